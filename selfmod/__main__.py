@@ -1,0 +1,3 @@
+from selfmod.cli.main import main
+
+raise SystemExit(main())

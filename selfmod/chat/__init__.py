@@ -1,0 +1,1 @@
+"""Private. The terminal: the chat, and how turns are shown and approved."""

@@ -1,0 +1,1 @@
+"""Private. Versions of a file, in git."""

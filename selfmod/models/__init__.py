@@ -1,0 +1,1 @@
+"""Private. The back ends that answer a prompt."""

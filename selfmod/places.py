@@ -1,0 +1,35 @@
+"""Where selfmod keeps things."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def config_file() -> Path:
+    return platformdirs.user_config_path("selfmod") / "config.toml"
+
+
+def data_folder() -> Path:
+    return platformdirs.user_data_path("selfmod")
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("selfmod")
+
+
+def seeds_folder() -> Path:
+    return (_checkout() or _PACKAGE) / "seeds"
+
+
+def runs_folder() -> Path:
+    if chosen := os.environ.get("SELFMOD_RUNS"):
+        return Path(chosen).expanduser().absolute()
+    return (_checkout() or data_folder()) / "runs"
+
+
+def _checkout() -> Path | None:
+    root = _PACKAGE.parent
+    return root if (root / "pyproject.toml").is_file() and (root / "seeds").is_dir() else None

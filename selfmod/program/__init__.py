@@ -1,0 +1,1 @@
+"""Private. A Python program as the subject of a turn."""

@@ -1,0 +1,1 @@
+"""Private. Running Python confined."""

@@ -1,0 +1,1 @@
+"""Private. The kernel: attempt, settle, policy and events."""

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Found before any test moves HOME, so that model downloads outlive the scratch homes.
+REAL_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+HUB_HOME = os.environ.get("HF_HOME") or str(REAL_CACHE / "huggingface")
+SCRUBBED = ("ANTHROPIC_", "SELFMOD_", "XDG_", "GIT_", "NO_COLOR", "FORCE_COLOR", "EDITOR", "VISUAL")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test sees the user's keys, settings or programs, or can reach the real API."""
+    scratch = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(SCRUBBED):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(scratch))
+    monkeypatch.setenv("HF_HOME", HUB_HOME)
+    monkeypatch.setenv("SELFMOD_RUNS", str(scratch / "runs"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key")
+    return scratch
