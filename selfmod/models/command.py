@@ -1,0 +1,168 @@
+"""`cmd:COMMAND`: the prompt goes to a program's stdin and the reply comes from its stdout."""
+
+import codecs
+import os
+import selectors
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Generator
+from contextlib import closing, suppress
+
+from selfmod.errors import SetupError
+from selfmod.models.interface import (
+    Completion,
+    ModelError,
+    ModelEvent,
+    Prompt,
+    Usage,
+    estimate_tokens,
+    prompt_tokens,
+)
+from selfmod.models.limits import ASSUMED_WINDOW, ReplyText, encodable, sized_traits
+
+TIME_LIMIT = 600.0
+_CHUNK = 65_536
+_STDERR_TAIL = 600
+
+
+class CommandModel:
+    def __init__(self, command: str, window: int | None) -> None:
+        try:
+            self._words = shlex.split(command)
+        except ValueError as error:
+            raise SetupError(
+                f"The command after `cmd:` cannot be split into words ({error}); mend its quotes."
+            ) from error
+        if not self._words:
+            raise SetupError("`cmd:` needs a command after it, as in `--model cmd:./api.sh`.")
+        self._words[0] = os.path.expanduser(self._words[0])
+        # The name goes into commits, and arguments may hold a key.
+        program = os.path.basename(self._words[0])
+        self.traits = sized_traits(
+            f"cmd:{program}",
+            f"the command {program}",
+            stays_local=False,
+            window=window or ASSUMED_WINDOW,
+        )
+
+    def download_notice(self) -> str | None:
+        return None
+
+    def prepare(self) -> Generator[ModelEvent, None, None]:
+        yield from ()
+
+    def warm(self, prompt: Prompt) -> None:
+        pass
+
+    def most_cost(self, prompt: Prompt) -> float | None:
+        return None
+
+    def close(self) -> None:
+        pass
+
+    def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
+        reply = ReplyText()
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        try:
+            with closing(_run(self._words, plain_text(prompt).encode())) as output:
+                for chunk in output:
+                    if piece := decoder.decode(chunk):
+                        yield reply.add(piece)
+                    if reply.overflowed:
+                        return reply.too_long(_estimate(prompt, reply.text))
+            decoder.decode(b"", final=True)
+        except UnicodeDecodeError as error:
+            raise ModelError(
+                f"The model command {self._words[0]} printed bytes that are not UTF-8; "
+                "make it print UTF-8 text."
+            ) from error
+        return Completion(reply.text, "complete", _estimate(prompt, reply.text))
+
+
+def plain_text(prompt: Prompt) -> str:
+    """Nothing follows the last message, so a longer prompt starts with a shorter one's text."""
+    parts = [("system", prompt.system), *((each.role, each.text) for each in prompt.messages)]
+    return encodable("\n".join(f"[{role}]\n{text}\n" for role, text in parts))
+
+
+def _estimate(prompt: Prompt, reply: str) -> Usage:
+    return Usage(prompt_tokens(prompt), 0, estimate_tokens(reply), cost=None, estimated=True)
+
+
+def _run(words: list[str], stdin: bytes) -> Generator[bytes, None, None]:
+    pipe = subprocess.PIPE
+    try:
+        process = subprocess.Popen(
+            words, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+    except OSError as error:
+        raise SetupError(
+            f"Cannot run the model command {words[0]} ({error.strerror}); "
+            "check its path, its #! line and that it is executable."
+        ) from error
+    deadline = time.monotonic() + TIME_LIMIT
+    with process:
+        try:
+            stderr = yield from _exchange(process, stdin, deadline)
+            status = process.wait(deadline - time.monotonic())
+        except BaseException as error:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise ModelError(
+                    f"The model command {words[0]} was stopped after {TIME_LIMIT:g} s; "
+                    "check that it ends once it has printed its reply."
+                ) from error
+            raise
+    if status != 0:
+        ending = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
+        said = " ".join(stderr.decode("utf-8", "replace").split())
+        raise ModelError(
+            f"The model command {words[0]} {ending}"
+            + (f": {said}" if said else " and printed no error; try it by hand.")
+        )
+
+
+def _exchange(
+    process: subprocess.Popen[bytes], stdin: bytes, deadline: float
+) -> Generator[bytes, None, bytes]:
+    """Feed stdin and yield stdout, whichever is ready. Returns the tail of stderr."""
+    assert process.stdin and process.stdout and process.stderr
+    unsent, stderr = memoryview(stdin), b""
+    os.set_blocking(process.stdin.fileno(), False)
+    with selectors.DefaultSelector() as pipes:
+        pipes.register(process.stdin, selectors.EVENT_WRITE)
+        pipes.register(process.stdout, selectors.EVENT_READ)
+        pipes.register(process.stderr, selectors.EVENT_READ)
+        while pipes.get_map():
+            if time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired(process.args, TIME_LIMIT)
+            exited = process.poll() is not None
+            ready = pipes.select(0.2)
+            if exited and not ready:
+                break  # something it left running in the background holds the pipes open
+            for key, _ in ready:
+                if key.fileobj is process.stdin:
+                    unsent = _send(key.fd, unsent)
+                    if not unsent:
+                        pipes.unregister(process.stdin)
+                        process.stdin.close()
+                elif not (chunk := os.read(key.fd, _CHUNK)):
+                    pipes.unregister(key.fileobj)
+                elif key.fileobj is process.stdout:
+                    yield chunk
+                else:
+                    stderr = (stderr + chunk)[-_STDERR_TAIL:]
+    return stderr
+
+
+def _send(descriptor: int, unsent: memoryview) -> memoryview:
+    try:
+        return unsent[os.write(descriptor, unsent[:_CHUNK]) :]
+    except BlockingIOError:
+        return unsent
+    except BrokenPipeError:
+        return unsent[:0]

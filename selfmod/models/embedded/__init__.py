@@ -1,0 +1,1 @@
+"""An open model that selfmod downloads and runs itself."""

@@ -1,0 +1,73 @@
+"""Where a Messages request goes, and with whose key."""
+
+import ipaddress
+import os
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from selfmod.errors import SetupError
+from selfmod.models.credentials import claude_url, has_credentials
+
+PLACEHOLDER_KEY = "no-key"
+_SECRETS = ("SELFMOD_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str = field(repr=False)  # may hold a password
+    host: str
+    loopback: bool
+    is_claude: bool
+
+    @property
+    def key_variable(self) -> str:
+        if not self.is_claude:
+            return "SELFMOD_API_KEY"
+        by_token = os.environ.get("ANTHROPIC_AUTH_TOKEN") and not os.environ.get(_SECRETS[1])
+        return "ANTHROPIC_AUTH_TOKEN" if by_token else "ANTHROPIC_API_KEY"
+
+
+def claude_endpoint() -> Endpoint:
+    if not has_credentials():
+        raise SetupError(
+            "There are no Claude credentials: set ANTHROPIC_API_KEY, "
+            "or pass `--model local` to run an open model on this machine."
+        )
+    return _parse(claude_url(), "ANTHROPIC_BASE_URL (or the profile's base_url)", is_claude=True)
+
+
+def other_endpoint(url: str) -> Endpoint:
+    # Servers advertise their address with /v1, which the SDK adds itself.
+    return _parse(url.rstrip("/").removesuffix("/v1"), "The base URL", is_claude=False)
+
+
+def without_secrets(text: str) -> str:
+    for name in _SECRETS:
+        # Hiding a one-letter placeholder would garble the text and protect nothing.
+        if len(secret := os.environ.get(name, "").strip()) >= 6:
+            text = text.replace(secret, f"${name}")
+    return text
+
+
+def _parse(url: str, origin: str, *, is_claude: bool) -> Endpoint:
+    malformed = SetupError(
+        f"{origin} is malformed; give http://HOST[:PORT] or https://HOST[:PORT], "
+        "such as http://localhost:11434."
+    )
+    try:
+        parts = urlsplit(url)
+        name, _ = parts.hostname, parts.port
+    except ValueError:
+        raise malformed from None
+    # URL parsers disagree about these, and the host shown must be the host reached.
+    ambiguous = not url.isprintable() or any(mark in url for mark in " \\?#")
+    if parts.scheme not in ("http", "https") or not name or ambiguous:
+        raise malformed
+    return Endpoint(url, parts.netloc.rpartition("@")[2], _is_loopback(name), is_claude)
+
+
+def _is_loopback(name: str) -> bool:
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return name == "localhost"

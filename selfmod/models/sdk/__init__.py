@@ -1,0 +1,1 @@
+"""All that imports the anthropic SDK, which takes seconds to load."""
