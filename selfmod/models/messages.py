@@ -86,10 +86,8 @@ class MessagesModel:
                 wait = _wait_before_retry(setback, retries, deadline)
                 retries += 1
                 spent += exchange.usage() if exchange.began else Usage()
-                yield Notice(
-                    f"{setback.cause}; trying again in {round(wait, 1):g} s ({retries} of {len(BACKOFF)}).",
-                    restart=exchange.began,
-                )
+                plan = f"trying again in {round(wait, 1):g} s ({retries} of {len(BACKOFF)})"
+                yield Notice(f"{setback.cause}; {plan}.", restart=exchange.began)
             time.sleep(wait)
             yield waiting
         if not self._endpoint.is_claude and exchange.stop_reason:

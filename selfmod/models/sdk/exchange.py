@@ -107,15 +107,14 @@ class Exchange:
 
     def _open(self, client: anthropic.Anthropic) -> anthropic.Stream[RawMessageStreamEvent]:
         prompt = self._prompt
-        messages: list[MessageParam] = [
-            {
-                "role": message.role,
-                "content": self._content(
-                    message.text, cached=number in (prompt.fixed, len(prompt.messages))
-                ),
-            }
-            for number, message in enumerate(prompt.messages, 1)
-        ]
+        messages: list[MessageParam] = []
+        for number, message in enumerate(prompt.messages, 1):
+            breakpoint_here = number in (prompt.fixed, len(prompt.messages))
+            content = self._content(message.text, cached=breakpoint_here)
+            if message.role == "user":
+                messages.append({"role": "user", "content": content})
+            else:
+                messages.append({"role": "assistant", "content": content})
         system = self._content(prompt.system, cached=prompt.fixed == 0)
         return client.messages.create(
             model=encodable(self._traits.name),

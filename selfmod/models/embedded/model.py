@@ -1,0 +1,109 @@
+"""`local`, `hf:REPO` and `gguf:FILE`."""
+
+import threading
+from collections.abc import Generator
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
+
+from selfmod.models.embedded import weights
+from selfmod.models.embedded.store import prompts_folder
+from selfmod.models.interface import Completion, ModelEvent, Progress, Prompt
+from selfmod.models.limits import sized_traits
+
+if TYPE_CHECKING:
+    from selfmod.models.embedded.reader import Reader
+    from selfmod.models.embedded.server import Server
+
+_LOADING = Progress("Loading the model")
+
+
+class EmbeddedModel:
+    """One thread at a time uses the server: each tells the one before to stop, and waits."""
+
+    def __init__(self, name: str, window: int | None) -> None:
+        self._weights = weights.find_weights(name)
+        self.traits = sized_traits(
+            name,
+            "this machine",
+            stays_local=True,
+            window=window or 8192,
+            reply=1500,
+            program=1800,
+        )
+        self._server: Server | None = None
+        self._reader: Reader | None = None
+        self._warming: threading.Thread | None = None
+        self._stop_warming = threading.Event()
+        self._warming_progress: ModelEvent = _LOADING
+        self._starting = threading.Lock()
+
+    def download_notice(self) -> str | None:
+        weights.require_extra()
+        return weights.download_notice(self._weights)
+
+    def prepare(self) -> Generator[ModelEvent, None, None]:
+        weights.require_extra()
+        yield from weights.fetch(self._weights)
+
+    def warm(self, prompt: Prompt) -> None:
+        if not self._weights.present:
+            return
+        self._stop_warming.set()
+        self._stop_warming = threading.Event()
+        arguments = (prompt, self._warming, self._stop_warming)
+        self._warming = threading.Thread(target=self._read_ahead, args=arguments, daemon=True)
+        self._warming.start()
+
+    def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
+        yield from self.prepare()
+        self._stop_warming.set()
+        while self._warming and self._warming.is_alive():
+            yield self._warming_progress
+            self._warming.join(0.5)
+        server = self._start()
+        if not server.loaded:
+            yield _LOADING
+        return (yield from self._reader_of(server).reply(prompt, self.traits.reply_tokens))
+
+    def most_cost(self, prompt: Prompt) -> float | None:
+        return 0.0
+
+    def close(self) -> None:
+        with self._starting:
+            self._stop_warming.set()
+            if self._server:
+                self._server.stop()
+            self._server = None
+
+    def _read_ahead(
+        self, prompt: Prompt, earlier: threading.Thread | None, stop: threading.Event
+    ) -> None:
+        if earlier:
+            earlier.join()
+        with suppress(Exception):  # `complete` meets the same failure, and reports it
+            with self._starting:
+                if stop.is_set():
+                    return
+                server = self._start()
+            self._warming_progress = Progress("Reading the prompt") if server.loaded else _LOADING
+            with closing(self._reader_of(server).read_ahead(prompt)) as steps:
+                while not stop.is_set() and (step := next(steps, None)):
+                    self._warming_progress = step
+
+    def _start(self) -> "Server":
+        from selfmod.models.embedded.server import Server
+
+        if self._server is None or not self._server.running:
+            if self._server:
+                self._server.stop()
+            self._reader = None
+            self._server = Server(self._weights.file, self.traits.context_tokens, prompts_folder())
+        return self._server
+
+    def _reader_of(self, server: "Server") -> "Reader":
+        from selfmod.models.embedded.reader import Reader
+
+        if self._reader is None:
+            server.wait_until_loaded()
+            self._reader = Reader(server)
+        return self._reader
