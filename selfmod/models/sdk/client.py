@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Callable
+from functools import partial
 
 import anthropic
 import httpx2
@@ -10,22 +12,6 @@ from selfmod.errors import SetupError
 from selfmod.models.endpoint import PLACEHOLDER_KEY, Endpoint, without_secrets
 
 SILENCE_SECONDS = 300.0
-_API_VERSION = "2023-06-01"
-
-
-class _OtherServer(anthropic.Anthropic):
-    """Sends only these headers. The SDK would add ANTHROPIC_CUSTOM_HEADERS, secrets and all."""
-
-    @property
-    def default_headers(self) -> dict[str, str | anthropic.Omit]:
-        return {
-            "Accept": "application/json",
-            "Content-Type": "application/json",
-            "User-Agent": "selfmod",
-            "anthropic-version": _API_VERSION,
-            "X-Api-Key": self.api_key or PLACEHOLDER_KEY,
-            **self.auth_headers,
-        }
 
 
 def make_client(endpoint: Endpoint) -> anthropic.Anthropic:
@@ -37,16 +23,19 @@ def make_client(endpoint: Endpoint) -> anthropic.Anthropic:
         )
     # Without a handler, the SDK's warnings would be printed over the chat.
     logging.getLogger("anthropic").addHandler(logging.NullHandler())
-    kind = anthropic.Anthropic if endpoint.is_claude else _OtherServer
+    own_key = None if endpoint.is_claude else key or PLACEHOLDER_KEY
+    hooks: list[Callable[..., None]] = [partial(_replace_headers, own_key)] if own_key else []
     try:
-        client = kind(
-            api_key=None if endpoint.is_claude else key or PLACEHOLDER_KEY,
+        client = anthropic.Anthropic(
+            api_key=own_key,
             base_url=endpoint.url,
             max_retries=0,
             timeout=anthropic.Timeout(SILENCE_SECONDS, connect=10.0),
             # A redirect, or a proxy for a loopback address, would belie the banner.
             http_client=anthropic.DefaultHttpxClient(
-                follow_redirects=False, trust_env=not endpoint.loopback
+                follow_redirects=False,
+                trust_env=not endpoint.loopback,
+                event_hooks={"request": hooks},
             ),
         )
     except anthropic.AnthropicError as error:
@@ -58,6 +47,21 @@ def make_client(endpoint: Endpoint) -> anthropic.Anthropic:
         ) from None
     _ = client.messages  # loaded on first use, and a large part of the import time
     return client
+
+
+def _replace_headers(key: str, request: httpx2.Request) -> None:
+    """The SDK adds ANTHROPIC_CUSTOM_HEADERS to every request, and has no switch to stop it."""
+    request.headers = httpx2.Headers(
+        {
+            "Host": request.url.netloc.decode(),
+            "Content-Length": str(len(request.read())),
+            "Content-Type": "application/json",
+            "User-Agent": "selfmod",
+            "anthropic-version": "2023-06-01",
+            "Authorization": f"Bearer {key}",
+            "X-Api-Key": key,
+        }
+    )
 
 
 def unusable_credentials(error: Exception) -> SetupError:
