@@ -30,6 +30,8 @@ class Child:
         environment = {k: v for k, v in os.environ.items() if not k.startswith("ANTHROPIC_")}
         environment.pop("SELFMOD_API_KEY", None)
         environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+        # Threads that spin while they wait write a third slower on a busy machine.
+        environment.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.{module}"],
             bufsize=0,

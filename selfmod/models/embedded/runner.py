@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -32,6 +33,8 @@ def main(settings: Json, send: Send) -> None:
     params.fit_params = False
     params.warmup = False
     params.verbosity = 1
+    if sys.platform != "darwin":  # on a CPU, it slows the short reads and writes of a chat
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     cores = _usable_cores()
     params.cpuparams_batch.n_threads = cores
     # Writing is bound by memory, where hyperthreads and efficiency cores only get in the way.
