@@ -1,17 +1,24 @@
 """Failures that are told in a sentence, never as a traceback."""
 
+import errno
+
 
 class SelfmodError(Exception):
     """The work failed. The message names the cause and, where there is one, the cure."""
-
-    exit_status = 1
 
 
 class SetupError(SelfmodError):
     """Wrong usage or set-up: trying again unchanged cannot help."""
 
-    exit_status = 2
-
 
 class Unusable(SelfmodError):
     """A reply cannot be used. The message is written for the model, which may mend it."""
+
+
+def explain(error: SelfmodError | OSError) -> str:
+    if isinstance(error, SelfmodError):
+        return str(error)
+    where = f" ({error.filename})" if error.filename else ""
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    cure = "Free some space" if is_full else "Check the path and its permissions"
+    return f"{error.strerror or error}{where}. {cure}, and try again."

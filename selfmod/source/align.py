@@ -1,0 +1,96 @@
+"""Which old item each new item is, in time linear in their number.
+
+The summary and write-back share this, so a comment follows the item that the summary names.
+"""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+
+from selfmod.source.values import MAPPINGS, SETS, Value
+
+Sources = list[int | None]
+
+
+def align(old: Value, new: Value) -> Sources:
+    """For each item of `new`, its position in `old`, or None if it was added."""
+    if old.kind in MAPPINGS:
+        return _by_key(old, new)
+    sources = _equal_items(old.items, new.items)
+    if None in sources and old.kind not in SETS and (free := unused(sources, len(old.items))):
+        _pair_by_content(old.items, new.items, sources, free)
+        _pair_by_position(old.items, new.items, sources)
+    return sources
+
+
+def unused(sources: Sources, size: int) -> list[int]:
+    return sorted(set(range(size)).difference(sources))
+
+
+def _equal_items(old: Sequence[Value], new: Sequence[Value]) -> Sources:
+    shorter = min(len(old), len(new))
+    head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
+    tail = next((at for at in range(shorter - head) if old[~at] != new[~at]), shorter - head)
+    waiting: defaultdict[Value, deque[int]] = defaultdict(deque)
+    for at in range(head, len(old) - tail):
+        waiting[old[at]].append(at)
+    middle = [
+        places.popleft() if (places := waiting.get(item)) else None
+        for item in new[head : len(new) - tail]
+    ]
+    return [*range(head), *middle, *range(len(old) - tail, len(old))]
+
+
+def _by_key(old: Value, new: Value) -> Sources:
+    """A key that went and a key that came, with one value, are a rename."""
+    sources = _equal_items(old.keys, new.keys)
+    if None in sources:
+        gone: defaultdict[Value, deque[int]] = defaultdict(deque)
+        for at in unused(sources, len(old.keys)):
+            gone[old.items[at]].append(at)
+        for at, source in enumerate(sources):
+            places = gone.get(new.items[at]) if source is None else None
+            if places and (len(places) == 1 or _alike(old.keys[places[0]], new.keys[at])):
+                sources[at] = places.popleft()
+    return sources
+
+
+def _marks(item: Value) -> set[str]:
+    return {part.text.strip().casefold() for part in item.scalars()}
+
+
+def _pair_by_content(
+    old: Sequence[Value], new: Sequence[Value], sources: Sources, free: list[int]
+) -> None:
+    """Pair items that share most of their content, some of which no other old item has."""
+    marks = {at: _marks(old[at]) for at in free}
+    seen = Counter(mark for at, item in enumerate(old) for mark in marks.get(at) or _marks(item))
+    owner = {mark: at for at in free for mark in marks[at] if seen[mark] == 1}
+    for at, source in enumerate(sources):
+        if source is not None:
+            continue
+        mine = _marks(new[at])
+        owners = {owner[mark] for mark in mine if mark in owner} & marks.keys()
+        best = max(sorted(owners), key=lambda place: len(marks[place] & mine), default=None)
+        if best is not None and 2 * len(marks[best] & mine) >= len(marks[best]):
+            sources[at] = best
+            del marks[best]
+
+
+def _pair_by_position(old: Sequence[Value], new: Sequence[Value], sources: Sources) -> None:
+    free = set(unused(sources, len(old)))
+    previous = -1
+    for at, source in enumerate(sources):
+        place = previous + 1
+        if source is None and place in free and _alike(old[place], new[at]):
+            free.remove(place)
+            sources[at] = source = place
+        previous = source if source is not None else place if len(old) == len(new) else previous
+
+
+def _alike(old: Value, new: Value) -> bool:
+    if old.is_collection or new.is_collection:
+        return bool(_marks(old) & _marks(new)) or (old.keys == new.keys and len(old.items) <= 1)
+    if old.kind != "str" or new.kind != "str":
+        return (old.kind == "str") == (new.kind == "str") or old.text == new.text
+    first, second = sorted((old.text.casefold(), new.text.casefold()), key=len)
+    return first in second or first.startswith(second[: len(second) // 2 + 1])

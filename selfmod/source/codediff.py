@@ -1,0 +1,185 @@
+"""What changed in a program's code and instructions."""
+
+import ast
+import copy
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from selfmod.source import syntax
+from selfmod.source.instructions import instruction_lines
+from selfmod.source.literals import import_line
+from selfmod.source.outline import ENTRY, Outline, Statement, evaluated_parts
+from selfmod.source.ready import READY_NAMES
+
+INSTRUCTIONS = "instructions"
+_INERT_NAMES = frozenset({"dataclass", "field", "auto", "property", "staticmethod", "classmethod"})
+
+
+@dataclass(frozen=True)
+class TextChange:
+    """`owner` is the name that CHANGES must give for a loss. `source` is new code, in full."""
+
+    action: Literal["added", "removed", "replaced", "extended"]
+    what: Literal["command", "class", "code", "import", "comment", "instruction"]
+    owner: str
+    title: str
+    source: str = ""
+    alters_behaviour: bool = False
+
+    @property
+    def loses(self) -> bool:
+        return self.action in ("removed", "replaced") and self.what != "import"
+
+    @property
+    def is_code(self) -> bool:
+        return self.what not in ("comment", "instruction")
+
+
+def diff_code(old: Outline, new: Outline) -> list[TextChange]:
+    return [
+        *_instructions(old, new),
+        *_imports(old, new),
+        *_named_code(old, new),
+        *_unnamed_code(old, new),
+    ]
+
+
+def _difference(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    before, after = Counter(old), Counter(new)
+    return list((before - after).elements()), list((after - before).elements())
+
+
+def _instructions(old: Outline, new: Outline) -> Iterator[TextChange]:
+    before, after = instruction_lines(old.header), instruction_lines(new.header)
+    if " ".join(before) == " ".join(after):
+        return
+    gone, came = _difference(before, after)
+    for line in gone:
+        yield TextChange("removed", "instruction", INSTRUCTIONS, line)
+    for line in came:
+        yield TextChange("added", "instruction", INSTRUCTIONS, line)
+    if not gone and not came:
+        yield TextChange("replaced", "instruction", INSTRUCTIONS, "their order")
+
+
+def import_lines(outline: Outline) -> dict[str, str]:
+    """Without those that write-back may add for a value."""
+    return {
+        import_line(name, origin): name
+        for statement in outline.of_kind("import")
+        for name, origin in syntax.imported(statement.node).items()
+        if READY_NAMES.get(name.lstrip("_")) != origin or name in outline.named
+    }
+
+
+def _imports(old: Outline, new: Outline) -> Iterator[TextChange]:
+    before, after = import_lines(old), import_lines(new)
+    in_use = syntax.mentioned(each.node for each in old.code()) if before != after else set()
+    for line in before.keys() - after.keys():
+        yield TextChange("removed", "import", before[line], line, alters_behaviour=True)
+    for line in sorted(after.keys() - before.keys()):
+        rebinds = after[line] in in_use or after[line] == "*"
+        yield TextChange("added", "import", after[line], line, line, rebinds)
+
+
+def _named_code(old: Outline, new: Outline) -> Iterator[TextChange]:
+    before = {each.name: each for each in old.code() if each.name}
+    after = {each.name: each for each in new.code() if each.name}
+    for name in [name for name in before if name not in after]:
+        yield TextChange("removed", _what(before[name]), name, _title(before[name]), "", True)
+    for name, statement in after.items():
+        what, title, source = _what(statement), _title(statement), new.source(statement)
+        if name not in before:
+            yield TextChange("added", what, name, title, source, _acts_by_itself(statement, old))
+        elif _is_altered(old, before[name], new, statement):
+            grew = _only_gains(before[name].node, statement.node)
+            yield TextChange("extended" if grew else "replaced", what, name, title, source, True)
+
+
+def _what(statement: Statement) -> Literal["command", "class", "code"]:
+    if statement.kind == "function" and not statement.name.startswith("_"):
+        return "command"
+    return "class" if statement.kind == "class" else "code"
+
+
+def _title(statement: Statement) -> str:
+    return 'if __name__ == "__main__"' if statement.name == ENTRY else statement.name
+
+
+def _is_altered(old: Outline, before: Statement, new: Outline, after: Statement) -> bool:
+    return old.source(before) != new.source(after) and meaning(before.node) != meaning(after.node)
+
+
+def meaning(node: ast.AST) -> str:
+    """Equal for code that differs only in layout."""
+    node = copy.deepcopy(node)
+    for part in ast.walk(node):
+        match part:
+            case ast.Expr(value=ast.Constant(value=str(text)) as docstring):
+                docstring.value = " ".join(text.split())
+    return ast.dump(node)
+
+
+def _only_gains(old: ast.stmt, new: ast.stmt) -> bool:
+    """A class with more fields or methods, and nothing else altered."""
+    if not (isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef)):
+        return False
+    before, after = (
+        {meaning(part) for part in [*node.decorator_list, *node.bases, *node.body]}
+        for node in (old, new)
+    )
+    return before <= after
+
+
+def _acts_by_itself(statement: Statement, old: Outline) -> bool:
+    """New code that runs, or changes what old code does, though nobody calls it as a command."""
+    node = statement.node
+    if not isinstance(node, syntax.Definition) or statement.name.startswith("__"):
+        return True
+    if statement.name in syntax.mentioned(each.node for each in old.statements):
+        return True
+    for part in ast.walk(node):
+        if isinstance(part, syntax.Function) and part.name.startswith("__") and part is not node:
+            return True
+        if isinstance(part, syntax.Definition) and not all(map(_is_inert, part.decorator_list)):
+            return True
+    return any(_computes(inner) for part in evaluated_parts(node) for inner in ast.walk(part))
+
+
+def _is_inert(node: ast.expr) -> bool:
+    name = syntax.called_name(node) or getattr(node, "id", None) or getattr(node, "attr", None)
+    return name in _INERT_NAMES or name in READY_NAMES
+
+
+def _computes(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return not _is_inert(node)
+    if isinstance(node, ast.keyword) and node.arg in ("default_factory", "metaclass"):
+        return getattr(node.value, "id", None) not in ("list", "dict", "set", "tuple", "str")
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        return not isinstance(node.ctx, ast.Load)
+    plain = ast.Assign | ast.AnnAssign | ast.Expr | ast.Pass
+    return isinstance(node, ast.NamedExpr | ast.stmt) and not isinstance(node, plain)
+
+
+def _unnamed_code(old: Outline, new: Outline) -> Iterator[TextChange]:
+    before, after = (
+        [each for each in outline.of_kind("computed", "other", "entry") if each.name != ENTRY]
+        for outline in (old, new)
+    )
+    if [old.source(each) for each in before] == [new.source(each) for each in after]:
+        return
+    first, second = ([meaning(each.node) for each in side] for side in (before, after))
+    gone, came = _difference(first, second)
+    for statement, key in zip(before, first, strict=True):
+        if key in gone and not statement.name:
+            title = old.text[statement.start : statement.end].partition("\n")[0]
+            yield TextChange("removed", "code", ENTRY, title, "", True)
+    for statement, key in zip(after, second, strict=True):
+        if key in came and not statement.name:
+            title = new.text[statement.start : statement.end].partition("\n")[0]
+            yield TextChange("added", "code", ENTRY, title, new.source(statement), True)
+    if [key for key in first if key not in gone] != [key for key in second if key not in came]:
+        yield TextChange("replaced", "code", ENTRY, "the order of top-level statements", "", True)

@@ -1,0 +1,53 @@
+"""Which commands a program has, and how each is reached."""
+
+import ast
+
+from selfmod.errors import Unusable
+from selfmod.source import syntax
+from selfmod.source.outline import Outline, Statement
+
+
+def commands(outline: Outline) -> list[Statement]:
+    functions = outline.of_kind("function")
+    return [each for each in functions if not each.name.startswith("_") and each.name != "main"]
+
+
+def entry_for(outline: Outline, command: str) -> str:
+    """The program's own dispatcher if that knows the command, or "" to call the function.
+
+    Blank lines stand for the rest of the file, so that line numbers are true.
+    """
+    entries = outline.of_kind("entry")
+    nodes = [each.node for each in entries]
+    reached = outline.reachable(syntax.mentioned(nodes))
+    nodes += [outline.named[name].node for name in reached if name in outline.named]
+    parts = [part for node in nodes for part in ast.walk(node)]
+    words = {part.value for part in parts if isinstance(part, ast.Constant)}
+    is_dynamic = any(syntax.called_name(part) in ("globals", "getattr", "vars") for part in parts)
+    names = [each.name for each in commands(outline)]
+    if command in words or (
+        is_dynamic and any(f"_{name}".endswith(f"_{command}") for name in names)
+    ):
+        return _only(outline, entries)
+    if command in names:
+        return ""
+    raise Unusable(
+        f"There is no command `{command}`. The commands are: {', '.join(names[:60]) or 'none yet'}."
+    )
+
+
+def loaded_part(outline: Outline) -> str | None:
+    """For a script with no main guard: its text without the statements that dispatch."""
+    if all(syntax.is_main_guard(each.node) for each in outline.of_kind("entry")):
+        return None
+    return _only(outline, [each for each in outline.statements if each.kind != "entry"])
+
+
+def _only(outline: Outline, statements: list[Statement]) -> str:
+    pieces: list[str] = []
+    done = 0
+    for each in statements:
+        gap = "\n" * outline.text.count("\n", done, each.start)
+        pieces += [gap or ("\n" if pieces else ""), outline.text[each.start : each.end]]
+        done = each.end
+    return "".join(pieces) + "\n"

@@ -1,0 +1,139 @@
+"""Telling the code in a reply from the prose and reasoning around it."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Collection
+
+from selfmod.errors import Unusable
+from selfmod.source import scan, syntax
+
+DIRECTIVE = "TOOL_CALL|HEY USER|CHANGES|DROP INSTRUCTION|INSTRUCTION|LOOK"
+_TAGS = "think|thinking|thought|thoughts|reasoning|reflection|analysis|scratchpad"
+_LEADING_THOUGHT = re.compile(rf"\s*<({_TAGS})>.*?</\1>", re.DOTALL | re.IGNORECASE)
+_THOUGHT_END = re.compile(rf"^[^\"'#\n]*</({_TAGS})>|</({_TAGS})>[ \t]*$", re.M | re.IGNORECASE)
+_WRAPPER = re.compile(r"\s*<(\w+)>(.*)</\1>\s*", re.DOTALL)
+_OPENER = re.compile(
+    rf"^(?P<indent>[ \t]*)(?:<(?P<tag>{_TAGS})>|(?P<fence>`{{3,}}|~{{3,}})(?P<info>[^`\n]*)$)"
+    r"|(?<=[:.] )(?P<late>```)(?:python3?|py)[ \t]*$",
+    re.MULTILINE | re.IGNORECASE,
+)
+_DIRECTIVE_LINE = re.compile(rf"[ \t]*`?(#+[ \t]*)?({DIRECTIVE})[ \t]*:")
+_CODE_LINE = re.compile(
+    r"""(async\ )?def\ \w+\( | class\ \w+[(:] | @\w
+    | import\ [\w.]+(,|\ as\ |$) | from\ [\w.]+\ import\b
+    | (for|if|while|with|try)\b.*:(\ *\#.*)?$ | for\ .*\ in\ .*:\ \S | del\ \w | \"\"\" | '''
+    | [^\W\d]\w*(\.\w+|\[[^\n]*\])*(\(|(:\ [\w\[\], |.]+)?\ *[-+*/|&]?=(?!=))""",
+    re.VERBOSE,
+)
+
+
+def split(reply: str, names: Collection[str]) -> tuple[str, str]:
+    """The code and the prose of a reply. `names` are those the program has."""
+    while thought := _LEADING_THOUGHT.match(reply):
+        reply = reply[thought.end() :]
+    if _is_code(reply, names):
+        return _trimmed(reply), ""
+    if (end := _THOUGHT_END.search(reply)) and not _opens_before(reply, end):
+        reply = reply[end.end() :]
+    if (wrapped := _WRAPPER.fullmatch(reply)) and not re.fullmatch(_TAGS, wrapped[1]):
+        reply = wrapped[2]
+    blocks, prose = _fenced(reply)
+    if not blocks:
+        return _bare(prose, names)
+    lines = prose.split("\n")
+    directives = [line.strip().strip("`") for line in lines if _DIRECTIVE_LINE.match(line)]
+    rest = [line for line in lines if not _DIRECTIVE_LINE.match(line)]
+    return "\n".join([*blocks, *directives]), re.sub(r"\n{3,}", "\n\n", "\n".join(rest)).strip()
+
+
+def _opens_before(reply: str, end: re.Match[str]) -> bool:
+    """Some chat templates open the thought themselves, so that only its end is in the reply."""
+    before = reply[: end.end()]
+    in_fence = len(re.findall(r"^[ \t]*```", before, re.MULTILINE)) % 2 == 1
+    return in_fence or f"<{end[1] or end[2]}>".lower() in before.lower()
+
+
+def _trimmed(code: str) -> str:
+    code = re.sub(r"\A(?:[ \t]*\n)+", "", code).rstrip()
+    return textwrap.dedent(code) if code[:1] in (" ", "\t") else code
+
+
+def _is_code(text: str, names: Collection[str]) -> bool:
+    """`Saved`, `Note: done` and `# Heading` all parse, yet they are prose."""
+    try:
+        body = syntax.parse(_trimmed(text)).body
+    except SyntaxError:
+        return False
+    if any(_DIRECTIVE_LINE.match(line) for line in text.split("\n")) and not body:
+        return True
+    return any(_does_something(node, names) for node in body)
+
+
+def _does_something(node: ast.stmt, names: Collection[str]) -> bool:
+    if isinstance(node, ast.AnnAssign):
+        return node.value is not None
+    if not isinstance(node, ast.Expr):
+        return True
+    used = syntax.mentioned([node])
+    if syntax.has_call(node):
+        return not re.match(r"[A-Z][a-z]*$", syntax.called_name(node.value) or "")
+    return bool(used) and all(name in names for name in used)
+
+
+def _fenced(reply: str) -> tuple[list[str], str]:
+    """The Python blocks, and the text outside them without any reasoning."""
+    blocks: list[str] = []
+    prose, at = [], 0
+    while opener := _OPENER.search(reply, at):
+        prose.append(reply[at : opener.start()])
+        if opener["tag"]:
+            closer = re.compile(f"</{opener['tag']}>", re.IGNORECASE).search(reply, opener.end())
+            if not closer:
+                raise Unusable("The reply ended in the middle of its reasoning.")
+            at = closer.end()
+            continue
+        closer = _closing_fence(reply, opener)
+        body = reply[opener.end() : closer.start()]
+        body = re.sub(f"^{opener['indent'] or ''}", "", body, flags=re.MULTILINE)
+        language = (opener["info"] or "").strip().lower()
+        if opener["late"] or language.startswith("py") or (not language and _has_code(body)):
+            blocks.append(_trimmed(body))
+        else:
+            prose.append(body)
+        at = closer.end()
+    return blocks, "".join([*prose, reply[at:]])
+
+
+def _closing_fence(reply: str, opener: re.Match[str]) -> re.Match[str]:
+    """A fence inside a string or a comment closes nothing."""
+    fence = opener["fence"] or opener["late"]
+    pattern = f"(?P<fence>{fence}{fence[0]}*[ \t]*$)|{scan.STRING}|{scan.COMMENT}"
+    for found in re.compile(pattern, re.DOTALL | re.MULTILINE).finditer(reply, opener.end()):
+        if found["fence"]:
+            return found
+    raise Unusable("The reply is incomplete: its code fence, or a string in it, is not closed.")
+
+
+def _has_code(text: str) -> bool:
+    return any(_is_code_line(line) for line in _trimmed(text).split("\n"))
+
+
+def _is_code_line(line: str) -> bool:
+    return bool(_CODE_LINE.match(line[:500]) or _DIRECTIVE_LINE.match(line))
+
+
+def _bare(text: str, names: Collection[str]) -> tuple[str, str]:
+    """Code with no fence: drop the sentences before and after it."""
+    if _is_code(text, names):
+        return _trimmed(text), ""
+    lines = [re.sub(r"^`([^`]+)`$", r"\1", line) for line in text.split("\n")]
+    marked = [at for at, line in enumerate(lines) if _is_code_line(line)]
+    if not marked:
+        return "", text.strip()
+    first, last = marked[0], len(lines)
+    while first and (not lines[first - 1].strip() or lines[first - 1].startswith("#")):
+        first -= 1
+    while last > marked[-1] + 1 and not re.match(r"[ \t]+\S|[#)\]}\"']", lines[last - 1]):
+        last -= 1
+    return _trimmed("\n".join(lines[first:last])), "\n".join(lines[:first] + lines[last:]).strip()

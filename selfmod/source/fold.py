@@ -1,0 +1,154 @@
+"""Showing a large program in little room. The file itself keeps everything."""
+
+import ast
+from collections import Counter
+from dataclasses import dataclass
+
+from selfmod.source import syntax
+from selfmod.source.outline import ENTRY, Outline, Statement
+from selfmod.source.render import show
+from selfmod.source.values import MAPPINGS, SEQUENCES, Data, Value
+from selfmod.text import count, shorten
+
+_LATEST = 3
+_SAMPLED = 50
+RECORD_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class View:
+    text: str
+    folded: frozenset[str] = frozenset()
+
+
+def fold(outline: Outline, data: Data, budget: int) -> View:
+    """Within about `budget` characters, but for the instructions, which are always whole."""
+    statements = outline.statements
+    plumbing = _plumbing(outline, budget // 5)
+    if len(outline.text) <= budget and not plumbing:
+        return View(outline.text)
+    ends = [outline.header_end, *(each.end for each in statements)]
+    shown = [outline.text[ends[at] : each.end] for at, each in enumerate(statements)]
+    for at in plumbing:
+        shown[at] = "\n\n# FOLDED: the code that dispatches commands." if at == plumbing[-1] else ""
+    sizes = list(map(len, shown))
+    excess = sum(sizes) - max(budget - outline.header_end, budget // 2)
+    folded = set(plumbing)
+    largest_first = sorted(range(len(statements)), key=lambda at: -sizes[at])
+    # Detail goes before names do: first the records, then code, then all but a line for each.
+    for kinds, shrink in (
+        (("data",), _sample),
+        (("entry", "function"), _signature),
+        (("data", "computed", "other", "class"), _brief),
+    ):
+        for at in largest_first:
+            statement = statements[at]
+            if excess > 0 and statement.kind in kinds:
+                short = "\n" + shrink(outline, statement, data)
+                if len(short) < len(shown[at]) * 0.8:
+                    excess -= len(shown[at]) - len(short)
+                    shown[at] = short
+                    folded.add(at)
+    hidden: list[int] = []
+    for at in sorted(range(len(statements)), key=lambda at: (sizes[at] > budget, -at)):
+        if excess > -budget // 5 and (hidden or excess > 0) and statements[at].kind != "import":
+            excess -= len(shown[at])
+            shown[at] = ""
+            hidden.append(at)
+    text = outline.header + "".join(shown).lstrip("\n") + _hidden(statements, hidden, budget // 5)
+    names = frozenset(statements[at].name for at in folded.union(hidden))
+    return View(text + "\n", names or frozenset({""}))
+
+
+def _plumbing(outline: Outline, room: int) -> list[int]:
+    """The entry and its private helpers, if they take more than `room`. They say nothing new."""
+    entries = outline.of_kind("entry")
+    helpers = outline.reachable(syntax.mentioned(each.node for each in entries))
+    found = {
+        at: each.end - each.lead
+        for at, each in enumerate(outline.statements)
+        if each.name == ENTRY
+        or (each.kind == "function" and each.name[0] == "_" and each.name in helpers)
+    }
+    return list(found) if len(found) > 1 and sum(found.values()) > room else []
+
+
+def _hidden(statements: list[Statement], hidden: list[int], room: int) -> str:
+    if not hidden:
+        return ""
+    names = ", ".join(filter(None, (statements[at].name for at in sorted(hidden))))
+    return f"\n# FOLDED: {count(len(hidden), 'more name')}: {shorten(names, room)}"
+
+
+def _lead(outline: Outline, statement: Statement) -> str:
+    above = outline.text[statement.lead : statement.start]
+    beside = outline.text[statement.value[1] : statement.end].strip() if statement.value[1] else ""
+    return shorten(f"{above}{beside}".strip(), 400) + "\n" if above or beside else ""
+
+
+def _sample(outline: Outline, statement: Statement, data: Data) -> str:
+    name, value = statement.name, data[statement.name]
+    lines = [f"{_lead(outline, statement)}# FOLDED: {name} is {shape(value)}."]
+    if value.items:
+        lines[0] += " The latest:"
+        latest = range(max(len(value.items) - _LATEST, 0), len(value.items))
+        lines += [f"#   {item_line(name, value, at)}" for at in latest]
+    elif value.kind == "str":
+        lines[0] += f" It starts {shorten(show(value._replace(text=value.text[:200])), 200)}"
+    return "\n".join(lines)
+
+
+def _signature(outline: Outline, statement: Statement, data: Data) -> str:
+    node = statement.node
+    if not isinstance(node, syntax.Function):
+        return "# FOLDED: the code that dispatches commands."
+    purpose = shorten((ast.get_docstring(node) or "").partition("\n")[0], 100)
+    return f"# FOLDED: def {node.name}({ast.unparse(node.args)}) {purpose}".rstrip()
+
+
+def _brief(outline: Outline, statement: Statement, data: Data) -> str:
+    if statement.kind == "data":
+        return f"# FOLDED: {statement.name} is {shorten(shape(data[statement.name]), 160)}."
+    if isinstance(statement.node, ast.ClassDef):
+        fields = [
+            ast.unparse(each) for each in statement.node.body if isinstance(each, ast.AnnAssign)
+        ]
+        return f"# FOLDED: class {statement.name}({', '.join(fields)})"
+    first_line = outline.text[statement.start : statement.start + 80].partition("\n")[0]
+    return f"# FOLDED: {first_line}"
+
+
+def item_line(name: str, holder: Value, at: int) -> str:
+    """One item, with the expression that reaches it."""
+    item = holder.items[at]
+    if len(item.items) > _SAMPLED:
+        written = f"{shape(item)}, ending with {shorten(show(item.items[-1]), RECORD_CHARACTERS)}"
+    else:
+        written = shorten(show(item), RECORD_CHARACTERS)
+    if holder.kind in SEQUENCES:
+        return f"{name}[{at}] is {written}"
+    if holder.kind == "record":
+        return f"{name}.{holder.keys[at].text} is {written}"
+    if holder.kind == "dict":
+        return f"{name}[{shorten(show(holder.keys[at]), 100)}] is {written}"
+    return f"{written} is in {name}"
+
+
+def shape(value: Value) -> str:
+    if value.kind == "str":
+        return f"a text of {count(len(value.text), 'character')}"
+    if not value.is_collection:
+        return shorten(show(value), 60)
+    size = count(len(value.items), "entry" if value.kind in MAPPINGS else "item")
+    sample = value.items[:: max(len(value.items) // _SAMPLED, 1)]
+    kinds = Counter(item.text if item.kind == "record" else item.kind for item in sample)
+    each = f", each a {' or '.join(kind for kind, _ in kinds.most_common(3))}" if kinds else ""
+    fields = {
+        key.text: field.kind
+        for item in sample
+        for key, field in zip(item.keys[:_SAMPLED], item.items, strict=False)
+    }
+    described = shorten(", ".join(f"{key} ({kind})" for key, kind in fields.items()), 300)
+    return f"a {value.text or value.kind} of {size}{each}" + (
+        f" with {described}" if fields else ""
+    )

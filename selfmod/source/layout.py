@@ -1,0 +1,148 @@
+"""Adding, replacing and removing top-level statements, and leaving every other byte."""
+
+import re
+from dataclasses import dataclass
+
+from selfmod.source import scan, syntax
+from selfmod.source.literals import import_line
+from selfmod.source.outline import Outline, Span, Statement
+from selfmod.source.ready import READY_NAMES
+
+
+@dataclass(frozen=True)
+class _Splice:
+    start: int
+    end: int
+    text: str
+    literal_names: set[str] | None = None
+
+
+class Layout:
+    """Collects changes to an outline's text. `outline()` applies them."""
+
+    def __init__(self, base: Outline) -> None:
+        self.base = base
+        self._splices: list[_Splice] = []
+        self._imports: dict[str, str] = {}
+
+    def replace(self, span: Span, text: str, literal_names: set[str] | None = None) -> None:
+        """`literal_names` vouches that a large literal stays one, adding only those names."""
+        self._splices.append(_Splice(*span, text, literal_names))
+
+    def remove(self, statement: Statement) -> None:
+        text, start, end = self.base.text, statement.lead, statement.end
+        if following := re.compile(r"[ \t]*;[ \t]*").match(text, end):
+            end = following.end()
+        elif start == scan.line_start(text, start):
+            spaced = text.endswith("\n\n", 0, start)
+            below = re.compile(r"\n*" if spaced else r"\n?").match(text, end)
+            end = below.end() if below else end
+        self.replace((start, end), "")
+
+    def add_import(self, line: str) -> None:
+        self._imports[line] = line
+
+    def spell(self, name: str) -> str:
+        """How this file can refer to a class such as `date`, importing it if need be."""
+        origin = READY_NAMES[name]
+        module = origin.partition(".")[0]
+        for statement in self._leading_imports():
+            for local, stands_for in syntax.imported(statement.node).items():
+                if self.base.vocabulary.imports.get(local) == stands_for in (origin, module):
+                    return local if stands_for == origin else f"{local}.{name}"
+        local = name
+        while local in self.base.vocabulary.bound and (
+            self.base.vocabulary.imports.get(local) != origin
+        ):
+            local = f"_{local}"
+        self.add_import(import_line(local, origin))
+        return local
+
+    def add_class(self, source: str, needs: set[str]) -> None:
+        """Above the data, which may come to hold its instances."""
+        needed = [each for each in self.base.statements if each.name in needs]
+        if needed := [each for each in needed if each.kind in ("class", "computed")]:
+            self.add_after(needed[-1], source, 2)
+        else:
+            self._add_above(self.base.of_kind("data", "function", "entry"), source, 2)
+
+    def add_data(self, source: str, needs: set[str]) -> None:
+        classes = [each for each in self.base.of_kind("class") if each.name in needs]
+        data = [each for each in self.base.data.values() if each.start < self._entry_start()]
+        if last := max(classes + data[-1:], key=lambda each: each.start, default=None):
+            self.add_after(last, source, 2 if last.kind == "class" else 1)
+        else:
+            self._add_above(self.base.of_kind("function", "entry"), source, 2)
+
+    def add_function(self, source: str) -> None:
+        main = [each for each in self.base.of_kind("function") if each.name == "main"]
+        self._add_above(main + self.base.of_kind("entry"), source, 2)
+
+    def add_after(self, statement: Statement, source: str, blank_lines: int) -> None:
+        on_line = (each for each in self.base.statements if each.start >= statement.start)
+        end = statement.end
+        for each in on_line:
+            if each.start <= scan.line_end(self.base.text, end):
+                end = each.end
+        self.replace((end, end), "\n" * (blank_lines + 1) + source)
+
+    def _add_above(self, statements: list[Statement], source: str, blank_lines: int) -> None:
+        text = self.base.text
+        at = min((each.lead for each in statements), default=len(text))
+        at = scan.line_start(text, at) if statements else at
+        newlines = len(text[:at]) - len(text[:at].rstrip("\n"))
+        crowded = at > 0 and not any(each.start == at for each in self._splices)
+        before = "\n" * max(blank_lines + 1 - newlines, 0) if crowded else ""
+        if statements:
+            self.replace((at, at), before + source + "\n" * (blank_lines + 1))
+        else:
+            self.replace((at, at), (before if crowded or not at else "\n\n") + source + "\n")
+
+    def _entry_start(self) -> int:
+        return min((each.start for each in self.base.of_kind("entry")), default=len(self.base.text))
+
+    def _leading_imports(self) -> list[Statement]:
+        statements = self.base.statements
+        others = (at for at, each in enumerate(statements) if each.kind != "import")
+        return statements[: next(others, len(statements))]
+
+    def _import_splice(self) -> _Splice:
+        lines = "\n".join(sorted(self._imports))
+        text = self.base.text
+        if leading := self._leading_imports():
+            end = leading[-1].end
+            shares_line = end != scan.line_end(text, end)
+            return _Splice(end, end, f"\n{lines}".replace("\n", "; " if shares_line else "\n"))
+        at = self.base.header_end
+        before = "\n" if at and text[at - 1] != "\n" else ""
+        return _Splice(at, at, f"{before}{lines}\n\n")
+
+    def outline(self) -> Outline:
+        splices = ([self._import_splice()] if self._imports else []) + self._splices
+        if not splices:
+            return self.base
+        splices.sort(key=lambda each: (each.start, each.end))
+        pieces, done = [], 0
+        for each in splices:
+            pieces += [self.base.text[done : each.start], each.text]
+            done = max(done, each.end)
+        text = "".join([*pieces, self.base.text[done:]])
+        return Outline(text, self._moved_literals(splices))
+
+    def _moved_literals(self, splices: list[_Splice]) -> dict[Span, set[str]] | None:
+        """Where the large literals now stand, which spares scanning them again."""
+        moved = {}
+        for (start, end), names in self.base.literals.items():
+            shift = sum(
+                len(each.text) - each.end + each.start for each in splices if each.end <= start
+            )
+            over = [each for each in splices if each.start < end and each.end > start]
+            if not over:
+                moved[start + shift, end + shift] = names
+            elif over[0].literal_names is not None and over[0].text[0] in scan.OPENING:
+                span = start + shift, start + shift + len(over[0].text)
+                moved[span] = names | over[0].literal_names
+            else:
+                return None
+        grown = sum(len(each.text) for each in splices if each.literal_names is None)
+        return moved if grown < 100_000 else None

@@ -1,0 +1,27 @@
+"""A unified diff that stays quick on large files."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+_CONTEXT = 3
+_DIFFLIB_LINES = 2_000  # it takes quadratic time
+
+
+def unified(old_text: str, new_text: str) -> Iterator[str]:
+    old, new = (text.removesuffix("\n").split("\n") for text in (old_text, new_text))
+    shorter = min(len(old), len(new))
+    head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
+    tail = next((at for at in range(shorter - head) if old[~at] != new[~at]), shorter - head)
+    head, tail = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    if len(old) + len(new) > _DIFFLIB_LINES:
+        yield f"@@ from line {head + 1}: the lines that differ, order aside @@"
+        yield from (f"-{line}" for line in (Counter(old) - Counter(new)).elements())
+        yield from (f"+{line}" for line in (Counter(new) - Counter(old)).elements())
+        return
+    for line in list(difflib.unified_diff(old, new, lineterm="", n=_CONTEXT))[2:]:
+        if line.startswith("@@"):
+            line = re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + head), line)
+        yield line

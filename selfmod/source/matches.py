@@ -1,0 +1,105 @@
+"""The folded facts that a request seems to be about."""
+
+import heapq
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from selfmod.source.fold import item_line, shape
+from selfmod.source.outline import Outline
+from selfmod.source.render import show
+from selfmod.source.values import Data, Value
+from selfmod.text import shorten
+
+_MOST_WORDS = 12
+_MOST_RECORDS = 8
+_FILLER = frozenset(
+    """add and are been but can change delete did does for from had has have how list many much not
+    now please remove should tell that the them then there they this was were what when where which
+    who why will with you your""".split()  # noqa: SIM905
+)
+
+
+def matching(
+    request: str,
+    outline: Outline,
+    data: Data,
+    wires: Mapping[str, str],
+    folded: Collection[str],
+    room: int,
+) -> list[str]:
+    """Lines of at most `room` characters in all. Rare words count for more than common ones."""
+    found = re.findall(r"\w[\w.@-]*\w|[^\W\x00-\x7f]", request.lower())
+    useful = [
+        word
+        for word in found
+        if word not in _FILLER and (len(word) > 2 or not word.isalpha() or not word.isascii())
+    ]
+    words = list(dict.fromkeys(useful))[:_MOST_WORDS]
+    lines = [
+        _named(outline, data, name)
+        for name in outline.named
+        if name in folded and _is_named(name, words) and _is_small(outline, name)
+    ][:4]
+    scored = [
+        (score, at, name)
+        for name in data
+        if name in folded and not (_is_named(name, words) and _is_small(outline, name))
+        for at, score in _scores(data[name], wires[name], words).items()
+    ]
+    best = heapq.nlargest(_MOST_RECORDS, scored)
+    lines += [
+        item_line(name, data[name], at) for score, at, name in best if score >= best[0][0] / 10
+    ]
+    kept = []
+    for line in lines:
+        room -= len(line)
+        if room >= 0:
+            kept.append(line)
+    return kept
+
+
+def _is_named(name: str, words: list[str]) -> bool:
+    parts = name.lower().split("_")
+    stems = {word.rstrip("s") for word in words}
+    return name.lower() in words or all(part.rstrip("s") in stems for part in parts)
+
+
+def _is_small(outline: Outline, name: str) -> bool:
+    statement = outline.named[name]
+    return statement.end - statement.lead <= 1_000
+
+
+def _named(outline: Outline, data: Data, name: str) -> str:
+    if name not in data:
+        return outline.source(outline.named[name])
+    return f"{name} is {shorten(show(data[name]), 1_000) or shape(data[name])}"
+
+
+def _scores(value: Value, wire: str, words: list[str]) -> dict[int, float]:
+    """The wire text tells cheaply which words are worth looking for."""
+    lowered = wire.lower()
+    present = [word for word in words if word.removesuffix("s") in lowered]
+    if not present:
+        return {}
+    texts = [_text(item).lower() for item in value.items]
+    if value.kind == "dict":
+        texts = [
+            f"{_text(key).lower()} {text}" for key, text in zip(value.keys, texts, strict=True)
+        ]
+    scores: defaultdict[int, float] = defaultdict(float)
+    for word in present:
+        stem = word.removesuffix("s") if len(word) > 3 else word
+        places = [at for at, text in enumerate(texts) if stem in text]
+        if stem.isdigit():
+            whole = re.compile(rf"(?<!\d){stem}(?!\d)")
+            places = [at for at in places if whole.search(texts[at])]
+        for at in places:
+            scores[at] += 1 / len(places)
+    return scores
+
+
+def _text(item: Value) -> str:
+    if not item.items:
+        return item.text
+    return " ".join([part.text if not part.items else _text(part) for part in item.items])

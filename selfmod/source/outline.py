@@ -1,0 +1,222 @@
+"""A program's top level: which statement is data, which is code, and where each stands."""
+
+import ast
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from selfmod.source import scan, syntax
+from selfmod.source.limits import MAX_CODE_CHARACTERS
+from selfmod.source.literals import Vocabulary
+
+Kind = Literal["import", "data", "function", "class", "computed", "entry", "other"]
+Span = tuple[int, int]
+ENTRY = "__main__"
+_LARGE_LITERAL = 2_000
+_BINDING = re.compile(r"[^\W\d]\w*\s*(:[^=\n]*)?=\s*((frozen)?set)?")
+_TRAILING_COMMENT = re.compile(r"[ \t]*;?[ \t]*(#[^\n]*)?(?=\n|\Z)")
+_BODY_COMMENTS = re.compile(r"(\n\s*?^[ \t]+#[^\n]*)*", re.MULTILINE)
+_COMMENT_LINES = re.compile(r"(?:^#[^\n]*\n)+\Z", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """`lead` is where the comments right above it start; `end` is past the comment beside it."""
+
+    kind: Kind
+    name: str
+    node: ast.stmt
+    lead: int
+    start: int
+    end: int
+    value: Span = (0, 0)
+
+
+class Outline:
+    """Large literals are left out of `tree`. Raises SyntaxError.
+
+    `literals` gives spans already known to be literals, with the names in each.
+    """
+
+    def __init__(self, text: str, literals: Mapping[Span, set[str]] | None = None) -> None:
+        self.text = text
+        self.literals = dict(_large_groups(text) if literals is None else literals)
+        self._read()
+        ends = {statement.value[1] for statement in self.data.values()}
+        if any(end not in ends for _, end in self.literals):
+            self.literals = {span: self.literals[span] for span in self.literals if span[1] in ends}
+            self._read()
+
+    def _read(self) -> None:
+        self.skeleton = _blank(self.text, self.literals)
+        self.tree = syntax.parse(self.skeleton)
+        self.vocabulary = Vocabulary.of(self.tree.body)
+        self._positions = syntax.Positions(self.text)
+        body = self.tree.body
+        has_docstring = bool(body) and syntax.is_docstring(body[0])
+        floor = self._end(body[0]) if has_docstring else 0
+        statements = []
+        for node in body[has_docstring:]:
+            statements.append(self._statement(node, floor))
+            floor = statements[-1].end
+        if statements and not self._has_own_comments(statements[0]):
+            statements[0] = replace(statements[0], lead=statements[0].start)
+        self.statements = _mark_entry(_demote_rebound(statements))
+        self.header_end = statements[0].lead if statements else len(self.text)
+        self.named = {each.name: each for each in self.statements if each.name}
+        self.data = {name: each for name, each in self.named.items() if each.kind == "data"}
+
+    def _has_own_comments(self, first: Statement) -> bool:
+        """Comments above the first statement are the header, unless a header stands apart."""
+        above = self.text[: first.lead].split("\n")
+        return first.kind != "import" and any(
+            line.strip() and not is_machine_line(line) for line in above
+        )
+
+    def _statement(self, node: ast.stmt, floor: int) -> Statement:
+        start = self._positions.start(node)
+        above = _COMMENT_LINES.search(self.text, floor, start)
+        lead = above.start() if above else start
+        statement = Statement("other", "", node, lead, start, self._end(node))
+        if isinstance(node, syntax.Definition):
+            kind: Kind = "class" if isinstance(node, ast.ClassDef) else "function"
+            return replace(statement, kind=kind, name=node.name)
+        if isinstance(node, syntax.Import):
+            return replace(statement, kind="import")
+        if syntax.is_main_guard(node):
+            return replace(statement, kind="entry", name=ENTRY)
+        if name := syntax.assigned_name(node):
+            value = syntax.assigned_value(node)
+            span = self._positions.start(value), self._positions.end(value)
+            is_data = (
+                not name.startswith("__")
+                and not (isinstance(node, ast.AnnAssign) and syntax.has_call(node.annotation))
+                and self.vocabulary.covers(self._names(span))
+            )
+            return replace(statement, kind="data" if is_data else "computed", name=name, value=span)
+        return statement
+
+    def _names(self, span: Span) -> set[str]:
+        start, end = span
+        if end - start >= _LARGE_LITERAL:
+            for first in (start, self.text.find("(", start, start + len("frozenset("))):
+                if (first, end) in self.literals:
+                    return self.literals[first, end] | scan.names_in(self.text[start:first])
+        return scan.names_in(self.text[start:end])
+
+    def _end(self, node: ast.stmt) -> int:
+        end = self._positions.end(node)
+        if beside := _TRAILING_COMMENT.match(self.text, end):
+            end = beside.end()
+        if hasattr(node, "body") and (below := _BODY_COMMENTS.match(self.text, end)):
+            end = below.end()
+        return end
+
+    @property
+    def header(self) -> str:
+        return self.text[: self.header_end]
+
+    def source(self, statement: Statement) -> str:
+        """With the comments that belong to it."""
+        return self.text[statement.lead : statement.end]
+
+    def of_kind(self, *kinds: Kind) -> list[Statement]:
+        return [each for each in self.statements if each.kind in kinds]
+
+    def code(self) -> list[Statement]:
+        return [each for each in self.statements if each.kind != "data"]
+
+    def reachable(self, names: Iterable[str]) -> set[str]:
+        """These names, and all that the code behind them mentions."""
+        found: set[str] = set()
+        waiting = set(names)
+        while waiting:
+            found |= waiting
+            nodes = [self.named[name].node for name in waiting if name in self.named]
+            waiting = syntax.mentioned(nodes) - found
+        return found
+
+    @cached_property
+    def used_while_loading(self) -> set[str]:
+        roots: list[ast.AST] = []
+        for statement in self.of_kind("computed", "other", "function", "class"):
+            roots += evaluated_parts(statement.node)
+        return self.reachable(syntax.mentioned(roots))
+
+    @cached_property
+    def indent(self) -> str:
+        return "\t" if self.text.count("\n\t") > self.text.count("\n  ") else "    "
+
+
+def is_machine_line(line: str) -> bool:
+    return bool(re.match(r"#!|#.*?coding[:=][ \t]*[-\w.]+", line))
+
+
+def evaluated_parts(node: ast.AST) -> list[ast.AST]:
+    """What runs when the statement does: for a function, all but its body."""
+    if isinstance(node, syntax.Function):
+        return [*node.decorator_list, node.args, *([node.returns] if node.returns else [])]
+    if isinstance(node, ast.ClassDef):
+        inner = [part for member in node.body for part in evaluated_parts(member)]
+        return [*node.decorator_list, *node.bases, *node.keywords, *inner]
+    return [node]
+
+
+def _large_groups(text: str) -> dict[Span, set[str]]:
+    return {
+        (start, end): scan.names_in(text[start:end])
+        for start, end in scan.tokens(text, 0, len(text))
+        if end - start >= _LARGE_LITERAL
+        and text[start] in scan.OPENING
+        and _BINDING.fullmatch(text, scan.line_start(text, start), start)
+    }
+
+
+def _blank(text: str, spans: Iterable[Span]) -> str:
+    """Empty these brackets, leaving every line and column after them where it was."""
+    pieces, done, hidden = [], 0, 0
+    for start, end in sorted(spans):
+        last_line = text[max(start + 1, scan.line_start(text, end - 1)) : end - 1]
+        pieces += [text[done : start + 1], "\n" * text.count("\n", start, end)]
+        pieces.append(" " * len(last_line.encode(errors="surrogatepass")))
+        done, hidden = end - 1, hidden + end - start
+    if len(text) - hidden > MAX_CODE_CHARACTERS:
+        raise SyntaxError(
+            f"it has more than {MAX_CODE_CHARACTERS:,} characters outside its large literals, "
+            "which is the limit, or a bracket is not closed"
+        )
+    return "".join([*pieces, text[done:]])
+
+
+def _demote_rebound(statements: list[Statement]) -> list[Statement]:
+    """Of two bindings of one name, only the later is that name's."""
+    last = {each.name: each for each in statements}
+    return [
+        each
+        if not each.name or last[each.name] is each
+        else replace(each, name="", kind="entry" if each.kind == "entry" else "other")
+        for each in statements
+    ]
+
+
+def _mark_entry(statements: list[Statement]) -> list[Statement]:
+    """In a script with no main guard, the entry starts where it first looks at its arguments."""
+    if any(each.kind == "entry" for each in statements):
+        return statements
+    marked, started = [], False
+    for each in statements:
+        if each.kind in ("computed", "other"):
+            started = started or _reads_arguments(each.node)
+            each = replace(each, kind="entry") if started else each
+        marked.append(each)
+    return marked
+
+
+def _reads_arguments(node: ast.stmt) -> bool:
+    return not isinstance(node, syntax.Definition) and any(
+        syntax.called_name(part) in ("main", "input", "parse_args")
+        or "argv" in (getattr(part, "attr", None), getattr(part, "id", None))
+        for part in ast.walk(node)
+    )

@@ -1,0 +1,178 @@
+"""Changing a literal's source from one value to another, touching only what differs."""
+
+import ast
+from collections import defaultdict
+from dataclasses import replace
+
+from selfmod.source import syntax
+from selfmod.source.align import Sources, align, unused
+from selfmod.source.display import Cell, Display
+from selfmod.source.render import WIDTH, Renderer
+from selfmod.source.values import Value
+
+_OPENINGS = {"list": "[", "tuple": "(", "dict": "{", "set": "{"}
+_Fact = tuple[Value | None, Value]
+
+
+class Patcher:
+    """Remembers the comments of items that it removes, for items that arrive elsewhere."""
+
+    def __init__(self, renderer: Renderer) -> None:
+        self._renderer = renderer
+        self.departed: defaultdict[_Fact, list[Cell]] = defaultdict(list)
+        self.travelling: dict[_Fact, list[Cell]] = {}
+
+    def patch(self, text: str, old: Value, new: Value, indent: str = "") -> str:
+        if old == new:
+            return text
+        display = _display(text, old) if (old.kind, old.text) == (new.kind, new.text) else None
+        if display is None or (old.kind == "record" and old.keys != new.keys):
+            return self.fresh(new, indent)
+        if old.kind == "record":
+            return self._record(display, old, new, indent)
+        if not display.cells and "#" not in text:
+            return self.fresh(new, indent)
+        if old.kind == "set" or len(display.cells) != len(old.items):
+            return self._by_spelling(display, old, new, indent)
+        sources = align(old, new)
+        for at in unused(sources, len(old.items)):
+            self._depart(display.cells[at], old, at)
+        cells = [
+            self._arrive(display, new, at, indent)
+            if source is None
+            else self._kept(display.cells[source], old, source, new, at, indent)
+            for at, source in enumerate(sources)
+        ]
+        return self._assemble(display, cells, sources, new, indent)
+
+    def fresh(self, value: Value, indent: str = "") -> str:
+        places = range(len(value.items)) if self.travelling and value.kind in _OPENINGS else ()
+        if any(self.travelling.get(_fact(value, at)) for at in places):
+            opening = _OPENINGS[value.kind]
+            empty = Display(opening, [], True, {"[": "]", "(": ")", "{": "}"}[opening])
+            cells = [self._arrive(empty, value, at, indent) for at in places]
+            return self._assemble(empty, cells, [None] * len(cells), value, indent)
+        return self._renderer.block(value, indent)
+
+    def _kept(self, cell: Cell, old: Value, source: int, new: Value, at: int, indent: str) -> Cell:
+        if old.keys and old.keys[source] != new.keys[at]:
+            cell = cell._replace(label=self._renderer.label(new, new.keys[at]))
+        if old.items[source] == new.items[at]:
+            return cell
+        inner = cell.lead.rpartition("\n")[2] if "\n" in cell.lead else indent
+        value = self.patch(cell.value, old.items[source], new.items[at], inner or indent)
+        return cell._replace(value=value)
+
+    def _depart(self, cell: Cell, holder: Value, at: int) -> None:
+        if cell.has_comments or "#" in cell.value:
+            self.departed[_fact(holder, at)].append(cell)
+
+    def _arrive(self, display: Display, holder: Value, at: int, indent: str) -> Cell:
+        label = self._renderer.label(holder, holder.keys[at]) if holder.keys else ""
+        if self.travelling and (waiting := self.travelling.get(_fact(holder, at))):
+            self._renderer.line(holder.items[at])  # notes the names that the item needs
+            return waiting.pop()._replace(label=label)
+        separator = display.separator
+        inner = separator[1:] or indent + self._renderer.unit
+        return Cell(separator, label, self._renderer.block(holder.items[at], inner))
+
+    def _record(self, display: Display, old: Value, new: Value, indent: str) -> str:
+        fields = [at for at, key in enumerate(old.keys) if not key.text.startswith(".")]
+        by_name = {old.keys[at].text: at for at in fields}
+        cells, written = [], set()
+        for position, cell in enumerate(display.cells):
+            at = by_name.get(cell.label.partition("=")[0].strip()) if cell.label else None
+            if not cell.label and position < len(fields) and not cell.value.startswith("*"):
+                at = fields[position]
+            if at is None:
+                return self.fresh(new, indent)
+            written.add(at)
+            cells.append(self._kept(cell, old, at, new, at, indent))
+        sources: Sources = list(range(len(cells)))
+        for at in fields:
+            if at not in written and old.items[at] != new.items[at]:
+                cells.append(self._arrive(display, new, at, indent))
+                sources.append(None)
+        return self._assemble(display, cells, sources, new, indent)
+
+    def _by_spelling(self, display: Display, old: Value, new: Value, indent: str) -> str:
+        """For a set, or a dict that repeats a key: cells are not in the order of the value."""
+        if old.kind not in ("set", "dict") or (old.kind == "set" and not new.items):
+            return self.fresh(new, indent)
+        before, after = old.keys or old.items, new.keys or new.items
+        spelled = {_spelling(self._renderer.line(key)): at for at, key in enumerate(before)}
+        written = [cell.label.rpartition(":")[0] or cell.value for cell in display.cells]
+        origins = [spelled.get(_spelling(text), -1) for text in written]
+        if -1 in origins:
+            return self.fresh(new, indent)
+        now = {key: at for at, key in enumerate(after)}
+        in_force = {origin: place for place, origin in enumerate(origins)}
+        cells: list[Cell] = []
+        sources: Sources = []
+        for place, (cell, origin) in enumerate(zip(display.cells, origins, strict=True)):
+            if before[origin] not in now:
+                self._depart(cell, old, origin)
+                continue
+            if in_force[origin] == place:
+                cell = self._kept(cell, old, origin, new, now[before[origin]], indent)
+            cells.append(cell)
+            sources.append(place)
+        known = set(before)
+        added = [
+            self._arrive(display, new, at, indent) for key, at in now.items() if key not in known
+        ]
+        return self._assemble(display, cells + added, sources + [None] * len(added), new, indent)
+
+    def _assemble(
+        self, old: Display, cells: list[Cell], sources: Sources, value: Value, indent: str
+    ) -> str:
+        if not cells and "#" not in old.head + old.tail:
+            return self._renderer.line(value)
+        lone = value.kind == "tuple" and len(cells) == 1
+        new = replace(old, cells=_respaced(old, cells, sources), last_comma=old.last_comma or lone)
+        if None in sources and old.separator == " " and _outgrows_its_line(new, value, indent):
+            new = new.one_per_line(indent, self._renderer.unit)
+        return new.text(indent)
+
+
+def _display(text: str, value: Value) -> Display | None:
+    opening = f"{value.text}(" if value.kind == "record" else _OPENINGS.get(value.kind)
+    display = Display.read(text) if opening and text.startswith(opening) else None
+    if display and value.kind == "tuple" and len(display.cells) == 1 and not display.last_comma:
+        return None
+    if display and any(cell.value.startswith("*") for cell in display.cells):
+        return None
+    return display
+
+
+def _fact(holder: Value, at: int) -> _Fact:
+    return holder.keys[at] if holder.keys else None, holder.items[at]
+
+
+def _spelling(text: str) -> str:
+    try:
+        return ast.dump(syntax.parse(f"({text}\n)"))
+    except SyntaxError:
+        return text
+
+
+def _respaced(old: Display, cells: list[Cell], sources: Sources) -> list[Cell]:
+    """Give each cell that has a new neighbour the spacing that suits its new position."""
+    separator = old.separator
+    first = old.cells[0].lead if old.cells else ""
+    spaced, previous = [], -1
+    for at, (cell, source) in enumerate(zip(cells, sources, strict=True)):
+        if source != previous + 1 and "\n" not in cell.lead:
+            lead = separator if at or "\n" in first else first
+            cell = cell._replace(lead=lead)
+        spaced.append(cell)
+        previous = -2 if source is None else source
+    return spaced
+
+
+def _outgrows_its_line(display: Display, value: Value, indent: str) -> bool:
+    if "#" in display.head + display.tail or any(cell.has_comments for cell in display.cells):
+        return True
+    is_record = bool(indent) and value.kind in ("dict", "record", "tuple")
+    width = sum(len(cell.label) + len(cell.value) + 2 for cell in display.cells)
+    return not is_record and width > WIDTH - 20

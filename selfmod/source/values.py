@@ -1,0 +1,108 @@
+"""Data as the runtime holds it: immutable, hashable, and equal only in both type and value."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from selfmod.source.limits import LONG_TEXT, MAX_NESTING
+
+SEQUENCES = frozenset({"list", "tuple"})
+SETS = frozenset({"set", "frozenset"})
+MAPPINGS = frozenset({"dict", "record"})
+COLLECTIONS = SEQUENCES | SETS | MAPPINGS
+_SPELLED = frozenset(
+    {"bytes", "complex", "Decimal", "date", "time", "datetime", "timedelta", "member"}
+)
+
+
+class Value(NamedTuple):
+    """A scalar has `text`. A mapping has `keys` beside its `items`; a record's text is its class.
+
+    A record's key that starts with a dot is an attribute that its constructor does not take.
+    """
+
+    kind: str
+    text: str = ""
+    items: tuple["Value", ...] = ()
+    keys: tuple["Value", ...] = ()
+
+    @property
+    def is_collection(self) -> bool:
+        return self.kind in COLLECTIONS
+
+    @property
+    def is_long_text(self) -> bool:
+        return self.kind == "str" and (len(self.text) >= LONG_TEXT or "\n" in self.text)
+
+    def entries(self) -> dict["Value", "Value"]:
+        return dict(zip(self.keys, self.items, strict=True))
+
+    def scalars(self) -> Iterator["Value"]:
+        if self.is_collection:
+            for item in self.items:
+                yield from item.scalars()
+        else:
+            yield self
+
+    def emptied(self) -> "Value":
+        return Value(self.kind, self.text)
+
+
+Data = dict[str, Value]
+
+
+def decode(wire: str) -> Value:
+    """Read what `wire.encode` wrote. Anything else raises ValueError: confined code can lie."""
+    try:
+        return _Decoder().read(json.loads(wire), 0)
+    except (TypeError, IndexError, RecursionError) as error:
+        raise ValueError("not a value") from error
+
+
+class _Decoder:
+    """Shares equal strings and key tuples, which records repeat."""
+
+    def __init__(self) -> None:
+        self._strings: dict[str, Value] = {}
+        self._keys: dict[tuple[Value, ...], tuple[Value, ...]] = {}
+
+    def read(self, node: Any, depth: int) -> Value:
+        kind = type(node)
+        if kind is str:
+            return self._strings.get(node) or self._strings.setdefault(node, Value("str", node))
+        if kind is list:
+            return self._tagged(node, depth + 1)
+        if kind is dict:
+            raise ValueError("not a value")
+        return Value("None" if node is None else kind.__name__, repr(node))
+
+    def _tagged(self, node: list[Any], depth: int) -> Value:
+        tag = node[0]
+        if tag in _SPELLED and type(node[1]) is str:
+            return Value(tag, node[1])
+        if tag not in COLLECTIONS or depth > MAX_NESTING:
+            raise ValueError("not a value")
+        items = tuple([self.read(item, depth) for item in node[1]])
+        if tag not in MAPPINGS:
+            return Value(tag, "", tuple(sorted(items)) if tag in SETS else items)
+        keys = tuple([self.read(key, depth) for key in node[2]])
+        name = node[3] if tag == "record" else ""
+        if len(keys) != len(items) or type(name) is not str:
+            raise ValueError("not a value")
+        return Value(tag, name, items, self._keys.setdefault(keys, keys))
+
+
+def same_but_for_order(old: Value, new: Value) -> bool:
+    return len(old.items) == len(new.items) and _unordered(old) == _unordered(new)
+
+
+def _unordered(value: Value) -> Value:
+    """Only lists and dicts can be sorted in place; a tuple's order is its meaning."""
+    if not value.is_collection:
+        return value
+    items = [_unordered(item) for item in value.items]
+    if value.kind == "dict":
+        items = [Value("entry", "", pair) for pair in zip(value.keys, items, strict=True)]
+    if value.kind in ("list", "dict"):
+        return Value(value.kind, "", tuple(sorted(items)))
+    return value._replace(items=tuple(items))

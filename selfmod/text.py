@@ -1,0 +1,34 @@
+"""Keeping other people's text inert and short."""
+
+import re
+
+# Control characters but for tab and newline, bidi controls, line separators, lone surrogates.
+_ACTIVE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def inert(text: str) -> str:
+    """Spell out whatever a terminal would act on instead of showing."""
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def count(number: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def dollars(text: str) -> float:
+    """Raises ValueError unless it is an amount above zero."""
+    amount = float(text.removeprefix("$"))
+    if not 0 < amount < float("inf"):
+        raise ValueError(text)
+    return amount
