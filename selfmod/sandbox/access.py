@@ -1,0 +1,69 @@
+"""What confined code may reach, and how much it may use."""
+
+import os
+import sys
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+
+MAX_OUTPUT_BYTES = 1_000_000
+MAX_FILE_BYTES = 100_000_000
+_SYSTEM = (
+    "/lib /lib64 /usr/lib /usr/lib64 /usr/local/lib /nix/store /etc/ld.so.cache /etc/localtime "
+    "/usr/share/zoneinfo /dev/urandom"
+)
+_NETWORK = (
+    "/etc/resolv.conf /etc/hosts /etc/nsswitch.conf /etc/host.conf /etc/gai.conf /etc/services "
+    "/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/tls/certs /etc/pki/ca-trust "
+    "/etc/ca-certificates /usr/share/ca-certificates"
+)
+
+
+@dataclass(frozen=True)
+class Access:
+    folders: tuple[str, ...] = ()
+    network: bool = False
+    variables: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.folders or self.network or self.variables)
+
+    def __or__(self, other: "Access") -> "Access":
+        return Access(
+            tuple(dict.fromkeys(self.folders + other.folders)),
+            self.network or other.network,
+            tuple(dict.fromkeys(self.variables + other.variables)),
+        )
+
+    def __sub__(self, other: "Access") -> "Access":
+        return Access(
+            tuple(each for each in self.folders if each not in other.folders),
+            self.network and not other.network,
+            tuple(each for each in self.variables if each not in other.variables),
+        )
+
+    def readable(self) -> list[str]:
+        """Python's own files and the system's libraries, besides the granted folders."""
+        prefix = Path(sys.base_prefix)
+        paths: list[str | Path] = [
+            sysconfig.get_path("stdlib"),
+            prefix / "lib",
+            prefix / "share" / "zoneinfo",
+        ]
+        paths += _SYSTEM.split()
+        if self.network:
+            paths += [*_NETWORK.split(), prefix / "ssl"]
+        return [os.path.realpath(path) for path in paths if os.path.exists(path)]
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: int
+    memory_bytes: int
+    report_bytes: int
+
+    @classmethod
+    def for_size(cls, size: int, granted: bool = False) -> "Limits":
+        """Compiling literals takes about a hundred times their size in memory."""
+        seconds = (60 if granted else 10) + 5 * size // 1_000_000
+        return cls(seconds, 1_000_000_000 + 250 * size, 64_000_000 + 12 * size)

@@ -1,0 +1,119 @@
+"""The child process: set limits, prepare the task, confine itself, test that, then run it.
+
+It runs as a script, with nothing but the standard library and this package on its path.
+"""
+
+import _socket
+import importlib
+import json
+import os
+import resource
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 22, 38
+_SECCOMP_MODE_FILTER = 2
+_LANDLOCK_RESTRICT_SELF = 446  # on every processor
+_SIGKILL = 9
+
+
+def main() -> None:
+    settings = json.loads(sys.argv[1])
+    _limit(resource.RLIMIT_AS, settings["memory"])
+    _limit(resource.RLIMIT_CPU, settings["seconds"] + 2)
+    _limit(resource.RLIMIT_CORE, 0)
+    _limit(resource.RLIMIT_NOFILE, 64)
+
+    def report(key: str, text: str) -> None:
+        line = memoryview(f"{key}\t{text}\n".encode(errors="surrogatepass"))
+        while line:
+            line = line[os.write(settings["report"], line) :]
+
+    _find_package()
+    run = importlib.import_module(settings["task"]).prepare(report)
+    _limit(resource.RLIMIT_FSIZE, settings["file_bytes"])
+    problem = settings["problem"] or _confine(settings) or _self_test(settings)
+    report("confinement", problem)
+    if not problem or settings["trusted"]:
+        run()
+    os._exit(0)
+
+
+def _find_package() -> None:
+    """Import selfmod without putting its neighbours, such as site-packages, on the path."""
+    package = type(sys)("selfmod")
+    package.__path__ = [os.path.dirname(os.path.dirname(os.path.abspath(__file__)))]
+    sys.modules["selfmod"] = package
+
+
+def _limit(which: int, amount: int) -> None:
+    ceiling = resource.getrlimit(which)[1]
+    amount = amount if ceiling == resource.RLIM_INFINITY else min(amount, ceiling)
+    try:
+        resource.setrlimit(which, (amount, amount))
+    except (ValueError, OSError):
+        if sys.platform == "linux":  # macOS refuses a limit on memory
+            raise
+
+
+def _confine(settings: dict[str, Any]) -> str:
+    if "ruleset" not in settings:
+        return ""
+    import ctypes
+
+    class Program(ctypes.Structure):
+        _fields_ = (("length", ctypes.c_ushort), ("filter", ctypes.c_char_p))
+
+    libc = ctypes.CDLL(None, use_errno=True)
+    instructions = bytes.fromhex(settings["filter"])
+    program = Program(len(instructions) // 8, instructions)
+    steps = [
+        ("prctl", libc.prctl, _PR_SET_PDEATHSIG, _SIGKILL, 0),
+        ("prctl", libc.prctl, _PR_SET_NO_NEW_PRIVS, 1, 0),
+        ("Landlock", libc.syscall, _LANDLOCK_RESTRICT_SELF, settings["ruleset"], 0),
+        ("seccomp", libc.prctl, _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, ctypes.addressof(program)),
+    ]
+    for name, function, *arguments in steps:
+        if function(*map(ctypes.c_ulong, [*arguments, 0, 0])) != 0:
+            return f"the kernel refused {name}: {os.strerror(ctypes.get_errno())}"
+    os.close(settings["ruleset"])
+    return ""
+
+
+def _self_test(settings: dict[str, Any]) -> str:
+    """Confinement counts only if it really stops these."""
+    canary = settings["canary"]
+    probes: dict[str, Callable[[], object]] = {
+        "read a file": lambda: os.close(os.open(canary, os.O_RDONLY)),
+        "write a file": lambda: os.close(os.open(canary, os.O_WRONLY)),
+        "start a process": _fork,
+    }
+    if not settings["network"]:
+        probes["use the network"] = _bind
+    for what, probe in probes.items():
+        try:
+            probe()
+        except OSError:
+            continue
+        return f"in the self-test, confined code could {what}"
+    return ""
+
+
+def _fork() -> None:
+    if child := os.fork():
+        os.waitpid(child, 0)
+    else:
+        os._exit(0)
+
+
+def _bind() -> None:
+    listener = _socket.socket()
+    try:
+        listener.bind(("127.0.0.1", 0))
+    finally:
+        listener.close()
+
+
+if __name__ == "__main__":
+    main()

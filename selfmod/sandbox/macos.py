@@ -1,0 +1,49 @@
+"""The `sandbox-exec` command line."""
+
+import os
+import subprocess
+import sys
+
+from selfmod.sandbox.access import Access
+
+SANDBOX_EXEC = "/usr/bin/sandbox-exec"
+_SYSTEM = ("/System", "/private/var/db/timezone", "/private/var/db/dyld", "/dev/null")
+_BASE = """(version 1)
+(deny default)
+(allow sysctl-read file-read-metadata)
+(allow file-read* (literal "/"))
+(allow file-write-data (literal "/dev/null"))
+"""
+_NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow system-socket)
+(allow mach-lookup (global-name "com.apple.dnssd.service") (global-name "com.apple.trustd.agent"))
+"""
+
+
+def wrapper(access: Access, package: str, scratch: str) -> list[str]:
+    """Paths go in as parameters, so that no name can be read as a rule."""
+    python = [sys.base_prefix, sys.prefix, os.path.dirname(os.path.realpath(sys.executable))]
+    rules = [
+        *(("process-exec file-read* file-map-executable", path) for path in python),
+        *(("file-read* file-map-executable", path) for path in [*access.readable(), *_SYSTEM]),
+        ("file-read*", package),
+        *(("file-read* file-write*", path) for path in (scratch, *access.folders)),
+    ]
+    profile = _BASE + (_NETWORK if access.network else "")
+    parameters = []
+    for number, (rights, path) in enumerate(rules):
+        profile += f'(allow {rights} (subpath (param "PATH{number}")))\n'
+        parameters += ["-D", f"PATH{number}={os.path.realpath(path)}"]
+    return [SANDBOX_EXEC, *parameters, "-p", profile]
+
+
+def problem(command: list[str]) -> str:
+    """Why Python cannot start under this command, if so. It cannot inside another sandbox."""
+    try:
+        trial = subprocess.run(
+            [*command, sys.executable, "-S", "-c", ""], capture_output=True, cwd="/"
+        )
+    except OSError as error:
+        return f"sandbox-exec cannot be run ({error.strerror})"
+    said = trial.stderr.decode(errors="replace").strip() or f"status {trial.returncode}"
+    return f"Python does not start under sandbox-exec ({said})" if trial.returncode else ""
