@@ -1,0 +1,74 @@
+"""Running git, through GitPython's command interface."""
+
+import os
+import shutil
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from selfmod.errors import SelfmodError, SetupError
+
+if TYPE_CHECKING:
+    from git import Git
+
+# Set when selfmod runs from a hook or an alias. They would send the commit to another repository.
+_REDIRECTS = (
+    "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_NAMESPACE "
+    "GIT_GLOB_PATHSPECS GIT_ICASE_PATHSPECS GIT_NOGLOB_PATHSPECS"
+)
+_QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+
+
+class GitError(SelfmodError):
+    pass
+
+
+def require_git() -> None:
+    """Also starts importing GitPython, which is slow, while the caller does other work."""
+    if not shutil.which("git"):
+        raise SetupError(
+            "git is not installed, and selfmod keeps every version in it. "
+            "Install git (https://git-scm.com/downloads) and try again."
+        )
+    threading.Thread(target=_preload).start()
+
+
+def _preload() -> None:
+    with suppress(SetupError):
+        _client()
+
+
+def _client() -> "Git":
+    try:
+        from git import Git
+    except ImportError as error:
+        raise SetupError("git is on the PATH but does not run. Reinstall git.") from error
+    return Git()
+
+
+def _command(folder: Path, arguments: Sequence[str]) -> list[str]:
+    # GitPython can add variables but not remove them, and it expands `$` in its own folder.
+    unset = [part for name in _REDIRECTS.split() if name in os.environ for part in ("-u", name)]
+    return [*(["env", *unset] if unset else []), "git", "-C", str(folder), *arguments]
+
+
+def git_bytes(folder: Path, *arguments: str, keep_open: Sequence[int] = ()) -> bytes:
+    options: dict[str, Any] = {"env": _QUIET, "pass_fds": keep_open, "with_exceptions": False}
+    options |= {"stdout_as_string": False, "strip_newline_in_stdout": False}
+    status, output, errors = _client().execute(
+        _command(folder, arguments), with_extended_output=True, **options
+    )
+    if status != 0:
+        raise GitError((errors or os.fsdecode(output)).strip() or f"git ended with status {status}")
+    return bytes(output)
+
+
+def git(folder: Path, *arguments: str, keep_open: Sequence[int] = ()) -> str:
+    return os.fsdecode(git_bytes(folder, *arguments, keep_open=keep_open)).removesuffix("\n")
+
+
+def literal(path: str) -> str:
+    """A pathspec in which `*` and `[` are ordinary characters."""
+    return f":(literal){path}"

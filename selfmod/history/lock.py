@@ -1,0 +1,52 @@
+"""One writer at a time, and no Ctrl-C halfway through a write."""
+
+import fcntl
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from selfmod.errors import SelfmodError
+
+PATIENCE_SECONDS = 300
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[int]:
+    """The kernel releases the lock when its holder dies. A child given the descriptor shares it."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        _acquire(descriptor, path)
+        yield descriptor
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)
+
+
+def _acquire(descriptor: int, path: Path) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.01)
+    raise SelfmodError(
+        f"Another selfmod has held {path} for {PATIENCE_SECONDS // 60} minutes. "
+        "End it, or the git hook that it waits for, and try again."
+    )
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ctrl-C still reaches git and its hooks, whose failure is then handled as any other."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
