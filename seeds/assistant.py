@@ -1,0 +1,59 @@
+# You are my personal assistant, and this file is your memory.
+# Keep my lists up to date, and remember what I tell you.
+# Work answers out with code, and tell me when you had to guess.
+
+import inspect
+import sys
+
+groceries: list[str] = []
+todos: list[str] = []
+notes: list[str] = []
+
+
+def show() -> None:
+    """Print every list."""
+    for name, value in globals().items():
+        if name[0] != "_" and isinstance(value, list | dict | set):
+            print(f"{name}: {value}")
+
+
+def add_grocery(item: str) -> None:
+    """Put an item on the grocery list."""
+    groceries.append(item)
+
+
+def add_todo(task: str) -> None:
+    """Add something to do."""
+    todos.append(task)
+
+
+def search(text: str) -> None:
+    """Print the groceries, todos and notes that mention some text."""
+    found = [entry for entry in groceries + todos + notes if text.lower() in str(entry).lower()]
+    print(*found or ["Nothing found."], sep="\n")
+
+
+def _main(name: str = "", *words: str) -> None:
+    """Every public function is a command: python program.py COMMAND ARGS."""
+    public = {key: value for key, value in globals().items() if key[0] != "_"}
+    commands = [key for key, value in public.items() if inspect.isfunction(value)]
+    if name not in commands:
+        sys.exit(f"Commands: {', '.join(commands)}")
+    kinds = [each.annotation for each in inspect.signature(public[name]).parameters.values()]
+    if kinds[-1:] == [str] and words[len(kinds) :]:
+        words = (*words[: len(kinds) - 1], " ".join(words[len(kinds) - 1 :]))
+    before = repr(public)
+    result = public[name](*map(_convert, words, kinds + kinds[-1:] * len(words)))
+    if result is not None:
+        print(result)
+    if "selfmod" not in sys.modules and before != repr({key: globals()[key] for key in public}):
+        print("Not saved: only `selfmod run` saves changes.", file=sys.stderr)
+
+
+def _convert(word: str, kind: type) -> object:
+    is_number = kind in (int, float) or getattr(kind, "__name__", "") == "Decimal"
+    return kind(word) if is_number else getattr(kind, "fromisoformat", str)(word)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,125 @@
+"""From values in memory to a version that is proven to hold them."""
+
+from dataclasses import replace
+
+from selfmod.errors import Unusable
+from selfmod.program.runner import Run, Runner
+from selfmod.program.version import Version
+from selfmod.source import syntax
+from selfmod.source.diff import Change, Place, diff_values
+from selfmod.source.lint import structure_faults
+from selfmod.source.outline import Outline
+from selfmod.source.values import MAPPINGS, Data, Value, same_but_for_order
+from selfmod.source.writeback import write_back
+from selfmod.text import shorten
+
+
+def changed_names(before: Data, after: Data) -> set[str]:
+    names = before.keys() | after.keys()
+    return {name for name in names if not _is_same(before.get(name), after.get(name))}
+
+
+def _is_same(old: Value | None, new: Value | None) -> bool:
+    return old is new or old == new
+
+
+def without_reorders(version: Version, run: Run) -> Run:
+    """A command that sorts in order to print has changed nothing."""
+    sorted_only = {
+        name
+        for name in run.wires.keys() & version.data.keys()
+        if same_but_for_order(version.data[name], run.data[name])
+    }
+    data = run.data | {name: version.data[name] for name in sorted_only}
+    return replace(
+        run, data=data, wires={k: v for k, v in run.wires.items() if k not in sorted_only}
+    )
+
+
+def written_back(
+    runner: Runner,
+    base: Version,
+    run: Run,
+    outline: Outline | None = None,
+    leads: dict[str, str] | None = None,
+) -> Version:
+    """`outline` is the base with any new code in it."""
+    outline = outline or base.outline
+    computed = {name: run.wires[name] for name in run.wires.keys() & base.computed.keys()}
+    data = {name: value for name, value in run.data.items() if name not in computed}
+    changed = changed_names(base.data, data)
+    _require_writable(base, outline, changed | (run.wires.keys() & base.altered))
+    try:
+        written = write_back(outline, base.data, data, leads) if changed else outline
+    except (ValueError, SyntaxError) as error:
+        raise Unusable(f"`{'`, `'.join(sorted(changed))}` cannot be written: {error}.") from error
+    version = base
+    if written is not base.outline:
+        known = replace(run, wires=base.wires | run.wires, data=base.data | run.data)
+        if outline is not base.outline or not data.keys() <= base.data.keys() <= data.keys():
+            require_no_new_faults(base.outline, written)
+        version = runner.load(base.form.encode(written.text), written, known)
+    for name in sorted(changed):
+        if not _is_same(version.data.get(name), data.get(name)) or name in version.altered:
+            raise Unusable(_does_not_reload(name, data.get(name), version.data.get(name)))
+    for name, wire in computed.items():
+        if version.computed.get(name) != wire:
+            raise Unusable(f"The program computes `{name}`, so it is read-only. Change its source.")
+    return version
+
+
+def _require_writable(base: Version, outline: Outline, names: set[str]) -> None:
+    for name in sorted(names):
+        if name in base.altered:
+            raise Unusable(f"The program alters `{name}` while it loads, so it is read-only.")
+        if name not in base.data and name in outline.vocabulary.bound:
+            raise Unusable(f"`{name}` is already the name of code. Choose another name for data.")
+
+
+def _does_not_reload(name: str, wanted: Value | None, got: Value | None) -> str:
+    first = next(diff_values(Place.of(name), wanted, got), None) if wanted and got else None
+    place = shorten(first.place.path, 100) if first else name
+    return (
+        f"`{name}` would not come back from the file as it is now: `{place}` differs. "
+        "A dataclass keeps only the fields that it declares."
+    )
+
+
+def require_no_new_faults(old: Outline, new: Outline) -> None:
+    """A fault that the file already had is no failure."""
+    try:
+        if faults := structure_faults(new):
+            require_none(faults, structure_faults(old))
+    except SyntaxError as error:
+        raise Unusable(f"It does not compile: {syntax.describe(error)}.") from error
+
+
+def require_none(faults: list[str], excused: list[str]) -> None:
+    if new := [fault for fault in faults if fault not in excused]:
+        raise Unusable(" ".join(shorten(fault, 300) for fault in new[:5]))
+
+
+def losses_at(places: list[tuple[str, list[Value]]], before: Data, after: Data) -> list[Change]:
+    """What is lost at each of these places, given by name and keys."""
+    losses = []
+    for name, keys in places:
+        place, old, new = Place.of(name), before.get(name), after.get(name)
+        for key in keys:
+            at, now = _position(old, key), _position(new, key)
+            if old is None or new is None or at is None or now is None:
+                old = new = None
+                break
+            place, old, new = place.inside(old, at), old.items[at], new.items[now]
+        if old and new:
+            losses += [change for change in diff_values(place, old, new) if change.loses]
+        if len(losses) > 1_000:
+            break
+    return losses
+
+
+def _position(holder: Value | None, key: Value) -> int | None:
+    if holder is None:
+        return None
+    if holder.kind in MAPPINGS and key in holder.keys:
+        return holder.keys.index(key)
+    return int(key.text) if key.kind == "int" and int(key.text) < len(holder.items) else None

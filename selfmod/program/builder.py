@@ -1,0 +1,127 @@
+"""From a model's reply to a proposal."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from selfmod.errors import SelfmodError, Unusable
+from selfmod.program import apply
+from selfmod.program.draft import Draft
+from selfmod.program.runner import Runner
+from selfmod.program.version import Version
+from selfmod.source import syntax
+from selfmod.source.edit import is_rewrite
+from selfmod.source.lint import literal_faults
+from selfmod.source.outline import Outline
+from selfmod.source.reply import Reply, parse_reply
+from selfmod.turn.attempt import Looked
+from selfmod.turn.policy import Person
+from selfmod.turn.proposal import Proposal
+
+ReplyFormat = Literal["auto", "edit", "whole"]
+MAX_LOOKS = 3
+LOOK_CHARACTERS = 3_000
+
+
+class Declined(SelfmodError):
+    """The person would not let unconfined code run."""
+
+
+@dataclass
+class Builder:
+    """One for each turn: it remembers which losses the guard has refused."""
+
+    runner: Runner
+    base: Version
+    request: str
+    reply_format: ReplyFormat = "auto"
+    is_folded: bool = False
+    person: Person | None = None
+    may_run: bool = False  # without confinement too
+    refused: set[str] = field(default_factory=set)
+    looks: int = 0
+    draft: Draft | None = None  # behind the latest proposal
+
+    def build(self, text: str) -> Proposal:
+        reply = parse_reply(text, self.base.outline.named, self.base.outline.skeleton)
+        statements = _outline(reply)
+        rewrite = reply.has_statements and (
+            self.reply_format == "whole" or is_rewrite(statements, self.base.outline)
+        )
+        if not self._may_run(reply):
+            content = self.base.content
+            return Proposal(
+                self.request, content, content, new_code=(text,), reply=text, unrun=True
+            )
+        if reply.looks:
+            raise Looked(self._look(reply.looks))
+        draft = self.draft = Draft(self.runner, self.base)
+        if rewrite:
+            self._rewrite(draft, reply, statements)
+        else:
+            apply.require_none(literal_faults(reply.code, self.request), [])
+            draft.edit(reply, statements)
+        if reply.tool_call:
+            draft.call(reply.tool_call)
+        self._guard(draft, reply, rewrite)
+        notes = (reply.prose, *reply.notes) if not reply.has_statements else reply.notes
+        return replace(
+            draft.proposal(self.request, self.refused),
+            notes=tuple(filter(None, notes)),
+            reply="" if rewrite else text,
+        )
+
+    def _rewrite(self, draft: Draft, reply: Reply, statements: Outline) -> None:
+        if self.is_folded:
+            raise Unusable(
+                "Parts of the program are folded, so it cannot be retyped. "
+                "Reply with only the statements that make the change."
+            )
+        if faults := literal_faults(reply.code, self.request):
+            apply.require_none(faults, literal_faults(self.base.outline.text, self.request))
+        apply.require_no_new_faults(self.base.outline, statements)
+        draft.rewrite(reply)
+
+    def _guard(self, draft: Draft, reply: Reply, rewrite: bool) -> None:
+        if unmeant := draft.unmeant.undeclared(reply.declared):
+            self.refused |= unmeant.marks()
+            raise Unusable(unmeant.refusal(rewrite, self.reply_format != "whole"))
+
+    def _may_run(self, reply: Reply) -> bool:
+        runs_code = reply.has_statements or reply.tool_call or reply.looks
+        if self.may_run or not self.runner.unconfined or not runs_code:
+            return True
+        if self.person is None:
+            return False
+        extra = [*reply.looks, f"# TOOL_CALL: {reply.tool_call}" if reply.tool_call else ""]
+        if not self.person.lets_run(
+            "\n".join([reply.code, *extra]).strip(), self.runner.unconfined
+        ):
+            raise Declined("The code was not run.")
+        return True
+
+    def _look(self, expressions: tuple[str, ...]) -> str:
+        self.looks += 1
+        if self.looks > MAX_LOOKS:
+            raise Unusable("There are no more LOOKs in this turn. Act on what you have seen.")
+        seen = []
+        for expression in expressions[:3]:
+            result = self._evaluate(expression).strip() or "None"
+            if len(result) > LOOK_CHARACTERS:
+                more = len(result) - LOOK_CHARACTERS
+                result = f"{result[:LOOK_CHARACTERS]}\n[{more:,} more characters: look at less]"
+            seen.append(f"LOOK {expression}\n{result}")
+        return "\n".join([*seen, "Nothing else in that reply was run."])
+
+    def _evaluate(self, expression: str) -> str:
+        outline = self.base.outline
+        statement = outline.named.get(expression)
+        if statement and statement.kind in ("function", "class"):
+            return outline.source(statement)
+        return self.runner.look(self.base, f"print(repr(({expression}\n))[:200_000])")
+
+
+def _outline(reply: Reply) -> Outline:
+    try:
+        return Outline(reply.code, literals={})
+    except SyntaxError as error:
+        raise Unusable(f"It does not compile: {syntax.describe(error)}.") from error

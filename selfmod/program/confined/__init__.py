@@ -1,0 +1,1 @@
+"""Private. What runs inside the sandbox. It imports only the standard library and `source`."""

@@ -1,0 +1,27 @@
+"""What the parent asks of the confined process."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+MODULE = "program"
+JOB_FILE, SOURCE_FILE, BYTECODE_FILE, LOADED_PART_FILE = "job", "program.py", "bytecode", "loaded"
+EDIT_FILE = "<reply>"
+
+
+class Job(NamedTuple):
+    """Load the program, report its data, then do at most one of `statements` and `command`."""
+
+    path: str
+    data: Sequence[str]
+    computed: Sequence[str]
+    literals: dict[str, str]  # of the data that loading might alter
+    report_loaded: bool
+    statements: str = ""
+    ignored: Sequence[str] = ()
+    is_look: bool = False
+    command: Sequence[str] = ()
+    entry: str = ""  # the code that dispatches the command; without it, the function is called
+    traced: str = ""  # the program's code, to learn what was overwritten without being read
+    watched_folders: Sequence[str] = ()
+    watched_variables: Sequence[str] = ()
+    granted_network: bool = False

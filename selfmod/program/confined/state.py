@@ -1,0 +1,80 @@
+"""Reporting a program's values after it has loaded, and again after something has run."""
+
+import json
+from collections.abc import Callable, Collection
+from types import FunctionType, ModuleType
+from typing import Any
+
+from selfmod.program.confined.job import MODULE, Job
+from selfmod.source.wire import Unstorable, encode
+
+Report = Callable[[str, str], None]
+
+
+class State:
+    def __init__(self, job: Job, namespace: dict[str, Any], report: Report) -> None:
+        self._job, self._namespace, self._report = job, namespace, report
+        self._loaded = dict(namespace)
+        watched = [name for name in job.computed if not name.startswith("_")]
+        self._before = {name: self._fingerprint(name) for name in [*watched, *job.literals]}
+        if job.report_loaded:
+            self._report_loaded(watched)
+
+    def _fingerprint(self, name: str) -> str:
+        value = self._namespace.get(name)
+        try:
+            return encode(value, MODULE)
+        except Unstorable:
+            is_collection = isinstance(value, Collection) and not isinstance(value, type)
+            return f"?{value!r}" if is_collection else "?"
+
+    def _report_loaded(self, computed: list[str]) -> None:
+        """For a name that loading alters, the facts are those that its literal holds."""
+        altered = []
+        for name in self._job.data:
+            if name not in self._job.literals:
+                self._send("loaded", name, self._namespace.get(name))
+                continue
+            written = eval(f"({self._job.literals[name]}\n)", self._namespace)
+            if self._send("loaded", name, written) != self._before[name]:
+                altered.append(name)
+        for name in computed:
+            self._report(f"computed/{name}", self._before[name].partition("\n")[0])
+        self._report("altered", json.dumps(altered))
+
+    def _send(self, stage: str, name: str, value: object) -> str | None:
+        try:
+            wire = encode(value, MODULE)
+        except Unstorable as error:
+            self._report(f"unstorable/{name}", str(error))
+            return None
+        self._report(f"{stage}/{name}", wire)
+        return wire
+
+    def report_changes(self) -> None:
+        """Data is always sent; any other name only if it changed or, in an edit, is new."""
+        data, ignored = set(self._job.data), set(self._job.ignored)
+        for name in data - ignored - self._namespace.keys():
+            self._report(f"deleted/{name}", "")
+        for name, value in list(self._namespace.items()):
+            if name in ignored or not name.isidentifier():
+                continue
+            if name in self._before:
+                wanted = self._fingerprint(name) != self._before[name]
+            else:
+                wanted = name in data or self._is_newly_bound(name, value)
+            if wanted:
+                self._send("after", name, value)
+
+    def _is_newly_bound(self, name: str, value: object) -> bool:
+        if not self._job.statements or name.startswith("__"):
+            return False
+        if name in self._loaded:
+            return value is not self._loaded[name] and not _is_code(value)
+        return not _is_code(value)
+
+
+def _is_code(value: object) -> bool:
+    if isinstance(value, FunctionType) and value.__name__ == "<lambda>":
+        return False
+    return isinstance(value, ModuleType) or callable(value)

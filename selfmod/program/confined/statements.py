@@ -1,0 +1,79 @@
+"""Running an edit's statements against the program's data."""
+
+import ast
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from selfmod.program.confined.job import EDIT_FILE, MODULE, Job
+from selfmod.source.mutators import MUTATORS
+from selfmod.source.ready import READY_NAMES
+
+Instrument = Callable[[ast.Module], ast.Module]
+
+
+def run_statements(job: Job, instrument: Instrument | None, namespace: dict[str, Any]) -> None:
+    tree = ast.parse(job.statements, EDIT_FILE)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id in READY_NAMES and node.id not in namespace:
+            module, _, name = READY_NAMES[node.id].partition(".")
+            namespace[node.id] = getattr(importlib.import_module(module), name)
+    tree.body = [_shown(node) for node in tree.body]
+    tree = instrument(tree) if instrument else tree
+    classes = {name: value for name, value in namespace.items() if _is_record_class(value)}
+    namespace["__show__"] = _show
+    try:
+        exec(compile(ast.fix_missing_locations(tree), EDIT_FILE, "exec"), namespace)
+    except SystemExit as end:
+        if end.code:
+            raise
+    successors = {
+        old: namespace[name]
+        for name, old in classes.items()
+        if namespace.get(name) is not old and _is_record_class(namespace.get(name))
+    }
+    if successors and not job.traced:
+        for name in [name for name in namespace if not name.startswith("__")]:
+            if name not in job.ignored:
+                namespace[name] = _migrated(namespace[name], successors)
+
+
+def _shown(node: ast.stmt) -> ast.stmt:
+    """A bare expression shows its value, unless it is there for its effect or is a docstring."""
+    match node:
+        case ast.Expr(ast.Call(func=ast.Attribute(attr=method))) if method in MUTATORS:
+            return node
+        case ast.Expr(value) if not isinstance(value, ast.Constant):
+            call = ast.Call(ast.Name("__show__", ast.Load()), [value], [])
+            return ast.copy_location(ast.Expr(ast.copy_location(call, node)), node)
+    return node
+
+
+def _show(value: object) -> None:
+    if value is not None:
+        print(value)
+
+
+def _is_record_class(value: object) -> bool:
+    return (
+        isinstance(value, type)
+        and value.__module__ == MODULE
+        and hasattr(value, "__dataclass_fields__")
+    )
+
+
+def _migrated(value: Any, successors: dict[type, Any]) -> Any:
+    """Instances of a class that the edit redefined become instances of the new one."""
+    kind = type(value)
+    if kind in (list, tuple, set, frozenset):
+        return kind(_migrated(item, successors) for item in value)
+    if kind is dict:
+        return {key: _migrated(item, successors) for key, item in value.items()}
+    if not _is_record_class(kind):
+        return value
+    successor = successors.get(kind, kind)
+    held = getattr(value, "__dict__", None) or {
+        name: getattr(value, name) for name in kind.__dataclass_fields__
+    }
+    taken = [name for name, field in successor.__dataclass_fields__.items() if field.init]
+    return successor(**{name: _migrated(held[name], successors) for name in taken if name in held})

@@ -1,0 +1,218 @@
+"""Learning which collections and long texts were replaced by a value not made from them.
+
+The code runs with each expression wrapped, so that every use of an old object is seen. What
+ends up replaced or wiped without such a use was overwritten, by whatever means.
+"""
+
+import ast
+import json
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from selfmod.program.confined.job import MODULE, Job
+from selfmod.program.confined.state import Report
+from selfmod.source.limits import LONG_TEXT
+from selfmod.source.mutators import MUTATORS
+from selfmod.source.wire import encode
+
+_LOOKS_ONLY = ("print", "len", "isinstance", "type", "bool", "__show__")
+_COPIES = ("deepcopy", "asdict", "astuple", "dumps")
+_MISSING = object()
+
+
+class _Old(NamedTuple):
+    """An object before the run, and the guarded objects in it by key, index or field."""
+
+    value: Any
+    size: int
+    inner: dict[Any, "_Old"]
+
+
+class Tracer:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._used: set[int] = set()
+        self._wiped: set[int] = set()
+        self._shifted: set[int] = set()
+
+    def instrument(self, tree: ast.Module) -> ast.Module:
+        return ast.fix_missing_locations(
+            ast.Module([_Wrap().visit(each) for each in tree.body], [])
+        )
+
+    def begin(self, namespace: dict[str, Any]) -> None:
+        names = [name for name in self._job.data if name not in self._job.ignored]
+        self._old = {name: _snapshot(namespace.get(name)) for name in names}
+        namespace["__trace__"] = self
+        traced = compile(self.instrument(ast.parse(self._job.traced)), self._job.path, "exec")
+        codes = {(code.co_qualname, code.co_firstlineno): code for code in _nested(traced)}
+        for function in _functions(namespace):
+            old = function.__code__
+            new = codes.get((old.co_qualname, old.co_firstlineno))
+            if new and new.co_freevars == old.co_freevars:
+                function.__code__ = new
+
+    def use(self, value: Any) -> Any:
+        if id(value) not in self._wiped:
+            self._used.add(id(value))
+        return value
+
+    def copy(self, value: Any) -> Any:
+        for item in _slots(value).values():
+            self.copy(item)
+        return self.use(value)
+
+    def wipe(self, value: Any) -> Any:
+        self._wiped.add(id(value))
+        return value
+
+    def shift(self, value: Any) -> Any:
+        self._shifted.add(id(value))
+        return value
+
+    def report_overwritten(self, namespace: dict[str, Any], report: Report) -> None:
+        found = [
+            [name, *steps]
+            for name, old in self._old.items()
+            for steps in self._overwritten(old, namespace.get(name, _MISSING), [])
+        ]
+        report("overwritten", json.dumps(found))
+
+    def _overwritten(self, old: _Old, new: Any, steps: list[str]) -> Iterator[list[str]]:
+        """Each place as its keys, indexes and fields, encoded."""
+        if new is _MISSING or not _is_guarded(old.value):
+            return
+        refilled = id(old.value) in self._wiped and bool(new)
+        if id(old.value) not in self._used and (new is not old.value or refilled):
+            yield steps
+            return
+        slots = _slots(new) if old.inner else {}
+        is_sequence = isinstance(old.value, list | tuple)
+        if is_sequence and (len(slots) != old.size or id(old.value) in self._shifted):
+            # Positions mean nothing now, but an item that is still there is still itself.
+            present = {id(item) for item in slots.values()}
+            slots = {at: each.value for at, each in old.inner.items() if id(each.value) in present}
+        elif is_sequence:
+            present = {id(item) for item in slots.values()}
+            slots |= {at: each.value for at, each in old.inner.items() if id(each.value) in present}
+        for key, inner in old.inner.items():
+            yield from self._overwritten(
+                inner, slots.get(key, _MISSING), [*steps, encode(key, MODULE)]
+            )
+
+
+def _is_guarded(value: object) -> bool:
+    if isinstance(value, str):
+        return len(value) >= LONG_TEXT or "\n" in value
+    return isinstance(value, list | tuple | set | frozenset | dict) or _is_record(value)
+
+
+def _is_record(value: object) -> bool:
+    return hasattr(type(value), "__dataclass_fields__")
+
+
+def _slots(value: Any) -> dict[Any, Any]:
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    if _is_record(value):
+        return {name: getattr(value, name, None) for name in value.__dataclass_fields__}
+    return {}
+
+
+def _snapshot(value: Any) -> _Old:
+    slots = _slots(value)
+    inner = {key: _snapshot(item) for key, item in slots.items() if _is_guarded(item)}
+    return _Old(value, len(slots), inner)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested(constant)
+
+
+def _functions(namespace: dict[str, Any]) -> Iterator[FunctionType]:
+    import gc
+
+    for each in gc.get_referrers(namespace):
+        if isinstance(each, FunctionType):
+            yield each
+
+
+def _traced(method: str, node: ast.expr) -> ast.expr:
+    function = ast.Attribute(ast.Name("__trace__", ast.Load()), method, ast.Load())
+    return ast.copy_location(ast.Call(function, [node], []), node)
+
+
+class _Wrap(ast.NodeTransformer):
+    """Wraps each use of a value. To test, print or mutate something is not to use it."""
+
+    def visit(self, node: ast.AST) -> Any:
+        match node:
+            case ast.pattern() | ast.arg() | ast.Constant():
+                return node
+            case ast.If() | ast.While() | ast.IfExp() | ast.Assert():
+                test, node.test = node.test, ast.Constant(True)
+                self.generic_visit(node)
+                node.test = test
+                return node
+            case ast.AnnAssign(value=value):
+                node.value = value and self.visit(value)
+                return node
+            case ast.AugAssign(target=ast.Name(id=name), value=value):
+                node.value = ast.Subscript(
+                    ast.Tuple(
+                        [_traced("use", ast.Name(name, ast.Load())), self.visit(value)], ast.Load()
+                    ),
+                    ast.Constant(1),
+                    ast.Load(),
+                )
+                return node
+            case (
+                ast.Subscript(ctx=ast.Store() | ast.Del())
+                | ast.Attribute(ctx=ast.Store() | ast.Del())
+            ):
+                return self._target(node)
+            case ast.Call():
+                return self._call(node)
+            case ast.Name(ctx=ast.Load()) | ast.Subscript() | ast.Attribute():
+                self.generic_visit(node)
+                return _traced("use", node)
+        return self.generic_visit(node)
+
+    def _target(self, node: ast.Subscript | ast.Attribute) -> ast.expr:
+        part = node.slice if isinstance(node, ast.Subscript) else None
+        if isinstance(part, ast.Slice) and _reaches_the_ends(part):
+            node.value = _traced("wipe", node.value)
+        elif isinstance(part, ast.Slice) or isinstance(node.ctx, ast.Del):
+            node.value = _traced("shift", node.value)
+        return node
+
+    def _call(self, node: ast.Call) -> ast.expr:
+        name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+        if isinstance(node.func, ast.Name) and name in _LOOKS_ONLY:
+            return node
+        node.args = [self.visit(each) for each in node.args]
+        node.keywords = [self.visit(each) for each in node.keywords]
+        if name in _COPIES and node.args and not isinstance(node.args[0], ast.Starred):
+            node.args[0] = _traced("copy", node.args[0])
+        if isinstance(node.func, ast.Attribute):
+            receiver = node.func.value
+            if name in ("clear", "__init__"):
+                node.func.value = _traced("wipe", receiver)
+            elif name in MUTATORS:
+                node.func.value = _traced("shift", receiver)
+            elif name != "__setitem__":
+                node.func.value = self.visit(receiver)
+        return _traced("use", node)
+
+
+def _reaches_the_ends(part: ast.Slice) -> bool:
+    from_start = part.lower is None or getattr(part.lower, "value", None) == 0
+    return from_start and (
+        part.upper is None or not isinstance(part.upper, ast.Constant | ast.UnaryOp)
+    )

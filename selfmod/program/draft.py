@@ -1,0 +1,112 @@
+"""A candidate in the making: each step runs, is checked, and passes the guard."""
+
+from collections.abc import Collection
+
+from selfmod.errors import Unusable
+from selfmod.program import apply
+from selfmod.program.runner import Run, Runner, Step
+from selfmod.program.version import Version
+from selfmod.source import scan
+from selfmod.source.comments import strayed_comments
+from selfmod.source.diff import Change
+from selfmod.source.edit import Edit
+from selfmod.source.guard import Losses, needed_kinds
+from selfmod.source.instructions import with_instructions
+from selfmod.source.outline import Outline
+from selfmod.source.reply import Reply
+from selfmod.source.summary import Difference
+from selfmod.source.toolcall import ToolCall
+from selfmod.turn.proposal import Proposal
+
+
+class Draft:
+    """`unmeant` collects the losses that only CHANGES can allow."""
+
+    def __init__(self, runner: Runner, base: Version) -> None:
+        self._runner = runner
+        self.base = self.version = base
+        self.difference = Difference([], [])
+        self.unmeant = Losses([], [])
+        self.output = ""
+        self.tool_call: ToolCall | None = None
+        self.is_effect = False
+
+    def become(self, version: Version) -> None:
+        """A version that differs only in layout is no change."""
+        if version is not self.version:
+            base = self.base
+            self.difference = Difference.between(
+                base.outline, base.data, version.outline, version.data
+            )
+            self.version = version if self.difference.data or self.difference.text else base
+
+    def rewrite(self, reply: Reply) -> None:
+        base = self.base
+        content = base.form.encode(scan.reindent(reply.code, base.outline.indent))
+        version = self._runner.load(content)
+        for name in version.altered - base.altered:
+            raise Unusable(f"That file alters `{name}` as it loads. Put the values in its literal.")
+        self.become(version)
+        losses = Losses.of(self.difference)
+        strayed = list(strayed_comments(base.outline, version.outline))
+        self.unmeant = Losses(losses.data, losses.text + strayed)
+        self.difference.text.extend(strayed if self.version is version else ())
+
+    def edit(self, reply: Reply, statements: Outline) -> None:
+        base = self.base
+        edit = Edit.plan(statements, base.outline, reply.declared)
+        outline = with_instructions(edit.placed(), reply.instructions, reply.dropped_instructions)
+        run = self._runner.run(base, edit) if reply.has_statements else Run(data=base.data)
+        self.become(apply.written_back(self._runner, base, run, outline, edit.leads))
+        self.output = run.output
+        replaced = [each for each in self.difference.text if each.action == "replaced"]
+        self.unmeant = Losses(self._overwritten(base, edit, run), replaced)
+
+    def call(self, call: ToolCall, guarded: bool = True) -> None:
+        before, self.tool_call = self.version, call
+        run = apply.without_reorders(before, self._runner.run(before, call))
+        self.is_effect = run.needs_grant
+        earlier = apply.changed_names(self.base.data, before.data)
+        if twice := earlier & apply.changed_names(before.data, run.data):
+            raise Unusable(
+                f"Both the statements and the TOOL_CALL change `{min(twice)}`, which would do it "
+                "twice. Keep the statements and leave out the TOOL_CALL."
+            )
+        self.take(run)
+        if guarded:
+            self.unmeant.data.extend(self._overwritten(before, call, run))
+
+    def take(self, run: Run) -> None:
+        self.become(apply.written_back(self._runner, self.version, run))
+        self.output += run.output
+
+    def _overwritten(self, before: Version, step: Step, run: Run) -> list[Change]:
+        """Tracing takes a second run, so it is done only when something is lost."""
+        if not any(each.loses and each.place.name in run.wires for each in self.difference.data):
+            return []
+        places = self._runner.overwritten(before, step)
+        moved = {(each.place.name, each.old) for each in self.difference.data if each.target}
+        losses = apply.losses_at(places, before.data, run.data)
+        return [each for each in losses if (each.place.name, each.old) not in moved]
+
+    def proposal(self, request: str, refused: Collection[str] = ()) -> Proposal:
+        """`refused` are the losses that the guard turned down earlier in this turn."""
+        losses = Losses.of(self.difference).marks() | self.unmeant.marks()
+        needs = needed_kinds(self.difference, self.unmeant.data, bool(self._runner.grants))
+        if not losses.isdisjoint(refused):
+            needs.add("loss")
+        if self.is_effect:
+            needs.add("effects")
+        return Proposal(
+            request=request,
+            base=self.base.content,
+            content=self.version.content,
+            changes=self.difference.lines(),
+            new_code=self.difference.new_code,
+            needs=frozenset(needs),
+            losses=losses,
+            only_adds=self.difference.only_adds_data,
+            output=self.output,
+            tool_call=str(self.tool_call or ""),
+            is_effect=self.is_effect,
+        )

@@ -1,0 +1,41 @@
+"""Why a confined run failed, in a sentence that a model or a person can act on."""
+
+import json
+
+from selfmod.sandbox.access import Limits
+from selfmod.sandbox.run import Result
+from selfmod.text import shorten
+
+_WANTS = {
+    "network": "It needs the network, which this program has not been granted. "
+    "The user can allow that with `selfmod grant PROGRAM --network`.",
+    "process": "It tried to start another process, and the limit on processes is one.",
+}
+_HINTS = {
+    "EOFError": "It asked for typed input, and there is none. Take arguments instead of input().",
+    "PermissionError": "Code has no files and no network, unless the user runs `selfmod grant`.",
+    "ModuleNotFoundError": "Only Python's standard library is available.",
+    "InvalidOperation": "Decimal takes a plain number, such as 4.50.",
+}
+_STAGES = {"compile": "It does not compile: ", "load": "It fails while loading: "}
+
+
+def explain(result: Result, limits: Limits, program: str, statements: str) -> str:
+    if wanted := result.report.get("wants"):
+        return _WANTS.get(wanted, f"It needs a granted {wanted}.")
+    try:
+        stage, kind, message, where, line = map(str, json.loads(result.report["error"]))
+        number = int(line)
+    except (KeyError, ValueError, TypeError):
+        return f"The run was stopped: {result.stopped or 'it ended the process early'}."
+    if kind == "MemoryError":
+        megabytes = limits.memory_bytes // 10**6
+        return f"The run was stopped: it went past the memory limit of {megabytes:,} MB."
+    if kind == "SystemExit":
+        said = message if not message.isdigit() else result.output.strip()[-500:]
+        return f"{_STAGES.get(stage, '')}It exited with an error: {said or f'status {message}'}"
+    lines = (statements if where == "reply" else program).split("\n", number)
+    text = shorten(lines[number - 1].strip(), 160) if 0 < number <= len(lines) else ""
+    place = f" at `{text}`" if where == "reply" else f" at line {number}, `{text}`" if text else ""
+    cause = f"{_STAGES.get(stage, '')}{kind}: {message}{place}."
+    return f"{cause} {_HINTS.get(kind, '')}".strip()

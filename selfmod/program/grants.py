@@ -1,0 +1,82 @@
+"""What a program may reach, pinned to its path and its approved code."""
+
+import hashlib
+import os
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from selfmod import places
+from selfmod.errors import SetupError
+from selfmod.program.records import Records
+from selfmod.sandbox.access import Access
+from selfmod.source.codediff import import_lines
+from selfmod.source.outline import Outline
+
+
+@dataclass(frozen=True)
+class Grants:
+    access: Access
+    code: str  # a digest of the code that they were given to
+
+    @classmethod
+    def read(cls, records: Records) -> "Grants":
+        fields = records.read("grants")
+        access = Access(
+            tuple(fields.get("folders", ())),
+            fields.get("network") is True,
+            tuple(fields.get("variables", ())),
+        )
+        return cls(access, fields.get("code", ""))
+
+    def in_force(self, outline: Outline) -> Access:
+        return self.access if self.access and self.code == _digest(outline) else Access()
+
+
+def pin(records: Records, access: Access, outline: Outline) -> None:
+    records.write("grants", **asdict(access), code=_digest(outline))
+
+
+def revoke(records: Records, named: Access) -> None:
+    """Everything, if nothing is named. What remains stays pinned to the same code."""
+    held = Grants.read(records)
+    if named and (missing := named - held.access):
+        raise SetupError(f"The program was never granted {describe(missing)}.")
+    records.write("grants", **asdict(held.access - named if named else Access()), code=held.code)
+
+
+def _digest(outline: Outline) -> str:
+    code = [outline.text[each.start : each.end] for each in outline.code() if each.kind != "import"]
+    return hashlib.sha256("\0".join([*import_lines(outline), *code]).encode()).hexdigest()
+
+
+def real_folder(written: str) -> str:
+    return os.path.realpath(os.path.expanduser(written))
+
+
+def require_grantable(real: str, program: Path, git_folder: Path) -> None:
+    """Not a folder through which the program could rewrite itself, its history or its grants."""
+    folder = Path(real)
+    if not folder.is_dir():
+        raise SetupError(f"{folder} is not a folder. Make it first.")
+    protected = {
+        "the program": program,
+        "the program's history": git_folder,
+        "selfmod's own records": places.data_folder() / "programs",
+        "selfmod's pending proposals": places.data_folder() / "pending",
+        "selfmod's settings": places.config_file(),
+        "selfmod itself": Path(places.__file__).parent,
+        "Python itself": Path(sys.prefix, "lib"),
+    }
+    for what, path in protected.items():
+        if path.resolve().is_relative_to(folder) or folder.is_relative_to(path.resolve()):
+            raise SetupError(f"{folder} would let it change {what}. Grant a narrower folder.")
+
+
+def describe(access: Access) -> str:
+    parts = [
+        *(["the network"] if access.network else []),
+        *(f"the folder {folder}" for folder in access.folders),
+        *(f"the variable {name}" for name in access.variables),
+    ]
+    return ", ".join(parts) or "nothing"

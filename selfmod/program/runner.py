@@ -1,0 +1,178 @@
+"""Loading and running a program in the sandbox, and reading what comes back."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from selfmod.errors import Unusable
+from selfmod.program.confined import job as files
+from selfmod.program.confined.job import Job
+from selfmod.program.failures import explain
+from selfmod.program.version import Version
+from selfmod.sandbox.access import Access, Limits
+from selfmod.sandbox.run import Result, Task, run_confined
+from selfmod.source import syntax
+from selfmod.source.commands import entry_for, loaded_part
+from selfmod.source.edit import Edit
+from selfmod.source.form import Form
+from selfmod.source.limits import MAX_PROGRAM_BYTES
+from selfmod.source.outline import Outline
+from selfmod.source.toolcall import ToolCall
+from selfmod.source.values import Data, Value, decode
+
+Step = Edit | ToolCall
+
+
+@dataclass(frozen=True)
+class Run:
+    """`data` is all of the data afterwards; `wires` holds only the names that changed."""
+
+    output: str = ""
+    data: Data = field(default_factory=dict)
+    wires: dict[str, str] = field(default_factory=dict)
+    needs_grant: bool = False
+
+
+class Runner:
+    """Every method raises Unusable with the cause. `grants` are noticed, and used by `deliver`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.grants = Access()
+        self.unconfined = ""  # why there is no confinement; known from the first load on
+
+    def load(
+        self, content: bytes, outline: Outline | None = None, known: Run | None = None
+    ) -> Version:
+        """`outline` and `known` spare work where the content turns out to match them."""
+        if len(content) > MAX_PROGRAM_BYTES:
+            raise Unusable(f"It is larger than the limit of {MAX_PROGRAM_BYTES // 10**6} MB.")
+        try:
+            form = Form.read(content)
+            if outline is None or outline.text != form.text:
+                outline = Outline(form.text)
+        except SyntaxError as error:
+            raise Unusable(f"It does not compile: {syntax.describe(error)}.") from error
+        job = self._job(outline)._replace(report_loaded=True)
+        result = self._run(job, outline, {files.SOURCE_FILE: content}, Access(), trusted=True)
+        self.unconfined = result.unconfined
+        wires = _section(result, "loaded")
+        if missing := outline.data.keys() - wires.keys():
+            raise Unusable(f"`{min(missing)}` cannot be read.")
+        data = {
+            name: known.data[name]
+            if known and known.wires.get(name) == wires[name]
+            else _decoded(name, wires[name])
+            for name in outline.data
+        }
+        altered = frozenset(json.loads(result.report["altered"]))
+        computed = _section(result, "computed")
+        return Version(form, outline, data, wires, computed, altered, result.product)
+
+    def run(self, version: Version, step: Step) -> Run:
+        job = self._step_job(version, step)
+        return _read_run(version, self._run_on(version, job, Access()))
+
+    def deliver(self, version: Version, call: ToolCall) -> Run:
+        job = self._step_job(version, call)._replace(
+            watched_folders=(), watched_variables=(), granted_network=self.grants.network
+        )
+        return _read_run(version, self._run_on(version, job, self.grants))
+
+    def look(self, version: Version, expression: str) -> str:
+        job = self._job(version.outline)._replace(statements=expression, is_look=True)
+        return self._run_on(version, job, Access()).output
+
+    def overwritten(self, version: Version, step: Step) -> list[tuple[str, list[Value]]]:
+        """The names and keys of what the step replaces with a value not made from it."""
+        job = self._step_job(version, step)._replace(traced=version.outline.skeleton)
+        report = self._run_on(version, job, Access()).report
+        try:
+            places = json.loads(report["overwritten"])
+            return [(name, [decode(key) for key in keys]) for name, *keys in places]
+        except (KeyError, ValueError, TypeError) as error:
+            raise Unusable("It does something different each time it runs.") from error
+
+    def _job(self, outline: Outline) -> Job:
+        return Job(
+            path=str(self._path),
+            data=list(outline.data),
+            computed=[each.name for each in outline.of_kind("computed")],
+            literals={
+                name: outline.text[slice(*each.value)]
+                for name, each in outline.data.items()
+                if name in outline.used_while_loading
+            },
+            report_loaded=False,
+            watched_folders=self.grants.folders,
+            watched_variables=self.grants.variables,
+        )
+
+    def _step_job(self, version: Version, step: Step) -> Job:
+        job = self._job(version.outline)
+        if isinstance(step, Edit):
+            return job._replace(statements=step.reply.text, ignored=list(step.ignored))
+        entry = entry_for(version.outline, step.name)
+        return job._replace(command=[step.name, *step.arguments], entry=entry)
+
+    def _run_on(self, version: Version, job: Job, access: Access) -> Result:
+        given = {files.BYTECODE_FILE: version.bytecode}
+        return self._run(job, version.outline, given, access, trusted=bool(self.unconfined))
+
+    def _run(
+        self, job: Job, outline: Outline, given: dict[str, bytes], access: Access, trusted: bool
+    ) -> Result:
+        given[files.JOB_FILE] = json.dumps(job).encode()
+        if part := loaded_part(outline):
+            given[files.LOADED_PART_FILE] = part.encode()
+        limits = Limits.for_size(len(outline.text), granted=bool(access))
+        product = files.BYTECODE_FILE if job.report_loaded else ""
+        result = run_confined(
+            Task("selfmod.program.confined.worker", given, limits, access, trusted, product)
+        )
+        if result.unconfined and not trusted:
+            raise Unusable(f"Confinement has stopped working: {result.unconfined}.")
+        wanted = result.report.get("wants")
+        if wanted in ("folder", "variable") or (wanted == "network" and self.grants.network):
+            if job.command:
+                return result
+            raise Unusable(
+                "Statements cannot use what was granted. Put that work in a `def`, "
+                "and run it with TOOL_CALL."
+            )
+        if "done" not in result.report or result.stopped:
+            raise Unusable(explain(result, limits, outline.text, job.statements))
+        for name, held in _section(result, "unstorable").items():
+            raise Unusable(
+                f"`{name}` holds {held}, which cannot be saved. Data is made of text, numbers, "
+                "dates, Decimal, list, tuple, set, dict and the program's own dataclasses."
+            )
+        return result
+
+
+def _section(result: Result, prefix: str) -> dict[str, str]:
+    entries = ((key.partition("/"), text) for key, text in result.report.items())
+    return {name: text for (head, _, name), text in entries if head == prefix}
+
+
+def _decoded(name: str, wire: str) -> Value:
+    try:
+        if not name.isidentifier():
+            raise ValueError(name)
+        return decode(wire)
+    except ValueError as error:
+        raise Unusable(f"`{name}` cannot be read.") from error
+
+
+def _read_run(version: Version, result: Result) -> Run:
+    if "wants" in result.report:
+        return Run(data=version.data, needs_grant=True)
+    after = _section(result, "after")
+    wires = {
+        name: wire
+        for name, wire in after.items()
+        if wire != version.wires.get(name) or name in version.altered
+    }
+    deleted = _section(result, "deleted")
+    data = {name: value for name, value in version.data.items() if name not in deleted}
+    return Run(result.output, data | {name: _decoded(name, wires[name]) for name in wires}, wires)

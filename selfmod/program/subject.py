@@ -1,0 +1,177 @@
+"""A program on disk, as the subject that `settle` works on."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.history.git import require_git
+from selfmod.history.message import CommitMessage
+from selfmod.history.repository import Repository
+from selfmod.history.tracked import TrackedFile
+from selfmod.program import apply, grants, pending
+from selfmod.program.draft import Draft
+from selfmod.program.rebuild import rebuild
+from selfmod.program.records import Records
+from selfmod.program.runner import Run, Runner
+from selfmod.program.version import Version
+from selfmod.source.limits import MAX_PROGRAM_BYTES
+from selfmod.source.summary import Difference
+from selfmod.source.toolcall import ToolCall
+from selfmod.turn.proposal import Proposal
+
+
+class Program:
+    def __init__(self, path: Path) -> None:
+        require_git()
+        self.path = path
+        self.records = Records(path)
+        self.runner = Runner(path)
+        self.candidate: Version | None = None  # spares loading what is about to be saved
+        self.claimed: str | None = None  # the pending proposal being approved
+        self._version: Version | None = None
+        self.saved: Version | None = None
+
+    @cached_property
+    def file(self) -> TrackedFile:
+        repository = Repository.find(self.path) or Repository.create(self.path.parent)
+        return TrackedFile(repository, self.path)
+
+    def locked(self) -> AbstractContextManager[None]:
+        return self.file.locked()
+
+    def current(self) -> Version:
+        """The file as it is now. Whatever was changed by hand is committed first."""
+        if self._read() is not self.saved:
+            with self.locked():
+                self._commit_hand_edit(self._read())
+        assert self.saved
+        self.runner.grants = grants.Grants.read(self.records).in_force(self.saved.outline)
+        return self.saved
+
+    def _read(self) -> Version:
+        try:
+            with self.path.open("rb") as file:
+                content = file.read(MAX_PROGRAM_BYTES + 1)
+            if self._version is None or self._version.content != content:
+                self._version = self._load(content)
+        except OSError as error:
+            if error.filename != str(self.path):
+                raise
+            raise SetupError(f"Cannot read {self.path}: {error.strerror}.") from error
+        except Unusable as error:
+            raise SelfmodError(
+                f"{self.path} cannot be used. {error} Mend it in an editor; it was left as it is."
+            ) from error
+        return self._version
+
+    def _load(self, content: bytes) -> Version:
+        for version in (self.candidate, self._version):
+            if version and version.content == content:
+                return version
+        old = self._version
+        return self.runner.load(content, known=Run(data=old.data, wires=old.wires) if old else None)
+
+    def _commit_hand_edit(self, version: Version) -> None:
+        status = self.file.status()
+        if status[:1] in ("?", "!", "A") or status[:2] == " A":
+            message = CommitMessage("new", f"Start keeping {self.path.name}")
+            self.file.commit_as_it_is(version.content, message)
+        elif status:
+            changes = self._changes_by_hand(version)
+            self.file.commit_as_it_is(
+                version.content, CommitMessage("hand-edit", "Edited by hand", changes)
+            )
+        self.saved = version
+
+    def _changes_by_hand(self, version: Version) -> tuple[str, ...]:
+        try:
+            old = self.runner.load(self.file.committed_content())
+        except SelfmodError:
+            return ()
+        return Difference.between(old.outline, old.data, version.outline, version.data).lines()
+
+    def _propose(self, draft: Draft, request: str) -> Proposal:
+        self.candidate = draft.version
+        return draft.proposal(request)
+
+    def run(self, call: ToolCall) -> Proposal:
+        """What a command that the user typed would change."""
+        draft = Draft(self.runner, self.current())
+        draft.call(call, guarded=False)
+        return self._propose(draft, f"run {call}")
+
+    def rebuilt(self, proposal: Proposal) -> Proposal:
+        base = self.current()
+        if base.content == proposal.base and not proposal.unrun:
+            if self.runner.grants and proposal.new_code:
+                return replace(proposal, needs=proposal.needs | {"code"})  # granted meanwhile
+            return proposal
+        proposal, self.candidate = rebuild(self.runner, proposal, base)
+        return proposal
+
+    def revised(self, proposal: Proposal, content: bytes) -> Proposal:
+        draft = Draft(self.runner, self._load(proposal.base))
+        version = self.runner.load(content)
+        apply.require_no_new_faults(draft.base.outline, version.outline)
+        draft.become(version)
+        draft.is_effect = proposal.is_effect
+        revised = self._propose(draft, proposal.request)
+        return replace(
+            revised, tool_call=proposal.tool_call, model=proposal.model, usage=proposal.usage
+        )
+
+    def commit(self, proposal: Proposal) -> str | None:
+        if self.claimed:
+            pending.read(self.claimed)  # fails if another process approved it first
+        commit = self._save(proposal) if proposal.content != proposal.base else None
+        self._release_claim()
+        return commit
+
+    def _release_claim(self) -> None:
+        if self.claimed:
+            pending.remove(self.claimed)
+            self.claimed = None
+
+    def _save(self, proposal: Proposal) -> str:
+        version, usage = self._load(proposal.content), proposal.usage
+        message = CommitMessage(
+            "turn" if proposal.model else "run",
+            proposal.request,
+            proposal.changes,
+            proposal.notes,
+            proposal.model,
+            proposal.tool_call,
+            (usage.input_tokens, usage.output_tokens) if proposal.model else None,
+        )
+        commit = self.file.save(proposal.base, proposal.content, message)
+        self._version = self.saved = version
+        if self.runner.grants:
+            grants.pin(self.records, self.runner.grants, version.outline)
+        return commit
+
+    def deliver(self, proposal: Proposal) -> Proposal:
+        version, call = self.current(), ToolCall.parse(proposal.tool_call)
+        if not self.runner.grants:
+            raise SelfmodError(f"`{call}` was not run: the program no longer has its grants.")
+        draft = Draft(self.runner, version)
+        try:
+            run = self.runner.deliver(version, call)
+            if run.needs_grant:
+                raise Unusable("It needs more than it was granted.")
+            draft.take(apply.without_reorders(version, run))
+        except Unusable as error:
+            raise SelfmodError(
+                f"`{call}` ran once and failed, and is not retried. {error}"
+            ) from error
+        result = self._propose(draft, proposal.request)
+        return replace(result, tool_call=proposal.tool_call, model=proposal.model)
+
+    def defer(self, proposal: Proposal) -> str:
+        identifier = pending.add(self.path, proposal)
+        self._release_claim()
+        return identifier
+
+    def approve_additions(self) -> None:
+        self.records.approve_additions(True)

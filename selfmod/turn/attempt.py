@@ -1,0 +1,64 @@
+"""Ask, build something from the reply, and on failure ask again with the cause."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from selfmod.errors import SelfmodError, Unusable
+from selfmod.models.interface import Completion, Prompt
+from selfmod.text import count
+from selfmod.turn.events import Replied, Retrying, Steps, T
+from selfmod.turn.meter import Meter
+
+
+class Dialogue(Protocol):
+    def prompt(self) -> Prompt: ...
+
+    def replied(self, reply: str) -> None: ...
+
+    def answer(self, text: str) -> None:
+        """Tell the model this, and the request once more."""
+
+    def shorter(self) -> str | None:
+        """How to make a reply fit that ran out of tokens, if there is a way."""
+
+
+class Looked(Exception):
+    """The reply only asked to see something. The message is what it saw."""
+
+
+def attempt(meter: Meter, dialogue: Dialogue, build: Callable[[str], T], retries: int) -> Steps[T]:
+    """`build` raises Unusable for a retry, and bounds how often it raises Looked."""
+    failures = 0
+    while True:
+        completion = yield from meter.complete(dialogue.prompt())
+        yield Replied(completion.usage)
+        try:
+            _require_whole(completion, dialogue)
+            return build(completion.text)
+        except Looked as looked:
+            dialogue.answer(str(looked))
+        except Unusable as error:
+            failures += 1
+            if failures > retries:
+                raise SelfmodError(
+                    f"Gave up after {count(failures, 'attempt')}. {error}"
+                ) from error
+            yield Retrying(str(error), failures, retries)
+            dialogue.answer(f"That failed, and nothing from it was kept. {error}")
+
+
+def _require_whole(completion: Completion, dialogue: Dialogue) -> None:
+    if completion.ending == "refused":
+        raise SelfmodError(f"The model declined this request. {completion.detail}".strip())
+    if completion.ending == "complete":
+        dialogue.replied(completion.text)
+        return
+    dialogue.replied(f"{completion.text[:300]}\n[cut off]")
+    if completion.ending == "cut":
+        raise Unusable("The reply was cut off before its end.")
+    if way := dialogue.shorter():
+        raise Unusable(f"The reply ran past the limit on its length. {way}")
+    raise SelfmodError(
+        "The reply ran past the model's limit on its length, and would again. "
+        "Ask for a smaller change, or use `--reply-format edit`."
+    )

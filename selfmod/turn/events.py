@@ -1,0 +1,52 @@
+"""What the kernel tells a front end while it works."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from selfmod.models.interface import ModelEvent, Usage
+from selfmod.turn.proposal import Proposal
+
+
+@dataclass(frozen=True)
+class Replied:
+    """The reply has ended, and is being checked."""
+
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Retrying:
+    cause: str
+    retry: int
+    retries: int
+
+
+@dataclass(frozen=True)
+class Proposed:
+    proposal: Proposal
+    will_ask: bool
+
+
+@dataclass(frozen=True)
+class Delivered:
+    """An effect has run."""
+
+    output: str
+
+
+Event = ModelEvent | Replied | Retrying | Proposed | Delivered
+T = TypeVar("T")
+Steps = Generator[Event, None, T]
+
+
+def follow(steps: Steps[T], listener: Callable[[Event], None]) -> T:
+    """Run to the end, passing on each event."""
+    try:
+        while True:
+            listener(next(steps))
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    finally:
+        steps.close()

@@ -1,0 +1,53 @@
+"""Every call to a model passes here: it must fit the window and the cap, and it is counted."""
+
+from collections.abc import Generator
+
+from selfmod.errors import SelfmodError, SetupError
+from selfmod.models.interface import Completion, Model, ModelEvent, Prompt, Usage, prompt_tokens
+
+
+class Meter:
+    def __init__(self, model: Model, cap: float | None = None) -> None:
+        self.model = model
+        self.cap = cap
+        self.calls: list[Usage] = []
+
+    def total(self, since: int = 0) -> Usage:
+        return sum(self.calls[since:], Usage())
+
+    def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
+        self._require_room(prompt)
+        self._require_funds(prompt)
+        try:
+            completion = yield from self.model.complete(prompt)
+        except (KeyboardInterrupt, GeneratorExit):
+            # The prompt is charged for, though no count comes back.
+            cost = self.model.most_cost(prompt)
+            self.calls.append(Usage(prompt_tokens(prompt), cost=cost, estimated=True))
+            raise
+        self.calls.append(completion.usage)
+        return completion
+
+    def _require_room(self, prompt: Prompt) -> None:
+        traits = self.model.traits
+        needed, room = prompt_tokens(prompt), traits.context_tokens - traits.reply_tokens
+        if needed > room:
+            raise SelfmodError(
+                f"The prompt needs about {needed:,} tokens, and {traits.name} has room for "
+                f"{room:,}. Shorten the request or the instructions, or use a larger model."
+            )
+
+    def _require_funds(self, prompt: Prompt) -> None:
+        if self.cap is None:
+            return
+        spent, price = self.total().cost, self.model.most_cost(prompt)
+        if spent is None or price is None:
+            raise SetupError(
+                f"A spending cap is set, but the price of {self.model.traits.name} is not known. "
+                "Remove the cap to use this model."
+            )
+        if spent + price > self.cap:
+            raise SelfmodError(
+                f"The next call could pass the spending cap of ${self.cap:g} "
+                f"(${spent:.4f} spent). Raise the cap to go on."
+            )

@@ -1,0 +1,47 @@
+"""Who decides on a proposal: the flags, a person, or nobody yet."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from selfmod.turn.proposal import Proposal
+
+
+@dataclass(frozen=True)
+class Approve:
+    always: bool = False  # and every later addition
+
+
+@dataclass(frozen=True)
+class Reject:
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class Edited:
+    content: bytes
+
+
+Decision = Approve | Reject | Edited
+
+
+class Person(Protocol):
+    def decide(self, proposal: Proposal) -> Decision:
+        """On the proposal that was just shown."""
+
+    def lets_run(self, code: str, problem: str) -> bool:
+        """Whether this code may run with no confinement, which `problem` explains."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    yes: bool = False
+    allow: frozenset[str] = frozenset()
+    additions: bool = False
+    approved: Proposal | None = None  # by a person, beforehand
+
+    def covers(self, proposal: Proposal) -> bool:
+        if proposal.unrun:
+            return False
+        if proposal is self.approved or (self.yes and proposal.needs <= self.allow):
+            return True
+        return self.additions and proposal.only_adds and not proposal.needs

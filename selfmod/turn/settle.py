@@ -1,0 +1,110 @@
+"""Approve a proposal, rebuild it if its base is stale, commit it, then deliver its effect."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Protocol
+
+from selfmod.errors import SelfmodError
+from selfmod.history.tracked import Stale
+from selfmod.models.interface import Notice
+from selfmod.turn.events import Delivered, Proposed, Steps
+from selfmod.turn.policy import Approve, Edited, Person, Policy, Reject
+from selfmod.turn.proposal import Outcome, Proposal, Status
+
+
+class Subject(Protocol):
+    def locked(self) -> AbstractContextManager[None]: ...
+
+    def rebuilt(self, proposal: Proposal) -> Proposal:
+        """On the present version: the proposal itself if that is its base."""
+
+    def revised(self, proposal: Proposal, content: bytes) -> Proposal:
+        """With the content that a person wrote instead."""
+
+    def commit(self, proposal: Proposal) -> str | None: ...
+
+    def deliver(self, proposal: Proposal) -> Proposal:
+        """Run the effect, once. Returns what that changed in turn."""
+
+    def defer(self, proposal: Proposal) -> str: ...
+
+    def approve_additions(self) -> None: ...
+
+
+def settle(
+    subject: Subject, proposal: Proposal, policy: Policy, person: Person | None
+) -> Steps[Outcome]:
+    while True:
+        undecided = not proposal.is_idle and not policy.covers(proposal)
+        yield Proposed(proposal, will_ask=undecided and person is not None)
+        if proposal.is_idle:
+            return _outcome("unchanged", proposal)
+        if undecided:
+            if person is None or proposal.unrun:
+                return replace(_outcome("pending", proposal), pending=subject.defer(proposal))
+            match person.decide(proposal):
+                case Reject(comment):
+                    return replace(_outcome("rejected", proposal), comment=comment)
+                case Edited(content):
+                    proposal = yield from _revised(subject, proposal, content)
+                    continue
+                case Approve(always=True):
+                    subject.approve_additions()
+        proposal, outcome = _commit(subject, proposal, policy)
+        if outcome:
+            break
+        yield Notice("The program changed meanwhile, so the proposal was rebuilt on it.")
+    if proposal.is_effect:
+        return (yield from _deliver(subject, proposal, outcome, policy, person))
+    return outcome
+
+
+def _outcome(status: Status, proposal: Proposal) -> Outcome:
+    return Outcome(status, changes=proposal.changes, notes=proposal.notes, output=proposal.output)
+
+
+def _revised(subject: Subject, proposal: Proposal, content: bytes) -> Steps[Proposal]:
+    try:
+        return subject.revised(proposal, content)
+    except SelfmodError as error:
+        yield Notice(f"Your edit cannot be used; edit again to mend it. {error}")
+        return proposal
+
+
+def _commit(
+    subject: Subject, approved: Proposal, policy: Policy
+) -> tuple[Proposal, Outcome | None]:
+    """Rebuilding under the lock means that no number of other writers can starve this one."""
+    with subject.locked():
+        while True:
+            fresh = subject.rebuilt(approved)
+            if not (fresh.shows_the_same_as(approved) or policy.covers(fresh)):
+                return fresh, None
+            try:
+                commit = subject.commit(fresh)
+            except Stale:  # an editor, which takes no lock, saved just now
+                continue
+            return fresh, replace(
+                _outcome("saved" if commit else "unchanged", fresh), commit=commit
+            )
+
+
+def _deliver(
+    subject: Subject, proposal: Proposal, saved: Outcome, policy: Policy, person: Person | None
+) -> Steps[Outcome]:
+    try:
+        result = subject.deliver(proposal)
+        yield Delivered(result.output)
+        saved = replace(saved, output=saved.output + result.output)
+        if result.is_idle:
+            return saved
+        after = yield from settle(subject, replace(result, output=""), policy, person)
+    except SelfmodError as error:
+        return replace(saved, status="saved" if saved.commit else "failed", error=str(error))
+    return replace(
+        after,
+        commit=after.commit or saved.commit,
+        changes=saved.changes + after.changes,
+        notes=saved.notes,
+        output=saved.output,
+    )
