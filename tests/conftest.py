@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from harness import BASE, Chat
 
 # Found before any test moves HOME, so that model downloads outlive the scratch homes.
 REAL_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -23,3 +24,21 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key")
     return scratch
+
+
+@pytest.fixture
+def chat_with(tmp_path):
+    def start(source=BASE, **options):
+        return Chat(tmp_path / "memory" / "program.py", source, **options)
+
+    return start
+
+
+@pytest.fixture
+def chat(chat_with):
+    return chat_with()
+
+
+@pytest.fixture
+def program(chat):
+    return chat.path

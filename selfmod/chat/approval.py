@@ -1,0 +1,102 @@
+"""Asking the person at the terminal."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import termios
+from itertools import islice
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.input.typeahead import clear_typeahead
+
+from selfmod.chat.display import show_lines
+from selfmod.chat.screen import Screen
+from selfmod.history.lock import uninterrupted
+from selfmod.source.form import Form
+from selfmod.source.linediff import unified
+from selfmod.turn.policy import Approve, Decision, Edited, Reject
+from selfmod.turn.proposal import Proposal
+
+_DIFF_LINES = 2_000
+
+
+class TerminalPerson:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._session: PromptSession[str] = PromptSession()
+        self._editing: tuple[Proposal, bytes] | None = None
+
+    def drop_typeahead(self) -> None:
+        """An Enter pressed while the model was writing must not approve what it wrote."""
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        clear_typeahead(self._session.input)
+
+    def _ask(self, question: str) -> str | None:
+        self._screen.rest()
+        try:
+            return self._session.prompt(question).strip()
+        except EOFError:
+            return None
+
+    def confirms(self, question: str, default: bool) -> bool:
+        answer = self._ask(f"{question} [{'Y/n' if default else 'y/N'}] ")
+        return answer is not None and (answer.lower() in ("y", "yes") or (default and not answer))
+
+    def lets_run(self, code: str, problem: str) -> bool:
+        self.drop_typeahead()
+        self._screen.say(f"This would run with all your rights, because {problem}:", "warning")
+        self._screen.code(code)
+        return self.confirms("Run it?", default=False)
+
+    def decide(self, proposal: Proposal) -> Decision:
+        may_always = proposal.only_adds and not proposal.needs
+        keys = ["n no", "c comment", "d diff", "e edit", *(["a always for additions"] * may_always)]
+        yes = "y yes" if proposal.needs else "Enter yes"
+        while True:
+            answer = self._ask(f"Approve? ({', '.join([yes, *keys])}) ")
+            match "n" if answer is None else answer.lower():
+                case "" if not proposal.needs:
+                    return Approve()
+                case "y" | "yes" | "ok":
+                    return Approve()
+                case "a" | "always" if may_always:
+                    return Approve(always=True)
+                case "n" | "no":
+                    return Reject()
+                case "c" | "comment":
+                    return Reject(self._ask("What should be different? ") or "")
+                case "d" | "diff":
+                    self._show_diff(proposal)
+                case "e" | "edit":
+                    if content := self._edit(proposal):
+                        return Edited(content)
+                case words if answer and " " in words and not words.startswith(("y ", "yes")):
+                    return Reject(answer)
+                case _:
+                    self._screen.say("Type one of the letters, then Enter.", "faint")
+
+    def _show_diff(self, proposal: Proposal) -> None:
+        lines = unified(Form.read(proposal.base).text, Form.read(proposal.content).text)
+        show_lines(self._screen, islice(lines, _DIFF_LINES))
+        if more := sum(1 for _ in lines):
+            self._screen.say(f"{more:,} more lines; `e` opens the whole file.", "faint")
+
+    def _edit(self, proposal: Proposal) -> bytes | None:
+        """After an edit that could not be used, the next one starts from it."""
+        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+        resumed = self._editing[1] if self._editing and self._editing[0] is proposal else None
+        with tempfile.TemporaryDirectory(prefix="selfmod-") as folder:
+            file = Path(folder, "proposal.py")
+            file.write_bytes(resumed or proposal.content)
+            try:
+                with uninterrupted():
+                    subprocess.run([*shlex.split(editor), file], check=True)
+                content = file.read_bytes()
+            except (OSError, ValueError, subprocess.CalledProcessError):
+                self._screen.say(f"The editor `{editor}` failed. Set EDITOR to another.", "error")
+                return None
+        self._editing = proposal, content
+        return content if content != proposal.content else None

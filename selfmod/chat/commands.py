@@ -1,0 +1,102 @@
+"""The chat's slash commands."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from selfmod.chat.display import describe_usage, show_lines
+from selfmod.chat.screen import Screen
+from selfmod.errors import SetupError
+from selfmod.history.repository import Entry
+from selfmod.program.fixed_prompt import read_prompt
+from selfmod.program.session import Session
+from selfmod.text import count, dollars, shorten
+
+_KEYS = """
+Anything else is a request, such as "add apples to my grocery list".
+Enter sends, Alt-Enter starts a new line, and a paste may have many lines.
+Up recalls a request. Ctrl-C ends the turn, and Ctrl-D the chat."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """`run` may return a request to put to the model."""
+
+    usage: str
+    purpose: str
+    run: Callable[[Session, Screen, str], str | None]
+
+
+def _help(session: Session, screen: Screen, argument: str) -> None:
+    for command in COMMANDS.values():
+        screen.say(f"{command.usage:<20}{command.purpose}")
+    screen.say(_KEYS, "faint")
+
+
+def _log(session: Session, screen: Screen, argument: str) -> None:
+    program = session.program
+    program.current()
+    for entry in reversed(program.file.repository.log(program.path, most=10)):
+        show_entry(screen, entry)
+
+
+def show_entry(screen: Screen, entry: Entry) -> None:
+    screen.say(f"{entry.commit[:7]}  {entry.time:%Y-%m-%d %H:%M}  {entry.subject}", "bold")
+    show_lines(screen, filter(None, entry.body.split("\n")))
+    screen.say("")
+
+
+def _context(session: Session, screen: Screen, argument: str) -> None:
+    session.catch_up()
+    sizes, traits = session.conversation.sizes(), session.meter.model.traits
+    for part, tokens in {**sizes, "in all": sum(sizes.values())}.items():
+        screen.say(f"{part:<20}{tokens:>8,}")
+    folded = ", ".join(sorted(filter(None, session.conversation.view.folded)))
+    screen.say(f"Folded: {shorten(folded, 400)}" if folded else "The program is sent whole.")
+    screen.say(f"Estimated tokens. The window holds {traits.context_tokens:,}.", "faint")
+
+
+def _cost(session: Session, screen: Screen, argument: str) -> None:
+    meter = session.meter
+    if argument:
+        meter.cap = None if argument == "off" else _dollars(argument)
+    screen.say(f"This chat: {count(len(meter.calls), 'call')}, {describe_usage(meter.total())}")
+    screen.say(f"Spending cap: ${meter.cap:g}" if meter.cap else "No spending cap.", "faint")
+
+
+def _dollars(text: str) -> float:
+    try:
+        return dollars(text)
+    except ValueError:
+        raise SetupError("Give the cap in dollars, as in `/cost 0.50`, or `/cost off`.") from None
+
+
+def _tidy(session: Session, screen: Screen, argument: str) -> str:
+    return f"{read_prompt('tidy')} {argument}".strip()
+
+
+def _always(session: Session, screen: Screen, argument: str) -> None:
+    records = session.program.records
+    if argument not in ("", "on", "off"):
+        raise SetupError("Say `/always on` or `/always off`.")
+    if argument:
+        records.approve_additions(argument == "on")
+    asked = "saved without asking" if records.approves_additions else "shown for approval"
+    screen.say(f"Additions to this program are {asked}.")
+
+
+def _quit(session: Session, screen: Screen, argument: str) -> None:
+    raise EOFError
+
+
+COMMANDS = {
+    command.usage.split()[0]: command
+    for command in (
+        Command("/help", "show this", _help),
+        Command("/log", "the last ten versions", _log),
+        Command("/context", "what fills the prompt", _context),
+        Command("/cost [CAP|off]", "what this chat has spent; set a cap in dollars", _cost),
+        Command("/tidy", "ask the model to merge duplicates and drop dead commands", _tidy),
+        Command("/always [on|off]", "save additions without asking", _always),
+        Command("/quit", "end the chat", _quit),
+    )
+}

@@ -1,0 +1,56 @@
+"""Where words go. Whatever is shown passes through `inert` first."""
+
+import sys
+from typing import Literal, Protocol, TextIO
+
+from selfmod.models.interface import Progress
+from selfmod.text import inert
+
+Style = Literal["plain", "added", "removed", "changed", "note", "faint", "warning", "error", "bold"]
+
+
+class Screen(Protocol):
+    def say(self, text: str, style: Style = "plain") -> None: ...
+
+    def code(self, source: str) -> None: ...
+
+    def busy(self, progress: Progress, reply: str = "") -> None:
+        """Show what is going on, and the reply so far, until the next thing is said."""
+
+    def rest(self) -> None: ...
+
+
+class PlainScreen:
+    """For pipes and files."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._reported = ("", 0)
+
+    def say(self, text: str, style: Style = "plain") -> None:
+        print(inert(text), file=self._stream, flush=True)
+
+    def code(self, source: str) -> None:
+        self.say("\n".join(f"    {line}".rstrip() for line in source.split("\n")))
+
+    def busy(self, progress: Progress, reply: str = "") -> None:
+        if progress.in_bytes and progress.total:
+            tenth = progress.activity, 10 * progress.done // progress.total
+            if tenth != self._reported:
+                self._reported = tenth
+                self.say(f"{progress.activity}: {10 * tenth[1]}%")
+
+    def rest(self) -> None:
+        pass
+
+
+def screen_for(stream: TextIO) -> Screen:
+    if not stream.isatty():
+        return PlainScreen(stream)
+    from selfmod.chat.terminal import TerminalScreen
+
+    return TerminalScreen(stream)
+
+
+def person_is_present() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()

@@ -1,0 +1,40 @@
+"""The `selfmod` command."""
+
+import gc
+import importlib
+import io
+import os
+import sys
+
+from selfmod.cli.parser import parse
+from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.text import inert
+
+_MODULES = {"chat": "turns", "ask": "turns", "pending": "pending", "doctor": "doctor"}
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main() -> int:
+    # A large program is millions of objects with no cycles. Scanning them would be most of a turn.
+    gc.set_threshold(1_000_000, 10, 10)
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    arguments = parse(sys.argv[1:])
+    module = _MODULES.get(arguments.subcommand, "programs")
+    try:
+        if os.name != "posix":
+            raise SetupError("selfmod runs on Linux and macOS. On Windows, use WSL.")
+        status: int = getattr(
+            importlib.import_module(f"selfmod.cli.{module}"), arguments.subcommand
+        )(arguments)
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except (SelfmodError, OSError) as error:
+        print(f"selfmod: {inert(explain(error))}", file=sys.stderr)
+        return 2 if isinstance(error, SetupError) else 1
+    except KeyboardInterrupt:
+        print("selfmod: stopped.", file=sys.stderr)
+        return _INTERRUPTED
