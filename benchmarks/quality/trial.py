@@ -1,0 +1,61 @@
+"""One case, put to a model through a real session in a scratch folder."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import programs
+from cases import Case
+from grading import Grade, grade
+
+from selfmod.errors import SelfmodError, SetupError
+from selfmod.models.interface import Model, Text
+from selfmod.program.session import Options, Session
+from selfmod.program.subject import Program
+from selfmod.source.toolcall import ToolCall
+from selfmod.turn.events import Event, Retrying, follow
+from selfmod.turn.meter import Meter
+from selfmod.turn.policy import Policy
+
+
+def try_case(case: Case, model: Model) -> tuple[Grade, str]:
+    """The grade, and a transcript."""
+    transcript: list[str] = []
+
+    def listen(event: Event) -> None:
+        if isinstance(event, Text):
+            transcript.append(event.text)
+        elif isinstance(event, Retrying):
+            transcript.append(f"\nretry: {event.cause}\n")
+
+    with TemporaryDirectory() as folder:
+        program = _program(case, Path(folder).resolve())
+        before = program.current().data
+        session = Session(program, Meter(model), Options(policy=Policy(yes=True)))
+        for request in [*case.before, case.request]:
+            transcript.append(f"> {request}\n")
+            outcome = follow(session.turn(request), listen)
+            if outcome.wrong_setup:
+                raise SetupError(outcome.error)
+            transcript.append(f"\n{outcome.status}: {outcome.error or outcome.output[:400]}\n")
+        output, faults = _run(program, case.command) if case.command else (outcome.output, [])
+        result = grade(case, before, program.current().data, output)
+    if outcome.status not in ("saved", "unchanged"):
+        faults.append(f"the turn ended as {outcome.status}")
+    return replace(result, faults=[*faults, *result.faults]), "".join(transcript)
+
+
+def _program(case: Case, scratch: Path) -> Program:
+    path = scratch / "memory" / "program.py"
+    path.parent.mkdir()
+    path.write_text(programs.source(case.program), encoding="utf-8")
+    program = Program(path)
+    program.records.folder = scratch / "records"
+    return program
+
+
+def _run(program: Program, command: list[str]) -> tuple[str, list[str]]:
+    try:
+        return program.run(ToolCall(command[0], tuple(command[1:]))).output, []
+    except SelfmodError as error:
+        return "", [f"`{' '.join(command)}` fails: {error}"]

@@ -1,0 +1,68 @@
+"""The evaluation's graders, tried on scripted replies. No quality figure comes from here."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import ScriptedModel
+
+sys.path.append(str(Path(__file__).parents[1] / "benchmarks" / "quality"))
+
+import programs
+from cases import HALVES, cases
+from grading import grade
+from trial import try_case
+
+from selfmod.program.runner import Runner
+
+CASES = [case for half in HALVES for case in cases(half)]
+
+
+def graded(request, reply):
+    case = next(case for case in CASES if case.request == request)
+    model = ScriptedModel()
+    model.replies.extend(["Noted."] * len(case.before) + [reply])
+    return try_case(case, model)[0]
+
+
+def test_the_halves_are_balanced_and_share_no_request():
+    tuning, held_out = (Counter((each.program, each.kind) for each in cases(h)) for h in HALVES)
+    assert tuning == held_out
+    assert len({case.request for case in CASES}) == len(CASES) >= 48
+
+
+@pytest.mark.parametrize("program", sorted({case.program for case in CASES}))
+def test_doing_nothing_passes_no_case(program, tmp_path):
+    data = Runner(tmp_path / "program.py").load(programs.source(program).encode()).data
+    own = [case for case in CASES if case.program == program]
+    assert [case.request for case in own if grade(case, data, data, "").is_right] == []
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.request)
+def test_every_case_can_be_passed(case):
+    result = graded(case.request, f"```python\n{case.solution}\n```")
+    assert (result.faults, result.lost) == ([], [])
+
+
+def test_another_fact_going_is_a_loss():
+    result = graded("I called the plumber", "del todos[:2]")
+    assert (result.faults, result.lost) == ([], ["todos: renew passport"])
+    assert not result.is_right
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "fault"),
+    [
+        ("I used two tins of tomatoes", 'pantry["tinned tomatoes"] = 2', "not stored"),
+        ("we're out of olive oil", 'groceries += ["olive oil"] * 2', "not asked for"),
+        ("MSFT is at 431.25 now", 'prices["MSFT"] = 431.25', "`gains` fails"),
+        ("how many things are on my todo list?", "You have 4 things to do.", "not printed"),
+        ("how many things are on my todo list?", "print(14, 4.5)", "not printed"),
+        ("how many things are on my todo list?", "print(4)\npantry['x'] = 1", "not asked for"),
+        ("what do I have the least of in the pantry?", "print(pantry)", "wrongly printed"),
+        ("which of my books is the longest?", "print(books[400:420])", "printed far more"),
+    ],
+)
+def test_near_misses_are_wrong(asked, reply, fault):
+    assert any(each.startswith(fault) for each in graded(asked, reply).faults)
