@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from selfmod.errors import Unusable
-from selfmod.program.runner import Run, Runner
+from selfmod.program.runner import Route, Run, Runner
 from selfmod.program.version import Version
 from selfmod.source import syntax
 from selfmod.source.diff import Change, Place, diff_values
@@ -99,13 +99,12 @@ def require_none(faults: list[str], excused: list[str]) -> None:
         raise Unusable(" ".join(shorten(fault, 300) for fault in new[:5]))
 
 
-def losses_at(places: list[tuple[str, list[Value]]], before: Data, after: Data) -> list[Change]:
-    """What is lost at each of these places, given by name and keys."""
+def losses_at(routes: list[Route], before: Data, after: Data) -> list[Change]:
     losses = []
-    for name, keys in places:
+    for name, keys in routes:
         place, old, new = Place.of(name), before.get(name), after.get(name)
-        for key in keys:
-            at, now = _position(old, key), _position(new, key)
+        for old_key, new_key in keys:
+            at, now = _position(old, old_key), _position(new, new_key)
             if old is None or new is None or at is None or now is None:
                 old = new = None
                 break

@@ -21,6 +21,7 @@ from selfmod.source.toolcall import ToolCall
 from selfmod.source.values import Data, Value, decode
 
 Step = Edit | ToolCall
+Route = tuple[str, list[tuple[Value, Value]]]  # a name, then each key or index before and after
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,15 @@ class Runner:
         job = self._job(version.outline)._replace(statements=expression, is_look=True)
         return self._run_on(version, job, Access()).output
 
-    def overwritten(self, version: Version, step: Step) -> list[tuple[str, list[Value]]]:
-        """The names and keys of what the step replaces with a value not made from it."""
+    def overwritten(self, version: Version, step: Step) -> list[Route]:
+        """Where the step replaces something with a value not made from it."""
         job = self._step_job(version, step)._replace(traced=version.outline.skeleton)
         report = self._run_on(version, job, Access()).report
         try:
             places = json.loads(report["overwritten"])
-            return [(name, [decode(key) for key in keys]) for name, *keys in places]
+            return [
+                (name, [(decode(old), decode(new)) for old, new in keys]) for name, *keys in places
+            ]
         except (KeyError, ValueError, TypeError) as error:
             raise Unusable("It does something different each time it runs.") from error
 

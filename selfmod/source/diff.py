@@ -153,7 +153,11 @@ def _diff_items(place: Place, old: Value, new: Value) -> Iterator[Change]:
             yield Change("renamed", place.inside(old, source), key=old.keys[source], target=target)
         elif old.items[source] != new.items[at]:
             yield from diff_values(place.inside(old, source, at), old.items[source], new.items[at])
-    kept = [source for source in sources if source is not None]
+    kept = [
+        source
+        for at, source in enumerate(sources)
+        if source is not None and (not old.keys or old.keys[source] == new.keys[at])
+    ]
     ordered = not {old.kind, new.kind} & {*SETS, "record"}
     if ordered and any(first > second for first, second in pairwise(kept)):
         yield Change("reordered", place)

@@ -8,7 +8,9 @@ from selfmod.errors import Unusable
 from selfmod.source import syntax
 
 # A quote only opens at the start of a word, so `Trader Joe's` and `C:\new` are what they seem.
-_WORD = re.compile(r""""((?:[^"\\]|\\.)*?\\?)"(?=\s|$)|'(.*?)'(?=\s|$)|(\S+)""")
+# Between double quotes a backslash escapes only where a run of them comes before a quote.
+_WORD = re.compile(r"""(?:"((?:[^"\\]|\\.)*)"|"([^"]*)"|'(.*?)')(?=\s|$)|(\S+)""", re.DOTALL)
+_BEFORE_QUOTE = re.compile(r"""(\\*)("|\Z)""")
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,7 @@ class ToolCall:
     def parse(cls, text: str) -> "ToolCall":
         if re.match(r"\w+\(", text):
             return cls._from_python(text)
-        words = [
-            double.replace('\\"', '"') or single or plain
-            for double, single, plain in _WORD.findall(text)
-        ]
+        words = [_unescaped(quoted) or "".join(plain) for quoted, *plain in _WORD.findall(text)]
         return cls(words[0], tuple(words[1:]))
 
     @classmethod
@@ -41,8 +40,14 @@ class ToolCall:
         )
 
     def __str__(self) -> str:
-        words = (
-            word if re.fullmatch(r"""[^\s"']\S*""", word) else '"' + word.replace('"', '\\"') + '"'
-            for word in (self.name, *self.arguments)
-        )
-        return " ".join(words)
+        return " ".join(map(_quoted, (self.name, *self.arguments)))
+
+
+def _unescaped(word: str) -> str:
+    return _BEFORE_QUOTE.sub(lambda found: found[1][: len(found[1]) // 2] + found[2], word)
+
+
+def _quoted(word: str) -> str:
+    if re.fullmatch(r"""[^\s"']\S*""", word):
+        return word
+    return '"' + _BEFORE_QUOTE.sub(lambda found: found[1] * 2 + (found[2] and '\\"'), word) + '"'

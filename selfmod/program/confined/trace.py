@@ -5,6 +5,7 @@ ends up replaced or wiped without such a use was overwritten, by whatever means.
 """
 
 import ast
+import gc
 import json
 from collections.abc import Iterator
 from types import CodeType, FunctionType
@@ -18,7 +19,8 @@ from selfmod.source.wire import encode
 
 _LOOKS_ONLY = ("print", "len", "isinstance", "type", "bool", "__show__")
 _COPIES = ("deepcopy", "asdict", "astuple", "dumps")
-_MISSING = object()
+_GROWS = ("append", "extend", "__setitem__")
+_Step = tuple[str, str]  # a key, index or field before and after, encoded
 
 
 class _Old(NamedTuple):
@@ -75,31 +77,36 @@ class Tracer:
         found = [
             [name, *steps]
             for name, old in self._old.items()
-            for steps in self._overwritten(old, namespace.get(name, _MISSING), [])
+            if name in namespace
+            for steps in self._overwritten(old, namespace[name], [])
         ]
         report("overwritten", json.dumps(found))
 
-    def _overwritten(self, old: _Old, new: Any, steps: list[str]) -> Iterator[list[str]]:
-        """Each place as its keys, indexes and fields, encoded."""
-        if new is _MISSING or not _is_guarded(old.value):
+    def _overwritten(self, old: _Old, new: Any, steps: list[_Step]) -> Iterator[list[_Step]]:
+        if not _is_guarded(old.value):
             return
         refilled = id(old.value) in self._wiped and bool(new)
         if id(old.value) not in self._used and (new is not old.value or refilled):
             yield steps
             return
         slots = _slots(new) if old.inner else {}
-        is_sequence = isinstance(old.value, list | tuple)
-        if is_sequence and (len(slots) != old.size or id(old.value) in self._shifted):
-            # Positions mean nothing now, but an item that is still there is still itself.
-            present = {id(item) for item in slots.values()}
-            slots = {at: each.value for at, each in old.inner.items() if id(each.value) in present}
-        elif is_sequence:
-            present = {id(item) for item in slots.values()}
-            slots |= {at: each.value for at, each in old.inner.items() if id(each.value) in present}
-        for key, inner in old.inner.items():
-            yield from self._overwritten(
-                inner, slots.get(key, _MISSING), [*steps, encode(key, MODULE)]
-            )
+        for key, now in self._successors(old, new, slots).items():
+            step = encode(key, MODULE), encode(now, MODULE)
+            yield from self._overwritten(old.inner[key], slots[now], [*steps, step])
+
+    def _successors(self, old: _Old, new: Any, slots: dict[Any, Any]) -> dict[Any, Any]:
+        """For each old slot, the new one that holds the same object or has taken its place."""
+        if not isinstance(old.value, list | tuple):
+            return {key: key for key in old.inner if key in slots}
+        positions = {id(item): at for at, item in slots.items()}
+        in_step = id(old.value) not in self._shifted and (
+            new is old.value or len(slots) == old.size
+        )
+        found = {
+            at: positions.get(id(each.value), at if in_step else None)
+            for at, each in old.inner.items()
+        }
+        return {at: now for at, now in found.items() if now in slots}
 
 
 def _is_guarded(value: object) -> bool:
@@ -136,8 +143,6 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def _functions(namespace: dict[str, Any]) -> Iterator[FunctionType]:
-    import gc
-
     for each in gc.get_referrers(namespace):
         if isinstance(each, FunctionType):
             yield each
@@ -204,10 +209,9 @@ class _Wrap(ast.NodeTransformer):
             receiver = node.func.value
             if name in ("clear", "__init__"):
                 node.func.value = _traced("wipe", receiver)
-            elif name in MUTATORS:
-                node.func.value = _traced("shift", receiver)
-            elif name != "__setitem__":
-                node.func.value = self.visit(receiver)
+            elif name not in _GROWS:
+                mutates = name in MUTATORS
+                node.func.value = _traced("shift", receiver) if mutates else self.visit(receiver)
         return _traced("use", node)
 
 
