@@ -1,0 +1,87 @@
+import pytest
+
+from selfmod.source.reply import parse_reply
+from selfmod.source.toolcall import ToolCall
+
+CODE = 'groceries.append("eggs")\n'
+DRAFT = "```python\ntodos = []\n```\n"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        CODE,
+        f"```python\n{CODE}```",
+        f"```\n{CODE}```",
+        f"~~~py\n{CODE}~~~",
+        f"````Python\n{CODE}````",
+        f"```python\n{CODE.strip()}```",
+        f"```python\r\n{CODE.strip()}\r\n```\r\n",
+        f"Sure, here's the edit:\n\n```python\n{CODE}```\nThat's all.",
+        f"Here it is: ```python\n{CODE}```",
+        f"1. Add it:\n   ```python\n   {CODE}   ```",
+        f"Sure, I'll add that.\n{CODE}Let me know if there's more!",
+        f"`{CODE.strip()}`",
+        f"```python\n{CODE}```\nIt prints:\n```text\nx = 1\n```",
+        f"<think>\n{DRAFT}</think>\n```python\n{CODE}```",
+        f"<thinking>It's simple.\n{DRAFT}</thinking>{CODE}",
+        f"Let me see.\n<reasoning>\n{DRAFT}</reasoning>\n{CODE}",
+        f"I could write\n{DRAFT}but no.\n</think>\n\n{CODE}",
+        f"<answer>\n{CODE}</answer>",
+    ],
+)
+def test_the_code_is_found(reply):
+    assert parse_reply(reply).code == CODE
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'note = "run ```ls```"\n',
+        'note = """\n```python\nx = 1\n```\n"""\n',
+        "# fence with ```\nx = 1\n",
+        'note = "<think>a</think>"\n',
+        'note = """\n<think>\n</think>\n"""\n',
+        'note = "# TOOL_CALL: wipe"\n',
+        'note = """\n# CHANGES: todos\nTOOL_CALL: wipe\n"""\n',
+        "x = 1  # see # TOOL_CALL: wipe\n",
+    ],
+)
+@pytest.mark.parametrize("wrapper", ["{}", "Here:\n```python\n{}```\n"])
+def test_strings_and_comments_are_read_whole(code, wrapper):
+    reply = parse_reply(wrapper.format(code))
+    assert (reply.code, reply.tool_call, reply.declared) == (code, None, frozenset())
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "Saved",
+        "Yes, done",
+        "3",
+        "You have 2 items (apples, milk).",
+        "# Groceries",
+        "if only it were so",
+    ],
+)
+def test_prose_alone_is_an_answer(prose):
+    reply = parse_reply(prose, {"groceries"})
+    assert (reply.code, reply.prose) == ("", prose)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"{CODE}# HEY USER: Done.\n# CHANGES: a, b\n# TOOL_CALL: add Trader Joe's",
+        f"```python\n{CODE}```\n# HEY USER: Done.\nCHANGES: `a` `b`\nTOOL_CALL: add Trader Joe's",
+        f"# CHANGES: a\n# CHANGES: b\n{CODE.strip()}  # HEY USER: Done.\n#TOOL_CALL: add Trader Joe's",
+    ],
+)
+def test_directives(reply):
+    read = parse_reply(reply)
+    assert (read.code, read.notes, read.declared) == (CODE, ("Done.",), {"a", "b"})
+    assert read.tool_call == ToolCall("add", ("Trader", "Joe's"))
+
+
+def test_a_call_written_as_python():
+    assert ToolCall.parse('add("green tea", 2)') == ToolCall("add", ("green tea", "2"))
