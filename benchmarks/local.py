@@ -1,0 +1,58 @@
+"""Later turns on the real local model, asked for edits and asked for rewrites."""
+
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+
+import bench
+
+from selfmod.config import Config
+from selfmod.models.choose import choose_model
+from selfmod.program.builder import ReplyFormat
+from selfmod.program.session import Options, Session
+from selfmod.program.subject import Program
+from selfmod.turn.events import follow
+from selfmod.turn.meter import Meter
+from selfmod.turn.policy import Policy
+
+PROGRAM = """# You keep my lists.
+
+import sys
+
+groceries = ["apples", "milk", "rice", "soap", "bread", "olive oil"]
+todos = ["call the dentist", "pay the rent", "fix the tap"]
+stores = {"yogurt": "IGA", "bread": "the market"}
+
+
+def count():
+    print(len(groceries))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()
+"""
+ITEMS = "eggs", "tea", "lemons", "flour", "butter", "onions"
+
+
+def later_turn(home: Path, reply_format: ReplyFormat) -> float:
+    """With no retries, so that a failed reply costs one call, as a good one does."""
+    path = home / reply_format / "program.py"
+    path.parent.mkdir()
+    path.write_text(PROGRAM)
+    with closing(choose_model("local", None, Config())) as model:
+        session = Session(Program(path), Meter(model), Options(reply_format, 0, Policy(yes=True)))
+        times = [
+            bench.seconds(follow, session.turn(f"add {item} to my groceries"), lambda event: None)
+            for item in ITEMS
+        ]
+    saved = sum(item in path.read_text() for item in ITEMS)
+    print(
+        f"{reply_format}: first {times[0]:.1f} s, later {median(times[1:]):.1f} s; {saved} of {len(ITEMS)} saved"
+    )
+    return median(times[1:])
+
+
+if __name__ == "__main__":
+    with bench.scratch() as home:
+        edit, whole = later_turn(home, "edit"), later_turn(home, "whole")
+    print(f"an edit is {whole / edit:.1f}x faster ({bench.verdict(whole >= 5 * edit)})")
