@@ -16,13 +16,18 @@ if TYPE_CHECKING:
 # Set when selfmod runs from a hook or an alias. They would send the commit to another repository.
 _REDIRECTS = (
     "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_NAMESPACE "
-    "GIT_GLOB_PATHSPECS GIT_ICASE_PATHSPECS GIT_NOGLOB_PATHSPECS"
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_QUARANTINE_PATH "
+    "GIT_GLOB_PATHSPECS GIT_ICASE_PATHSPECS GIT_NOGLOB_PATHSPECS GIT_LITERAL_PATHSPECS"
 )
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 
 
 class GitError(SelfmodError):
     pass
+
+
+class GitKilled(GitError):
+    """By a signal, such as Ctrl-C, so it may have stopped at any step."""
 
 
 def require_git() -> None:
@@ -55,11 +60,15 @@ def _command(folder: Path, arguments: Sequence[str]) -> list[str]:
 
 
 def git_bytes(folder: Path, *arguments: str, keep_open: Sequence[int] = ()) -> bytes:
-    options: dict[str, Any] = {"env": _QUIET, "pass_fds": keep_open, "with_exceptions": False}
+    """`folder` is a repository's root. If that is damaged, git must not settle for one above."""
+    variables = _QUIET | {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
+    options: dict[str, Any] = {"env": variables, "pass_fds": keep_open, "with_exceptions": False}
     options |= {"stdout_as_string": False, "strip_newline_in_stdout": False}
     status, output, errors = _client().execute(
         _command(folder, arguments), with_extended_output=True, **options
     )
+    if status < 0:
+        raise GitKilled(f"git was stopped by signal {-status}.")
     if status != 0:
         raise GitError((errors or os.fsdecode(output)).strip() or f"git ended with status {status}")
     return bytes(output)

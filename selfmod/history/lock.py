@@ -17,7 +17,7 @@ PATIENCE_SECONDS = 300
 @contextmanager
 def exclusive(path: Path) -> Iterator[int]:
     """The kernel releases the lock when its holder dies. A child given the descriptor shares it."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o666)
     try:
         _acquire(descriptor, path)
         yield descriptor

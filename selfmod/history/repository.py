@@ -1,14 +1,14 @@
 """Finding or making the repository that holds a file's versions."""
 
-import errno
 import os
-import tempfile
+import shutil
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from selfmod.errors import SetupError
 from selfmod.history.git import GitError, git, literal
+from selfmod.history.lock import exclusive
 from selfmod.history.message import without_trailers
 
 
@@ -28,34 +28,49 @@ class Repository:
     @classmethod
     def find(cls, file: Path) -> "Repository | None":
         """The one that starts in the file's folder or tracks it, not one that only encloses it."""
-        folder = file.parent
-        if not _is_home(folder) and (folder / ".git" / "HEAD").is_file():
-            return cls(folder, folder / ".git")
-        if not any((each / ".git").exists() for each in file.parents):
+        root = next(filter(_is_root, file.parents), None)
+        if root is None:
             return None
+        is_own = root == file.parent and not _is_home(root)
+        if is_own and (root / ".git").is_dir():
+            return cls(root, root / ".git")
         try:
-            found = git(folder, "rev-parse", "--show-toplevel", "--absolute-git-dir")
-            tracked = git(folder, "ls-files", "--", literal(file.name))
+            if is_own or git(root, "ls-files", "--", literal(file.relative_to(root).as_posix())):
+                return cls(root, Path(git(root, "rev-parse", "--absolute-git-dir")))
         except GitError as error:
             raise SetupError(f"git cannot read the repository around {file}: {error}") from error
-        root, git_folder = map(Path, found.split("\n"))
-        return cls(root, git_folder) if tracked or (root == folder and not _is_home(root)) else None
+        return None
 
     @classmethod
     def create(cls, folder: Path) -> "Repository":
         """It is made aside and moved in, so an interruption leaves no half-made `.git`."""
         refuse_home(folder)
-        with tempfile.TemporaryDirectory(prefix=".selfmod-", dir=folder) as aside:
-            git(Path(aside), "init", "--quiet", "--initial-branch=main")
-            made = Path(aside, ".git")
-            (made / "info").mkdir(exist_ok=True)
-            (made / "info" / "attributes").write_text("* -text\n")  # keep line endings as saved
-            try:
-                os.rename(made, folder / ".git")
-            except OSError as error:
-                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # another start was faster
-                    raise
+        aside = folder / ".selfmod-new-repository"
+        with exclusive(folder) as held:
+            if not _is_root(folder):  # another start may have been faster
+                shutil.rmtree(aside, ignore_errors=True)
+                aside.mkdir()
+                try:
+                    git(aside, "init", "--quiet", "--initial-branch=main", keep_open=[held])
+                    info = aside / ".git" / "info"
+                    info.mkdir(exist_ok=True)
+                    (info / "attributes").write_text("* -text\n")  # keep line endings as saved
+                    os.rename(aside / ".git", folder / ".git")
+                finally:
+                    shutil.rmtree(aside, ignore_errors=True)
         return cls(folder, folder / ".git")
+
+    def git_locks(self) -> list[Path]:
+        """Those that a commit takes. A linked worktree shares its branches and objects."""
+        shared, pointer = self.git_folder, self.git_folder / "commondir"
+        if pointer.exists():
+            shared /= os.fsdecode(pointer.read_bytes()).removesuffix("\n")
+        return [
+            *self.git_folder.glob("*.lock"),
+            *shared.glob("refs/heads/**/*.lock"),
+            *shared.glob("reftable/*.lock"),
+            *shared.glob("objects/*.lock"),
+        ]
 
     def pathspec(self, file: Path) -> str:
         return literal(file.relative_to(self.root).as_posix())
@@ -80,6 +95,12 @@ class Repository:
                 time = datetime.fromtimestamp(int(seconds)).astimezone()
                 entries.append(Entry(commit, time, subject, without_trailers(body.strip())))
         return entries
+
+
+def _is_root(folder: Path) -> bool:
+    """A damaged repository counts, and an empty `.git` does not."""
+    marker = folder / ".git"
+    return os.path.isfile(marker) or any(os.path.exists(marker / each) for each in ("HEAD", "refs"))
 
 
 def _is_home(folder: Path) -> bool:

@@ -12,13 +12,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
-from selfmod.history.git import GitError, git, git_bytes
+from selfmod.history.git import GitError, GitKilled, git, git_bytes
 from selfmod.history.lock import exclusive, uninterrupted
 from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository
 from selfmod.storage import read_record, replace_file, write_record
 
 _JOURNAL_FORMAT = 1
+_NEARLY_FULL_BYTES = 1_000_000
 
 
 class Stale(SelfmodError):
@@ -61,10 +62,9 @@ class TrackedFile:
 
     def commit_as_it_is(self, content: bytes, message: CommitMessage) -> str:
         with self._journalled(content, message):
-            self._git(
-                "add", "--force", "--intent-to-add", "--", self.repository.pathspec(self.path)
-            )
-            return self._commit(message.text())
+            self._add("--intent-to-add")
+            self._commit(message.text())
+            return self._git("rev-parse", "HEAD")
 
     def save(self, old: bytes, new: bytes, message: CommitMessage) -> str:
         """Returns the commit. If there is none, the file is `old` again."""
@@ -76,11 +76,12 @@ class TrackedFile:
                 raise Stale(f"{self.path} changed while it was being saved.")
             replace_file(self.path, new, self._draft)
             try:
-                return self._commit(message.text())
+                self._commit(message.text())
             except (GitError, OSError):
                 if self.path.read_bytes() == new:
                     os.replace(self._backup, self.path)
                 raise
+            return self._git("rev-parse", "HEAD")
 
     def _keep_backup(self) -> None:
         """Renaming a backup into place works on a full disk, where writing would not."""
@@ -118,44 +119,50 @@ class TrackedFile:
             self._clear_git_locks()
             with suppress(FileNotFoundError, GitError):  # what is left is then a hand edit
                 if hashlib.sha256(interrupted.path.read_bytes()).hexdigest() == step["sha256"]:
-                    interrupted._git(
-                        "add", "--force", "--", self.repository.pathspec(interrupted.path)
-                    )
+                    interrupted._add()
                     interrupted._commit(step["message"])
             interrupted._tidy()
 
     def _clear_git_locks(self) -> None:
         """Those made since the journal. Our git shared our lock, so it is dead by now."""
-        since = self._journal.stat().st_mtime_ns
-        own = self.repository.git_folder
-        shared = self.repository.root / self._git("rev-parse", "--git-common-dir")
-        for lock in [
-            *own.glob("*.lock"),
-            *shared.glob("refs/heads/**/*.lock"),
-            *shared.glob("objects/*.lock"),
-        ]:
-            with suppress(FileNotFoundError):
-                if lock.stat().st_mtime_ns >= since:
-                    lock.unlink()
+        with suppress(FileNotFoundError):
+            since = self._journal.stat().st_mtime_ns
+            for lock in self.repository.git_locks():
+                with suppress(FileNotFoundError):
+                    if lock.stat().st_mtime_ns >= since:
+                        lock.unlink()
 
-    def _commit(self, message: str) -> str:
+    def _add(self, *options: str) -> None:
+        self._git("add", "--force", *options, "--", self.repository.pathspec(self.path))
+
+    def _commit(self, message: str) -> None:
         file = self.repository.git_folder / "selfmod-message"
         file.write_text(message, encoding="utf-8")
         options = "--quiet", "--only", "--cleanup=verbatim", f"--file={file}"
         pathspec = self.repository.pathspec(self.path)
         try:
             settings = "-c", "i18n.commitEncoding=UTF-8", *self._identity
-            self._git(*settings, "commit", *options, "--", pathspec)
+            self._git_once(*settings, "commit", *options, "--", pathspec)
+        except GitKilled as error:
+            if not self._is_in_head():
+                raise GitError(f"{error} Nothing was saved.") from error
+            with suppress(GitError):
+                self._add()  # git moves the branch first, and the index after it
         except GitError as error:
             if not self._identity and (identity := self._stand_in_identity()):
                 self._identity = identity
-                return self._commit(message)
-            if not self._is_in_head():
-                raise GitError(
-                    f"git refused the commit in {self.repository.root}, so nothing was saved. "
-                    f"Mend what it reports and try again:\n{error}"
-                ) from error
-        return self._git("rev-parse", "HEAD")
+                self._commit(message)
+            elif not self._is_in_head():
+                raise GitError(self._refusal(error)) from error
+
+    def _refusal(self, error: GitError) -> str:
+        """git does not always say that the disk is full."""
+        is_full = shutil.disk_usage(self.repository.git_folder).free < _NEARLY_FULL_BYTES
+        cure = "The disk is nearly full: free some space" if is_full else "Mend what it reports"
+        return (
+            f"git refused the commit in {self.repository.root}, so nothing was saved. "
+            f"{cure} and try again:\n{error}"
+        )
 
     def _stand_in_identity(self) -> tuple[str, ...]:
         """For someone who has never told git their name."""
@@ -180,4 +187,14 @@ class TrackedFile:
         return False
 
     def _git(self, *arguments: str) -> str:
-        return git(self.repository.root, *arguments, keep_open=self._held)
+        """Ctrl-C may stop a commit, but not the steps that learn or tidy what came of it."""
+        with suppress(GitKilled):
+            return self._git_once(*arguments)
+        return self._git_once(*arguments)
+
+    def _git_once(self, *arguments: str) -> str:
+        try:
+            return git(self.repository.root, *arguments, keep_open=self._held)
+        except GitKilled:
+            self._clear_git_locks()
+            raise

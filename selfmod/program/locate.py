@@ -1,10 +1,12 @@
 """From what the user typed to a program's file, and making a new one."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from selfmod.errors import SetupError
 from selfmod.history.git import require_git
+from selfmod.history.lock import exclusive
 from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository, refuse_home
 from selfmod.history.tracked import TrackedFile
@@ -12,6 +14,10 @@ from selfmod.places import runs_folder, seeds_folder
 from selfmod.program.records import Records
 
 DEFAULT = "assistant"
+
+
+class AlreadyExists(SetupError):
+    pass
 
 
 def path_of(program: str) -> Path:
@@ -28,7 +34,8 @@ def existing(program: str) -> Path:
     """The default program is made on first use."""
     path = path_of(program)
     if program == DEFAULT and not path.exists() and not (path.parent / ".git").exists():
-        create(program, DEFAULT)
+        with suppress(AlreadyExists):  # another start was faster
+            create(program, DEFAULT)
     if not path.exists():
         cure = f"Make it with `selfmod new {program}`."
         if (path.parent / ".git").exists():
@@ -60,15 +67,16 @@ def create(program: str, seed: str) -> Path:
     refuse_home(path.parent)
     path.parent.mkdir(parents=True, exist_ok=True)
     content = (seeds_folder() / f"{seed}.py").read_bytes()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(content)
+    draft = path.with_name(f".{path.name}.selfmod-seed")
+    with exclusive(path.parent):
         if path.exists():
-            raise SetupError(f"{path} already exists. Choose another name.")
-        draft.rename(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    Records(path).clear()  # a program that once had this path passes on none of its grants
+            raise AlreadyExists(f"{path} already exists. Choose another name.")
+        Records(path).clear()  # a program that once had this path passes on none of its grants
+        try:
+            draft.write_bytes(content)
+            draft.rename(path)
+        finally:
+            draft.unlink(missing_ok=True)
     file = TrackedFile(Repository.find(path) or Repository.create(path.parent), path)
     with file.locked():
         file.commit_as_it_is(content, CommitMessage("new", f"Start from the {seed} seed"))
