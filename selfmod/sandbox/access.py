@@ -42,6 +42,12 @@ class Access:
             tuple(each for each in self.variables if each not in other.variables),
         )
 
+    def real_folders(self) -> list[str]:
+        """Not one that has gone since it was granted, or has become a link to somewhere else."""
+        return [
+            each for each in self.folders if os.path.isdir(each) and os.path.realpath(each) == each
+        ]
+
     def readable(self) -> list[str]:
         """Python's own files and the system's libraries, besides the granted folders."""
         prefix = Path(sys.base_prefix)

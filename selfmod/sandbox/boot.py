@@ -21,7 +21,7 @@ _SIGKILL = 9
 def main() -> None:
     settings = json.loads(sys.argv[1])
     _limit(resource.RLIMIT_AS, settings["memory"])
-    _limit(resource.RLIMIT_CPU, settings["seconds"] + 2)
+    _limit(resource.RLIMIT_CPU, settings["seconds"] + 2, grace=1)
     _limit(resource.RLIMIT_CORE, 0)
     _limit(resource.RLIMIT_NOFILE, 64)
 
@@ -47,11 +47,12 @@ def _find_package() -> None:
     sys.modules["selfmod"] = package
 
 
-def _limit(which: int, amount: int) -> None:
-    ceiling = resource.getrlimit(which)[1]
-    amount = amount if ceiling == resource.RLIM_INFINITY else min(amount, ceiling)
+def _limit(which: int, amount: int, grace: int = 0) -> None:
+    """Without `grace`, the limit on processor time kills by a signal that names no cause."""
+    hard, ceiling = amount + grace, resource.getrlimit(which)[1]
+    hard = hard if ceiling == resource.RLIM_INFINITY else min(hard, ceiling)
     try:
-        resource.setrlimit(which, (amount, amount))
+        resource.setrlimit(which, (min(amount, hard), hard))
     except (ValueError, OSError):
         if sys.platform == "linux":  # macOS refuses a limit on memory
             raise

@@ -43,6 +43,7 @@ _AF_UNIX, _AF_INET, _AF_INET6 = 1, 2, 10
 _SOCK_STREAM, _SOCK_DGRAM = 1, 2
 _IOCTLS = 0x5401, 0x541B, 0x5421, 0x5450, 0x5451  # TCGETS, FIONREAD, FIONBIO, FIO(N)CLEX
 _FCNTLS = 0, 1, 2, 3, 4, 5, 6, 7, 1030  # duplicating, flags and locks, but not F_SETOWN
+_HARMFUL_ADVICE = 100, 101  # MADV_HWPOISON and MADV_SOFT_OFFLINE: root could retire real memory
 _FLAGS_ARGUMENT = {"open": 1, "openat": 2}
 
 
@@ -55,7 +56,7 @@ def ruleset(access: Access) -> Ruleset:
     for path in access.readable():
         rules.allow_path(path, _READ if os.path.isdir(path) else AccessFS.READ_FILE)
     rules.allow_path(os.devnull, AccessFS.READ_FILE | AccessFS.WRITE_FILE)
-    for folder in filter(os.path.isdir, access.folders):
+    for folder in access.real_folders():
         rules.allow_path(folder, _READ | _WRITE)
     return rules
 
@@ -63,6 +64,8 @@ def ruleset(access: Access) -> Ruleset:
 @cache
 def system_call_filter(folders: bool, network: bool) -> bytes:
     calls = Filter(default=Action.ERRNO | errno.EPERM)
+    for advice in _HARMFUL_ADVICE:
+        calls.errno("madvise", errno.EPERM, args=[_bits(2, 0xFFFFFFFF, advice)])
     for name in filter(
         _exists, f"{ALWAYS} {WITH_FOLDER * folders} {WITH_NETWORK * network}".split()
     ):

@@ -27,7 +27,7 @@ def wrapper(access: Access, package: str, scratch: str) -> list[str]:
         *(("process-exec file-read* file-map-executable", path) for path in python),
         *(("file-read* file-map-executable", path) for path in [*access.readable(), *_SYSTEM]),
         ("file-read*", package),
-        *(("file-read* file-write*", path) for path in (scratch, *access.folders)),
+        *(("file-read* file-write*", path) for path in (scratch, *access.real_folders())),
     ]
     profile = _BASE + (_NETWORK if access.network else "")
     parameters = []
