@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -55,22 +56,49 @@ def real_folder(written: str) -> str:
 
 
 def require_grantable(real: str, program: Path, git_folder: Path) -> None:
-    """Not a folder through which the program could rewrite itself, its history or its grants."""
+    """Not one through which the program could change grants, or code that runs unconfined."""
     folder = Path(real)
     if not folder.is_dir():
         raise SetupError(f"{folder} is not a folder. Make it first.")
-    protected = {
-        "the program": program,
-        "the program's history": git_folder,
-        "selfmod's own records": places.data_folder() / "programs",
-        "selfmod's pending proposals": places.data_folder() / "pending",
-        "selfmod's settings": places.config_file(),
-        "selfmod itself": Path(places.__file__).parent,
-        "Python itself": Path(sys.prefix, "lib"),
-    }
-    for what, path in protected.items():
+    if what := _protected_part(folder, program, git_folder):
+        raise SetupError(f"{folder} would let it change {what}. Grant a narrower folder.")
+
+
+def _protected_part(folder: Path, program: Path, git_folder: Path) -> str:
+    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    protected = [
+        ("the program", program),
+        ("the program's history", git_folder),
+        ("selfmod's own records", places.data_folder() / "programs"),
+        ("selfmod's pending proposals", places.data_folder() / "pending"),
+        ("selfmod's settings", places.config_file()),
+        ("selfmod itself", Path(places.__file__).parent),
+        ("git's settings", settings / "git"),
+        ("git's settings", Path.home() / ".gitconfig"),
+        ("Python itself", Path(sys.prefix, "lib")),
+        ("Python itself", Path(sys.base_prefix, "lib")),
+        ("Python itself", Path(sys.executable).parent),
+    ]
+    for what, path in protected:
         if path.resolve().is_relative_to(folder) or folder.is_relative_to(path.resolve()):
-            raise SetupError(f"{folder} would let it change {what}. Grant a narrower folder.")
+            return what
+    if places.runs_folder().resolve().is_relative_to(folder):
+        return "your other programs"
+    if found := next(_git_folders(folder), None):
+        return f"the git repository at {found}, whose hooks and settings run unconfined"
+    return ""
+
+
+def _git_folders(folder: Path) -> Iterator[Path]:
+    """Those that it lies in or holds. Every other program has one too."""
+    yield from filter(_is_git_folder, folder.parents)
+    for parent, folders, files in os.walk(folder):
+        if ".git" in folders + files or ("HEAD" in files and _is_git_folder(Path(parent))):
+            yield Path(parent)
+
+
+def _is_git_folder(folder: Path) -> bool:
+    return os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "refs")
 
 
 def describe(access: Access) -> str:

@@ -17,6 +17,14 @@ _PROCESSES = ("os.fork", "os.forkpty", "os.system", "os.exec", "os.posix_spawn",
 _FILES = ("open", "os.listdir", "os.scandir", "os.mkdir", "os.remove", "os.rename", "os.rmdir")
 
 
+class MissingVariable(KeyError):
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} is not set here. Code sees a variable only after "
+            f"`selfmod grant PROGRAM --variable {self.args[0]}`"
+        )
+
+
 class Watch:
     def __init__(self, job: Job, report: Report) -> None:
         self._job, self._report = job, report
@@ -24,8 +32,7 @@ class Watch:
         self._wanted_while_loading = ""
         for name in ("PYTHONHASHSEED", "MALLOC_ARENA_MAX", "LC_CTYPE", "LD_LIBRARY_PATH"):
             os.environ.pop(name, None)
-        if job.watched_variables:
-            self._watch_variables()
+        self._watch_variables()
         sys.addaudithook(self._audit)
 
     def begin(self) -> None:
@@ -35,11 +42,11 @@ class Watch:
 
     def _want(self, what: str) -> None:
         """Ends the process, so that no `except` in the program can hide the need."""
-        if not self._running:
-            self._wanted_while_loading = "" if what in ("network", "process") else what
-            return
-        self._report("wants", what)
-        os._exit(0)
+        if self._running:
+            self._report("wants", what)
+            os._exit(0)
+        if what in ("folder", "variable"):
+            self._wanted_while_loading = what
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _PROCESSES:
@@ -63,10 +70,14 @@ class Watch:
             def __getitem__(self, name: str) -> str:
                 if name in watched:
                     want("variable")
-                return str(super().__getitem__(name))
+                try:
+                    return str(super().__getitem__(name))
+                except KeyError:
+                    raise MissingVariable(name) from None
 
             def __iter__(self) -> Iterator[str]:
-                want("variable")
+                if watched:
+                    want("variable")
                 return iter(list(super().__iter__()))
 
         os.environ.__class__ = Watched
