@@ -1,9 +1,10 @@
 """From values in memory to a version that is proven to hold them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from selfmod.errors import Unusable
-from selfmod.program.runner import Route, Run, Runner
+from selfmod.program.runner import Route, Run
 from selfmod.program.version import Version
 from selfmod.source import syntax
 from selfmod.source.diff import Change, Place, diff_values
@@ -37,7 +38,7 @@ def without_reorders(version: Version, run: Run) -> Run:
 
 
 def written_back(
-    runner: Runner,
+    load: Callable[[bytes, Outline, Run], Version],
     base: Version,
     run: Run,
     outline: Outline | None = None,
@@ -55,10 +56,11 @@ def written_back(
         raise Unusable(f"`{'`, `'.join(sorted(changed))}` cannot be written: {error}.") from error
     version = base
     if written is not base.outline:
-        known = replace(run, wires=base.wires | run.wires, data=base.data | run.data)
+        sent = {name: run.data[name] for name in run.wires}
+        known = Run(data=base.data | sent, wires=base.wires | run.wires)
         if outline is not base.outline or not data.keys() <= base.data.keys() <= data.keys():
             require_no_new_faults(base.outline, written)
-        version = runner.load(base.form.encode(written.text), written, known)
+        version = load(base.form.encode(written.text), written, known)
     for name in sorted(changed):
         if not _is_same(version.data.get(name), data.get(name)) or name in version.altered:
             raise Unusable(_does_not_reload(name, data.get(name), version.data.get(name)))

@@ -54,14 +54,13 @@ class Builder:
             )
         if reply.looks:
             raise Looked(self._look(reply.looks))
-        draft = self.draft = Draft(self.runner, self.base)
+        draft = self.draft = Draft(self.runner, self.base, reply.tool_call)
         if rewrite:
             self._rewrite(draft, reply, statements)
         else:
             apply.require_none(literal_faults(reply.code, self.request), [])
             draft.edit(reply, statements)
-        if reply.tool_call:
-            draft.call(reply.tool_call)
+        draft.call()
         self._guard(draft, reply, rewrite)
         notes = (reply.prose, *reply.notes) if not reply.has_statements else reply.notes
         return replace(

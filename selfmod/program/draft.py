@@ -22,13 +22,14 @@ from selfmod.turn.proposal import Proposal
 class Draft:
     """`unmeant` collects the losses that only CHANGES can allow."""
 
-    def __init__(self, runner: Runner, base: Version) -> None:
+    def __init__(self, runner: Runner, base: Version, call: ToolCall | None = None) -> None:
         self._runner = runner
+        self._ran: tuple[Version, Run] | None = None
         self.base = self.version = base
         self.difference = Difference([], [])
         self.unmeant = Losses([], [])
         self.output = ""
-        self.tool_call: ToolCall | None = None
+        self.tool_call = call
         self.is_effect = False
 
     def become(self, version: Version) -> None:
@@ -43,7 +44,7 @@ class Draft:
     def rewrite(self, reply: Reply) -> None:
         base = self.base
         content = base.form.encode(scan.reindent(reply.code, base.outline.indent))
-        version = self._runner.load(content)
+        version = self._load_and_call(content)
         for name in version.altered - base.altered:
             raise Unusable(f"That file alters `{name}` as it loads. Put the values in its literal.")
         self.become(version)
@@ -57,14 +58,26 @@ class Draft:
         edit = Edit.plan(statements, base.outline, reply.declared)
         outline = with_instructions(edit.placed(), reply.instructions, reply.dropped_instructions)
         run = self._runner.run(base, edit) if reply.has_statements else Run(data=base.data)
-        self.become(apply.written_back(self._runner, base, run, outline, edit.leads))
+        self.become(apply.written_back(self._load_and_call, base, run, outline, edit.leads))
         self.output = run.output
         replaced = [each for each in self.difference.text if each.action == "replaced"]
         self.unmeant = Losses(self._overwritten(base, edit, run), replaced)
 
-    def call(self, call: ToolCall, guarded: bool = True) -> None:
-        before, self.tool_call = self.version, call
-        run = apply.without_reorders(before, self._runner.run(before, call))
+    def _load_and_call(
+        self, content: bytes, outline: Outline | None = None, known: Run | None = None
+    ) -> Version:
+        """The process that loads the candidate makes the tool call too, which saves one."""
+        self._ran = self._runner.load_and_call(content, outline, known, self.tool_call)
+        return self._ran[0]
+
+    def call(self, guarded: bool = True) -> None:
+        before, call = self.version, self.tool_call
+        if call is None:
+            return
+        run = (
+            self._ran[1] if self._ran and self._ran[0] is before else self._runner.run(before, call)
+        )
+        run = apply.without_reorders(before, run)
         self.is_effect = run.needs_grant
         earlier = apply.changed_names(self.base.data, before.data)
         if twice := earlier & apply.changed_names(before.data, run.data):
@@ -77,7 +90,7 @@ class Draft:
             self.unmeant.data.extend(self._overwritten(before, call, run))
 
     def take(self, run: Run) -> None:
-        self.become(apply.written_back(self._runner, self.version, run))
+        self.become(apply.written_back(self._runner.load, self.version, run))
         self.output += run.output
 
     def _overwritten(self, before: Version, step: Step, run: Run) -> list[Change]:

@@ -54,7 +54,7 @@ def _merge(runner: Runner, old: Proposal, theirs: Version) -> tuple[Proposal, Dr
     frame = frames[0] if frames else theirs
     draft = Draft(runner, theirs)
     merged = Run(data=merge_data(base.data, mine.data, theirs.data))
-    draft.become(apply.written_back(runner, frame, merged))
+    draft.become(apply.written_back(runner.load, frame, merged))
     draft.output, draft.is_effect = old.output, old.is_effect
     draft.tool_call = ToolCall.parse(old.tool_call) if old.tool_call else None
     return draft.proposal(old.request), draft

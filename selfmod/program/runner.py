@@ -41,41 +41,34 @@ class Runner:
         self._path = path
         self.grants = Access()
         self.unconfined = ""  # why there is no confinement; known from the first load on
+        self._has_run = False
 
     def load(
         self, content: bytes, outline: Outline | None = None, known: Run | None = None
     ) -> Version:
         """`outline` and `known` spare work where the content turns out to match them."""
-        if len(content) > MAX_PROGRAM_BYTES:
-            raise Unusable(f"It is larger than the limit of {MAX_PROGRAM_BYTES // 10**6} MB.")
-        try:
-            form = Form.read(content)
-            if outline is None or outline.text != form.text:
-                outline = Outline(form.text)
-        except SyntaxError as error:
-            raise Unusable(f"It does not compile: {syntax.describe(error)}.") from error
-        job = self._job(outline)._replace(report_loaded=True)
-        result = self._run(job, outline, {files.SOURCE_FILE: content}, Access(), trusted=True)
-        self.unconfined = result.unconfined
+        return self.load_and_call(content, outline, known, None)[0]
+
+    def load_and_call(
+        self, content: bytes, outline: Outline | None, known: Run | None, call: ToolCall | None
+    ) -> tuple[Version, Run]:
+        """In one process. The data is reported before the command starts."""
+        form, outline = _read(content, outline)
+        job = self._job(outline, call)._replace(report_loaded=True)
+        result = self._run(job, outline, {files.SOURCE_FILE: content}, Access())
         wires = _section(result, "loaded")
-        if missing := outline.data.keys() - wires.keys():
-            raise Unusable(f"`{min(missing)}` cannot be read.")
-        data = {
-            name: known.data[name]
-            if known and known.wires.get(name) == wires[name]
-            else _decoded(name, wires[name])
-            for name in outline.data
-        }
-        altered = frozenset(json.loads(result.report["altered"]))
+        data = {name: _decoded(name, wires.get(name, ""), known or Run()) for name in outline.data}
+        altered = frozenset(name for name in data if f"altered/{name}" in result.report)
         computed = _section(result, "computed")
-        return Version(form, outline, data, wires, computed, altered, result.product)
+        version = Version(form, outline, data, wires, computed, altered, result.product)
+        return version, _read_run(version, result)
 
     def run(self, version: Version, step: Step) -> Run:
-        job = self._step_job(version, step)
+        job = self._job(version.outline, step)
         return _read_run(version, self._run_on(version, job, Access()))
 
     def deliver(self, version: Version, call: ToolCall) -> Run:
-        job = self._step_job(version, call)._replace(
+        job = self._job(version.outline, call)._replace(
             watched_folders=(), watched_variables=(), granted_network=self.grants.network
         )
         return _read_run(version, self._run_on(version, job, self.grants))
@@ -86,7 +79,7 @@ class Runner:
 
     def overwritten(self, version: Version, step: Step) -> list[Route]:
         """Where the step replaces something with a value not made from it."""
-        job = self._step_job(version, step)._replace(traced=version.outline.skeleton)
+        job = self._job(version.outline, step)._replace(traced=version.outline.skeleton)
         report = self._run_on(version, job, Access()).report
         try:
             places = json.loads(report["overwritten"])
@@ -96,8 +89,8 @@ class Runner:
         except (KeyError, ValueError, TypeError) as error:
             raise Unusable("It does something different each time it runs.") from error
 
-    def _job(self, outline: Outline) -> Job:
-        return Job(
+    def _job(self, outline: Outline, step: Step | None = None) -> Job:
+        job = Job(
             path=str(self._path),
             data=list(outline.data),
             computed=[each.name for each in outline.of_kind("computed")],
@@ -110,21 +103,19 @@ class Runner:
             watched_folders=self.grants.folders,
             watched_variables=self.grants.variables,
         )
-
-    def _step_job(self, version: Version, step: Step) -> Job:
-        job = self._job(version.outline)
         if isinstance(step, Edit):
             return job._replace(statements=step.reply.text, ignored=list(step.ignored))
-        entry = entry_for(version.outline, step.name)
-        return job._replace(command=[step.name, *step.arguments], entry=entry)
+        if isinstance(step, ToolCall):
+            entry = entry_for(outline, step.name)
+            return job._replace(command=[step.name, *step.arguments], entry=entry)
+        return job
 
     def _run_on(self, version: Version, job: Job, access: Access) -> Result:
-        given = {files.BYTECODE_FILE: version.bytecode}
-        return self._run(job, version.outline, given, access, trusted=bool(self.unconfined))
+        return self._run(job, version.outline, {files.BYTECODE_FILE: version.bytecode}, access)
 
-    def _run(
-        self, job: Job, outline: Outline, given: dict[str, bytes], access: Access, trusted: bool
-    ) -> Result:
+    def _run(self, job: Job, outline: Outline, given: dict[str, bytes], access: Access) -> Result:
+        """The first run loads the user's own file, and tells whether there is confinement."""
+        trusted = not self._has_run or bool(self.unconfined)
         given[files.JOB_FILE] = json.dumps(job).encode()
         if part := loaded_part(outline):
             given[files.LOADED_PART_FILE] = part.encode()
@@ -135,6 +126,7 @@ class Runner:
         )
         if result.unconfined and not trusted:
             raise Unusable(f"Confinement has stopped working: {result.unconfined}.")
+        self._has_run, self.unconfined = True, result.unconfined
         wanted = result.report.get("wants")
         if wanted in ("folder", "variable") or (wanted == "network" and self.grants.network):
             if job.command:
@@ -158,11 +150,24 @@ def _section(result: Result, prefix: str) -> dict[str, str]:
     return {name: text for (head, _, name), text in entries if head == prefix}
 
 
-def _decoded(name: str, wire: str) -> Value:
+def _read(content: bytes, outline: Outline | None) -> tuple[Form, Outline]:
+    if len(content) > MAX_PROGRAM_BYTES:
+        raise Unusable(f"It is larger than the limit of {MAX_PROGRAM_BYTES // 10**6} MB.")
+    try:
+        form = Form.read(content)
+        return form, outline if outline and outline.text == form.text else Outline(form.text)
+    except SyntaxError as error:
+        raise Unusable(f"It does not compile: {syntax.describe(error)}.") from error
+
+
+def _decoded(name: str, wire: str, known: Run | Version) -> Value:
+    earlier = (known.wires[name], known.data[name]) if name in known.wires else None
+    if earlier and earlier[0] == wire:
+        return earlier[1]
     try:
         if not name.isidentifier():
             raise ValueError(name)
-        return decode(wire)
+        return decode(wire, earlier)
     except ValueError as error:
         raise Unusable(f"`{name}` cannot be read.") from error
 
@@ -178,4 +183,6 @@ def _read_run(version: Version, result: Result) -> Run:
     }
     deleted = _section(result, "deleted")
     data = {name: value for name, value in version.data.items() if name not in deleted}
-    return Run(result.output, data | {name: _decoded(name, wires[name]) for name in wires}, wires)
+    return Run(
+        result.output, data | {name: _decoded(name, wires[name], version) for name in wires}, wires
+    )

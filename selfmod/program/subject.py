@@ -98,8 +98,8 @@ class Program:
 
     def run(self, call: ToolCall) -> Proposal:
         """What a command that the user typed would change."""
-        draft = Draft(self.runner, self.current())
-        draft.call(call, guarded=False)
+        draft = Draft(self.runner, self.current(), call)
+        draft.call(guarded=False)
         return self._propose(draft, f"run {call}")
 
     def rebuilt(self, proposal: Proposal) -> Proposal:

@@ -5,6 +5,8 @@ The summary and write-back share this, so a comment follows the item that the su
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
+from itertools import compress, count
+from operator import ne
 
 from selfmod.source.values import MAPPINGS, SETS, Value
 
@@ -26,10 +28,16 @@ def unused(sources: Sources, size: int) -> list[int]:
     return sorted(set(range(size)).difference(sources))
 
 
-def _equal_items(old: Sequence[Value], new: Sequence[Value]) -> Sources:
+def shared_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
+    """How many items are the same at the start, and then at the end."""
     shorter = min(len(old), len(new))
-    head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
-    tail = next((at for at in range(shorter - head) if old[~at] != new[~at]), shorter - head)
+    head = next(compress(count(), map(ne, old, new)), shorter)
+    tail = next(compress(count(), map(ne, reversed(old), reversed(new))), shorter)
+    return head, min(tail, shorter - head)
+
+
+def _equal_items(old: Sequence[Value], new: Sequence[Value]) -> Sources:
+    head, tail = shared_ends(old, new)
     waiting: defaultdict[Value, deque[int]] = defaultdict(deque)
     for at in range(head, len(old) - tail):
         waiting[old[at]].append(at)

@@ -5,15 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from selfmod.source.align import shared_ends
+
 _CONTEXT = 3
 _DIFFLIB_LINES = 2_000  # it takes quadratic time
 
 
 def unified(old_text: str, new_text: str) -> Iterator[str]:
     old, new = (text.removesuffix("\n").split("\n") for text in (old_text, new_text))
-    shorter = min(len(old), len(new))
-    head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
-    tail = next((at for at in range(shorter - head) if old[~at] != new[~at]), shorter - head)
+    head, tail = shared_ends(old, new)
     head, tail = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     if len(old) + len(new) > _DIFFLIB_LINES:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from selfmod.source.fold import item_line, shape
 from selfmod.source.outline import Outline
 from selfmod.source.render import show
-from selfmod.source.values import Data, Value
+from selfmod.source.values import SETS, Data, Value
 from selfmod.text import shorten
 
 _MOST_WORDS = 12
@@ -77,16 +77,19 @@ def _named(outline: Outline, data: Data, name: str) -> str:
 
 
 def _scores(value: Value, wire: str, words: list[str]) -> dict[int, float]:
-    """The wire text tells cheaply which words are worth looking for."""
+    """The wire has each item's text ready. A word that is in every item tells nothing."""
     lowered = wire.lower()
     present = [word for word in words if word.removesuffix("s") in lowered]
     if not present:
         return {}
-    texts = [_text(item).lower() for item in value.items]
+    texts = (
+        [show(item).lower() for item in value.items]
+        if value.kind in SETS
+        else lowered.split("\t")[1:]
+    )
     if value.kind == "dict":
-        texts = [
-            f"{_text(key).lower()} {text}" for key, text in zip(value.keys, texts, strict=True)
-        ]
+        pairs = zip(value.keys, texts, strict=True)
+        texts = [f"{(key.text or show(key)).lower()} {text}" for key, text in pairs]
     scores: defaultdict[int, float] = defaultdict(float)
     for word in present:
         stem = word.removesuffix("s") if len(word) > 3 else word
@@ -94,12 +97,6 @@ def _scores(value: Value, wire: str, words: list[str]) -> dict[int, float]:
         if stem.isdigit():
             whole = re.compile(rf"(?<!\d){stem}(?!\d)")
             places = [at for at in places if whole.search(texts[at])]
-        for at in places:
+        for at in places if len(places) < max(len(texts), 2) else ():
             scores[at] += 1 / len(places)
     return scores
-
-
-def _text(item: Value) -> str:
-    if not item.items:
-        return item.text
-    return " ".join([part.text if not part.items else _text(part) for part in item.items])

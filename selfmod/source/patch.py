@@ -4,13 +4,14 @@ import ast
 from collections import defaultdict
 from dataclasses import replace
 
-from selfmod.source import syntax
-from selfmod.source.align import Sources, align, unused
+from selfmod.source import scan, syntax
+from selfmod.source.align import Sources, align, shared_ends, unused
 from selfmod.source.display import Cell, Display
 from selfmod.source.render import WIDTH, Renderer
 from selfmod.source.values import Value
 
 _OPENINGS = {"list": "[", "tuple": "(", "dict": "{", "set": "{"}
+_LONG = 100
 _Fact = tuple[Value | None, Value]
 
 
@@ -25,6 +26,10 @@ class Patcher:
     def patch(self, text: str, old: Value, new: Value, indent: str = "") -> str:
         if old == new:
             return text
+        if window := _window(text, old, new):
+            start, end, old, new = window
+            inner = self.patch(text[0] + text[start:end] + text[-1], old, new, indent)
+            return text[:start] + inner[1:-1] + text[end:]
         display = _display(text, old) if (old.kind, old.text) == (new.kind, new.text) else None
         if display is None or (old.kind == "record" and old.keys != new.keys):
             return self.fresh(new, indent)
@@ -133,6 +138,31 @@ class Patcher:
         if None in sources and old.separator == " " and _outgrows_its_line(new, value, indent):
             new = new.one_per_line(indent, self._renderer.unit)
         return new.text(indent)
+
+
+def _window(text: str, old: Value, new: Value) -> tuple[int, int, Value, Value] | None:
+    """In a long literal of one item a line: the part that changes, and an item on each side."""
+    size = len(old.items)
+    if size < _LONG or not old.kind == new.kind == {"[": "list", "{": "dict"}.get(text[0]):
+        return None
+    head, tail = shared_ends(old.items, new.items)
+    if old.keys:
+        head, tail = map(min, (head, tail), shared_ends(old.keys, new.keys))
+    first, spared = max(head - 1, 0), max(tail - 1, 0)
+    if first + spared < size // 2 or text.count("\n") < size:
+        return None
+    marks = [start for start, _ in scan.tokens(text, 1, len(text) - 1) if text[start] in ",]}"]
+    if len(marks) not in (size - 1, size) or any(text[at] != "," for at in marks):
+        return None
+    start = marks[first - 1] + 1 if first else 1
+    end = marks[size - spared - 1] + 1 if spared else len(text) - 1
+    before, after = (
+        value._replace(
+            items=value.items[first : -spared or None], keys=value.keys[first : -spared or None]
+        )
+        for value in (old, new)
+    )
+    return start, end, before, after
 
 
 def _display(text: str, value: Value) -> Display | None:

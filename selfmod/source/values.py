@@ -51,11 +51,24 @@ class Value(NamedTuple):
 Data = dict[str, Value]
 
 
-def decode(wire: str) -> Value:
-    """Read what `wire.encode` wrote. Anything else raises ValueError: confined code can lie."""
+def decode(wire: str, earlier: tuple[str, Value] | None = None) -> Value:
+    """Read what `wire.encode` wrote. Anything else raises ValueError: confined code can lie.
+
+    Items that an `earlier` wire and its value share are taken from there.
+    """
+    shell, *texts = wire.split("\t")
+    known: dict[str, Value] = {}
+    if earlier and earlier[1].kind not in SETS:
+        known = dict(zip(earlier[0].split("\t")[1:], earlier[1].items, strict=True))
+    fresh = [text for text in texts if text not in known]
+    decoder = _Decoder()
     try:
-        return _Decoder().read(json.loads(wire), 0)
-    except (TypeError, IndexError, RecursionError) as error:
+        nodes = json.loads(f"[{','.join(fresh)}]")
+        known.update(zip(fresh, [decoder.read(node, 1) for node in nodes], strict=True))
+        if not texts:
+            return decoder.read(json.loads(shell), 0)
+        return decoder.collection(json.loads(shell), [known[text] for text in texts], 1)
+    except (TypeError, LookupError, RecursionError) as error:
         raise ValueError("not a value") from error
 
 
@@ -64,32 +77,33 @@ class _Decoder:
 
     def __init__(self) -> None:
         self._strings: dict[str, Value] = {}
-        self._keys: dict[tuple[Value, ...], tuple[Value, ...]] = {}
+        self._keys: dict[str, tuple[Value, ...]] = {}
 
     def read(self, node: Any, depth: int) -> Value:
         kind = type(node)
         if kind is str:
             return self._strings.get(node) or self._strings.setdefault(node, Value("str", node))
-        if kind is list:
-            return self._tagged(node, depth + 1)
-        if kind is dict:
+        if kind is dict or depth > MAX_NESTING:
             raise ValueError("not a value")
-        return Value("None" if node is None else kind.__name__, repr(node))
+        if kind is not list:
+            return Value("None" if node is None else kind.__name__, repr(node))
+        if node[0] in _SPELLED and type(node[1]) is str:
+            return Value(node[0], node[1])
+        return self.collection(node, [self.read(item, depth + 1) for item in node[1]], depth + 1)
 
-    def _tagged(self, node: list[Any], depth: int) -> Value:
+    def collection(self, node: Any, items: list[Value], depth: int) -> Value:
         tag = node[0]
-        if tag in _SPELLED and type(node[1]) is str:
-            return Value(tag, node[1])
-        if tag not in COLLECTIONS or depth > MAX_NESTING:
+        if tag not in COLLECTIONS:
             raise ValueError("not a value")
-        items = tuple([self.read(item, depth) for item in node[1]])
         if tag not in MAPPINGS:
-            return Value(tag, "", tuple(sorted(items)) if tag in SETS else items)
-        keys = tuple([self.read(key, depth) for key in node[2]])
+            return Value(tag, "", tuple(sorted(items) if tag in SETS else items))
+        written = repr(node[2])
+        if written not in self._keys:
+            self._keys[written] = tuple([self.read(key, depth) for key in node[2]])
         name = node[3] if tag == "record" else ""
-        if len(keys) != len(items) or type(name) is not str:
+        if len(self._keys[written]) != len(items) or type(name) is not str:
             raise ValueError("not a value")
-        return Value(tag, name, items, self._keys.setdefault(keys, keys))
+        return Value(tag, name, tuple(items), self._keys[written])
 
 
 def same_but_for_order(old: Value, new: Value) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from selfmod.source.limits import MAX_NESTING
 
 _NATIVE = frozenset({str, int, float, bool, type(None)})
+_dumps = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 class Unstorable(Exception):
@@ -13,15 +14,18 @@ class Unstorable(Exception):
 
 
 def encode(value: object, module: str) -> str:
-    """`module` is the program's name: only its own classes can be written into it."""
+    """`module` is the program's name: only its own classes can be written into it.
+
+    A collection is its empty shell and then each item after a tab, which JSON never holds raw,
+    so that a reader can skip the items that it has seen.
+    """
     try:
-        return _dumps(_tag(value, module, 1))
+        node = _tag(value, module, 1)
+        if type(node) is not list or type(node[1]) is not list:
+            return _dumps(node)
+        return "\t".join(map(_dumps, [[node[0], [], *node[2:]], *node[1]]))
     except ValueError as error:
         raise Unstorable("a whole number of more than 4,300 digits") from error
-
-
-def _dumps(node: object) -> str:
-    return json.dumps(node, ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 def _tag(value: Any, module: str, depth: int) -> object:
@@ -42,6 +46,8 @@ def _tag(value: Any, module: str, depth: int) -> object:
 def _each(items: Any, module: str, depth: int) -> list[object]:
     if depth > MAX_NESTING:
         raise Unstorable(f"itself, or collections nested more than {MAX_NESTING} deep")
+    if _NATIVE.issuperset(map(type, items)):
+        return list(items)
     return [item if type(item) in _NATIVE else _tag(item, module, depth + 1) for item in items]
 
 

@@ -2,7 +2,7 @@ import os
 import re
 from contextlib import suppress
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from strategies import NAMES, as_data, edited, execute, loaded, plain, program_text, programs
 
@@ -49,6 +49,25 @@ def test_the_written_file_loads_to_what_the_edit_gave(program, source):
     assert bool(difference.lines()) == (as_data(before) != as_data(after))
     reported = {each.title for each in difference.text if each.action == "removed"}
     assert comments(outline.text) - comments(written.text) <= reported
+
+
+@seeded
+@given(st.integers(0, 150), st.integers(0, 2), st.integers(0, 2), st.booleans(), st.booleans())
+def test_a_change_to_a_long_literal_touches_only_its_lines(at, gone, came, keyed, last_comma):
+    def source(numbers):
+        lines = [
+            f"    {f'{n}: ' * keyed}[{n}]," + f"  # n{n}" * (n % 3 == 1 and n < 149)
+            for n in numbers
+        ]
+        body = "\n".join(lines).removesuffix("" if last_comma else ",")
+        return f"first = {'[{'[keyed]}\n{body}\n{']}'[keyed]}\n"
+
+    old = list(range(150))
+    new = [*old[:at], *range(1000, 1000 + came), *old[at + gone :]]
+    assume(last_comma or new[-1] >= 149)
+    written = write_back(Outline(source(old)), loaded(source(old)), loaded(source(new)))
+    assert loaded(written.text) == loaded(source(new))
+    assert written.text == source(new) or (gone and came)
 
 
 @seeded

@@ -1,6 +1,5 @@
 """Reporting a program's values after it has loaded, and again after something has run."""
 
-import json
 from collections.abc import Callable, Collection
 from types import FunctionType, ModuleType
 from typing import Any
@@ -30,17 +29,15 @@ class State:
 
     def _report_loaded(self, computed: list[str]) -> None:
         """For a name that loading alters, the facts are those that its literal holds."""
-        altered = []
         for name in self._job.data:
             if name not in self._job.literals:
                 self._send("loaded", name, self._namespace.get(name))
                 continue
             written = eval(f"({self._job.literals[name]}\n)", self._namespace)
             if self._send("loaded", name, written) != self._before[name]:
-                altered.append(name)
+                self._report(f"altered/{name}", "")
         for name in computed:
             self._report(f"computed/{name}", self._before[name].partition("\n")[0])
-        self._report("altered", json.dumps(altered))
 
     def _send(self, stage: str, name: str, value: object) -> str | None:
         try:
