@@ -13,6 +13,4 @@ if __name__ == "__main__":
             programs = [bench.ledger(home / f"{name}{size}", size) for size in bench.SIZES]
             times = [bench.seconds(bench.run, *bench.ask_command(each, edit)) for each in programs]
             listed = ", ".join(f"{took:.2f} s" for took in times)
-            print(
-                f"{name} {bench.SIZES}: {listed}; the last step x{times[2] / times[1]:.1f} for x10"
-            )
+            print(f"{name} {bench.SIZES}: {listed}; last step x{times[2] / times[1]:.1f} for x10")

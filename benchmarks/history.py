@@ -30,13 +30,8 @@ def with_versions(folder: Path, versions: int) -> Path:
 if __name__ == "__main__":
     with bench.scratch() as home:
         programs = [with_versions(home / str(count), count) for count in (10, 10_000)]
-        rounds = [
-            [
-                bench.seconds(bench.run, *bench.ask_command(each, bench.ADD_AND_COUNT))
-                for each in programs
-            ]
-            for _ in range(ROUNDS)
-        ]
+        commands = [bench.ask_command(each, bench.ADD_AND_COUNT) for each in programs]
+        rounds = [[bench.seconds(bench.run, *each) for each in commands] for _ in range(ROUNDS)]
     few, many = map(median, zip(*rounds, strict=True))
     print(
         f"10 versions {few:.3f} s, 10,000 versions {many:.3f} s, "

@@ -46,10 +46,9 @@ def later_turn(home: Path, reply_format: ReplyFormat) -> float:
             for item in ITEMS
         ]
     saved = sum(item in path.read_text() for item in ITEMS)
-    print(
-        f"{reply_format}: first {times[0]:.1f} s, later {median(times[1:]):.1f} s; {saved} of {len(ITEMS)} saved"
-    )
-    return median(times[1:])
+    first, later = times[0], median(times[1:])
+    print(f"{reply_format}: first {first:.1f} s, later {later:.1f} s; {saved}/{len(ITEMS)} saved")
+    return later
 
 
 if __name__ == "__main__":

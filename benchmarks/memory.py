@@ -1,4 +1,4 @@
-"""Peak memory of a cold turn, all its processes together, against compiling the file. Linux only."""
+"""Peak memory of a cold turn, all its processes together, against compiling the file (Linux)."""
 
 import subprocess
 import sys
@@ -14,9 +14,8 @@ def resident_megabytes(pid: int | str) -> float:
     with suppress(OSError, IndexError):
         own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1000
         lists = Path(f"/proc/{pid}/task").glob("*/children")
-        return own + sum(
-            resident_megabytes(each) for one in lists for each in one.read_text().split()
-        )
+        children = " ".join(each.read_text() for each in lists).split()
+        return own + sum(map(resident_megabytes, children))
     return 0
 
 

@@ -11,9 +11,8 @@ from selfmod.models.interface import estimate_tokens
 
 TURNS = 50
 # Keeps each prompt in a numbered file, and answers with an edit or a question in turn.
-RECORDER = (
-    'n=$(ls "$0" | wc -l); cat > "$0/$n"; [ $((n % 3)) = 2 ] && printf %s "$2" || printf %s "$1"'
-)
+RECORDER = """n=$(ls "$0" | wc -l); cat > "$0/$n"
+if [ $((n % 3)) = 2 ]; then printf %s "$2"; else printf %s "$1"; fi"""
 QUESTION = 'print(sum(each["amount"] for each in expenses))'
 
 
@@ -49,6 +48,7 @@ if __name__ == "__main__":
             sent = prompts(bench.ledger(home / f"chat{size}", size), TURNS)
             share = sum(shared_start(*pair) for pair in pairwise(sent)) / sum(map(len, sent))
             print(
-                f"{size:,} records, {TURNS} turns: {share:.1%} repeats ({bench.verdict(share >= 0.9)}); "
+                f"{size:,} records, {TURNS} turns: {share:.1%} repeats "
+                f"({bench.verdict(share >= 0.9)}); "
                 f"largest prompt {max(map(estimate_tokens, sent)):,} tokens"
             )

@@ -2,6 +2,7 @@
 
 import copy
 import sys
+import warnings
 from dataclasses import dataclass
 from types import ModuleType
 
@@ -156,7 +157,8 @@ def as_data(namespace, module=__name__):
 
 def execute(text):
     module = sys.modules["generated"] = ModuleType("generated")
-    exec(compile(text, "generated", "exec"), vars(module))
+    with warnings.catch_warnings(action="ignore"):
+        exec(compile(text, "generated", "exec"), vars(module))
     return vars(module)
 
 
