@@ -51,6 +51,8 @@ class Conversation:
         if recent:
             lines = [f"- {each.request} => {each.outcome}" for each in recent]
             parts.append("\n".join(["Earlier requests, already reflected above:", *lines]))
+        if self._fixed.messages:  # a small model heeds what it read last
+            parts.append("Reply as you did in practice: short code, with this program's names.")
         self._snapshot = "\n".join(parts)
         self._messages, self._unsent, self._clock = [], [self._snapshot], ""
 
