@@ -1,6 +1,7 @@
 """Why a confined run failed, in a sentence that a model or a person can act on."""
 
 import json
+import re
 
 from selfmod.sandbox.access import Limits
 from selfmod.sandbox.run import Result
@@ -11,11 +12,19 @@ _WANTS = {
     "The user can allow that with `selfmod grant PROGRAM --network`.",
     "process": "It tried to start another process, and the limit on processes is one.",
 }
-_HINTS = {
+_HINTS = {  # by how the error reads; the first that fits
     "EOFError": "It asked for typed input, and there is none. Take arguments instead of input().",
     "PermissionError": "Code has no files and no network, unless the user runs `selfmod grant`.",
     "ModuleNotFoundError": "Only Python's standard library is available.",
     "InvalidOperation": "Decimal takes a plain number, such as 4.50.",
+    "NameError": "Use a name that this program has, or assign the new one first.",
+    "KeyError|ValueError.*not in list": "Nothing is spelled that way. Copy it from the program.",
+    "TypeError.*required positional": "Give every argument, or leave the call out.",
+    "TypeError.*(Decimal.*float|float.*Decimal)": 'Write the number as in Decimal("4.50").',
+    "TypeError.*'[A-Z].*(subscriptable|item assignment)": "Reach a field with a dot: item.field.",
+    "AttributeError: 'dict'": 'That is a dict: use name["key"] to read or set an entry.',
+    "TypeError: list indices": "That is a list: loop over it to find the item.",
+    "TypeError: string indices": "That is text, with no fields. Over a dict, loop with .items().",
 }
 _STAGES = {"compile": "It does not compile: ", "load": "It fails while loading: "}
 
@@ -38,4 +47,5 @@ def explain(result: Result, limits: Limits, program: str, statements: str) -> st
     text = shorten(lines[number - 1].strip(), 160) if 0 < number <= len(lines) else ""
     place = f" at `{text}`" if where == "reply" else f" at line {number}, `{text}`" if text else ""
     cause = f"{_STAGES.get(stage, '')}{kind}: {message}{place}."
-    return f"{cause} {_HINTS.get(kind, '')}".strip()
+    hints = (hint for error, hint in _HINTS.items() if re.match(error, f"{kind}: {message}"))
+    return f"{cause} {next(hints, '')}".strip()
