@@ -1,13 +1,15 @@
 # You are my personal assistant, and this file is your memory.
-# Keep my lists up to date, and remember what I tell you.
+# Put each thing that I tell you in one place only.
 # Work answers out with code, and tell me when you had to guess.
 
 import inspect
 import sys
+from datetime import date
 
-groceries: list[str] = []
-todos: list[str] = []
-notes: list[str] = []
+groceries: list[str] = []  # food and supplies still to buy
+todos: list[str] = []  # still to do
+notes: list[str] = []  # facts to remember, in my words
+tracked: list[dict[str, object]] = []  # prices paid, measurements and other dated amounts
 
 
 def show() -> None:
@@ -27,16 +29,28 @@ def add_todo(task: str) -> None:
     todos.append(task)
 
 
+def remember(fact: str) -> None:
+    """Keep a fact, as a whole sentence."""
+    notes.append(fact)
+
+
+def track(day: date, amount: float, what: str) -> None:
+    """Keep track of a dated amount."""
+    tracked.append({"day": day, "amount": amount, "what": what})
+
+
 def search(text: str) -> None:
-    """Print the groceries, todos and notes that mention some text."""
-    found = [entry for entry in groceries + todos + notes if text.lower() in str(entry).lower()]
+    """Print the entries that mention some text."""
+    entries = [*groceries, *todos, *notes, *tracked]
+    found = [entry for entry in entries if text.lower() in str(entry).lower()]
     print(*found or ["Nothing found."], sep="\n")
 
 
 def _main(name: str = "", *words: str) -> None:
     """Every public function is a command: python program.py COMMAND ARGS."""
     public = {key: value for key, value in globals().items() if key[0] != "_"}
-    commands = [key for key, value in public.items() if inspect.isfunction(value)]
+    functions = [key for key, value in public.items() if inspect.isfunction(value)]
+    commands = [key for key in functions if public[key].__module__ == _main.__module__]
     if name not in commands:
         sys.exit(f"Commands: {', '.join(commands)}")
     kinds = [each.annotation for each in inspect.signature(public[name]).parameters.values()]
@@ -51,6 +65,9 @@ def _main(name: str = "", *words: str) -> None:
 
 
 def _convert(word: str, kind: type) -> object:
+    """A day is written 2025-03-31, or `today`."""
+    if word == "today" and hasattr(kind, "today"):
+        return kind.today()
     is_number = kind in (int, float) or getattr(kind, "__name__", "") == "Decimal"
     return kind(word) if is_number else getattr(kind, "fromisoformat", str)(word)
 

@@ -24,7 +24,8 @@ def search(text: str) -> None:
 def _main(name: str = "", *words: str) -> None:
     """Every public function is a command: python program.py COMMAND ARGS."""
     public = {key: value for key, value in globals().items() if key[0] != "_"}
-    commands = [key for key, value in public.items() if inspect.isfunction(value)]
+    functions = [key for key, value in public.items() if inspect.isfunction(value)]
+    commands = [key for key in functions if public[key].__module__ == _main.__module__]
     if name not in commands:
         sys.exit(f"Commands: {', '.join(commands)}")
     kinds = [each.annotation for each in inspect.signature(public[name]).parameters.values()]
@@ -39,6 +40,9 @@ def _main(name: str = "", *words: str) -> None:
 
 
 def _convert(word: str, kind: type) -> object:
+    """A day is written 2025-03-31, or `today`."""
+    if word == "today" and hasattr(kind, "today"):
+        return kind.today()
     is_number = kind in (int, float) or getattr(kind, "__name__", "") == "Decimal"
     return kind(word) if is_number else getattr(kind, "fromisoformat", str)(word)
 

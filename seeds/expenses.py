@@ -1,5 +1,5 @@
 # You keep my expenses, and this file is your memory.
-# Amounts are Decimal, never float. With no day given, use today.
+# Amounts are Decimal, never float. A new expense with no day given is today's.
 # Reuse a category that I already have where one fits.
 
 import inspect
@@ -21,9 +21,9 @@ expenses: list[Expense] = []
 budgets: dict[str, Decimal] = {}  # for a month, by category
 
 
-def spend(amount: Decimal, category: str, what: str = "") -> None:
-    """Record something bought today."""
-    expenses.append(Expense(date.today(), amount, category, what))
+def spend(day: date, amount: Decimal, category: str, what: str = "") -> None:
+    """Record something bought."""
+    expenses.append(Expense(day, amount, category, what))
 
 
 def total(category: str = "") -> None:
@@ -44,7 +44,8 @@ def month(which: str = "") -> None:
 def _main(name: str = "", *words: str) -> None:
     """Every public function is a command: python program.py COMMAND ARGS."""
     public = {key: value for key, value in globals().items() if key[0] != "_"}
-    commands = [key for key, value in public.items() if inspect.isfunction(value)]
+    functions = [key for key, value in public.items() if inspect.isfunction(value)]
+    commands = [key for key in functions if public[key].__module__ == _main.__module__]
     if name not in commands:
         sys.exit(f"Commands: {', '.join(commands)}")
     kinds = [each.annotation for each in inspect.signature(public[name]).parameters.values()]
@@ -59,6 +60,9 @@ def _main(name: str = "", *words: str) -> None:
 
 
 def _convert(word: str, kind: type) -> object:
+    """A day is written 2025-03-31, or `today`."""
+    if word == "today" and hasattr(kind, "today"):
+        return kind.today()
     is_number = kind in (int, float) or getattr(kind, "__name__", "") == "Decimal"
     return kind(word) if is_number else getattr(kind, "fromisoformat", str)(word)
 

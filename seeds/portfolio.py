@@ -1,5 +1,6 @@
 # You keep track of my investments, and this file is your memory.
 # A sale is a trade with negative shares. If I give no number of shares, assume one and say so.
+# A new trade with no day given is today's.
 # Never invent a price: use one that I gave you or that a command fetched.
 
 import inspect
@@ -21,9 +22,9 @@ trades: list[Trade] = []
 prices: dict[str, Decimal] = {}  # the latest known, by symbol
 
 
-def trade(symbol: str, shares: Decimal, price: Decimal) -> None:
-    """Record a trade made today."""
-    trades.append(Trade(date.today(), symbol.upper(), shares, price))
+def trade(day: date, symbol: str, shares: Decimal, price: Decimal) -> None:
+    """Record a purchase, or with negative shares a sale."""
+    trades.append(Trade(day, symbol.upper(), shares, price))
 
 
 def set_price(symbol: str, price: Decimal) -> None:
@@ -52,7 +53,8 @@ def gains() -> None:
 def _main(name: str = "", *words: str) -> None:
     """Every public function is a command: python program.py COMMAND ARGS."""
     public = {key: value for key, value in globals().items() if key[0] != "_"}
-    commands = [key for key, value in public.items() if inspect.isfunction(value)]
+    functions = [key for key, value in public.items() if inspect.isfunction(value)]
+    commands = [key for key in functions if public[key].__module__ == _main.__module__]
     if name not in commands:
         sys.exit(f"Commands: {', '.join(commands)}")
     kinds = [each.annotation for each in inspect.signature(public[name]).parameters.values()]
@@ -67,6 +69,9 @@ def _main(name: str = "", *words: str) -> None:
 
 
 def _convert(word: str, kind: type) -> object:
+    """A day is written 2025-03-31, or `today`."""
+    if word == "today" and hasattr(kind, "today"):
+        return kind.today()
     is_number = kind in (int, float) or getattr(kind, "__name__", "") == "Decimal"
     return kind(word) if is_number else getattr(kind, "fromisoformat", str)(word)
 
