@@ -16,10 +16,6 @@ def data_folder() -> Path:
     return platformdirs.user_data_path("selfmod")
 
 
-def cache_folder() -> Path:
-    return platformdirs.user_cache_path("selfmod")
-
-
 def seeds_folder() -> Path:
     return (_checkout() or _PACKAGE) / "seeds"
 

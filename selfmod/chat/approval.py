@@ -1,6 +1,7 @@
 """Asking the person at the terminal."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -53,18 +54,18 @@ class TerminalPerson:
 
     def decide(self, proposal: Proposal) -> Decision:
         may_always = proposal.only_adds and not proposal.needs
-        keys = ["n no", "c comment", "d diff", "e edit", *(["a always for additions"] * may_always)]
-        yes = "y yes" if proposal.needs else "Enter yes"
+        keys = "y yes, n no, c comment, d diff, e edit" + ", a always for additions" * may_always
+        self._screen.say(keys, "faint")
         while True:
-            answer = self._ask(f"Approve? ({', '.join([yes, *keys])}) ")
-            match "n" if answer is None else answer.lower():
+            answer = self._ask("Approve? [y/n] " if proposal.needs else "Approve? [Y/n] ")
+            match "n" if answer is None else _plainly(answer):
                 case "" if not proposal.needs:
                     return Approve()
-                case "y" | "yes" | "ok":
+                case "y" | "yes" | "ok" | "okay" | "yep" | "sure":
                     return Approve()
                 case "a" | "always" if may_always:
                     return Approve(always=True)
-                case "n" | "no":
+                case "n" | "no" | "nope":
                     return Reject()
                 case "c" | "comment":
                     return Reject(self._ask("What should be different? ") or "")
@@ -73,7 +74,7 @@ class TerminalPerson:
                 case "e" | "edit":
                     if content := self._edit(proposal):
                         return Edited(content)
-                case words if answer and " " in words and not words.startswith(("y ", "yes")):
+                case words if answer and " " in words:
                     return Reject(answer)
                 case _:
                     self._screen.say("Type one of the letters, then Enter.", "faint")
@@ -100,3 +101,7 @@ class TerminalPerson:
                 return None
         self._editing = proposal, content
         return content if content != proposal.content else None
+
+
+def _plainly(answer: str) -> str:
+    return re.sub(r"[ ,]*\b(please|thanks|thank you)?[.!]*$", "", answer.lower()) or answer

@@ -72,11 +72,13 @@ def read_piped(session: Session, display: Display, screen: Screen) -> int:
 
 
 def _handle(request: str, session: Session, display: Display, screen: Screen) -> Outcome | None:
-    if slash := re.fullmatch(r"(/[a-z]*)(?:\s+(.*))?", request, re.DOTALL):
+    if request.lower() in ("exit", "quit", "/exit"):
+        raise EOFError
+    if slash := re.fullmatch(r"(/[a-zA-Z]*)(?:\s+(.*))?", request, re.DOTALL):
         try:
-            if slash[1] not in COMMANDS:
+            if slash[1].lower() not in COMMANDS:
                 raise SetupError(f"There is no command {slash[1]}. /help lists them.")
-            request = COMMANDS[slash[1]].run(session, screen, slash[2] or "") or ""
+            request = COMMANDS[slash[1].lower()].run(session, screen, slash[2] or "") or ""
         except (SelfmodError, OSError) as error:
             display.status.say(explain(error), "error")
             return Outcome.of_error(error)

@@ -48,7 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     run = command("run", "run one of a program's commands, with no model, and save what it changes")
     run.add_argument("program", metavar="PROGRAM", help=_PROGRAM)
-    run.add_argument("command", metavar="COMMAND")
+    run.add_argument("command", metavar="COMMAND", nargs="?", default="", help="omit to list them")
     run.add_argument("arguments", metavar="ARG", nargs=argparse.REMAINDER).required = False
 
     new = command("new", "start a program")

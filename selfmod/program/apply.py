@@ -6,12 +6,11 @@ from dataclasses import replace
 from selfmod.errors import Unusable
 from selfmod.program.runner import Route, Run
 from selfmod.program.version import Version
-from selfmod.source import syntax
 from selfmod.source.diff import Change, Place, diff_values
 from selfmod.source.lint import structure_faults
 from selfmod.source.outline import Outline
 from selfmod.source.values import MAPPINGS, Data, Value, same_but_for_order
-from selfmod.source.writeback import write_back
+from selfmod.source.writeback import Wording, write_back
 from selfmod.text import shorten
 
 
@@ -42,7 +41,7 @@ def written_back(
     base: Version,
     run: Run,
     outline: Outline | None = None,
-    leads: dict[str, str] | None = None,
+    wording: dict[str, Wording] | None = None,
 ) -> Version:
     """`outline` is the base with any new code in it."""
     outline = outline or base.outline
@@ -51,7 +50,7 @@ def written_back(
     changed = changed_names(base.data, data)
     _require_writable(base, outline, changed | (run.wires.keys() & base.altered))
     try:
-        written = write_back(outline, base.data, data, leads) if changed else outline
+        written = write_back(outline, base.data, data, wording) if changed else outline
     except (ValueError, SyntaxError) as error:
         raise Unusable(f"`{'`, `'.join(sorted(changed))}` cannot be written: {error}.") from error
     version = base
@@ -66,7 +65,10 @@ def written_back(
             raise Unusable(_does_not_reload(name, data.get(name), version.data.get(name)))
     for name, wire in computed.items():
         if version.computed.get(name) != wire:
-            raise Unusable(f"The program computes `{name}`, so it is read-only. Change its source.")
+            raise Unusable(
+                f"The program computes `{name}`, so it is read-only. Only a name bound to a "
+                "literal, on a line of its own at the top level, can be saved."
+            )
     return version
 
 
@@ -80,20 +82,17 @@ def _require_writable(base: Version, outline: Outline, names: set[str]) -> None:
 
 def _does_not_reload(name: str, wanted: Value | None, got: Value | None) -> str:
     first = next(diff_values(Place.of(name), wanted, got), None) if wanted and got else None
-    place = shorten(first.place.path, 100) if first else name
-    return (
-        f"`{name}` would not come back from the file as it is now: `{place}` differs. "
-        "A dataclass keeps only the fields that it declares."
-    )
+    if first is None:
+        return f"`{name}` would not come back from the file as it is now. Choose another name."
+    hint = " A dataclass keeps only the fields that it declares." if first.key else ""
+    path = shorten(first.place.path, 100)
+    return f"`{name}` would not come back from the file as it is now: `{path}` differs.{hint}"
 
 
 def require_no_new_faults(old: Outline, new: Outline) -> None:
     """A fault that the file already had is no failure."""
-    try:
-        if faults := structure_faults(new):
-            require_none(faults, structure_faults(old))
-    except SyntaxError as error:
-        raise Unusable(f"It does not compile: {syntax.describe(error)}.") from error
+    if faults := structure_faults(new):
+        require_none(faults, structure_faults(old))
 
 
 def require_none(faults: list[str], excused: list[str]) -> None:

@@ -10,6 +10,7 @@ from selfmod.program.runner import Runner
 from selfmod.program.version import Version
 from selfmod.source import syntax
 from selfmod.source.edit import is_rewrite
+from selfmod.source.fit import misfits
 from selfmod.source.lint import literal_faults
 from selfmod.source.outline import Outline
 from selfmod.source.reply import Reply, parse_reply
@@ -42,8 +43,14 @@ class Builder:
     draft: Draft | None = None  # behind the latest proposal
 
     def build(self, text: str) -> Proposal:
+        try:
+            return self._build(text)
+        except SyntaxError as error:
+            raise Unusable(syntax.describe(error)) from error
+
+    def _build(self, text: str) -> Proposal:
         reply = parse_reply(text, self.base.outline.named, self.base.outline.skeleton)
-        statements = _outline(reply)
+        statements = Outline(reply.code, literals={})
         rewrite = reply.has_statements and (
             self.reply_format == "whole" or is_rewrite(statements, self.base.outline)
         )
@@ -58,10 +65,12 @@ class Builder:
         if rewrite:
             self._rewrite(draft, reply, statements)
         else:
-            apply.require_none(literal_faults(reply.code, self.request), [])
+            lists = [name for name, value in self.base.data.items() if value.kind == "list"]
+            apply.require_none(literal_faults(reply.code, self.request, lists), [])
             draft.edit(reply, statements)
         draft.call()
         self._guard(draft, reply, rewrite)
+        apply.require_none(misfits(draft.version.outline, self.base.data, draft.version.data), [])
         notes = (reply.prose, *reply.notes) if not reply.has_statements else reply.notes
         return replace(
             draft.proposal(self.request, self.refused),
@@ -75,6 +84,9 @@ class Builder:
                 "Parts of the program are folded, so it cannot be retyped. "
                 "Reply with only the statements that make the change."
             )
+        named = self.base.outline.named.keys()
+        if self.reply_format == "whole" and named and named.isdisjoint(statements.named):
+            raise Unusable("That is not the whole program. Reply with the complete new file.")
         if faults := literal_faults(reply.code, self.request):
             apply.require_none(faults, literal_faults(self.base.outline.text, self.request))
         apply.require_no_new_faults(self.base.outline, statements)
@@ -117,10 +129,3 @@ class Builder:
         if statement and statement.kind in ("function", "class"):
             return outline.source(statement)
         return self.runner.look(self.base, f"print(repr(({expression}\n))[:200_000])")
-
-
-def _outline(reply: Reply) -> Outline:
-    try:
-        return Outline(reply.code, literals={})
-    except SyntaxError as error:
-        raise Unusable(f"It does not compile: {syntax.describe(error)}.") from error

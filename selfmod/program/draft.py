@@ -48,7 +48,7 @@ class Draft:
         for name in version.altered - base.altered:
             raise Unusable(f"That file alters `{name}` as it loads. Put the values in its literal.")
         self.become(version)
-        losses = Losses.of(self.difference)
+        losses = Losses.of_rewrite(self.difference)
         strayed = list(strayed_comments(base.outline, version.outline))
         self.unmeant = Losses(losses.data, losses.text + strayed)
         self.difference.text.extend(strayed if self.version is version else ())
@@ -58,7 +58,7 @@ class Draft:
         edit = Edit.plan(statements, base.outline, reply.declared)
         outline = with_instructions(edit.placed(), reply.instructions, reply.dropped_instructions)
         run = self._runner.run(base, edit) if reply.has_statements else Run(data=base.data)
-        self.become(apply.written_back(self._load_and_call, base, run, outline, edit.leads))
+        self.become(apply.written_back(self._load_and_call, base, run, outline, edit.wording))
         self.output = run.output
         replaced = [each for each in self.difference.text if each.action == "replaced"]
         self.unmeant = Losses(self._overwritten(base, edit, run), replaced)
@@ -98,7 +98,9 @@ class Draft:
         if not any(each.loses and each.place.name in run.wires for each in self.difference.data):
             return []
         places = self._runner.overwritten(before, step)
-        moved = {(each.place.name, each.old) for each in self.difference.data if each.target}
+        moved = {
+            (each.place.name, each.old) for each in self.difference.data if each.action == "moved"
+        }
         losses = apply.losses_at(places, before.data, run.data)
         return [each for each in losses if (each.place.name, each.old) not in moved]
 

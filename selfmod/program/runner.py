@@ -93,7 +93,7 @@ class Runner:
         job = Job(
             path=str(self._path),
             data=list(outline.data),
-            computed=[each.name for each in outline.of_kind("computed")],
+            computed=outline.computed_names,
             literals={
                 name: outline.text[slice(*each.value)]
                 for name, each in outline.data.items()
@@ -157,7 +157,7 @@ def _read(content: bytes, outline: Outline | None) -> tuple[Form, Outline]:
         form = Form.read(content)
         return form, outline if outline and outline.text == form.text else Outline(form.text)
     except SyntaxError as error:
-        raise Unusable(f"It does not compile: {syntax.describe(error)}.") from error
+        raise Unusable(syntax.describe(error)) from error
 
 
 def _decoded(name: str, wire: str, known: Run | Version) -> Value:

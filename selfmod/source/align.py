@@ -17,6 +17,8 @@ def align(old: Value, new: Value) -> Sources:
     """For each item of `new`, its position in `old`, or None if it was added."""
     if old.kind in MAPPINGS:
         return _by_key(old, new)
+    if old.kind == new.kind == "tuple" and len(old.items) == len(new.items):
+        return list(range(len(old.items)))  # in a tuple, position is meaning
     sources = _equal_items(old.items, new.items)
     if None in sources and old.kind not in SETS and (free := unused(sources, len(old.items))):
         _pair_by_content(old.items, new.items, sources, free)
@@ -55,9 +57,14 @@ def _by_key(old: Value, new: Value) -> Sources:
         gone: defaultdict[Value, deque[int]] = defaultdict(deque)
         for at in unused(sources, len(old.keys)):
             gone[old.items[at]].append(at)
+        times = Counter(old.items)
         for at, source in enumerate(sources):
             places = gone.get(new.items[at]) if source is None else None
-            if places and (len(places) == 1 or _alike(old.keys[places[0]], new.keys[at])):
+            if places and (
+                times[new.items[at]] == 1
+                or _alike(old.keys[places[0]], new.keys[at])
+                or (len(places) == 1 and len({item.kind for item in times}) > 1)  # a record's field
+            ):
                 sources[at] = places.popleft()
     return sources
 

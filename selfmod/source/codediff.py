@@ -10,11 +10,11 @@ from typing import Literal
 from selfmod.source import syntax
 from selfmod.source.instructions import instruction_lines
 from selfmod.source.literals import import_line
-from selfmod.source.outline import ENTRY, Outline, Statement, evaluated_parts
+from selfmod.source.outline import ENTRY, Outline, Statement
 from selfmod.source.ready import READY_NAMES
 
 INSTRUCTIONS = "instructions"
-_INERT_NAMES = frozenset({"dataclass", "field", "auto", "property", "staticmethod", "classmethod"})
+_INERT_NAMES = frozenset({"auto", "property", "staticmethod", "classmethod"})
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,10 @@ def import_lines(outline: Outline) -> dict[str, str]:
 
 def _imports(old: Outline, new: Outline) -> Iterator[TextChange]:
     before, after = import_lines(old), import_lines(new)
-    in_use = syntax.mentioned(each.node for each in old.code()) if before != after else set()
     for line in before.keys() - after.keys():
         yield TextChange("removed", "import", before[line], line, alters_behaviour=True)
     for line in sorted(after.keys() - before.keys()):
-        rebinds = after[line] in in_use or after[line] == "*"
+        rebinds = after[line] in old.free_names or after[line] == "*"
         yield TextChange("added", "import", after[line], line, line, rebinds)
 
 
@@ -138,18 +137,20 @@ def _acts_by_itself(statement: Statement, old: Outline) -> bool:
     node = statement.node
     if not isinstance(node, syntax.Definition) or statement.name.startswith("__"):
         return True
-    if statement.name in syntax.mentioned(each.node for each in old.statements):
+    if statement.name in old.free_names:
         return True
     for part in ast.walk(node):
         if isinstance(part, syntax.Function) and part.name.startswith("__") and part is not node:
             return True
         if isinstance(part, syntax.Definition) and not all(map(_is_inert, part.decorator_list)):
             return True
-    return any(_computes(inner) for part in evaluated_parts(node) for inner in ast.walk(part))
+    return any(
+        _computes(inner) for part in syntax.evaluated_parts(node) for inner in ast.walk(part)
+    )
 
 
 def _is_inert(node: ast.expr) -> bool:
-    name = syntax.called_name(node) or getattr(node, "id", None) or getattr(node, "attr", None)
+    name = syntax.called_name(node) or syntax.last_name(node)
     return name in _INERT_NAMES or name in READY_NAMES
 
 

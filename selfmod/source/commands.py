@@ -25,15 +25,15 @@ def entry_for(outline: Outline, command: str) -> str:
     words = {part.value for part in parts if isinstance(part, ast.Constant)}
     is_dynamic = any(syntax.called_name(part) in ("globals", "getattr", "vars") for part in parts)
     names = [each.name for each in commands(outline)]
-    if command in words or (
+    is_unknown_function = command in names and command not in reached
+    if (command and command in words and not is_unknown_function) or (
         is_dynamic and any(f"_{name}".endswith(f"_{command}") for name in names)
     ):
         return _only(outline, entries)
     if command in names:
         return ""
-    raise Unusable(
-        f"There is no command `{command}`. The commands are: {', '.join(names[:60]) or 'none yet'}."
-    )
+    unknown = f"There is no command `{command}`. " if command else ""
+    raise Unusable(f"{unknown}The commands are: {', '.join(names[:60]) or 'none yet'}.")
 
 
 def loaded_part(outline: Outline) -> str | None:

@@ -1,5 +1,6 @@
 """What happened to the comments below a program's header."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -7,6 +8,7 @@ from selfmod.source import scan
 from selfmod.source.codediff import TextChange
 from selfmod.source.outline import ENTRY, Outline
 
+_ITEM = re.compile(rf"{scan.STRING}|{scan.COMMENT}|\b\d[\d.]*", re.DOTALL)
 _Owned = Counter[tuple[str, str]]
 
 
@@ -54,16 +56,19 @@ def strayed_comments(old: Outline, new: Outline) -> Iterator[TextChange]:
 
 
 def _anchored(outline: Outline) -> set[tuple[str, str, str]]:
-    """Each comment on data, with its name and the first string on the line it describes."""
+    """Each comment, with its statement's name and, inside data, the item that it describes."""
     found = set()
-    for name, statement in outline.data.items():
+    for name, statement in outline.named.items():
         start, end = statement.value
         for comment in scan.comments(outline.source(statement)):
             at = statement.lead + comment.start()
-            line = outline.text[scan.line_start(outline.text, at) : at]
-            below = outline.text[at : min(end, at + 2_000)]
-            tokens = scan.STRING_OR_COMMENT.findall(line if line.strip() else below)
-            strings = [token for token in tokens if token[0] != "#"] if start < at < end else []
-            anchor = strings[0].replace("'", '"') if strings else ""
-            found.add((_words(comment[0]), name, anchor))
+            inside = statement.kind == "data" and start < at < end
+            found.add((_words(comment[0]), name, _anchor(outline.text, at, end) if inside else ""))
     return found
+
+
+def _anchor(text: str, comment: int, end: int) -> str:
+    """The first string or number on the comment's line, or after it if it stands alone."""
+    line = text[scan.line_start(text, comment) : comment]
+    tokens = _ITEM.findall(line if line.strip() else text[comment : min(end, comment + 2_000)])
+    return next((str(token).replace("'", '"') for token in tokens if token[0] != "#"), "")

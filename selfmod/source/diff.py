@@ -87,7 +87,7 @@ def diff_data(old: Data, new: Data) -> list[Change]:
         place = Place.of(name)
         if name in renames:
             target = Place.of(renames[name])
-            changes.append(Change("renamed", place, target=target))
+            changes.append(Change("renamed", place, value, target=target))
             changes += diff_values(target, value, new[target.name])
         elif name in new:
             changes += diff_values(place, value, new[name])
@@ -188,10 +188,7 @@ def _with_moves(changes: list[Change]) -> list[Change]:
 
 
 def _title(item: Value) -> str:
-    """What a person would call a record: its first text, or failing that its first value."""
-    first = None
-    for part in item.scalars():
-        if part.kind == "str":
-            return quote(shorten(part.text, 40))
-        first = first or part
-    return show(first or item)
+    """What a person would call a record: its first words and dates, or else its first value."""
+    parts = [part for part in item.items[:8] if part.kind in ("str", "date")][:3]
+    shown = (quote(shorten(part.text, 40)) if part.kind == "str" else part.text for part in parts)
+    return ", ".join(shown) or shorten(show(next(item.scalars(), item)), 40)

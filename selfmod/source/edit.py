@@ -1,6 +1,8 @@
 """A reply's statements: which definitions to place, and which names to keep."""
 
 import ast
+import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -10,25 +12,35 @@ from selfmod.source.codediff import meaning
 from selfmod.source.instructions import instruction_lines
 from selfmod.source.layout import Layout
 from selfmod.source.literals import import_line
-from selfmod.source.outline import Outline, Statement
-from selfmod.source.ready import READY_NAMES
+from selfmod.source.outline import ENTRY, Outline, Statement
+from selfmod.source.ready import ready_names
 from selfmod.source.scratch import scratch_names
+from selfmod.source.writeback import Wording
 
 
 def is_rewrite(reply: Outline, base: Outline) -> bool:
     """It restates the header, or most of the definitions."""
+    shared = [
+        name for name in base.named if name in reply.named and not _derives(reply.named[name])
+    ]
     header = set(instruction_lines(base.header))
     restated = header & set(instruction_lines(reply.header))
-    if header and 2 * len(restated) >= len(header):
+    only_uses_the_program = not shared and not reply.free_names.isdisjoint(base.named)
+    if header and 2 * len(restated) >= len(header) and not only_uses_the_program:
         return True
-    scalars = {
-        name
-        for name, each in base.data.items()
-        if isinstance(syntax.assigned_value(each.node), ast.Constant)
-    }
-    defined = base.named.keys() - scalars
-    again = [name for name in defined if name in reply.named and not _derives(reply.named[name])]
+    defined = {name for name in base.named if not _is_ordinary_to_assign(base, name)}
+    again = defined.intersection(shared)
     return len(again) >= 2 and 2 * len(again) > len(defined)
+
+
+def _is_ordinary_to_assign(base: Outline, name: str) -> bool:
+    """A scalar, or an empty collection."""
+    statement = base.data.get(name)
+    if statement is None:
+        return False
+    start, end = statement.value
+    is_scalar = isinstance(syntax.assigned_value(statement.node), ast.Constant)
+    return is_scalar or (end - start < 6 and base.text[start:end] in ("[]", "{}", "set()"))
 
 
 def _derives(statement: Statement) -> bool:
@@ -48,14 +60,20 @@ class Edit:
     @classmethod
     def plan(cls, reply: Outline, base: Outline, declared: Collection[str]) -> "Edit":
         code_names = {each.name for each in base.code() if each.name}
+        used_by_code = _free_names(reply.of_kind("function", "class")) - base.data.keys()
         candidates = {
             name: each
             for name, each in reply.named.items()
             if isinstance(each.node, syntax.Definition)
-            or name == "__main__"
+            or name == ENTRY
+            or (name in used_by_code and _is_library_object(each, reply, base))
             or (name in code_names and name in declared)
         }
-        public = [name for name in candidates if not name.startswith("_") or name in code_names]
+        public = [
+            name
+            for name, each in candidates.items()
+            if name in code_names or (name[0] != "_" and each.kind in ("function", "class"))
+        ]
         needed = reply.reachable(public)
         deleted = [
             base.named[target.id]
@@ -65,17 +83,30 @@ class Edit:
             if isinstance(target, ast.Name) and target.id in code_names - candidates.keys()
         ]
         definitions = [each for name, each in candidates.items() if name in needed]
-        steps = [each.node for each in reply.statements if each not in candidates.values()]
+        _refuse_a_stray_entry(reply, base, declared)
+        steps = [each.node for each in reply.statements if each.name not in candidates]
         wanted = _free_names(definitions) | set(declared)
         ignored = scratch_names(steps, base.data.keys(), wanted) | candidates.keys()
         return cls(reply, base, definitions, deleted, ignored | {each.name for each in deleted})
 
     @property
-    def leads(self) -> dict[str, str]:
-        """The comments right above each literal."""
-        return {
-            name: self.reply.text[each.lead : each.start] for name, each in self.reply.data.items()
-        }
+    def wording(self) -> dict[str, Wording]:
+        """How the reply wrote each literal, so that a new name keeps its comments."""
+        text, found = self.reply.text, {}
+        nodes = [part for part in ast.walk(self.reply.tree) if isinstance(part, ast.Name)]
+        mentions = Counter(node.id for node in nodes)
+        for name, each in self.reply.data.items():
+            literal = text[slice(*each.value)]
+            as_written = (
+                mentions[name] == 1 and scan.comments(literal) and not scan.names_in(literal)
+            )
+            beside = re.search(r"[ \t]*#[^\n]*\Z", text[each.value[1] : each.end])
+            found[name] = Wording(
+                text[each.lead : each.start],
+                scan.reindent(literal, self.base.indent) if as_written else "",
+                beside[0] if beside else "",
+            )
+        return found
 
     def placed(self) -> Outline:
         """The program with the definitions in it and its data as before."""
@@ -93,18 +124,28 @@ class Edit:
         old = self.base.named.get(statement.name)
         if old and old.kind == "data":
             raise Unusable(f"`{old.name}` holds data. Give the {statement.kind} another name.")
-        if old and meaning(old.node) != meaning(statement.node):
+        if old and (
+            meaning(old.node) != meaning(statement.node) or self._adds_comments(old, source)
+        ):
             layout.replace((old.start, old.end), source)
         elif not old and statement.kind == "class":
             layout.add_class(lead + source, syntax.mentioned([statement.node]))
         elif not old:
             layout.add_function(lead + source)
 
+    def _adds_comments(self, old: Statement, source: str) -> bool:
+        before, after = (
+            {each[0] for each in scan.comments(text)}
+            for text in (self.base.text[old.start : old.end], source)
+        )
+        return before < after
+
     def _import(self, layout: Layout) -> None:
         """Only what the file's code uses: a question that imports something changes nothing."""
         offered = self.reply.vocabulary.imports
         new_code = _free_names(self.definitions)
-        old_code = _free_names(self.base.code()) & offered.keys() if offered else set()
+        old_code = self.base.free_names & offered.keys() if offered else set()
+        ready = ready_names(each.node for each in self.definitions)
         have = self.base.vocabulary
         for name in sorted(new_code | old_code):
             origin = offered.get(name)
@@ -117,8 +158,8 @@ class Edit:
                 continue
             if origin:
                 layout.add_import(self._import_statement(name, origin))
-            elif name in READY_NAMES:
-                layout.add_import(import_line(name, READY_NAMES[name]))
+            elif name in ready:
+                layout.add_import(import_line(name, ready[name]))
         for line in self._submodule_imports(new_code):
             if f"{line}\n" not in self.base.text:
                 layout.add_import(line)
@@ -138,17 +179,25 @@ class Edit:
 
 
 def _free_names(statements: list[Statement]) -> set[str]:
-    """What this code takes from the top level."""
-    free = set()
-    for statement in statements:
-        parts = list(ast.walk(statement.node))
-        local = {part.arg for part in parts if isinstance(part, ast.arg)}
-        if isinstance(statement.node, syntax.Function):
-            names = (part for part in parts if isinstance(part, ast.Name))
-            local |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
-            local |= {name for part in parts for name in syntax.imported(part)}
-        shared = {name for part in parts if isinstance(part, ast.Global) for name in part.names}
-        annotations = [part.annotation for part in parts if isinstance(part, ast.arg)]
-        free |= (syntax.mentioned([statement.node]) - local) | shared
-        free |= syntax.mentioned(each for each in annotations if each)
-    return free
+    return syntax.free_names(each.node for each in statements)
+
+
+def _is_library_object(statement: Statement, reply: Outline, base: Outline) -> bool:
+    """Such as `PATTERN = re.compile(...)`, which is code and not a value to store."""
+    if statement.kind != "computed":
+        return False
+    imports = base.vocabulary.imports | reply.vocabulary.imports
+    match syntax.assigned_value(statement.node):
+        case ast.Call(ast.Name(head) | ast.Attribute(ast.Name(head))):
+            module = imports.get(head, "datetime").partition(".")[0]
+            return module not in ("datetime", "decimal", "copy")
+    return False
+
+
+def _refuse_a_stray_entry(reply: Outline, base: Outline, declared: Collection[str]) -> None:
+    new, old = reply.named.get(ENTRY), base.named.get(ENTRY)
+    if new and not (old and (ENTRY in declared or meaning(old.node) == meaning(new.node))):
+        raise Unusable(
+            'Leave out `if __name__ == "__main__":`. Every function is a command already. '
+            "To run one, end with `# TOOL_CALL: name`."
+        )

@@ -8,9 +8,14 @@ from collections.abc import Collection
 from selfmod.errors import Unusable
 from selfmod.source import scan, syntax
 
-DIRECTIVE = "TOOL_CALL|HEY USER|CHANGES|DROP INSTRUCTION|INSTRUCTION|LOOK"
+DIRECTIVE = "TOOL_CALL|(?i:HEY USER)|CHANGES|DROP INSTRUCTION|INSTRUCTION|LOOK"
 _TAGS = "think|thinking|thought|thoughts|reasoning|reflection|analysis|scratchpad"
-_LEADING_THOUGHT = re.compile(rf"\s*<({_TAGS})>.*?</\1>", re.DOTALL | re.IGNORECASE)
+# <think>, [THINK], ◁think▷, <seed:think> and <|begin_of_thought|>, each with its own closing mark.
+_MARK = rf"[\w:]*(?:{_TAGS})\|?[>\]▷]"
+_LEADING_THOUGHT = re.compile(
+    rf"\s*[<\[◁]\|?{_MARK}.*?[<\[◁]\|?(?:/|end_of_){_MARK}", re.DOTALL | re.IGNORECASE
+)
+_ONE_LINE_FENCE = re.compile(r"^```(?:python3? |py )?([^`\n]+)```[ \t]*$", re.MULTILINE)
 _THOUGHT_END = re.compile(rf"^[^\"'#\n]*</({_TAGS})>|</({_TAGS})>[ \t]*$", re.M | re.IGNORECASE)
 _WRAPPER = re.compile(r"\s*<(\w+)>(.*)</\1>\s*", re.DOTALL)
 _OPENER = re.compile(
@@ -40,11 +45,22 @@ def split(reply: str, names: Collection[str]) -> tuple[str, str]:
         reply = wrapped[2]
     blocks, prose = _fenced(reply)
     if not blocks:
-        return _bare(prose, names)
+        return _bare(_ONE_LINE_FENCE.sub(r"\1", prose), names)
+    if sum(map(_acts, blocks)) > 1:
+        raise Unusable("That has several code blocks. Send one, with only the code to run now.")
     lines = prose.split("\n")
     directives = [line.strip().strip("`") for line in lines if _DIRECTIVE_LINE.match(line)]
     rest = [line for line in lines if not _DIRECTIVE_LINE.match(line)]
     return "\n".join([*blocks, *directives]), re.sub(r"\n{3,}", "\n\n", "\n".join(rest)).strip()
+
+
+def _acts(block: str) -> bool:
+    """A second block that does more than define may be an alternative, an example or a draft."""
+    try:
+        body = syntax.parse(block).body
+    except SyntaxError:
+        return False
+    return not all(isinstance(node, syntax.Definition | syntax.Import) for node in body)
 
 
 def _opens_before(reply: str, end: re.Match[str]) -> bool:
@@ -108,7 +124,8 @@ def _fenced(reply: str) -> tuple[list[str], str]:
 def _closing_fence(reply: str, opener: re.Match[str]) -> re.Match[str]:
     """A fence inside a string or a comment closes nothing."""
     fence = opener["fence"] or opener["late"]
-    pattern = f"(?P<fence>{fence}{fence[0]}*[ \t]*$)|{scan.STRING}|{scan.COMMENT}"
+    marks = f"{fence}{fence[0]}*"
+    pattern = f"(?P<fence>{marks}(?=[ \t]*$)|^{marks}(?= ))|{scan.STRING}|{scan.COMMENT}"
     for found in re.compile(pattern, re.DOTALL | re.MULTILINE).finditer(reply, opener.end()):
         if found["fence"]:
             return found

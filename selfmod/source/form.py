@@ -7,6 +7,10 @@ import tokenize
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
+from selfmod.errors import Unusable
+from selfmod.source import scan
+from selfmod.text import shorten
+
 
 @dataclass(frozen=True)
 class Form:
@@ -32,10 +36,22 @@ class Form:
             ) from error
 
     def encode(self, text: str) -> bytes:
+        if not self.encoding.startswith("utf-8"):
+            self._refuse_unescapable(text)
         text = text.removesuffix("\n") if self.text and self.text[-1] != "\n" else text
         if self._regular(self.text) == self.content:
             return self._regular(text)
         return self._line_by_line(text)
+
+    def _refuse_unescapable(self, text: str) -> None:
+        for found in scan.STRING_OR_COMMENT.finditer(text):
+            written, prefix = found[0], text[max(found.start() - 3, 0) : found.start()]
+            lacking = written.encode(self.encoding, "ignore").decode(self.encoding) != written
+            if lacking and re.search(r"\b[fF]?[rR][fF]?\Z", prefix):
+                raise Unusable(
+                    f"The file is saved as {self.encoding}, which lacks a character in the raw "
+                    f"string {shorten(written, 60)}. Write that string without the `r`."
+                )
 
     def _regular(self, text: str) -> bytes:
         """What the encoding lacks becomes an escape, which a string reads back exactly."""

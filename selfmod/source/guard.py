@@ -27,6 +27,18 @@ class Losses:
             [change for change in difference.text if change.loses],
         )
 
+    @classmethod
+    def of_rewrite(cls, difference: Difference) -> "Losses":
+        """A rewrite can also lose what a fact is about: a scalar's name, or whose item it is."""
+        displaced = [
+            change
+            for change in difference.data
+            if (change.action == "renamed" and change.old and not change.old.is_collection)
+            or (change.action == "moved" and change.place.holder and change.place.holder.holder)
+        ]
+        plain = cls.of(difference)
+        return cls(plain.data + displaced, plain.text)
+
     def __bool__(self) -> bool:
         return bool(self.data or self.text)
 
@@ -76,7 +88,8 @@ class Losses:
             return f"Add to what is there, as in `{first.place.path} += ...`, or use a new name."
         holder = first.place.holder.path
         if first.key or first.place.label != first.place.holder.label:
-            return f"Change only what was asked, as in `{holder}[key] = value`."
+            step = ".field" if first.place.path.startswith(f"{holder}.") else "[key]"
+            return f"Change only what was asked, as in `{holder}{step} = value`."
         return f"Change it in place: `{holder}.append(item)` adds, `{holder}.remove(item)` removes."
 
 
@@ -87,7 +100,11 @@ def needed_kinds(difference: Difference, retyped: list[Change], has_grants: bool
         kinds.add("instructions")
     if any(each.alters_behaviour or (has_grants and each.is_code) for each in difference.text):
         kinds.add("code")
-    removed = [each for each in difference.data if each.action == "removed" or _flattens(each)]
+    removed = [
+        each
+        for each in difference.data
+        if each.action == "removed" or _flattens(each) or _blanks(each)
+    ]
     if _is_much(removed) or _is_much([each for each in retyped if each.action != "deleted"]):
         kinds.add("loss")
     return kinds
@@ -103,6 +120,16 @@ def _is_much(lost: list[Change]) -> bool:
     return any(
         gone == size >= 2 or (gone >= 3 and 2 * gone > size) for (_, size), gone in shares.items()
     )
+
+
+def _blanks(change: Change) -> bool:
+    return change.action == "changed" and _is_blank(change.new) and not _is_blank(change.old)
+
+
+def _is_blank(value: Value | None) -> bool:
+    if value is None or value.kind not in ("None", "str", "int", "float", "Decimal"):
+        return False
+    return value.kind == "None" or not value.text.strip(" " if value.kind == "str" else "0.")
 
 
 def _flattens(change: Change) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from selfmod.errors import Unusable
 from selfmod.source.layout import Layout
-from selfmod.source.outline import Outline
+from selfmod.source.outline import Outline, is_machine_line
 
 _QUOTES = re.compile(r"""^[rRuU]?(\"\"\"|''')|(\"\"\"|''')$""")
 _LOCAL_ONLY = re.compile(r"selfmod:\s*local[- ]only\b", re.IGNORECASE)
@@ -37,6 +37,9 @@ def with_instructions(
 def _with(header: str, text: str) -> str:
     body = header.rstrip()
     spacing = header[len(body) :]
+    if is_machine_line(f"# {text}") and "\n" not in body:
+        body = f"{body or '#'}\n#"  # on the first two lines it would name the file's encoding
+        spacing = spacing or "\n\n"
     if not body.rpartition("\n")[2].startswith("#") and spacing.count("\n") < 2:
         spacing = "\n\n"
     return f"{body}\n# {text}{spacing}" if body else f"# {text}{spacing}"
@@ -44,13 +47,14 @@ def _with(header: str, text: str) -> str:
 
 def _without(header: str, text: str) -> str:
     words = r"[\s#]+".join(map(re.escape, text.rstrip(".").split()))
-    found = list(re.finditer(rf"(?<!\w){words}(?!\w)\.?[ \t]*", header, re.IGNORECASE))
+    whole = rf"""(?:^[\W_]*?|(?<=[.!?] ))({words}(?:\.[ \t]*|(?<=[!?])[ \t]*|(?=["' \t]*$)))"""
+    found = list(re.finditer(whole, header, re.IGNORECASE | re.MULTILINE))
     if len(found) != 1:
         raise Unusable(
-            f"DROP INSTRUCTION must quote exactly one instruction, and `{text}` "
+            f"DROP INSTRUCTION must quote exactly one whole sentence or line, and `{text}` "
             f"matches {len(found)}. Copy its words from the head of the program."
         )
-    before, after = header[: found[0].start()], header[found[0].end() :]
+    before, after = header[: found[0].start(1)], header[found[0].end(1) :]
     emptied = re.search(r"(?:^|(?<=\n))[ \t#]*\Z", before)
     if emptied and after.startswith("\n"):
         return before[: emptied.start()] + after[1:]

@@ -4,22 +4,25 @@ import ast
 import builtins
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 
 from selfmod.source import scan, syntax
 from selfmod.source.outline import Outline
 
-_DIGIT_GROUPS = re.compile(r"\d+(-\d+)+|\d+/\d+/\d+")
+_DATE_OR_PHONE = re.compile(r"\d+(-\d+){2,}|\d{3}-\d{4}|\d{4}-\d\d|\d+/\d+/\d+")
+_BACKSLASHED = re.compile(r"[^\s\\]\\+[A-Za-z0-9]+|\\+[A-Za-z0-9]{2,}")
 
 
-def literal_faults(code: str, request: str = "") -> list[str]:
+def literal_faults(code: str, request: str = "", lists: Collection[str] = ()) -> list[str]:
     """Literals that do not hold what they seem to."""
     tree, positions = syntax.parse(code), syntax.Positions(code)
 
     def written(node: ast.expr) -> str:
         return code[positions.start(node) : positions.end(node)]
 
+    prints = [node for node in ast.walk(tree) if syntax.called_name(node) == "print"]
+    printed = {part for node in prints for part in ast.walk(node)}
     faults = [*_swallowed_backslashes(code, request)]
     for node in ast.walk(tree):
         if isinstance(node, ast.Dict):
@@ -31,8 +34,14 @@ def literal_faults(code: str, request: str = "") -> list[str]:
                 bracketed = before.endswith("(") and (item is not node.elts[0] or not is_tuple)
                 if _is_joined(item, written(item)) and not bracketed:
                     faults.append(f"A comma is missing in {written(item)}, so Python joins them.")
-        for item in _stored(node):
-            faults += _lossy_scalar(item, written(item))
+        if any(getattr(item, "value", None) is ... for item in _stored(node)):
+            faults.append(
+                "`...` does not stand for existing data. Write statements that add what is new."
+            )
+        if isinstance(node, ast.BinOp | ast.Constant) and node not in printed:
+            faults += _lossy_number(node, written(node))
+        if _spreads_text(node, lists):
+            faults.append("That adds each letter by itself. Use append for one item.")
         if syntax.called_name(node) == "Decimal" and isinstance(node, ast.Call):
             faults += [
                 f'Decimal({written(each)}) is not exact. Write Decimal("{written(each)}").'
@@ -55,13 +64,19 @@ def _stored(node: ast.AST) -> list[ast.expr]:
     return []
 
 
-def _lossy_scalar(node: ast.expr, text: str) -> Iterator[str]:
-    if isinstance(node, ast.BinOp) and _DIGIT_GROUPS.fullmatch(text):
-        yield f"{text} is arithmetic in Python. Put it in quotes, or use date(...) for a date."
-    if not isinstance(node, ast.Constant):
-        return
-    if node.value is ...:
-        yield "`...` does not stand for existing data. Write statements that add what is new."
+def _spreads_text(node: ast.AST, lists: Collection[str]) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(attr="extend"), [ast.Constant(str(text))]):
+            return len(text) > 1
+        case ast.AugAssign(ast.Name(name), ast.Add(), ast.Constant(str(text))):
+            return len(text) > 1 and name in lists
+    return False
+
+
+def _lossy_number(node: ast.BinOp | ast.Constant, text: str) -> Iterator[str]:
+    if isinstance(node, ast.BinOp):
+        if _DATE_OR_PHONE.fullmatch(text):
+            yield f"{text} is arithmetic in Python. Put it in quotes, or use date(...) for a date."
     elif isinstance(node.value, float) and not _is_exact(text, node.value):
         yield f'{text} does not fit in a float. Write Decimal("{text}").'
 
@@ -69,8 +84,8 @@ def _lossy_scalar(node: ast.expr, text: str) -> Iterator[str]:
 def _is_exact(text: str, value: float) -> bool:
     try:
         return Decimal(text) == Decimal(repr(value))
-    except ArithmeticError:
-        return False
+    except ArithmeticError:  # inside an f-string, where positions are unreliable before 3.12
+        return True
 
 
 def _is_joined(node: ast.expr, text: str) -> bool:
@@ -94,15 +109,14 @@ def _repeated_keys(node: ast.Dict) -> Iterator[str]:
 
 def _swallowed_backslashes(code: str, request: str) -> Iterator[str]:
     """The user wrote C:\\new, and the reply copied it into a string where \\n is a newline."""
-    words = {word.strip("\"'`.,;()") for word in request.split() if "\\" in word}
-    words = {word for word in words if len(word) > 2}
+    words = set(_BACKSLASHED.findall(request))
     for found in scan.STRING_OR_COMMENT.finditer(code) if words else ():
         prefix = re.search(r"[a-zA-Z]*\Z", code[max(found.start() - 2, 0) : found.start()])
         if found[0][0] == "#" or (prefix and "r" in prefix[0].lower()):
             continue
         for word in words:
             if word in found[0] and word not in _read_string(found[0]):
-                yield f'Python reads the backslashes in {word} as escapes. Write r"{word}".'
+                yield f"Python reads the backslashes in {found[0]} as escapes. Write r{found[0]}."
 
 
 def _read_string(token: str) -> str:
@@ -129,12 +143,11 @@ def structure_faults(outline: Outline) -> list[str]:
         for name, times in names.items()
         if name and name != "_" and times > 1
     ]
-    used = syntax.mentioned(each.node for each in outline.code() if each.kind != "import")
     imports = {name for node in outline.tree.body for name in syntax.imported(node)}
     faults += [
         f"`{name}` hides a name of Python's that the program uses. Choose another name."
         for name, statement in outline.named.items()
-        if (hasattr(builtins, name) or name in imports) and name in used
+        if (hasattr(builtins, name) or name in imports) and name in outline.free_names
         if statement.kind != "computed" and not name.startswith("__")
     ]
     if guard := outline.named.get("__main__"):

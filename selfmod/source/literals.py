@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from selfmod.source import syntax
-from selfmod.source.ready import READY_NAMES
+from selfmod.source.ready import VALUE_CLASSES
 
 _BUILTIN = frozenset(
     {"True", "False", "None", "set", "frozenset", "list", "dict", "tuple", "float", "complex"}
 )
 _CONSTRUCTORS = frozenset(
-    {*READY_NAMES.values(), "datetime.UTC", "datetime.timezone.utc"}
+    {*VALUE_CLASSES.values(), "datetime.UTC", "datetime.timezone.utc"}
     | {f"datetime.{name}.fromisoformat" for name in ("date", "datetime", "time")}
-) - {"dataclasses.dataclass"}
+)
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Vocabulary:
     imports: dict[str, str]
     bound: frozenset[str]
     records: frozenset[str]
-    members: frozenset[str]
+    members: frozenset[str]  # of enums, and constants in capitals
 
     @classmethod
     def of(cls, body: Sequence[ast.stmt]) -> "Vocabulary":
@@ -30,6 +30,9 @@ class Vocabulary:
         defined |= {name for node in body if (name := syntax.assigned_name(node))}
         records, members = set(), set()
         for node in body:
+            name = syntax.assigned_name(node) or ""
+            if name.isupper() and isinstance(syntax.assigned_value(node), ast.Constant):
+                members.add(name)
             if not isinstance(node, ast.ClassDef):
                 continue
             marks = " ".join(ast.unparse(part) for part in [*node.decorator_list, *node.bases])

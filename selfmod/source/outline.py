@@ -18,7 +18,6 @@ _LARGE_LITERAL = 2_000
 _BINDING = re.compile(r"[^\W\d]\w*\s*(:[^=\n]*)?=\s*((frozen)?set)?")
 _TRAILING_COMMENT = re.compile(r"[ \t]*;?[ \t]*(#[^\n]*)?(?=\n|\Z)")
 _BODY_COMMENTS = re.compile(r"(\n\s*?^[ \t]+#[^\n]*)*", re.MULTILINE)
-_COMMENT_LINES = re.compile(r"(?:^#[^\n]*\n)+\Z", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -77,8 +76,12 @@ class Outline:
 
     def _statement(self, node: ast.stmt, floor: int) -> Statement:
         start = self._positions.start(node)
-        above = _COMMENT_LINES.search(self.text, floor, start)
-        lead = above.start() if above else start
+        lead = start
+        while lead > floor and self.text[lead - 1] == "\n":
+            above = scan.line_start(self.text, lead - 1)
+            if above < floor or self.text[above] != "#":
+                break
+            lead = above
         statement = Statement("other", "", node, lead, start, self._end(node))
         if isinstance(node, syntax.Definition):
             kind: Kind = "class" if isinstance(node, ast.ClassDef) else "function"
@@ -135,15 +138,30 @@ class Outline:
         while waiting:
             found |= waiting
             nodes = [self.named[name].node for name in waiting if name in self.named]
-            waiting = syntax.mentioned(nodes) - found
+            waiting = syntax.free_names(nodes) - found
         return found
 
     @cached_property
     def used_while_loading(self) -> set[str]:
         roots: list[ast.AST] = []
         for statement in self.of_kind("computed", "other", "function", "class"):
-            roots += evaluated_parts(statement.node)
+            roots += syntax.evaluated_parts(statement.node)
         return self.reachable(syntax.mentioned(roots))
+
+    @cached_property
+    def free_names(self) -> set[str]:
+        """What the code takes from the top level."""
+        return syntax.free_names(each.node for each in self.code())
+
+    @cached_property
+    def computed_names(self) -> list[str]:
+        """Bound at the top level by anything but a literal of their own, a `def` or a loop."""
+        nodes = [each.node for each in self.of_kind("computed", "other")]
+        parts = [part for node in nodes for part in ast.walk(node)]
+        targets = [each for part in parts if isinstance(part, ast.Assign) for each in part.targets]
+        targets += [part.target for part in parts if isinstance(part, ast.AnnAssign)]
+        names = syntax.mentioned(targets) | {each.name for each in self.of_kind("class")}
+        return sorted(name for name in names if name not in self.data and name[0] != "_")
 
     @cached_property
     def indent(self) -> str:
@@ -152,16 +170,6 @@ class Outline:
 
 def is_machine_line(line: str) -> bool:
     return bool(re.match(r"#!|#.*?coding[:=][ \t]*[-\w.]+", line))
-
-
-def evaluated_parts(node: ast.AST) -> list[ast.AST]:
-    """What runs when the statement does: for a function, all but its body."""
-    if isinstance(node, syntax.Function):
-        return [*node.decorator_list, node.args, *([node.returns] if node.returns else [])]
-    if isinstance(node, ast.ClassDef):
-        inner = [part for member in node.body for part in evaluated_parts(member)]
-        return [*node.decorator_list, *node.bases, *node.keywords, *inner]
-    return [node]
 
 
 def _large_groups(text: str) -> dict[Span, set[str]]:

@@ -26,6 +26,8 @@ class Patcher:
     def patch(self, text: str, old: Value, new: Value, indent: str = "") -> str:
         if old == new:
             return text
+        if new.kind == "str" and text[:3] in ('"""', "'''") and _reads_plainly(new.text, text[0]):
+            return f"{text[:3]}{new.text}{text[:3]}"
         if window := _window(text, old, new):
             start, end, old, new = window
             inner = self.patch(text[0] + text[start:end] + text[-1], old, new, indent)
@@ -138,6 +140,12 @@ class Patcher:
         if None in sources and old.separator == " " and _outgrows_its_line(new, value, indent):
             new = new.one_per_line(indent, self._renderer.unit)
         return new.text(indent)
+
+
+def _reads_plainly(text: str, mark: str) -> bool:
+    """Whether it can stand between triple quotes as it is."""
+    printable = text.replace("\n", "").isprintable()
+    return printable and "\\" not in text and mark * 3 not in text and not text.endswith(mark)
 
 
 def _window(text: str, old: Value, new: Value) -> tuple[int, int, Value, Value] | None:

@@ -5,7 +5,7 @@ import keyword
 from collections.abc import Callable
 from decimal import Decimal
 
-from selfmod.source.ready import READY_NAMES
+from selfmod.source.ready import VALUE_CLASSES
 from selfmod.source.values import Value
 
 WIDTH = 100
@@ -78,7 +78,7 @@ class Renderer:
         return name
 
     def _class(self, name: str) -> str:
-        assert name in READY_NAMES
+        assert name in VALUE_CLASSES
         return self._name(self._spell(name))
 
     def _scalar(self, value: Value) -> str:

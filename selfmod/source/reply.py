@@ -38,7 +38,7 @@ def parse_reply(text: str, names: Collection[str] = (), program: str = "") -> Re
     text = text.encode(errors="backslashreplace").decode().removeprefix("\ufeff")
     code, prose = fences.split(text.replace("\r\n", "\n").replace("\r", "\n"), names)
     code, found = _take_directives(code, program)
-    calls = set(found["TOOL_CALL"]) - {"", "none", "None"}
+    calls = {re.sub(r"\s\s+# .*", "", call) for call in found["TOOL_CALL"]} - {"", "none", "None"}
     if len(calls) > 1:
         raise Unusable("A reply can have only one TOOL_CALL. Put the other work in statements.")
     reply = Reply(
@@ -46,7 +46,7 @@ def parse_reply(text: str, names: Collection[str] = (), program: str = "") -> Re
         prose=prose,
         tool_call=ToolCall.parse(calls.pop()) if calls else None,
         notes=tuple(filter(None, found["HEY USER"])),
-        declared=frozenset(re.findall(r"(?<![\w.\[\"'])\w+", " ".join(found["CHANGES"]))),
+        declared=_declared(found["CHANGES"], names),
         instructions=tuple(filter(None, found["INSTRUCTION"])),
         dropped_instructions=tuple(filter(None, found["DROP INSTRUCTION"])),
         looks=tuple(filter(None, found["LOOK"])),
@@ -56,19 +56,30 @@ def parse_reply(text: str, names: Collection[str] = (), program: str = "") -> Re
     return reply
 
 
+def _declared(lines: list[str], names: Collection[str]) -> frozenset[str]:
+    """Only a list of names counts. `added eggs to groceries` is a report, and declares nothing."""
+    declared: set[str] = set()
+    for line in lines:
+        listed = re.sub(r"\(.*?\)|\[.*?\]|\.\w+|[`*]|\s[-\u2013\u2014#]\s.*|\.$", "", line)
+        parts = [part.split() for part in re.split(r"[,;]|\band\b", listed)]
+        if all(len(words) < 2 or all(word in names for word in words) for words in parts):
+            declared.update(*parts)
+    return frozenset(declared)
+
+
 def _take_directives(code: str, program: str) -> tuple[str, defaultdict[str, list[str]]]:
     found: defaultdict[str, list[str]] = defaultdict(list)
     pieces, done = [], 0
     for match in _DIRECTIVE.finditer(code):
         if not match["word"] or match.start() < done or _is_restated(match, program):
             continue
-        text, end = match["rest"].strip(), match.end()
+        word, text, end = match["word"].upper(), match["rest"].strip(), match.end()
         alone = match.start() == scan.line_start(code, match.start())
-        while match["word"] == "HEY USER" and alone and (more := _MORE_NOTE.match(code, end)):
+        while word == "HEY USER" and alone and (more := _MORE_NOTE.match(code, end)):
             if _has_line(program, more[0]):
                 break
             text, end = f"{text} {more[1].strip()}".strip(), more.end()
-        found[match["word"]].append(text)
+        found[word].append(text)
         pieces.append(code[done : match.start()])
         done = end + 1 if alone else end
     rest = "".join([*pieces, code[done:]]).strip("\n").rstrip()
@@ -79,7 +90,7 @@ def _is_restated(match: re.Match[str], program: str) -> bool:
     """Only where the file is being restated around it: an edit's last lines are directives."""
     below = match.string[match.end() : match.end() + 2_000].split("\n")
     code_follows = any(line.strip()[:1] not in ("", "#") for line in below)
-    return (code_follows or match["word"] == "HEY USER") and _has_line(program, match[0])
+    return (code_follows or match["word"].upper() == "HEY USER") and _has_line(program, match[0])
 
 
 def _has_line(program: str, line: str) -> bool:

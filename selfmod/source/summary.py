@@ -136,7 +136,7 @@ def describe(change: Change) -> str:
 
 
 def _is_shown(change: Change) -> bool:
-    return change.action not in ("created", "deleted")
+    return change.action not in ("created", "deleted", "renamed")
 
 
 def describe_text(change: TextChange) -> str:

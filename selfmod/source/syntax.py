@@ -36,7 +36,7 @@ def _refuse_deep(tree: ast.AST) -> None:
 def describe(error: SyntaxError) -> str:
     where = f"line {error.lineno}: " if error.lineno else ""
     shown = (error.text or "").strip()[:120]
-    return f"{where}{error.msg}" + (f" (`{shown}`)" if shown else "")
+    return f"It does not compile: {where}{error.msg}" + (f" (`{shown}`)." if shown else ".")
 
 
 class Positions:
@@ -79,13 +79,14 @@ def assigned_value(node: ast.AST) -> ast.expr:
 
 
 def mentioned(nodes: Iterable[ast.AST]) -> set[str]:
-    return {part.id for node in nodes for part in ast.walk(node) if isinstance(part, ast.Name)}
+    return {each.id for node in nodes for each in _names(node)}
 
 
 def imported(node: ast.AST) -> dict[str, str]:
     """Each name that an import binds, with the dotted name that it stands for."""
     if isinstance(node, ast.ImportFrom):
-        return {each.asname or each.name: f"{node.module}.{each.name}" for each in node.names}
+        module = "." * node.level + (node.module or "")
+        return {each.asname or each.name: f"{module}.{each.name}" for each in node.names}
     if isinstance(node, ast.Import):
         tops = [(each, each.name.partition(".")[0]) for each in node.names]
         return {each.asname or top: each.name if each.asname else top for each, top in tops}
@@ -103,12 +104,52 @@ def is_docstring(node: ast.AST) -> bool:
     return False
 
 
-def called_name(node: ast.AST) -> str | None:
-    """The last part of what a call calls: `append` in `rows.append(1)`."""
+def last_name(node: ast.AST) -> str:
+    """`append` in `rows.append`."""
     match node:
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+        case ast.Name(id=name) | ast.Attribute(attr=name):
             return name
-    return None
+    return ""
+
+
+def called_name(node: ast.AST) -> str:
+    return last_name(node.func) if isinstance(node, ast.Call) else ""
+
+
+def free_names(nodes: Iterable[ast.AST]) -> set[str]:
+    """What these statements take from the top level, or put there."""
+    free = set()
+    for node in nodes:
+        if isinstance(node, ast.ClassDef):
+            fields = {
+                ast.unparse(each.target) for each in node.body if isinstance(each, ast.AnnAssign)
+            }
+            loaded = {each.id for each in _names(node) if isinstance(each.ctx, ast.Load)}
+            free |= free_names(ast.iter_child_nodes(node)) - (fields - loaded)
+        elif isinstance(node, Function):
+            parts = list(ast.walk(node))
+            local = {part.arg for part in parts if isinstance(part, ast.arg)}
+            local |= {each.id for each in _names(node) if isinstance(each.ctx, ast.Store)}
+            local |= {name for part in parts for name in imported(part)}
+            free |= (mentioned(node.body) - local) | mentioned(evaluated_parts(node))
+            free |= {name for part in parts if isinstance(part, ast.Global) for name in part.names}
+        else:
+            free |= mentioned([node])
+    return free
+
+
+def _names(node: ast.AST) -> list[ast.Name]:
+    return [part for part in ast.walk(node) if isinstance(part, ast.Name)]
+
+
+def evaluated_parts(node: ast.AST) -> list[ast.AST]:
+    """What runs when the statement does: for a function, all but its body."""
+    if isinstance(node, Function):
+        return [*node.decorator_list, node.args, *([node.returns] if node.returns else [])]
+    if isinstance(node, ast.ClassDef):
+        inner = [part for member in node.body for part in evaluated_parts(member)]
+        return [*node.decorator_list, *node.bases, *node.keywords, *inner]
+    return [node]
 
 
 def has_call(node: ast.AST) -> bool:

@@ -1,5 +1,7 @@
 """Writing values from memory back into a program's source."""
 
+from typing import NamedTuple
+
 from selfmod.source.diff import renamed_names
 from selfmod.source.layout import Layout
 from selfmod.source.outline import Outline, Statement
@@ -8,24 +10,32 @@ from selfmod.source.render import Renderer
 from selfmod.source.values import Data
 
 
+class Wording(NamedTuple):
+    """For a new name: the comments around it, and its literal if that has comments inside."""
+
+    lead: str = ""
+    literal: str = ""
+    beside: str = ""
+
+
 def write_back(
-    outline: Outline, old: Data, new: Data, leads: dict[str, str] | None = None
+    outline: Outline, old: Data, new: Data, wording: dict[str, Wording] | None = None
 ) -> Outline:
-    """`outline` holds `old`; the result holds `new`. `leads` are comments for new names."""
-    writer = _Writer(outline, old, new, leads or {})
+    """`outline` holds `old`; the result holds `new`."""
+    writer = _Writer(outline, old, new, wording or {})
     layout = writer.write()
     if writer.patcher.departed:
         # Only now is it known which comments are looking for their item.
         departed = writer.patcher.departed
-        writer = _Writer(outline, old, new, leads or {})
+        writer = _Writer(outline, old, new, wording or {})
         writer.patcher.travelling = dict(departed)
         layout = writer.write()
     return layout.outline()
 
 
 class _Writer:
-    def __init__(self, outline: Outline, old: Data, new: Data, leads: dict[str, str]) -> None:
-        self._outline, self._old, self._new, self._leads = outline, old, new, leads
+    def __init__(self, outline: Outline, old: Data, new: Data, wording: dict[str, Wording]) -> None:
+        self._outline, self._old, self._new, self._wording = outline, old, new, wording
         self._layout = Layout(outline)
         self._renderer = Renderer(self._layout.spell, outline.indent)
         self.patcher = Patcher(self._renderer)
@@ -43,7 +53,8 @@ class _Writer:
         placed = {renames.get(name, name) for name in self._old if name in self._outline.data}
         for name in [name for name in self._new if name not in placed]:
             self._renderer.names = set()
-            source = f"{self._leads.get(name, '')}{name} = {self.patcher.fresh(self._new[name])}"
+            lead, literal, beside = self._wording.get(name, Wording())
+            source = f"{lead}{name} = {literal or self.patcher.fresh(self._new[name])}{beside}"
             self._layout.add_data(source, self._classes_used())
         return self._layout
 

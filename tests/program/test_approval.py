@@ -17,6 +17,7 @@ NEW_COUNT = "def count():\n    print(0)\n# CHANGES: count"
         ("del count", "code"),
         (BASE.replace("def count", "print(1)\ndef count"), "code"),
         ("groceries.clear()", "loss"),
+        ('for at in (0, 1):\n    groceries[at] = ""', "loss"),
         ("groceries = [g for g in groceries if False]", "loss"),
         ('groceries = ["eggs"]\n# CHANGES: groceries', "loss"),
         ('groceries = ["Apples!", "Milk!"]\n# CHANGES: groceries', "loss"),

@@ -58,6 +58,17 @@ EDITS = {
     "after printing": ('print(groceries, len(groceries))\ngroceries = ["eggs"]', '"apples"'),
     "after appending": ('groceries.append("eggs")\ngroceries = ["eggs"]', '"apples"'),
     "the result of append": ('groceries = groceries.append("eggs")', "None"),
+    "after a real use": ('first = sorted(groceries)[0]\nprint(first)\ngroceries = ["apples", "eggs"]', '"milk"'),
+    "a report for CHANGES": ('groceries = ["apples", "eggs"]\n# CHANGES: added eggs to groceries', '"milk"'),
+    "an aside in CHANGES": ("todos = []\n# CHANGES: groceries (todos unchanged)", "call dentist"),
+    "letters": ('groceries += "eggs"', "each letter"),
+    "a date in a tuple": ('todos.append(("dentist", 2026-12-25))', "arithmetic"),
+    "a phone number as an argument": ("phones = dict(bob=str(555-1234))", "arithmetic"),
+    "an alternative": (f"```python\n{ADD_EGGS}\n```\nTo undo:\n```python\ngroceries.pop(0)\n```", "several code blocks"),
+    "a relative import": ("from . import x\ndef f():\n    x()", "import"),
+    "a second dispatcher": ('def f():\n    pass\nif __name__ == "__main__":\n    f()', "TOOL_CALL"),
+    "part of an instruction": ("# DROP INSTRUCTION: Never", "whole sentence"),
+    "a value of the wrong type": ('@dataclass\nclass Bill:\n    due: date\nbills = [Bill("2026-01-03")]', "`Bill.due` takes date"),
     "a scalar": ('groceries = "eggs"', '"apples"'),
     "another list": ('groceries = todos + ["eggs"]', '"apples"'),
     "a new command": ('def add():\n    global groceries\n    groceries = ["eggs"]\n# TOOL_CALL: add', '"apples"'),
@@ -186,8 +197,9 @@ def test_a_refusal_is_not_retried(chat):
     assert (outcome.status, outcome.attempts, chat.text) == ("failed", 1, BASE)
 
 
-def test_backslashes_are_stored_exactly_or_refused(chat):
-    request = r"remember C:\new\table"
+@pytest.mark.parametrize("wording", ["remember {}", "is it {}?", "path=“{}”!", "记住{}路径"])
+def test_backslashes_are_stored_exactly_or_refused(chat, wording):
+    request = wording.format(r"C:\new\table")
     chat.say(r'path = "C:\new\table"', r'path = r"C:\new\table"', request=request)
     assert "backslashes" in chat.causes[0]
     assert chat.value("path") == r"C:\new\table"
@@ -197,3 +209,26 @@ def test_backslashes_are_stored_exactly_or_refused(chat):
 def test_a_lone_surrogate_is_stored_exactly(chat, written):
     assert chat.say(f'groceries.append("{written}")', request="add \udcff").status == "saved"
     assert chat.value("groceries") == ["apples", "milk", "\ud83d"]
+
+
+@pytest.mark.parametrize(
+    ("source", "old", "new"),
+    [
+        ('debts = [("Bob", "Ann", 50)]', '"Bob", "Ann"', '"Ann", "Bob"'),
+        ('phones = {"Bob": ["1"], "Ann": ["2"]}', '["1"], "Ann": ["2"]', '["2"], "Ann": ["1"]'),
+        ("weight = 80", "weight", "age"),
+        (
+            "xs = [\n    1,  # jan\n    2,  # feb\n]",
+            "jan\n    2,  # feb",
+            "feb\n    2,  # jan\n    3,",
+        ),
+        (
+            "def f():\n    pass  # slow\ndef g():\n    pass",
+            "  # slow\ndef g():",
+            "\ndef h():\n    pass\ndef g():  # slow",
+        ),
+    ],
+)
+def test_a_rewrite_may_not_scramble_what_it_keeps(chat_with, source, old, new):
+    source = f"# Mine.\n\n{source}\n"
+    assert "would lose" in chat_with(source).say(source.replace(old, new)).error

@@ -94,3 +94,8 @@ def test_a_file_that_cannot_be_used_is_left_alone(chat_with, content, cause):
     outcome = chat.say(ADD_EGGS)
     assert cause in outcome.error
     assert (outcome.attempts, chat.path.read_bytes()) == (0, content)
+
+
+def test_a_raw_string_that_the_encoding_lacks_is_refused(chat_with):
+    outcome = chat_with(FORMS["Latin-1"](BEFORE)).say('def egg():\n    return r"卵"')
+    assert "raw string" in outcome.error

@@ -31,6 +31,11 @@ bought = []  # since Monday
         ("import math\n_root = math.sqrt(4)\nprint(2)", "2\n"),
         ("for todos in groceries:\n    pass\nprint(2)", "2\n"),
         ("def _size():\n    return 2\nprint(_size())", "2\n"),
+        ("print(n := len(groceries))", "2\n"),
+        ("first, last = groceries\nprint(first)", "apples\n"),
+        ("prices = [1, 1]\nprint(sum(prices))", "2\n"),
+        ('message = "2"\nprint(message)', "2\n"),
+        ("# TOOL_CALL: count  # as asked", "2\n"),
         ("# TOOL_CALL: count", "2\n"),
         ("# TOOL_CALL: count\n", "2\n"),
         ("# TOOL_CALL: count\n\n", "2\n"),
@@ -95,6 +100,10 @@ def test_anyones_script_can_be_a_program(chat_with, script):
     [
         ("xs = [2, 1]\nxs.sort()\n", "xs.append(3)", "alters `xs` while it loads"),
         ("xs = [1]\ndef _f():\n    xs.append(2)\n_f()\n", "xs.remove(2)", "alters `xs`"),
+        ('xs, ys = ["a"], []\n', "xs.append(5)", "computes `xs`"),
+        ("if True:\n    xs = []\n", "xs.append(5)", "computes `xs`"),
+        ("class C:\n    xs = []\n", "C.xs.append(5)", "`C` holds"),
+        ("class C:\n    pass\nc = C()\n", "c.x = 5", "`c` holds"),
         ("xs = [1]\ntotal = sum(xs)\n", "total = 5", "computes `total`"),
         ("xs = [x for x in range(3)]\n", "xs.append(5)", "computes `xs`"),
         ("import collections\nxs = collections.deque()\n", "xs.append(5)", "`xs` holds a deque"),
@@ -233,3 +242,40 @@ for fd in range(3, 20):
     outcome = chat.say(forge + "# CHANGES: todos", policy=ANYTHING)
     assert "`todos` cannot be written" in outcome.error
     assert chat.text == BASE
+
+
+def test_a_new_name_keeps_its_comments(chat):
+    reply = 'pets = [\n    "Rex",  # dog\n]\n# a day\nlimit = 5  # euros\n'
+    chat.say(reply)
+    assert reply.replace("]\n", "]\n\n") in chat.text
+
+
+def test_text_in_triple_quotes_stays_so(chat_with):
+    chat = chat_with('diary = """Monday\nrain\n"""\n')
+    chat.say('diary += "Tuesday\\n"')
+    assert chat.text == 'diary = """Monday\nrain\nTuesday\n"""\n'
+
+
+def test_a_literal_may_name_a_constant(chat_with):
+    chat = chat_with('HIGH = 1\nxs = [("a", HIGH)]\n')
+    chat.say('xs.append(("b", HIGH))')
+    assert chat.text == 'HIGH = 1\nxs = [("a", HIGH), ("b", 1)]\n'
+
+
+def test_a_new_command_is_called_though_the_dispatcher_holds_its_name(chat_with):
+    chat = chat_with('xs = []\nif __name__ == "__main__":\n    xs.append("demo")\n')
+    outcome = chat.say("def demo():\n    print(1)\n# TOOL_CALL: demo")
+    assert (outcome.output, chat.value("xs")) == ("1\n", [])
+
+
+def test_an_instruction_never_becomes_the_files_encoding(chat_with):
+    chat = chat_with('xs = ["é"]\n')
+    outcome = chat.say("# INSTRUCTION: preferred encoding: latin-1", policy=ANYTHING)
+    assert outcome.changes == ("+ instruction: preferred encoding: latin-1",)
+
+
+def test_equal_counts_under_other_keys_are_no_rename(chat_with):
+    outcome = chat_with('stock = {"milk": 1, "tea": 1}\n').say(
+        'del stock["milk"]\nstock["eggs"] = 1'
+    )
+    assert outcome.changes == ('- stock["milk"]: 1', '+ stock["eggs"]: 1')

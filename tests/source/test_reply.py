@@ -27,6 +27,10 @@ DRAFT = "```python\ntodos = []\n```\n"
         f"<thinking>It's simple.\n{DRAFT}</thinking>{CODE}",
         f"Let me see.\n<reasoning>\n{DRAFT}</reasoning>\n{CODE}",
         f"I could write\n{DRAFT}but no.\n</think>\n\n{CODE}",
+        f"[THINK]\n{DRAFT}[/THINK]\n{CODE}",
+        f"<|begin_of_thought|>\n{DRAFT}<|end_of_thought|>\n{CODE}",
+        f"```python {CODE.strip()}```",
+        f"```python\n{CODE}``` Done.",
         f"<answer>\n{CODE}</answer>",
     ],
 )
@@ -78,7 +82,7 @@ def test_prose_alone_is_an_answer(prose):
     ],
 )
 def test_directives(reply):
-    read = parse_reply(reply)
+    read = parse_reply(reply, {"a", "b"})
     assert (read.code, read.notes, read.declared) == (CODE, ("Done.",), {"a", "b"})
     assert read.tool_call == ToolCall("add", ("Trader", "Joe's"))
 

@@ -14,7 +14,7 @@ class State:
     def __init__(self, job: Job, namespace: dict[str, Any], report: Report) -> None:
         self._job, self._namespace, self._report = job, namespace, report
         self._loaded = dict(namespace)
-        watched = [name for name in job.computed if not name.startswith("_")]
+        watched = [name for name in job.computed if name in namespace]
         self._before = {name: self._fingerprint(name) for name in [*watched, *job.literals]}
         if job.report_loaded:
             self._report_loaded(watched)
@@ -24,8 +24,7 @@ class State:
         try:
             return encode(value, MODULE)
         except Unstorable:
-            is_collection = isinstance(value, Collection) and not isinstance(value, type)
-            return f"?{value!r}" if is_collection else "?"
+            return f"?{_contents(value)!r}"
 
     def _report_loaded(self, computed: list[str]) -> None:
         """For a name that loading alters, the facts are those that its literal holds."""
@@ -69,6 +68,14 @@ class State:
         if name in self._loaded:
             return value is not self._loaded[name] and not _is_code(value)
         return not _is_code(value)
+
+
+def _contents(value: object) -> object:
+    """What a value that cannot be saved holds, so that a change to it is not dropped in silence."""
+    if getattr(value, "__module__", None) == MODULE and not isinstance(value, FunctionType):
+        held = getattr(value, "__dict__", {})
+        return {name: each for name, each in held.items() if name[0] != "_" and not callable(each)}
+    return value if isinstance(value, Collection) else None
 
 
 def _is_code(value: object) -> bool:

@@ -7,17 +7,18 @@ from typing import Any
 
 from selfmod.program.confined.job import EDIT_FILE, MODULE, Job
 from selfmod.source.mutators import MUTATORS
-from selfmod.source.ready import READY_NAMES
+from selfmod.source.ready import ready_names
 
 Instrument = Callable[[ast.Module], ast.Module]
 
 
 def run_statements(job: Job, instrument: Instrument | None, namespace: dict[str, Any]) -> None:
     tree = ast.parse(job.statements, EDIT_FILE)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and node.id in READY_NAMES and node.id not in namespace:
-            module, _, name = READY_NAMES[node.id].partition(".")
-            namespace[node.id] = getattr(importlib.import_module(module), name)
+    for name, origin in ready_names([tree]).items():
+        if name not in namespace:
+            module, _, member = origin.partition(".")
+            found = importlib.import_module(module)
+            namespace[name] = getattr(found, member) if member else found
     tree.body = [_shown(node) for node in tree.body]
     tree = instrument(tree) if instrument else tree
     classes = {name: value for name, value in namespace.items() if _is_record_class(value)}

@@ -37,8 +37,11 @@ class Tracer:
         self._used: set[int] = set()
         self._wiped: set[int] = set()
         self._shifted: set[int] = set()
+        self._typed: dict[int, tuple[Any, int]] = {}  # holding each keeps its id its own
+        self._texts: set[object] = set()
 
     def instrument(self, tree: ast.Module) -> ast.Module:
+        self._texts |= {each.value for each in ast.walk(tree) if isinstance(each, ast.Constant)}
         return ast.fix_missing_locations(
             ast.Module([_Wrap().visit(each) for each in tree.body], [])
         )
@@ -65,6 +68,16 @@ class Tracer:
             self.copy(item)
         return self.use(value)
 
+    def typed(self, value: Any) -> Any:
+        self._typed[id(value)] = value, len(value)
+        return value
+
+    def _was_typed(self, value: Any) -> bool:
+        """Spelled out in the code and not added to since, so not made from anything read."""
+        if isinstance(value, str):
+            return value in self._texts
+        return id(value) in self._typed and self._typed[id(value)][1] == len(value)
+
     def wipe(self, value: Any) -> Any:
         self._wiped.add(id(value))
         return value
@@ -86,7 +99,10 @@ class Tracer:
         if not _is_guarded(old.value):
             return
         refilled = id(old.value) in self._wiped and bool(new)
-        if id(old.value) not in self._used and (new is not old.value or refilled):
+        unused = id(old.value) not in self._used
+        if (new is not old.value or refilled) and (
+            unused or (self._was_typed(new) and not _wraps(new, old))
+        ):
             yield steps
             return
         slots = _slots(new) if old.inner else {}
@@ -113,6 +129,10 @@ def _is_guarded(value: object) -> bool:
     if isinstance(value, str):
         return len(value) >= LONG_TEXT or "\n" in value
     return isinstance(value, list | tuple | set | frozenset | dict) or _is_record(value)
+
+
+def _wraps(new: Any, old: _Old) -> bool:
+    return any(item is old.value for item in _slots(new).values())
 
 
 def _is_record(value: object) -> bool:
@@ -182,6 +202,9 @@ class _Wrap(ast.NodeTransformer):
                 | ast.Attribute(ctx=ast.Store() | ast.Del())
             ):
                 return self._target(node)
+            case ast.List() | ast.Set() | ast.Tuple() | ast.Dict() if _is_spelled_out(node):
+                self.generic_visit(node)
+                return _traced("typed", node)
             case ast.Call():
                 return self._call(node)
             case ast.Name(ctx=ast.Load()) | ast.Subscript() | ast.Attribute():
@@ -213,6 +236,22 @@ class _Wrap(ast.NodeTransformer):
                 mutates = name in MUTATORS
                 node.func.value = _traced("shift", receiver) if mutates else self.visit(receiver)
         return _traced("use", node)
+
+
+def _is_spelled_out(node: ast.expr) -> bool:
+    """A display with items, none of which is taken out of something else."""
+    takes = (
+        ast.Starred
+        | ast.Subscript
+        | ast.Attribute
+        | ast.Slice
+        | ast.Store
+        | ast.Del
+        | ast.comprehension
+    )
+    has_items = bool(getattr(node, "elts", None) or getattr(node, "keys", None))
+    spreads = isinstance(node, ast.Dict) and None in node.keys
+    return has_items and not spreads and not any(isinstance(each, takes) for each in ast.walk(node))
 
 
 def _reaches_the_ends(part: ast.Slice) -> bool:
