@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +18,7 @@ _REDIRECTS = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_QUARANTINE_PATH "
     "GIT_GLOB_PATHSPECS GIT_ICASE_PATHSPECS GIT_NOGLOB_PATHSPECS GIT_LITERAL_PATHSPECS"
 )
+_NEARLY_FULL_BYTES = 1_000_000
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 
 
@@ -31,21 +31,15 @@ class GitKilled(GitError):
 
 
 def require_git() -> None:
-    """Also starts importing GitPython, which is slow, while the caller does other work."""
     if not shutil.which("git"):
         raise SetupError(
             "git is not installed, and selfmod keeps every version in it. "
             "Install git (https://git-scm.com/downloads) and try again."
         )
-    threading.Thread(target=_preload).start()
-
-
-def _preload() -> None:
-    with suppress(SetupError):
-        _client()
 
 
 def _client() -> "Git":
+    """Slow to import, but not in a thread: Ctrl-C while two threads import can deadlock Python."""
     try:
         from git import Git
     except ImportError as error:
@@ -70,8 +64,17 @@ def git_bytes(folder: Path, *arguments: str, keep_open: Sequence[int] = ()) -> b
     if status < 0:
         raise GitKilled(f"git was stopped by signal {-status}.")
     if status != 0:
-        raise GitError((errors or os.fsdecode(output)).strip() or f"git ended with status {status}")
+        said = (errors or os.fsdecode(output)).strip() or f"git ended with status {status}"
+        raise GitError(said + _full_disk_hint(folder))
     return bytes(output)
+
+
+def _full_disk_hint(folder: Path) -> str:
+    """git often says only that it could not write."""
+    with suppress(OSError):
+        if shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
+            return "\nThe disk is nearly full. Free some space."
+    return ""
 
 
 def git(folder: Path, *arguments: str, keep_open: Sequence[int] = ()) -> str:

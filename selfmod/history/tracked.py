@@ -19,7 +19,6 @@ from selfmod.history.repository import Repository
 from selfmod.storage import read_record, replace_file, write_record
 
 _JOURNAL_FORMAT = 1
-_NEARLY_FULL_BYTES = 1_000_000
 
 
 class Stale(SelfmodError):
@@ -153,16 +152,10 @@ class TrackedFile:
                 self._identity = identity
                 self._commit(message)
             elif not self._is_in_head():
-                raise GitError(self._refusal(error)) from error
-
-    def _refusal(self, error: GitError) -> str:
-        """git does not always say that the disk is full."""
-        is_full = shutil.disk_usage(self.repository.git_folder).free < _NEARLY_FULL_BYTES
-        cure = "The disk is nearly full: free some space" if is_full else "Mend what it reports"
-        return (
-            f"git refused the commit in {self.repository.root}, so nothing was saved. "
-            f"{cure} and try again:\n{error}"
-        )
+                raise GitError(
+                    f"git refused the commit in {self.repository.root}, so nothing was saved. "
+                    f"Mend what it reports and try again:\n{error}"
+                ) from error
 
     def _stand_in_identity(self) -> tuple[str, ...]:
         """For someone who has never told git their name."""

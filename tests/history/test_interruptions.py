@@ -53,7 +53,10 @@ def interrupt(process, way, delay, is_inside):
     was_inside = is_inside()
     WAYS[way](process.pid)
     landed = was_inside and is_inside()
-    process.wait(120)
+    try:
+        process.wait(120)
+    finally:
+        process.kill()
     return landed
 
 
@@ -111,6 +114,19 @@ def test_while_git_holds_its_locks(chat, moment, condition, name):
     start_turn(chat.path).wait(120)
     assert not script.exists()
     assert_whole_and_goes_on(chat.path)
+
+
+def test_in_a_linked_worktree_only_its_own_locks_are_cleared(chat, tmp_path):
+    chat.program.current()
+    main, side = chat.path.parent, tmp_path / "side"
+    git(main, "worktree", "add", side)
+    older = main / ".git" / "refs" / "heads" / "main.lock"
+    older.touch()
+    hook(main, "reference-transaction", 'rm "$0"; kill -KILL 0')
+    assert start_turn(side / "program.py").wait(120) == -signal.SIGKILL
+    assert older.with_name("side.lock").exists()
+    assert assert_whole_and_goes_on(side / "program.py") == "new"
+    assert list((main / ".git").rglob("*.lock")) == [older]
 
 
 def test_git_alone_is_killed(chat):
