@@ -20,14 +20,14 @@ def main() -> int:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    arguments = parse(sys.argv[1:])
-    module = _MODULES.get(arguments.subcommand, "programs")
     try:
+        arguments = parse(sys.argv[1:])
         if os.name != "posix":
             raise SetupError("selfmod runs on Linux and macOS. On Windows, use WSL.")
-        status: int = getattr(
-            importlib.import_module(f"selfmod.cli.{module}"), arguments.subcommand
-        )(arguments)
+        module = _MODULES.get(arguments.subcommand, "programs")
+        command = getattr(importlib.import_module(f"selfmod.cli.{module}"), arguments.subcommand)
+        status: int = command(arguments)
+        gc.freeze()  # spares the interpreter a last scan as it exits
         return status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

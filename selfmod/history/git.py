@@ -38,7 +38,7 @@ def require_git() -> None:
         )
 
 
-def _client() -> "Git":
+def git_client() -> "Git":
     """Slow to import, but not in a thread: Ctrl-C while two threads import can deadlock Python."""
     try:
         from git import Git
@@ -58,7 +58,7 @@ def git_bytes(folder: Path, *arguments: str, keep_open: Sequence[int] = ()) -> b
     variables = _QUIET | {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
     options: dict[str, Any] = {"env": variables, "pass_fds": keep_open, "with_exceptions": False}
     options |= {"stdout_as_string": False, "strip_newline_in_stdout": False}
-    status, output, errors = _client().execute(
+    status, output, errors = git_client().execute(
         _command(folder, arguments), with_extended_output=True, **options
     )
     if status < 0:

@@ -1,6 +1,7 @@
 """Loading and running a program in the sandbox, and reading what comes back."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,8 +38,9 @@ class Run:
 class Runner:
     """Every method raises Unusable with the cause. `grants` are noticed, and used by `deliver`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, during_first_run: Callable[[], object] | None = None) -> None:
         self._path = path
+        self._during_first_run = during_first_run
         self.grants = Access()
         self.unconfined = ""  # why there is no confinement; known from the first load on
         self._has_run = False
@@ -122,7 +124,8 @@ class Runner:
         limits = Limits.for_size(len(outline.text), granted=bool(access))
         product = files.BYTECODE_FILE if job.report_loaded else ""
         result = run_confined(
-            Task("selfmod.program.confined.worker", given, limits, access, trusted, product)
+            Task("selfmod.program.confined.worker", given, limits, access, trusted, product),
+            None if self._has_run else self._during_first_run,
         )
         if result.unconfined and not trusted:
             raise Unusable(f"Confinement has stopped working: {result.unconfined}.")

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from selfmod.errors import SelfmodError, SetupError, Unusable
-from selfmod.history.git import require_git
+from selfmod.history.git import git_client, require_git
 from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository
 from selfmod.history.tracked import TrackedFile
@@ -27,7 +27,7 @@ class Program:
         require_git()
         self.path = path
         self.records = Records(path)
-        self.runner = Runner(path)
+        self.runner = Runner(path, during_first_run=git_client)
         self.candidate: Version | None = None  # spares loading what is about to be saved
         self.claimed: str | None = None  # the pending proposal being approved
         self._version: Version | None = None

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +48,8 @@ class Result:
     product: bytes
 
 
-def run_confined(task: Task) -> Result:
+def run_confined(task: Task, meanwhile: Callable[[], object] | None = None) -> Result:
+    """`meanwhile` is work for this process to do while the child starts."""
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="selfmod-")))
         folder, canary = root / "task", root / "canary"
@@ -63,6 +64,8 @@ def run_confined(task: Task) -> Result:
         finally:
             os.close(writer)
         stack.callback(_kill, child)
+        if meanwhile:
+            meanwhile()
         output, raw_report, stopped = _collect(child, reader, task.limits)
         product = folder / task.product
         made = product.read_bytes() if product.is_file() else b""
