@@ -13,6 +13,7 @@ TURNS = 50
 # Keeps each prompt in a numbered file, and answers with an edit or a question in turn.
 RECORDER = """n=$(ls "$0" | wc -l); cat > "$0/$n"
 if [ $((n % 3)) = 2 ]; then printf %s "$2"; else printf %s "$1"; fi"""
+REQUESTS = bench.REQUEST, "lunch was 12 today", "how much went on travel?", "add 2 stamps"
 QUESTION = 'print(sum(each["amount"] for each in expenses))'
 
 
@@ -22,7 +23,7 @@ def prompts(program: Path, turns: int) -> list[str]:
     model = shlex.join(["sh", "-c", RECORDER, str(kept), bench.ADD_AND_COUNT, QUESTION])
     subprocess.run(
         [*bench.SELFMOD, "chat", program, "--yes", "--model", f"cmd:{model}"],
-        input=f"{bench.REQUEST}\n" * turns,
+        input="".join(f"{REQUESTS[turn % len(REQUESTS)]}\n" for turn in range(turns)),
         text=True,
         check=True,
         capture_output=True,

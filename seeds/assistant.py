@@ -1,15 +1,14 @@
 # You are my personal assistant, and this file is your memory.
 # Put each thing that I tell you in one place only.
+# When I have bought or done something, take it off its list.
 # Work answers out with code, and tell me when you had to guess.
 
 import inspect
 import sys
-from datetime import date
 
 groceries: list[str] = []  # food and supplies still to buy
 todos: list[str] = []  # still to do
 notes: list[str] = []  # facts to remember, in my words
-tracked: list[dict[str, object]] = []  # prices paid, measurements and other dated amounts
 
 
 def show() -> None:
@@ -34,14 +33,9 @@ def remember(fact: str) -> None:
     notes.append(fact)
 
 
-def track(day: date, amount: float, what: str) -> None:
-    """Keep track of a dated amount."""
-    tracked.append({"day": day, "amount": amount, "what": what})
-
-
 def search(text: str) -> None:
     """Print the entries that mention some text."""
-    entries = [*groceries, *todos, *notes, *tracked]
+    entries = [*groceries, *todos, *notes]
     found = [entry for entry in entries if text.lower() in str(entry).lower()]
     print(*found or ["Nothing found."], sep="\n")
 
@@ -54,7 +48,7 @@ def _main(name: str = "", *words: str) -> None:
     if name not in commands:
         sys.exit(f"Commands: {', '.join(commands)}")
     kinds = [each.annotation for each in inspect.signature(public[name]).parameters.values()]
-    if kinds[-1:] == [str] and words[len(kinds) :]:
+    if kinds[-1:] in ([str], [inspect.Parameter.empty]) and words[len(kinds) :]:
         words = (*words[: len(kinds) - 1], " ".join(words[len(kinds) - 1 :]))
     before = repr(public)
     result = public[name](*map(_convert, words, kinds + kinds[-1:] * len(words)))
@@ -66,6 +60,9 @@ def _main(name: str = "", *words: str) -> None:
 
 def _convert(word: str, kind: type) -> object:
     """A day is written 2025-03-31, or `today`."""
+    kind = getattr(kind, "__args__", [kind])[0]
+    if kind is bool:
+        return word.lower() in ("1", "true", "yes", "y", "on")
     if word == "today" and hasattr(kind, "today"):
         return kind.today()
     is_number = kind in (int, float) or getattr(kind, "__name__", "") == "Decimal"

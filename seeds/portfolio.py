@@ -58,7 +58,7 @@ def _main(name: str = "", *words: str) -> None:
     if name not in commands:
         sys.exit(f"Commands: {', '.join(commands)}")
     kinds = [each.annotation for each in inspect.signature(public[name]).parameters.values()]
-    if kinds[-1:] == [str] and words[len(kinds) :]:
+    if kinds[-1:] in ([str], [inspect.Parameter.empty]) and words[len(kinds) :]:
         words = (*words[: len(kinds) - 1], " ".join(words[len(kinds) - 1 :]))
     before = repr(public)
     result = public[name](*map(_convert, words, kinds + kinds[-1:] * len(words)))
@@ -70,6 +70,9 @@ def _main(name: str = "", *words: str) -> None:
 
 def _convert(word: str, kind: type) -> object:
     """A day is written 2025-03-31, or `today`."""
+    kind = getattr(kind, "__args__", [kind])[0]
+    if kind is bool:
+        return word.lower() in ("1", "true", "yes", "y", "on")
     if word == "today" and hasattr(kind, "today"):
         return kind.today()
     is_number = kind in (int, float) or getattr(kind, "__name__", "") == "Decimal"

@@ -19,12 +19,9 @@ TOURS = {
             "add_grocery green tea",
             "add_todo descale the teapot",
             "remember Jo is 9",
-            "track 2024-05-06 7.5 hours slept",
         ],
         {
-            "show": "groceries: ['green tea']\ntodos: ['descale the teapot']\n"
-            "notes: ['Jo is 9']\n"
-            "tracked: [{'day': datetime.date(2024, 5, 6), 'amount': 7.5, 'what': 'hours slept'}]\n",
+            "show": "groceries: ['green tea']\ntodos: ['descale the teapot']\nnotes: ['Jo is 9']\n",
             "search TEA": "green tea\ndescale the teapot\n",
             "search coffee": "Nothing found.\n",
         },

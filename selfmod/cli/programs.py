@@ -9,14 +9,14 @@ from selfmod.chat import loop
 from selfmod.chat.commands import show_entry
 from selfmod.chat.display import Display
 from selfmod.chat.screen import screen_for
-from selfmod.errors import SetupError, Unusable
+from selfmod.errors import SetupError
 from selfmod.history.git import require_git
 from selfmod.history.repository import Repository
 from selfmod.program import grants
 from selfmod.program.locate import create, existing
 from selfmod.program.subject import Program
 from selfmod.sandbox.access import Access
-from selfmod.source.commands import entry_for
+from selfmod.source.commands import UnknownCommand, entry_for
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import KINDS
@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> int:
     display = Display(screen_for(sys.stdout), status, status)
     try:
         entry_for(program.current().outline, arguments.command)
-    except Unusable as error:
+    except UnknownCommand as error:
         raise SetupError(str(error)) from error
     loop.warn(program, status)
     with program.locked():

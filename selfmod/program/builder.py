@@ -9,7 +9,8 @@ from selfmod.program.draft import Draft
 from selfmod.program.runner import Runner
 from selfmod.program.version import Version
 from selfmod.source import syntax
-from selfmod.source.edit import is_rewrite
+from selfmod.source.commands import UnknownCommand
+from selfmod.source.edit import is_rewrite, searches_to_change
 from selfmod.source.fit import misfits
 from selfmod.source.lint import literal_faults
 from selfmod.source.outline import Outline
@@ -38,6 +39,7 @@ class Builder:
     is_folded: bool = False
     person: Person | None = None
     may_run: bool = False  # without confinement too
+    may_nudge: bool = False
     refused: set[str] = field(default_factory=set)
     looks: int = 0
     draft: Draft | None = None  # behind the latest proposal
@@ -45,6 +47,8 @@ class Builder:
     def build(self, text: str) -> Proposal:
         try:
             return self._build(text)
+        except UnknownCommand as error:
+            raise Unusable(f"{error} Leave out the TOOL_CALL, and write statements.") from error
         except SyntaxError as error:
             raise Unusable(syntax.describe(error)) from error
 
@@ -70,6 +74,8 @@ class Builder:
             draft.edit(reply, statements)
         draft.call()
         self._guard(draft, reply, rewrite)
+        if self.may_nudge and not rewrite:
+            self._nudge_if_nothing_matched(draft, reply, statements)
         apply.require_none(misfits(draft.version.outline, self.base.data, draft.version.data), [])
         notes = (reply.prose, *reply.notes) if not reply.has_statements else reply.notes
         return replace(
@@ -94,8 +100,21 @@ class Builder:
 
     def _guard(self, draft: Draft, reply: Reply, rewrite: bool) -> None:
         if unmeant := draft.unmeant.undeclared(reply.declared):
+            hint = unmeant.refusal(rewrite, self.reply_format != "whole")
+            # A small model takes up any offer, so an edit that retyped data gets none at first.
+            if rewrite or unmeant.text or self.refused:
+                hint += unmeant.offer()
             self.refused |= unmeant.marks()
-            raise Unusable(unmeant.refusal(rewrite, self.reply_format != "whole"))
+            raise Unusable(hint)
+
+    def _nudge_if_nothing_matched(self, draft: Draft, reply: Reply, statements: Outline) -> None:
+        is_silent = not (draft.output or reply.notes or draft.is_effect)
+        if is_silent and draft.version is self.base and searches_to_change(statements):
+            self.may_nudge = False
+            raise Looked(
+                "No item met that condition, so nothing changed. Look at the data again, and "
+                "match by one word of the request alone, with no date."
+            )
 
     def _may_run(self, reply: Reply) -> bool:
         runs_code = reply.has_statements or reply.tool_call or reply.looks

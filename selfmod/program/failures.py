@@ -15,6 +15,7 @@ _WANTS = {
 _HINTS = {  # by how the error reads; the first that fits
     "EOFError": "It asked for typed input, and there is none. Take arguments instead of input().",
     "PermissionError": "Code has no files and no network, unless the user runs `selfmod grant`.",
+    "OSError.*File too large": "That is past the limit of 100 MB for each file.",
     "ModuleNotFoundError": "Only Python's standard library is available.",
     "InvalidOperation": "Decimal takes a plain number, such as 4.50.",
     "NameError": "Use a name that this program has, or assign the new one first.",

@@ -7,6 +7,10 @@ from selfmod.source import syntax
 from selfmod.source.outline import Outline, Statement
 
 
+class UnknownCommand(Unusable):
+    pass
+
+
 def commands(outline: Outline) -> list[Statement]:
     functions = outline.of_kind("function")
     return [each for each in functions if not each.name.startswith("_") and each.name != "main"]
@@ -33,7 +37,7 @@ def entry_for(outline: Outline, command: str) -> str:
     if command in names:
         return ""
     unknown = f"There is no command `{command}`. " if command else ""
-    raise Unusable(f"{unknown}The commands are: {', '.join(names[:60]) or 'none yet'}.")
+    raise UnknownCommand(f"{unknown}The commands are: {', '.join(names[:60]) or 'none yet'}.")
 
 
 def loaded_part(outline: Outline) -> str | None:

@@ -69,12 +69,12 @@ class Losses:
         lines = [*describe_all(self.data), *map(describe_text, self.text)]
         listed = "\n".join(shorten(line, 200) for line in lines[:8])
         more = f"\n... and {len(lines) - 8} more" if len(lines) > 8 else ""
+        return f"That would lose:\n{listed}{more}\n{self._lossless_way(is_rewrite, edits_allowed)}"
+
+    def offer(self) -> str:
         owners = [change.place.name for change in self.data] + [each.owner for each in self.text]
         names = ", ".join(dict.fromkeys(owners))
-        return (
-            f"That would lose:\n{listed}{more}\n{self._lossless_way(is_rewrite, edits_allowed)} "
-            f"Only if the user asked for that loss, add the line `# CHANGES: {names}`."
-        )
+        return f" Only if the user asked for that loss, add the line `# CHANGES: {names}`."
 
     def _lossless_way(self, is_rewrite: bool, edits_allowed: bool) -> str:
         if is_rewrite and not edits_allowed:
@@ -90,6 +90,11 @@ class Losses:
         if first.key or first.place.label != first.place.holder.label:
             step = ".field" if first.place.path.startswith(f"{holder}.") else "[key]"
             return f"Change only what was asked, as in `{holder}{step} = value`."
+        if first.old and first.old.is_collection:
+            return (
+                f"Change it in place: `{holder}.append(item)` adds. To correct one item, "
+                f"loop over `{holder}` to find it, and set only the field that is wrong."
+            )
         return f"Change it in place: `{holder}.append(item)` adds, `{holder}.remove(item)` removes."
 
 

@@ -12,7 +12,8 @@ from selfmod.source.values import SETS, Data, Value
 from selfmod.text import shorten
 
 _MOST_WORDS = 12
-_MOST_RECORDS = 8
+_MOST_RECORDS = 6
+_OF_A_COMMON_WORD = 3  # where many match equally, the latest few show what they look like
 _FILLER = frozenset(
     """add and are been but can change delete did does for from had has have how list many much not
     now please remove should tell that the them then there they this was were what when where which
@@ -48,6 +49,8 @@ def matching(
         for at, score in _scores(data[name], wires[name], words).items()
     ]
     best = heapq.nlargest(_MOST_RECORDS, scored)
+    if len(best) == _MOST_RECORDS and best[_OF_A_COMMON_WORD][0] == best[-1][0]:
+        best = best[:_OF_A_COMMON_WORD]
     lines += [
         item_line(name, data[name], at) for score, at, name in best if score >= best[0][0] / 10
     ]

@@ -47,6 +47,7 @@ class Outline:
         if any(end not in ends for _, end in self.literals):
             self.literals = {span: self.literals[span] for span in self.literals if span[1] in ends}
             self._read()
+        del self._positions  # it holds a second copy of the text
 
     def _read(self) -> None:
         self.skeleton = _blank(self.text, self.literals)

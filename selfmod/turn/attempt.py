@@ -23,7 +23,7 @@ class Dialogue(Protocol):
 
 
 class Looked(Exception):
-    """The reply only asked to see something. The message is what it saw."""
+    """The reply looked for something, and did not fail. The message is what it found."""
 
 
 def attempt(meter: Meter, dialogue: Dialogue, build: Callable[[str], T], retries: int) -> Steps[T]:

@@ -163,8 +163,16 @@ def test_replacing_needs_changes_at_any_depth(chat_with, reply, lost):
 
 
 def test_the_hint_gives_the_lossless_way_first(chat):
-    chat.say('groceries = ["eggs"]', ADD_EGGS)
-    assert chat.causes[0].index("groceries.append") < chat.causes[0].index("CHANGES")
+    chat.say('groceries = ["eggs"]', 'groceries = ["eggs"]', ADD_EGGS)
+    assert "groceries.append" in chat.causes[0] and "CHANGES" not in chat.causes[0]
+    assert chat.causes[1].index("groceries.append") < chat.causes[1].index("CHANGES")
+
+
+def test_a_search_that_matches_nothing_gets_one_more_try(chat):
+    misses = 'groceries = [g for g in groceries if g != "Milk"]'
+    assert chat.say(misses, misses.lower()).changes == ('- groceries: "milk"',)
+    outcome = chat.say(misses, retries=3)
+    assert (outcome.status, outcome.attempts) == ("unchanged", 2)
 
 
 @pytest.mark.parametrize("claim", ["Saved!", "Done", "I added eggs to your list.", "Note: saved"])

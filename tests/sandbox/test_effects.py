@@ -205,7 +205,6 @@ def test_a_variable_read_while_loading_makes_every_command_an_effect(chat_with, 
     assert chat.say("# TOOL_CALL: show", policy=ANYTHING).output == "130\n"
 
 
-@pytest.mark.xfail(strict=True, reason="failures.explain does not yet name this limit")
 def test_a_file_past_the_size_limit_names_it(chat, folder):
     grant(chat, folder)
     path = f"{folder.access.folders[0]}/large"

@@ -1,5 +1,6 @@
 """Load a program, run something against it, and report its data."""
 
+import gc
 import io
 import json
 import marshal
@@ -22,6 +23,7 @@ _PYC_HEADER = 16
 def prepare(report: Report) -> Callable[[], None]:
     """Compiling runs none of the program. selfmod cannot be imported once this has returned."""
     warnings.simplefilter("ignore")
+    gc.set_threshold(1_000_000, 10, 10)  # data has no cycles, and scanning it is slow
     job = Job(*json.loads(_read(files.JOB_FILE)))
     try:
         code = _compiled(job)
