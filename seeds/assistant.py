@@ -8,7 +8,8 @@ import sys
 
 groceries: list[str] = []  # food and supplies still to buy
 todos: list[str] = []  # still to do
-notes: list[str] = []  # facts to remember, in my words
+money: list[dict[str, object]] = []  # spent, invested or lent: what, amount and day
+notes: list[str] = []  # every other fact that I tell you, in my words
 
 
 def show() -> None:
@@ -18,24 +19,19 @@ def show() -> None:
             print(f"{name}: {value}")
 
 
-def add_grocery(item: str) -> None:
-    """Put an item on the grocery list."""
-    groceries.append(item)
+def shopping() -> None:
+    """Print the grocery list, one item a line."""
+    print(*groceries or ["Nothing to buy."], sep="\n")
 
 
-def add_todo(task: str) -> None:
-    """Add something to do."""
-    todos.append(task)
-
-
-def remember(fact: str) -> None:
-    """Keep a fact, as a whole sentence."""
+def note(fact: str) -> None:
+    """Keep a fact about a person or a thing."""
     notes.append(fact)
 
 
 def search(text: str) -> None:
     """Print the entries that mention some text."""
-    entries = [*groceries, *todos, *notes]
+    entries = [*groceries, *todos, *notes, *money]
     found = [entry for entry in entries if text.lower() in str(entry).lower()]
     print(*found or ["Nothing found."], sep="\n")
 

@@ -42,7 +42,7 @@ class ScriptedModel:
 
     def __init__(self, **traits):
         defaults = {"context_tokens": 200_000, "reply_tokens": 32_000, "program_tokens": 5_000}
-        self.traits = Traits("scripted", "a test", stays_local=False, **defaults | traits)
+        self.traits = Traits("scripted", "a test", **{"stays_local": False} | defaults | traits)
         self.replies = deque()
         self.prompts = []
 

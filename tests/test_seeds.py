@@ -15,14 +15,11 @@ from selfmod.source.outline import Outline
 # For each seed: commands that change data, then commands and what they print afterwards.
 TOURS = {
     "assistant": (
-        [
-            "add_grocery green tea",
-            "add_todo descale the teapot",
-            "remember Jo is 9",
-        ],
+        ["note Jo likes green tea", "note the teapot leaks"],
         {
-            "show": "groceries: ['green tea']\ntodos: ['descale the teapot']\nnotes: ['Jo is 9']\n",
-            "search TEA": "green tea\ndescale the teapot\n",
+            "show": "groceries: []\ntodos: []\nmoney: []\nnotes: ['Jo likes green tea', 'the teapot leaks']\n",
+            "shopping": "Nothing to buy.\n",
+            "search TEA": "Jo likes green tea\nthe teapot leaks\n",
             "search coffee": "Nothing found.\n",
         },
     ),

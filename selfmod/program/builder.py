@@ -6,13 +6,15 @@ from typing import Literal
 from selfmod.errors import SelfmodError, Unusable
 from selfmod.program import apply
 from selfmod.program.draft import Draft
+from selfmod.program.failures import NotFound
 from selfmod.program.runner import Runner
 from selfmod.program.version import Version
 from selfmod.source import syntax
 from selfmod.source.commands import UnknownCommand
-from selfmod.source.edit import is_rewrite, searches_to_change
+from selfmod.source.edit import is_rewrite, searches
 from selfmod.source.fit import misfits
 from selfmod.source.lint import literal_faults
+from selfmod.source.matches import matching
 from selfmod.source.outline import Outline
 from selfmod.source.reply import Reply, parse_reply
 from selfmod.turn.attempt import Looked
@@ -49,6 +51,8 @@ class Builder:
             return self._build(text)
         except UnknownCommand as error:
             raise Unusable(f"{error} Leave out the TOOL_CALL, and write statements.") from error
+        except NotFound as error:
+            raise Unusable(f"{error}{self._likely_items()}") from error
         except SyntaxError as error:
             raise Unusable(syntax.describe(error)) from error
 
@@ -109,12 +113,17 @@ class Builder:
 
     def _nudge_if_nothing_matched(self, draft: Draft, reply: Reply, statements: Outline) -> None:
         is_silent = not (draft.output or reply.notes or draft.is_effect)
-        if is_silent and draft.version is self.base and searches_to_change(statements):
+        if is_silent and draft.version is self.base and searches(statements):
             self.may_nudge = False
             raise Looked(
-                "No item met that condition, so nothing changed. Look at the data again, and "
-                "match by one word of the request alone, with no date."
+                "No item met that condition, so nothing happened. Match by one word of the "
+                f"request alone, with no date.{self._likely_items()}"
             )
+
+    def _likely_items(self) -> str:
+        base = self.base
+        found = matching(self.request, base.outline, base.data, base.wires, base.data, 600)
+        return "\n".join(["", "These may be what the user means:", *found]) if found else ""
 
     def _may_run(self, reply: Reply) -> bool:
         runs_code = reply.has_statements or reply.tool_call or reply.looks

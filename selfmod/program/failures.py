@@ -3,6 +3,7 @@
 import json
 import re
 
+from selfmod.errors import Unusable
 from selfmod.sandbox.access import Limits
 from selfmod.sandbox.run import Result
 from selfmod.text import shorten
@@ -12,6 +13,7 @@ _WANTS = {
     "The user can allow that with `selfmod grant PROGRAM --network`.",
     "process": "It tried to start another process, and the limit on processes is one.",
 }
+_NOT_FOUND = "KeyError|ValueError.*not in list"
 _HINTS = {  # by how the error reads; the first that fits
     "EOFError": "It asked for typed input, and there is none. Take arguments instead of input().",
     "PermissionError": "Code has no files and no network, unless the user runs `selfmod grant`.",
@@ -19,7 +21,7 @@ _HINTS = {  # by how the error reads; the first that fits
     "ModuleNotFoundError": "Only Python's standard library is available.",
     "InvalidOperation": "Decimal takes a plain number, such as 4.50.",
     "NameError": "Use a name that this program has, or assign the new one first.",
-    "KeyError|ValueError.*not in list": "Nothing is spelled that way. Copy it from the program.",
+    _NOT_FOUND: "It is not there. Check which collection holds it, and its spelling.",
     "TypeError.*required positional": "Give every argument, or leave the call out.",
     "TypeError.*(Decimal.*float|float.*Decimal)": 'Write the number as in Decimal("4.50").',
     "TypeError.*'[A-Z].*(subscriptable|item assignment)": "Reach a field with a dot: item.field.",
@@ -30,7 +32,16 @@ _HINTS = {  # by how the error reads; the first that fits
 _STAGES = {"compile": "It does not compile: ", "load": "It fails while loading: "}
 
 
-def explain(result: Result, limits: Limits, program: str, statements: str) -> str:
+class NotFound(Unusable):
+    """The code asked a collection for something that it does not hold."""
+
+
+def failure(result: Result, limits: Limits, program: str, statements: str) -> Unusable:
+    cause = _explain(result, limits, program, statements)
+    return NotFound(cause) if re.match(_NOT_FOUND, cause) else Unusable(cause)
+
+
+def _explain(result: Result, limits: Limits, program: str, statements: str) -> str:
     if wanted := result.report.get("wants"):
         return _WANTS.get(wanted, f"It needs a granted {wanted}.")
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from selfmod.errors import Unusable
 from selfmod.program.confined import job as files
 from selfmod.program.confined.job import Job
-from selfmod.program.failures import explain
+from selfmod.program.failures import failure
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access, Limits
 from selfmod.sandbox.run import Result, Task, run_confined
@@ -139,7 +139,7 @@ class Runner:
                 "and run it with TOOL_CALL."
             )
         if "done" not in result.report or result.stopped:
-            raise Unusable(explain(result, limits, outline.text, job.statements))
+            raise failure(result, limits, outline.text, job.statements)
         for name, held in _section(result, "unstorable").items():
             raise Unusable(
                 f"`{name}` holds {held}, which cannot be saved. Data is made of text, numbers, "

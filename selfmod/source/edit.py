@@ -33,14 +33,13 @@ def is_rewrite(reply: Outline, base: Outline) -> bool:
     return len(again) >= 2 and 2 * len(again) > len(defined)
 
 
-def searches_to_change(reply: Outline) -> bool:
+def searches(reply: Outline) -> bool:
     """It has a loop or a filter that looks for items by equality."""
     loops = ast.For, ast.comprehension
     steps = [each.node for each in reply.of_kind("computed", "other")]
     return any(
         isinstance(part, ast.Eq | ast.NotEq | ast.In)
         for step in steps
-        if not isinstance(step, ast.Expr) and "print" not in syntax.mentioned([step])
         for loop in ast.walk(step)
         if isinstance(loop, loops)
         for part in ast.walk(loop)

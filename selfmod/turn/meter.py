@@ -1,9 +1,21 @@
 """Every call to a model passes here: it must fit the window and the cap, and it is counted."""
 
+import re
 from collections.abc import Generator
+from contextlib import closing
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.models.interface import Completion, Model, ModelEvent, Prompt, Usage, prompt_tokens
+from selfmod.models.interface import (
+    Completion,
+    Model,
+    ModelEvent,
+    Prompt,
+    Text,
+    Usage,
+    prompt_tokens,
+)
+
+_LOOP = re.compile(r"^(#[^\n]*[a-z][^\n]*\n)\1{5}", re.MULTILINE)
 
 
 class Meter:
@@ -19,14 +31,31 @@ class Meter:
         self._require_room(prompt)
         self._require_funds(prompt)
         try:
-            completion = yield from self.model.complete(prompt)
+            completion = yield from self._unless_looping(prompt)
         except (KeyboardInterrupt, GeneratorExit):
-            # The prompt is charged for, though no count comes back.
-            cost = self.model.most_cost(prompt)
-            self.calls.append(Usage(prompt_tokens(prompt), cost=cost, estimated=True))
+            self.calls.append(self._unfinished(prompt))
             raise
         self.calls.append(completion.usage)
         return completion
+
+    def _unless_looping(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
+        """A small model that starts repeating a comment goes on to its limit, for minutes."""
+        text = ""
+        with closing(self.model.complete(prompt)) as events:
+            while not _LOOP.search(text):
+                try:
+                    event = next(events)
+                except StopIteration as end:
+                    completion: Completion = end.value
+                    return completion
+                if isinstance(event, Text) and self.model.traits.stays_local:
+                    text = text[-1_500:] + event.text[-500:]
+                yield event
+        return Completion(text, "cut", self._unfinished(prompt))
+
+    def _unfinished(self, prompt: Prompt) -> Usage:
+        """The prompt is charged for, though no count comes back."""
+        return Usage(prompt_tokens(prompt), cost=self.model.most_cost(prompt), estimated=True)
 
     def _require_room(self, prompt: Prompt) -> None:
         traits = self.model.traits

@@ -62,15 +62,16 @@ def test_a_stale_pending_proposal_is_rebuilt(program):
 
 
 def test_new_run_and_log(home):
-    assert selfmod("new", "home").returncode == 0
-    assert selfmod("run", "home", "add_grocery", "Trader Joe's", "--tea").stdout == ""
-    assert selfmod("run", "home", "search", "joe").stdout == "Trader Joe's --tea\n"
+    assert selfmod("new", "home", "--seed", "expenses").returncode == 0
+    words = "2025-01-05", "4.50", "food", "Trader Joe's", "--tea"
+    assert selfmod("run", "home", "spend", *words).stdout == ""
+    assert selfmod("run", "home", "total").stdout == "4.50\n"
     assert git(home / "runs" / "home", "log", "--format=%s").splitlines() == [
-        'run add_grocery "Trader Joe\'s" --tea',
-        "Start from the assistant seed",
+        'run spend 2025-01-05 4.50 food "Trader Joe\'s" --tea',
+        "Start from the expenses seed",
     ]
     log = selfmod("log", "home").stdout
-    assert '+ groceries: "Trader Joe\'s --tea"' in log and "Selfmod-" not in log
+    assert 'what="Trader Joe\'s --tea"' in log and "Selfmod-" not in log
     assert selfmod("new", "home").returncode == 2
     assert "Trader" in (home / "runs" / "home" / "program.py").read_text()
 

@@ -240,3 +240,14 @@ def test_a_lone_surrogate_is_stored_exactly(chat, written):
 def test_a_rewrite_may_not_scramble_what_it_keeps(chat_with, source, old, new):
     source = f"# Mine.\n\n{source}\n"
     assert "would lose" in chat_with(source).say(source.replace(old, new)).error
+
+
+def test_a_missing_item_is_pointed_out_where_it_is(chat):
+    chat.say('groceries.remove("call dentist")', "todos.pop()", request="I rang the dentist")
+    assert 'todos[0] is "call dentist"' in chat.causes[0]
+
+
+def test_a_local_model_that_loops_is_stopped(chat_with):
+    chat = chat_with(stays_local=True)
+    chat.say("# I cannot guess.\n" * 10, ADD_EGGS)
+    assert ("cut off" in chat.causes[0], chat.text) == (True, WITH_EGGS)
