@@ -24,7 +24,7 @@ def shopping() -> None:
     print(*groceries or ["Nothing to buy."], sep="\n")
 
 
-def note(fact: str) -> None:
+def remember(fact: str) -> None:
     """Keep a fact about a person or a thing."""
     notes.append(fact)
 

@@ -10,14 +10,6 @@ HUB_HOME = os.environ.get("HF_HOME") or str(REAL_CACHE / "huggingface")
 SCRUBBED = ("ANTHROPIC_", "SELFMOD_", "XDG_", "GIT_", "NO_COLOR", "FORCE_COLOR", "EDITOR", "VISUAL")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Tests that run a real model share one worker, so that only one model runs at a time."""
-    for item in items:
-        if "_real" in item.path.name:
-            item.add_marker(pytest.mark.xdist_group("real model"))
-
-
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """No test sees the user's keys, settings or programs, or can reach the real API."""

@@ -15,7 +15,7 @@ from selfmod.source.outline import Outline
 # For each seed: commands that change data, then commands and what they print afterwards.
 TOURS = {
     "assistant": (
-        ["note Jo likes green tea", "note the teapot leaks"],
+        ["remember Jo likes green tea", "remember the teapot leaks"],
         {
             "show": "groceries: []\ntodos: []\nmoney: []\nnotes: ['Jo likes green tea', 'the teapot leaks']\n",
             "shopping": "Nothing to buy.\n",

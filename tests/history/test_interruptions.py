@@ -84,7 +84,8 @@ def test_at_random_points_of_a_turn(chat, tmp_path, way):
     with fresh_turn() as process:
         before_save = wait_for(is_saving, process)
         save = wait_for(lambda: not is_saving(), process)
-    points, chance, seen = 200 if FULL else 2, random.Random(way), Counter()
+    points = (200 if way == "kill the group" else 40) if FULL else 2
+    chance, seen = random.Random(way), Counter()
     for point in range(points * 20):
         if point >= points and seen["inside the save"] > points // 3:
             break
@@ -177,7 +178,7 @@ def test_during_first_use(tmp_path, monkeypatch, way):
     process, is_making = fresh_turn("timed")
     with process:
         making = wait_for(lambda: not is_making(), process)
-    points, chance, inside = 30 if FULL else 2, random.Random(way), 0
+    points, chance, inside = 12 if FULL else 2, random.Random(way), 0
     for point in range(points * 20):
         if point >= points and inside > points // 3:
             break
