@@ -24,6 +24,7 @@ class Layout:
         self.base = base
         self._splices: list[_Splice] = []
         self._imports: dict[str, str] = {}
+        self._removed: set[str] = set()
 
     def replace(self, span: Span, text: str, literal_names: set[str] | None = None) -> None:
         """`literal_names` vouches that a large literal stays one, adding only those names."""
@@ -38,6 +39,7 @@ class Layout:
             below = re.compile(r"\n*" if spaced else r"\n?").match(text, end)
             end = below.end() if below else end
         self.replace((start, end), "")
+        self._removed.add(statement.name)
 
     def add_import(self, line: str) -> None:
         self._imports[line] = line
@@ -60,7 +62,7 @@ class Layout:
 
     def add_class(self, source: str, needs: set[str]) -> None:
         """Above the data, which may come to hold its instances."""
-        needed = [each for each in self.base.statements if each.name in needs]
+        needed = [each for each in self.base.statements if each.name in needs - self._removed]
         if needed := [each for each in needed if each.kind in ("class", "computed")]:
             self.add_after(needed[-1], source, 2)
         else:
@@ -68,7 +70,9 @@ class Layout:
 
     def add_data(self, source: str, needs: set[str]) -> None:
         classes = [each for each in self.base.of_kind("class") if each.name in needs]
-        data = [each for each in self.base.data.values() if each.start < self._entry_start()]
+        entry = self._entry_start()
+        data = [each for each in self.base.data.values() if each.start < entry]
+        data = [each for each in data if each.name not in self._removed]
         if last := max(classes + data[-1:], key=lambda each: each.start, default=None):
             self.add_after(last, source, 2 if last.kind == "class" else 1)
         else:

@@ -279,3 +279,8 @@ def test_equal_counts_under_other_keys_are_no_rename(chat_with):
         'del stock["milk"]\nstock["eggs"] = 1'
     )
     assert outcome.changes == ('- stock["milk"]: 1', '+ stock["eggs"]: 1')
+
+
+def test_a_name_is_added_as_the_last_one_goes(chat):
+    assert chat.say('del todos\ncity = "Oslo"').changes[-1] == '+ city: "Oslo"'
+    assert (chat.value("city"), callable(chat.value("count"))) == ("Oslo", True)

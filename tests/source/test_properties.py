@@ -26,7 +26,7 @@ seeded = settings(
 
 
 def comments(text):
-    return set(re.findall(r"# (c[\d.e-]+ ,\]'|about \w+|beside \w+)", text))
+    return set(re.findall(r"# ?(c[\d.e-]+ ,\]'|about \w+|beside \w+)", text))
 
 
 @seeded
