@@ -31,7 +31,7 @@ def count():
 if __name__ == "__main__":
     globals()[sys.argv[1]]()
 """
-ITEMS = "eggs", "tea", "lemons", "flour", "butter", "onions"
+ITEMS = "eggs", "tea", "lemons", "flour"
 
 
 def later_turn(home: Path, reply_format: ReplyFormat) -> float:
