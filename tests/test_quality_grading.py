@@ -16,7 +16,13 @@ from trial import try_case
 
 from selfmod.program.runner import Runner
 
-CASES = [case for half in HALVES for case in cases(half)]
+# Tests go by these labels, so that running them shows no held-out request.
+LABELLED = {
+    f"{half}-{at}-{case.program}-{case.kind}": case
+    for half in HALVES
+    for at, case in enumerate(cases(half))
+}
+CASES = list(LABELLED.values())
 
 
 def graded(request, reply):
@@ -35,16 +41,16 @@ def test_the_halves_cover_the_same_ground_and_share_no_request():
 @pytest.mark.parametrize("program", sorted({case.program for case in CASES}))
 def test_doing_nothing_passes_no_case(program, tmp_path):
     data = Runner(tmp_path / "program.py").load(programs.source(program).encode()).data
-    own = [case for case in CASES if case.program == program]
-    assert [case.request for case in own if grade(case, data, data, "").is_right] == []
+    own = {label: case for label, case in LABELLED.items() if case.program == program}
+    assert [label for label, case in own.items() if grade(case, data, data, "").is_right] == []
 
 
 @pytest.mark.parametrize(
-    "case",
-    CASES if os.environ.get("FULL_TESTS") == "1" else cases("held-out"),
-    ids=lambda case: case.request,
+    "label",
+    [each for each in LABELLED if os.environ.get("FULL_TESTS") == "1" or "held-out" in each],
 )
-def test_every_case_can_be_passed(case):
+def test_every_case_can_be_passed(label):
+    case = LABELLED[label]
     result = graded(case.request, f"```python\n{case.solution}\n```")
     assert (result.faults, result.lost) == ([], [])
 

@@ -1,4 +1,7 @@
-"""The requests, read from cases/PROGRAM.toml."""
+"""The requests, read from cases/HALF/PROGRAM.toml.
+
+Whoever tunes the prompts, hints or seeds must not read cases/held-out/.
+"""
 
 import tomllib
 from dataclasses import dataclass, field
@@ -31,6 +34,6 @@ def cases(half: str) -> list[Case]:
     """Grouped by program, so that each prompt starts as the one before did."""
     return [
         Case(program=file.stem, **fields)
-        for file in sorted(Path(__file__).with_name("cases").glob("*.toml"))
-        for fields in tomllib.loads(file.read_text(encoding="utf-8"))[half]
+        for file in sorted((Path(__file__).with_name("cases") / half).glob("*.toml"))
+        for fields in tomllib.loads(file.read_text(encoding="utf-8"))["case"]
     ]
