@@ -11,9 +11,9 @@ from selfmod.models.interface import Completion, Text, Traits, Usage, prompt_tok
 from selfmod.program.session import Options, Session
 from selfmod.program.subject import Program
 from selfmod.turn.events import Retrying, follow
+from selfmod.turn.kinds import KINDS
 from selfmod.turn.meter import Meter
 from selfmod.turn.policy import Policy
-from selfmod.turn.proposal import KINDS
 
 HEADER = "# You are my assistant.\n# Never forget a birthday.\n"
 BASE = f"""{HEADER}

@@ -4,8 +4,8 @@ import argparse
 
 from selfmod import __version__
 from selfmod.text import dollars
+from selfmod.turn.kinds import KINDS
 
-_KINDS = ("instructions", "code", "loss", "effects")
 _PROGRAM = "a name, or the path of a Python file"
 _EXIT = (
     "Exit status: 0 saved or nothing to change, 1 failed or rejected, 2 wrong usage or set-up, "
@@ -114,7 +114,7 @@ def _turn_options(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="KIND,...",
-        help=f"approve those and also: {', '.join(_KINDS)}",
+        help=f"approve those and also: {', '.join(KINDS)}",
     )
     add(
         "--spending-cap",
@@ -132,8 +132,8 @@ def _retries(text: str) -> int:
 
 def _kinds(text: str) -> list[str]:
     kinds = [kind.strip() for kind in text.split(",")]
-    if not set(kinds) <= set(_KINDS):
-        raise argparse.ArgumentTypeError(f"the kinds are {', '.join(_KINDS)}")
+    if not set(kinds) <= set(KINDS):
+        raise argparse.ArgumentTypeError(f"the kinds are {', '.join(KINDS)}")
     return kinds
 
 

@@ -18,8 +18,8 @@ from selfmod.program.subject import Program
 from selfmod.sandbox.access import Access
 from selfmod.source.commands import UnknownCommand, entry_for
 from selfmod.source.toolcall import ToolCall
+from selfmod.turn.kinds import KINDS
 from selfmod.turn.policy import Policy
-from selfmod.turn.proposal import KINDS
 from selfmod.turn.settle import settle
 
 

@@ -1,6 +1,7 @@
 """Loading and running a program in the sandbox, and reading what comes back."""
 
 import json
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from selfmod.program.confined.job import Job
 from selfmod.program.failures import failure
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access, Limits
+from selfmod.sandbox.child import Child
 from selfmod.sandbox.run import Result, Task, run_confined
 from selfmod.source import syntax
 from selfmod.source.commands import entry_for, loaded_part
@@ -21,6 +23,7 @@ from selfmod.source.outline import Outline
 from selfmod.source.toolcall import ToolCall
 from selfmod.source.values import Data, Value, decode
 
+_WORKER = "selfmod.program.confined.worker"
 Step = Edit | ToolCall
 Route = tuple[str, list[tuple[Value, Value]]]  # a name, then each key or index before and after
 
@@ -44,6 +47,12 @@ class Runner:
         self.grants = Access()
         self.unconfined = ""  # why there is no confinement; known from the first load on
         self._has_run = False
+        self._started: deque[Child] = deque()
+
+    def get_ready(self) -> None:
+        """Start the processes that an edit takes: to load, to run it, and to load the result."""
+        while len(self._started) < (2 if self._has_run else 3):
+            self._started.append(Child(_WORKER, Access()))
 
     def load(
         self, content: bytes, outline: Outline | None = None, known: Run | None = None
@@ -124,8 +133,9 @@ class Runner:
         limits = Limits.for_size(len(outline.text), granted=bool(access))
         product = files.BYTECODE_FILE if job.report_loaded else ""
         result = run_confined(
-            Task("selfmod.program.confined.worker", given, limits, access, trusted, product),
+            Task(_WORKER, given, limits, access, trusted, product),
             None if self._has_run else self._during_first_run,
+            self._started.popleft() if self._started and not access else None,
         )
         if result.unconfined and not trusted:
             raise Unusable(f"Confinement has stopped working: {result.unconfined}.")

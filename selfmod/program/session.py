@@ -38,6 +38,7 @@ class Session:
         self._builder: Builder | None = None
 
     def catch_up(self) -> Version:
+        self.program.runner.get_ready()
         version, traits = self.program.current(), self.meter.model.traits
         if is_local_only(version.outline) and not traits.stays_local:
             raise SetupError(

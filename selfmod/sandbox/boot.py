@@ -1,16 +1,17 @@
-"""The child process: set limits, prepare the task, confine itself, test that, then run it.
+"""The child process: await a task, set limits, prepare it, confine itself, test that, and run it.
 
 It runs as a script, with nothing but the standard library and this package on its path.
 """
 
 import _socket
+import ctypes
 import importlib
 import json
 import os
 import resource
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 _PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 22, 38
 _SECCOMP_MODE_FILTER = 2
@@ -20,6 +21,9 @@ _SIGKILL = 9
 
 def main() -> None:
     settings = json.loads(sys.argv[1])
+    _find_package()
+    task = importlib.import_module(settings["task"])
+    settings |= json.loads(sys.stdin.buffer.read() or _abandoned(settings["canary"]))
     _limit(resource.RLIMIT_AS, settings["memory"])
     _limit(resource.RLIMIT_CPU, settings["seconds"] + 2, grace=1)
     _limit(resource.RLIMIT_CORE, 0)
@@ -30,13 +34,20 @@ def main() -> None:
         while line:
             line = line[os.write(settings["report"], line) :]
 
-    _find_package()
-    run = importlib.import_module(settings["task"]).prepare(report)
+    run = task.prepare(report)
     _limit(resource.RLIMIT_FSIZE, settings["file_bytes"])
     problem = settings["problem"] or _confine(settings) or _self_test(settings)
     report("confinement", problem)
     if not problem or settings["trusted"]:
         run()
+    os._exit(0)
+
+
+def _abandoned(canary: str) -> NoReturn:
+    """The parent died before it gave a task, and cannot remove the folder."""
+    import shutil
+
+    shutil.rmtree(os.path.dirname(canary), ignore_errors=True)
     os._exit(0)
 
 
@@ -61,7 +72,6 @@ def _limit(which: int, amount: int, grace: int = 0) -> None:
 def _confine(settings: dict[str, Any]) -> str:
     if "ruleset" not in settings:
         return ""
-    import ctypes
 
     class Program(ctypes.Structure):
         _fields_ = (("length", ctypes.c_ushort), ("filter", ctypes.c_char_p))

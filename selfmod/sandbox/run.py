@@ -1,24 +1,17 @@
-"""Starting a confined child, and holding it to its limits."""
+"""Running a task in a confined child, and holding it to its limits."""
 
-import json
 import os
 import selectors
 import signal
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 from selfmod.errors import SelfmodError
-from selfmod.sandbox.access import MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Access, Limits
-
-_BOOT = Path(__file__).with_name("boot.py")
-_INHERITED = ("TZ", "LD_LIBRARY_PATH")
+from selfmod.sandbox.access import MAX_OUTPUT_BYTES, Access, Limits
+from selfmod.sandbox.child import Child, kill
 
 
 @dataclass(frozen=True)
@@ -48,26 +41,23 @@ class Result:
     product: bytes
 
 
-def run_confined(task: Task, meanwhile: Callable[[], object] | None = None) -> Result:
-    """`meanwhile` is work for this process to do while the child starts."""
-    with ExitStack() as stack:
-        root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="selfmod-")))
-        folder, canary = root / "task", root / "canary"
-        folder.mkdir()
-        canary.touch()
+def run_confined(
+    task: Task, meanwhile: Callable[[], object] | None = None, started: Child | None = None
+) -> Result:
+    """`meanwhile` is work for this process to do. `started` has the task's module and access."""
+    is_alive = started is not None and started.process.poll() is None and started.folder.is_dir()
+    child = started if started and is_alive else Child(task.module, task.access)
+    with closing(child):
         for name, content in task.files.items():
-            (folder / name).write_bytes(content)
-        reader, writer = os.pipe()
-        stack.callback(os.close, reader)
-        try:
-            child = stack.enter_context(_start(task, folder, canary, writer))
-        finally:
-            os.close(writer)
-        stack.callback(_kill, child)
+            (child.folder / name).write_bytes(content)
+        limits = task.limits
+        child.begin(
+            {"memory": limits.memory_bytes, "seconds": limits.seconds, "trusted": task.trusted}
+        )
         if meanwhile:
             meanwhile()
-        output, raw_report, stopped = _collect(child, reader, task.limits)
-        product = folder / task.product
+        output, raw_report, stopped = _collect(child.process, child.report, limits)
+        product = child.folder / task.product
         made = product.read_bytes() if product.is_file() else b""
     report = _read_report(raw_report)
     text = output.decode(errors="replace")
@@ -75,63 +65,6 @@ def run_confined(task: Task, meanwhile: Callable[[], object] | None = None) -> R
         cause = text.strip().rpartition("\n")[2] or stopped
         raise SelfmodError(f"The process that runs programs did not start: {cause}")
     return Result(text, report, stopped, report.get("confinement", ""), made)
-
-
-def _start(task: Task, folder: Path, canary: Path, report: int) -> "subprocess.Popen[bytes]":
-    settings: dict[str, Any] = {
-        "task": task.module,
-        "report": report,
-        "canary": str(canary),
-        "memory": task.limits.memory_bytes,
-        "seconds": task.limits.seconds,
-        "file_bytes": MAX_FILE_BYTES if task.access.folders else 0,
-        "network": task.access.network,
-        "trusted": task.trusted,
-        "problem": "",
-    }
-    passed = (*_INHERITED, *task.access.variables)
-    environment = {name: os.environ[name] for name in passed if name in os.environ}
-    # A fixed hash seed gives sets one order, so that an edit run again does the same.
-    environment |= {"PYTHONHASHSEED": "0", "MALLOC_ARENA_MAX": "1"}
-    with ExitStack() as stack:
-        wrapper = _confinement(task.access, folder, settings, stack)
-        python = [sys.executable, "-S", "-P", "-X", "utf8"]
-        return subprocess.Popen(
-            [*wrapper, *python, str(_BOOT), json.dumps(settings)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            cwd=folder,
-            env=environment,
-            pass_fds=[settings[key] for key in ("report", "ruleset") if key in settings],
-            start_new_session=True,
-        )
-
-
-def _confinement(
-    access: Access, folder: Path, settings: dict[str, Any], stack: ExitStack
-) -> list[str]:
-    """Add this system's means to `settings`, and return any command to run the child under."""
-    system: str = sys.platform
-    if system == "linux":
-        from selfmod.sandbox import linux
-
-        try:
-            settings["filter"] = linux.system_call_filter(
-                bool(access.folders), access.network
-            ).hex()
-            settings["ruleset"] = stack.enter_context(linux.ruleset(access)).fileno()
-        except OSError as error:
-            settings["problem"] = f"this system does not offer Landlock and seccomp ({error})"
-        return []
-    if system == "darwin":
-        from selfmod.sandbox import macos
-
-        command = macos.wrapper(access, str(_BOOT.parent.parent), str(folder))
-        settings["problem"] = macos.problem(command)
-        return [] if settings["problem"] else command
-    settings["problem"] = f"selfmod cannot confine code on {system}"
-    return []
 
 
 def _collect(
@@ -158,19 +91,13 @@ def _collect(
                 stopped = f"its data grew past the size limit of {limits.report_bytes // 10**6} MB"
             elif time.monotonic() >= deadline:
                 stopped = too_slow
-    _kill(child)
+    kill(child)
     status = child.wait()
     if status == -signal.SIGXCPU:
         stopped = too_slow
     elif not stopped and status < 0 and status != -signal.SIGKILL:
         stopped = f"it crashed ({signal.strsignal(-status)})"
     return received[output], received[report], stopped
-
-
-def _kill(child: "subprocess.Popen[bytes]") -> None:
-    if child.returncode is None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
 
 
 def _read_report(raw: bytearray) -> dict[str, str]:

@@ -10,6 +10,7 @@ SEQUENCES = frozenset({"list", "tuple"})
 SETS = frozenset({"set", "frozenset"})
 MAPPINGS = frozenset({"dict", "record"})
 COLLECTIONS = SEQUENCES | SETS | MAPPINGS
+_BATCH = 200  # items parsed at once: their JSON takes more memory than their values
 _SPELLED = frozenset(
     {"bytes", "complex", "Decimal", "date", "time", "datetime", "timedelta", "member"}
 )
@@ -63,8 +64,10 @@ def decode(wire: str, earlier: tuple[str, Value] | None = None) -> Value:
     fresh = [text for text in texts if text not in known]
     decoder = _Decoder()
     try:
-        nodes = json.loads(f"[{','.join(fresh)}]")
-        known.update(zip(fresh, [decoder.read(node, 1) for node in nodes], strict=True))
+        for start in range(0, len(fresh), _BATCH):
+            batch = fresh[start : start + _BATCH]
+            nodes = json.loads(f"[{','.join(batch)}]")
+            known.update(zip(batch, [decoder.read(node, 1) for node in nodes], strict=True))
         if not texts:
             return decoder.read(json.loads(shell), 0)
         return decoder.collection(json.loads(shell), [known[text] for text in texts], 1)

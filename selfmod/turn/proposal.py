@@ -6,7 +6,6 @@ from typing import Literal
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.models.interface import Usage
 
-KINDS = ("instructions", "code", "loss", "effects")
 Status = Literal["saved", "unchanged", "rejected", "pending", "failed"]
 
 

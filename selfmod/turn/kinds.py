@@ -1,0 +1,3 @@
+"""The kinds of change that `--yes` alone does not approve."""
+
+KINDS = ("instructions", "code", "loss", "effects")
