@@ -76,6 +76,8 @@ class ScriptedPerson:
         decision = self.decisions.popleft()
         return decision() if callable(decision) else decision
 
+    chooses = decide
+
 
 class Chat:
     def __init__(self, path, source=None, reply_format="auto", **traits):

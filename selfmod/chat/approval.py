@@ -13,11 +13,12 @@ from pathlib import Path
 from prompt_toolkit import PromptSession
 from prompt_toolkit.input.typeahead import clear_typeahead
 
-from selfmod.chat.display import show_lines
-from selfmod.chat.screen import Screen
+from selfmod.chat.screen import Screen, show_lines
+from selfmod.errors import SelfmodError
 from selfmod.history.lock import uninterrupted
 from selfmod.source.form import Form
 from selfmod.source.linediff import unified
+from selfmod.source.merge import Clash, Side
 from selfmod.turn.policy import Approve, Decision, Edited, Reject
 from selfmod.turn.proposal import Proposal
 
@@ -51,6 +52,23 @@ class TerminalPerson:
         self._screen.say(f"This would run with all your rights, because {problem}:", "warning")
         self._screen.code(code)
         return self.confirms("Run it?", default=False)
+
+    def chooses(self, clash: Clash) -> Side:
+        self.drop_typeahead()
+        self._screen.say(f"Both sides changed {clash.label}.", "warning")
+        for place, side in (("Here", clash.mine), ("There", clash.theirs)):
+            self._screen.say(f"{place}: {'removed' if side is None else ''}".strip(), "bold")
+            if side is not None:
+                self._screen.code(side)
+        while True:
+            answer = self._ask("Keep which? h here, t there, q quit: ")
+            match "q" if answer is None else answer.lower():
+                case "h" | "here":
+                    return "mine"
+                case "t" | "there":
+                    return "theirs"
+                case "q" | "quit":
+                    raise SelfmodError("The conflict was left open, so nothing changed.")
 
     def decide(self, proposal: Proposal) -> Decision:
         may_always = proposal.only_adds and not proposal.needs

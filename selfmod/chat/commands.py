@@ -1,12 +1,12 @@
 """The chat's slash commands."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
-from selfmod.chat.display import describe_usage, show_lines
+from selfmod.chat.display import describe_usage
 from selfmod.chat.screen import Screen
 from selfmod.errors import SetupError
-from selfmod.history.repository import Entry
 from selfmod.program.fixed_prompt import read_prompt
 from selfmod.program.session import Session
 from selfmod.text import count, dollars, shorten
@@ -19,30 +19,21 @@ Up recalls a request. Ctrl-C ends the turn, and Ctrl-D the chat."""
 
 @dataclass(frozen=True)
 class Command:
-    """`run` may return a request to put to the model."""
+    """`run` may return a request to put to the model, or an exit status.
+
+    `suggest` gives what may follow some words, each with a description.
+    """
 
     usage: str
     purpose: str
-    run: Callable[[Session, Screen, str], str | None]
+    run: Callable[[Session, Screen, str], str | int | None]
+    suggest: Callable[[Session, list[str]], Iterable[tuple[str, str]]] | None = None
 
 
-def _help(session: Session, screen: Screen, argument: str) -> None:
-    for command in COMMANDS.values():
-        screen.say(f"{command.usage:<20}{command.purpose}")
+def _help(commands: Iterable[Command], session: Session, screen: Screen, argument: str) -> None:
+    for command in commands:
+        screen.say(f"{command.usage:<22}{command.purpose}")
     screen.say(_KEYS, "faint")
-
-
-def _log(session: Session, screen: Screen, argument: str) -> None:
-    program = session.program
-    program.current()
-    for entry in reversed(program.file.repository.log(program.path, most=10)):
-        show_entry(screen, entry)
-
-
-def show_entry(screen: Screen, entry: Entry) -> None:
-    screen.say(f"{entry.commit[:7]}  {entry.time:%Y-%m-%d %H:%M}  {entry.subject}", "bold")
-    show_lines(screen, filter(None, entry.body.split("\n")))
-    screen.say("")
 
 
 def _context(session: Session, screen: Screen, argument: str) -> None:
@@ -88,15 +79,14 @@ def _quit(session: Session, screen: Screen, argument: str) -> None:
     raise EOFError
 
 
-COMMANDS = {
-    command.usage.split()[0]: command
-    for command in (
-        Command("/help", "show this", _help),
-        Command("/log", "the last ten versions", _log),
+def all_commands(others: Iterable[Command]) -> dict[str, Command]:
+    commands = [
+        *others,
         Command("/context", "what fills the prompt", _context),
         Command("/cost [CAP|off]", "what this chat has spent; set a cap in dollars", _cost),
         Command("/tidy", "ask the model to merge duplicates and drop dead commands", _tidy),
         Command("/always [on|off]", "save additions without asking", _always),
         Command("/quit", "end the chat", _quit),
-    )
-}
+    ]
+    commands.insert(0, Command("/help", "show this", partial(_help, commands)))
+    return {command.usage.split()[0]: command for command in commands}

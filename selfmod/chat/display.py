@@ -1,14 +1,12 @@
 """Showing a turn as it goes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from selfmod.chat.screen import Screen, Style
+from selfmod.chat.screen import Screen, show_lines
 from selfmod.models.interface import Notice, Progress, Text, Usage
 from selfmod.text import one_line, shorten
 from selfmod.turn.events import Delivered, Event, Proposed, Replied, Retrying, Steps, T, follow
 from selfmod.turn.proposal import Outcome, Proposal
-
-_SIGNS: dict[str, Style] = {"+": "added", "-": "removed", "~": "changed", "@": "faint"}
 
 
 class Display:
@@ -30,6 +28,20 @@ class Display:
         try:
             self.status.busy(Progress(activity))
             return follow(steps, self._show)
+        finally:
+            self.status.rest()
+
+    def quietly(self, steps: Steps[T], activity: str) -> T:
+        """For turns on a scratch copy, of which only the result matters."""
+
+        def show(event: Event) -> None:
+            if isinstance(event, Notice):
+                self.status.say(event.text, "warning")
+            self.status.busy(event if isinstance(event, Progress) else Progress(activity))
+
+        try:
+            show(Progress(activity))
+            return follow(steps, show)
         finally:
             self.status.rest()
 
@@ -85,11 +97,6 @@ class Display:
             self._summaries.say(said, "bold" if outcome.status == "pending" else "faint")
         if outcome.attempts:
             self.status.say(describe_usage(outcome.usage), "faint")
-
-
-def show_lines(screen: Screen, lines: Iterable[str]) -> None:
-    for line in lines:
-        screen.say(line, _SIGNS.get(line[:1], "plain"))
 
 
 def show_summary(screen: Screen, proposal: Proposal) -> None:

@@ -1,7 +1,7 @@
 """Reading requests from a terminal."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -9,39 +9,53 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from selfmod.chat.commands import COMMANDS
+from selfmod.chat.commands import Command
+from selfmod.errors import SelfmodError
+from selfmod.program.session import Session
+from selfmod.text import inert
 
 
 class _SlashCommands(Completer):
+    def __init__(self, session: Session, commands: Mapping[str, Command]) -> None:
+        self._session, self._commands = session, commands
+
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
-        typed = document.text_before_cursor
-        for name, command in COMMANDS.items():
-            if typed.startswith("/") and name.startswith(typed):
-                yield Completion(name, -len(typed), display_meta=command.purpose)
+        *earlier, typed = document.text_before_cursor.split(" ")
+        with suppress(SelfmodError, OSError):
+            for word, meaning in self._candidates(list(filter(None, earlier)), typed):
+                if word.startswith(typed):
+                    yield Completion(word, -len(typed), display_meta=inert(meaning))
+
+    def _candidates(self, earlier: list[str], typed: str) -> Iterator[tuple[str, str]]:
+        if not earlier and typed.startswith("/"):
+            yield from ((name, command.purpose) for name, command in self._commands.items())
+        elif earlier and (command := self._commands.get(earlier[0])) and command.suggest:
+            yield from command.suggest(self._session, earlier[1:])
 
 
 class _History(FileHistory):
-    def store_string(self, string: str) -> None:
-        try:
-            super().store_string(string)
-        except (OSError, UnicodeError):  # a full disk should not end the chat
-            return
+    def append_string(self, string: str) -> None:
+        if not string.lstrip().lower().startswith("/forget"):
+            with suppress(OSError, UnicodeError):  # a full disk should not end the chat
+                super().append_string(string)
 
 
-def keyboard(history: Path) -> Callable[[], str]:
-    """The reader raises EOFError on Ctrl-D and KeyboardInterrupt on Ctrl-C."""
+def read_request(session: Session, commands: Mapping[str, Command]) -> str:
+    """Raises EOFError on Ctrl-D and KeyboardInterrupt on Ctrl-C.
+
+    Earlier requests are read anew each time, so that nothing forgotten can be recalled.
+    """
     keys = KeyBindings()
 
     @keys.add("escape", "enter")
     def new_line(event: KeyPressEvent) -> None:
         event.current_buffer.insert_text("\n")
 
-    session: PromptSession[str] = PromptSession(
+    prompt: PromptSession[str] = PromptSession(
         [("bold", "> ")],
-        history=_History(history),
-        completer=_SlashCommands(),
+        history=_History(session.program.records.input_history()),
+        completer=_SlashCommands(session, commands),
         complete_while_typing=False,
-        reserve_space_for_menu=0,
         key_bindings=keys,
     )
-    return session.prompt
+    return prompt.prompt()

@@ -2,14 +2,16 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 
 from selfmod import __version__
-from selfmod.chat.commands import COMMANDS
+from selfmod.chat.commands import Command
 from selfmod.chat.display import Display
 from selfmod.chat.screen import Screen
 from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.history.state import unsettled
 from selfmod.program import grants
 from selfmod.program.session import Session
 from selfmod.program.subject import Program
@@ -25,6 +27,8 @@ def banner(session: Session, screen: Screen) -> None:
     screen.say(f"model       {traits.name} (the program {where} {traits.destination})")
     if program.runner.grants:
         screen.say(f"granted     {grants.describe(program.runner.grants)}")
+    if problem := unsettled(program.file.repository):
+        screen.say(problem, "warning")
     warn(program, screen)
 
 
@@ -41,49 +45,59 @@ def warn(program: Program, screen: Screen) -> None:
         )
 
 
-def talk(session: Session, display: Display, screen: Screen, read: Callable[[], str]) -> None:
-    """With a person at the terminal."""
-    screen.say("Type a request, or /help. Ctrl-D ends the chat.", "faint")
-    while True:
+@dataclass(frozen=True)
+class Chat:
+    session: Session
+    display: Display
+    screen: Screen
+    commands: Mapping[str, Command]
+
+    def talk(self) -> None:
+        """With a person at the terminal."""
+        from selfmod.chat.keyboard import read_request
+
+        self.screen.say("Type a request, or /help. Ctrl-D ends the chat.", "faint")
+        while True:
+            try:
+                self.screen.say("")
+                with suppress(SelfmodError, OSError):  # the next turn will report it
+                    self.session.warm()
+                request = read_request(self.session, self.commands).strip()
+                while request:
+                    _, request = self._handle(request)
+            except KeyboardInterrupt:
+                self.screen.say("Stopped. Ctrl-D ends the chat.", "faint")
+            except EOFError:
+                return
+
+    def read_piped(self) -> int:
+        """One request a line. The exit status is a failure's, else 3 if any is pending."""
+        statuses = set()
+        with suppress(EOFError):
+            for line in sys.stdin or ():
+                if request := line.removeprefix("\ufeff").strip():
+                    self.screen.say(f"> {request}", "bold")
+                    statuses.add(self._handle(request)[0])
+        return next((status for status in (2, 1, 3) if status in statuses), 0)
+
+    def _handle(self, request: str) -> tuple[int, str]:
+        """The exit status, and the comment if the person rejected a proposal with one."""
+        if request.lower() in ("exit", "quit", "/exit"):
+            raise EOFError
+        if slash := re.fullmatch(r"(/[a-zA-Z]*)(?:\s+(.*))?", request, re.DOTALL):
+            result = self._command(slash[1].lower(), slash[2] or "")
+            if not isinstance(result, str):
+                return result or 0, ""
+            request = result
+        outcome = self.display.follow(self.session.turn(request))
+        self.display.ended(outcome)
+        return outcome.exit_status, outcome.comment
+
+    def _command(self, name: str, argument: str) -> str | int | None:
         try:
-            screen.say("")
-            with suppress(SelfmodError, OSError):  # the next turn will report it
-                session.warm()
-            request = read().strip()
-            while request:
-                outcome = _handle(request, session, display, screen)
-                request = outcome.comment if outcome else ""
-        except KeyboardInterrupt:
-            screen.say("Stopped. Ctrl-D ends the chat.", "faint")
-        except EOFError:
-            return
-
-
-def read_piped(session: Session, display: Display, screen: Screen) -> int:
-    """One request a line. The exit status is a failure's, else 3 if any is pending."""
-    statuses = set()
-    with suppress(EOFError):
-        for line in sys.stdin or ():
-            if request := line.removeprefix("\ufeff").strip():
-                screen.say(f"> {request}", "bold")
-                outcome = _handle(request, session, display, screen)
-                statuses.add(outcome.exit_status if outcome else 0)
-    return next((status for status in (2, 1, 3) if status in statuses), 0)
-
-
-def _handle(request: str, session: Session, display: Display, screen: Screen) -> Outcome | None:
-    if request.lower() in ("exit", "quit", "/exit"):
-        raise EOFError
-    if slash := re.fullmatch(r"(/[a-zA-Z]*)(?:\s+(.*))?", request, re.DOTALL):
-        try:
-            if slash[1].lower() not in COMMANDS:
-                raise SetupError(f"There is no command {slash[1]}. /help lists them.")
-            request = COMMANDS[slash[1].lower()].run(session, screen, slash[2] or "") or ""
+            if name not in self.commands:
+                raise SetupError(f"There is no command {name}. /help lists them.")
+            return self.commands[name].run(self.session, self.screen, argument)
         except (SelfmodError, OSError) as error:
-            display.status.say(explain(error), "error")
-            return Outcome.of_error(error)
-        if not request:
-            return None
-    outcome = display.follow(session.turn(request))
-    display.ended(outcome)
-    return outcome
+            self.display.status.say(explain(error), "error")
+            return Outcome.of_error(error).exit_status

@@ -1,12 +1,20 @@
 """Where words go. Whatever is shown passes through `inert` first."""
 
 import sys
-from typing import Literal, Protocol, TextIO
+from collections.abc import Iterable
+from typing import IO, Literal, Protocol, TextIO
 
 from selfmod.models.interface import Progress
 from selfmod.text import inert
 
 Style = Literal["plain", "added", "removed", "changed", "note", "faint", "warning", "error", "bold"]
+_SIGNS: dict[str, Style] = {
+    "+": "added",
+    "-": "removed",
+    "~": "changed",
+    "@": "faint",
+    "!": "warning",
+}
 
 
 class Screen(Protocol):
@@ -23,7 +31,7 @@ class Screen(Protocol):
 class PlainScreen:
     """For pipes and files."""
 
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: IO[str]) -> None:
         self._stream = stream
         self._reported = ("", 0)
 
@@ -42,6 +50,16 @@ class PlainScreen:
 
     def rest(self) -> None:
         pass
+
+
+def style_of(line: str) -> Style:
+    """For a line of a summary or a diff."""
+    return _SIGNS.get(line[:1], "plain")
+
+
+def show_lines(screen: Screen, lines: Iterable[str]) -> None:
+    for line in lines:
+        screen.say(line, style_of(line))
 
 
 def screen_for(stream: TextIO) -> Screen:

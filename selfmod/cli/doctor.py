@@ -9,6 +9,7 @@ from pathlib import Path
 
 from selfmod import __version__, places
 from selfmod.chat.screen import screen_for
+from selfmod.cli.invocation import Invocation
 from selfmod.config import read_config
 from selfmod.errors import SelfmodError, explain
 from selfmod.history.git import git, require_git
@@ -16,14 +17,14 @@ from selfmod.models.choose import NoModel, choose_model
 from selfmod.program.runner import Runner
 
 
-def doctor(arguments: Namespace) -> int:
+def doctor(call: Invocation) -> int:
     screen = screen_for(sys.stdout)
     checks: dict[str, Callable[[], str]] = {
         "selfmod": lambda: f"{__version__} on Python {platform.python_version()}",
         "git": _git,
         "confinement": _confinement,
         "config": _config,
-        "model": lambda: _model(arguments),
+        "model": lambda: _model(call.arguments),
         "programs": lambda: str(places.runs_folder()),
         "records": lambda: str(places.data_folder()),
     }

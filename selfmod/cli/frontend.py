@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from selfmod.chat.display import Display
 from selfmod.chat.screen import Screen, person_is_present, screen_for
+from selfmod.models.interface import Model
 
 if TYPE_CHECKING:
     from selfmod.chat.approval import TerminalPerson
@@ -32,3 +33,8 @@ class Frontend:
         """Standard output is left to the caller, and nobody is asked."""
         status = screen_for(sys.stderr)
         return cls(status, Display(None, None, status), None)
+
+    def fetch(self, model: Model) -> None:
+        if notice := model.download_notice():
+            self.display.status.say(notice)
+            self.display.follow(model.prepare(), "Fetching the model")

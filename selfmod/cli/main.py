@@ -1,7 +1,6 @@
 """The `selfmod` command."""
 
 import gc
-import importlib
 import io
 import os
 import sys
@@ -10,7 +9,6 @@ from selfmod.cli.parser import parse
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.text import inert
 
-_MODULES = {"chat": "turns", "ask": "turns", "pending": "pending", "doctor": "doctor"}
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
@@ -24,9 +22,10 @@ def main() -> int:
         arguments = parse(sys.argv[1:])
         if os.name != "posix":
             raise SetupError("selfmod runs on Linux and macOS. On Windows, use WSL.")
-        module = _MODULES.get(arguments.subcommand, "programs")
-        command = getattr(importlib.import_module(f"selfmod.cli.{module}"), arguments.subcommand)
-        status: int = command(arguments)
+        from selfmod.cli.invocation import Invocation
+
+        status = Invocation(arguments).carry_out()
+        sys.stdout.flush()
         gc.freeze()  # spares the interpreter a last scan as it exits
         return status
     except BrokenPipeError:

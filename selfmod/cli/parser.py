@@ -1,12 +1,16 @@
 """The command line's grammar. It imports nothing heavy, so that --help is instant."""
 
 import argparse
+from collections.abc import Callable
+from itertools import takewhile
 
 from selfmod import __version__
 from selfmod.text import dollars
 from selfmod.turn.kinds import KINDS
 
 _PROGRAM = "a name, or the path of a Python file"
+_VERSION = "a number, a hash or a date"
+_Maker = Callable[..., argparse.ArgumentParser]
 _EXIT = (
     "Exit status: 0 saved or nothing to change, 1 failed or rejected, 2 wrong usage or set-up, "
     "3 pending."
@@ -19,10 +23,31 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         arguments[0][:1] == "-" and arguments[0] not in ("-h", "--help", "--version")
     ):
         arguments = ["chat", *arguments]
-    return build_parser().parse_args(arguments)
+    parser, commands = _build()
+    if arguments[0] not in commands:
+        return parser.parse_args(arguments)
+    name, *words = arguments
+    if name == "run":
+        return commands[name].parse_args(_with_at_first(words))
+    if "--" in words:
+        return commands[name].parse_args(words)
+    return commands[name].parse_intermixed_args(words)
 
 
-def build_parser() -> argparse.ArgumentParser:
+def _with_at_first(words: list[str]) -> list[str]:
+    """`--at` is selfmod's wherever it stands before a `--`. Every other word is the command's."""
+    for at, word in enumerate(takewhile(lambda word: word != "--", words)):
+        if word.partition("=")[0] == "--at":
+            end = at + (1 if "=" in word else 2)
+            return [*words[at:end], *words[:at], *words[end:]] if end <= len(words) else [word]
+    return words
+
+
+def subcommands() -> dict[str, argparse.ArgumentParser]:
+    return _build()[1]
+
+
+def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser(
         prog="selfmod",
         description="An assistant whose whole memory is one Python program, kept in git. "
@@ -33,44 +58,64 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"selfmod {__version__}")
     commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", required=True)
 
-    def command(name: str, purpose: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+    def command(name: str, purpose: str, takes_program: bool = True) -> argparse.ArgumentParser:
+        made = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        made.set_defaults(subcommand=name)
+        if takes_program:
+            made.add_argument("program", metavar="PROGRAM", help=_PROGRAM)
+        return made
 
-    chat = command("chat", "talk to a program; piped input is one request a line")
+    _add_turns(command)
+    _add_programs(command)
+    _add_history(command)
+    _model_options(command("doctor", "check git, confinement and the choice of model", False))
+    return parser, dict(commands.choices)
+
+
+def _add_turns(command: _Maker) -> None:
+    chat = command("chat", "talk to a program; piped input is one request a line", False)
     chat.add_argument("program", metavar="PROGRAM", nargs="?", default="assistant", help=_PROGRAM)
-    _turn_options(chat)
-
     ask = command("ask", "make one request")
-    ask.add_argument("program", metavar="PROGRAM", help=_PROGRAM)
     ask.add_argument("request", metavar="REQUEST")
-    _turn_options(ask)
-    ask.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    for each in (chat, ask):
+        _turn_options(each)
+        _approval_options(each)
+    _json_option(ask)
 
+    pending = command(
+        "pending", "list the proposals that wait for a person, or decide on one", False
+    )
+    pending.add_argument("action", nargs="?", choices=("approve", "reject"))
+    pending.add_argument("id", metavar="ID", nargs="?")
+
+
+def _add_programs(command: _Maker) -> None:
     run = command("run", "run one of a program's commands, with no model, and save what it changes")
-    run.add_argument("program", metavar="PROGRAM", help=_PROGRAM)
     run.add_argument("command", metavar="COMMAND", nargs="?", default="", help="omit to list them")
     run.add_argument("arguments", metavar="ARG", nargs=argparse.REMAINDER).required = False
+    run.add_argument("--at", metavar="VERSION", help="run it as it was then, and save nothing")
 
-    new = command("new", "start a program")
-    new.add_argument("program", metavar="PROGRAM", help=_PROGRAM)
-    new.add_argument(
+    start = command("new", "start a program").add_mutually_exclusive_group()
+    start.add_argument(
         "--seed",
         metavar="NAME",
         default="assistant",
         help="assistant (the default), blank, expenses or portfolio",
     )
+    start.add_argument(
+        "--from", dest="source", metavar="PROGRAM[@VERSION]", help="fork that, with its history"
+    )
 
-    log = command("log", "list a program's versions, newest first")
-    log.add_argument("program", metavar="PROGRAM", help=_PROGRAM)
-
-    pending = command("pending", "list the proposals that wait for a person, or decide on one")
-    pending.add_argument("action", nargs="?", choices=("approve", "reject"))
-    pending.add_argument("id", metavar="ID", nargs="?")
+    test = command("test", "run a program's own tests, and its scenarios against a model")
+    test.add_argument(
+        "--runs", type=_whole, default=3, metavar="N", help="of each scenario (default: 3)"
+    )
+    _turn_options(test)
+    _json_option(test)
 
     grant = command(
         "grant", "let a program's commands reach outside; with no option, list its grants"
     )
-    grant.add_argument("program", metavar="PROGRAM", help=_PROGRAM)
     grant.add_argument(
         "--folder", metavar="DIR", action="append", default=[], help="to read and write"
     )
@@ -86,8 +131,43 @@ def build_parser() -> argparse.ArgumentParser:
         "--revoke", action="store_true", help="take these back, or all if none is named"
     )
 
-    _model_options(command("doctor", "check git, confinement and the choice of model"))
-    return parser
+
+def _add_history(command: _Maker) -> None:
+    log = command("log", "list a program's versions, newest first")
+    log.add_argument("--fact", metavar="TEXT", help="only the changes that mention this")
+    form = log.add_mutually_exclusive_group()
+    form.add_argument("--html", metavar="FILE", help="write a timeline as one web page")
+    _json_option(form)
+
+    show = command("show", "show what a version changed")
+    show.add_argument(
+        "version", metavar="VERSION", nargs="?", help=f"{_VERSION} (default: the last)"
+    )
+    show.add_argument("--file", action="store_true", help="print the file as it was instead")
+
+    replay = command("replay", "step through the history, or with --model put its requests to that")
+    replay.add_argument("version", metavar="VERSION", nargs="?", help=f"to start at: {_VERSION}")
+    _turn_options(replay)
+
+    undo = command("undo", "take back one version, as a new version")
+    undo.add_argument(
+        "version", metavar="VERSION", nargs="?", help=f"{_VERSION} (default: the last)"
+    )
+    undo.add_argument("--to", metavar="VERSION", help="take back everything after this one")
+
+    sync = command("sync", "exchange versions with a git remote, merging by fact")
+    sync.add_argument(
+        "remote", metavar="REMOTE", nargs="?", help="a name, URL or path; the first is remembered"
+    )
+
+    forget = command("forget", "erase some text from a program and its whole history")
+    forget.add_argument("text", metavar="TEXT")
+    for each in (undo, sync, forget):
+        _approval_options(each)
+
+
+def _json_option(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
 
 def _model_options(parser: argparse.ArgumentParser) -> None:
@@ -106,7 +186,17 @@ def _turn_options(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="ask for statements or the whole file (default: either)",
     )
-    add("--retries", type=_retries, default=3, metavar="N", help="after a reply fails (default: 3)")
+    add("--retries", type=_whole, default=3, metavar="N", help="after a reply fails (default: 3)")
+    add(
+        "--spending-cap",
+        type=_dollars,
+        metavar="DOLLARS",
+        help="make no call that could take this run's cost past it",
+    )
+
+
+def _approval_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--yes", action="store_true", help="approve meant changes of data, and new commands")
     add(
         "--allow",
@@ -116,15 +206,9 @@ def _turn_options(parser: argparse.ArgumentParser) -> None:
         metavar="KIND,...",
         help=f"approve those and also: {', '.join(KINDS)}",
     )
-    add(
-        "--spending-cap",
-        type=_dollars,
-        metavar="DOLLARS",
-        help="make no call that could take this run's cost past it",
-    )
 
 
-def _retries(text: str) -> int:
+def _whole(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError("give a whole number, 0 or more")
     return int(text)

@@ -1,10 +1,10 @@
 """`pending`."""
 
-from argparse import Namespace
-
 from selfmod.chat.display import show_summary
 from selfmod.chat.screen import Screen
+from selfmod.cli.changing import sync_with
 from selfmod.cli.frontend import Frontend
+from selfmod.cli.invocation import Invocation
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.program import pending as store
 from selfmod.program.rebuild import CannotRebuild
@@ -13,8 +13,8 @@ from selfmod.turn.policy import Policy
 from selfmod.turn.settle import settle
 
 
-def pending(arguments: Namespace) -> int:
-    front = Frontend.open()
+def pending(call: Invocation) -> int:
+    arguments, front = call.arguments, call.front
     if not arguments.action:
         _list(front.screen)
         return 0
@@ -45,6 +45,11 @@ def _list(screen: Screen) -> None:
 
 def _approve(entry: store.Pending, front: Frontend) -> int:
     program, proposal = Program(entry.program), entry.proposal
+    if proposal.remote:
+        status = sync_with(program, proposal.remote, Policy(approved=proposal), front)
+        if not status:
+            store.remove(entry.id)
+        return status
     if program.current().content == proposal.content != proposal.base and not proposal.is_effect:
         store.remove(entry.id)
         front.screen.say("The program already has this change. Nothing changed.")

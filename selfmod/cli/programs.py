@@ -1,70 +1,98 @@
-"""`new`, `run`, `log` and `grant`: the commands that need no model."""
+"""`new`, `run` and `grant`."""
 
 import re
 import shlex
 import sys
 from argparse import Namespace
+from pathlib import Path
 
 from selfmod.chat import loop
-from selfmod.chat.commands import show_entry
 from selfmod.chat.display import Display
-from selfmod.chat.screen import screen_for
-from selfmod.errors import SetupError
-from selfmod.history.git import require_git
-from selfmod.history.repository import Repository
+from selfmod.chat.screen import Screen, screen_for
+from selfmod.cli.invocation import Invocation, open_history
+from selfmod.errors import SelfmodError, SetupError
 from selfmod.program import grants
-from selfmod.program.locate import create, existing
+from selfmod.program.apply import changed_names, without_reorders
+from selfmod.program.locate import create, existing, new_path, path_of
 from selfmod.program.subject import Program
+from selfmod.program.version import Version
 from selfmod.sandbox.access import Access
 from selfmod.source.commands import UnknownCommand, entry_for
 from selfmod.source.toolcall import ToolCall
+from selfmod.timeline.fork import fork
+from selfmod.timeline.loading import Loader
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.policy import Policy
 from selfmod.turn.settle import settle
 
 
-def new(arguments: Namespace) -> int:
-    path = create(arguments.program, arguments.seed)
+def new(call: Invocation) -> int:
+    arguments = call.arguments
+    if arguments.source is None:
+        path = create(arguments.program, arguments.seed)
+    else:
+        path = _fork(call, arguments.source)
     screen = screen_for(sys.stdout)
     screen.say(f"Made {path}")
     screen.say(f"Talk to it with: selfmod chat {shlex.quote(arguments.program)}", "faint")
     return 0
 
 
-def run(arguments: Namespace) -> int:
+def _fork(call: Invocation, written: str) -> Path:
+    """In a chat, `@VERSION` alone is a version of its program."""
+    name, at, version = written.rpartition("@")
+    if not at or (name and not path_of(name).exists() and path_of(written).exists()):
+        name, version = written, ""
+    source = call.path if call.session and not name else existing(name)
+    if not version:
+        Program(source).current()  # the latest version includes an edit by hand
+    history, path = open_history(source), new_path(call.arguments.program)
+    fork(history, history.find(version or None), path)
+    return path
+
+
+def run(call: Invocation) -> int:
     """Typing the command is its approval. Only its output goes to standard output."""
-    program = Program(existing(arguments.program))
+    arguments, program = call.arguments, call.program
     status = screen_for(sys.stderr)
     display = Display(screen_for(sys.stdout), status, status)
-    try:
-        entry_for(program.current().outline, arguments.command)
-    except UnknownCommand as error:
-        raise SetupError(str(error)) from error
+    command = ToolCall(arguments.command, tuple(arguments.arguments))
+    if arguments.at is not None:
+        return _run_as_it_was(call, command, status)
+    _require_command(program.current(), command)
     loop.warn(program, status)
     with program.locked():
-        proposal = program.run(ToolCall(arguments.command, tuple(arguments.arguments)))
-        outcome = display.follow(
-            settle(program, proposal, Policy(True, frozenset(KINDS)), None), "Running"
-        )
+        steps = settle(program, program.run(command), Policy(True, frozenset(KINDS)), None)
+        outcome = display.follow(steps, "Running")
     if outcome.status != "unchanged":
         display.ended(outcome)
     return outcome.exit_status
 
 
-def log(arguments: Namespace) -> int:
-    path = existing(arguments.program)
-    require_git()
-    screen, repository = screen_for(sys.stdout), Repository.find(path)
-    entries = repository.log(path) if repository else []
-    for entry in entries:
-        show_entry(screen, entry)
-    if not entries:
-        screen.say(f"{path} has no versions yet.")
+def _require_command(version: Version, command: ToolCall) -> None:
+    try:
+        entry_for(version.outline, command.name)
+    except UnknownCommand as error:
+        raise SetupError(str(error)) from error
+
+
+def _run_as_it_was(call: Invocation, command: ToolCall, status: Screen) -> int:
+    """With no grants, and nothing is saved."""
+    loader = Loader(call.program, call.front.person)
+    version = loader.at(call.history, call.history.find(call.arguments.at))
+    _require_command(version, command)
+    result = without_reorders(version, loader.runner.run(version, command))
+    if result.needs_grant:
+        raise SelfmodError(f"`{command}` needs a grant, and an old version has none.")
+    if result.output:
+        screen_for(sys.stdout).say(result.output.replace("\r\n", "\n").removesuffix("\n"))
+    if changed_names(version.data, result.data):
+        status.say("Not saved: an old version cannot change.", "faint")
     return 0
 
 
-def grant(arguments: Namespace) -> int:
-    program = Program(existing(arguments.program))
+def grant(call: Invocation) -> int:
+    arguments, program = call.arguments, call.program
     screen = screen_for(sys.stdout)
     program.current()
     with program.locked():

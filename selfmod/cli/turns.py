@@ -7,39 +7,38 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict
 
 from selfmod.chat import loop
+from selfmod.chat.commands import all_commands
 from selfmod.cli.frontend import Frontend
+from selfmod.cli.invocation import Invocation
+from selfmod.cli.slash import slash_commands
 from selfmod.config import Config, read_config
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.choose import NoModel, choose_model
 from selfmod.models.interface import Model
-from selfmod.program.locate import existing
-from selfmod.program.session import Options, Session
-from selfmod.program.subject import Program
+from selfmod.program.session import Session
 from selfmod.turn.meter import Meter
-from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Outcome
 
 JSON_SCHEMA = 1
 
 
-def chat(arguments: Namespace) -> int:
-    front = Frontend.open()
-    with _session(arguments, front, offer_local=True) as session:
+def chat(call: Invocation) -> int:
+    front = call.front
+    with _session(call, offer_local=True) as session:
         loop.banner(session, front.display.status)
+        commands = all_commands(slash_commands(front))
+        talking = loop.Chat(session, front.display, front.screen, commands)
         if not front.person:
-            return loop.read_piped(session, front.display, front.screen)
-        from selfmod.chat.keyboard import keyboard
-
-        read = keyboard(session.program.records.input_history())
-        loop.talk(session, front.display, front.screen, read)
+            return talking.read_piped()
+        talking.talk()
         return 0
 
 
-def ask(arguments: Namespace) -> int:
-    if not arguments.json:
-        return _ask(arguments, Frontend.open()).exit_status
+def ask(call: Invocation) -> int:
+    if not call.arguments.json:
+        return _ask(call).exit_status
     try:
-        outcome = _ask(arguments, Frontend.silent())
+        outcome = _ask(call)
     except (SelfmodError, OSError) as error:
         outcome = Outcome.of_error(error)
     fields = "status commit pending attempts changes notes output error"
@@ -48,11 +47,11 @@ def ask(arguments: Namespace) -> int:
     return outcome.exit_status
 
 
-def _ask(arguments: Namespace, front: Frontend) -> Outcome:
-    request = arguments.request.strip()
+def _ask(call: Invocation) -> Outcome:
+    request, front = call.arguments.request.strip(), call.front
     if not request:
         raise SetupError("The request is empty. Say what you want, in quotes.")
-    with _session(arguments, front, offer_local=False) as session:
+    with _session(call, offer_local=False) as session:
         loop.warn(session.program, front.display.status)
         while True:
             outcome = front.display.follow(session.turn(request))
@@ -62,18 +61,13 @@ def _ask(arguments: Namespace, front: Frontend) -> Outcome:
 
 
 @contextmanager
-def _session(arguments: Namespace, front: Frontend, offer_local: bool) -> Iterator[Session]:
-    config = read_config()
-    program = Program(existing(arguments.program))
-    with closing(_model(arguments, config, front, offer_local)) as model:
-        policy = Policy(arguments.yes or bool(arguments.allow), frozenset(arguments.allow))
-        options = Options(arguments.reply_format, arguments.retries, policy)
-        meter = Meter(model, arguments.spending_cap or config.spending_cap)
-        session = Session(program, meter, options, front.person)
+def _session(call: Invocation, offer_local: bool) -> Iterator[Session]:
+    config, program, front = read_config(), call.program, call.front
+    with closing(_model(call.arguments, config, front, offer_local)) as model:
+        meter = Meter(model, call.arguments.spending_cap or config.spending_cap)
+        session = Session(program, meter, call.options, front.person)
         session.catch_up()
-        if notice := model.download_notice():
-            front.display.status.say(notice)
-            front.display.follow(model.prepare(), "Fetching the model")
+        front.fetch(model)
         yield session
 
 

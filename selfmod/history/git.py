@@ -2,10 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from selfmod.errors import SelfmodError, SetupError
 
@@ -20,6 +22,8 @@ _REDIRECTS = (
 )
 _NEARLY_FULL_BYTES = 1_000_000
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+Variables = Mapping[str, str]
+_NONE: Variables = {}
 
 
 class GitError(SelfmodError):
@@ -47,26 +51,80 @@ def git_client() -> "Git":
     return Git()
 
 
-def _command(folder: Path, arguments: Sequence[str]) -> list[str]:
-    # GitPython can add variables but not remove them, and it expands `$` in its own folder.
-    unset = [part for name in _REDIRECTS.split() if name in os.environ for part in ("-u", name)]
-    return [*(["env", *unset] if unset else []), "git", "-C", str(folder), *arguments]
-
-
-def git_bytes(folder: Path, *arguments: str, keep_open: Sequence[int] = ()) -> bytes:
+def _start(folder: Path, arguments: Sequence[str], variables: Variables, **options: Any) -> Any:
     """`folder` is a repository's root. If that is damaged, git must not settle for one above."""
-    variables = _QUIET | {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
-    options: dict[str, Any] = {"env": variables, "pass_fds": keep_open, "with_exceptions": False}
-    options |= {"stdout_as_string": False, "strip_newline_in_stdout": False}
-    status, output, errors = git_client().execute(
-        _command(folder, arguments), with_extended_output=True, **options
+    # GitPython can add variables but not remove them, and it expands `$` in its own folder.
+    stray = [name for name in _REDIRECTS.split() if name in os.environ and name not in variables]
+    unset = ["env", *(part for name in stray for part in ("-u", name))] if stray else []
+    return git_client().execute(
+        [*unset, "git", "-C", str(folder), *arguments],
+        env={**_QUIET, "GIT_CEILING_DIRECTORIES": str(folder.parent), **variables},
+        **options,
     )
+
+
+def git_bytes(
+    folder: Path,
+    *arguments: str,
+    keep_open: Sequence[int] = (),
+    variables: Variables = _NONE,
+    feed: bytes | None = None,
+) -> bytes:
+    with _as_file(feed) as source:
+        status, output, errors = _start(
+            folder,
+            arguments,
+            variables,
+            istream=source,
+            pass_fds=keep_open,
+            with_exceptions=False,
+            with_extended_output=True,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+        )
+    _require_success(folder, status, errors or os.fsdecode(output))
+    return bytes(output)
+
+
+@contextmanager
+def git_process(
+    folder: Path, *arguments: str, variables: Variables = _NONE, feed: bytes | None = None
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """For more output, or without `feed` more input, than should be held in memory."""
+    with _as_file(feed) as source:
+        handle = _start(
+            folder, arguments, variables, as_process=True, istream=source or subprocess.PIPE
+        )
+        with handle.proc as process:
+            try:
+                yield process
+            except BrokenPipeError:  # git has ended, and says why
+                pass
+            except BaseException:
+                process.terminate()
+                raise
+            errors = process.communicate()[1]
+        _require_success(folder, process.returncode, os.fsdecode(errors))
+
+
+@contextmanager
+def _as_file(feed: bytes | None) -> Iterator[IO[bytes] | None]:
+    if feed is None:
+        yield None
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(feed)
+        file.seek(0)
+        yield file
+
+
+def _require_success(folder: Path, status: int, said: str) -> None:
     if status < 0:
         raise GitKilled(f"git was stopped by signal {-status}.")
     if status != 0:
-        said = (errors or os.fsdecode(output)).strip() or f"git ended with status {status}"
-        raise GitError(said + _full_disk_hint(folder))
-    return bytes(output)
+        raise GitError(
+            (said.strip() or f"git ended with status {status}") + _full_disk_hint(folder)
+        )
 
 
 def _full_disk_hint(folder: Path) -> str:
@@ -77,8 +135,8 @@ def _full_disk_hint(folder: Path) -> str:
     return ""
 
 
-def git(folder: Path, *arguments: str, keep_open: Sequence[int] = ()) -> str:
-    return os.fsdecode(git_bytes(folder, *arguments, keep_open=keep_open)).removesuffix("\n")
+def git(folder: Path, *arguments: str, **options: Any) -> str:
+    return os.fsdecode(git_bytes(folder, *arguments, **options)).removesuffix("\n")
 
 
 def literal(path: str) -> str:

@@ -1,35 +1,65 @@
 """Commit messages. They are a stored format: see docs/formats.md."""
 
+import os
 import re
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
 from selfmod.text import inert, one_line, shorten
 
 FORMAT = 1
-Kind = Literal["new", "turn", "run", "hand-edit"]
+FOREIGN = "git"  # the kind of a commit that selfmod did not make
 _SUBJECT_LENGTH = 200
+_TRAILERS = re.compile(r"(?:^|\n\n)(Selfmod-Format: \d+(?:\n[\w-]+: .*)*)\s*\Z")
 
 
 @dataclass(frozen=True)
 class CommitMessage:
-    kind: Kind
+    """`id` names the version even after `forget` has given it another hash."""
+
+    kind: str
     request: str
     changes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     model: str = ""
     tool_call: str = ""
     tokens: tuple[int, int] | None = None
+    id: str = field(default_factory=lambda: os.urandom(6).hex())
+
+    @classmethod
+    def parse(cls, text: str) -> "CommitMessage":
+        found = _TRAILERS.search(text)
+        subject, *lines = text[: found.start() if found else None].strip("\n").split("\n")
+        lines = [line for line in lines if line]
+        if not found:
+            return cls(FOREIGN, subject, notes=tuple(lines), id="")
+        trailers = dict(re.findall(r"^Selfmod-([\w-]+): (.*)", found[1], re.MULTILINE))
+        quoted = [line[2:] for line in lines if line[0] == ">"]
+        tokens = re.fullmatch(r"(\d{1,18}) in, (\d{1,18}) out", trailers.get("Tokens", ""))
+        return cls(
+            trailers.get("Kind", FOREIGN),
+            "\n".join(quoted) or subject,
+            tuple(line for line in lines if not line.startswith((">", "Note: "))),
+            tuple(line.removeprefix("Note: ") for line in lines if line.startswith("Note: ")),
+            trailers.get("Model", ""),
+            trailers.get("Tool-Call", ""),
+            (int(tokens[1]), int(tokens[2])) if tokens else None,
+            trailers.get("Id", ""),
+        )
+
+    @property
+    def subject(self) -> str:
+        return shorten(one_line(self.request), _SUBJECT_LENGTH) or "(empty request)"
 
     def text(self) -> str:
         """Every line of other people's text has a prefix, so none can pass for a trailer."""
-        subject = shorten(one_line(self.request), _SUBJECT_LENGTH) or "(empty request)"
+        subject = self.subject
         trailers = {
             "Format": str(FORMAT),
             "Kind": self.kind,
             "Model": self.model,
             "Tool-Call": self.tool_call,
             "Tokens": "{} in, {} out".format(*self.tokens) if self.tokens else "",
+            "Id": self.id,
         }
         paragraphs = [
             [subject],
@@ -39,7 +69,3 @@ class CommitMessage:
             [f"Selfmod-{key}: {one_line(value)}" for key, value in trailers.items() if value],
         ]
         return inert("\n\n".join("\n".join(lines) for lines in paragraphs if lines)) + "\n"
-
-
-def without_trailers(body: str) -> str:
-    return re.sub(r"(?:^|\n\n)Selfmod-Format: \d+(?:\nSelfmod-.*)*\s*\Z", "", body).strip()

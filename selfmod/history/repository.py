@@ -2,28 +2,23 @@
 
 import os
 import shutil
-from dataclasses import dataclass
-from datetime import datetime
+import subprocess
+from collections.abc import Generator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from selfmod.errors import SetupError
-from selfmod.history.git import GitError, git, literal
+from selfmod.history.git import GitError, GitKilled, Variables, git, git_process, literal
 from selfmod.history.lock import exclusive
-from selfmod.history.message import without_trailers
-
-
-@dataclass(frozen=True)
-class Entry:
-    commit: str
-    time: datetime
-    subject: str
-    body: str
 
 
 @dataclass(frozen=True)
 class Repository:
     root: Path
     git_folder: Path
+    variables: Variables = field(default_factory=dict)
 
     @classmethod
     def find(cls, file: Path) -> "Repository | None":
@@ -42,7 +37,7 @@ class Repository:
         return None
 
     @classmethod
-    def create(cls, folder: Path) -> "Repository":
+    def create(cls, folder: Path, *options: str) -> "Repository":
         """It is made aside and moved in, so an interruption leaves no half-made `.git`."""
         refuse_home(folder)
         aside = folder / ".selfmod-new-repository"
@@ -51,7 +46,14 @@ class Repository:
                 shutil.rmtree(aside, ignore_errors=True)
                 aside.mkdir()
                 try:
-                    git(aside, "init", "--quiet", "--initial-branch=main", keep_open=[held])
+                    git(
+                        aside,
+                        "init",
+                        "--quiet",
+                        "--initial-branch=main",
+                        *options,
+                        keep_open=[held],
+                    )
                     info = aside / ".git" / "info"
                     info.mkdir(exist_ok=True)
                     (info / "attributes").write_text("* -text\n")  # keep line endings as saved
@@ -60,41 +62,72 @@ class Repository:
                     shutil.rmtree(aside, ignore_errors=True)
         return cls(folder, folder / ".git")
 
+    def git(self, *arguments: str, **options: Any) -> str:
+        return git(self.root, *arguments, variables=self.variables, **options)
+
+    def ask(self, *arguments: str) -> str:
+        """For a question that git answers by failing: then it is empty."""
+        try:
+            return self.git(*arguments)
+        except GitKilled:
+            raise
+        except GitError:
+            return ""
+
+    def process(
+        self, *arguments: str, feed: bytes | None = None
+    ) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+        return git_process(self.root, *arguments, variables=self.variables, feed=feed)
+
+    def records(
+        self, *arguments: str, end: bytes = b"\n", feed: bytes = b""
+    ) -> Generator[bytes, None, None]:
+        """git's output, a piece at a time."""
+        with self.process(*arguments, feed=feed) as process:
+            assert process.stdout
+            pieces: list[bytes] = []
+            while chunk := os.read(process.stdout.fileno(), 1 << 16):
+                *whole, rest = chunk.split(end)
+                for piece in whole:
+                    yield b"".join([*pieces, piece])
+                    pieces = []
+                pieces.append(rest)
+            if any(pieces):
+                yield b"".join(pieces)
+
+    def commit_named(self, name: str) -> str:
+        """Its hash, or nothing."""
+        return self.ask(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
+        )
+
+    def refs(self, *patterns: str) -> dict[str, str]:
+        """Each with its hash. Those that only point to another are left out."""
+        listed = self.git("for-each-ref", "--format=%(refname) %(objectname) %(symref)", *patterns)
+        return {ref: name for ref, name, *link in map(str.split, listed.splitlines()) if not link}
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.ask("merge-base", older, newer) == older
+
+    @property
+    def shared_folder(self) -> Path:
+        """A linked worktree shares its branches and objects."""
+        pointer = self.git_folder / "commondir"
+        if not pointer.exists():
+            return self.git_folder
+        return self.git_folder / os.fsdecode(pointer.read_bytes()).removesuffix("\n")
+
     def git_locks(self) -> list[Path]:
-        """Those that a commit takes. A linked worktree shares its branches and objects."""
-        shared, pointer = self.git_folder, self.git_folder / "commondir"
-        if pointer.exists():
-            shared /= os.fsdecode(pointer.read_bytes()).removesuffix("\n")
-        return [
-            *self.git_folder.glob("*.lock"),
-            *shared.glob("refs/heads/**/*.lock"),
-            *shared.glob("reftable/*.lock"),
-            *shared.glob("objects/*.lock"),
-        ]
+        """Those that selfmod's own work takes."""
+        patterns = "refs/**/*.lock", "reftable/*.lock", "objects/*.lock"
+        shared = [lock for pattern in patterns for lock in self.shared_folder.glob(pattern)]
+        return [*self.git_folder.glob("*.lock"), *shared]
+
+    def relative(self, file: Path) -> str:
+        return file.relative_to(self.root).as_posix()
 
     def pathspec(self, file: Path) -> str:
-        return literal(file.relative_to(self.root).as_posix())
-
-    def log(self, file: Path, most: int = -1) -> list[Entry]:
-        """Newest first."""
-        try:
-            git(self.root, "rev-parse", "--verify", "--quiet", "HEAD")
-        except GitError:
-            return []
-        options = (
-            f"--max-count={most}",
-            "-z",
-            "--no-show-signature",
-            "--encoding=UTF-8",
-            "--format=%H%n%at%n%B",
-        )
-        entries = []
-        for record in git(self.root, "log", *options, "--", self.pathspec(file)).split("\0"):
-            if record:
-                commit, seconds, subject, body = f"{record}\n".split("\n", 3)
-                time = datetime.fromtimestamp(int(seconds)).astimezone()
-                entries.append(Entry(commit, time, subject, without_trailers(body.strip())))
-        return entries
+        return literal(self.relative(file))
 
 
 def _is_root(folder: Path) -> bool:

@@ -3,26 +3,34 @@
 A journal in `.git` names the step before it starts. Whoever next takes the lock finishes it.
 """
 
-import getpass
 import hashlib
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from selfmod.errors import SelfmodError
-from selfmod.history.git import GitError, GitKilled, git, git_bytes
+from selfmod.history.git import GitError, GitKilled, git_bytes
+from selfmod.history.identity import stand_in_identity
 from selfmod.history.lock import exclusive, uninterrupted
 from selfmod.history.message import CommitMessage
+from selfmod.history.purge import purge
 from selfmod.history.repository import Repository
+from selfmod.history.state import require_settled
 from selfmod.storage import read_record, replace_file, write_record
 
 _JOURNAL_FORMAT = 1
+Moves = dict[str, tuple[str, str]]  # for each ref, its old and new hash. No new hash deletes it.
 
 
 class Stale(SelfmodError):
     """The file is no longer what the change was built on."""
+
+
+class Unfinished(SelfmodError):
+    """The journal stays, so that the next start goes on."""
 
 
 class TrackedFile:
@@ -31,12 +39,11 @@ class TrackedFile:
     def __init__(self, repository: Repository, path: Path) -> None:
         self.repository = repository
         self.path = path
-        self._relative = path.relative_to(repository.root).as_posix()
+        self._relative = repository.relative(path)
         self._journal = repository.git_folder / "selfmod-journal"
         self._draft = path.with_name(f".{path.name}.selfmod-new")
         self._backup = path.with_name(f".{path.name}.selfmod-old")
         self._held: tuple[int, ...] = ()
-        self._identity: tuple[str, ...] = ()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -60,27 +67,72 @@ class TrackedFile:
         return git_bytes(self.repository.root, "cat-file", "blob", f"HEAD:{self._relative}")
 
     def commit_as_it_is(self, content: bytes, message: CommitMessage) -> str:
-        with self._journalled(content, message):
+        with self._journalled(content, message=message.text()):
             self._add("--intent-to-add")
             self._commit(message.text())
             return self._git("rev-parse", "HEAD")
 
     def save(self, old: bytes, new: bytes, message: CommitMessage) -> str:
         """Returns the commit. If there is none, the file is `old` again."""
+        with self._journalled(new, message=message.text()):
+            with self._replaced(old, new):
+                self._commit(message.text())
+            return self._git("rev-parse", "HEAD")
+
+    def move(self, old: bytes, new: bytes, moves: Moves, erases: bool = False) -> None:
+        """To commits that exist, HEAD's holding `new`. `erases` drops what is left behind."""
+        with self._journalled(new, moves=moves, erases=erases) as step:
+            with self._replaced(old, new):
+                self._move_refs(moves)
+            self._finish_move(step)
+
+    def finish_interrupted(self) -> None:
+        if self._journal.exists():
+            with self.locked():
+                pass
+
+    @contextmanager
+    def _replaced(self, old: bytes, new: bytes) -> Iterator[None]:
         if not os.access(self.path, os.W_OK):
             raise SelfmodError(f"{self.path} is read-only. Make it writable to save changes.")
-        with self._journalled(new, message):
-            self._keep_backup()
-            if self.path.read_bytes() != old:
-                raise Stale(f"{self.path} changed while it was being saved.")
-            replace_file(self.path, new, self._draft)
+        self._keep_backup()
+        if self.path.read_bytes() != old:
+            raise Stale(f"{self.path} changed while it was being saved.")
+        replace_file(self.path, new, self._draft)
+        try:
+            yield
+        except (GitError, OSError):
+            if self.path.read_bytes() == new:
+                os.replace(self._backup, self.path)
+            raise
+
+    def _move_refs(self, moves: Moves) -> None:
+        """In one transaction. A ref that has moved already is left out."""
+        now = {ref: self._git("for-each-ref", "--format=%(objectname)", ref) for ref in moves}
+        orders = [
+            f"update {ref} {new} {old}\n" if new else f"delete {ref} {old}\n"
+            for ref, (old, new) in moves.items()
+            if now[ref] != new
+        ]
+        try:
+            self._git_once(
+                "update-ref", "-m", "selfmod", "--stdin", feed=os.fsencode("".join(orders))
+            )
+        except GitKilled:
+            self._move_refs(moves)
+
+    def _finish_move(self, step: dict[str, Any]) -> None:
+        self._git("reset", "--quiet", "HEAD", "--", self.repository.pathspec(self.path))
+        if step["erases"]:
+            self._backup.unlink(missing_ok=True)
             try:
-                self._commit(message.text())
-            except (GitError, OSError):
-                if self.path.read_bytes() == new:
-                    os.replace(self._backup, self.path)
-                raise
-            return self._git("rev-parse", "HEAD")
+                purge(self.repository, self._held)
+            except GitError as error:
+                self._clear_git_locks()
+                raise Unfinished(
+                    f"The history is rewritten, but git's old copies are not yet gone: {error} "
+                    "The next selfmod command on this program finishes that."
+                ) from error
 
     def _keep_backup(self) -> None:
         """Renaming a backup into place works on a full disk, where writing would not."""
@@ -90,18 +142,19 @@ class TrackedFile:
             shutil.copy2(self.path, self._backup)
 
     @contextmanager
-    def _journalled(self, content: bytes, message: CommitMessage) -> Iterator[None]:
-        step = {
-            "file": self._relative,
-            "sha256": hashlib.sha256(content).hexdigest(),
-            "message": message.text(),
-        }
+    def _journalled(self, content: bytes, **work: Any) -> Iterator[dict[str, Any]]:
+        require_settled(self.repository)
+        step = {"file": self._relative, "sha256": hashlib.sha256(content).hexdigest(), **work}
         with uninterrupted():
             write_record(self._journal, _JOURNAL_FORMAT, step)
             try:
-                yield
-            finally:
+                yield step
+            except Unfinished:
+                raise
+            except BaseException:
                 self._tidy()
+                raise
+            self._tidy()
 
     def _tidy(self) -> None:
         message = self.repository.git_folder / "selfmod-message"
@@ -117,10 +170,21 @@ class TrackedFile:
         with uninterrupted():
             self._clear_git_locks()
             with suppress(FileNotFoundError, GitError):  # what is left is then a hand edit
-                if hashlib.sha256(interrupted.path.read_bytes()).hexdigest() == step["sha256"]:
-                    interrupted._add()
-                    interrupted._commit(step["message"])
+                interrupted._resume(step)
             interrupted._tidy()
+
+    def _resume(self, step: dict[str, Any]) -> None:
+        is_written = hashlib.sha256(self.path.read_bytes()).hexdigest() == step["sha256"]
+        if "moves" in step:
+            moved = (
+                self.repository.commit_named(ref) == new for ref, (_, new) in step["moves"].items()
+            )
+            if is_written or any(moved):
+                self._move_refs(step["moves"])
+                self._finish_move(step)
+        elif is_written:
+            self._add()
+            self._commit(step["message"])
 
     def _clear_git_locks(self) -> None:
         """Those made since the journal. Our git shared our lock, so it is dead by now."""
@@ -134,13 +198,13 @@ class TrackedFile:
     def _add(self, *options: str) -> None:
         self._git("add", "--force", *options, "--", self.repository.pathspec(self.path))
 
-    def _commit(self, message: str) -> None:
+    def _commit(self, message: str, identity: tuple[str, ...] = ()) -> None:
         file = self.repository.git_folder / "selfmod-message"
         file.write_text(message, encoding="utf-8")
         options = "--quiet", "--only", "--cleanup=verbatim", f"--file={file}"
         pathspec = self.repository.pathspec(self.path)
         try:
-            settings = "-c", "i18n.commitEncoding=UTF-8", *self._identity
+            settings = "-c", "i18n.commitEncoding=UTF-8", *identity
             self._git_once(*settings, "commit", *options, "--", pathspec)
         except GitKilled as error:
             if not self._is_in_head():
@@ -148,29 +212,13 @@ class TrackedFile:
             with suppress(GitError):
                 self._add()  # git moves the branch first, and the index after it
         except GitError as error:
-            if not self._identity and (identity := self._stand_in_identity()):
-                self._identity = identity
-                self._commit(message)
+            if not identity and (stand_in := stand_in_identity(self.repository)):
+                self._commit(message, stand_in)
             elif not self._is_in_head():
                 raise GitError(
                     f"git refused the commit in {self.repository.root}, so nothing was saved. "
                     f"Mend what it reports and try again:\n{error}"
                 ) from error
-
-    def _stand_in_identity(self) -> tuple[str, ...]:
-        """For someone who has never told git their name."""
-        with suppress(GitError):
-            self._git("var", "GIT_AUTHOR_IDENT")
-            self._git("var", "GIT_COMMITTER_IDENT")
-            return ()
-        login = "selfmod"
-        with suppress(KeyError, OSError):
-            login = getpass.getuser()
-        settings: list[str] = []
-        for key, stand_in in (("user.name", login), ("user.email", f"{login}@localhost")):
-            value = self._git("config", "--default", "", "--get", key)
-            settings += ["-c", f"{key}={value or stand_in}"]
-        return tuple(settings)
 
     def _is_in_head(self) -> bool:
         """git can fail after it has committed, or because there is nothing to commit."""
@@ -185,9 +233,9 @@ class TrackedFile:
             return self._git_once(*arguments)
         return self._git_once(*arguments)
 
-    def _git_once(self, *arguments: str) -> str:
+    def _git_once(self, *arguments: str, feed: bytes | None = None) -> str:
         try:
-            return git(self.repository.root, *arguments, keep_open=self._held)
+            return self.repository.git(*arguments, keep_open=self._held, feed=feed)
         except GitKilled:
             self._clear_git_locks()
             raise

@@ -81,6 +81,7 @@ class Builder:
         if self.may_nudge and not rewrite:
             self._nudge_if_nothing_matched(draft, reply, statements)
         apply.require_none(misfits(draft.version.outline, self.base.data, draft.version.data), [])
+        draft.require_passing_tests("Keep the program's tests passing, or say why you cannot.")
         notes = (reply.prose, *reply.notes) if not reply.has_statements else reply.notes
         return replace(
             draft.proposal(self.request, self.refused),

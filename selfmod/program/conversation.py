@@ -34,6 +34,8 @@ class Conversation:
         self._asking: list[str] = []
         self._request = self._clock = ""
         self._ran_long = False
+        self.speaker = ""
+        self.moment: datetime | None = None  # of the request, if that is not now
 
     def catch_up(self, version: Version, access: Access, recent: list[Exchange]) -> None:
         """Take a new snapshot if the file changed underneath, or the exchanges have piled up."""
@@ -48,6 +50,8 @@ class Conversation:
         parts = [f"{opening}The user's program:\n```python\n{self.view.text.rstrip()}\n```"]
         if access:
             parts.append(f"Commands run by TOOL_CALL may use {grants.describe(access)}.")
+        if self.speaker:
+            parts.append(f'Several people may share it. In a request, "I" is {self.speaker}.')
         if recent:
             lines = [f"- {each.request} => {each.outcome}" for each in recent]
             parts.append("\n".join(["Earlier requests, already reflected above:", *lines]))
@@ -77,7 +81,7 @@ class Conversation:
 
     def ask(self, request: str, version: Version) -> None:
         self._request, self._ran_long, self._asking = request, False, []
-        now = datetime.now().astimezone()
+        now = self.moment or datetime.now().astimezone()
         if (clock := f"{now:%A %Y-%m-%d %H:%M %Z (%z)}") != self._clock:
             self._asking.append(f"Now: {clock}")
             self._clock = clock

@@ -1,10 +1,12 @@
 """A candidate in the making: each step runs, is checked, and passes the guard."""
 
 from collections.abc import Collection
+from functools import cached_property
 
 from selfmod.errors import Unusable
 from selfmod.program import apply
 from selfmod.program.runner import Run, Runner, Step
+from selfmod.program.testing import newly_failing
 from selfmod.program.version import Version
 from selfmod.source import scan
 from selfmod.source.comments import strayed_comments
@@ -16,6 +18,7 @@ from selfmod.source.outline import Outline
 from selfmod.source.reply import Reply
 from selfmod.source.summary import Difference
 from selfmod.source.toolcall import ToolCall
+from selfmod.text import one_line
 from selfmod.turn.proposal import Proposal
 
 
@@ -104,6 +107,17 @@ class Draft:
         losses = apply.losses_at(places, before.data, run.data)
         return [each for each in losses if (each.place.name, each.old) not in moved]
 
+    @cached_property
+    def failing_tests(self) -> list[str]:
+        """Ask once the candidate is final."""
+        if self.version is self.base:
+            return []
+        return [one_line(each) for each in newly_failing(self._runner, self.base, self.version)]
+
+    def require_passing_tests(self, advice: str) -> None:
+        if self.failing_tests:
+            raise Unusable(f"With that change, {'; '.join(self.failing_tests[:5])}. {advice}")
+
     def proposal(self, request: str, refused: Collection[str] = ()) -> Proposal:
         """`refused` are the losses that the guard turned down earlier in this turn."""
         losses = Losses.of(self.difference).marks() | self.unmeant.marks()
@@ -112,11 +126,13 @@ class Draft:
             needs.add("loss")
         if self.is_effect:
             needs.add("effects")
+        if self.failing_tests:
+            needs.add("code")
         return Proposal(
             request=request,
             base=self.base.content,
             content=self.version.content,
-            changes=self.difference.lines(),
+            changes=(*self.difference.lines(), *(f"! {each}" for each in self.failing_tests)),
             new_code=self.difference.new_code,
             needs=frozenset(needs),
             losses=losses,

@@ -58,13 +58,18 @@ def seed_names() -> list[str]:
     return sorted(path.stem for path in seeds_folder().glob("*.py"))
 
 
-def create(program: str, seed: str) -> Path:
-    if seed not in seed_names():
-        raise SetupError(f"There is no seed `{seed}`. The seeds are {', '.join(seed_names())}.")
+def new_path(program: str) -> Path:
     path = path_of(program)
     _require_python(path)
     require_git()
     refuse_home(path.parent)
+    return path
+
+
+def create(program: str, seed: str) -> Path:
+    if seed not in seed_names():
+        raise SetupError(f"There is no seed `{seed}`. The seeds are {', '.join(seed_names())}.")
+    path = new_path(program)
     path.parent.mkdir(parents=True, exist_ok=True)
     content = (seeds_folder() / f"{seed}.py").read_bytes()
     draft = path.with_name(f".{path.name}.selfmod-seed")

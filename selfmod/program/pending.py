@@ -4,6 +4,7 @@ import base64
 import os
 import re
 import zlib
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +16,7 @@ from selfmod.storage import read_record, write_record
 from selfmod.turn.proposal import Proposal
 
 FORMAT = 1
-_PLAIN = "request only_adds output tool_call is_effect reply unrun model"
+_PLAIN = "request only_adds output tool_call is_effect reply unrun model kind remote"
 _LISTS = "changes", "new_code", "notes"
 _SETS = "needs", "losses"
 _FILES = "base", "content"
@@ -48,6 +49,14 @@ def add(program: Path, proposal: Proposal) -> str:
 def identifiers() -> list[str]:
     """Oldest first."""
     return [path.stem for path in sorted(folder().glob("*.json"), key=os.path.getmtime)]
+
+
+def of_program(program: Path) -> list[Pending]:
+    found = []
+    for identifier in identifiers():
+        with suppress(SetupError):  # `selfmod pending` reports a damaged one
+            found.append(read(identifier))
+    return [each for each in found if each.program == program]
 
 
 def _missing(identifier: str) -> SetupError:

@@ -3,14 +3,12 @@
 from dataclasses import replace
 
 from selfmod.errors import SelfmodError, Unusable
-from selfmod.program import apply
 from selfmod.program.builder import MAX_LOOKS, Builder
 from selfmod.program.draft import Draft
-from selfmod.program.runner import Run, Runner
+from selfmod.program.merging import merge
+from selfmod.program.runner import Runner
 from selfmod.program.version import Version
-from selfmod.source.codediff import diff_code
-from selfmod.source.comments import diff_comments
-from selfmod.source.merge import Conflict, merge_data
+from selfmod.source.merge import Conflict, refuse
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.proposal import Proposal
 
@@ -30,9 +28,8 @@ def rebuild(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Ver
     # `del todos[0]` may now name another item.
     loses_more = not new.losses <= old.losses and not old.unrun
     needs = new.needs | ({"loss"} if loses_more or "loss" in old.needs else set())
-    return replace(
-        new, needs=needs, notes=old.notes or new.notes, model=old.model, usage=old.usage
-    ), draft.version
+    new = replace(new, needs=needs, notes=old.notes or new.notes)
+    return replace(new, kind=old.kind, model=old.model, usage=old.usage), draft.version
 
 
 def _run_again(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Draft]:
@@ -44,17 +41,8 @@ def _run_again(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, 
 
 def _merge(runner: Runner, old: Proposal, theirs: Version) -> tuple[Proposal, Draft]:
     base, mine = runner.load(old.base), runner.load(old.content)
-    frames = [
-        side
-        for side in (mine, theirs)
-        if diff_code(base.outline, side.outline) or diff_comments(base.outline, side.outline)
-    ]
-    if len(frames) == 2:
-        raise Conflict("Both changed its code, comments or instructions.")
-    frame = frames[0] if frames else theirs
     draft = Draft(runner, theirs)
-    merged = Run(data=merge_data(base.data, mine.data, theirs.data))
-    draft.become(apply.written_back(runner.load, frame, merged))
+    draft.become(merge(runner, base, mine, theirs, refuse))
     draft.output, draft.is_effect = old.output, old.is_effect
     draft.tool_call = ToolCall.parse(old.tool_call) if old.tool_call else None
     return draft.proposal(old.request), draft

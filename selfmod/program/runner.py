@@ -22,6 +22,7 @@ from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.outline import Outline
 from selfmod.source.toolcall import ToolCall
 from selfmod.source.values import Data, Value, decode
+from selfmod.text import shorten
 
 _WORKER = "selfmod.program.confined.worker"
 Step = Edit | ToolCall
@@ -64,7 +65,7 @@ class Runner:
         self, content: bytes, outline: Outline | None, known: Run | None, call: ToolCall | None
     ) -> tuple[Version, Run]:
         """In one process. The data is reported before the command starts."""
-        form, outline = _read(content, outline)
+        form, outline = read_source(content, outline)
         job = self._job(outline, call)._replace(report_loaded=True)
         result = self._run(job, outline, {files.SOURCE_FILE: content}, Access())
         wires = _section(result, "loaded")
@@ -87,6 +88,19 @@ class Runner:
     def look(self, version: Version, expression: str) -> str:
         job = self._job(version.outline)._replace(statements=expression, is_look=True)
         return self._run_on(version, job, Access()).output
+
+    def test(self, version: Version, tests: dict[str, str]) -> tuple[dict[str, str], str]:
+        """Why each test that came to an end fails, if it does, and what stopped the rest."""
+        outline = version.outline
+        job = self._job(outline)._replace(tests=list(tests.items()), is_look=True)
+        result, limits = self._confined(
+            job, outline, {files.BYTECODE_FILE: version.bytecode}, Access()
+        )
+        reports = _section(result, "test")
+        finished = {
+            name: _test_failure(reports[name], outline.text) for name in tests if name in reports
+        }
+        return finished, "" if finished else str(failure(result, limits, outline.text, ""))
 
     def overwritten(self, version: Version, step: Step) -> list[Route]:
         """Where the step replaces something with a value not made from it."""
@@ -124,7 +138,9 @@ class Runner:
     def _run_on(self, version: Version, job: Job, access: Access) -> Result:
         return self._run(job, version.outline, {files.BYTECODE_FILE: version.bytecode}, access)
 
-    def _run(self, job: Job, outline: Outline, given: dict[str, bytes], access: Access) -> Result:
+    def _confined(
+        self, job: Job, outline: Outline, given: dict[str, bytes], access: Access
+    ) -> tuple[Result, Limits]:
         """The first run loads the user's own file, and tells whether there is confinement."""
         trusted = not self._has_run or bool(self.unconfined)
         given[files.JOB_FILE] = json.dumps(job).encode()
@@ -140,6 +156,10 @@ class Runner:
         if result.unconfined and not trusted:
             raise Unusable(f"Confinement has stopped working: {result.unconfined}.")
         self._has_run, self.unconfined = True, result.unconfined
+        return result, limits
+
+    def _run(self, job: Job, outline: Outline, given: dict[str, bytes], access: Access) -> Result:
+        result, limits = self._confined(job, outline, given, access)
         wanted = result.report.get("wants")
         if wanted in ("folder", "variable") or (wanted == "network" and self.grants.network):
             if job.command:
@@ -158,12 +178,21 @@ class Runner:
         return result
 
 
+def _test_failure(report: str, program: str) -> str:
+    try:
+        cause, line = json.loads(report)
+        source = program.split("\n", line)[line - 1].strip() if line else ""
+        return f"{cause} at `{shorten(source, 160)}`" if source else str(cause)
+    except (ValueError, TypeError, IndexError):
+        return "its result cannot be read"
+
+
 def _section(result: Result, prefix: str) -> dict[str, str]:
     entries = ((key.partition("/"), text) for key, text in result.report.items())
     return {name: text for (head, _, name), text in entries if head == prefix}
 
 
-def _read(content: bytes, outline: Outline | None) -> tuple[Form, Outline]:
+def read_source(content: bytes, outline: Outline | None = None) -> tuple[Form, Outline]:
     if len(content) > MAX_PROGRAM_BYTES:
         raise Unusable(f"It is larger than the limit of {MAX_PROGRAM_BYTES // 10**6} MB.")
     try:

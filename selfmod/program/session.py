@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.models.interface import Notice
+from selfmod.models.interface import Notice, Traits
 from selfmod.program.builder import Builder, Declined, ReplyFormat
 from selfmod.program.conversation import Conversation
 from selfmod.program.rebuild import CannotRebuild
@@ -29,6 +29,14 @@ class Options:
     policy: Policy = field(default_factory=Policy)
 
 
+def require_may_send(version: Version, traits: Traits) -> None:
+    if is_local_only(version.outline) and not traits.stays_local:
+        raise SetupError(
+            f"This program is marked local-only, and {traits.name} would send it to "
+            f"{traits.destination}. Use `--model local`."
+        )
+
+
 class Session:
     def __init__(
         self, program: Program, meter: Meter, options: Options, person: Person | None = None
@@ -39,16 +47,17 @@ class Session:
 
     def catch_up(self) -> Version:
         self.program.runner.get_ready()
-        version, traits = self.program.current(), self.meter.model.traits
-        if is_local_only(version.outline) and not traits.stays_local:
-            raise SetupError(
-                f"This program is marked local-only, and {traits.name} would send it to "
-                f"{traits.destination}. Use `--model local`."
-            )
+        version = self.program.current()
+        require_may_send(version, self.meter.model.traits)
+        self.conversation.speaker = self.program.speaker()
         self.conversation.catch_up(
             version, self.program.runner.grants, self.program.records.recent()
         )
         return version
+
+    def start_afresh(self) -> None:
+        """The next prompt holds nothing from the exchanges so far but what is on record."""
+        self.conversation = Conversation(self.meter.model.traits, self.options.reply_format)
 
     def warm(self) -> None:
         """Let the model read what it can while the user types."""

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.history.git import git_client, require_git
+from selfmod.history.identity import author_if_shared
 from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository
-from selfmod.history.tracked import TrackedFile
+from selfmod.history.state import unsettled
+from selfmod.history.tracked import Moves, TrackedFile
 from selfmod.program import apply, grants, pending
 from selfmod.program.draft import Draft
 from selfmod.program.rebuild import rebuild
@@ -61,8 +63,10 @@ class Program:
                 raise
             raise SetupError(f"Cannot read {self.path}: {error.strerror}.") from error
         except Unusable as error:
+            repository = Repository.find(self.path)
+            cure = (repository and unsettled(repository)) or "Mend it in an editor."
             raise SelfmodError(
-                f"{self.path} cannot be used. {error} Mend it in an editor; it was left as it is."
+                f"{self.path} cannot be used, and was left as it is. {error} {cure}"
             ) from error
         return self._version
 
@@ -100,7 +104,17 @@ class Program:
         """What a command that the user typed would change."""
         draft = Draft(self.runner, self.current(), call)
         draft.call(guarded=False)
+        draft.require_passing_tests("Nothing was saved.")
         return self._propose(draft, f"run {call}")
+
+    def becoming(self, version: Version, request: str) -> Proposal:
+        draft = Draft(self.runner, self.current())
+        draft.become(version)
+        return self._propose(draft, request)
+
+    def speaker(self) -> str:
+        """Who "I" is, where that may be more than one person."""
+        return author_if_shared(self.file.repository)
 
     def rebuilt(self, proposal: Proposal) -> Proposal:
         base = self.current()
@@ -118,9 +132,8 @@ class Program:
         draft.become(version)
         draft.is_effect = proposal.is_effect
         revised = self._propose(draft, proposal.request)
-        return replace(
-            revised, tool_call=proposal.tool_call, model=proposal.model, usage=proposal.usage
-        )
+        kept = ("tool_call", "model", "usage", "kind", "remote")
+        return replace(revised, **{name: getattr(proposal, name) for name in kept})
 
     def commit(self, proposal: Proposal) -> str | None:
         if self.claimed:
@@ -137,7 +150,7 @@ class Program:
     def _save(self, proposal: Proposal) -> str:
         version, usage = self._load(proposal.content), proposal.usage
         message = CommitMessage(
-            "turn" if proposal.model else "run",
+            proposal.kind or ("turn" if proposal.model else "run"),
             proposal.request,
             proposal.changes,
             proposal.notes,
@@ -146,10 +159,19 @@ class Program:
             (usage.input_tokens, usage.output_tokens) if proposal.model else None,
         )
         commit = self.file.save(proposal.base, proposal.content, message)
+        self._now_is(version)
+        return commit
+
+    def move(self, old: bytes, new: bytes, moves: Moves, erases: bool) -> None:
+        """To commits that exist already."""
+        version = self._load(new)
+        self.file.move(old, new, moves, erases)
+        self._now_is(version)
+
+    def _now_is(self, version: Version) -> None:
         self._version = self.saved = version
         if self.runner.grants:
             grants.pin(self.records, self.runner.grants, version.outline)
-        return commit
 
     def deliver(self, proposal: Proposal) -> Proposal:
         version, call = self.current(), ToolCall.parse(proposal.tool_call)

@@ -83,3 +83,11 @@ class Form:
 
 def _lines(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def readable(content: bytes | None) -> str:
+    """For showing any version, even one that Python would refuse."""
+    try:
+        return Form.read(content or b"").text
+    except SyntaxError:
+        return (content or b"").decode(errors="replace").replace("\r\n", "\n")

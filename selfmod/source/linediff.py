@@ -12,7 +12,9 @@ _DIFFLIB_LINES = 2_000  # it takes quadratic time
 
 
 def unified(old_text: str, new_text: str) -> Iterator[str]:
-    old, new = (text.removesuffix("\n").split("\n") for text in (old_text, new_text))
+    old, new = (
+        text.removesuffix("\n").split("\n") if text else [] for text in (old_text, new_text)
+    )
     head, tail = shared_ends(old, new)
     head, tail = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]

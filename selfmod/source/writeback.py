@@ -1,5 +1,6 @@
 """Writing values from memory back into a program's source."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from selfmod.source.diff import renamed_names
@@ -7,7 +8,7 @@ from selfmod.source.layout import Layout
 from selfmod.source.outline import Outline, Statement
 from selfmod.source.patch import Patcher
 from selfmod.source.render import Renderer
-from selfmod.source.values import Data
+from selfmod.source.values import Data, Value
 
 
 class Wording(NamedTuple):
@@ -18,12 +19,22 @@ class Wording(NamedTuple):
     beside: str = ""
 
 
+Donor = tuple[str, Value]  # a literal and its value
+
+
 def write_back(
-    outline: Outline, old: Data, new: Data, wording: dict[str, Wording] | None = None
+    outline: Outline,
+    old: Data,
+    new: Data,
+    wording: dict[str, Wording] | None = None,
+    donors: Sequence[Donor] = (),
 ) -> Outline:
-    """`outline` holds `old`; the result holds `new`."""
+    """`outline` holds `old`; the result holds `new`. `donors` lend items their comments."""
     writer = _Writer(outline, old, new, wording or {})
     layout = writer.write()
+    for literal, value in donors:
+        if "#" in literal:
+            writer.patcher.patch(literal, value, value.emptied())
     if writer.patcher.departed:
         # Only now is it known which comments are looking for their item.
         departed = writer.patcher.departed

@@ -24,6 +24,13 @@ class Meter:
         self.cap = cap
         self.calls: list[Usage] = []
 
+    def using(self, model: Model, cap: float | None) -> "Meter":
+        """Its calls count here too. `cap` is on top of what has been spent."""
+        own = None if cap is None else cap + (self.total().cost or 0)
+        meter = Meter(model, min(filter(None, (own, self.cap)), default=None))
+        meter.calls = self.calls
+        return meter
+
     def total(self, since: int = 0) -> Usage:
         return sum(self.calls[since:], Usage())
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from selfmod.source.merge import Clash, Side
 from selfmod.turn.proposal import Proposal
 
 
@@ -31,6 +32,8 @@ class Person(Protocol):
     def lets_run(self, code: str, problem: str) -> bool:
         """Whether this code may run with no confinement, which `problem` explains."""
 
+    def chooses(self, clash: Clash) -> Side: ...
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -44,4 +47,6 @@ class Policy:
             return False
         if proposal is self.approved or (self.yes and proposal.needs <= self.allow):
             return True
+        if self.approved and proposal.remote and proposal.shows_the_same_as(self.approved):
+            return True  # a sync is made anew when it is approved
         return self.additions and proposal.only_adds and not proposal.needs

@@ -29,10 +29,12 @@ class Proposal:
     unrun: bool = False  # there is no confinement, and nobody has let `reply` run
     model: str = ""
     usage: Usage = field(default_factory=Usage)
+    kind: str = ""  # of its commit, if that is neither a turn nor a run
+    remote: str = ""  # whose history comes with it
 
     @property
     def is_idle(self) -> bool:
-        return self.content == self.base and not self.is_effect and not self.unrun
+        return self.content == self.base and not (self.is_effect or self.unrun or self.remote)
 
     def shows_the_same_as(self, other: "Proposal") -> bool:
         return (

@@ -26,7 +26,7 @@ def test_ask_prints_one_object(program):
         "error": None,
         "exit": 0,
     }
-    assert git(program.parent, "log", "-1", "--format=%B").strip() == (
+    assert git(program.parent, "log", "-1", "--format=%B").partition("\nSelfmod-Id: ")[0] == (
         'add eggs\n\n+ groceries: "eggs"\n\nNote: Added.\n\nSelfmod-Format: 1\nSelfmod-Kind: turn\n'
         "Selfmod-Model: cmd:printf\nSelfmod-Tool-Call: count\n"
         f"Selfmod-Tokens: {usage['input_tokens']} in, {usage['output_tokens']} out"

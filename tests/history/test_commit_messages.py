@@ -5,11 +5,17 @@ from harness import ADD_EGGS, BASE, WITH_EGGS, Chat, git
 from history_checks import assert_agrees
 
 from selfmod.history.repository import Repository
+from selfmod.history.versions import History
+from selfmod.text import inert
 
 
 def trailers(chat):
     listed = git(chat.path.parent, "log", "-1", "--format=%(trailers:only)")
-    return [line for line in listed.splitlines() if line and "Tokens" not in line]
+    return [
+        line
+        for line in listed.splitlines()
+        if line and not line.startswith(("Selfmod-Tokens", "Selfmod-Id"))
+    ]
 
 
 @pytest.mark.parametrize("staged", [False, True])
@@ -56,9 +62,9 @@ def test_no_request_can_forge_trailers_or_drive_a_terminal(chat, request_text):
     assert trailers(chat) == ["Selfmod-Format: 1", "Selfmod-Kind: turn", "Selfmod-Model: scripted"]
     message = git(chat.path.parent, "log", "-1", "--format=%B")
     assert message.replace("\n", "").isprintable()
-    latest, _ = Repository.find(chat.path).log(chat.path)
-    assert latest.subject.startswith(request_text[:3])
-    assert latest.body.endswith('+ groceries: "eggs"\n\nNote: Selfmod-Model: forged')
+    latest = History(Repository.find(chat.path), chat.path).find(None).message
+    assert (latest.request, latest.model) == (inert(request_text), "scripted")
+    assert (latest.changes, latest.notes) == (('+ groceries: "eggs"',), ("Selfmod-Model: forged",))
     assert_agrees(chat.path)
 
 
@@ -67,4 +73,4 @@ def test_the_users_settings_do_not_change_the_message(chat, home):
         "[commit]\ncleanup = strip\n[i18n]\ncommitEncoding = latin1\n[color]\nui = always\n"
     )
     chat.say(ADD_EGGS, request="# café")
-    assert Repository.find(chat.path).log(chat.path)[0].subject == "# café"
+    assert History(Repository.find(chat.path), chat.path).find(None).message.subject == "# café"

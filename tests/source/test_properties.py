@@ -9,7 +9,7 @@ from strategies import NAMES, as_data, edited, execute, loaded, plain, program_t
 from selfmod.errors import Unusable
 from selfmod.source.form import Form
 from selfmod.source.guard import Losses
-from selfmod.source.merge import merge_data
+from selfmod.source.merge import merge_named, refuse
 from selfmod.source.outline import Outline
 from selfmod.source.reply import parse_reply
 from selfmod.source.summary import Difference
@@ -111,7 +111,11 @@ def test_damage_to_a_rewrite_is_refused_or_reported(program, source):
 @given(programs(), st.data())
 def test_merging_with_no_other_change_is_the_change(program, source):
     base, mine = as_data(program[0]), as_data(source.draw(edited(program[0])))
-    assert merge_data(base, mine, base) == merge_data(base, base, mine) == mine
+    for name in base | mine:
+        old, new = base.get(name), mine.get(name)
+        if new or not old.items:
+            assert merge_named(name, old, new, old, refuse) == new
+            assert merge_named(name, old, old, new, refuse) == new
 
 
 PIECES = [

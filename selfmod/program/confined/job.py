@@ -9,7 +9,7 @@ EDIT_FILE = "<reply>"
 
 
 class Job(NamedTuple):
-    """Load the program, report its data, then do at most one of `statements` and `command`."""
+    """Load the program, report its data, then run its `statements`, `command` or `tests`."""
 
     path: str
     data: Sequence[str]
@@ -25,3 +25,4 @@ class Job(NamedTuple):
     watched_folders: Sequence[str] = ()
     watched_variables: Sequence[str] = ()
     granted_network: bool = False
+    tests: Sequence[tuple[str, str]] = ()  # each a name, and a docstring if it is a doctest

@@ -43,6 +43,10 @@ def prepare(report: Report) -> Callable[[], None]:
         from selfmod.program.confined.command import run_command
 
         step = partial(run_command, job)
+    elif job.tests:
+        from selfmod.program.confined.tests import run_tests
+
+        step = partial(run_tests, job, partial(_load, code, job), report)
 
     def run() -> None:
         stage = "load"

@@ -1,0 +1,80 @@
+"""`undo` and `sync`."""
+
+from dataclasses import replace
+
+from selfmod.chat.display import show_summary
+from selfmod.cli.frontend import Frontend
+from selfmod.cli.invocation import Invocation
+from selfmod.errors import SetupError
+from selfmod.history.state import require_settled
+from selfmod.program.locate import new_path, path_of
+from selfmod.program.recap import brief
+from selfmod.program.records import Exchange
+from selfmod.program.subject import Program
+from selfmod.text import count
+from selfmod.timeline import sync as syncing
+from selfmod.timeline.first_copy import first_copy
+from selfmod.timeline.undo import Undoer
+from selfmod.turn.policy import Policy
+from selfmod.turn.proposal import Proposal
+from selfmod.turn.settle import settle
+
+
+def undo(call: Invocation) -> int:
+    arguments, front, program = call.arguments, call.front, call.program
+    if arguments.version and arguments.to:
+        raise SetupError("Give a version to undo, or --to and a version to go back to, not both.")
+    require_settled(program.file.repository)
+    undoer = Undoer(program, front.person)
+    proposal = (
+        undoer.undo(arguments.version) if arguments.to is None else undoer.back_to(arguments.to)
+    )
+    front.screen.say(proposal.request, "bold")
+    outcome = front.display.follow(settle(program, proposal, call.policy, front.person), "Saving")
+    if outcome.commit:
+        program.records.remember(Exchange(proposal.request, brief(outcome)))
+    front.display.ended(outcome)
+    return outcome.exit_status
+
+
+def sync(call: Invocation) -> int:
+    arguments = call.arguments
+    if not call.session and arguments.remote:
+        path = path_of(arguments.program)
+        if not path.exists() and not (path.parent / ".git").exists():
+            arrived = first_copy(
+                new_path(arguments.program), arguments.remote, lambda each: _approves(call, each)
+            )
+            call.front.screen.say(f"Made {path}" if arrived else "Nothing changed.")
+            return int(not arrived)
+    return sync_with(call.program, arguments.remote, call.policy, call.front)
+
+
+def _approves(call: Invocation, proposal: Proposal) -> bool:
+    front = call.front
+    show_summary(front.screen, proposal)
+    if replace(call.policy, yes=True).covers(proposal):
+        return True
+    if front.person:
+        return front.person.confirms("Take this program?", default=False)
+    front.display.status.say(f"To take it, add --allow {','.join(sorted(proposal.needs))}.")
+    return False
+
+
+def sync_with(program: Program, remote: str | None, policy: Policy, front: Frontend) -> int:
+    synced = front.display.follow(syncing.sync(program, remote, policy, front.person), "Syncing")
+    outcome = synced.outcome
+    if outcome.status != "unchanged":
+        front.display.ended(outcome)
+    if outcome.exit_status:
+        return outcome.exit_status
+    if synced.replaced:
+        front.screen.say(
+            f"Replaced the history at {synced.remote}. Its host may keep the old commits until "
+            "its own `git gc --prune=now`, and each other clone until it syncs."
+        )
+    elif synced.sent:
+        front.screen.say(f"Sent {count(synced.sent, 'version')} to {synced.remote}.")
+    else:
+        front.screen.say(f"In step with {synced.remote}.")
+    return 0

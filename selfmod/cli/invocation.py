@@ -1,0 +1,119 @@
+"""One command being carried out, from the shell or from a chat.
+
+Most imports here are late: `log` needs none of the machinery of a turn.
+"""
+
+import importlib
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from selfmod.chat.screen import screen_for
+from selfmod.errors import SetupError
+from selfmod.history.git import require_git
+from selfmod.history.repository import Repository
+from selfmod.history.state import shallowness, unsettled
+from selfmod.history.tracked import TrackedFile
+from selfmod.history.versions import History
+from selfmod.program.locate import existing
+
+if TYPE_CHECKING:
+    from selfmod.cli.frontend import Frontend
+    from selfmod.program.session import Options, Session
+    from selfmod.program.subject import Program
+    from selfmod.turn.meter import Meter
+    from selfmod.turn.policy import Policy
+
+_MODULES = {
+    "turns": ("chat", "ask"),
+    "programs": ("new", "run", "grant"),
+    "reading": ("log", "show"),
+    "changing": ("undo", "sync"),
+}
+
+
+class Invocation:
+    def __init__(
+        self,
+        arguments: Namespace,
+        session: "Session | None" = None,
+        front: "Frontend | None" = None,
+    ) -> None:
+        self.arguments, self.session, self._front = arguments, session, front
+
+    def carry_out(self) -> int:
+        name = self.arguments.subcommand
+        module = next((module for module, names in _MODULES.items() if name in names), name)
+        status: int = getattr(importlib.import_module(f"selfmod.cli.{module}"), name)(self)
+        return status
+
+    @cached_property
+    def front(self) -> "Frontend":
+        from selfmod.cli.frontend import Frontend
+
+        if getattr(self.arguments, "json", False):
+            return Frontend.silent()
+        return self._front or Frontend.open()
+
+    @cached_property
+    def path(self) -> Path:
+        return self.session.program.path if self.session else existing(self.arguments.program)
+
+    @cached_property
+    def program(self) -> "Program":
+        from selfmod.program.subject import Program
+
+        return self.session.program if self.session else Program(self.path)
+
+    @cached_property
+    def history(self) -> History:
+        """For reading. It runs none of the program, which need not even compile."""
+        return open_history(self.path)
+
+    @property
+    def policy(self) -> "Policy":
+        from selfmod.turn.policy import Policy
+
+        inherited = self.session.options.policy if self.session else Policy()
+        allowed = inherited.allow.union(getattr(self.arguments, "allow", ()))
+        return Policy(
+            inherited.yes or bool(allowed) or getattr(self.arguments, "yes", False), allowed
+        )
+
+    @property
+    def options(self) -> "Options":
+        from selfmod.program.session import Options
+
+        return Options(self.arguments.reply_format, self.arguments.retries, self.policy)
+
+    @contextmanager
+    def meter(self) -> Iterator["Meter"]:
+        """The chat's own, unless another model is named. Either way the chat's cap covers it."""
+        from selfmod.config import read_config
+        from selfmod.models.choose import choose_model
+        from selfmod.turn.meter import Meter
+
+        arguments, config = self.arguments, read_config()
+        chat = self.session.meter if self.session else None
+        if chat and arguments.model in (None, chat.model.traits.name) and not arguments.base_url:
+            yield chat.using(chat.model, arguments.spending_cap)
+            return
+        with closing(choose_model(arguments.model, arguments.base_url, config)) as model:
+            self.front.fetch(model)
+            cap = arguments.spending_cap
+            yield chat.using(model, cap) if chat else Meter(model, cap or config.spending_cap)
+
+
+def open_history(path: Path) -> History:
+    require_git()
+    repository = Repository.find(path)
+    if repository is None:
+        raise SetupError(f"{path} has no versions yet. Its first chat starts its history.")
+    TrackedFile(repository, path).finish_interrupted()
+    for problem in filter(None, (shallowness(repository), unsettled(repository))):
+        screen_for(sys.stderr).say(problem, "warning")
+    return History(repository, path)

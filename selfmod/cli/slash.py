@@ -1,0 +1,87 @@
+"""The commands of the command line, as slash commands on the chat's program."""
+
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from itertools import groupby, islice
+
+from selfmod.chat.commands import Command
+from selfmod.chat.screen import Screen
+from selfmod.cli.frontend import Frontend
+from selfmod.cli.invocation import Invocation
+from selfmod.cli.parser import parse, subcommands
+from selfmod.history.versions import History
+from selfmod.program.session import Session
+from selfmod.source.commands import commands
+from selfmod.source.toolcall import ToolCall
+
+_COMMANDS = {
+    "/log [--fact TEXT]": "the versions, or when a fact came and went",
+    "/show [VERSION]": "what a version changed; --file, all of it",
+    "/replay [VERSION]": "step through the history",
+    "/undo [VERSION]": "take back the last version, or one; --to goes back",
+    "/run COMMAND": "run a command; --at VERSION, as it was",
+    "/new NAME --from @N": "fork this program at version N",
+    "/sync [REMOTE]": "exchange versions with a git remote",
+    "/forget TEXT": "erase something from the whole history",
+    "/test": "run the program's tests and scenarios",
+}
+_OFFERED_VERSIONS = 20
+
+
+def slash_commands(front: Frontend) -> list[Command]:
+    return [
+        Command(usage, purpose, partial(_run, front, name), partial(_suggest, name))
+        for usage, purpose in _COMMANDS.items()
+        for name in [usage.split()[0][1:]]
+    ]
+
+
+def _run(front: Frontend, name: str, session: Session, screen: Screen, typed: str) -> int:
+    words = list(ToolCall.parse(f"{name} {typed}").arguments)
+    if name in ("log", "forget"):
+        words = _with_text_joined(words)
+    program = [] if name == "new" else [str(session.program.path)]
+    try:
+        arguments = parse([name, *program, *words])
+    except SystemExit as end:  # argparse has said why
+        return int(end.code or 0)
+    try:
+        return Invocation(arguments, session, front).carry_out()
+    finally:
+        if name in ("forget", "sync"):
+            session.start_afresh()
+
+
+def _with_text_joined(words: list[str]) -> list[str]:
+    """`/forget my old address` needs no quotes."""
+    joined: list[str] = []
+    for is_flag, run in groupby(words, lambda word: word.startswith("--")):
+        group = list(run)
+        if not is_flag and joined[-1:] == ["--allow"]:
+            joined.append(group.pop(0))
+        joined += group if is_flag or not group else [" ".join(group)]
+    return joined
+
+
+def _suggest(name: str, session: Session, earlier: list[str]) -> Iterator[tuple[str, str]]:
+    """What may follow the `earlier` words, each with a description."""
+    program, last = session.program, earlier[-1] if earlier else ""
+    wants_version = last in ("--to", "--at", "--from")
+    if wants_version or (not earlier and name in ("show", "replay", "undo")):
+        with closing(History(program.file.repository, program.path).entries()) as entries:
+            for entry in islice(entries, _OFFERED_VERSIONS):
+                yield f"{'@' * (last == '--from')}{entry.number}", entry.message.subject
+    elif name == "run" and program.saved and (not earlier or earlier[-2:-1] == ["--at"]):
+        yield from ((each.name, "") for each in commands(program.saved.outline))
+    elif name == "sync" and not earlier:
+        yield from ((each, "") for each in program.file.repository.git("remote").splitlines())
+    if not wants_version:
+        yield from _options(subcommands()[name])
+
+
+def _options(parser: ArgumentParser) -> Iterator[tuple[str, str]]:
+    for action in parser._actions:
+        if action.option_strings and action.dest != "help":
+            yield action.option_strings[-1], action.help or ""

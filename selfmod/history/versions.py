@@ -1,0 +1,157 @@
+"""Reading the versions of one file. Lists are streamed, so their length costs no memory."""
+
+import os
+import re
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
+from itertools import count as counting
+from itertools import islice
+from pathlib import Path
+
+from selfmod.errors import SetupError
+from selfmod.history.git import GitError, git_bytes
+from selfmod.history.message import CommitMessage
+from selfmod.history.repository import Repository
+from selfmod.history.state import shallowness
+from selfmod.text import count, shorten
+
+_BATCH = 1_000
+_LONGEST_NUMBER = 6  # more digits than these are a hash
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The oldest version is number 1."""
+
+    number: int
+    commit: str
+    parents: tuple[str, ...]
+    seconds: int
+    author: str
+    text: str
+
+    @cached_property
+    def message(self) -> CommitMessage:
+        return CommitMessage.parse(self.text)
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromtimestamp(min(self.seconds, 2**37)).astimezone()
+
+    def __str__(self) -> str:
+        return f'version {self.number} ({self.commit[:7]}, "{shorten(self.message.subject, 60)}")'
+
+
+class History:
+    """As it stood when this was made. It has both sides of a merge, in the order of their times."""
+
+    def __init__(self, repository: Repository, path: Path) -> None:
+        self.repository = repository
+        self.relative = repository.relative(path)
+        self.pathspec = repository.pathspec(path)
+        self.head = repository.commit_named("HEAD")
+
+    @cached_property
+    def size(self) -> int:
+        arguments = "rev-list", "--count", "--full-history", self.head, "--", self.pathspec
+        return int(self.repository.git(*arguments)) if self.head else 0
+
+    def entries(self, oldest_first: bool = False) -> Generator[Entry, None, None]:
+        if not self.head:
+            return
+        options = ["-z", "--full-history", "--date-order", "--no-show-signature", "--no-follow"]
+        options += ["--encoding=UTF-8", "--format=%H%n%P%n%at%n%an%n%B"]
+        options += ["--reverse"] * oldest_first
+        numbers = counting(1) if oldest_first else counting(self.size, -1)
+        arguments = "log", *options, self.head, "--", self.pathspec
+        with closing(self.repository.records(*arguments, end=b"\0")) as records:
+            for record, number in zip(records, numbers, strict=False):
+                commit, parents, seconds, author, text = record.decode(errors="replace").split(
+                    "\n", 4
+                )
+                yield Entry(number, commit, tuple(parents.split()), int(seconds or 0), author, text)
+
+    def find(self, version: str | None) -> Entry:
+        """By number, hash or date. With none, the latest."""
+        version = version if version is None else version.strip().lower()
+        with closing(self.entries()) as entries:
+            if version is None:
+                found = list(islice(entries, 1))
+            elif re.fullmatch(rf"[0-9]{{1,{_LONGEST_NUMBER}}}", version):
+                found = list(islice((each for each in entries if each.number == int(version)), 1))
+            elif re.fullmatch(r"[0-9a-f]{4,64}", version):
+                found = [each for each in entries if each.commit.startswith(version)]
+            else:
+                moment = _last_moment(version)
+                found = list(islice((each for each in entries if each.seconds <= moment), 1))
+        if len(found) > 1:
+            raise SetupError(f"Several versions start with {version}. Give more of the hash.")
+        if not found:
+            raise SetupError(self._missing(version))
+        return found[0]
+
+    def _missing(self, version: str | None) -> str:
+        if not self.size or version is None:
+            return "The program has no versions yet."
+        if len(version) > _LONGEST_NUMBER and self.repository.commit_named(version):
+            return (
+                f"{version} is a commit, but not a version of this program on this branch. "
+                "It may be on another branch, or from before the history was rewritten."
+            )
+        first = self.find("1").time
+        return (
+            f"There is no version {version}. There {'is' if self.size == 1 else 'are'} "
+            f"{count(self.size, 'version')}, from {first:%Y-%m-%d %H:%M} on, which `log` lists. "
+            f"{shallowness(self.repository)}"
+        ).strip()
+
+    def content(self, commit: str) -> bytes | None:
+        """None if the file is not in that commit."""
+        name, repository = f"{commit}:{self.relative}", self.repository
+        try:
+            return git_bytes(
+                repository.root, "cat-file", "--filters", name, variables=repository.variables
+            )
+        except GitError:
+            if repository.git("ls-tree", "--name-only", commit, "--", self.pathspec):
+                raise
+            return None
+
+    def content_before(self, entry: Entry) -> bytes | None:
+        return self.content(entry.parents[0]) if entry.parents else None
+
+    def with_sizes(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, int]]:
+        """Each with the bytes in its file."""
+        for batch in batches(entries):
+            names = "".join(f"{each.commit}:{self.relative}\n" for each in batch)
+            sizes = self.repository.git(
+                "cat-file", "--batch-check=%(objectsize)", feed=os.fsencode(names)
+            )
+            for entry, size in zip(batch, sizes.split("\n"), strict=False):
+                yield entry, int(size) if size.isdecimal() else 0
+
+
+def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    remaining = iter(entries)
+    while batch := list(islice(remaining, _BATCH)):
+        yield batch
+
+
+def _last_moment(written: str) -> float:
+    """The end of that day or minute, in local time unless it names a zone."""
+    days_ago = {"today": 0, "yesterday": 1}
+    if written in days_ago:
+        written = str(date.today() - timedelta(days_ago[written]))
+    with suppress(ValueError, OverflowError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", written):
+            return datetime.combine(date.fromisoformat(written), time.max).timestamp()
+        if re.match(r"\d{4}-\d\d-\d\d[ t]\d\d:\d\d", written):
+            rest_of_minute = 0 if written[16:17] == ":" else 59
+            return datetime.fromisoformat(written.upper()).timestamp() + rest_of_minute
+    raise SetupError(
+        f"`{written}` is not a version. Give a number or a hash from `log`, or a date such as "
+        "2025-03-31, 2025-03-31T18:00 or yesterday."
+    )

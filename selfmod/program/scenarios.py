@@ -1,0 +1,100 @@
+"""Saved scenarios: a request, and what must then hold. The format is in docs/testing.md."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from selfmod.errors import SetupError, Unusable
+from selfmod.program.apply import changed_names
+from selfmod.program.scratch import rehearsal
+from selfmod.program.session import Options
+from selfmod.program.subject import Program
+from selfmod.source import syntax
+from selfmod.turn.events import Steps
+from selfmod.turn.meter import Meter
+
+FORMAT = 1
+MAX_BYTES = 1_000_000
+_KEYS = ("request", "expect", "changes")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    requests: tuple[str, ...]
+    expectations: tuple[str, ...]
+    changes: tuple[str, ...] | None  # the only names that may change
+
+
+def scenarios_file(program: Path) -> Path:
+    return program.with_name(f"{program.stem}.scenarios.toml")
+
+
+def read_scenarios(file: Path) -> list[Scenario]:
+    if not file.exists():
+        return []
+    if file.stat().st_size > MAX_BYTES:
+        raise SetupError(f"{file} is larger than the limit of 1 MB.")
+    try:
+        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise SetupError(f"Cannot read {file}: {error}. Mend it as UTF-8 TOML.") from error
+    if table.pop("format", FORMAT) != FORMAT:
+        raise SetupError(f"{file} is not in format {FORMAT}. A newer selfmod may read it.")
+    listed = table.pop("scenario", [])
+    if table or not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+        raise SetupError(f"In {file}: start each scenario with a line `[[scenario]]`.")
+    scenarios = []
+    for number, fields in enumerate(listed, 1):
+        try:
+            scenarios.append(_scenario(fields))
+        except ValueError as error:
+            raise SetupError(f"In {file}, scenario {number}: {error}.") from error
+    return scenarios
+
+
+def _scenario(fields: dict[str, Any]) -> Scenario:
+    for key in fields.keys() - set(_KEYS):
+        raise ValueError(f"`{key}` is not a key; the keys are {', '.join(_KEYS)}")
+    requests, expectations, changes = (_texts(fields, key) for key in _KEYS)
+    if not requests or not (expectations or "changes" in fields):
+        raise ValueError("it needs a `request`, and `expect` or `changes`")
+    for expression in expectations:
+        try:
+            syntax.parse(f"bool({expression}\n)")
+        except SyntaxError as error:
+            raise ValueError(f"`{expression}` is not a Python expression") from error
+    return Scenario(requests, expectations, changes if "changes" in fields else None)
+
+
+def _texts(fields: dict[str, Any], key: str) -> tuple[str, ...]:
+    value = fields.get(key, [])
+    texts = value if isinstance(value, list) else [value]
+    if not all(isinstance(each, str) and each.strip() for each in texts):
+        raise ValueError(f"`{key}` must be text in quotes, or a list of such texts")
+    return tuple(each.strip() for each in texts)
+
+
+def play(program: Program, scenario: Scenario, meter: Meter, options: Options) -> Steps[str]:
+    """Once, on a scratch copy. Returns why it fails, or nothing."""
+    start = program.current()
+    with rehearsal(program, start, meter, options, program.speaker()) as session:
+        for request in scenario.requests:
+            outcome = yield from session.turn(request)
+            if outcome.wrong_setup:
+                raise SetupError(outcome.error)
+            if outcome.error:
+                return outcome.error
+    end = session.program.current()
+    if scenario.changes is not None:
+        for name in sorted(changed_names(start.data, end.data).difference(scenario.changes)):
+            return f"`{name}` changed"
+    answer = "\n".join([outcome.output, *outcome.notes]).strip()
+    for expression in scenario.expectations:
+        try:
+            check = f"output = {answer!r}\nprint('holds' if ({expression}\n) else 'fails')"
+            if not session.program.runner.look(end, check).endswith("holds\n"):
+                return f"`{expression}` does not hold"
+        except Unusable as error:
+            return f"`{expression}` fails with {str(error).partition(' at ')[0]}"
+    return ""

@@ -1,0 +1,53 @@
+"""A copy of a program on which turns can be tried. Nothing that they do is kept."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from selfmod.errors import SetupError
+from selfmod.program.session import Options, Session, require_may_send
+from selfmod.program.subject import Program
+from selfmod.program.version import Version
+from selfmod.turn.kinds import KINDS
+from selfmod.turn.meter import Meter
+from selfmod.turn.policy import Policy
+from selfmod.turn.proposal import Proposal
+
+
+class _Scratch(Program):
+    """It has no file, no history and no grants."""
+
+    def __init__(self, path: Path, version: Version, records: Path, speaker: str) -> None:
+        super().__init__(path)
+        self.records.folder = records
+        self.saved = version
+        self._speaker = speaker
+
+    def locked(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def current(self) -> Version:
+        assert self.saved
+        return self.saved
+
+    def speaker(self) -> str:
+        return self._speaker
+
+    def commit(self, proposal: Proposal) -> str:
+        self.saved = self._load(proposal.content)
+        return "scratch"
+
+
+@contextmanager
+def rehearsal(
+    program: Program, start: Version, meter: Meter, options: Options, speaker: str = ""
+) -> Iterator[Session]:
+    """Every proposal that passes the checks is taken."""
+    require_may_send(program.current(), meter.model.traits)
+    if problem := program.runner.unconfined:
+        raise SetupError(f"This runs a model's code with nobody approving it, and {problem}.")
+    with TemporaryDirectory(prefix="selfmod-") as folder:
+        scratch = _Scratch(program.path, start, Path(folder), speaker)
+        yield Session(scratch, meter, replace(options, policy=Policy(True, frozenset(KINDS))))

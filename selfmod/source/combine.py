@@ -1,0 +1,213 @@
+"""Two versions of a program that have a common base, as one.
+
+Code is merged statement by statement, instructions line by line, and data fact by fact.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from selfmod.source import syntax
+from selfmod.source.codediff import INSTRUCTIONS, meaning
+from selfmod.source.comments import diff_comments
+from selfmod.source.diff import renamed_names
+from selfmod.source.layout import Layout
+from selfmod.source.merge import Choose, Clash, interleave, merge_named
+from selfmod.source.outline import Outline, Statement
+from selfmod.source.values import Data, Value
+from selfmod.source.writeback import Donor, write_back
+
+
+class _Block(NamedTuple):
+    """A statement, and the blank lines and loose comments above it."""
+
+    gap: str
+    source: str
+    statement: Statement
+
+
+@dataclass(frozen=True)
+class State:
+    outline: Outline
+    data: Data
+
+    @cached_property
+    def blocks(self) -> dict[Hashable, _Block]:
+        """By name, or for a statement that has none by its text."""
+        outline, found = self.outline, {}
+        seen: Counter[str] = Counter()
+        done = outline.header_end
+        for each in outline.statements:
+            text = "" if each.name else outline.text[each.start : each.end]
+            seen[text] += 1
+            key: Hashable = each.name or (text, seen[text])
+            found[key] = _Block(outline.text[done : each.lead], outline.source(each), each)
+            done = each.end
+        return found
+
+    @property
+    def ending(self) -> str:
+        ends = [self.outline.header_end, *(each.end for each in self.outline.statements)]
+        return self.outline.text[ends[-1] :]
+
+    @property
+    def loose_code(self) -> dict[Hashable, _Block]:
+        return {
+            key: block
+            for key, block in self.blocks.items()
+            if not block.statement.name and block.statement.kind != "import"
+        }
+
+    def literal(self, name: str) -> str:
+        return self.outline.text[slice(*self.outline.data[name].value)]
+
+    def renamed(self, names: dict[str, str]) -> "State":
+        layout, data = Layout(self.outline), dict(self.data)
+        for old, new in names.items():
+            start = self.outline.data[old].start
+            layout.replace((start, start + len(old)), new)
+            data[new] = data.pop(old)
+        return State(layout.outline(), data)
+
+
+def combine(base: State, mine: State, theirs: State, choose: Choose) -> State:
+    """The result's data has only the names that both sides changed. Raises SyntaxError."""
+    base, theirs = _following_renames(base, mine, theirs)
+    base, mine = _following_renames(base, theirs, mine)
+    merged = _Combiner(base, mine, theirs, choose).run()
+    outline = merged.outline
+    for side in (mine, theirs):
+        outline = _with_lost_comments(base.outline, side.outline, outline)
+    return State(outline, merged.data)
+
+
+def _following_renames(base: State, leader: State, other: State) -> tuple[State, State]:
+    names = {
+        old: new
+        for old, new in renamed_names(base.data, leader.data).items()
+        if base.data[old].items and old in other.data and new not in other.outline.named
+    }
+    return (base.renamed(names), other.renamed(names)) if names else (base, other)
+
+
+def _changed(base: str | None, mine: str, theirs: str) -> str:
+    """Theirs, if both changed."""
+    return mine if theirs == base else theirs
+
+
+class _Combiner:
+    def __init__(self, base: State, mine: State, theirs: State, choose: Choose) -> None:
+        self._sides = self._base, self._mine, self._theirs = base, mine, theirs
+        self._choose = choose
+        self._written: Data = {}
+        self._wanted: Data = {}
+        self._donors: list[Donor] = []
+
+    def run(self) -> State:
+        keys = interleave(*(list(side.blocks) for side in self._sides))
+        outvoted = self._outvoted()
+        sources = {key: None if key in outvoted else self._source(key) for key in keys}
+        self._keep_needed_imports(sources)
+        pieces: list[str] = []
+        for key, source in sources.items():
+            if source is not None:
+                gap = self._gap(key)
+                pieces += [(gap if "\n" in gap else "\n") if pieces else gap.lstrip("\n; "), source]
+        ending = _changed(*(side.ending for side in self._sides))
+        outline = Outline("".join([self._header(), *pieces, ending]))
+        written = write_back(outline, self._written, self._wanted, donors=self._donors)
+        return State(written, self._wanted)
+
+    def _header(self) -> str:
+        base, mine, theirs = (side.outline.header for side in self._sides)
+        if base in (mine, theirs):
+            return _changed(base, mine, theirs)
+        old, my, their = (
+            Value("list", "", tuple(Value("str", line) for line in text.rstrip().splitlines()))
+            for text in (base, mine, theirs)
+        )
+        merged = merge_named(INSTRUCTIONS, old, my, their, self._choose)
+        lines = [line.text for line in merged.items] if merged else []
+        return "\n".join(lines) + "\n\n" if lines else ""
+
+    def _gap(self, key: Hashable) -> str:
+        base, mine, theirs = (side.blocks.get(key) for side in self._sides)
+        if mine and theirs:
+            return _changed(base.gap if base else None, mine.gap, theirs.gap)
+        return next(block.gap for block in (mine, theirs) if block)
+
+    def _outvoted(self) -> set[Hashable]:
+        """Statements with no name cannot be paired, so they count as one piece of code."""
+        base, mine, theirs = (side.loose_code for side in self._sides)
+        if base.keys() in (mine.keys(), theirs.keys()) or mine.keys() == theirs.keys():
+            return set()
+        texts = ("\n".join(block.source for block in side.values()) for side in (mine, theirs))
+        is_mine = self._choose(Clash("top-level code", *(text or None for text in texts))) == "mine"
+        winner, loser = (mine, theirs) if is_mine else (theirs, mine)
+        for key in winner.keys() - loser.keys():
+            self._base.blocks.pop(key, None)  # so that the loser's removal of it does not count
+        return loser.keys() - winner.keys()
+
+    def _source(self, key: Hashable) -> str | None:
+        blocks = [side.blocks.get(key) for side in self._sides]
+        base, mine, theirs = (block.source if block else None for block in blocks)
+        if base in (mine, theirs):
+            return theirs if mine == base else mine
+        if all(block.statement.kind == "data" for block in blocks if block):
+            return self._data(str(key))
+        old, my, their = (meaning(block.statement.node) if block else None for block in blocks)
+        if my in (old, their):
+            return theirs
+        if their == old:
+            return mine
+        return mine if self._choose(Clash(str(key), mine, theirs)) == "mine" else theirs
+
+    def _data(self, name: str) -> str | None:
+        """One side's source, which write-back then brings to the merged value."""
+        base, mine, theirs = (side.data.get(name) for side in self._sides)
+        value = merge_named(name, base, mine, theirs, self._choose)
+        if value is None:
+            return None
+        frame, other = self._theirs, self._mine
+        if theirs is None or (mine and self._only_mine_has_new_comments(name)):
+            frame, other = other, frame
+        self._written[name], self._wanted[name] = frame.data[name], value
+        if name in other.data:
+            self._donors.append((other.literal(name), other.data[name]))
+        return frame.blocks[name].source
+
+    def _only_mine_has_new_comments(self, name: str) -> bool:
+        mine, theirs = (name in owners for owners in self._commented)
+        return mine and not theirs
+
+    @cached_property
+    def _commented(self) -> list[set[str]]:
+        changes = (diff_comments(self._base.outline, side.outline) for side in self._sides[1:])
+        return [{change.owner for change in side} for side in changes]
+
+    def _keep_needed_imports(self, sources: dict[Hashable, str | None]) -> None:
+        """One side may drop an import that the other has begun to use."""
+        blocks = self._mine.blocks | self._theirs.blocks
+        imports = {key: syntax.imported(block.statement.node) for key, block in blocks.items()}
+        bound = {name for key in sources if sources[key] for name in imports[key]}
+        for key in [key for key in sources if not sources[key]]:
+            names = "|".join(map(re.escape, imports[key].keys() - bound))
+            use = re.compile(rf"\b({names})[.(\[]|(:|->|@) *({names})\b")
+            if names and any(use.search(source) for source in sources.values() if source):
+                sources[key] = blocks[key].source
+
+
+def _with_lost_comments(base: Outline, side: Outline, merged: Outline) -> Outline:
+    """A new comment whose line did not survive goes above the statement that it was in."""
+    new = {each.title for each in diff_comments(base, side) if each.action == "added"}
+    layout = Layout(merged)
+    for lost in diff_comments(side, merged) if new else ():
+        if lost.action == "removed" and lost.title in new:
+            owner = merged.named.get(lost.owner)
+            is_placed = owner is not None and owner.start > merged.header_end
+            at = owner.start if owner and is_placed else len(merged.text)
+            layout.replace((at, at), f"# {lost.title}\n" if is_placed else f"\n# {lost.title}\n")
+    return layout.outline()

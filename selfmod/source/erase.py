@@ -1,0 +1,144 @@
+"""Taking whatever mentions a text out of a program's source, without running it."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+from selfmod.source import scan
+from selfmod.source.display import Cell, Display
+from selfmod.source.form import Form
+from selfmod.source.layout import Layout
+from selfmod.source.mention import Mention
+from selfmod.source.outline import Outline, Statement
+
+STAND_IN = "forgotten"
+_Role = Literal["top", "item", "value"]  # of a literal: bound to a name, in a list, or under a key
+_EMPTY = {"[": "[]", "{": "{}", "(": "()", '"': '""', "'": '""'}
+
+
+class Eraser:
+    """An item goes whole. In code, and in a file that does not parse, only the words do."""
+
+    def __init__(self, mention: Mention) -> None:
+        self._mention = mention
+        self._whole_lines: set[str] = set()  # known to be items, which spares most versions a scan
+
+    def finds(self, content: bytes) -> bool:
+        try:
+            return self._mention.is_in(Form.read(content).text)
+        except SyntaxError:
+            return self._from_unreadable(content) != content
+
+    def erase(self, content: bytes) -> bytes:
+        try:
+            form = Form.read(content)
+        except SyntaxError:
+            return self._from_unreadable(content)
+        spans = self._mention.spans(form.text)
+        if not spans:
+            return content
+        lines, text = _without_lines(form.text, spans)
+        if not lines <= self._whole_lines:
+            quick, text = text, self._from_text(form.text)
+            self._whole_lines |= {line for line in lines if line[0] in " \t" and text == quick}
+        return form.encode(text)
+
+    def _from_unreadable(self, content: bytes) -> bytes:
+        wide = {b"\xff\xfe": ["utf-16-le"], b"\xfe\xff": ["utf-16-be"]}.get(content[:2], [])
+        for encoding in (*wide, "utf-8", "latin-1"):
+            with suppress(UnicodeError):
+                text = content.decode(encoding, "surrogateescape")
+                content = self._mention.replaced(text, STAND_IN).encode(encoding, "surrogateescape")
+        return content
+
+    def _from_text(self, text: str) -> str:
+        with suppress(SyntaxError):
+            outline = Outline(text)
+            layout = Layout(outline)
+            for statement in outline.data.values():
+                self._from_data(layout, statement)
+            text = layout.outline().text
+        return self._mention.replaced(self._from_comments(text), STAND_IN)
+
+    def _from_data(self, layout: Layout, statement: Statement) -> None:
+        literal = layout.base.text[slice(*statement.value)]
+        rest = None if self._mention.is_in(statement.name) else self._rest(literal, "top")
+        if rest is None and statement.name not in layout.base.free_names:
+            layout.remove(statement)
+        elif rest != literal:
+            layout.replace(statement.value, rest or _EMPTY.get(literal[0], "None"))
+
+    def _rest(self, literal: str, role: _Role) -> str | None:
+        """None if it must go whole, as a scalar does, or a record that has it in a field."""
+        if not self._mention.is_in(literal) or not self._mention.is_in(_bare(literal)):
+            return literal
+        display = Display.read(literal)
+        if display is None:
+            return self._other_lines(literal)
+        is_record = _is_record(display, role)
+        inner: _Role = "value" if is_record or _is_dict(display) else "item"
+        cells = [self._cell(cell, inner) for cell in display.cells]
+        if None in cells and is_record:
+            return None
+        rest = _with_cells(display, [cell for cell in cells if cell])
+        return None if self._mention.is_in(_bare(rest)) else rest
+
+    def _cell(self, cell: Cell, role: _Role) -> Cell | None:
+        rest = None if self._mention.is_in(cell.label) else self._rest(cell.value, role)
+        return None if rest is None else cell._replace(value=rest)
+
+    def _other_lines(self, literal: str) -> str | None:
+        """A text of several lines keeps those that do not mention it."""
+        quotes, inside = literal[:3], literal[3:-3]
+        if not re.fullmatch(scan.TRIPLE_QUOTED, literal, re.DOTALL) or "\n" not in inside.strip():
+            return None
+        return quotes + _without_lines(inside, self._mention.spans(inside))[1] + quotes
+
+    def _from_comments(self, text: str) -> str:
+        spans = self._mention.spans(text)
+        for comment in reversed(scan.comments(text) if spans else []):
+            if any(start < comment.end() and comment.start() < end for start, end in spans):
+                before = text[: comment.start()].rstrip(" \t")
+                stands_alone = not before or before[-1] == "\n"
+                text = before + text[comment.end() + stands_alone :]
+        return text
+
+
+def _bare(source: str) -> str:
+    if "#" not in source:
+        return source
+    return scan.STRING_OR_COMMENT.sub(lambda found: "" if found[0][0] == "#" else found[0], source)
+
+
+def _is_dict(display: Display) -> bool:
+    return display.opening == "{" and any(cell.label for cell in display.cells)
+
+
+def _is_record(display: Display, role: _Role) -> bool:
+    if display.opening == "(":
+        return role != "top" or (len(display.cells) == 1 and not display.last_comma)
+    if display.opening in ("[", "{"):
+        return role == "item" and _is_dict(display)
+    return display.opening not in ("set(", "frozenset(", "list(", "tuple(", "dict(")
+
+
+def _with_cells(display: Display, cells: list[Cell]) -> str:
+    opening = display.opening
+    if not cells:
+        return "set()" if opening == "{" and not _is_dict(display) else opening + display.tail[-1]
+    if "\n" not in cells[0].lead + display.cells[0].lead:
+        cells[0] = cells[0]._replace(lead=display.cells[0].lead)
+    is_lone = opening == "(" and len(cells) == 1 < len(display.cells)
+    return replace(display, cells=cells, last_comma=display.last_comma or is_lone).text("")
+
+
+def _without_lines(text: str, spans: list[tuple[int, int]]) -> tuple[set[str], str]:
+    """The lines that the spans touch, and the text without them."""
+    lines, pieces, done = set(), [], 0
+    for start, end in spans:
+        first, last = scan.line_start(text, start), scan.line_end(text, end) + 1
+        lines.add(text[first:last])
+        pieces.append(text[done:first])
+        done = last
+    return lines, "".join([*pieces, text[done:]])

@@ -1,0 +1,43 @@
+"""Settling what both sides of a sync changed, differently."""
+
+from selfmod.errors import SelfmodError
+from selfmod.source.merge import Clash, Side
+from selfmod.text import one_line, shorten
+from selfmod.turn.policy import Person
+
+_MOST_LISTED = 10
+
+
+class Decisions:
+    """The person is asked once about each clash, however often the merge is made."""
+
+    def __init__(self, person: Person | None) -> None:
+        self._person = person
+        self._made: dict[Clash, Side] = {}
+
+    def choose(self, clash: Clash) -> Side:
+        if clash not in self._made:
+            self._made[clash] = self._person.chooses(clash) if self._person else "mine"
+        return self._made[clash]
+
+    def require_all_made(self) -> None:
+        if self._made and not self._person:
+            listed = [
+                f"  {each.label}: here {_brief(each.mine)}, there {_brief(each.theirs)}"
+                for each in list(self._made)[:_MOST_LISTED]
+            ]
+            advice = "Nothing changed. Run `selfmod sync` in a terminal to settle each conflict."
+            raise SelfmodError("\n".join(["Both sides changed the same thing:", *listed, advice]))
+
+    def notes(self) -> list[str]:
+        return [
+            "Both sides changed {}: kept {}, not {}.".format(
+                clash.label,
+                *map(_brief, (clash.mine, clash.theirs)[:: 1 if side == "mine" else -1]),
+            )
+            for clash, side in self._made.items()
+        ]
+
+
+def _brief(side: str | None) -> str:
+    return "its removal" if side is None else shorten(one_line(side), 100)

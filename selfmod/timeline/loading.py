@@ -1,0 +1,48 @@
+"""Loading a version other than the present one."""
+
+from selfmod.errors import SelfmodError, Unusable
+from selfmod.history.versions import Entry, History
+from selfmod.program.runner import Runner, read_source
+from selfmod.program.subject import Program
+from selfmod.program.version import Version
+from selfmod.source.codediff import diff_code
+from selfmod.turn.policy import Person
+
+
+class Loader:
+    """Loading runs code, and an old or received version may hold code that nobody approved."""
+
+    def __init__(self, program: Program, person: Person | None) -> None:
+        self._present = program.current()
+        self._person = person
+        self._approved: set[str] = set()
+        self.runner: Runner = program.runner
+
+    def load(self, content: bytes | None, what: str) -> Version:
+        if content is None:
+            raise SelfmodError(f"The program's file is not in {what}.")
+        if content == self._present.content:
+            return self._present
+        try:
+            if self.runner.unconfined:
+                self._require_approval(content, what)
+            return self.runner.load(content)
+        except Unusable as error:
+            raise SelfmodError(f"{what[0].upper()}{what[1:]} cannot be used. {error}") from error
+
+    def at(self, history: History, entry: Entry) -> Version:
+        return self.load(history.content(entry.commit), str(entry))
+
+    def before(self, history: History, entry: Entry) -> Version:
+        return self.load(history.content_before(entry), f"the version before {entry}")
+
+    def _require_approval(self, content: bytes, what: str) -> None:
+        changes = diff_code(self._present.outline, read_source(content)[1])
+        code = [each.source for each in changes if each.source not in {"", *self._approved}]
+        problem = self.runner.unconfined
+        if code and not (self._person and self._person.lets_run("\n\n".join(code), problem)):
+            raise SelfmodError(
+                f"There is other code in {what}, and {problem}. "
+                "It is loaded only once you have approved it in a terminal."
+            )
+        self._approved.update(code)

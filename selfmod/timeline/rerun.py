@@ -1,0 +1,77 @@
+"""Putting the recorded requests to another model, to see where the data comes out differently."""
+
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+from selfmod.errors import SelfmodError, SetupError
+from selfmod.history.identity import author_if_shared
+from selfmod.history.versions import Entry, History
+from selfmod.program.recap import brief
+from selfmod.program.records import RECENT_EXCHANGES, Exchange
+from selfmod.program.scratch import rehearsal
+from selfmod.program.session import Options
+from selfmod.program.subject import Program
+from selfmod.source.diff import diff_data
+from selfmod.source.summary import describe_all
+from selfmod.text import one_line, shorten
+from selfmod.timeline.loading import Loader
+from selfmod.timeline.redaction import FORGOTTEN
+from selfmod.turn.events import Steps
+from selfmod.turn.meter import Meter
+from selfmod.turn.proposal import Outcome
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """`differences` lead from the recorded data to the new model's."""
+
+    entry: Entry
+    status: str  # same, different, failed or skipped
+    differences: tuple[str, ...] = ()
+    error: str | None = None
+
+
+@dataclass
+class Rerunner:
+    """Each request starts from the version that it had then, so one difference causes no others."""
+
+    program: Program
+    meter: Meter
+    options: Options
+
+    def run(self, start: str | None, report: Callable[[Rerun], None]) -> Steps[None]:
+        self._loader = Loader(self.program, None)
+        self._history = History(self.program.file.repository, self.program.path)
+        self._is_shared = bool(author_if_shared(self._history.repository))
+        first = self._history.find(start).number if start else 1
+        recent: deque[Exchange] = deque(maxlen=RECENT_EXCHANGES)
+        with closing(self._history.entries(oldest_first=True)) as entries:
+            for entry in entries:
+                message = entry.message
+                if message.kind != "turn" or message.request == FORGOTTEN:
+                    continue
+                if entry.number >= first:
+                    report((yield from self._again(entry, list(recent))))
+                outcome = Outcome("saved", changes=message.changes, notes=message.notes)
+                recent.append(Exchange(shorten(one_line(message.request), 300), brief(outcome)))
+
+    def _again(self, entry: Entry, recent: list[Exchange]) -> Steps[Rerun]:
+        try:
+            before = self._loader.before(self._history, entry)
+            recorded = self._loader.at(self._history, entry)
+        except SelfmodError as error:
+            return Rerun(entry, "skipped", error=str(error))
+        speaker = entry.author if self._is_shared else ""
+        with rehearsal(self.program, before, self.meter, self.options, speaker) as session:
+            for exchange in recent:
+                session.program.records.remember(exchange)
+            session.conversation.moment = entry.time
+            outcome = yield from session.turn(entry.message.request)
+        if outcome.wrong_setup:
+            raise SetupError(outcome.error)
+        if outcome.error:
+            return Rerun(entry, "failed", error=outcome.error)
+        lines = tuple(describe_all(diff_data(recorded.data, session.program.current().data)))
+        return Rerun(entry, "different" if lines else "same", lines)

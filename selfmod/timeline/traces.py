@@ -1,0 +1,127 @@
+"""What selfmod keeps about a program outside its history, and copies that it cannot reach."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from selfmod.history.remote import Remote
+from selfmod.history.repository import Repository
+from selfmod.places import runs_folder
+from selfmod.program import pending
+from selfmod.program.confined.job import JOB_FILE
+from selfmod.program.records import Records
+from selfmod.source.limits import MAX_PROGRAM_BYTES
+from selfmod.source.mention import Mention
+from selfmod.storage import replace_file
+from selfmod.text import count
+
+_TYPED = re.compile(r"(?=\n# )")  # prompt_toolkit starts each entry with a comment
+_NOT_SEARCHED = (".git", ".venv", "node_modules", "__pycache__")
+_MOST_FILES = 2_000
+
+
+@dataclass(frozen=True)
+class Trace:
+    what: str
+    erase: Callable[[], object]
+
+
+def traces(path: Path, mention: Mention) -> list[Trace]:
+    records = Records(path)
+    return [
+        *_typed(records, mention),
+        *_recent(records, mention),
+        *_waiting(path, mention),
+        *_caches(path, records, mention),
+    ]
+
+
+def _typed(records: Records, mention: Mention) -> Iterator[Trace]:
+    file = records.input_history()
+    entries = _TYPED.split(_text(file))
+    kept = [each for each in entries if not mention.is_in("\n".join(re.findall(r"\n\+(.*)", each)))]
+    if gone := len(entries) - len(kept):
+        content = "".join(kept).encode()
+        yield Trace(f"{count(gone, 'line')} that you typed", partial(replace_file, file, content))
+
+
+def _recent(records: Records, mention: Mention) -> Iterator[Trace]:
+    """They are shortened, and lean on each other, so they go together."""
+    said = [part for each in records.recent() for part in (each.request, each.outcome)]
+    if any(mention.is_in(part) or mention.is_cut_off_in(part) for part in said):
+        yield Trace("the recent exchanges kept for follow-ups", partial(records.write, "recent"))
+
+
+def _waiting(path: Path, mention: Mention) -> Iterator[Trace]:
+    for waiting in pending.of_program(path):
+        proposal = waiting.proposal
+        parts = [proposal.request, proposal.reply, proposal.output, proposal.tool_call]
+        parts += [*proposal.notes, *proposal.changes]
+        parts += [content.decode(errors="replace") for content in (proposal.base, proposal.content)]
+        if mention.is_in("\n".join(parts)):
+            request = "" if mention.is_in(proposal.request) else f' ("{proposal.request}")'
+            yield Trace(
+                f"pending proposal {waiting.id}{request}", partial(pending.remove, waiting.id)
+            )
+
+
+def _caches(path: Path, records: Records, mention: Mention) -> Iterator[Trace]:
+    """Python's bytecode, and what a run that was killed left behind."""
+    beside = [
+        each for each in path.parent.glob("__pycache__/*") if each.name.startswith(f"{path.stem}.")
+    ]
+    for file in [*beside, *records.folder.glob(".*.tmp"), *pending.folder().glob(".*.tmp")]:
+        if mention.text.casefold() in _text(file).casefold():
+            yield Trace(str(file), partial(file.unlink, missing_ok=True))
+    for job in Path(tempfile.gettempdir()).glob(f"selfmod-*/task/{JOB_FILE}"):
+        with suppress(OSError, ValueError, LookupError):
+            is_ours = json.loads(job.read_bytes())[0] == str(path)
+            if is_ours and any(
+                mention.text.casefold() in _text(each).casefold() for each in job.parent.iterdir()
+            ):
+                yield Trace(str(job.parents[1]), partial(shutil.rmtree, job.parents[1], True))
+
+
+def out_of_reach(
+    repository: Repository, path: Path, mention: Mention, models: set[str]
+) -> Iterator[str]:
+    for name in repository.git("remote").splitlines():
+        remote = Remote.choose(repository, name)
+        yield f"{remote} and its clones, until `selfmod sync` has run here and then on each"
+    if hosted := sorted(
+        each for each in models if each != "local" and not each.startswith(("hf:", "gguf:"))
+    ):
+        yield f"whatever was kept by those who run the models that saw it: {', '.join(hosted)}"
+    store = repository.git_folder / "objects"
+    if (store / "info" / "alternates").exists() or any(store.glob("pack/*.keep")):
+        yield f"objects that {store} borrows or has marked `.keep`"
+    others = [*_files_in(path.parent), *runs_folder().glob("*/program.py")]
+    others += Path(tempfile.gettempdir()).glob("selfmod-*/proposal.py")
+    for file in dict.fromkeys(others):
+        if file.resolve() != path and mention.is_in(_text(file)):
+            yield str(file)
+    yield "backups, forks, chats that are still open, your shell's history and terminal scrollback"
+
+
+def _files_in(folder: Path) -> list[Path]:
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [
+            each for each in folders if each not in _NOT_SEARCHED and len(found) < _MOST_FILES
+        ]
+        found += [Path(parent, name) for name in names]
+    return found[:_MOST_FILES]
+
+
+def _text(file: Path) -> str:
+    with suppress(OSError):
+        if file.is_file() and file.stat().st_size <= MAX_PROGRAM_BYTES:
+            return file.read_bytes().decode(errors="replace")
+    return ""
