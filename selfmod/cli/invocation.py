@@ -4,6 +4,7 @@ Most imports here are late: `log` needs none of the machinery of a turn.
 """
 
 import importlib
+import keyword
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -33,6 +34,7 @@ _MODULES = {
     "programs": ("new", "run", "grant"),
     "reading": ("log", "show"),
     "changing": ("undo", "sync"),
+    "tables": ("import", "export"),
 }
 
 
@@ -48,7 +50,8 @@ class Invocation:
     def carry_out(self) -> int:
         name = self.arguments.subcommand
         module = next((module for module, names in _MODULES.items() if name in names), name)
-        status: int = getattr(importlib.import_module(f"selfmod.cli.{module}"), name)(self)
+        function = f"{name}_" if keyword.iskeyword(name) else name
+        status: int = getattr(importlib.import_module(f"selfmod.cli.{module}"), function)(self)
         return status
 
     @cached_property

@@ -68,6 +68,7 @@ def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser
     _add_turns(command)
     _add_programs(command)
     _add_history(command)
+    _add_tables(command)
     _model_options(command("doctor", "check git, confinement and the choice of model", False))
     return parser, dict(commands.choices)
 
@@ -80,7 +81,11 @@ def _add_turns(command: _Maker) -> None:
     for each in (chat, ask):
         _turn_options(each)
         _approval_options(each)
+    ask.add_argument(
+        "--attach", metavar="FILE", action="append", default=[], help="a text file, image or PDF"
+    )
     _json_option(ask)
+    _approval_options(command("mcp", "serve a program to an MCP client, over stdio"))
 
     pending = command(
         "pending", "list the proposals that wait for a person, or decide on one", False
@@ -164,6 +169,34 @@ def _add_history(command: _Maker) -> None:
     forget.add_argument("text", metavar="TEXT")
     for each in (undo, sync, forget):
         _approval_options(each)
+
+
+def _add_tables(command: _Maker) -> None:
+    importing = command("import", "add the rows of a CSV, TSV, JSON or JSON Lines file")
+    add = importing.add_argument
+    add("file", metavar="FILE", help="or - for standard input")
+    add("--into", metavar="NAME", required=True, help="the collection; made if it is new")
+    add(
+        "--key",
+        metavar="COLUMN",
+        action="append",
+        default=[],
+        help="skip rows whose key is there already",
+    )
+    add("--dates", choices=("dmy", "mdy"), help="whether the day or the month comes first")
+    add("--decimal", choices=("point", "comma"), help="the decimal mark")
+    add("--encoding", metavar="NAME", help="the file's, such as cp1251")
+    _approval_options(importing)
+
+    exporting = command("export", "write a collection as CSV, TSV, JSON or JSON Lines")
+    exporting.add_argument("name", metavar="NAME")
+    exporting.add_argument("file", metavar="FILE", nargs="?", help="(default: standard output)")
+    for each in (importing, exporting):
+        each.add_argument(
+            "--format",
+            choices=("csv", "tsv", "json", "jsonl"),
+            help="if the file's name does not say",
+        )
 
 
 def _json_option(parser: "argparse._ActionsContainer") -> None:

@@ -25,6 +25,8 @@ _COMMANDS = {
     "/new NAME --from @N": "fork this program at version N",
     "/sync [REMOTE]": "exchange versions with a git remote",
     "/forget TEXT": "erase something from the whole history",
+    "/import FILE": "add a table's rows --into a collection",
+    "/export NAME [FILE]": "write a collection as a table",
     "/test": "run the program's tests and scenarios",
 }
 _OFFERED_VERSIONS = 20

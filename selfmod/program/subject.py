@@ -13,6 +13,7 @@ from selfmod.history.repository import Repository
 from selfmod.history.state import unsettled
 from selfmod.history.tracked import Moves, TrackedFile
 from selfmod.program import apply, grants, pending
+from selfmod.program.builder import MAX_LOOKS, Builder
 from selfmod.program.draft import Draft
 from selfmod.program.rebuild import rebuild
 from selfmod.program.records import Records
@@ -100,10 +101,17 @@ class Program:
         self.candidate = draft.version
         return draft.proposal(request)
 
-    def run(self, call: ToolCall) -> Proposal:
-        """What a command that the user typed would change."""
+    def submit(self, reply: str, request: str) -> Proposal:
+        """What a reply would change that came from elsewhere. It is checked as a model's is."""
+        builder = Builder(self.runner, self.current(), request, looks=MAX_LOOKS)
+        proposal = builder.build(reply)
+        self.candidate = builder.draft.version if builder.draft else None
+        return proposal
+
+    def run(self, call: ToolCall, guarded: bool = False) -> Proposal:
+        """What a command would change. It is `guarded` unless the user typed it."""
         draft = Draft(self.runner, self.current(), call)
-        draft.call(guarded=False)
+        draft.call(guarded)
         draft.require_passing_tests("Nothing was saved.")
         return self._propose(draft, f"run {call}")
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from selfmod.source.commands import Signature, signatures
 from selfmod.source.form import Form
 from selfmod.source.outline import Outline
 from selfmod.source.values import Data
@@ -20,3 +21,7 @@ class Version:
     @property
     def content(self) -> bytes:
         return self.form.content
+
+    @property
+    def commands(self) -> list[Signature]:
+        return signatures(self.outline)

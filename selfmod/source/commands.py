@@ -1,6 +1,7 @@
 """Which commands a program has, and how each is reached."""
 
 import ast
+from dataclasses import dataclass
 
 from selfmod.errors import Unusable
 from selfmod.source import syntax
@@ -14,6 +15,44 @@ class UnknownCommand(Unusable):
 def commands(outline: Outline) -> list[Statement]:
     functions = outline.of_kind("function")
     return [each for each in functions if not each.name.startswith("_") and each.name != "main"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    annotation: str = ""  # as written
+    is_required: bool = True
+    takes_many: bool = False
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Arguments reach a command as words, in this order."""
+
+    name: str
+    purpose: str = ""
+    parameters: tuple[Parameter, ...] = ()
+
+
+def signatures(outline: Outline) -> list[Signature]:
+    nodes = (each.node for each in commands(outline))
+    return [_signature(node) for node in nodes if isinstance(node, ast.FunctionDef)]
+
+
+def _signature(node: ast.FunctionDef) -> Signature:
+    taken = node.args
+    plain = taken.posonlyargs + taken.args
+    required = plain[: len(plain) - len(taken.defaults)]
+    parameters = tuple(
+        Parameter(
+            each.arg,
+            ast.unparse(each.annotation) if each.annotation else "",
+            each in required,
+            each is taken.vararg,
+        )
+        for each in [*plain, *filter(None, [taken.vararg])]
+    )
+    return Signature(node.name, ast.get_docstring(node) or "", parameters)
 
 
 def entry_for(outline: Outline, command: str) -> str:
