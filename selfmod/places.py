@@ -16,6 +16,11 @@ def data_folder() -> Path:
     return platformdirs.user_data_path("selfmod")
 
 
+def go_cache_folder() -> Path:
+    """Apart from the user's own, because it holds their data and `forget` empties it."""
+    return platformdirs.user_cache_path("selfmod") / "go"
+
+
 def seeds_folder() -> Path:
     return (_checkout() or _PACKAGE) / "seeds"
 

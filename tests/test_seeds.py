@@ -8,7 +8,7 @@ import pytest
 from harness import selfmod
 
 from selfmod.places import seeds_folder
-from selfmod.program.locate import create, seed_names
+from selfmod.program.locate import create, seeds
 from selfmod.source.commands import commands
 from selfmod.source.outline import Outline
 
@@ -43,7 +43,9 @@ TOURS = {
         {"holdings": "ABC: 2\nXYZ: 1\n", "gains": "ABC: +5.00\nXYZ: no price yet\n"},
     ),
 }
-each_seed = pytest.mark.parametrize("seed", seed_names())
+each_seed = pytest.mark.parametrize(
+    "seed", [name for name, file in seeds().items() if file.suffix == ".py"]
+)
 
 
 def python(program, *words):

@@ -1,9 +1,6 @@
 """Asking the person at the terminal."""
 
-import os
 import re
-import shlex
-import subprocess
 import sys
 import tempfile
 import termios
@@ -13,9 +10,9 @@ from pathlib import Path
 from prompt_toolkit import PromptSession
 from prompt_toolkit.input.typeahead import clear_typeahead
 
+from selfmod.chat.editor import open_editor
 from selfmod.chat.screen import Screen, show_lines
-from selfmod.errors import SelfmodError
-from selfmod.history.lock import uninterrupted
+from selfmod.errors import SelfmodError, explain
 from selfmod.source.form import Form
 from selfmod.source.linediff import unified
 from selfmod.source.merge import Clash, Side
@@ -30,6 +27,7 @@ class TerminalPerson:
         self._screen = screen
         self._session: PromptSession[str] = PromptSession()
         self._editing: tuple[Proposal, bytes] | None = None
+        self.suffix = ".py"  # of the program, for the editor
 
     def drop_typeahead(self) -> None:
         """An Enter pressed while the model was writing must not approve what it wrote."""
@@ -105,17 +103,15 @@ class TerminalPerson:
 
     def _edit(self, proposal: Proposal) -> bytes | None:
         """After an edit that could not be used, the next one starts from it."""
-        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
         resumed = self._editing[1] if self._editing and self._editing[0] is proposal else None
         with tempfile.TemporaryDirectory(prefix="selfmod-") as folder:
-            file = Path(folder, "proposal.py")
+            file = Path(folder, f"proposal{self.suffix}")
             file.write_bytes(resumed or proposal.content)
             try:
-                with uninterrupted():
-                    subprocess.run([*shlex.split(editor), file], check=True)
+                open_editor(file)
                 content = file.read_bytes()
-            except (OSError, ValueError, subprocess.CalledProcessError):
-                self._screen.say(f"The editor `{editor}` failed. Set EDITOR to another.", "error")
+            except (SelfmodError, OSError) as error:
+                self._screen.say(explain(error), "error")
                 return None
         self._editing = proposal, content
         return content if content != proposal.content else None

@@ -1,6 +1,6 @@
 """The chat's slash commands."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -28,11 +28,31 @@ class Command:
     purpose: str
     run: Callable[[Session, Screen, str], str | int | None]
     suggest: Callable[[Session, list[str]], Iterable[tuple[str, str]]] | None = None
+    is_the_programs: bool = False
+
+    @property
+    def summary(self) -> str:
+        return self.purpose.partition("\n")[0]
 
 
-def _help(commands: Iterable[Command], session: Session, screen: Screen, argument: str) -> None:
-    for command in commands:
-        screen.say(f"{command.usage:<22}{command.purpose}")
+Table = Callable[[], Mapping[str, Command]]
+
+
+def _help(table: Table, session: Session, screen: Screen, argument: str) -> None:
+    commands = table()
+    if argument:
+        name = f"/{argument.removeprefix('/')}"
+        if name not in commands:
+            raise SetupError(f"There is no command {name}.")
+        screen.say(commands[name].usage, "bold")
+        screen.say(commands[name].purpose)
+        return
+    for title, is_own in (("", False), ("This program's commands, which cost no tokens:", True)):
+        listed = [each for each in commands.values() if each.is_the_programs == is_own]
+        if listed:
+            if title:
+                screen.say(f"\n{title}", "bold")
+            screen.table([["", ""], *([each.usage, each.summary] for each in listed)])
     screen.say(_KEYS, "faint")
 
 
@@ -79,14 +99,13 @@ def _quit(session: Session, screen: Screen, argument: str) -> None:
     raise EOFError
 
 
-def all_commands(others: Iterable[Command]) -> dict[str, Command]:
-    commands = [
-        *others,
+def own_commands(table: Table) -> list[Command]:
+    """`table` gives every command that the chat has at the moment."""
+    return [
+        Command("/help [COMMAND]", "show this, or more about one", partial(_help, table)),
         Command("/context", "what fills the prompt", _context),
         Command("/cost [CAP|off]", "what this chat has spent; set a cap in dollars", _cost),
-        Command("/tidy", "ask the model to merge duplicates and drop dead commands", _tidy),
+        Command("/tidy", "ask the model to merge duplicates and dead code", _tidy),
         Command("/always [on|off]", "save additions without asking", _always),
         Command("/quit", "end the chat", _quit),
     ]
-    commands.insert(0, Command("/help", "show this", partial(_help, commands)))
-    return {command.usage.split()[0]: command for command in commands}

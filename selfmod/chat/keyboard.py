@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
@@ -13,6 +13,8 @@ from selfmod.chat.commands import Command
 from selfmod.errors import SelfmodError
 from selfmod.program.session import Session
 from selfmod.text import inert
+
+_TAKE_FILES = ("/attach", "/import")
 
 
 class _SlashCommands(Completer):
@@ -28,9 +30,14 @@ class _SlashCommands(Completer):
 
     def _candidates(self, earlier: list[str], typed: str) -> Iterator[tuple[str, str]]:
         if not earlier and typed.startswith("/"):
-            yield from ((name, command.purpose) for name, command in self._commands.items())
+            yield from ((name, command.summary) for name, command in self._commands.items())
         elif earlier and (command := self._commands.get(earlier[0])) and command.suggest:
             yield from command.suggest(self._session, earlier[1:])
+        if earlier and earlier[0] in _TAKE_FILES and not typed.startswith("-"):
+            found = PathCompleter(expanduser=True).get_completions(Document(typed), CompleteEvent())
+            yield from (
+                (typed + each.text + "/" * each.display_text.endswith("/"), "") for each in found
+            )
 
 
 class _History(FileHistory):

@@ -2,16 +2,18 @@
 
 import re
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from selfmod import __version__
-from selfmod.chat.commands import Command
+from selfmod.chat.commands import Table
 from selfmod.chat.display import Display
 from selfmod.chat.screen import Screen
+from selfmod.chat.tips import things_to_try
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.history.state import unsettled
+from selfmod.models.interface import Traits
 from selfmod.program import grants
 from selfmod.program.session import Session
 from selfmod.program.subject import Program
@@ -21,15 +23,23 @@ from selfmod.turn.proposal import Outcome
 def banner(session: Session, screen: Screen) -> None:
     program, traits = session.program, session.meter.model.traits
     screen.say(f"selfmod {__version__}", "bold")
-    screen.say(f"program     {program.path}")
-    screen.say(f"repository  {program.file.repository.root}")
-    where = "stays on" if traits.stays_local else "is sent to"
-    screen.say(f"model       {traits.name} (the program {where} {traits.destination})")
+    screen.say(f"program     {_from_home(program.path)}")
+    screen.say(f"repository  {_from_home(program.file.repository.root)}")
+    screen.say(f"model       {describe_model(traits)}")
     if program.runner.grants:
         screen.say(f"granted     {grants.describe(program.runner.grants)}")
     if problem := unsettled(program.file.repository):
         screen.say(problem, "warning")
     warn(program, screen)
+
+
+def describe_model(traits: Traits) -> str:
+    where = "stays on" if traits.stays_local else "is sent to"
+    return f"{traits.name} (the program {where} {traits.destination})"
+
+
+def _from_home(path: Path) -> Path:
+    return "~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path
 
 
 def warn(program: Program, screen: Screen) -> None:
@@ -50,19 +60,23 @@ class Chat:
     session: Session
     display: Display
     screen: Screen
-    commands: Mapping[str, Command]
+    commands: Table
 
     def talk(self) -> None:
         """With a person at the terminal."""
         from selfmod.chat.keyboard import read_request
 
         self.screen.say("Type a request, or /help. Ctrl-D ends the chat.", "faint")
+        if not self.session.program.records.input_history().exists():
+            self.screen.say("\nThree things to try:")
+            for line in things_to_try(self.session.program.current()):
+                self.screen.say(f"  {line}", "note")
         while True:
             try:
                 self.screen.say("")
                 with suppress(SelfmodError, OSError):  # the next turn will report it
                     self.session.warm()
-                request = read_request(self.session, self.commands).strip()
+                request = read_request(self.session, self.commands()).strip()
                 while request:
                     _, request = self._handle(request)
             except KeyboardInterrupt:
@@ -84,8 +98,8 @@ class Chat:
         """The exit status, and the comment if the person rejected a proposal with one."""
         if request.lower() in ("exit", "quit", "/exit"):
             raise EOFError
-        if slash := re.fullmatch(r"(/[a-zA-Z]*)(?:\s+(.*))?", request, re.DOTALL):
-            result = self._command(slash[1].lower(), slash[2] or "")
+        if slash := re.fullmatch(r"(/[\w-]*)(?:\s+(.*))?", request, re.DOTALL):
+            result = self._command(slash[1], slash[2] or "")
             if not isinstance(result, str):
                 return result or 0, ""
             request = result
@@ -95,9 +109,10 @@ class Chat:
 
     def _command(self, name: str, argument: str) -> str | int | None:
         try:
-            if name not in self.commands:
+            commands = self.commands()
+            if not (command := commands.get(name) or commands.get(name.lower())):
                 raise SetupError(f"There is no command {name}. /help lists them.")
-            return self.commands[name].run(self.session, self.screen, argument)
+            return command.run(self.session, self.screen, argument)
         except (SelfmodError, OSError) as error:
             self.display.status.say(explain(error), "error")
             return Outcome.of_error(error).exit_status

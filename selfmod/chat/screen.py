@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import IO, Literal, Protocol, TextIO
 
 from selfmod.models.interface import Progress
-from selfmod.text import inert
+from selfmod.text import inert, one_line
 
 Style = Literal["plain", "added", "removed", "changed", "note", "faint", "warning", "error", "bold"]
+_WIDEST = 40  # a longer cell pushes the rest of its row along
 _SIGNS: dict[str, Style] = {
     "+": "added",
     "-": "removed",
@@ -21,6 +22,9 @@ class Screen(Protocol):
     def say(self, text: str, style: Style = "plain") -> None: ...
 
     def code(self, source: str) -> None: ...
+
+    def table(self, rows: list[list[str]]) -> None:
+        """The first row is the header."""
 
     def busy(self, progress: Progress, reply: str = "") -> None:
         """Show what is going on, and the reply so far, until the next thing is said."""
@@ -40,6 +44,12 @@ class PlainScreen:
 
     def code(self, source: str) -> None:
         self.say("\n".join(f"    {line}".rstrip() for line in source.split("\n")))
+
+    def table(self, rows: list[list[str]]) -> None:
+        cells = [[one_line(inert(cell)) for cell in row] for row in rows]
+        widths = [min(max(map(len, column)), _WIDEST) for column in zip(*cells, strict=True)]
+        for row in filter(any, cells):
+            self.say("  ".join(map(str.ljust, row, widths)).rstrip())
 
     def busy(self, progress: Progress, reply: str = "") -> None:
         if progress.in_bytes and progress.total:

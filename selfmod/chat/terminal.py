@@ -50,6 +50,17 @@ class TerminalScreen:
         coloured.rstrip()
         self._console.print(coloured, soft_wrap=True)
 
+    def table(self, rows: list[list[str]]) -> None:
+        from rich.table import Table
+
+        self.rest()
+        table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(rows[0]))
+        for heading in rows[0]:
+            table.add_column(Text(inert(heading)), overflow="fold")
+        for row in rows[1:]:
+            table.add_row(*(Text(inert(cell)) for cell in row))
+        self._console.print(table)
+
     def busy(self, progress: Progress, reply: str = "") -> None:
         self._state = progress, reply
         if self._live is None:

@@ -1,6 +1,7 @@
 """`undo` and `sync`."""
 
 from dataclasses import replace
+from functools import partial
 
 from selfmod.chat.display import show_summary
 from selfmod.cli.frontend import Frontend
@@ -42,11 +43,11 @@ def sync(call: Invocation) -> int:
     if not call.session and arguments.remote:
         path = path_of(arguments.program)
         if not path.exists() and not (path.parent / ".git").exists():
-            arrived = first_copy(
-                new_path(arguments.program), arguments.remote, lambda each: _approves(call, each)
+            made = first_copy(
+                new_path(arguments.program, path.suffix), arguments.remote, partial(_approves, call)
             )
-            call.front.screen.say(f"Made {path}" if arrived else "Nothing changed.")
-            return int(not arrived)
+            call.front.screen.say(f"Made {made}" if made else "Nothing changed.")
+            return int(not made)
     return sync_with(call.program, arguments.remote, call.policy, call.front)
 
 
@@ -71,8 +72,11 @@ def sync_with(program: Program, remote: str | None, policy: Policy, front: Front
     if synced.replaced:
         front.screen.say(
             f"Replaced the history at {synced.remote}. Its host may keep the old commits until "
-            "its own `git gc --prune=now`, and each other clone until it syncs."
+            "its own `git gc --prune=now`, and each other clone until it syncs.",
+            "note",
         )
+        if synced.left:
+            front.screen.say(f"These may still hold it there: {', '.join(synced.left)}", "warning")
     elif synced.sent:
         front.screen.say(f"Sent {count(synced.sent, 'version')} to {synced.remote}.")
     else:

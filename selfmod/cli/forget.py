@@ -48,7 +48,7 @@ def _show(plan: Plan, screen: Screen) -> None:
         screen.say(f"Longer words are left as they are: {words}", "warning")
     screen.say("Copies that selfmod cannot reach:", "bold")
     for place in plan.out_of_reach:
-        screen.say(f"  {place}")
+        screen.say(f"  {place}", "note")
 
 
 def _is_approved(call: Invocation) -> bool:

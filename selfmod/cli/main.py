@@ -18,6 +18,10 @@ def main() -> int:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if "_ARGCOMPLETE" in os.environ:
+        from selfmod.cli.completion import complete
+
+        complete()
     try:
         arguments = parse(sys.argv[1:])
         if os.name != "posix":

@@ -8,7 +8,7 @@ from selfmod import __version__
 from selfmod.text import dollars
 from selfmod.turn.kinds import KINDS
 
-_PROGRAM = "a name, or the path of a Python file"
+_PROGRAM = "a name, or the path of a .py, .md or .go file"
 _VERSION = "a number, a hash or a date"
 _Maker = Callable[..., argparse.ArgumentParser]
 _EXIT = (
@@ -23,7 +23,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         arguments[0][:1] == "-" and arguments[0] not in ("-h", "--help", "--version")
     ):
         arguments = ["chat", *arguments]
-    parser, commands = _build()
+    parser, commands = build()
     if arguments[0] not in commands:
         return parser.parse_args(arguments)
     name, *words = arguments
@@ -44,10 +44,10 @@ def _with_at_first(words: list[str]) -> list[str]:
 
 
 def subcommands() -> dict[str, argparse.ArgumentParser]:
-    return _build()[1]
+    return build()[1]
 
 
-def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser(
         prog="selfmod",
         description="An assistant whose whole memory is one Python program, kept in git. "
@@ -70,6 +70,8 @@ def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser
     _add_history(command)
     _add_tables(command)
     _model_options(command("doctor", "check git, confinement and the choice of model", False))
+    completion = command("completion", "print the code that gives a shell completion", False)
+    completion.add_argument("shell", choices=("bash", "zsh", "fish"))
     return parser, dict(commands.choices)
 
 
@@ -104,8 +106,7 @@ def _add_programs(command: _Maker) -> None:
     start.add_argument(
         "--seed",
         metavar="NAME",
-        default="assistant",
-        help="assistant (the default), blank, expenses or portfolio",
+        help="assistant (the default), blank, expenses, portfolio, markdown or go",
     )
     start.add_argument(
         "--from", dest="source", metavar="PROGRAM[@VERSION]", help="fork that, with its history"

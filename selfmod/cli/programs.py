@@ -17,7 +17,7 @@ from selfmod.program.locate import create, existing, new_path, path_of
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access
-from selfmod.source.commands import UnknownCommand, entry_for
+from selfmod.source.commands import UnknownCommand
 from selfmod.source.toolcall import ToolCall
 from selfmod.timeline.fork import fork
 from selfmod.timeline.loading import Loader
@@ -46,7 +46,7 @@ def _fork(call: Invocation, written: str) -> Path:
     source = call.path if call.session and not name else existing(name)
     if not version:
         Program(source).current()  # the latest version includes an edit by hand
-    history, path = open_history(source), new_path(call.arguments.program)
+    history, path = open_history(source), new_path(call.arguments.program, source.suffix or ".py")
     fork(history, history.find(version or None), path)
     return path
 
@@ -71,7 +71,7 @@ def run(call: Invocation) -> int:
 
 def _require_command(version: Version, command: ToolCall) -> None:
     try:
-        entry_for(version.outline, command.name)
+        version.require_command(command.name)
     except UnknownCommand as error:
         raise SetupError(str(error)) from error
 
@@ -94,7 +94,8 @@ def _run_as_it_was(call: Invocation, command: ToolCall, status: Screen) -> int:
 def grant(call: Invocation) -> int:
     arguments, program = call.arguments, call.program
     screen = screen_for(sys.stdout)
-    program.current()
+    if program.current().language:
+        raise SetupError("Only a Python program can be given grants.")
     with program.locked():
         outline = program.current().outline
         if arguments.revoke:

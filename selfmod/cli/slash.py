@@ -1,26 +1,28 @@
 """The commands of the command line, as slash commands on the chat's program."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from itertools import groupby, islice
 
-from selfmod.chat.commands import Command
+from selfmod.chat.commands import Command, own_commands
 from selfmod.chat.screen import Screen
+from selfmod.cli.everyday import everyday_commands
 from selfmod.cli.frontend import Frontend
 from selfmod.cli.invocation import Invocation
 from selfmod.cli.parser import parse, subcommands
+from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.history.versions import History
 from selfmod.program.session import Session
-from selfmod.source.commands import commands
+from selfmod.source.commands import Parameter, Signature
 from selfmod.source.toolcall import ToolCall
 
 _COMMANDS = {
     "/log [--fact TEXT]": "the versions, or when a fact came and went",
     "/show [VERSION]": "what a version changed; --file, all of it",
     "/replay [VERSION]": "step through the history",
-    "/undo [VERSION]": "take back the last version, or one; --to goes back",
+    "/undo [VERSION]": "take back a version; --to goes back to one",
     "/run COMMAND": "run a command; --at VERSION, as it was",
     "/new NAME --from @N": "fork this program at version N",
     "/sync [REMOTE]": "exchange versions with a git remote",
@@ -32,12 +34,41 @@ _COMMANDS = {
 _OFFERED_VERSIONS = 20
 
 
-def slash_commands(front: Frontend) -> list[Command]:
-    return [
+def command_table(session: Session, front: Frontend) -> dict[str, Command]:
+    """Where a command of the program has the name of one of these, `/run` reaches it."""
+    help_, *others = own_commands(partial(command_table, session, front))
+    shared = [
         Command(usage, purpose, partial(_run, front, name), partial(_suggest, name))
         for usage, purpose in _COMMANDS.items()
         for name in [usage.split()[0][1:]]
     ]
+    commands = [help_, *everyday_commands(front), *shared, *others]
+    table = {each.usage.split()[0]: each for each in commands}
+    for signature in session.program.saved.commands if session.program.saved else ():
+        name = f"/run {signature.name}" if f"/{signature.name}" in table else f"/{signature.name}"
+        usage = " ".join([name, *map(_placeholder, signature.parameters)])
+        run = partial(_run_own, front, signature, usage)
+        table[name] = Command(usage, signature.purpose, run, is_the_programs=True)
+    return table
+
+
+def _placeholder(parameter: Parameter) -> str:
+    word = parameter.name.upper() + "..." * parameter.takes_many
+    return word if parameter.is_required else f"[{word}]"
+
+
+def _run_own(
+    front: Frontend, signature: Signature, usage: str, session: Session, screen: Screen, typed: str
+) -> int:
+    words = ToolCall.parse(f"{signature.name} {typed}").arguments
+    needed = sum(each.is_required for each in signature.parameters)
+    if len(words) < needed or (words and not signature.parameters):
+        raise SetupError(f"Usage: {usage}")
+    arguments = Namespace(subcommand="run", command=signature.name, arguments=words, at=None)
+    try:
+        return Invocation(arguments, session, front).carry_out()
+    except Unusable as error:
+        raise SelfmodError(f"{error}\nUsage: {usage}" if words else str(error)) from error
 
 
 def _run(front: Frontend, name: str, session: Session, screen: Screen, typed: str) -> int:
@@ -76,7 +107,9 @@ def _suggest(name: str, session: Session, earlier: list[str]) -> Iterator[tuple[
             for entry in islice(entries, _OFFERED_VERSIONS):
                 yield f"{'@' * (last == '--from')}{entry.number}", entry.message.subject
     elif name == "run" and program.saved and (not earlier or earlier[-2:-1] == ["--at"]):
-        yield from ((each.name, "") for each in commands(program.saved.outline))
+        yield from ((each.name, "") for each in program.saved.commands)
+    elif program.saved and (last == "--into" or (name == "export" and not earlier)):
+        yield from ((each, "") for each in program.saved.data)
     elif name == "sync" and not earlier:
         yield from ((each, "") for each in program.file.repository.git("remote").splitlines())
     if not wants_version:

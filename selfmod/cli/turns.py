@@ -3,14 +3,14 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 
 from selfmod.chat import loop
-from selfmod.chat.commands import all_commands
 from selfmod.cli.frontend import Frontend
 from selfmod.cli.invocation import Invocation
-from selfmod.cli.slash import slash_commands
+from selfmod.cli.slash import command_table
 from selfmod.config import Config, read_config
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.choose import NoModel, choose_model
@@ -26,7 +26,7 @@ def chat(call: Invocation) -> int:
     front = call.front
     with _session(call, offer_local=True) as session:
         loop.banner(session, front.display.status)
-        commands = all_commands(slash_commands(front))
+        commands = partial(command_table, session, front)
         talking = loop.Chat(session, front.display, front.screen, commands)
         if not front.person:
             return talking.read_piped()
@@ -63,12 +63,17 @@ def _ask(call: Invocation) -> Outcome:
 @contextmanager
 def _session(call: Invocation, offer_local: bool) -> Iterator[Session]:
     config, program, front = read_config(), call.program, call.front
-    with closing(_model(call.arguments, config, front, offer_local)) as model:
-        meter = Meter(model, call.arguments.spending_cap or config.spending_cap)
+    model = _model(call.arguments, config, front, offer_local)
+    meter = Meter(model, call.arguments.spending_cap or config.spending_cap)
+    try:
         session = Session(program, meter, call.options, front.person)
         session.catch_up()
         front.fetch(model)
+        if front.person:
+            front.person.suffix = program.path.suffix or ".py"
         yield session
+    finally:
+        meter.model.close()  # which `/model` may have changed
 
 
 def _model(arguments: Namespace, config: Config, front: Frontend, offer_local: bool) -> Model:

@@ -1,65 +1,62 @@
 """How two histories are related, when either may have been rewritten."""
 
+import hashlib
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 from selfmod.history.objects import Commit, commits
 from selfmod.history.repository import Repository
 
 
 @dataclass(frozen=True)
-class Lineage:
-    """`mine` and `theirs` are the commits that only one side has, oldest first.
+class Branch:
+    """The commits that only one of the two histories has, oldest first."""
 
-    `twins` is the latest version that both have under different hashes: mine, then theirs.
-    """
+    commits: list[Commit]
 
-    mine: list[Commit]
-    theirs: list[Commit]
-    twins: tuple[str, str] | None
+    @cached_property
+    def by_id(self) -> dict[str, Commit]:
+        """A commit made by hand has no id, so its author and time stand for one."""
+        seen: Counter[bytes] = Counter()
+        found = {}
+        for each in self.commits:
+            seen[each.author] += not each.message.id
+            stand_in = hashlib.sha256(b"%s %d" % (each.author, seen[each.author])).hexdigest()[:12]
+            if each.message.kind != "forget":
+                found[each.message.id or stand_in] = each
+        return found
 
-    @classmethod
-    def of(cls, repository: Repository, mine: str, theirs: str) -> "Lineage":
-        my, their = commits(repository, mine, f"^{theirs}"), commits(repository, theirs, f"^{mine}")
-        first, second = _by_identity(my), _by_identity(their)
-        pairs = [(first[key].hash, second[key].hash) for key in first if key in second]
-        is_rewritten = any(map(_forgets, my + their)) or any(
-            key[0] for key in first.keys() & second
-        )
-        return cls(my, their, pairs[-1] if pairs and is_rewritten else None)
-
-    @property
-    def i_forgot(self) -> bool:
-        return bool(_forgettings(self.mine) - _forgettings(self.theirs))
+    @cached_property
+    def known(self) -> set[str]:
+        """The ids of the versions that it has, or has absorbed."""
+        return {*self.by_id, *(name for each in self.commits for name in each.message.absorbs)}
 
     @property
-    def they_forgot(self) -> bool:
-        return bool(_forgettings(self.theirs) - _forgettings(self.mine))
+    def forgettings(self) -> set[str]:
+        return {each.message.id for each in self.commits if each.message.kind == "forget"}
+
+    def latest_shared_with(self, other: "Branch") -> list[str]:
+        """Its last commits that the other has too, under another hash."""
+        shared = [commit for name, commit in self.by_id.items() if name in other.known]
+        earlier = {parent for each in shared for parent in each.parents}
+        return [each.hash for each in shared if each.hash not in earlier]
 
 
-def brings_back_rewritten(repository: Repository, head: str, arriving: list[Commit]) -> bool:
-    """Whether any of these is a version that a `forget` has replaced."""
-    forgetting = repository.git("rev-list", "-1", "--grep=^Selfmod-Kind: forget$", head, "--")
+def branches(repository: Repository, mine: str, theirs: str) -> tuple[Branch, Branch]:
+    return Branch(commits(repository, mine, f"^{theirs}")), Branch(
+        commits(repository, theirs, f"^{mine}")
+    )
+
+
+def last_forgetting(repository: Repository, *selection: str) -> str:
+    return repository.git("rev-list", "-1", "--grep=^Selfmod-Kind: forget$", *selection, "--")
+
+
+def brings_back_rewritten(repository: Repository, head: str, arriving: Branch) -> bool:
+    """Whether any of its versions is one that a `forget` has replaced."""
+    forgetting = last_forgetting(repository, head)
     replaced = (
         {each.message.id for each in commits(repository, forgetting)} if forgetting else set()
     )
-    return any(each.message.id in replaced for each in arriving if each.message.id)
-
-
-def _forgets(commit: Commit) -> bool:
-    return commit.message.kind == "forget"
-
-
-def _forgettings(listed: list[Commit]) -> set[str]:
-    return {each.message.id for each in listed if _forgets(each)}
-
-
-def _by_identity(listed: list[Commit]) -> dict[tuple[str, bytes, int], Commit]:
-    """A commit made by hand has no id, so its author and time stand for one."""
-    seen: Counter[tuple[str, bytes]] = Counter()
-    found = {}
-    for each in listed:
-        key = (each.message.id, b"") if each.message.id else ("", each.author)
-        seen[key] += 1
-        found[*key, seen[key]] = each
-    return found
+    return not replaced.isdisjoint(arriving.by_id)

@@ -24,6 +24,7 @@ class CommitMessage:
     tool_call: str = ""
     tokens: tuple[int, int] | None = None
     id: str = field(default_factory=lambda: os.urandom(6).hex())
+    absorbs: tuple[str, ...] = ()  # the ids of the versions that this one stands for
 
     @classmethod
     def parse(cls, text: str) -> "CommitMessage":
@@ -44,6 +45,7 @@ class CommitMessage:
             trailers.get("Tool-Call", ""),
             (int(tokens[1]), int(tokens[2])) if tokens else None,
             trailers.get("Id", ""),
+            tuple(trailers.get("Absorbs", "").split()),
         )
 
     @property
@@ -60,6 +62,7 @@ class CommitMessage:
             "Tool-Call": self.tool_call,
             "Tokens": "{} in, {} out".format(*self.tokens) if self.tokens else "",
             "Id": self.id,
+            "Absorbs": " ".join(self.absorbs),
         }
         paragraphs = [
             [subject],

@@ -60,18 +60,22 @@ class Remote:
 
     def tip(self) -> tuple[str, str]:
         """The branch there that matches this one, and its commit if it has one."""
-        heads = {ref: commit for commit, ref in (line.split("\t") for line in self._list_heads())}
+        heads = self._list("--heads")
         branch = _branch(self.repository)
         wanted = self.repository.ask("config", f"branch.{branch}.merge") or f"refs/heads/{branch}"
         if wanted not in heads and len(heads) == 1 and branch in ("main", "master"):
             (wanted,) = heads
         return wanted, heads.get(wanted, "")
 
-    def _list_heads(self) -> list[str]:
-        arguments = *_NO_STALLS, "ls-remote", "--heads", "--", self.name
+    def other_refs(self, ref: str) -> tuple[str, ...]:
+        return tuple(sorted(self._list("--refs").keys() - {ref}))
+
+    def _list(self, option: str) -> dict[str, str]:
+        arguments = *_NO_STALLS, "ls-remote", option, "--", self.name
         try:
             with self.repository.process(*arguments, feed=b"") as process:
-                return os.fsdecode(process.communicate(timeout=PATIENCE_SECONDS)[0]).splitlines()
+                listed = os.fsdecode(process.communicate(timeout=PATIENCE_SECONDS)[0])
+            return {ref: commit for commit, ref in map(str.split, listed.splitlines())}
         except subprocess.TimeoutExpired:
             raise self._unreachable(f"no answer in {PATIENCE_SECONDS} seconds") from None
         except GitError as error:

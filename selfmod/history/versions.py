@@ -78,7 +78,7 @@ class History:
         """By number, hash or date. With none, the latest."""
         version = version if version is None else version.strip().lower()
         with closing(self.entries()) as entries:
-            if version is None:
+            if version is None or version == "head":
                 found = list(islice(entries, 1))
             elif re.fullmatch(rf"[0-9]{{1,{_LONGEST_NUMBER}}}", version):
                 found = list(islice((each for each in entries if each.number == int(version)), 1))
@@ -99,7 +99,7 @@ class History:
         if len(version) > _LONGEST_NUMBER and self.repository.commit_named(version):
             return (
                 f"{version} is a commit, but not a version of this program on this branch. "
-                "It may be on another branch, or from before the history was rewritten."
+                "It may leave the file as it is, or be from before the history was rewritten."
             )
         first = self.find("1").time
         return (

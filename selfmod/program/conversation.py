@@ -3,6 +3,7 @@
 A prompt that repeats the one before is read from the model's cache.
 """
 
+import re
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,7 +11,7 @@ from selfmod.errors import SelfmodError
 from selfmod.models.interface import Message, Prompt, Traits, estimate_tokens, prompt_tokens
 from selfmod.program import grants
 from selfmod.program.builder import ReplyFormat
-from selfmod.program.fixed_prompt import fixed_prompt
+from selfmod.program.fixed_prompt import fixed_prompt, read_prompt
 from selfmod.program.records import Exchange
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access
@@ -22,10 +23,13 @@ _TAIL_TOKENS = 4_000  # of exchanges after a snapshot, past which a new one is c
 
 
 class Conversation:
-    def __init__(self, traits: Traits, reply_format: ReplyFormat) -> None:
+    def __init__(
+        self, traits: Traits, reply_format: ReplyFormat, language: str | None = None
+    ) -> None:
         self._traits = traits
         self._format = reply_format
-        self._fixed = fixed_prompt(reply_format)
+        self._language = language
+        self._fixed = Prompt(read_prompt(language), ()) if language else fixed_prompt(reply_format)
         self.view = View("")
         self._snapshot = ""
         self._known: tuple[bytes, Access] | None = None
@@ -47,7 +51,7 @@ class Conversation:
         self._known = version.content, access
         self.view = self._view(version)
         opening = "That was practice. " if self._fixed.messages else ""
-        parts = [f"{opening}The user's program:\n```python\n{self.view.text.rstrip()}\n```"]
+        parts = [f"{opening}The user's program:\n{self._fenced(self.view.text)}"]
         if access:
             parts.append(f"Commands run by TOOL_CALL may use {grants.describe(access)}.")
         if self.speaker:
@@ -60,17 +64,25 @@ class Conversation:
         self._snapshot = "\n".join(parts)
         self._messages, self._unsent, self._clock = [], [self._snapshot], ""
 
+    def _fenced(self, text: str) -> str:
+        fence = "`" * (1 + max(map(len, re.findall(r"(?m)^`{3,}", text)), default=2))
+        return f"{fence}{self._language or 'python'}\n{text.rstrip()}\n{fence}"
+
     def _room(self) -> int:
         return self._traits.context_tokens - self._traits.reply_tokens
 
     def _view(self, version: Version) -> View:
-        text = version.outline.text
+        text = version.form.text
         if self._format != "whole":
             return fold(version.outline, version.data, self._characters(text))
         if estimate_tokens(text) > min(self._traits.reply_tokens, self._room() // 2):
+            cure = (
+                "Only a Python program can be edited in part."
+                if self._language
+                else "Leave out `--reply-format whole`."
+            )
             raise SelfmodError(
-                f"The program is too large for {self._traits.name} to retype. "
-                "Leave out `--reply-format whole`."
+                f"The program is too large for {self._traits.name} to retype. {cure}"
             )
         return View(text)
 

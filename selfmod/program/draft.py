@@ -38,11 +38,8 @@ class Draft:
     def become(self, version: Version) -> None:
         """A version that differs only in layout is no change."""
         if version is not self.version:
-            base = self.base
-            self.difference = Difference.between(
-                base.outline, base.data, version.outline, version.data
-            )
-            self.version = version if self.difference.data or self.difference.text else base
+            self.difference = version.since(self.base)
+            self.version = version if self.difference.data or self.difference.text else self.base
 
     def rewrite(self, reply: Reply) -> None:
         base = self.base

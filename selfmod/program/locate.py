@@ -10,6 +10,7 @@ from selfmod.history.lock import exclusive
 from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository, refuse_home
 from selfmod.history.tracked import TrackedFile
+from selfmod.languages.interface import SUFFIXES
 from selfmod.places import runs_folder, seeds_folder
 from selfmod.program.records import Records
 
@@ -20,14 +21,23 @@ class AlreadyExists(SetupError):
     pass
 
 
-def path_of(program: str) -> Path:
-    """A path has a slash or a suffix. A link stands for the file that it points to."""
+def path_of(program: str, suffix: str = ".py") -> Path:
+    """A path has a slash or a suffix. A link stands for the file that it points to.
+
+    A name or a folder stands for the program that is there, or else for one with this `suffix`.
+    """
     if not program.strip(". "):
         raise SetupError("Give a program's name, or the path of its file.")
-    if os.sep in program or Path(program).suffix:
-        path = Path(os.path.realpath(os.path.expanduser(program)))
-        return path / "program.py" if path.is_dir() else path
-    return Path(os.path.realpath(runs_folder() / program / "program.py"))
+    is_path = os.sep in program or Path(program).suffix
+    path = (
+        Path(os.path.realpath(os.path.expanduser(program))) if is_path else runs_folder() / program
+    )
+    if is_path and not path.is_dir():
+        return path
+    files = (path / f"program{each}" for each in (".py", *SUFFIXES))
+    return Path(
+        os.path.realpath(next((each for each in files if each.exists()), path / f"program{suffix}"))
+    )
 
 
 def existing(program: str) -> Path:
@@ -45,33 +55,39 @@ def existing(program: str) -> Path:
         raise SetupError(f"There is no program at {path}. {cure}")
     if not path.is_file():
         raise SetupError(f"{path} is not a regular file.")
-    _require_python(path, may_lack_suffix=True)
+    if path.suffix:
+        _require_a_language(path)
     return path
 
 
-def _require_python(path: Path, may_lack_suffix: bool = False) -> None:
-    if path.suffix not in (".py", ".pyw") and (path.suffix or not may_lack_suffix):
-        raise SetupError(f"{path} is not a Python file. A program's name ends in .py.")
+def _require_a_language(path: Path) -> None:
+    if path.suffix not in (".py", ".pyw", *SUFFIXES):
+        raise SetupError(f"{path} is not a program. A program's name ends in .py, .md or .go.")
 
 
-def seed_names() -> list[str]:
-    return sorted(path.stem for path in seeds_folder().glob("*.py"))
+def seeds() -> dict[str, Path]:
+    files = sorted(seeds_folder().iterdir())
+    return {path.stem: path for path in files if path.suffix in (".py", *SUFFIXES)}
 
 
-def new_path(program: str) -> Path:
-    path = path_of(program)
-    _require_python(path)
+def new_path(program: str, suffix: str) -> Path:
+    """For a program in the language that has this suffix."""
+    path = path_of(program, suffix)
+    _require_a_language(path)
+    if SUFFIXES.get(path.suffix) != SUFFIXES.get(suffix) and not path.exists():
+        raise SetupError(f"That makes a {suffix} program, so {path.name} should end in {suffix}.")
     require_git()
     refuse_home(path.parent)
     return path
 
 
-def create(program: str, seed: str) -> Path:
-    if seed not in seed_names():
-        raise SetupError(f"There is no seed `{seed}`. The seeds are {', '.join(seed_names())}.")
-    path = new_path(program)
+def create(program: str, seed: str | None = None) -> Path:
+    seed = seed or SUFFIXES.get(Path(program).suffix, DEFAULT)
+    if seed not in seeds():
+        raise SetupError(f"There is no seed `{seed}`. The seeds are {', '.join(seeds())}.")
+    path = new_path(program, seeds()[seed].suffix)
     path.parent.mkdir(parents=True, exist_ok=True)
-    content = (seeds_folder() / f"{seed}.py").read_bytes()
+    content = seeds()[seed].read_bytes()
     draft = path.with_name(f".{path.name}.selfmod-seed")
     with exclusive(path.parent):
         if path.exists():

@@ -1,6 +1,7 @@
 """Merging two versions of a program into one that is proven to load."""
 
 from selfmod.errors import Unusable
+from selfmod.languages.merge import merged_text
 from selfmod.program import apply
 from selfmod.program.runner import Runner
 from selfmod.program.version import Version
@@ -8,16 +9,19 @@ from selfmod.source import syntax
 from selfmod.source.combine import State, combine
 from selfmod.source.diff import diff_data
 from selfmod.source.lint import structure_faults
-from selfmod.source.merge import Choose
+from selfmod.source.merge import Terms
 
 
-def merge(runner: Runner, base: Version, mine: Version, theirs: Version, choose: Choose) -> Version:
+def merge(runner: Runner, base: Version, mine: Version, theirs: Version, terms: Terms) -> Version:
     """Raises Unusable if the two sides do not work together."""
     if base.content in (mine.content, theirs.content):
         return theirs if mine.content == base.content else mine
+    if theirs.language:
+        text = merged_text(base.blocks, mine.blocks, theirs.blocks, terms)
+        return runner.load(theirs.form.encode(text))
     states = [State(each.outline, each.data) for each in (base, mine, theirs)]
     try:
-        merged = combine(states[0], states[1], states[2], choose)
+        merged = combine(states[0], states[1], states[2], terms)
     except SyntaxError as error:
         raise Unusable(syntax.describe(error)) from error
     except ValueError as error:

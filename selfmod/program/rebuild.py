@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from selfmod.errors import SelfmodError, Unusable
-from selfmod.program.builder import MAX_LOOKS, Builder
+from selfmod.program.builder import MAX_LOOKS
 from selfmod.program.draft import Draft
 from selfmod.program.merging import merge
+from selfmod.program.other_languages import builder_for
 from selfmod.program.runner import Runner
 from selfmod.program.version import Version
-from selfmod.source.merge import Conflict, refuse
+from selfmod.source.merge import Conflict, Terms, refuse
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.proposal import Proposal
 
@@ -33,7 +34,7 @@ def rebuild(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Ver
 
 
 def _run_again(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Draft]:
-    builder = Builder(runner, base, old.request, may_run=True, looks=MAX_LOOKS)
+    builder = builder_for(base)(runner, base, old.request, may_run=True, looks=MAX_LOOKS)
     proposal = builder.build(old.reply)
     assert builder.draft
     return proposal, builder.draft
@@ -42,7 +43,7 @@ def _run_again(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, 
 def _merge(runner: Runner, old: Proposal, theirs: Version) -> tuple[Proposal, Draft]:
     base, mine = runner.load(old.base), runner.load(old.content)
     draft = Draft(runner, theirs)
-    draft.become(merge(runner, base, mine, theirs, refuse))
+    draft.become(merge(runner, base, mine, theirs, Terms(refuse)))
     draft.output, draft.is_effect = old.output, old.is_effect
     draft.tool_call = ToolCall.parse(old.tool_call) if old.tool_call else None
     return draft.proposal(old.request), draft

@@ -51,10 +51,6 @@ class Records:
         kept = [*self.recent(), exchange][-RECENT_EXCHANGES:]
         self.write("recent", exchanges=[[each.request, each.outcome] for each in kept])
 
-    def clear_requests(self) -> None:
-        self.input_history().unlink(missing_ok=True)
-        self.write("recent")
-
     def input_history(self) -> Path:
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         return self.folder / "input-history-1.txt"

@@ -61,11 +61,15 @@ class Runner:
         """`outline` and `known` spare work where the content turns out to match them."""
         return self.load_and_call(content, outline, known, None)[0]
 
+    def sketch(self, content: bytes) -> Version:
+        """What can be known of it without running it: for Python, not its data."""
+        return Version(*_read(content, None), {})
+
     def load_and_call(
         self, content: bytes, outline: Outline | None, known: Run | None, call: ToolCall | None
     ) -> tuple[Version, Run]:
         """In one process. The data is reported before the command starts."""
-        form, outline = read_source(content, outline)
+        form, outline = _read(content, outline)
         job = self._job(outline, call)._replace(report_loaded=True)
         result = self._run(job, outline, {files.SOURCE_FILE: content}, Access())
         wires = _section(result, "loaded")
@@ -192,7 +196,7 @@ def _section(result: Result, prefix: str) -> dict[str, str]:
     return {name: text for (head, _, name), text in entries if head == prefix}
 
 
-def read_source(content: bytes, outline: Outline | None = None) -> tuple[Form, Outline]:
+def _read(content: bytes, outline: Outline | None) -> tuple[Form, Outline]:
     if len(content) > MAX_PROGRAM_BYTES:
         raise Unusable(f"It is larger than the limit of {MAX_PROGRAM_BYTES // 10**6} MB.")
     try:

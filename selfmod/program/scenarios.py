@@ -54,8 +54,8 @@ def read_scenarios(file: Path) -> list[Scenario]:
 
 
 def _scenario(fields: dict[str, Any]) -> Scenario:
-    for key in fields.keys() - set(_KEYS):
-        raise ValueError(f"`{key}` is not a key; the keys are {', '.join(_KEYS)}")
+    if unknown := fields.keys() - set(_KEYS):
+        raise ValueError(f"`{min(unknown)}` is not a key; the keys are {', '.join(_KEYS)}")
     requests, expectations, changes = (_texts(fields, key) for key in _KEYS)
     if not requests or not (expectations or "changes" in fields):
         raise ValueError("it needs a `request`, and `expect` or `changes`")
@@ -86,15 +86,15 @@ def play(program: Program, scenario: Scenario, meter: Meter, options: Options) -
             if outcome.error:
                 return outcome.error
     end = session.program.current()
-    if scenario.changes is not None:
-        for name in sorted(changed_names(start.data, end.data).difference(scenario.changes)):
-            return f"`{name}` changed"
+    changed = changed_names(start.data, end.data)
+    if scenario.changes is not None and (unasked := changed.difference(scenario.changes)):
+        return f"`{min(unasked)}` changed"
     answer = "\n".join([outcome.output, *outcome.notes]).strip()
     for expression in scenario.expectations:
         try:
-            check = f"output = {answer!r}\nprint('holds' if ({expression}\n) else 'fails')"
+            check = f"output = {answer!r}\nprint('holds' if (\n{expression}\n) else 'fails')"
             if not session.program.runner.look(end, check).endswith("holds\n"):
                 return f"`{expression}` does not hold"
         except Unusable as error:
-            return f"`{expression}` fails with {str(error).partition(' at ')[0]}"
+            return f"An expectation cannot be checked: {error}"
     return ""

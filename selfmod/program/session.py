@@ -4,9 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from selfmod.errors import SelfmodError, SetupError
+from selfmod.languages.interface import SUFFIXES
 from selfmod.models.interface import Notice, Traits
 from selfmod.program.builder import Builder, Declined, ReplyFormat
 from selfmod.program.conversation import Conversation
+from selfmod.program.other_languages import builder_for
 from selfmod.program.rebuild import CannotRebuild
 from selfmod.program.recap import brief, recap
 from selfmod.program.records import Exchange
@@ -42,7 +44,7 @@ class Session:
         self, program: Program, meter: Meter, options: Options, person: Person | None = None
     ) -> None:
         self.program, self.meter, self.options, self.person = program, meter, options, person
-        self.conversation = Conversation(meter.model.traits, options.reply_format)
+        self.start_afresh()
         self._builder: Builder | None = None
 
     def catch_up(self) -> Version:
@@ -57,7 +59,9 @@ class Session:
 
     def start_afresh(self) -> None:
         """The next prompt holds nothing from the exchanges so far but what is on record."""
-        self.conversation = Conversation(self.meter.model.traits, self.options.reply_format)
+        language = SUFFIXES.get(self.program.path.suffix)
+        reply_format = "whole" if language else self.options.reply_format
+        self.conversation = Conversation(self.meter.model.traits, reply_format, language)
 
     def warm(self) -> None:
         """Let the model read what it can while the user types."""
@@ -92,7 +96,7 @@ class Session:
         base = self.catch_up()
         self.conversation.ask(request, base)
         is_folded = bool(self.conversation.view.folded)
-        builder = Builder(
+        builder = builder_for(base)(
             program.runner, base, request, options.reply_format, is_folded, self.person
         )
         builder.may_nudge = options.retries > 0

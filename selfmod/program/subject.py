@@ -13,16 +13,18 @@ from selfmod.history.repository import Repository
 from selfmod.history.state import unsettled
 from selfmod.history.tracked import Moves, TrackedFile
 from selfmod.program import apply, grants, pending
-from selfmod.program.builder import MAX_LOOKS, Builder
+from selfmod.program.builder import MAX_LOOKS
 from selfmod.program.draft import Draft
+from selfmod.program.other_languages import builder_for, runner_for
 from selfmod.program.rebuild import rebuild
 from selfmod.program.records import Records
-from selfmod.program.runner import Run, Runner
+from selfmod.program.runner import Run
 from selfmod.program.version import Version
 from selfmod.source.limits import MAX_PROGRAM_BYTES
-from selfmod.source.summary import Difference
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.proposal import Proposal
+
+_MENDING = "Mend it in an editor; `selfmod show PROGRAM VERSION --file` prints an earlier version."
 
 
 class Program:
@@ -30,7 +32,7 @@ class Program:
         require_git()
         self.path = path
         self.records = Records(path)
-        self.runner = Runner(path, during_first_run=git_client)
+        self.runner = runner_for(path, during_first_run=git_client)
         self.candidate: Version | None = None  # spares loading what is about to be saved
         self.claimed: str | None = None  # the pending proposal being approved
         self._version: Version | None = None
@@ -65,7 +67,7 @@ class Program:
             raise SetupError(f"Cannot read {self.path}: {error.strerror}.") from error
         except Unusable as error:
             repository = Repository.find(self.path)
-            cure = (repository and unsettled(repository)) or "Mend it in an editor."
+            cure = (repository and unsettled(repository)) or _MENDING
             raise SelfmodError(
                 f"{self.path} cannot be used, and was left as it is. {error} {cure}"
             ) from error
@@ -95,7 +97,7 @@ class Program:
             old = self.runner.load(self.file.committed_content())
         except SelfmodError:
             return ()
-        return Difference.between(old.outline, old.data, version.outline, version.data).lines()
+        return version.since(old).lines()
 
     def _propose(self, draft: Draft, request: str) -> Proposal:
         self.candidate = draft.version
@@ -103,7 +105,8 @@ class Program:
 
     def submit(self, reply: str, request: str) -> Proposal:
         """What a reply would change that came from elsewhere. It is checked as a model's is."""
-        builder = Builder(self.runner, self.current(), request, looks=MAX_LOOKS)
+        base = self.current()
+        builder = builder_for(base)(self.runner, base, request, looks=MAX_LOOKS)
         proposal = builder.build(reply)
         self.candidate = builder.draft.version if builder.draft else None
         return proposal

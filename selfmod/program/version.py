@@ -1,22 +1,32 @@
 """One state of a program, loaded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from selfmod.source.commands import Signature, signatures
+from selfmod.languages.changes import text_changes
+from selfmod.languages.interface import Block, Language
+from selfmod.source.commands import Parameter, Signature, entry_for, signatures, unknown_command
 from selfmod.source.form import Form
 from selfmod.source.outline import Outline
+from selfmod.source.summary import Difference
 from selfmod.source.values import Data
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Version:
+    """`wires` are `data` as it left the sandbox, and `computed` the names that the file works out.
+
+    In a `language` other than Python, `blocks` are the file and `outline` only its instructions.
+    """
+
     form: Form
     outline: Outline
     data: Data
-    wires: dict[str, str]  # `data` as it left the sandbox: equal text needs no decoding
-    computed: dict[str, str]  # the same for names that the file works out
-    altered: frozenset[str]  # data that the file changes while it loads
-    bytecode: bytes  # opaque: only the sandbox opens it
+    wires: dict[str, str] = field(default_factory=dict)  # equal text needs no decoding
+    computed: dict[str, str] = field(default_factory=dict)
+    altered: frozenset[str] = frozenset()  # data that the file changes while it loads
+    bytecode: bytes = b""  # opaque: only the sandbox opens it
+    language: Language | None = None
+    blocks: tuple[Block, ...] = ()
 
     @property
     def content(self) -> bytes:
@@ -24,4 +34,18 @@ class Version:
 
     @property
     def commands(self) -> list[Signature]:
-        return signatures(self.outline)
+        if self.language is None:
+            return signatures(self.outline)
+        words = Parameter("words", "str", is_required=False, takes_many=True)
+        return [Signature(name, "", (words,)) for name in self.language.commands(self.blocks)]
+
+    def require_command(self, name: str) -> None:
+        """Raises UnknownCommand."""
+        if self.language is None:
+            entry_for(self.outline, name)
+        elif name not in (names := self.language.commands(self.blocks)):
+            raise unknown_command(name, names)
+
+    def since(self, old: "Version") -> Difference:
+        difference = Difference.between(old.outline, old.data, self.outline, self.data)
+        return Difference(difference.data, difference.text + text_changes(old.blocks, self.blocks))

@@ -20,7 +20,7 @@ _INHERITED = ("TZ", "LD_LIBRARY_PATH")
 class Child:
     """Starting Python takes longer than most tasks, so one can be started ahead of need."""
 
-    def __init__(self, module: str, access: Access) -> None:
+    def __init__(self, module: str, access: Access, executes: bool = False) -> None:
         stack = ExitStack()
         self.close = weakref.finalize(self, stack.close)
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="selfmod-")))
@@ -29,7 +29,7 @@ class Child:
         canary.touch()
         self.report, writer = os.pipe()
         stack.callback(os.close, self.report)
-        settings = {"task": module, "report": writer, "canary": str(canary)}
+        settings = {"task": module, "report": writer, "canary": str(canary), "executes": executes}
         try:
             self.process = stack.enter_context(_start(access, self.folder, settings))
         finally:
@@ -82,17 +82,17 @@ def _confinement(
         from selfmod.sandbox import linux
 
         try:
-            settings["filter"] = linux.system_call_filter(
-                bool(access.folders), access.network
-            ).hex()
-            settings["ruleset"] = stack.enter_context(linux.ruleset(access)).fileno()
+            executes = settings["executes"]
+            calls = linux.system_call_filter(bool(access.folders), access.network, executes)
+            rules = stack.enter_context(linux.ruleset(access, str(folder) if executes else ""))
+            settings |= {"filter": calls.hex(), "ruleset": rules.fileno()}
         except OSError as error:
             settings["problem"] = f"this system does not offer Landlock and seccomp ({error})"
         return []
     if system == "darwin":
         from selfmod.sandbox import macos
 
-        command = macos.wrapper(access, str(_BOOT.parent.parent), str(folder))
+        command = macos.wrapper(access, str(_BOOT.parent.parent), str(folder), settings["executes"])
         settings["problem"] = macos.problem(command)
         return [] if settings["problem"] else command
     settings["problem"] = f"selfmod cannot confine code on {system}"

@@ -37,6 +37,7 @@ WITH_FOLDER = """
     sendfile umask
 """
 WITH_NETWORK = "connect setsockopt shutdown sendmsg recvmsg sendmmsg"
+WITH_BINARY = "execve arch_prctl eventfd2"
 
 _CLONE_THREAD = 0x10000
 _AF_UNIX, _AF_INET, _AF_INET6 = 1, 2, 10
@@ -47,7 +48,7 @@ _HARMFUL_ADVICE = 100, 101  # MADV_HWPOISON and MADV_SOFT_OFFLINE: root could re
 _FLAGS_ARGUMENT = {"open": 1, "openat": 2}
 
 
-def ruleset(access: Access) -> Ruleset:
+def ruleset(access: Access, binaries: str = "") -> Ruleset:
     """Raises OSError where the kernel has no Landlock."""
     rules = Ruleset(
         handled_net=AccessNet.BIND_TCP if access.network else None,
@@ -58,17 +59,18 @@ def ruleset(access: Access) -> Ruleset:
     rules.allow_path(os.devnull, AccessFS.READ_FILE | AccessFS.WRITE_FILE)
     for folder in access.real_folders():
         rules.allow_path(folder, _READ | _WRITE)
+    if binaries:
+        rules.allow_path(binaries, AccessFS.READ_FILE | AccessFS.EXECUTE)
     return rules
 
 
 @cache
-def system_call_filter(folders: bool, network: bool) -> bytes:
+def system_call_filter(folders: bool, network: bool, executes: bool = False) -> bytes:
     calls = Filter(default=Action.ERRNO | errno.EPERM)
     for advice in _HARMFUL_ADVICE:
         calls.errno("madvise", errno.EPERM, args=[_bits(2, 0xFFFFFFFF, advice)])
-    for name in filter(
-        _exists, f"{ALWAYS} {WITH_FOLDER * folders} {WITH_NETWORK * network}".split()
-    ):
+    wanted = ALWAYS, WITH_FOLDER * folders, WITH_NETWORK * network, WITH_BINARY * executes
+    for name in filter(_exists, " ".join(wanted).split()):
         calls.allow(name)
     for name in filter(_exists, _FLAGS_ARGUMENT):
         # Before Landlock ABI 3, O_TRUNC without a write mode empties a file granted for reading.

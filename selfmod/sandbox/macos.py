@@ -20,7 +20,7 @@ _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDN
 """
 
 
-def wrapper(access: Access, package: str, scratch: str) -> list[str]:
+def wrapper(access: Access, package: str, scratch: str, executes: bool = False) -> list[str]:
     """Paths go in as parameters, so that no name can be read as a rule."""
     python = [sys.base_prefix, sys.prefix, os.path.dirname(os.path.realpath(sys.executable))]
     rules = [
@@ -28,6 +28,7 @@ def wrapper(access: Access, package: str, scratch: str) -> list[str]:
         *(("file-read* file-map-executable", path) for path in [*access.readable(), *_SYSTEM]),
         ("file-read*", package),
         *(("file-read* file-write*", path) for path in (scratch, *access.real_folders())),
+        *[("process-exec file-map-executable", scratch)] * executes,
     ]
     profile = _BASE + (_NETWORK if access.network else "")
     parameters = []

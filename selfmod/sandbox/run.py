@@ -28,6 +28,7 @@ class Task:
     access: Access
     trusted: bool = False
     product: str = ""  # a file that `prepare` makes
+    executes: bool = False  # it may become a binary in its folder
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Result:
     stopped: str  # why it did not end by itself, if so
     unconfined: str  # why confinement is not available, if so
     product: bytes
+    status: int
 
 
 def run_confined(
@@ -46,7 +48,7 @@ def run_confined(
 ) -> Result:
     """`meanwhile` is work for this process to do. `started` has the task's module and access."""
     is_alive = started is not None and started.process.poll() is None and started.folder.is_dir()
-    child = started if started and is_alive else Child(task.module, task.access)
+    child = started if started and is_alive else Child(task.module, task.access, task.executes)
     with closing(child):
         for name, content in task.files.items():
             (child.folder / name).write_bytes(content)
@@ -64,7 +66,9 @@ def run_confined(
     if "confinement" not in report and not stopped.startswith(("it ran", "it printed")):
         cause = text.strip().rpartition("\n")[2] or stopped
         raise SelfmodError(f"The process that runs programs did not start: {cause}")
-    return Result(text, report, stopped, report.get("confinement", ""), made)
+    return Result(
+        text, report, stopped, report.get("confinement", ""), made, child.process.returncode
+    )
 
 
 def _collect(

@@ -14,8 +14,9 @@ from selfmod.source import syntax
 from selfmod.source.codediff import INSTRUCTIONS, meaning
 from selfmod.source.comments import diff_comments
 from selfmod.source.diff import renamed_names
+from selfmod.source.item_comments import with_comments_of
 from selfmod.source.layout import Layout
-from selfmod.source.merge import Choose, Clash, interleave, merge_named
+from selfmod.source.merge import LINE, Clash, Terms, interleave, merge_named
 from selfmod.source.outline import Outline, Statement
 from selfmod.source.values import Data, Value
 from selfmod.source.writeback import Donor, write_back
@@ -73,11 +74,11 @@ class State:
         return State(layout.outline(), data)
 
 
-def combine(base: State, mine: State, theirs: State, choose: Choose) -> State:
+def combine(base: State, mine: State, theirs: State, terms: Terms) -> State:
     """The result's data has only the names that both sides changed. Raises SyntaxError."""
     base, theirs = _following_renames(base, mine, theirs)
     base, mine = _following_renames(base, theirs, mine)
-    merged = _Combiner(base, mine, theirs, choose).run()
+    merged = _Combiner(base, mine, theirs, terms).run()
     outline = merged.outline
     for side in (mine, theirs):
         outline = _with_lost_comments(base.outline, side.outline, outline)
@@ -99,17 +100,17 @@ def _changed(base: str | None, mine: str, theirs: str) -> str:
 
 
 class _Combiner:
-    def __init__(self, base: State, mine: State, theirs: State, choose: Choose) -> None:
+    def __init__(self, base: State, mine: State, theirs: State, terms: Terms) -> None:
         self._sides = self._base, self._mine, self._theirs = base, mine, theirs
-        self._choose = choose
+        self._terms = terms
         self._written: Data = {}
         self._wanted: Data = {}
         self._donors: list[Donor] = []
 
     def run(self) -> State:
         keys = interleave(*(list(side.blocks) for side in self._sides))
-        outvoted = self._outvoted()
-        sources = {key: None if key in outvoted else self._source(key) for key in keys}
+        settled = self._loose_code()
+        sources = {key: settled[key] if key in settled else self._source(key) for key in keys}
         self._keep_needed_imports(sources)
         pieces: list[str] = []
         for key, source in sources.items():
@@ -126,10 +127,10 @@ class _Combiner:
         if base in (mine, theirs):
             return _changed(base, mine, theirs)
         old, my, their = (
-            Value("list", "", tuple(Value("str", line) for line in text.rstrip().splitlines()))
+            Value("list", "", tuple(Value(LINE, line) for line in text.rstrip().splitlines()))
             for text in (base, mine, theirs)
         )
-        merged = merge_named(INSTRUCTIONS, old, my, their, self._choose)
+        merged = merge_named(INSTRUCTIONS, old, my, their, self._terms)
         lines = [line.text for line in merged.items] if merged else []
         return "\n".join(lines) + "\n\n" if lines else ""
 
@@ -139,17 +140,17 @@ class _Combiner:
             return _changed(base.gap if base else None, mine.gap, theirs.gap)
         return next(block.gap for block in (mine, theirs) if block)
 
-    def _outvoted(self) -> set[Hashable]:
+    def _loose_code(self) -> dict[Hashable, str | None]:
         """Statements with no name cannot be paired, so they count as one piece of code."""
         base, mine, theirs = (side.loose_code for side in self._sides)
         if base.keys() in (mine.keys(), theirs.keys()) or mine.keys() == theirs.keys():
-            return set()
+            return {}
         texts = ("\n".join(block.source for block in side.values()) for side in (mine, theirs))
-        is_mine = self._choose(Clash("top-level code", *(text or None for text in texts))) == "mine"
-        winner, loser = (mine, theirs) if is_mine else (theirs, mine)
-        for key in winner.keys() - loser.keys():
-            self._base.blocks.pop(key, None)  # so that the loser's removal of it does not count
-        return loser.keys() - winner.keys()
+        is_mine = (
+            self._terms.choose(Clash("top-level code", *(text or None for text in texts))) == "mine"
+        )
+        winner = mine if is_mine else theirs
+        return {key: winner[key].source if key in winner else None for key in mine | theirs}
 
     def _source(self, key: Hashable) -> str | None:
         blocks = [side.blocks.get(key) for side in self._sides]
@@ -163,12 +164,12 @@ class _Combiner:
             return theirs
         if their == old:
             return mine
-        return mine if self._choose(Clash(str(key), mine, theirs)) == "mine" else theirs
+        return mine if self._terms.choose(Clash(str(key), mine, theirs)) == "mine" else theirs
 
     def _data(self, name: str) -> str | None:
         """One side's source, which write-back then brings to the merged value."""
         base, mine, theirs = (side.data.get(name) for side in self._sides)
-        value = merge_named(name, base, mine, theirs, self._choose)
+        value = merge_named(name, base, mine, theirs, self._terms)
         if value is None:
             return None
         frame, other = self._theirs, self._mine
@@ -177,7 +178,15 @@ class _Combiner:
         self._written[name], self._wanted[name] = frame.data[name], value
         if name in other.data:
             self._donors.append((other.literal(name), other.data[name]))
-        return frame.blocks[name].source
+        return self._with_item_comments(name, frame, other)
+
+    def _with_item_comments(self, name: str, frame: State, other: State) -> str:
+        statement, text = frame.outline.data[name], frame.outline.text
+        if name not in other.data or name not in self._base.data:
+            return frame.blocks[name].source
+        sides = ((side.literal(name), side.data[name]) for side in (other, self._base, frame))
+        start, end = statement.value
+        return text[statement.lead : start] + with_comments_of(*sides) + text[end : statement.end]
 
     def _only_mine_has_new_comments(self, name: str) -> bool:
         mine, theirs = (name in owners for owners in self._commented)
@@ -205,7 +214,7 @@ def _with_lost_comments(base: Outline, side: Outline, merged: Outline) -> Outlin
     new = {each.title for each in diff_comments(base, side) if each.action == "added"}
     layout = Layout(merged)
     for lost in diff_comments(side, merged) if new else ():
-        if lost.action == "removed" and lost.title in new:
+        if lost.action == "removed" and lost.title in new and f"# {lost.title}" not in merged.text:
             owner = merged.named.get(lost.owner)
             is_placed = owner is not None and owner.start > merged.header_end
             at = owner.start if owner and is_placed else len(merged.text)

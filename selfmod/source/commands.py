@@ -1,6 +1,7 @@
 """Which commands a program has, and how each is reached."""
 
 import ast
+import re
 from dataclasses import dataclass
 
 from selfmod.errors import Unusable
@@ -69,14 +70,29 @@ def entry_for(outline: Outline, command: str) -> str:
     is_dynamic = any(syntax.called_name(part) in ("globals", "getattr", "vars") for part in parts)
     names = [each.name for each in commands(outline)]
     is_unknown_function = command in names and command not in reached
+    if command in names and command not in words and _would_go_unconverted(outline, command, parts):
+        return ""
     if (command and command in words and not is_unknown_function) or (
         is_dynamic and any(f"_{name}".endswith(f"_{command}") for name in names)
     ):
         return _only(outline, entries)
     if command in names:
         return ""
+    raise unknown_command(command, names)
+
+
+def _would_go_unconverted(outline: Outline, command: str, dispatcher: list[ast.AST]) -> bool:
+    """It takes something other than text, and the dispatcher does not look at annotations."""
+    taken = (
+        part for each in signatures(outline) if each.name == command for part in each.parameters
+    )
+    looks = any(re.search("annotation|type_hints", syntax.last_name(part)) for part in dispatcher)
+    return not looks and any(each.annotation not in ("", "str") for each in taken)
+
+
+def unknown_command(command: str, names: list[str]) -> UnknownCommand:
     unknown = f"There is no command `{command}`. " if command else ""
-    raise UnknownCommand(f"{unknown}The commands are: {', '.join(names[:60]) or 'none yet'}.")
+    return UnknownCommand(f"{unknown}The commands are: {', '.join(names[:60]) or 'none yet'}.")
 
 
 def loaded_part(outline: Outline) -> str | None:

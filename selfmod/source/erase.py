@@ -1,6 +1,7 @@
 """Taking whatever mentions a text out of a program's source, without running it."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
@@ -20,8 +21,10 @@ _EMPTY = {"[": "[]", "{": "{}", "(": "()", '"': '""', "'": '""'}
 class Eraser:
     """An item goes whole. In code, and in a file that does not parse, only the words do."""
 
-    def __init__(self, mention: Mention) -> None:
+    def __init__(self, mention: Mention, without_items: Callable[[str], str] | None = None) -> None:
+        """`without_items` does the work for a language other than Python."""
         self._mention = mention
+        self._without_items = without_items or self._from_python
         self._whole_lines: set[str] = set()  # known to be items, which spares most versions a scan
 
     def finds(self, content: bytes) -> bool:
@@ -40,7 +43,7 @@ class Eraser:
             return content
         lines, text = _without_lines(form.text, spans)
         if not lines <= self._whole_lines:
-            quick, text = text, self._from_text(form.text)
+            quick, text = text, self._mention.replaced(self._without_items(form.text), STAND_IN)
             self._whole_lines |= {line for line in lines if line[0] in " \t" and text == quick}
         return form.encode(text)
 
@@ -52,14 +55,14 @@ class Eraser:
                 content = self._mention.replaced(text, STAND_IN).encode(encoding, "surrogateescape")
         return content
 
-    def _from_text(self, text: str) -> str:
+    def _from_python(self, text: str) -> str:
         with suppress(SyntaxError):
             outline = Outline(text)
             layout = Layout(outline)
             for statement in outline.data.values():
                 self._from_data(layout, statement)
             text = layout.outline().text
-        return self._mention.replaced(self._from_comments(text), STAND_IN)
+        return self._from_comments(text)
 
     def _from_data(self, layout: Layout, statement: Statement) -> None:
         literal = layout.base.text[slice(*statement.value)]

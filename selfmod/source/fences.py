@@ -35,8 +35,7 @@ _CODE_LINE = re.compile(
 
 def split(reply: str, names: Collection[str]) -> tuple[str, str]:
     """The code and the prose of a reply. `names` are those the program has."""
-    while thought := _LEADING_THOUGHT.match(reply):
-        reply = reply[thought.end() :]
+    reply = without_reasoning(reply)
     if _is_code(reply, names):
         return _trimmed(reply), ""
     if (end := _THOUGHT_END.search(reply)) and not _opens_before(reply, end):
@@ -52,6 +51,12 @@ def split(reply: str, names: Collection[str]) -> tuple[str, str]:
     directives = [line.strip().strip("`") for line in lines if _DIRECTIVE_LINE.match(line)]
     rest = [line for line in lines if not _DIRECTIVE_LINE.match(line)]
     return "\n".join([*blocks, *directives]), re.sub(r"\n{3,}", "\n\n", "\n".join(rest)).strip()
+
+
+def without_reasoning(reply: str) -> str:
+    while thought := _LEADING_THOUGHT.match(reply):
+        reply = reply[thought.end() :]
+    return reply
 
 
 def _acts(block: str) -> bool:

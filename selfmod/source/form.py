@@ -35,6 +35,16 @@ class Form:
                 "or name its encoding in a `# coding:` line"
             ) from error
 
+    @classmethod
+    def of_utf8(cls, content: bytes) -> "Form":
+        """For a language with no way to name another encoding."""
+        encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+        try:
+            text = content.decode(encoding)
+        except UnicodeError as error:
+            raise Unusable("It is not saved as UTF-8. Save it so.") from error
+        return cls(content, text.replace("\r\n", "\n").replace("\r", "\n"), encoding)
+
     def encode(self, text: str) -> bytes:
         if not self.encoding.startswith("utf-8"):
             self._refuse_unescapable(text)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 _SPACE = r"""(?:[\s_]|\\[nrt]|(?<=\n)[ \t]*[#>]|["']\s*["'])+"""  # also a wrapped line
 _DAY = re.compile(r"(\d{4})-0?(\d\d?)-0?(\d\d?)")
+_DECIMAL = re.compile(r"\d\.\d")
+_BREAK = r"[^\w.]|\.(?!\d)"
 _ESCAPES = ("\\n", "\\r", "\\t")
 _SHORTEST_STUMP = 4
 
@@ -40,8 +42,8 @@ class Mention:
         for found in self._pattern.finditer(text):
             start, end = found.span()
             if _is_inside(text, start, end):
-                before = re.split(r"\W", text[max(start - 30, 0) : start])[-1]
-                yield before + found[0] + re.split(r"\W", text[end : end + 30])[0]
+                before = re.split(_BREAK, text[max(start - 30, 0) : start])[-1]
+                yield before + found[0] + re.split(_BREAK, text[end : end + 30])[0]
 
     def replaced(self, text: str, stand_in: str) -> str:
         pieces, done = [], 0
@@ -65,6 +67,9 @@ def _spellings(character: str) -> str:
 
 
 def _is_inside(text: str, start: int, end: int) -> bool:
+    """Of a longer word, or of a longer number such as 4.50."""
+    if _DECIMAL.match(text, max(start - 2, 0), start + 1) or _DECIMAL.match(text, end - 1):
+        return True
     joins_before = start > 0 and _joins(text[start - 1], text[start])
     return (joins_before and not text.endswith(_ESCAPES, 0, start)) or (
         end < len(text) and _joins(text[end - 1], text[end])

@@ -1,5 +1,7 @@
 """Settling what both sides of a sync changed, differently."""
 
+from collections.abc import Iterator
+
 from selfmod.errors import SelfmodError
 from selfmod.source.merge import Clash, Side
 from selfmod.text import one_line, shorten
@@ -29,14 +31,12 @@ class Decisions:
             advice = "Nothing changed. Run `selfmod sync` in a terminal to settle each conflict."
             raise SelfmodError("\n".join(["Both sides changed the same thing:", *listed, advice]))
 
-    def notes(self) -> list[str]:
-        return [
-            "Both sides changed {}: kept {}, not {}.".format(
-                clash.label,
-                *map(_brief, (clash.mine, clash.theirs)[:: 1 if side == "mine" else -1]),
+    def notes(self) -> Iterator[str]:
+        for clash, side in self._made.items():
+            kept, lost = (
+                (clash.mine, clash.theirs) if side == "mine" else (clash.theirs, clash.mine)
             )
-            for clash, side in self._made.items()
-        ]
+            yield f"Both sides changed {clash.label}: kept {_brief(kept)}, not {_brief(lost)}."
 
 
 def _brief(side: str | None) -> str:

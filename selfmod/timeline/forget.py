@@ -9,14 +9,13 @@ from selfmod.history.message import CommitMessage
 from selfmod.history.remote import current_branch
 from selfmod.history.state import require_no_other_work, require_settled, require_whole
 from selfmod.history.tracked import Moves
+from selfmod.languages.erase import eraser_for
 from selfmod.models.interface import Progress
 from selfmod.program import apply
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
-from selfmod.source.erase import Eraser
 from selfmod.source.mention import Mention
 from selfmod.source.render import show
-from selfmod.source.summary import Difference
 from selfmod.timeline.redaction import redacted
 from selfmod.timeline.scrub import Scrub
 from selfmod.timeline.traces import Trace, out_of_reach, traces
@@ -67,8 +66,8 @@ class Forgetting:
             require_no_other_work(repository, program.path)
             scrub = self._scrub = Scrub(repository, program.path, self._mention)
         new = self._after = self._erased(old)
-        plan.changes = Difference.between(old.outline, old.data, new.outline, new.data).lines()
-        plan.longer_words |= dict.fromkeys(self._mention.longer_words(new.outline.text))
+        plan.changes = new.since(old).lines()
+        plan.longer_words |= dict.fromkeys(self._mention.longer_words(new.form.text))
         plan.versions = yield from scrub.search()
         for text in scrub.messages():
             self._search_message(text)
@@ -80,15 +79,18 @@ class Forgetting:
         return plan
 
     def _erased(self, version: Version) -> Version:
-        erased, content = version, Eraser(self._mention).erase(version.content)
+        erased, content = (
+            version,
+            eraser_for(self._program.path, self._mention).erase(version.content),
+        )
         try:
             if content != version.content:
                 erased = self._program.runner.load(content)
                 apply.require_no_new_faults(version.outline, erased.outline)
         except Unusable as error:
             raise SelfmodError(
-                f"The program would not work without that. {error} Nothing changed. "
-                "Take it out of the file by hand first, or give more of the text."
+                "The program would not work without those words, so nothing was erased. "
+                "Give more of the text, or take it out of the code by hand first."
             ) from error
         for name, value in erased.data.items():
             if self._mention.is_in(show(value)):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.history import objects
+from selfmod.history.commits import make_commit
+from selfmod.history.lineage import last_forgetting
 from selfmod.history.lock import exclusive
 from selfmod.history.repository import Repository
 from selfmod.history.rewrite import rewriting
@@ -22,11 +24,15 @@ def fork(source: History, entry: Entry, path: Path) -> None:
         raise SelfmodError(f"The program's file is not in {entry}.")
     object_format = source.repository.git("rev-parse", "--show-object-format")
     with new_home(path, f"--object-format={object_format}") as repository:
-        tip = entry.commit
+        tip = source.head if entry.number == source.size else entry.commit
+        forgetting = last_forgetting(source.repository, source.head)
         if source.relative == path.name and not other_file(source.repository, path.name, tip):
             repository.git("fetch", "--quiet", "--no-tags", "--", str(source.repository.root), tip)
         else:
             tip = _copy_one_file(source, tip, repository, path.name)
+        if forgetting and not last_forgetting(repository, tip):  # `sync` must know of it
+            message = objects.commits(source.repository, "-1", forgetting)[0].message
+            tip = make_commit(repository, [tip], message)
         repository.git("reset", "--quiet", "--hard", tip)
 
 
@@ -52,17 +58,20 @@ def new_home(path: Path, *options: str) -> Iterator[Repository]:
     folder.mkdir(parents=True, exist_ok=True)
     aside = folder / ".selfmod-new-program"
     with exclusive(folder):
-        if path.exists():
-            raise SetupError(f"{path} already exists. Choose another name.")
         if (folder / ".git").exists():
-            raise SetupError(f"{folder} has a history already. Give the copy a folder of its own.")
+            raise SetupError(
+                f"{folder / '.git'} already exists. Give the copy a folder of its own."
+            )
         shutil.rmtree(aside, ignore_errors=True)
         aside.mkdir()
         try:
             yield Repository.create(aside, *options)
-            Records(path).clear()
+            (file,) = (each for each in aside.iterdir() if each.name != ".git")
+            if (folder / file.name).exists():
+                raise SetupError(f"{folder / file.name} already exists. Choose another name.")
+            Records(folder / file.name).clear()
             (aside / ".git").rename(folder / ".git")
-            (aside / path.name).rename(path)
+            file.rename(folder / file.name)
         finally:
             shutil.rmtree(aside, ignore_errors=True)
             if is_new and not any(folder.iterdir()):

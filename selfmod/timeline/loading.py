@@ -2,10 +2,9 @@
 
 from selfmod.errors import SelfmodError, Unusable
 from selfmod.history.versions import Entry, History
-from selfmod.program.runner import Runner, read_source
+from selfmod.program.runner import Runner
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
-from selfmod.source.codediff import diff_code
 from selfmod.turn.policy import Person
 
 
@@ -37,7 +36,7 @@ class Loader:
         return self.load(history.content_before(entry), f"the version before {entry}")
 
     def _require_approval(self, content: bytes, what: str) -> None:
-        changes = diff_code(self._present.outline, read_source(content)[1])
+        changes = self.runner.sketch(content).since(self._present).text
         code = [each.source for each in changes if each.source not in {"", *self._approved}]
         problem = self.runner.unconfined
         if code and not (self._person and self._person.lets_run("\n\n".join(code), problem)):

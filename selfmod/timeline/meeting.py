@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from selfmod.errors import SelfmodError, Unusable
 from selfmod.history.commits import make_commit
-from selfmod.history.lineage import Lineage
+from selfmod.history.lineage import Branch
 from selfmod.history.message import CommitMessage
 from selfmod.history.objects import Commit
 from selfmod.history.remote import Remote, current_branch
@@ -14,17 +14,17 @@ from selfmod.history.repository import Repository
 from selfmod.history.state import require_no_other_work, require_only_the_program
 from selfmod.history.tracked import Moves
 from selfmod.history.versions import History
-from selfmod.models.interface import Notice
 from selfmod.program import pending
 from selfmod.program.merging import merge
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
-from selfmod.source.summary import Difference
+from selfmod.source.merge import Terms
+from selfmod.source.trail import Trail
 from selfmod.text import count
 from selfmod.timeline.clashes import Decisions
-from selfmod.timeline.ground import common_ground
+from selfmod.timeline.ground import common_ground, merge_bases
 from selfmod.timeline.loading import Loader
-from selfmod.turn.events import Steps, follow
+from selfmod.timeline.traces import erase_every_trace
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Proposal
 
@@ -38,35 +38,46 @@ class Meeting:
         self._program, self._remote, self._wider, self._tip = program, remote, wider, tip
         self._person = person
         self._decisions = Decisions(person)
+        self._loader = Loader(program, person)
+        self._survey()
+        self._theirs = self._loader.load(self._history.content(tip), f"the version at {remote}")
 
-    def propose(self) -> Steps[Proposal]:
-        program, loader = self._program, Loader(self._program, self._person)
-        history = self._history = History(self._wider, program.path)
-        self.head = history.head
-        require_only_the_program(self._wider, program.path, self._tip, f"^{self.head}")
-        self._lineage = Lineage.of(self._wider, self.head, self._tip)
-        ground = self._ground = common_ground(history, self._lineage, self._remote, self._tip)
-        if ground.clean == "theirs":
-            require_no_other_work(self._remote.repository, program.path)
-        if ground.warning:
-            yield Notice(ground.warning)
-        self._theirs = loader.load(history.content(self._tip), f"the version at {self._remote}")
-        shared = history.content(ground.base) if ground.base else None
-        merged = self._merge(loader.load(shared or b"", "the version that both last had"))
-        proposal = program.becoming(merged, f"Sync with {self._remote}")
-        needs = {"code": proposal.new_code, "loss": ground.warning}
+    def _survey(self) -> None:
+        self._history = History(self._wider, self._program.path)
+        self.head = self._history.head
+        require_only_the_program(self._wider, self._program.path, self._tip, f"^{self.head}")
+        self._ground = common_ground(self._history, self._remote, self._tip)
+        if self._ground.clean:
+            require_no_other_work(self._remote.repository, self._program.path)
+
+    def propose(self) -> Proposal:
+        merged, warnings = self._merge(self._base(self._ground.bases)), self._ground.warnings
+        proposal = self._program.becoming(merged, f"Sync with {self._remote}")
+        needs = {"code": proposal.new_code, "loss": warnings}
         return replace(
             proposal,
             kind="sync",
             remote=self._remote.name,
+            changes=(*(f"! {each}" for each in warnings), *proposal.changes),
             notes=self._notes(merged),
             needs=proposal.needs.union(kind for kind in needs if needs[kind]),
         )
 
+    def _base(self, commits: list[str]) -> Version:
+        """After syncs that crossed there are several, and what both sides had is their merge."""
+        content = self._history.content(commits[-1]) if commits else None
+        last = self._loader.load(content or b"", "the version that both last had")
+        if len(commits) < 2:
+            return last
+        earlier = self._base(merge_bases(self._wider, commits[-1], *commits[:-1]))
+        others, undecided = self._base(commits[:-1]), Terms(lambda clash: None)
+        return merge(self._program.runner, earlier, others, last, undecided)
+
     def _merge(self, base: Version) -> Version:
-        mine = self._program.current()
+        mine, ground = self._program.current(), self._ground
+        terms = Terms(self._decisions.choose, _trail(ground.mine), _trail(ground.theirs))
         try:
-            merged = merge(self._program.runner, base, mine, self._theirs, self._decisions.choose)
+            merged = merge(self._program.runner, base, mine, self._theirs, terms)
         except Unusable as error:
             self._decisions.require_all_made()
             raise SelfmodError(
@@ -74,7 +85,7 @@ class Meeting:
                 "Nothing changed. Undo or mend the change on one side, and sync again."
             ) from error
         self._decisions.require_all_made()
-        if len(_MARKER.findall(merged.outline.text)) > len(_MARKER.findall(mine.outline.text)):
+        if len(_MARKER.findall(merged.form.text)) > len(_MARKER.findall(mine.form.text)):
             raise SelfmodError(
                 f"The version at {self._remote} holds git's conflict markers, so nothing changed. "
                 "Mend it where it was made, and sync from there."
@@ -83,19 +94,14 @@ class Meeting:
 
     def _notes(self, merged: Version) -> tuple[str, ...]:
         """Across a `forget` they must not quote the side that is left behind."""
-        if self._ground.clean == "theirs":
-            return tuple(f"Kept from this side: {line}" for line in self._over_theirs(merged))
-        if self._ground.clean:
+        ground = self._ground
+        if ground.clean == "mine":
             return ()
-        theirs = self._lineage.theirs
-        authors = ", ".join(dict.fromkeys(map(_author, theirs)))
-        return f"{count(len(theirs), 'version')} from {authors}.", *self._decisions.notes()
-
-    def _over_theirs(self, version: Version) -> tuple[str, ...]:
-        theirs = self._theirs
-        return Difference.between(
-            theirs.outline, theirs.data, version.outline, version.data
-        ).lines()
+        if ground.warnings:
+            return tuple(f"There: {line}" for line in merged.since(self._theirs).lines())
+        authors = ", ".join(dict.fromkeys(map(_author, ground.theirs.commits)))
+        arrived = f"{count(len(ground.theirs.commits), 'version')} from {authors}."
+        return arrived, *self._decisions.notes()
 
     def locked(self) -> AbstractContextManager[None]:
         return self._program.locked()
@@ -104,7 +110,8 @@ class Meeting:
         is_fresh = self._program.current().content == proposal.base
         if is_fresh and self._wider.commit_named("HEAD") == self.head:
             return proposal
-        return follow(self.propose(), lambda event: None)
+        self._survey()
+        return self.propose()
 
     def revised(self, proposal: Proposal, content: bytes) -> Proposal:
         revised = self._program.revised(proposal, content)
@@ -117,31 +124,31 @@ class Meeting:
         head = self._on_the_clean_side(proposal) if clean else self._on_both_sides(proposal)
         moves: Moves = {current_branch(repository): (self.head, head)}
         if clean == "theirs":
-            program.records.clear_requests()
+            erase_every_trace(program.path)
+        if clean:
             copies = repository.refs("refs/remotes", "refs/selfmod")
             moves |= {ref: (old, "") for ref, old in copies.items()}
-        program.move(proposal.base, proposal.content, moves, erases=clean == "theirs")
+        program.move(proposal.base, proposal.content, moves, erases=bool(clean))
         self._drop_waiting_syncs()
         self.head = head
         return head if proposal.content != proposal.base else None
 
     def _on_both_sides(self, proposal: Proposal) -> str:
-        if not self._lineage.mine and proposal.content == self._theirs.content:
+        if not self._ground.mine.commits and proposal.content == self._theirs.content:
             return self._tip
         message = CommitMessage("sync", proposal.request, proposal.changes, proposal.notes)
         return self._make([self.head, self._tip], message, proposal)
 
     def _on_the_clean_side(self, proposal: Proposal) -> str:
         """With one parent, so that the history which holds the forgotten thing is left behind."""
-        kept, left, changes = self.head, self._lineage.theirs[-1], proposal.changes
-        if self._ground.clean == "theirs":
-            kept, left = self._tip, self._lineage.mine[-1]
-            changes = self._over_theirs(self._program.runner.load(proposal.content))
-        message = CommitMessage("sync", proposal.request, changes)
-        if left.hash not in (self._lineage.twins or ()):
-            message = replace(message, id=left.message.id or message.id)  # it now stands for that
-        elif proposal.content == self._history.content(kept):
+        ground, start, kept = self._ground, self._program.current(), self.head
+        absorbed = ground.theirs.known - ground.mine.known
+        if ground.clean == "theirs":
+            start, kept, absorbed = self._theirs, self._tip, ground.mine.known - ground.theirs.known
+        if not absorbed and proposal.content == start.content:
             return kept
+        changes = self._program.runner.load(proposal.content).since(start).lines()
+        message = CommitMessage("sync", proposal.request, changes, absorbs=tuple(sorted(absorbed)))
         return self._make([kept], message, proposal)
 
     def _make(self, parents: list[str], message: CommitMessage, proposal: Proposal) -> str:
@@ -162,6 +169,11 @@ class Meeting:
 
     def approve_additions(self) -> None:
         self._program.approve_additions()
+
+
+def _trail(branch: Branch) -> Trail:
+    own_work = (each.message.changes for each in branch.commits if len(each.parents) < 2)
+    return Trail.of(line for changes in own_work for line in changes)
 
 
 def _author(commit: Commit) -> str:

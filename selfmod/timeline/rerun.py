@@ -33,18 +33,16 @@ class Rerun:
     error: str | None = None
 
 
-@dataclass
 class Rerunner:
     """Each request starts from the version that it had then, so one difference causes no others."""
 
-    program: Program
-    meter: Meter
-    options: Options
+    def __init__(self, program: Program, meter: Meter, options: Options) -> None:
+        self._program, self._meter, self._options = program, meter, options
+        self._loader = Loader(program, None)
+        self._history = History(program.file.repository, program.path)
+        self._is_shared = bool(author_if_shared(program.file.repository))
 
     def run(self, start: str | None, report: Callable[[Rerun], None]) -> Steps[None]:
-        self._loader = Loader(self.program, None)
-        self._history = History(self.program.file.repository, self.program.path)
-        self._is_shared = bool(author_if_shared(self._history.repository))
         first = self._history.find(start).number if start else 1
         recent: deque[Exchange] = deque(maxlen=RECENT_EXCHANGES)
         with closing(self._history.entries(oldest_first=True)) as entries:
@@ -64,7 +62,7 @@ class Rerunner:
         except SelfmodError as error:
             return Rerun(entry, "skipped", error=str(error))
         speaker = entry.author if self._is_shared else ""
-        with rehearsal(self.program, before, self.meter, self.options, speaker) as session:
+        with rehearsal(self._program, before, self._meter, self._options, speaker) as session:
             for exchange in recent:
                 session.program.records.remember(exchange)
             session.conversation.moment = entry.time

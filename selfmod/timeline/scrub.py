@@ -8,8 +8,8 @@ from selfmod.history import objects
 from selfmod.history.repository import Repository
 from selfmod.history.rewrite import rewriting
 from selfmod.history.tracked import Moves
+from selfmod.languages.erase import eraser_for
 from selfmod.models.interface import Progress
-from selfmod.source.erase import Eraser
 from selfmod.source.mention import Mention
 from selfmod.timeline.redaction import redacted
 from selfmod.turn.events import Steps
@@ -20,7 +20,7 @@ class Scrub:
 
     def __init__(self, repository: Repository, path: Path, mention: Mention) -> None:
         self._repository, self._path, self._mention = repository, path, mention
-        self._eraser = Eraser(mention)
+        self._eraser = eraser_for(path, mention)
         self.refs = repository.refs()
         self.commits = objects.commits(repository, "--all")
         self._files = objects.files(repository, repository.pathspec(path), self.commits)

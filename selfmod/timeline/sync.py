@@ -25,6 +25,7 @@ class Synced:
     remote: str
     sent: int = 0  # versions
     replaced: bool = False  # the remote's history, after a `forget`
+    left: tuple[str, ...] = ()  # its other branches and tags
 
 
 def sync(
@@ -53,10 +54,10 @@ class _Sync:
         ref, tip = remote.tip()
         for _ in range(_ROUNDS):
             head = remote.repository.commit_named("HEAD")
-            if tip and not remote.repository.is_ancestor(tip, head):
+            if tip and self._has_moved(tip, head):
                 with remote.fetched(ref) as wider:
                     meeting = Meeting(self.program, remote, wider, tip, self.person)
-                    proposal = yield from meeting.propose()
+                    proposal = meeting.propose()
                     outcome = yield from settle(meeting, proposal, self.policy, self.person)
                 if outcome.status not in ("saved", "unchanged"):
                     return Synced(outcome, str(remote))
@@ -74,6 +75,13 @@ class _Sync:
             f"arrived. {_hint(str(refusal))}git says:\n{refusal}"
         )
 
+    def _has_moved(self, tip: str, head: str) -> bool:
+        """Forward, or by hand back from where it was at the last sync."""
+        repository = self.remote.repository
+        synced = repository.commit_named(self.remote.synced_ref) or tip
+        is_level = tip == head or repository.is_ancestor(synced, tip)
+        return not (is_level and repository.is_ancestor(tip, head))
+
     def _send(self, outcome: Outcome, head: str, ref: str, tip: str) -> Synced:
         repository = self.remote.repository
         replaced = bool(tip) and not repository.is_ancestor(tip, head)
@@ -83,7 +91,13 @@ class _Sync:
             self.remote.push(head, ref, tip)
         self.remote.met(head, ref)
         sent = int(repository.git("rev-list", "--count", *selection))
-        return Synced(outcome, str(self.remote), sent, replaced)
+        return Synced(
+            outcome,
+            str(self.remote),
+            sent,
+            replaced,
+            self.remote.other_refs(ref) if replaced else (),
+        )
 
 
 def _hint(refusal: str) -> str:

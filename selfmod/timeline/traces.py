@@ -13,7 +13,7 @@ from pathlib import Path
 
 from selfmod.history.remote import Remote
 from selfmod.history.repository import Repository
-from selfmod.places import runs_folder
+from selfmod.places import go_cache_folder, runs_folder
 from selfmod.program import pending
 from selfmod.program.confined.job import JOB_FILE
 from selfmod.program.records import Records
@@ -40,6 +40,25 @@ def traces(path: Path, mention: Mention) -> list[Trace]:
         *_recent(records, mention),
         *_waiting(path, mention),
         *_caches(path, records, mention),
+    ]
+
+
+def erase_every_trace(path: Path) -> None:
+    """For when something was forgotten on another computer, and its words are not known here."""
+    records = Records(path)
+    records.input_history().unlink(missing_ok=True)
+    records.write("recent")
+    for waiting in pending.of_program(path):
+        pending.remove(waiting.id)
+    for file in _bytecode(path):
+        file.unlink()
+    if path.suffix == ".go":
+        shutil.rmtree(go_cache_folder(), ignore_errors=True)
+
+
+def _bytecode(path: Path) -> list[Path]:
+    return [
+        each for each in path.parent.glob("__pycache__/*") if each.name.startswith(f"{path.stem}.")
     ]
 
 
@@ -74,12 +93,15 @@ def _waiting(path: Path, mention: Mention) -> Iterator[Trace]:
 
 def _caches(path: Path, records: Records, mention: Mention) -> Iterator[Trace]:
     """Python's bytecode, and what a run that was killed left behind."""
-    beside = [
-        each for each in path.parent.glob("__pycache__/*") if each.name.startswith(f"{path.stem}.")
-    ]
-    for file in [*beside, *records.folder.glob(".*.tmp"), *pending.folder().glob(".*.tmp")]:
+    for file in [
+        *_bytecode(path),
+        *records.folder.glob(".*.tmp"),
+        *pending.folder().glob(".*.tmp"),
+    ]:
         if mention.text.casefold() in _text(file).casefold():
             yield Trace(str(file), partial(file.unlink, missing_ok=True))
+    if path.suffix == ".go" and go_cache_folder().exists():
+        yield Trace("selfmod's cache of Go builds", partial(shutil.rmtree, go_cache_folder(), True))
     for job in Path(tempfile.gettempdir()).glob(f"selfmod-*/task/{JOB_FILE}"):
         with suppress(OSError, ValueError, LookupError):
             is_ours = json.loads(job.read_bytes())[0] == str(path)
@@ -102,8 +124,8 @@ def out_of_reach(
     store = repository.git_folder / "objects"
     if (store / "info" / "alternates").exists() or any(store.glob("pack/*.keep")):
         yield f"objects that {store} borrows or has marked `.keep`"
-    others = [*_files_in(path.parent), *runs_folder().glob("*/program.py")]
-    others += Path(tempfile.gettempdir()).glob("selfmod-*/proposal.py")
+    others = [*_files_in(path.parent), *runs_folder().glob("*/program.*")]
+    others += Path(tempfile.gettempdir()).glob("selfmod-*/pro*.*")
     for file in dict.fromkeys(others):
         if file.resolve() != path and mention.is_in(_text(file)):
             yield str(file)

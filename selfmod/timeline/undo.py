@@ -1,10 +1,10 @@
 """Taking back one version, or going back to one. Either way the history only grows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import islice, takewhile
 
 from selfmod.errors import SelfmodError, SetupError, Unusable
@@ -14,16 +14,30 @@ from selfmod.history.versions import Entry, History
 from selfmod.program.merging import merge
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
-from selfmod.source.merge import Clash, Side
-from selfmod.text import shorten
+from selfmod.source.merge import Clash, Terms
+from selfmod.source.render import show
+from selfmod.source.trail import Trail
+from selfmod.text import one_line, shorten
 from selfmod.timeline.loading import Loader
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Proposal
 
 _MOST_NAMED = 5
-_ADVICE = re.compile(
-    r" Define or import it\.| at line \d+"
-)  # for a model, or true of one version only
+
+
+@dataclass(frozen=True)
+class _Obstacles:
+    clashes: tuple[Clash, ...] = ()
+    fault: str = ""  # why the rest would not load
+
+    def __bool__(self) -> bool:
+        return bool(self.clashes or self.fault)
+
+    def lines(self) -> Iterator[str]:
+        for clash in self.clashes[:_MOST_NAMED]:
+            yield f"`{clash.label}` is now {shorten(one_line(clash.theirs or 'gone'), 80)}."
+        if self.fault:
+            yield f"Without it: {self.fault}"
 
 
 class Undoer:
@@ -39,10 +53,19 @@ class Undoer:
     def undo(self, version: str | None) -> Proposal:
         entry = self._history.find(version)
         self._require_undoable(entry, was_named=version is not None)
-        change = self._loader.at(self._history, entry), self._loader.before(self._history, entry)
-        undone, obstacles = self._without(change, self._program.current())
-        if undone is None:
-            raise SelfmodError(self._refusal(entry, change, obstacles))
+        with closing(self._history.entries()) as entries:
+            later = list(takewhile(lambda each: each != entry, entries))[::-1]
+        trail = Trail.of(line for each in later for line in _own_changes(each))
+        undo = partial(
+            self._without,
+            self._loader.at(self._history, entry),
+            self._loader.before(self._history, entry),
+            trail,
+        )
+        undone = undo(self._program.current())
+        if isinstance(undone, _Obstacles):
+            raise SelfmodError(_refusal(entry, self._dependents([entry, *later], undo), undone))
+        self._require_none_added_anew(entry, later, trail, undone)
         proposal = self._proposal(undone, f"Undo {entry}")
         if proposal.is_idle:
             return replace(proposal, notes=("Nothing that it did is left to undo.",))
@@ -56,6 +79,11 @@ class Undoer:
         if self._history.content_before(entry) is None:
             first = f"There is nothing before {entry}, so it cannot be undone."
             raise SetupError(f"{first} {shallowness(repository)}".strip())
+        if len(entry.parents) > 1:
+            raise SetupError(
+                f"Two histories meet in {entry}, and it has no change of its own to undo. "
+                "Give the number of a version from either side: `log` lists them."
+            )
         if not was_named and author_if_shared(repository) not in ("", entry.author):
             raise SetupError(
                 f"The last version is {entry.author}'s: {entry}. "
@@ -63,53 +91,42 @@ class Undoer:
             )
 
     def _without(
-        self, change: tuple[Version, Version], later: Version
-    ) -> tuple[Version | None, tuple[str, ...]]:
-        """The later version less the change, or else what stands in the way."""
-        obstacles = []
-
-        def note(clash: Clash) -> Side:
-            now = (
-                shorten(clash.theirs or "gone", 80)
-                if "\n" not in (clash.theirs or "")
-                else "changed"
-            )
-            obstacles.append(f"`{clash.label}` is now {now}.\0{clash.theirs}")
-            return "theirs"
-
+        self, after: Version, before: Version, trail: Trail, later: Version
+    ) -> Version | _Obstacles:
+        """The later version, less the change from `before` to `after`."""
+        clashes: list[Clash] = []
         try:
-            undone = merge(self._loader.runner, *change, later, note)
+            undone = merge(
+                self._loader.runner, after, before, later, Terms(clashes.append, theirs=trail)
+            )
         except Unusable as error:
-            return None, (*obstacles, f"Without it: {re.sub(_ADVICE, '', str(error))}")
-        return None if obstacles else undone, tuple(obstacles)
+            fault = "" if clashes else re.sub(r" at line \d+", "", str(error))  # lines move
+            return _Obstacles(tuple(clashes), fault)
+        return _Obstacles(tuple(clashes)) if clashes else undone
 
-    def _refusal(
-        self, entry: Entry, change: tuple[Version, Version], obstacles: tuple[str, ...]
-    ) -> str:
-        dependents = [f"  {each}" for each in islice(self._dependents(entry, change), _MOST_NAMED)]
-        return "\n".join(
-            [
-                f"Later work depends on {entry}{':' if dependents else '.'}",
-                *dependents,
-                *(each.partition("\0")[0] for each in obstacles[:_MOST_NAMED]),
-                "Nothing changed. Undo the later work first, newest first, "
-                "or take it all back with `undo --to VERSION`.",
-            ]
-        )
+    def _require_none_added_anew(
+        self, entry: Entry, later: list[Entry], trail: Trail, undone: Version
+    ) -> None:
+        """An item that went and was added again only looks like the one that this version added."""
+        changes = undone.since(self._program.current()).data
+        removed = {show(each.old) for each in changes if each.old and each.action == "removed"}
+        if anew := removed & trail.gone & trail.came:
+            adders = (each for each in reversed(later) if anew & Trail.of(_own_changes(each)).came)
+            cause = f"{shorten(min(anew), 80)}, which was added again since, would go."
+            raise SelfmodError(_refusal(entry, adders, _Obstacles(fault=cause)))
 
-    def _dependents(self, entry: Entry, change: tuple[Version, Version]) -> Iterator[Entry]:
+    def _dependents(
+        self, line: list[Entry], undo: Callable[[Version], Version | _Obstacles]
+    ) -> Iterator[Entry]:
         """The versions at which the obstacles change, newest first, found by halving."""
-        with closing(self._history.entries()) as entries:
-            line = [entry, *reversed(list(takewhile(lambda each: each != entry, entries)))]
 
         @cache
-        def obstacles_at(commit: str) -> tuple[str, ...] | None:
+        def obstacles_at(commit: str) -> _Obstacles | None:
             try:
-                return self._without(
-                    change, self._loader.load(self._history.content(commit), commit)
-                )[1]
+                undone = undo(self._loader.load(self._history.content(commit), commit))
             except SelfmodError:
                 return None
+            return undone if isinstance(undone, _Obstacles) else _Obstacles()
 
         def search(first: int, last: int) -> Iterator[Entry]:
             found = obstacles_at(line[last].commit)
@@ -122,3 +139,18 @@ class Undoer:
                 yield line[last]
 
         return search(0, len(line) - 1)
+
+
+def _own_changes(entry: Entry) -> tuple[str, ...]:
+    """A merge only repeats those of its sides."""
+    return entry.message.changes if len(entry.parents) < 2 else ()
+
+
+def _refusal(entry: Entry, dependents: Iterator[Entry], obstacles: _Obstacles) -> str:
+    named = [f"  {each}" for each in islice(dependents, _MOST_NAMED)]
+    advice = (
+        "Nothing changed. Undo the later work first, newest first, "
+        "or take it all back with `undo --to VERSION`."
+    )
+    opening = f"Later work depends on {entry}{':' if named else '.'}"
+    return "\n".join([opening, *named, *obstacles.lines(), advice])

@@ -6,6 +6,7 @@ import pytest
 
 from selfmod.program.merging import merge
 from selfmod.program.runner import Runner
+from selfmod.source.merge import Terms
 
 RECORD = "from dataclasses import dataclass\n\n\n@dataclass\nclass E:\n    what: str\n{}\n\nrows = [{}]\n"
 AGREEING = {
@@ -60,6 +61,18 @@ AGREEING = {
         "b = 0\na = 1  # theirs\n",
         "b = 0\n# mine\na = 1  # theirs\n",
     ),
+    "comments from both sides": (
+        "a = [\n    1,\n    2,  # green\n]\n",
+        "a = [\n    1,  # 2l\n    2,  # black\n]\n",
+        "a = [\n    1,  # oat\n    2,  # green\n]\n",
+        "a = [\n    1,  # oat  # 2l\n    2,  # black\n]\n",
+    ),
+    "a record in place of another": (
+        'a = [{"t": "rent", "done": False}]\n',
+        'a = [{"t": "tea", "done": False}]\n',
+        'a = [{"t": "jam", "done": False}]\n',
+        'a = [{"t": "jam", "done": False}, {"t": "tea", "done": False}]\n',
+    ),
     "instructions": (
         "# One.\n\na = 1\n",
         "# One.\n# Two.\n\na = 1\n",
@@ -86,8 +99,8 @@ CLASHING = {
     "f": ("def f():\n    return 1\n", "def f():\n    return 2\n", "def f():\n    return 3\n"),
     "instructions": (
         "# Be brief.\n\na = 1\n",
-        "# Be briefer.\n\na = 1\n",
-        "# Be brief, mostly.\n\na = 1\n",
+        "# Use dollars.\n\na = 1\n",
+        "# Prefer pounds.\n\na = 1\n",
     ),
     "top-level code": ("a = 1\nassert 1\n", "a = 1\nassert 2\n", "a = 1\nassert 3\n"),
 }
@@ -95,7 +108,9 @@ CLASHING = {
 
 def merged(texts, choose):
     runner = Runner(Path("program.py"))
-    return merge(runner, *(runner.load(text.encode()) for text in texts), choose).outline.text
+    return merge(
+        runner, *(runner.load(text.encode()) for text in texts), Terms(choose)
+    ).outline.text
 
 
 @pytest.mark.parametrize("name", AGREEING)

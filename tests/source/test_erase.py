@@ -4,6 +4,7 @@ from selfmod.source.erase import Eraser
 from selfmod.source.mention import Mention
 
 CASES = [
+    ("50", "a = [4.50, 50.5, 50]\n", "a = [4.50, 50.5]\n"),
     ("Ann", 'a = ["Ann", "planning", "ann\'s cat"]\n', 'a = ["planning"]\n'),
     (
         "Ann",

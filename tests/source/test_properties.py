@@ -9,7 +9,7 @@ from strategies import NAMES, as_data, edited, execute, loaded, plain, program_t
 from selfmod.errors import Unusable
 from selfmod.source.form import Form
 from selfmod.source.guard import Losses
-from selfmod.source.merge import merge_named, refuse
+from selfmod.source.merge import Terms, merge_named, refuse
 from selfmod.source.outline import Outline
 from selfmod.source.reply import parse_reply
 from selfmod.source.summary import Difference
@@ -114,8 +114,8 @@ def test_merging_with_no_other_change_is_the_change(program, source):
     for name in base | mine:
         old, new = base.get(name), mine.get(name)
         if new or not old.items:
-            assert merge_named(name, old, new, old, refuse) == new
-            assert merge_named(name, old, old, new, refuse) == new
+            assert merge_named(name, old, new, old, Terms(refuse)) == new
+            assert merge_named(name, old, old, new, Terms(refuse)) == new
 
 
 PIECES = [

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from harness import ADD_EGGS, BASE, WITH_EGGS, Chat, git, says, selfmod
-from timeline_harness import assert_sound, cli, commit_by_hand, copies_of, head, tell
+from in_process import assert_sound, cli, commit_by_hand, copies_of, head, tell
 
 from selfmod.program.records import Records
 from selfmod.turn.policy import Policy

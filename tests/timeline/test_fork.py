@@ -1,5 +1,5 @@
 from harness import ADD_EGGS, BASE, WITH_EGGS, Chat, git
-from timeline_harness import assert_sound, cli, copies_of, tell
+from in_process import assert_sound, cli, copies_of, tell
 
 
 def test_a_fork_has_the_history_up_to_its_version_and_no_grants(chat, home):

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from harness import ADD_EGGS, WITH_EGGS, Chat, git
-from timeline_harness import ALLOW_ALL, cli, commit_by_hand, head, tell
+from in_process import ALLOW_ALL, cli, commit_by_hand, head, tell
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 import pytest
 from harness import ADD_EGGS, BASE, WITH_EGGS, git, says
-from timeline_harness import cli, commit_by_hand, head, tell
+from in_process import cli, commit_by_hand, head, tell
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import ADD_EGGS, BASE, says
-from timeline_harness import cli, head, tell
+from in_process import cli, head, tell
 
 from selfmod.sandbox.access import Limits
 

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import ADD_EGGS, BASE, WITH_EGGS, YES, Chat, ScriptedPerson, git
-from timeline_harness import ALLOW_ALL, assert_sound, cli, commit_by_hand, copies_of, head, tell
+from in_process import ALLOW_ALL, assert_sound, cli, commit_by_hand, copies_of, head, tell
 
 from selfmod.timeline.sync import sync
 from selfmod.turn.events import follow
@@ -54,7 +54,7 @@ def test_additions_to_one_list_never_conflict(pair):
         'groceries.remove("milk")',
     )
     in_step(ada, ben)
-    assert ada.value("groceries") == ["apples", "eggs", "jam", "tea"]
+    assert ada.value("groceries") == ["apples", "eggs", "tea", "jam"]
     for chat in pair:
         told = cli("log", chat.path).out
         assert "Ada\n> add eggs" in told and "Ben\n> add tea" in told
@@ -220,7 +220,7 @@ def test_a_history_rewritten_by_hand_doubles_nothing(pair):
     git(ada.path.parent, "push", "--force", "origin", "main")
     tell(ben, ADD_EGGS)
     ran = cli("sync", ben.path, "--yes")
-    assert ran.status == 3 and "rewritten by hand" in ran.err
+    assert ran.status == 3 and "rewritten by hand" in ran.out
     in_step(ben, ada, options=["--allow", "loss"])
     assert ada.value("spent") == [{"n": 1}, {"n": 2}] and "eggs" in ada.text
 
@@ -234,11 +234,11 @@ def test_a_sync_does_not_bring_back_what_was_forgotten(pair, remote, home):
     tell(ben, 'spent.append({"n": 2})', ("is zq4921 safe?", ADD_EGGS))
     assert cli("forget", ada.path, "zq4921", "--allow", "loss").status == 0
     ran = cli("sync", ada.path, "--yes")
-    assert ran.status == 3 and "still holds what was forgotten" in ran.err
+    assert ran.status == 3 and "still holds what was forgotten" in ran.out
     assert copies_of("zq4921", ada.path.parent) == []
     assert "Replaced the history" in cli("pending", "approve", ran.out.split()[-1]).out
     ran = cli("sync", ben.path, "--yes")
-    assert ran.status == 3 and "Something was forgotten" in ran.err
+    assert ran.status == 3 and "Something was forgotten" in ran.out
     in_step(ben, ada, options=["--allow", "loss"])
     assert ada.value("spent") == [{"n": 1}, {"n": 2}] and "eggs" in ada.text
     git(remote, "gc", "--prune=now")
@@ -258,7 +258,7 @@ def test_both_sides_forget(pair, his):
     cli("sync", ada.path, "--allow", "loss")
     cli("forget", ben.path, his, "--allow", "loss")
     ran = cli("sync", ben.path, "--allow", "loss")
-    assert ran.status == 0 and "run that `forget` again" in ran.err
+    assert ran.status == 0 and "run that `forget` again" in ran.out
     assert ben.value("spent") == [{"n": 1}]
     assert copies_of("zq4921", ben.path.parent) == []
 
@@ -272,7 +272,7 @@ def test_an_old_history_that_was_merged_back_by_hand_is_announced(pair):
     git(ben.path.parent, "pull", "--no-rebase", "--no-edit", "origin", "main")
     git(ben.path.parent, "push", "origin", "main")
     ran = cli("sync", ada.path, "--yes")
-    assert ran.status == 3 and "comes back" in ran.err and "zq4921" not in ada.text
+    assert ran.status == 3 and "comes back" in ran.out and "zq4921" not in ada.text
 
 
 def test_a_file_keeps_its_form_through_a_merge(chat_with, remote, tmp_path):
@@ -284,3 +284,81 @@ def test_a_file_keeps_its_form_through_a_merge(chat_with, remote, tmp_path):
     in_step(ada, ben)
     expected = WITH_EGGS.replace('dentist"', 'dentist", "mow"').replace("\n", "\r\n")
     assert ben.path.read_bytes() == expected.encode()
+
+
+def test_syncs_that_cross_double_nothing(pair, tmp_path):
+    ada, ben = pair
+    git(tmp_path, "init", "--bare", "stick.git")
+    tell(ada, 'spent = [{"n": 1}]')
+    tell(ben, 'spent = [{"n": 2}]')
+    for chat, remote in (
+        (ada, "origin"),
+        (ben, tmp_path / "stick.git"),
+        (ada, tmp_path / "stick.git"),
+    ):
+        cli("sync", chat.path, remote)
+    in_step(ben, ada)
+    assert sorted(each["n"] for each in ada.value("spent")) == [1, 2]
+
+
+def test_a_new_record_is_not_taken_for_one_that_was_removed(pair):
+    ada, ben = pair
+    row = '{{"day": "Monday", "kind": "food", "what": "{}"}}'.format
+    tell(ada, f"spent = [{row('coffee')}]")
+    in_step(ada, ben)
+    tell(ada, "spent.pop()", f"spent.append({row('lunch')})")
+    tell(ben, "spent.pop()", f"spent.append({row('dinner')})")
+    in_step(ada, ben)
+    assert [each["what"] for each in ada.value("spent")] == ["lunch", "dinner"]
+    assert "no change of its own" in cli("undo", ada.path, "--yes").err
+
+
+def test_a_remote_that_was_rolled_back_by_hand_is_not_refilled_in_silence(pair, remote):
+    ada, ben = pair
+    tell(ada, ADD_EGGS)
+    in_step(ada, ben)
+    git(ada.path.parent, "push", "--force", "origin", "HEAD~:main")
+    ran = cli("sync", ben.path, "--yes")
+    assert ran.status == 3 and "rewritten by hand" in ran.out
+    assert "eggs" not in git(remote, "show", "main:program.py")
+    in_step(ben, ada, options=["--allow", "loss"])
+
+
+@pytest.mark.parametrize("version", ["", "@2"])
+def test_a_fork_remembers_that_something_was_forgotten(pair, remote, home, version):
+    ada, _ = pair
+    tell(ada, SECRET, ADD_EGGS)
+    cli("sync", ada.path)
+    cli("forget", ada.path, "zq4921", "--allow", "loss")
+    cli("new", "copy", "--from", f"{ada.path}{version}")
+    ran = cli("sync", "copy", remote, "--yes")
+    assert ran.status == 3 and "was forgotten here" in ran.out
+    assert copies_of("zq4921", home / "runs") == []
+
+
+def test_a_plain_clone_catches_up_after_a_forget(pair, remote, tmp_path, home):
+    ada, ben = pair
+    tell(ada, SECRET)
+    in_step(ada, ben)
+    tell(ben, 'spent = [{"n": 1}]')
+    cli("sync", ben.path)
+    git(tmp_path, "clone", "--branch", "main", remote, "third")
+    third = Chat(tmp_path / "third" / "program.py")
+    third.say("# INSTRUCTION: Wait.")
+    tell(ben, 'spent.append({"n": 2})')
+    cli("sync", ben.path)
+    cli("forget", ada.path, "zq4921", "--allow", "loss")
+    git(ada.path.parent, "fetch")
+    git(remote, "tag", "v1", "main")
+    assert "refs/tags/v1" in cli("sync", ada.path, "--allow", "loss").out
+    in_step(third, ada, options=["--allow", "loss"])
+    assert third.value("spent") == [{"n": 1}, {"n": 2}]
+    assert copies_of("zq4921", ada.path.parent, third.path.parent) == []
+    assert "Nothing is pending" in cli("pending").out
+
+
+def test_a_first_copy_of_a_sha256_repository(tmp_path):
+    git(tmp_path, "init", "--object-format=sha256", "there")
+    commit_by_hand(tmp_path / "there" / "program.py", BASE)
+    assert cli("sync", tmp_path / "here" / "program.py", tmp_path / "there", *ALLOW_ALL).status == 0
+    assert (tmp_path / "here" / "program.py").read_text() == BASE

@@ -1,6 +1,6 @@
 import pytest
 from harness import ADD_EGGS, BASE, WITH_EGGS, git
-from timeline_harness import ALLOW_ALL, assert_sound, cli, head, tell
+from in_process import ALLOW_ALL, assert_sound, cli, head, tell
 
 
 def test_the_last_version_is_undone_by_a_new_commit(chat_with):
@@ -119,3 +119,18 @@ def test_it_needs_the_same_approval_as_a_turn(chat):
 
 def test_the_first_version_cannot_be_undone(chat):
     assert "nothing before version 1" in cli("undo", chat.path, "--yes").err
+
+
+def test_a_later_fact_that_looks_like_it_stays(chat):
+    tell(chat, 'jobs = [{"task": "rent", "done": False}]', 'jobs[0]["done"] = True', ADD_EGGS)
+    tell(
+        chat,
+        "jobs.pop()",
+        "groceries.pop()",
+        'jobs.append({"task": "dentist", "done": True})',
+        ADD_EGGS,
+    )
+    before = chat.text
+    assert "is now gone" in cli("undo", chat.path, "3", "--yes").err
+    assert "  version 8 (" in cli("undo", chat.path, "4", "--yes").err
+    assert chat.text == before

@@ -1,0 +1,18 @@
+"""The user's editor."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from selfmod.errors import SelfmodError
+from selfmod.history.lock import uninterrupted
+
+
+def open_editor(file: Path) -> None:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    try:
+        with uninterrupted():
+            subprocess.run([*shlex.split(editor), file], check=True)
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        raise SelfmodError(f"The editor `{editor}` failed. Set EDITOR to another.") from error

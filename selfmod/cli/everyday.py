@@ -1,0 +1,82 @@
+"""`/data`, `/edit` and `/model`."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from selfmod.chat import data, loop
+from selfmod.chat.commands import Command
+from selfmod.chat.editor import open_editor
+from selfmod.chat.pager import paged
+from selfmod.chat.screen import Screen, show_lines
+from selfmod.cli.frontend import Frontend
+from selfmod.config import read_config
+from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.models.choose import DEFAULT_CLAUDE, choose_model
+from selfmod.program.session import Session, require_may_send
+from selfmod.source.toolcall import ToolCall
+
+
+def everyday_commands(front: Frontend) -> list[Command]:
+    return [
+        Command("/data [NAME]", "the memory as tables, or all of one", _data, _names),
+        Command("/edit", "open the program in your editor", partial(_edit, front)),
+        Command("/model [MODEL]", "show or switch the model", partial(_model, front), _models),
+    ]
+
+
+def _data(session: Session, screen: Screen, name: str) -> None:
+    held = session.program.current().data
+    if not name:
+        data.show_overview(screen, held)
+    elif name not in held:
+        raise SetupError(f"There is no `{name}`. The program has {', '.join(held) or 'no data'}.")
+    else:
+        with paged() as pages:
+            data.show_collection(pages, name, held[name])
+
+
+def _names(session: Session, earlier: list[str]) -> Iterator[tuple[str, str]]:
+    if session.program.saved and not earlier:
+        yield from ((name, "") for name in session.program.saved.data)
+
+
+def _edit(front: Frontend, session: Session, screen: Screen, argument: str) -> None:
+    program, before = session.program, session.program.saved
+    if front.person is None:
+        raise SetupError("/edit needs a terminal.")
+    while True:
+        open_editor(program.path)
+        try:
+            after = program.current()
+            break
+        except SelfmodError as error:
+            screen.say(explain(error), "error")
+            if not front.person.confirms("Edit it again?", default=True):
+                return
+    if before and after.content != before.content:
+        show_lines(screen, after.since(before).lines())
+    screen.say("Nothing changed." if after is before else "Saved, as edited by hand.", "faint")
+    loop.warn(program, screen)
+
+
+def _model(front: Frontend, session: Session, screen: Screen, typed: str) -> None:
+    if typed:
+        name, flag, url = typed.partition(" --base-url ")
+        words = ToolCall.parse(f"model {name}").arguments
+        model = choose_model(
+            words[0] if len(words) == 1 else name, url.strip() if flag else None, read_config()
+        )
+        require_may_send(session.program.current(), model.traits)
+        if (notice := model.download_notice()) and front.person:
+            screen.say(notice)
+            if not front.person.confirms("Download it?", default=True):
+                return
+            front.display.follow(model.prepare(), "Fetching the model")
+        session.meter.model.close()
+        session.meter.model = model
+        session.start_afresh()
+    screen.say(loop.describe_model(session.meter.model.traits))
+
+
+def _models(session: Session, earlier: list[str]) -> Iterator[tuple[str, str]]:
+    yield from ((name, "") for name in ("local", DEFAULT_CLAUDE) if not earlier)

@@ -1,0 +1,1 @@
+"""Private. Programs in languages other than Python, which a model changes by retyping them."""

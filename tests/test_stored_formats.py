@@ -1,0 +1,59 @@
+"""What an earlier release stored must still open. Never regenerate a fixture: add another."""
+
+import json
+import subprocess
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from harness import Chat, git
+from in_process import assert_sound, cli, head, tell
+
+from selfmod.program import pending
+from selfmod.program.records import Records
+
+FIXTURE = Path(__file__).with_name("fixtures") / "format-1"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """history.txt is `git fast-export` of a repository that the command line wrote."""
+    path = tmp_path / "stored" / "program.py"
+    git(tmp_path, "init", "--initial-branch=main", "stored")
+    importer = ["git", "-C", path.parent, "fast-import", "--quiet"]
+    subprocess.run(importer, input=(FIXTURE / "history.txt").read_bytes(), check=True)
+    git(path.parent, "reset", "--hard")
+    copies = {each: Records(path).folder / each.name for each in (FIXTURE / "records").iterdir()}
+    for source, target in (
+        copies | {FIXTURE / "pending.json": pending.folder() / "1.json"}
+    ).items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(source.read_text().replace("PLACE", str(path.parent)))
+    assert head(path) == "0e97dfd864970e0691103795b7aa0e3d382880c8"
+    return path
+
+
+def test_the_history_reads_as_it_did(stored):
+    versions = json.loads(cli("log", stored, "--json").out)["versions"]
+    kinds = ["undo", "sync", "sync", "hand-edit", "turn", "run", "turn", "new"]
+    assert [each["kind"] for each in versions] == kinds
+    assert {name: versions[6][name] for name in ("request", "notes", "model", "tool_call")} == {
+        "request": "4.50 on coffee\nat the station",
+        "notes": ["I filed it under food."],
+        "model": "cmd:printf",
+        "tool_call": "total",
+    }
+    assert cli("log", stored, "--fact", "café").out.count("\n> ") == 2
+    assert cli("run", stored, "--at", "3", "total").out == "16.50\n"
+
+
+def test_the_records_still_count_and_the_history_goes_on(stored):
+    assert "may use the network" in cli("grant", stored).out
+    assert Records(stored).approves_additions and Records(stored).recent()[-1].request == "be kind"
+    assert cli("undo", stored, "2", "--yes").status == 0
+    assert cli("pending", "approve", "1").status == 0
+    chat = Chat(stored)
+    tell(chat, 'budgets["fun"] = Decimal("20")')
+    assert "# Be kind." in chat.text and "coffee" not in chat.text
+    assert chat.value("budgets") == {"food": Decimal("300"), "fun": Decimal("20")}
+    assert_sound(stored)
