@@ -6,6 +6,7 @@ with MessagesServer("first reply", Failure(529), Reply("cut sh", stop_reason=Non
     assert "apples" in server.requests[0].text
 """
 
+import base64
 import json
 import threading
 from collections import deque
@@ -61,7 +62,20 @@ class Request:
     def texts(self) -> list[str]:
         """The system prompt, then each message."""
         contents = [self.body.get("system", ""), *(m["content"] for m in self.body["messages"])]
-        return [c if isinstance(c, str) else "".join(b["text"] for b in c) for c in contents]
+        return [
+            c if isinstance(c, str) else "".join(b.get("text", "") for b in c) for c in contents
+        ]
+
+    @property
+    def media(self) -> list[tuple[str, str, bytes]]:
+        """The block type, media type and content of each image and document."""
+        contents = [m["content"] for m in self.body["messages"] if isinstance(m["content"], list)]
+        return [
+            (b["type"], b["source"]["media_type"], base64.b64decode(b["source"]["data"]))
+            for content in contents
+            for b in content
+            if "source" in b
+        ]
 
     @property
     def text(self) -> str:

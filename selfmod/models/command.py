@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import selectors
 import shlex
 import signal
@@ -13,6 +14,7 @@ from contextlib import closing, suppress
 from selfmod.errors import SetupError
 from selfmod.models.interface import (
     Completion,
+    Message,
     ModelError,
     ModelEvent,
     Prompt,
@@ -25,6 +27,7 @@ from selfmod.models.limits import ASSUMED_WINDOW, ReplyText, encodable, sized_tr
 TIME_LIMIT = 600.0
 _CHUNK = 65_536
 _STDERR_TAIL = 600
+_ROLE_LINE = re.compile(r"^(?=\[(?:system|user|assistant)\])", re.MULTILINE)
 
 
 class CommandModel:
@@ -83,8 +86,13 @@ class CommandModel:
 
 def plain_text(prompt: Prompt) -> str:
     """Nothing follows the last message, so a longer prompt starts with a shorter one's text."""
-    parts = [("system", prompt.system), *((each.role, each.text) for each in prompt.messages)]
+    parts = [("system", prompt.system), *((each.role, _text(each)) for each in prompt.messages)]
     return encodable("\n".join(f"[{role}]\n{text}\n" for role, text in parts))
+
+
+def _text(message: Message) -> str:
+    """A line of an attachment is indented if it would pass for the start of a message."""
+    return message.text + _ROLE_LINE.sub(" ", message.full_text.removeprefix(message.text))
 
 
 def _estimate(prompt: Prompt, reply: str) -> Usage:

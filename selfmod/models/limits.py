@@ -1,6 +1,6 @@
 """Sizes that hold for every back end."""
 
-from selfmod.models.interface import MAX_REPLY_CHARACTERS, Completion, Text, Traits, Usage
+from selfmod.models.interface import MAX_REPLY_CHARACTERS, Completion, Kind, Text, Traits, Usage
 
 ASSUMED_WINDOW = 32_000
 
@@ -13,11 +13,12 @@ def sized_traits(
     window: int,
     reply: int = 32_000,
     program: int = 5_000,
+    sees: tuple[Kind, ...] = ("text",),
 ) -> Traits:
     """`reply` and `program` shrink with a small window, to leave room for the chat."""
     reply = max(1, min(reply, window // 4))
     program = max(1, min(program, window * 22 // 100))
-    return Traits(name, destination, stays_local, window, reply, program)
+    return Traits(name, destination, stays_local, window, reply, program, sees)
 
 
 def encodable(text: str) -> str:

@@ -42,6 +42,8 @@ class MessagesModel:
             # Claude at a loopback address is a relay, not a model on this machine.
             stays_local=endpoint.loopback and not endpoint.is_claude,
             window=window or (claude_window(name) if endpoint.is_claude else ASSUMED_WINDOW),
+            # Other servers drop a PDF without saying so.
+            sees=("text", "image", "PDF") if endpoint.is_claude else ("text", "image"),
         )
 
     def download_notice(self) -> str | None:
@@ -69,6 +71,16 @@ class MessagesModel:
             client.close()
 
     def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
+        try:
+            return (yield from self._with_retries(prompt))
+        except ModelError as error:
+            if self._endpoint.is_claude or not any(each.media for each in prompt.messages):
+                raise
+            raise ModelError(
+                f"{error} If {self.traits.name} cannot see images, attach text instead."
+            ) from None
+
+    def _with_retries(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
         waiting = Progress(f"Waiting for {self._endpoint.host}")
         yield waiting
         client = self._connect()

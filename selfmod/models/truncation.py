@@ -13,7 +13,7 @@ _told: set[str] = set()
 
 def fewest_tokens(prompt: Prompt) -> int:
     """Fewer than any real tokenizer makes of this prompt."""
-    texts = (prompt.system, *(message.text for message in prompt.messages))
+    texts = (prompt.system, *(message.full_text for message in prompt.messages))
     return sum(len(_PIECE.findall(text)) for text in texts) * 3 // 4
 
 

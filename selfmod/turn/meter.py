@@ -5,6 +5,7 @@ from collections.abc import Generator
 from contextlib import closing
 
 from selfmod.errors import SelfmodError, SetupError
+from selfmod.models.attachments import require_can_see
 from selfmod.models.interface import (
     Completion,
     Model,
@@ -35,6 +36,7 @@ class Meter:
         return sum(self.calls[since:], Usage())
 
     def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
+        require_can_see(self.model.traits, prompt.attachments)
         self._require_room(prompt)
         self._require_funds(prompt)
         try:
@@ -68,9 +70,12 @@ class Meter:
         traits = self.model.traits
         needed, room = prompt_tokens(prompt), traits.context_tokens - traits.reply_tokens
         if needed > room:
+            cure = (
+                "Attach less" if prompt.attachments else "Shorten the request or the instructions"
+            )
             raise SelfmodError(
                 f"The prompt needs about {needed:,} tokens, and {traits.name} has room for "
-                f"{room:,}. Shorten the request or the instructions, or use a larger model."
+                f"{room:,}. {cure}, or use a larger model."
             )
 
     def _require_funds(self, prompt: Prompt) -> None:

@@ -35,7 +35,7 @@ class Template:
         self._tokenize = lru_cache(512)(self._ask_for_tokens)
 
     def tokens(self, prompt: Prompt) -> Tokens:
-        texts = [prompt.system, *(message.text for message in prompt.messages)]
+        texts = [prompt.system, *(message.full_text for message in prompt.messages)]
         markup = self._markup(["system", *(message.role for message in prompt.messages)])
         tokens: list[int] = []
         fixed = 0

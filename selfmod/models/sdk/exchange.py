@@ -5,7 +5,7 @@ from typing import Literal
 
 import anthropic
 import httpx2
-from anthropic.types import MessageParam, RawMessageStreamEvent, TextBlockParam
+from anthropic.types import RawMessageStreamEvent
 
 from selfmod.models.endpoint import Endpoint
 from selfmod.models.interface import (
@@ -22,6 +22,7 @@ from selfmod.models.interface import (
 from selfmod.models.limits import ReplyText, encodable
 from selfmod.models.prices import claude_cost
 from selfmod.models.sdk.client import unusable_credentials
+from selfmod.models.sdk.content import message_params, system_content
 from selfmod.models.sdk.failures import connection_failure, status_failure
 from selfmod.models.truncation import fewest_tokens
 
@@ -106,32 +107,14 @@ class Exchange:
         return Completion(self._reply.text, ending, usage, self._explanation or detail)
 
     def _open(self, client: anthropic.Anthropic) -> anthropic.Stream[RawMessageStreamEvent]:
-        prompt = self._prompt
-        messages: list[MessageParam] = []
-        for number, message in enumerate(prompt.messages, 1):
-            breakpoint_here = number in (prompt.fixed, len(prompt.messages))
-            content = self._content(message.text, cached=breakpoint_here)
-            if message.role == "user":
-                messages.append({"role": "user", "content": content})
-            else:
-                messages.append({"role": "assistant", "content": content})
-        system = self._content(prompt.system, cached=prompt.fixed == 0)
+        prompt, is_claude = self._prompt, self._endpoint.is_claude
         return client.messages.create(
             model=encodable(self._traits.name),
             max_tokens=self._traits.reply_tokens,
-            system=system if prompt.system.strip() else anthropic.omit,
-            messages=messages,
+            system=system_content(prompt, is_claude) if prompt.system.strip() else anthropic.omit,
+            messages=message_params(prompt, is_claude),
             stream=True,
         )
-
-    def _content(self, text: str, *, cached: bool) -> str | list[TextBlockParam]:
-        text = encodable(text) if text.strip() else "(empty)"  # the API rejects blank text
-        if not self._endpoint.is_claude:
-            return text
-        block: TextBlockParam = {"type": "text", "text": text}
-        if cached:
-            block["cache_control"] = {"type": "ephemeral"}
-        return [block]
 
     def _take(self, event: RawMessageStreamEvent) -> Iterator[ModelEvent]:
         if event.type == "message_start":
