@@ -1,0 +1,1 @@
+"""Private. A program as the memory of an MCP client."""

@@ -1,0 +1,69 @@
+"""All that a client can do to a program. No person is present, so nothing here approves."""
+
+from dataclasses import replace
+
+from selfmod.errors import SetupError, Unusable
+from selfmod.models.interface import Traits
+from selfmod.program.session import require_may_send
+from selfmod.program.subject import Program
+from selfmod.program.version import Version
+from selfmod.source.toolcall import ToolCall
+from selfmod.text import one_line, shorten
+from selfmod.turn.events import follow
+from selfmod.turn.policy import Policy
+from selfmod.turn.proposal import Outcome, Proposal
+from selfmod.turn.settle import settle
+
+_ANY_CLIENT = Traits("an MCP client", "its own model", False, 0, 0, 0)
+_GUARD_REFUSAL = "That would lose:"
+
+
+class Memory:
+    """For one thread at a time."""
+
+    def __init__(self, program: Program, policy: Policy) -> None:
+        self.path = program.path
+        self._program, self._policy = program, policy
+        self._loss_was_refused = False
+
+    def current(self) -> Version:
+        """Asked at every call, since a program may be marked local-only while it is served."""
+        version = self._program.current()
+        try:
+            require_may_send(version, _ANY_CLIENT)
+        except SetupError:
+            raise SetupError(
+                "This program is marked local-only, and selfmod cannot tell where an MCP client "
+                "sends what it reads. To serve it, take that line out of its header."
+            ) from None
+        return version
+
+    def edit(self, reply: str, request: str, client: str) -> Outcome:
+        """As within a turn, a loss that follows the guard's refusal needs a person."""
+        with self._program.locked():
+            self.current()
+            try:
+                proposal = self._program.submit(reply, request)
+            except Unusable as error:
+                self._loss_was_refused |= str(error).startswith(_GUARD_REFUSAL)
+                raise
+            if self._loss_was_refused and proposal.losses:
+                proposal = replace(proposal, needs=proposal.needs | {"loss"})
+            elif not proposal.is_idle:
+                self._loss_was_refused = False
+            return self._settle(proposal, client)
+
+    def run(self, call: ToolCall, client: str) -> Outcome:
+        with self._program.locked():
+            self.current()
+            if problem := self._program.runner.unconfined:  # a command may evaluate its arguments
+                raise Unusable(
+                    f"Nothing was run, because there is no confinement: {problem}. "
+                    "Submit it as an edit, which the user can approve."
+                )
+            return self._settle(self._program.run(call, guarded=True), client)
+
+    def _settle(self, proposal: Proposal, client: str) -> Outcome:
+        policy = replace(self._policy, additions=self._program.records.approves_additions)
+        proposal = replace(proposal, kind="mcp", model=f"mcp:{shorten(one_line(client), 80)}")
+        return follow(settle(self._program, proposal, policy, None), lambda event: None)

@@ -1,0 +1,89 @@
+"""The protocol, over standard input and output."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import anyio
+from mcp import MCPError, types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import NotificationOptions, Server
+from mcp.server.stdio import stdio_server
+from mcp.server.subscriptions import ListenHandler
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from selfmod.errors import SelfmodError, Unusable, explain
+from selfmod.mcp import resources, tools
+from selfmod.mcp.memory import Memory
+from selfmod.mcp.watcher import Watcher
+from selfmod.models.limits import encodable
+
+T = TypeVar("T")
+Context = ServerRequestContext[Any]
+Paging = types.PaginatedRequestParams | None
+
+
+def serve(memory: Memory, version: str) -> None:
+    """Until the client closes standard input."""
+    anyio.run(_serve, memory, version)
+
+
+async def _serve(memory: Memory, version: str) -> None:
+    watcher = Watcher(memory.path)
+    handlers = _Handlers(memory, watcher)
+    server: Server[Any] = Server(
+        "selfmod",
+        version=version,
+        instructions=tools.wording("instructions"),
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+        on_list_resources=handlers.list_resources,
+        on_read_resource=handlers.read_resource,
+        on_subscriptions_listen=ListenHandler(watcher.bus),
+    )
+    changing = NotificationOptions(tools_changed=True, resources_changed=True)
+    async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
+        tasks.start_soon(watcher.watch)
+        await server.run(incoming, outgoing, server.create_initialization_options(changing))
+        tasks.cancel_scope.cancel()
+
+
+class _Handlers:
+    def __init__(self, memory: Memory, watcher: Watcher) -> None:
+        self._memory, self._watcher = memory, watcher
+        self._one_at_a_time = anyio.CapacityLimiter(1)
+
+    async def list_tools(self, context: Context, params: Paging) -> types.ListToolsResult:
+        return await self._in_turn(context, lambda: tools.list_tools(self._memory))
+
+    async def call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        known, arguments = context.session.client_params, params.arguments or {}
+        client = known.client_info.name if known else "unnamed"
+        return await self._in_turn(
+            context, lambda: tools.call_tool(self._memory, params.name, arguments, client)
+        )
+
+    async def list_resources(self, context: Context, params: Paging) -> types.ListResourcesResult:
+        cursor = params.cursor if params else None
+        found = await self._in_turn(context, lambda: resources.list_resources(self._memory, cursor))
+        self._watcher.uris.update(each.uri for each in found.resources)
+        return found
+
+    async def read_resource(
+        self, context: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        uri = params.uri
+        found = await self._in_turn(context, lambda: resources.read_resource(self._memory, uri))
+        self._watcher.uris.add(uri.partition("?")[0])
+        return found
+
+    async def _in_turn(self, context: Context, work: Callable[[], T]) -> T:
+        """Work that has begun is finished even if its request is cancelled, so a save is whole."""
+        if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            self._watcher.older_client = context.session
+        try:
+            return await anyio.to_thread.run_sync(work, limiter=self._one_at_a_time)
+        except (SelfmodError, OSError) as error:
+            code = types.INVALID_PARAMS if isinstance(error, Unusable) else types.INTERNAL_ERROR
+            raise MCPError(code, encodable(explain(error))) from error
