@@ -3,5 +3,18 @@
 The Python API is what `__all__` lists. Every submodule is private and may change in any release.
 """
 
-__all__ = ["__version__"]
+import importlib
+
+__all__ = ["Program", "Result", "SelfmodError", "SetupError", "Version", "__version__"]
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    """Loaded on first use, so that `selfmod --help` is instant. Type checkers read __init__.pyi."""
+    if name not in __all__:
+        raise AttributeError(f"module 'selfmod' has no attribute {name!r}")
+    return getattr(importlib.import_module("selfmod.api"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
