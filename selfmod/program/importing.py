@@ -1,0 +1,79 @@
+"""An import as a proposal, which is made afresh if the program changes before it is saved."""
+
+from dataclasses import replace
+from statistics import median
+from typing import Any
+
+from selfmod.errors import SelfmodError
+from selfmod.models.interface import Progress
+from selfmod.program import apply
+from selfmod.program.runner import Run
+from selfmod.program.subject import Program
+from selfmod.program.version import Version
+from selfmod.source.limits import MAX_PROGRAM_BYTES
+from selfmod.source.render import show
+from selfmod.source.writeback import write_back
+from selfmod.tables.adding import Added, Order, add_rows
+from selfmod.tables.table import Remarks
+from selfmod.text import count, one_line
+from selfmod.turn.events import Steps, follow
+from selfmod.turn.proposal import Proposal
+
+_MOST_NOTES = 30
+
+
+class Import:
+    """The program as a subject, but for `rebuilt`: a merge would know nothing of the keys."""
+
+    def __init__(self, program: Program, order: Order, source: str, remarks: Remarks) -> None:
+        self._program, self._order, self._source, self._remarks = program, order, source, remarks
+        self._proposal: Proposal | None = None
+        self.added = self.skipped = 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._program, name)
+
+    def propose(self) -> Steps[Proposal]:
+        base, name = self._program.current(), self._order.into
+        remarks = Remarks(dict(self._remarks.notes))
+        result = yield from add_rows(self._order, base.outline, base.data, remarks)
+        self.added, self.skipped = result.added, result.skipped
+        yield Progress("Writing and checking the program")
+        version = self._holding(base, result) if result.added else base
+        request = f"Import {count(result.added, 'row')} from {one_line(self._source)} into {name}"
+        proposal = self._program.becoming(version, request)
+        notes = list(remarks.notes.values())
+        if len(notes) > _MOST_NOTES:
+            notes[_MOST_NOTES:] = [f"And {count(len(notes) - _MOST_NOTES, 'more remark')}."]
+        if result.added:
+            notes.append(f"{count(result.added, 'row')} to add, {result.skipped:,} to skip.")
+        needs = proposal.needs | ({"loss"} if remarks.loses and result.added else set())
+        self._proposal = replace(proposal, kind="import", notes=tuple(notes), needs=needs)
+        return self._proposal
+
+    def rebuilt(self, proposal: Proposal) -> Proposal:
+        if proposal is not self._proposal or self._program.current().content == proposal.base:
+            return self._program.rebuilt(proposal)
+        return follow(self.propose(), lambda event: None)
+
+    def _holding(self, base: Version, result: Added) -> Version:
+        _require_room(base, result)
+        load, name = self._program.runner.load, self._order.into
+        data = base.data | {name: result.value}
+        if result.is_unfinished:
+            # Only running the class tells its defaults. They are written out, so that one such
+            # as today's date stays as it was.
+            draft = write_back(base.outline, base.data, data)
+            data[name] = load(base.form.encode(draft.text), draft).data[name]
+        return apply.written_back(load, base, Run(data=data))
+
+
+def _require_room(base: Version, result: Added) -> None:
+    """An estimate, to refuse before the long work. Loading checks the real size."""
+    sample = result.value.items[-result.added :: 1 + result.added // 200]
+    size = len(base.content) + result.added * median(len(show(item)) for item in sample)
+    if size > MAX_PROGRAM_BYTES:
+        raise SelfmodError(
+            f"It would make the program about {size / 10**6:.0f} MB, and the limit is "
+            f"{MAX_PROGRAM_BYTES // 10**6} MB."
+        )

@@ -1,0 +1,1 @@
+"""Tables in files: reading them, fitting their rows to a collection, and writing them."""

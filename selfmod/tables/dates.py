@@ -1,0 +1,131 @@
+"""Dates, times and durations as people write them."""
+
+import re
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# English, German, French, Spanish, Italian, Portuguese and Dutch.
+_MONTH_NAMES = (
+    "january januar janvier enero gennaio janeiro januari",
+    "february februar février febrero febbraio fevereiro februari",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dicembre dezembro",
+)
+_MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in (3, 4, None)
+    if name[:length] != "jui"
+}
+_CLOCK = (
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s?(?P<half>[ap]\.?m\.?)?"
+    r"\s?(?P<offset>Z|UTC|GMT|[-+]\d\d(?::?\d\d){0,2})?(?:\[(?P<zone>[\w/+-]+)\])?"
+)
+_TIME = re.compile(_CLOCK, re.IGNORECASE)
+_ENDING_TIME = re.compile(rf"(?:T|,?\s+(?:at\s)?)(?P<clock>{_CLOCK})$", re.IGNORECASE)
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+", re.IGNORECASE)
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?")
+_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
+_DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<month>[^\W\d_]{3,})"
+_YEAR, _GAP = r"(?P<year>\d{4}|\d\d)", r"[-/.,\s]*(?:de |of )?"
+_WORDED = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        _DAY + _GAP + _MONTH + _GAP + _YEAR,
+        _MONTH + _GAP + _DAY + r"[-/.,\s]+" + _YEAR,
+        r"(?P<year>\d{4})" + _GAP + _MONTH + _GAP + _DAY,
+    )
+]
+_LONGEST = 100
+
+
+class Moment(NamedTuple):
+    readings: dict[str, date]  # by whether the day or the month is first
+    clock: time | None
+    has_short_year: bool
+
+
+@lru_cache(maxsize=4096)
+def moment_in(text: str) -> Moment | None:
+    if len(text) > _LONGEST:
+        return None
+    clock = None
+    if ending := _ENDING_TIME.search(text):
+        text, clock = text[: ending.start()], time_in(ending["clock"])
+        if clock is None:
+            return None
+    readings, is_short = {}, False
+    for order, (year, month, day) in _parts(_WEEKDAY.sub("", text)).items():
+        is_short = len(year) == 2
+        century = (1900 if year >= "69" else 2000) if is_short else 0
+        with suppress(ValueError):
+            readings[order] = date(century + int(year), int(month), int(day))
+    return Moment(readings, clock, is_short) if readings else None
+
+
+def _parts(text: str) -> dict[str, tuple[str, str, str]]:
+    if found := _YEAR_LAST.fullmatch(text):
+        first, _, second, year = found.groups()
+        return {"dmy": (year, second, first), "mdy": (year, first, second)}
+    if found := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
+        return dict.fromkeys(("dmy", "mdy"), (found[1], found[2], found[3]))
+    for pattern in _WORDED:
+        if (found := pattern.fullmatch(text)) and (month := _MONTHS.get(found["month"].lower())):
+            return dict.fromkeys(("dmy", "mdy"), (found["year"], str(month), found["day"]))
+    return {}
+
+
+def looks_like_a_date(text: str) -> bool:
+    """Where nothing says that it is one, 20250131 is a number and 1.2.10 a version."""
+    is_other = text.isdigit() or re.fullmatch(r"(\d\.\d+|\d+\.\d)\.\d\d", text)
+    return not is_other and moment_in(text) is not None
+
+
+def time_in(text: str) -> time | None:
+    found = _TIME.fullmatch(text)
+    if not found:
+        return None
+    hour, offset = int(found["hour"]), (found["offset"] or "").upper()
+    if found["half"]:
+        if hour > 12:
+            return None
+        hour = hour % 12 + (12 if found["half"][0] in "pP" else 0)
+    offset = "Z" if offset.isalpha() else offset
+    try:
+        clock = time.fromisoformat(f"{hour:02}:{found['minute']}:{found['second'] or '00'}{offset}")
+        return clock.replace(tzinfo=ZoneInfo(found["zone"])) if found["zone"] else clock
+    except (ValueError, KeyError, OSError):
+        return None
+
+
+def stamp(moment: datetime | time) -> str:
+    """As a Value holds it."""
+    return f"{moment.isoformat()} {getattr(moment.tzinfo, 'key', '')}".strip()
+
+
+def duration_in(text: str) -> timedelta | None:
+    found = re.fullmatch(r"(-?)(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d{1,6})?))?", text)
+    if not found:
+        return None
+    span = timedelta(hours=int(found[2]), minutes=int(found[3]), seconds=float(found[4] or 0))
+    return -span if found[1] else span
+
+
+def duration_text(span: timedelta) -> str:
+    minutes, rest = divmod(abs(span), timedelta(minutes=1))
+    fraction = f".{rest.microseconds:06}" if rest.microseconds else ""
+    return f"{'-' * (span.days < 0)}{minutes // 60}:{minutes % 60:02}:{rest.seconds:02}{fraction}"

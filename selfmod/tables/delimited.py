@@ -1,0 +1,143 @@
+"""Reading CSV and TSV."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Generator, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from selfmod.errors import SelfmodError
+from selfmod.models.interface import Progress
+from selfmod.tables import header
+from selfmod.tables.files import MAX_FILE_BYTES
+from selfmod.tables.formulas import unmarked
+from selfmod.tables.header import Line
+from selfmod.tables.numbers import amount_in
+from selfmod.tables.table import Cell, Marked, Remarks, Table, quoted, require_few_enough
+from selfmod.text import count
+
+_DELIMITERS = "\t;|,"  # the likeliest to be an accident comes last
+_DECLARED = re.compile(r'"?sep=(.)"?[;,\t]*(?=[\r\n])', re.IGNORECASE)
+_SAMPLE = 200_000
+
+
+def read_delimited(
+    text: str, usual: str, fields: Collection[str], remarks: Remarks
+) -> Generator[Progress, None, Table]:
+    """`usual` is the format's delimiter, and `fields` are names that the header may have."""
+    csv.field_size_limit(MAX_FILE_BYTES)
+    if declared := _DECLARED.match(text):
+        text, delimiter = text[declared.end() :], declared[1]
+    else:
+        delimiter = _delimiter(text[:_SAMPLE], usual)
+    lines: list[Line] = []
+    total = text.count("\n")
+    for line in _lines(text, delimiter):
+        lines.append(line)
+        if len(lines) % 2_000 == 0:
+            require_few_enough(len(lines) - header.HEAD)
+            yield Progress("Reading", line.number, total)
+    if not lines:
+        return Table([])
+    return _table(lines, delimiter, fields, remarks)
+
+
+def _lines(text: str, delimiter: str) -> Iterator[Line]:
+    stream = io.StringIO(text, newline="")
+    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
+    number, follows_gap, start = 1, False, 0
+    for written in reader:
+        if reader.line_num > number or stream.tell() == len(text):
+            _require_closed_quotes(text[start : stream.tell()], delimiter, number)
+        cells = [unmarked(cell) for cell in written]
+        while cells and not cells[-1] and not isinstance(cells[-1], Marked):
+            cells.pop()
+        if cells:
+            yield Line(number, cells, follows_gap)
+        number, follows_gap, start = reader.line_num + 1, not cells, stream.tell()
+
+
+def _require_closed_quotes(row: str, delimiter: str, number: int) -> None:
+    """A quote left open would swallow the rows below it."""
+    unpadded = io.StringIO(re.sub(r'" +', '"', row), newline="")
+    try:
+        list(csv.reader(unpadded, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise SelfmodError(
+            f"Line {number:,} opens a quote that is not properly closed: "
+            f"{quoted(row.splitlines()[0])}."
+        ) from None
+
+
+def _delimiter(sample: str, usual: str) -> str:
+    """The one that splits the most lines into the same number of cells."""
+
+    def evenness(delimiter: str) -> tuple[int, int]:
+        widths: Counter[int] = Counter()
+        with suppress(SelfmodError):
+            for line in islice(_lines(sample, delimiter), 2 * header.HEAD):
+                widths[len(line.cells)] += 1
+        split = widths.total() - widths.pop(1, 0)
+        return split, max(widths.values(), default=0)
+
+    _, *rest = sample.split(maxsplit=100)[:100] or [""]
+    if rest and "," not in sample.partition("\n")[0] and all(map(amount_in, rest)):
+        unsplit = all(evenness(each) == (0, 0) for each in "\t;|")
+        if unsplit and any("," in each for each in rest):
+            return ";"  # one column, with decimal commas
+    scores = {each: evenness(each) for each in (_DELIMITERS if usual == "," else "\t;")}
+    best = max(scores, key=lambda each: scores[each][::-1])
+    if usual == "\t" and scores["\t"][0]:
+        return usual
+    return best if scores[best][0] else usual
+
+
+def _table(lines: list[Line], delimiter: str, fields: Collection[str], remarks: Remarks) -> Table:
+    start = header.start_of_table(lines, fields)
+    _note_left_out(lines[:start], "above", delimiter, remarks)
+    first = lines[start]
+    has_header = not first.has_data or header.matches(first, fields) > 0
+    body, width = lines[start + has_header :], len(first.cells)
+    end = header.end_of_table(body, width)
+    _note_left_out(body[end:], "below", delimiter, remarks)
+    del body[end:]
+    if has_header and width > 1 and any(line.has_data for line in body[: header.HEAD]):
+        again = [line for line in body if line.cells == first.cells]
+        _note_left_out(again, "repeating the header of", delimiter, remarks)
+        body = [line for line in body if line.cells != first.cells]
+    require_few_enough(len(body))
+    for line in body:
+        if len(line.cells) > width:
+            raise SelfmodError(
+                f"Line {line.number:,} has {len(line.cells)} cells, but line {first.number} has "
+                f"{width}: {quoted(delimiter.join(line.cells))}. Name every column, and put "
+                f"quotes around a cell that holds {quoted(delimiter)}."
+            )
+        line.cells.extend([""] * (width - len(line.cells)))
+    rows: list[Cell]
+    if has_header:
+        names = _names(first, body)
+        rows = [{name: line.cells[at] for name, at in names.items()} for line in body]
+    else:
+        rows = [list(line.cells) for line in body]
+    return Table(rows, [line.number for line in body], delimiter)
+
+
+def _names(first: Line, body: list[Line]) -> dict[str, int]:
+    names: dict[str, int] = {}
+    for at, name in enumerate(first.cells):
+        if name in names:
+            raise SelfmodError(f"Line {first.number} names two columns `{name}`. Rename one.")
+        if name or any(line.cells[at] for line in body):
+            names[str(name) or f"column {at + 1}"] = at
+    return names
+
+
+def _note_left_out(lines: list[Line], where: str, delimiter: str, remarks: Remarks) -> None:
+    if lines:
+        remarks.note(
+            f"Left out {count(len(lines), 'line')} {where} the table, from line "
+            f"{lines[0].number:,}: {quoted(delimiter.join(lines[0].cells))}."
+        )

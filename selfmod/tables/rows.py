@@ -1,0 +1,151 @@
+"""A table's rows as the items of one collection."""
+
+from collections.abc import Generator
+from functools import cached_property
+from typing import NamedTuple
+
+from selfmod.errors import SelfmodError, SetupError
+from selfmod.models.interface import Progress
+from selfmod.source.values import MAPPINGS, Value
+from selfmod.tables.cells import Cells, collection, sequence_kind
+from selfmod.tables.documents import nested_in
+from selfmod.tables.shape import Shape
+from selfmod.tables.table import Cell, Remarks, Table, Unreadable, listed, matching, named_cells
+
+
+class Row(NamedTuple):
+    item: Value
+    key: Value | None = None  # in a dict
+
+
+class Fitter:
+    """`shape` is that of the whole collection, and `keys` are the columns given as --key."""
+
+    def __init__(
+        self, table: Table, name: str, shape: Shape, keys: list[str], cells: Cells, remarks: Remarks
+    ) -> None:
+        self._table, self._name, self._shape, self._keys = table, name, shape, keys
+        self._cells, self._remarks = cells, remarks
+
+    def rows(self) -> Generator[Progress, None, list[Row]]:
+        fit = self._entry if "dict" in self._shape.kinds else self._row
+        rows = []
+        for at, row in enumerate(self._table.rows):
+            if at % 2_000 == 0:
+                yield Progress("Fitting the rows", at, len(self._table.rows))
+            self._cells.column = ""
+            try:
+                rows.append(fit(row))
+            except Unreadable as error:
+                column = f", `{self._cells.column}`" if self._cells.column else ""
+                place = self._table.place(at).capitalize()
+                raise SelfmodError(f"{place}{column}: {error}") from error
+        return rows
+
+    def _row(self, row: Cell) -> Row:
+        return Row(self._item(row))
+
+    def _item(self, row: Cell) -> Value:
+        shape, is_json = self._shape.item, not self._table.delimiter
+        cells = named_cells(row)
+        is_only_records = bool(shape.kinds) and shape.kinds <= MAPPINGS
+        if not shape.kinds or (is_json and not shape.is_declared and len(shape.kinds) > 1):
+            if isinstance(row, dict) and (is_json or len(row) > 1):
+                return self._cells.mapping(shape, row, 0)
+            if is_json and isinstance(row, list):
+                return self._cells.value(shape, row, 1)
+            is_only_records = len(cells) > 1
+        if is_only_records:
+            if not isinstance(row, dict):
+                raise Unreadable(_no_names(shape, is_json))
+            return self._cells.mapping(shape, row, 0)
+        if len(shape.kinds) == 1 and (kind := sequence_kind(shape)):
+            return self._sequence(kind, shape, row)
+        if is_json and isinstance(row, list):
+            return self._cells.value(shape, row, 1)
+        column = self._only_column(cells)
+        return self._cells.of_column(shape, cells[column], column)
+
+    def _sequence(self, kind: str, shape: Shape, row: Cell) -> Value:
+        cells = named_cells(row)
+        first = next(iter(cells.values()), None)
+        if len(cells) == 1 and isinstance(first, str) and self._table.delimiter:
+            row = nested if isinstance(nested := nested_in(first), list) else row
+        if isinstance(row, list) and (not self._table.delimiter or named_cells(row) != cells):
+            if not shape.positions or len(shape.positions) != len(row):
+                return self._cells.value(shape, row, 1)
+            cells = named_cells(row)
+        shapes = shape.positions or [shape.item] * len(cells)
+        if len(shapes) != len(cells):
+            raise Unreadable(
+                f"it has {len(cells)} cells, but an item of `{self._name}` has {len(shapes)}."
+            )
+        if isinstance(row, dict):
+            self._remarks.note(f"The columns fill each {kind} in this order: {listed(row)}.", kind)
+        pairs = zip(shapes, cells.items(), strict=True)
+        items = [self._cells.of_column(each, cell, column) for each, (column, cell) in pairs]
+        return collection(kind, items)
+
+    def _only_column(self, cells: dict[str, Cell]) -> str:
+        if len(cells) == 1:
+            return next(iter(cells))
+        column = matching(self._name, cells) or matching("value", cells)
+        if column is None:
+            raise Unreadable(
+                f"`{self._name}` takes one value from a row, but there are {listed(cells)}. "
+                f"Name one column `{self._name}`, or import into a new collection."
+            )
+        self._remarks.loss(f"`{self._name}` takes only the column `{column}` of {listed(cells)}.")
+        return column
+
+    def _entry(self, row: Cell) -> Row:
+        cells, shape = dict(named_cells(row)), self._shape
+        column = self._key_column
+        cell = cells.get(column)
+        if cell is None or (cell == "" and not self._table.is_mapping):
+            raise Unreadable(f"the key, `{column}`, is empty.")
+        if self._table.is_mapping:
+            key = self._cells.key(shape.key, str(cell))
+        else:
+            key = self._cells.of_column(shape.key, cell, column)
+        if self._table.is_mapping or not matching(column, shape.item.fields):
+            del cells[column]
+        if not cells:
+            raise Unreadable(f"`{self._name}` is a dict, which needs a key and a value.")
+        if list(cells) == ["value"] and (
+            self._table.is_mapping or not matching("value", shape.item.fields)
+        ):
+            return Row(self._cells.of_column(self._shape_at(key), cells["value"], "value"), key)
+        if len(cells) == 1 and not isinstance(row, dict):
+            [(column, cell)] = cells.items()
+            return Row(self._cells.of_column(shape.item, cell, column), key)
+        return Row(self._item(cells if isinstance(row, dict) else list(cells.values())), key)
+
+    def _shape_at(self, key: Value) -> Shape:
+        """In a dict of settings each key has its own type."""
+        shape = self._shape
+        is_mixed = len(shape.item.kinds) > 1 and key.text in shape.fields
+        return shape.fields[key.text].shape if is_mixed else shape.item
+
+    @cached_property
+    def _key_column(self) -> str:
+        columns = self._table.columns
+        if self._table.is_mapping:
+            return "key"
+        if len(self._keys) > 1:
+            raise SetupError(f"`{self._name}` is a dict, so it takes one --key.")
+        if self._keys:
+            return self._keys[0]
+        named = matching("key", columns)
+        if named and not matching("key", self._shape.item.fields):
+            return named
+        first = next(iter(columns), "")
+        self._remarks.note(f"The keys are from the column `{first}`. --key names another.")
+        return first
+
+
+def _no_names(shape: Shape, is_json: bool) -> str:
+    names = f", such as {listed(shape.fields)}" if shape.fields else ""
+    if is_json:
+        return f"it is not an object with named fields{names}."
+    return f"it holds data where the header should be. Add a line that names the columns{names}."
