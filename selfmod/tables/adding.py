@@ -48,6 +48,8 @@ def add_rows(
     annotation = getattr(outline.data[name].node, "annotation", None) if old else None
     shape = Shape(outline, annotation, [old or Value("list")])
     table = yield from _read(order, old, shape, remarks)
+    if not table.rows:
+        remarks.note("The file has no rows.")
     if old is None:
         old = Value("dict" if table.is_mapping else "list")
         shape = shape.holding(old.kind)

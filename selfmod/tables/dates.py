@@ -95,6 +95,12 @@ def looks_like_a_date(text: str) -> bool:
     return not is_other and moment_in(text) is not None
 
 
+def serial_day(text: str) -> date | None:
+    """What Excel saves for a date in a cell that is not formatted as one."""
+    is_serial = re.fullmatch(r"[1-7][0-9]{4}", text)
+    return date(1899, 12, 30) + timedelta(int(text)) if is_serial else None
+
+
 def time_in(text: str) -> time | None:
     found = _TIME.fullmatch(text)
     if not found:

@@ -21,6 +21,7 @@ from selfmod.text import count
 _DELIMITERS = "\t;|,"  # the likeliest to be an accident comes last
 _DECLARED = re.compile(r'"?sep=(.)"?[;,\t]*(?=[\r\n])', re.IGNORECASE)
 _SAMPLE = 200_000
+_MOST_CELLS = 4_000_000
 
 
 def read_delimited(
@@ -73,25 +74,25 @@ def _require_closed_quotes(row: str, delimiter: str, number: int) -> None:
 
 def _delimiter(sample: str, usual: str) -> str:
     """The one that splits the most lines into the same number of cells."""
-
-    def evenness(delimiter: str) -> tuple[int, int]:
-        widths: Counter[int] = Counter()
-        with suppress(SelfmodError):
-            for line in islice(_lines(sample, delimiter), 2 * header.HEAD):
-                widths[len(line.cells)] += 1
-        split = widths.total() - widths.pop(1, 0)
-        return split, max(widths.values(), default=0)
-
-    _, *rest = sample.split(maxsplit=100)[:100] or [""]
-    if rest and "," not in sample.partition("\n")[0] and all(map(amount_in, rest)):
-        unsplit = all(evenness(each) == (0, 0) for each in "\t;|")
-        if unsplit and any("," in each for each in rest):
-            return ";"  # one column, with decimal commas
-    scores = {each: evenness(each) for each in (_DELIMITERS if usual == "," else "\t;")}
-    best = max(scores, key=lambda each: scores[each][::-1])
-    if usual == "\t" and scores["\t"][0]:
+    first, *rest = sample.splitlines()[: 2 * header.HEAD] or [""]
+    scores = {each: _evenness(sample, each) for each in _DELIMITERS}
+    has_only_amounts = all(amount_in(line) for line in rest if line)
+    if "," not in first and (usual != "," or has_only_amounts):
+        del scores[","]  # they belong to the cells
+    if usual == "\t" and scores[usual]:
         return usual
-    return best if scores[best][0] else usual
+    best = max(scores, key=scores.__getitem__)
+    if scores[best] >= min(2, 1 + len(rest)) or (scores[best] and best in first):
+        return best
+    return usual if usual in scores else "\t"
+
+
+def _evenness(sample: str, delimiter: str) -> int:
+    widths: Counter[int] = Counter()
+    with suppress(SelfmodError):
+        for line in islice(_lines(sample, delimiter), 2 * header.HEAD):
+            widths[len(line.cells)] += len(line.cells) > 1
+    return max(widths.values(), default=0)
 
 
 def _table(lines: list[Line], delimiter: str, fields: Collection[str], remarks: Remarks) -> Table:
@@ -108,6 +109,8 @@ def _table(lines: list[Line], delimiter: str, fields: Collection[str], remarks: 
         _note_left_out(again, "repeating the header of", delimiter, remarks)
         body = [line for line in body if line.cells != first.cells]
     require_few_enough(len(body))
+    if len(body) * width > _MOST_CELLS:
+        raise SelfmodError(f"It has more than {_MOST_CELLS:,} cells, which is the limit.")
     for line in body:
         if len(line.cells) > width:
             raise SelfmodError(

@@ -37,6 +37,8 @@ def read_json(
     text: str, is_lines: bool, kind: str | None, remarks: Remarks
 ) -> Generator[Progress, None, Table]:
     """`kind` is that of the collection to be filled, unless it is new."""
+    if comments := re.match(r"(\s*//.*)+", text):
+        text = "\n" * comments[0].count("\n") + text[comments.end() :]
     is_array = text.lstrip().startswith("[") and not (is_lines and _is_array_a_line(text))
     rows: list[Cell] = []
     lines, total = [], text.count("\n")

@@ -61,7 +61,13 @@ def read_text(file: BinaryIO, encoding: str | None, remarks: Remarks) -> str:
         raise SelfmodError(f"It is a binary file, not text. {_SAVE_AS}")
     if re.match(r"\s*<(\?xml|!doctype|html|table)", text, re.IGNORECASE):
         raise SelfmodError(f"It is HTML or XML. {_SAVE_AS}")
-    return text.lstrip("\ufeff").removesuffix("\x1a")
+    return _unfenced(text.lstrip("\ufeff").removesuffix("\x1a"))
+
+
+def _unfenced(text: str) -> str:
+    """As copied from a chat. The lines keep their numbers."""
+    opening = re.match(r"```\w*(?=\r?\n)", text)
+    return text[opening.end() :].rstrip().removesuffix("```") if opening else text
 
 
 def _certain_encoding(content: bytes) -> str | None:

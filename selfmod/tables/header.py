@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from decimal import Decimal
 from typing import NamedTuple
 
 from selfmod.tables.dates import looks_like_a_date
@@ -72,12 +73,24 @@ def end_of_table(lines: list[Line], width: int) -> int:
                 break
             if lines[at].follows_gap and not lines[at - 1].follows_gap:
                 end = at
-    if end > 1 and _is_total(lines[end - 1], width):
+    if end > 2 and _is_total(lines[end - 1], lines[: end - 1]):
         end -= 1
     return end
 
 
-def _is_total(line: Line, width: int) -> bool:
+def _is_total(line: Line, above: list[Line]) -> bool:
+    """It has to add up, since Total also sells petrol."""
     label, *sums = line.filled or [""]
-    is_sparse = 0 < len(sums) < width - 1
-    return is_sparse and bool(_TOTAL.fullmatch(label)) and all(map(amount_in, sums))
+    if not (_TOTAL.fullmatch(label) and all(map(amount_in, sums))):
+        return False
+    return any(
+        _sum(above, at, mark) == total
+        for at, amount in enumerate(map(amount_in, line.cells))
+        if amount
+        for mark, total in amount.readings.items()
+    )
+
+
+def _sum(lines: list[Line], at: int, mark: str) -> Decimal | int:
+    amounts = (amount_in(line.cells[at]) for line in lines if at < len(line.cells))
+    return sum(amount.readings.get(mark, 0) for amount in amounts if amount)

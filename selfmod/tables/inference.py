@@ -3,7 +3,7 @@
 from collections import Counter
 from decimal import Decimal
 
-from selfmod.tables.dates import ISO_DATE, looks_like_a_date, moment_in
+from selfmod.tables.dates import looks_like_a_date, moment_in
 from selfmod.tables.documents import nested_in
 from selfmod.tables.numbers import amount_in, is_whole, looks_like_a_code
 from selfmod.tables.spelling import BLANKS, Spelling
@@ -37,10 +37,9 @@ def _kinds_in_json(cells: list[Cell]) -> set[str]:
     present = [cell for cell in cells if cell is not None]
     if {type(cell) for cell in present} == {int, Decimal}:
         return {"Decimal"}
-    if all(isinstance(cell, str) and ISO_DATE.match(cell) for cell in present):
-        found = {_kind_of(str(cell)) for cell in set(map(str, present))}
-        if found <= {"date", "datetime"}:
-            return {"datetime"} if len(found) > 1 else found
+    if all(isinstance(cell, str) and looks_like_a_date(cell) for cell in present):
+        found = set(map(_kind_of, set(map(str, present))))
+        return {"datetime"} if len(found) > 1 else found
     return set()
 
 

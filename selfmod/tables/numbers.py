@@ -17,6 +17,7 @@ _AMOUNT = re.compile(
     rf"(?P<after>(?:\s*(?:{_CURRENCY}|{_SIGN}|\)|(?i:[CD]R)\b)){{0,3}})"
 )
 _SIGNED = {"": "", "+": "", "CR": "", "-": "-", "\u2212": "-", "\u2013": "-", "()": "-", "DR": "-"}
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0xFFE5: ord("¥")}
 _LONGEST = 400
 
 
@@ -37,6 +38,7 @@ class Amount(NamedTuple):
 
 
 def amount_in(text: str) -> Amount | None:
+    text = text if text.isascii() else text.translate(_FULL_WIDTH)
     found = _AMOUNT.fullmatch(text) if len(text) <= _LONGEST else None
     if not found:
         return None

@@ -79,10 +79,16 @@ class Scalars:
         number = self._spelling.number(text, column)
         if number is None and text.lower() in _NOT_FINITE and shape.kinds <= {"float", "Decimal"}:
             number = Decimal(text)
+            note = f"`{column}` gets {quoted(text)}, which is no finite number."
+            self._remarks.note(note, f"infinite {column}")
         return None if number is None else of_number(shape, number)
 
     def _moment(self, shape: Shape, text: str, column: str) -> Value | None:
         moment = self._spelling.moment(text, column)
+        if moment is None and "str" not in shape.kinds and (day := dates.serial_day(text)):
+            note = f"{text} was read as Excel's number for the day {day}."
+            self._remarks.note(note, "serial")
+            moment = day, None
         if moment is None:
             return None
         day, clock = moment

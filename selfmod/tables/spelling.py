@@ -33,7 +33,7 @@ class Spelling:
         self._table, self._dates, self._decimal, self._remarks = table, dates, decimal, remarks
         self._currencies: dict[str, str] = {}
         self._shown_in = cache(self._conventions_in)
-        self._convention = cache(self._convention_for)
+        self._shown_anywhere = cache(self._conventions_in_file)
 
     def number(self, text: str, column: str) -> Decimal | None:
         if self._decimal != "comma" and text[-4:-3] != "." and PLAIN.fullmatch(text):
@@ -103,15 +103,14 @@ class Spelling:
             "Give --dates dmy if the day comes first, or --dates mdy if the month does."
         )
 
-    def _convention_for(self, read: _Readings, column: str) -> str | None:
+    def _convention(self, read: _Readings, column: str) -> str | None:
         """The column's own, or else that of the file's other columns of its kind."""
-        shown = self._shown_in(read, column) or {
-            convention
-            for other in self._table.columns
-            if all(read(text) for text in self._texts(other))
-            for convention in self._shown_in(read, other)
-        }
+        shown = self._shown_in(read, column) or self._shown_anywhere(read)
         return next(iter(shown)) if len(shown) == 1 else None
+
+    def _conventions_in_file(self, read: _Readings) -> set[str]:
+        columns = (each for each in self._table.columns if all(map(read, self._texts(each))))
+        return {convention for each in columns for convention in self._shown_in(read, each)}
 
     def _conventions_in(self, read: _Readings, column: str) -> set[str]:
         return {

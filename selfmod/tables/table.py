@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from selfmod.errors import SelfmodError
@@ -74,6 +74,7 @@ def require_few_enough(rows: int) -> None:
         raise SelfmodError(f"It has more than {MAX_ROWS:,} rows, which is the limit.")
 
 
+@lru_cache(maxsize=1024)
 def loosely(name: str) -> str:
     """`Unit Price` and `unit_price` are one name."""
     folded = unicodedata.normalize("NFKC", name).casefold()

@@ -1,0 +1,98 @@
+"""Import and export with no sandbox and no git, and the command line in this process."""
+
+import io
+import sys
+import types
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from unittest.mock import patch
+
+from selfmod.cli.invocation import Invocation
+from selfmod.cli.parser import parse
+from selfmod.errors import SelfmodError, SetupError
+from selfmod.source import wire
+from selfmod.source.outline import Outline
+from selfmod.source.values import decode
+from selfmod.source.writeback import write_back
+from selfmod.tables.adding import Order, add_rows
+from selfmod.tables.files import read_text
+from selfmod.tables.table import Remarks
+from selfmod.tables.writing import written
+from selfmod.turn.events import follow
+
+EXPENSES = (Path(__file__).parents[2] / "seeds" / "expenses.py").read_text()
+IMPORTS = """from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta, timezone
+from decimal import Decimal
+from enum import Enum
+from typing import Literal, NamedTuple, Optional, TypedDict
+from zoneinfo import ZoneInfo
+
+"""
+CLEAN = "day,what,amount\n2025-01-31,café crème,4.50\n2025-02-01,rent,-1200.00\n"
+ROWS = [
+    {"day": date(2025, 1, 31), "what": "café crème", "amount": Decimal("4.50")},
+    {"day": date(2025, 2, 1), "what": "rent", "amount": Decimal("-1200.00")},
+]
+
+
+def names_of(source):
+    module = types.ModuleType("program")
+    with patch.dict(sys.modules, program=module):
+        exec(compile(source, "program", "exec", dont_inherit=True), vars(module))
+    return vars(module)
+
+
+def data_of(source):
+    names = names_of(source)
+    return {name: decode(wire.encode(names[name], "program")) for name in Outline(source).data}
+
+
+@dataclass
+class Imported:
+    value: object
+    added: int
+    skipped: int
+    notes: str
+    loses: bool
+
+
+def imported(content, source="", into="rows", format="csv", encoding=None, **options):
+    source, remarks = IMPORTS + source + "\n", Remarks()
+    content = content if isinstance(content, bytes) else content.encode()
+    order = Order(read_text(io.BytesIO(content), encoding, remarks), format, into, **options)
+    outline, data = Outline(source), data_of(source)
+    result = follow(add_rows(order, outline, data, remarks), lambda event: None)
+    value = names_of(write_back(outline, data, data | {into: result.value}).text)[into]
+    notes = "\n".join(remarks.notes.values())
+    return Imported(value, result.added, result.skipped, notes, remarks.loses)
+
+
+def exported(source, format="csv", name="rows"):
+    return follow(written(name, data_of(IMPORTS + source)[name], format), lambda event: None)
+
+
+def assert_same(got, wanted):
+    """In type and in digits too: 4.5 is not Decimal("4.50")."""
+    assert repr(got) == repr(wanted)
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+
+def cli(*arguments):
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            status = Invocation(parse(list(map(str, arguments)))).carry_out()
+        except SelfmodError as error:
+            err.write(str(error))
+            status = 2 if isinstance(error, SetupError) else 1
+    return Ran(status, out.buffer.getvalue().decode(), err.getvalue())

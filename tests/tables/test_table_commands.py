@@ -1,0 +1,152 @@
+"""`import` and `export` on a real program, sandbox and repository."""
+
+import io
+import os
+from dataclasses import astuple
+from datetime import date
+from decimal import Decimal
+
+import pexpect
+import pytest
+from harness import BASE, SELFMOD, ScriptedPerson, git, selfmod
+from tables_harness import CLEAN, EXPENSES, ROWS, assert_same, cli, names_of
+
+from selfmod.cli.invocation import Invocation
+from selfmod.cli.parser import parse
+from selfmod.models.interface import Progress
+from selfmod.program import pending
+from selfmod.program.importing import Import
+from selfmod.tables.adding import Order
+from selfmod.tables.table import Remarks
+from selfmod.turn.events import follow
+from selfmod.turn.policy import Approve, Policy
+from selfmod.turn.settle import settle
+
+BANK = "Day;Amount;Category;What\n31.01.2025;4,50 €;food;tea\n"
+TEA = (date(2025, 1, 31), Decimal("4.50"), "food", "tea")
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, name="bank.csv"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write
+
+
+def test_an_import_is_one_commit_and_a_second_adds_nothing(chat_with, file):
+    chat = chat_with(EXPENSES)
+    command = "import", chat.path, file(BANK), "--into", "expenses", "--key", "day", "--yes"
+    first, second = cli(*command), cli(*command)
+    assert first.status == 0 and "Added 1 row to expenses, skipped 0." in first.out
+    assert second.status == 0 and "Added 0 rows to expenses, skipped 1." in second.out
+    assert [astuple(each) for each in names_of(chat.text)["expenses"]] == [TEA]
+    assert chat.subjects()[:-1] == ["Import 1 row from bank.csv into expenses"]
+    assert "Selfmod-Kind: import" in git(chat.path.parent, "log", "-1")
+
+
+def test_a_script_leaves_it_pending_and_the_program_may_change_meanwhile(chat, file):
+    assert cli("import", chat.path, file(CLEAN), "--into", "bills").status == 3
+    assert chat.text == BASE
+    chat.path.write_text(BASE.replace("call dentist", "call Bo"))
+    assert cli("pending", "approve", *pending.identifiers()).status == 0
+    assert_same(chat.value("bills"), ROWS)
+    assert chat.value("todos") == ["call Bo"]
+
+
+def test_keys_are_checked_again_if_the_program_changes_while_it_asks(chat):
+    def add_eggs():
+        chat.path.write_text(BASE.replace('"milk"', '"milk", "eggs"'))
+        return Approve()
+
+    order = Order("item\neggs\ntea\n", "csv", "groceries", ("item",))
+    importing, events = Import(chat.program, order, "list.csv", Remarks()), []
+    proposal = follow(importing.propose(), events.append)
+    person = ScriptedPerson(add_eggs, Approve())
+    assert follow(settle(importing, proposal, Policy(), person), events.append).status == "saved"
+    assert chat.value("groceries") == ["apples", "milk", "eggs", "tea"]
+    assert (importing.added, importing.skipped) == (1, 1)
+    assert Progress("Fitting the rows", 0, 2) in events
+
+
+def test_dropping_a_column_needs_more_than_yes(chat_with, file):
+    chat = chat_with(EXPENSES)
+    bank = file(BANK.replace("What", "What;Balance").replace("tea", "tea;9"))
+    refused = cli("import", chat.path, bank, "--into", "expenses", "--yes")
+    assert refused.status == 3 and "`Balance`" in refused.out and chat.text == EXPENSES
+    assert cli("import", chat.path, bank, "--into", "expenses", "--allow", "loss").status == 0
+
+
+def test_a_bad_row_saves_nothing(chat_with, file):
+    chat = chat_with(EXPENSES)
+    ran = cli("import", chat.path, file(BANK + "soon;1;a;b\n"), "--into", "expenses", "--yes")
+    assert ran.status == 1 and chat.text == EXPENSES
+    assert ran.err.startswith('Nothing was imported from bank.csv. Line 3, `Day`: "soon" is not')
+
+
+def test_defaults_are_written_out_and_the_class_has_its_say(chat_with, file):
+    chat = chat_with(
+        "import random\nfrom dataclasses import dataclass, field\n\n\n@dataclass\nclass Tag:\n"
+        "    name: str\n    luck: float = field(default_factory=random.random)\n"
+        "    size: int = field(init=False)\n\n    def __post_init__(self):\n"
+        "        self.size = len(self.name)\n\n\ntags: list[Tag] = []\n"
+    )
+    assert cli("import", chat.path, file("name\nred\n"), "--into", "tags", "--yes").status == 0
+    assert 'Tag(name="red", luck=' in chat.text and names_of(chat.text)["tags"][0].size == 3
+
+
+def test_standard_input_and_output(chat):
+    text = '[{"a": "é", "n": 1.50}]'
+    assert selfmod("import", chat.path, "-", "--into", "t", "--yes", input=text).returncode == 0
+    assert cli("export", chat.path, "t").out == "a,n\r\né,1.50\r\n"
+
+
+def test_a_terminal_is_asked(chat, file):
+    arguments = ["import", str(chat.path), str(file(CLEAN)), "--into", "bills"]
+    with pexpect.spawn(SELFMOD[0], [*SELFMOD[1:], *arguments], encoding="utf-8") as terminal:
+        terminal.expect_exact("2 rows to add, 0 to skip.")
+        terminal.expect_exact("Approve?")
+        terminal.send("y\r")
+        terminal.expect_exact("Added 2 rows to bills")
+        terminal.expect(pexpect.EOF)
+    assert_same(chat.value("bills"), ROWS)
+
+
+def test_export_to_a_terminal_is_inert(chat_with, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    chat, terminal = chat_with('notes = ["\\x1b]0;title\\x07"]\n'), Terminal()
+    monkeypatch.setattr("sys.stdout", terminal)
+    Invocation(parse(["export", str(chat.path), "notes"])).carry_out()
+    assert r"\x1b]0;title\x07" in terminal.getvalue() and "\x07" not in terminal.getvalue()
+
+
+def test_an_exported_file_is_marked_as_utf_8_for_excel(chat_with, tmp_path):
+    chat = chat_with('notes = ["é"]\n')
+    assert cli("export", chat.path, "notes", tmp_path / "notes.csv").status == 0
+    assert (tmp_path / "notes.csv").read_bytes() == "notes\r\né\r\n".encode("utf-8-sig")
+
+
+def test_export_overwrites_nothing_but_a_table(chat, tmp_path, file):
+    (tmp_path / "soft.csv").symlink_to(chat.path)
+    os.link(chat.path, tmp_path / "hard.csv")
+    other = file("x = 1\n", "other.py")
+    for target in chat.path, tmp_path / "soft.csv", tmp_path / "hard.csv", other:
+        assert cli("export", chat.path, "todos", target, "--format", "csv").status == 2
+    assert chat.text == BASE and other.read_text() == "x = 1\n"
+
+
+def test_wrong_usage_of_the_commands(chat, file, tmp_path):
+    notes = file("# Notes\n", "notes.md")
+    for arguments, message in [
+        (("import", notes, file(CLEAN), "--into", "x"), "Python"),
+        (("import", chat.path, tmp_path / "none.csv", "--into", "x"), "Cannot read"),
+        (("import", chat.path, file(CLEAN), "--into", "x", "--encoding", "?"), "--encoding"),
+        (("export", chat.path, "nope"), "`groceries`, `todos`"),
+        (("export", chat.path, "todos", tmp_path / "out.xlsx"), "--format"),
+    ]:
+        ran = cli(*arguments)
+        assert ran.status == 2 and message in ran.err
