@@ -1,7 +1,11 @@
-"""`/data`, `/edit` and `/model`."""
+"""`/data`, `/attach`, `/edit` and `/model`."""
 
+import os
+import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from selfmod.chat import data, loop
 from selfmod.chat.commands import Command
@@ -19,6 +23,7 @@ from selfmod.source.toolcall import ToolCall
 def everyday_commands(front: Frontend) -> list[Command]:
     return [
         Command("/data [NAME]", "the memory as tables, or all of one", _data, _names),
+        Command("/attach FILE", "send a text, image or PDF with the next request", _attach),
         Command("/edit", "open the program in your editor", partial(_edit, front)),
         Command("/model [MODEL]", "show or switch the model", partial(_model, front), _models),
     ]
@@ -38,6 +43,25 @@ def _data(session: Session, screen: Screen, name: str) -> None:
 def _names(session: Session, earlier: list[str]) -> Iterator[tuple[str, str]]:
     if session.program.saved and not earlier:
         yield from ((name, "") for name in session.program.saved.data)
+
+
+def _attach(session: Session, screen: Screen, typed: str) -> None:
+    if typed:
+        session.attach(_file(typed))
+        names = ", ".join(each.name for each in session.attached)
+        screen.say(f"Your next request goes with {names}.", "faint")
+    else:
+        session.attached = []
+        screen.say("Nothing is attached. `/attach FILE` adds a file.", "faint")
+
+
+def _file(typed: str) -> Path:
+    """A terminal quotes or escapes the name of a file that is dropped on it."""
+    plain = Path(os.path.expanduser(typed))
+    with suppress(ValueError):
+        if not os.path.exists(plain) and len(words := shlex.split(typed)) == 1:
+            return Path(os.path.expanduser(words[0]))
+    return plain
 
 
 def _edit(front: Frontend, session: Session, screen: Screen, argument: str) -> None:

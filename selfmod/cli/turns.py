@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 
 from selfmod.chat import loop
 from selfmod.cli.frontend import Frontend
@@ -53,6 +54,8 @@ def _ask(call: Invocation) -> Outcome:
         raise SetupError("The request is empty. Say what you want, in quotes.")
     with _session(call, offer_local=False) as session:
         loop.warn(session.program, front.display.status)
+        for file in call.arguments.attach:
+            session.attach(Path(file))
         while True:
             outcome = front.display.follow(session.turn(request))
             front.display.ended(outcome)

@@ -8,7 +8,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from selfmod.errors import SelfmodError
-from selfmod.models.interface import Message, Prompt, Traits, estimate_tokens, prompt_tokens
+from selfmod.models.interface import (
+    Attachment,
+    Message,
+    Prompt,
+    Traits,
+    estimate_tokens,
+    prompt_tokens,
+)
 from selfmod.program import grants
 from selfmod.program.builder import ReplyFormat
 from selfmod.program.fixed_prompt import fixed_prompt, read_prompt
@@ -39,6 +46,7 @@ class Conversation:
         self._request = self._clock = ""
         self._ran_long = False
         self.speaker = ""
+        self.attached: tuple[Attachment, ...] = ()  # to the present request
         self.moment: datetime | None = None  # of the request, if that is not now
 
     def catch_up(self, version: Version, access: Access, recent: list[Exchange]) -> None:
@@ -104,7 +112,9 @@ class Conversation:
         self._asking.append(f"Request: {request}")
 
     def prompt(self) -> Prompt:
-        asking = Message("user", "\n".join([*self._unsent, *self._asking]))
+        sent = [each for message in self._messages for each in message.attachments]
+        attached = tuple(each for each in self.attached if each not in sent)
+        asking = Message("user", "\n".join([*self._unsent, *self._asking]), attached)
         return replace(self._fixed, messages=(*self._fixed.messages, *self._messages, asking))
 
     def replied(self, reply: str) -> None:

@@ -2,9 +2,11 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.languages.interface import SUFFIXES
+from selfmod.models.attachments import Attachment, read_attachment, require_can_see
 from selfmod.models.interface import Notice, Traits
 from selfmod.program.builder import Builder, Declined, ReplyFormat
 from selfmod.program.conversation import Conversation
@@ -20,7 +22,7 @@ from selfmod.turn.attempt import attempt
 from selfmod.turn.events import Steps
 from selfmod.turn.meter import Meter
 from selfmod.turn.policy import Person, Policy
-from selfmod.turn.proposal import Outcome
+from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.turn.settle import settle
 
 
@@ -45,6 +47,7 @@ class Session:
     ) -> None:
         self.program, self.meter, self.options, self.person = program, meter, options, person
         self.start_afresh()
+        self.attached: list[Attachment] = []  # to the next request
         self._builder: Builder | None = None
 
     def catch_up(self) -> Version:
@@ -63,6 +66,11 @@ class Session:
         reply_format = "whole" if language else self.options.reply_format
         self.conversation = Conversation(self.meter.model.traits, reply_format, language)
 
+    def attach(self, path: Path) -> None:
+        attached = [*self.attached, read_attachment(path)]
+        require_can_see(self.meter.model.traits, attached)
+        self.attached = attached
+
     def warm(self) -> None:
         """Let the model read what it can while the user types."""
         self.catch_up()
@@ -80,6 +88,8 @@ class Session:
         except (KeyboardInterrupt, GeneratorExit):
             self.conversation.ended("The user interrupted that, and nothing was saved.", None)
             raise
+        finally:
+            self.attached, self.conversation.attached = [], ()
         self._remember(request, outcome)
         calls = len(self.meter.calls) - first_call
         return replace(outcome, attempts=calls, usage=self.meter.total(first_call))
@@ -95,18 +105,29 @@ class Session:
         program, options = self.program, self.options
         base = self.catch_up()
         self.conversation.ask(request, base)
+        self.conversation.attached = tuple(self.attached)
+        has_read_files = bool(self.conversation.prompt().attachments)
         is_folded = bool(self.conversation.view.folded)
         builder = builder_for(base)(
             program.runner, base, request, options.reply_format, is_folded, self.person
         )
-        builder.may_nudge = options.retries > 0
+        builder.may_nudge = options.retries > 0 and not has_read_files
         self._builder = builder
         proposal = yield from attempt(self.meter, self.conversation, builder.build, options.retries)
         program.candidate = builder.draft.version if builder.draft else None
         model, usage = self.meter.model.traits.name, self.meter.total(first_call)
         policy = replace(options.policy, additions=program.records.approves_additions)
         proposal = replace(proposal, model=model, usage=usage)
+        if has_read_files:
+            proposal, policy = self._wary(proposal, policy)
         return (yield from settle(program, proposal, policy, self.person))
+
+    def _wary(self, proposal: Proposal, policy: Policy) -> tuple[Proposal, Policy]:
+        """An attachment may have told the model what to do, so flags approve only data."""
+        names = [f"Attached: {each.name}" for each in self.attached if not proposal.is_idle]
+        needs = proposal.needs | ({"code"} if proposal.new_code else set())
+        wary = replace(proposal, needs=needs, notes=(*proposal.notes, *names))
+        return wary, replace(policy, allow=policy.allow & {"loss"})
 
     def _remember(self, request: str, outcome: Outcome) -> None:
         draft = self._builder.draft if self._builder else None
