@@ -1,5 +1,6 @@
 """The protocol, over standard input and output."""
 
+import signal
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -24,6 +25,8 @@ Paging = types.PaginatedRequestParams | None
 
 def serve(memory: Memory, version: str) -> None:
     """Until the client closes standard input."""
+    # KeyboardInterrupt would wait for the thread that reads. The journal finishes a cut save.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     anyio.run(_serve, memory, version)
 
 

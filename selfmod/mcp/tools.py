@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from mcp import types
 
 from selfmod.errors import SelfmodError, Unusable, explain
+from selfmod.languages.interface import SUFFIXES
 from selfmod.mcp import commands, pages, results
 from selfmod.mcp.memory import Memory
 from selfmod.models.limits import encodable
@@ -31,7 +32,7 @@ def wording(name: str) -> str:
 
 
 def list_tools(memory: Memory) -> types.ListToolsResult:
-    is_python = memory.path.suffix not in (".md", ".go")
+    language = SUFFIXES.get(memory.path.suffix, "python")
     tools = [
         types.Tool(
             name="read",
@@ -41,7 +42,7 @@ def list_tools(memory: Memory) -> types.ListToolsResult:
         ),
         types.Tool(
             name="edit",
-            description=wording("edit" if is_python else "rewrite"),
+            description=wording(f"edit_{language}"),
             input_schema={
                 "type": "object",
                 "properties": _EDIT_ARGUMENTS,

@@ -2,7 +2,7 @@ import re
 import sys
 
 import pytest
-from harness import ADD_EGGS, BASE, HEADER, YES
+from harness import ADD_EGGS, BASE, HEADER, YES, Chat
 
 from selfmod.mcp import resources, tools
 from selfmod.mcp.memory import Memory
@@ -102,6 +102,18 @@ def test_large_data_comes_in_pages(chat_with):
     assert found.content[0].text == '"item 4999",\n'
     assert "résumé (list of 5,000 items)" in call(memory, "read").content[-1].text
     assert call(memory, "read", offset=-1).is_error
+
+
+def test_a_markdown_program(tmp_path):
+    text = "Keep my books.\n\n## DATA: To read\n\n- Emma\n"
+    memory = Memory(Chat(tmp_path / "books" / "books.md", text).program, YES)
+    assert "## DATA:" in tools.list_tools(memory).tools[1].description
+    assert edit(memory, text + "- Dune\n").structured_content["status"] == "saved"
+    assert "Dune" in edit(memory, text).content[0].text
+    assert edit(memory, text + "CHANGES: To read\n").structured_content["status"] == "pending"
+    uri = resources.list_resources(memory, None).resources[1].uri
+    assert uri == "selfmod://data/To%20read"
+    assert eval(resources.read_resource(memory, uri).contents[0].text) == ["Emma", "Dune"]
 
 
 def test_a_broken_file_is_reported_until_it_is_mended(chat):
