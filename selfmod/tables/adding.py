@@ -70,10 +70,12 @@ def add_rows(
 def _read(
     order: Order, old: Value | None, shape: Shape, remarks: Remarks
 ) -> Generator[Progress, None, Table]:
+    fields = list(shape.item.fields)
     if order.format in ("json", "jsonl"):
-        return read_json(order.text, order.format == "jsonl", old.kind if old else None, remarks)
-    fields = list(shape.item.fields) or [order.into]
-    return read_delimited(order.text, "\t" if order.format == "tsv" else ",", fields, remarks)
+        kind = old.kind if old else None
+        return read_json(order.text, order.format == "jsonl", kind, fields, remarks)
+    delimiter = "\t" if order.format == "tsv" else ","
+    return read_delimited(order.text, delimiter, fields or [order.into], remarks)
 
 
 def _note_lone_header(table: Table, name: str, remarks: Remarks) -> None:

@@ -104,6 +104,9 @@ def _table(lines: list[Line], delimiter: str, fields: Collection[str], remarks: 
     end = header.end_of_table(body, width)
     _note_left_out(body[end:], "below", delimiter, remarks)
     del body[end:]
+    stands_apart = [line.follows_gap for line in body[:2]] == [True, False]
+    if has_header and stands_apart and width > 1 and not body[0].has_data:
+        remarks.note(f"Line {first.number} was taken as the header. If it is a title, delete it.")
     if has_header and width > 1 and any(line.has_data for line in body[: header.HEAD]):
         again = [line for line in body if line.cells == first.cells]
         _note_left_out(again, "repeating the header of", delimiter, remarks)

@@ -3,12 +3,12 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Collection, Generator, Iterator
 from decimal import Decimal
 
 from selfmod.errors import SelfmodError
 from selfmod.models.interface import Progress
-from selfmod.tables.table import Cell, Remarks, Table, listed, quoted, require_few_enough
+from selfmod.tables.table import Cell, Remarks, Table, listed, matching, quoted, require_few_enough
 
 _SPACE = re.compile(r"\s*")
 _SEPARATOR = re.compile(r"\s*,?\s*")
@@ -34,9 +34,9 @@ def nested_in(text: str) -> list[Cell] | dict[str, Cell] | None:
 
 
 def read_json(
-    text: str, is_lines: bool, kind: str | None, remarks: Remarks
+    text: str, is_lines: bool, kind: str | None, fields: Collection[str], remarks: Remarks
 ) -> Generator[Progress, None, Table]:
-    """`kind` is that of the collection to be filled, unless it is new."""
+    """`kind` is that of the collection, unless it is new, and `fields` those of its records."""
     if comments := re.match(r"(\s*//.*)+", text):
         text = "\n" * comments[0].count("\n") + text[comments.end() :]
     is_array = text.lstrip().startswith("[") and not (is_lines and _is_array_a_line(text))
@@ -50,7 +50,8 @@ def read_json(
             yield Progress("Reading", line, total)
     table = Table(rows, lines if is_lines or total > 1 else ())
     if not (is_array or is_lines) and len(rows) == 1 and isinstance(rows[0], dict):
-        table = _of_object(rows[0], kind, remarks)
+        is_record = kind != "dict" and fields and all(matching(key, fields) for key in rows[0])
+        table = table if is_record else _of_object(rows[0], kind, remarks)
     require_few_enough(len(table.rows))
     return table
 
@@ -72,8 +73,10 @@ def _values(text: str, is_array: bool) -> Iterator[tuple[int, Cell]]:
             value, end = _DECODER.raw_decode(text, at)
         except json.JSONDecodeError as error:
             raise _malformed(text, error.pos, error.msg.removesuffix(" at")) from error
-        except (ValueError, ArithmeticError, RecursionError) as error:
-            raise _malformed(text, at, str(error)) from error
+        except ValueError as error:
+            raise _malformed(text, at, str(error).partition(";")[0]) from error
+        except (ArithmeticError, RecursionError) as error:
+            raise _malformed(text, at, "a number or the nesting is beyond all bounds") from error
         yield line, value
         at = _past(_SEPARATOR, text, end)
         if is_array and "," not in text[end:at] and text[at : at + 1] != "]":

@@ -49,7 +49,7 @@ def new_rows(
             fresh.append(row)
             continue
         repeated += first_at is not None
-        difference = _difference(first.item, row.item)
+        difference = _difference(first.item, row.item, table)
         if difference and _meaning(row.item) not in whole:
             differing += 1
             if differing <= _MOST_NAMED:
@@ -90,8 +90,11 @@ class _Identifier:
             parts = [entries.get(field, Value("str")) for field in self._fields]
         elif item.kind in SEQUENCES:
             parts = [item.items[at] for at in self._positions if at < len(item.items)]
-        is_given = any(part.kind != "None" and (part.text or part.items) for part in parts)
-        return parts if is_given else [row.key or item]
+        return [row.key or item] if all(map(_is_empty, parts)) else parts
+
+
+def _is_empty(value: Value) -> bool:
+    return value.kind == "None" or not (value.text or value.items)
 
 
 def _meaning(value: Value) -> Hashable:
@@ -106,7 +109,7 @@ def _meaning(value: Value) -> Hashable:
     return value
 
 
-def _difference(old: Value, new: Value) -> str:
+def _difference(old: Value, new: Value, table: Table) -> str:
     """Only in the fields that the file gives."""
     if old == new:
         return ""
@@ -115,7 +118,9 @@ def _difference(old: Value, new: Value) -> str:
     entries = old.entries()
     for key, item in new.entries().items():
         before = entries.get(key, Value("None", "None"))
-        if _meaning(item) != _meaning(before) and item.kind != "None" and item != Value("str"):
+        if _meaning(item) == _meaning(before) or (_is_empty(item) and _is_empty(before)):
+            continue
+        if not _is_empty(item) or matching(key.text, table.columns):
             return f"`{key.text}` is {_brief(item)}, not {_brief(before)}"
     return ""
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Progress
-from selfmod.source.values import MAPPINGS, Value
+from selfmod.source.values import MAPPINGS, SETS, Value
 from selfmod.tables.cells import Cells, collection, sequence_kind
 from selfmod.tables.documents import nested_in
 from selfmod.tables.shape import Shape
@@ -43,7 +43,10 @@ class Fitter:
         return rows
 
     def _row(self, row: Cell) -> Row:
-        return Row(self._item(row))
+        item = self._item(row)
+        if self._shape.kinds & SETS:
+            _require_hashable(item, "in a set")
+        return Row(item)
 
     def _item(self, row: Cell) -> Value:
         shape, is_json = self._shape.item, not self._table.delimiter
@@ -68,13 +71,12 @@ class Fitter:
 
     def _sequence(self, kind: str, shape: Shape, row: Cell) -> Value:
         cells = named_cells(row)
-        first = next(iter(cells.values()), None)
-        if len(cells) == 1 and isinstance(first, str) and self._table.delimiter:
-            row = nested if isinstance(nested := nested_in(first), list) else row
-        if isinstance(row, list) and (not self._table.delimiter or named_cells(row) != cells):
-            if not shape.positions or len(shape.positions) != len(row):
-                return self._cells.value(shape, row, 1)
-            cells = named_cells(row)
+        if self._table.delimiter:
+            first = str(next(iter(cells.values())))
+            if len(cells) == 1 and isinstance(array := nested_in(first), list):
+                return self._cells.value(shape, array, 1)
+        elif isinstance(row, list) and len(shape.positions or ()) != len(row):
+            return self._cells.value(shape, row, 1)
         shapes = shape.positions or [shape.item] * len(cells)
         if len(shapes) != len(cells):
             raise Unreadable(
@@ -108,6 +110,7 @@ class Fitter:
             key = self._cells.key(shape.key, str(cell))
         else:
             key = self._cells.of_column(shape.key, cell, column)
+        _require_hashable(key, "a key")
         if self._table.is_mapping or not matching(column, shape.item.fields):
             del cells[column]
         if not cells:
@@ -142,6 +145,11 @@ class Fitter:
         first = next(iter(columns), "")
         self._remarks.note(f"The keys are from the column `{first}`. --key names another.")
         return first
+
+
+def _require_hashable(value: Value, where: str) -> None:
+    if value.kind in ("list", "dict", "set"):
+        raise Unreadable(f"it makes a {value.kind}, which cannot be {where}.")
 
 
 def _no_names(shape: Shape, is_json: bool) -> str:

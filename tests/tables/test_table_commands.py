@@ -96,6 +96,12 @@ def test_defaults_are_written_out_and_the_class_has_its_say(chat_with, file):
     assert 'Tag(name="red", luck=' in chat.text and names_of(chat.text)["tags"][0].size == 3
 
 
+def test_an_import_that_would_outgrow_the_program_is_refused(chat, file, monkeypatch):
+    monkeypatch.setattr("selfmod.program.importing.MAX_PROGRAM_BYTES", len(BASE) + 10)
+    ran = cli("import", chat.path, file(CLEAN), "--into", "bills", "--yes")
+    assert ran.status == 1 and "the limit is" in ran.err and chat.text == BASE
+
+
 def test_standard_input_and_output(chat):
     text = '[{"a": "é", "n": 1.50}]'
     assert selfmod("import", chat.path, "-", "--into", "t", "--yes", input=text).returncode == 0

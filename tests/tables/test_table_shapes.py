@@ -70,6 +70,7 @@ def test_csv_takes_the_shape(source, text, wanted):
         ("", '[{"n": 3}, {"n": 4.5}]', [{"n": Decimal(3)}, {"n": Decimal("4.5")}]),
         ("rows: dict[date, Decimal] = {}", '{"2025-01-31": "$4.50"}', {DAY: Decimal("4.50")}),
         ("rows = [{'a': 'x', 'n': 1.5}]", '{"A": 12, "n": 2}', [{"a": "x", "n": 1.5}, {"a": "12", "n": 2.0}]),
+        ("rows = [{'n': 1, 'of': []}]", '{"n": 2, "of": [{"a": 1}]}', [{"n": 1, "of": []}, {"n": 2, "of": [{"a": 1}]}]),
         ("rows = ['a']", '{"words": ["b"]}', ["a", "b"]),
     ],
 )  # fmt: skip
@@ -120,6 +121,7 @@ def test_a_dict_keeps_a_new_column_and_has_every_old_field():
         ("rows = ['a']", "x,y\nb,c\n", "one value from a row"),
         ("rows = [('a', 1)]", "x,y,z\nb,1,2\n", "3 cells"),
         ("rows = {'a': 1}", "x\nb\n", "a key and a value"),
+        ("rows = set()", "x,y\nb,1\n", "cannot be in a set"),
         ("rows = 3", "x\nb\n", "not a list"),
         ("def rows(): pass", "x\nb\n", "is code"),
     ],
@@ -162,6 +164,11 @@ def test_a_key_of_several_columns(keys):
 )
 def test_keys_in_other_collections(source, text, wanted):
     assert imported(text, source, keys=("k",)).value == wanted
+
+
+def test_an_emptied_cell_is_a_difference_and_a_missing_column_is_none():
+    assert "`fee` is None, not 4.5" in imported("id,fee\n1,\n", PEOPLE, keys=("id",)).notes
+    assert "differs" not in imported("id,name\n1,Ann\n", PEOPLE, keys=("id",)).notes
 
 
 def test_without_a_key_a_repeat_is_added_and_pointed_out():

@@ -76,6 +76,10 @@ def test_lines_that_are_left_out_are_named():
     assert 'line 1: "Statement"' in notes and 'line 5: "Total,,-1195.50"' in notes
 
 
+def test_a_header_that_may_be_a_title_is_pointed_out():
+    assert "Line 1 was taken" in imported("Books, mine\n\ntitle,by\nEmma,Austen\n").notes
+
+
 def test_a_total_that_does_not_add_up_is_a_row():
     assert imported(CLEAN + ",Total,60.00\n").value[2]["what"] == "Total"
 
