@@ -26,7 +26,7 @@ class Ran:
 
 
 def cli(*arguments):
-    out, err = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with redirect_stdout(out), redirect_stderr(err):
         try:
             status = Invocation(parse(list(map(str, arguments)))).carry_out()

@@ -184,6 +184,14 @@ def _add_tables(command: _Maker) -> None:
         default=[],
         help="skip rows whose key is there already",
     )
+    add(
+        "--column",
+        type=_renaming,
+        action="append",
+        default=[],
+        metavar="OLD=NEW",
+        help="rename a column, or with no NEW leave it out",
+    )
     add("--dates", choices=("dmy", "mdy"), help="whether the day or the month comes first")
     add("--decimal", choices=("point", "comma"), help="the decimal mark")
     add("--encoding", metavar="NAME", help="the file's, such as cp1251")
@@ -240,6 +248,13 @@ def _approval_options(parser: argparse.ArgumentParser) -> None:
         metavar="KIND,...",
         help=f"approve those and also: {', '.join(KINDS)}",
     )
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    old, equals, new = text.rpartition("=")
+    if not (old and equals):
+        raise argparse.ArgumentTypeError("give the column and its new name, as in Date=day")
+    return old.strip(), new.strip()
 
 
 def _whole(text: str) -> int:

@@ -32,8 +32,8 @@ def import_(call: Invocation) -> int:
     with _naming(source):
         text = _read(call, remarks)
         format = arguments.format or format_of(arguments.file) or format_in(text)
-        keys = tuple(arguments.key)
-        order = Order(text, format, arguments.into, keys, arguments.dates, arguments.decimal)
+        reading = arguments.dates, arguments.decimal, tuple(arguments.column)
+        order = Order(text, format, arguments.into, tuple(arguments.key), *reading)
         require_settled(call.program.file.repository)
         importing = Import(call.program, order, source, remarks)
         proposal = front.display.follow(importing.propose(), "Loading the program")

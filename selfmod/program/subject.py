@@ -167,7 +167,7 @@ class Program:
             proposal.notes,
             proposal.model,
             proposal.tool_call,
-            (usage.input_tokens, usage.output_tokens) if proposal.model else None,
+            (usage.input_tokens, usage.output_tokens) if usage.input_tokens else None,
         )
         commit = self.file.save(proposal.base, proposal.content, message)
         self._now_is(version)

@@ -4,7 +4,7 @@ import builtins
 import keyword
 import unicodedata
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from selfmod.errors import SetupError
 from selfmod.models.interface import Progress
@@ -17,7 +17,16 @@ from selfmod.tables.keys import key_columns, new_rows
 from selfmod.tables.rows import Fitter
 from selfmod.tables.shape import Shape
 from selfmod.tables.spelling import Spelling
-from selfmod.tables.table import Remarks, Table, matching, quoted
+from selfmod.tables.table import (
+    Cell,
+    Remarks,
+    Table,
+    listed,
+    loosely,
+    matching,
+    named_cells,
+    quoted,
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,7 @@ class Order:
     keys: tuple[str, ...] = ()
     dates: str | None = None
     decimal: str | None = None
+    renames: tuple[tuple[str, str], ...] = ()  # a column and its new name, or none to drop it
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,8 @@ def add_rows(
     annotation = getattr(outline.data[name].node, "annotation", None) if old else None
     shape = Shape(outline, annotation, [old or Value("list")])
     table = yield from _read(order, old, shape, remarks)
+    if order.renames and table.rows:
+        table = _renamed(table, order.renames)
     if not table.rows:
         remarks.note("The file has no rows.")
     if old is None:
@@ -70,12 +82,33 @@ def add_rows(
 def _read(
     order: Order, old: Value | None, shape: Shape, remarks: Remarks
 ) -> Generator[Progress, None, Table]:
-    fields = list(shape.item.fields)
+    fields = [*shape.item.fields, *(column for column, _ in order.renames)]
     if order.format in ("json", "jsonl"):
         kind = old.kind if old else None
         return read_json(order.text, order.format == "jsonl", kind, fields, remarks)
     delimiter = "\t" if order.format == "tsv" else ","
     return read_delimited(order.text, delimiter, fields or [order.into], remarks)
+
+
+def _renamed(table: Table, renames: tuple[tuple[str, str], ...]) -> Table:
+    names = {column: column for column in table.columns}
+    for written, name in renames:
+        column = matching(written, table.columns)
+        if column is None:
+            raise SetupError(
+                f"--column {written} names no column. There are {listed(table.columns)}."
+            )
+        names[column] = name
+    kept = [loosely(name) for name in names.values() if name]
+    if len(set(kept)) < len(kept):
+        raise SetupError(
+            "--column would give two columns one name. Drop one with `--column NAME=`."
+        )
+    rows: list[Cell] = [
+        {names[column]: cell for column, cell in named_cells(row).items() if names[column]}
+        for row in table.rows
+    ]
+    return replace(table, rows=rows)
 
 
 def _note_lone_header(table: Table, name: str, remarks: Remarks) -> None:

@@ -29,6 +29,7 @@ def test_text_in_any_usual_encoding(attach, encoding):
 
 def test_text_that_looks_like_something_else(attach):
     assert attach(RUSSIAN.encode("cp1251")).text == RUSSIAN
+    assert attach("牛乳とパンを買いました".encode("cp932")).text == "牛乳とパンを買いました"
     assert attach(RECEIPT.encode() + b"\xff").text == RECEIPT + "\ufffd"
     for text in ("A PDF starts with %PDF-1.4", "BMW service", "\x1b[1mTotal\x1b[0m\f"):
         assert attach(text.encode()).text == text
@@ -68,7 +69,6 @@ REFUSED = {
     "TIFF": b"II*\0\x08\0\0\0",
     "not text, a PDF": b"PK\x03\x04\x14\0\0\0",
     "Export it": bytes(1000),
-    "save it as UTF-8": "牛乳とパンを買いました".encode("euc-jp"),
     "image is damaged": png()[:18],
     "damaged. Save": jpeg(10, 10)[:12],
     "8,001 by 1 pixels, and the limit is 8,000": png(8001, 1),

@@ -3,16 +3,12 @@
 import io
 import sys
 import types
-from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
 from unittest.mock import patch
 
-from selfmod.cli.invocation import Invocation
-from selfmod.cli.parser import parse
-from selfmod.errors import SelfmodError, SetupError
 from selfmod.source import wire
 from selfmod.source.outline import Outline
 from selfmod.source.values import decode
@@ -78,21 +74,3 @@ def exported(source, format="csv", name="rows"):
 def assert_same(got, wanted):
     """In type and in digits too: 4.5 is not Decimal("4.50")."""
     assert repr(got) == repr(wanted)
-
-
-@dataclass
-class Ran:
-    status: int
-    out: str
-    err: str
-
-
-def cli(*arguments):
-    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
-    with redirect_stdout(out), redirect_stderr(err):
-        try:
-            status = Invocation(parse(list(map(str, arguments)))).carry_out()
-        except SelfmodError as error:
-            err.write(str(error))
-            status = 2 if isinstance(error, SetupError) else 1
-    return Ran(status, out.buffer.getvalue().decode(), err.getvalue())

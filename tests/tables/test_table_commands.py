@@ -9,7 +9,8 @@ from decimal import Decimal
 import pexpect
 import pytest
 from harness import BASE, SELFMOD, ScriptedPerson, git, selfmod
-from tables_harness import CLEAN, EXPENSES, ROWS, assert_same, cli, names_of
+from in_process import cli
+from tables_harness import CLEAN, EXPENSES, ROWS, assert_same, names_of
 
 from selfmod.cli.invocation import Invocation
 from selfmod.cli.parser import parse
@@ -156,3 +157,20 @@ def test_wrong_usage_of_the_commands(chat, file, tmp_path):
     ]:
         ran = cli(*arguments)
         assert ran.status == 2 and message in ran.err
+
+
+def test_columns_are_renamed_or_left_out(chat_with, file):
+    chat = chat_with(EXPENSES)
+    bank = file("Account 12\n\nDate;Sum;Category;Payee;Balance\n31.01.2025;4,50;food;tea;99,00\n")
+    command = ["import", chat.path, bank, "--into", "expenses", "--yes"]
+    assert "--column" in cli(*command).err
+    assert "names no column" in cli(*command, "--column", "Nope=day").err
+    assert "one name" in cli(*command, "--column", "Payee=category").err
+    command += [f"--column={each}" for each in ("date=day", "Sum=amount", "Payee=what", "Balance=")]
+    assert cli(*command).status == 0
+    assert [astuple(each) for each in chat.value("expenses")] == [TEA]
+
+
+def test_only_a_python_program_is_imported_into(file):
+    cli("new", "list", "--seed", "markdown")
+    assert "works on Python programs" in cli("import", "list", file(BANK), "--into", "Notes").err

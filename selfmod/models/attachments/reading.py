@@ -75,10 +75,7 @@ def _pdf(name: str, content: bytes) -> Attachment:
 
 
 def _text(name: str, content: bytes) -> Attachment:
-    try:
-        text = texts.decoded(content[: limits.MAX_TEXT_BYTES])
-    except texts.UnknownEncoding:
-        raise _Refused("its encoding cannot be told. If it is text, save it as UTF-8.") from None
+    text = texts.decoded(content[: limits.MAX_TEXT_BYTES])
     if text is None:
         raise _Refused(
             "it is not text, a PDF, or a JPEG, PNG, GIF or WebP image. Export it as one of those."
