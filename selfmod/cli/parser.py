@@ -5,8 +5,7 @@ from collections.abc import Callable
 from itertools import takewhile
 
 from selfmod import __version__
-from selfmod.text import dollars
-from selfmod.turn.kinds import KINDS
+from selfmod.cli import options
 
 _PROGRAM = "a name, or the path of a .py, .md or .go file"
 _VERSION = "a number, a hash or a date"
@@ -69,7 +68,7 @@ def build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]
     _add_programs(command)
     _add_history(command)
     _add_tables(command)
-    _model_options(command("doctor", "check git, confinement and the choice of model", False))
+    options.add_model(command("doctor", "check git, confinement and the choice of model", False))
     completion = command("completion", "print the code that gives a shell completion", False)
     completion.add_argument("shell", choices=("bash", "zsh", "fish"))
     return parser, dict(commands.choices)
@@ -81,13 +80,13 @@ def _add_turns(command: _Maker) -> None:
     ask = command("ask", "make one request")
     ask.add_argument("request", metavar="REQUEST")
     for each in (chat, ask):
-        _turn_options(each)
-        _approval_options(each)
+        options.add_turn(each)
+        options.add_approval(each)
     ask.add_argument(
         "--attach", metavar="FILE", action="append", default=[], help="a text file, image or PDF"
     )
-    _json_option(ask)
-    _approval_options(command("mcp", "serve a program to an MCP client, over stdio"))
+    options.add_json(ask)
+    options.add_approval(command("mcp", "serve a program to an MCP client, over stdio"))
 
     pending = command(
         "pending", "list the proposals that wait for a person, or decide on one", False
@@ -114,10 +113,14 @@ def _add_programs(command: _Maker) -> None:
 
     test = command("test", "run a program's own tests, and its scenarios against a model")
     test.add_argument(
-        "--runs", type=_whole, default=3, metavar="N", help="of each scenario (default: 3)"
+        "--runs",
+        type=options.whole_number,
+        default=3,
+        metavar="N",
+        help="of each scenario (default: 3)",
     )
-    _turn_options(test)
-    _json_option(test)
+    options.add_turn(test)
+    options.add_json(test)
 
     grant = command(
         "grant", "let a program's commands reach outside; with no option, list its grants"
@@ -143,7 +146,7 @@ def _add_history(command: _Maker) -> None:
     log.add_argument("--fact", metavar="TEXT", help="only the changes that mention this")
     form = log.add_mutually_exclusive_group()
     form.add_argument("--html", metavar="FILE", help="write a timeline as one web page")
-    _json_option(form)
+    options.add_json(form)
 
     show = command("show", "show what a version changed")
     show.add_argument(
@@ -153,7 +156,7 @@ def _add_history(command: _Maker) -> None:
 
     replay = command("replay", "step through the history, or with --model put its requests to that")
     replay.add_argument("version", metavar="VERSION", nargs="?", help=f"to start at: {_VERSION}")
-    _turn_options(replay)
+    options.add_turn(replay)
 
     undo = command("undo", "take back one version, as a new version")
     undo.add_argument(
@@ -169,7 +172,7 @@ def _add_history(command: _Maker) -> None:
     forget = command("forget", "erase some text from a program and its whole history")
     forget.add_argument("text", metavar="TEXT")
     for each in (undo, sync, forget):
-        _approval_options(each)
+        options.add_approval(each)
 
 
 def _add_tables(command: _Maker) -> None:
@@ -186,7 +189,7 @@ def _add_tables(command: _Maker) -> None:
     )
     add(
         "--column",
-        type=_renaming,
+        type=options.renaming,
         action="append",
         default=[],
         metavar="OLD=NEW",
@@ -195,7 +198,7 @@ def _add_tables(command: _Maker) -> None:
     add("--dates", choices=("dmy", "mdy"), help="whether the day or the month comes first")
     add("--decimal", choices=("point", "comma"), help="the decimal mark")
     add("--encoding", metavar="NAME", help="the file's, such as cp1251")
-    _approval_options(importing)
+    options.add_approval(importing)
 
     exporting = command("export", "write a collection as CSV, TSV, JSON or JSON Lines")
     exporting.add_argument("name", metavar="NAME")
@@ -206,72 +209,3 @@ def _add_tables(command: _Maker) -> None:
             choices=("csv", "tsv", "json", "jsonl"),
             help="if the file's name does not say",
         )
-
-
-def _json_option(parser: "argparse._ActionsContainer") -> None:
-    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
-
-
-def _model_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="claude-NAME, local, hf:REPO, gguf:FILE or cmd:COMMAND")
-    parser.add_argument(
-        "--base-url", metavar="URL", help="of any server that speaks the Messages API"
-    )
-
-
-def _turn_options(parser: argparse.ArgumentParser) -> None:
-    _model_options(parser)
-    add = parser.add_argument
-    add(
-        "--reply-format",
-        choices=("auto", "edit", "whole"),
-        default="auto",
-        help="ask for statements or the whole file (default: either)",
-    )
-    add("--retries", type=_whole, default=3, metavar="N", help="after a reply fails (default: 3)")
-    add(
-        "--spending-cap",
-        type=_dollars,
-        metavar="DOLLARS",
-        help="make no call that could take this run's cost past it",
-    )
-
-
-def _approval_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--yes", action="store_true", help="approve meant changes of data, and new commands")
-    add(
-        "--allow",
-        type=_kinds,
-        action="extend",
-        default=[],
-        metavar="KIND,...",
-        help=f"approve those and also: {', '.join(KINDS)}",
-    )
-
-
-def _renaming(text: str) -> tuple[str, str]:
-    old, equals, new = text.rpartition("=")
-    if not (old and equals):
-        raise argparse.ArgumentTypeError("give the column and its new name, as in Date=day")
-    return old.strip(), new.strip()
-
-
-def _whole(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError("give a whole number, 0 or more")
-    return int(text)
-
-
-def _kinds(text: str) -> list[str]:
-    kinds = [kind.strip() for kind in text.split(",")]
-    if not set(kinds) <= set(KINDS):
-        raise argparse.ArgumentTypeError(f"the kinds are {', '.join(KINDS)}")
-    return kinds
-
-
-def _dollars(text: str) -> float:
-    try:
-        return dollars(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError("give an amount above 0, such as 0.50") from None

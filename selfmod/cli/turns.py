@@ -11,7 +11,6 @@ from pathlib import Path
 from selfmod.chat import loop
 from selfmod.cli.frontend import Frontend
 from selfmod.cli.invocation import Invocation
-from selfmod.cli.slash import command_table
 from selfmod.config import Config, read_config
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.choose import NoModel, choose_model
@@ -24,6 +23,8 @@ JSON_SCHEMA = 1
 
 
 def chat(call: Invocation) -> int:
+    from selfmod.cli.slash import command_table
+
     front = call.front
     with _session(call, offer_local=True) as session:
         loop.banner(session, front.display.status)

@@ -122,17 +122,17 @@ class TrackedFile:
             self._move_refs(moves)
 
     def _finish_move(self, step: dict[str, Any]) -> None:
-        self._git("reset", "--quiet", "HEAD", "--", self.repository.pathspec(self.path))
-        if step["erases"]:
-            self._backup.unlink(missing_ok=True)
-            try:
+        try:
+            self._git("reset", "--quiet", "HEAD", "--", self.repository.pathspec(self.path))
+            if step["erases"]:
+                self._backup.unlink(missing_ok=True)
                 purge(self.repository, self._held)
-            except GitError as error:
-                self._clear_git_locks()
-                raise Unfinished(
-                    f"The history is rewritten, but git's old copies are not yet gone: {error} "
-                    "The next selfmod command on this program finishes that."
-                ) from error
+        except (GitError, OSError) as error:
+            self._clear_git_locks()
+            raise Unfinished(
+                f"The new history is in place, but git could not clear away the old: {error}\n"
+                "Once that is mended, the next selfmod command on this program finishes the work."
+            ) from error
 
     def _keep_backup(self) -> None:
         """Renaming a backup into place works on a full disk, where writing would not."""

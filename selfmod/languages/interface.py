@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from selfmod.languages import SUFFIXES
 from selfmod.source.merge import LINE
 from selfmod.source.toolcall import ToolCall
 from selfmod.source.values import Value
-
-SUFFIXES = {".md": "markdown", ".go": "go"}
 
 
 @dataclass(frozen=True)

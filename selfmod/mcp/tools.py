@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from mcp import types
 
 from selfmod.errors import SelfmodError, Unusable, explain
-from selfmod.languages.interface import SUFFIXES
+from selfmod.languages import SUFFIXES
 from selfmod.mcp import commands, pages, results
 from selfmod.mcp.memory import Memory
 from selfmod.models.limits import encodable

@@ -10,7 +10,7 @@ from selfmod.history.lock import exclusive
 from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository, refuse_home
 from selfmod.history.tracked import TrackedFile
-from selfmod.languages.interface import SUFFIXES
+from selfmod.languages import SUFFIXES
 from selfmod.places import runs_folder, seeds_folder
 from selfmod.program.records import Records
 

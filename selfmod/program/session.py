@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.languages.interface import SUFFIXES
+from selfmod.languages import SUFFIXES
 from selfmod.models.attachments import Attachment, read_attachment, require_can_see
 from selfmod.models.interface import Notice, Traits
 from selfmod.program.builder import Builder, Declined, ReplyFormat

@@ -189,8 +189,8 @@ class Cells:
         ]
         if needed or (missing and not filling):
             raise Unreadable(
-                f"nothing among {listed(columns)} fills {listed(needed or missing)}. Name the "
-                "columns after the fields" + (", or give the field a default." if needed else ".")
+                f"nothing among {listed(columns)} fills {listed(needed or missing)}. Rename "
+                "with --column OLD=FIELD" + (", or give the field a default." if needed else ".")
             )
         for name in missing:
             self._remarks.note(f"`{name}` is left empty where the file does not have it.")

@@ -9,7 +9,7 @@ from selfmod.history.remote import Remote
 from selfmod.history.repository import Repository
 from selfmod.history.state import require_only_the_program
 from selfmod.history.versions import History
-from selfmod.languages.interface import SUFFIXES
+from selfmod.languages import SUFFIXES
 from selfmod.program.other_languages import runner_for
 from selfmod.source.guard import needed_kinds
 from selfmod.source.summary import Difference

@@ -208,3 +208,14 @@ def test_an_interruption_leaves_the_old_history_or_the_new(secretive, tmp_path):
         if status == 0:
             break
     assert ends == {(99, True), (99, False), (0, False)}
+
+
+def test_erasing_that_git_cannot_finish_is_reported_and_finished_later(secretive):
+    lock = secretive.path.parent / ".git" / "index.lock"
+    lock.touch()
+    os.utime(lock, (0, 0))
+    ran = forget(secretive.path)
+    assert ran.status == 1 and "could not clear away" in ran.err and "Forgotten" not in ran.out
+    lock.unlink()
+    assert cli("log", secretive.path).status == 0
+    assert copies_of(SECRET, secretive.path.parent) == []
