@@ -14,7 +14,9 @@ Made from the parser by `python docs/make/reference.py`.
 
 
 def written(action: Action) -> str:
-    value = "|".join(action.choices) if action.choices else str(action.metavar)
+    value = (
+        "|".join(action.choices) if action.choices else str(action.metavar or action.dest.upper())
+    )
     if action.option_strings:
         return action.option_strings[-1] + ("" if action.nargs == 0 else f" {value}")
     return {"?": f"[{value}]", REMAINDER: f"[{value}...]"}.get(str(action.nargs), value)

@@ -17,6 +17,7 @@ _SCALARS: dict[str, Callable[[str], object]] = {
     "Decimal": Decimal,
     "str": str,
     "member": str,
+    "source": str,
     "bytes": bytes.fromhex,
     "date": date.fromisoformat,
     "timedelta": lambda text: timedelta(*map(int, text.split())),

@@ -89,7 +89,7 @@ class Program:
                 return []
             TrackedFile(repository, self._path).finish_interrupted()
             with closing(History(repository, self._path).entries()) as entries:
-                return [version_of(entry) for entry in islice(entries, limit)]
+                return [version_of(entry) for entry in islice(entries, limit and max(limit, 0))]
 
     def close(self) -> None:
         """Stop the model and any waiting processes. Using the program again starts them anew."""

@@ -10,6 +10,7 @@ from argcomplete.completers import FilesCompleter
 from selfmod.cli.parser import build
 from selfmod.errors import SelfmodError
 from selfmod.places import runs_folder
+from selfmod.turn.kinds import KINDS
 
 if TYPE_CHECKING:
     from selfmod.cli.invocation import Invocation
@@ -35,6 +36,8 @@ def _suggest(prefix: str, action: Action, parsed_args: Namespace, **others: obje
     if action.dest in ("program", "source"):
         names = [each.parent.name for each in runs_folder().glob("*/program.*")]
         return names + (files if prefix else [])
+    if action.dest == "allow":
+        return list(KINDS)
     if action.dest == "seed":
         from selfmod.program.locate import seeds
 

@@ -1,6 +1,7 @@
 """`doctor`. It sends nothing anywhere and changes nothing."""
 
 import platform
+import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Callable
@@ -22,6 +23,7 @@ def doctor(call: Invocation) -> int:
     checks: dict[str, Callable[[], str]] = {
         "selfmod": lambda: f"{__version__} on Python {platform.python_version()}",
         "git": _git,
+        "go": lambda: shutil.which("go") or "none; only a Go program needs it",
         "confinement": _confinement,
         "config": _config,
         "model": lambda: _model(call.arguments),

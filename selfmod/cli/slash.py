@@ -1,8 +1,9 @@
 """The commands of the command line, as slash commands on the chat's program."""
 
+import io
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, redirect_stderr
 from functools import partial
 from itertools import groupby, islice
 
@@ -61,6 +62,12 @@ def _run_own(
     front: Frontend, signature: Signature, usage: str, session: Session, screen: Screen, typed: str
 ) -> int:
     words = ToolCall.parse(f"{signature.name} {typed}").arguments
+    if (
+        len(words) > (size := len(signature.parameters)) > 0
+        and not signature.parameters[-1].takes_many
+    ):
+        *first, rest = typed.split(None, size - 1)
+        words = (*first, rest) if tuple(first) == words[: size - 1] else words  # with its quotes
     needed = sum(each.is_required for each in signature.parameters)
     if len(words) < needed or (words and not signature.parameters):
         raise SetupError(f"Usage: {usage}")
@@ -77,9 +84,13 @@ def _run(front: Frontend, name: str, session: Session, screen: Screen, typed: st
         words = _with_text_joined(words)
     program = [] if name == "new" else [str(session.program.path)]
     try:
-        arguments = parse([name, *program, *words])
-    except SystemExit as end:  # argparse has said why
-        return int(end.code or 0)
+        with redirect_stderr(io.StringIO()) as complaint:
+            arguments = parse([name, *program, *words])
+    except SystemExit as end:
+        if not end.code:  # after --help
+            return 0
+        cause = complaint.getvalue().rpartition("error: ")[2].strip()
+        raise SetupError(f"/{name}: {cause}. `/{name} --help` lists its options.") from None
     try:
         return Invocation(arguments, session, front).carry_out()
     finally:

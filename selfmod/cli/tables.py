@@ -12,6 +12,7 @@ from selfmod.chat.screen import screen_for
 from selfmod.cli.invocation import Invocation
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.state import require_settled
+from selfmod.languages import SUFFIXES
 from selfmod.program.importing import Import
 from selfmod.program.recap import brief
 from selfmod.program.records import Exchange
@@ -26,7 +27,7 @@ from selfmod.turn.settle import settle
 
 def import_(call: Invocation) -> int:
     arguments, front, remarks = call.arguments, call.front, Remarks()
-    if call.path.suffix in (".md", ".go"):
+    if call.path.suffix in SUFFIXES:
         raise SetupError(f"`import` works on Python programs, and {call.path.name} is not one.")
     source = "standard input" if arguments.file == "-" else Path(arguments.file).name
     with _naming(source):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from selfmod.languages.interface import Block
 from selfmod.source.codediff import TextChange
@@ -13,6 +14,7 @@ def text_changes(old: Sequence[Block], new: Sequence[Block]) -> list[TextChange]
     return [
         *_imports(old, new),
         *_code(old, new),
+        *_around_data(old, new),
         *_comments(old, new, "removed"),
         *_comments(new, old, "added"),
     ]
@@ -52,12 +54,33 @@ def _code(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
             )
 
 
+def _around_data(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
+    """What its values do not show: its type, and which item a comment is about."""
+    before = {each.name: each for each in old if each.kind == "data"}
+    for block in (each for each in new if each.kind == "data" and each.name in before):
+        name, earlier = block.name, before[block.name]
+        if block.words != earlier.words:
+            title = f"the type of {name} ({''.join(earlier.words)} → {''.join(block.words)})"
+            yield TextChange("replaced", "code", name, title, "", True)
+        now = {(item.key, item.value): item.comments for item in block.items or ()}
+        for item in earlier.items or ():
+            for text in set(item.comments).difference(
+                now.get((item.key, item.value), item.comments)
+            ):
+                if text in block.comments:
+                    yield TextChange(
+                        "replaced", "comment", name, f"{text} (now beside something else)"
+                    )
+
+
 def _is_within(old: Sequence[str], new: Sequence[str]) -> bool:
     remaining = iter(new)
     return all(word in remaining for word in old)
 
 
-def _comments(mine: Sequence[Block], other: Sequence[Block], action: str) -> Iterator[TextChange]:
+def _comments(
+    mine: Sequence[Block], other: Sequence[Block], action: Literal["added", "removed"]
+) -> Iterator[TextChange]:
     """Those that only `mine` has. One that has moved is no change."""
     elsewhere = Counter(text for each in other for text in each.comments)
     for block in mine:
@@ -65,6 +88,4 @@ def _comments(mine: Sequence[Block], other: Sequence[Block], action: str) -> Ite
             elsewhere[text] -= 1
             if elsewhere[text] < 0:
                 owner = block.name.removeprefix("command ")
-                yield TextChange(
-                    "added" if action == "added" else "removed", "comment", owner, text
-                )
+                yield TextChange(action, "comment", owner, text)

@@ -1,8 +1,11 @@
 """Go: the comments at the head are instructions, and variables bound to literals are data."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
+from typing import Literal
 
 from selfmod.errors import Unusable
 from selfmod.languages import go_syntax as syntax
@@ -14,7 +17,9 @@ from selfmod.source.values import Value
 __all__ = ["build", "run"]
 NAME, COMMENT, RUNS = "go", "// ", True
 _REST_OF_LINE = re.compile(r"[ \t]*(//[^\n]*|/\*[^\n]*?\*/[ \t]*)?\n|")
-_HARMLESS_CALL = re.compile(r"time\.(Date|Duration|Month)|u?int\d*|float\d+|string|make|\W")
+_HARMLESS_CALL = re.compile(
+    r"time\.(Date|Duration|Month)|u?int\d*|float\d+|string|byte|rune|make|\W"
+)
 
 
 def blocks(text: str) -> list[Block]:
@@ -25,6 +30,8 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self._text, self._done = text, 0
         self._blocks: list[Block] = []
+        self._names: Counter[str] = Counter()
+        self._types = set(re.findall(r"^type (\w+)", text, re.MULTILINE))
 
     def read(self) -> list[Block]:
         text = self._text
@@ -47,8 +54,8 @@ class _Reader:
         return self._text[start : self._done]
 
     def _add(self, block: Block) -> None:
-        taken = sum(each.name.partition("#")[0] == block.name for each in self._blocks)
-        name = f"{block.name}#{taken + 1}" if taken else block.name
+        self._names[block.name] += 1
+        name = block.name + (f"#{times}" if (times := self._names[block.name]) > 1 else "")
         self._blocks.append(replace(block, name=name, comments=syntax.comments(block.source)))
 
     def _declaration(self, keyword: str, nodes: Nodes) -> None:
@@ -57,6 +64,9 @@ class _Reader:
             source = self._take(nodes[-1].end)
             paths = tuple(word for word in words if word[0] in '"`')
             self._add(Block("import", "import", source, paths, items=line_items(source)))
+        elif keyword == "const" and "iota" in words:  # each value depends on its position
+            name = (first.inside or nodes)[0].text
+            self._add(Block("class", name, self._take(nodes[-1].end), words))
         elif keyword != "func" and first.text == "(":
             self._add(Block("glue", f"{keyword} (", self._take(first.start + 1)))
             for inner in syntax.statements(first.inside, self._text):
@@ -65,41 +75,34 @@ class _Reader:
         elif keyword in ("var", "const"):
             self._variable([each for each in nodes if each.text != ";"], words)
         else:
-            is_method = first.text == "(" and first.inside and len(nodes) > 1
-            name = f"{first.inside[-1].text}.{nodes[1].text}" if is_method else first.text
-            source, acts = self._take(nodes[-1].end), name == "init"
+            receiver = [each.text for each in first.inside if each.text.isidentifier()]
+            name = f"{receiver[-1]}.{nodes[1].text}" if receiver and nodes[1:] else first.text
+            kind: Literal["class", "code"] = "class" if keyword == "type" else "code"
             self._add(
-                Block(
-                    "class" if keyword == "type" else "code",
-                    name,
-                    source,
-                    words,
-                    acts_by_itself=acts,
-                )
+                Block(kind, name, self._take(nodes[-1].end), words, acts_by_itself=name == "init")
             )
 
     def _variable(self, nodes: Nodes, words: tuple[str, ...]) -> None:
         name = nodes[0].text
         equals = next((at for at, each in enumerate(nodes) if each.text == "="), len(nodes))
-        value, declared = nodes[equals + 1 :], "".join(syntax.words(nodes[1:equals]))
+        value, declared = nodes[equals + 1 :], tuple(syntax.words(nodes[1:equals]))
         is_literal = bool(value) and value[-1].text == "{"
-        if is_literal and "".join(syntax.words(value[:-1])).startswith("map[string]func"):
+        own_type = tuple(syntax.words(value[:-1])) if is_literal else declared
+        acts = _calls(value, self._types)
+        if is_literal and "".join(own_type).startswith("map[string]func"):
             self._commands(name, nodes)
-        elif "func" in words or _calls(value) or (nodes[1:] and nodes[1].text == ","):
-            source = self._take(nodes[-1].end)
-            self._add(Block("code", name, source, words, acts_by_itself=_calls(value)))
+        elif "func" in words or acts or (nodes[1:] and nodes[1].text == ","):
+            self._add(Block("code", name, self._take(nodes[-1].end), words, acts_by_itself=acts))
         elif is_literal:
-            self._collection(name, value)
+            self._collection(name, value, own_type)
+        elif value and (value[0].text != "make" or "," in (each.text for each in value[-1].inside)):
+            held = syntax.value_of(value, self._text)
+            self._add(Block("data", name, self._take(nodes[-1].end), own_type, value=held))
         else:
-            kind = "dict" if "map" in words else "list" if "[" in words else ""
-            held = (
-                Value(kind)
-                if kind
-                else syntax.value_of(value, self._text)
-                if value
-                else Value("source", f"({declared})")
+            own_type = tuple(syntax.words(value[-1].inside)) if value else declared
+            self._add(
+                Block("data", name, self._take(nodes[-1].end), own_type, value=_zero(own_type))
             )
-            self._add(Block("data", name, self._take(nodes[-1].end), value=held))
 
     def _commands(self, name: str, nodes: Nodes) -> None:
         """Each entry of a table of functions is a command of its own."""
@@ -107,43 +110,58 @@ class _Reader:
         self._add(Block("code", name, self._take(table.start + 1), tuple(syntax.words(nodes[:-1]))))
         for key, value, end in syntax.entries(table.inside):
             command = syntax.value_of(key, self._text).text
-            words, acts = tuple(syntax.words(value)), value[0].text != "func" and _calls(value)
+            words, acts = tuple(syntax.words(value)), value[0].text != "func"
             self._add(
                 Block("command", f"command {command}", self._take(end), words, acts_by_itself=acts)
             )
         self._add(Block("glue", f"{name} }}", self._take(table.end)))
 
-    def _collection(self, name: str, nodes: Nodes) -> None:
+    def _collection(self, name: str, nodes: Nodes, own_type: tuple[str, ...]) -> None:
         text, start, literal = self._text, self._done, nodes[-1]
         value = syntax.value_of(nodes, text)
         head = self._take(literal.start + 1).rstrip() + "\n"
-        items = []
+        items, margin = (
+            [],
+            "\t" * text.count("\t", text.rfind("\n", 0, literal.start), literal.start),
+        )
         for at, (_, entry, end) in enumerate(syntax.entries(literal.inside)):
             before, after = text[self._done : entry[-1].end], self._take(end)
             beside = after[len(before) :].strip().removeprefix(",").strip()
-            indented = before if before[0] in "\n\t" else "\t" + before.lstrip()
+            indented = before if before[0] in "\n\t" else f"{margin}\t{before.lstrip()}"
             line = f"{indented}, {beside}".rstrip()
-            items.append(Item(line + "\n", value.items[at], value.keys[at] if value.keys else None))
-        tail = self._take(literal.end).lstrip(" ")
+            key = value.keys[at] if value.keys else None
+            items.append(Item(line + "\n", value.items[at], key, syntax.comments(line)))
+        tail = re.sub(r"\A *(?=})", margin, self._take(literal.end))
         source = text[start : self._done]
         self._add(
-            Block("data", name, source, value=value, head=head, items=tuple(items), tail=tail)
+            Block(
+                "data",
+                name,
+                source,
+                own_type,
+                value=value,
+                head=head,
+                items=tuple(items),
+                tail=tail,
+            )
         )
 
 
-def _calls(nodes: Nodes) -> bool:
+def _zero(own_type: tuple[str, ...]) -> Value:
+    kind = "dict" if own_type[:1] == ("map",) else "list" if own_type[:2] == ("[", "]") else ""
+    return Value(kind) if kind else Value("source", "its zero value")
+
+
+def _calls(nodes: Nodes, types: set[str]) -> bool:
     """Whether working it out calls a function. The body of one is not run."""
     if nodes and nodes[0].text == "func":
         return nodes[-1].text == "("
-    return any(
-        (node.text == "(" and at > 0 and not _is_harmless(nodes[at - 1].text))
-        or _calls(node.inside)
-        for at, node in enumerate(nodes)
-    )
-
-
-def _is_harmless(callee: str) -> bool:
-    return bool(_HARMLESS_CALL.fullmatch(callee)) and callee not in "([{"
+    callees = (first.text for first, second in pairwise(nodes) if second.text == "(")
+    if any(
+        each in "([{" or not (each in types or _HARMLESS_CALL.fullmatch(each)) for each in callees
+    ):
+        return True
+    return any(_calls(node.inside, types) for node in nodes)
 
 
 def asides(text: str) -> Iterator[tuple[int, int]]:

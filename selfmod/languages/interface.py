@@ -11,6 +11,8 @@ from selfmod.source.merge import LINE
 from selfmod.source.toolcall import ToolCall
 from selfmod.source.values import Value
 
+WITHIN = " / "  # joins the name of a block to that of the one which it is part of
+
 
 @dataclass(frozen=True)
 class Item:
@@ -19,14 +21,15 @@ class Item:
     text: str
     value: Value
     key: Value | None = None
+    comments: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Block:
     """A part of the file with a name of its own. In order, the sources are the whole file.
 
-    `words` are what instructions or code say, layout aside. With `items`, the block could also be
-    written as `head`, the items and `tail`.
+    `words` are what instructions or code say, or the type of data, layout aside. With `items`, the
+    block could also be written as `head`, the items and `tail`.
     """
 
     kind: Literal["instructions", "data", "import", "command", "class", "code", "glue"]

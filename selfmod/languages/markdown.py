@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from markdown_it import MarkdownIt
 
 from selfmod.errors import Unusable
-from selfmod.languages.interface import Block, Item, line_items
+from selfmod.languages.interface import WITHIN, Block, Item, line_items
 from selfmod.source.toolcall import ToolCall
 from selfmod.source.values import Value
 
@@ -20,16 +20,15 @@ _PARSER = MarkdownIt("commonmark").disable(["inline", "lheading"])
 
 def blocks(text: str) -> list[Block]:
     lines = re.findall(r"[^\n]*\n", text if text.endswith("\n") else text + "\n")
-    headings = [(0, ""), *_sections(text), (len(lines), "")]
-    starts = [0, *(_with_blank_lines_above(lines, at) for at, _ in headings[1:-1]), len(lines)]
+    headings = [(0, "", False), *_sections(text)]
+    starts = [0, *(_with_blank_lines_above(lines, at) for at, _, _ in headings[1:]), len(lines)]
     seen: Counter[str] = Counter()
     found = []
-    for (at, title), (start, end) in zip(headings, pairwise(starts), strict=False):
-        data = _DATA.fullmatch(title)
-        name = (data[1].strip("* ") or "DATA") if data else f"# {title}"
+    for (at, title, is_data), (start, end) in zip(headings, pairwise(starts), strict=True):
+        name = title if is_data else f"# {title}"
         seen[name] += 1
         name += f" ({seen[name]})" if seen[name] > 1 else ""
-        if data:
+        if is_data:
             found.append(_data(name, "".join(lines[start : at + 1]), lines[at + 1 : end]))
         else:
             source = "".join(lines[start:end])
@@ -38,15 +37,19 @@ def blocks(text: str) -> list[Block]:
     return found
 
 
-def _sections(text: str) -> Iterator[tuple[int, str]]:
-    """Each heading's line and title. A lesser heading inside data is one of its items."""
-    data_level = ""
+def _sections(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Each heading's line and name, and whether it is data, as a lesser one inside data is."""
+    around: list[tuple[str, str]] = []  # the level and name of each open heading of data
     for token, inline in pairwise(_PARSER.parse(text)):
         if token.type == "heading_open" and token.level == 0 and token.map:
-            is_data = _DATA.fullmatch(inline.content)
-            if is_data or not data_level or token.tag <= data_level:
-                data_level = token.tag if is_data else ""
-                yield token.map[0], inline.content
+            around, name = [each for each in around if each[0] < token.tag], inline.content
+            if data := _DATA.fullmatch(name):
+                name = data[1].strip("* ") or "DATA"
+            elif around:
+                name = f"{around[-1][1]}{WITHIN}{name}"
+            if data or around:
+                around.append((token.tag, name))
+            yield token.map[0], name, bool(around)
 
 
 def _with_blank_lines_above(lines: list[str], at: int) -> int:
@@ -60,7 +63,7 @@ def _data(name: str, heading: str, lines: list[str]) -> Block:
     pieces: list[list[str]] = []
     blank, margin = "", 0
     for line in lines:
-        indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
+        indent = _indent(line)
         if not line.strip():
             blank += line
         elif pieces and indent > margin + 1:
@@ -83,13 +86,20 @@ def _data(name: str, heading: str, lines: list[str]) -> Block:
     )
 
 
+def _indent(line: str) -> int:
+    return len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
+
+
 def _fact(lines: list[str]) -> Value:
-    """The kind of bullet, or its number, is only layout."""
-    bare = (
-        line[found.end() if (found := _BULLET.match(line)) else 0 :]
-        for line in map(str.strip, lines)
-    )
-    return Value("str", "\n".join(bare))
+    """How deep a line is nested counts. Its bullet or number and a table's padding are layout."""
+    said, margins = [], list[int]()
+    for line in (each.strip("\n") for each in lines):
+        margins = [*(each for each in margins if each < _indent(line)), _indent(line)]
+        bare = line[bullet.end() if (bullet := _BULLET.match(line)) else 0 :].strip()
+        if bare.startswith("|"):
+            bare = re.sub(r"-{3,}", "---", re.sub(r"\s*\|\s*", " | ", bare)).strip()
+        said.append("  " * (len(margins) - 1) + bare)
+    return Value("str", "\n".join(said))
 
 
 def asides(text: str) -> Iterator[tuple[int, int]]:
@@ -100,7 +110,7 @@ def asides(text: str) -> Iterator[tuple[int, int]]:
 
 
 def file_in(reply: str, program: str) -> tuple[int, int] | None:
-    """A sentence before its first line, or after a list that ends it, is no part of it."""
+    """Sentences before its first line, or after a list that ends it, are no part of it."""
     first_line = program.strip().partition("\n")[0].strip()
     opening = (
         re.search(rf"^{re.escape(first_line)}[ \t]*$", reply, re.MULTILINE) if first_line else None
@@ -108,16 +118,17 @@ def file_in(reply: str, program: str) -> tuple[int, int] | None:
     found = blocks(reply)
     if not opening and not any(each.kind == "data" for each in found):
         return None
-    *others, last = found[-1].items or [Item("", Value("str"))]
-    is_chatter = (
-        found[-1].kind == "data"
-        and last.text.startswith("\n")
-        and last.text.strip() not in program
-        and [bool(_BULLET.match(each.text.strip())) for each in (*others[-1:], last)]
-        == [True, False]
-    )
-    end = reply.rindex(last.text.strip()) if is_chatter else len(reply)
+    items = found[-1].items or () if found[-1].kind == "data" else ()
+    chatter = list(takewhile(lambda item: _is_chatter(item, program), reversed(items)))[::-1]
+    follows_a_list = chatter and len(chatter) < len(items) and chatter[0].text.startswith("\n")
+    end = len(reply.rstrip())
+    if follows_a_list and _BULLET.match(items[-len(chatter) - 1].text.lstrip("\n")):
+        end -= len("".join(item.text for item in chatter).rstrip())
     return opening.start() if opening else 0, end
+
+
+def _is_chatter(item: Item, program: str) -> bool:
+    return not _BULLET.match(item.text.strip()) and item.text.strip() not in program
 
 
 def commands(blocks: Sequence[Block]) -> list[str]:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
-from selfmod.languages.interface import Block, Item
+from selfmod.errors import Unusable
+from selfmod.languages.interface import WITHIN, Block, Item, Language
 from selfmod.source.merge import Clash, Terms, interleave, merge_named
 from selfmod.source.render import show
 from selfmod.source.values import Value
@@ -11,12 +13,31 @@ from selfmod.source.values import Value
 Blocks = Sequence[Block]
 
 
-def merged_text(base: Blocks, mine: Blocks, theirs: Blocks, terms: Terms) -> str:
+def merged_text(
+    language: Language, base: Blocks, mine: Blocks, theirs: Blocks, terms: Terms
+) -> str:
     old, my, their = ({each.name: each for each in side} for side in (base, mine, theirs))
-    names = interleave(list(old), list(my), list(their))
-    return "".join(
-        _source(name, old.get(name), my.get(name), their.get(name), terms) for name in names
-    )
+    sources = {
+        name: _source(name, old.get(name), my.get(name), their.get(name), terms)
+        for name in _with_parts_in_place(interleave(list(old), list(my), list(their)))
+    }
+    text = "".join(sources.values())
+    if astray := {name for name in sources if WITHIN in name and sources[name]}.difference(
+        each.name for each in language.blocks(text)
+    ):
+        raise Unusable(f"`{min(astray)}` would no longer stand under its heading.")
+    return text
+
+
+def _with_parts_in_place(names: list[str]) -> list[str]:
+    """What one side added at the end of a section must not follow the other's new section."""
+    position = {name: at for at, name in enumerate(names)}
+
+    def path(name: str) -> list[int]:
+        wholes = accumulate(name.split(WITHIN), lambda whole, part: f"{whole}{WITHIN}{part}")
+        return [position[each] for each in wholes if each in position]
+
+    return sorted(names, key=path)
 
 
 def _source(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from selfmod.errors import SetupError, Unusable
 from selfmod.models.interface import Traits
+from selfmod.program.builder import LossRefused
 from selfmod.program.session import require_may_send
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
@@ -15,7 +16,6 @@ from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.turn.settle import settle
 
 _ANY_CLIENT = Traits("an MCP client", "its own model", False, 0, 0, 0)
-_GUARD_REFUSAL = "That would lose:"
 
 
 class Memory:
@@ -44,8 +44,8 @@ class Memory:
             self.current()
             try:
                 proposal = self._program.submit(reply, request)
-            except Unusable as error:
-                self._loss_was_refused |= str(error).startswith(_GUARD_REFUSAL)
+            except LossRefused:
+                self._loss_was_refused = True
                 raise
             if self._loss_was_refused and proposal.losses:
                 proposal = replace(proposal, needs=proposal.needs | {"loss"})

@@ -26,6 +26,10 @@ MAX_LOOKS = 3
 LOOK_CHARACTERS = 3_000
 
 
+class LossRefused(Unusable):
+    pass
+
+
 class Declined(SelfmodError):
     """The person would not let unconfined code run."""
 
@@ -108,9 +112,9 @@ class Builder:
             hint = unmeant.refusal(rewrite, self.reply_format != "whole")
             # A small model takes up any offer, so an edit that retyped data gets none at first.
             if rewrite or unmeant.text or self.refused:
-                hint += unmeant.offer()
+                hint += unmeant.offer(self.base.language.COMMENT if self.base.language else "# ")
             self.refused |= unmeant.marks()
-            raise Unusable(hint)
+            raise LossRefused(hint)
 
     def _nudge_if_nothing_matched(self, draft: Draft, reply: Reply, statements: Outline) -> None:
         is_silent = not (draft.output or reply.notes or draft.is_effect)

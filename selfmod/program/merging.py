@@ -17,7 +17,7 @@ def merge(runner: Runner, base: Version, mine: Version, theirs: Version, terms: 
     if base.content in (mine.content, theirs.content):
         return theirs if mine.content == base.content else mine
     if theirs.language:
-        text = merged_text(base.blocks, mine.blocks, theirs.blocks, terms)
+        text = merged_text(theirs.language, base.blocks, mine.blocks, theirs.blocks, terms)
         return runner.load(theirs.form.encode(text))
     states = [State(each.outline, each.data) for each in (base, mine, theirs)]
     try:

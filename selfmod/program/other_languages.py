@@ -75,9 +75,6 @@ class RetypingBuilder(Builder):
             return self._from_file(self.base.language, text)
         except UnknownCommand as error:
             raise Unusable(f"{error} Add it, or leave out the TOOL_CALL.") from error
-        except Unusable as error:
-            directive = f"`{self.base.language.COMMENT}CHANGES"
-            raise Unusable(str(error).replace("`# CHANGES", directive)) from error
 
     def _from_file(self, language: Language, text: str) -> Proposal:
         base = self.base
@@ -92,6 +89,9 @@ class RetypingBuilder(Builder):
             draft.rewrite(reply)
         draft.call()
         self._guard(draft, reply, True)
+        for change in draft.difference.data:
+            if change.action == "added" and change.new and change.new.text in ("...", "…"):
+                raise Unusable("`...` does not stand for existing items. Leave it out.")
         notes = reply.notes if draft.version is not base else (reply.prose, *reply.notes)
         return replace(draft.proposal(self.request, self.refused), notes=tuple(filter(None, notes)))
 

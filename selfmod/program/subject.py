@@ -20,6 +20,8 @@ from selfmod.program.rebuild import rebuild
 from selfmod.program.records import Records
 from selfmod.program.runner import Run
 from selfmod.program.version import Version
+from selfmod.source.arguments import misfit
+from selfmod.source.commands import Signature
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.proposal import Proposal
@@ -69,7 +71,7 @@ class Program:
             repository = Repository.find(self.path)
             cure = (repository and unsettled(repository)) or _MENDING
             raise SelfmodError(
-                f"{self.path} cannot be used, and was left as it is. {error} {cure}"
+                f"{self.path} cannot be used, and was left as it is. {error}\n{cure}"
             ) from error
         return self._version
 
@@ -114,7 +116,17 @@ class Program:
     def run(self, call: ToolCall, guarded: bool = False) -> Proposal:
         """What a command would change. It is `guarded` unless the user typed it."""
         draft = Draft(self.runner, self.current(), call)
-        draft.call(guarded)
+        signature = next(
+            (each for each in draft.base.commands if each.name == call.name), Signature("")
+        )
+        if problem := misfit(signature, call.arguments, has_failed=False):
+            raise Unusable(problem)
+        try:
+            draft.call(guarded)
+        except Unusable as error:
+            raise Unusable(
+                misfit(signature, call.arguments, has_failed=True) or str(error)
+            ) from error
         draft.require_passing_tests("Nothing was saved.")
         return self._propose(draft, f"run {call}")
 

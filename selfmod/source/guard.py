@@ -71,10 +71,10 @@ class Losses:
         more = f"\n... and {len(lines) - 8} more" if len(lines) > 8 else ""
         return f"That would lose:\n{listed}{more}\n{self._lossless_way(is_rewrite, edits_allowed)}"
 
-    def offer(self) -> str:
+    def offer(self, comment: str) -> str:
         owners = [change.place.name for change in self.data] + [each.owner for each in self.text]
         names = ", ".join(dict.fromkeys(owners))
-        return f" Only if the user asked for that loss, add the line `# CHANGES: {names}`."
+        return f" Only if the user asked for that loss, add the line `{comment}CHANGES: {names}`."
 
     def _lossless_way(self, is_rewrite: bool, edits_allowed: bool) -> str:
         if is_rewrite and not edits_allowed:

@@ -67,7 +67,8 @@ def add_rows(
         shape = shape.holding(old.kind)
         if alike := matching(name, data):
             remarks.note(f"`{name}` is a new collection, beside `{alike}`.")
-    columns = key_columns(table, list(order.keys))
+    new_names = {loosely(column): name for column, name in order.renames if name}
+    columns = key_columns(table, [new_names.get(loosely(key), key) for key in order.keys])
     cells = Cells(table, Spelling(table, order.dates, order.decimal, remarks), remarks)
     rows = yield from Fitter(table, name, shape, columns, cells, remarks).rows()
     if rows and table.delimiter and not rows[0].item.keys:

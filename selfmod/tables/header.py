@@ -73,9 +73,23 @@ def end_of_table(lines: list[Line], width: int) -> int:
                 break
             if lines[at].follows_gap and not lines[at - 1].follows_gap:
                 end = at
-    if end > 2 and _is_total(lines[end - 1], lines[: end - 1]):
+    if (end > 2 and _is_total(lines[end - 1], lines[: end - 1])) or (
+        end > 2 and _is_balance(lines[end - 1], lines[end - 2])
+    ):
         end -= 1
     return end
+
+
+def _is_balance(line: Line, above: Line) -> bool:
+    """A last line that stands apart, with words where the rows have their date."""
+    first = line.cells[0]
+    is_words = bool(first) and not looks_like_a_date(first) and not amount_in(first)
+    return (
+        line.follows_gap
+        and not above.follows_gap
+        and is_words
+        and looks_like_a_date(above.cells[0])
+    )
 
 
 def _is_total(line: Line, above: list[Line]) -> bool:

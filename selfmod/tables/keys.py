@@ -42,13 +42,13 @@ def new_rows(
     for row in had:
         known.setdefault(identify(row), (row, None))
     whole = {_meaning(row.item) for row in had if columns and old.kind != "dict"}
-    fresh, repeated, differing = [], 0, 0
+    fresh, repeated, differing = [], [], 0
     for at, row in enumerate(rows):
         first, first_at = known.setdefault(identify(row), (row, at))
         if first_at == at:
             fresh.append(row)
             continue
-        repeated += first_at is not None
+        repeated += [] if first_at is None else [at]
         difference = _difference(first.item, row.item, table)
         if difference and _meaning(row.item) not in whole:
             differing += 1
@@ -63,7 +63,10 @@ def new_rows(
     if differing > _MOST_NAMED:
         remarks.note(f"Skipped {count(differing - _MOST_NAMED, 'more row')} like that.")
     if repeated:
-        remarks.note(f"Skipped {count(repeated, 'row')} whose key is repeated within the file.")
+        remarks.note(
+            f"Skipped {count(len(repeated), 'row')} whose key is repeated within the file, "
+            f"from {table.place(repeated[0])}."
+        )
     return fresh
 
 

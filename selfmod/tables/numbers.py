@@ -62,8 +62,8 @@ def has_leading_zero(text: str) -> bool:
 
 
 def looks_like_a_code(text: str) -> bool:
-    """A postcode, a telephone or card number, or a part number such as 12E3."""
-    return bool(re.match(r"0\d|\+[\d ]{7,}$|\d{16,}$|\d+[eE]\d+$", text))
+    """A postcode, a telephone number, an IP address, or a part number such as 12E3."""
+    return bool(re.match(r"0\d|\+[\d ]{7,}$|\d{16,}$|\d+[eE]\d+$|\d+([ .]\d{3}){2,}$", text))
 
 
 def is_whole(number: Decimal) -> bool:

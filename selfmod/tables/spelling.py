@@ -87,6 +87,10 @@ class Spelling:
     def _day(self, readings: dict[str, date], text: str, column: str) -> date:
         if self._dates and self._dates not in readings:
             raise Unreadable(f"{quoted(text)} is not a date with --dates {self._dates}.")
+        if self._shown_in(_date_readings, column) >= {"dmy", "mdy"}:
+            self._remarks.note(
+                f"`{column}` has the day first in some dates, and the month in others."
+            )
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
         if order := self._dates or self._convention(_date_readings, column):

@@ -117,3 +117,16 @@ def test_completion_in_a_real_shell(tmp_path):
 def test_the_command_reference_is_not_stale():
     maker = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "make" / "reference.py"))
     assert maker["PAGE"].read_text() == maker["page"](), "run `python docs/make/reference.py`"
+
+
+def test_a_wrong_argument_is_named_and_quotes_in_the_last_are_kept():
+    program = create("money", "expenses")
+    lines = [
+        "/spend today 4,50 food",
+        "/spend today NaN food",
+        "/import f.csv",
+        '/spend today 1 food a "big" tea',
+    ]
+    said = piped(program, *lines).stderr
+    assert said.count("AMOUNT takes a number") == 2 and "/import: the following" in said
+    assert 'a "big" tea' in program.read_text() and "NaN" not in program.read_text()

@@ -180,3 +180,27 @@ def test_without_a_toolchain_the_user_is_told_how_to_get_one(go, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name: None if name == "go" else real(name))
     outcome = go.say(WITH_EGGS)
     assert outcome.exit_status == 2 and "https://go.dev/dl" in outcome.error
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("var first = groceries[0]", "var first = groceries[1]"),
+        ("var slots = make([]int, 3)", "var slots = make([]int, 9)"),
+        ("var rent int32 = 5", "var rent int64 = 5"),
+        ("const (\n\tMon = iota\n\tTue\n)", "const (\n\tTue = iota\n\tMon\n)"),
+        (
+            'var a = []string{\n\t"x", // hers\n\t"y",\n}',
+            'var a = []string{\n\t"x",\n\t"y", // hers\n}',
+        ),
+    ],
+    ids=range(5),
+)
+def test_no_change_of_meaning_slips_in_beside_an_addition(go, old, new):
+    go.path.write_text(f"{BASE}\n{old}\n")
+    assert "would lose" in go.say(f"{WITH_EGGS}\n{new}\n", policy=ANYTHING).error
+
+
+def test_a_tool_call_that_the_file_already_ends_with_still_runs(go):
+    go.path.write_text(f"{BASE}// TOOL_CALL: count\n")
+    assert [go.say(reply).output for reply in (go.text, "// TOOL_CALL: count")] == ["2\n", "2\n"]

@@ -122,3 +122,50 @@ def test_the_seed(home):
     )
     assert cli("new", "list").status == cli("grant", "list", "--network").status == 2
     assert "should end in .md" in cli("new", home / "x" / "a.py", "--seed", "markdown").err
+
+
+ALLERGIES = "Be kind.\n\n## DATA: Allergies\n### Ann\n- nuts\n\n### Bob\n- fish\n"
+
+
+def test_a_lesser_heading_owns_its_items(tmp_path, home):
+    notes = Chat(tmp_path / "m" / "program.md", ALLERGIES)
+    git(tmp_path, "init", "--bare", "remote.git")
+    cli("sync", notes.path, tmp_path / "remote.git")
+    cli("sync", "other", tmp_path / "remote.git", *ALLOW_ALL)
+    other = Chat(home / "runs" / "other" / "program.md")
+    films, cy = "\n## DATA: Films\n- Up\n", "\n### Cy\n- egg\n"
+    assert (
+        notes.say(ALLERGIES.replace("nuts", "nuts\n- egg") + films).changes[0]
+        == '+ Allergies / Ann: "egg"'
+    )
+    tell(other, ("more", f"{ALLERGIES}- egg\n{cy}"))
+    assert [cli("sync", each).status for each in (notes.path, "other")] == [0, 0]
+    assert other.text == ALLERGIES.replace("nuts", "nuts\n- egg") + f"- egg\n{cy}{films}"
+    assert other.say(other.text.replace("- nuts\n", "") + "CHANGES: Allergies").status == "saved"
+    cli("forget", other.path, "Bob", "--allow", "loss")
+    assert "fish" not in other.text
+
+
+def test_nesting_counts_and_a_tables_padding_does_not(tmp_path):
+    text = "## DATA: Kin\n- Family\n  - Ann\n  - Bob\n\n## DATA: Rent\n| a | b |\n|---|---|\n"
+    notes = Chat(tmp_path / "m" / "program.md", text)
+    assert "would lose" in notes.say(text.replace("  - Bob", "    - Bob")).error
+    padded = text.replace("| a | b |\n|---|---|", "| a    | b |\n|------|---|\n| long | 2 |")
+    assert notes.say(padded).changes == ('+ Rent: "| long | 2 |"',)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"```markdown\n{WITH_EGGS}```\n\nSee it with:\n```\ncat p.md\n```",
+        f"{WITH_EGGS}\nI added eggs.\n\nAnything else?",
+    ],
+)
+def test_chatter_is_no_fact(notes, reply):
+    assert (notes.say(reply).status, notes.text) == ("saved", WITH_EGGS)
+
+
+def test_a_fact_may_look_like_a_directive_and_dots_are_no_fact(notes):
+    assert "does not stand for" in notes.say(adding("...")).error
+    text = BASE.replace("- Apples", "CHANGES: the bus leaves at 9\n- Apples")
+    assert (notes.say(text).status, notes.text) == ("saved", text)

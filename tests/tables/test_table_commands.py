@@ -174,3 +174,15 @@ def test_columns_are_renamed_or_left_out(chat_with, file):
 def test_only_a_python_program_is_imported_into(file):
     cli("new", "list", "--seed", "markdown")
     assert "works on Python programs" in cli("import", "list", file(BANK), "--into", "Notes").err
+
+
+def test_grouped_digits_stay_text_and_a_closing_balance_is_left_out(chat, file):
+    rows = "Day;Phone;Host\n31.01.2025;555 123 456;10.100.200.250\n30.01.2025;612 345 678;192.168.100.200\n"
+    options = "--into", "calls", "--column", "Phone=number", "--key", "Phone", "--yes"
+    ran = cli("import", chat.path, file(f"{rows}\nKontostand;;1.000,00\n"), *options)
+    assert "Kontostand" in ran.out and len(chat.value("calls")) == 2
+    assert list(chat.value("calls")[0].values()) == [
+        date(2025, 1, 31),
+        "555 123 456",
+        "10.100.200.250",
+    ]

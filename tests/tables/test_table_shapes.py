@@ -144,7 +144,7 @@ def test_rows_are_skipped_by_key():
     assert result.notes.splitlines() == [
         'Skipped line 5, which has the key 2 but differs from the row on line 3: `name` is "Bob", not "Bo".',
         "Skipped line 6, which has the key 1 but differs from the row that is there already: `fee` is 5, not 4.5.",
-        "Skipped 2 rows whose key is repeated within the file.",
+        "Skipped 2 rows whose key is repeated within the file, from line 4.",
     ]
 
 
