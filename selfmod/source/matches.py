@@ -16,8 +16,8 @@ _MOST_RECORDS = 6
 _OF_A_COMMON_WORD = 3  # where many match equally, the latest few show what they look like
 _FILLER = frozenset(
     """add and are been but can change delete did does for from had has have how list many much not
-    now please remove should tell that the them then there they this was were what when where which
-    who why will with you your""".split()  # noqa: SIM905
+    now off please remove should tell that the them then there they this was were what when where
+    which who why will with you your""".split()  # noqa: SIM905
 )
 
 
@@ -29,37 +29,45 @@ def matching(
     folded: Collection[str],
     room: int,
 ) -> list[str]:
-    """Lines of at most `room` characters in all. Rare words count for more than common ones."""
-    found = re.findall(r"\w[\w.@-]*\w|[^\W\x00-\x7f]", request.lower())
-    useful = [
-        word
-        for word in found
-        if word not in _FILLER and (len(word) > 2 or not word.isalpha() or not word.isascii())
-    ]
-    words = list(dict.fromkeys(useful))[:_MOST_WORDS]
-    lines = [
-        _named(outline, data, name)
+    """Lines of at most `room` characters in all."""
+    words = keywords(request)[:_MOST_WORDS]
+    named = [
+        name
         for name in outline.named
         if name in folded and _is_named(name, words) and _is_small(outline, name)
-    ][:4]
-    scored = [
-        (score, at, name)
-        for name in data
-        if name in folded and not (_is_named(name, words) and _is_small(outline, name))
-        for at, score in _scores(data[name], wires[name], words).items()
     ]
-    best = heapq.nlargest(_MOST_RECORDS, scored)
-    if len(best) == _MOST_RECORDS and best[_OF_A_COMMON_WORD][0] == best[-1][0]:
-        best = best[:_OF_A_COMMON_WORD]
-    lines += [
-        item_line(name, data[name], at) for score, at, name in best if score >= best[0][0] / 10
-    ]
+    others = {name: data[name] for name in data if name in folded and name not in named}
+    lines = [_named(outline, data, name) for name in named[:4]]
+    lines += [item_line(name, data[name], at) for name, at in best_items(words, others, wires)]
     kept = []
     for line in lines:
         room -= len(line)
         if room >= 0:
             kept.append(line)
     return kept
+
+
+def keywords(text: str) -> list[str]:
+    """In lower case. A short word counts only if it looks like a code, as UK does."""
+    useful = [
+        word.lower()
+        for word in re.findall(r"\w[\w.@-]*\w|[^\W\x00-\x7f]", text)
+        if len(word) > 2 or word.isupper() or not word.isalpha() or not word.isascii()
+    ]
+    return [word for word in dict.fromkeys(useful) if word not in _FILLER]
+
+
+def best_items(words: list[str], data: Data, wires: Mapping[str, str]) -> list[tuple[str, int]]:
+    """Names and positions, the best first. Rare words count for more than common ones."""
+    scored = [
+        (score, at, name)
+        for name in data
+        for at, score in _scores(data[name], wires[name], words[:_MOST_WORDS]).items()
+    ]
+    best = heapq.nlargest(_MOST_RECORDS, scored)
+    if len(best) == _MOST_RECORDS and best[_OF_A_COMMON_WORD][0] == best[-1][0]:
+        best = best[:_OF_A_COMMON_WORD]
+    return [(name, at) for score, at, name in best if score >= best[0][0] / 10]
 
 
 def _is_named(name: str, words: list[str]) -> bool:
@@ -100,6 +108,7 @@ def _scores(value: Value, wire: str, words: list[str]) -> dict[int, float]:
         if stem.isdigit():
             whole = re.compile(rf"(?<!\d){stem}(?!\d)")
             places = [at for at in places if whole.search(texts[at])]
+        weight = 0.5 if stem.isdigit() else 1  # a number is as often the new value
         for at in places if len(places) < max(len(texts), 2) else ():
-            scores[at] += 1 / len(places)
+            scores[at] += weight / len(places)
     return scores
