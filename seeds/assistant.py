@@ -1,6 +1,6 @@
 # You are my personal assistant, and this file is your memory.
-# Put each thing that I tell you in one place only.
-# When I have bought or done something, take it off its list.
+# Put each thing that I tell you in one place only. A plain fact goes in notes.
+# When I have bought or done something, only take it off its list.
 # Work answers out with code, and tell me when you had to guess.
 
 import inspect
@@ -25,7 +25,7 @@ def shopping() -> None:
 
 
 def remember(fact: str) -> None:
-    """Keep a fact about a person or a thing."""
+    """Keep a fact about a person or a thing. A task goes in `todos` instead."""
     notes.append(fact)
 
 

@@ -27,7 +27,7 @@ def spend(day: date, amount: Decimal, category: str, what: str = "") -> None:
 
 
 def total(category: str = "") -> None:
-    """Print what was spent in all, or in one category."""
+    """Print what was spent so far, in all or in one category."""
     print(sum(each.amount for each in expenses if category in ("", each.category)))
 
 

@@ -19,7 +19,7 @@ class Trade:
 
 
 trades: list[Trade] = []
-prices: dict[str, Decimal] = {}  # the latest known, by symbol
+prices: dict[str, Decimal] = {}  # what each symbol is worth now, not what I paid
 
 
 def trade(day: date, symbol: str, shares: Decimal, price: Decimal) -> None:
@@ -28,7 +28,7 @@ def trade(day: date, symbol: str, shares: Decimal, price: Decimal) -> None:
 
 
 def set_price(symbol: str, price: Decimal) -> None:
-    """Note the latest price of a symbol."""
+    """Note what a symbol is worth now. It does not correct a trade."""
     prices[symbol.upper()] = price
 
 
