@@ -1,22 +1,26 @@
 """From a model's reply to a proposal."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from selfmod.errors import SelfmodError, Unusable
 from selfmod.program import apply
 from selfmod.program.draft import Draft
-from selfmod.program.failures import NotFound
+from selfmod.program.failures import NotFound, Undefined
+from selfmod.program.records import Exchange
 from selfmod.program.runner import Runner
 from selfmod.program.version import Version
 from selfmod.source import syntax
 from selfmod.source.commands import UnknownCommand
+from selfmod.source.doubts import Review
 from selfmod.source.edit import is_rewrite, searches
 from selfmod.source.fit import misfits
 from selfmod.source.lint import literal_faults
 from selfmod.source.matches import matching
 from selfmod.source.outline import Outline
 from selfmod.source.reply import Reply, parse_reply
+from selfmod.text import shorten
 from selfmod.turn.attempt import Looked
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Proposal
@@ -42,6 +46,9 @@ class Builder:
     person: Person | None = None
     may_run: bool = False  # without confinement too
     may_nudge: bool = False
+    recent: list[Exchange] = field(default_factory=list)
+    retract: Callable[[], None] = lambda: None  # takes the reply out of the conversation
+    doubted: dict[str, bytes] = field(default_factory=dict)  # by kind, the candidate sent back
     refused: set[str] = field(default_factory=set)
     looks: int = 0
     draft: Draft | None = None  # behind the latest proposal
@@ -53,6 +60,9 @@ class Builder:
             raise Unusable(f"{error} Leave out the TOOL_CALL, and write statements.") from error
         except NotFound as error:
             raise Unusable(f"{error}{self._likely_items()}") from error
+        except Undefined as error:
+            names = shorten(", ".join(self.base.data), 300) or "nothing yet"
+            raise Unusable(f"{error} Its data is in: {names}.") from error
         except SyntaxError as error:
             raise Unusable(syntax.describe(error)) from error
 
@@ -81,6 +91,8 @@ class Builder:
         if self.may_nudge and not rewrite:
             self._nudge_if_nothing_matched(draft, reply, statements)
         apply.require_none(misfits(draft.version.outline, self.base.data, draft.version.data), [])
+        if self.may_nudge and not rewrite:
+            self._nudge_if_in_doubt(draft, reply)
         notes = (reply.prose, *reply.notes) if not reply.has_statements else reply.notes
         return replace(
             draft.proposal(self.request, self.refused),
@@ -113,12 +125,37 @@ class Builder:
 
     def _nudge_if_nothing_matched(self, draft: Draft, reply: Reply, statements: Outline) -> None:
         is_silent = not (draft.output or reply.notes or draft.is_effect)
-        if is_silent and draft.version is self.base and searches(statements):
-            self.may_nudge = False
+        is_first = "nothing" not in self.doubted
+        if is_first and is_silent and draft.version is self.base and searches(statements):
+            self.doubted["nothing"] = self.base.content
+            if found := self._likely_items():
+                self.retract()
+                raise Looked(f"{found.strip()}\nIf so, use no loop: reach the item as named here.")
             raise Looked(
                 "No item met that condition, so nothing happened. Match by one word of the "
-                f"request alone, with no date.{self._likely_items()}"
+                "request alone, with no date."
             )
+
+    def _nudge_if_in_doubt(self, draft: Draft, reply: Reply) -> None:
+        """Each kind of doubt is raised once, and a change that the model repeats stands."""
+        base, new = self.base, draft.version
+        if new is base or new.content in self.doubted.values():
+            return
+        earlier = " ".join(f"{each.request} {each.outcome}" for each in self.recent[-2:])
+        review = Review(
+            self.request,
+            earlier,
+            base.data,
+            base.wires,
+            new.data,
+            reply.code,
+            draft.output,
+            draft.difference,
+        )
+        if doubts := {kind: hint for kind, hint in review.doubts() if kind not in self.doubted}:
+            self.doubted |= dict.fromkeys(doubts, new.content)
+            self.retract()
+            raise Looked("\n".join(doubts.values()))
 
     def _likely_items(self) -> str:
         base = self.base

@@ -32,6 +32,7 @@ class Conversation:
         self._messages: list[Message] = []
         self._unsent: list[str] = []
         self._asking: list[str] = []
+        self._answered: tuple[list[str], list[str]] = [], []
         self._request = self._clock = ""
         self._ran_long = False
 
@@ -53,6 +54,8 @@ class Conversation:
             parts.append("\n".join(["Earlier requests, already reflected above:", *lines]))
         if self._fixed.messages:  # a small model heeds what it read last
             parts.append("Reply as you did in practice: short code, with this program's names.")
+        else:
+            parts.append("Reply with one block: the changed file, header and imports too.")
         self._snapshot = "\n".join(parts)
         self._messages, self._unsent, self._clock = [], [self._snapshot], ""
 
@@ -94,10 +97,19 @@ class Conversation:
     def replied(self, reply: str) -> None:
         kept = shorten(reply.strip(), 3 * self._traits.reply_tokens) or "(nothing)"
         self._messages += [self.prompt().messages[-1], Message("assistant", kept)]
+        self._answered = self._unsent, self._asking
         self._unsent, self._asking = [], []
 
+    def retract(self) -> None:
+        """Forget the latest reply. Shown its own reply, a small model repeats it."""
+        del self._messages[-2:]
+        self._unsent, self._asking = self._answered
+
     def answer(self, text: str) -> None:
-        self._asking = [text, f"Request: {self._request}"]
+        if self._asking:  # after a retraction, the request still stands
+            self._asking = [*self._asking, f"Hint: {text}"]
+        else:
+            self._asking = [text, f"Request: {self._request}"]
 
     def shorter(self) -> str | None:
         if self._format == "whole" or self._ran_long:

@@ -36,8 +36,14 @@ class NotFound(Unusable):
     """The code asked a collection for something that it does not hold."""
 
 
+class Undefined(Unusable):
+    """The code used a name that nothing has."""
+
+
 def failure(result: Result, limits: Limits, program: str, statements: str) -> Unusable:
     cause = _explain(result, limits, program, statements)
+    if cause.startswith("NameError"):
+        return Undefined(cause)
     return NotFound(cause) if re.match(_NOT_FOUND, cause) else Unusable(cause)
 
 

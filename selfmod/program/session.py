@@ -87,6 +87,7 @@ class Session:
             program.runner, base, request, options.reply_format, is_folded, self.person
         )
         builder.may_nudge = options.retries > 0
+        builder.recent, builder.retract = program.records.recent(), self.conversation.retract
         self._builder = builder
         proposal = yield from attempt(self.meter, self.conversation, builder.build, options.retries)
         program.candidate = builder.draft.version if builder.draft else None
