@@ -73,8 +73,8 @@ def end_of_table(lines: list[Line], width: int) -> int:
                 break
             if lines[at].follows_gap and not lines[at - 1].follows_gap:
                 end = at
-    if (end > 2 and _is_total(lines[end - 1], lines[: end - 1])) or (
-        end > 2 and _is_balance(lines[end - 1], lines[end - 2])
+    if end > 2 and (
+        _is_total(lines[end - 1], lines[: end - 1]) or _is_balance(lines[end - 1], lines[end - 2])
     ):
         end -= 1
     return end
