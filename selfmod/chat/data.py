@@ -12,12 +12,13 @@ _AS_THEY_READ = ("str", "date", "time", "datetime", "Decimal")
 
 def show_overview(screen: Screen, data: Data) -> None:
     """The latest of each collection."""
-    for name, value in data.items():
-        if value.is_collection:
-            show_collection(screen, name, value, _LATEST)
-            screen.say("")
-    if lone := [[name, _cell(value)] for name, value in data.items() if not value.is_collection]:
+    collections = [name for name, value in data.items() if value.is_collection]
+    if lone := [[name, _cell(data[name])] for name in data if name not in collections]:
         screen.table([["", ""], *lone])
+    for at, name in enumerate(collections):
+        if at or lone:
+            screen.say("")
+        show_collection(screen, name, data[name], _LATEST)
     if not data:
         screen.say("The program has no data yet.")
 

@@ -25,7 +25,7 @@ _STYLES: dict[Style, str] = {
     "error": "bold red",
     "bold": "bold",
 }
-_SENTENCES = "note", "faint", "warning", "error"  # broken between words; the rest may be copied
+_UNBROKEN = "plain", "bold"  # they may be copied; the rest is broken between words
 _STREAMED_LINES = 8
 
 
@@ -39,7 +39,7 @@ class TerminalScreen:
 
     def say(self, text: str, style: Style = "plain") -> None:
         self.rest()
-        self._console.print(Text(inert(text), _STYLES[style]), soft_wrap=style not in _SENTENCES)
+        self._console.print(Text(inert(text), _STYLES[style]), soft_wrap=style in _UNBROKEN)
 
     def code(self, source: str) -> None:
         from rich.syntax import Syntax

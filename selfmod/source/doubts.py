@@ -89,7 +89,7 @@ class Review:
             return
         found = [name for each in _COMMAND_NAMES for name in re.findall(each, self.request)]
         names = [name for name in found if name not in _NOT_NAMES]
-        if names and set(names).isdisjoint(defined):
+        if names and set(re.findall(r"\w+", self.request)).isdisjoint(defined):
             yield f"The user named the command `{names[0]}`, so write `def {names[0]}`."
 
     def _wrong_item(self) -> Iterator[str]:

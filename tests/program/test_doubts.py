@@ -71,6 +71,7 @@ def test_a_repeated_reply_stands(shed, asked, doubtful):
         ("lent the saw for 8, under cutting", LEND("cutting", 8)),
         ("add a command that counts jobs", COUNT("count")),
         ("add a command to count jobs", COUNT("count")),
+        ("new command pls: tally. should count jobs", COUNT("tally")),
         ("how about adding a job to sweep?", 'jobs.append("sweep")'),
         ("drop the car off at the garage", 'jobs.append("drop the car off at the garage")'),
         ("lent the saw", 'loans.append({"tool": "saw", "id": 6})'),
