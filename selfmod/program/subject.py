@@ -124,9 +124,9 @@ class Program:
         try:
             draft.call(guarded)
         except Unusable as error:
-            raise Unusable(
-                misfit(signature, call.arguments, has_failed=True) or str(error)
-            ) from error
+            if problem := misfit(signature, call.arguments, has_failed=True):
+                raise Unusable(problem) from error
+            raise
         draft.require_passing_tests("Nothing was saved.")
         return self._propose(draft, f"run {call}")
 

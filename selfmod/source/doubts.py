@@ -87,9 +87,11 @@ class Review:
         defined = [each.title for each in self.difference.text if each.what == "command"]
         if not defined or not _NEW_COMMAND.search(self.request):
             return
-        found = [name for each in _COMMAND_NAMES for name in re.findall(each, self.request)]
+        is_in_request = not set(re.findall(r"\w+", self.request)).isdisjoint(defined)
+        patterns = _COMMAND_NAMES[:1] if is_in_request else _COMMAND_NAMES  # the first is sure
+        found = [name for each in patterns for name in re.findall(each, self.request)]
         names = [name for name in found if name not in _NOT_NAMES]
-        if names and set(re.findall(r"\w+", self.request)).isdisjoint(defined):
+        if names and set(names).isdisjoint(defined):
             yield f"The user named the command `{names[0]}`, so write `def {names[0]}`."
 
     def _wrong_item(self) -> Iterator[str]:

@@ -41,7 +41,7 @@ def test_a_first_conversation(start, home):
         ]
     )
     repository = home / "runs" / "assistant"
-    for line in (str(repository / "program.py"), str(repository), "claude-sonnet-5-6"):
+    for line in ("~/runs/assistant/program.py", "~/runs/assistant", "claude-sonnet-5-6"):
         terminal.expect(line)
     terminal.type("add apples\r")
     terminal.expect('+ groceries: "apples"')

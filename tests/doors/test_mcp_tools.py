@@ -69,7 +69,7 @@ def test_commands_as_tools(chat_with):
         ({"what": "x"}, "`amount` is required"),
         ({"what": "x", "amount": 1, "loud": True}, "give `times` too"),
         ({"what": {}, "amount": 1}, "`what` takes a string"),
-        ({"what": "x", "amount": "much"}, "Decimal takes a plain number"),
+        ({"what": "x", "amount": "much"}, "AMOUNT takes a number"),
     ]:
         failed = call(memory, "price", **arguments)
         assert failed.is_error
