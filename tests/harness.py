@@ -1,11 +1,14 @@
 """A real program, sandbox and repository, with a scripted model and person."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
 from collections import deque
 from pathlib import Path
+
+import pytest
 
 from selfmod.models.interface import Completion, Text, Traits, Usage, prompt_tokens
 from selfmod.program.session import Options, Session
@@ -34,6 +37,7 @@ WITH_EGGS = BASE.replace('"milk"]', '"milk", "eggs"]')
 ADD_EGGS = 'groceries.append("eggs")'
 YES = Policy(yes=True)
 ANYTHING = Policy(yes=True, allow=frozenset(KINDS))
+slow = pytest.mark.skipif(not os.environ.get("FULL_TESTS"), reason="slow; set FULL_TESTS=1")
 SELFMOD = [sys.executable, "-m", "selfmod"]
 
 

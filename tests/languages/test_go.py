@@ -5,14 +5,12 @@ import shutil
 import socket
 
 import pytest
-from harness import ANYTHING, Chat, git
+from harness import ANYTHING, Chat, git, slow
 from in_process import ALLOW_ALL, cli, copies_of, tell
 
 from selfmod.places import go_cache_folder, seeds_folder
 
-pytestmark = pytest.mark.skipif(
-    not shutil.which("go") and not os.environ.get("FULL_TESTS"), reason="needs the Go toolchain"
-)
+pytestmark = slow
 
 BASE = """package main
 
