@@ -25,11 +25,7 @@ class Display:
 
     def follow(self, steps: Steps[T], activity: str = "Waiting for the model") -> T:
         self._reply = ""
-        try:
-            self.status.busy(Progress(activity))
-            return follow(steps, self._show)
-        finally:
-            self.status.rest()
+        return self._follow(steps, activity, self._show)
 
     def quietly(self, steps: Steps[T], activity: str) -> T:
         """For turns on a scratch copy, of which only the result matters."""
@@ -39,8 +35,11 @@ class Display:
                 self.status.say(event.text, "warning")
             self.status.busy(event if isinstance(event, Progress) else Progress(activity))
 
+        return self._follow(steps, activity, show)
+
+    def _follow(self, steps: Steps[T], activity: str, show: Callable[[Event], None]) -> T:
         try:
-            show(Progress(activity))
+            self.status.busy(Progress(activity))
             return follow(steps, show)
         finally:
             self.status.rest()

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from selfmod.errors import SelfmodError, Unusable
 from selfmod.history.commits import make_commit
-from selfmod.history.lineage import Branch
 from selfmod.history.message import CommitMessage
 from selfmod.history.objects import Commit
 from selfmod.history.remote import Remote, current_branch
@@ -19,11 +18,11 @@ from selfmod.program.merging import merge
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.source.merge import Terms
-from selfmod.source.trail import Trail
 from selfmod.text import count
 from selfmod.timeline.clashes import Decisions
 from selfmod.timeline.ground import common_ground, merge_bases
 from selfmod.timeline.loading import Loader
+from selfmod.timeline.own_changes import trail_of
 from selfmod.timeline.traces import erase_every_trace
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Proposal
@@ -36,7 +35,6 @@ class Meeting:
         self, program: Program, remote: Remote, wider: Repository, tip: str, person: Person | None
     ) -> None:
         self._program, self._remote, self._wider, self._tip = program, remote, wider, tip
-        self._person = person
         self._decisions = Decisions(person)
         self._loader = Loader(program, person)
         self._survey()
@@ -75,7 +73,9 @@ class Meeting:
 
     def _merge(self, base: Version) -> Version:
         mine, ground = self._program.current(), self._ground
-        terms = Terms(self._decisions.choose, _trail(ground.mine), _trail(ground.theirs))
+        terms = Terms(
+            self._decisions.choose, trail_of(ground.mine.commits), trail_of(ground.theirs.commits)
+        )
         try:
             merged = merge(self._program.runner, base, mine, self._theirs, terms)
         except Unusable as error:
@@ -169,11 +169,6 @@ class Meeting:
 
     def approve_additions(self) -> None:
         self._program.approve_additions()
-
-
-def _trail(branch: Branch) -> Trail:
-    own_work = (each.message.changes for each in branch.commits if len(each.parents) < 2)
-    return Trail.of(line for changes in own_work for line in changes)
 
 
 def _author(commit: Commit) -> str:

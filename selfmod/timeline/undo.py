@@ -19,6 +19,7 @@ from selfmod.source.render import show
 from selfmod.source.trail import Trail
 from selfmod.text import one_line, shorten
 from selfmod.timeline.loading import Loader
+from selfmod.timeline.own_changes import trail_of
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Proposal
 
@@ -55,7 +56,7 @@ class Undoer:
         self._require_undoable(entry, was_named=version is not None)
         with closing(self._history.entries()) as entries:
             later = list(takewhile(lambda each: each != entry, entries))[::-1]
-        trail = Trail.of(line for each in later for line in _own_changes(each))
+        trail = trail_of(later)
         undo = partial(
             self._without,
             self._loader.at(self._history, entry),
@@ -111,7 +112,7 @@ class Undoer:
         changes = undone.since(self._program.current()).data
         removed = {show(each.old) for each in changes if each.old and each.action == "removed"}
         if anew := removed & trail.gone & trail.came:
-            adders = (each for each in reversed(later) if anew & Trail.of(_own_changes(each)).came)
+            adders = (each for each in reversed(later) if anew & trail_of([each]).came)
             cause = f"{shorten(min(anew), 80)}, which was added again since, would go."
             raise SelfmodError(_refusal(entry, adders, _Obstacles(fault=cause)))
 
@@ -139,11 +140,6 @@ class Undoer:
                 yield line[last]
 
         return search(0, len(line) - 1)
-
-
-def _own_changes(entry: Entry) -> tuple[str, ...]:
-    """A merge only repeats those of its sides."""
-    return entry.message.changes if len(entry.parents) < 2 else ()
 
 
 def _refusal(entry: Entry, dependents: Iterator[Entry], obstacles: _Obstacles) -> str:
