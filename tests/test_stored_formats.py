@@ -29,7 +29,7 @@ def stored(tmp_path):
     ).items():
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(source.read_text().replace("PLACE", str(path.parent)))
-    assert head(path) == "0e97dfd864970e0691103795b7aa0e3d382880c8"
+    assert head(path) == "91ff940082ae94302f9ba18415d7f65a8eb59a77"
     return path
 
 
