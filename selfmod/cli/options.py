@@ -1,9 +1,12 @@
 """The options that several commands share, and the types of arguments."""
 
 import argparse
+from collections.abc import Callable
 
 from selfmod.text import dollars
 from selfmod.turn.kinds import KINDS
+
+Maker = Callable[..., argparse.ArgumentParser]
 
 
 def add_json(parser: "argparse._ActionsContainer") -> None:
@@ -19,13 +22,17 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 def add_turn(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    add = parser.add_argument
-    add(
+    parser.add_argument(
         "--reply-format",
         choices=("auto", "edit", "whole"),
         default="auto",
         help="ask for statements or the whole file (default: either)",
     )
+    add_spending(parser)
+
+
+def add_spending(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add(
         "--retries",
         type=whole_number,

@@ -1,15 +1,14 @@
 """The command line's grammar. It imports nothing heavy, so that --help is instant."""
 
 import argparse
-from collections.abc import Callable
 from itertools import takewhile
 
 from selfmod import __version__
 from selfmod.cli import options
+from selfmod.cli.folder_parser import add_folders
 
-_PROGRAM = "a name, or the path of a .py, .md or .go file"
+_PROGRAM = "a name, or the path of a .py, .md or .go file or of a workspace"
 _VERSION = "a number, a hash or a date"
-_Maker = Callable[..., argparse.ArgumentParser]
 _EXIT = (
     "Exit status: 0 saved or nothing to change, 1 failed or rejected, 2 wrong usage or set-up, "
     "3 pending."
@@ -28,7 +27,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     name, *words = arguments
     if name == "run":
         return commands[name].parse_args(_with_at_first(words))
-    if "--" in words:
+    if "--" in words or commands[name]._subparsers:
         return commands[name].parse_args(words)
     return commands[name].parse_intermixed_args(words)
 
@@ -68,13 +67,14 @@ def build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]
     _add_programs(command)
     _add_history(command)
     _add_tables(command)
+    add_folders(command)
     options.add_model(command("doctor", "check git, confinement and the choice of model", False))
     completion = command("completion", "print the code that gives a shell completion", False)
     completion.add_argument("shell", choices=("bash", "zsh", "fish"))
     return parser, dict(commands.choices)
 
 
-def _add_turns(command: _Maker) -> None:
+def _add_turns(command: options.Maker) -> None:
     chat = command("chat", "talk to a program; piped input is one request a line", False)
     chat.add_argument("program", metavar="PROGRAM", nargs="?", default="assistant", help=_PROGRAM)
     ask = command("ask", "make one request")
@@ -95,7 +95,7 @@ def _add_turns(command: _Maker) -> None:
     pending.add_argument("id", metavar="ID", nargs="?")
 
 
-def _add_programs(command: _Maker) -> None:
+def _add_programs(command: options.Maker) -> None:
     run = command("run", "run one of a program's commands, with no model, and save what it changes")
     run.add_argument("command", metavar="COMMAND", nargs="?", default="", help="omit to list them")
     run.add_argument("arguments", metavar="ARG", nargs=argparse.REMAINDER).required = False
@@ -105,7 +105,7 @@ def _add_programs(command: _Maker) -> None:
     start.add_argument(
         "--seed",
         metavar="NAME",
-        help="assistant (the default), blank, expenses, portfolio, markdown or go",
+        help="assistant (the default), blank, expenses, portfolio, markdown, go or workspace",
     )
     start.add_argument(
         "--from", dest="source", metavar="PROGRAM[@VERSION]", help="fork that, with its history"
@@ -141,7 +141,7 @@ def _add_programs(command: _Maker) -> None:
     )
 
 
-def _add_history(command: _Maker) -> None:
+def _add_history(command: options.Maker) -> None:
     log = command("log", "list a program's versions, newest first")
     log.add_argument("--fact", metavar="TEXT", help="only the changes that mention this")
     form = log.add_mutually_exclusive_group()
@@ -175,7 +175,7 @@ def _add_history(command: _Maker) -> None:
         options.add_approval(each)
 
 
-def _add_tables(command: _Maker) -> None:
+def _add_tables(command: options.Maker) -> None:
     importing = command("import", "add the rows of a CSV, TSV, JSON or JSON Lines file")
     add = importing.add_argument
     add("file", metavar="FILE", help="or - for standard input")

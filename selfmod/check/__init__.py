@@ -1,0 +1,1 @@
+"""Private. Checking a tree of instructions, with no model, and working out repairs."""
