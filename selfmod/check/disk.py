@@ -1,0 +1,123 @@
+"""A folder as it is on disk, read once, and without trusting what is in it."""
+
+import errno
+import os
+from enum import Enum
+from pathlib import Path
+
+MAX_BYTES = 2_000_000
+
+
+class Entry(Enum):
+    FILE = "file"
+    FOLDER = "folder"
+    LINK = "link"
+    SPECIAL = "special"  # a pipe, socket or device, which opening could block on
+
+
+class Unreadable(Exception):
+    def __init__(self, cause: str, cure: str) -> None:
+        super().__init__(cause)
+        self.cause, self.cure = cause, cure
+
+
+class Disk:
+    def __init__(self, root: Path) -> None:
+        self.root = os.path.realpath(root)
+        self.closed: set[str] = set()  # folders that could not be listed
+        self._entries: dict[str, dict[str, Entry]] = {}
+        self._real_folders: dict[str, str | None] = {"": ""}
+
+    def entries(self, folder: str) -> dict[str, Entry]:
+        """Names come from listings, so that their case counts on every system."""
+        if folder not in self._entries:
+            self._entries[folder] = self._list(folder)
+        return self._entries[folder]
+
+    def _list(self, folder: str) -> dict[str, Entry]:
+        try:
+            with os.scandir(f"{self.root}/{folder}") as listing:
+                return {each.name: _entry(each) for each in listing}
+        except PermissionError:
+            self.closed.add(folder)
+        except (OSError, ValueError):
+            pass
+        return {}
+
+    def entry(self, path: str) -> Entry | None:
+        folder, _, name = path.rpartition("/")
+        return self.entries(folder).get(name)
+
+    def followed(self, path: str) -> Entry | None:
+        entry = self.entry(path)
+        if entry is not Entry.LINK:
+            return entry
+        whole = f"{self.root}/{path}"
+        if os.path.isdir(whole):
+            return Entry.FOLDER
+        if os.path.isfile(whole):
+            return Entry.FILE
+        return Entry.SPECIAL if os.path.exists(whole) else None
+
+    def real(self, path: str) -> str | None:
+        """Where the path is once links are followed. None if that is outside."""
+        folder, _, name = path.rpartition("/")
+        if self.entry(path) is Entry.LINK:
+            return self._inside(path)
+        if folder not in self._real_folders:
+            self._real_folders[folder] = self._inside(folder)
+        real = self._real_folders[folder]
+        return f"{real}/{name}" if real else None if real is None else name
+
+    def _inside(self, path: str) -> str | None:
+        try:
+            real = Path(os.path.realpath(f"{self.root}/{path}")).relative_to(self.root).as_posix()
+        except (OSError, ValueError, RecursionError):
+            return None
+        return "" if real == "." else real
+
+    def require_sound_link(self, path: str) -> None:
+        try:
+            os.stat(f"{self.root}/{path}")
+        except OSError as error:
+            fault = "loops" if error.errno == errno.ELOOP else "leads nowhere"
+            raise Unreadable(f"This symbolic link {fault}.", "Mend it or remove it.") from error
+        real = self.real(path)
+        if real is None:
+            raise Unreadable(
+                "This symbolic link leads outside the folder, so it was not followed.",
+                "Check its target separately, or copy that in.",
+            )
+        if not real or path.startswith(f"{real}/"):
+            raise Unreadable("This symbolic link loops to a folder that holds it.", "Remove it.")
+
+    def read(self, path: str) -> bytes:
+        if self.real(path) is None or self.entry(path) is Entry.LINK:
+            self.require_sound_link(path)
+        if self.followed(path) is not Entry.FILE:
+            raise Unreadable("This is not an ordinary file.", "Remove it, or rename it.")
+        try:
+            descriptor = os.open(f"{self.root}/{path}", os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                size = os.fstat(descriptor).st_size
+                require_modest(size)
+                return os.read(descriptor, size)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            cause = f"This file cannot be read: {error.strerror}."
+            raise Unreadable(cause, "Check its permissions.") from error
+
+
+def require_modest(size: int) -> None:
+    if size > MAX_BYTES:
+        cause = f"This file is over {MAX_BYTES // 10**6} MB, so it was not checked."
+        raise Unreadable(cause, "Split it, or give it a suffix other than Markdown's.")
+
+
+def _entry(found: os.DirEntry[str]) -> Entry:
+    if found.is_file(follow_symlinks=False):
+        return Entry.FILE
+    if found.is_dir(follow_symlinks=False):
+        return Entry.FOLDER
+    return Entry.LINK if found.is_symlink() else Entry.SPECIAL

@@ -1,0 +1,139 @@
+"""One Markdown file. Each view of it is worked out when it is first asked for.
+
+markdown-it-py is not used: it gives no offsets within a line, which mending a reference needs,
+and it alone would take longer than a whole check may.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from selfmod.check import front_matter, headings, references
+from selfmod.check.headings import Heading
+from selfmod.check.references import Reference
+from selfmod.decoding import certain_encoding, guessed_encoding
+
+_BIG_ENDIAN = {codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF32_BE: "utf-32-be"}
+_LINE_END = re.compile(r"\r\n?|\n")
+_FENCE_OR_COMMENT = re.compile(r"```+|~~~+|<!--")
+_BEFORE_FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d+[.)])[ \t]+)?")
+_DEEPEST_INDENT = 60
+
+
+@dataclass(frozen=True)
+class Document:
+    path: str
+    text: str  # with plain newlines
+    encoding: str = "utf-8"
+    with_line_ends: str | None = None  # the text as saved, if that differs
+
+    @classmethod
+    def of(cls, path: str, content: bytes) -> "Document | None":
+        """None if it is not text."""
+        encoding = certain_encoding(content) or guessed_encoding(content)
+        if encoding is None:
+            return None
+        encoding = next((e for m, e in _BIG_ENDIAN.items() if content.startswith(m)), encoding)
+        try:
+            saved = content.decode(encoding).removeprefix("\ufeff")
+        except UnicodeError:
+            return None
+        if "\0" in saved:
+            return None
+        if "\r" not in saved:
+            return cls(path, saved, encoding)
+        return cls(path, _LINE_END.sub("\n", saved), encoding, saved)
+
+    def encoded(self, new_text: str) -> bytes:
+        """In this file's encoding and line ends, or in UTF-8 if its encoding lacks a character."""
+        if self.with_line_ends is not None:
+            ends = _LINE_END.findall(self.with_line_ends)
+            if len(ends) != new_text.count("\n"):
+                ends = [max(sorted(set(ends)), key=ends.count)] * new_text.count("\n")
+            lines = zip(new_text.split("\n"), [*ends, ""], strict=True)
+            new_text = "".join(line + end for line, end in lines)
+        mark = "\ufeff" if self.encoding in _BIG_ENDIAN.values() else ""
+        try:
+            return (mark + new_text).encode(self.encoding)
+        except UnicodeError:
+            return new_text.encode(errors="surrogateescape")
+
+    @cached_property
+    def head(self) -> front_matter.FrontMatter:
+        return front_matter.read(self.text)
+
+    @property
+    def front_matter(self) -> Mapping[str, Any]:
+        """Empty if there is none, or it is broken."""
+        return self.head.fields
+
+    @cached_property
+    def asides(self) -> list[tuple[int, int]]:
+        """The offsets of front matter, fenced code and HTML comments."""
+        body = front_matter.end_of(self.text)
+        return [(0, body)] * bool(body) + list(_fences_and_comments(self.text, body))
+
+    @cached_property
+    def visible(self) -> str:
+        """The text with spaces in place of its asides, so that offsets and lines agree."""
+        pieces: list[str] = []
+        position = 0
+        for start, end in self.asides:
+            blank = "\n".join([" " * len(line) for line in self.text[start:end].split("\n")])
+            pieces += self.text[position:start], blank
+            position = end
+        return "".join([*pieces, self.text[position:]]) if pieces else self.text
+
+    @property
+    def prose(self) -> list[tuple[int, str]]:
+        """Numbered lines outside asides. Blank lines are left out: the numbers show the gaps."""
+        lines = enumerate(self.visible.split("\n"), 1)
+        return [(number, line) for number, line in lines if line and not line.isspace()]
+
+    @cached_property
+    def headings(self) -> list[Heading]:
+        return headings.find(self.visible)
+
+    @cached_property
+    def anchors(self) -> frozenset[str]:
+        return headings.anchors(self.headings, self.visible)
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        """All that looks like a path in the prose, in order. Much of it names no file."""
+        return references.in_prose(self.visible)
+
+    @cached_property
+    def mentions(self) -> list[Reference]:
+        """The same for the asides. These are routes if they resolve, and no fault if not."""
+        return references.in_asides(self.text, self.asides)
+
+
+def _fences_and_comments(text: str, position: int) -> Iterator[tuple[int, int]]:
+    last_close = text.rfind("-->")
+    while found := _FENCE_OR_COMMENT.search(text, position):
+        start, position = found.span()
+        window = max(start - _DEEPEST_INDENT, 0)
+        before = text[window:start].rpartition("\n")[2]
+        if found[0] == "<!--":
+            if start < last_close and before.count("`") % 2 == 0:
+                position = text.index("-->", start) + 3
+                yield start, position
+        elif len(before) < _DEEPEST_INDENT and _BEFORE_FENCE.fullmatch(before):
+            line_end = text.find("\n", position) % (len(text) + 1)
+            if found[0][0] == "~" or "`" not in text[position:line_end]:
+                position = _fence_end(text, line_end, found[0], len(before))
+                yield start, position
+
+
+def _fence_end(text: str, position: int, fence: str, indent: int) -> int:
+    while (start := text.find(fence, position)) >= 0:
+        position = text.find("\n", start) % (len(text) + 1)
+        line_start = text.rfind("\n", 0, start) + 1
+        bare = text[line_start:position].lstrip(" \t>").rstrip()
+        if not bare.strip(fence[0]) and start - line_start < indent + 4:
+            return position
+    return len(text)

@@ -1,0 +1,66 @@
+"""Which file a reference names."""
+
+import posixpath
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from selfmod.check.references import Reference, suffix_of
+from selfmod.check.tree import Tree, folders_above, is_markdown, join
+
+
+class Resolved(NamedTuple):
+    path: str
+    base: str  # the folder that the reference is relative to; "" is the root
+
+
+def readings(source: str, reference: Reference) -> Iterator[Resolved]:
+    """What it could mean, likeliest first: from the file's folder, the root, or one between."""
+    written = reference.path
+    if not written:
+        yield Resolved(source, source.rpartition("/")[0])
+        return
+    if reference.wiki and not is_markdown(written) and not suffix_of(written).isalpha():
+        written += ".md"
+    if written.startswith("/"):
+        bases = [""] if reference.kind == "link" else []
+    else:
+        bases = list(folders_above(source))
+        if written.startswith("../") or (written.startswith("./") and reference.kind == "link"):
+            del bases[1:]
+        elif len(bases) > 2:
+            bases.insert(1, bases.pop())
+    is_plain = "./" not in written and "//" not in written and written[-1] != "."
+    for base in bases:
+        path = join(base, written.strip("/"))
+        path = path if is_plain else posixpath.normpath(path)
+        yield Resolved("" if path == "." else path, base)
+
+
+def resolve(tree: Tree, source: str, reference: Reference) -> Resolved | None:
+    for reading in readings(source, reference):
+        if tree.exists(reading.path):
+            return reading
+        if not reading.path.isascii():  # macOS saves accents in names decomposed
+            for form in ("NFC", "NFD"):
+                if tree.exists(path := unicodedata.normalize(form, reading.path)):
+                    return Resolved(path, reading.base)
+    return None
+
+
+def shortened(tree: Tree, reference: Reference) -> list[str]:
+    """The files and folders whose path ends with what is written."""
+    *_, reading = Resolved("", ""), *readings("x", reference)
+    name = reading.path.rpartition("/")[2]
+    ending = f"/{reading.path}"
+    return [path for path in tree.derived(by_name).get(name, ()) if path.endswith(ending)]
+
+
+def by_name(tree: Tree) -> dict[str, list[str]]:
+    paths = [path for path, _ in tree.walk("")]
+    parents = {path.rpartition("/")[0] for path in paths}
+    folders = {above for parent in parents for above in folders_above(f"{parent}/") if above}
+    index: dict[str, list[str]] = {}
+    for path in sorted([*paths, *folders]):
+        index.setdefault(path.rpartition("/")[2], []).append(path)
+    return index
