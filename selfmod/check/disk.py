@@ -5,6 +5,8 @@ import os
 from enum import Enum
 from pathlib import Path
 
+from selfmod.check.history import History
+
 MAX_BYTES = 2_000_000
 
 
@@ -24,6 +26,7 @@ class Unreadable(Exception):
 class Disk:
     def __init__(self, root: Path) -> None:
         self.root = os.path.realpath(root)
+        self.history = History(self.root)
         self.closed: set[str] = set()  # folders that could not be listed
         self._entries: dict[str, dict[str, Entry]] = {}
         self._real_folders: dict[str, str | None] = {"": ""}
