@@ -1,0 +1,110 @@
+"""A sentence reduced to what it orders, forbids or sets, so that two wordings can be compared."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from selfmod.check.sentences import Sentence, vocabulary, words_of
+
+FORCEFUL = vocabulary("always never must should shall don't not avoid mustn't shouldn't")
+QUALIFIERS = vocabulary(
+    """if when unless except only without before after until while during once instead rather
+    otherwise with for on than but"""
+)
+_FILLER = vocabulary(
+    """a an the any all every each your my our their its his her this that these those to of in
+    into by via as at is are be it them you please ever also s first explicit explicitly and
+    just both some user's"""
+)
+_SAME = {"respond": "reply", "answer": "reply", "response": "reply", "mail": "email"}
+_SAME |= dict.fromkeys(("confirm", "confirmation", "approval", "permission"), "ask")
+_SAME |= {"maximum": "max", "minimum": "min", "emojis": "emoji", "whenever": "when"}
+_MODAL = re.compile(
+    r"(?P<before>.*?)\b(?:(?P<no>(?:must|should|shall|do) (?:not|never)|never|don't|mustn't"
+    r"|shouldn't|avoid)|(?:must |should |shall )?(?P<always>always)|must|should|shall) (?P<rest>.+)"
+)
+_SPEAKER = re.compile(
+    r"^(?:important|note|rule|critical|remember)\b|\b(?:the )?(?:agent|assistant)$"
+)
+_CLAUSES = re.compile(r";|\s[-\u2013]\s|\u2014|,? (?:and|but) (?=always|never|do not|don't)")
+_REASON = re.compile(
+    r",? (?:because|since|so that|even|no matter|regardless)\b.*|, (?:so|as|it) .*"
+)
+_ASKS_FIRST = re.compile(
+    r"(?:ask|confirm|check with|(?:get|require|wait for|obtain) .{0,30}(?:approval|confirmation"
+    r"|permission)).{0,40}? before (.+)"
+)
+_UNASKED = re.compile(r" without .{0,30}?(?:ask|confirm|approv|permission|checking).*")
+_VALUES = {
+    "time": r"\d\d?(?::\d\d)? ?[ap]\.?m\b|\d\d?:\d\d",
+    "zone": r"(?:africa|america|asia|australia|europe|pacific)/\w+|utc\b",
+    "number": r"\d[\d,]*(?:\.\d+)?(?![\w./:-]\w)",
+    "weekday": r"(?:mon|tues|wednes|thurs|fri|satur|sun)day",
+    "language": r"(?:english|french|german|spanish|italian|portuguese|chinese|japanese|dutch)\b",
+    "units": r"(?:metric|imperial|celsius|fahrenheit)\b",
+    "indent": r"(?:tabs|spaces)(?= for indent)",
+}
+_VALUE = re.compile(
+    r"(?<![\w./#-])(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in _VALUES.items()) + ")"
+)
+VALUE_WORDS = vocabulary(
+    """monday tuesday wednesday thursday friday saturday sunday mondays tuesdays wednesdays
+    thursdays fridays saturdays sundays english french german spanish italian portuguese chinese
+    japanese dutch metric imperial celsius fahrenheit tabs spaces timezone zone"""
+)
+
+
+class Order(NamedTuple):
+    verb: str
+    terms: frozenset[str]  # with the verb, and any subject or condition
+    force: str  # "never", "always", "must", or "plain" for a bare imperative
+
+
+class Setting(NamedTuple):
+    terms: frozenset[str]
+    kind: str
+    value: str
+
+
+def orders_in(text: str) -> Iterator[Order]:
+    for clause in _CLAUSES.split(text.lower()):
+        said = " ".join(words_of(_REASON.sub("", clause)))
+        before, rest, force = "", said, "plain"
+        if modal := _MODAL.match(said):
+            before, rest = _SPEAKER.sub("", modal["before"].strip()), modal["rest"]
+            force = "never" if modal["no"] else "always" if modal["always"] else "must"
+        if asks := _ASKS_FIRST.match(rest):
+            rest, force = f"{asks[1]} unasked", "must" if force == "never" else "never"
+        action = _terms(_UNASKED.sub(" unasked", rest).split())
+        if len(action) > 1:
+            yield Order(action[0], frozenset(action + _terms(before.split())), force)
+
+
+def setting_in(sentence: Sentence) -> Setting | None:
+    """Only where it holds exactly one value."""
+    text = sentence.text.lower()
+    found = _VALUE.search(text)
+    if not found or _VALUE.search(text, found.end()):
+        return None
+    kind, value = found.lastgroup or "", found[0].replace(",", "")
+    if kind == "time":
+        hour, _, minute = re.sub(r"[^\d:]", "", value).partition(":")
+        hours = int(hour) % 12 + 12 * ("p" in value) if "m" in value else int(hour)
+        value = f"{hours}:{minute or '00'}"
+    rest = f"{text[: found.start()]} {text[found.end() + (kind == 'weekday') :]}"
+    terms = set(_terms(words_of(rest))) - {"always", "must", "should", "daily", "day"}
+    return Setting(frozenset(terms), kind, value) if terms else None
+
+
+def _terms(words: list[str]) -> list[str]:
+    return [stem(word) for word in words if word not in _FILLER]
+
+
+@lru_cache(maxsize=20_000)
+def stem(word: str) -> str:
+    if word in QUALIFIERS or word in ("always", "unasked"):
+        return word
+    word = re.sub(r"'s$|(?<=\w\w[^s])s$", "", re.sub(r"ie[sd]$", "y", word))
+    word = re.sub(r"(?<=\w\w)(?:ing|ed|e)$", "", _SAME.get(word, word))
+    return re.sub(r"([a-z])\1$", r"\1", word)
