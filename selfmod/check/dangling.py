@@ -1,16 +1,108 @@
 """The rules `dangling-reference` and `stale-reference`."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterator
 
-from selfmod.check.finding import Finding
-from selfmod.check.resolve import resolve
-from selfmod.check.tree import Tree
+from selfmod.check import mentions, past
+from selfmod.check.document import Document
+from selfmod.check.finding import Finding, Severity
+from selfmod.check.headings import loosely
+from selfmod.check.missing import Verdict, verdict_on
+from selfmod.check.references import Reference
+from selfmod.check.resolve import resolve, shortened
+from selfmod.check.roles import Role, is_sample, role_of
+from selfmod.check.tree import Tree, is_markdown
+from selfmod.check.wording import Wording
+from selfmod.text import shorten
+
+_NOT_A_HEADING = re.compile(r"L\d+(?:C\d+)?(?:-L?\d+.*)?$|top$|[\^:/!]|.*[<>{}*$=]|\W*$")
+_GENERATED = "\n:::", "--8<--", "{%", "{{", "```{"
+_LONGEST_QUOTE = 200
 
 
-def findings(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
+def findings(tree: Tree, paths: Collection[str]) -> Iterator[Finding]:
+    doubtful: list[tuple[str, Reference]] = []
     for path in paths:
-        if document := tree.document(path):
-            for each in document.references:
-                if each.kind == "link" and not resolve(tree, path, each):
-                    cause = f"`{each.written}` does not exist."
-                    yield Finding(path, each.line, "dangling-reference", "error", cause, "Mend it.")
+        yield from _broken_anchors(tree, path)
+        judged = tree.derived(_judged, path)
+        expected = {each.path for each, verdict in judged if verdict is Verdict.EXPECTED}
+        for reference, verdict in judged:
+            if verdict is Verdict.ERROR:
+                yield _missing(tree, path, reference, "error")
+            elif verdict is Verdict.WARNING and reference.path not in expected:
+                doubtful.append((path, reference))
+    made = _made_elsewhere(tree, paths, {reference.path for _, reference in doubtful})
+    for path, reference in doubtful:
+        if reference.path not in made:
+            yield _missing(tree, path, reference, "warning")
+
+
+def _judged(tree: Tree, path: str) -> list[tuple[Reference, Verdict]]:
+    role = role_of(tree, path)
+    document = None if role is Role.JOURNAL else tree.document(path)
+    if document is None:
+        return []
+    missing = (each for each in document.references if not resolve(tree, path, each))
+    return [(each, verdict_on(tree, document, each, role)) for each in missing]
+
+
+def _made_elsewhere(tree: Tree, checked: Collection[str], written: set[str]) -> set[str]:
+    """Those that another file says to make."""
+    wanted = {path for path in written if "/" in path}
+    if not wanted:
+        return set()
+    is_whole = len(checked) >= len(tree.documents)
+    made = set()
+    for path in checked if is_whole else mentions.containing(tree, wanted):
+        for reference, verdict in tree.derived(_judged, path):
+            if verdict is Verdict.EXPECTED and reference.path in wanted:
+                document = tree.document(path)
+                if document and Wording(document, reference).is_output():
+                    made.add(reference.path)
+    return made
+
+
+def _missing(tree: Tree, source: str, reference: Reference, severity: Severity) -> Finding:
+    named = _quoted(reference.path)
+    fate = past.fate(tree, source, reference)
+    if fate and fate.now:
+        cause, cure = f"{named} was moved to `{fate.now}`.", "Point to the new place."
+    elif fate:
+        cause, cure = f"{named} was deleted.", "Remove the reference, or restore the file."
+    else:
+        cause, cure = (
+            f"{named} does not exist.",
+            "Correct the path, create it, or remove the reference.",
+        )
+        namesakes = shortened(tree, reference._replace(written=reference.written.split("/")[-1]))
+        if len(namesakes) == 1:
+            cure = f"If `{namesakes[0]}` is meant, point to that."
+    rule = "stale-reference" if fate else "dangling-reference"
+    return Finding(source, reference.line, rule, severity, cause, cure)
+
+
+def _broken_anchors(tree: Tree, path: str) -> Iterator[Finding]:
+    if role_of(tree, path) in (Role.JOURNAL, Role.SITE) or is_sample(path):
+        return
+    document = tree.document(path)
+    for reference in document.references if document else ():
+        if reference.anchor and not _NOT_A_HEADING.match(reference.anchor):
+            found = resolve(tree, path, reference)
+            target = tree.document(found.path) if found and is_markdown(found.path) else None
+            if target and not _has_anchor(tree, target, reference):
+                cause = f"`{target.path}` has no heading for {_quoted('#' + reference.anchor)}."
+                cure = "Point to one of its headings, or restore that one."
+                yield Finding(path, reference.line, "dangling-reference", "error", cause, cure)
+
+
+def _has_anchor(tree: Tree, target: Document, reference: Reference) -> bool:
+    anchor = loosely(reference.anchor.removeprefix("user-content-").rpartition("#")[2])
+    if anchor in target.anchors:
+        return True
+    if reference.kind != "link":  # it ends at the first space of the heading
+        return any(anchor in each for each in target.anchors)
+    return role_of(tree, target.path) is Role.SITE and any(m in target.text for m in _GENERATED)
+
+
+def _quoted(text: str) -> str:
+    return f"`{shorten(text, _LONGEST_QUOTE)}`"

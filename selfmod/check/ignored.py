@@ -1,23 +1,25 @@
 """Paths that a checkout lacks on purpose."""
 
+import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from selfmod.check.tree import Tree, folders_above, join
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+_MOST_STARS = 6  # each one multiplies the time that a match can take
+
 
 def is_ignored(tree: Tree, path: str) -> bool:
     """By a .gitignore in the tree, whether or not there is a repository."""
     for folder in folders_above(path):
-        if rules := _rules_of(tree, folder):
+        if rules := tree.derived(_rules_of, folder):
             within = path[len(folder) :].lstrip("/")
-            as_file, as_folder = rules.check_file(within), rules.check_file(f"{within}/")
-            verdict = as_folder if as_file.include is None else as_file
-            if verdict.include is not None:
-                return verdict.include
+            for form in (within, f"{within}/"):
+                if (verdict := rules.check_file(form).include) is not None:
+                    return verdict
     return False
 
 
@@ -26,17 +28,15 @@ def is_elsewhere(tree: Tree, path: str) -> bool:
     return not tree.disk.history.elsewhere.isdisjoint((path, *folders_above(path)))
 
 
-def _known(tree: Tree) -> dict[str, "GitIgnoreSpec | None"]:
-    return {}
-
-
 def _rules_of(tree: Tree, folder: str) -> "GitIgnoreSpec | None":
-    known = tree.derived(_known)
-    if folder not in known:
-        known[folder] = None
-        if document := tree.document(join(folder, ".gitignore")):
-            from pathspec import GitIgnoreSpec
+    document = tree.document(join(folder, ".gitignore"))
+    if document is None:
+        return None
+    from pathspec import GitIgnoreSpec
 
-            with suppress(ValueError):
-                known[folder] = GitIgnoreSpec.from_lines(document.text.split("\n"))
-    return known[folder]
+    patterns: list[Any] = []
+    for line in document.text.split("\n"):
+        if line.count("*") <= _MOST_STARS:
+            with suppress(ValueError, re.error):  # git passes over a bad line too
+                patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)

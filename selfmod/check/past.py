@@ -19,7 +19,7 @@ class Fate(NamedTuple):
 def fate(tree: Tree, source: str, reference: Reference) -> Fate | None:
     """For a reference that does not resolve. None if its target is not known to have existed."""
     paths = [reading.path for reading in readings(source, reference)]
-    for former in (_taken_by_change, _known_to_git):
+    for former in (taken_by_change, _known_to_git):
         for path in paths:
             if files := tree.derived(former).get(path):
                 return Fate(path, _new_place(tree, path, files))
@@ -31,7 +31,7 @@ def moved_to(tree: Tree, source: str, reference: Reference) -> str | None:
     return found.now if found else None
 
 
-def _taken_by_change(tree: Tree) -> dict[str, list[str]]:
+def taken_by_change(tree: Tree) -> dict[str, list[str]]:
     return _with_folders(sorted(tree.gone))
 
 

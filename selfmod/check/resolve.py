@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from selfmod.check.references import Reference, suffix_of
-from selfmod.check.tree import Tree, folders_above, is_markdown, join
+from selfmod.check.tree import ARCHIVE, Tree, folders_above, is_markdown, join
 
 
 class Resolved(NamedTuple):
@@ -57,7 +57,7 @@ def shortened(tree: Tree, reference: Reference) -> list[str]:
 
 
 def by_name(tree: Tree) -> dict[str, list[str]]:
-    paths = [path for path, _ in tree.walk("")]
+    paths = [path for path, _ in tree.walk("") if not path.startswith(f"{ARCHIVE}/")]
     parents = {path.rpartition("/")[0] for path in paths}
     folders = {above for parent in parents for above in folders_above(f"{parent}/") if above}
     index: dict[str, list[str]] = {}

@@ -1,25 +1,81 @@
 """Running the rules: on a whole tree, or on what one change touches."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from selfmod.check import dangling, layout, readability
+from selfmod.check import dangling, layout, mentions, past, reach, readability
 from selfmod.check.finding import Finding
 from selfmod.check.repair import Repair
 from selfmod.check.suppression import unsuppressed
-from selfmod.check.tree import Tree
+from selfmod.check.tree import Tree, is_checked
+
+_MORE_EXACT = "boot-sequence", "cron-payload"
 
 
 def check(root: Path, layout: bool = False) -> list[Finding]:
+    """Sorted, and without what comments in the files silence."""
     return findings(Tree(root, layout=layout))
 
 
 def findings(tree: Tree) -> list[Finding]:
-    found = [*readability.findings(tree, None), *dangling.findings(tree, tree.documents)]
-    return unsuppressed(tree, [*found, *layout.findings(tree, None)])
+    return _settled(
+        tree,
+        *readability.findings(tree, None),
+        *dangling.findings(tree, tree.documents),
+        *reach.findings(tree, reach.unreachable(tree)),
+        *layout.findings(tree, None),
+    )
 
 
 def added_by(root: Path, change: Repair) -> list[Finding]:
-    before = Counter(replace(each, line=0) for each in findings(Tree(root)))
-    return [each for each in findings(Tree(root, change)) if not before[replace(each, line=0)]]
+    """The findings that the tree has after the change and did not have before it."""
+    after = Tree(root, change)
+    before = after.unchanged()
+    touched = {*change.contents, *change.moves, *change.moves.values()}
+    sources = touched | mentions.referring_to(after, _withdrawn(before, after, touched))
+    found = _settled(
+        after,
+        *_local(after, touched, sources),
+        *reach.findings(after, reach.cut_off(before, after, touched)),
+    )
+    if not found:
+        return []
+    origins = {target: source for source, target in change.moves.items()}
+    faulty = {origins.get(finding.path, finding.path) for finding in found}
+    earlier = _settled(before, *_local(before, touched, sources & faulty))
+    return list(_beyond(found, earlier, change))
+
+
+def _local(tree: Tree, touched: Collection[str], sources: Iterable[str]) -> Iterator[Finding]:
+    yield from readability.findings(tree, touched)
+    yield from dangling.findings(tree, [p for p in sources if is_checked(p) and tree.exists(p)])
+    yield from layout.findings(tree, touched)
+
+
+def _withdrawn(before: Tree, after: Tree, touched: Iterable[str]) -> Iterator[str]:
+    """The files and folders that are gone, and the files that have lost a heading."""
+    yield from (path for path in after.derived(past.taken_by_change) if not after.exists(path))
+    for path in filter(is_checked, touched):
+        old, new = before.document(path), after.document(path)
+        if old and new and not old.anchors <= new.anchors:
+            yield path
+
+
+def _beyond(found: list[Finding], earlier: list[Finding], change: Repair) -> Iterator[Finding]:
+    """A finding stays the same one when its line or its file moves."""
+    known = Counter(
+        (change.moves.get(f.path, f.path), f.rule, f.severity, f.cause) for f in earlier
+    )
+    for finding in found:
+        identity = finding.path, finding.rule, finding.severity, finding.cause
+        known[identity] -= 1
+        if known[identity] < 0:
+            yield finding
+
+
+def _settled(tree: Tree, *found: Finding) -> list[Finding]:
+    """A missing boot file or cron spec is reported once, by the rule that says more."""
+    told = {(each.path, each.line) for each in found if each.rule in _MORE_EXACT}
+    once = (f for f in found if f.rule != "dangling-reference" or (f.path, f.line) not in told)
+    return unsuppressed(tree, once)

@@ -62,11 +62,17 @@ class Tree:
         self._documents: dict[str, Document | None] = {}
         self._derived: dict[object, Any] = {}
 
-    def derived(self, make: Callable[["Tree"], T]) -> T:
-        """What `make` gives for this tree, worked out once."""
-        if make not in self._derived:
-            self._derived[make] = make(self)
-        return cast(T, self._derived[make])
+    def unchanged(self) -> "Tree":
+        tree = Tree(self.root, layout=self._layout)
+        tree.disk = self.disk
+        return tree
+
+    def derived(self, make: Callable[..., T], *arguments: str) -> T:
+        """What `make(tree, *arguments)` gives, worked out once."""
+        key = make, arguments
+        if key not in self._derived:
+            self._derived[key] = make(self, *arguments)
+        return cast(T, self._derived[key])
 
     @cached_property
     def is_workspace(self) -> bool:

@@ -1,0 +1,90 @@
+"""How much it matters that a reference names no file. docs/references.md gives the same order."""
+
+import os
+from enum import Enum, auto
+
+from selfmod.check import intent, past
+from selfmod.check.document import Document
+from selfmod.check.ignored import is_elsewhere, is_ignored
+from selfmod.check.references import Reference, suffix_of
+from selfmod.check.resolve import readings, shortened
+from selfmod.check.roles import ENTRY_NAMES, Role, is_sample
+from selfmod.check.tree import Tree, is_markdown
+from selfmod.check.wording import Wording
+
+
+class Verdict(Enum):
+    ERROR = auto()
+    WARNING = auto()
+    HARMLESS = auto()
+    EXPECTED = auto()  # the text allows for its absence, which holds for other mentions of it too
+
+
+def verdict_on(tree: Tree, document: Document, reference: Reference, role: Role) -> Verdict:
+    source = document.path
+    is_import = reference.kind == "import" and os.path.basename(source) in ENTRY_NAMES
+    is_link = (reference.kind == "link" and not reference.wiki) or is_import
+    if (role in (Role.SITE, Role.REPORT) and not is_link) or not intent.is_literal(reference):
+        return Verdict.HARMLESS
+    paths = [reading.path for reading in readings(source, reference)]
+    if paths[0].partition("/")[0] == "..":
+        is_broken = is_markdown(paths[0]) and not os.path.lexists(tree.root / paths[0])
+        is_own = is_link and role is Role.INSTRUCTION and not is_sample(source)
+        return Verdict.WARNING if is_broken and is_own else Verdict.HARMLESS
+    judge = _on_link if is_link else _on_path
+    verdict = judge(tree, source, reference, role, Wording(document, reference))
+    is_fault = verdict in (Verdict.ERROR, Verdict.WARNING)
+    if is_fault and any(is_ignored(tree, path) or is_elsewhere(tree, path) for path in paths[:2]):
+        return Verdict.HARMLESS
+    return verdict
+
+
+def _on_link(tree: Tree, source: str, link: Reference, role: Role, wording: Wording) -> Verdict:
+    if wording.is_optional():
+        return Verdict.EXPECTED
+    if past.fate(tree, source, link):
+        return (
+            Verdict.ERROR if role is not Role.SITE or is_markdown(link.path) else Verdict.HARMLESS
+        )
+    if role is Role.SITE or is_sample(source) or intent.is_placeholder(link):
+        return Verdict.HARMLESS
+    path = link.path
+    is_file = suffix_of(path) not in ("", "html") or path in ("LICENSE", "Makefile")
+    if not is_file or path.startswith("/") or (link.kind == "import" and not is_markdown(path)):
+        page = link._replace(written=f"{link.written.rstrip('/')}.md")
+        if not intent.is_anchored(tree, source, link) or shortened(tree, page):
+            return Verdict.HARMLESS  # a page of a site, or a stand-in such as `url`
+    return Verdict.WARNING if wording.is_example() else Verdict.ERROR
+
+
+def _on_path(tree: Tree, source: str, path: Reference, role: Role, wording: Wording) -> Verdict:
+    if wording.is_optional() or wording.is_of_the_past():
+        return Verdict.EXPECTED
+    is_output = intent.is_made_later(tree, path, wording)
+    if any(
+        reading.path in tree.derived(past.taken_by_change) for reading in readings(source, path)
+    ):
+        is_rotated = is_output and not past.moved_to(tree, source, path)
+        return Verdict.WARNING if is_rotated else Verdict.ERROR
+    is_spec = is_markdown(path.path)
+    is_short = bool(shortened(tree, path))
+    if (is_short and (path.wiki or not is_spec)) or wording.is_example():
+        return Verdict.HARMLESS
+    is_own = tree.has_layout and path.path.startswith(("operations/", "docs/"))
+    if not is_own and (is_sample(source) or wording.is_foreign()):
+        return Verdict.EXPECTED
+    fate = past.fate(tree, source, path)
+    if is_output and not (fate and fate.now):
+        return Verdict.EXPECTED
+    if fate and "/" in path.path.strip("./"):
+        return Verdict.ERROR if is_spec or role is Role.INSTRUCTION else Verdict.WARNING
+    is_sibling = fate and os.path.dirname(fate.was) == os.path.dirname(source)
+    if is_sibling and is_spec and role is Role.INSTRUCTION and (not is_short or wording.is_input()):
+        return Verdict.ERROR
+    if is_short or is_output or intent.is_placeholder(path):
+        return Verdict.HARMLESS
+    if role is Role.INSTRUCTION:
+        is_meant = (path.wiki and tree.has_layout) or intent.is_meant(tree, source, path, wording)
+    else:
+        is_meant = is_spec and wording.is_input() and intent.is_anchored(tree, source, path)
+    return Verdict.WARNING if is_meant else Verdict.HARMLESS
