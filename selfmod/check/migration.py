@@ -1,0 +1,103 @@
+"""Putting flat memory files into date folders."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date
+
+from selfmod.check import boot
+from selfmod.check.document import Document
+from selfmod.check.moving import free_name
+from selfmod.check.patterns import TODAY, dated
+from selfmod.check.repair import Repair
+from selfmod.check.spelling import Edit, edited
+from selfmod.check.sweeping import swept
+from selfmod.check.tree import Tree, folders_above
+from selfmod.errors import SelfmodError
+
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?!\d)")
+_TEMPLATE = re.compile(
+    r"(?<![\w-])memory/(?P<before>[\w-]+[-_/])??"
+    r"(?P<day>(?i:yyyy-mm-dd)|\$?[{<\[]+[\w -]{1,20}[}>\]]+|\$\(date[^)\n]{0,40}\)|\$[A-Za-z]+|\*)"
+    r"(?P<after>[-_][\w{}<>\[\]*-]{1,60})?(?P<suffix>\.(?:md|txt|jsonl?|log))\b"
+)
+
+
+def migrated(tree: Tree, flat: Sequence[str]) -> Repair:
+    """`tree.change`, and then the moves of these files."""
+    moves: dict[str, str] = {}
+    taken: set[str] = set()
+    undated = [path for path in flat if not _by_name(path)]
+    days = _days_committed(tree) if undated else {}
+    for path in flat:
+        if not (wanted := _by_name(path)):
+            day = days.get(path) or date.fromtimestamp(os.lstat(tree.root / path).st_mtime)
+            wanted = f"memory/{day}/{path.removeprefix('memory/')}"
+        if any(tree.exists(each) and not tree.is_dir(each) for each in folders_above(wanted)):
+            continue
+        moves[path] = free_name(tree, wanted, taken)
+    notes = [f"{path} has no date in its name, so it goes by its last change." for path in undated]
+    change = Repair({}, {**tree.change.contents, **_templates(tree)}, (*tree.change.notes, *notes))
+    return swept(Tree(tree.root, change), moves, {}) if moves else change
+
+
+def _by_name(path: str) -> str | None:
+    rest = path.removeprefix("memory/")
+    for found in _DATE.finditer(rest):
+        with suppress(ValueError):
+            day = date(int(found[1]), int(found[3]), int(found[4]))
+            after, suffix = posixpath.splitext(f"_{rest[found.end() :]}")
+            return f"memory/{day}/{_name(rest[: found.start()], after)}{suffix}"
+    return None
+
+
+def _name(before: str, after: str) -> str:
+    return "-".join(filter(None, (part.strip("-_/. ") for part in (before, after)))) or "notes"
+
+
+def _days_committed(tree: Tree) -> dict[str, str]:
+    """A clone's files all have the time of the cloning, so git knows better."""
+    from selfmod.history.git import git, require_git
+
+    options = "--format=%x01%as", "--name-only", "--relative", "--no-show-signature", "-z"
+    try:
+        require_git()
+        anywhere = {"GIT_CEILING_DIRECTORIES": ""}
+        log = git(tree.root, "log", *options, "--", "memory", variables=anywhere)
+    except SelfmodError:
+        return {}
+    commits = (commit.split("\0") for commit in reversed(log.split("\x01")))
+    return {path.lstrip("\n"): day for day, *paths in commits for path in paths}
+
+
+def _templates(tree: Tree) -> dict[str, bytes]:
+    """Instructions that say `memory/YYYY-MM-DD.md` would have flat files made again."""
+    contents = {}
+    for path in tree.documents:
+        document = None if path.startswith("memory/") else tree.document(path)
+        if document and (edits := list(_template_edits(tree, document))):
+            contents[path] = edited(document, edits)
+    return contents
+
+
+def _template_edits(tree: Tree, document: Document) -> Iterator[Edit]:
+    loading = {step.line for step in boot.steps(tree)} if document.path == boot.LOADER else set()
+    for found in _TEMPLATE.finditer(document.text):
+        day, before, after = found["day"], found["before"] or "", found["after"] or ""
+        if _is_forbidden(document.text, found.start()) or dated(before).startswith(TODAY):
+            continue
+        if dated(day) == TODAY or "yesterday" in day.lower():
+            is_loaded = document.text.count("\n", 0, found.start()) + 1 in loading
+            name = _name(before, after) + found["suffix"]
+            whole_day = is_loaded and not (before or after)
+            yield Edit(*found.span(), f"memory/{day}/{'' if whole_day else name}")
+        elif day == "*" and not (before or after):
+            yield Edit(*found.span(), f"memory/*/*{found['suffix']}")
+
+
+def _is_forbidden(text: str, position: int) -> bool:
+    """ "Never write memory/YYYY-MM-DD.md" is right as it stands."""
+    clause = re.split(r"[\n.;] ?", text[max(position - 60, 0) : position].lower())[-1]
+    return bool(re.search(r"\b(?:never|not|no|don't|instead of|rather than|flat|old)\b", clause))
