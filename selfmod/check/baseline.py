@@ -1,7 +1,6 @@
 """Findings that have been accepted, so that only new ones are reported."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,8 +12,6 @@ from selfmod.storage import read_record, replace_file
 NAME = ".selfmod-baseline.json"
 _FORMAT = 1
 _FIELDS = "path", "rule", "cause"
-_LINE_NUMBER = re.compile(r"(?:(?<=\.md:)|(?<=\bline ))\d+")
-_SIZE = re.compile(r"\d[\d,.]*(?= ?(?:tokens|lines|characters|bytes|words|[kMG]B|%))")
 
 Accepted = Counter[tuple[str, ...]]
 
@@ -53,4 +50,5 @@ def new_among(findings: Iterable[Finding], accepted: Accepted) -> list[Finding]:
 
 
 def _key(finding: Finding) -> tuple[str, ...]:
-    return finding.path, finding.rule, _SIZE.sub("N", _LINE_NUMBER.sub("N", finding.cause))
+    """Rules put what drifts, such as a size or the line of another file, in the cure."""
+    return finding.path, finding.rule, finding.cause

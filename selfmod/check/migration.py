@@ -12,10 +12,12 @@ from selfmod.check.document import Document
 from selfmod.check.moving import free_name
 from selfmod.check.patterns import TODAY, dated
 from selfmod.check.repair import Repair
+from selfmod.check.roles import Role, role_of
 from selfmod.check.spelling import Edit, edited
 from selfmod.check.sweeping import swept
 from selfmod.check.tree import Tree, folders_above
 from selfmod.errors import SelfmodError
+from selfmod.text import count
 
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?!\d)")
 _TEMPLATE = re.compile(
@@ -27,20 +29,27 @@ _TEMPLATE = re.compile(
 
 def migrated(tree: Tree, flat: Sequence[str]) -> Repair:
     """`tree.change`, and then the moves of these files."""
+    undated = [path for path in flat if not _by_name(path)]
+    days = _days(tree, undated) if undated else {}
     moves: dict[str, str] = {}
     taken: set[str] = set()
-    undated = [path for path in flat if not _by_name(path)]
-    days = _days_committed(tree) if undated else {}
     for path in flat:
-        if not (wanted := _by_name(path)):
-            day = days.get(path) or date.fromtimestamp(os.lstat(tree.root / path).st_mtime)
-            wanted = f"memory/{day}/{path.removeprefix('memory/')}"
-        if any(tree.exists(each) and not tree.is_dir(each) for each in folders_above(wanted)):
-            continue
-        moves[path] = free_name(tree, wanted, taken)
-    notes = [f"{path} has no date in its name, so it goes by its last change." for path in undated]
-    change = Repair({}, {**tree.change.contents, **_templates(tree)}, (*tree.change.notes, *notes))
-    return swept(Tree(tree.root, change), moves, {}) if moves else change
+        wanted = _by_name(path) or f"memory/{days[_topic(path)]}/{path.removeprefix('memory/')}"
+        if all(tree.is_dir(each) or not tree.exists(each) for each in folders_above(wanted)):
+            moves[path] = free_name(tree, wanted, taken)
+    folders = {
+        topic: f"memory/{day}/{topic.removeprefix('memory/')}"
+        for topic, day in days.items()
+        if tree.is_dir(topic)
+    }
+    whole = {
+        old: new
+        for old, new in folders.items()
+        if all(moves.get(path) == new + path[len(old) :] for path in tree.files_under(old))
+    }
+    note = f"{count(len(undated), 'file')} without a date in the name went by the last change."
+    change = Repair({}, {**tree.change.contents, **_templates(tree)}, (note,) if undated else ())
+    return swept(Tree(tree.root, change), moves, whole) if moves else change
 
 
 def _by_name(path: str) -> str | None:
@@ -54,7 +63,22 @@ def _by_name(path: str) -> str | None:
 
 
 def _name(before: str, after: str) -> str:
-    return "-".join(filter(None, (part.strip("-_/. ") for part in (before, after)))) or "notes"
+    parts = filter(None, (part.strip("-_/. ") for part in (before, after)))
+    return ("/" if "/" in after else "-").join(parts) or "notes"
+
+
+def _topic(path: str) -> str:
+    return "/".join(path.split("/")[:2])
+
+
+def _days(tree: Tree, undated: list[str]) -> dict[str, str]:
+    """The files of one folder stay together, under the day that the last of them changed."""
+    committed = _days_committed(tree)
+    days: dict[str, str] = {}
+    for path in undated:
+        day = committed.get(path) or str(date.fromtimestamp(os.lstat(tree.root / path).st_mtime))
+        days[_topic(path)] = max(day, days.get(_topic(path), ""))
+    return days
 
 
 def _days_committed(tree: Tree) -> dict[str, str]:
@@ -76,7 +100,9 @@ def _templates(tree: Tree) -> dict[str, bytes]:
     """Instructions that say `memory/YYYY-MM-DD.md` would have flat files made again."""
     contents = {}
     for path in tree.documents:
-        document = None if path.startswith("memory/") else tree.document(path)
+        document = (
+            None if role_of(tree, path) in (Role.JOURNAL, Role.REPORT) else tree.document(path)
+        )
         if document and (edits := list(_template_edits(tree, document))):
             contents[path] = edited(document, edits)
     return contents
@@ -98,6 +124,6 @@ def _template_edits(tree: Tree, document: Document) -> Iterator[Edit]:
 
 
 def _is_forbidden(text: str, position: int) -> bool:
-    """ "Never write memory/YYYY-MM-DD.md" is right as it stands."""
+    """An order never to write such a file is right as it stands."""
     clause = re.split(r"[\n.;] ?", text[max(position - 60, 0) : position].lower())[-1]
     return bool(re.search(r"\b(?:never|not|no|don't|instead of|rather than|flat|old)\b", clause))

@@ -27,12 +27,14 @@ def moving(root: Path, source: str, target: str) -> Repair:
         new = _inside(tree, join(new, posixpath.basename(old)))
     _require_free(tree, old, new)
     if entry is not Entry.FOLDER:
-        return swept(tree, {_ordinary(old, entry): new}, {})
+        return swept(tree, {_ordinary(old, entry): new}, {}, with_baseline=True)
     files = [_ordinary(*each) for each in sorted(tree.walk(old))]
     if not files:
         raise SetupError(f"{old} holds no files, so there is nothing to move.")
     left = _left_behind(tree, old, files)
-    repair = swept(tree, {path: new + path[len(old) :] for path in files}, {old: new})
+    repair = swept(
+        tree, {path: new + path[len(old) :] for path in files}, {old: new}, with_baseline=True
+    )
     return replace(repair, notes=(*repair.notes, *left))
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from selfmod.check import baseline
 from selfmod.check.cron import is_cron_file
 from selfmod.check.disk import Entry
 from selfmod.check.document import Document
@@ -14,6 +15,7 @@ from selfmod.check.pointers import label_of, pointers
 from selfmod.check.references import Reference, suffix_of
 from selfmod.check.repair import Repair
 from selfmod.check.resolve import Resolved, readings, resolve, shortened
+from selfmod.check.roles import Role, role_of
 from selfmod.check.spelling import (
     Edit,
     edited,
@@ -27,10 +29,14 @@ from selfmod.check.tree import Tree, folders_above, is_markdown
 
 _SETTINGS = {"toml", "json", "json5", "jsonc", "yaml", "yml", "txt", "cron", "crontab"}
 _CODE = {"py", "sh", "bash", "zsh", "js", "mjs", "ts", "rb", "go", "ini", "cfg", "plist", ""}
+_MOST_NOTES = 20
+_MOST_CLUES = 100
 _ADDRESS = re.compile(r"[`*]*\]\(<?[a-z]+://")
 
 
-def swept(tree: Tree, moves: Mapping[str, str], folders: Mapping[str, str]) -> Repair:
+def swept(
+    tree: Tree, moves: Mapping[str, str], folders: Mapping[str, str], with_baseline: bool = False
+) -> Repair:
     """`tree.change`, which must move nothing, and then these moves with their references mended.
 
     `folders` are those that move whole; their files are in `moves` too.
@@ -40,9 +46,12 @@ def swept(tree: Tree, moves: Mapping[str, str], folders: Mapping[str, str]) -> R
     for path, entry in sorted(tree.walk("")):
         if entry is Entry.LINK:
             sweep.visit_link(path)
-        elif mended := sweep.visit(path):
+        elif (with_baseline or path != baseline.NAME) and (mended := sweep.visit(path)):
             carried[moves.get(path, path)] = mended
-    return Repair(moves, carried, (*tree.change.notes, *dict.fromkeys(sweep.notes)))
+    notes = list(dict.fromkeys(sweep.notes))
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"And {len(notes) - _MOST_NOTES:,} more such."]
+    return Repair(moves, carried, (*tree.change.notes, *notes))
 
 
 def _is_mended(path: str) -> bool:
@@ -59,6 +68,11 @@ class _Sweep:
     def __post_init__(self) -> None:
         self._spaced = [path for path in self.places if not is_one_word(path)]
         self._names = {posixpath.basename(path) for path in self.places}
+        names = [name.removesuffix(".md") for name in self._names]
+        names += map(posixpath.basename, self.places.values())
+        # A text with none of these needs no parsing. Only plain letters have but one spelling.
+        clues = {max(re.findall(r"[a-zA-Z0-9_.-]*", name), key=len) for name in names}
+        self._clues = clues if len(clues) <= _MOST_CLUES else {""}
 
     def place(self, path: str) -> str:
         return self.places.get(path) or next(
@@ -87,21 +101,27 @@ class _Sweep:
             if is_markdown(path):
                 self.notes.append(f"{path} cannot be read as text, so it was not mended.")
             return None
+        if not self._may_matter(path, document.text):
+            return None
         edits = list(self._edits(document))
         if edits and not _is_mended(path):
             self.notes.append(f"{path} seems to name an old path. Code is left for you to mend.")
             return None
         return edited(document, edits) if edits else None
 
+    def _may_matter(self, source: str, text: str) -> bool:
+        return source in self.places or any(clue in text for clue in self._clues)
+
     def _edits(self, document: Document) -> Iterator[Edit]:
         source, text = document.path, document.text
         found = pointers(self.before, document, self._spaced)
+        found = [each for each in found if self._may_matter(source, each.written)]
         labels = {each: label for each in found if (label := label_of(document, each))}
         taken = {label.start(1) for label in labels.values()}
         for reference in found:
             if reference.start in taken or _ADDRESS.match(text, reference.end):
                 continue
-            path = self._mended(source, reference)
+            path = self._mended(document, reference)
             if path is None:
                 self._note_if_left(source, reference)
             if path is None or path == reference.path:
@@ -112,12 +132,20 @@ class _Sweep:
             if not is_one_word(path) and not is_in_prose(document, reference):
                 self.notes.append(f"See whether the new path needs quotes in {self.place(source)}.")
 
-    def _mended(self, source: str, reference: Reference) -> str | None:
+    def _mended(self, document: Document, reference: Reference) -> str | None:
         """The path to write. None if it names nothing that is known."""
-        written, root = reference.path, f"{self.before.disk.root}/"
+        source, written, root = document.path, reference.path, f"{self.before.disk.root}/"
         if written.startswith(root):
             return root + self.place(written.removeprefix(root))
         if found := resolve(self.before, source, reference):
+            is_word = reference.kind == "bare" and "/" not in written
+            is_far = (
+                is_word
+                and found.base != posixpath.dirname(source)
+                and is_in_prose(document, reference)
+            )
+            if is_far and role_of(self.before, source) in (Role.OTHER, Role.SITE):
+                return None  # such as "an AGENTS.md file", in a manual
             return self._respelt(source, reference, found)
         for reading in readings(source, reference):
             if reading.path.startswith("../") and os.path.exists(root + reading.path):
@@ -148,7 +176,7 @@ class _Sweep:
     def _by_folder(self, source: str, reference: Reference) -> str | None:
         """A pattern, or a file that is yet to be made, goes with the folder that it is in."""
         written = reference.path
-        if reference.kind == "bare" and not re.search(r"[.*{<$]|/.*/|YYYY", written):
+        if reference.kind == "bare" and not re.search(r"[.*{<$]|YYYY", written):
             return None  # such as docs/tests, meaning "or"
         for folder in filter(None, folders_above(written.rstrip("/"))):
             head = reference._replace(written=f"{folder}/")

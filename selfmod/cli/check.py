@@ -65,7 +65,7 @@ def _subject(given: str) -> tuple[Path, str | None]:
         if not any(map(Path.exists, programs)) or Tree(path).documents:
             return path, None
     elif is_markdown(path.name):
-        root = _root_of(path)
+        root = root_of(path)
         return root, path.relative_to(root).as_posix()
     raise SetupError(
         f"check reads Markdown, and `{given}` has none. "
@@ -73,7 +73,7 @@ def _subject(given: str) -> tuple[Path, str | None]:
     )
 
 
-def _root_of(file: Path) -> Path:
+def root_of(file: Path) -> Path:
     """The nearest repository or workspace, else the farthest folder that has instructions."""
     folders = [each for each in file.parents if not Path.home().resolve().is_relative_to(each)]
     for marks, order in ((_TOPS, folders), (_LOADERS, folders[::-1])):
@@ -135,6 +135,6 @@ def _with_model(call: Invocation, tree: Tree, found: list[Finding]) -> tuple[lis
 
 def _is_known(finding: Finding, known: set[tuple[str, int]]) -> bool:
     return any(
-        (path, line) == (finding.path, finding.line) or f"({path}:{line})" in finding.cause
+        (path, line) == (finding.path, finding.line) or f" {path}:{line}," in finding.cure
         for path, line in known
     )

@@ -155,8 +155,8 @@ def _claims(reply: str) -> list[dict[str, Any]]:
 
 
 def _finding(first: _Quote, second: _Quote) -> Finding:
-    cause = f'"{first.text}" may contradict "{second.text}" ({second.path}:{second.line}).'
-    cure = "A model found this: if it is right, change one, or say which of them wins."
+    cause = f'"{first.text}" may contradict "{second.text}" in `{second.path}`.'
+    cure = f"If the model is right, change this or {second.path}:{second.line}, or say which wins."
     return Finding(first.path, first.line, "contradiction", "warning", cause, cure)
 
 

@@ -69,11 +69,12 @@ def test_flat_memory_is_migrated_only_where_the_layout_applies(tmp_path):
         "memory/2026-01-06.md": "flat\n",
         "memory/2026-01-06/notes.md": "there\n",
         "memory/daily/20260107.md": "daily\n",
+        "memory/ideas/old.md": "idea\n",
         "memory/people.md": "people\n",
     }
     commit(plant(tmp_path, {"AGENTS.md": agents, "SOUL.md": "Be kind.\n", **files}), "--date=2026-02-03T12:00")  # fmt: skip
-    plant(tmp_path, {"memory/ideas.md": "ideas\n"})
-    os.utime(tmp_path / "memory/ideas.md", (1772366400, 1772366400))
+    plant(tmp_path, {"memory/ideas/new.md": "idea\n"})
+    os.utime(tmp_path / "memory/ideas/new.md", (1772366400, 1772366400))
     assert fixing(tmp_path) == Repair()
     assert {*fixing(tmp_path, layout=True).moves.values()} == {
         "memory/2026-01-05/notes.md",
@@ -81,7 +82,8 @@ def test_flat_memory_is_migrated_only_where_the_layout_applies(tmp_path):
         "memory/2026-01-06/notes-2.md",
         "memory/2026-01-07/daily.md",
         "memory/2026-02-03/people.md",
-        "memory/2026-03-01/ideas.md",
+        "memory/2026-03-01/ideas/new.md",
+        "memory/2026-03-01/ideas/old.md",
     }
     make(tmp_path, fixing(tmp_path, layout=True))
     assert fixing(tmp_path, layout=True) == Repair()

@@ -30,7 +30,8 @@ def test_both_quotes_are_given_with_their_places(tmp_path):
     result, model = reviewed(workspace(tmp_path, FILES), reply)
     [finding] = result.findings
     assert (finding.path, finding.line) == ("SOUL.md", 3)
-    assert finding.cause == '"Keep replies to one line." may contradict "Explain each step at length." (operations/mail.md:3).'  # fmt: skip
+    assert finding.cause == '"Keep replies to one line." may contradict "Explain each step at length." in `operations/mail.md`.'  # fmt: skip
+    assert "operations/mail.md:3" in finding.cure
     assert "private note" not in model.last_message
 
 

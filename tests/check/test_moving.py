@@ -79,6 +79,7 @@ def test_cron_files_and_scenarios_are_mended_and_code_is_named(tmp_path):
     texts = {
         "operations/crontab": "0 7 * * * docs/a.md\n",
         "cron/jobs.json": '{"message": "Read\\ndocs/a.md and \\"ROOT/docs/a.md\\""}'.replace("ROOT", str(tmp_path)),
+        ".selfmod-baseline.json": '{"findings": [{"path": "docs/a.md"}]}',
         "scenarios.toml": 'spec = "docs/a.md"\nexpect = \'"x" in read("docs/a.md")\'\n',
     }  # fmt: skip
     plant(tmp_path, {**FILES, **texts, "run.sh": "cat docs/a.md\n"})
