@@ -8,8 +8,8 @@ import bench
 
 from selfmod.config import Config
 from selfmod.models.choose import choose_model
-from selfmod.program.builder import ReplyFormat
-from selfmod.program.session import Options, Session
+from selfmod.program.base_session import Options, ReplyFormat
+from selfmod.program.session import Session
 from selfmod.program.subject import Program
 from selfmod.turn.events import follow
 from selfmod.turn.meter import Meter

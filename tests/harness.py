@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from selfmod.models.interface import Completion, Text, Traits, Usage, prompt_tokens
-from selfmod.program.session import Options, Session
+from selfmod.program.base_session import Options
+from selfmod.program.session import Session
 from selfmod.program.subject import Program
 from selfmod.turn.events import Retrying, follow
 from selfmod.turn.kinds import KINDS

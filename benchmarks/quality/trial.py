@@ -10,7 +10,8 @@ from grading import Grade, grade
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Model, Text
-from selfmod.program.session import Options, Session
+from selfmod.program.base_session import Options
+from selfmod.program.session import Session
 from selfmod.program.subject import Program
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.events import Event, Retrying, follow

@@ -18,9 +18,10 @@ from selfmod.history.tracked import TrackedFile
 from selfmod.history.versions import History
 from selfmod.models.choose import choose_model
 from selfmod.program import subject
+from selfmod.program.base_session import Options
 from selfmod.program.locate import existing
 from selfmod.program.runner import Runner
-from selfmod.program.session import Options, Session, require_may_send
+from selfmod.program.session import Session, require_may_send
 from selfmod.source.commands import UnknownCommand
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.events import Steps, follow

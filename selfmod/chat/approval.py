@@ -4,6 +4,7 @@ import re
 import sys
 import tempfile
 import termios
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
@@ -28,6 +29,7 @@ class TerminalPerson:
         self._session: PromptSession[str] = PromptSession()
         self._editing: tuple[Proposal, bytes] | None = None
         self.suffix = ".py"  # of the program, for the editor
+        self.trial: Callable[[Proposal], None] | None = None  # runs the scenarios on it
 
     def drop_typeahead(self) -> None:
         """An Enter pressed while the model was writing must not approve what it wrote."""
@@ -70,8 +72,10 @@ class TerminalPerson:
 
     def decide(self, proposal: Proposal) -> Decision:
         may_always = proposal.only_adds and not proposal.needs
-        keys = "y yes, n no, c comment, d diff, e edit" + ", a always for additions" * may_always
-        self._screen.say(keys, "faint")
+        may_edit = bool(proposal.content) or not proposal.actions
+        trial = self.trial if proposal.scenarios else None
+        keys = "y yes, n no, c comment, d diff" + ", e edit" * may_edit + ", t test" * bool(trial)
+        self._screen.say(keys + ", a always for additions" * may_always, "faint")
         while True:
             answer = self._ask("Approve? [y/n] " if proposal.needs else "Approve? [Y/n] ")
             match "n" if answer is None else _plainly(answer):
@@ -87,7 +91,9 @@ class TerminalPerson:
                     return Reject(self._ask("What should be different? ") or "")
                 case "d" | "diff":
                     self._show_diff(proposal)
-                case "e" | "edit":
+                case "t" | "test" if trial:
+                    self._try(trial, proposal)
+                case "e" | "edit" if may_edit:
                     if content := self._edit(proposal):
                         return Edited(content)
                 case words if answer and " " in words:
@@ -95,11 +101,21 @@ class TerminalPerson:
                 case _:
                     self._screen.say("Type one of the letters, then Enter.", "faint")
 
+    def _try(self, trial: Callable[[Proposal], None], proposal: Proposal) -> None:
+        try:
+            trial(proposal)
+        except (SelfmodError, OSError) as error:
+            self._screen.say(explain(error), "error")
+        self.drop_typeahead()
+
     def _show_diff(self, proposal: Proposal) -> None:
+        if proposal.actions:
+            return show_lines(self._screen, proposal.diff)
         lines = unified(Form.read(proposal.base).text, Form.read(proposal.content).text)
         show_lines(self._screen, islice(lines, _DIFF_LINES))
         if more := sum(1 for _ in lines):
             self._screen.say(f"{more:,} more lines; `e` opens the whole file.", "faint")
+        return None
 
     def _edit(self, proposal: Proposal) -> bytes | None:
         """After an edit that could not be used, the next one starts from it."""

@@ -7,6 +7,8 @@ from functools import partial
 from selfmod.chat.display import describe_usage
 from selfmod.chat.screen import Screen
 from selfmod.errors import SetupError
+from selfmod.models.interface import Traits
+from selfmod.program.base_session import BaseSession
 from selfmod.program.fixed_prompt import read_prompt
 from selfmod.program.session import Session
 from selfmod.text import count, dollars, shorten
@@ -26,9 +28,13 @@ class Command:
 
     usage: str
     purpose: str
-    run: Callable[[Session, Screen, str], str | int | None]
-    suggest: Callable[[Session, list[str]], Iterable[tuple[str, str]]] | None = None
+    run: Callable[[Screen, str], str | int | None]
+    suggest: Callable[[list[str]], Iterable[tuple[str, str]]] | None = None
     is_the_programs: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.usage.split()[0]
 
     @property
     def summary(self) -> str:
@@ -38,7 +44,7 @@ class Command:
 Table = Callable[[], Mapping[str, Command]]
 
 
-def _help(table: Table, session: Session, screen: Screen, argument: str) -> None:
+def _help(table: Table, screen: Screen, argument: str) -> None:
     commands = table()
     if argument:
         name = f"/{argument.removeprefix('/')}"
@@ -56,17 +62,21 @@ def _help(table: Table, session: Session, screen: Screen, argument: str) -> None
     screen.say(_KEYS, "faint")
 
 
-def _context(session: Session, screen: Screen, argument: str) -> None:
-    session.catch_up()
-    sizes, traits = session.conversation.sizes(), session.meter.model.traits
+def show_sizes(screen: Screen, sizes: dict[str, int], traits: Traits) -> None:
+    width = max(20, *(len(part) + 2 for part in sizes))
     for part, tokens in {**sizes, "in all": sum(sizes.values())}.items():
-        screen.say(f"{part:<20}{tokens:>8,}")
-    folded = ", ".join(sorted(filter(None, session.conversation.view.folded)))
-    screen.say(f"Folded: {shorten(folded, 400)}" if folded else "The program is sent whole.")
+        screen.say(f"{part:<{width}}{tokens:>8,}")
     screen.say(f"Estimated tokens. The window holds {traits.context_tokens:,}.", "faint")
 
 
-def _cost(session: Session, screen: Screen, argument: str) -> None:
+def _context(session: Session, screen: Screen, argument: str) -> None:
+    session.catch_up()
+    show_sizes(screen, session.conversation.sizes(), session.meter.model.traits)
+    folded = ", ".join(sorted(filter(None, session.conversation.view.folded)))
+    screen.say(f"Folded: {shorten(folded, 400)}" if folded else "The program is sent whole.")
+
+
+def _cost(session: BaseSession, screen: Screen, argument: str) -> None:
     meter = session.meter
     if argument:
         meter.cap = None if argument == "off" else _dollars(argument)
@@ -81,7 +91,7 @@ def _dollars(text: str) -> float:
         raise SetupError("Give the cap in dollars, as in `/cost 0.50`, or `/cost off`.") from None
 
 
-def _tidy(session: Session, screen: Screen, argument: str) -> str:
+def _tidy(screen: Screen, argument: str) -> str:
     return f"{read_prompt('tidy')} {argument}".strip()
 
 
@@ -95,17 +105,26 @@ def _always(session: Session, screen: Screen, argument: str) -> None:
     screen.say(f"Additions to this program are {asked}.")
 
 
-def _quit(session: Session, screen: Screen, argument: str) -> None:
+def _quit(screen: Screen, argument: str) -> None:
     raise EOFError
 
 
-def own_commands(table: Table) -> list[Command]:
+def common_commands(session: BaseSession, table: Table) -> list[Command]:
     """`table` gives every command that the chat has at the moment."""
     return [
         Command("/help [COMMAND]", "show this, or more about one", partial(_help, table)),
-        Command("/context", "what fills the prompt", _context),
-        Command("/cost [CAP|off]", "what this chat has spent; set a cap in dollars", _cost),
-        Command("/tidy", "ask the model to merge duplicates and dead code", _tidy),
-        Command("/always [on|off]", "save additions without asking", _always),
+        Command(
+            "/cost [CAP|off]",
+            "what this chat has spent; set a cap in dollars",
+            partial(_cost, session),
+        ),
         Command("/quit", "end the chat", _quit),
+    ]
+
+
+def program_commands(session: Session) -> list[Command]:
+    return [
+        Command("/context", "what fills the prompt", partial(_context, session)),
+        Command("/tidy", "ask the model to merge duplicates and dead code", _tidy),
+        Command("/always [on|off]", "save additions without asking", partial(_always, session)),
     ]

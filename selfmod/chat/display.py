@@ -104,12 +104,14 @@ def show_summary(screen: Screen, proposal: Proposal) -> None:
     show_lines(screen, proposal.changes)
     for source in proposal.new_code:
         screen.code(source)
-    if proposal.is_effect:
+    if proposal.is_effect and proposal.tool_call:
         screen.say(f"! runs once, with the program's grants: {proposal.tool_call}", "warning")
     if proposal.changes and "instructions" not in proposal.needs:
         screen.say("instructions unchanged", "faint")
     if proposal.needs:
         screen.say(f"Needs approval for: {', '.join(sorted(proposal.needs))}", "warning")
+    for hint in proposal.hints:
+        screen.say(hint, "note")
 
 
 def describe_usage(usage: Usage) -> str:

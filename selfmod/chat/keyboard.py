@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
@@ -11,15 +12,14 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from selfmod.chat.commands import Command
 from selfmod.errors import SelfmodError
-from selfmod.program.session import Session
 from selfmod.text import inert
 
 _TAKE_FILES = ("/attach", "/import")
 
 
 class _SlashCommands(Completer):
-    def __init__(self, session: Session, commands: Mapping[str, Command]) -> None:
-        self._session, self._commands = session, commands
+    def __init__(self, commands: Mapping[str, Command]) -> None:
+        self._commands = commands
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
         *earlier, typed = document.text_before_cursor.split(" ")
@@ -32,7 +32,7 @@ class _SlashCommands(Completer):
         if not earlier and typed.startswith("/"):
             yield from ((name, command.summary) for name, command in self._commands.items())
         elif earlier and (command := self._commands.get(earlier[0])) and command.suggest:
-            yield from command.suggest(self._session, earlier[1:])
+            yield from command.suggest(earlier[1:])
         if earlier and earlier[0] in _TAKE_FILES and not typed.startswith("-"):
             found = PathCompleter(expanduser=True).get_completions(Document(typed), CompleteEvent())
             yield from (
@@ -47,7 +47,7 @@ class _History(FileHistory):
                 super().append_string(string)
 
 
-def read_request(session: Session, commands: Mapping[str, Command]) -> str:
+def read_request(history: Path, commands: Mapping[str, Command]) -> str:
     """Raises EOFError on Ctrl-D and KeyboardInterrupt on Ctrl-C.
 
     Earlier requests are read anew each time, so that nothing forgotten can be recalled.
@@ -60,8 +60,8 @@ def read_request(session: Session, commands: Mapping[str, Command]) -> str:
 
     prompt: PromptSession[str] = PromptSession(
         [("bold", "> ")],
-        history=_History(session.program.records.input_history()),
-        completer=_SlashCommands(session, commands),
+        history=_History(history),
+        completer=_SlashCommands(commands),
         complete_while_typing=False,
         key_bindings=keys,
     )

@@ -10,32 +10,31 @@ from selfmod import __version__
 from selfmod.chat.commands import Table
 from selfmod.chat.display import Display
 from selfmod.chat.screen import Screen
-from selfmod.chat.tips import things_to_try
 from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.history.repository import Repository
 from selfmod.history.state import unsettled
-from selfmod.models.interface import Traits
 from selfmod.program import grants
+from selfmod.program.base_session import BaseSession
 from selfmod.program.session import Session
 from selfmod.program.subject import Program
 from selfmod.turn.proposal import Outcome
 
 
-def banner(session: Session, screen: Screen) -> None:
-    program, traits = session.program, session.meter.model.traits
+def banner(session: BaseSession, repository: Repository, screen: Screen) -> None:
     screen.say(f"selfmod {__version__}", "bold")
-    screen.say(f"program     {_from_home(program.path)}")
-    screen.say(f"repository  {_from_home(program.file.repository.root)}")
-    screen.say(f"model       {describe_model(traits)}")
-    if program.runner.grants:
-        screen.say(f"granted     {grants.describe(program.runner.grants)}")
-    if problem := unsettled(program.file.repository):
+    screen.say(f"{session.NOUN:<12}{_from_home(session.path)}")
+    screen.say(f"repository  {_from_home(repository.root)}")
+    screen.say(f"model       {describe_model(session)}")
+    if isinstance(session, Session) and (granted := session.program.runner.grants):
+        screen.say(f"granted     {grants.describe(granted)}")
+    if problem := unsettled(repository):
         screen.say(problem, "warning")
-    warn(program, screen)
 
 
-def describe_model(traits: Traits) -> str:
+def describe_model(session: BaseSession) -> str:
+    traits = session.meter.model.traits
     where = "stays on" if traits.stays_local else "is sent to"
-    return f"{traits.name} (the program {where} {traits.destination})"
+    return f"{traits.name} (the {session.NOUN} {where} {traits.destination})"
 
 
 def _from_home(path: Path) -> Path:
@@ -57,26 +56,27 @@ def warn(program: Program, screen: Screen) -> None:
 
 @dataclass(frozen=True)
 class Chat:
-    session: Session
+    session: BaseSession
     display: Display
     screen: Screen
     commands: Table
 
-    def talk(self) -> None:
+    def talk(self, tips: list[str]) -> None:
         """With a person at the terminal."""
         from selfmod.chat.keyboard import read_request
 
         self.screen.say("Type a request, or /help. Ctrl-D ends the chat.", "faint")
-        if not self.session.program.records.input_history().exists():
+        history = self.session.records.input_history()
+        if not history.exists():
             self.screen.say("\nThree things to try:")
-            for line in things_to_try(self.session.program.current()):
+            for line in tips:
                 self.screen.say(f"  {line}", "note")
         while True:
             try:
                 self.screen.say("")
                 with suppress(SelfmodError, OSError):  # the next turn will report it
                     self.session.warm()
-                request = read_request(self.session, self.commands()).strip()
+                request = read_request(history, self.commands()).strip()
                 while request:
                     _, request = self._handle(request)
             except KeyboardInterrupt:
@@ -112,7 +112,7 @@ class Chat:
             commands = self.commands()
             if not (command := commands.get(name) or commands.get(name.lower())):
                 raise SetupError(f"There is no command {name}. /help lists them.")
-            return command.run(self.session, self.screen, argument)
+            return command.run(self.screen, argument)
         except (SelfmodError, OSError) as error:
             self.display.status.say(explain(error), "error")
             return Outcome.of_error(error).exit_status

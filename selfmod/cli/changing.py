@@ -22,9 +22,14 @@ from selfmod.turn.settle import settle
 
 
 def undo(call: Invocation) -> int:
-    arguments, front, program = call.arguments, call.front, call.program
+    arguments, front = call.arguments, call.front
     if arguments.version and arguments.to:
         raise SetupError("Give a version to undo, or --to and a version to go back to, not both.")
+    if call.folder:
+        from selfmod.cli.folders import undo_in
+
+        return undo_in(call, call.folder)
+    program = call.program
     require_settled(program.file.repository)
     undoer = Undoer(program, front.person)
     proposal = (

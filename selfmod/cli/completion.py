@@ -35,13 +35,14 @@ def _suggest(prefix: str, action: Action, parsed_args: Namespace, **others: obje
     files: list[str] = [*FilesCompleter()(prefix)]
     if action.dest in ("program", "source"):
         names = [each.parent.name for each in runs_folder().glob("*/program.*")]
+        names += [each.parent.name for each in runs_folder().glob("*/AGENT*.md")]
         return names + (files if prefix else [])
     if action.dest == "allow":
         return list(KINDS)
     if action.dest == "seed":
-        from selfmod.program.locate import seeds
+        from selfmod.program.locate import folder_seeds, seeds
 
-        return list(seeds())
+        return [*seeds(), *folder_seeds()]
     if action.dest in ("command", "into", "name"):
         return _names_in(parsed_args.program, wants_commands=action.dest == "command")
     return files if action.metavar in ("FILE", "DIR", "REMOTE") else []

@@ -16,16 +16,26 @@ from selfmod.cli.frontend import Frontend
 from selfmod.config import read_config
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.models.choose import DEFAULT_CLAUDE, choose_model
-from selfmod.program.session import Session, require_may_send
+from selfmod.program.base_session import BaseSession
+from selfmod.program.session import Session
 from selfmod.source.toolcall import ToolCall
 
 
-def everyday_commands(front: Frontend) -> list[Command]:
+def everyday_commands(session: Session, front: Frontend) -> list[Command]:
+    names = partial(_names, session)
     return [
-        Command("/data [NAME]", "the memory as tables, or all of one", _data, _names),
-        Command("/attach FILE", "send a text, image or PDF with the next request", _attach),
-        Command("/edit", "open the program in your editor", partial(_edit, front)),
-        Command("/model [MODEL]", "show or switch the model", partial(_model, front), _models),
+        Command(
+            "/data [NAME]", "the memory as tables, or all of one", partial(_data, session), names
+        ),
+        Command("/edit", "open the program in your editor", partial(_edit, front, session)),
+    ]
+
+
+def session_commands(session: BaseSession, front: Frontend) -> list[Command]:
+    attach, model = partial(_attach, session), partial(_model, front, session)
+    return [
+        Command("/attach FILE", "send a text, image or PDF with the next request", attach),
+        Command("/model [MODEL]", "show or switch the model", model, _models),
     ]
 
 
@@ -45,7 +55,7 @@ def _names(session: Session, earlier: list[str]) -> Iterator[tuple[str, str]]:
         yield from ((name, "") for name in session.program.saved.data)
 
 
-def _attach(session: Session, screen: Screen, typed: str) -> None:
+def _attach(session: BaseSession, screen: Screen, typed: str) -> None:
     if typed:
         session.attach(_file(typed))
         names = ", ".join(each.name for each in session.attached)
@@ -83,14 +93,14 @@ def _edit(front: Frontend, session: Session, screen: Screen, argument: str) -> N
     loop.warn(program, screen)
 
 
-def _model(front: Frontend, session: Session, screen: Screen, typed: str) -> None:
+def _model(front: Frontend, session: BaseSession, screen: Screen, typed: str) -> None:
     if typed:
         name, flag, url = typed.partition(" --base-url ")
         words = ToolCall.parse(f"model {name}").arguments
         model = choose_model(
             words[0] if len(words) == 1 else name, url.strip() if flag else None, read_config()
         )
-        require_may_send(session.program.current(), model.traits)
+        session.require_may_send(model.traits)
         if (notice := model.download_notice()) and front.person:
             screen.say(notice)
             if not front.person.confirms("Download it?", default=True):
@@ -99,8 +109,8 @@ def _model(front: Frontend, session: Session, screen: Screen, typed: str) -> Non
         session.meter.model.close()
         session.meter.model = model
         session.start_afresh()
-    screen.say(loop.describe_model(session.meter.model.traits))
+    screen.say(loop.describe_model(session))
 
 
-def _models(session: Session, earlier: list[str]) -> Iterator[tuple[str, str]]:
+def _models(earlier: list[str]) -> Iterator[tuple[str, str]]:
     yield from ((name, "") for name in ("local", DEFAULT_CLAUDE) if not earlier)

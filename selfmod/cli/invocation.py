@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from selfmod.chat.screen import screen_for
 from selfmod.errors import SetupError
+from selfmod.folder.locate import folder_of
 from selfmod.history.git import require_git
 from selfmod.history.repository import Repository
 from selfmod.history.state import shallowness, unsettled
@@ -24,7 +25,7 @@ from selfmod.program.locate import existing
 
 if TYPE_CHECKING:
     from selfmod.cli.frontend import Frontend
-    from selfmod.program.session import Options, Session
+    from selfmod.program.base_session import BaseSession, Options
     from selfmod.program.subject import Program
     from selfmod.turn.meter import Meter
     from selfmod.turn.policy import Policy
@@ -42,7 +43,7 @@ class Invocation:
     def __init__(
         self,
         arguments: Namespace,
-        session: "Session | None" = None,
+        session: "BaseSession | None" = None,
         front: "Frontend | None" = None,
     ) -> None:
         self.arguments, self.session, self._front = arguments, session, front
@@ -63,19 +64,32 @@ class Invocation:
         return self._front or Frontend.open()
 
     @cached_property
+    def folder(self) -> Path | None:
+        """The subject, if that is a folder."""
+        if self.session:
+            return self.session.path if self.session.path.is_dir() else None
+        return folder_of(self.arguments.program)
+
+    @cached_property
     def path(self) -> Path:
-        return self.session.program.path if self.session else existing(self.arguments.program)
+        """Of the program."""
+        if self.folder:
+            raise SetupError(
+                f"`{self.arguments.subcommand}` is for a program, and {self.folder} is a folder."
+            )
+        return self.session.path if self.session else existing(self.arguments.program)
 
     @cached_property
     def program(self) -> "Program":
+        from selfmod.program.session import Session
         from selfmod.program.subject import Program
 
-        return self.session.program if self.session else Program(self.path)
+        return self.session.program if isinstance(self.session, Session) else Program(self.path)
 
     @cached_property
     def history(self) -> History:
         """For reading. It runs none of the program, which need not even compile."""
-        return open_history(self.path)
+        return open_history(self.folder or self.path)
 
     @property
     def policy(self) -> "Policy":
@@ -89,7 +103,7 @@ class Invocation:
 
     @property
     def options(self) -> "Options":
-        from selfmod.program.session import Options
+        from selfmod.program.base_session import Options
 
         return Options(self.arguments.reply_format, self.arguments.retries, self.policy)
 
@@ -116,7 +130,8 @@ def open_history(path: Path) -> History:
     repository = Repository.find(path)
     if repository is None:
         raise SetupError(f"{path} has no versions yet. Its first chat starts its history.")
-    TrackedFile(repository, path).finish_interrupted()
+    if not path.is_dir():
+        TrackedFile(repository, path).finish_interrupted()
     for problem in filter(None, (shallowness(repository), unsettled(repository))):
         screen_for(sys.stderr).say(problem, "warning")
     return History(repository, path)

@@ -119,6 +119,13 @@ def _add_programs(command: options.Maker) -> None:
         metavar="N",
         help="of each scenario (default: 3)",
     )
+    test.add_argument(
+        "--reaching",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help="of a workspace's scenarios, only those that reach this",
+    )
     options.add_turn(test)
     options.add_json(test)
 

@@ -1,5 +1,7 @@
 """`pending`."""
 
+from typing import TYPE_CHECKING
+
 from selfmod.chat.display import show_summary
 from selfmod.chat.screen import Screen
 from selfmod.cli.changing import sync_with
@@ -7,10 +9,12 @@ from selfmod.cli.frontend import Frontend
 from selfmod.cli.invocation import Invocation
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.program import pending as store
-from selfmod.program.rebuild import CannotRebuild
 from selfmod.program.subject import Program
 from selfmod.turn.policy import Policy
-from selfmod.turn.settle import settle
+from selfmod.turn.settle import CannotRebuild, settle
+
+if TYPE_CHECKING:
+    from selfmod.folder.subject import Folder
 
 
 def pending(call: Invocation) -> int:
@@ -44,6 +48,10 @@ def _list(screen: Screen) -> None:
 
 
 def _approve(entry: store.Pending, front: Frontend) -> int:
+    if entry.proposal.actions:
+        from selfmod.cli.folders import subject_at
+
+        return _settle(subject_at(entry.program), entry, front)
     program, proposal = Program(entry.program), entry.proposal
     if proposal.remote:
         status = sync_with(program, proposal.remote, Policy(approved=proposal), front)
@@ -54,11 +62,15 @@ def _approve(entry: store.Pending, front: Frontend) -> int:
         store.remove(entry.id)
         front.screen.say("The program already has this change. Nothing changed.")
         return 0
-    program.claimed = entry.id
+    return _settle(program, entry, front)
+
+
+def _settle(subject: "Program | Folder", entry: store.Pending, front: Frontend) -> int:
+    subject.claimed, proposal = entry.id, entry.proposal
     try:
         if proposal.unrun:  # approving lets it run; what it then changes is approved in turn
-            proposal = program.rebuilt(proposal)
-        steps = settle(program, proposal, Policy(approved=entry.proposal), front.person)
+            proposal = subject.rebuilt(proposal)
+        steps = settle(subject, proposal, Policy(approved=entry.proposal), front.person)
         outcome = front.display.follow(steps, "Saving")
     except CannotRebuild as error:
         raise SelfmodError(f"{error} Reject {entry.id} and make the request again.") from error

@@ -13,7 +13,7 @@ from selfmod.cli.invocation import Invocation, open_history
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.program import grants
 from selfmod.program.apply import changed_names, without_reorders
-from selfmod.program.locate import create, existing, new_path, path_of
+from selfmod.program.locate import create, existing, folder_seeds, new_path, path_of
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access
@@ -28,6 +28,10 @@ from selfmod.turn.settle import settle
 
 def new(call: Invocation) -> int:
     arguments = call.arguments
+    if arguments.seed in folder_seeds():
+        from selfmod.cli.folders import new_folder
+
+        return new_folder(arguments.program, arguments.seed)
     if arguments.source is None:
         path = create(arguments.program, arguments.seed)
     else:

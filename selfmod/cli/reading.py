@@ -41,6 +41,10 @@ def _versions(call: Invocation) -> Generator[Found, None, None]:
         return ((entry, None) for entry in history.entries())
     if not text.strip():
         raise SetupError("Give --fact some text to look for.")
+    if call.folder:
+        from selfmod.folder.story import mentioning
+
+        return mentioning(history, text)
     from selfmod.timeline.facts import mentions
 
     return mentions(history, text)
@@ -88,6 +92,8 @@ def show(call: Invocation) -> int:
 
     history = call.history
     entry = history.find(call.arguments.version)
+    if call.folder:
+        return _show_of_folder(call, entry)
     content = history.content(entry.commit)
     if call.arguments.file:
         if content is None:
@@ -96,6 +102,17 @@ def show(call: Invocation) -> int:
     with paged() as screen:
         show_entry(screen, entry)
         show_lines(screen, unified(readable(history.content_before(entry)), readable(content)))
+    return 0
+
+
+def _show_of_folder(call: Invocation, entry: Entry) -> int:
+    from selfmod.folder.story import patch
+
+    if call.arguments.file:
+        raise SetupError(f"--file is for a program. For a folder: git show {entry.commit[:7]}:PATH")
+    with paged() as screen:
+        show_entry(screen, entry)
+        show_lines(screen, patch(call.history, entry))
     return 0
 
 

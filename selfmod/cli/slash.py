@@ -7,15 +7,16 @@ from contextlib import closing, redirect_stderr
 from functools import partial
 from itertools import groupby, islice
 
-from selfmod.chat.commands import Command, own_commands
+from selfmod.chat.commands import Command, common_commands, program_commands
 from selfmod.chat.screen import Screen
-from selfmod.cli.everyday import everyday_commands
+from selfmod.cli.everyday import everyday_commands, session_commands
 from selfmod.cli.frontend import Frontend
-from selfmod.cli.invocation import Invocation
+from selfmod.cli.invocation import Invocation, open_history
 from selfmod.cli.parser import parse, subcommands
 from selfmod.errors import SelfmodError, SetupError, Unusable
-from selfmod.history.versions import History
+from selfmod.program.base_session import BaseSession
 from selfmod.program.session import Session
+from selfmod.program.subject import Program
 from selfmod.source.commands import Parameter, Signature
 from selfmod.source.toolcall import ToolCall
 
@@ -37,20 +38,35 @@ _OFFERED_VERSIONS = 20
 
 def command_table(session: Session, front: Frontend) -> dict[str, Command]:
     """Where a command of the program has the name of one of these, `/run` reaches it."""
-    help_, *others = own_commands(partial(command_table, session, front))
-    shared = [
-        Command(usage, purpose, partial(_run, front, name), partial(_suggest, name))
-        for usage, purpose in _COMMANDS.items()
-        for name in [usage.split()[0][1:]]
+    help_, *last = common_commands(session, partial(command_table, session, front))
+    commands = [
+        help_,
+        *everyday_commands(session, front),
+        *session_commands(session, front),
+        *shared_commands(session, front, _COMMANDS),
+        *program_commands(session),
+        *last,
     ]
-    commands = [help_, *everyday_commands(front), *shared, *others]
-    table = {each.usage.split()[0]: each for each in commands}
+    table = {each.name: each for each in commands}
     for signature in session.program.saved.commands if session.program.saved else ():
         name = f"/run {signature.name}" if f"/{signature.name}" in table else f"/{signature.name}"
         usage = " ".join([name, *map(_placeholder, signature.parameters)])
-        run = partial(_run_own, front, signature, usage)
+        run = partial(_run_own, front, signature, usage, session)
         table[name] = Command(usage, signature.purpose, run, is_the_programs=True)
     return table
+
+
+def shared_commands(
+    session: BaseSession, front: Frontend, purposes: dict[str, str]
+) -> list[Command]:
+    """Those that the command line has too."""
+    return [
+        Command(
+            usage, purpose, partial(_run, front, name, session), partial(_suggest, name, session)
+        )
+        for usage, purpose in purposes.items()
+        for name in [usage.split()[0][1:]]
+    ]
 
 
 def _placeholder(parameter: Parameter) -> str:
@@ -78,11 +94,11 @@ def _run_own(
         raise SelfmodError(f"{error}\nUsage: {usage}" if words else str(error)) from error
 
 
-def _run(front: Frontend, name: str, session: Session, screen: Screen, typed: str) -> int:
+def _run(front: Frontend, name: str, session: BaseSession, screen: Screen, typed: str) -> int:
     words = list(ToolCall.parse(f"{name} {typed}").arguments)
     if name in ("log", "forget"):
         words = _with_text_joined(words)
-    program = [] if name == "new" else [str(session.program.path)]
+    program = [] if name == "new" else [str(session.path)]
     try:
         with redirect_stderr(io.StringIO()) as complaint:
             arguments = parse([name, *program, *words])
@@ -94,7 +110,7 @@ def _run(front: Frontend, name: str, session: Session, screen: Screen, typed: st
     try:
         return Invocation(arguments, session, front).carry_out()
     finally:
-        if name in ("forget", "sync"):
+        if name in ("forget", "sync") or (name == "undo" and session.path.is_dir()):
             session.start_afresh()
 
 
@@ -109,22 +125,28 @@ def _with_text_joined(words: list[str]) -> list[str]:
     return joined
 
 
-def _suggest(name: str, session: Session, earlier: list[str]) -> Iterator[tuple[str, str]]:
+def _suggest(name: str, session: BaseSession, earlier: list[str]) -> Iterator[tuple[str, str]]:
     """What may follow the `earlier` words, each with a description."""
-    program, last = session.program, earlier[-1] if earlier else ""
+    last = earlier[-1] if earlier else ""
     wants_version = last in ("--to", "--at", "--from")
     if wants_version or (not earlier and name in ("show", "replay", "undo")):
-        with closing(History(program.file.repository, program.path).entries()) as entries:
+        with closing(open_history(session.path).entries()) as entries:
             for entry in islice(entries, _OFFERED_VERSIONS):
                 yield f"{'@' * (last == '--from')}{entry.number}", entry.message.subject
-    elif name == "run" and program.saved and (not earlier or earlier[-2:-1] == ["--at"]):
-        yield from ((each.name, "") for each in program.saved.commands)
-    elif program.saved and (last == "--into" or (name == "export" and not earlier)):
-        yield from ((each, "") for each in program.saved.data)
-    elif name == "sync" and not earlier:
-        yield from ((each, "") for each in program.file.repository.git("remote").splitlines())
+    elif isinstance(session, Session):
+        yield from ((each, "") for each in _names(name, session.program, earlier))
     if not wants_version:
         yield from _options(subcommands()[name])
+
+
+def _names(name: str, program: Program, earlier: list[str]) -> list[str]:
+    if name == "run" and program.saved and (not earlier or earlier[-2:-1] == ["--at"]):
+        return [each.name for each in program.saved.commands]
+    if program.saved and (earlier[-1:] == ["--into"] or (name == "export" and not earlier)):
+        return list(program.saved.data)
+    return (
+        program.file.repository.git("remote").splitlines() if name == "sync" and not earlier else []
+    )
 
 
 def _options(parser: ArgumentParser) -> Iterator[tuple[str, str]]:

@@ -2,38 +2,64 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from selfmod.chat import loop
+from selfmod.chat.commands import Table
+from selfmod.chat.tips import things_to_try
 from selfmod.cli.frontend import Frontend
 from selfmod.cli.invocation import Invocation
 from selfmod.config import Config, read_config
 from selfmod.errors import SelfmodError, SetupError
+from selfmod.history.repository import Repository
 from selfmod.models.choose import NoModel, choose_model
 from selfmod.models.interface import Model
 from selfmod.program.session import Session
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome
 
+if TYPE_CHECKING:
+    from selfmod.workspace.session import WorkspaceSession
+
+    AnySession = Session | WorkspaceSession
+
 JSON_SCHEMA = 1
 
 
 def chat(call: Invocation) -> int:
-    from selfmod.cli.slash import command_table
-
     front = call.front
     with _session(call, offer_local=True) as session:
-        loop.banner(session, front.display.status)
-        commands = partial(command_table, session, front)
+        repository, commands, tips = _for_chat(session, front)
+        loop.banner(session, repository, front.display.status)
+        _warn(session, front)
         talking = loop.Chat(session, front.display, front.screen, commands)
         if not front.person:
             return talking.read_piped()
-        talking.talk()
+        talking.talk(tips)
         return 0
+
+
+def _for_chat(session: "AnySession", front: Frontend) -> tuple[Repository, Table, list[str]]:
+    """Its repository, its commands, and some things to try."""
+    if isinstance(session, Session):
+        from selfmod.cli.slash import command_table
+
+        program, commands = session.program, partial(command_table, session, front)
+        return program.file.repository, commands, things_to_try(program.current())
+    from selfmod.cli import workspace
+
+    repository = session.workspace.tracked.repository
+    return repository, partial(workspace.command_table, session, front), workspace.TIPS
+
+
+def _warn(session: "AnySession", front: Frontend) -> None:
+    if isinstance(session, Session):
+        loop.warn(session.program, front.display.status)
 
 
 def ask(call: Invocation) -> int:
@@ -54,7 +80,7 @@ def _ask(call: Invocation) -> Outcome:
     if not request:
         raise SetupError("The request is empty. Say what you want, in quotes.")
     with _session(call, offer_local=False) as session:
-        loop.warn(session.program, front.display.status)
+        _warn(session, front)
         for file in call.arguments.attach:
             session.attach(Path(file))
         while True:
@@ -65,19 +91,32 @@ def _ask(call: Invocation) -> Outcome:
 
 
 @contextmanager
-def _session(call: Invocation, offer_local: bool) -> Iterator[Session]:
-    config, program, front = read_config(), call.program, call.front
+def _session(call: Invocation, offer_local: bool) -> Iterator["AnySession"]:
+    config, front = read_config(), call.front
+    start = _on_workspace(call, call.folder) if call.folder else partial(Session, call.program)
     model = _model(call.arguments, config, front, offer_local)
     meter = Meter(model, call.arguments.spending_cap or config.spending_cap)
     try:
-        session = Session(program, meter, call.options, front.person)
+        session = call.session = start(meter, call.options, front.person)
         session.catch_up()
         front.fetch(model)
         if front.person:
-            front.person.suffix = program.path.suffix or ".py"
+            front.person.suffix = ".md" if call.folder else session.path.suffix or ".py"
         yield session
     finally:
         meter.model.close()  # which `/model` may have changed
+
+
+def _on_workspace(call: Invocation, folder: Path) -> Callable[..., "AnySession"]:
+    from selfmod.cli.workspace import offer_trials
+    from selfmod.workspace.opening import require_loader
+    from selfmod.workspace.session import WorkspaceSession
+    from selfmod.workspace.subject import Workspace
+
+    require_loader(folder)
+    workspace = Workspace(folder)
+    offer_trials(call, workspace)
+    return partial(WorkspaceSession, workspace)
 
 
 def _model(arguments: Namespace, config: Config, front: Frontend, offer_local: bool) -> Model:

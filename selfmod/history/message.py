@@ -25,6 +25,7 @@ class CommitMessage:
     tokens: tuple[int, int] | None = None
     id: str = field(default_factory=lambda: os.urandom(6).hex())
     absorbs: tuple[str, ...] = ()  # the ids of the versions that this one stands for
+    files: str = ""  # what became of the files of a folder that git does not hold
 
     @classmethod
     def parse(cls, text: str) -> "CommitMessage":
@@ -46,6 +47,7 @@ class CommitMessage:
             (int(tokens[1]), int(tokens[2])) if tokens else None,
             trailers.get("Id", ""),
             tuple(trailers.get("Absorbs", "").split()),
+            trailers.get("Files", ""),
         )
 
     @property
@@ -63,6 +65,7 @@ class CommitMessage:
             "Tokens": "{} in, {} out".format(*self.tokens) if self.tokens else "",
             "Id": self.id,
             "Absorbs": " ".join(self.absorbs),
+            "Files": self.files,
         }
         paragraphs = [
             [subject],

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Generator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,11 +22,15 @@ class Repository:
 
     @classmethod
     def find(cls, file: Path) -> "Repository | None":
-        """The one that starts in the file's folder or tracks it, not one that only encloses it."""
-        root = next(filter(_is_root, file.parents), None)
+        """The one that starts in the file's folder or tracks it, not one that only encloses it.
+
+        For a folder, the one that starts in it or tracks any of its files.
+        """
+        folder = file if file.is_dir() else file.parent
+        root = next(filter(_is_root, (folder, *folder.parents)), None)
         if root is None:
             return None
-        is_own = root == file.parent and not _is_home(root)
+        is_own = root == folder and not _is_home(root)
         if is_own and (root / ".git").is_dir():
             return cls(root, root / ".git")
         try:
@@ -122,6 +126,15 @@ class Repository:
         patterns = "refs/**/*.lock", "reftable/*.lock", "objects/*.lock"
         shared = [lock for pattern in patterns for lock in self.shared_folder.glob(pattern)]
         return [*self.git_folder.glob("*.lock"), *shared]
+
+    def clear_locks(self, since: Path) -> None:
+        """Those made since that file. Our git shared our own lock, so it is dead by now."""
+        with suppress(FileNotFoundError):
+            moment = since.stat().st_mtime_ns
+            for lock in self.git_locks():
+                with suppress(FileNotFoundError):
+                    if lock.stat().st_mtime_ns >= moment:
+                        lock.unlink()
 
     def relative(self, file: Path) -> str:
         return file.relative_to(self.root).as_posix()

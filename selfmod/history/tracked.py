@@ -128,7 +128,7 @@ class TrackedFile:
                 self._backup.unlink(missing_ok=True)
                 purge(self.repository, self._held)
         except (GitError, OSError) as error:
-            self._clear_git_locks()
+            self.repository.clear_locks(since=self._journal)
             raise Unfinished(
                 f"The new history is in place, but git could not clear away the old: {error}\n"
                 "Once that is mended, the next selfmod command on this program finishes the work."
@@ -168,7 +168,7 @@ class TrackedFile:
         interrupted = TrackedFile(self.repository, self.repository.root / step["file"])
         interrupted._held = self._held
         with uninterrupted():
-            self._clear_git_locks()
+            self.repository.clear_locks(since=self._journal)
             with suppress(FileNotFoundError, GitError):  # what is left is then a hand edit
                 interrupted._resume(step)
             interrupted._tidy()
@@ -185,15 +185,6 @@ class TrackedFile:
         elif is_written:
             self._add()
             self._commit(step["message"])
-
-    def _clear_git_locks(self) -> None:
-        """Those made since the journal. Our git shared our lock, so it is dead by now."""
-        with suppress(FileNotFoundError):
-            since = self._journal.stat().st_mtime_ns
-            for lock in self.repository.git_locks():
-                with suppress(FileNotFoundError):
-                    if lock.stat().st_mtime_ns >= since:
-                        lock.unlink()
 
     def _add(self, *options: str) -> None:
         self._git("add", "--force", *options, "--", self.repository.pathspec(self.path))
@@ -237,5 +228,5 @@ class TrackedFile:
         try:
             return self.repository.git(*arguments, keep_open=self._held, feed=feed)
         except GitKilled:
-            self._clear_git_locks()
+            self.repository.clear_locks(since=self._journal)
             raise

@@ -1,4 +1,4 @@
-"""Reading the versions of one file. Lists are streamed, so their length costs no memory."""
+"""Reading the versions of a file or a folder. Lists are streamed, and so cost no memory."""
 
 import os
 import re
@@ -52,21 +52,23 @@ class History:
         self.repository = repository
         self.relative = repository.relative(path)
         self.pathspec = repository.pathspec(path)
+        # With no pathspec, the list has the commits that only move files that git does not hold.
+        self._only = [] if path == repository.root else ["--full-history", "--", self.pathspec]
         self.head = repository.commit_named("HEAD")
 
     @cached_property
     def size(self) -> int:
-        arguments = "rev-list", "--count", "--full-history", self.head, "--", self.pathspec
+        arguments = "rev-list", "--count", self.head, *self._only
         return int(self.repository.git(*arguments)) if self.head else 0
 
     def entries(self, oldest_first: bool = False) -> Generator[Entry, None, None]:
         if not self.head:
             return
-        options = ["-z", "--full-history", "--date-order", "--no-show-signature", "--no-follow"]
+        options = ["-z", "--date-order", "--no-show-signature", "--no-follow"]
         options += ["--encoding=UTF-8", "--format=%H%n%P%n%at%n%an%n%B"]
         options += ["--reverse"] * oldest_first
         numbers = counting(1) if oldest_first else counting(self.size, -1)
-        arguments = "log", *options, self.head, "--", self.pathspec
+        arguments = "log", *options, self.head, *self._only
         with closing(self.repository.records(*arguments, end=b"\0")) as records:
             for record, number in zip(records, numbers, strict=False):
                 commit, parents, seconds, author, text = record.decode(errors="replace").split(

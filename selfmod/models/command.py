@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import re
 import selectors
 import shlex
 import signal
@@ -14,9 +13,9 @@ from contextlib import closing, suppress
 from selfmod.errors import SetupError
 from selfmod.models.interface import (
     Completion,
-    Message,
     ModelError,
     ModelEvent,
+    Progress,
     Prompt,
     Usage,
     estimate_tokens,
@@ -27,7 +26,6 @@ from selfmod.models.limits import ASSUMED_WINDOW, ReplyText, encodable, sized_tr
 TIME_LIMIT = 600.0
 _CHUNK = 65_536
 _STDERR_TAIL = 600
-_ROLE_LINE = re.compile(r"^(?=\[(?:system|user|assistant)\])", re.MULTILINE)
 
 
 class CommandModel:
@@ -73,6 +71,8 @@ class CommandModel:
                 for chunk in output:
                     if piece := decoder.decode(chunk):
                         yield reply.add(piece)
+                    elif not chunk:  # a chance for the caller to give up
+                        yield Progress("Waiting for the model")
                     if reply.overflowed:
                         return reply.too_long(_estimate(prompt, reply.text))
             decoder.decode(b"", final=True)
@@ -86,13 +86,8 @@ class CommandModel:
 
 def plain_text(prompt: Prompt) -> str:
     """Nothing follows the last message, so a longer prompt starts with a shorter one's text."""
-    parts = [("system", prompt.system), *((each.role, _text(each)) for each in prompt.messages)]
+    parts = [("system", prompt.system), *((each.role, each.full_text) for each in prompt.messages)]
     return encodable("\n".join(f"[{role}]\n{text}\n" for role, text in parts))
-
-
-def _text(message: Message) -> str:
-    """A line of an attachment is indented if it would pass for the start of a message."""
-    return message.text + _ROLE_LINE.sub(" ", message.full_text.removeprefix(message.text))
 
 
 def _estimate(prompt: Prompt, reply: str) -> Usage:
@@ -152,6 +147,8 @@ def _exchange(
             ready = pipes.select(0.2)
             if exited and not ready:
                 break  # something it left running in the background holds the pipes open
+            if not ready:
+                yield b""
             for key, _ in ready:
                 if key.fileobj is process.stdin:
                     unsent = _send(key.fd, unsent)

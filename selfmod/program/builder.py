@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
-from selfmod.errors import SelfmodError, Unusable
+from selfmod.errors import Unusable
 from selfmod.program import apply
+from selfmod.program.base_session import Declined, ReplyFormat
 from selfmod.program.draft import Draft
 from selfmod.program.failures import NotFound, Undefined
 from selfmod.program.records import Exchange
@@ -25,17 +25,12 @@ from selfmod.turn.attempt import Looked
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Proposal
 
-ReplyFormat = Literal["auto", "edit", "whole"]
 MAX_LOOKS = 3
 LOOK_CHARACTERS = 3_000
 
 
 class LossRefused(Unusable):
     pass
-
-
-class Declined(SelfmodError):
-    """The person would not let unconfined code run."""
 
 
 @dataclass

@@ -17,7 +17,7 @@ from selfmod.models.interface import (
     prompt_tokens,
 )
 from selfmod.program import grants
-from selfmod.program.builder import ReplyFormat
+from selfmod.program.base_session import ReplyFormat
 from selfmod.program.fixed_prompt import fixed_prompt, read_prompt
 from selfmod.program.records import Exchange
 from selfmod.program.version import Version

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from selfmod.models.interface import Message, Prompt
-from selfmod.program.builder import ReplyFormat
+from selfmod.program.base_session import ReplyFormat
 
 
 def read_prompt(name: str) -> str:

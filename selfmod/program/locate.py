@@ -70,6 +70,11 @@ def seeds() -> dict[str, Path]:
     return {path.stem: path for path in files if path.suffix in (".py", *SUFFIXES)}
 
 
+def folder_seeds() -> dict[str, Path]:
+    folders = sorted(seeds_folder().iterdir())
+    return {each.name: each for each in folders if any(each.glob("AGENT*.md"))}
+
+
 def new_path(program: str, suffix: str) -> Path:
     """For a program in the language that has this suffix."""
     path = path_of(program, suffix)
@@ -84,7 +89,8 @@ def new_path(program: str, suffix: str) -> Path:
 def create(program: str, seed: str | None = None) -> Path:
     seed = seed or SUFFIXES.get(Path(program).suffix, DEFAULT)
     if seed not in seeds():
-        raise SetupError(f"There is no seed `{seed}`. The seeds are {', '.join(seeds())}.")
+        names = ", ".join([*seeds(), *folder_seeds()])
+        raise SetupError(f"There is no seed `{seed}`. The seeds are {names}.")
     path = new_path(program, seeds()[seed].suffix)
     path.parent.mkdir(parents=True, exist_ok=True)
     content = seeds()[seed].read_bytes()

@@ -20,6 +20,7 @@ _PLAIN = "request only_adds output tool_call is_effect reply unrun model kind re
 _LISTS = "changes", "new_code", "notes"
 _SETS = "needs", "losses"
 _FILES = "base", "content"
+_OF_FOLDERS = "actions", "hints"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def folder() -> Path:
 
 
 def add(program: Path, proposal: Proposal) -> str:
-    fields = {name: getattr(proposal, name) for name in (*_PLAIN.split(), *_LISTS)}
+    fields = {name: getattr(proposal, name) for name in (*_PLAIN.split(), *_LISTS, *_OF_FOLDERS)}
     fields |= {name: sorted(getattr(proposal, name)) for name in _SETS}
     for name in _FILES:
         fields[name] = base64.b64encode(zlib.compress(getattr(proposal, name), 1)).decode()
@@ -79,6 +80,7 @@ def read(identifier: str) -> Pending:
         parts |= {name: tuple(fields[name]) for name in _LISTS}
         parts |= {name: frozenset(fields[name]) for name in _SETS}
         parts |= {name: zlib.decompress(base64.b64decode(fields[name])) for name in _FILES}
+        parts |= {"actions": fields.get("actions", ""), "hints": tuple(fields.get("hints", ()))}
         proposal = Proposal(**parts, usage=Usage(**fields["usage"]))
         made = datetime.fromisoformat(fields["made"])
         return Pending(identifier, Path(fields["program"]), made, proposal)

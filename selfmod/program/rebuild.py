@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from selfmod.errors import SelfmodError, Unusable
+from selfmod.errors import Unusable
 from selfmod.program.builder import MAX_LOOKS
 from selfmod.program.draft import Draft
 from selfmod.program.merging import merge
@@ -12,10 +12,7 @@ from selfmod.program.version import Version
 from selfmod.source.merge import Conflict, Terms, refuse
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.proposal import Proposal
-
-
-class CannotRebuild(SelfmodError):
-    pass
+from selfmod.turn.settle import CannotRebuild
 
 
 def rebuild(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Version]:

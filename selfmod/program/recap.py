@@ -6,6 +6,7 @@ from selfmod.source.summary import Difference, describe, describe_text
 from selfmod.text import one_line, shorten
 from selfmod.turn.proposal import Outcome
 
+INTERRUPTED = "The user interrupted that, and nothing was saved."
 _MOST_PLACES = 8
 
 

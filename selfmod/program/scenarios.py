@@ -7,8 +7,8 @@ from typing import Any
 
 from selfmod.errors import SetupError, Unusable
 from selfmod.program.apply import changed_names
+from selfmod.program.base_session import Options
 from selfmod.program.scratch import rehearsal
-from selfmod.program.session import Options
 from selfmod.program.subject import Program
 from selfmod.source import syntax
 from selfmod.turn.events import Steps
@@ -24,13 +24,14 @@ class Scenario:
     requests: tuple[str, ...]
     expectations: tuple[str, ...]
     changes: tuple[str, ...] | None  # the only names that may change
+    spec: str = ""  # of a workspace: the requests go straight to it
 
 
 def scenarios_file(program: Path) -> Path:
     return program.with_name(f"{program.stem}.scenarios.toml")
 
 
-def read_scenarios(file: Path) -> list[Scenario]:
+def read_scenarios(file: Path, of_workspace: bool = False) -> list[Scenario]:
     if not file.exists():
         return []
     if file.stat().st_size > MAX_BYTES:
@@ -47,15 +48,15 @@ def read_scenarios(file: Path) -> list[Scenario]:
     scenarios = []
     for number, fields in enumerate(listed, 1):
         try:
-            scenarios.append(_scenario(fields))
+            scenarios.append(_scenario(fields, (*_KEYS, "spec") if of_workspace else _KEYS))
         except ValueError as error:
             raise SetupError(f"In {file}, scenario {number}: {error}.") from error
     return scenarios
 
 
-def _scenario(fields: dict[str, Any]) -> Scenario:
-    if unknown := fields.keys() - set(_KEYS):
-        raise ValueError(f"`{min(unknown)}` is not a key; the keys are {', '.join(_KEYS)}")
+def _scenario(fields: dict[str, Any], keys: tuple[str, ...]) -> Scenario:
+    if unknown := fields.keys() - set(keys):
+        raise ValueError(f"`{min(unknown)}` is not a key; the keys are {', '.join(keys)}")
     requests, expectations, changes = (_texts(fields, key) for key in _KEYS)
     if not requests or not (expectations or "changes" in fields):
         raise ValueError("it needs a `request`, and `expect` or `changes`")
@@ -64,7 +65,9 @@ def _scenario(fields: dict[str, Any]) -> Scenario:
             syntax.parse(f"bool({expression}\n)")
         except SyntaxError as error:
             raise ValueError(f"`{expression}` is not a Python expression") from error
-    return Scenario(requests, expectations, changes if "changes" in fields else None)
+    if not isinstance(spec := fields.get("spec", ""), str):
+        raise ValueError("`spec` must be a path in quotes")
+    return Scenario(requests, expectations, changes if "changes" in fields else None, spec)
 
 
 def _texts(fields: dict[str, Any], key: str) -> tuple[str, ...]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from selfmod.errors import SetupError
-from selfmod.program.session import Options, Session, require_may_send
+from selfmod.program.base_session import Options
+from selfmod.program.session import Session, require_may_send
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.turn.kinds import KINDS

@@ -23,7 +23,7 @@ def main() -> None:
     settings = json.loads(sys.argv[1])
     _find_package()
     task = importlib.import_module(settings["task"])
-    settings |= json.loads(sys.stdin.buffer.read() or _abandoned(settings["canary"]))
+    settings |= json.loads(sys.stdin.buffer.readline() or _abandoned(settings["canary"]))
     _limit(resource.RLIMIT_AS, settings["memory"])
     _limit(resource.RLIMIT_CPU, settings["seconds"] + 2, grace=1)
     _limit(resource.RLIMIT_CORE, 0)

@@ -36,10 +36,12 @@ class Child:
             os.close(writer)
         stack.callback(kill, self.process)
 
-    def begin(self, order: dict[str, Any]) -> None:
+    def begin(self, order: dict[str, Any], keep_open: bool) -> None:
         assert self.process.stdin
-        with suppress(BrokenPipeError), self.process.stdin as stream:  # its output says why
-            stream.write(json.dumps(order).encode())
+        with suppress(BrokenPipeError):  # its output says why
+            os.write(self.process.stdin.fileno(), f"{json.dumps(order)}\n".encode())
+        if not keep_open:
+            self.process.stdin.close()
 
 
 def kill(process: "subprocess.Popen[bytes]") -> None:

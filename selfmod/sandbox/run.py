@@ -19,7 +19,8 @@ class Task:
     """`module.prepare(report)` runs before confinement, in a folder that holds `files`.
 
     It must run no untrusted code, and returns the function that does. Only a `trusted` task goes
-    on where confinement is not available.
+    on where confinement is not available. With `answer`, each line that it reports under the key
+    `question` gets a line back on its standard input.
     """
 
     module: str
@@ -29,6 +30,7 @@ class Task:
     trusted: bool = False
     product: str = ""  # a file that `prepare` makes
     executes: bool = False  # it may become a binary in its folder
+    answer: Callable[[str], str] | None = None
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,11 @@ def run_confined(
         for name, content in task.files.items():
             (child.folder / name).write_bytes(content)
         limits = task.limits
-        child.begin(
-            {"memory": limits.memory_bytes, "seconds": limits.seconds, "trusted": task.trusted}
-        )
+        order = {"memory": limits.memory_bytes, "seconds": limits.seconds, "trusted": task.trusted}
+        child.begin(order, keep_open=task.answer is not None)
         if meanwhile:
             meanwhile()
-        output, raw_report, stopped = _collect(child.process, child.report, limits)
+        output, raw_report, stopped = _collect(child.process, child.report, task)
         product = child.folder / task.product
         made = product.read_bytes() if product.is_file() else b""
     report = _read_report(raw_report)
@@ -72,9 +73,10 @@ def run_confined(
 
 
 def _collect(
-    child: "subprocess.Popen[bytes]", report: int, limits: Limits
+    child: "subprocess.Popen[bytes]", report: int, task: Task
 ) -> tuple[bytearray, bytearray, str]:
     assert child.stdout
+    limits, answered = task.limits, 0
     output = child.stdout.fileno()
     received = {output: bytearray(), report: bytearray()}
     deadline = time.monotonic() + limits.seconds
@@ -89,6 +91,10 @@ def _collect(
                 received[key.fd] += chunk
                 if not chunk:
                     selector.unregister(key.fd)
+                elif task.answer and key.fd == report and b"\n" in chunk:
+                    end = received[report].rindex(b"\n")
+                    _answer(child, received[report][answered:end], task.answer, deadline)
+                    answered = end + 1
             if len(received[output]) > MAX_OUTPUT_BYTES:
                 stopped = f"it printed past the output limit of {MAX_OUTPUT_BYTES // 10**6} MB"
             elif len(received[report]) > limits.report_bytes:
@@ -102,6 +108,23 @@ def _collect(
     elif not stopped and status < 0 and status != -signal.SIGKILL:
         stopped = f"it crashed ({signal.strsignal(-status)})"
     return received[output], received[report], stopped
+
+
+def _answer(
+    child: "subprocess.Popen[bytes]", lines: bytearray, answer: Callable[[str], str], until: float
+) -> None:
+    """A child that does not read its answer holds nobody up past its own time."""
+    assert child.stdin
+    pipe = child.stdin.fileno()
+    os.set_blocking(pipe, False)
+    with selectors.DefaultSelector() as selector, suppress(BrokenPipeError):
+        selector.register(pipe, selectors.EVENT_WRITE)
+        for line in lines.split(b"\n"):
+            if line.startswith(b"question\t") and time.monotonic() < until:
+                question = line.partition(b"\t")[2].decode(errors="replace")
+                unsent = memoryview(f"{answer(question)}\n".encode())
+                while unsent and selector.select(until - time.monotonic()):
+                    unsent = unsent[os.write(pipe, unsent) :]
 
 
 def _read_report(raw: bytearray) -> dict[str, str]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.identity import author_if_shared
 from selfmod.history.versions import Entry, History
+from selfmod.program.base_session import Options
 from selfmod.program.recap import brief
 from selfmod.program.records import RECENT_EXCHANGES, Exchange
 from selfmod.program.scratch import rehearsal
-from selfmod.program.session import Options
 from selfmod.program.subject import Program
 from selfmod.source.diff import diff_data
 from selfmod.source.summary import describe_all

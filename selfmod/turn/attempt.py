@@ -28,13 +28,25 @@ class Looked(Exception):
 
 def attempt(meter: Meter, dialogue: Dialogue, build: Callable[[str], T], retries: int) -> Steps[T]:
     """`build` raises Unusable for a retry, and bounds how often it raises Looked."""
+
+    def building(reply: str) -> Steps[T]:
+        yield from ()
+        return build(reply)
+
+    return attempt_in_steps(meter, dialogue, building, retries)
+
+
+def attempt_in_steps(
+    meter: Meter, dialogue: Dialogue, build: Callable[[str], Steps[T]], retries: int
+) -> Steps[T]:
+    """For a `build` that has events of its own."""
     failures = 0
     while True:
         completion = yield from meter.complete(dialogue.prompt())
         yield Replied(completion.usage)
         try:
             _require_whole(completion, dialogue)
-            return build(completion.text)
+            return (yield from build(completion.text))
         except Looked as looked:
             dialogue.answer(str(looked))
         except Unusable as error:

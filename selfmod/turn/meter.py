@@ -1,6 +1,7 @@
 """Every call to a model passes here: it must fit the window and the cap, and it is counted."""
 
 import re
+import threading
 from collections.abc import Generator
 from contextlib import closing
 
@@ -17,6 +18,11 @@ from selfmod.models.interface import (
 )
 
 _LOOP = re.compile(r"^(#[^\n]*[a-z][^\n]*\n)\1{5}", re.MULTILINE)
+_COUNTING = threading.Lock()
+
+
+class OverCap(SelfmodError):
+    pass
 
 
 class Meter:
@@ -24,12 +30,13 @@ class Meter:
         self.model = model
         self.cap = cap
         self.calls: list[Usage] = []
+        self._reserved: list[float] = []  # for the calls that are under way
 
     def using(self, model: Model, cap: float | None) -> "Meter":
         """Its calls count here too. `cap` is on top of what has been spent."""
         own = None if cap is None else cap + (self.total().cost or 0)
         meter = Meter(model, min(filter(None, (own, self.cap)), default=None))
-        meter.calls = self.calls
+        meter.calls, meter._reserved = self.calls, self._reserved
         return meter
 
     def total(self, since: int = 0) -> Usage:
@@ -38,13 +45,15 @@ class Meter:
     def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
         require_can_see(self.model.traits, prompt.attachments)
         self._require_room(prompt)
-        self._require_funds(prompt)
+        price = self._reserve(prompt)
         try:
             completion = yield from self._unless_looping(prompt)
+            self.calls.append(completion.usage)
         except (KeyboardInterrupt, GeneratorExit):
             self.calls.append(self._unfinished(prompt))
             raise
-        self.calls.append(completion.usage)
+        finally:
+            self._reserved.remove(price)
         return completion
 
     def _unless_looping(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
@@ -78,17 +87,26 @@ class Meter:
                 f"{room:,}. {cure}, or use a larger model."
             )
 
-    def _require_funds(self, prompt: Prompt) -> None:
-        if self.cap is None:
-            return
-        spent, price = self.total().cost, self.model.most_cost(prompt)
+    def _reserve(self, prompt: Prompt) -> float:
+        with _COUNTING:
+            price = 0.0 if self.cap is None else self._affordable(prompt, self.cap)
+            self._reserved.append(price)
+        return price
+
+    def _affordable(self, prompt: Prompt, cap: float) -> float:
+        reserved, spent, price = (
+            sum(self._reserved),
+            self.total().cost,
+            self.model.most_cost(prompt),
+        )
         if spent is None or price is None:
             raise SetupError(
                 f"A spending cap is set, but the price of {self.model.traits.name} is not known. "
                 "Remove the cap to use this model."
             )
-        if spent + price > self.cap:
-            raise SelfmodError(
-                f"The next call could pass the spending cap of ${self.cap:g} "
+        if spent + reserved + price > cap:
+            raise OverCap(
+                f"The next call could pass the spending cap of ${cap:g} "
                 f"(${spent:.4f} spent). Raise the cap to go on."
             )
+        return price

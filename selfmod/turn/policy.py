@@ -45,6 +45,8 @@ class Policy:
     def covers(self, proposal: Proposal) -> bool:
         if proposal.unrun:
             return False
+        if proposal.is_free and not proposal.needs:
+            return True
         if proposal is self.approved or (self.yes and proposal.needs <= self.allow):
             return True
         if self.approved and proposal.remote and proposal.shows_the_same_as(self.approved):

@@ -11,7 +11,10 @@ Status = Literal["saved", "unchanged", "rejected", "pending", "failed"]
 
 @dataclass(frozen=True)
 class Proposal:
-    """`content` is exactly what approval writes over `base`. The runtime computes the rest."""
+    """`content` is exactly what approval writes over `base`. The runtime computes the rest.
+
+    A folder's has `actions` instead, and has a `content` only where one file is written.
+    """
 
     request: str
     base: bytes = field(repr=False)
@@ -31,10 +34,16 @@ class Proposal:
     usage: Usage = field(default_factory=Usage)
     kind: str = ""  # of its commit, if that is neither a turn nor a run
     remote: str = ""  # whose history comes with it
+    actions: str = field(default="", repr=False)
+    diff: tuple[str, ...] = field(default=(), repr=False)  # of the actions
+    is_free: bool = False  # it needs nobody's approval
+    hints: tuple[str, ...] = ()  # shown like notes, and not kept
+    scenarios: int = 0  # how many reach what it changes
 
     @property
     def is_idle(self) -> bool:
-        return self.content == self.base and not (self.is_effect or self.unrun or self.remote)
+        does_more = self.is_effect or self.unrun or self.remote or self.actions
+        return self.content == self.base and not does_more
 
     def shows_the_same_as(self, other: "Proposal") -> bool:
         return (

@@ -12,6 +12,10 @@ from selfmod.turn.policy import Approve, Edited, Person, Policy, Reject
 from selfmod.turn.proposal import Outcome, Proposal, Status
 
 
+class CannotRebuild(SelfmodError):
+    pass
+
+
 class Subject(Protocol):
     def locked(self) -> AbstractContextManager[None]: ...
 
@@ -53,14 +57,16 @@ def settle(
         proposal, outcome = _commit(subject, proposal, policy)
         if outcome:
             break
-        yield Notice("The program changed meanwhile, so the proposal was rebuilt on it.")
+        changed = "folder" if proposal.actions else "program"
+        yield Notice(f"The {changed} changed meanwhile, so the proposal was rebuilt on it.")
     if proposal.is_effect:
         return (yield from _deliver(subject, proposal, outcome, policy, person))
     return outcome
 
 
 def _outcome(status: Status, proposal: Proposal) -> Outcome:
-    return Outcome(status, changes=proposal.changes, notes=proposal.notes, output=proposal.output)
+    notes = proposal.notes + proposal.hints
+    return Outcome(status, changes=proposal.changes, notes=notes, output=proposal.output)
 
 
 def _revised(subject: Subject, proposal: Proposal, content: bytes) -> Steps[Proposal]:

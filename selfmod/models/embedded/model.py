@@ -36,6 +36,7 @@ class EmbeddedModel:
         self._stop_warming = threading.Event()
         self._warming_progress: ModelEvent = _LOADING
         self._starting = threading.Lock()
+        self._replying = threading.Lock()
 
     def download_notice(self) -> str | None:
         weights.require_extra()
@@ -55,6 +56,14 @@ class EmbeddedModel:
         self._warming.start()
 
     def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
+        while not self._replying.acquire(timeout=0.5):
+            yield Progress("Waiting for the model to be free")
+        try:
+            return (yield from self._complete(prompt))
+        finally:
+            self._replying.release()
+
+    def _complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
         yield from self.prepare()
         self._stop_warming.set()
         while self._warming and self._warming.is_alive():

@@ -1,0 +1,55 @@
+"""What `new`, `undo` and `pending` do for a folder."""
+
+import shlex
+import sys
+from pathlib import Path
+
+from selfmod.chat.screen import screen_for
+from selfmod.cli.invocation import Invocation
+from selfmod.errors import SetupError
+from selfmod.folder import undo
+from selfmod.folder.create import create
+from selfmod.folder.subject import Folder
+from selfmod.history.git import require_git
+from selfmod.history.message import CommitMessage
+from selfmod.history.state import require_settled
+from selfmod.program.recap import brief
+from selfmod.program.records import Exchange
+from selfmod.turn.settle import settle
+from selfmod.workspace.subject import Workspace
+
+
+def subject_at(path: Path) -> Folder:
+    if not path.is_dir():
+        raise SetupError(f"There is no longer a folder {path}.")
+    return Workspace(path)
+
+
+def new_folder(written: str, seed: str) -> int:
+    require_git()
+    path, files = create(written, seed)
+    folder = subject_at(path)
+    with folder.locked():
+        folder.tracked.commit(files, CommitMessage("new", f"Start from the {seed} seed"))
+    screen = screen_for(sys.stdout)
+    screen.say(f"Made {path}")
+    screen.say(f"Talk to it with: selfmod chat {shlex.quote(written)}", "faint")
+    return 0
+
+
+def undo_in(call: Invocation, path: Path) -> int:
+    arguments, front = call.arguments, call.front
+    require_settled(call.history.repository)
+    folder = subject_at(path)
+    with folder.locked():
+        folder.catch_up()
+        if arguments.to is None:
+            proposal = undo.undo(folder, arguments.version)
+        else:
+            proposal = undo.back_to(folder, arguments.to)
+    front.screen.say(proposal.request, "bold")
+    outcome = front.display.follow(settle(folder, proposal, call.policy, front.person), "Saving")
+    if outcome.commit:
+        folder.records.remember(Exchange(proposal.request, brief(outcome)))
+    front.display.ended(outcome)
+    return outcome.exit_status

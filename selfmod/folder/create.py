@@ -1,0 +1,29 @@
+"""Making a folder from a seed."""
+
+import os
+import shutil
+from pathlib import Path
+
+from selfmod.errors import SetupError
+from selfmod.folder.locate import place_of
+from selfmod.history.repository import refuse_home
+from selfmod.program.locate import folder_seeds
+from selfmod.program.records import Records
+
+
+def create(written: str, seed: str) -> tuple[Path, list[str]]:
+    """The folder may exist, so long as none of the seed's files does. Returns those too."""
+    if not written.strip():
+        raise SetupError("Give the folder's path, or a name for it.")
+    path, source = place_of(written), folder_seeds()[seed]
+    refuse_home(path)
+    found = (each for each in source.rglob("*") if each.is_file() and each.suffix != ".pyc")
+    files = sorted(each.relative_to(source).as_posix() for each in found)
+    taken = [path / each for each in (*files, "program.py", "program.md", "program.go")]
+    for each in filter(os.path.lexists, [path] if path.is_file() else taken):
+        raise SetupError(f"{each} already exists. Choose another folder.")
+    Records(path).clear()  # a folder that once had this path passes on none of its trust
+    for file in sorted(files, key=lambda file: file.startswith("AGENT")):
+        (path / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / file, path / file)
+    return path, files

@@ -1,0 +1,202 @@
+"""A folder as it would be after some actions. Nothing here writes to the disk."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+
+from selfmod.errors import Unusable
+from selfmod.folder.actions import Action
+from selfmod.folder.disk import mark_of, mark_of_content
+from selfmod.folder.textfile import MAX_TEXT_BYTES, TextFile, lost_lines, readable
+from selfmod.text import shorten
+
+
+class Clashes(Unusable):
+    """The file is not the one that the action was meant for."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """To one file. It is new if `before` is empty, and removed if `after` is."""
+
+    before: str
+    after: str
+    content: bytes | None = None  # None: as it was
+
+    @property
+    def paths(self) -> list[str]:
+        return list(filter(None, dict.fromkeys((self.before, self.after))))
+
+
+@dataclass
+class Draft:
+    """Paths are relative to the root and pass through no link. Methods raise Unusable."""
+
+    root: Path
+    actions: list[Action] = field(default_factory=list)
+    files: dict[str, Change | None] = field(default_factory=dict)  # by where each is now
+    marks: dict[str, str] = field(default_factory=dict)  # of the files on disk, when first touched
+
+    def fork(self) -> "Draft":
+        """It starts from what this holds, and has only its own actions."""
+        return Draft(self.root, [], dict(self.files), dict(self.marks))
+
+    def is_file(self, path: str) -> bool:
+        if path in self.files:
+            return self.files[path] is not None
+        return os.path.islink(self.root / path) or os.path.isfile(self.root / path)
+
+    def is_folder(self, path: str) -> bool:
+        if path not in self.files and os.path.isdir(self.root / path):
+            return True
+        return any(file and each.startswith(f"{path}/") for each, file in self.files.items())
+
+    def names_in(self, folder: str) -> list[str]:
+        """A folder's name ends in a slash."""
+        prefix = "" if folder == "." else f"{folder}/"
+        entries = os.scandir(self.root / folder) if os.path.isdir(self.root / folder) else ()
+        names = {each.name + "/" * os.path.isdir(each) for each in entries}
+        for path, file in self.files.items():
+            if path.startswith(prefix):
+                name = "".join(path.removeprefix(prefix).partition("/")[:2])
+                names = names | {name} if file else names - {path.removeprefix(prefix)}
+        return sorted(names)
+
+    def content(self, path: str) -> bytes:
+        file = self._file(path)
+        return self.on_disk(file.before) if file.content is None else file.content
+
+    def on_disk(self, path: str) -> bytes:
+        if (self.root / path).stat().st_size > MAX_TEXT_BYTES:
+            raise Unusable(f"{path} is larger than the limit of {MAX_TEXT_BYTES // 10**6} MB.")
+        return (self.root / path).read_bytes()
+
+    def text_file(self, path: str) -> TextFile:
+        if (file := TextFile.of(self.content(path))) is None:
+            raise Unusable(f"{path} is not text.")
+        return file
+
+    def mark(self, path: str) -> str:
+        file = self.files.get(path, Change(path, path))
+        if file is None:
+            return ""
+        if file.content is not None:
+            return mark_of_content(file.content)
+        if file.before not in self.marks:
+            self.marks[file.before] = mark_of(self.root / file.before)
+        return self.marks[file.before]
+
+    def do(self, action: Action) -> None:
+        """For the first time."""
+        is_blind = action.verb in ("append", "replace", "ask", "call")
+        self.redo(action if is_blind else replace(action, seen=self.mark(action.arguments[0])))
+
+    def put(self, path: str, content: bytes) -> None:
+        self.do(Action("put", (path, content.decode("latin-1"))))
+
+    def redo(self, action: Action) -> None:
+        if action.verb not in ("ask", "call"):
+            self._change(action)
+        self.actions.append(action)
+
+    def _change(self, action: Action) -> None:
+        path, *words = action.arguments
+        self._require_plain(path)
+        if self.mark(path) != action.seen and action.verb not in ("append", "replace"):
+            raise Clashes(f"Someone else has changed {path} meanwhile.")
+        match action.verb:
+            case "write":
+                self._set(path, self._old_text(path).rewritten(words[0]))
+            case "append":
+                self._set(path, self._old_text(path).appended(words[0]))
+            case "replace":
+                self._set(path, _replaced(path, self.text_file(path), *words))
+            case "put":
+                self._set(path, words[0].encode("latin-1"))
+            case "move":
+                self._move(path, words[0])
+            case "remove":
+                self._file(path)
+                self.files[path] = None
+
+    def _file(self, path: str) -> Change:
+        if not self.is_file(path):
+            is_there = self.is_folder(path) or (path not in self.files and self.mark(path))
+            raise Unusable(f"{path} is not a plain file." if is_there else f"There is no {path}.")
+        return self.files.get(path) or Change(path, path)
+
+    def _old_text(self, path: str) -> TextFile:
+        return self.text_file(path) if self.is_file(path) else TextFile()
+
+    def _set(self, path: str, content: bytes) -> None:
+        if len(content) > MAX_TEXT_BYTES:
+            raise Unusable(f"{path} would pass the limit of {MAX_TEXT_BYTES // 10**6} MB.")
+        if not self.is_file(path):
+            self._require_free(path)
+        self.files[path] = Change(
+            self._file(path).before if self.is_file(path) else "", path, content
+        )
+
+    def _move(self, path: str, target: str) -> None:
+        file = self._file(path)
+        self._require_plain(target)
+        self._require_free(target)
+        self.files[path], self.files[target] = None, replace(file, after=target)
+
+    def _require_free(self, path: str) -> None:
+        if self.is_folder(path):
+            raise Unusable(f"{path} is a folder. Give the name of a file in it.")
+        if self.mark(path):
+            raise Clashes(f"{path} exists already. Choose another name.")
+        for above in map(str, PurePosixPath(path).parents):
+            if self.is_file(above):
+                raise Unusable(f"{above} is a file, so nothing can be put in it.")
+
+    def _require_plain(self, path: str) -> None:
+        """A link may have appeared since the action was permitted."""
+        folder = os.path.dirname(os.path.normpath(self.root / path))
+        if os.path.realpath(folder) != folder:
+            raise Clashes(f"The way to {path} now passes through a link.")
+
+    def changes(self) -> list[Change]:
+        present = [file for file in self.files.values() if file]
+        left = {path for path in self.files if self.marks.get(path)}
+        left -= {file.before for file in present}
+        changes = []
+        for file in present:
+            if not file.before and file.after in left:  # removed and written anew
+                left.remove(file.after)
+                file = replace(file, before=file.after)
+            if file.before and self.marks[file.before] == self.mark(file.after):
+                file = replace(file, content=None)
+            if file.before != file.after or file.content is not None:
+                changes.append(file)
+        return changes + [Change(path, "") for path in sorted(left)]
+
+    @property
+    def overwritten(self) -> set[str]:
+        """The files that lose lines to a `write`, as against a `replace`."""
+        written = {each.arguments[0] for each in self.actions if each.verb == "write"}
+        return {
+            each.after
+            for each in self.changes()
+            if each.after in written and each.before and each.content is not None
+            if lost_lines(readable(self.on_disk(each.before)), readable(each.content))
+        }
+
+    @property
+    def effects(self) -> list[Action]:
+        return [each for each in self.actions if each.verb in ("ask", "call")]
+
+
+def _replaced(path: str, file: TextFile, old: str, new: str) -> bytes:
+    old = old.replace("\r\n", "\n")
+    times = file.text.count(old) if old else 0
+    if times == 0:
+        raise Unusable(
+            f"{path} does not hold {shorten(old, 80)!r}. Copy the text exactly from this:\n"
+            f"{shorten(file.text, 1_500)}"
+        )
+    if times > 1:
+        raise Unusable(f"{path} holds {shorten(old, 80)!r} {times} times. Give more of the text.")
+    return file.replaced(old, new)

@@ -1,0 +1,210 @@
+"""Changing several files and committing them as one step.
+
+A journal lists the steps before the first is taken. If there is then no commit, whoever next takes
+the lock takes them all back. What a step displaces goes to the trash, and stays there unless git
+holds it.
+"""
+
+import json
+import os
+import shutil
+import stat
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from selfmod.errors import SelfmodError
+from selfmod.folder import disk
+from selfmod.folder.draft import Change, Draft
+from selfmod.history.lock import uninterrupted
+from selfmod.history.message import CommitMessage
+from selfmod.history.state import require_settled
+from selfmod.history.tracked import Stale
+from selfmod.history.tracked_folder import TrackedFolder
+from selfmod.storage import read_record, replace_file, write_record
+
+_JOURNAL_FORMAT = 1
+_STAGE = f"{disk.OWN}/new"
+
+
+@dataclass(frozen=True)
+class _Step:
+    """With `kept`, it replaces `target`, whose old content is first linked there."""
+
+    source: str
+    target: str
+    kept: str = ""
+    mark: str = ""  # of the new content
+
+
+@dataclass(frozen=True)
+class _Work:
+    folder: str
+    id: str
+    head: str
+    in_git: list[str]
+    steps: list[_Step]
+
+
+def trash_path(version: str, path: str) -> str:
+    return f"{disk.OWN}/trash/{version}/{path.replace('../', '__/')}"
+
+
+class Saver:
+    """Call its methods while the folder is locked."""
+
+    def __init__(self, tracked: TrackedFolder) -> None:
+        self._tracked, self._root = tracked, tracked.path
+        self._journal = tracked.repository.git_folder / "selfmod-folder-journal"
+
+    def save(self, draft: Draft, message: CommitMessage, in_git: Collection[str]) -> str:
+        """Returns the commit. `in_git` are the paths whose content git is to hold."""
+        require_settled(self._tracked.repository)
+        changes = draft.changes()
+        private = [each for each in changes if not all(path in in_git for path in each.paths)]
+        listed = [
+            [each.before, each.after, each.after and draft.mark(each.after)] for each in private
+        ]
+        files = json.dumps(listed, separators=(",", ":")).replace(" ", "\\u0020")
+        message = replace(message, files=files if private else "")
+        with uninterrupted():
+            steps = self._staged(changes, message.id)
+            work = _Work(str(self._root), message.id, self._tracked.head(), sorted(in_git), steps)
+            self._require_as_seen(draft, changes)
+            write_record(self._journal, _JOURNAL_FORMAT, asdict(work))
+            try:
+                for number, step in enumerate(steps):
+                    self._take(step)
+                    self._done(number).touch()
+                commit = self._tracked.commit(in_git, message)
+            except BaseException:
+                self._end_interrupted(work)
+                raise
+            self._end(work, is_saved=True)
+        return commit
+
+    def _staged(self, changes: list[Change], version: str) -> list[_Step]:
+        """First what leaves a name, then what takes one, then what replaces in place."""
+        self._clear_stage()
+        (self._root / _STAGE).mkdir(parents=True)
+        if not (ignore := self._root / disk.OWN / ".gitignore").exists():
+            ignore.write_text("*\n")
+        vacated = {each.before for each in changes if each.before != each.after}
+        leaving, arriving, swaps = [], [], []
+        for number, change in enumerate(changes):
+            before, after, trash = change.before, change.after, trash_path(version, change.before)
+            staged = f"{_STAGE}/{number}"
+            if change.content is not None:
+                self._stage(staged, change.content, before)
+                mark = disk.mark_of_content(change.content)
+                if before == after:
+                    swaps.append(_Step(staged, after, trash, mark))
+                    continue
+                leaving += [_Step(before, trash)] if before else []
+                arriving.append(_Step(staged, after, mark=mark))
+            elif after and after in vacated:
+                leaving.append(_Step(before, staged))
+                arriving.append(_Step(staged, after))
+            else:
+                leaving.append(_Step(before, after or trash))
+        return [*leaving, *arriving, *swaps]
+
+    def _stage(self, staged: str, content: bytes, like: str) -> None:
+        path, old = self._root / staged, self._root / like
+        if like and not os.access(old, os.W_OK):
+            raise SelfmodError(f"{old} is read-only. Make it writable to save changes.")
+        with path.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if like:
+            status = old.stat()
+            if os.geteuid() == 0:
+                os.chown(path, status.st_uid, status.st_gid)
+            path.chmod(stat.S_IMODE(status.st_mode))
+
+    def _require_as_seen(self, draft: Draft, changes: list[Change]) -> None:
+        for path in (path for each in changes for path in each.paths):
+            if disk.mark_of(self._root / path) != draft.marks.get(path, ""):
+                raise Stale(f"{path} changed while it was being saved.")
+
+    def _take(self, step: _Step) -> None:
+        source, target = self._root / step.source, self._root / step.target
+        if not step.kept:
+            return disk.move(source, target)
+        kept = self._root / step.kept
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(target, kept)
+        except OSError:
+            replace_file(kept, target.read_bytes())
+        return os.replace(source, target)
+
+    def _done(self, number: int) -> Path:
+        return self._root / _STAGE / f"done-{number}"
+
+    def recover(self) -> None:
+        """Ends the save that the journal tells of, if there is one."""
+        if fields := read_record(self._journal, _JOURNAL_FORMAT):
+            fields["steps"] = [_Step(**each) for each in fields["steps"]]
+            work = _Work(**fields)
+            folder = Path(work.folder)  # another in the same repository, unless that has moved
+            is_shared = folder.is_relative_to(self._tracked.repository.root)
+            saver = Saver(self._tracked.beside(folder)) if is_shared else self
+            with uninterrupted():
+                self._tracked.repository.clear_locks(since=self._journal)
+                saver._end_interrupted(work)
+
+    def _end_interrupted(self, work: _Work) -> None:
+        is_saved = self._tracked.has_since(work.head, work.id)
+        if not is_saved:
+            self._take_back(work.steps)
+        self._tracked.reset_index(work.in_git)
+        self._end(work, is_saved)
+
+    def _take_back(self, steps: list[_Step]) -> None:
+        begun = next((at for at in range(len(steps)) if not self._done(at).exists()), len(steps))
+        for number in reversed(range(min(begun + 1, len(steps)))):
+            self._done(number).unlink(missing_ok=True)
+            self._reverse(steps[number])
+
+    def _reverse(self, step: _Step) -> None:
+        """It may be done, half done or not begun. What someone has edited since is left alone."""
+        source, target = self._root / step.source, self._root / step.target
+        is_ours = not step.mark or disk.mark_of(target) == step.mark
+        if step.kept:
+            if is_ours and (self._root / step.kept).exists():
+                os.replace(self._root / step.kept, target)
+            return
+        with suppress(OSError):
+            disk.partial_copy(target).unlink()
+        if os.path.lexists(source):
+            if disk.are_twins(source, target):
+                target.unlink()
+        elif is_ours and os.path.lexists(target):
+            disk.move(target, source)
+
+    def _end(self, work: _Work, is_saved: bool) -> None:
+        for step in work.steps:
+            is_trashed = step.kept or step.target == trash_path(work.id, step.source)
+            trash = self._root / (step.kept or step.target)
+            is_in_git = (step.target if step.kept else step.source) in work.in_git
+            is_unused = step.kept and disk.are_twins(trash, self._root / step.target)
+            if is_trashed and (is_in_git if is_saved else is_unused):
+                trash.unlink(missing_ok=True)
+            if is_trashed:
+                self._drop_empty_folders(step.kept or step.target)
+            if is_in_git or not is_saved:
+                self._drop_empty_folders(step.source if is_saved else step.target)
+        self._journal.unlink()
+        self._clear_stage()
+
+    def _drop_empty_folders(self, path: str) -> None:
+        """Those above it, but for the one at the top."""
+        if not path.startswith(("../", _STAGE)):
+            top = self._root / path.partition("/")[0]
+            disk.remove_empty_folders((self._root / path).parent, top)
+
+    def _clear_stage(self) -> None:
+        shutil.rmtree(self._root / _STAGE, ignore_errors=True)

@@ -1,0 +1,132 @@
+"""Taking back what a version did to a folder. Later changes to the same files stay."""
+
+import json
+import os
+from contextlib import closing
+from difflib import SequenceMatcher
+from itertools import takewhile
+
+from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.folder.actions import Action
+from selfmod.folder.draft import Draft
+from selfmod.folder.saving import trash_path
+from selfmod.folder.subject import Folder
+from selfmod.folder.textfile import TextFile
+from selfmod.history.identity import author_if_shared
+from selfmod.history.versions import Entry, History
+from selfmod.turn.proposal import Proposal
+
+_ADVICE = "Undo the later work first, newest first, or take it all back with `undo --to VERSION`."
+
+
+def undo(folder: Folder, version: str | None) -> Proposal:
+    entry = History(folder.tracked.repository, folder.path).find(version)
+    if len(entry.parents) != 1:
+        what = "Two histories meet in" if entry.parents else "There is nothing before"
+        raise SetupError(f"{what} {entry}, so it cannot be undone.")
+    if version is None and author_if_shared(folder.tracked.repository) not in ("", entry.author):
+        raise SetupError(
+            f"The last version is {entry.author}'s: {entry}. To undo it, give its number."
+        )
+    return _proposal(folder, [entry], entry.parents[0], f"Undo {entry}")
+
+
+def back_to(folder: Folder, version: str) -> Proposal:
+    history = History(folder.tracked.repository, folder.path)
+    entry = history.find(version)
+    with closing(history.entries()) as entries:
+        later = list(takewhile(lambda each: each != entry, entries))
+    return _proposal(folder, later, entry.commit, f"Go back to {entry}")
+
+
+def _proposal(folder: Folder, entries: list[Entry], older: str, request: str) -> Proposal:
+    """`entries` are newest first."""
+    draft, newer = folder.draft(), entries[0].commit if entries else older
+    try:
+        moved = {path for each in entries for path in _restore_private(folder, draft, each)}
+        for before, after in folder.tracked.differences(older, newer):
+            if moved.isdisjoint({before, after} - {""}):
+                old = folder.tracked.content(older, before) if before else None
+                new = folder.tracked.content(newer, after) if after else None
+                _restore(draft, before, after, old, new)
+    except Unusable as error:
+        raise SelfmodError(f"{request}: refused, and nothing changed. {error} {_ADVICE}") from error
+    outside = [line for each in entries for line in each.message.changes if line.startswith("! ")]
+    notes = [f"This stays done: {line[2:]}" for line in outside]
+    if not draft.changes():
+        notes.append("Nothing that it did to the files is left to undo.")
+    return folder.propose(draft, Proposal(request, b"", b"", notes=tuple(notes), kind="undo"))
+
+
+def _restore_private(folder: Folder, draft: Draft, entry: Entry) -> set[str]:
+    """The files that git does not hold come back from where they went, or from the trash."""
+    try:
+        listed = [(str(a), str(b), str(c)) for a, b, c in json.loads(entry.message.files or "[]")]
+    except (ValueError, TypeError) as error:
+        raise SelfmodError(f"The record of {entry} is damaged.") from error
+    for before, after, mark in reversed(listed):
+        for path in filter(None, (before, after)):
+            folder.require_within_reach(path)
+        trash = trash_path(entry.message.id, before)
+        was_kept = bool(before) and draft.is_file(trash)
+        if after and draft.mark(after) != mark:
+            raise Unusable(f"{after} has {'changed' if draft.mark(after) else 'gone'} since.")
+        if after and was_kept and before == after:
+            draft.put(before, draft.content(trash))
+        elif after and before and not was_kept and before != after:
+            draft.do(Action("move", (after, before)))
+        else:
+            if after:
+                draft.do(Action("remove", (after,)))
+            if before and not was_kept:
+                raise Unusable(f"{before} is no longer in the trash.")
+            if before:
+                draft.do(Action("move", (trash, before)))
+    return {path for before, after, _ in listed for path in (before, after)}
+
+
+def _restore(draft: Draft, before: str, after: str, old: bytes | None, new: bytes | None) -> None:
+    if os.path.islink(draft.root / (after or before)):
+        raise Unusable(f"{after or before} is a link, which only git can restore.")
+    now = draft.content(after) if after and draft.is_file(after) else None
+    if not after and draft.is_file(before) and draft.content(before) != old:
+        raise Unusable(f"Another {before} has been made since.")
+    if after and now is None:
+        if before:
+            raise Unusable(f"{after} has been moved or removed since.")
+        return
+    if now is not None and new is not None and now != new:
+        old = _without(old or b"", new, now, after)
+        before = before or after
+    if after and after != before:
+        draft.do(Action("move", (after, before)) if before else Action("remove", (after,)))
+    if old is not None:
+        draft.put(before, old)
+
+
+def _without(old: bytes, new: bytes, now: bytes, path: str) -> bytes:
+    """`now`, less the change from `old` to `new`. Lines added beside it are no obstacle."""
+    files = [file for file in map(TextFile.of, (old, new, now)) if file]
+    if len(files) < 3:
+        raise Unusable(f"{path} has changed since.")
+    if now == old:
+        return old
+    first, second, third = (file.text.splitlines(keepends=True) for file in files)
+    places = {
+        start + step: at + step
+        for start, at, size in SequenceMatcher(None, second, third, False).get_matching_blocks()
+        for step in range(size)
+    }
+    for tag, start, end, first_start, first_end in reversed(
+        SequenceMatcher(None, second, first, False).get_opcodes()
+    ):
+        if tag == "equal":
+            continue
+        lines = [places.get(at) for at in range(start, end)]
+        at = lines[0] if lines else places.get(start - 1, -1 if start == 0 else None)
+        at = at if lines or at is None else at + 1
+        at = places.get(end) if at is None and not lines else at
+        if at is None or lines != list(range(at, at + len(lines))):
+            raise Unusable(f"The same lines of {path} have changed since.")
+        third[at : at + len(lines)] = first[first_start:first_end]
+    return files[2].rewritten("".join(third))

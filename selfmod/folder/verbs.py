@@ -1,0 +1,173 @@
+"""The verbs of a reply. Each is held against what the subject permits, and then only recorded."""
+
+import os
+import re
+from collections.abc import Collection
+from pathlib import PurePosixPath
+
+from selfmod.errors import Unusable
+from selfmod.folder.actions import Action
+from selfmod.folder.disk import OWN
+from selfmod.folder.draft import Draft
+from selfmod.folder.running import Missing, Verb
+from selfmod.folder.textfile import lost_lines
+from selfmod.text import count, inert, shorten
+from selfmod.turn.events import Steps
+
+AGENT_FILE = "AGENT.md"
+MAX_ACTIONS = 1_000
+_NAMES = "read write append replace move remove ask delegate call"
+_LONGEST_NAME = 255
+_LISTED = 30
+
+
+class Verbs:
+    """For one run of a reply. A subject narrows `readable` and `writable`, and adds verbs."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.declared: Collection[str] = ()  # the files that the reply means to lose text from
+        self.refused: set[str] = set()  # those that the guard protected, in the whole turn
+        self.has_read: set[str] = set()
+        self._made: set[str] = set()
+        self.names: dict[str, str] = {}  # what else the statements may use
+
+    def table(self) -> dict[str, Verb]:
+        return {name: getattr(self, name) for name in _NAMES.split()}
+
+    def readable(self, written: str) -> str:
+        """The path that a draft takes. Raises Unusable."""
+        path = self.real(written)
+        if path.split("/")[0] == "..":
+            raise Unusable(f"{written} is outside this folder, and out of reach.")
+        return path
+
+    def writable(self, written: str) -> str:
+        return self.readable(written)
+
+    def is_guarded(self, path: str) -> bool:
+        return True
+
+    @property
+    def has_read_only_instructions(self) -> bool:
+        return False
+
+    @property
+    def is_waiting(self) -> bool:
+        """For subagents, whose results the statements need."""
+        return False
+
+    def wait(self) -> Steps[None]:
+        yield from ()
+
+    def real(self, written: str) -> str:
+        """Relative to the root, with every link followed."""
+        try:
+            real = os.path.realpath(self.draft.root / written)
+            is_too_long = max(map(len, os.fsencode(real).split(b"/"))) > _LONGEST_NAME
+        except (ValueError, UnicodeError) as error:
+            raise Unusable(f"{written!a} cannot be the name of a file.") from error
+        if is_too_long or not written.strip():
+            raise Unusable(f"Give a path, with no name in it longer than {_LONGEST_NAME} bytes.")
+        path = os.path.relpath(real, self.draft.root)
+        for part in (*path.split("/"), *written.split("/")):
+            if re.fullmatch(rf"\.git|git~1|{OWN}.*|{AGENT_FILE}", part.rstrip(". "), re.I):
+                raise Unusable(f"No verb reaches {part}.")
+        if os.path.islink(real):
+            raise Unusable(f"{written} is a link that leads round in a loop.")
+        return path
+
+    def read(self, path: str) -> str:
+        """A folder gives the names in it, one to a line."""
+        path = self.readable(path)
+        if self.draft.is_folder(path):
+            return "\n".join(self._names_in(path))
+        self._require_file(path)
+        self.has_read.add(path)
+        return self.draft.text_file(path).text
+
+    def write(self, path: str, text: str) -> None:
+        path = self._target(path)
+        if self.draft.is_file(path) and self.is_guarded(path):
+            self._guard(path, text)
+        elif not self.draft.is_file(path):
+            self._made.add(path)
+        self._record(Action("write", (path, text)))
+
+    def append(self, path: str, text: str) -> None:
+        self._record(Action("append", (self._target(path), text)))
+
+    def replace(self, path: str, old: str, new: str) -> None:
+        self._record(Action("replace", (self._source(path), old, new)))
+
+    def move(self, path: str, to: str) -> None:
+        source = self._source(path)
+        if to.endswith("/") or self.draft.is_folder(self.real(to)):
+            to = str(PurePosixPath(to, PurePosixPath(source).name))
+        if (target := self.destination(source, to)) != source:
+            self._record(Action("move", (source, target)))
+
+    def destination(self, source: str, written: str) -> str:
+        return self._target(written, named_before=source)
+
+    def remove(self, path: str) -> None:
+        self._record(Action("remove", (self._source(path),)))
+
+    def ask(self, program: str, request: str) -> None:
+        raise Unusable("There is no program to ask here.")
+
+    def delegate(self, spec: str, task: str) -> str:
+        raise Unusable("There is no spec to delegate to here.")
+
+    def call(self, name: str, *args: str) -> None:
+        raise Unusable("There is no outside command to call here.")
+
+    def _target(self, written: str, named_before: str = "") -> str:
+        path = self.writable(written)
+        require_plain_name(self.draft, path, named_before)
+        return path
+
+    def _source(self, written: str) -> str:
+        path = self.writable(written)
+        self._require_file(path)
+        if os.path.islink(self.draft.root / written):
+            raise Unusable(f"{written} is a link to {path}. Name that file itself.")
+        return path
+
+    def _require_file(self, path: str) -> None:
+        if self.draft.is_folder(path):
+            raise Unusable(f"{path} is a folder. Name the files in it, one by one.")
+        if not self.draft.is_file(path):
+            near = next(filter(self.draft.is_folder, map(str, PurePosixPath(path).parents)))
+            names = ", ".join(self._names_in(near)[:_LISTED]) or "nothing"
+            place = "The top folder" if near == "." else f"{near}/"
+            raise Missing(f"There is no {path}. {place} holds {names}.")
+
+    def _names_in(self, folder: str) -> list[str]:
+        return [
+            name for name in self.draft.names_in(folder) if name[0] != "." and name != AGENT_FILE
+        ]
+
+    def _guard(self, path: str, text: str) -> None:
+        """Text that was made from the file's own, or declared, may lose some of it."""
+        if path in self.has_read or path in self._made or path in map(self.real, self.declared):
+            return
+        if lost := lost_lines(self.draft.text_file(path).text, text):
+            offer = f" To lose them on purpose, add `# CHANGES: {path}`." * (path in self.refused)
+            self.refused.add(path)
+            raise Unusable(
+                f"That would lose {count(len(lost), 'line')} of {path}, such as "
+                f"{shorten(lost[0], 80)!r}. Use append to add, or replace to correct.{offer}"
+            )
+
+    def _record(self, action: Action) -> None:
+        if len(self.draft.actions) >= MAX_ACTIONS:
+            raise Unusable(f"One reply may do {MAX_ACTIONS:,} things at most.")
+        self.draft.do(action)
+
+
+def require_plain_name(draft: Draft, path: str, named_before: str = "") -> None:
+    """A file may keep an odd name, but is not given one."""
+    given = os.path.dirname(path) if path.endswith(f"/{os.path.basename(named_before)}") else path
+    if not draft.is_file(path) and (inert(given) != given or re.search("[\n\t]", given)):
+        raise Unusable(f"{path!a} has a control character in it. Choose a plainer name.")

@@ -1,0 +1,102 @@
+"""Playing a scenario on a scratch copy of a workspace, which is held in memory."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from selfmod.check.patterns import covers
+from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.folder import running
+from selfmod.folder.draft import Draft
+from selfmod.folder.summary import Comparison
+from selfmod.program.base_session import Options
+from selfmod.program.scenarios import Scenario
+from selfmod.turn.events import Steps
+from selfmod.turn.kinds import KINDS
+from selfmod.turn.meter import Meter
+from selfmod.turn.policy import Policy
+from selfmod.turn.proposal import Outcome, Proposal
+from selfmod.workspace.session import WorkspaceSession
+from selfmod.workspace.subject import Workspace
+from selfmod.workspace.team import Team
+from selfmod.workspace.verbs import WorkspaceVerbs
+
+
+class _Scratch(Workspace):
+    """It has no lock and no history, and a save only replaces its draft."""
+
+    def __init__(self, start: Draft, records: Path) -> None:
+        self.saved = start
+        super().__init__(start.root)
+        self.records.folder = records
+
+    def draft(self) -> Draft:
+        return self.saved.fork()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        yield
+
+    def commit_hand_edits(self, paths: Collection[str]) -> list[str]:
+        return []
+
+    def propose(self, draft: Draft, asked: Proposal) -> Proposal:
+        proposal = super().propose(draft, asked)
+        return proposal if draft.actions else asked
+
+    def _summary(self, compared: list[Comparison]) -> tuple[str, ...]:
+        own = (each for each in compared if self.saved.files.get(each.change.after) != each.change)
+        return super()._summary(list(own))
+
+    def commit(self, proposal: Proposal) -> str:
+        self.saved = self.redone(proposal)
+        return "scratch"
+
+
+def play(start: Draft, scenario: Scenario, meter: Meter, options: Options) -> Steps[str]:
+    """Once. Every proposal that passes the checks is taken. Returns why it fails, or nothing."""
+    with TemporaryDirectory(prefix="selfmod-") as records:
+        scratch = _Scratch(start, Path(records))
+        anything = replace(options, policy=Policy(True, frozenset(KINDS)))
+        session = WorkspaceSession(scratch, meter, anything)
+        for request in scenario.requests:
+            outcome = yield from _turn(session, scenario.spec, request)
+            if outcome.wrong_setup:
+                raise SetupError(outcome.error)
+            if outcome.error:
+                return outcome.error
+    end = scratch.saved
+    for path in sorted(end.files) if scenario.changes is not None else ():
+        is_changed = end.mark(path) != start.mark(path)
+        if is_changed and not covers(scenario.changes or (), path, date.today()):
+            return f"`{path}` changed"
+    answer = "\n".join([outcome.output, *outcome.notes]).strip()
+    verbs = WorkspaceVerbs(Team(scratch, meter, 0, end))
+    return next(filter(None, (_failure(verbs, each, answer) for each in scenario.expectations)), "")
+
+
+def _turn(session: WorkspaceSession, spec: str, request: str) -> Steps[Outcome]:
+    try:
+        return (yield from session.run_spec(spec, request) if spec else session.turn(request))
+    except SelfmodError as error:
+        return Outcome.of_error(error)
+
+
+def _failure(verbs: WorkspaceVerbs, expression: str, answer: str) -> str:
+    def exists(path: str) -> bool:
+        return verbs.draft.is_file(verbs.readable(path)) or verbs.draft.is_folder(
+            verbs.readable(path)
+        )
+
+    code = f"print('holds' if (\n{expression}\n) else 'fails')"
+    table: dict[str, running.Verb] = {"read": verbs.read, "exists": exists}
+    try:
+        said = running.run(code, table, verbs.names | {"output": answer})
+    except Unusable as error:
+        return f"`{expression}` cannot be checked. {error}"
+    except running.Unconfined as problem:
+        raise SetupError(f"A scenario runs code with nobody approving it, and {problem}.") from None
+    return "" if said.endswith("holds\n") else f"`{expression}` does not hold"

@@ -1,0 +1,128 @@
+"""Turns with one workspace and one model."""
+
+import json
+from dataclasses import replace
+
+from selfmod.folder.builder import Builder
+from selfmod.folder.conversation import Conversation
+from selfmod.models.interface import Notice, Traits, estimate_tokens, prompt_tokens
+from selfmod.program.base_session import BaseSession, Options
+from selfmod.program.recap import INTERRUPTED, recap
+from selfmod.turn.attempt import Looked, attempt_in_steps
+from selfmod.turn.events import Steps
+from selfmod.turn.meter import Meter
+from selfmod.turn.policy import Person
+from selfmod.turn.proposal import Outcome, Proposal
+from selfmod.workspace.opening import Boot
+from selfmod.workspace.scenario_files import offer
+from selfmod.workspace.subject import WARNING, Workspace
+from selfmod.workspace.team import Team
+
+_TAIL_TOKENS = 8_000  # of exchanges after a boot, past which a new one is cheaper
+
+
+class WorkspaceSession(BaseSession):
+    NOUN = "workspace"
+
+    def __init__(
+        self, workspace: Workspace, meter: Meter, options: Options, person: Person | None = None
+    ) -> None:
+        self.workspace = workspace
+        self._conversation: Conversation | None = None
+        self._booted = ""
+        self._may_nudge = False
+        self._notices: list[str] = []
+        super().__init__(workspace.path, workspace.records, meter, options, person)
+
+    def start_afresh(self) -> None:
+        self._conversation = None
+
+    def require_may_send(self, traits: Traits) -> None:
+        Boot(self.workspace.tree()).require_room(traits)
+
+    def catch_up(self) -> Conversation:
+        """Boot again if a boot file changed underneath, or the exchanges have piled up."""
+        by_hand, tree = self.workspace.catch_up(), self.workspace.tree()
+        self._notices += offer(tree, list(filter(self.workspace.stores.is_orders, by_hand)))[1]
+        boot, traits, old = Boot(tree), self.meter.model.traits, self._conversation
+        boot.require_room(traits)
+        if old and boot.text == self._booted and not by_hand and not _is_crowded(old, traits):
+            return old
+        self._notices += [f"The boot file {path} is missing." for path in boot.missing]
+        recent = [f"- {each.request} => {each.outcome}" for each in self.records.recent()]
+        earlier = (
+            "\n".join(["", "Earlier requests, already dealt with:", *recent]) if recent else ""
+        )
+        self._conversation = Conversation(traits, boot.fixed, f"{boot.text}\n{earlier}")
+        self._booted = boot.text
+        return self._conversation
+
+    def warm(self) -> None:
+        self.meter.model.warm(self.catch_up().prompt())
+
+    def sizes(self) -> dict[str, int]:
+        """Estimated tokens in each part of the prompt."""
+        boot = Boot(self.workspace.tree())
+        files = {path: estimate_tokens(part) for path, part in boot.parts.items()}
+        since = self._conversation.exchanged_tokens if self._conversation else 0
+        return {"rules and examples": prompt_tokens(boot.fixed), **files, "exchanges since": since}
+
+    def _once(self, request: str, first_call: int) -> Steps[Outcome]:
+        conversation, retries = self.catch_up(), self.options.retries
+        while self._notices:
+            yield Notice(self._notices.pop(0))
+        conversation.ask(request, tuple(self.attached))
+        is_wary, self._may_nudge = bool(conversation.prompt().attachments), retries > 0
+        builder = self._builder()
+        proposal = yield from attempt_in_steps(
+            self.meter, conversation, lambda reply: self._build(builder, request, reply), retries
+        )
+        policy = self.options.policy
+        return (yield from self._settle(self.workspace, proposal, policy, first_call, is_wary))
+
+    def run_spec(self, spec: str, task: str) -> Steps[Outcome]:
+        """As a subagent, with no boot and no other call to the model."""
+        first_call, self._may_nudge = len(self.meter.calls), False
+        self.workspace.catch_up()
+        reply = f"print(delegate({json.dumps(spec, ensure_ascii=False)}, {task!r}))"
+        proposal = yield from self._build(self._builder(), f"{spec}: {task}", reply)
+        policy = self.options.policy
+        return (yield from self._settle(self.workspace, proposal, policy, first_call, False))
+
+    def _builder(self) -> Builder:
+        team = Team(self.workspace, self.meter, self.options.retries, self.workspace.draft())
+        return replace(team.builder(), person=self.person)
+
+    def _build(self, builder: Builder, request: str, reply: str) -> Steps[Proposal]:
+        built = yield from builder.build(reply)
+        overwritten = built.draft.overwritten
+        asked = Proposal(
+            request,
+            b"",
+            b"",
+            needs=frozenset({"loss"} if overwritten & builder.refused else ()),
+            losses=frozenset(overwritten),
+            notes=built.notes,
+            output=built.output,
+        )
+        proposal = self.workspace.propose(built.draft, asked)
+        warnings = [hint for hint in proposal.hints if hint.startswith(WARNING)]
+        if warnings and self._may_nudge:
+            self._may_nudge = False
+            again = "Nothing is saved yet. Send the whole change again, mended if they are right."
+            raise Looked("\n".join([*warnings, again]))
+        return proposal
+
+    def _ended(self, request: str, outcome: Outcome | None) -> None:
+        if self._conversation is None:
+            return
+        self._conversation.ended(recap(outcome, None) if outcome else INTERRUPTED)
+        if outcome:
+            self._remember(request, outcome)
+        if outcome and outcome.commit:  # the model has been told what changed
+            self._booted = Boot(self.workspace.tree()).text
+
+
+def _is_crowded(conversation: Conversation, traits: Traits) -> bool:
+    room, tail = traits.context_tokens - traits.reply_tokens, conversation.exchanged_tokens
+    return tail > _TAIL_TOKENS or (tail > 0 and prompt_tokens(conversation.prompt()) > room * 0.6)

@@ -1,0 +1,119 @@
+"""A workspace on disk: what each change to it needs, and the lint that each passes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from selfmod.check import boot
+from selfmod.check.finding import Finding
+from selfmod.check.repair import Repair
+from selfmod.check.run import added_by
+from selfmod.check.tree import Tree, is_markdown
+from selfmod.errors import Unusable
+from selfmod.folder.actions import Action
+from selfmod.folder.draft import Draft
+from selfmod.folder.subject import Folder
+from selfmod.folder.summary import Comparison
+from selfmod.text import count
+from selfmod.turn.proposal import Proposal
+from selfmod.workspace.scenario_files import offer
+from selfmod.workspace.stores import DATA, Stores
+
+WARNING = "Warning: "
+_MOST_FINDINGS = 8
+_SUPPRESSION = "selfmod-ignore"
+
+
+class Workspace(Folder):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.stores = Stores(self.tree())
+
+    def tree(self, draft: Draft | None = None) -> Tree:
+        return Tree(self.path, _as_repair(draft or self.draft()))
+
+    def catch_up(self) -> list[str]:
+        """A project that only has an AGENTS.md keeps its own habits: its docs/ is not selfmod's."""
+        tree = self.tree()
+        self.stores = Stores(tree)
+        kept = ["operations", *DATA] if tree.is_workspace else []
+        loaded = [boot.LOADER, *boot.declared(tree)] if tree.is_workspace else []
+        return self.commit_hand_edits([*filter(is_markdown, loaded), *kept])
+
+    def is_kept(self, path: str) -> bool:
+        return is_markdown(path) or path.endswith(("/crontab", "/scenarios.toml"))
+
+    def is_shown_in_full(self, path: str) -> bool:
+        return self.stores.of(path) not in DATA
+
+    def rebuilt(self, proposal: Proposal) -> Proposal:
+        self.stores = Stores(self.tree())
+        return super().rebuilt(proposal)
+
+    def repairing(self, repair: Repair, request: str) -> Proposal:
+        draft = self.draft()
+        for source, target in repair.moves.items():
+            draft.do(Action("move", (source, target)))
+        for path, content in repair.contents.items():
+            if content is None:
+                draft.do(Action("remove", (path,)))
+            else:
+                draft.put(path, content)
+        return self.propose(draft, Proposal(request, b"", b"", notes=repair.notes, kind="repair"))
+
+    def judged(self, proposal: Proposal, draft: Draft, compared: list[Comparison]) -> Proposal:
+        """What a person asked for, such as an undo, is shown its findings and not refused."""
+        is_a_models = not proposal.kind
+        findings = self.new_findings(draft, self.draft())
+        if is_a_models:
+            require_no_errors(findings)
+        needs = {kind for each in compared for kind in self._needs(each)} | (
+            proposal.needs & {"loss"}
+        )
+        loses = any(not each.change.after for each in compared) or bool(proposal.losses)
+        orders = [
+            path for each in compared for path in each.change.paths if self.stores.is_orders(path)
+        ]
+        scenarios, hint = offer(self.tree(draft), orders)
+        return replace(
+            proposal,
+            needs=frozenset(needs),
+            is_free=is_a_models and not loses,
+            hints=(*(WARNING + line for line in _listed(findings)), *hint),
+            scenarios=scenarios,
+        )
+
+    def _needs(self, compared: Comparison) -> set[str]:
+        stores = {self.stores.of(path) for path in compared.change.paths}
+        if compared.new.count(_SUPPRESSION) > compared.old.count(_SUPPRESSION):
+            stores.add("instructions")
+        is_large_loss = stores.issubset(DATA) and compared.loses_much
+        return {*stores.difference(DATA), *["loss"] * is_large_loss}
+
+    def new_findings(self, draft: Draft, start: Draft) -> list[Finding]:
+        """Those of `draft` that `start`, from which it was forked, does not have."""
+        known = (
+            {replace(each, line=0) for each in added_by(self.path, _as_repair(start))}
+            if start.files
+            else set()
+        )
+        found = added_by(self.path, _as_repair(draft))
+        return [each for each in found if replace(each, line=0) not in known]
+
+
+def require_no_errors(findings: list[Finding]) -> None:
+    if errors := [each for each in findings if each.severity == "error"]:
+        raise Unusable("\n".join(["That would break the workspace's rules:", *_listed(errors)]))
+
+
+def _listed(findings: list[Finding]) -> list[str]:
+    lines = [f"{each.path}:{each.line}: {each.message} [{each.rule}]" for each in findings]
+    more = len(lines) - _MOST_FINDINGS
+    return lines[:_MOST_FINDINGS] + [f"And {count(more, 'more finding')}."] * (more > 0)
+
+
+def _as_repair(draft: Draft) -> Repair:
+    changes = draft.changes()
+    moves = {each.before: each.after for each in changes if len(each.paths) == 2}
+    removed: dict[str, bytes | None] = {each.before: None for each in changes if not each.after}
+    written = {each.after: each.content for each in changes if each.content is not None}
+    return Repair(moves, removed | written)

@@ -1,0 +1,169 @@
+"""The subagents of one caller in one turn. Each has a context and a draft of its own."""
+
+import threading
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from queue import Empty, SimpleQueue
+
+from selfmod.errors import SelfmodError, SetupError, Unusable, explain
+from selfmod.folder.actions import Action
+from selfmod.folder.builder import Builder, Built
+from selfmod.folder.conversation import Conversation, fixed_prompt
+from selfmod.folder.draft import Draft
+from selfmod.models.interface import Progress, Prompt, Text, prompt_tokens
+from selfmod.text import count, shorten
+from selfmod.turn.attempt import attempt_in_steps
+from selfmod.turn.events import Event, Replied, Steps, follow
+from selfmod.turn.meter import Meter, OverCap
+from selfmod.workspace.opening import PROMPTS
+from selfmod.workspace.spec import Budget, Job, OverBudget, Spec
+from selfmod.workspace.subject import Workspace, require_no_errors
+from selfmod.workspace.verbs import WorkspaceVerbs
+
+MAX_SUBAGENTS = 32  # in a turn, at every depth together
+AT_ONCE = 8
+RESULT_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: str = ""
+    actions: tuple[Action, ...] = ()
+    failure: str = ""
+
+
+@dataclass
+class Team:
+    """`start` is the caller's draft before its reply, and `budget` its own, if it is a subagent."""
+
+    workspace: Workspace
+    meter: Meter
+    retries: int
+    start: Draft
+    budget: Budget | None = None
+    started: list[Job] = field(default_factory=list)
+    refused: set[str] = field(default_factory=set)  # by the guard
+    finished: dict[Job, Finished] = field(default_factory=dict)
+
+    @property
+    def callers(self) -> list[Spec]:
+        """The nearest first."""
+        return [each.spec for each in self.budget.chain] if self.budget else []
+
+    def builder(self) -> Builder:
+        room = 2 * self.meter.model.traits.program_tokens
+        return Builder(lambda: WorkspaceVerbs(self), room, refused=self.refused)
+
+    def job(self, path: str, task: str) -> Job:
+        """From the spec as it is saved, whatever this turn would make of it."""
+        tree = self.workspace.tree()
+        path = f"{path}/README.md" if tree.is_dir(path) else path
+        if not self.workspace.stores.is_orders(path):
+            raise Unusable(f"{path} is not a spec. Only instructions, as in operations/, are run.")
+        for below, caller in enumerate(self.callers):
+            if below >= caller.depth:
+                raise Unusable(
+                    f"{caller.path} allows a depth of {caller.depth}. Do the work yourself."
+                )
+        spec = Spec.read(tree, path)
+        spec.require_expected(task)
+        return Job(spec, task)
+
+    def run(self, jobs: Mapping[Job, Draft]) -> Steps[None]:
+        waiting, running = deque(jobs), dict[Job, Budget]()
+        ends = SimpleQueue[tuple[Job, Finished | BaseException]]()
+        try:
+            while waiting or running:
+                while waiting and len(running) < AT_ONCE:
+                    job = waiting.popleft()
+                    running[job] = Budget(job.spec, self.budget)
+                    self.started.append(job)
+                    arguments = job, jobs[job], running[job], len(self.started), ends
+                    threading.Thread(target=self._work, args=arguments, daemon=True).start()
+                done = len(jobs) - len(waiting) - len(running)
+                yield Progress(
+                    f"Waiting for {count(len(jobs) - done, 'subagent')}", done, len(jobs)
+                )
+                self._collect(running, ends)
+        finally:
+            for budget in running.values():
+                budget.is_dropped = True
+
+    def _collect(
+        self, running: dict[Job, Budget], ends: SimpleQueue[tuple[Job, Finished | BaseException]]
+    ) -> None:
+        """One that is past its time is not waited for: its model may never answer."""
+        try:
+            job, end = ends.get(timeout=0.2)
+        except Empty:
+            for job, budget in list(running.items()):
+                try:
+                    budget.require()
+                except OverBudget as error:
+                    self.finished[job] = Finished(failure=str(error))
+                    del running[job]
+            return
+        if isinstance(end, BaseException):
+            raise end
+        if running.pop(job, None):
+            self.finished[job] = end
+
+    def _work(
+        self,
+        job: Job,
+        start: Draft,
+        budget: Budget,
+        number: int,
+        ends: SimpleQueue[tuple[Job, Finished | BaseException]],
+    ) -> None:
+        try:
+            if number > MAX_SUBAGENTS:
+                raise OverBudget(f"A turn may have {MAX_SUBAGENTS} subagents at most.")
+            team = replace(self, start=start, budget=budget, finished={})
+            ends.put((job, _Subagent(team, job, budget).finish()))
+        except (SetupError, OverCap) as error:
+            ends.put((job, error))
+        except (SelfmodError, OSError) as error:
+            ends.put((job, Finished(failure=explain(error))))
+        except BaseException as error:
+            ends.put((job, error))
+
+
+class _Subagent(Conversation):
+    def __init__(self, team: Team, job: Job, budget: Budget) -> None:
+        spec = job.spec
+        opening = f"That was practice. Your spec, {spec.path}:\n\n{spec.text.strip()}\n"
+        opening += f"\nYou may modify only: {', '.join(spec.modifies) or 'nothing'}."
+        super().__init__(team.meter.model.traits, fixed_prompt(PROMPTS / "subagent.txt"), opening)
+        self.ask(job.task)
+        self._team, self._spec, self._budget = team, spec, budget
+        self._builder = team.builder()
+        self._under_way = 0  # tokens of the call that has not ended
+
+    def finish(self) -> Finished:
+        return follow(
+            attempt_in_steps(self._team.meter, self, self._build, self._team.retries), self._count
+        )
+
+    def prompt(self) -> Prompt:
+        prompt = super().prompt()
+        self._under_way = prompt_tokens(prompt)
+        self._budget.require(self._under_way)
+        return prompt
+
+    def _count(self, event: Event) -> None:
+        if isinstance(event, Text):
+            self._under_way += len(event.text) // 4
+        elif isinstance(event, Replied):
+            self._under_way = 0
+            self._budget.spend(event.usage.input_tokens + event.usage.output_tokens)
+        self._budget.require(self._under_way)
+
+    def _build(self, reply: str) -> Steps[Finished]:
+        built: Built = yield from self._builder.build(reply)
+        result = "\n".join([built.output.strip(), *built.notes]).strip()
+        self._spec.require_returned(result)
+        if built.draft.actions:
+            require_no_errors(self._team.workspace.new_findings(built.draft, self._team.start))
+        return Finished(shorten(result, RESULT_CHARACTERS), tuple(built.draft.actions))

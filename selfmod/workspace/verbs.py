@@ -1,0 +1,96 @@
+"""What the verbs may reach in a workspace, for the assistant and for each subagent."""
+
+import re
+from datetime import date
+from typing import TYPE_CHECKING
+
+from selfmod.check.patterns import covers
+from selfmod.check.tree import is_markdown
+from selfmod.errors import Unusable
+from selfmod.folder.draft import Clashes, Draft
+from selfmod.folder.running import NotYet
+from selfmod.folder.verbs import Verbs
+from selfmod.turn.events import Steps
+from selfmod.workspace.spec import Job
+from selfmod.workspace.stores import DATA
+
+if TYPE_CHECKING:
+    from selfmod.workspace.team import Team
+
+_TODAY = re.compile(r"\{today\}|YYYY-MM-DD")
+
+
+class WorkspaceVerbs(Verbs):
+    def __init__(self, team: "Team") -> None:
+        super().__init__(team.start.fork())
+        self._team, self._stores = team, team.workspace.stores
+        self._waiting: dict[Job, Draft] = {}
+        self._taken: set[Job] = set()
+        self.names["today"] = str(date.today())
+
+    def real(self, written: str) -> str:
+        return super().real(_TODAY.sub(str(date.today()), written))
+
+    def readable(self, written: str) -> str:
+        path = super().readable(written)
+        if _is_hidden(path) and not (is_markdown(path) or self.draft.is_folder(path)):
+            raise Unusable(f"{path} is hidden, and may hold secrets. It cannot be read.")
+        return path
+
+    def writable(self, written: str) -> str:
+        path = super().readable(written)
+        if _is_hidden(path):
+            raise Unusable(f"{path} is hidden, and only a person may change it.")
+        for spec in self._team.callers:
+            if not covers(spec.modifies, path, date.today()):
+                allowed = ", ".join(spec.modifies) or "nothing"
+                raise Unusable(f"{spec.path} may modify only {allowed}, and not {path}.")
+        return path
+
+    def is_guarded(self, path: str) -> bool:
+        """A person sees every line that instructions lose."""
+        return self._stores.of(path) in DATA
+
+    @property
+    def has_read_only_instructions(self) -> bool:
+        return (
+            bool(self.has_read)
+            and not self._taken
+            and all(map(self._stores.is_orders, self.has_read))
+        )
+
+    def delegate(self, spec: str, task: str) -> str:
+        job = self._team.job(self.readable(spec), task)
+        if job not in self._team.finished:
+            self._waiting.setdefault(job, self.draft.fork())
+            raise NotYet
+        finished = self._team.finished[job]
+        if finished.failure:
+            raise Unusable(f"{job.spec.path} failed, and its work was dropped. {finished.failure}")
+        if job not in self._taken:
+            self._take(job)
+        return finished.result
+
+    def _take(self, job: Job) -> None:
+        """All of the subagent's work, or none."""
+        actions, trial = self._team.finished[job].actions, self.draft.fork()
+        try:
+            for action in actions:
+                trial.redo(action)
+        except Unusable as error:
+            cure = " Let each write a file of its own, or append." * isinstance(error, Clashes)
+            raise Unusable(f"{job.spec.path} would overwrite other work. {error}{cure}") from error
+        for action in actions:
+            self.draft.redo(action)
+        self._taken.add(job)
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def wait(self) -> Steps[None]:
+        yield from self._team.run(self._waiting)
+
+
+def _is_hidden(path: str) -> bool:
+    return path != "." and any(part.startswith(".") for part in path.split("/"))
