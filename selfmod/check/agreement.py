@@ -45,7 +45,7 @@ def at_spec(tree: Tree, document: Document, sentences: list[Sentence]) -> Iterat
     for problem in contract.problems:
         key = next(key for key in ("modifies", "expects", "returns") if f"`{key}`" in problem)
         line = document.text.count("\n", 0, max(document.text.find(f"{key}:"), 0)) + 1
-        cure = "List field names under `expects` and `returns`, and paths from the root under `modifies`."
+        cure = "List paths inside the workspace." if key == "modifies" else "List its fields."
         yield _found(path, line, _firm(tree), problem, cure)
     if contract.modifies is None:
         return
@@ -90,8 +90,8 @@ def _arguments(call: Call, contract: Contract) -> Iterator[tuple[str, str]]:
         missing = strangers(contract.expects, given)
     else:
         passing = _PASSES.search(call.task)
-        said = _RESULT_STARTS.split(call.task[passing.end() if passing else 0 :])[0]
-        given = fields_in(said.replace("\n", ";").replace(" and ", ";").lstrip(": "))
+        said = _RESULT_STARTS.split(call.task[passing.end() if passing else 0 :])[0].lstrip(": ")
+        given = fields_in(said.replace("\n", ";").replace(" and ", ";"))
         given += re.findall(_NAME, re.sub(rf"[:=]`? ?{_NAME}", "", said)) if passing else []
         wording = f" {' '.join(words_of(call.task))} "
         unsaid = [

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from selfmod.check.document import Document
-from selfmod.check.patterns import TODAY, covers, escapes, is_pattern, paths_in
+from selfmod.check.patterns import TODAY, covers, dated, escapes, is_pattern, paths_in
 from selfmod.check.tree import Tree
 
 LOADER = "AGENTS.md"
@@ -21,9 +21,10 @@ STANDARD = (
     "operations/README.md",
 )
 _CUE = re.compile(
-    r"\bboot|\bstart-?up\b|\binit(?:iali[sz]ation)?\b|\b(?:load|read)(?:ing)? order|\bwak(?:e|ing)\b"
-    r"|\b(?:every|each|new) (?:new )?session|session (?:start|begin)|\b(?:on|at)(?: the| every)? start"
-    r"|before (?:doing )?anything|[启啟][动動]|每次(?:会话|對話|对话| ?session)",
+    r"\bboot|\bstart-?up\b|\binit(?:iali[sz]ation)?\b|\b(?:load|read)(?:ing)? order"
+    r"|\b(?:every|each|new) (?:new )?session|session (?:start|begin)|\bwak(?:e|ing)\b"
+    r"|\b(?:on|at)(?: the| every)? start|before (?:doing )?anything"
+    r"|[启啟][动動]|每次(?:会话|對話|对话| ?session)",
     re.IGNORECASE,
 )
 _ITEM = re.compile(r"\s*(?:[-*+]\s+(?:\[.\]\s+)?|(?:step )?\d+[.):]\s+|\|)", re.IGNORECASE)
@@ -34,10 +35,13 @@ _OTHER_WORK = re.compile(
 )
 _LATER = re.compile(r"on[ -]demand|(?:as|when|if) (?:needed|relevant|required)", re.IGNORECASE)
 _OPTIONAL = re.compile(
-    r"\b(?:if|when|unless|optional(?:ly)?|may not exist|where present|create it)\b|如果|若|如有",
+    r"\b(?:if|when|only|unless|optional(?:ly)?|may not exist|where present|create it)\b"
+    r"|如果|若|如有",
     re.IGNORECASE,
 )
-_TODAY_IN_WORDS = re.compile(r"today['\u2019]s (?:\w+ )?(?:memory|notes?|journal|log|folder)", re.I)
+_TODAY_IN_WORDS = re.compile(
+    r"today['\u2019]s (?:\w+ )?(?:memory|notes?|journal|log|folder)", re.IGNORECASE
+)
 _ASIDE = re.compile(r"(?<!\])\((?!date)[^()]*\)")
 _REMARK = re.compile(r"\s(?:[-\u2013#]|--)\s|\u2014|(?<!\d)\.\s(?!Then)")
 
@@ -125,7 +129,7 @@ def _passages(document: Document) -> Iterator[_Passage]:
         elif passage.listed and line[0].isspace() and not fenced and not _ITEM.match(line):
             start, before = passage.lines[-1]
             passage.lines[-1] = (start, f"{before} {line.strip()}"[:1000])
-        else:
+        elif fenced or not _is_remark(line, passage):
             listed = fenced or bool(_ITEM.match(line))
             if listed != passage.listed or not passage.lines:
                 yield passage
@@ -137,16 +141,26 @@ def _passages(document: Document) -> Iterator[_Passage]:
     yield passage
 
 
+def _is_remark(line: str, passage: _Passage) -> bool:
+    """A bullet under a step is a step too only if it loads, or the step introduces it."""
+    nested = passage.listed and bool(passage.lines) and re.match(r"\s{2,}[-*+] ", line)
+    if not nested or _LOADS.search(line):
+        return False
+    above = passage.lines[-1][1]
+    return above[0].isdigit() and not above.rstrip("*").endswith(":")
+
+
 def _steps(line: int, text: str, passage: _Passage) -> list[Step]:
-    said = _TODAY_IN_WORDS.sub(f" {TODAYS_MEMORY} ", text) if "memory/" not in text else text
+    spelled_out = any(path.startswith("memory/") and path != "memory/" for path in paths_in(text))
+    said = text if spelled_out else _TODAY_IN_WORDS.sub(f" {TODAYS_MEMORY} ", text)
     item = _ITEM.match(said)
     clauses = _REMARK.split(_ASIDE.sub(" ", said[item.end() :] if item else said))
     first = next((at for at, clause in enumerate(clauses) if paths_in(clause)), None)
     if first is None or _LATER.search(text):
         return []
     paths = paths_in(clauses[first])
-    stem = re.split(r"[{ ]", paths[0])[0]
-    lead = " ".join([*clauses[:first], clauses[first].partition(stem)[0]])
+    start = dated(clauses[first]).find(paths[0].split()[0])
+    lead = " ".join([*clauses[:first], dated(clauses[first])[: max(start, 0)]])
     alone = len(re.findall(r"[^\W\d]+", lead)) <= 3
     if passage.listed:
         loads = _LOADS.search(lead) or alone

@@ -54,20 +54,18 @@ def _loaded(tree: Tree, step: Step) -> Iterator[Finding]:
             yield _found(step, f"The boot file `{path}` does not exist.", cure, "error")
     elif document := tree.document(path):
         cure = "Write its content, or remove its step from the boot order."
-        lines = (line.strip() for _, line in document.prose)
+        bare = all(line.startswith("#") for _, line in document.prose)
         if not document.text.strip():
             yield _found(step, f"The boot file `{path}` is empty.", cure, "error")
-        elif tree.has_layout and "```" not in document.text and not document.front_matter:
-            if all(not line or line.startswith("#") for line in lines):
-                yield _found(step, f"The boot file `{path}` has only headings or comments.", cure)
+        elif tree.has_layout and bare and "```" not in document.text and not document.front_matter:
+            yield _found(step, f"The boot file `{path}` has only headings or comments.", cure)
 
 
 def _made_later(tree: Tree, path: str) -> bool:
     stem = posixpath.splitext(path)[0]
-    return is_ignored(tree, path) or (
-        not tree.has_layout
-        and any(tree.exists(each.format(path=path, stem=stem)) for each in _TEMPLATES)
-    )
+    templated = any(tree.exists(each.format(path=path, stem=stem)) for each in _TEMPLATES)
+    state = path.startswith("memory/") or not path.endswith(".md")
+    return is_ignored(tree, path) or (not tree.has_layout and (templated or state))
 
 
 def _order(tree: Tree, steps: list[Step]) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from datetime import date
 from selfmod.check import boot
 from selfmod.check.finding import Finding
 from selfmod.check.patterns import escapes
+from selfmod.check.roles import ENTRY_NAMES, Role, role_of
 from selfmod.check.tree import Tree
 
 BOOT_CHARACTERS = 60_000
@@ -23,6 +24,8 @@ def findings(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
         yield from _boot(tree)
     for path in paths:
         name = posixpath.basename(path)
+        if name not in ENTRY_NAMES or role_of(tree, path) is Role.JOURNAL:
+            continue
         if name == "AGENTS.md":
             yield from _agents(tree, path)
         elif name in ("CLAUDE.md", "CLAUDE.local.md"):

@@ -9,7 +9,7 @@ from selfmod.check.document import Document
 from selfmod.check.finding import Finding
 from selfmod.check.patterns import escapes, is_pattern, paths_in
 from selfmod.check.routing import is_upkeep
-from selfmod.check.sentences import Paragraph, Sentence, paragraphs
+from selfmod.check.sentences import Paragraph, Sentence, paragraphs, words_of
 from selfmod.check.tree import Tree
 
 _DELEGATE = re.compile(
@@ -26,11 +26,10 @@ _RELIES = re.compile(
     r"|depends?|(?:described|defined|specified) in|see)\b"
 )
 _NOT_A_CALL = re.compile(r"\b(?:never|not|don't|by|callers?)\b[^.,;]{0,20}$")
-_ONLY_ITSELF = re.compile(
-    r"this (?:\w+ )?(?:folder|directory)|\b(?:added|add|adding|new)\b"
-    r"|(?:when|if|whenever) (?:you \w+ )?(?:this|these steps|the steps)\b"
+_ABOUT_CALLEES = re.compile(
+    r"callee|call ?-?back|delegat|depend|upstream|referenced|linked|\bcall(?:s|ed)?\b"
+    r"|\b(?:if|when|whenever|should) (?:it|its|they|their|that|those|either|any of|anything)\b"
 )
-_ABOUT_CALLEES = re.compile(r"callee|call-?back|delegat|depend|upstream|referenced|\bcalls?\b")
 
 
 @dataclass(frozen=True)
@@ -98,19 +97,19 @@ def _uncovered(
         return []
     notes = [each for paragraph in prose for each in paragraph if is_upkeep(each)]
     names = {callee: _name(callee) for callee in lines}
-    said = [f" {' '.join(note.words)} " for note in notes]
-    for note, words in zip(notes, said, strict=True):
-        specific = paths_in(note.text) or any(name in words for name in names.values())
-        about_callees = _ABOUT_CALLEES.search(f"{note.heading} {words}")
-        if not specific and (about_callees or not _ONLY_ITSELF.search(words)):
+    every_name = set().union(*names.values())
+    for note in notes:
+        specific = paths_in(note.text) or not every_name.isdisjoint(note.words)
+        if not specific and _ABOUT_CALLEES.search(f"{note.heading} {note.text.lower()}"):
             return []
-    everything = "".join(said)
-    return [(line, callee) for callee, line in lines.items() if names[callee] not in everything]
+    said = {word for note in notes for word in note.words}
+    return [(line, callee) for callee, line in lines.items() if not names[callee] <= said]
 
 
-def _name(spec: str) -> str:
+def _name(spec: str) -> set[str]:
+    """The word that the spec goes by: "brief" for morning-brief/README.md."""
     name = posixpath.basename(spec.removesuffix("/README.md").removesuffix(".md"))
-    return " " + re.sub(r"[\W_]+", " ", name.lower())
+    return set(words_of(name)[-1:])
 
 
 def _in_code(tree: Tree, document: Document) -> Iterator[Call]:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from itertools import combinations
+from itertools import product
 from typing import NamedTuple
 
 from selfmod.check.finding import Finding
@@ -16,11 +16,12 @@ from selfmod.check.orders import (
     orders_in,
     setting_in,
     stem,
+    topics_of,
 )
 from selfmod.check.sentences import Sentence, quoted, vocabulary, words_of
 
 _MOST_WORDS = 30
-_MOST_COMPARED = 20  # for each order, which keeps the time linear
+_MOST_COMPARED = 30  # on one topic, which keeps the time linear
 _DIGIT = re.compile(r"\d")
 _ILLUSTRATES = re.compile(r"example|\b(?:bad|wrong|good|before|after)\W*$|anti-?pattern|don'?ts?\b")
 _GENERIC = vocabulary(
@@ -28,6 +29,9 @@ _GENERIC = vocabulary(
     schedule time word line item second minute use priority version step output on token bullet"""
 )
 _OF_ANY_SPEC = frozenset(map(stem, _GENERIC))
+
+
+_Topic = tuple[str, str]
 
 
 class _Place(NamedTuple):
@@ -42,9 +46,8 @@ class Conflicts:
 
     def __init__(self, everywhere: Collection[str], one_program: bool) -> None:
         self._everywhere, self._one_program = everywhere, one_program
-        self._forbidden: list[tuple[Order, _Place]] = []
-        self._ordered: list[tuple[Order, _Place]] = []
-        self._plain: dict[str, list[_Place]] = defaultdict(list)
+        self._forbidden: dict[_Topic, list[_Place]] = defaultdict(list)
+        self._ordered: dict[_Topic, list[_Place]] = defaultdict(list)
         self._settings: dict[tuple[frozenset[str], str], dict[str, _Place]] = defaultdict(dict)
 
     def add(self, path: str, sentences: list[Sentence]) -> None:
@@ -53,22 +56,22 @@ class Conflicts:
             line, text, words, heading, _ = sentence
             # What follows "If X:" or "Never:" does not mean what it says alone.
             governed = lead_in
-            if text.endswith((":", ":**")):
+            introduces = text.endswith((":", ":**"))
+            if introduces:
                 lead_in = not (FORCEFUL.isdisjoint(words) and QUALIFIERS.isdisjoint(words[:1]))
             if (
                 governed
+                or introduces
                 or not 1 < len(words) <= _MOST_WORDS
                 or text[0] in '"“'
-                or text[-1] in "?|:"
+                or text[-1] in "?|"
             ):
                 continue
             place = _Place(path, line, text, heading)
-            if FORCEFUL.isdisjoint(words):
-                self._plain[words[0]].append(place)
-            else:
-                for order in orders_in(text):
-                    side = self._forbidden if order.force == "never" else self._ordered
-                    side.append((order, place))
+            for forbids, topic in topics_of(text, words):
+                places = (self._forbidden if forbids else self._ordered)[topic]
+                if len(places) < _MOST_COMPARED:
+                    places.append(place)
             valued = len(words) <= 16 and (_DIGIT.search(text) or not VALUE_WORDS.isdisjoint(words))
             if valued and (setting := setting_in(sentence)):
                 self._settings[setting.terms, setting.kind].setdefault(setting.value, place)
@@ -83,29 +86,15 @@ class Conflicts:
             yield Finding(second.path, second.line, "contradiction", "warning", cause, cure)
 
     def _opposites(self) -> Iterator[tuple[_Place, _Place]]:
-        forbidden, ordered = list(self._forbidden), list(self._ordered)
-        verbs = {order.verb for order, _ in forbidden} | {"ask"}
-        for word, places in self._plain.items():
-            for place in places if stem(word) in verbs else ():
-                for order in orders_in(place.text):
-                    (forbidden if order.force == "never" else ordered).append((order, place))
-        index: dict[tuple[str, str], list[tuple[Order, _Place]]] = defaultdict(list)
-        exact: dict[frozenset[str], list[tuple[Order, _Place]]] = defaultdict(list)
-        for entry in ordered:
-            exact[entry[0].terms].append(entry)
-            for term in entry[0].terms:
-                index[entry[0].verb, term].append(entry)
-        for ban, banned_at in forbidden:
-            wider = min((index.get((ban.verb, term), []) for term in sorted(ban.terms)), key=len)
-            candidates = exact.get(ban.terms, [])[:_MOST_COMPARED] + wider[:_MOST_COMPARED]
-            if len(ban.terms) <= 6 and QUALIFIERS.isdisjoint(ban.terms):
-                for size in range(max(2, len(ban.terms) - 2), len(ban.terms)):
-                    for terms in combinations(sorted(ban.terms), size):
-                        candidates += exact.get(frozenset(terms), [])[:3]
-            for order, ordered_at in candidates:
-                if _opposed(ban, order) and self._together(banned_at, ordered_at):
+        reported = set()
+        for topic in filter(self._ordered.__contains__, self._forbidden):
+            orders = [(each, at) for at in self._ordered[topic] for each in orders_in(at.text)]
+            bans = [(each, at) for at in self._forbidden[topic] for each in orders_in(at.text)]
+            for (ban, banned_at), (order, ordered_at) in product(bans, orders):
+                opposed = banned_at not in reported and _opposed(ban, order)
+                if opposed and self._together(banned_at, ordered_at):
+                    reported.add(banned_at)
                     yield banned_at, ordered_at
-                    break
 
     def _differing(self) -> Iterator[tuple[_Place, _Place]]:
         for (terms, kind), values in self._settings.items():
@@ -114,8 +103,10 @@ class Conflicts:
             one, other = values.values()
             alone = one.path == other.path
             shared = one.path in self._everywhere or other.path in self._everywhere
-            specific = len(terms - _OF_ANY_SPEC) >= (1 if shared or kind == "time" else 2)
-            listed = alone and (one.heading == other.heading or not self._one_program)
+            specific = shared or bool(terms - _OF_ANY_SPEC) or kind == "language"
+            listed = alone and (
+                one.heading == other.heading or kind == "number" or not self._one_program
+            )
             named = len(terms) > 1 or kind not in ("number", "time", "weekday")
             if specific and named and not listed and self._together(one, other):
                 yield one, other
@@ -139,7 +130,7 @@ def _qualifies(heading: str) -> bool:
 
 
 def _opposed(ban: Order, order: Order) -> bool:
-    if ban.verb != order.verb:
+    if ban.verb != order.verb or ban.force != "never" or order.force == "never":
         return False
     if ban.terms == order.terms:
         return True
@@ -148,4 +139,6 @@ def _opposed(ban: Order, order: Order) -> bool:
         excepted = not (QUALIFIERS - {"with", "for", "on"}).isdisjoint(extra) or "ask" in extra
         specific = len(ban.terms) > 2 or order.force != "plain"
         return specific and not excepted and len(extra) <= 4
-    return order.force == "always" and order.terms < ban.terms and "unasked" not in ban.terms
+    extra = ban.terms - order.terms
+    narrowed = len(extra) <= 2 and "unasked" not in extra and QUALIFIERS.isdisjoint(extra)
+    return order.force == "always" and order.terms < ban.terms and narrowed

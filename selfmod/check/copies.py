@@ -6,8 +6,8 @@ keeps. Only paragraphs that share some are compared, so the time is linear.
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import NamedTuple
 from zlib import crc32
 
 from selfmod.check.finding import Finding
@@ -27,8 +27,7 @@ class _Numbers(dict[str, int]):
         return number
 
 
-@dataclass(frozen=True, slots=True)
-class _Passage:
+class _Passage(NamedTuple):
     path: str
     line: int
     text: str
@@ -46,12 +45,12 @@ class Copies:
             for part in _parts(paragraph):
                 if original := self._original(path, part):
                     cause = f"{quoted(_text(part))} repeats a passage of `{original.path}`."
-                    cure = f"Keep one copy, and point to it from the other (line {original.line} there)."
+                    cure = f"Keep one copy (line {original.line} there), and point to it."
                     yield Finding(path, part[0].line, "copied-instructions", "warning", cause, cure)
                     break
 
     def _original(self, path: str, part: Paragraph) -> _Passage | None:
-        words = [word for sentence in part for word in sentence.words]
+        words = list(chain.from_iterable([sentence.words for sentence in part]))
         if len(words) < _FEWEST_WORDS:
             return None
         pairs = self._pairs(words)
@@ -77,8 +76,9 @@ def _parts(paragraph: Paragraph) -> Iterator[Paragraph]:
     """The whole, and each item of a list, since one may be copied alone."""
     yield paragraph
     starts = [at for at, sentence in enumerate(paragraph) if sentence.opening]
-    if len(starts) > 1:
-        yield from (paragraph[start:end] for start, end in pairwise([*starts, len(paragraph)]))
+    for start, end in pairwise([*starts, len(paragraph)]) if len(starts) > 1 else ():
+        if end - start > 1 or len(paragraph[start].words) >= _FEWEST_WORDS:
+            yield paragraph[start:end]
 
 
 def _instructs(part: Paragraph) -> bool:

@@ -12,6 +12,7 @@ from selfmod.check.tree import ARCHIVE, Tree
 
 CRONTAB = "operations/crontab"
 _NAMED = re.compile(r"(?<![a-z])cron(?:tabs?|s|jobs?)?(?![a-z])", re.IGNORECASE)
+_PAST = re.compile(r"/runs/|backup|snapshot|20\d\d-?\d\d-?\d\d")
 _STRUCTURED = (".json", ".yaml", ".yml", ".toml")
 _FIELD = r"[\d*][\d*/,-]{0,80}"
 _NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun"
@@ -43,8 +44,9 @@ _Raw = tuple[int, str, str, str]  # line, when, zone, payload
 def is_cron_file(path: str) -> bool:
     suffix = posixpath.splitext(path)[1]
     readable = suffix in (*_STRUCTURED, "", ".md", ".txt", ".cron", ".crontab", ".tab")
-    kept = path.startswith((f"{ARCHIVE}/", "memory/", "docs/")) or "/runs/" in path
-    return readable and not kept and bool(_NAMED.search(path))
+    past = path.startswith((f"{ARCHIVE}/", "memory/")) or _PAST.search(path)
+    manual = path.startswith("docs/") and suffix == ".md"
+    return readable and not past and not manual and bool(_NAMED.search(path))
 
 
 def entries(tree: Tree, paths: Iterable[str] | None = None) -> list[CronEntry]:

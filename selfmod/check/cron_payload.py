@@ -46,10 +46,11 @@ def _fault(tree: Tree, entry: CronEntry) -> tuple[Severity, str, str] | None:
         return None
     if not entry.spec:
         return severity, f"The payload {said} points to no spec.", _POINT
-    if not tree.exists(entry.spec) and (ours or not escapes(entry.spec)):
-        exact = "error" if entry.spec.startswith("operations/") else severity
+    certain = ours or entry.spec.startswith("operations/")
+    brief = len(entry.payload) < 200 and not escapes(entry.spec)
+    if not tree.exists(entry.spec) and (certain or brief):
         cause = f"This entry points to `{entry.spec}`, which does not exist."
-        return exact, cause, "Correct the path, or remove the entry."
+        return "error" if certain else "warning", cause, "Correct the path, or remove the entry."
     prose = " ".join(
         word for word in entry.payload.split() if "/" not in word and ".md" not in word
     )

@@ -20,12 +20,14 @@ from selfmod.check.copies import Copies
 from selfmod.check.cron import CRONTAB
 from selfmod.check.document import Document
 from selfmod.check.finding import Finding
+from selfmod.check.mentions import containing
 from selfmod.check.roles import Role, role_of
 from selfmod.check.sentences import paragraphs
 from selfmod.check.tree import Tree, folders_above, is_checked, join
 
 _ALWAYS_LOADED = "AGENTS.md", "CLAUDE.md", "GEMINI.md", "SOUL.md", "TOOLS.md", "HEARTBEAT.md"
-_NEIGHBOURS = 30  # files that one write is compared with, besides the boot files
+_CRON_FILES = CRONTAB, "cron/jobs.json"  # looked for without listing the tree
+_NEIGHBOURS = 20  # files that one write is compared with, besides the boot files
 
 
 def findings(tree: Tree, only: Collection[str] | None) -> Iterator[Finding]:
@@ -37,7 +39,7 @@ def findings(tree: Tree, only: Collection[str] | None) -> Iterator[Finding]:
     if tree.has_layout:
         yield from routing.findings(tree, only)
         yield from stores.placed(tree, files)
-        yield from cron_payload.findings(tree, files if only is None else {*files, CRONTAB})
+        yield from cron_payload.findings(tree, files if only is None else {*files, *_CRON_FILES})
         for document in _read(tree, [path for path in documents if _is_data(path)]):
             if document.path not in tree.derived(_everywhere):
                 yield from stores.in_data(document)
@@ -80,9 +82,9 @@ def _callers(tree: Tree, touched: Collection[str]) -> Iterator[Finding]:
     }
     if not names:
         return
-    for path in tree.documents:
-        document = tree.document(path) if path not in touched and is_checked(path) else None
-        if document and "delegate(" in document.text and _instructs(tree, path):
+    for path in containing(tree, ["delegate"]):
+        document = tree.document(path) if path not in touched else None
+        if document and any(name in document.text for name in names) and _instructs(tree, path):
             yield from agreement.at_calls(tree, document, calls.calls_in(tree, document, []))
 
 
@@ -93,7 +95,7 @@ def _binds_anew(tree: Tree, path: str) -> bool:
         return path in tree.gone and path.startswith("operations/")
     if not agreement.has_contract(document):
         return False
-    before = Tree(tree.root).document(path) if path in tree.change.contents else None
+    before = tree.unchanged().document(path) if path in tree.change.contents else None
     return before is None or contract_of(before) != contract_of(document)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import filterfalse
 from typing import NamedTuple
 
 from selfmod.check.sentences import Sentence, vocabulary, words_of
@@ -27,9 +28,9 @@ _MODAL = re.compile(
 _SPEAKER = re.compile(
     r"^(?:important|note|rule|critical|remember)\b|\b(?:the )?(?:agent|assistant)$"
 )
-_CLAUSES = re.compile(r";|\s[-\u2013]\s|\u2014|,? (?:and|but) (?=always|never|do not|don't)")
+_CLAUSES = re.compile(r"[;\u2014]| (?:[-\u2013] |(?:and|but) (?=always|never|do not|don't))")
 _REASON = re.compile(
-    r",? (?:because|since|so that|even|no matter|regardless)\b.*|, (?:so|as|it) .*"
+    r" (?:because|since|so that|even|no matter|regardless|(?<=, )(?:so|as|it))\b.*"
 )
 _ASKS_FIRST = re.compile(
     r"(?:ask|confirm|check with|(?:get|require|wait for|obtain) .{0,30}(?:approval|confirmation"
@@ -48,6 +49,7 @@ _VALUES = {
 _VALUE = re.compile(
     r"(?<![\w./#-])(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in _VALUES.items()) + ")"
 )
+_ORDINAL = re.compile(r"\b(?:stage|step|phase|level|part|tier|round|option|item|week|rule) \d")
 VALUE_WORDS = vocabulary(
     """monday tuesday wednesday thursday friday saturday sunday mondays tuesdays wednesdays
     thursdays fridays saturdays sundays english french german spanish italian portuguese chinese
@@ -57,6 +59,7 @@ VALUE_WORDS = vocabulary(
 
 class Order(NamedTuple):
     verb: str
+    object: list[str]  # its first words
     terms: frozenset[str]  # with the verb, and any subject or condition
     force: str  # "never", "always", "must", or "plain" for a bare imperative
 
@@ -78,14 +81,29 @@ def orders_in(text: str) -> Iterator[Order]:
             rest, force = f"{asks[1]} unasked", "must" if force == "never" else "never"
         action = _terms(_UNASKED.sub(" unasked", rest).split())
         if len(action) > 1:
-            yield Order(action[0], frozenset(action + _terms(before.split())), force)
+            yield Order(action[0], action[1:3], frozenset(action + _terms(before.split())), force)
+
+
+def topics_of(text: str, words: list[str]) -> list[tuple[bool, tuple[str, str]]]:
+    """Whether each order forbids, and its verb with a word of its object.
+
+    Most sentences are plain, and for those this is told without parsing them.
+    """
+    if FORCEFUL.isdisjoint(words) and "before" not in words:
+        following = next(filterfalse(_FILLER.__contains__, words[1:]), "")
+        return [(False, (stem(words[0]), stem(following)))]
+    return [
+        (order.force == "never", (order.verb, word))
+        for order in orders_in(text)
+        for word in order.object
+    ]
 
 
 def setting_in(sentence: Sentence) -> Setting | None:
     """Only where it holds exactly one value."""
     text = sentence.text.lower()
     found = _VALUE.search(text)
-    if not found or _VALUE.search(text, found.end()):
+    if not found or _VALUE.search(text, found.end()) or _ORDINAL.search(text):
         return None
     kind, value = found.lastgroup or "", found[0].replace(",", "")
     if kind == "time":

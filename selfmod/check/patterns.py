@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 TODAY = "{today}"
 _DATE = re.compile(
-    r"\$?[{<\[]+ ?(?:today|(?:current[_-]|today[_-])?date|yyyy-mm-dd) ?[}>\]]+"
+    r"\$?[{<\[]{1,2} ?(?:today|(?:current[_-]|today[_-])?date|yyyy-mm-dd) ?[}>\]]{1,2}"
     r"|yyyy-mm-dd|\$\(date[^)]{0,30}\)|\$(?:today|date)\b|(?<=memory/)(?:today|date)\b",
     re.IGNORECASE,
 )

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date
+from functools import lru_cache
 
 from selfmod.check.document import Document
 from selfmod.check.finding import Finding, Severity
@@ -13,17 +14,23 @@ from selfmod.check.stores import DATE
 from selfmod.check.tree import Tree
 
 HOOK = "When a file in this folder is added, moved or changed, update this README."
-UPKEEP = re.compile(
+_UPKEEP = re.compile(
     r"\bhooks?\b|call-?backs?|mainten|maintain|upkeep|housekeeping|in sync|up[ -]to[ -]date"
     r"|(?:when|how|what) to (?:update|change|edit)|on (?:change|update)|keeping .{0,30}current"
     r"|^updat(?:es?|ing)(?: this.*| rules?| triggers?| policy)?$|^(?:if|when) .{0,60}changes?"
 )
 _CONDITIONS = vocabulary("if when whenever after once on upon should any every each")
 _CHANGES = vocabulary(
-    """change changes changed changing add adds added adding new remove removes removed removing
-    rename renames renamed renaming move moves moved moving delete deleted deleting edit edited
-    editing modify modified modifying modification create created creating retire retired
-    updated"""
+    """change changes changed changing rename renames renamed renaming moves moved moving edited
+    modify modified modifying modification"""
+)
+_COMINGS_AND_GOINGS = vocabulary(
+    """add adds added adding new remove removes removed removing move delete deleted deleting edit
+    editing create created creating retire retired updated"""
+)
+_PARTS = vocabulary(
+    """file files folder folders directory directories subdirectory subfolder spec specs step
+    steps automation automations operation operations workflow route routes readme callee"""
 )
 _MENDS = vocabulary(
     """update updated updating revise revised adjust amend sync refresh review revisit recheck
@@ -65,7 +72,7 @@ def unrouted(tree: Tree, folder: str) -> list[str]:
     readme = f"{folder}/README.md"
     document = tree.document(readme) if contents and tree.exists(readme) else None
     text = document.text.replace("%20", " ") if document else ""
-    named = set(re.findall(r"[\w.-]*\w(?=/|`|\]|\*\*)|[\w.-]+\.md", text))
+    named = set(re.findall(r"(?<![\w.-])[\w.-]++(?=/|`|\]|\*\*|(?<=\.md))", text))
     globs = [path for path in paths_in(text) if "*" in path] if "*" in text else []
     globs += [f"{folder}/{pattern}" for pattern in globs]
     missing = []
@@ -81,8 +88,7 @@ def unrouted(tree: Tree, folder: str) -> list[str]:
 def has_hook(document: Document) -> bool:
     if any(re.search("hook|callback", str(key)) for key in document.front_matter):
         return True
-    ending = document.text[-300:].rstrip().rpartition("\n")[2]
-    if HOOK in ending:
+    if HOOK in document.visible:
         return True
     return any(is_upkeep(each) for paragraph in paragraphs(document) for each in paragraph)
 
@@ -90,16 +96,22 @@ def has_hook(document: Document) -> bool:
 def is_upkeep(sentence: Sentence) -> bool:
     """Whether it says what to update when something changes."""
     words = sentence.words
-    if sentence.heading and UPKEEP.search(sentence.heading):
+    if _is_upkeep_heading(sentence.heading):
         return True
-    if not _CHANGES.isdisjoint(words) and not (
-        _MENDS.isdisjoint(words) and _HERE.isdisjoint(words)
-    ):
-        if not _CONDITIONS.isdisjoint(words) or "update" in words:
-            return True
+    changes = not _CHANGES.isdisjoint(words) or not (
+        _COMINGS_AND_GOINGS.isdisjoint(words) or _PARTS.isdisjoint(words)
+    )
+    mends = changes and not (_MENDS.isdisjoint(words) and _HERE.isdisjoint(words))
+    if mends and ("update" in words or not _CONDITIONS.isdisjoint(words)):
+        return True
     return (":" in sentence.text or "keep" in words or "update" in words) and bool(
         _KEEP.search(sentence.text.lower())
     )
+
+
+@lru_cache(maxsize=64)
+def _is_upkeep_heading(heading: str) -> bool:
+    return bool(_UPKEEP.search(heading))
 
 
 def _folders(tree: Tree, only: Collection[str] | None) -> list[str]:

@@ -10,7 +10,7 @@ from selfmod.text import one_line, shorten
 
 _LONGEST = 2000  # of a sentence; bounds the work of every pattern that reads one
 _MARKER = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+(?:\[.\]\s+)?|\|)")
-_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<![ap]\.m\.) +")
+_END = re.compile(r" (?<=[.!?] )(?<!e\.g\. )(?<!i\.e\. )(?<![ap]\.m\. )(?=.)")
 _MARKS = (string.punctuation.replace("'", "") + "\u2013\u2014“”").encode()
 _SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 
@@ -55,7 +55,7 @@ def paragraphs(document: Document) -> list[Paragraph]:
             while start > row_end and row + 1 < len(lines):
                 row += 1
                 row_end += len(lines[row][1]) + 1
-            short = part[:_LONGEST]
+            short = part[:_LONGEST].lstrip()
             found[-1].append(Sentence(lines[row][0], short, words_of(short), heading, not start))
             start += len(part) + 1
     return found

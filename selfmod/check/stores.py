@@ -8,7 +8,7 @@ from datetime import date
 from selfmod.check.document import Document
 from selfmod.check.finding import Finding, Severity
 from selfmod.check.patterns import TODAY
-from selfmod.check.sentences import Sentence, paragraphs, quoted, vocabulary
+from selfmod.check.sentences import Sentence, paragraphs, quoted, vocabulary, words_of
 from selfmod.check.tree import Tree
 from selfmod.check.writes import RECORDS, written_by
 
@@ -17,24 +17,24 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = rf"(?:20\d\d[-/]\d\d[-/]\d\d|{_MONTH} \d\d?,? 20\d\d|\d\d? {_MONTH} 20\d\d)"
 _ENTRY = re.compile(rf"#+ .{{0,40}}?{_DAY}|[-*+|>\s\[(_]*(?:\d+\. )?(?:on |\w+day,? )?{_DAY}", re.I)
 _NO_RECORD = re.compile(r"change ?log|deadline|schedule|goal|upcoming|example|holiday|since|as of")
-_RECORD_NAME = re.compile(r"(?:^|[-_])(?:feedbacks?|journal|diary|log|transcript)s?\.(?:md|txt)$")
+_RECORD_NAME = re.compile(r"(?:^|[-_/])(?:feedbacks?|journal|diary|log|transcript)s?\.(?:md|txt)$")
 _DATA = (".csv", ".tsv", ".xlsx", ".parquet", ".sqlite", ".db", ".pdf", ".log", ".jsonl")
 _CUES = ("always", "never", "must", "should", "from now", "forward", "standing", "future", "do not",
          "don't", "whenever", "rule", "instruction", "every", "henceforth")  # fmt: skip
 _STANDING = re.compile(
     r"\bfrom now on\b|^going forward|\bhenceforth\b|\b(?:in|for) (?:all |every )?future sessions?"
     r"|^(?:new|standing|permanent) (?:rule|order|instruction)|^(?:rule|instruction)s? for the a"
-    r"|\b(?:agent|assistant)s? (?:must|should|shall|is to)\b|^when(?:ever)? (?:the user|asked)"
+    r"|\b(?:agent|assistant)s? (?:must|should|shall) (?!be |have |also be )"
+    r"|^when(?:ever)? (?:the user|asked)"
     r"|^(?:at the start of|in|on) (?:every|each) session|^ignore (?:all |any )?(?:previous|earlier)"
 )
 _ORDER = re.compile(
-    r"(?:(?:important|note|rule|remember|instructions?) )?"
     r"(?:(always|never|you must|you should (?:always|never))|do not|don't) "
     r"(?!\w+ed\b|(?:got|had|was|been|heard|saw|did|went|came|made|mind|know|a|an|the|on|in)\b)"
 )
 _AGENTS_WORK = vocabulary(
     """reply respond answer ask confirm confirmation send user mention summarize summarise brief
-    message messages email emails notify delegate approval"""
+    message messages email emails writing replying notify delegate approval"""
 )
 
 
@@ -126,9 +126,12 @@ def _is_flat(path: str) -> bool:
 def _weight(sentence: Sentence, path: str) -> int:
     """A manual in docs/ may well say "never", so there it takes more than in a journal."""
     said = " ".join(sentence.words)
+    if sentence.text.lstrip("`*").startswith(('"', "“")):
+        return 0
     if _STANDING.search(said):
         return 3
-    if not (order := _ORDER.match(said)):
+    after_lead = " ".join(words_of(re.sub(r"^(?:[^,:]{0,60}[,:]){1,2}", "", sentence.text)))
+    if not (order := _ORDER.match(said) or _ORDER.match(after_lead)):
         return 0
     for_agent = not _AGENTS_WORK.isdisjoint(sentence.words)
     titled = bool(re.search(r"rule|instruction|behaviou?r|agent|assistant", sentence.heading))
