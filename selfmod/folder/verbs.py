@@ -45,6 +45,10 @@ class Verbs:
     def writable(self, written: str) -> str:
         return self.readable(written)
 
+    def text_of(self, path: str) -> str:
+        """For the model to see."""
+        return self.draft.text_file(path).text
+
     def is_guarded(self, path: str) -> bool:
         return True
 
@@ -84,7 +88,7 @@ class Verbs:
             return "\n".join(self._names_in(path))
         self._require_file(path)
         self.has_read.add(path)
-        return self.draft.text_file(path).text
+        return self.text_of(path)
 
     def write(self, path: str, text: str) -> None:
         path = self._target(path)
@@ -98,7 +102,9 @@ class Verbs:
         self._record(Action("append", (self._target(path), text)))
 
     def replace(self, path: str, old: str, new: str) -> None:
-        self._record(Action("replace", (self._source(path), old, new)))
+        path = self._source(path)
+        self.text_of(path)  # a failure quotes it
+        self._record(Action("replace", (path, old, new)))
 
     def move(self, path: str, to: str) -> None:
         source = self._source(path)
@@ -152,7 +158,7 @@ class Verbs:
         """Text that was made from the file's own, or declared, may lose some of it."""
         if path in self.has_read or path in self._made or path in map(self.real, self.declared):
             return
-        if lost := lost_lines(self.draft.text_file(path).text, text):
+        if lost := lost_lines(self.text_of(path), text):
             offer = f" To lose them on purpose, add `# CHANGES: {path}`." * (path in self.refused)
             self.refused.add(path)
             raise Unusable(

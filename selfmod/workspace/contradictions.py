@@ -11,7 +11,8 @@ from selfmod.check.finding import Finding
 from selfmod.check.suppression import unsuppressed
 from selfmod.check.tree import Tree
 from selfmod.errors import SelfmodError, SetupError, Unusable
-from selfmod.models.interface import Message, Prompt, Traits, estimate_tokens
+from selfmod.folder.local_only import require_may_send
+from selfmod.models.interface import Message, Prompt, estimate_tokens
 from selfmod.source.fences import without_reasoning
 from selfmod.text import count, one_line, shorten
 from selfmod.turn.attempt import attempt
@@ -23,7 +24,6 @@ _REQUEST = "List the contradictions in those files, as JSON."
 _KEYS = "file_a", "quote_a", "file_b", "quote_b"
 _RETRY_TOKENS = 600  # kept free for the start of a failed reply, and the cause
 _LEAST_ROOM = 300
-_LOCAL_ONLY = re.compile(r"^[^\w\n]{0,9}selfmod:\s*local[- ]only\b", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ def review(tree: Tree, meter: Meter, retries: int) -> Steps[Review]:
     if room < _LEAST_ROOM:
         raise SetupError(f"The window of {traits.name} is too small for this. Use a larger model.")
     planned = batches(tree, room)
-    _require_may_send(planned, traits)
+    for passage in (each for batch in planned for each in batch):
+        require_may_send(passage.path, passage.text, traits)
     readings = [_Reading(system, batch) for batch in planned]
     notes = []
     for reading in readings:
@@ -62,15 +63,6 @@ def review(tree: Tree, meter: Meter, retries: int) -> Steps[Review]:
     findings = unsuppressed(tree, [_finding(*pair) for pair in pairs.values()])
     is_complete = all(reading.answered for reading in readings)
     return Review(findings, [*notes, *_coverage(readings)], is_complete)
-
-
-def _require_may_send(planned: list[list[Passage]], traits: Traits) -> None:
-    for passage in () if traits.stays_local else (each for batch in planned for each in batch):
-        if _LOCAL_ONLY.search(passage.text):
-            raise SetupError(
-                f"{passage.path} is marked local-only, and {traits.name} would send it to "
-                f"{traits.destination}. Use `--model local`."
-            )
 
 
 @dataclass

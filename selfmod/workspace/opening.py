@@ -7,6 +7,7 @@ from selfmod.check import boot
 from selfmod.check.tree import Tree
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.folder.conversation import fixed_prompt
+from selfmod.folder.local_only import require_may_send
 from selfmod.models.interface import Prompt, Traits, as_data, estimate_tokens, prompt_tokens
 
 PROMPTS = Path(__file__).with_name("prompts")
@@ -41,7 +42,9 @@ class Boot:
     def text(self) -> str:
         return "\n\n".join(["That was practice. The user's workspace:", *self.parts.values()])
 
-    def require_room(self, traits: Traits) -> None:
+    def require_may_send(self, traits: Traits) -> None:
+        for path, part in self.parts.items():
+            require_may_send(path, part, traits)
         room = traits.context_tokens - traits.reply_tokens
         room -= prompt_tokens(self.fixed) + _ROOM_FOR_A_REQUEST
         needed = estimate_tokens(self.text)

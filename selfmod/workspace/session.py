@@ -38,14 +38,14 @@ class WorkspaceSession(BaseSession):
         self._conversation = None
 
     def require_may_send(self, traits: Traits) -> None:
-        Boot(self.workspace.tree()).require_room(traits)
+        Boot(self.workspace.tree()).require_may_send(traits)
 
     def catch_up(self) -> Conversation:
         """Boot again if a boot file changed underneath, or the exchanges have piled up."""
         by_hand, tree = self.workspace.catch_up(), self.workspace.tree()
         self._notices += offer(tree, list(filter(self.workspace.stores.is_orders, by_hand)))[1]
         boot, traits, old = Boot(tree), self.meter.model.traits, self._conversation
-        boot.require_room(traits)
+        boot.require_may_send(traits)
         if old and boot.text == self._booted and not by_hand and not _is_crowded(old, traits):
             return old
         self._notices += [f"The boot file {path} is missing." for path in boot.missing]

@@ -11,6 +11,7 @@ from selfmod.folder.actions import Action
 from selfmod.folder.builder import Builder, Built
 from selfmod.folder.conversation import Conversation, fixed_prompt
 from selfmod.folder.draft import Draft
+from selfmod.folder.local_only import require_may_send
 from selfmod.models.interface import Progress, Prompt, Text, prompt_tokens
 from selfmod.text import count, shorten
 from selfmod.turn.attempt import attempt_in_steps
@@ -67,6 +68,7 @@ class Team:
                     f"{caller.path} allows a depth of {caller.depth}. Do the work yourself."
                 )
         spec = Spec.read(tree, path)
+        require_may_send(path, spec.text, self.meter.model.traits)
         spec.require_expected(task)
         return Job(spec, task)
 

@@ -8,6 +8,7 @@ from selfmod.check.patterns import covers
 from selfmod.check.tree import is_markdown
 from selfmod.errors import Unusable
 from selfmod.folder.draft import Clashes, Draft
+from selfmod.folder.local_only import require_may_send
 from selfmod.folder.running import NotYet
 from selfmod.folder.verbs import Verbs
 from selfmod.turn.events import Steps
@@ -46,6 +47,11 @@ class WorkspaceVerbs(Verbs):
                 allowed = ", ".join(spec.modifies) or "nothing"
                 raise Unusable(f"{spec.path} may modify only {allowed}, and not {path}.")
         return path
+
+    def text_of(self, path: str) -> str:
+        text = super().text_of(path)
+        require_may_send(path, text, self._team.meter.model.traits)
+        return text
 
     def is_guarded(self, path: str) -> bool:
         """A person sees every line that instructions lose."""

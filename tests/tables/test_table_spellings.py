@@ -218,7 +218,7 @@ def test_a_flag_that_the_file_contradicts():
     ("content", "format", "message"),
     [
         (b"PK\x03\x04\x14\x00", "csv", "spreadsheet.*Save it as CSV"),
-        (gzip.compress(b"a,b"), "csv", "gzip"),
+        (gzip.compress(b"a,b", mtime=0), "csv", "gzip"),
         (bytes(range(256)) * 4, "csv", "binary"),
         ("<html><table>", "csv", "HTML"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "csv", 'Line 3 has 3 cells.*"3,4,5"'),

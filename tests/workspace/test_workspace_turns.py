@@ -268,6 +268,13 @@ def test_a_workspace_inside_a_repository_uses_it(tmp_path):
     )
 
 
+def test_a_local_only_file_is_not_sent(desk):
+    desk.put("docs/health.md", "<!-- selfmod: local-only -->\nA private fact.\n")
+    assert "marked local-only" in desk.say('read("docs/health.md")', "Done.").error
+    desk.put("SOUL.md", "<!-- selfmod: local-only -->\nBe brief.\n")
+    assert "SOUL.md is marked" in desk.say("Hello.").error and len(desk.model.prompts) == 1
+
+
 def test_commands_for_programs_say_so(desk):
     assert "is for a program" in cli("run", desk.path, "count").err
     assert "already exists" in cli("new", desk.path, "--seed", "workspace").err
