@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from selfmod.check.document import Document
 from selfmod.check.finding import Finding
+from selfmod.check.front_matter import end_of
 from selfmod.check.patterns import escapes, is_pattern, paths_in
 from selfmod.check.routing import is_upkeep
 from selfmod.check.sentences import Paragraph, Sentence, paragraphs, words_of
@@ -25,6 +26,7 @@ _RELIES = re.compile(
     r"\b(?:follow(?:s|ing)?|uses?|using|appl(?:y|ies)|per|according to|defers?|rel(?:y|ies)"
     r"|depends?|(?:described|defined|specified) in|see)\b"
 )
+_DATA_PATH = re.compile(r"(?:docs|memory)/[\w./{}-]*")
 _NOT_A_CALL = re.compile(r"\b(?:never|not|don't|by|callers?)\b[^.,;]{0,20}$")
 _ABOUT_CALLEES = re.compile(
     r"callee|call ?-?back|delegat|depend|upstream|referenced|linked|\bcall(?:s|ed)?\b"
@@ -59,7 +61,7 @@ def calls_in(tree: Tree, document: Document, prose: list[Paragraph]) -> list[Cal
     for paragraph in prose:
         for at, sentence in enumerate(paragraph):
             text = sentence.text
-            if ("/" in text or ".md" in text) and "delegate(" not in text:
+            if ("/" in text or ".md" in text) and _may_name_spec(text) and "delegate(" not in text:
                 found += _in_words(tree, document.path, sentence, paragraph[at + 1 : at + 9])
     return found
 
@@ -93,7 +95,7 @@ def _uncovered(
         kernel = call.callee in ("operations/README.md", "operations/MEMORY.md")
         if call.callee.startswith("operations/") and not routed and not kernel:
             lines.setdefault(call.callee, call.line)
-    if not lines or any("callback" in str(key) for key in document.front_matter):
+    if not lines or "callback" in document.text[: end_of(document.text)]:
         return []
     notes = [each for paragraph in prose for each in paragraph if is_upkeep(each)]
     names = {callee: _name(callee) for callee in lines}
@@ -124,6 +126,11 @@ def _in_code(tree: Tree, document: Document) -> Iterator[Call]:
         after = text[found.end() : found.end() + 600].partition("delegate(")[0].partition("\n#")[0]
         if not is_pattern(found[1]):
             yield Call(line, found[1], spec_at(tree, document.path, found[1]), task, after, "code")
+
+
+def _may_name_spec(text: str) -> bool:
+    rest = _DATA_PATH.sub("", text)
+    return "/" in rest or ".md" in rest
 
 
 def _in_words(tree: Tree, source: str, sentence: Sentence, rest: Paragraph) -> Iterator[Call]:

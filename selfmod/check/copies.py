@@ -77,8 +77,9 @@ def _parts(paragraph: Paragraph) -> Iterator[Paragraph]:
     yield paragraph
     starts = [at for at, sentence in enumerate(paragraph) if sentence.opening]
     for start, end in pairwise([*starts, len(paragraph)]) if len(starts) > 1 else ():
-        if end - start > 1 or len(paragraph[start].words) >= _FEWEST_WORDS:
-            yield paragraph[start:end]
+        item = paragraph[start:end]
+        if sum([len(each.words) for each in item if ".md" not in each.text]) >= _FEWEST_WORDS:
+            yield item
 
 
 def _instructs(part: Paragraph) -> bool:

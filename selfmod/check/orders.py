@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import filterfalse
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 from selfmod.check.sentences import Sentence, vocabulary, words_of
@@ -18,6 +18,7 @@ _FILLER = vocabulary(
     into by via as at is are be it them you please ever also s first explicit explicitly and
     just both some user's"""
 )
+_INVOLVED = FORCEFUL | {"before"}
 _SAME = {"respond": "reply", "answer": "reply", "response": "reply", "mail": "email"}
 _SAME |= dict.fromkeys(("confirm", "confirmation", "approval", "permission"), "ask")
 _SAME |= {"maximum": "max", "minimum": "min", "emojis": "emoji", "whenever": "when"}
@@ -87,11 +88,15 @@ def orders_in(text: str) -> Iterator[Order]:
 def topics_of(text: str, words: list[str]) -> list[tuple[bool, tuple[str, str]]]:
     """Whether each order forbids, and its verb with a word of its object.
 
-    Most sentences are plain, and for those this is told without parsing them.
+    Most sentences are simple, and for those this is told without parsing them.
     """
-    if FORCEFUL.isdisjoint(words) and "before" not in words:
-        following = next(filterfalse(_FILLER.__contains__, words[1:]), "")
-        return [(False, (stem(words[0]), stem(following)))]
+    forceful = words[0] in ("always", "never")
+    rest = words[1:] if forceful else words
+    if _INVOLVED.isdisjoint(rest):
+        verb, *others = map(
+            stem, islice(filterfalse(_FILLER.__contains__, [*rest, ""]), 2 + forceful)
+        )
+        return [(words[0] == "never", (verb, word)) for word in others]
     return [
         (order.force == "never", (order.verb, word))
         for order in orders_in(text)

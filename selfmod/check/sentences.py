@@ -11,8 +11,8 @@ from selfmod.text import one_line, shorten
 _LONGEST = 2000  # of a sentence; bounds the work of every pattern that reads one
 _MARKER = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+(?:\[.\]\s+)?|\|)")
 _END = re.compile(r" (?<=[.!?] )(?<!e\.g\. )(?<!i\.e\. )(?<![ap]\.m\. )(?=.)")
-_MARKS = (string.punctuation.replace("'", "") + "\u2013\u2014“”").encode()
-_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
+_MARKS = string.punctuation.replace("'", "").encode()
+_PLAIN = bytes.maketrans(_MARKS, b" " * len(_MARKS)).lower()
 
 
 class Sentence(NamedTuple):
@@ -27,10 +27,9 @@ Paragraph = list[Sentence]
 
 
 def words_of(text: str) -> list[str]:
-    plain = text.lower().replace("\u2019", "'")
-    if plain.isascii():  # several times faster
-        return plain.encode().translate(_SPACES).decode().split()
-    return re.findall(r"(?:[^\W_]|')+", plain)
+    if text.isascii():  # several times faster
+        return text.encode().translate(_PLAIN).decode().split()
+    return re.findall(r"(?:[^\W_]|')+", text.lower().replace("\u2019", "'"))
 
 
 def vocabulary(words: str) -> frozenset[str]:
@@ -43,22 +42,28 @@ def quoted(text: str) -> str:
 
 def paragraphs(document: Document) -> list[Paragraph]:
     """A list without blank lines counts as one paragraph."""
-    found: list[Paragraph] = []
+    return list(each_paragraph(document))
+
+
+def each_paragraph(document: Document) -> Iterator[Paragraph]:
+    found: Paragraph = []
     for heading, fresh, lines in _items(document):
-        if fresh or not found:
-            found.append([])
-        text = " ".join([text for _, text in lines])
-        parts = _END.split(text) if ". " in text or "! " in text or "? " in text else [text]
-        start = row = 0
-        row_end = len(lines[0][1])
-        for part in parts:
+        if fresh and found:
+            yield found
+            found = []
+        number, text = lines[0]
+        start, row, row_end = 0, 0, len(text)
+        if len(lines) > 1:
+            text = " ".join([text for _, text in lines])
+        for part in _END.split(text):
             while start > row_end and row + 1 < len(lines):
                 row += 1
-                row_end += len(lines[row][1]) + 1
-            short = part[:_LONGEST].lstrip()
-            found[-1].append(Sentence(lines[row][0], short, words_of(short), heading, not start))
+                number, row_end = lines[row][0], row_end + len(lines[row][1]) + 1
+            if short := part[:_LONGEST].lstrip():
+                found.append(Sentence(number, short, words_of(short), heading, not start))
             start += len(part) + 1
-    return found
+    if found:
+        yield found
 
 
 def _items(document: Document) -> Iterator[tuple[str, bool, list[tuple[int, str]]]]:

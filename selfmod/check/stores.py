@@ -4,11 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date
+from itertools import chain
 
 from selfmod.check.document import Document
 from selfmod.check.finding import Finding, Severity
 from selfmod.check.patterns import TODAY
-from selfmod.check.sentences import Sentence, paragraphs, quoted, vocabulary, words_of
+from selfmod.check.sentences import Sentence, each_paragraph, quoted, vocabulary, words_of
 from selfmod.check.tree import Tree
 from selfmod.check.writes import RECORDS, written_by
 
@@ -19,8 +20,10 @@ _ENTRY = re.compile(rf"#+ .{{0,40}}?{_DAY}|[-*+|>\s\[(_]*(?:\d+\. )?(?:on |\w+da
 _NO_RECORD = re.compile(r"change ?log|deadline|schedule|goal|upcoming|example|holiday|since|as of")
 _RECORD_NAME = re.compile(r"(?:^|[-_/])(?:feedbacks?|journal|diary|log|transcript)s?\.(?:md|txt)$")
 _DATA = (".csv", ".tsv", ".xlsx", ".parquet", ".sqlite", ".db", ".pdf", ".log", ".jsonl")
-_CUES = ("always", "never", "must", "should", "from now", "forward", "standing", "future", "do not",
-         "don't", "whenever", "rule", "instruction", "every", "henceforth")  # fmt: skip
+_CUES = vocabulary(
+    """always never must should shall now forward standing future not don't whenever asked user
+    rule rules instruction instructions session henceforth ignore"""
+)
 _STANDING = re.compile(
     r"\bfrom now on\b|^going forward|\bhenceforth\b|\b(?:in|for) (?:all |every )?future sessions?"
     r"|^(?:new|standing|permanent) (?:rule|order|instruction)|^(?:rule|instruction)s? for the a"
@@ -69,15 +72,18 @@ def in_data(document: Document) -> Iterator[Finding]:
     cure = "Move the instruction to a spec in `operations/`, and keep only the facts here."
     if path == "memory/README.md" or not any(cue in text for cue in (*_CUES, "modifies:")):
         return
-    if "modifies" in document.front_matter:
+    if "modifies:" in text and "modifies" in document.front_matter:
         yield _mixed(path, 1, "This has a spec's contract, but is stored as data.", cure)
         return
-    sentences = (each for paragraph in paragraphs(document) for each in paragraph)
-    orders = [(weight, each) for each in sentences if (weight := _weight(each, path))]
-    if sum(weight for weight, _ in orders) >= 3:
-        first = max(orders, key=lambda order: order[0])[1]
-        cause = f"{quoted(first.text)} is a standing order, but is stored as data."
-        yield _mixed(path, first.line, cause, cure)
+    orders: list[tuple[int, Sentence]] = []
+    for sentence in chain.from_iterable(each_paragraph(document)):
+        if not _CUES.isdisjoint(sentence.words) and (weight := _weight(sentence, path)):
+            orders.append((weight, sentence))
+            if sum(weight for weight, _ in orders) >= 3:
+                first = max(orders, key=lambda order: order[0])[1]
+                cause = f"{quoted(first.text)} is a standing order, but is stored as data."
+                yield _mixed(path, first.line, cause, cure)
+                return
 
 
 def in_instructions(document: Document, sentences: list[Sentence]) -> Iterator[Finding]:
