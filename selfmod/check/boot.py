@@ -64,6 +64,10 @@ class _Passage:
 
 def steps(tree: Tree) -> list[Step]:
     """As written, with any repeats. Empty where AGENTS.md gives no order."""
+    return tree.derived(_read_steps)
+
+
+def _read_steps(tree: Tree) -> list[Step]:
     document = tree.document(LOADER) if tree.exists(LOADER) else None
     best: list[Step] = []
     highest = 0
