@@ -2,6 +2,7 @@
 
 import errno
 import os
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class Disk:
         self.history = History(self.root)
         self.closed: set[str] = set()  # folders that could not be listed
         self._entries: dict[str, dict[str, Entry]] = {}
+        self._peeked: dict[str, bytes] = {}
         self._real_folders: dict[str, str | None] = {"": ""}
 
     def entries(self, folder: str) -> dict[str, Entry]:
@@ -99,6 +101,9 @@ class Disk:
             self.require_sound_link(path)
         if self.followed(path) is not Entry.FILE:
             raise Unreadable("This is not an ordinary file.", "Remove it, or rename it.")
+        return self._bytes(path)
+
+    def _bytes(self, path: str) -> bytes:
         try:
             descriptor = os.open(f"{self.root}/{path}", os.O_RDONLY | os.O_NONBLOCK)
             try:
@@ -110,6 +115,15 @@ class Disk:
         except OSError as error:
             cause = f"This file cannot be read: {error.strerror}."
             raise Unreadable(cause, "Check its permissions.") from error
+
+    def peek(self, path: str) -> bytes:
+        """For a path that a walk found. Empty if it cannot be read."""
+        if path not in self._peeked:
+            self._peeked[path] = b""
+            if self.entry(path) is Entry.FILE:
+                with suppress(Unreadable):
+                    self._peeked[path] = self._bytes(path)
+        return self._peeked[path]
 
 
 def require_modest(size: int) -> None:

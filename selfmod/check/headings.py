@@ -8,7 +8,8 @@ from typing import NamedTuple
 _HEADING = re.compile(r"\n[ \t>]*+(?:[-*] )?(#{1,6})[ \t]++(.*)|\n {0,3}(=++|--++)[ \t]*+(?=\n)")
 _NOT_A_TITLE = re.compile(r"\s*(?:$|[-*+] |[#|>]|\d+\. |---)")
 _HTML_HEADING = re.compile(r"<h[1-6]\b[^<>]{0,200}>(.{1,300}?)</h[1-6]>")
-_EXPLICIT = re.compile(r"""\b(?:id|name)=["']?([^"'\s<>]{1,200})|\{:? ?#([^\s{}]{1,200})""")
+_ATTRIBUTE = re.compile(r"""=(?:(?<=id=)|(?<=name=))["']?([^"'\s<>]{1,200})""")
+_BRACED = re.compile(r"\{:? ?#([^\s{}]{1,200})")
 _DECORATION = re.compile(r"\]\([^()]*+\)|\]\[[^\[\]]*+\]|\{:? ?#[^{}]*+\}|&\w++;")
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*+>")
 _SEPARATORS = re.compile(r"[\W_]+")
@@ -45,7 +46,7 @@ def loosely(anchor: str) -> str:
 
 def anchors(headings: list[Heading], visible: str) -> frozenset[str]:
     """As `loosely` gives them."""
-    found = {loosely(name or braced) for name, braced in _EXPLICIT.findall(visible)}
+    found = set(map(loosely, _ATTRIBUTE.findall(visible) + _BRACED.findall(visible)))
     titles = [heading.text for heading in headings] + _HTML_HEADING.findall(visible)
     seen: Counter[str] = Counter()
     for title in titles:

@@ -4,7 +4,7 @@ import re
 
 from selfmod.check.references import SUFFIXES, Reference, suffix_of
 from selfmod.check.resolve import readings
-from selfmod.check.roles import DATE, ENTRY_NAMES, skill_of
+from selfmod.check.roles import DATE, ENTRY_NAMES, is_sample, skill_of
 from selfmod.check.tree import Tree, is_markdown, join
 from selfmod.check.wording import Wording
 
@@ -18,6 +18,11 @@ _DOMAIN = re.compile(r"[\w.-]+\.(?:com|org|net|io|ai|dev|app|co|gov|edu|me|cn|sh
 _RUN_TIME = re.compile(
     r"(?:^|/)\.?(?:te?mp|out|outputs?|dist|build|cache|logs?|state|backups?|archive|venv|git"
     r"|node_modules|selfmod)/|\.(?:jsonl|log|db|sqlite|lock|env)$|\.local\.|state\.json$"
+)
+_COMMON_NAME = re.compile(
+    r"(?:readme|agents|claude|gemini|skill|changelog|contributing|plans?|todo|tasks?|notes|prd|spec"
+    r"|design|summary|report|index|content|context|input|output|draft)\.md",
+    re.IGNORECASE,
 )
 _SKILL_FOLDERS = "references/", "scripts/", "assets/"
 _STORES = "operations/", "docs/"
@@ -48,7 +53,7 @@ def is_made_later(tree: Tree, reference: Reference, wording: Wording) -> bool:
         return False
     if tree.has_layout and path.startswith("operations/"):
         return False
-    is_record = path.startswith("memory/") and not (is_markdown(path) and wording.is_input())
+    is_record = path.startswith("memory/") and not (tree.has_layout and wording.is_pointer())
     return is_record or bool(_RUN_TIME.search(path)) or wording.is_output()
 
 
@@ -65,15 +70,38 @@ def is_anchored(tree: Tree, source: str, reference: Reference) -> bool:
     return any(tree.is_dir(join(each.base, first)) for each in readings(source, reference))
 
 
+def is_foreign(tree: Tree, source: str, reference: Reference, wording: Wording) -> bool:
+    """A workspace's instructions, and skills, often tell of work on other projects."""
+    path = reference.path
+    if path.endswith("/SKILL.md") or (tree.has_layout and path.startswith(_STORES)):
+        return False
+    if is_sample(source) or wording.names_another_project():
+        return True
+    in_skill = skill_of(tree, source) is not None
+    if in_skill and path.startswith(_SKILL_FOLDERS[0]):
+        return False
+    return (tree.is_workspace or in_skill) and wording.may_be_of_a_project()
+
+
+def is_distinctive(reference: Reference) -> bool:
+    """Of a name without a folder: not one that any project might have."""
+    return is_markdown(reference.path) and not _COMMON_NAME.fullmatch(reference.path)
+
+
 def is_meant(tree: Tree, source: str, reference: Reference, wording: Wording) -> bool:
     """For a path in an instruction, when git knows nothing of it."""
-    path = reference.path
+    path, is_quoted = reference.path, reference.kind != "bare"
+    if reference.wiki:
+        return tree.has_layout
     if DATE.search(path) and not wording.is_input():
         return False
     if is_anchored(tree, source, reference):
         return path.endswith("/") or suffix_of(path) in SUFFIXES
     if not is_markdown(path):
-        return source in ENTRY_NAMES and "/" in path and suffix_of(path) in SUFFIXES
-    if tree.has_layout or source in ENTRY_NAMES:
-        return reference.kind != "bare" or "/" in path or wording.is_input()
-    return reference.kind == "code" and wording.is_input()
+        return source in ENTRY_NAMES and is_quoted and "/" in path and suffix_of(path) in SUFFIXES
+    is_central = tree.has_layout or source in ENTRY_NAMES
+    if "/" in path:
+        return is_central or (is_quoted and wording.is_input())
+    if not is_distinctive(reference):
+        return is_central and wording.is_pointer()
+    return (is_central and is_quoted) or ((is_central or is_quoted) and wording.is_pointer())

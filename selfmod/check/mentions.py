@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from selfmod.check.tree import Tree
 
@@ -11,11 +11,10 @@ _MOST_NAMES = 100  # with more, searching is slower than parsing everything
 
 def containing(tree: Tree, names: Iterable[str]) -> list[str]:
     """The documents that hold one of the names, and perhaps a few more."""
-    needles = {_needle(name) for name in names}
-    if len(needles) > _MOST_NAMES:
+    wanted = set(names)
+    if len(wanted) > _MOST_NAMES:
         return tree.documents
-    contents = tree.derived(_contents).items() if needles else ()
-    return [path for path, content in contents if any(each in content for each in needles)]
+    return sorted({path for name in wanted for path in _holding(tree, name)})
 
 
 def referring_to(tree: Tree, paths: Iterable[str]) -> set[str]:
@@ -26,19 +25,28 @@ def referring_to(tree: Tree, paths: Iterable[str]) -> set[str]:
     found = set()
     for path in wanted:
         folder, _, name = path.rpartition("/")
-        stem, parent = _needle(name.removesuffix(".md")), _needle(folder.rpartition("/")[2])
-        for source, content in tree.derived(_contents).items():
-            if stem in content and (parent in content or source.startswith(folder)):
+        whole = _needle("/".join(path.split("/")[-2:]).removesuffix(".md"))
+        for source in _holding(tree, name):
+            content = tree.derived(_contents)[source]
+            if source.startswith(f"{folder}/") or whole in content or b"[[" in content:
                 found.add(source)
     return found
 
 
+def _holding(tree: Tree, name: str) -> Iterator[str]:
+    """A wiki link leaves out the suffix."""
+    needle, stem = _needle(name), _needle(name.removesuffix(".md"))
+    for path, content in tree.derived(_contents).items():
+        if stem in content and (needle in content or b"[[" in content):
+            yield path
+
+
 def _needle(name: str) -> bytes:
     """Its longest piece that is the same in any encoding, and when escaped for a link."""
-    pieces = re.findall(r"[\w./*{<-]+", unicodedata.normalize("NFC", name), re.ASCII)
+    pieces = re.findall(r"[\w./*{<\[-]+", unicodedata.normalize("NFC", name), re.ASCII)
     return str(max(pieces, key=len, default="")).encode()
 
 
 def _contents(tree: Tree) -> dict[str, bytes]:
     """Without its zero bytes, the ASCII in UTF-16 is ASCII."""
-    return {path: (tree.content(path) or b"").replace(b"\0", b"") for path in tree.documents}
+    return {path: content.replace(b"\0", b"") for path, content in tree.contents().items()}

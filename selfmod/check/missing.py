@@ -8,7 +8,7 @@ from selfmod.check.document import Document
 from selfmod.check.ignored import is_elsewhere, is_ignored
 from selfmod.check.references import Reference, suffix_of
 from selfmod.check.resolve import readings, shortened
-from selfmod.check.roles import ENTRY_NAMES, Role, is_sample
+from selfmod.check.roles import DATE, ENTRY_NAMES, Role, is_archived, is_sample
 from selfmod.check.tree import Tree, is_markdown
 from selfmod.check.wording import Wording
 
@@ -27,6 +27,12 @@ def verdict_on(tree: Tree, document: Document, reference: Reference, role: Role)
     if (role in (Role.SITE, Role.REPORT) and not is_link) or not intent.is_literal(reference):
         return Verdict.HARMLESS
     paths = [reading.path for reading in readings(source, reference)]
+    if (
+        not is_link
+        and not tree.is_workspace
+        and document.text.endswith("workspace/", 0, reference.start)
+    ):
+        return Verdict.HARMLESS
     if paths[0].partition("/")[0] == "..":
         is_broken = is_markdown(paths[0]) and not os.path.lexists(tree.root / paths[0])
         is_own = is_link and role is Role.INSTRUCTION and not is_sample(source)
@@ -61,30 +67,32 @@ def _on_path(tree: Tree, source: str, path: Reference, role: Role, wording: Word
     if wording.is_optional() or wording.is_of_the_past():
         return Verdict.EXPECTED
     is_output = intent.is_made_later(tree, path, wording)
-    if any(
-        reading.path in tree.derived(past.taken_by_change) for reading in readings(source, path)
-    ):
-        is_rotated = is_output and not past.moved_to(tree, source, path)
-        return Verdict.WARNING if is_rotated else Verdict.ERROR
-    is_spec = is_markdown(path.path)
+    if past.is_taken_by_change(tree, source, path):
+        is_emptied = is_output and not past.moved_to(tree, source, path)
+        return Verdict.WARNING if is_emptied else Verdict.ERROR
     is_short = bool(shortened(tree, path))
-    if (is_short and (path.wiki or not is_spec)) or wording.is_example():
+    if is_short and (path.wiki or not is_markdown(path.path)):
         return Verdict.HARMLESS
-    is_own = tree.has_layout and path.path.startswith(("operations/", "docs/"))
-    if not is_own and (is_sample(source) or wording.is_foreign()):
+    if wording.is_example():
         return Verdict.EXPECTED
     fate = past.fate(tree, source, path)
-    if is_output and not (fate and fate.now):
+    is_moved = bool(fate and fate.now and not is_archived(fate.now))
+    if not is_moved and is_output:
         return Verdict.EXPECTED
+    if intent.is_foreign(tree, source, path, wording):
+        return Verdict.WARNING if is_moved and "/" in path.path else Verdict.EXPECTED
     if fate and "/" in path.path.strip("./"):
-        return Verdict.ERROR if is_spec or role is Role.INSTRUCTION else Verdict.WARNING
+        is_sure = role is Role.INSTRUCTION or (
+            is_markdown(path.path) and not DATE.search(path.path)
+        )
+        return Verdict.ERROR if is_sure else Verdict.HARMLESS
     is_sibling = fate and os.path.dirname(fate.was) == os.path.dirname(source)
-    if is_sibling and is_spec and role is Role.INSTRUCTION and (not is_short or wording.is_input()):
-        return Verdict.ERROR
+    if is_sibling and role is Role.INSTRUCTION and intent.is_distinctive(path):
+        return Verdict.ERROR if not is_short or wording.is_pointer() else Verdict.HARMLESS
     if is_short or is_output or intent.is_placeholder(path):
         return Verdict.HARMLESS
     if role is Role.INSTRUCTION:
-        is_meant = (path.wiki and tree.has_layout) or intent.is_meant(tree, source, path, wording)
+        is_meant = intent.is_meant(tree, source, path, wording)
     else:
-        is_meant = is_spec and wording.is_input() and intent.is_anchored(tree, source, path)
+        is_meant = wording.is_pointer() and intent.is_anchored(tree, source, path)
     return Verdict.WARNING if is_meant else Verdict.HARMLESS

@@ -31,6 +31,10 @@ def moved_to(tree: Tree, source: str, reference: Reference) -> str | None:
     return found.now if found else None
 
 
+def is_taken_by_change(tree: Tree, source: str, reference: Reference) -> bool:
+    return any(each.path in tree.derived(taken_by_change) for each in readings(source, reference))
+
+
 def taken_by_change(tree: Tree) -> dict[str, list[str]]:
     return _with_folders(sorted(tree.gone))
 

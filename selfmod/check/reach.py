@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from selfmod.check import boot, cron, mentions
@@ -14,6 +14,7 @@ from selfmod.check.tree import Tree, folders_above, is_checked, is_markdown, joi
 
 _VARIABLE = re.compile(r"\$?\{[^{}]*\}|<[^<>]*>|\[[^\[\]]*\]|\*+")
 _MOST_VARIABLES = 3
+_TOO_WIDE = "", "operations"  # `operations/**` describes the store, and routes to nothing
 _SKILL_READING = re.compile(r"/?(?:references?|rules|workflows)/")
 _SCRIPTS = ".py", ".sh", ".js", ".mjs", ".ts", ".json", ".yaml", ".yml", ".toml"
 
@@ -34,34 +35,40 @@ def unreachable(tree: Tree) -> list[str]:
     waiting = [path for path in tree.documents if _is_start(tree, path)]
     seen = set(waiting)
     while waiting and wanted:
-        fresh = routes(tree, waiting.pop()) - seen
+        fresh = _routes_of(tree, waiting.pop()) - seen
         seen |= fresh
         wanted -= fresh
         waiting += fresh
     return sorted(wanted)
 
 
-def cut_off(before: Tree, after: Tree, touched: Iterable[str]) -> list[str]:
+def cut_off(before: Tree, after: Tree, touched: Collection[str]) -> list[str]:
     """What a change leaves unreachable, found without reading the whole tree."""
     waiting = list(touched)
-    for path in list(waiting):
-        waiting += routes(before, path) - routes(after, path)
-        if not after.exists(path) or path == boot.LOADER or not is_markdown(path):
-            waiting += before.derived(_starts) - after.derived(_starts)
+    for path in touched:
+        waiting += _at_stake(before, _routes_of(before, path) - _routes_of(after, path))
+    if any(not after.exists(p) or p == boot.LOADER or not is_markdown(p) for p in touched):
+        waiting += before.derived(_starts) - after.derived(_starts)
     lost, seen = [], set()
     while waiting:
         path = waiting.pop()
-        if path not in seen and is_checked(path) and after.exists(path):
-            seen.add(path)
-            matters = _needs_route(after, path) or (before.exists(path) and path not in touched)
-            if matters and not _is_reached(after, path):
-                lost.append(path)
-                waiting += routes(after, path)
-    return [
-        path
-        for path in lost
-        if _needs_route(after, path) and (not before.exists(path) or _is_reached(before, path))
-    ]
+        if path in seen or not is_checked(path) or not after.exists(path):
+            continue
+        seen.add(path)
+        if not _matters(after, path) or _is_reached(after, path):
+            continue
+        if not before.exists(path) or _is_reached(before, path):
+            lost.append(path)
+            waiting += _at_stake(after, _routes_of(after, path))
+    return [path for path in lost if _needs_route(after, path)]
+
+
+def _at_stake(tree: Tree, steps: set[str]) -> set[str]:
+    return steps | {path for path in _opened(tree, steps) if _needs_route(tree, path)}
+
+
+def _matters(tree: Tree, path: str) -> bool:
+    return _needs_route(tree, path) or any(_needs_route(tree, p) for p in _routes_of(tree, path))
 
 
 def _is_reached(tree: Tree, path: str) -> bool:
@@ -81,7 +88,7 @@ def _is_reached(tree: Tree, path: str) -> bool:
 
 def _callers(tree: Tree, path: str, seen: set[str]) -> Iterator[str]:
     for source in _possible_callers(tree, path):
-        if source not in seen and path in routes(tree, source):
+        if source not in seen and path in _opened(tree, _routes_of(tree, source)):
             yield source
 
 
@@ -95,13 +102,16 @@ def _possible_callers(tree: Tree, path: str) -> Iterator[str]:
         yield from tree.files_under(skill)
     if name == "README.md":
         yield from tree.files_under(folder)
-    names = [f"{os.path.basename(each)}/{sign}" for each in folders_above(path) for sign in "*{<"]
+    wide = [os.path.basename(each) for each in folders_above(path) if each not in _TOO_WIDE]
+    names = [f"{each}/{sign}" for each in wide for sign in "*{<["]
     has_router = name != "README.md" and tree.exists(join(folder, "README.md"))
-    names += [name.removesuffix(".md")] * (name != "README.md") + [parent] * (not has_router)
+    names += [name] * (name != "README.md") + [parent] * (not has_router)
     yield from mentions.containing(tree, names)
 
 
 def _needs_route(tree: Tree, path: str) -> bool:
+    if not is_markdown(path) or not tree.exists(path):
+        return False
     if tree.has_layout and path.startswith("operations/"):
         is_instruction = True
     elif (skill := skill_of(tree, path)) is not None:
@@ -124,26 +134,39 @@ def _starts(tree: Tree) -> set[str]:
     return starts
 
 
-def routes(tree: Tree, path: str) -> set[str]:
-    return tree.derived(_routes, path)
+def _routes_of(tree: Tree, step: str) -> set[str]:
+    """A step is a file, a folder or a pattern. So each pattern is expanded only once."""
+    return tree.derived(_routes, step)
 
 
-def _routes(tree: Tree, path: str) -> set[str]:
-    if is_markdown(path):
-        leads = is_checked(path) and role_of(tree, path) is not Role.JOURNAL
+def _routes(tree: Tree, step: str) -> set[str]:
+    if "*" in step:
+        folder = os.path.dirname(step.partition("*")[0])
+        return {path for path in tree.files_under(folder) if fnmatchcase(path, step)}
+    if tree.is_dir(step):
+        names = ["README.md"] if "README.md" in tree.entries(step) else tree.entries(step)
+        return {join(step, name) for name in names if is_markdown(name)}
+    if (real := tree.disk.real(step)) not in (step, None):
+        return {real or ""}
+    if is_markdown(step):
+        leads = is_checked(step) and role_of(tree, step) is not Role.JOURNAL
     else:
-        leads = path.endswith(_SCRIPTS) and skill_of(tree, path) is not None
-    document = tree.document(path) if leads else None
+        leads = step.endswith(_SCRIPTS) and skill_of(tree, step) is not None
+    document = tree.document(step) if leads else None
     every = [*document.references, *document.mentions] if document else []
-    targets = {target for each in every for target in _targets(tree, path, each)}
-    return {tree.disk.real(each) or each for target in targets for each in _opened(tree, target)}
+    return {target for each in every for target in _targets(tree, step, each)}
+
+
+def _opened(tree: Tree, steps: set[str]) -> set[str]:
+    groups = (step for step in steps if "*" in step or tree.is_dir(step))
+    return steps.union(*(_routes_of(tree, group) for group in groups))
 
 
 def _targets(tree: Tree, source: str, reference: Reference) -> list[str]:
     if found := resolve(tree, source, reference):
         return [found.path]
     if _VARIABLE.search(reference.path):
-        return _matching(tree, source, reference)
+        return _patterns(tree, source, reference)
     if reference.path.startswith(("/", "~")):  # as on its author's machine
         parts = reference.path.split("/")
         tails = ("/".join(parts[start:]) for start in range(1, len(parts) - 1))
@@ -153,27 +176,12 @@ def _targets(tree: Tree, source: str, reference: Reference) -> list[str]:
     return paths if len(paths) == 1 else [path for path in paths if path.startswith(f"{home}/")]
 
 
-def _matching(tree: Tree, source: str, reference: Reference) -> list[str]:
-    """A pattern as wide as `operations/**` describes the store, and routes to nothing."""
+def _patterns(tree: Tree, source: str, reference: Reference) -> list[str]:
     if _VARIABLE.match(reference.path) or len(_VARIABLE.findall(reference.path)) > _MOST_VARIABLES:
         return []
     for reading in readings(source, reference):
         pattern = _VARIABLE.sub("*", reading.path)
         folder = os.path.dirname(pattern.partition("*")[0])
-        if folder not in ("", "operations") and tree.is_dir(folder):
-            paths = tree.derived(_markdown_under, folder)
-            return [path for path in paths if fnmatchcase(path, pattern)]
+        if folder not in _TOO_WIDE and tree.is_dir(folder):
+            return [pattern]
     return []
-
-
-def _markdown_under(tree: Tree, folder: str) -> list[str]:
-    return [path for path in tree.files_under(folder) if is_markdown(path)]
-
-
-def _opened(tree: Tree, path: str) -> list[str]:
-    """A folder leads to its README, or without one to the files in it."""
-    if not tree.is_dir(path):
-        return [path]
-    if tree.exists(readme := join(path, "README.md")):
-        return [readme]
-    return [join(path, name) for name in tree.entries(path) if is_markdown(name)]

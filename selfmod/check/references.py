@@ -30,7 +30,10 @@ _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//|www\.")
 _CLUE = re.compile(r"[/.](?:(?<=/)|(?=[a-z]))")
 _BREAKS = r"""\s`"'(),;|=!?\u2013\u2014\u2018-\u201f\u2190-\u21ff\u3001-\u3011\uff01-\uff1f"""
 _RUN = re.compile(f"[^{_BREAKS}]*+")
-_OWN_FOLDER = re.compile(r"(?:\{baseDir\}|\$\{?(?:CLAUDE_)?(?:SKILL|PROJECT)_DIR\}?)/")
+_OWN_FOLDER = re.compile(
+    r"(?:\{baseDir\}|\$\{?(?:CLAUDE_)?(?:SKILL|PROJECT)_DIR\}?|[~/$][\w/.-]*?\.openclaw/workspace)/"
+)
+_PLAIN_PATH = re.compile(r"\w[\w./-]{0,300}")
 _PLACE_IN_FILE = re.compile(r"::.*|:[\w.-]*\Z|:\d.*")
 _NAME_WITH_SPACES = re.compile(r"(?:[^\W_]|\.\.?/)[\w./&,'()-]*+(?: [\w(&][\w./&,'()-]*+| -(?= ))+")
 _COMMAND = re.compile(r"[a-z][\w-]* .*/|(?:cat|read|open|python3?|node|bash|sh|source|rm|git) ")
@@ -86,7 +89,8 @@ def _inline(text: str) -> Iterator[_Found]:
         opening = found.start()
         if group.endswith("definition") and not _is_definition(text, opening, found[group]):
             continue
-        yield from _words(text, position, opening, "bare")
+        if _CLUE.search(text, position, opening):
+            yield from _words(text, position, opening, "bare")
         position = found.end()
         if group == "code":
             yield from _code(text, *found.span(group))
@@ -120,7 +124,9 @@ def _link(target: str, start: int, wiki: bool) -> Iterator[_Found]:
 def _code(text: str, start: int, end: int) -> Iterator[_Found]:
     code = text[start:end]
     path, _, anchor = code.partition("#")
-    if " " in path and suffix_of(path) in SUFFIXES and _is_one_name(path):
+    if _PLAIN_PATH.fullmatch(code) and ("/" in code or suffix_of(code) in SUFFIXES):
+        yield start, code, "", "code", False  # by far the commonest case
+    elif " " in path and suffix_of(path) in SUFFIXES and _is_one_name(path):
         yield start, path, anchor, "code", False
     else:
         yield from _words(text, start, end, "code")

@@ -38,6 +38,20 @@ def readings(source: str, reference: Reference) -> Iterator[Resolved]:
 
 
 def resolve(tree: Tree, source: str, reference: Reference) -> Resolved | None:
+    if not reference.written:
+        return next(readings(source, reference))
+    known = tree.derived(_known, source.rpartition("/")[0])
+    key = reference.written, reference.kind == "link", reference.wiki
+    if key not in known:
+        known[key] = _first_that_exists(tree, source, reference)
+    return known[key]
+
+
+def _known(tree: Tree, folder: str) -> dict[tuple[str, bool, bool], Resolved | None]:
+    return {}
+
+
+def _first_that_exists(tree: Tree, source: str, reference: Reference) -> Resolved | None:
     for reading in readings(source, reference):
         if tree.exists(reading.path):
             return reading

@@ -37,7 +37,7 @@ _REPORT = re.compile(
     re.IGNORECASE,
 )
 _SAMPLE = re.compile(
-    r"(?:^|[/_.-])(?:templates?|examples?|samples?|fixtures?|testdata|vendor|third.party)[/_.-]",
+    r"(?:^|[/_.-])(?:templates?|examples?|samples?|demos?|fixtures?|testdata|vendor|third.party)[/_.-]",
     re.IGNORECASE,
 )
 _SITE_SETTINGS = re.compile(
@@ -48,6 +48,10 @@ _SITE_FOLDERS = {"docs", "doc", "content", "website", "site", "pages", "blog", "
 
 
 def role_of(tree: Tree, path: str) -> Role:
+    return tree.derived(_role, path)
+
+
+def _role(tree: Tree, path: str) -> Role:
     name = path.rpartition("/")[2]
     if DATE.search(path):
         return Role.JOURNAL
@@ -70,6 +74,10 @@ def role_of(tree: Tree, path: str) -> Role:
     return Role.INSTRUCTION if is_followed else Role.OTHER
 
 
+def is_archived(path: str) -> bool:
+    return bool(_KEPT.search(path))
+
+
 def is_sample(path: str) -> bool:
     """Written to be copied elsewhere, or copied from elsewhere."""
     return bool(_SAMPLE.search(path))
@@ -77,7 +85,12 @@ def is_sample(path: str) -> bool:
 
 def skill_of(tree: Tree, path: str) -> str | None:
     """The folder of the skill that holds the file."""
-    return next((each for each in folders_above(path) if "SKILL.md" in tree.entries(each)), None)
+    return tree.derived(_skill_at, path.rpartition("/")[0])
+
+
+def _skill_at(tree: Tree, folder: str) -> str | None:
+    folders = folder, *folders_above(folder)
+    return next((each for each in folders if "SKILL.md" in tree.entries(each)), None)
 
 
 def tops(tree: Tree) -> list[str]:

@@ -175,6 +175,14 @@ class Tree:
             return self.read(path)
         return None
 
+    def contents(self) -> dict[str, bytes]:
+        """Of all the documents, and quicker than asking for each."""
+        changed = self._added
+        return {
+            p: (self.content(p) or b"") if p in changed else self.disk.peek(p)
+            for p in self.documents
+        }
+
     def document(self, path: str) -> Document | None:
         if path not in self._documents:
             content = self.content(path)

@@ -7,14 +7,18 @@ from selfmod.check.document import Document
 from selfmod.check.references import Reference
 from selfmod.check.roles import DATE
 
-_CUES = {
+_CUES = {  # § stands for the path
     "example": r"(?:\be\.g\b|\bfor (?:example|instance)|\bexamples?\s*[:(]|\bsuch as|\blike|\bsay,"
     r"|例如|比如|範例|示例|例[:\uff1a]|如)(?:\W|\b(?:or|and|an?|the|in)\b)*$"
     r"|\bfor example,|\be\.g\.[^()]*$|\bexamples?\**:",
-    "maybe": r"\b(?:if|when|where|unless|once|whether)\b.{0,120}?\b(?:exists?|present|available"
-    r"|missing|absent|found|there is|ha(?:s|ve) one)|\bif any\b|\boptional|\b(?:git-?)?ignored\b"
-    r"|\b(?:may|might|does|do|did)(?: not|n.t) (?:yet )?exist|\bnot yet\b|\bplanned\b|\bTBD\b"
-    r"|\bcoming soon|\bor (?:equivalent|similar)|存在|如有|若有|如果有|可[选選]|待[创創建]",
+    "maybe": r"\b(?:if|when|unless|once|whether)\b[^,;§]*§[^;]{0,40}?"
+    r"(?:exists?|present|available|missing|absent|found|there)\b"
+    r"|\b(?:if|when|where|unless) (?:(?:it|they|one|that|any|the (?:file|folder|directory)s?)\b\S* )?"
+    r"(?:is |are |already )?(?:not )?(?:exists?|present|available|found|missing|absent|there\b(?! is))"
+    r"|\bif (?:there is|[\w ]{1,20} ha(?:s|ve))\b(?: an?\W*§| one)|\bif any\W*$|\(if any|\bany\W*§"
+    r"|\boptional|\bgit-?ignored?\b|§.{0,20}\bignored\b|\bnot yet\b|\bplanned\b|\bTBD\b"
+    r"|\b(?:may|might|does|do|did)(?: not|n.t) (?:yet )?exist|\bcoming soon"
+    r"|\bor (?:equivalent|similar)|存在|如有|若有|如果有|可[选選]|待[创創建]",
     "makes": r"\b(?:creat(?:e|es|ed|ing)|writ(?:e|es|ing|ten)|sav(?:e|es|ed|ing)|generate[sd]?"
     r"|outputs?|append\w*|produce[sd]?|emits?|store[sd]?|export(?:s|ed)?|dump|log(?:s|ged)?|records?"
     r"|add|copy|move|rename|mkdir|touch|archive[sd]?|persist\w*|download|scaffold|capture|put|new"
@@ -24,12 +28,15 @@ _CUES = {
     "reads": r"\b(?:re-?read|read|see|load|follow|consult|refer|run|per|according to|described"
     r"|defined|documented|details|use|using|from|delegate|format|template|rules|steps|guide)\b"
     r"|[读讀]|[见見]|[参參]考|[运執执]行",
+    "points": r"(?:\b(?:read|see|load|follow|consult|refer to|per|(?:described|defined) in)"
+    r"(?: (?:also|the|first))?|[读讀]取?|[见見]|[参參]考)\W*$",
     "past": r"\b(?:was|were|formerly|previously|used to|no longer|removed|deleted|renamed|moved"
     r"|replace[sd]|deprecated|retired|legacy|obsolete|old|supersede[sd]|migrated|merged|missing"
     r"|instead of|rather than|former)\b|已[删刪移废廢]|[旧舊]|不再|不要",
     "denied": r"\b(?:no|not|(?:never|don.t|do not) (?:use|create|recreate|in)|delete|remove)\W*$",
     "foreign": r"\b(?:that|their|other|another|target|user's|client's|upstream|each|any|site)"
-    r" (?:repo|repository|project|codebase)|\bproject(?:'s)?\W*$|\bproject root",
+    r" (?:repo|repository|project|codebase)",
+    "project": r"\bproject(?:'s)?\W*$|\bproject root",
 }
 _ANOTHER_FOLDER = re.compile(
     r"(?<![\w/.:])(?:~|\$HOME|/Users/[\w.-]+|/home/[\w.-]+|/root|/opt|/srv|/var/www)/(?!\.)\w"
@@ -86,19 +93,25 @@ class Wording:
         return ""
 
     def is_example(self) -> bool:
+        if self.is_pointer():
+            return False
         return _says("example", self._before, self._lead) or "example" in self._heading.lower()
 
     def is_optional(self) -> bool:
-        return _says("maybe", f"{self._lead} {self._before} {self._after}")
+        return _says("maybe", f"{self._lead} {self._before}§{self._after}")
 
     def is_of_the_past(self) -> bool:
         if DATE.search(self._heading) or DATE.search(_words(self._line[:_NEAR])):
             return True
+        if self.is_pointer():
+            return _says("past", self._before[-_NEAR // 2 :].rpartition(",")[2])
         near = self._before[-2 * _NEAR :], self._after[:_NEAR]
         return _says("past", *near) or _says("denied", self._before)
 
     def is_output(self) -> bool:
         """The nearest verb decides: in "read A and write B", only B is made."""
+        if self.is_pointer():
+            return False
         if _says("made", self._after[: 2 * _NEAR]):
             return True
         for passage in (self._before, self._lead, self._heading):
@@ -110,9 +123,16 @@ class Wording:
     def is_input(self) -> bool:
         return _says("reads", self._before[-_NEAR:], self._lead)
 
-    def is_foreign(self) -> bool:
-        """The passage is about another project, whose paths these are."""
-        if _says("foreign", self._before, self._after, self._lead):
+    def is_pointer(self) -> bool:
+        """Just after "read", "see" or the like."""
+        return _says("points", self._before[-_NEAR:])
+
+    def names_another_project(self) -> bool:
+        return _says("foreign", self._before, self._after, self._lead)
+
+    def may_be_of_a_project(self) -> bool:
+        """Its section names a folder elsewhere, or speaks of a project in general."""
+        if _says("project", self._before):
             return True
         earlier = self._text[max(self._start - _SECTION, 0) : self._start]
         section = earlier.rpartition(f"{self._heading}\n")[2] if self._heading else earlier
