@@ -25,10 +25,11 @@ start = time.perf_counter()
 from pathlib import Path
 from selfmod.check.repair import Repair
 from selfmod.check.run import added_by
+loaded = time.perf_counter()
 root, spec = Path(sys.argv[1]), "operations/area-3/spec-5.md"
 text = (root / spec).read_bytes()
 found = added_by(root, Repair(contents={}))
-print(time.perf_counter() - start, len(found))
+print(len(found), time.perf_counter() - loaded, loaded - start)
 """
 WRITES = {  # each with whether it should add findings
     "a sound edit": ("{spec: text + b'Be brief.'}", False),
@@ -40,10 +41,11 @@ WRITES = {  # each with whether it should add findings
 
 
 def page(chance: random.Random, words: list[str], areas: int, neighbour: str = "") -> str:
-    """About 4 KB, with 16 references, a fence, a table and some text that only looks like paths."""
+    """About 4 KB: 14 or more references, a fence, a table, and text that only looks like paths."""
 
     def sentence() -> str:
-        return f"{chance.choice(_VERBS if neighbour else _VERBS[-2:])} {' '.join(chance.choices(words, k=9))}."
+        opening = chance.choice(_VERBS if neighbour else _VERBS[-2:])  # only specs give orders
+        return f"{opening} {' '.join(chance.choices(words, k=9))}."
 
     def topic() -> str:
         return f"docs/area-{chance.randrange(areas)}/topic-{chance.randrange(10)}.md"
@@ -120,13 +122,16 @@ def whole(root: Path, files: int) -> None:
 
 
 def one_write(root: Path) -> None:
-    """Each in a new process, counting the imports but not the start of Python."""
+    """Each in a new process, with nothing cached. A chat pays for the imports only once."""
     for name, (contents, is_faulty) in WRITES.items():
         command = [sys.executable, "-c", _ONE_WRITE.format(contents), str(root)]
         said = [subprocess.check_output(command).split() for _ in range(ROUNDS)]
-        assert bool(int(said[0][1])) == is_faulty, name
-        passed = median(float(each[0]) for each in said)
-        print(f"  one write, {name}: {passed:.2f} s ({bench.verdict(passed <= 0.2)})")
+        assert bool(int(said[0][0])) == is_faulty, name
+        passed, imports = (median(float(each[column]) for each in said) for column in (1, 2))
+        print(
+            f"  one write, {name}: {passed:.2f} s ({bench.verdict(passed <= 0.2)}); "
+            f"with its imports {passed + imports:.2f} s ({bench.verdict(passed + imports <= 0.2)})"
+        )
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 from selfmod.check import mentions, past
 from selfmod.check.document import Document
 from selfmod.check.finding import Finding, Severity
 from selfmod.check.headings import loosely
+from selfmod.check.intent import is_literal
 from selfmod.check.missing import Verdict, verdict_on
 from selfmod.check.references import Reference
 from selfmod.check.resolve import resolve, shortened
@@ -18,6 +20,7 @@ from selfmod.text import shorten
 _NOT_A_HEADING = re.compile(r"L\d+(?:C\d+)?(?:-L?\d+.*)?$|top$|[\^:/!]|.*[<>{}*$=]|\W*$")
 _GENERATED = "\n:::", "--8<--", "{%", "{{", "```{"
 _LONGEST_QUOTE = 200
+_MOST_MISSING = 1000
 
 
 def findings(tree: Tree, paths: Collection[str]) -> Iterator[Finding]:
@@ -25,6 +28,11 @@ def findings(tree: Tree, paths: Collection[str]) -> Iterator[Finding]:
     for path in paths:
         yield from _broken_anchors(tree, path)
         judged = tree.derived(_judged, path)
+        if len(judged) == _MOST_MISSING:
+            cause = f"{_MOST_MISSING:,} paths here name no file, so the rest were not checked."
+            yield Finding(
+                path, judged[-1][0].line, "unreadable", "warning", cause, "Split the file."
+            )
         expected = {each.path for each, verdict in judged if verdict is Verdict.EXPECTED}
         for reference, verdict in judged:
             if verdict is Verdict.ERROR:
@@ -42,8 +50,8 @@ def _judged(tree: Tree, path: str) -> list[tuple[Reference, Verdict]]:
     document = None if role is Role.JOURNAL else tree.document(path)
     if document is None:
         return []
-    missing = (each for each in document.references if not resolve(tree, path, each))
-    return [(each, verdict_on(tree, document, each, role)) for each in missing]
+    missing = (r for r in document.references if is_literal(r) and not resolve(tree, path, r))
+    return [(r, verdict_on(tree, document, r, role)) for r in islice(missing, _MOST_MISSING)]
 
 
 def _made_elsewhere(tree: Tree, checked: Collection[str], written: set[str]) -> set[str]:

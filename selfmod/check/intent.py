@@ -21,7 +21,9 @@ _RUN_TIME = re.compile(
 )
 _COMMON_NAME = re.compile(
     r"(?:readme|agents|claude|gemini|skill|changelog|contributing|plans?|todo|tasks?|notes|prd|spec"
-    r"|design|summary|report|index|content|context|input|output|draft)\.md",
+    r"|design|summary|report|index|content|context|input|output|draft)\.md"
+    r"|(?:src|lib|tests?|scripts|data|config|assets|references|templates|examples|public|app)/"
+    r"|(?:package(?:-lock)?|tsconfig|config|settings|requirements|pyproject|setup|main|index)\.\w+",
     re.IGNORECASE,
 )
 _SKILL_FOLDERS = "references/", "scripts/", "assets/"
@@ -85,7 +87,8 @@ def is_foreign(tree: Tree, source: str, reference: Reference, wording: Wording) 
 
 def is_distinctive(reference: Reference) -> bool:
     """Of a name without a folder: not one that any project might have."""
-    return is_markdown(reference.path) and not _COMMON_NAME.fullmatch(reference.path)
+    is_plain = reference.kind != "bare" or is_markdown(reference.path)
+    return is_plain and not _COMMON_NAME.fullmatch(reference.path)
 
 
 def is_meant(tree: Tree, source: str, reference: Reference, wording: Wording) -> bool:

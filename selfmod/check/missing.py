@@ -24,7 +24,7 @@ def verdict_on(tree: Tree, document: Document, reference: Reference, role: Role)
     source = document.path
     is_import = reference.kind == "import" and os.path.basename(source) in ENTRY_NAMES
     is_link = (reference.kind == "link" and not reference.wiki) or is_import
-    if (role in (Role.SITE, Role.REPORT) and not is_link) or not intent.is_literal(reference):
+    if role in (Role.SITE, Role.REPORT) and not is_link:
         return Verdict.HARMLESS
     paths = [reading.path for reading in readings(source, reference)]
     if (

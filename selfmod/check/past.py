@@ -1,11 +1,12 @@
 """What became of a file that a reference still names."""
 
 import os
+from bisect import bisect_left
 from typing import NamedTuple
 
 from selfmod.check.references import Reference
 from selfmod.check.resolve import by_name, readings
-from selfmod.check.tree import Tree, folders_above
+from selfmod.check.tree import Tree
 
 _SAMPLE = 20  # of a folder's files, to see where the folder went
 _MOST_MOVES = 20
@@ -19,9 +20,9 @@ class Fate(NamedTuple):
 def fate(tree: Tree, source: str, reference: Reference) -> Fate | None:
     """For a reference that does not resolve. None if its target is not known to have existed."""
     paths = [reading.path for reading in readings(source, reference)]
-    for former in (taken_by_change, _known_to_git):
+    for former in (_taken_by_change, _known_to_git):
         for path in paths:
-            if files := tree.derived(former).get(path):
+            if files := _at(tree.derived(former), path):
                 return Fate(path, _new_place(tree, path, files))
     return None
 
@@ -32,32 +33,33 @@ def moved_to(tree: Tree, source: str, reference: Reference) -> str | None:
 
 
 def is_taken_by_change(tree: Tree, source: str, reference: Reference) -> bool:
-    return any(each.path in tree.derived(taken_by_change) for each in readings(source, reference))
+    taken = tree.derived(_taken_by_change)
+    return any(_at(taken, each.path) for each in readings(source, reference))
 
 
-def taken_by_change(tree: Tree) -> dict[str, list[str]]:
-    return _with_folders(sorted(tree.gone))
+def _taken_by_change(tree: Tree) -> list[str]:
+    return sorted(tree.gone)
 
 
-def _known_to_git(tree: Tree) -> dict[str, list[str]]:
+def _known_to_git(tree: Tree) -> list[str]:
     history = tree.disk.history
-    lost = (path for path in history.tracked if not tree.exists(path))
-    return _with_folders([*(p for p in lost if p not in history.elsewhere), *history.deleted])
+    return sorted({*history.tracked, *history.deleted})
 
 
-def _with_folders(files: list[str]) -> dict[str, list[str]]:
-    held: dict[str, list[str]] = {}
-    for file in files:
-        for path in (file, *folders_above(file)):
-            held.setdefault(path, []).append(file)
-    return held
+def _at(files: list[str], path: str) -> list[str]:
+    """Of sorted files: that one, or the first few in that folder."""
+    start = bisect_left(files, path)
+    if files[start : start + 1] == [path]:
+        return [path]
+    start = bisect_left(files, f"{path}/")
+    return [file for file in files[start : start + _SAMPLE] if file.startswith(f"{path}/")]
 
 
 def _new_place(tree: Tree, path: str, files: list[str]) -> str | None:
     if path in files:
         return _followed(tree, path)
     places = set()
-    for file in files[:_SAMPLE]:
+    for file in files:
         now, rest = _followed(tree, file), file[len(path) :]
         if now and now.endswith(rest):
             places.add(now.removesuffix(rest))
@@ -79,7 +81,7 @@ def _followed(tree: Tree, path: str) -> str | None:
 def _moved_by_hand(tree: Tree, path: str) -> str | None:
     """git has not been told yet. The one new file with the same content, or else the same name."""
     tracked = tree.disk.history.tracked
-    if path not in tracked:
+    if path not in tracked or tree.exists(path):
         return None
     namesakes = tree.derived(by_name).get(os.path.basename(path), [])
     same = tree.derived(_untracked_by_id).get(tracked[path])

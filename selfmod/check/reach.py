@@ -10,7 +10,7 @@ from selfmod.check.finding import Finding
 from selfmod.check.references import Reference
 from selfmod.check.resolve import readings, resolve, shortened
 from selfmod.check.roles import ENTRY_NAMES, Role, is_sample, role_of, skill_of, tops
-from selfmod.check.tree import Tree, folders_above, is_checked, is_markdown, join
+from selfmod.check.tree import MARKDOWN, Tree, folders_above, is_checked, is_markdown, join
 
 _VARIABLE = re.compile(r"\$?\{[^{}]*\}|<[^<>]*>|\[[^\[\]]*\]|\*+")
 _MOST_VARIABLES = 3
@@ -171,6 +171,8 @@ def _targets(tree: Tree, source: str, reference: Reference) -> list[str]:
         parts = reference.path.split("/")
         tails = ("/".join(parts[start:]) for start in range(1, len(parts) - 1))
         return [tail for tail in tails if tail and tree.exists(tail)][:1]
+    if not (reference.wiki or reference.path.endswith(("/", *MARKDOWN, *_SCRIPTS))):
+        return []
     paths = shortened(tree, reference)
     home = skill_of(tree, source) or os.path.dirname(source)
     return paths if len(paths) == 1 else [path for path in paths if path.startswith(f"{home}/")]

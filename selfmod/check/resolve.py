@@ -66,8 +66,9 @@ def shortened(tree: Tree, reference: Reference) -> list[str]:
     """The files and folders whose path ends with what is written."""
     *_, reading = Resolved("", ""), *readings("x", reference)
     name = reading.path.rpartition("/")[2]
-    ending = f"/{reading.path}"
-    return [path for path in tree.derived(by_name).get(name, ()) if path.endswith(ending)]
+    # Outside backticks, only the last word of a name with spaces is taken for the path.
+    endings = tuple(start + reading.path for start in ("/ " if reference.kind == "bare" else "/"))
+    return [path for path in tree.derived(by_name).get(name, ()) if path.endswith(endings)]
 
 
 def by_name(tree: Tree) -> dict[str, list[str]]:
@@ -76,5 +77,7 @@ def by_name(tree: Tree) -> dict[str, list[str]]:
     folders = {above for parent in parents for above in folders_above(f"{parent}/") if above}
     index: dict[str, list[str]] = {}
     for path in sorted([*paths, *folders]):
-        index.setdefault(path.rpartition("/")[2], []).append(path)
+        name = path.rpartition("/")[2]
+        for key in {name, name.rpartition(" ")[2]}:
+            index.setdefault(key, []).append(path)
     return index

@@ -1,14 +1,14 @@
 """Running the rules: on a whole tree, or on what one change touches."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from selfmod.check import dangling, layout, mentions, past, reach, readability
+from selfmod.check import dangling, layout, mentions, reach, readability
 from selfmod.check.finding import Finding
 from selfmod.check.repair import Repair
 from selfmod.check.suppression import unsuppressed
-from selfmod.check.tree import Tree, is_checked
+from selfmod.check.tree import Tree, folders_above, is_checked
 
 _MORE_EXACT = "boot-sequence", "cron-payload"
 
@@ -34,28 +34,29 @@ def added_by(root: Path, change: Repair) -> list[Finding]:
     before = after.unchanged()
     touched = {*change.contents, *change.moves, *change.moves.values()}
     sources = touched | mentions.referring_to(after, _withdrawn(before, after, touched))
-    found = _settled(
-        after,
-        *_local(after, touched, sources),
-        *reach.findings(after, reach.cut_off(before, after, touched)),
-    )
-    if not found:
-        return []
+    of_layout = list(layout.findings(after, touched))
+    cut_off = reach.findings(after, reach.cut_off(before, after, touched))
+    found = _settled(after, *_of_files(after, sources), *cut_off, *of_layout)
     origins = {target: source for source, target in change.moves.items()}
-    faulty = {origins.get(finding.path, finding.path) for finding in found}
-    earlier = _settled(before, *_local(before, touched, sources & faulty))
+    faulty = sources & {finding.path for finding in found}
+    earlier = _settled(
+        before,
+        *_of_files(before, {origins.get(path, path) for path in faulty}),
+        *(layout.findings(before, touched) if of_layout else ()),
+    )
     return list(_beyond(found, earlier, change))
 
 
-def _local(tree: Tree, touched: Collection[str], sources: Iterable[str]) -> Iterator[Finding]:
-    yield from readability.findings(tree, touched)
-    yield from dangling.findings(tree, [p for p in sources if is_checked(p) and tree.exists(p)])
-    yield from layout.findings(tree, touched)
+def _of_files(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
+    documents = sorted(path for path in paths if is_checked(path) and tree.exists(path))
+    yield from readability.findings(tree, documents)
+    yield from dangling.findings(tree, documents)
 
 
 def _withdrawn(before: Tree, after: Tree, touched: Iterable[str]) -> Iterator[str]:
     """The files and folders that are gone, and the files that have lost a heading."""
-    yield from (path for path in after.derived(past.taken_by_change) if not after.exists(path))
+    folders = {folder for path in after.gone for folder in folders_above(path)}
+    yield from after.gone | {folder for folder in folders if not after.exists(folder)}
     for path in filter(is_checked, touched):
         old, new = before.document(path), after.document(path)
         if old and new and not old.anchors <= new.anchors:

@@ -11,12 +11,14 @@ _CUES = {  # § stands for the path
     "example": r"(?:\be\.g\b|\bfor (?:example|instance)|\bexamples?\s*[:(]|\bsuch as|\blike|\bsay,"
     r"|例如|比如|範例|示例|例[:\uff1a]|如)(?:\W|\b(?:or|and|an?|the|in)\b)*$"
     r"|\bfor example,|\be\.g\.[^()]*$|\bexamples?\**:",
-    "maybe": r"\b(?:if|when|unless|once|whether)\b[^,;§]*§[^;]{0,40}?"
+    "maybe": r"\b(?:if|when|unless|once|whether)\b[^,;§]{0,80}+§[^;]{0,40}?"
     r"(?:exists?|present|available|missing|absent|found|there)\b"
-    r"|\b(?:if|when|where|unless) (?:(?:it|they|one|that|any|the (?:file|folder|directory)s?)\b\S* )?"
-    r"(?:is |are |already )?(?:not )?(?:exists?|present|available|found|missing|absent|there\b(?! is))"
+    r"|\b(?:if|when|where|unless) "
+    r"(?:(?:it|they|one|that|any|the (?:file|folder|directory)s?)\b\S* )?"
+    r"(?:is |are |already )?(?:not )?"
+    r"(?:exists?|present|available|found|missing|absent|there\b(?! is))"
     r"|\bif (?:there is|[\w ]{1,20} ha(?:s|ve))\b(?: an?\W*§| one)|\bif any\W*$|\(if any|\bany\W*§"
-    r"|\boptional|\bgit-?ignored?\b|§.{0,20}\bignored\b|\bnot yet\b|\bplanned\b|\bTBD\b"
+    r"|\boptional|\bgit-?ignored?\b|§.{0,20}\bignored\b|\bnot yet\b|\bplanned\b|\btbd\b"
     r"|\b(?:may|might|does|do|did)(?: not|n.t) (?:yet )?exist|\bcoming soon"
     r"|\bor (?:equivalent|similar)|存在|如有|若有|如果有|可[选選]|待[创創建]",
     "makes": r"\b(?:creat(?:e|es|ed|ing)|writ(?:e|es|ing|ten)|sav(?:e|es|ed|ing)|generate[sd]?"
@@ -53,7 +55,7 @@ _NEAR = 40
 @cache
 def _cue(name: str) -> re.Pattern[str]:
     """Compiled late, because most writes have no missing path to explain."""
-    return re.compile(_CUES[name], re.IGNORECASE)
+    return re.compile(_CUES[name])
 
 
 def _says(cue: str, *passages: str) -> bool:
@@ -114,7 +116,7 @@ class Wording:
             return False
         if _says("made", self._after[: 2 * _NEAR]):
             return True
-        for passage in (self._before, self._lead, self._heading):
+        for passage in (self._before, self._lead, self._heading.lower()):
             made, read = _last("makes", passage), _last("reads", passage)
             if made != read:
                 return made > read
@@ -140,4 +142,4 @@ class Wording:
 
 
 def _words(passage: str) -> str:
-    return _PATHS.sub(" ", passage.rstrip("`"))
+    return _PATHS.sub(" ", passage.rstrip("`")).lower()

@@ -1,0 +1,128 @@
+import pytest
+from planting import found, plant
+
+from selfmod.check import run
+from selfmod.check.document import Document
+
+GUIDE = "# Guide\n## Set-up & *use* 🚀\n## Twice\n## Twice\nUnder\n---\n<a id='own'></a>\n## Named {#short}\n"
+BASE = {
+    "docs/guide.md": GUIDE,
+    "docs/my notes.md": "x",
+    "docs/cafe\u0301.md": "x",
+    "src/deep/tool.py": "",
+    ".gitignore": "docs/private/\n[\n",
+}
+
+ERRORS = [
+    "[a](docs/lost.md)", "![a](docs/lost.png)", '[a](docs/lost.md "title")', "[a]: docs/lost.md", "[a](<docs/lost notes.md>)",
+    "[`docs/guide.md`](lost.md)", '<a href="docs/lost.md">a</a>', "[a](docs/Guide.md)", "[a](/docs/lost.md)", "@docs/lost.md",
+    "[a](docs/guide.md#lost)", "[a](#lost)", "[a](docs/guide.md#twice-2)", "See `docs/guide.md#lost`.",
+    "If the key is missing, see [a](docs/lost.md).",
+]  # fmt: skip
+WARNINGS = [
+    "See `docs/lost.md`.", "See docs/lost.md.", "See **docs/lost.md**.", "Run `python src/lost.py --now`.", "See `src/lost.py:12`.",
+    "Read `docs/lost notes.md`.", "Read `STYLE.md` first.", "Follow `guides/lost.md`.", "| Lost | `docs/lost/` |",
+    "Write the brief as described in `docs/lost.md`.", "If the key is missing, see `docs/lost.md`.", "If the brief was late, see `docs/lost.md`.",
+    "Use `a` and ``b ` c`` with `docs/lost.md`.", "詳見 `docs/lost.md`。",
+]  # fmt: skip
+SOUND = [
+    "[a](docs/guide.md#set-up--use-)", "[a](docs/guide.md#twice-1)", "[a](docs/guide.md#under)", "[a](docs/guide.md#own)",
+    "[a](docs/guide.md#short)", "[a](docs/guide.md#L3)", "[a](#)", "[a](docs/guide.md?plain=1)", "[a](docs/)", "[[guide#Twice]]",
+    "[a](docs/my%20notes.md)", "[a](<docs/my notes.md>)", "[a](docs/my notes.md)", "See `docs/my notes.md`.", "See docs/my notes.md.",
+    "[a](docs/café.md)", "[a](https://example.com/lost.md)", "[a](mailto:a@example.com)", "See https://example.com/docs/lost.md.",
+    "See `deep/tool.py` and `guide.md`.", "Answer yes/no, and/or `true/false`.", "Built with Node.js, by me@example.md.",
+    "See `docs/<name>.md`, `docs/{topic}.md`, `docs/YYYY-MM-DD.md`, `docs/*.md`, `$HOME/a.md` and `docs/your-topic.md`.",
+    "[a](url), [b](path/to/file.md), [c]({{ link }}), [d](/pricing)", "Name it well, e.g. `docs/lost.md`.", "Examples:\n- `docs/lost.md`",
+    "If `docs/lost.md` exists, read it.", "Read `docs/lost.md` if present.", "Read [a](docs/lost.md), if it exists.",
+    "Write the result to `docs/lost.md`. Later, read `docs/lost.md`.", "Keep state in `memory/beat.json`.", "See `docs/private/a.md`.",
+    "`docs/lost.md` was removed.", "See `~/notes/a.md` and `/etc/a.md`.", "See `docs/lost.md` in that repo.",
+    "```\n[a](lost.md)\n```", "- a\n  ````\n  ```\n  [a](lost.md)\n  ````", "<!--\n[a](lost.md)\n-->", "Write `[a](lost.md)`.", r"\[a](lost.md)",
+    "Call handlers[name](event).", "[^1]: docs/lost", "[a](lost.md) <!-- selfmod-ignore -->", "<!-- selfmod-ignore dangling-reference -->\n[a](lost.md)",
+    "[a](lost.md)\n\n<!-- selfmod-ignore-file unreachable, dangling-reference: on purpose -->",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("texts", "severity"), [(ERRORS, "error"), (WARNINGS, "warning"), (SOUND, None)]
+)
+def test_each_way_of_writing_a_path_gets_its_severity(tmp_path, texts, severity):
+    for text in texts:
+        plant(tmp_path, BASE | {"AGENTS.md": f"# Rules\n\n{text}\n"})
+        assert found(tmp_path) == [f"AGENTS.md:3 {severity} dangling-reference"] * bool(severity), (
+            text
+        )
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "<!-- selfmod-ignore unreachable -->",
+        "a <!-- selfmod-ignore -->",
+        "`<!-- selfmod-ignore-file -->`",
+    ],
+)
+def test_a_comment_silences_no_more_than_it_says(tmp_path, comment):
+    assert found(plant(tmp_path, {"AGENTS.md": f"{comment}\n[a](lost.md)"})) == [
+        "AGENTS.md:2 error dangling-reference"
+    ]
+
+
+def test_journals_sites_and_templates_are_not_taken_at_their_word(tmp_path):
+    paths = (
+        "memory/a.md",
+        "notes/2026-01-02.md",
+        "CHANGELOG.md",
+        "docs/a.md",
+        "templates/a.md",
+        "archive/a.md",
+        "src/README.md",
+    )
+    plant(tmp_path, dict.fromkeys(paths, "[a](lost.md)") | {"mkdocs.yml": ""})
+    assert found(tmp_path) == ["src/README.md:1 error dangling-reference"]
+
+
+def test_a_skill_names_files_from_its_own_folder(tmp_path):
+    skill = "See `references/a.md`. Run `{baseDir}/scripts/lost.py`."
+    plant(
+        tmp_path,
+        {
+            "s/SKILL.md": skill,
+            "s/references/a.md": "See `references/b.md`.",
+            "s/references/b.md": "",
+        },
+    )
+    assert found(tmp_path) == ["s/SKILL.md:1 warning dangling-reference"]
+
+
+def test_a_file_that_another_instruction_makes_is_not_missed(tmp_path):
+    plant(
+        tmp_path,
+        BASE | {"AGENTS.md": "Read `docs/news.md`.", "s/SKILL.md": "Save it to `docs/news.md`."},
+    )
+    assert found(tmp_path) == []
+
+
+def test_a_package_called_operations_is_no_layout(tmp_path):
+    plant(
+        tmp_path,
+        {
+            "AGENTS.md": "Be brief.",
+            "operations/add.py": "",
+            "operations/notes.md": "",
+            "memory/pool.py": "",
+        },
+    )
+    assert run.check(tmp_path) == []
+
+
+def test_references_know_their_offsets():
+    document = Document("a.md", "[a](b%20c.md#d) `run e/f.py`\n\n(g/h.md), @i.md")
+    spans = [
+        (each.line, document.text[each.start : each.end], each.kind) for each in document.references
+    ]
+    assert spans == [
+        (1, "b%20c.md", "link"),
+        (1, "e/f.py", "code"),
+        (3, "g/h.md", "bare"),
+        (3, "i.md", "import"),
+    ]
