@@ -23,9 +23,16 @@ def is_ignored(tree: Tree, path: str) -> bool:
     return False
 
 
-def is_elsewhere(tree: Tree, path: str) -> bool:
-    """In a submodule, or left out by a sparse checkout."""
-    return not tree.disk.history.elsewhere.isdisjoint((path, *folders_above(path)))
+def is_left_out(tree: Tree, source: str, paths: list[str]) -> bool:
+    """One of them is ignored, in a submodule, or outside a sparse checkout."""
+    history = tree.disk.history
+    if any(not history.elsewhere.isdisjoint((path, *folders_above(path))) for path in paths):
+        return True
+    if any(path in history.tracked for path in paths):
+        return False
+    if "/" in source and is_ignored(tree, source):  # it is here, so its neighbours should be
+        paths = [path for path in paths if not path.startswith(source.rpartition("/")[0])]
+    return any(is_ignored(tree, path) for path in paths)
 
 
 def _rules_of(tree: Tree, folder: str) -> "GitIgnoreSpec | None":

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from selfmod.check import intent, past
 from selfmod.check.document import Document
-from selfmod.check.ignored import is_elsewhere, is_ignored
+from selfmod.check.ignored import is_left_out
 from selfmod.check.references import Reference, suffix_of
 from selfmod.check.resolve import readings, shortened
 from selfmod.check.roles import DATE, ENTRY_NAMES, Role, is_archived, is_sample
@@ -40,9 +40,7 @@ def verdict_on(tree: Tree, document: Document, reference: Reference, role: Role)
     judge = _on_link if is_link else _on_path
     verdict = judge(tree, source, reference, role, Wording(document, reference))
     is_fault = verdict in (Verdict.ERROR, Verdict.WARNING)
-    if is_fault and any(is_ignored(tree, path) or is_elsewhere(tree, path) for path in paths[:2]):
-        return Verdict.HARMLESS
-    return verdict
+    return Verdict.HARMLESS if is_fault and is_left_out(tree, source, paths[:2]) else verdict
 
 
 def _on_link(tree: Tree, source: str, link: Reference, role: Role, wording: Wording) -> Verdict:
@@ -77,10 +75,11 @@ def _on_path(tree: Tree, source: str, path: Reference, role: Role, wording: Word
         return Verdict.EXPECTED
     fate = past.fate(tree, source, path)
     is_moved = bool(fate and fate.now and not is_archived(fate.now))
-    if not is_moved and is_output:
+    is_needed = fate and is_markdown(path.path) and not wording.is_output()
+    if is_output and not is_moved and not (is_needed and not DATE.search(path.path)):
         return Verdict.EXPECTED
     if intent.is_foreign(tree, source, path, wording):
-        return Verdict.WARNING if is_moved and "/" in path.path else Verdict.EXPECTED
+        return Verdict.WARNING if fate and "/" in path.path.strip("./") else Verdict.EXPECTED
     if fate and "/" in path.path.strip("./"):
         is_sure = role is Role.INSTRUCTION or (
             is_markdown(path.path) and not DATE.search(path.path)

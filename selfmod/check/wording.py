@@ -18,7 +18,8 @@ _CUES = {  # § stands for the path
     r"(?:is |are |already )?(?:not )?"
     r"(?:exists?|present|available|found|missing|absent|there\b(?! is))"
     r"|\bif (?:there is|[\w ]{1,20} ha(?:s|ve))\b(?: an?\W*§| one)|\bif any\W*$|\(if any|\bany\W*§"
-    r"|\boptional|\bgit-?ignored?\b|§.{0,20}\bignored\b|\bnot yet\b|\bplanned\b|\btbd\b"
+    r"|^\W*optional|\boptional(?:ly)?(?: read| load| file)?[^\w\[]*§|\(optional|\bgit-?ignored?\b"
+    r"|§.{0,20}\b(?:is optional|ignored|not yet|planned|tbd)\b"
     r"|\b(?:may|might|does|do|did)(?: not|n.t) (?:yet )?exist|\bcoming soon"
     r"|\bor (?:equivalent|similar)|存在|如有|若有|如果有|可[选選]|待[创創建]",
     "makes": r"\b(?:creat(?:e|es|ed|ing)|writ(?:e|es|ing|ten)|sav(?:e|es|ed|ing)|generate[sd]?"
