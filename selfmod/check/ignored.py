@@ -23,15 +23,13 @@ def is_ignored(tree: Tree, path: str) -> bool:
     return False
 
 
-def is_left_out(tree: Tree, source: str, paths: list[str]) -> bool:
+def is_left_out(tree: Tree, paths: list[str]) -> bool:
     """One of them is ignored, in a submodule, or outside a sparse checkout."""
     history = tree.disk.history
     if any(not history.elsewhere.isdisjoint((path, *folders_above(path))) for path in paths):
         return True
     if any(path in history.tracked for path in paths):
         return False
-    if "/" in source and is_ignored(tree, source):  # it is here, so its neighbours should be
-        paths = [path for path in paths if not path.startswith(source.rpartition("/")[0])]
     return any(is_ignored(tree, path) for path in paths)
 
 

@@ -69,7 +69,13 @@ def is_anchored(tree: Tree, source: str, reference: Reference) -> bool:
         return True
     if path.startswith(_SKILL_FOLDERS) and skill_of(tree, source) is not None:
         return True
-    return any(tree.is_dir(join(each.base, first)) for each in readings(source, reference))
+    return bool(anchored(tree, source, reference))
+
+
+def anchored(tree: Tree, source: str, reference: Reference) -> list[str]:
+    """The readings whose first folder exists."""
+    first = reference.path.removeprefix("./").lstrip("/").partition("/")[0]
+    return [r.path for r in readings(source, reference) if tree.is_dir(join(r.base, first))]
 
 
 def is_foreign(tree: Tree, source: str, reference: Reference, wording: Wording) -> bool:

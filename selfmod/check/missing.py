@@ -40,7 +40,9 @@ def verdict_on(tree: Tree, document: Document, reference: Reference, role: Role)
     judge = _on_link if is_link else _on_path
     verdict = judge(tree, source, reference, role, Wording(document, reference))
     is_fault = verdict in (Verdict.ERROR, Verdict.WARNING)
-    return Verdict.HARMLESS if is_fault and is_left_out(tree, source, paths[:2]) else verdict
+    if is_fault and is_left_out(tree, intent.anchored(tree, source, reference) or paths[:2]):
+        return Verdict.HARMLESS
+    return verdict
 
 
 def _on_link(tree: Tree, source: str, link: Reference, role: Role, wording: Wording) -> Verdict:

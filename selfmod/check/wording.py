@@ -143,4 +143,4 @@ class Wording:
 
 
 def _words(passage: str) -> str:
-    return _PATHS.sub(" ", passage.rstrip("`")).lower()
+    return _PATHS.sub(" ", passage.rstrip("`")).lower().replace("\xa0", " ")
