@@ -6,7 +6,7 @@ from enum import Enum, auto
 from selfmod.check import intent, past
 from selfmod.check.document import Document
 from selfmod.check.ignored import is_left_out
-from selfmod.check.references import Reference, suffix_of
+from selfmod.check.references import SUFFIXES, Reference, suffix_of
 from selfmod.check.resolve import readings, shortened
 from selfmod.check.roles import DATE, ENTRY_NAMES, Role, is_archived, is_sample
 from selfmod.check.tree import Tree, is_markdown
@@ -55,7 +55,7 @@ def _on_link(tree: Tree, source: str, link: Reference, role: Role, wording: Word
     if role is Role.SITE or is_sample(source) or intent.is_placeholder(link):
         return Verdict.HARMLESS
     path = link.path
-    is_file = suffix_of(path) not in ("", "html") or path in ("LICENSE", "Makefile")
+    is_file = suffix_of(path) in SUFFIXES - {"html"} or path in ("LICENSE", "Makefile")
     if not is_file or path.startswith("/") or (link.kind == "import" and not is_markdown(path)):
         page = link._replace(written=f"{link.written.rstrip('/')}.md")
         if not intent.is_anchored(tree, source, link) or shortened(tree, page):

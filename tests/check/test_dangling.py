@@ -32,7 +32,7 @@ SOUND = [
     "[a](docs/café.md)", "[a](https://example.com/lost.md)", "[a](mailto:a@example.com)", "See https://example.com/docs/lost.md.",
     "See `deep/tool.py` and `guide.md`.", "Answer yes/no, and/or `true/false`.", "Built with Node.js, by me@example.md.",
     "See `docs/<name>.md`, `docs/{topic}.md`, `docs/YYYY-MM-DD.md`, `docs/*.md`, `$HOME/a.md` and `docs/your-topic.md`.",
-    "[a](url), [b](path/to/file.md), [c]({{ link }}), [d](/pricing)", "Name it well, e.g. `docs/lost.md`.", "Examples:\n- `docs/lost.md`",
+    "[a](url), [b](path/to/file.md), [c]({{ link }}), [d](/pricing), ![e](image.url)", "Name it well, e.g. `docs/lost.md`.", "Examples:\n- `docs/lost.md`",
     "If `docs/lost.md` exists, read it.", "Read `docs/lost.md` if present.", "Read [a](docs/lost.md), if it exists.",
     "Write the result to `docs/lost.md`. Later, read `docs/lost.md`.", "Keep state in `memory/beat.json`.", "See `docs/private/a.md`.",
     "`docs/lost.md` was removed.", "See `~/notes/a.md` and `/etc/a.md`.", "See `docs/lost.md` in that repo.",
