@@ -4,7 +4,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from harness import says
+from harness import git, says
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -24,3 +24,7 @@ def test_the_wheel_does_the_main_job_outside_the_checkout(tmp_path, home, monkey
     )
     [program] = home.rglob("selfmod/runs/assistant/program.py")
     assert '"figs"' in program.read_text()
+    for folder in ("selfmod", "seeds"):
+        listed = git(CHECKOUT, "ls-files", folder).splitlines()
+        site = tmp_path / "site" / ("selfmod" if folder == "seeds" else "")
+        assert [each for each in listed if not (site / each).exists()] == []
