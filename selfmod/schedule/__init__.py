@@ -1,0 +1,1 @@
+"""Things that happen on time: a program's schedules, and a workspace's crontab."""
