@@ -11,6 +11,7 @@ from selfmod.check.tree import Tree, is_markdown
 from selfmod.cli.invocation import Invocation
 from selfmod.errors import SetupError
 from selfmod.folder.locate import place_of
+from selfmod.history.tracked_folder import OWN_COMMIT
 from selfmod.text import count
 
 _TOPS = ".git", baseline.NAME, "SOUL.md"
@@ -18,6 +19,8 @@ _LOADERS = "AGENTS.md", "CLAUDE.md", "SKILL.md"
 
 
 def check(call: Invocation) -> int:
+    if os.environ.get(OWN_COMMIT):
+        return 0
     arguments = call.arguments
     root, file = _subject(arguments.path)
     if file and (arguments.fix or arguments.write_baseline):

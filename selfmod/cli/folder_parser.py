@@ -18,7 +18,7 @@ def add_folders(command: options.Maker) -> None:
     moving.add_argument("file", metavar="FILE")
     moving.add_argument("to", metavar="TO")
     pruning = action("prune", "propose archiving the instructions that nothing reaches")
-    pruning.add_argument("folder", metavar="DIR")
+    pruning.add_argument("folder", metavar="DIR", nargs="?", default=".")
     for each in (moving, pruning):
         options.add_approval(each)
 

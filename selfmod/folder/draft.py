@@ -176,7 +176,10 @@ class Draft:
     @property
     def overwritten(self) -> set[str]:
         """The files that lose lines to a `write`, as against a `replace`."""
-        written = {each.arguments[0] for each in self.actions if each.verb == "write"}
+        written: set[str] = set()
+        for each in self.actions:
+            if each.verb == "write" or (each.verb == "move" and each.arguments[0] in written):
+                written.add(each.arguments[each.verb == "move"])
         return {
             each.after
             for each in self.changes()

@@ -8,8 +8,12 @@ from selfmod.models.interface import Traits
 _MARK = re.compile(r"^[^\w\n]{0,9}selfmod:\s*local[- ]only\b", re.IGNORECASE | re.MULTILINE)
 
 
+def is_local_only(text: str) -> bool:
+    return bool(_MARK.search(text))
+
+
 def require_may_send(path: str, text: str, traits: Traits) -> None:
-    if not traits.stays_local and _MARK.search(text):
+    if not traits.stays_local and is_local_only(text):
         raise SetupError(
             f"{path} is marked local-only, and {traits.name} would send it to "
             f"{traits.destination}. Use `--model local`."

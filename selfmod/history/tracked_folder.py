@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from selfmod.history.git import GitError, GitKilled, git_bytes, literal
@@ -11,6 +12,7 @@ from selfmod.history.lock import exclusive
 from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository
 
+OWN_COMMIT = "SELFMOD_OWN_COMMIT"  # tells `check`, as a git hook, not to stand in the way
 _FROM_INPUT = "--pathspec-from-file=-", "--pathspec-file-nul"
 
 
@@ -108,7 +110,10 @@ class TrackedFolder:
                     "add", "--force", "--intent-to-add", *_FROM_INPUT, feed=self._specs(present)
                 )
             named = _FROM_INPUT if paths else ()
-            self._git(*settings, "commit", *options, *named, feed=self._specs(paths))
+            own = replace(self.repository, variables={**self.repository.variables, OWN_COMMIT: "1"})
+            own.git(
+                *settings, "commit", *options, *named, keep_open=self.held, feed=self._specs(paths)
+            )
         except GitError as error:
             if isinstance(error, GitKilled):
                 self.repository.clear_locks(since=file)

@@ -45,11 +45,19 @@ class Boot:
     def require_may_send(self, traits: Traits) -> None:
         for path, part in self.parts.items():
             require_may_send(path, part, traits)
+        if sizes := self.overflow(traits):
+            raise SelfmodError(
+                f"{sizes}\nNothing was sent. Move what is seldom needed to a file that a route "
+                "points to, or use a larger model."
+            )
+
+    def overflow(self, traits: Traits) -> str:
+        """Why it cannot be loaded, if so, with each file's size."""
         room = traits.context_tokens - traits.reply_tokens
         room -= prompt_tokens(self.fixed) + _ROOM_FOR_A_REQUEST
         needed = estimate_tokens(self.text)
         if needed <= room and not self._unreadable:
-            return
+            return ""
         lines = [
             f"  {path}: {size:,} bytes, not readable as text or too large"
             for path, size in self._unreadable.items()
@@ -60,8 +68,7 @@ class Boot:
         cause = f"The boot needs about {needed:,} tokens, and {traits.name} has room for {room:,}."
         if self._unreadable:
             cause = "A boot file cannot be loaded."
-        cure = "Move what is seldom needed to a file that a route points to, or use a larger model."
-        raise SelfmodError("\n".join([f"{cause} Nothing was sent.", *lines, cure]))
+        return "\n".join([cause, *lines])
 
 
 def _part(path: str, text: str) -> str:

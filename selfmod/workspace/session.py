@@ -3,8 +3,10 @@
 import json
 from dataclasses import replace
 
+from selfmod.errors import Unusable
 from selfmod.folder.builder import Builder
 from selfmod.folder.conversation import Conversation
+from selfmod.folder.draft import Draft
 from selfmod.models.interface import Notice, Traits, estimate_tokens, prompt_tokens
 from selfmod.program.base_session import BaseSession, Options
 from selfmod.program.recap import INTERRUPTED, recap
@@ -106,12 +108,20 @@ class WorkspaceSession(BaseSession):
             output=built.output,
         )
         proposal = self.workspace.propose(built.draft, asked)
+        self._require_room_to_boot(built.draft)
         warnings = [hint for hint in proposal.hints if hint.startswith(WARNING)]
         if warnings and self._may_nudge:
             self._may_nudge = False
             again = "Nothing is saved yet. Send the whole change again, mended if they are right."
             raise Looked("\n".join([*warnings, again]))
         return proposal
+
+    def _require_room_to_boot(self, draft: Draft) -> None:
+        """Else no later turn could start, not even to mend it."""
+        changed = {each.after for each in draft.changes()}
+        boot, traits = Boot(self.workspace.tree(draft)), self.meter.model.traits
+        if not changed.isdisjoint(boot.paths) and (sizes := boot.overflow(traits)):
+            raise Unusable(f"That makes too much to load. {sizes}\nPut it in docs/ instead.")
 
     def _ended(self, request: str, outcome: Outcome | None) -> None:
         if self._conversation is None:

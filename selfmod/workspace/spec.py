@@ -73,6 +73,7 @@ def _lines(fields: list[str]) -> str:
 class Job:
     spec: Spec
     task: str
+    repeat: int = 0  # how often the reply has already given this spec this task
 
 
 @dataclass

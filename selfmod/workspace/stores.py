@@ -33,7 +33,8 @@ class Stores:
             return "instructions"
         if top in DATA and "/" in path:
             return "docs" if top == "docs" else "memory"
-        return "instructions" if is_markdown(path) or name.endswith(".txt") else "code"
+        is_prose = is_markdown(path) or name.endswith(".txt") or name == "scenarios.toml"
+        return "instructions" if is_prose else "code"
 
     def is_orders(self, path: str) -> bool:
         """Whether a model is to follow what it says."""

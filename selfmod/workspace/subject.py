@@ -11,8 +11,10 @@ from selfmod.check.tree import Tree, is_markdown
 from selfmod.errors import Unusable
 from selfmod.folder.actions import Action
 from selfmod.folder.draft import Draft
+from selfmod.folder.local_only import is_local_only
 from selfmod.folder.subject import Folder
 from selfmod.folder.summary import Comparison
+from selfmod.folder.textfile import lost_lines
 from selfmod.text import count
 from selfmod.turn.proposal import Proposal
 from selfmod.workspace.scenario_files import offer
@@ -69,6 +71,8 @@ class Workspace(Folder):
         needs = {kind for each in compared for kind in self._needs(each)} | (
             proposal.needs & {"loss"}
         )
+        if any(each.rule == "store-separation" for each in findings):  # orders among the data
+            needs.add("instructions")
         loses = any(not each.change.after for each in compared) or bool(proposal.losses)
         orders = [
             path for each in compared for path in each.change.paths if self.stores.is_orders(path)
@@ -78,13 +82,13 @@ class Workspace(Folder):
             proposal,
             needs=frozenset(needs),
             is_free=is_a_models and not loses,
-            hints=(*(WARNING + line for line in _listed(findings)), *hint),
+            hints=(*_listed(findings), *hint),
             scenarios=scenarios,
         )
 
     def _needs(self, compared: Comparison) -> set[str]:
         stores = {self.stores.of(path) for path in compared.change.paths}
-        if compared.new.count(_SUPPRESSION) > compared.old.count(_SUPPRESSION):
+        if any(_SUPPRESSION in line for line in lost_lines(compared.new, compared.old)):
             stores.add("instructions")
         is_large_loss = stores.issubset(DATA) and compared.loses_much
         return {*stores.difference(DATA), *["loss"] * is_large_loss}
@@ -96,8 +100,18 @@ class Workspace(Folder):
             if start.files
             else set()
         )
-        found = added_by(self.path, _as_repair(draft))
-        return [each for each in found if replace(each, line=0) not in known]
+        found, tree = added_by(self.path, _as_repair(draft)), self.tree(draft)
+        return [_discreet(tree, each) for each in found if replace(each, line=0) not in known]
+
+
+def _discreet(tree: Tree, finding: Finding) -> Finding:
+    """A finding goes to the model, and may quote its own file or another that it names."""
+    for path in filter(is_markdown, tree.files):
+        is_named = path == finding.path or path in finding.message
+        if is_named and (document := tree.document(path)) and is_local_only(document.text):
+            cause = f"This concerns {path}, which is local-only."
+            return replace(finding, cause=cause, cure="`selfmod check` gives the details.")
+    return finding
 
 
 def require_no_errors(findings: list[Finding]) -> None:
@@ -106,7 +120,10 @@ def require_no_errors(findings: list[Finding]) -> None:
 
 
 def _listed(findings: list[Finding]) -> list[str]:
-    lines = [f"{each.path}:{each.line}: {each.message} [{each.rule}]" for each in findings]
+    lines = [
+        f"{each.severity.title()}: {each.path}:{each.line}: {each.message} [{each.rule}]"
+        for each in findings
+    ]
     more = len(lines) - _MOST_FINDINGS
     return lines[:_MOST_FINDINGS] + [f"And {count(more, 'more finding')}."] * (more > 0)
 

@@ -72,6 +72,13 @@ class Team:
         spec.require_expected(task)
         return Job(spec, task)
 
+    def require_room(self) -> None:
+        if len(self.started) >= MAX_SUBAGENTS:
+            raise Unusable(
+                f"A turn may have {MAX_SUBAGENTS} subagents at most. The statements run again "
+                "after each, so a task must not hold the time or a random value."
+            )
+
     def run(self, jobs: Mapping[Job, Draft]) -> Steps[None]:
         waiting, running = deque(jobs), dict[Job, Budget]()
         ends = SimpleQueue[tuple[Job, Finished | BaseException]]()

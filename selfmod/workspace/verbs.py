@@ -1,6 +1,8 @@
 """What the verbs may reach in a workspace, for the assistant and for each subagent."""
 
 import re
+from collections import Counter
+from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -26,7 +28,7 @@ class WorkspaceVerbs(Verbs):
         super().__init__(team.start.fork())
         self._team, self._stores = team, team.workspace.stores
         self._waiting: dict[Job, Draft] = {}
-        self._taken: set[Job] = set()
+        self._given = Counter[Job]()
         self.names["today"] = str(date.today())
 
     def real(self, written: str) -> str:
@@ -61,20 +63,22 @@ class WorkspaceVerbs(Verbs):
     def has_read_only_instructions(self) -> bool:
         return (
             bool(self.has_read)
-            and not self._taken
+            and not self._given
             and all(map(self._stores.is_orders, self.has_read))
         )
 
     def delegate(self, spec: str, task: str) -> str:
-        job = self._team.job(self.readable(spec), task)
+        first = self._team.job(self.readable(spec), task)
+        job = replace(first, repeat=self._given[first])
+        self._given[first] += 1
         if job not in self._team.finished:
+            self._team.require_room()
             self._waiting.setdefault(job, self.draft.fork())
             raise NotYet
         finished = self._team.finished[job]
         if finished.failure:
             raise Unusable(f"{job.spec.path} failed, and its work was dropped. {finished.failure}")
-        if job not in self._taken:
-            self._take(job)
+        self._take(job)
         return finished.result
 
     def _take(self, job: Job) -> None:
@@ -88,7 +92,6 @@ class WorkspaceVerbs(Verbs):
             raise Unusable(f"{job.spec.path} would overwrite other work. {error}{cure}") from error
         for action in actions:
             self.draft.redo(action)
-        self._taken.add(job)
 
     @property
     def is_waiting(self) -> bool:
