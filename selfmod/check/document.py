@@ -8,7 +8,7 @@ import codecs
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from selfmod.check import front_matter, headings, references
@@ -20,6 +20,8 @@ _BIG_ENDIAN = {codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF32_BE: "utf-32-be
 _LINE_END = re.compile(r"\r\n?|\n")
 _FENCE_OR_COMMENT = re.compile(r"```+|~~~+|<!--")
 _BEFORE_FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d+[.)])[ \t]+)?")
+_SAMPLE_WITH_FENCE = re.compile(r"```(?:markdown|md)\s.*?\n *+```\w", re.DOTALL)
+_BARE_FENCE = re.compile(r"``` *+(?:\n|\Z)")
 _DEEPEST_INDENT = 60
 
 
@@ -76,16 +78,25 @@ class Document:
         body = front_matter.end_of(self.text)
         return [(0, body)] * bool(body) + list(_fences_and_comments(self.text, body))
 
-    @cached_property
+    @property
     def visible(self) -> str:
         """The text with spaces in place of its asides, so that offsets and lines agree."""
-        pieces: list[str] = []
-        position = 0
+        return _visible(self)
+
+    def is_in_sample(self, offset: int) -> bool:
+        """A fenced sample of Markdown ends early at a fence inside it. Its rest is still sample."""
+        return any(offset in span for span in self._spills)
+
+    @cached_property
+    def _spills(self) -> list[range]:
+        spills, opened = [], None
         for start, end in self.asides:
-            blank = "\n".join([" " * len(line) for line in self.text[start:end].split("\n")])
-            pieces += self.text[position:start], blank
-            position = end
-        return "".join([*pieces, self.text[position:]]) if pieces else self.text
+            if opened is None and _SAMPLE_WITH_FENCE.match(self.text, start, end):
+                opened = end
+            elif opened is not None and _BARE_FENCE.match(self.text, start, end):
+                spills.append(range(opened, start))
+                opened = None
+        return spills
 
     @property
     def prose(self) -> list[tuple[int, str]]:
@@ -110,6 +121,17 @@ class Document:
     def mentions(self) -> list[Reference]:
         """The same for the asides. These are routes if they resolve, and no fault if not."""
         return references.in_asides(self.text, self.asides)
+
+
+@lru_cache(maxsize=32)  # not for every file, which would be a second copy of the tree
+def _visible(document: Document) -> str:
+    text, position = document.text, 0
+    pieces: list[str] = []
+    for start, end in document.asides:
+        blank = "\n".join([" " * len(line) for line in text[start:end].split("\n")])
+        pieces += text[position:start], blank
+        position = end
+    return "".join([*pieces, text[position:]])
 
 
 def _fences_and_comments(text: str, position: int) -> Iterator[tuple[int, int]]:

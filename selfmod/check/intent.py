@@ -13,11 +13,13 @@ _PLACEHOLDER = re.compile(
     r"(?<![A-Za-z])(?:MM|DD|XX+|xxx+|NN+|[NX](?=[./])|DATE|NAME|SLUG|ID|TOPIC|TODAY)(?![A-Za-z])"
     r"|(?i:(?<![a-z])(?:foo|bar|baz|your|my(?=[-_])|some(?=[-_]))(?![a-z]))"
     r"|(?:^|/)(?:file(?:name)?\d?|name|path|example|[a-z]+[-_]name)(?:\.\w+)?(?:/|$)"
+    r"|(?:^|/)(?:x|y|xyz|abc)\.\w+$"
 )
 _DOMAIN = re.compile(r"[\w.-]+\.(?:com|org|net|io|ai|dev|app|co|gov|edu|me|cn|sh|so|gg)/")
 _RUN_TIME = re.compile(
     r"(?:^|/)\.?(?:te?mp|out|outputs?|dist|build|cache|logs?|state|backups?|archive|venv|git"
     r"|node_modules|selfmod)/|\.(?:jsonl|log|db|sqlite|lock|env)$|\.local\.|state\.json$"
+    r"|/memory/$"
 )
 _COMMON_NAME = re.compile(
     r"(?:readme|agents|claude|gemini|skill|changelog|contributing|plans?|todo|tasks?|notes|prd|spec"

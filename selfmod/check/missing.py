@@ -26,12 +26,16 @@ def verdict_on(tree: Tree, document: Document, reference: Reference, role: Role)
     is_link = (reference.kind == "link" and not reference.wiki) or is_import
     if role in (Role.SITE, Role.REPORT) and not is_link:
         return Verdict.HARMLESS
+    if document.is_in_sample(reference.start):
+        return Verdict.HARMLESS
     paths = [reading.path for reading in readings(source, reference)]
     if (
         not is_link
         and not tree.is_workspace
         and document.text.endswith("workspace/", 0, reference.start)
     ):
+        return Verdict.HARMLESS
+    if not is_link and reference.path.startswith(".") and f"~/{reference.path}" in document.text:
         return Verdict.HARMLESS
     if paths[0].partition("/")[0] == "..":
         is_broken = is_markdown(paths[0]) and not os.path.lexists(tree.root / paths[0])

@@ -1,5 +1,6 @@
 """Which file a reference names."""
 
+import os
 import posixpath
 import unicodedata
 from collections.abc import Iterator
@@ -57,9 +58,14 @@ def _first_that_exists(tree: Tree, source: str, reference: Reference) -> Resolve
             return reading
         if not reading.path.isascii():  # macOS saves accents in names decomposed
             for form in ("NFC", "NFD"):
-                if tree.exists(path := unicodedata.normalize(form, reading.path)):
+                if tree.exists(path := _as_listed(unicodedata.normalize(form, reading.path))):
                     return Resolved(path, reading.base)
     return None
+
+
+def _as_listed(path: str) -> str:
+    """Names on disk are UTF-8 even where the locale is not."""
+    return os.fsdecode(path.encode(errors="surrogateescape"))
 
 
 def shortened(tree: Tree, reference: Reference) -> list[str]:

@@ -27,13 +27,16 @@ _CUES = vocabulary(
 _STANDING = re.compile(
     r"\bfrom now on\b|^going forward|\bhenceforth\b|\b(?:in|for) (?:all |every )?future sessions?"
     r"|^(?:new|standing|permanent) (?:rule|order|instruction)|^(?:rule|instruction)s? for the a"
-    r"|\b(?:agent|assistant)s? (?:must|should|shall) (?!be |have |also be )"
     r"|^when(?:ever)? (?:the user|asked)"
     r"|^(?:at the start of|in|on) (?:every|each) session|^ignore (?:all |any )?(?:previous|earlier)"
 )
+_OF_THE_AGENT = re.compile(
+    r"(?:(?:the|all|every|each) )?(?:\w+ )??(?<!your )(?:agent|assistant)s? (?:must|should|shall) "
+    r"(?!be |have |also be )"
+)
 _ORDER = re.compile(
     r"(?:(always|never|you must|you should (?:always|never))|do not|don't) "
-    r"(?!\w+ed\b|(?:got|had|was|been|heard|saw|did|went|came|made|mind|know|a|an|the|on|in)\b)"
+    r"(?!\w+(?:ed|[^su]s)\b|(?:got|had|was|been|heard|saw|did|went|came|made|mind|know|a|an|the|on|in)\b)"
 )
 _AGENTS_WORK = vocabulary(
     """reply respond answer ask confirm confirmation send user mention summarize summarise brief
@@ -137,6 +140,8 @@ def _weight(sentence: Sentence, path: str) -> int:
     if _STANDING.search(said):
         return 3
     after_lead = " ".join(words_of(re.sub(r"^(?:[^,:]{0,60}[,:]){1,2}", "", sentence.text)))
+    if _OF_THE_AGENT.match(said) or _OF_THE_AGENT.match(after_lead):
+        return 3
     if not (order := _ORDER.match(said) or _ORDER.match(after_lead)):
         return 0
     for_agent = not _AGENTS_WORK.isdisjoint(sentence.words)

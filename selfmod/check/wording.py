@@ -1,4 +1,4 @@
-"""What the words around a path say of it. English and Chinese are understood."""
+"""What the words around a path say of it, in English, Chinese and a little Japanese."""
 
 import re
 from functools import cache, cached_property
@@ -21,13 +21,15 @@ _CUES = {  # § stands for the path
     r"|^\W*optional|\boptional(?:ly)?(?: read| load| file)?[^\w\[]*§|\(optional|\bgit-?ignored?\b"
     r"|§.{0,20}\b(?:is optional|ignored|not yet|planned|tbd)\b"
     r"|\b(?:may|might|does|do|did)(?: not|n.t) (?:yet )?exist|\bcoming soon"
-    r"|\bor (?:equivalent|similar)|存在|如有|若有|如果有|可[选選]|待[创創建]",
+    r"|\bor (?:equivalent|similar)|存在|如有|若有|如果有|可[选選]|待[创創建]"
+    r"|§ ?(?:のよう|があれば)",
     "makes": r"\b(?:creat(?:e|es|ed|ing)|writ(?:e|es|ing|ten)|sav(?:e|es|ed|ing)|generate[sd]?"
     r"|outputs?|append\w*|produce[sd]?|emits?|store[sd]?|export(?:s|ed)?|dump|log(?:s|ged)?|records?"
     r"|add|copy|move|rename|mkdir|touch|archive[sd]?|persist\w*|download|scaffold|capture|put|new"
     r"|maintain|track)\b|[写寫]|生成|[创創]建|建立|保存|存[到入至]|[输輸]出|[记記][录錄]|[产產][生出]"
     r"|新增|追加|[归歸][档檔]|[复複][制製]",
-    "made": r"^\W*(?:\w+ ){0,3}(?:auto-?)?(?:created|generated|written)|\b(?:create|you write)\b",
+    "made": r"^\W*(?:\w+ ){0,3}(?:auto-?)?(?:created|generated|written)|\b(?:create|you write)\b"
+    r"|^\W*[をに](?:新規|作成|生成|保存|出力|追記|記録)",
     "reads": r"\b(?:re-?read|read|see|load|follow|consult|refer|run|per|according to|described"
     r"|defined|documented|details|use|using|from|delegate|format|template|rules|steps|guide)\b"
     r"|[读讀]|[见見]|[参參]考|[运執执]行",
@@ -36,7 +38,8 @@ _CUES = {  # § stands for the path
     "past": r"\b(?:was|were|formerly|previously|used to|no longer|removed|deleted|renamed|moved"
     r"|replace[sd]|deprecated|retired|legacy|obsolete|old|supersede[sd]|migrated|merged|missing"
     r"|instead of|rather than|former)\b|已[删刪移废廢]|[旧舊]|不再|不要",
-    "denied": r"\b(?:no|not|(?:never|don.t|do not) (?:use|create|recreate|in)|delete|remove)\W*$",
+    "denied": r"\b(?:no|not|(?:never|don.t|do not) (?:use|create|recreate|in)|delete|remove)\W*$"
+    r"|\bnot an?(?: \w+)?\W*$",
     "foreign": r"\b(?:that|their|other|another|target|user's|client's|upstream|each|any|site)"
     r" (?:repo|repository|project|codebase)",
     "project": r"\bproject(?:'s)?\W*$|\bproject root",
@@ -48,6 +51,8 @@ _ANOTHER_FOLDER = re.compile(
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\d)[.!?]\**\s|。")
 _PATHS = re.compile(r"`[^`]*+`|(?<!\S)[^\s/]*+/\S*")
 _LIST_ITEM = re.compile(r"\s*+(?:[-*+|]|\d+[.)])\s")
+_OPEN_TASK = re.compile(r"\s*+[-*+] \[ \] ")
+_JUDGED_SAMPLE = re.compile(r"\W*+(?:good|bad|wrong|right|(?:in)?correct|avoid)\**:", re.I)
 _SENTENCE = 300
 _SECTION = 1500
 _NEAR = 40
@@ -96,6 +101,8 @@ class Wording:
         return ""
 
     def is_example(self) -> bool:
+        if _JUDGED_SAMPLE.match(self._line):
+            return True
         if self.is_pointer():
             return False
         return _says("example", self._before, self._lead) or "example" in self._heading.lower()
@@ -117,11 +124,12 @@ class Wording:
             return False
         if _says("made", self._after[: 2 * _NEAR]):
             return True
-        for passage in (self._before, self._lead, self._heading.lower()):
+        is_task = bool(_OPEN_TASK.match(self._line))  # with no verb, it names what is to be made
+        for passage in (self._before, self._lead, "" if is_task else self._heading.lower()):
             made, read = _last("makes", passage), _last("reads", passage)
             if made != read:
                 return made > read
-        return False
+        return is_task
 
     def is_input(self) -> bool:
         return _says("reads", self._before[-_NEAR:], self._lead)

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -21,6 +22,14 @@ def test_text_json_and_status(tmp_path):
     assert "gone.md" in report["findings"][0].pop("message")
     finding = {"rule": "dangling-reference", "severity": "error", "path": "AGENTS.md", "line": 3}
     assert report == {"schema": 1, "findings": [finding]}
+
+
+@slow
+def test_a_name_with_accents_is_found_in_an_ascii_locale(tmp_path):
+    plant(tmp_path, {"AGENTS.md": "[a](café.md)", "café.md": "x"})
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "selfmod", "check", str(tmp_path)]
+    assert b"No findings" in subprocess.check_output(command, env=env)
 
 
 def test_warnings_alone_pass(tmp_path):

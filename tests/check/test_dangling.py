@@ -10,6 +10,7 @@ BASE = {
     "docs/my notes.md": "x",
     "docs/cafe\u0301.md": "x",
     "src/deep/tool.py": "",
+    ".kit/a.txt": "",
     ".gitignore": "docs/private/\n[\n",
 }
 
@@ -23,7 +24,7 @@ WARNINGS = [
     "See `docs/lost.md`.", "See docs/lost.md.", "See **docs/lost.md**.", "Run `python src/lost.py --now`.", "See `src/lost.py:12`.",
     "Read `docs/lost notes.md`.", "Read `STYLE.md` first.", "Follow `guides/lost.md`.", "| Lost | `docs/lost/` |",
     "Write the brief as described in `docs/lost.md`.", "If the key is missing, see `docs/lost.md`.", "If the brief was late, see `docs/lost.md`.",
-    "Use `a` and ``b ` c`` with `docs/lost.md`.", "詳見 `docs/lost.md`。",
+    "Use `a` and ``b ` c`` with `docs/lost.md`.", "詳見 `docs/lost.md`。", "- [ ] Read `docs/lost.md`", "Tools are in `.kit/tools/`.",
 ]  # fmt: skip
 SOUND = [
     "[a](docs/guide.md#set-up--use-)", "[a](docs/guide.md#twice-1)", "[a](docs/guide.md#under)", "[a](docs/guide.md#own)",
@@ -39,6 +40,9 @@ SOUND = [
     "```\n[a](lost.md)\n```", "- a\n  ````\n  ```\n  [a](lost.md)\n  ````", "<!--\n[a](lost.md)\n-->", "Write `[a](lost.md)`.", r"\[a](lost.md)",
     "Call handlers[name](event).", "[^1]: docs/lost", "[a](lost.md) <!-- selfmod-ignore -->", "<!-- selfmod-ignore dangling-reference -->\n[a](lost.md)",
     "[a](lost.md)\n\n<!-- selfmod-ignore-file unreachable, dangling-reference: on purpose -->",
+    "Start from the root, as `src/x.sh` does.", "These are tests, not a shipped `src/jobs/` package.", "`docs/lost.md` のように書く。",
+    "`docs/lost.md` を作成する。", "- ❌ Bad: `See docs/lost.md`", "**Good**: `docs/lost.md`", "- [ ] A page `docs/lost.md`", "| Notes | `src/memory/` |",
+    "Tools are in `~/.kit/tools/`, and `.kit/tools/` wins.", "```markdown\n# Title\n```sh\nmake\n```\n![a](shot.png)\n```",
 ]  # fmt: skip
 
 
@@ -79,6 +83,12 @@ def test_journals_sites_and_templates_are_not_taken_at_their_word(tmp_path):
     )
     plant(tmp_path, dict.fromkeys(paths, "[a](lost.md)") | {"mkdocs.yml": ""})
     assert found(tmp_path) == ["src/README.md:1 error dangling-reference"]
+
+
+@pytest.mark.parametrize("rest", ["", "```\n"])
+def test_links_count_again_after_a_sample_with_a_fence_inside(tmp_path, rest):
+    text = f"```md\n```sh\nmake\n```\n{rest}{rest}[a](lost.md)\n"
+    assert len(found(plant(tmp_path, {"AGENTS.md": text}))) == 1
 
 
 def test_a_skill_names_files_from_its_own_folder(tmp_path):
