@@ -1,5 +1,6 @@
 """`check` on workspaces of Markdown files, beside agnix, and the check on one write (Linux)."""
 
+import os
 import random
 import resource
 import shutil
@@ -28,8 +29,9 @@ from selfmod.check.run import added_by
 loaded = time.perf_counter()
 root, spec = Path(sys.argv[1]), "operations/area-3/spec-5.md"
 text = (root / spec).read_bytes()
+used = time.process_time()
 found = added_by(root, Repair(contents={}))
-print(len(found), time.perf_counter() - loaded, loaded - start)
+print(len(found), time.perf_counter() - loaded, loaded - start, time.process_time() - used)
 """
 WRITES = {  # each with whether it should add findings
     "a sound edit": ("{spec: text + b'Be brief.'}", False),
@@ -127,9 +129,10 @@ def one_write(root: Path) -> None:
         command = [sys.executable, "-c", _ONE_WRITE.format(contents), str(root)]
         said = [subprocess.check_output(command).split() for _ in range(ROUNDS)]
         assert bool(int(said[0][0])) == is_faulty, name
-        passed, imports = (median(float(each[column]) for each in said) for column in (1, 2))
+        passed, imports, used = (median(float(each[at]) for each in said) for at in (1, 2, 3))
         print(
-            f"  one write, {name}: {passed:.2f} s ({bench.verdict(passed <= 0.2)}); "
+            f"  one write, {name}: {passed:.2f} s ({bench.verdict(passed <= 0.2)}; "
+            f"processor {used:.2f} s); "
             f"with its imports {passed + imports:.2f} s ({bench.verdict(passed + imports <= 0.2)})"
         )
 
@@ -139,5 +142,5 @@ if __name__ == "__main__":
         for size in SIZES:
             folder = workspace(home / str(size), size)
             whole(folder, size)
-            if size == SIZES[0]:
-                one_write(folder)
+            one_write(folder)
+            print(f"  load average: {os.getloadavg()[0]:.1f}")

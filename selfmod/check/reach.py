@@ -68,17 +68,22 @@ def _at_stake(tree: Tree, steps: set[str]) -> set[str]:
 
 
 def _matters(tree: Tree, path: str) -> bool:
-    return _needs_route(tree, path) or any(_needs_route(tree, p) for p in _routes_of(tree, path))
+    return _is_spec(tree, path) or any(_is_spec(tree, p) for p in _routes_of(tree, path))
 
 
 def _is_reached(tree: Tree, path: str) -> bool:
+    """Cron entries come last, because finding them means listing the whole tree."""
+    return any(_leads_back(tree, path, tree.derived(starts)) for starts in (_loaded, _starts))
+
+
+def _leads_back(tree: Tree, path: str, starts: set[str]) -> bool:
     """Backwards, and depth first, so that the usual way up the READMEs is tried first."""
     seen, trail = {path}, [iter([path])]
     while trail:
         step = next(trail[-1], None)
         if step is None:
             trail.pop()
-        elif _is_start(tree, step):
+        elif os.path.basename(step) in ENTRY_NAMES or step in starts:
             return True
         else:
             seen.add(step)
@@ -110,6 +115,10 @@ def _possible_callers(tree: Tree, path: str) -> Iterator[str]:
 
 
 def _needs_route(tree: Tree, path: str) -> bool:
+    return _is_spec(tree, path) and not _is_start(tree, path)
+
+
+def _is_spec(tree: Tree, path: str) -> bool:
     if not is_markdown(path) or not tree.exists(path):
         return False
     if tree.has_layout and path.startswith("operations/"):
@@ -118,17 +127,22 @@ def _needs_route(tree: Tree, path: str) -> bool:
         is_instruction = bool(_SKILL_READING.match(path, len(skill))) and not is_sample(path)
     else:
         return False
-    return is_instruction and not _is_start(tree, path) and role_of(tree, path) is Role.INSTRUCTION
+    return is_instruction and role_of(tree, path) is Role.INSTRUCTION
 
 
 def _is_start(tree: Tree, path: str) -> bool:
     return os.path.basename(path) in ENTRY_NAMES or path in tree.derived(_starts)
 
 
+def _loaded(tree: Tree) -> set[str]:
+    if not tree.has_layout:
+        return set(tops(tree))
+    return {*tops(tree), "operations/README.md", "operations/MEMORY.md", *boot.declared(tree)}
+
+
 def _starts(tree: Tree) -> set[str]:
-    starts = set(tops(tree))
+    starts = _loaded(tree)
     if tree.has_layout:
-        starts |= {"operations/README.md", "operations/MEMORY.md", *boot.declared(tree)}
         for entry in cron.entries(tree):
             starts |= {entry.path, entry.spec, join(entry.spec.rstrip("/"), "README.md")}
     return starts

@@ -21,10 +21,10 @@ def check(root: Path, layout: bool = False) -> list[Finding]:
 def findings(tree: Tree) -> list[Finding]:
     return _settled(
         tree,
+        *layout.findings(tree, None),  # first, so that its indexes are freed before more is parsed
         *readability.findings(tree, None),
         *dangling.findings(tree, tree.documents),
         *reach.findings(tree, reach.unreachable(tree)),
-        *layout.findings(tree, None),
     )
 
 

@@ -2,6 +2,7 @@ import pytest
 from planting import brief, found, plant
 
 from selfmod.check import run
+from selfmod.check.disk import Disk
 from selfmod.check.repair import Repair
 from selfmod.check.tree import Tree
 
@@ -78,3 +79,16 @@ def test_a_move_that_leaves_a_reference_behind_names_the_new_place(tmp_path):
     (stale,) = [each for each in added if each.rule == "stale-reference"]
     assert (stale.path, stale.severity) == ("docs/index.md", "error")
     assert "`operations/jobs/c.md`" in stale.cause
+
+
+def test_a_sound_edit_looks_at_no_distant_folder(tmp_path, monkeypatch):
+    plant(tmp_path, FILES | {"SOUL.md": "Be calm.", "operations/a.md": "# Steps\nSee `b.md`."})
+    asked, entries = set(), Disk.entries
+    monkeypatch.setattr(Disk, "entries", lambda disk, at: asked.add(at) or entries(disk, at))
+    assert run.added_by(tmp_path, write("operations/a.md", "# Steps\nRead `b.md` twice.")) == []
+    assert asked.isdisjoint({"memory/2026-01-02", "s/references"})
+
+
+def test_a_spec_that_only_cron_runs_is_reached(tmp_path):
+    plant(tmp_path, FILES | {"SOUL.md": "x", "operations/crontab": "@daily operations/night.md"})
+    assert brief(run.added_by(tmp_path, write("operations/night.md", "Be quiet."))) == []
