@@ -17,6 +17,7 @@ from selfmod.places import go_cache_folder, runs_folder
 from selfmod.program import pending
 from selfmod.program.confined.job import JOB_FILE
 from selfmod.program.records import Records
+from selfmod.schedule.agenda import Agenda, cancel, erase_texts
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.mention import Mention
 from selfmod.storage import replace_file
@@ -39,6 +40,7 @@ def traces(path: Path, mention: Mention) -> list[Trace]:
         *_typed(records, mention),
         *_recent(records, mention),
         *_waiting(path, mention),
+        *_scheduled(path, mention),
         *_caches(path, records, mention),
     ]
 
@@ -50,6 +52,7 @@ def erase_every_trace(path: Path) -> None:
     records.write("recent")
     for waiting in pending.of_program(path):
         pending.remove(waiting.id)
+    erase_texts(path)
     for file in _bytecode(path):
         file.unlink()
     if path.suffix == ".go":
@@ -89,6 +92,14 @@ def _waiting(path: Path, mention: Mention) -> Iterator[Trace]:
             yield Trace(
                 f"pending proposal {waiting.id}{request}", partial(pending.remove, waiting.id)
             )
+
+
+def _scheduled(path: Path, mention: Mention) -> Iterator[Trace]:
+    agenda = Agenda.read(path)
+    for each in agenda.entries:
+        if any(mention.is_in(text) or mention.is_cut_off_in(text) for text in each.texts):
+            what = "schedule" if each in agenda.schedules else "undelivered reminder"
+            yield Trace(f"{what} {each.id}", partial(cancel, path, each.id))
 
 
 def _caches(path: Path, records: Records, mention: Mention) -> Iterator[Trace]:
