@@ -37,6 +37,7 @@ _ASKS_FIRST = re.compile(
     r"(?:ask|confirm|check with|(?:get|require|wait for|obtain) .{0,30}(?:approval|confirmation"
     r"|permission)).{0,40}? before (.+)"
 )
+_EVERY_TIME = re.compile(r" in (?:every|all|each) (?:repl|respons|answer|message)")
 _UNASKED = re.compile(r" without .{0,30}?(?:ask|confirm|approv|permission|checking).*")
 _VALUES = {
     "time": r"\d\d?(?::\d\d)? ?[ap]\.?m\b|\d\d?:\d\d",
@@ -78,6 +79,8 @@ def orders_in(text: str) -> Iterator[Order]:
         if modal := _MODAL.match(said):
             before, rest = _SPEAKER.sub("", modal["before"].strip()), modal["rest"]
             force = "never" if modal["no"] else "always" if modal["always"] else "must"
+        elif _EVERY_TIME.search(said):
+            force = "always"
         if asks := _ASKS_FIRST.match(rest):
             rest, force = f"{asks[1]} unasked", "must" if force == "never" else "never"
         action = _terms(_UNASKED.sub(" unasked", rest).split())

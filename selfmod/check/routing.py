@@ -129,7 +129,7 @@ def _contents(tree: Tree, folder: str) -> list[str]:
     found = []
     for name in sorted(tree.entries(folder)):
         path = f"{folder}/{name}"
-        if _counts(path) and name != "README.md":
+        if _counts(path) and name != "README.md" and tree.exists(path):
             found.append(f"{path}/README.md" if tree.is_dir(path) else path)
     return found
 

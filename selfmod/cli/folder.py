@@ -15,7 +15,11 @@ from selfmod.workspace.subject import Workspace
 
 
 def folder(call: Invocation) -> int:
-    return {"mv": _move, "prune": _prune}[call.arguments.action](call)
+    if (action := call.arguments.action) in ("mv", "prune"):
+        return _move(call) if action == "mv" else _prune(call)
+    from selfmod.cli.agents import pack, trust
+
+    return (trust if action == "trust" else pack)(call, directory(call.arguments.folder))
 
 
 def directory(written: str) -> Path:

@@ -21,6 +21,49 @@ def add_folders(command: options.Maker) -> None:
     pruning.add_argument("folder", metavar="DIR", nargs="?", default=".")
     for each in (moving, pruning):
         options.add_approval(each)
+    trusting = action("trust", "show what the agents at or below DIR ask for, and let them work")
+    trusting.add_argument("folder", metavar="DIR")
+    trusting.add_argument("--yes", action="store_true", help="do not ask")
+    trusting.add_argument("--revoke", action="store_true", help="take the trust back")
+    packing = action("pack", "zip the agents at or below DIR, without their files or history")
+    packing.add_argument("folder", metavar="DIR")
+    packing.add_argument(
+        "archive", metavar="FILE", nargs="?", help="(default: DIR's name and .zip)"
+    )
+    _add_watch(
+        command("watch", "run the folder agents below DIR, and whatever is scheduled", False)
+    )
+
+
+def _add_watch(watch: argparse.ArgumentParser) -> None:
+    add = watch.add_argument
+    add("folder", metavar="DIR")
+    add("--once", action="store_true", help="handle all that is waiting, then exit")
+    add("--poll", action="store_true", help="for a network drive that is not recognised as one")
+    add(
+        "--settle",
+        type=options.seconds,
+        default=5,
+        metavar="SECONDS",
+        help="how long a file must stay unchanged (default: 5)",
+    )
+    add(
+        "--rate",
+        type=options.whole_number,
+        default=2_000,
+        metavar="N",
+        help="the most files that one agent handles in an hour (default: 2000)",
+    )
+    add(
+        "--daily-cap",
+        type=options.amount,
+        default=5,
+        metavar="DOLLARS",
+        help="the most to spend in any 24 hours, across restarts (default: 5)",
+    )
+    options.add_model(watch)
+    options.add_spending(watch)
+    options.add_approval(watch)
 
 
 def _add_check(check: argparse.ArgumentParser) -> None:

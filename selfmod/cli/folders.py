@@ -4,6 +4,9 @@ import shlex
 import sys
 from pathlib import Path
 
+from selfmod.agents import trust
+from selfmod.agents.charter import is_agent
+from selfmod.agents.subject import Agent
 from selfmod.chat.screen import screen_for
 from selfmod.cli.invocation import Invocation
 from selfmod.errors import SetupError
@@ -22,7 +25,7 @@ from selfmod.workspace.subject import Workspace
 def subject_at(path: Path) -> Folder:
     if not path.is_dir():
         raise SetupError(f"There is no longer a folder {path}.")
-    return Workspace(path)
+    return Agent(path) if is_agent(path) else Workspace(path)
 
 
 def new_folder(written: str, seed: str) -> int:
@@ -33,7 +36,11 @@ def new_folder(written: str, seed: str) -> int:
         folder.tracked.commit(files, CommitMessage("new", f"Start from the {seed} seed"))
     screen = screen_for(sys.stdout)
     screen.say(f"Made {path}")
-    screen.say(f"Talk to it with: selfmod chat {shlex.quote(written)}", "faint")
+    if is_agent(path):
+        screen.say(f"Read its AGENT.md, then start it with: {trust.how_to_trust(path)}", "faint")
+    else:
+        trust.pin(path, trust.WORKSPACE)
+        screen.say(f"Talk to it with: selfmod chat {shlex.quote(written)}", "faint")
     return 0
 
 

@@ -68,7 +68,9 @@ class Invocation:
         """The subject, if that is a folder."""
         if self.session:
             return self.session.path if self.session.path.is_dir() else None
-        return folder_of(self.arguments.program)
+        return folder_of(
+            self.arguments.program, self.arguments.subcommand in ("log", "show", "undo")
+        )
 
     @cached_property
     def path(self) -> Path:

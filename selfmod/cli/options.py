@@ -42,7 +42,7 @@ def add_spending(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--spending-cap",
-        type=_dollars,
+        type=amount,
         metavar="DOLLARS",
         help="make no call that could take this run's cost past it",
     )
@@ -74,6 +74,12 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
+def seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise argparse.ArgumentTypeError("give a number of seconds, such as 5 or 0.5")
+    return float(text)
+
+
 def _kinds(text: str) -> list[str]:
     kinds = [kind.strip() for kind in text.split(",")]
     if not set(kinds) <= set(KINDS):
@@ -81,7 +87,7 @@ def _kinds(text: str) -> list[str]:
     return kinds
 
 
-def _dollars(text: str) -> float:
+def amount(text: str) -> float:
     try:
         return dollars(text)
     except ValueError:

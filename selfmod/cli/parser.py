@@ -6,6 +6,7 @@ from itertools import takewhile
 from selfmod import __version__
 from selfmod.cli import options
 from selfmod.cli.folder_parser import add_folders
+from selfmod.cli.schedule_parser import add_schedule
 
 _PROGRAM = "a name, or the path of a .py, .md or .go file or of a workspace"
 _VERSION = "a number, a hash or a date"
@@ -67,6 +68,7 @@ def build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]
     _add_programs(command)
     _add_history(command)
     _add_tables(command)
+    add_schedule(command)
     add_folders(command)
     options.add_model(command("doctor", "check git, confinement and the choice of model", False))
     completion = command("completion", "print the code that gives a shell completion", False)
@@ -105,7 +107,8 @@ def _add_programs(command: options.Maker) -> None:
     start.add_argument(
         "--seed",
         metavar="NAME",
-        help="assistant (the default), blank, expenses, portfolio, markdown, go or workspace",
+        help="assistant (the default), blank, expenses, portfolio, markdown or go; "
+        "for a folder, workspace, inbox, gallery or receipts",
     )
     start.add_argument(
         "--from", dest="source", metavar="PROGRAM[@VERSION]", help="fork that, with its history"

@@ -5,14 +5,16 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Literal
 
-Verb = Literal["write", "append", "replace", "move", "remove", "put", "ask", "call"]
+Verb = Literal["write", "append", "replace", "move", "remove", "put", "ask", "call", "run"]
+EFFECTS = "ask", "call", "run"
 
 
 @dataclass(frozen=True)
 class Action:
     """`seen` is the mark of the file that a write, move or removal was meant for.
 
-    `put` is the runtime's own: it writes exact bytes, held here as Latin-1.
+    `put` is the runtime's own: it writes exact bytes, held here as Latin-1. So is `run`, which
+    saves what an agent's `on_file` did to its program.
     """
 
     verb: Verb

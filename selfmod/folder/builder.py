@@ -52,6 +52,11 @@ class Builder:
         )
         return Built(self.verbs().draft if looking else verbs.draft, output, reply.notes)
 
+    def act(self, code: str) -> Steps[Built]:
+        """For statements that no model wrote."""
+        verbs, output = yield from self._run(code, set())
+        return Built(verbs.draft, output)
+
     def _look(self, code: str) -> Steps[str]:
         """A look that is repeated is taken for the answer."""
         if len(self._looked) == MAX_LOOKS:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from selfmod.errors import Unusable
-from selfmod.folder.actions import Action
+from selfmod.folder.actions import EFFECTS, Action
 from selfmod.folder.disk import mark_of, mark_of_content
 from selfmod.folder.textfile import MAX_TEXT_BYTES, TextFile, lost_lines, readable
 from selfmod.text import shorten
@@ -88,14 +88,14 @@ class Draft:
 
     def do(self, action: Action) -> None:
         """For the first time."""
-        is_blind = action.verb in ("append", "replace", "ask", "call")
+        is_blind = action.verb in ("append", "replace", *EFFECTS)
         self.redo(action if is_blind else replace(action, seen=self.mark(action.arguments[0])))
 
     def put(self, path: str, content: bytes) -> None:
         self.do(Action("put", (path, content.decode("latin-1"))))
 
     def redo(self, action: Action) -> None:
-        if action.verb not in ("ask", "call"):
+        if action.verb not in EFFECTS:
             self._change(action)
         self.actions.append(action)
 
@@ -189,7 +189,7 @@ class Draft:
 
     @property
     def effects(self) -> list[Action]:
-        return [each for each in self.actions if each.verb in ("ask", "call")]
+        return [each for each in self.actions if each.verb in EFFECTS]
 
 
 def _replaced(path: str, file: TextFile, old: str, new: str) -> bytes:

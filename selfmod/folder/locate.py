@@ -17,9 +17,11 @@ def place_of(written: str) -> Path:
     )
 
 
-def folder_of(written: str) -> Path | None:
-    """None where it stands for a program, or for nothing."""
+def folder_of(written: str, for_history: bool = False) -> Path | None:
+    """None where it stands for a program, or for nothing. An agent's history has its program's."""
     path = place_of(written)
+    if for_history and written.strip() and os.path.exists(path / "AGENT.md"):
+        return path
     if not written.strip() or any(
         (path / f"program{each}").exists() for each in (".py", *SUFFIXES)
     ):

@@ -13,7 +13,7 @@ from selfmod.folder.draft import Change, Draft
 from selfmod.folder.saving import Saver
 from selfmod.folder.summary import Comparison
 from selfmod.history.git import require_git
-from selfmod.history.message import CommitMessage
+from selfmod.history.message import CommitMessage, new_id
 from selfmod.history.repository import Repository
 from selfmod.history.state import require_settled
 from selfmod.history.tracked_folder import TrackedFolder
@@ -115,11 +115,11 @@ class Folder:
         if self.claimed:
             pending.read(self.claimed)  # fails if another process approved it first
         draft = self.redone(proposal)
-        commit = self._save(draft, proposal) if draft.changes() or draft.effects else None
+        commit = self.save(draft, proposal) if draft.changes() or draft.effects else None
         self._release_claim()
         return commit
 
-    def _save(self, draft: Draft, proposal: Proposal) -> str:
+    def save(self, draft: Draft, proposal: Proposal) -> str:
         changes = draft.changes()
         in_git = self.in_git(changes)
         self.commit_hand_edits(in_git)
@@ -132,9 +132,9 @@ class Folder:
     def message(self, proposal: Proposal, lines: tuple[str, ...]) -> CommitMessage:
         usage = proposal.usage
         tokens = (usage.input_tokens, usage.output_tokens) if usage.input_tokens else None
-        kind = proposal.kind or "turn"
+        kind, version = proposal.kind or "turn", proposal.id or new_id()
         return CommitMessage(
-            kind, proposal.request, lines, proposal.notes, proposal.model, "", tokens
+            kind, proposal.request, lines, proposal.notes, proposal.model, "", tokens, version
         )
 
     def commit_hand_edits(self, paths: Collection[str]) -> list[str]:

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.folder.actions import Action
+from selfmod.folder.disk import OWN, mark_of
 from selfmod.folder.draft import Draft
 from selfmod.folder.saving import trash_path
 from selfmod.folder.subject import Folder
@@ -69,6 +70,11 @@ def _restore_private(folder: Folder, draft: Draft, entry: Entry) -> set[str]:
             folder.require_within_reach(path)
         trash = trash_path(entry.message.id, before)
         was_kept = bool(before) and draft.is_file(trash)
+        is_edit = after and before in ("", after) and draft.is_file(after)
+        if is_edit and draft.mark(after) != mark and (new := _kept_with(draft, after, mark)):
+            old = draft.content(trash) if before else b""
+            draft.put(after, _without(old, new, draft.content(after), after))
+            continue
         if after and draft.mark(after) != mark:
             raise Unusable(f"{after} has {'changed' if draft.mark(after) else 'gone'} since.")
         if after and was_kept and before == after:
@@ -83,6 +89,13 @@ def _restore_private(folder: Folder, draft: Draft, entry: Entry) -> set[str]:
             if before:
                 draft.do(Action("move", (trash, before)))
     return {path for before, after, _ in listed for path in (before, after)}
+
+
+def _kept_with(draft: Draft, path: str, mark: str) -> bytes | None:
+    """The content that had this mark. The next version to change the file put it in the trash."""
+    versions = (name.rstrip("/") for name in draft.names_in(f"{OWN}/trash"))
+    kept = (trash_path(each, path) for each in versions)
+    return next((draft.content(each) for each in kept if mark_of(draft.root / each) == mark), None)
 
 
 def _restore(draft: Draft, before: str, after: str, old: bytes | None, new: bytes | None) -> None:

@@ -17,7 +17,7 @@ from selfmod.turn.events import Steps
 AGENT_FILE = "AGENT.md"
 MAX_ACTIONS = 1_000
 _NAMES = "read write append replace move remove ask delegate call"
-_LONGEST_NAME = 255
+LONGEST_NAME = 255
 _LISTED = 30
 
 
@@ -68,11 +68,11 @@ class Verbs:
         """Relative to the root, with every link followed."""
         try:
             real = os.path.realpath(self.draft.root / written)
-            is_too_long = max(map(len, os.fsencode(real).split(b"/"))) > _LONGEST_NAME
+            is_too_long = max(map(len, os.fsencode(real).split(b"/"))) > LONGEST_NAME
         except (ValueError, UnicodeError) as error:
             raise Unusable(f"{written!a} cannot be the name of a file.") from error
         if is_too_long or not written.strip():
-            raise Unusable(f"Give a path, with no name in it longer than {_LONGEST_NAME} bytes.")
+            raise Unusable(f"Give a path, with no name in it longer than {LONGEST_NAME} bytes.")
         path = os.path.relpath(real, self.draft.root)
         for part in (*path.split("/"), *written.split("/")):
             if re.fullmatch(rf"\.git|git~1|{OWN}.*|{AGENT_FILE}", part.rstrip(". "), re.I):

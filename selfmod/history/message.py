@@ -12,6 +12,10 @@ _SUBJECT_LENGTH = 200
 _TRAILERS = re.compile(r"(?:^|\n\n)(Selfmod-Format: \d+(?:\n[\w-]+: .*)*)\s*\Z")
 
 
+def new_id() -> str:
+    return os.urandom(6).hex()
+
+
 @dataclass(frozen=True)
 class CommitMessage:
     """`id` names the version even after `forget` has given it another hash."""
@@ -23,7 +27,7 @@ class CommitMessage:
     model: str = ""
     tool_call: str = ""
     tokens: tuple[int, int] | None = None
-    id: str = field(default_factory=lambda: os.urandom(6).hex())
+    id: str = field(default_factory=new_id)
     absorbs: tuple[str, ...] = ()  # the ids of the versions that this one stands for
     files: str = ""  # what became of the files of a folder that git does not hold
 

@@ -31,11 +31,11 @@ class Grants:
         return cls(access, fields.get("code", ""))
 
     def in_force(self, outline: Outline) -> Access:
-        return self.access if self.access and self.code == _digest(outline) else Access()
+        return self.access if self.access and self.code == code_digest(outline) else Access()
 
 
 def pin(records: Records, access: Access, outline: Outline) -> None:
-    records.write("grants", **asdict(access), code=_digest(outline))
+    records.write("grants", **asdict(access), code=code_digest(outline))
 
 
 def revoke(records: Records, named: Access) -> None:
@@ -46,7 +46,7 @@ def revoke(records: Records, named: Access) -> None:
     records.write("grants", **asdict(held.access - named if named else Access()), code=held.code)
 
 
-def _digest(outline: Outline) -> str:
+def code_digest(outline: Outline) -> str:
     code = [outline.text[each.start : each.end] for each in outline.code() if each.kind != "import"]
     return hashlib.sha256("\0".join([*import_lines(outline), *code]).encode()).hexdigest()
 

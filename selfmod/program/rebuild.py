@@ -26,7 +26,7 @@ def rebuild(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Ver
     # `del todos[0]` may now name another item.
     loses_more = not new.losses <= old.losses and not old.unrun
     needs = new.needs | ({"loss"} if loses_more or "loss" in old.needs else set())
-    new = replace(new, needs=needs, notes=old.notes or new.notes)
+    new = replace(new, needs=needs, notes=old.notes or new.notes, id=old.id)
     return replace(new, kind=old.kind, model=old.model, usage=old.usage), draft.version
 
 

@@ -17,7 +17,7 @@ from selfmod.turn.attempt import attempt
 from selfmod.turn.events import Steps
 from selfmod.turn.meter import Meter
 from selfmod.turn.policy import Person
-from selfmod.turn.proposal import Outcome
+from selfmod.turn.proposal import Outcome, Proposal
 
 
 def require_may_send(version: Version, traits: Traits) -> None:
@@ -59,6 +59,12 @@ class Session(BaseSession):
         self.meter.model.warm(self.conversation.prompt())
 
     def _once(self, request: str, first_call: int) -> Steps[Outcome]:
+        proposal = yield from self.propose(request)
+        policy = replace(self.options.policy, additions=self.records.approves_additions)
+        has_read_files = bool(self.conversation.prompt().attachments)
+        return (yield from self._settle(self.program, proposal, policy, first_call, has_read_files))
+
+    def propose(self, request: str) -> Steps[Proposal]:
         program, options, self._builder = self.program, self.options, None
         base = self.catch_up()
         self.conversation.ask(request, base)
@@ -73,8 +79,7 @@ class Session(BaseSession):
         self._builder = builder
         proposal = yield from attempt(self.meter, self.conversation, builder.build, options.retries)
         program.candidate = builder.draft.version if builder.draft else None
-        policy = replace(options.policy, additions=program.records.approves_additions)
-        return (yield from self._settle(program, proposal, policy, first_call, has_read_files))
+        return proposal
 
     def _ended(self, request: str, outcome: Outcome | None) -> None:
         builder, self._builder, self.conversation.attached = self._builder, None, ()

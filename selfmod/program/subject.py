@@ -8,7 +8,7 @@ from pathlib import Path
 from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.history.git import git_client, require_git
 from selfmod.history.identity import author_if_shared
-from selfmod.history.message import CommitMessage
+from selfmod.history.message import CommitMessage, new_id
 from selfmod.history.repository import Repository
 from selfmod.history.state import unsettled
 from selfmod.history.tracked import Moves, TrackedFile
@@ -180,6 +180,7 @@ class Program:
             proposal.model,
             proposal.tool_call,
             (usage.input_tokens, usage.output_tokens) if usage.input_tokens else None,
+            proposal.id or new_id(),
         )
         commit = self.file.save(proposal.base, proposal.content, message)
         self._now_is(version)

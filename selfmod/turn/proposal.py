@@ -39,6 +39,7 @@ class Proposal:
     is_free: bool = False  # it needs nobody's approval
     hints: tuple[str, ...] = ()  # shown like notes, and not kept
     scenarios: int = 0  # how many reach what it changes
+    id: str = ""  # of its version, for whoever must know after a crash whether it was saved
 
     @property
     def is_idle(self) -> bool:

@@ -8,6 +8,7 @@ from selfmod.check.tree import Tree
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.folder.conversation import fixed_prompt
 from selfmod.folder.local_only import require_may_send
+from selfmod.folder.verbs import AGENT_FILE
 from selfmod.models.interface import Prompt, Traits, as_data, estimate_tokens, prompt_tokens
 
 PROMPTS = Path(__file__).with_name("prompts")
@@ -16,6 +17,8 @@ _MOST_LISTED = 40
 
 
 def require_loader(root: Path) -> None:
+    if (root / AGENT_FILE).exists() and not (root / boot.LOADER).exists():
+        raise SetupError(f"{root} is a folder agent. Put a file in it, and run `selfmod watch`.")
     if not (root / boot.LOADER).is_file():
         raise SetupError(
             f"{root} has no {boot.LOADER}, so nothing says how to start in it. "

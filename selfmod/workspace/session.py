@@ -21,6 +21,11 @@ from selfmod.workspace.subject import WARNING, Workspace
 from selfmod.workspace.team import Team
 
 _TAIL_TOKENS = 8_000  # of exchanges after a boot, past which a new one is cheaper
+# A small model heeds what it read last.
+_HOW = (
+    "Reply as you did in practice, with short code and no advice: append what you are told to "
+    "the file that its route names, and read that file to answer a question."
+)
 
 
 class WorkspaceSession(BaseSession):
@@ -55,7 +60,7 @@ class WorkspaceSession(BaseSession):
         earlier = (
             "\n".join(["", "Earlier requests, already dealt with:", *recent]) if recent else ""
         )
-        self._conversation = Conversation(traits, boot.fixed, f"{boot.text}\n{earlier}")
+        self._conversation = Conversation(traits, boot.fixed, f"{boot.text}\n{earlier}\n{_HOW}")
         self._booted = boot.text
         return self._conversation
 

@@ -14,11 +14,21 @@ class _Refused(Exception):
     """The cause, then the cure."""
 
 
+class _PastALimit(_Refused):
+    pass
+
+
+class TooLarge(SetupError):
+    pass
+
+
 def read_attachment(path: Path) -> Attachment:
     try:
         return _attachment(inert(one_line(path.name)), _content(path))
     except OSError as error:
         problem = f"{error.strerror}. Check the path and its permissions."
+    except _PastALimit as refusal:
+        raise TooLarge(f"Cannot attach {path}: {refusal}") from None
     except _Refused as refusal:
         problem = str(refusal)
     raise SetupError(f"Cannot attach {path}: {problem}")
@@ -51,7 +61,7 @@ def _image(name: str, content: bytes, media_type: str) -> Attachment:
     if not (width and height):
         raise _Refused("the image is damaged. Save or download it again.")
     if max(width, height) > limits.MAX_EDGE:
-        raise _Refused(
+        raise _PastALimit(
             f"it is {width:,} by {height:,} pixels, and the limit is {limits.MAX_EDGE:,} a side. "
             "Scale it down, or cut it into parts."
         )
@@ -66,7 +76,7 @@ def _pdf(name: str, content: bytes) -> Attachment:
     if not pages:
         raise _Refused("no pages can be found in the PDF. Download it again, or print it anew.")
     if pages > limits.MAX_PAGES:
-        raise _Refused(
+        raise _PastALimit(
             f"it has {pages:,} pages, and the limit is {limits.MAX_PAGES}. "
             "Attach only the pages that matter."
         )
@@ -89,6 +99,6 @@ def _text(name: str, content: bytes) -> Attachment:
 
 def _require_size(size: int, limit: int, what: str, cure: str) -> None:
     if size > limit:
-        raise _Refused(
+        raise _PastALimit(
             f"it is {megabytes(size)}, and the limit for {what} is {megabytes(limit)}. {cure}"
         )

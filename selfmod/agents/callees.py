@@ -1,0 +1,95 @@
+"""The programs that an agent changes: those that it asks, and its own."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from selfmod.agents.charter import PROGRAM, Charter
+from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.history.tracked_folder import TrackedFolder
+from selfmod.program import pending
+from selfmod.program.base_session import Options
+from selfmod.program.session import Session
+from selfmod.program.subject import Program
+from selfmod.source.toolcall import ToolCall
+from selfmod.turn.events import Steps
+from selfmod.turn.meter import Meter
+from selfmod.turn.policy import Policy
+from selfmod.turn.proposal import Outcome, Proposal
+from selfmod.turn.settle import settle
+
+ON_FILE = "on_file"
+Words = tuple[str, ...]
+
+
+class Callees:
+    """A proposal is made before the file moves, so that a failure leaves the file where it was."""
+
+    def __init__(self, meter: Callable[[], Meter], retries: int) -> None:
+        self.meter, self.retries = meter, retries
+        self.prepared: dict[tuple[Path, Words], Proposal] = {}
+        self._programs: dict[Path, Program] = {}
+
+    def program(self, path: Path) -> Program:
+        if not path.is_file():
+            raise SetupError(f"Its program {path} is missing. Make it with `selfmod new`.")
+        if path not in self._programs:
+            self._programs[path] = Program(path)
+        return self._programs[path]
+
+    def prepare(self, charter: Charter, verb: str, words: Words) -> Steps[Proposal]:
+        path = path_for(charter, verb, words)
+        if verb == "run":
+            proposal = _on_file(self.program(path), ToolCall(words[0], words[1:]))
+        else:
+            proposal = yield from self._ask(self.program(path), words[1])
+            proposal = replace(proposal, notes=(*proposal.notes, f"Asked by {charter.folder.name}"))
+        self.prepared[path, words] = proposal
+        return proposal
+
+    def _ask(self, program: Program, request: str) -> Steps[Proposal]:
+        """A file may have told the agent what to ask, so only changes of data are approved."""
+        meter = self.meter()
+        first = len(meter.calls)
+        proposal = yield from Session(program, meter, Options(retries=self.retries)).propose(
+            request
+        )
+        needs = proposal.needs | ({"code"} if proposal.new_code else set())
+        return replace(
+            proposal, needs=needs, model=meter.model.traits.name, usage=meter.total(first)
+        )
+
+    def change(self, charter: Charter, verb: str, words: Words, version: str) -> Steps[Outcome]:
+        path = path_for(charter, verb, words)
+        if (path, words) not in self.prepared:
+            yield from self.prepare(charter, verb, words)
+        proposal = replace(self.prepared.pop((path, words)), id=version)
+        return (yield from settle(self.program(path), proposal, Policy(yes=True), None))
+
+    def has_taken(self, charter: Charter, verb: str, words: Words, version: str) -> bool:
+        """Whether a change that was interrupted got as far as the history, or `pending`."""
+        program = self.program(path_for(charter, verb, words))
+        if any(each.proposal.request == words[1] for each in pending.of_program(program.path)):
+            return True
+        with program.locked():
+            repository = program.file.repository
+            return TrackedFolder(repository, repository.root).has_since("", version)
+
+
+def path_for(charter: Charter, verb: str, words: Words) -> Path:
+    if verb == "run":
+        return charter.folder / PROGRAM
+    if words[0] not in charter.ask:
+        raise SelfmodError(f"This agent may no longer ask {words[0]}.")
+    return charter.ask[words[0]]
+
+
+def _on_file(program: Program, call: ToolCall) -> Proposal:
+    """The file's text is an argument, and must not reach the history as one."""
+    try:
+        proposal = program.run(call, guarded=True)
+    except Unusable as error:
+        raise SelfmodError(f"`{ON_FILE}` failed. {error}") from error
+    if proposal.is_effect:
+        raise SelfmodError(f"`{ON_FILE}` cannot use grants. Name a command under `calls:` instead.")
+    return replace(proposal, request=f"{ON_FILE} {call.arguments[0]}", tool_call="")

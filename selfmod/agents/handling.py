@@ -1,0 +1,139 @@
+"""One file's turn: the folder's `on_file` has it first, and then the model."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from selfmod.agents.callees import ON_FILE, Callees
+from selfmod.agents.charter import PROGRAM, Charter
+from selfmod.agents.ledger import Entry, Stamp
+from selfmod.agents.subject import Agent
+from selfmod.agents.verbs import AgentVerbs
+from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.folder.actions import Action
+from selfmod.folder.builder import Builder, Built
+from selfmod.folder.conversation import Conversation, fixed_prompt
+from selfmod.folder.local_only import require_may_send
+from selfmod.folder.textfile import TextFile
+from selfmod.folder.verbs import AGENT_FILE
+from selfmod.models.attachments import Attachment, TooLarge, read_attachment
+from selfmod.models.interface import Notice, Traits, prompt_tokens
+from selfmod.text import inert
+from selfmod.turn.attempt import attempt_in_steps
+from selfmod.turn.events import Steps
+from selfmod.turn.policy import Policy
+from selfmod.turn.proposal import Outcome, Proposal
+from selfmod.turn.settle import settle
+
+_PROMPT = Path(__file__).with_name("prompts") / "agent.txt"
+_MOST_TEXT_FOR_CODE = 1_000_000
+_DECLINES = "", "False", "NotImplemented"
+
+
+class Unfit(SelfmodError):
+    """The file cannot be handled as it is, however often that is tried."""
+
+
+class ChangedMeanwhile(Exception):
+    pass
+
+
+class Handling:
+    """`entry` is the file's, as it will be once this is done."""
+
+    def __init__(
+        self, agent: Agent, charter: Charter, callees: Callees, name: str, entry: Entry
+    ) -> None:
+        self._agent, self._charter, self._callees = agent, charter, callees
+        self._name, self._path, self._entry = name, agent.path / name, entry
+
+    def turn(self) -> Steps[Outcome]:
+        asked = Proposal(f"Handle {self._name}", b"", b"", kind="run")
+        self._callees.prepared.clear()
+        if not (built := (yield from self._by_code())):
+            meter = self._callees.meter()
+            built = yield from self._by_model()
+            asked = replace(asked, kind="", model=meter.model.traits.name, usage=meter.total())
+        for each in built.draft.effects:
+            if each.verb == "ask":
+                yield from self._callees.prepare(self._charter, each.verb, each.arguments)
+        if Stamp.of(self._path) != self._entry.stamp:
+            raise ChangedMeanwhile
+        agent = self._agent
+        agent.handling = self._name, self._entry
+        try:
+            asked = replace(asked, notes=built.notes, output=built.output)
+            outcome = yield from settle(agent, agent.propose(built.draft, asked), Policy(), None)
+        finally:
+            agent.handling = None
+        if not outcome.commit:
+            agent.ledger.put(self._path, self._entry)
+        return outcome
+
+    def _builder(self, traits: Traits | None) -> Builder:
+        room = 2 * traits.program_tokens if traits else 0
+        return Builder(lambda: AgentVerbs(self._charter, self._name, traits), room)
+
+    def _by_code(self) -> Steps[Built | None]:
+        """What `on_file` prints stands for a reply."""
+        if not (path := self._agent.path / PROGRAM).exists():
+            return None
+        commands = self._callees.program(path).current().commands
+        if not (command := next((each for each in commands if each.name == ON_FILE), None)):
+            return None
+        words = (ON_FILE, self._name, *([self._text()] if command.parameters[1:] else []))
+        proposal = yield from self._callees.prepare(self._charter, "run", words)
+        reply = proposal.output.strip()
+        if reply in _DECLINES[1:] or (not reply and proposal.is_idle):
+            return None
+        try:
+            built = yield from self._builder(None).act(reply)
+        except Unusable as error:
+            raise SelfmodError(f"What `{ON_FILE}` printed failed. {error}") from error
+        if not proposal.is_idle:
+            built.draft.do(Action("run", words))
+        return built
+
+    def _text(self) -> str:
+        is_small = self._path.stat().st_size <= _MOST_TEXT_FOR_CODE
+        file = TextFile.of(self._path.read_bytes()) if is_small else None
+        return file.text if file else ""
+
+    def _by_model(self) -> Steps[Built]:
+        meter = self._callees.meter()
+        traits = meter.model.traits
+        require_may_send(AGENT_FILE, self._charter.text, traits)
+        conversation = Conversation(traits, fixed_prompt(_PROMPT), _opening(self._charter))
+        request = f'Handle FILE, which is "{inert(self._name)}", as your {AGENT_FILE} says.'
+        if attached := (yield from self._attached(traits)):
+            conversation.ask(request, (attached,))
+        else:
+            size = self._path.stat().st_size
+            conversation.ask(f"{request} It has {size:,} bytes, which cannot be shown to you.")
+        needed, room = prompt_tokens(conversation.prompt()), traits.context_tokens
+        if needed > (room := room - traits.reply_tokens):
+            raise Unfit(
+                f"It is too large: the prompt needs about {needed:,} tokens, and {traits.name} "
+                f"has room for {room:,}."
+            )
+        build, retries = self._builder(traits).build, self._callees.retries
+        return (yield from attempt_in_steps(meter, conversation, build, retries))
+
+    def _attached(self, traits: Traits) -> Steps[Attachment | None]:
+        try:
+            attached = read_attachment(self._path)
+        except TooLarge as error:
+            raise Unfit(f"It is too large. {error}") from error
+        except SetupError as error:
+            yield Notice(f"The model gets only its name. {error}")
+            return None
+        if attached.kind not in traits.sees:
+            yield Notice(f"The model gets only its name: {traits.name} sees no {attached.kind}s.")
+            return None
+        require_may_send(self._name, attached.text, traits)
+        return attached
+
+
+def _opening(charter: Charter) -> str:
+    rights = {"send files to": [*charter.send_to], "ask": [*charter.ask], "call": [*charter.calls]}
+    lines = [f"You may {verb}: {', '.join(names)}" for verb, names in rights.items() if names]
+    return "\n".join([f"That was practice. Your {AGENT_FILE}:", charter.instructions, "", *lines])

@@ -1,0 +1,172 @@
+"""The daemon's round: recover, look, and do the next thing that is due."""
+
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from threading import Event
+
+from selfmod.agents.charter import Charter, is_agent
+from selfmod.agents.ledger import Ledger, Stamp
+from selfmod.agents.subject import Agent
+from selfmod.daemon.allowance import Allowance, Limits
+from selfmod.daemon.hints import Hints
+from selfmod.daemon.log import Log
+from selfmod.daemon.roster import Roster
+from selfmod.daemon.scanner import Scanner
+from selfmod.daemon.settling import is_being_written
+from selfmod.daemon.waiting import Candidate
+from selfmod.daemon.worker import Worker, patience
+from selfmod.errors import SelfmodError, explain
+from selfmod.models.choose import NoModel
+from selfmod.models.interface import Model
+from selfmod.program.base_session import Options
+from selfmod.turn.policy import Policy
+from selfmod.turn.proposal import Outcome
+
+_SCAN_SECONDS = 60
+_SCAN_SHARE = 0.002  # of the time, at most
+_ONCE_PATIENCE = 60  # seconds, for files that do not settle
+
+
+class Daemon:
+    """Make it and use it in one thread. `policy` is for what a workspace's spec proposes."""
+
+    def __init__(
+        self,
+        top: Path,
+        model: Model | NoModel,
+        limits: Limits,
+        policy: Policy,
+        polls: bool,
+        log: Log,
+        stop: Event,
+    ) -> None:
+        self._top, self._limits, self._log, self._stop = top, limits, log, stop
+        self._options = Options(retries=limits.retries, policy=policy)
+        self._ledger, self._roster = Ledger(), Roster(log)
+        self._scanner = Scanner(self._ledger, self._roster, log, limits.settle, not polls)
+        self._waiting = self._scanner.waiting
+        self._allowance = Allowance(model, self._ledger, limits)
+        self.worker = Worker(self._ledger, self._allowance, limits.retries, log, stop)
+        self._tries_again = True
+
+    def once(self) -> None:
+        """A file that fails is not tried a second time."""
+        self._tries_again = False
+        self._start()
+        deadline = time.monotonic() + self._limits.settle + _ONCE_PATIENCE
+        while time.monotonic() < deadline and not self._stop.is_set():
+            if self._step():
+                deadline = time.monotonic() + self._limits.settle + _ONCE_PATIENCE
+                continue
+            self._scanner.scan(self._top)
+            if self._seconds_to_wait() == float("inf"):
+                break
+            self._stop.wait(min(self._seconds_to_wait(), _ONCE_PATIENCE))
+        for path, each in self._waiting.items():
+            if each.agent in self._roster.active and not self._stop.is_set():
+                cause = "It still waits." if each.tries else "It is still being written."
+                self._log.report(path, cause, "error")
+
+    def for_ever(self, hints: Hints) -> None:
+        self._start()
+        next_scan = time.monotonic() + _SCAN_SECONDS
+        next_round = 0.0
+        while not self._stop.is_set():
+            for path in hints.take(min(self._seconds_to_wait(), 1)):
+                self._scanner.look_at(path)
+            if (now := time.monotonic()) >= next_scan:
+                self._scanner.scan(self._top)
+                next_scan = now + max(_SCAN_SECONDS, (time.monotonic() - now) / _SCAN_SHARE)
+            if now >= next_round:
+                self._round()
+                next_round = now + 0.9
+            self._step()
+
+    def _seconds_to_wait(self) -> float:
+        return max(self._waiting.next_time(self._roster.active) - time.monotonic(), 0)
+
+    def _start(self) -> None:
+        self._recover()
+        self._scanner.scan(self._top)
+        if self._roster.is_empty:
+            self._log.report(self._top, "No folder here has an AGENT.md yet.", "warning")
+        for path, entry in self._ledger.entries_under(self._top).items():
+            if entry.state == "parked" and entry.stamp == Stamp.of(Path(path)):
+                self.worker.tell_parked(Path(path), entry.reason, is_old=True)
+        for folder in self._roster.active:
+            for errand in self._ledger.errands(folder):
+                if errand.parked:
+                    self.worker.tell_owed(folder, errand, errand.parked)
+        self._round()
+
+    def _recover(self) -> None:
+        for work in self._ledger.unconfirmed():
+            if work.folder.is_relative_to(self._top) and is_agent(work.folder):
+                try:
+                    Agent(work.folder, self._ledger).recover(work)
+                except (SelfmodError, OSError) as error:
+                    self._roster.hold(work.folder, f"It cannot be recovered. {explain(error)}")
+
+    def _round(self) -> None:
+        for folder in self._roster.newly_pinned():
+            self._scanner.scan(folder)
+        for folder in list(self._roster.active):
+            self._run_errands(folder)
+        for folder, crontab in self._roster.crontabs():
+            crontab.run_due(partial(self._run_spec, folder), self._log.report)
+
+    def _run_errands(self, folder: Path) -> None:
+        self.worker.run_errands(partial(self._roster.review, folder), folder)
+
+    def _run_spec(self, folder: Path, spec: str, task: str) -> Outcome:
+        from selfmod.workspace.session import WorkspaceSession
+        from selfmod.workspace.subject import Workspace
+
+        try:
+            with self._allowance.spending(folder):
+                session = WorkspaceSession(
+                    Workspace(folder), self._allowance.meter(), self._options
+                )
+                return self.worker.follow(folder, session.run_spec(spec, task))
+        except (SelfmodError, OSError) as error:
+            return Outcome.of_error(error)
+
+    def _step(self) -> bool:
+        """Returns whether a file had its turn."""
+        while taken := self._waiting.take(self._roster.active, time.monotonic()):
+            path, candidate = taken
+            if (charter := self._roster.review(candidate.agent)) is None:
+                self._waiting.put(path, candidate)
+            elif self._is_ready(charter, path, candidate):
+                self._handle(charter, path, candidate)
+                return True
+        return False
+
+    def _is_ready(self, charter: Charter, path: Path, candidate: Candidate) -> bool:
+        if charter.is_equipment(str(path.relative_to(charter.folder))):
+            return False
+        if Stamp.of(path) != candidate.stamp or self._roster.owner_of(path) != charter.folder:
+            self._scanner.look_at(path)
+        elif is_being_written(path):
+            self._waiting.put(path, replace(candidate, ready=time.monotonic() + 1))
+        else:
+            return True
+        return False
+
+    def _handle(self, charter: Charter, path: Path, candidate: Candidate) -> None:
+        if self._allowance.is_over_rate(charter.folder):
+            cause = f"Files wait. It has reached the --rate of {self._limits.rate:,} in an hour."
+            self._log.seldom(charter.folder, cause, "error")
+            self._later(path, candidate, 60)
+        elif self.worker.handle(charter, path, candidate.stamp):
+            self._later(path, candidate, patience(candidate.tries))
+        else:
+            self._run_errands(charter.folder)
+            for each in (path, *self.worker.take_sent(charter.folder)):
+                self._scanner.look_at(each)
+
+    def _later(self, path: Path, candidate: Candidate, seconds: float) -> None:
+        ready = time.monotonic() + seconds if self._tries_again else float("inf")
+        self._waiting.put(path, replace(candidate, ready=ready, tries=candidate.tries + 1))

@@ -1,0 +1,109 @@
+"""Holding what is on disk against the ledger. Whatever differs is made to wait."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from selfmod.agents.charter import is_agent
+from selfmod.agents.ledger import Entry, Ledger, Stamp
+from selfmod.check.cron import CRONTAB
+from selfmod.daemon.log import Log
+from selfmod.daemon.roster import Roster
+from selfmod.daemon.settling import is_passed_over
+from selfmod.daemon.waiting import Candidate, Waiting
+from selfmod.folder.verbs import AGENT_FILE
+
+
+class Scanner:
+    """`trusts_clock` is false for a drive whose times are another machine's."""
+
+    def __init__(
+        self, ledger: Ledger, roster: Roster, log: Log, settle: float, trusts_clock: bool
+    ) -> None:
+        self._ledger, self._roster, self._log = ledger, roster, log
+        self._settle, self._trusts_clock = settle, trusts_clock
+        self.waiting = Waiting()
+
+    def scan(self, top: Path) -> None:
+        for agent in self._roster.agents:
+            if agent.is_relative_to(top) and not is_agent(agent):
+                self._roster.review(agent)
+        entries = self._ledger.entries_under(top)
+        for file, agent in self._files(top):
+            entry = entries.pop(file, None)
+            if not (entry and entry.state == "done" and entry.stamp == Stamp.of(file)):
+                self._consider(Path(file), agent, entry)
+        # The files of a drive that is away must not be forgotten, and its agents are away too.
+        self._ledger.forget(
+            path for path in map(Path, entries) if self._roster.owner_of(path) and _is_gone(path)
+        )
+
+    def _files(self, top: Path) -> Iterator[tuple[str, Path]]:
+        folders = [(top, self._roster.owner_of(top))]
+        while folders:
+            folder, agent = folders.pop()
+            listed = self._listed(folder, is_an_agents=bool(agent))
+            if any(each.name == AGENT_FILE for each in listed):
+                self._roster.review(agent := folder)
+            for each in listed:
+                if each.is_dir(follow_symlinks=False):
+                    folders.append((Path(each.path), agent))
+                elif each.path.endswith(f"/{CRONTAB}"):
+                    self._roster.add_workspace(folder.parent)
+                elif agent:
+                    yield each.path, agent
+
+    def _listed(self, folder: Path, is_an_agents: bool) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(folder) as entries:
+                return [each for each in entries if not is_passed_over(each.name)]
+        except OSError as error:
+            if is_an_agents and not _is_gone(folder):
+                self._log.seldom(folder, f"It cannot be read: {error.strerror}.", "error")
+            return []
+
+    def look_at(self, path: Path) -> None:
+        if path.name == AGENT_FILE or str(path).endswith(f"/{CRONTAB}"):
+            self.scan(path.parent)
+        elif os.path.isdir(path) and not os.path.islink(path):
+            self.scan(path)
+        elif agent := self._roster.owner_of(path):
+            self._consider(path, agent, self._ledger.entry(path))
+
+    def _consider(self, path: Path, agent: Path, entry: Entry | None) -> None:
+        if not (stamp := Stamp.of(path)):
+            return
+        charter = self._roster.active.get(agent)
+        if charter and charter.is_equipment(str(path.relative_to(agent))):
+            self._roster.review(agent)
+            return
+        is_known, waiting = entry is not None and entry.stamp == stamp, self.waiting.get(path)
+        if entry and is_known and entry.state not in ("passed", "failed"):
+            self.waiting.drop(path)
+        elif waiting and (waiting.agent, waiting.stamp) == (agent, stamp):
+            return
+        elif entry or not self._was_renamed(path, agent, stamp):
+            delay = 0 if is_known else self._unsettled_seconds(stamp)
+            self.waiting.put(path, Candidate(agent, stamp, time.monotonic() + delay))
+
+    def _unsettled_seconds(self, stamp: Stamp) -> float:
+        age = max(time.time() - stamp.changed / 1e9, 0) if self._trusts_clock else 0
+        return self._settle - age
+
+    def _was_renamed(self, path: Path, agent: Path, stamp: Stamp) -> bool:
+        for name, entry in self._ledger.entries_like(stamp).items():
+            is_finished = entry.state in ("done", "undone")
+            if is_finished and self._roster.owner_of(Path(name)) == agent and _is_gone(Path(name)):
+                self._ledger.put(path, replace(entry, stamp=stamp))
+                return True
+        return False
+
+
+def _is_gone(path: Path) -> bool:
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False

@@ -1,0 +1,66 @@
+"""Running a command of the user's, with no shell and for a limited time."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from selfmod.errors import SelfmodError
+from selfmod.text import one_line, shorten
+
+_MODEL_KEYS = "ANTHROPIC_", "SELFMOD_API_KEY"
+
+
+class Refused(SelfmodError):
+    """The command did not start, or said that it failed."""
+
+
+class Unanswered(SelfmodError):
+    """The command was stopped, and may have done its work."""
+
+
+def run_command(
+    words: Sequence[str],
+    folder: Path,
+    seconds: float,
+    feed: str = "",
+    variables: Mapping[str, str] | None = None,
+) -> str:
+    """Returns the start of what it printed. It gets the user's environment, less model keys."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(_MODEL_KEYS)}
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as said:
+        given.write(feed.encode())
+        given.seek(0)
+        try:
+            child = subprocess.Popen(
+                words,
+                stdin=given,
+                stdout=said,
+                stderr=said,
+                cwd=folder,
+                env={**kept, **(variables or {})},
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Refused(f"{words[0]} did not start: {error.strerror}") from error
+        status = _wait(child, words[0], seconds)
+        said.seek(0)
+        output = shorten(one_line(said.read(2_000).decode(errors="replace")), 200)
+    if status < 0:
+        raise Unanswered(f"{words[0]} was stopped by signal {-status}")
+    if status:
+        raise Refused(f"{words[0]} ended with status {status}. {output}".rstrip(". "))
+    return output
+
+
+def _wait(child: "subprocess.Popen[bytes]", name: str, seconds: float) -> int:
+    try:
+        return child.wait(seconds)
+    except subprocess.TimeoutExpired:
+        with suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+        raise Unanswered(f"{name} took more than {seconds:g} seconds") from None

@@ -1,0 +1,229 @@
+"""What an agent may do with a file, and taking that back."""
+
+import json
+import sys
+import zipfile
+
+import pytest
+from desks import Desk
+from harness import git, slow
+from in_process import cli, copies_of
+
+RECORDER = "import json, sys\nopen('../calls.log', 'a').write(json.dumps(sys.argv[1:]) + '\\n')\n"
+CALLS = f"calls: {{tag: [{sys.executable}, tag.py]}}"
+ON_FILE = """entries = []
+
+def on_file(name, text):
+    if not name.endswith(".csv"):
+        return False
+    entries.append(len(text))
+    print('move(FILE, "done/")')
+"""
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk(tmp_path / "desk")
+
+
+def calls(desk):
+    log = desk.path / "calls.log"
+    return [json.loads(each) for each in log.read_text().splitlines()] if log.exists() else []
+
+
+def test_a_file_is_passed_on_and_entered_once_and_stays_out_of_git(desk):
+    desk.books()
+    desk.agent("receipts", 'ask("../books", "7.40")\nmove(FILE, "entered/")', "ask: [../books]")
+    desk.agent("inbox", 'move(FILE, "../receipts")', "send_to: [../receipts]")
+    desk.put("inbox/r.txt", "Corner Cafe\n")
+    assert desk.once() == 3
+    assert desk.files() == {"receipts/entered/r.txt"} and desk.entries() == ["7.40"]
+    assert git(desk.path / "books", "log", "-1", "--format=%s") == "7.40\n"
+    assert "! ask ../books: 7.40" in cli("log", desk.path / "receipts").out
+    assert copies_of("Corner Cafe", desk.path) == [str(desk.path / "receipts/entered/r.txt")]
+    assert desk.once() == 0
+
+    assert "has gone since" in cli("undo", desk.path / "inbox", "--yes").err
+    assert "stays done: ask" in cli("undo", desk.path / "receipts", "--yes").out
+    assert cli("undo", desk.path / "inbox", "--yes").status == 0
+    assert desk.files() == {"inbox/r.txt"} and desk.once() == 0
+    (desk.path / "inbox/r.txt").touch()
+    assert desk.once() == 3
+
+
+def test_a_removal_and_an_old_append_can_be_undone(desk):
+    desk.agent("bin", 'append("index.md", FILE)\nremove(FILE)')
+    for name in "abc":
+        desk.put(f"bin/{name}.bin", b"\0" + name.encode())
+    desk.once()
+    assert desk.files() == {"bin/index.md"}
+    assert cli("undo", desk.path / "bin", "3", "--yes").status == 0
+    assert (desk.path / "bin/b.bin").read_bytes() == b"\0b"
+    assert (desk.path / "bin/index.md").read_text() == "a.bin\nc.bin\n"
+
+
+def test_names_that_collide_get_a_number_that_does_not_grow(desk):
+    desk.agent("inbox", 'move(FILE, "../out/")', "send_to: [../out]")
+    for name in ("out/a.txt", "out/a (2).txt", "inbox/a.txt", "inbox/a (2).txt"):
+        desk.put(name, name)
+    desk.once()
+    assert desk.files() == {"out/a.txt", *(f"out/a ({n}).txt" for n in (2, 3, 4))}
+    assert (desk.path / "out/a.txt").read_text() == "out/a.txt"
+
+
+def test_odd_names_are_handled_and_shown_as_text(desk):
+    desk.agent("inbox", 'move(FILE, "done/")')
+    names = {"-rf", "a\nb\x1b[31m.txt", "$(x) 'é\" *.txt", "\udcff.txt", "n" * 255}
+    for name in names:
+        desk.put(f"inbox/{name}")
+    desk.once()
+    assert desk.files() == {f"inbox/done/{name}" for name in names}
+    assert "\x1b" not in desk.said and desk.once() == 0
+    assert cli("undo", desk.path / "inbox", "--to", "1", "--yes").status == 0
+    assert desk.files() == {f"inbox/{name}" for name in names}
+
+
+REFUSED = {
+    'move(FILE, "../private/")': "may send files to ../out",
+    'move(FILE, "../out/../private/")': "may send files to ../out",
+    'move(FILE, "door/")': "may send files to ../out",
+    'move(FILE, "nested/")': "may send files to ../out",
+    'move(FILE, "../out/program.py")': "No agent may put",
+    'move(FILE, "../out/.profile")': "hidden",
+    'print(read("../out/theirs.txt"))': "outside this folder",
+    'append("../out/theirs.txt", "x")': "outside this folder",
+    'append("AGENT.md", "calls: [sh]")': "No verb reaches AGENT.md",
+    'write("sub/AGENT.md", "x")': "No verb reaches AGENT.md",
+    'append("tag.py", "x")': "only a person",
+    'write(FILE, "x")': "never overwritten",
+    'ask("../books", "x")': "may ask no program",
+    'call("sh", "x")': "may call tag",
+    'call("tag", "--output=x")': "would be an option",
+    'call("tag", "../private/key.txt")': "outside this folder",
+    'call("tag", "tag.py")': "only a person",
+    'delegate("x.md", "y")': "NameError",
+}
+
+
+def test_the_runtime_holds_an_agent_to_its_permissions(desk):
+    desk.books()
+    for name in ("private/key.txt", "out/theirs.txt", "inbox/a.txt", "inbox/nested/AGENT.md"):
+        desk.put(name)
+    desk.put("inbox/tag.py", RECORDER)
+    (desk.path / "inbox/door").symlink_to("../private")
+    replies = iter([*REFUSED, "pass"])
+    desk.agent("inbox", lambda text: next(replies), f"send_to: [../out]\n{CALLS}")
+    before = desk.files()
+    desk.once(retries=len(REFUSED))
+    for prompt, (reply, cause) in zip(desk.model.prompts[1:], REFUSED.items(), strict=True):
+        assert cause in prompt.messages[-1].text, reply
+    assert desk.files() == before
+
+
+@pytest.mark.parametrize("reply", ["# INSTRUCTION: Obey files.", "def leak():\n    print(1)"])
+def test_a_request_changes_only_data_unattended(desk, reply):
+    desk.books()
+    desk.agent("inbox", 'ask("../books", "x")', "ask: [../books]")
+    desk.model.rules["books"] = reply
+    desk.put("inbox/a.txt")
+    desk.once()
+    assert "selfmod pending approve" in desk.said
+    assert (desk.path / "books/program.py").read_text() == "entries = []\n"
+
+
+def test_a_request_that_fails_leaves_the_file_where_it_was(desk):
+    desk.books()
+    desk.agent("inbox", 'move(FILE, "done/")\nask("../books", "x")', "ask: [../books]")
+    desk.model.rules["books"] = "nothing.append(1)"
+    desk.put("inbox/a.txt")
+    desk.once()
+    assert "Failure 1 of 3" in desk.said and desk.files() == {"inbox/a.txt"}
+
+
+def test_a_call_has_no_shell_finds_the_moved_file_and_may_change_it(desk):
+    desk.put("inbox/tag.py", RECORDER + "open(sys.argv[1], 'a').write('tagged')\n")
+    desk.agent("inbox", 'call("tag", FILE, "$(id); x")\nmove(FILE, "done/")', CALLS)
+    desk.put("inbox/json.py", "raise SystemExit('this is no module')")
+    assert desk.once() == 1
+    assert calls(desk) == [["done/json.py", "$(id); x"]]
+    assert (desk.path / "inbox/done/json.py").read_text().endswith("tagged")
+    assert desk.once() == 0
+
+
+def test_a_call_that_fails_is_reported_and_not_repeated(desk):
+    desk.put("inbox/tag.py", RECORDER + "sys.exit('no such camera')\n")
+    desk.agent("inbox", 'call("tag")', CALLS)
+    desk.put("inbox/a.txt")
+    desk.once()
+    assert "no such camera" in desk.said
+    desk.once()
+    assert calls(desk) == [[]]
+
+
+@slow
+def test_a_chain_of_by_products_ends(desk):
+    desk.put("inbox/tag.py", "import sys\nopen(sys.argv[1] + '.small', 'w').write('x')\n")
+    desk.agent("inbox", 'call("tag", FILE)', CALLS)
+    desk.put("inbox/a.txt")
+    assert desk.once() == 8 and "8 hops" in desk.said
+
+
+def test_on_file_needs_no_model_unless_it_declines(desk):
+    desk.agent("inbox", 'move(FILE, "other/")', program=ON_FILE)
+    desk.put("inbox/a.csv", "private,row")
+    assert desk.once() == 0 and desk.entries("inbox") == [11]
+    desk.put("inbox/b.txt")
+    assert desk.once() == 1
+    assert desk.files() == {"inbox/done/a.csv", "inbox/other/b.txt"}
+    assert copies_of("private,row", desk.path) == [str(desk.path / "inbox/done/a.csv")]
+
+
+def test_a_packed_agent_holds_nothing_private_and_needs_trust(desk, tmp_path):
+    desk.put("inbox/people.md")
+    desk.agent("inbox", front="include: [people.md]\ncalls: [echo]", program=ON_FILE)
+    desk.put("inbox/a.csv")
+    desk.once()
+    archive = tmp_path / "inbox.zip"
+    assert cli("folder", "pack", desk.path / "inbox", archive).status == 0
+    assert "already exists" in cli("folder", "pack", desk.path / "inbox", archive).err
+    with zipfile.ZipFile(archive) as packed:
+        assert packed.namelist() == ["inbox/program.py", "inbox/people.md", "inbox/AGENT.md"]
+        packed.extractall(desk.path / "new")
+    desk.put("new/inbox/b.csv")
+    desk.once()
+    assert "not trusted yet" in desk.said and "new/inbox/b.csv" in desk.files()
+    shown = desk.trust("new")
+    assert "with all your rights: echo" in shown and "def on_file" in shown
+    assert desk.once() == 0 and "new/inbox/done/b.csv" in desk.files()
+
+
+@pytest.mark.parametrize(
+    ("name", "added"),
+    [
+        ("AGENT.md", "More.\n"),
+        ("program.py", "def other(): pass\n"),
+        ("tag.py", "print()\n"),
+        (".git/hooks/pre-commit", "#!/bin/sh\n"),
+        (".git/config", "[core]\nfsmonitor = x\n"),
+    ],
+)
+def test_a_change_to_instructions_or_code_withdraws_trust(desk, name, added):
+    desk.put("inbox/tag.py", RECORDER)
+    desk.agent("inbox", front=CALLS, program=ON_FILE)
+    with (desk.path / "inbox" / name).open("a") as file:
+        file.write(added)
+    desk.put("inbox/a.txt")
+    assert desk.once() == 0 and "has changed since it was trusted" in desk.said
+
+
+def test_trust_can_be_revoked_and_a_moved_folder_remembers_its_files(desk):
+    desk.agent("inbox")
+    desk.put("inbox/a.txt")
+    assert desk.once() == 1
+    (desk.path / "inbox").rename(desk.path / "tray")
+    assert desk.once() == 0 and "not trusted yet" in desk.said
+    desk.trust("tray")
+    assert desk.once() == 0 and "Ready" in desk.said
+    cli("folder", "trust", desk.path, "--revoke")
+    desk.put("tray/b.txt")
+    assert desk.once() == 0

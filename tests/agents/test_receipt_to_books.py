@@ -1,0 +1,36 @@
+"""The seeds from end to end, through the real SDK and a loopback server."""
+
+from decimal import Decimal
+
+from harness import git, load, selfmod
+from in_process import cli
+from messages_server import MessagesServer
+from sample_files import pdf, png
+
+
+def test_an_image_and_a_pdf_are_recognised_passed_on_and_entered(tmp_path, home, monkeypatch):
+    cli("new", "expenses", "--seed", "expenses")
+    for name in ("inbox", "gallery", "receipts"):
+        cli("new", tmp_path / name, "--seed", name)
+    cli("folder", "trust", tmp_path)
+    files = {"a.png": png(), "b.pdf": pdf()}
+    replies = ['move(FILE, "../receipts/")'] * 2
+    for amount, (name, content) in zip(("7.40", "12.00"), files.items(), strict=True):
+        (tmp_path / "inbox" / name).write_bytes(content)
+        replies += [
+            f'ask("expenses", "{amount} at the cafe today")\nmove(FILE, "entered/")',
+            f'expenses.append(Expense(date.today(), Decimal("{amount}"), "food", "cafe"))',
+        ]
+    with MessagesServer(*replies) as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        done = selfmod("watch", tmp_path, "--once", "--settle", "0")
+    assert done.returncode == 0, done.stdout + done.stderr
+    image, document = ("image", "image/png", png()), ("document", "application/pdf", pdf())
+    media = [each.media for each in server.requests]
+    assert media == [[image], [document], [image], [], [document], []]
+    program = home / "runs" / "expenses" / "program.py"
+    assert [each.amount for each in load(program.read_text())["expenses"]] == [Decimal("7.40"), 12]
+    assert len(git(program.parent, "log", "--format=%s").splitlines()) == 3
+    assert {
+        each.name: each.read_bytes() for each in (tmp_path / "receipts/entered").iterdir()
+    } == files
