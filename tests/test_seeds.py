@@ -17,10 +17,12 @@ TOURS = {
     "assistant": (
         ["remember Jo likes green tea", "remember the teapot leaks"],
         {
-            "show": "groceries: []\ntodos: []\nmoney: []\nnotes: ['Jo likes green tea', 'the teapot leaks']\n",
+            "show": "groceries: []\ntodos: []\nreminders: []\nmoney: []\nnotes: ['Jo likes green tea', 'the teapot leaks']\n",
             "shopping": "Nothing to buy.\n",
             "search TEA": "Jo likes green tea\nthe teapot leaks\n",
             "search coffee": "Nothing found.\n",
+            "say call XYZ": "call XYZ\n",
+            "due": "",
         },
     ),
     "blank": ([], {"show": "", "search tea": ""}),
