@@ -112,7 +112,7 @@ def _stamped(text: str, zone: ZoneInfo) -> datetime:
 
 def _required(times: list[time]) -> list[time]:
     if not times:
-        raise SetupError('That has no time of day. Add one, such as "at 9" or "at 5pm".')
+        raise SetupError('That has no time of day. Add one, all in quotes, as in "friday at 9".')
     return times
 
 
