@@ -5,11 +5,9 @@
 
 import inspect
 import sys
-from datetime import datetime
 
 groceries: list[str] = []  # food and supplies still to buy
 todos: list[str] = []  # still to do
-reminders: list[dict[str, object]] = []  # only if I name a time: what, and when as a datetime
 money: list[dict[str, object]] = []  # spent, invested or lent: what, amount and day
 notes: list[str] = []  # every other fact that I tell you, in my words
 
@@ -33,27 +31,9 @@ def remember(fact: str) -> None:
 
 def search(text: str) -> None:
     """Print the entries that mention some text."""
-    entries = [*groceries, *todos, *reminders, *notes, *money]
+    entries = [*groceries, *todos, *notes, *money]
     found = [entry for entry in entries if text.lower() in str(entry).lower()]
     print(*found or ["Nothing found."], sep="\n")
-
-
-def say(text: str) -> None:
-    """Print some text."""
-    print(text)
-
-
-def due() -> None:
-    """Print and clear the reminders whose time has come."""
-    for each in reminders[:]:
-        try:
-            if datetime.fromisoformat(str(each["when"])).timestamp() > datetime.now().timestamp():
-                continue
-            print(each["what"])
-        except (LookupError, TypeError, ValueError):
-            print(f"I cannot tell when this is due, so it is now in todos: {each}")
-            todos.append(str(each))
-        reminders.remove(each)
 
 
 def _main(name: str = "", *words: str) -> None:

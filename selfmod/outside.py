@@ -1,11 +1,13 @@
 """Running a command of the user's, with no shell and for a limited time."""
 
+import atexit
 import os
 import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
@@ -57,10 +59,19 @@ def run_command(
 
 
 def _wait(child: "subprocess.Popen[bytes]", name: str, seconds: float) -> int:
+    """Nothing would hold it to its time once this process has ended."""
+    stop = partial(_kill, child)
+    atexit.register(stop)
     try:
         return child.wait(seconds)
     except subprocess.TimeoutExpired:
-        with suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
+        stop()
         child.wait()
         raise Unanswered(f"{name} took more than {seconds:g} seconds") from None
+    finally:
+        atexit.unregister(stop)
+
+
+def _kill(child: "subprocess.Popen[bytes]") -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(child.pid, signal.SIGKILL)

@@ -17,14 +17,13 @@ TOURS = {
     "assistant": (
         ["remember Jo likes green tea", "remember the teapot leaks"],
         {
-            "show": "groceries: []\ntodos: []\nreminders: []\nmoney: []\nnotes: ['Jo likes green tea', 'the teapot leaks']\n",
+            "show": "groceries: []\ntodos: []\nmoney: []\nnotes: ['Jo likes green tea', 'the teapot leaks']\n",
             "shopping": "Nothing to buy.\n",
             "search TEA": "Jo likes green tea\nthe teapot leaks\n",
             "search coffee": "Nothing found.\n",
-            "say call XYZ": "call XYZ\n",
-            "due": "",
         },
     ),
+    "reminders": ([], {"upcoming": "No reminders.\n", "say call XYZ": "call XYZ\n", "due": ""}),
     "blank": ([], {"show": "", "search tea": ""}),
     "expenses": (
         ["spend today 4.10 food green tea", "spend today 0.20 food", "spend 2001-01-31 30 travel"],

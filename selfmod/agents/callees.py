@@ -33,7 +33,10 @@ class Callees:
     def program(self, path: Path) -> Program:
         if not path.is_file():
             raise SetupError(f"Its program {path} is missing. Make it with `selfmod new`.")
-        if path not in self._programs:
+        if (
+            path not in self._programs
+            or not self._programs[path].file.repository.git_folder.exists()
+        ):
             self._programs[path] = Program(path)
         return self._programs[path]
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
+from pathspec import GitIgnoreSpec
+
 from selfmod.check import front_matter
 from selfmod.errors import SetupError
 from selfmod.folder.textfile import TextFile
@@ -14,7 +16,7 @@ from selfmod.program.locate import path_of
 
 PROGRAM = "program.py"
 MAX_BYTES = 100_000
-_KEYS = "send_to", "ask", "calls", "include"
+_KEYS = "send_to", "ask", "calls", "include", "ignore"
 _DATA = ".txt .log .md .csv .tsv .json .jsonl .db .sqlite .ledger .journal .beancount"
 
 
@@ -28,6 +30,7 @@ class Charter:
     ask: dict[str, Path]
     calls: dict[str, tuple[str, ...]]
     include: tuple[str, ...]
+    ignore: GitIgnoreSpec
 
     @classmethod
     def read(cls, folder: Path) -> "Charter":
@@ -41,6 +44,7 @@ class Charter:
                 {each: _program(folder, each) for each in _words(fields, "ask")},
                 _calls(fields.get("calls") or {}),
                 tuple(_included(folder, each) for each in _words(fields, "include")),
+                GitIgnoreSpec.from_lines(_words(fields, "ignore")),
             )
         except OSError as error:
             raise SetupError(f"{folder / AGENT_FILE} cannot be read: {error.strerror}.") from error
@@ -64,6 +68,9 @@ class Charter:
         """The files that count as its code, besides the program."""
         scripts = (each for each in self.named_by_calls if Path(each).suffix not in _DATA.split())
         return sorted({*scripts, *self.include})
+
+    def handles(self, name: str) -> bool:
+        return not (self.is_equipment(name) or self.ignore.match_file(name))
 
     def is_equipment(self, name: str) -> bool:
         """A part of the agent, as against a file for it to handle."""

@@ -122,7 +122,7 @@ class Handling:
         try:
             attached = read_attachment(self._path)
         except TooLarge as error:
-            raise Unfit(f"It is too large. {error}") from error
+            raise Unfit(f"It is too large: {error.cause}.") from error
         except SetupError as error:
             yield Notice(f"The model gets only its name. {error}")
             return None

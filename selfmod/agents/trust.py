@@ -1,6 +1,7 @@
 """Trust is pinned to a folder's path, its AGENT.md, where that leads, and its code."""
 
 import hashlib
+import json
 import os
 import re
 import shlex
@@ -40,7 +41,7 @@ def trusted_charter(folder: Path) -> Charter:
 def require_known(workspace: Path) -> None:
     """One that was made, used or trusted here. Any other may have come in an archive."""
     records = Records(workspace)
-    if not records.read("trust").get("code", bool(records.recent())):
+    if records.read("trust").get("code", records.recent() and WORKSPACE) != WORKSPACE:
         raise Untrusted(f"Its schedules wait for you. To start them: {how_to_trust(workspace)}")
 
 
@@ -78,7 +79,7 @@ def fingerprint(charter: Charter) -> str:
             raise SetupError(f"{program} must be a plain file.")
         with program.open("rb") as file:
             parts.append(_code(program, file.read(MAX_PROGRAM_BYTES + 1)))
-    return hashlib.sha256(os.fsencode("\0".join([*parts, *git_extras(folder)]))).hexdigest()
+    return hashlib.sha256(json.dumps([*parts, *git_extras(folder)]).encode()).hexdigest()
 
 
 @lru_cache(maxsize=4)

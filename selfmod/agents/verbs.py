@@ -20,6 +20,8 @@ from selfmod.text import shorten
 MAX_EFFECTS = 20  # for one file
 _LONGEST_WORD = 20_000
 _NUMBERED = re.compile(r" \(\d{1,6}\)$")
+_INSTRUCTIONS = re.compile(r"/(program\.(py|md|go)|(agents|claude|skill)\.md|crontab)$", re.I)
+_BEFORE_A_PATH = re.compile(r"[=@:,<]")
 _NUMBER = re.compile(r"-\d[\d.,]*")
 
 
@@ -101,7 +103,10 @@ class AgentVerbs(Verbs):
         own = places.data_folder(), places.config_file().parent, Path(places.__file__).parent
         is_selfmods = any(each.resolve() in path.parents for each in own)
         is_among_runs = owner is not None and places.runs_folder().resolve() in path.parents
-        if path.name.lower() == PROGRAM or (is_selfmods and not is_among_runs):
+        is_spec = any(
+            each.name == "operations" and (each / "README.md").exists() for each in path.parents
+        )
+        if _INSTRUCTIONS.search(str(path)) or is_spec or (is_selfmods and not is_among_runs):
             raise Unusable(f"No agent may put {path.name} there.")
 
     def _free(self, path: str) -> str:
@@ -143,9 +148,19 @@ class AgentVerbs(Verbs):
         is_file = word in self.draft.files or os.path.lexists(self.draft.root / word)
         if takes_options and word[:1] == "-" and not (is_file or _NUMBER.fullmatch(word)):
             raise Unusable(f"{shorten(word, 80)!r} would be an option. Start it in another way.")
-        is_path = is_file or ("/" in word and os.path.isdir((self.draft.root / word).parent))
-        if word.strip() and is_path and self.real(word) not in self.draft.files:
-            self.writable(word)
+        pieces = [] if is_file or " " in word else _BEFORE_A_PATH.split(word)
+        for piece in filter(self._may_be_a_path, {word, *pieces}):
+            path = self.real(piece)
+            if path not in self.draft.files and self.writable(piece) == ".":
+                raise Unusable("A command is given files, and not the whole folder.")
+
+    def _may_be_a_path(self, word: str) -> bool:
+        """As against a sentence, or the `//host/page` of a URL."""
+        first = word.lstrip("/").partition("/")[0]
+        if os.path.lexists(f"/{first}" if word[:1] == "/" else self.draft.root / first):
+            return bool(first)
+        is_short = len(word.encode(errors="replace")) <= LONGEST_NAME
+        return word[:1] != "/" and " " not in word and is_short
 
     def _effect(self, action: Action) -> None:
         if len(self.draft.effects) >= MAX_EFFECTS:

@@ -41,15 +41,21 @@ def trust(call: Invocation, top: Path) -> int:
             trusting.pin(folder, "")
             screen.say(f"No longer trusted: {folder}")
         return 0
-    charters = [Charter.read(each) for each in agents]
-    codes = {each.folder: trusting.fingerprint(each) for each in charters}
-    codes |= dict.fromkeys(workspaces, trusting.WORKSPACE)
-    for folder in codes:
-        refuse_home(folder)
-        trusting.require_no_foreign_journal(folder)
+    charters, codes = [], {}
+    for folder in (*agents, *workspaces):
+        try:
+            refuse_home(folder)
+            trusting.require_no_foreign_journal(folder)
+            charter = Charter.read(folder) if folder in agents else None
+            codes[folder] = trusting.fingerprint(charter) if charter else trusting.WORKSPACE
+            charters += [charter] if charter else []
+        except SetupError as error:
+            call.front.display.status.say(str(error), "error")
+    if not codes:
+        return 2
     for charter in charters:
         _show(screen, charter)
-    for folder in workspaces:
+    for folder in filter(codes.__contains__, workspaces):
         screen.say(f"\n{folder} asks to run its specs at these times:", "bold")
         screen.code(readable((folder / CRONTAB).read_bytes()[:_MOST_SHOWN]).strip())
         _show_git_extras(screen, folder)
@@ -62,7 +68,7 @@ def trust(call: Invocation, top: Path) -> int:
     for folder, code in codes.items():
         trusting.pin(folder, code)
     screen.say(f"\nTrusted {count(len(codes), 'folder')}. `selfmod watch` runs what is trusted.")
-    return 0
+    return int(len(codes) < len(agents) + len(workspaces))
 
 
 def _show(screen: Screen, charter: Charter) -> None:

@@ -107,7 +107,7 @@ def _add_programs(command: options.Maker) -> None:
     start.add_argument(
         "--seed",
         metavar="NAME",
-        help="assistant (the default), blank, expenses, portfolio, markdown or go; "
+        help="assistant (the default), blank, expenses, portfolio, reminders, markdown or go; "
         "for a folder, workspace, inbox, gallery or receipts",
     )
     start.add_argument(

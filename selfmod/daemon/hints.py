@@ -46,7 +46,10 @@ class Hints:
         while not stop.is_set():
             try:
                 self._listen(stop)
-            except (OSError, RuntimeError) as error:
+            except RuntimeError:  # watchfiles gives up at a name that is not UTF-8
+                self._add({self._top})
+                stop.wait(2)
+            except OSError as error:
                 cause = f"Changes cannot be listened for, so it is polled: {error}"
                 self._log.seldom(self._top, cause, "warning")
                 stop.wait(5 * self._polls)
@@ -70,9 +73,10 @@ class Hints:
         missed = {self._top}  # whatever came before the listening began
         for batch in batches:
             paths = {Path(path) for _, path in batch}
-            with self._changed:
-                self._paths |= missed | {
-                    each for each in paths if not is_hidden_in(self._top, each)
-                }
-                self._changed.notify()
+            self._add(missed | {each for each in paths if not is_hidden_in(self._top, each)})
             missed = set()
+
+    def _add(self, paths: set[Path]) -> None:
+        with self._changed:
+            self._paths |= paths
+            self._changed.notify()

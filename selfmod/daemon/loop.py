@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-from selfmod.agents.charter import Charter, is_agent
+from selfmod.agents.charter import PROGRAM, Charter, is_agent
 from selfmod.agents.ledger import Ledger, Stamp
 from selfmod.agents.subject import Agent
 from selfmod.daemon.allowance import Allowance, Limits
@@ -18,6 +18,7 @@ from selfmod.daemon.settling import is_being_written
 from selfmod.daemon.waiting import Candidate
 from selfmod.daemon.worker import Worker, patience
 from selfmod.errors import SelfmodError, explain
+from selfmod.folder.verbs import AGENT_FILE
 from selfmod.models.choose import NoModel
 from selfmod.models.interface import Model
 from selfmod.program.base_session import Options
@@ -60,7 +61,7 @@ class Daemon:
             if self._step():
                 deadline = time.monotonic() + self._limits.settle + _ONCE_PATIENCE
                 continue
-            self._scanner.scan(self._top)
+            self._scanner.scan(self._top, is_whole=True)
             if self._seconds_to_wait() == float("inf"):
                 break
             self._stop.wait(min(self._seconds_to_wait(), _ONCE_PATIENCE))
@@ -68,6 +69,8 @@ class Daemon:
             if each.agent in self._roster.active and not self._stop.is_set():
                 cause = "It still waits." if each.tries else "It is still being written."
                 self._log.report(path, cause, "error")
+            elif each.agent not in self._roster.active and path.name not in (AGENT_FILE, PROGRAM):
+                self.worker.has_pending = True  # for a person's trust
 
     def for_ever(self, hints: Hints) -> None:
         self._start()
@@ -77,7 +80,7 @@ class Daemon:
             for path in hints.take(min(self._seconds_to_wait(), 1)):
                 self._scanner.look_at(path)
             if (now := time.monotonic()) >= next_scan:
-                self._scanner.scan(self._top)
+                self._scanner.scan(self._top, is_whole=True)
                 next_scan = now + max(_SCAN_SECONDS, (time.monotonic() - now) / _SCAN_SHARE)
             if now >= next_round:
                 self._round()
@@ -89,7 +92,7 @@ class Daemon:
 
     def _start(self) -> None:
         self._recover()
-        self._scanner.scan(self._top)
+        self._scanner.scan(self._top, is_whole=True)
         if self._roster.is_empty:
             self._log.report(self._top, "No folder here has an AGENT.md yet.", "warning")
         for path, entry in self._ledger.entries_under(self._top).items():
@@ -145,7 +148,7 @@ class Daemon:
         return False
 
     def _is_ready(self, charter: Charter, path: Path, candidate: Candidate) -> bool:
-        if charter.is_equipment(str(path.relative_to(charter.folder))):
+        if not charter.handles(str(path.relative_to(charter.folder))):
             return False
         if Stamp.of(path) != candidate.stamp or self._roster.owner_of(path) != charter.folder:
             self._scanner.look_at(path)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from selfmod.agents import trust
 from selfmod.agents.charter import Charter, is_agent
+from selfmod.check.cron import CRONTAB
 from selfmod.daemon.log import Log
 from selfmod.errors import SelfmodError, explain
 from selfmod.schedule.crontab import Crontab
@@ -67,6 +68,8 @@ class Roster:
         """Those that may run."""
         for folder, crontab in self._crontabs.items():
             try:
+                if owner := self.owner_of(folder / CRONTAB):
+                    raise SelfmodError(f"Its crontab is not run: the agent {owner} can write it.")
                 trust.require_known(folder)
             except SelfmodError as error:
                 if folder not in self._unknown:

@@ -25,8 +25,10 @@ class Scanner:
         self._ledger, self._roster, self._log = ledger, roster, log
         self._settle, self._trusts_clock = settle, trusts_clock
         self.waiting = Waiting()
+        self._seen_gone: set[Path] = set()
 
-    def scan(self, top: Path) -> None:
+    def scan(self, top: Path, is_whole: bool = False) -> None:
+        """Only a whole scan forgets a file, which may just have moved to another folder."""
         for agent in self._roster.agents:
             if agent.is_relative_to(top) and not is_agent(agent):
                 self._roster.review(agent)
@@ -36,9 +38,12 @@ class Scanner:
             if not (entry and entry.state == "done" and entry.stamp == Stamp.of(file)):
                 self._consider(Path(file), agent, entry)
         # The files of a drive that is away must not be forgotten, and its agents are away too.
+        unseen = map(Path, entries if is_whole else ())
         self._ledger.forget(
-            path for path in map(Path, entries) if self._roster.owner_of(path) and _is_gone(path)
+            each for each in unseen if self._roster.owner_of(each) and _is_gone(each)
         )
+        if is_whole:
+            self._seen_gone.clear()
 
     def _files(self, top: Path) -> Iterator[tuple[str, Path]]:
         folders = [(top, self._roster.owner_of(top))]
@@ -74,10 +79,16 @@ class Scanner:
 
     def _consider(self, path: Path, agent: Path, entry: Entry | None) -> None:
         if not (stamp := Stamp.of(path)):
+            self._seen_gone.update([path] if entry else [])
             return
-        charter = self._roster.active.get(agent)
-        if charter and charter.is_equipment(str(path.relative_to(agent))):
+        if entry and path in self._seen_gone and entry.stamp.identity != stamp.identity:
+            self._ledger.forget([path])  # another file has taken its name
+            entry = None
+        self._seen_gone.discard(path)
+        charter, name = self._roster.active.get(agent), str(path.relative_to(agent))
+        if charter and charter.is_equipment(name):
             self._roster.review(agent)
+        if charter and not charter.handles(name):
             return
         is_known, waiting = entry is not None and entry.stamp == stamp, self.waiting.get(path)
         if entry and is_known and entry.state not in ("passed", "failed"):

@@ -92,6 +92,9 @@ class Worker:
                 f"It has made {MAX_HOPS} hops, so agents may be passing it round in a loop."
             )
         folder = charter.folder
+        if not (folder / ".git").exists():  # it was unpacked again in the same place
+            self._agents.pop(folder, None)
+            Agent(folder, self._ledger).start(charter)
         if folder not in self._agents:
             self._agents[folder] = Agent(folder, self._ledger)
         name = str(path.relative_to(folder))

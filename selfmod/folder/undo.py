@@ -17,7 +17,7 @@ from selfmod.history.identity import author_if_shared
 from selfmod.history.versions import Entry, History
 from selfmod.turn.proposal import Proposal
 
-_ADVICE = "Undo the later work first, newest first, or take it all back with `undo --to VERSION`."
+_ADVICE = "Undo the later work first, newest first, in the folder where it was done."
 
 
 def undo(folder: Folder, version: str | None) -> Proposal:

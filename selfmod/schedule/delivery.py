@@ -4,9 +4,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from selfmod.outside import Refused, Unanswered
 from selfmod.schedule.agenda import cancel, editing
 from selfmod.schedule.entries import Reminder
-from selfmod.schedule.notifier import Refused, Unanswered
 from selfmod.schedule.report import Report
 
 _WAITS = [timedelta(minutes=each) for each in (1, 5, 15, 60)]

@@ -4,28 +4,17 @@ import html
 import os
 import shlex
 import shutil
-import signal
-import subprocess
-import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO
+from pathlib import Path
 
-from selfmod.errors import SelfmodError, SetupError
-from selfmod.text import inert, one_line, shorten
+from selfmod.errors import SetupError
+from selfmod.outside import run_command
+from selfmod.text import inert, shorten
 
 PATIENCE_SECONDS = 30
 _LONGEST_ARGUMENT = 4_000
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>"}
 _APPLESCRIPT = 'on run argv\ndisplay notification (item 1 of argv) with title "selfmod"\nend run'
-
-
-class Refused(SelfmodError):
-    """The notifier did not start, or said that it failed. It may be tried again."""
-
-
-class Unanswered(SelfmodError):
-    """The notifier was stopped, and may have done its work."""
 
 
 @dataclass(frozen=True)
@@ -55,18 +44,9 @@ class Notifier:
 
     def send(self, text: str) -> None:
         text = inert(text)
-        if not (command := self._command(text)):
-            return
-        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as said:
-            given.write(f"{text}\n".encode())
-            given.seek(0)
-            status = self._run(command, given, said)
-            said.seek(0)
-            complaint = shorten(one_line(said.read(2_000).decode(errors="replace")), 200)
-        if status < 0:
-            raise Unanswered(f"{command[0]} was stopped by signal {-status}")
-        if status:
-            raise Refused(f"{command[0]} ended with status {status}. {complaint}".rstrip(". "))
+        if command := self._command(text):
+            folder = Path(self.folder if os.path.isdir(self.folder) else "/")
+            run_command(command, folder, PATIENCE_SECONDS, f"{text}\n")
 
     def _command(self, text: str) -> list[str]:
         argument = shorten(text, _LONGEST_ARGUMENT)
@@ -79,19 +59,3 @@ class Notifier:
         if found := shutil.which("osascript"):
             return [found, "-e", _APPLESCRIPT, argument]
         return []
-
-    def _run(self, command: list[str], given: IO[bytes], said: IO[bytes]) -> int:
-        folder = self.folder if os.path.isdir(self.folder) else "/"
-        try:
-            child = subprocess.Popen(
-                command, stdin=given, stdout=said, stderr=said, cwd=folder, start_new_session=True
-            )
-        except OSError as error:
-            raise Refused(f"{command[0]} did not start: {error.strerror}") from error
-        try:
-            return child.wait(PATIENCE_SECONDS)
-        except subprocess.TimeoutExpired:
-            with suppress(ProcessLookupError):
-                os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
-            raise Unanswered(f"{command[0]} took more than {PATIENCE_SECONDS} seconds") from None

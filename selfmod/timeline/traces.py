@@ -13,7 +13,7 @@ from pathlib import Path
 
 from selfmod.history.remote import Remote
 from selfmod.history.repository import Repository
-from selfmod.places import go_cache_folder, runs_folder
+from selfmod.places import data_folder, go_cache_folder, runs_folder
 from selfmod.program import pending
 from selfmod.program.confined.job import JOB_FILE
 from selfmod.program.records import Records
@@ -41,6 +41,7 @@ def traces(path: Path, mention: Mention) -> list[Trace]:
         *_recent(records, mention),
         *_waiting(path, mention),
         *_scheduled(path, mention),
+        *_logged(mention),
         *_caches(path, records, mention),
     ]
 
@@ -100,6 +101,16 @@ def _scheduled(path: Path, mention: Mention) -> Iterator[Trace]:
         if any(mention.is_in(text) or mention.is_cut_off_in(text) for text in each.texts):
             what = "schedule" if each in agenda.schedules else "undelivered reminder"
             yield Trace(f"{what} {each.id}", partial(cancel, path, each.id))
+
+
+def _logged(mention: Mention) -> Iterator[Trace]:
+    """Reminders, and what agents asked for. An entry's later lines are indented."""
+    for file in data_folder().glob("programs/*/watch-1*.log"):
+        entries = re.split(r"(?m)^(?=\S)", _text(file))
+        kept = [each for each in entries if not mention.is_in(each)]
+        if gone := len(entries) - len(kept):
+            content = "".join(kept).encode()
+            yield Trace(f"{count(gone, 'entry')} of {file}", partial(replace_file, file, content))
 
 
 def _caches(path: Path, records: Records, mention: Mention) -> Iterator[Trace]:

@@ -100,6 +100,12 @@ REFUSED = {
     'call("sh", "x")': "may call tag",
     'call("tag", "--output=x")': "would be an option",
     'call("tag", "../private/key.txt")': "outside this folder",
+    'call("tag", "@../private/key.txt")': "outside this folder",
+    'call("tag", "file:///etc/new/x")': "outside this folder",
+    'call("tag", "of=.git/config")': "No verb reaches .git",
+    'call("tag", ".")': "not the whole folder",
+    'call("tag", "program.py")': "only a person",
+    'move(FILE, "../out/operations/crontab")': "No agent may put",
     'call("tag", "tag.py")': "only a person",
     'delegate("x.md", "y")': "NameError",
 }
@@ -142,10 +148,16 @@ def test_a_request_that_fails_leaves_the_file_where_it_was(desk):
 
 def test_a_call_has_no_shell_finds_the_moved_file_and_may_change_it(desk):
     desk.put("inbox/tag.py", RECORDER + "open(sys.argv[1], 'a').write('tagged')\n")
-    desk.agent("inbox", 'call("tag", FILE, "$(id); x")\nmove(FILE, "done/")', CALLS)
+    desk.agent(
+        "inbox",
+        'call("tag", FILE, "$(id); x", "https://example.com/a?b=c", "@kim", "-3.50")\nmove(FILE, "done/")',
+        CALLS,
+    )
     desk.put("inbox/json.py", "raise SystemExit('this is no module')")
     assert desk.once() == 1
-    assert calls(desk) == [["done/json.py", "$(id); x"]]
+    assert calls(desk) == [
+        ["done/json.py", "$(id); x", "https://example.com/a?b=c", "@kim", "-3.50"]
+    ]
     assert (desk.path / "inbox/done/json.py").read_text().endswith("tagged")
     assert desk.once() == 0
 

@@ -220,3 +220,41 @@ def test_the_daemon_notices_an_agent_its_trust_and_its_files(desk, options):
             second = cli("watch", folder, "--once")
             assert second.status == 2 and "already watching" in second.err
     assert said.read_text().count("Handling.") == 2
+
+
+def test_an_agent_cannot_make_itself_a_workspace(desk, monkeypatch):
+    monkeypatch.setattr(
+        "selfmod.schedule.crontab.Crontab.run_due", lambda *_: pytest.fail("It ran.")
+    )
+    desk.agent("inbox")
+    desk.put("inbox/operations/crontab", "* * * * * operations/README.md")
+    desk.once()
+    assert "Its crontab is not run" in desk.said
+
+
+def test_ignored_files_set_nothing_off(desk):
+    desk.agent("inbox", front="ignore: [done/, '*.xmp']")
+    for name in ("done/a.txt", "a.xmp", "a.txt"):
+        desk.put(f"inbox/{name}")
+    assert desk.once() == 1
+
+
+def test_hints_in_any_order_tell_a_move_from_a_second_drop(desk):
+    desk.agent("inbox")
+    moved, dropped = desk.put("inbox/sub/a.txt"), desk.put("inbox/b.txt")
+    (daemon := desk.daemon()).once()
+    moved.rename(desk.path / "inbox/a.txt")
+    dropped.rename(desk.path / "b.txt")
+    for hint in (moved.parent, moved, dropped, desk.path / "inbox/a.txt"):
+        daemon._scanner.look_at(hint)
+    daemon._scanner.look_at(desk.put("inbox/b.txt"))
+    assert [path for path, _ in daemon._scanner.waiting.items()] == [dropped]
+
+
+def test_files_that_wait_for_trust_are_pending_and_a_broken_sibling_stops_no_trust(desk):
+    desk.agent("inbox", trust=False)
+    desk.put("inbox/a.txt")
+    assert cli("watch", desk.path, "--once").status == 3
+    desk.put("bad/AGENT.md", "---\nask: [a\n---\n")
+    assert cli("folder", "trust", desk.path).status == 1
+    assert desk.once() == 1

@@ -9,6 +9,7 @@ from clockwork import Daemon, Killed, killed
 from harness import git, load, slow
 from in_process import ALLOW_ALL, cli, copies_of
 
+from selfmod.outside import Unanswered
 from selfmod.places import data_folder
 from selfmod.program.locate import create
 from selfmod.program.records import Records
@@ -173,7 +174,7 @@ def test_a_failing_notifier_is_tried_again(program, plan, daemon, tmp_path):
 
 def test_a_notifier_has_a_time_limit(monkeypatch):
     monkeypatch.setattr(notifier, "PATIENCE_SECONDS", 0)
-    with pytest.raises(notifier.Unanswered):
+    with pytest.raises(Unanswered):
         Notifier.of("tail -f /dev/null").send("hi")
 
 

@@ -19,7 +19,9 @@ class _PastALimit(_Refused):
 
 
 class TooLarge(SetupError):
-    pass
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(f"Cannot attach {path}: {problem}")
+        self.cause = problem.partition(". ")[0]
 
 
 def read_attachment(path: Path) -> Attachment:
@@ -28,7 +30,7 @@ def read_attachment(path: Path) -> Attachment:
     except OSError as error:
         problem = f"{error.strerror}. Check the path and its permissions."
     except _PastALimit as refusal:
-        raise TooLarge(f"Cannot attach {path}: {refusal}") from None
+        raise TooLarge(path, str(refusal)) from None
     except _Refused as refusal:
         problem = str(refusal)
     raise SetupError(f"Cannot attach {path}: {problem}")

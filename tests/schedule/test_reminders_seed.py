@@ -1,4 +1,4 @@
-"""The assistant's `due`, on what a model may have written."""
+"""The reminders seed's `due`, on what a model may have written."""
 
 from harness import load
 
@@ -14,11 +14,10 @@ reminders.append("shapeless")
 
 
 def test_due_reminds_once_and_drops_nothing(capsys):
-    assistant = load((seeds_folder() / "assistant.py").read_text() + ADDED)
-    assistant["due"]()
-    assistant["due"]()
+    program = load((seeds_folder() / "reminders.py").read_text() + ADDED)
+    program["due"]()
+    program["due"]()
     first, second, unclear, shapeless = capsys.readouterr().out.splitlines()
     assert (first, second) == ("call XYZ", "as text")
     assert "unclear" in unclear and "shapeless" in shapeless
-    assert [each["what"] for each in assistant["reminders"]] == ["later"]
-    assert len(assistant["todos"]) == 2
+    assert [each["what"] for each in program["reminders"]] == ["later"]
