@@ -1,0 +1,1 @@
+"""Private. The sweeper: audit, schedule, review and apply."""
