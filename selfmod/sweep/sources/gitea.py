@@ -1,0 +1,66 @@
+"""`gitea:URL`: a repository's issues and pull requests."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from selfmod.errors import SetupError
+from selfmod.sweep.sources.interface import SourceDown
+from selfmod.sweep.sources.tracker import answers
+from selfmod.sweep.sources.tracker.answers import Json, Refused, Remark
+from selfmod.sweep.sources.tracker.dialect import MAX_DIFF, Dialect
+from selfmod.sweep.sources.tracker.pace import REAL_CLOCK, Clock, Pace
+from selfmod.sweep.sources.tracker.paging import entries
+from selfmod.sweep.sources.tracker.site import Site, is_repository, plain_url
+from selfmod.sweep.sources.tracker.source import Tracker
+
+if TYPE_CHECKING:
+    from selfmod.sweep.sources.tracker.connection import Getter
+
+_VARIABLE = "GITEA_TOKEN"
+_HEADERS = (("Accept", "application/json"),)
+_WIDEST = 4  # bytes in a character
+
+
+class Gitea(Tracker):
+    def __init__(self, where: str, token: str, clock: Clock = REAL_CLOCK) -> None:
+        url = plain_url(where, "A Gitea source", _VARIABLE).removesuffix(".git")
+        repository = "/".join(urlsplit(url).path.split("/")[-2:])
+        if not is_repository(repository):
+            raise SetupError("Write a Gitea source as gitea:https://HOST/OWNER/REPO.")
+        api = f"{url.removesuffix(repository)}api/v1"
+        site = Site("Gitea", api, repository, _VARIABLE, token, _HEADERS, "limit", 50)
+        super().__init__(site, _GiteaDialect(), Pace(site.name, 0.0, clock))
+
+
+class _GiteaDialect(Dialect):
+    def ask_login(self, http: "Getter") -> str:
+        try:
+            return super().ask_login(http)
+        except Refused as error:
+            if error.status != 403:
+                raise
+        raise SourceDown(
+            f"{_VARIABLE} may not ask whose it is, so the sweeper cannot know its own comments. "
+            "Make a token that also has read:user."
+        )
+
+    def shows_issues(self, http: "Getter") -> bool:
+        try:
+            http.get(http.site.url("/issues?type=issues&limit=1"))
+        except Refused as error:
+            if error.status != 404:
+                raise
+            return False
+        return True
+
+    def diff(self, http: "Getter", item: str, files: list[Json]) -> str:
+        answer = http.get(http.site.url(f"/pulls/{item}.diff"), _WIDEST * (MAX_DIFF + 1))
+        return answer.content.decode(errors="replace")
+
+    def reviews(self, http: "Getter", item: str) -> Iterator[Remark]:
+        path = f"/pulls/{item}/reviews"
+        for review in entries(http, path):
+            yield from answers.verdict(review)
+            if review["comments_count"] and review["state"] != "PENDING":
+                yield from map(answers.remark, entries(http, f"{path}/{review['id']:d}/comments"))

@@ -1,0 +1,182 @@
+"""Requests to a tracker, and to no other host."""
+
+import json
+import time
+from itertools import count
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+import httpx2
+
+from selfmod import __version__
+from selfmod.errors import SelfmodError
+from selfmod.sweep.sources.interface import SourceDown
+from selfmod.sweep.sources.tracker.answers import Answer, Json, Refused, TooLarge
+from selfmod.sweep.sources.tracker.etags import ETags, Kept
+from selfmod.sweep.sources.tracker.pace import LONGEST_WAIT, Pace
+from selfmod.sweep.sources.tracker.site import Site
+
+MAX_BYTES = 32_000_000  # of one answer
+TIMEOUT = 30.0  # seconds of silence
+_LONGEST_ANSWER = 120.0
+_PAUSES = 0.5, 2.0  # before each retry
+_DETOURS = 3
+_UNREACHABLE = httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError
+
+
+class _Connection:
+    def __init__(self, site: Site, pace: Pace, methods: tuple[str, ...]) -> None:
+        def guard(request: httpx2.Request) -> None:
+            if request.method not in methods or not site.owns(str(request.url)):
+                raise SelfmodError(
+                    f"This connection is only for {', '.join(methods)} to {site.host}."
+                )
+
+        self.site, self._pace = site, pace
+        headers = {"User-Agent": f"selfmod/{__version__}", **dict(site.headers)}
+        if site.token:
+            headers["Authorization"] = f"Bearer {site.token}"
+        try:
+            self._client = httpx2.Client(
+                headers=headers,
+                timeout=TIMEOUT,
+                event_hooks={"request": [guard]},
+                trust_env=not site.is_loopback,  # a proxy would see the token over plain http
+            )
+        except (httpx2.InvalidURL, ValueError, ImportError, OSError):
+            raise SourceDown(
+                f"No connection to {site.name} can be set up. Check HTTPS_PROXY and SSL_CERT_FILE."
+            ) from None
+
+    def _ask(self, request: httpx2.Request, most: int = MAX_BYTES) -> Answer:
+        """A POST is sent again only if it was refused, since otherwise it may have been done."""
+        pauses = [] if request.method == "POST" else list(_PAUSES)
+        while True:
+            try:
+                answer = self._within_limits(request, most)
+                if answer.status < 500 or not pauses:
+                    return answer
+            except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+                if not pauses or isinstance(error, httpx2.TimeoutException):
+                    raise self._unanswered(error) from None
+            self._pace.clock.sleep(pauses.pop(0))
+
+    def _within_limits(self, request: httpx2.Request, most: int) -> Answer:
+        turn = self._pace.turn if request.method == "GET" else self._pace.turn_to_write
+        deadline = self._pace.clock.now() + LONGEST_WAIT
+        refusals = count()
+        while True:
+            with turn(deadline):
+                answer = self._exchange(request, most)
+                if not self._pace.heed(
+                    answer.status, answer.headers, answer.message, next(refusals)
+                ):
+                    return answer
+
+    def _exchange(self, request: httpx2.Request, most: int) -> Answer:
+        deadline, content = time.monotonic() + _LONGEST_ANSWER, bytearray()
+        response = self._client.send(request, stream=True)
+        try:
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > most:
+                    break
+                if time.monotonic() > deadline:
+                    raise httpx2.ReadTimeout("the answer came too slowly")
+        finally:
+            response.close()
+        headers = dict(response.headers.items())
+        return Answer(response.status_code, headers, bytes(content[:most]), len(content) > most)
+
+    def _unanswered(self, error: Exception) -> SelfmodError:
+        why = self.site.quote(error) or type(error).__name__
+        if isinstance(error, _UNREACHABLE):
+            return SourceDown(
+                f"{self.site.host} cannot be reached ({why}). Check the source and the network."
+            )
+        return SelfmodError(f"{self.site.host} gave no whole answer ({why}). Try again later.")
+
+    def _accepted(self, request: httpx2.Request, answer: Answer) -> Answer:
+        site, status = self.site, answer.status
+        if 200 <= status < 300:
+            return answer
+        if status == 401:
+            raise SourceDown(
+                f"{site.name} does not accept the token. Check or renew {site.variable}."
+                if site.token
+                else f"{site.name} asks for a token. Set {site.variable}."
+            )
+        said = f" ({site.quote(answer.message)})" if answer.message else ""
+        cure = f" Check the rights of {site.variable}." if status in (403, 404) else ""
+        cure = " Try again later." if status >= 500 else cure
+        asked = site.quote(f"{request.method} {request.url.path}")
+        raise Refused(f"{site.name} answered {status} to {asked}{said}.{cure}", status)
+
+
+class Getter(_Connection):
+    """It can only GET: its client refuses any other method."""
+
+    def __init__(self, site: Site, pace: Pace) -> None:
+        super().__init__(site, pace, ("GET",))
+        self._etags = ETags(site.token)
+
+    def get(self, url: str, most: int = MAX_BYTES) -> Answer:
+        """A permanent redirect is `Refused`, for it leads to another repository or name."""
+        for _ in range(_DETOURS):
+            kept = self._etags.get(url)
+            headers = {"If-None-Match": kept.etag} if kept else {}
+            request = self._client.build_request("GET", url, headers=headers)
+            answer = self._ask(request, most)
+            if kept and answer.status == 304:
+                return Answer(200, {"link": kept.link}, kept.content)
+            if answer.status not in (302, 307) or "location" not in answer.headers:
+                break
+            url = self.follow(url, answer.headers["location"])
+        self._keep(url, self._accepted(request, answer))
+        return answer
+
+    def json(self, url: str) -> Any:
+        return self.decode(self.get(url))
+
+    def decode(self, answer: Answer) -> Any:
+        if answer.is_cut:
+            raise TooLarge(f"An answer of {self.site.name}'s is past {MAX_BYTES // 10**6} MB.")
+        return json.loads(answer.content)
+
+    def follow(self, url: str, target: str) -> str:
+        if not self.site.owns(target := urljoin(url, target)):
+            parts = urlsplit(target)
+            other = self.site.quote(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}")
+            raise SelfmodError(
+                f"{self.site.host} points to {other}, where selfmod does not follow. "
+                "If that is the server's own name, use it in the source."
+            )
+        return target
+
+    def _keep(self, url: str, answer: Answer) -> None:
+        if "etag" not in answer.headers or answer.is_cut:
+            return
+        try:
+            found = json.loads(answer.content)
+        except ValueError:
+            return
+        link = answer.headers.get("link", "")
+        # A last page that is full keeps its ETag when another page appears after it.
+        is_full = isinstance(found, list) and len(found) >= self.site.page_size
+        if not is_full or 'rel="next"' in link:
+            self._etags.put(url, Kept(answer.headers["etag"], link, answer.content))
+
+
+class Sender(_Connection):
+    """It follows no redirect, so an item that has just been transferred is left alone."""
+
+    def __init__(self, site: Site, pace: Pace) -> None:
+        super().__init__(site, pace, ("POST", "PATCH"))
+
+    def send(self, method: str, url: str, fields: Json) -> Any:
+        if not self.site.token:
+            raise SourceDown(
+                f"Writing to {self.site.name} takes a token. Set {self.site.variable}."
+            )
+        request = self._client.build_request(method, url, json=fields)
+        return json.loads(self._accepted(request, self._ask(request)).content)
