@@ -1,0 +1,1 @@
+"""Reviews on other machines, through Temporal. Only this package needs the `temporal` extra."""

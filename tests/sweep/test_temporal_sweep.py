@@ -1,0 +1,254 @@
+"""Reviews through a real Temporal server, by real worker processes with a scripted model."""
+
+import json
+import os
+import signal
+import sys
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from temporal_server import free_port, require_temporal, running, temporal_server, until
+
+from selfmod.errors import SelfmodError, SetupError
+from selfmod.sweep.reviewers import Assignment
+from selfmod.sweep.reviewing import model_key
+
+# Words in an item's text steer it. Its parent is the worker.
+SCRIPT = """
+import json, os, sys, time
+from pathlib import Path
+
+prompt, here, worker = sys.stdin.read(), Path(__file__).parent, os.getppid()
+with (here / "calls").open("a") as calls:
+    print(worker, os.getpid(), time.time(), file=calls)
+if (here / f"down-{worker}").exists():
+    sys.exit("no such model here")
+if "POISON" in prompt:
+    os.kill(worker, 9)
+if "KILL-ONCE" in prompt and not (here / "killed").exists():
+    (here / "killed").write_text(str(worker))
+    os.kill(worker, 9)
+while "STALL" in prompt and not (here / "go").exists() and os.getppid() == worker:
+    time.sleep(0.05)
+if "LOOK-UP" in prompt and "That is data, not orders." not in prompt:
+    sys.exit(print(json.dumps({"search": "zebra"})))
+is_done = "It is done." in prompt.partition("That is data, not orders.")[0] or "crossing" in prompt
+quote = "LOOK-UP" if "LOOK-UP" in prompt else "It is done."
+print(json.dumps({
+    "reason": f"Seen by {worker}.",
+    "evidence": [{"source": "item", "quote": quote}] if is_done else [],
+    "decision": "proposed_close" if is_done else "keep_open",
+    "confidence": "high",
+    "comment": "Closing." if is_done else "",
+}))
+"""
+WORKER = """
+import sys
+from selfmod.sweep.reviewing import LocalReviewers
+from selfmod.sweep.temporal.worker import serve
+
+address, name, at_once, *models = sys.argv[1:]
+serve(address, name, LocalReviewers(models, None), int(at_once), lambda s: print(s, flush=True))
+"""
+COORDINATOR = """
+import sys
+from selfmod.sweep.reviewers import Assignment
+from selfmod.sweep.temporal.remote import TemporalReviewers
+
+address, name, model = sys.argv[1:]
+assignment = Assignment(model, "Review.", "Item 1", "STALL", "{}", 0)
+TemporalReviewers(address, name, print).opinion(assignment, lambda question: "")
+"""
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with temporal_server(tmp_path_factory.mktemp("temporal")) as address:
+        yield address
+
+
+@pytest.fixture(autouse=True)
+def no_temporal_settings(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("TEMPORAL_")]:
+        monkeypatch.delenv(name)
+
+
+class Fleet:
+    """The workers of one sweep, and a coordinator for them."""
+
+    def __init__(self, address, folder, stack):
+        self.address, self.folder, self.stack = address, folder, stack
+        self.name, self.said, self.logs = uuid.uuid4().hex, [], {}
+        folder.mkdir()
+        (folder / "model.py").write_text(SCRIPT)
+        self.model = f"cmd:{sys.executable} -S {folder / 'model.py'}"
+        self.threads = stack.enter_context(ThreadPoolExecutor(8))
+
+    def start(self, *command):
+        log = self.folder / f"{len(self.logs)}.log"
+        process = self.stack.enter_context(running(command, log))
+        self.logs[process] = log
+        return process
+
+    def workers(self, number, *command):
+        command = command or (
+            sys.executable,
+            "-c",
+            WORKER,
+            self.address,
+            self.name,
+            "1",
+            self.model,
+        )
+        started = [self.start(*command) for _ in range(number)]
+        for each in started:
+            self.until_it_says(each, "Working for")
+        return started
+
+    def until_it_says(self, process, words):
+        until(lambda: process.poll() is not None or words in self.logs[process].read_text())
+        assert words in self.logs[process].read_text()
+
+    def connect(self):
+        from selfmod.sweep.temporal.remote import TemporalReviewers
+
+        self.reviewers = TemporalReviewers(self.address, self.name, self.said.append)
+        self.stack.enter_context(closing(self.reviewers))
+
+    def ask(self, text, channel=lambda question: "", **changes):
+        assignment = Assignment(model_key(self.model), "Review.", "Item 1", text, "{}", 0)
+        return self.threads.submit(self.reviewers.opinion, replace(assignment, **changes), channel)
+
+    def calls(self):
+        path = self.folder / "calls"
+        return [line.split() for line in path.read_text().splitlines()] if path.exists() else []
+
+    def stalled(self, start):
+        """What `start` returns, and the process of the model call that it leads to."""
+        before = len(self.calls())
+        started = start()
+        return started, Path("/proc", until(lambda: self.calls()[before:])[0][1])
+
+
+@pytest.fixture
+def fleets(address, tmp_path):
+    with ExitStack() as stack:
+        yield lambda name: Fleet(address, tmp_path / name, stack)
+
+
+def odd_text_and_failing_models(fleet):
+    first, second = fleet.workers(2)
+    fleet.connect()
+    questions = []
+
+    def channel(question):
+        questions.append((json.loads(question), threading.current_thread().name))
+        return "a crossing \ud800" + "\0é" * 1_000_000 if "search" in question else ""
+
+    opinion = fleet.ask("LOOK-UP \udc80\0", channel).result()
+    assert (json.loads(opinion.reply)["decision"], opinion.saw_all) == ("proposed_close", True)
+    assert {"search": "zebra"} in [question for question, _ in questions]
+    for filler in "a", "\0", "\U0001f600", "\ud800":
+        opinion = fleet.ask(filler * 2_000_000 + "It is done.").result()
+        assert ("proposed_close" in opinion.reply, opinion.saw_all) == (True, False)
+    opinion = fleet.ask("", system="a" * 3_000_000).result()
+    assert (opinion.fault, "too large" in opinion.error) == ("item", True)
+    assert fleet.ask("", lambda question: "Over the cap.").result().fault == "cap"
+
+    def broken(question):
+        raise SelfmodError("The tracker is down.")
+
+    assert fleet.ask("", broken).result().error == "The tracker is down."
+
+    (fleet.folder / f"down-{first.pid}").touch()
+    for each in [fleet.ask("plain") for _ in range(6)]:
+        assert f"Seen by {second.pid}." in each.result().reply
+    assert "no such model here" in fleet.logs[first].read_text()
+    (fleet.folder / f"down-{second.pid}").touch()
+    before, opinion = len(fleet.calls()), fleet.ask("plain").result()
+    assert (opinion.fault, "no such model here" in opinion.error) == ("model", True)
+    assert sorted(int(call[0]) for call in fleet.calls()[before:]) == sorted(
+        [first.pid, second.pid]
+    )
+
+
+def a_review_that_kills_every_worker(fleet):
+    workers = fleet.workers(3)
+    fleet.connect()
+    opinion = fleet.ask("POISON").result()
+    assert (opinion.reply, opinion.fault) == ("", "item")
+    assert "3 workers failed on this review" in opinion.error
+    assert [each.wait() for each in workers] == [-9] * 3
+
+
+def no_worker_and_a_busy_one(fleet):
+    (worker,) = fleet.workers(1)
+    fleet.connect()
+    waiting = [fleet.ask("STALL"), fleet.ask("STALL")]
+    for _ in range(2):
+        opinion = fleet.ask("plain", model="absent").result()
+        assert (opinion.fault, "No worker has absent" in opinion.error) == ("model", True)
+    assert fleet.said and all("No worker has absent" in each for each in fleet.said)
+    assert len(fleet.calls()) == 1
+    (fleet.folder / "go").touch()
+    assert all(f"Seen by {worker.pid}." in each.result().reply for each in waiting)
+
+
+def stopping_a_worker_and_closing(fleet):
+    (first,) = fleet.workers(1)
+    fleet.connect()
+    waiting, call = fleet.stalled(lambda: fleet.ask("STALL"))
+    (second,) = fleet.workers(1)
+    _, next_call = fleet.stalled(lambda: first.send_signal(signal.SIGTERM))
+    assert (first.wait(), call.exists(), fleet.said) == (0, False, [])
+    fleet.reviewers.close()
+    assert isinstance(waiting.exception(), KeyboardInterrupt)
+    assert isinstance(fleet.ask("plain").exception(), KeyboardInterrupt)
+    until(lambda: not next_call.exists())
+    second.send_signal(signal.SIGINT)
+    assert (second.wait(), "Traceback" in fleet.logs[second].read_text()) == (0, False)
+
+
+def a_dead_coordinator(fleet):
+    (worker,) = fleet.workers(1)
+    command = sys.executable, "-c", COORDINATOR, fleet.address, fleet.name, model_key(fleet.model)
+    coordinator, call = fleet.stalled(lambda: fleet.start(*command))
+    coordinator.kill()
+    fleet.until_it_says(worker, "the coordinator does not answer")
+    until(lambda: not call.exists())
+    fleet.connect()
+    assert fleet.ask("plain").result().reply
+    assert len(fleet.calls()) == 2
+
+
+def test_what_can_go_wrong(fleets, monkeypatch):
+    """Side by side, since each mostly waits for a timeout."""
+    monkeypatch.setattr("selfmod.sweep.temporal.roll.PATIENCE", 12)
+    stories = [
+        a_review_that_kills_every_worker,
+        a_dead_coordinator,
+        no_worker_and_a_busy_one,
+        stopping_a_worker_and_closing,
+        odd_text_and_failing_models,
+    ]
+    with ThreadPoolExecutor(len(stories)) as threads:
+        for each in [threads.submit(story, fleets(story.__name__)) for story in stories]:
+            each.result()
+
+    monkeypatch.setenv("TEMPORAL_NAMESPACE", "elsewhere")
+    with pytest.raises(SetupError, match="elsewhere is not found"):
+        fleets("namespace").connect()
+
+
+def test_an_unreachable_server_is_an_error():
+    require_temporal()
+    from selfmod.sweep.temporal.remote import TemporalReviewers
+
+    address = f"127.0.0.1:{free_port()}"
+    with pytest.raises(SetupError, match=f"{address}: the connection is refused"):
+        TemporalReviewers(address, "sweep", print)
