@@ -62,6 +62,8 @@ class AgentVerbs(Verbs):
         return text
 
     def write(self, path: str, text: str) -> None:
+        if path.endswith("/") or self.draft.is_folder(self.real(path)):
+            raise Unusable(f"{path} is a folder. To put the file there: move(FILE, {path!r})")
         if not self._is_own(self.real(path)):
             self._record(Action("write", (self.destination("", path), text)))
         elif self.draft.is_file(path := self._target(path)):

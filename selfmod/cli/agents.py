@@ -13,8 +13,8 @@ from selfmod.agents.subject import Agent
 from selfmod.chat.screen import Screen
 from selfmod.check.cron import CRONTAB
 from selfmod.cli.invocation import Invocation
-from selfmod.daemon.settling import is_passed_over
 from selfmod.errors import SetupError
+from selfmod.folder.temporaries import is_passed_over
 from selfmod.folder.textfile import readable
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.history.repository import refuse_home

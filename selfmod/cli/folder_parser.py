@@ -54,15 +54,9 @@ def _add_watch(watch: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the most files that one agent handles in an hour (default: 2000)",
     )
-    add(
-        "--daily-cap",
-        type=options.amount,
-        default=5,
-        metavar="DOLLARS",
-        help="the most to spend in any 24 hours, across restarts (default: 5)",
-    )
     options.add_model(watch)
     options.add_spending(watch)
+    options.add_daily_cap(watch)
     options.add_approval(watch)
 
 

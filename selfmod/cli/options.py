@@ -15,6 +15,10 @@ def add_json(parser: "argparse._ActionsContainer") -> None:
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="claude-NAME, local, hf:REPO, gguf:FILE or cmd:COMMAND")
+    add_base_url(parser)
+
+
+def add_base_url(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--base-url", metavar="URL", help="of any server that speaks the Messages API"
     )
@@ -42,9 +46,19 @@ def add_spending(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--spending-cap",
-        type=amount,
+        type=_dollars,
         metavar="DOLLARS",
         help="make no call that could take this run's cost past it",
+    )
+
+
+def add_daily_cap(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--daily-cap",
+        type=_dollars,
+        default=5,
+        metavar="DOLLARS",
+        help="the most to spend in any 24 hours, across restarts (default: 5)",
     )
 
 
@@ -87,7 +101,7 @@ def _kinds(text: str) -> list[str]:
     return kinds
 
 
-def amount(text: str) -> float:
+def _dollars(text: str) -> float:
     try:
         return dollars(text)
     except ValueError:

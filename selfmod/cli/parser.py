@@ -7,6 +7,7 @@ from selfmod import __version__
 from selfmod.cli import options
 from selfmod.cli.folder_parser import add_folders
 from selfmod.cli.schedule_parser import add_schedule
+from selfmod.cli.sweep_parser import add_sweep
 
 _PROGRAM = "a name, or the path of a .py, .md or .go file or of a workspace"
 _VERSION = "a number, a hash or a date"
@@ -70,6 +71,7 @@ def build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]
     _add_tables(command)
     add_schedule(command)
     add_folders(command)
+    add_sweep(command)
     options.add_model(command("doctor", "check git, confinement and the choice of model", False))
     completion = command("completion", "print the code that gives a shell completion", False)
     completion.add_argument("shell", choices=("bash", "zsh", "fish"))

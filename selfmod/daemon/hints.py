@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from selfmod.daemon.log import Log
-from selfmod.daemon.settling import is_passed_over
+from selfmod.folder.temporaries import is_passed_over
 
 _NETWORK = re.compile(r"nfs\d?|cifs|smb.*|9p|afs|ceph|davfs|vboxsf|virtiofs|drvfs|fuse\..*")
 _POLL_MILLISECONDS = 5_000

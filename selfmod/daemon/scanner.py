@@ -11,8 +11,8 @@ from selfmod.agents.ledger import Entry, Ledger, Stamp
 from selfmod.check.cron import CRONTAB
 from selfmod.daemon.log import Log
 from selfmod.daemon.roster import Roster
-from selfmod.daemon.settling import is_passed_over
 from selfmod.daemon.waiting import Candidate, Waiting
+from selfmod.folder.temporaries import is_passed_over
 from selfmod.folder.verbs import AGENT_FILE
 
 

@@ -104,6 +104,8 @@ class Verbs:
     def replace(self, path: str, old: str, new: str) -> None:
         path = self._source(path)
         self.text_of(path)  # a failure quotes it
+        if old.endswith("\n") and new[-1:].strip():
+            new += "\n"  # or the next line would be joined to this one
         self._record(Action("replace", (path, old, new)))
 
     def move(self, path: str, to: str) -> None:

@@ -1,4 +1,4 @@
-"""Who gives an opinion on an item. Everything that passes is plain data, so they may be elsewhere."""
+"""Who gives an opinion on an item. All that passes is plain data, so they may be elsewhere."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -26,7 +26,7 @@ _REQUEST = "Review this item. Reply with one JSON object."
 
 def model_names(given: Sequence[str]) -> list[str]:
     """Those that the user has named, if any."""
-    named = [*given] or [os.environ.get("SELFMOD_MODEL") or read_config().model]
+    named = [*given] or [os.environ.get("SELFMOD_MODEL") or read_config().model or ""]
     return list(dict.fromkeys(filter(None, named)))
 
 

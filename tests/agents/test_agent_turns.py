@@ -95,6 +95,7 @@ REFUSED = {
     'append("AGENT.md", "calls: [sh]")': "No verb reaches AGENT.md",
     'write("sub/AGENT.md", "x")': "No verb reaches AGENT.md",
     'append("tag.py", "x")': "only a person",
+    'write("../out/", FILE)': "move(FILE, '../out/')",
     'write(FILE, "x")': "never overwritten",
     'ask("../books", "x")': "may ask no program",
     'call("sh", "x")': "may call tag",

@@ -69,3 +69,9 @@ def test_check_as_a_hook_stops_a_persons_commit_but_not_a_turn(desk):
     assert desk.say('append("docs/todo.md", "- Figs")').status == "saved"
     with pytest.raises(Exception, match="non-zero"):
         git(desk.path, "commit", "--allow-empty", "-m", "By hand")
+
+
+def test_replacing_a_line_does_not_join_the_next_to_it(desk):
+    desk.put("docs/a.md", "- one\n- two\n")
+    desk.say('replace("docs/a.md", "- one\\n", "- done")')
+    assert desk.text("docs/a.md") == "- done\n- two\n"

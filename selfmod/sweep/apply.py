@@ -1,0 +1,146 @@
+"""Closing what is proven, and taking a close back. Nothing else here writes to the source."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.sweep import comments, proof
+from selfmod.sweep.audit import bring_back, in_order, news_in, put_away
+from selfmod.sweep.journal import Journal, Step
+from selfmod.sweep.library import Library
+from selfmod.sweep.records import Head, Record
+from selfmod.sweep.sources.interface import Item, SourceDown, Writer
+from selfmod.sweep.sweep import Sweep
+
+
+@dataclass(frozen=True)
+class Applied:
+    item: str
+    outcome: Literal["closed", "would close", "kept", "failed"]
+    reason: str
+
+
+class Applier:
+    """Make it and use it under the sweep's lock."""
+
+    def __init__(self, sweep: Sweep, for_real: bool) -> None:
+        self._sweep, self._for_real = sweep, for_real
+        self._journal = Journal(sweep.root)
+        self._library = Library(sweep, {}, may_show_private=True)
+        standing = self._journal.standing().values()
+        self._closes = {each.item: each.leans_on for each in standing}
+        self._room = min(
+            sweep.settings.max_closes,
+            sweep.settings.max_closes_a_day - self._journal.closes_in_a_day(),
+        )
+
+    @cached_property
+    def _writer(self) -> Writer:
+        return self._sweep.source.writer()
+
+    def apply(self) -> Iterator[Applied]:
+        """First what was interrupted. Then the newest, so the older of two duplicates stays."""
+        shelf = self._sweep.shelf
+        items = sorted(shelf.names(shelf.open), key=in_order, reverse=True)
+        for item in sorted(items, key=lambda item: item not in self._closes):
+            try:
+                record = shelf.read(item)
+                if record and (record.head.decision == "proposed_close" or item in self._closes):
+                    yield self._apply(item, record)
+            except (SelfmodError, OSError) as error:
+                yield Applied(item, "failed", explain(error))
+                if isinstance(error, SourceDown):
+                    return
+
+    def _apply(self, name: str, record: Record) -> Applied:
+        head, is_resumed = record.head, name in self._closes
+        obstacle = self._obstacle_in_record(record)
+        if obstacle and not is_resumed:
+            return Applied(name, "kept", obstacle)
+        item = self._sweep.reader.fetch(name)
+        if item is None or item.state != "open":
+            if self._for_real:
+                put_away(self._sweep, self._journal, name)
+            return Applied(name, "kept", "It is closed already." if item else "It was deleted.")
+        if is_resumed and self._journal.latest[name].step == "closed":
+            obstacle = "It was closed once, and someone reopened it."
+        if obstacle := obstacle or self._obstacle_in(item, head):
+            return self._give_up(item, obstacle)
+        if self._for_real and (obstacle := self._close(item, head)):
+            return self._give_up(item, obstacle)
+        self._closes[name], self._room = [*head.leans_on], self._room - 1
+        return Applied(name, "closed" if self._for_real else "would close", head.comment)
+
+    def _obstacle_in_record(self, record: Record) -> str:
+        head = record.head
+        obstacles = {
+            "Its record has `hold: true`.": head.hold,
+            "Its record says keep_open.": head.decision != "proposed_close",
+            "The confidence is not high.": head.confidence != "high",
+            "It lacks proof, or a second review that agrees.": not (
+                head.confirmed and head.evidence
+            ),
+            "Its notes have changed since the review.": record.notes_mark != head.notes,
+            "The cap on closes is reached.": self._room <= 0,
+        }
+        return next((text for text, holds in obstacles.items() if holds), "")
+
+    def _obstacle_in(self, item: Item, head: Head) -> str:
+        settings = self._sweep.settings
+        labels = {each.casefold() for each in settings.protected_labels}
+        authors = {each.casefold().lstrip("@") for each in settings.protected_authors}
+        if protected := [each for each in item.labels if each.casefold() in labels]:
+            return f"It has the protected label {protected[0]}."
+        if item.author.casefold() in authors:
+            return f"Its author {item.author} is protected."
+        if item.is_locked:
+            return "It is locked."
+        if news_in(item, head):
+            return "It has changed since the review."
+        if doubt := proof.of_quotes(head.evidence, item, self._library).doubt:
+            return f"Its evidence no longer holds. {doubt}"
+        return self._obstacle_among_others(item, head)
+
+    def _obstacle_among_others(self, item: Item, head: Head) -> str:
+        for other, leans_on in self._closes.items():
+            if other != item.id and (item.id in leans_on or other in head.leans_on):
+                return f"It and {other} may be duplicates, and {other} is closed."
+        for other, state in head.leans_on.items():
+            now = self._sweep.reader.fetch(str(other))
+            if now is None or now.state not in (state, "merged"):
+                return f"It leans on {other}, which is no longer {state}."
+        return ""
+
+    def _close(self, item: Item, head: Head) -> str:
+        """Returns what stopped it, if anything did."""
+        words = self._sweep.tokens.scrub(head.comment)
+        self._journal.add(Step(item.id, "begun", [*head.leans_on], item.revision))
+        self._closes[item.id] = [*head.leans_on]  # if it fails from here on, it may be closed
+        self._writer.comment(item, comments.closing(words))
+        now = self._sweep.reader.fetch(item.id)
+        if now is None or news_in(now, head):
+            return "It changed just as it was being closed."
+        kept = self._writer.close(now, words)
+        self._journal.add(Step(item.id, "closed", [*head.leans_on], kept))
+        self._sweep.shelf.move(item.id, to_closed=True)
+        return ""
+
+    def _give_up(self, item: Item, obstacle: str) -> Applied:
+        if self._for_real and (step := self._journal.standing().get(item.id)):
+            if step.step == "closed":
+                bring_back(self._sweep, self._journal, item.id)
+            else:
+                self._journal.add(Step(item.id, "dropped"))
+                self._writer.comment(item, comments.WITHDRAWN)
+            del self._closes[item.id]
+        return Applied(item.id, "kept", obstacle)
+
+    def undo(self, name: str) -> None:
+        if not (step := self._journal.standing().get(name)):
+            raise SetupError(f"This sweep has no close of {name} to undo.")
+        self._writer.reopen(name, step.kept)
+        bring_back(self._sweep, self._journal, name)
+        if item := self._sweep.reader.fetch(name):
+            self._writer.comment(item, comments.WITHDRAWN)

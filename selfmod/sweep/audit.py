@@ -1,0 +1,131 @@
+"""The records against the source. Auditing changes nothing; `reconcile` acts on what it found."""
+
+from dataclasses import dataclass, field, replace
+
+from selfmod.errors import SelfmodError, explain
+from selfmod.sweep.journal import Journal, Step
+from selfmod.sweep.records import Broken, Head
+from selfmod.sweep.sources.interface import Item, Listed, SourceDown
+from selfmod.sweep.sweep import Sweep
+
+FINDINGS = (
+    "never_reviewed",
+    "changed",
+    "commented",
+    "amended",
+    "reopened",
+    "closed_elsewhere",
+    "deleted",
+)
+
+
+@dataclass
+class Audit:
+    listed: dict[str, Listed]
+    fault: str  # why it is incomplete, if it is
+    heads: dict[str, Head] = field(default_factory=dict)  # of the listed items
+    found: dict[str, list[str]] = field(default_factory=lambda: {name: [] for name in FINDINGS})
+    problems: dict[str, str] = field(default_factory=dict)
+    touched: dict[str, str] = field(default_factory=dict)  # a new version, with nothing new in it
+
+
+def audit(sweep: Sweep) -> Audit:
+    listing, shelf = sweep.reader.listing(), sweep.shelf
+    result = Audit(listing.items, listing.fault)
+    recorded, closed = shelf.names(shelf.open), shelf.names(shelf.closed)
+    unlisted = set() if listing.fault else recorded - listing.items.keys()
+    try:
+        for item in sorted({*listing.items, *unlisted}, key=in_order):
+            try:
+                if item in recorded and item in closed:
+                    raise Broken("It has a record in both items/ and closed/. Remove one.")
+                if item in unlisted:
+                    _confirm_gone(sweep, result, item)
+                elif item in closed:
+                    _confirm_reopened(sweep, result, item)
+                else:
+                    _compare(sweep, result, listing.items[item], item in recorded)
+            except SourceDown:
+                raise
+            except (SelfmodError, OSError) as error:
+                result.problems[item] = explain(error)
+    except SourceDown as error:
+        result.fault = str(error)
+    return result
+
+
+def in_order(item: str) -> tuple[int, str]:
+    return len(item) if item.isdecimal() else 99, item
+
+
+def _confirm_gone(sweep: Sweep, result: Audit, item: str) -> None:
+    """A listing can skip an item, when another is closed between its pages."""
+    if (now := sweep.reader.fetch(item)) is None:
+        result.found["deleted"].append(item)
+    elif now.state != "open":
+        result.found["closed_elsewhere"].append(item)
+
+
+def _confirm_reopened(sweep: Sweep, result: Audit, item: str) -> None:
+    """A listing can be behind."""
+    record, now = sweep.shelf.read(item, is_closed=True), sweep.reader.fetch(item)
+    if record and now and now.state == "open":
+        result.heads[item] = record.head
+        result.found["reopened"].append(item)
+
+
+def _compare(sweep: Sweep, result: Audit, listed: Listed, is_recorded: bool) -> None:
+    record = sweep.shelf.read(listed.id) if is_recorded else None
+    head = record.head if record else Head()
+    if not head.reviewed:
+        result.found["never_reviewed"].append(listed.id)
+    elif head.version != listed.version and (now := sweep.reader.fetch(listed.id)):
+        for finding in (news := news_in(now, head)):
+            result.found[finding].append(listed.id)
+        if not news:
+            result.touched[listed.id] = now.version
+    if record and head.reviewed and record.notes_mark != head.notes:
+        result.found["amended"].append(listed.id)
+    result.heads[listed.id] = replace(head, evidence=[], comment="") if head.comment else head
+
+
+def news_in(item: Item, head: Head) -> list[str]:
+    """Since its review. Of a thread that is cut short, only the version can tell."""
+    is_commented = item.thread_mark != head.thread or (item.is_cut and item.version != head.version)
+    return ["changed"] * (item.content_mark != head.content) + ["commented"] * is_commented
+
+
+def reconcile(sweep: Sweep, result: Audit) -> None:
+    """Records follow their items. One that a person reopened is never closed again."""
+    shelf = sweep.shelf
+    with sweep.locked():
+        journal = Journal(sweep.root)
+        gone = [] if result.fault else result.found["closed_elsewhere"] + result.found["deleted"]
+        for item in (*gone, *result.found["reopened"], *result.touched):
+            try:
+                if item in result.touched:
+                    if record := shelf.read(item):
+                        head = replace(record.head, version=result.touched[item])
+                        shelf.write(item, replace(record, head=head))
+                elif item in result.heads:
+                    bring_back(sweep, journal, item)
+                elif (shelf.open / f"{item}.md").exists():
+                    put_away(sweep, journal, item)
+            except SelfmodError as error:
+                result.problems[item] = str(error)
+
+
+def put_away(sweep: Sweep, journal: Journal, item: str) -> None:
+    if (step := journal.latest.get(item)) and step.step == "begun":  # it was ours, before a crash
+        journal.add(Step(item, "closed", step.leans_on, step.kept))
+    sweep.shelf.move(item, to_closed=True)
+
+
+def bring_back(sweep: Sweep, journal: Journal, item: str) -> None:
+    if record := sweep.shelf.read(item, is_closed=True):
+        sweep.shelf.move(item, to_closed=False)
+    if record := record or sweep.shelf.read(item):
+        head = replace(record.head, hold=True, confirmed=False, recipe="")
+        sweep.shelf.write(item, replace(record, head=head))
+    if item in journal.standing():
+        journal.add(Step(item, "reopened"))

@@ -1,0 +1,66 @@
+"""What was done to the source, written down before and after. One JSON object to a line."""
+
+import json
+import os
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from selfmod.errors import SetupError
+
+NAME = "journal.jsonl"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Step:
+    """`dropped` is a close that was begun and given up."""
+
+    item: str
+    step: Literal["begun", "closed", "dropped", "reopened"]
+    leans_on: list[str] = field(default_factory=list)
+    kept: str = ""  # what reopening needs
+    time: float = field(default_factory=time.time)
+
+
+class Journal:
+    """`latest` has each item's last step."""
+
+    def __init__(self, root: Path) -> None:
+        self._path = root / NAME
+        content = self._path.read_bytes() if self._path.exists() else b""
+        self._whole = content.rfind(b"\n") + 1  # a crash may have left part of a line
+        lines = content[: self._whole].splitlines()
+        self._steps = [self._step(line, at) for at, line in enumerate(lines, 1) if line.strip()]
+        self.latest = {each.item: each for each in self._steps}
+
+    def _step(self, line: bytes, number: int) -> Step:
+        try:
+            fields = json.loads(line)
+            if fields.pop("format") > FORMAT:
+                raise SetupError(f"{self._path} was written by a newer selfmod. Upgrade selfmod.")
+            return Step(**fields)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise SetupError(f"Line {number} of {self._path} is damaged. Restore it.") from error
+
+    def add(self, step: Step) -> None:
+        with self._path.open("ab") as file:
+            file.truncate(self._whole)
+            self._whole += file.write(
+                f"{json.dumps({'format': FORMAT, **asdict(step)})}\n".encode()
+            )
+            file.flush()
+            os.fsync(file.fileno())
+        self._steps.append(step)
+        self.latest[step.item] = step
+
+    def standing(self) -> dict[str, Step]:
+        """The closes that have been made, or may have been."""
+        return {
+            item: each for item, each in self.latest.items() if each.step in ("begun", "closed")
+        }
+
+    def closes_in_a_day(self) -> int:
+        since = time.time() - 86_400
+        return sum(each.step == "closed" and each.time > since for each in self._steps)

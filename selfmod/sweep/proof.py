@@ -1,0 +1,60 @@
+"""Whether a proposed close is borne out: each quote is where it is said to be."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from selfmod.sweep.decision import Decision
+from selfmod.sweep.library import Library
+from selfmod.sweep.sources.interface import Item
+from selfmod.text import one_line, shorten
+
+_SHORTEST_QUOTE = 4
+_LONGEST_QUOTE = 1_000
+_MOST_QUOTES = 10
+_DUPLICATE = re.compile(r"\b(duplicates?|dupe?|same as|superseded)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Proof:
+    doubt: str = ""
+    leans_on: dict[str, str] = field(default_factory=dict)  # other items, each with its state
+
+
+def of_quotes(evidence: Iterable[Sequence[str]], item: Item, library: Library) -> Proof:
+    leans_on: dict[str, str] = {}
+    for source, quote in evidence:
+        found = item if source.strip().lower() == "item" else library.find(source)
+        if found is None:
+            return Proof(f"There is no item or file {shorten(source, 100)!r}.")
+        text = library.scrub(found.text if isinstance(found, Item) else found)
+        if not _SHORTEST_QUOTE <= len(wanted := _plain(quote)) <= _LONGEST_QUOTE:
+            return Proof(f"A quote must have {_SHORTEST_QUOTE} to {_LONGEST_QUOTE:,} characters.")
+        if wanted not in _plain(text):
+            return Proof(f"{shorten(quote, 100)!r} is not in {shorten(source, 100)}.")
+        if isinstance(found, Item) and found.id != item.id:
+            leans_on[found.id] = found.state
+    return Proof("", leans_on)
+
+
+def of_decision(decision: Decision, item: Item, library: Library) -> Proof:
+    if not 0 < len(decision.evidence) <= _MOST_QUOTES:
+        return Proof(f"A close needs 1 to {_MOST_QUOTES} quotes as evidence.")
+    if (proof := of_quotes(decision.evidence, item, library)).doubt:
+        return proof
+    said = " ".join([decision.reason, decision.comment, *(each for _, each in decision.evidence)])
+    named, is_duplicate = re.findall(r"#(\d{1,9})\b", said), _DUPLICATE.search(decision.reason)
+    if _DUPLICATE.search(said):
+        named += [each for each in re.findall(r"[\w-]+", said) if each in library.listed]
+    for other in map(library.find, [*dict.fromkeys(named)][:_MOST_QUOTES]):
+        if isinstance(other, Item) and other.id != item.id:
+            proof.leans_on[other.id] = other.state
+    if is_duplicate and not proof.leans_on:
+        return Proof("It is called a duplicate, but no other item is quoted.")
+    return proof
+
+
+def _plain(text: str) -> str:
+    """Lines may be wrapped otherwise, but every word must be the same."""
+    return one_line(unicodedata.normalize("NFC", text))

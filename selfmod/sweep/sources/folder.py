@@ -1,0 +1,137 @@
+"""`folder:PATH`. A file is an item, named by its stem, and closing moves it into `done/`."""
+
+import os
+import time
+from collections import defaultdict
+from itertools import count
+from pathlib import Path
+
+from selfmod.errors import SelfmodError, explain
+from selfmod.folder import disk
+from selfmod.folder.local_only import is_local_only
+from selfmod.folder.temporaries import is_passed_over
+from selfmod.models.attachments.texts import decoded
+from selfmod.sweep.sources.interface import MAX_CHARACTERS, Item, Listed, Listing, SourceDown, State
+
+DONE = "done"
+
+
+class FolderSource:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def reader(self) -> "_Reader":
+        return _Reader(self._path)
+
+    def writer(self) -> "_Writer":
+        return _Writer(self._path)
+
+
+def _by_stem(folder: Path) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    with os.scandir(folder) as entries:
+        for each in entries:
+            if each.is_file(follow_symlinks=False) and not is_passed_over(each.name):
+                names[os.path.splitext(each.name)[0]].append(each.name)
+    return dict(names)
+
+
+def _version(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._known: dict[Path, tuple[int, dict[str, list[str]]]] = {}
+
+    def listing(self) -> Listing:
+        items = {}
+        try:
+            for stem, names in self._names(self._path).items():
+                status = os.stat(f"{self._path}/{names[0]}")
+                version = _version(status) if len(names) == 1 else "several"
+                items[stem] = Listed(stem, names[0], version, status.st_mtime, status.st_mtime)
+        except OSError as error:
+            return Listing(items, explain(error))
+        return Listing(items)
+
+    def _names(self, folder: Path) -> dict[str, list[str]]:
+        """A folder's time is coarse, so a listing is kept only once that is well past."""
+        changed = folder.stat().st_mtime_ns
+        if (known := self._known.get(folder)) and known[0] == changed:
+            return known[1]
+        names = _by_stem(folder)
+        if time.time_ns() - changed > 2e9:
+            self._known[folder] = changed, names
+        return names
+
+    def fetch(self, item: str) -> Item | None:
+        if not self._path.is_dir():
+            raise SourceDown(f"There is no folder {self._path}.")
+        places: dict[State, Path] = {"open": self._path, "closed": self._path / DONE}
+        try:
+            for state, folder in places.items():
+                names = sorted(self._names(folder).get(item, ())) if folder.is_dir() else []
+                if len(names) > 1 and state == "open":
+                    raise SelfmodError(f"{' and '.join(names)} have the same stem. Rename one.")
+                if names:
+                    return _item(item, folder / names[0], state)
+        except OSError as error:
+            raise SelfmodError(explain(error)) from error
+        return None
+
+
+def _item(stem: str, path: Path, state: State) -> Item:
+    status = path.stat()
+    with path.open("rb") as file:
+        text = decoded(file.read(MAX_CHARACTERS))
+    return Item(
+        stem,
+        path.name,
+        f"({status.st_size:,} bytes that are not text)" if text is None else text,
+        _version(status),
+        status.st_mtime,
+        status.st_mtime,
+        state,
+        "file",
+        revision=disk.mark_of(path),
+        is_cut=text is None or status.st_size > MAX_CHARACTERS,
+        is_local_only=is_local_only(text or ""),
+    )
+
+
+class _Writer:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def comment(self, item: Item, text: str) -> None:
+        """A file has no comments. The record keeps it."""
+
+    def close(self, item: Item, reason: str) -> str:
+        source, suffix = self._path / item.title, Path(item.title).suffix
+        names = (item.title if n == 1 else f"{item.id} ({n}){suffix}" for n in count(1))
+        paths = (self._path / DONE / name for name in names)
+        target = next(each for each in paths if not os.path.lexists(each) or _is_link(source, each))
+        try:
+            if target.exists():  # a move was cut short
+                source.unlink()
+            else:
+                disk.move(source, target)
+        except OSError as error:
+            raise SelfmodError(explain(error)) from error
+        return item.revision
+
+    def reopen(self, item: str, kept: str) -> None:
+        """`kept` is the file's mark, which tells it from others that had its name."""
+        if item in _by_stem(self._path):
+            return
+        files = sorted((self._path / DONE).glob("*"))
+        named = [each for each in files if item in (each.stem, each.stem.rpartition(" (")[0])]
+        if not (found := [each for each in named if disk.mark_of(each) == kept] or named[:1]):
+            raise SelfmodError(f"Its file is no longer in {self._path / DONE}.")
+        disk.move(found[0], self._path / f"{item}{found[0].suffix}")
+
+
+def _is_link(one: Path, other: Path) -> bool:
+    return one.exists() and os.path.samestat(one.lstat(), other.lstat())

@@ -1,0 +1,134 @@
+"""`program:PROGRAM:LIST`. An entry is an item, and closing removes it, as a commit."""
+
+import json
+import re
+import threading
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from selfmod.errors import SelfmodError, explain
+from selfmod.program import apply
+from selfmod.program.runner import Run, Runner
+from selfmod.program.subject import Program
+from selfmod.program.version import Version
+from selfmod.source.instructions import is_local_only
+from selfmod.source.render import show
+from selfmod.source.values import Value
+from selfmod.sweep.sources.interface import Item, Listed, Listing, SourceDown, digest
+from selfmod.text import one_line, shorten
+from selfmod.turn.events import follow
+from selfmod.turn.policy import Policy
+from selfmod.turn.settle import settle
+
+
+class ProgramSource:
+    def __init__(self, path: Path, name: str) -> None:
+        self._path, self._name = path, name
+
+    def reader(self) -> "_Reader":
+        return _Reader(self._path, self._name)
+
+    def writer(self) -> "_Writer":
+        return _Writer(self._path, self._name)
+
+
+def _entries(version: Version, name: str) -> tuple[Value, ...]:
+    if version.language:
+        raise SourceDown("Only a Python program's list can be swept.")
+    lists = [each for each, value in version.data.items() if value.kind == "list"]
+    if name not in lists:
+        raise SourceDown(f"The program has no list `{name}`. It has {', '.join(lists) or 'none'}.")
+    return version.data[name].items
+
+
+def _id(entry: Value) -> str:
+    """By its content, so equal entries are one item and an edited one is a new item."""
+    return digest(entry)[:10]
+
+
+class _Reader:
+    def __init__(self, path: Path, name: str) -> None:
+        self._path, self._name, self._lock = path, name, threading.Lock()
+        self._content: bytes | None = None
+        self._items: dict[str, Item] = {}
+
+    def _now(self) -> dict[str, Item]:
+        with self._lock:
+            try:
+                if (content := self._path.read_bytes()) != self._content:
+                    self._items, self._content = self._read(content), content
+            except (SelfmodError, OSError) as error:
+                raise SourceDown(f"{self._path} cannot be swept. {explain(error)}") from error
+            return self._items
+
+    def _read(self, content: bytes) -> dict[str, Item]:
+        version, changed = Runner(self._path).load(content), self._path.stat().st_mtime
+        same: dict[str, list[Value]] = {}
+        for entry in _entries(version, self._name):
+            same.setdefault(_id(entry), []).append(entry)
+        items, is_private = {}, is_local_only(version.outline)
+        for key, entries in same.items():
+            text = entries[0].text if entries[0].kind == "str" else show(entries[0])
+            title = shorten(one_line(text), 200)
+            items[key] = Item(
+                key,
+                title,
+                "" if text == title else text,
+                key,
+                changed,
+                changed,
+                kind=f"entry of `{self._name}` in {self._path.name}",
+                revision=json.dumps(entries),
+                is_local_only=is_private,
+            )
+        return items
+
+    def listing(self) -> Listing:
+        try:
+            items = self._now().values()
+        except SourceDown as error:
+            return Listing({}, str(error))
+        return Listing({x.id: Listed(x.id, x.title, x.id, x.created, x.updated) for x in items})
+
+    def fetch(self, item: str) -> Item | None:
+        """An entry that has left the list is closed."""
+        gone = (
+            Item(item, "", "", "", 0, 0, "closed") if re.fullmatch("[0-9a-f]{10}", item) else None
+        )
+        return self._now().get(item, gone)
+
+
+class _Writer:
+    def __init__(self, path: Path, name: str) -> None:
+        self._program, self._name = Program(path), name
+
+    def comment(self, item: Item, text: str) -> None:
+        """The reason goes in the commit instead."""
+
+    def close(self, item: Item, reason: str) -> str:
+        with self._program.locked():
+            entries = _entries(self._program.current(), self._name)
+            kept = tuple(each for each in entries if _id(each) != item.id)
+            self._save(kept, f"Sweep: close {item.title}", reason)
+        return item.revision
+
+    def reopen(self, item: str, kept: str) -> None:
+        with self._program.locked():
+            entries = _entries(self._program.current(), self._name)
+            if item not in map(_id, entries):
+                self._save((*entries, *map(_value, json.loads(kept))), f"Sweep: reopen {item}", "")
+
+    def _save(self, entries: tuple[Value, ...], request: str, note: str) -> None:
+        program, base = self._program, self._program.current()
+        data = base.data | {self._name: Value("list", "", entries)}
+        version = apply.written_back(program.runner.load, base, Run(data=data))
+        proposal = replace(program.becoming(version, request), notes=(note,) * bool(note))
+        if proposal.needs - {"loss"}:
+            raise SelfmodError(f"The program would not allow it: {'; '.join(proposal.changes)}")
+        follow(settle(program, proposal, Policy(True, frozenset({"loss"})), None), lambda _: None)
+
+
+def _value(stored: list[Any]) -> Value:
+    kind, text, items, keys = stored
+    return Value(kind, text, tuple(map(_value, items)), tuple(map(_value, keys)))

@@ -1,0 +1,62 @@
+"""A sweep's folder, opened."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from selfmod.errors import SetupError
+from selfmod.history.lock import exclusive
+from selfmod.program.records import Records
+from selfmod.sweep.decision import SCHEMA
+from selfmod.sweep.records import Shelf
+from selfmod.sweep.settings import NAME, Settings, text_of
+from selfmod.sweep.sources.choose import choose_source
+from selfmod.sweep.sources.interface import Reader, digest
+from selfmod.sweep.tokens import Tokens
+
+PROMPT, POLICY = "prompts/review-prompt.md", "AGENTS.md"
+
+
+class Sweep:
+    """As its files were when it was opened. With `reader`, what that has learned carries over."""
+
+    def __init__(self, root: Path, tokens: Tokens, reader: Reader | None = None) -> None:
+        self.root, self.tokens = root, tokens
+        self.settings, self.shelf, self.records = Settings.read(root), Shelf(root), Records(root)
+        source, checkout = self.settings.source, self.settings.checkout
+        # A folder from elsewhere must not choose where a token goes, or which files are read.
+        pinned = self.records.read("sweep")
+        if (pinned.get("source"), pinned.get("checkout")) != (source, checkout):
+            raise SetupError(
+                f"The source or checkout in {root / NAME} was not set on this computer. "
+                "To accept them, run `selfmod sweep init` again with --source and any --checkout."
+            )
+        self.source = choose_source(source, tokens)
+        self.reader = reader or self.source.reader()
+
+    @cached_property
+    def schema(self) -> str:
+        return text_of(self.root / SCHEMA)
+
+    @cached_property
+    def instructions(self) -> str:
+        return "\n\n".join(text_of(self.root / name).strip() for name in (PROMPT, POLICY))
+
+    @cached_property
+    def recipe(self) -> str:
+        return digest(self.instructions.split(), self.schema.split())
+
+    def locked(self) -> AbstractContextManager[int]:
+        """For changing records, the journal or the source."""
+        return exclusive(self.root)
+
+    @contextmanager
+    def as_only_reviewer(self) -> Iterator[None]:
+        with (self.records.folder / "reviewing.lock").open("ab") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise SetupError(f"Another selfmod is already sweeping {self.root}.") from None
+            yield
