@@ -165,7 +165,7 @@ def test_both_caps_hold(box):
     assert [len(box.apply()) for _ in range(3)] == [2, 1, 0]
 
 
-@pytest.mark.parametrize("content", [b"fixed now " * 100_000, b"\0\1 fixed now"])
+@pytest.mark.parametrize("content", [b"fixed now " * 100_000, bytes(99)], ids=["long", "binary"])
 def test_what_was_not_read_whole_is_not_closed(box, content):
     box.put("a", reply=close("a.txt")).write_bytes(content)
     box.review()
