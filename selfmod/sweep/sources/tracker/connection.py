@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import cache
 from itertools import count
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -22,6 +23,7 @@ _LONGEST_ANSWER = 120.0
 _PAUSES = 0.5, 2.0  # before each retry
 _DETOURS = 3
 _UNREACHABLE = httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError
+_certificates = cache(httpx2.create_ssl_context)  # slow to load
 
 
 class _Connection:
@@ -40,6 +42,7 @@ class _Connection:
             self._client = httpx2.Client(
                 headers=headers,
                 timeout=TIMEOUT,
+                verify=_certificates(),
                 event_hooks={"request": [guard]},
                 trust_env=not site.is_loopback,  # a proxy would see the token over plain http
             )
@@ -48,12 +51,12 @@ class _Connection:
                 f"No connection to {site.name} can be set up. Check HTTPS_PROXY and SSL_CERT_FILE."
             ) from None
 
-    def _ask(self, request: httpx2.Request, most: int = MAX_BYTES) -> Answer:
+    def _ask(self, request: httpx2.Request, most: int | None = None) -> Answer:
         """A POST is sent again only if it was refused, since otherwise it may have been done."""
         pauses = [] if request.method == "POST" else list(_PAUSES)
         while True:
             try:
-                answer = self._within_limits(request, most)
+                answer = self._within_limits(request, most or MAX_BYTES)
                 if answer.status < 500 or not pauses:
                     return answer
             except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -120,7 +123,7 @@ class Getter(_Connection):
         super().__init__(site, pace, ("GET",))
         self._etags = ETags(site.token)
 
-    def get(self, url: str, most: int = MAX_BYTES) -> Answer:
+    def get(self, url: str, most: int | None = None) -> Answer:
         """A permanent redirect is `Refused`, for it leads to another repository or name."""
         for _ in range(_DETOURS):
             kept = self._etags.get(url)
