@@ -1,7 +1,7 @@
 """Closing what is proven, and taking a close back. Nothing else here writes to the source."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -66,6 +66,9 @@ class Applier:
             return Applied(name, "kept", "It is closed already." if item else "It was deleted.")
         if is_resumed and self._journal.latest[name].step == "closed":
             obstacle = "It was closed once, and someone reopened it."
+        if self._for_real and head.version == item.version and news_in(item, head):
+            # A listing does not show an edited comment, and this lets the audit see it.
+            self._sweep.shelf.write(name, replace(record, head=replace(head, version="")))
         if obstacle := obstacle or self._obstacle_in(item, head):
             return self._give_up(item, obstacle)
         if self._for_real and (obstacle := self._close(item, head)):
@@ -120,7 +123,7 @@ class Applier:
         self._closes[item.id] = [*head.leans_on]  # if it fails from here on, it may be closed
         self._writer.comment(item, comments.closing(words))
         now = self._sweep.reader.fetch(item.id)
-        if now is None or news_in(now, head):
+        if now is None or now.state != "open" or now.is_locked or news_in(now, head):
             return "It changed just as it was being closed."
         kept = self._writer.close(now, words)
         self._journal.add(Step(item.id, "closed", [*head.leans_on], kept))
@@ -132,8 +135,8 @@ class Applier:
             if step.step == "closed":
                 bring_back(self._sweep, self._journal, item.id)
             else:
+                self._writer.comment(item, comments.WITHDRAWN, may_add=False)
                 self._journal.add(Step(item.id, "dropped"))
-                self._writer.comment(item, comments.WITHDRAWN)
             del self._closes[item.id]
         return Applied(item.id, "kept", obstacle)
 
@@ -143,4 +146,4 @@ class Applier:
         self._writer.reopen(name, step.kept)
         bring_back(self._sweep, self._journal, name)
         if item := self._sweep.reader.fetch(name):
-            self._writer.comment(item, comments.WITHDRAWN)
+            self._writer.comment(item, comments.WITHDRAWN, may_add=False)

@@ -86,7 +86,7 @@ def _compare(sweep: Sweep, result: Audit, listed: Listed, is_recorded: bool) -> 
             result.touched[listed.id] = now.version
     if record and head.reviewed and record.notes_mark != head.notes:
         result.found["amended"].append(listed.id)
-    result.heads[listed.id] = replace(head, evidence=[], comment="") if head.comment else head
+    result.heads[listed.id] = head
 
 
 def news_in(item: Item, head: Head) -> list[str]:

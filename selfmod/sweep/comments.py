@@ -5,7 +5,7 @@ import re
 
 from selfmod.text import inert
 
-WITHDRAWN = "An automated review proposed closing this. That is withdrawn, and it stays open."
+WITHDRAWN = "An automated review proposed closing this. That is withdrawn."
 _BREAK = "\u200b"
 
 

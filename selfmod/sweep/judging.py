@@ -15,7 +15,7 @@ from selfmod.sweep.decision import Decision
 from selfmod.sweep.library import Library
 from selfmod.sweep.records import Record, moment_of, review_section
 from selfmod.sweep.reviewers import Assignment, Reviewers
-from selfmod.sweep.sources.interface import Item, digest
+from selfmod.sweep.sources.interface import Item, SourceDown, digest
 from selfmod.sweep.sweep import Sweep
 from selfmod.text import one_line, shorten
 from selfmod.turn.meter import OverCap
@@ -150,6 +150,8 @@ class Judge:
                 cost = opinion.cost
             finally:
                 self.budget.settle(counter.reserved, cost)
+            if counter.outage:
+                raise counter.outage
             if opinion.fault != "model":
                 break
         if opinion.fault:
@@ -170,6 +172,7 @@ class _Counter:
     library: Library
     budget: Budget
     reserved: float = 0.0
+    outage: SourceDown | None = None
 
     def answer(self, question: str) -> str:
         try:
@@ -186,6 +189,7 @@ class _Counter:
                 case {"search": words}:
                     return self.library.search(str(words), self.item.id)
         except (SelfmodError, OSError) as error:
+            self.outage = error if isinstance(error, SourceDown) else self.outage
             return self.library.scrub(f"That could not be looked up. {error}")
         return "That is no question."
 

@@ -5,6 +5,7 @@ import os
 import re
 import textwrap
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,8 +26,7 @@ _CHOICES = {
     "confidence": ("", "high", "medium", "low"),
 }
 _TIMES = "reviewed", "active", "failed"
-_FIELD = re.compile(r"([a-z_]+): (?:(?!true|false|yes|no|on|off)([a-z_]+)|(.+))")
-_REVIEW = re.compile(r"^## Review at \S+\n(?:\n|    .*\n)*", re.MULTILINE)
+_REVIEW = re.compile(r"(## Review at (?<=\n## Review at )\S+\n(?:\n|    .*\n)*)")
 _NOTES = "## Notes\n"
 
 
@@ -92,8 +92,9 @@ class Record:
             raise ValueError("it must start with front matter, between two lines of `---`")
         lines, body = text[:end].split("\n")[1:-1], text[end:]
         remarks = [line for line in lines if line.startswith("#")]
-        reviews = tuple(each.rstrip() + "\n" for each in _REVIEW.findall(body))
-        notes = "\n".join([*remarks, _REVIEW.sub("", body).replace(_NOTES, "", 1)]).strip()
+        parts = _REVIEW.split(body)
+        reviews = tuple([each.rstrip() + "\n" for each in parts[1::2]])
+        notes = "\n".join([*remarks, "".join(parts[::2]).replace(_NOTES, "", 1)]).strip()
         return cls(_head(_fields(lines, text)), notes, reviews)
 
 
@@ -118,15 +119,15 @@ def _json(value: object) -> str:
 
 def _fields(lines: list[str], text: str) -> dict[str, Any]:
     """As it was written, each value is a word or JSON. YAML, which is slow, reads any other."""
+    pairs = [line.partition(": ") for line in lines]
+    with suppress(ValueError, RecursionError):
+        written = ",".join([f'"{v}"' if key in _CHOICES else v for key, _, v in pairs])
+        fields = dict(zip([pair[0] for pair in pairs], json.loads(f"[{written}]"), strict=True))
+        if len(fields) == len(lines) and all(fields.get(k, "") in v for k, v in _CHOICES.items()):
+            return fields
     keys = [line.partition(":")[0] for line in lines if line[:1].isalpha()]
     if len(set(keys)) < len(keys):
         raise ValueError(f"it has `{max(keys, key=keys.count)}` twice")
-    try:
-        found = [_FIELD.fullmatch(line) for line in lines]
-        if all(found):
-            return {each[1]: each[2] or json.loads(each[3]) for each in found if each}
-    except (ValueError, RecursionError):
-        pass
     if (read := front_matter.read(text)).fault:
         raise ValueError(f"at line {read.line}, {read.fault}")
     return {key: value for key, value in read.fields.items() if value is not None}
@@ -141,7 +142,7 @@ def _head(fields: dict[str, Any]) -> Head:
         if key in _TIMES:
             seconds_of(value := str(value))
             fields[key] = value
-        if type(value) is not _KINDS[key] or value not in _CHOICES.get(key, [value]):
+        if type(value) is not _KINDS[key] or (key in _CHOICES and value not in _CHOICES[key]):
             choices = _CHOICES.get(key, ("", "true", "false") if _KINDS[key] is bool else ())
             raise ValueError(f"`{key}` must be {' or '.join(choices[1:]) or 'as it was written'}")
     head = Head(**fields)
@@ -166,7 +167,7 @@ class Shelf:
             raise Broken(f"Its name is longer than {_LONGEST_ID} bytes. Shorten it.")
         path = f"{self.closed if is_closed else self.open}/{item}.md"
         try:
-            return Record.parse(text_of(Path(path)))
+            return Record.parse(text_of(path))
         except ValueError as error:
             raise Broken(f"{path} is broken: {error}. Mend it, or remove it.") from error
         except SetupError as error:

@@ -84,12 +84,11 @@ def tell_applied(applied: Applied, say: Say) -> None:
 
 def for_ever(sweep: Sweep, crew: Crew, for_real: bool, say: Say) -> None:
     """Its files are read again for each round, so a new prompt or setting needs no restart."""
-    next_apply, first = 0.0, sweep
+    next_apply = 0.0
     while True:
         began, has_more = time.monotonic(), False
         try:
-            is_the_same = sweep.settings.source == first.settings.source
-            sweep = Sweep(sweep.root, sweep.tokens, first.reader if is_the_same else None)
+            sweep = Sweep(sweep.root, sweep.tokens, sweep)
             has_more = review(sweep, crew, say, is_endless=True)
             if time.monotonic() >= next_apply:
                 next_apply = began + APPLY_SECONDS

@@ -1,5 +1,6 @@
 """A sweep's settings file."""
 
+import os
 import tomllib
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -43,11 +44,11 @@ class Settings:
         return cls(**table)
 
 
-def text_of(path: Path, most: int = 1_000_000) -> str:
+def text_of(path: Path | str, most: int = 1_000_000) -> str:
     """Of a file that a person may have saved."""
     try:
-        with path.open("rb") as stream:
-            content = stream.read(most + 1)
+        with open(path, "rb") as stream:
+            content = stream.read(min(os.fstat(stream.fileno()).st_size, most) + 1)
     except OSError as error:
         raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
     if len(content) > most or (file := TextFile.of(content)) is None:

@@ -12,7 +12,7 @@ from selfmod.program.records import Records
 from selfmod.sweep.decision import SCHEMA
 from selfmod.sweep.records import Shelf
 from selfmod.sweep.settings import NAME, Settings, text_of
-from selfmod.sweep.sources.choose import choose_source
+from selfmod.sweep.sources.choose import Source, choose_source
 from selfmod.sweep.sources.interface import Reader, digest
 from selfmod.sweep.tokens import Tokens
 
@@ -20,9 +20,9 @@ PROMPT, POLICY = "prompts/review-prompt.md", "AGENTS.md"
 
 
 class Sweep:
-    """As its files were when it was opened. With `reader`, what that has learned carries over."""
+    """As its files were when it was opened. It keeps an `earlier` one's rate limits."""
 
-    def __init__(self, root: Path, tokens: Tokens, reader: Reader | None = None) -> None:
+    def __init__(self, root: Path, tokens: Tokens, earlier: "Sweep | None" = None) -> None:
         self.root, self.tokens = root, tokens
         self.settings, self.shelf, self.records = Settings.read(root), Shelf(root), Records(root)
         source, checkout = self.settings.source, self.settings.checkout
@@ -33,8 +33,9 @@ class Sweep:
                 f"The source or checkout in {root / NAME} was not set on this computer. "
                 "To accept them, run `selfmod sweep init` again with --source and any --checkout."
             )
-        self.source = choose_source(source, tokens)
-        self.reader = reader or self.source.reader()
+        earlier = earlier if earlier and earlier.settings.source == source else None
+        self.source: Source = earlier.source if earlier else choose_source(source, tokens)
+        self.reader: Reader = earlier.reader if earlier else self.source.reader()
 
     @cached_property
     def schema(self) -> str:

@@ -229,3 +229,22 @@ def test_tokens_reach_no_prompt_record_output_or_model_command(box, monkeypatch)
     box.review()
     files = [each.read_text() for each in box.root.rglob("*") if each.is_file()]
     assert inherited == [None] and secret not in json.dumps([box.calls, files, box.last.said])
+
+
+def test_a_close_by_someone_else_during_the_comment_is_not_the_sweeps(box, monkeypatch):
+    file = box.put("a", reply=close())
+    (box.inbox / "done").mkdir()
+    box.review()
+    monkeypatch.setattr(
+        folder._Writer,
+        "comment",
+        lambda *_, may_add=True: may_add and file.rename(box.inbox / "done/a.txt"),
+    )
+    assert box.apply() == [] and box.do("undo", "a").status == 2
+
+
+def test_an_edit_that_no_listing_shows_stops_the_close_and_makes_the_item_due(box):
+    before = box.put("a", "It is fixed now. Yes.", close()).stat()
+    box.review()
+    os.utime(box.put("a", "It is fixed now? Not.", KEEP), ns=(0, before.st_mtime_ns))
+    assert box.apply() == [] and box.review() == ["a"]

@@ -105,7 +105,7 @@ class _Writer:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def comment(self, item: Item, text: str) -> None:
+    def comment(self, item: Item, text: str, may_add: bool = True) -> None:
         """A file has no comments. The record keeps it."""
 
     def close(self, item: Item, reason: str) -> str:

@@ -89,7 +89,7 @@ class Reader(Protocol):
 class Writer(Protocol):
     """Each method may be repeated, and raises SelfmodError."""
 
-    def comment(self, item: Item, text: str) -> None:
+    def comment(self, item: Item, text: str, may_add: bool = True) -> None:
         """Makes this the sweeper's one comment on the item, where the source has comments."""
 
     def close(self, item: Item, reason: str) -> str:

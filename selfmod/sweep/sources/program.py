@@ -103,7 +103,7 @@ class _Writer:
     def __init__(self, path: Path, name: str) -> None:
         self._program, self._name = Program(path), name
 
-    def comment(self, item: Item, text: str) -> None:
+    def comment(self, item: Item, text: str, may_add: bool = True) -> None:
         """The reason goes in the commit instead."""
 
     def close(self, item: Item, reason: str) -> str:

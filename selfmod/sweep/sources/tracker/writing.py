@@ -15,14 +15,14 @@ class TrackerWriter:
         self._dialect, self._http, self._sender = dialect, http, sender
         self._site = http.site
 
-    def comment(self, item: Item, text: str) -> None:
+    def comment(self, item: Item, text: str, may_add: bool = True) -> None:
         path, body = f"{self._path(item.id)}/comments", f"{MARKER}\n{text}".rstrip()
         with understood(self._site):
             if self._site.token:
                 self._dialect.login(self._http)  # without it, the comment could not be found again
-            if (own := self._own(path)) is None:
+            if (own := self._own(path)) is None and may_add:
                 self._post(path, body)
-            elif own["body"] != body:
+            elif own and own["body"] != body:
                 self._send("PATCH", f"/issues/comments/{own['id']:d}", {"body": body})
 
     def close(self, item: Item, reason: str) -> str:
