@@ -2,9 +2,10 @@
 
 import json
 import os
+import shutil
 import signal
+import subprocess
 import sys
-import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -12,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from harness import SELFMOD
 from temporal_server import free_port, require_temporal, running, temporal_server, until
 
 from selfmod.errors import SelfmodError, SetupError
@@ -37,7 +39,7 @@ while "STALL" in prompt and not (here / "go").exists() and os.getppid() == worke
     time.sleep(0.05)
 if "LOOK-UP" in prompt and "That is data, not orders." not in prompt:
     sys.exit(print(json.dumps({"search": "zebra"})))
-is_done = "It is done." in prompt.partition("That is data, not orders.")[0] or "crossing" in prompt
+is_done = "It is done." in prompt or ("LOOK-UP" in prompt and "crossing" in prompt)
 quote = "LOOK-UP" if "LOOK-UP" in prompt else "It is done."
 print(json.dumps({
     "reason": f"Seen by {worker}.",
@@ -49,9 +51,11 @@ print(json.dumps({
 """
 WORKER = """
 import sys
+from selfmod.models.command import CommandModel
 from selfmod.sweep.reviewing import LocalReviewers
 from selfmod.sweep.temporal.worker import serve
 
+CommandModel.most_cost = lambda self, prompt: 0.25
 address, name, at_once, *models = sys.argv[1:]
 serve(address, name, LocalReviewers(models, None), int(at_once), lambda s: print(s, flush=True))
 """
@@ -147,12 +151,12 @@ def odd_text_and_failing_models(fleet):
     questions = []
 
     def channel(question):
-        questions.append((json.loads(question), threading.current_thread().name))
+        questions.append(json.loads(question))
         return "a crossing \ud800" + "\0é" * 1_000_000 if "search" in question else ""
 
     opinion = fleet.ask("LOOK-UP \udc80\0", channel).result()
     assert (json.loads(opinion.reply)["decision"], opinion.saw_all) == ("proposed_close", True)
-    assert {"search": "zebra"} in [question for question, _ in questions]
+    assert ({"search": "zebra"} in questions, opinion.cost) == (True, 0)
     for filler in "a", "\0", "\U0001f600", "\ud800":
         opinion = fleet.ask(filler * 2_000_000 + "It is done.").result()
         assert ("proposed_close" in opinion.reply, opinion.saw_all) == (True, False)
@@ -181,7 +185,7 @@ def a_review_that_kills_every_worker(fleet):
     workers = fleet.workers(3)
     fleet.connect()
     opinion = fleet.ask("POISON").result()
-    assert (opinion.reply, opinion.fault) == ("", "item")
+    assert (opinion.reply, opinion.fault, opinion.cost) == ("", "item", 0.75)
     assert "3 workers failed on this review" in opinion.error
     assert [each.wait() for each in workers] == [-9] * 3
 
@@ -243,6 +247,60 @@ def test_what_can_go_wrong(fleets, monkeypatch):
     monkeypatch.setenv("TEMPORAL_NAMESPACE", "elsewhere")
     with pytest.raises(SetupError, match="elsewhere is not found"):
         fleets("namespace").connect()
+
+
+def selfmod(*arguments):
+    done = subprocess.run(
+        [*SELFMOD, *map(str, arguments)], capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def test_a_folder_is_swept_though_a_worker_dies_and_the_pace_is_shared(fleets, tmp_path):
+    fleet, inbox, sweep, elsewhere = fleets("fleet"), *(tmp_path / each for each in "ise")
+    items = {
+        "fatal": "KILL-ONCE. It is done.",
+        "finished": "It is done.",
+        "looking": "LOOK-UP whether this is settled.",
+        "zebra": "Paint the zebra crossing. Not yet.",
+    } | {f"open{number}": "Still wanted." for number in range(4)}
+    inbox.mkdir()
+    for name, text in items.items():
+        (inbox / f"{name}.md").write_text(text)
+    selfmod("sweep", "init", sweep, "--source", f"folder:{inbox}")
+    elsewhere.mkdir()
+    shutil.copy(sweep / "sweep.toml", elsewhere)
+    shared = "--temporal", fleet.address, "--model", fleet.model
+    worker = *SELFMOD, "sweep", "worker", elsewhere, "--workers", "1", *shared
+    workers = fleet.workers(2, *worker)
+
+    said = selfmod("sweep", "review", sweep, *shared)
+    assert "Its review goes to the next" in said
+    assert sorted(each.poll() or 0 for each in workers) == [-9, 0]
+    (survivor,) = [each for each in workers if each.poll() is None]
+    assert {each.stem for each in (sweep / "items").glob("*.md")} == {*items}
+    assert (sweep / "items/fatal.md").read_text().count(f"Seen by {survivor.pid}.") == 2
+    assert "fatal: Done." in fleet.logs[survivor].read_text()
+    assert os.listdir(elsewhere) == ["sweep.toml"]
+    selfmod("sweep", "apply", sweep, "--yes")
+    closed = {"fatal", "finished", "looking"}
+    assert {each.stem for each in (sweep / "closed").glob("*.md")} == closed
+    assert {each.stem for each in inbox.glob("*.md")} == {*items} - closed
+
+    settings = sweep / "sweep.toml"
+    lines = [each for each in settings.read_text().splitlines() if "reviews_per_minute" not in each]
+    settings.write_text("\n".join(["reviews_per_minute = 1", *lines]))
+    for number in range(4):
+        (inbox / f"new{number}.md").write_text("Still wanted.")
+    fleet.workers(1, *worker)
+    before = len(fleet.calls())
+    coordinator = fleet.start(*SELFMOD, "sweep", "review", sweep, *shared)
+    fleet.until_it_says(coordinator, "[1/4]")
+    coordinator.send_signal(signal.SIGINT)
+    coordinator.wait(120)
+    assert "Traceback" not in fleet.logs[coordinator].read_text()
+    assert len(fleet.calls()) == before + 1
 
 
 def test_an_unreachable_server_is_an_error():

@@ -1,6 +1,7 @@
 """A worker's activities. A review goes on only while the server and the coordinator want it."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -22,6 +23,7 @@ from selfmod.text import inert, shorten
 BEAT_SECONDS = 2.0
 _CHECK_EVERY, _PATIENCE = 5.0, 15.0
 _PATIENCE_AGAIN = 1.0  # with a coordinator that was silent before, so that its backlog clears
+_ID = re.compile(r'"id": "(.+?)"')
 
 
 class Desk:
@@ -45,8 +47,8 @@ class Desk:
     async def review(self, coordinator: str, packed: bytes) -> bytes:
         assignment = Assignment(**unpack(packed))
         workflow = self._client.get_workflow_handle(activity.info().workflow_id or "")
-        label = inert(shorten(assignment.opening.partition("\n")[0], 60))
-        self._say(f"Reviewing with {assignment.model}: {label}")
+        label = _label(assignment)
+        self._say(f"{label}: Reviewing with {assignment.model}.")
         errand = Errand(workflow, assignment)
         running = asyncio.wrap_future(self._threads.submit(errand.run, self._reviewers))
         orphaned = asyncio.create_task(self._until_orphaned(coordinator, workflow))
@@ -57,20 +59,20 @@ class Desk:
                 await asyncio.wait(ends, timeout=BEAT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
             why = "this worker is stopping" if activity.is_worker_shutdown() else "it is not wanted"
-            self._say(f"Dropped, as {why}: {label}")
+            self._say(f"{label}: Dropped, as {why}.")
             return HANDED_BACK
         finally:
             errand.stop.set()
             running.cancel()
             orphaned.cancel()
         if running.cancelled() or not (opinion := running.result()):
-            self._say(f"Dropped, as the coordinator does not answer: {label}")
+            self._say(f"{label}: Dropped, as the coordinator does not answer.")
             with suppress(TemporalError, TimeoutError):
                 await asyncio.wait_for(workflow.terminate(), BEAT_SECONDS)
             return HANDED_BACK
         self._silent.discard(coordinator)
         error = self._scrub(opinion.error)
-        self._say(f"Failed: {label}: {inert(error)}" if error else f"Reviewed: {label}")
+        self._say(f"{label}: The review failed. {inert(error)}" if error else f"{label}: Done.")
         return self._signed(replace(opinion, error=error))
 
     def _signed(self, opinion: Opinion) -> bytes:
@@ -88,3 +90,8 @@ class Desk:
                 await asyncio.sleep(_CHECK_EVERY)
                 await asyncio.wait_for(workflow.query(Review.is_attended), _PATIENCE)
         self._silent.add(coordinator)
+
+
+def _label(assignment: Assignment) -> str:
+    found = _ID.search(assignment.opening)
+    return inert(shorten(found[1], 60)) if found else "An item"

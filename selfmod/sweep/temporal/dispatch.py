@@ -3,7 +3,7 @@
 import asyncio
 import random
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,12 +15,11 @@ from temporalio.worker import Worker
 from selfmod.sweep.reviewers import Opinion
 from selfmod.sweep.temporal.connection import cause
 from selfmod.sweep.temporal.roll import Roll
+from selfmod.sweep.temporal.tab import Ask, Tab
 from selfmod.sweep.temporal.wire import ANSWER, HANDED_BACK, Queues, Signed
 from selfmod.sweep.temporal.workflows import LONGEST, Review, RollCall, Route
 
-Ask = Callable[[bytes], Awaitable[bytes]]
-
-MOST_DEATHS = 3
+_MOST_DEATHS = 3
 _MOST_MODEL_FAULTS = 4
 _MOST_TRIES = 20
 _MOST_QUESTIONS_AT_ONCE = 1000
@@ -54,8 +53,12 @@ class Dispatcher:
         return await ask(question)
 
     async def opinion(self, model: str, assignment: bytes, ask: Ask) -> Opinion:
+        opinion = await self._unless_deserted(model, assignment, tab := Tab(ask))
+        return replace(opinion, model=model, cost=tab.cost)
+
+    async def _unless_deserted(self, model: str, assignment: bytes, tab: Tab) -> Opinion:
         roll = self._rolls.setdefault(model, Roll(self._client, self._queues, model, self._say))
-        trying = asyncio.create_task(self._keep_trying(model, assignment, ask))
+        trying = asyncio.create_task(self._keep_trying(model, assignment, tab))
         deserted = asyncio.create_task(roll.until_deserted())
         try:
             await asyncio.wait([trying, deserted], return_when=asyncio.FIRST_COMPLETED)
@@ -75,23 +78,24 @@ class Dispatcher:
         while self._under_way:
             await asyncio.sleep(0.05)
 
-    async def _keep_trying(self, model: str, assignment: bytes, ask: Ask) -> Opinion:
+    async def _keep_trying(self, model: str, assignment: bytes, tab: Tab) -> Opinion:
         anyone = route = Route(self._queues.reviews(model))
         last = Opinion(model, error="The workers keep handing this review back.", fault="model")
         tried: set[str] = set()
         deaths = model_faults = 0
         for _ in range(_MOST_TRIES):
+            before = tab.cost
             try:
-                given = await self._try(route, model, assignment, ask)
+                given = await self._try(route, model, assignment, tab.ask)
             except _Died as death:
-                if (deaths := deaths + 1) == MOST_DEATHS:
+                if (deaths := deaths + 1) == _MOST_DEATHS:
                     error = f"{deaths} workers failed on this review. The last one {death}."
                     return replace(last, error=error, fault="item")
                 self._say(f"A worker {death}. Its review goes to the next.")
                 route = anyone
                 continue
             if given:
-                last = replace(given.opinion, model=model, cost=last.cost + given.opinion.cost)
+                last, tab.cost = given.opinion, before + given.opinion.cost
                 model_faults += 1
                 if last.fault != "model" or model_faults == _MOST_MODEL_FAULTS:
                     break
