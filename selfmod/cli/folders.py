@@ -32,6 +32,10 @@ def new_folder(written: str, seed: str) -> int:
     require_git()
     path, files = create(written, seed)
     folder = subject_at(path)
+    if isinstance(folder, Agent):  # another may have had this path
+        folder.ledger.forget(
+            each for each in map(Path, folder.ledger.entries_under(path)) if not each.exists()
+        )
     with folder.locked():
         folder.tracked.commit(files, CommitMessage("new", f"Start from the {seed} seed"))
     screen = screen_for(sys.stdout)

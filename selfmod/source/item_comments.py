@@ -22,6 +22,12 @@ def with_comments_of(other: Literal, base: Literal, frame: Literal) -> str:
     return replace(display, cells=cells).text("") if cells != display.cells else frame[0]
 
 
+def comments_on_items(literal: Literal) -> dict[Value, str]:
+    """Of those that have any, above or beside them."""
+    cells = _cells(*literal) if "#" in literal[0] else {}
+    return {fact: said for fact, cell in cells.items() if "#" in (said := cell.lead + cell.beside)}
+
+
 def _display(text: str, value: Value) -> Display | None:
     display = Display.read(text) if value.kind in ("list", "dict") else None
     return display if display and len(display.cells) == len(value.items) else None

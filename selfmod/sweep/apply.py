@@ -64,7 +64,7 @@ class Applier:
             if self._for_real:
                 put_away(self._sweep, self._journal, name)
             return Applied(name, "kept", "It is closed already." if item else "It was deleted.")
-        if is_resumed and self._journal.latest[name].step == "closed":
+        if (last := self._journal.latest.get(name)) and last.step in ("closed", "reopened"):
             obstacle = "It was closed once, and someone reopened it."
         if self._for_real and head.version == item.version and news_in(item, head):
             # A listing does not show an edited comment, and this lets the audit see it.
@@ -86,6 +86,7 @@ class Applier:
                 head.confirmed and head.evidence
             ),
             "Its notes have changed since the review.": record.notes_mark != head.notes,
+            "The prompt or schema has changed since the review.": head.recipe != self._sweep.recipe,
             "The cap on closes is reached.": self._room <= 0,
         }
         return next((text for text, holds in obstacles.items() if holds), "")

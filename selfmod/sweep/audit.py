@@ -127,5 +127,4 @@ def bring_back(sweep: Sweep, journal: Journal, item: str) -> None:
     if record := record or sweep.shelf.read(item):
         head = replace(record.head, hold=True, confirmed=False, recipe="")
         sweep.shelf.write(item, replace(record, head=head))
-    if item in journal.standing():
-        journal.add(Step(item, "reopened"))
+    journal.add(Step(item, "reopened"))

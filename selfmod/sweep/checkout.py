@@ -10,6 +10,7 @@ from selfmod.folder.local_only import is_local_only
 from selfmod.history.git import GitError
 from selfmod.history.repository import Repository
 from selfmod.models.attachments.texts import decoded
+from selfmod.sweep.sweep import Sweep
 from selfmod.text import shorten
 
 _LARGEST = 2_000_000
@@ -17,8 +18,12 @@ _MOST_HITS = 12
 
 
 class Checkout:
-    def __init__(self, root: Path, may_show_private: bool) -> None:
-        self._root, self._may_show_private = root, may_show_private
+    def __init__(self, sweep: Sweep, may_show_private: bool) -> None:
+        self._root, self._may_show_private = Path(sweep.settings.checkout), may_show_private
+        self._scrub = sweep.tokens.scrub
+        # A record is no evidence, and an item must be cited as one.
+        own = sweep.shelf.open, sweep.shelf.closed, sweep.settings.source.removeprefix("folder:")
+        self._left_out = tuple(f"{each}/" for each in own)
 
     @cached_property
     def _repository(self) -> Repository | None:
@@ -26,6 +31,10 @@ class Checkout:
 
     @cached_property
     def files(self) -> set[str]:
+        listed = self._listed()
+        return {each for each in listed if not f"{self._root}/{each}".startswith(self._left_out)}
+
+    def _listed(self) -> set[str]:
         """Where there is no repository, every file."""
         if repository := self._repository:
             listed = repository.git("ls-files", "-z", "--", repository.pathspec(self._root))
@@ -57,7 +66,7 @@ class Checkout:
             parts = (os.fsdecode(each).split("\0", 2) for each in hits)
             shown = (each for each in parts if len(each) == 3 and self.text(each[0]) is not None)
             for path, number, line in islice(shown, _MOST_HITS):
-                lines.append(f"{path}:{number}: {shorten(line.strip(), 200)}")
+                lines.append(f"{path}:{number}: {shorten(self._scrub(line.strip()), 200)}")
         return [*named[:_MOST_HITS], *lines]
 
 

@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,95 +11,17 @@ from selfmod.sweep import proof
 from selfmod.sweep.audit import news_in
 from selfmod.sweep.budget import Budget
 from selfmod.sweep.decision import Decision
+from selfmod.sweep.judgement import Judgement, Verdict
 from selfmod.sweep.library import Library
-from selfmod.sweep.records import Record, moment_of, review_section
+from selfmod.sweep.records import Record, moment_of
 from selfmod.sweep.reviewers import Assignment, Reviewers
 from selfmod.sweep.sources.interface import Item, SourceDown, digest
 from selfmod.sweep.sweep import Sweep
-from selfmod.text import one_line, shorten
+from selfmod.text import shorten
 from selfmod.turn.meter import OverCap
 
 _PROTOCOL = Path(__file__).with_name("protocol.txt")
 _SECOND = "Take the side of whoever opened it: look first for a reason why it must stay open."
-_LONGEST_COMMENT = 2_000
-
-
-@dataclass(frozen=True)
-class Verdict:
-    model: str
-    decision: Decision
-    proof: proof.Proof
-    saw_all: bool
-
-    @property
-    def obstacle(self) -> str:
-        """To closing, where that is proposed."""
-        if not self.decision.is_a_sure_close:
-            return f"{self.model} says {self.decision.decision}, {self.decision.confidence}."
-        return (
-            self.proof.doubt
-            if self.saw_all
-            else "It is too large, or not text, so it was not read whole."
-        )
-
-    def lines(self) -> list[str]:
-        said = self.decision
-        quotes = (f"{source}: {one_line(quote)}" for source, quote in said.evidence[:10])
-        lines = [f"{self.model}: {said.decision}, {said.confidence}", shorten(said.reason, 1_000)]
-        return lines + [f"Evidence from {shorten(each, 300)}" for each in quotes]
-
-
-@dataclass(frozen=True)
-class Judgement:
-    item: Item
-    verdicts: list[Verdict]
-    notes: str  # the mark of those that were seen
-
-    @property
-    def obstacle(self) -> str:
-        return next(filter(None, (each.obstacle for each in self.verdicts)), "")
-
-    @property
-    def summary(self) -> str:
-        first = self.verdicts[0]
-        said = f"{first.decision.decision}, {first.decision.confidence}"
-        if not first.decision.is_a_sure_close:
-            return f"{said}." + " Only a part of it could be read." * (not first.saw_all)
-        return (
-            f"{said}, but not confirmed: {self.obstacle}"
-            if self.obstacle
-            else f"{said}, confirmed."
-        )
-
-    def entered_in(self, record: Record, recipe: str, models: list[str]) -> Record:
-        item, old, first, now = self.item, record.head, self.verdicts[0], moment_of(time.time())
-        is_confirmed = len(self.verdicts) == 2 and not self.obstacle
-        agreed = self.verdicts if is_confirmed else []
-        is_active = not old.reviewed or bool(news_in(item, old))
-        head = replace(
-            old,
-            title=shorten(item.title, 300),
-            url=item.url,
-            decision=first.decision.decision,
-            confidence=first.decision.confidence,
-            confirmed=is_confirmed,
-            comment=shorten(first.decision.comment or first.decision.reason, _LONGEST_COMMENT),
-            reviewed=now,
-            active=moment_of(item.updated) if is_active else old.active,
-            failed="",
-            version=item.version,
-            content=item.content_mark,
-            thread=item.thread_mark,
-            notes=self.notes,
-            recipe=recipe,
-            models=models,
-            leans_on={key: state for each in agreed for key, state in each.proof.leans_on.items()},
-            evidence=[
-                [*pair] for pair in dict.fromkeys(p for x in agreed for p in x.decision.evidence)
-            ],
-        )
-        lines = [self.summary, *(line for each in self.verdicts for line in each.lines())]
-        return replace(record, head=head, reviews=(review_section(now, lines), *record.reviews))
 
 
 @dataclass
@@ -118,6 +39,7 @@ class Judge:
     def judge(self, name: str) -> Judgement | None:
         """None if it is no longer open."""
         record, item = self.sweep.shelf.read(name) or Record(), self.sweep.reader.fetch(name)
+        record = record.with_amendment_kept()
         if item is None or item.state != "open":
             return None
         if item.is_local_only and not self.reviewers.stays_local:
@@ -127,10 +49,21 @@ class Judge:
         models.sort(key=record.head.models.__contains__)  # a new one has the first look
         opening = _opening(item, record)
         verdicts = [self._verdict(item, opening, models)]
+        if not verdicts[0].obstacle and self._is_a_mere_flip(item, record, verdicts[0]):
+            doubt = "Nothing is new since a review that kept it open."
+            verdicts = [replace(verdicts[0], proof=proof.Proof(doubt))]
         if not verdicts[0].obstacle:
             others = [each for each in models if each != verdicts[0].model]
             verdicts.append(self._verdict(item, f"{opening}\n\n{_SECOND}", others or models))
-        return Judgement(item, verdicts, record.notes_mark)
+        return Judgement(item, verdicts, record.notes_mark, self.sweep.tokens.scrub(item.title))
+
+    def _is_a_mere_flip(self, item: Item, record: Record, verdict: Verdict) -> bool:
+        """Asked the same often enough, a model says anything once."""
+        head, sources = record.head, {source.lower() for source, _ in verdict.decision.evidence}
+        was_kept = bool(head.reviewed) and not head.confirmed and not news_in(item, head)
+        is_asked_the_same = (head.recipe, head.notes) == (self.sweep.recipe, record.notes_mark)
+        knows_no_more = sources <= {"item", item.id} and set(self.models) <= set(head.models)
+        return was_kept and is_asked_the_same and knows_no_more
 
     def _verdict(self, item: Item, opening: str, models: list[str]) -> Verdict:
         """From the first of these models that answers."""

@@ -5,7 +5,6 @@ import re
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
 from selfmod.errors import SelfmodError
 from selfmod.sweep.checkout import Checkout
@@ -22,9 +21,8 @@ _PLACE = re.compile(r"^(?:\./|(?:path|file): ?)|(?::|#L)\d+(?:-L?\d+)?$")
 class Library:
     def __init__(self, sweep: Sweep, listed: dict[str, Listed], may_show_private: bool) -> None:
         self.listed, self._may_show_private = listed, may_show_private
-        self._fetch, self._scrub = sweep.reader.fetch, sweep.tokens.scrub
-        root = sweep.settings.checkout
-        self._checkout = Checkout(Path(root), may_show_private) if root else None
+        self._fetch, self.scrub = sweep.reader.fetch, sweep.tokens.scrub
+        self._checkout = Checkout(sweep, may_show_private) if sweep.settings.checkout else None
         self._starts: dict[str, str] = {}
         self._indexing = threading.Lock()
 
@@ -46,10 +44,10 @@ class Library:
         if found is None:
             return f"There is no item or file {shorten(name, 200)}. Search for it."
         if isinstance(found, Item):
-            return self._scrub(f"{found.kind} {found.id}, which is {found.state}:\n{found.text}")
+            return self.scrub(f"{found.kind} {found.id}, which is {found.state}:\n{found.text}")
         lines, start = found.split("\n"), max(line - 20, 0)
         more = [f"[it has {len(lines):,} lines]"] * (len(lines) > _LINES)
-        return self._scrub("\n".join([*lines[start : start + _LINES], *more]))
+        return self.scrub("\n".join([*lines[start : start + _LINES], *more]))
 
     def search(self, text: str, own: str) -> str:
         if not (words := re.findall(r"\w[\w.-]*", text.lower())[:8]):
@@ -59,7 +57,7 @@ class Library:
         best = heapq.nlargest(_MOST_ITEMS, (each for each in scores if each[0] and each[1] != own))
         items = [f"item {item}: {shorten(self._starts[item], 200)}" for _, item in best]
         files = self._checkout.search(words) if self._checkout else []
-        return self._scrub("\n".join([*items, *files])) or "Nothing was found."
+        return self.scrub("\n".join([*items, *files])) or "Nothing was found."
 
     def _index(self) -> dict[str, str]:
         with self._indexing:
@@ -74,7 +72,4 @@ class Library:
                 if start is None and (item := self._fetch(each.id)):
                     start = item.body if self._may_show_private or not item.is_local_only else None
             if start is not None:
-                yield each.id, one_line(self._scrub(f"{each.title} {start[:2_000]}")).lower()
-
-    def scrub(self, text: str) -> str:
-        return self._scrub(text)
+                yield each.id, one_line(self.scrub(f"{each.title} {start[:2_000]}")).lower()

@@ -13,7 +13,11 @@ from selfmod.text import one_line, shorten
 _SHORTEST_QUOTE = 4
 _LONGEST_QUOTE = 1_000
 _MOST_QUOTES = 10
-_DUPLICATE = re.compile(r"\b(duplicates?|dupe?|same as|superseded)\b", re.IGNORECASE)
+_DUPLICATE = re.compile(
+    r"\b(duplicates?|dupe?|same as|superseded|already (reported|filed|tracked|requested))\b", re.I
+)
+_NUMBERED = re.compile(r"(?:#|\b(?:issue|item|pr|pull|pull request|ticket)s?[ /])(\d{1,9})\b", re.I)
+_POINTED_AT = re.compile(r"\b(?:in|of|as|by|to|see|item|issue) (?=\W?([\w-]+))", re.I)
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,21 @@ def of_decision(decision: Decision, item: Item, library: Library) -> Proof:
     if (proof := of_quotes(decision.evidence, item, library)).doubt:
         return proof
     said = " ".join([decision.reason, decision.comment, *(each for _, each in decision.evidence)])
-    named, is_duplicate = re.findall(r"#(\d{1,9})\b", said), _DUPLICATE.search(decision.reason)
-    if _DUPLICATE.search(said):
-        named += [each for each in re.findall(r"[\w-]+", said) if each in library.listed]
-    for other in map(library.find, [*dict.fromkeys(named)][:_MOST_QUOTES]):
+    for other in map(library.find, _items_named(said, library)):
         if isinstance(other, Item) and other.id != item.id:
             proof.leans_on[other.id] = other.state
-    if is_duplicate and not proof.leans_on:
+    if _DUPLICATE.search(said) and "closed" in proof.leans_on.values():
+        return Proof("It may be the duplicate of an item that is closed.")
+    if _DUPLICATE.search(decision.reason) and not proof.leans_on:
         return Proof("It is called a duplicate, but no other item is quoted.")
     return proof
+
+
+def _items_named(said: str, library: Library) -> list[str]:
+    """Too many only keeps an item open, so this errs that way."""
+    words = re.findall(r"[\w-]+", said) if _DUPLICATE.search(said) else _POINTED_AT.findall(said)
+    named = [*_NUMBERED.findall(said), *(each for each in words if each in library.listed)]
+    return [*dict.fromkeys(named)][: 2 * _MOST_QUOTES]
 
 
 def _plain(text: str) -> str:

@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from selfmod.errors import SelfmodError, SetupError
 from selfmod.storage import replace_file
 from selfmod.sweep.settings import text_of
 from selfmod.sweep.sources.interface import digest
-from selfmod.text import inert
+from selfmod.text import inert, one_line
 
 FORMAT = 1
 KEPT_REVIEWS = 6
@@ -26,7 +26,10 @@ _CHOICES = {
     "confidence": ("", "high", "medium", "low"),
 }
 _TIMES = "reviewed", "active", "failed"
-_REVIEW = re.compile(r"(## Review at (?<=\n## Review at )\S+\n(?:\n|    .*\n)*)")
+_MODELS_LINE = "    | "
+_REVIEW = re.compile(r"(## Review at (?<=\n## Review at )\S+ *\n(?:\n|    \|.*\n)*)")
+_NOT_NOTES = re.compile(r"^(?:## Notes *|    \|.*)\n", re.MULTILINE)
+_REMARK = re.compile(r'#|\w+: (?:[\w:-]*|"(?:[^"\\]|\\.)*") +#')
 _NOTES = "## Notes\n"
 
 
@@ -48,6 +51,7 @@ class Head:
     reviewed: str = ""
     active: str = ""
     failed: str = ""
+    verdict: str = ""
     version: str = ""
     content: str = ""
     thread: str = ""
@@ -56,6 +60,11 @@ class Head:
     models: list[str] = field(default_factory=list)
     leans_on: dict[str, str] = field(default_factory=dict)
     evidence: list[list[str]] = field(default_factory=list)
+
+    @property
+    def verdict_mark(self) -> str:
+        """It differs from `verdict` once a person has changed one of these."""
+        return digest(self.decision, self.confidence, self.comment)
 
 
 _KINDS = {name: type(value) for name, value in asdict(Head()).items()}
@@ -72,6 +81,16 @@ class Record:
     @property
     def notes_mark(self) -> str:
         return digest(self.notes.split()) if self.notes else ""
+
+    def with_amendment_kept(self) -> "Record":
+        """Before a review replaces the verdict. To overrule a close is to put the item on hold."""
+        head = self.head
+        if not head.reviewed or head.verdict == head.verdict_mark:
+            return self
+        note = f"Set by hand: {head.decision}, {head.confidence}. {one_line(inert(head.comment))}"
+        is_sure = (head.decision, head.confidence) == ("proposed_close", "high")
+        head = replace(head, hold=head.hold or (head.confirmed and not is_sure))
+        return Record(head, f"{self.notes}\n\n{note}".strip(), self.reviews)
 
     def text(self) -> str:
         fields = {"format": FORMAT, **asdict(self.head)}
@@ -91,17 +110,17 @@ class Record:
         if not (end := front_matter.end_of(text)):
             raise ValueError("it must start with front matter, between two lines of `---`")
         lines, body = text[:end].split("\n")[1:-1], text[end:]
-        remarks = [line for line in lines if line.startswith("#")]
+        remarks = [line for line in lines if "#" in line and _REMARK.match(line)]
         parts = _REVIEW.split(body)
         reviews = tuple([each.rstrip() + "\n" for each in parts[1::2]])
-        notes = "\n".join([*remarks, "".join(parts[::2]).replace(_NOTES, "", 1)]).strip()
+        notes = "\n".join([*remarks, _NOT_NOTES.sub("", "".join(parts[::2]))]).strip()
         return cls(_head(_fields(lines, text)), notes, reviews)
 
 
 def review_section(moment: str, lines: Iterable[str]) -> str:
-    """Indented, so that a model's words are shown as they are, and pass for nobody's notes."""
+    """Set off, so that a model's words are shown as they are, and pass for nobody's notes."""
     text = "\n".join(line for line in inert("\n".join(lines)).split("\n") if line.strip())
-    return f"## Review at {moment}\n\n{textwrap.indent(text, '    ')}\n"
+    return f"## Review at {moment}\n\n{textwrap.indent(text, _MODELS_LINE)}\n"
 
 
 def moment_of(seconds: float) -> str:

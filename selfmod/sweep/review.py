@@ -9,7 +9,8 @@ from dataclasses import replace
 from selfmod.errors import SelfmodError, explain
 from selfmod.models.interface import ModelError
 from selfmod.schedule.report import Level
-from selfmod.sweep.judging import Judge, Judgement
+from selfmod.sweep.judgement import Judgement
+from selfmod.sweep.judging import Judge
 from selfmod.sweep.records import Broken, Record, moment_of
 from selfmod.sweep.sources.interface import SourceDown
 from selfmod.turn.meter import OverCap
@@ -70,9 +71,7 @@ class Round:
         sweep = self._sweep
         with sweep.locked():
             if not (sweep.shelf.closed / f"{item}.md").exists():
-                record = change(sweep.shelf.read(item) or Record())
-                head = replace(record.head, title=sweep.tokens.scrub(record.head.title))
-                sweep.shelf.write(item, replace(record, head=head))
+                sweep.shelf.write(item, change(sweep.shelf.read(item) or Record()))
 
     def _failed(self, item: str, error: SelfmodError | OSError) -> None:
         self._tell("failed", item, f"The review failed. {explain(error)}", "error")

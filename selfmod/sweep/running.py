@@ -62,9 +62,12 @@ def review(sweep: Sweep, crew: Crew, say: Say, is_endless: bool = False) -> bool
             "plain",
         )
     broken = f"{count(len(found.problems), 'item')} cannot be read." * bool(found.problems)
-    with sweep.locked():
-        slots = _after(slots, done.reviewed)
-        status.write(sweep, slots, time.time(), [found.fault, done.halted, broken])
+    slots, troubles = _after(slots, done.reviewed), [found.fault, done.halted, broken]
+    try:
+        with sweep.locked():
+            status.write(sweep, slots, time.time(), troubles)
+    except (SelfmodError, OSError) as error:
+        say(f"The status was not written. {explain(error)}", "error")
     return tally.total() < len(due) and not done.halted
 
 

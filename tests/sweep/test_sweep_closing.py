@@ -126,6 +126,7 @@ def test_an_item_cannot_have_others_closed(box):
         lambda box: box.edit("items/a.md", "hold: false", "hold: yes  # ask Kim"),
         lambda box: box.edit("items/a.md", "hold: false", "hold: true\nhold: false"),
         lambda box: box.edit("items/a.md", "## Notes", "## Notes\nNot yet."),
+        lambda box: box.edit("AGENTS.md", "Age is", "Nothing is"),
         lambda box: box.edit("sweep.toml", "max_closes = 10", "max_closes = 0"),
     ],
 )
@@ -248,3 +249,79 @@ def test_an_edit_that_no_listing_shows_stops_the_close_and_makes_the_item_due(bo
     box.review()
     os.utime(box.put("a", "It is fixed now? Not.", KEEP), ns=(0, before.st_mtime_ns))
     assert box.apply() == [] and box.review() == ["a"]
+
+
+@pytest.mark.parametrize(
+    "words", ["Covered by issue {}.", "See https://x.example/a/b/issues/{}", "Already reported: {}"]
+)
+def test_duplicates_are_known_however_they_name_each_other(box, words):
+    for item, other in ("12", "21"):
+        box.put(item, reply=close(comment=words.format(other)))
+    box.review()
+    assert len(box.apply()) == 1
+
+
+def test_the_duplicate_of_a_closed_item_stays(box):
+    (box.inbox / "done").mkdir()
+    (box.inbox / "done/b.txt").write_text("Duplicate of a")
+    box.put("a", reply=close("Duplicate of a", "b"))
+    box.review()
+    assert box.apply() == [] and "item that is closed" in box.record("a").read_text()
+
+
+def test_a_persons_veto_and_remarks_outlast_the_next_review(box):
+    box.put("a", reply=close())
+    box.review()
+    box.edit("items/a.md", "decision: proposed_close", "decision: keep_open  # ask Ann")
+    box.edit("items/a.md", '"Done."', '"A customer is still affected."')
+    box.review("--model", "two")
+    for words in ("ask Ann", "A customer is still affected."):
+        assert words in box.calls[-1][2] and words in box.record("a").read_text()
+    assert box.apply() == [] and "hold" in box.reasons["a"] and box.review("--model", "two") == []
+
+
+def test_the_same_question_asked_again_cannot_flip_into_a_close(box):
+    box.put("a")
+    box.review()
+    box.rules["a"] = close()
+    box.edit("items/a.md", 'reviewed: "2', 'reviewed: "1')
+    assert box.review() == ["a"] and box.apply() == []
+    box.review("--model", "two")
+    assert box.apply() == ["a"]
+
+
+def test_a_reopened_item_stays_open_without_its_record(box):
+    box.put("a", reply=close())
+    box.review()
+    box.apply()
+    newcomer = box.put("a", "Another.")
+    assert "Rename that first" in box.do("undo", "a").err
+    newcomer.unlink()
+    box.do("undo", "a")
+    box.record("a").unlink()
+    box.review()
+    assert box.apply() == [] and "reopened" in box.reasons["a"]
+
+
+def test_records_and_items_are_no_files_of_the_checkout(box, tmp_path):
+    box.do("init", "--source", f"folder:{box.inbox}", "--checkout", tmp_path)
+    box.put("a", reply=close("keep_open", "sweep/items/b.md"))
+    box.put("c", reply=close(source="inbox/b.txt"))
+    box.put("b")
+    box.review()
+    box.review("--model", "two")
+    assert box.apply() == []
+
+
+def test_eight_long_reads_fit_the_prompt(box):
+    (box.checkout / "long").write_text(("word " * 2_000 + "\n") * 160)
+    box.put("a", reply=[*({"read": "long", "line": line} for line in range(8)), KEEP])
+    assert len(box.review()) == 9 and box.last.status == 0
+
+
+def test_a_todo_with_a_comment_is_shown_with_it_and_kept(tmp_path, monkeypatch):
+    (program := tmp_path / "todo.py").write_text('todos = [\n    "fixed now",  # Ann needs it\n]\n')
+    box = Box(tmp_path, monkeypatch, f"program:{program}")
+    box.rules[box.found()["never_reviewed"][0]] = close()
+    box.review()
+    assert "Ann needs it" in box.calls[0][2] and box.apply() == []

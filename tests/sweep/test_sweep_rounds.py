@@ -83,7 +83,7 @@ def test_a_new_model_prompt_schema_or_note_makes_an_item_due(box):
         ("prompts/review-prompt.md", "kindly", "warmly"),
         ("AGENTS.md", "Age", "Mere age"),
         ("decision-schema.json", '"reason": {', '"reason": {"minLength": 1, '),
-        ("items/a.md", "    First thoughts.\n", "    First thoughts.\nKim will do it.\n"),
+        ("items/a.md", "| First thoughts.\n", "| First thoughts.\n    Kim will do it.\n"),
     ):
         box.edit(path, old, new)
         assert (box.review(), box.review()) == (["a"], [])

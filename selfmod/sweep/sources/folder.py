@@ -124,7 +124,9 @@ class _Writer:
 
     def reopen(self, item: str, kept: str) -> None:
         """`kept` is the file's mark, which tells it from others that had its name."""
-        if item in _by_stem(self._path):
+        if there := _by_stem(self._path).get(item):
+            if disk.mark_of(self._path / there[0]) != kept:
+                raise SelfmodError(f"Another {there[0]} has come since. Rename that first.")
             return
         files = sorted((self._path / DONE).glob("*"))
         named = [each for each in files if item in (each.stem, each.stem.rpartition(" (")[0])]

@@ -13,6 +13,7 @@ from selfmod.program.runner import Run, Runner
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.source.instructions import is_local_only
+from selfmod.source.item_comments import comments_on_items
 from selfmod.source.render import show
 from selfmod.source.values import Value
 from selfmod.sweep.sources.interface import Item, Listed, Listing, SourceDown, digest
@@ -68,18 +69,22 @@ class _Reader:
         for entry in _entries(version, self._name):
             same.setdefault(_id(entry), []).append(entry)
         items, is_private = {}, is_local_only(version.outline)
+        literal = version.outline.text[slice(*version.outline.data[self._name].value)]
+        comments = comments_on_items((literal, version.data[self._name]))
         for key, entries in same.items():
+            comment = comments.get(entries[0], "").strip()
             text = entries[0].text if entries[0].kind == "str" else show(entries[0])
             title = shorten(one_line(text), 200)
             items[key] = Item(
                 key,
                 title,
-                "" if text == title else text,
+                f"{text * (text != title)}\n{comment}".strip(),
                 key,
                 changed,
                 changed,
                 kind=f"entry of `{self._name}` in {self._path.name}",
                 revision=json.dumps(entries),
+                is_locked=bool(comment),  # reopening would not bring that back
                 is_local_only=is_private,
             )
         return items
