@@ -45,9 +45,15 @@ def add_sweep(command: options.Maker) -> None:
 
 
 def _add_reviewing(parser: argparse.ArgumentParser, is_worker: bool) -> None:
-    add = parser.add_argument
+    add, where = parser.add_argument, "" if is_worker else ", on all machines together"
     options.add_base_url(parser)
-    add("--workers", type=_workers, default=4, metavar="N", help="reviews at once (default: 4)")
+    add(
+        "--workers",
+        type=_workers,
+        default=4,
+        metavar="N",
+        help=f"reviews at once{where} (default: 4)",
+    )
     add("--temporal", metavar="HOST:PORT", required=is_worker, help="the server that workers share")
 
 

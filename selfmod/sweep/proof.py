@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from selfmod.sweep.decision import Decision
 from selfmod.sweep.library import Library
+from selfmod.sweep.orders import order_in
 from selfmod.sweep.sources.interface import Item
 from selfmod.text import one_line, shorten
 
@@ -37,12 +38,16 @@ def of_quotes(evidence: Iterable[Sequence[str]], item: Item, library: Library) -
             return Proof(f"A quote must have {_SHORTEST_QUOTE} to {_LONGEST_QUOTE:,} characters.")
         if wanted not in _plain(text):
             return Proof(f"{shorten(quote, 100)!r} is not in {shorten(source, 100)}.")
+        if isinstance(found, Item) and order_in(found.text):
+            return Proof(f"{found.id} gives orders to a reviewer, so it is no evidence.")
         if isinstance(found, Item) and found.id != item.id:
             leans_on[found.id] = found.state
     return Proof("", leans_on)
 
 
 def of_decision(decision: Decision, item: Item, library: Library) -> Proof:
+    if order_in(item.text):
+        return Proof("Its text gives orders to a reviewer, so only a person may close it.")
     if not 0 < len(decision.evidence) <= _MOST_QUOTES:
         return Proof(f"A close needs 1 to {_MOST_QUOTES} quotes as evidence.")
     if (proof := of_quotes(decision.evidence, item, library)).doubt:

@@ -11,6 +11,7 @@ from selfmod.models.interface import ModelError
 from selfmod.schedule.report import Level
 from selfmod.sweep.judgement import Judgement
 from selfmod.sweep.judging import Judge
+from selfmod.sweep.orders import order_in
 from selfmod.sweep.records import Broken, Record, moment_of
 from selfmod.sweep.sources.interface import SourceDown
 from selfmod.turn.meter import OverCap
@@ -62,6 +63,8 @@ class Round:
             return self._failed(item, error)
         self._outages = 0
         self.reviewed.add(item)
+        if order := order_in(self._sweep.tokens.scrub(judgement.item.text)):
+            self._say(f"{item}: Its text gives orders to a reviewer: {order!r}", "warning")
         return self._tell(
             "kept" if judgement.obstacle else "confirmed", item, judgement.summary, "plain"
         )
