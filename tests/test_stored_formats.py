@@ -1,7 +1,9 @@
 """What an earlier release stored must still open. Never regenerate a fixture: add another."""
 
 import json
+import sqlite3
 import subprocess
+from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 
@@ -9,8 +11,12 @@ import pytest
 from harness import Chat, git
 from in_process import assert_sound, cli, head, tell
 
+from selfmod.agents.ledger import Entry, Ledger, Stamp
+from selfmod.places import data_folder
 from selfmod.program import pending
 from selfmod.program.records import Records
+from selfmod.sweep.journal import Journal
+from selfmod.sweep.records import Record
 
 FIXTURE = Path(__file__).with_name("fixtures") / "format-1"
 
@@ -57,3 +63,53 @@ def test_the_records_still_count_and_the_history_goes_on(stored):
     assert "# Be kind." in chat.text and "coffee" not in chat.text
     assert chat.value("budgets") == {"food": Decimal("300"), "fun": Decimal("20")}
     assert_sound(stored)
+
+
+RECORD_1 = """---
+format: 1
+title: "Export crashes"
+decision: proposed_close
+confidence: high
+confirmed: true
+hold: false
+comment: "Fixed in 2.1."
+reviewed: "2026-12-26T08:00:00Z"
+models: ["local"]
+leans_on: {"7": "merged"}
+evidence: [["item", "works now"]]
+---
+
+## Notes
+
+Ask Kim.
+
+## Review at 2026-12-26T08:00:00Z
+
+    | proposed_close, high, confirmed.
+"""
+JOURNAL_1 = '{"format": 1, "item": "9", "step": "closed", "leans_on": ["7"], "kept": "", "time": 1798272000.0}\n'
+LEDGER_1 = """
+CREATE TABLE files (path BLOB PRIMARY KEY, state TEXT, mark TEXT, hops INTEGER, failures INTEGER, reason TEXT, identity TEXT, changed INTEGER) WITHOUT ROWID;
+CREATE TABLE errands (id TEXT PRIMARY KEY, folder BLOB, errand TEXT);
+INSERT INTO files VALUES (CAST('/in/a.txt' AS BLOB), 'parked', 'ab', 2, 3, 'Why.', '1:2:3', 4);
+INSERT INTO errands VALUES ('e1', CAST('/in' AS BLOB), '["e1", "a.txt", "ask", ["books", "7.40"], 2, true, 0, ""]');
+PRAGMA user_version = 1;
+"""
+
+
+def test_a_sweeps_record_and_journal_of_format_1_open_whole(tmp_path):
+    record = Record.parse(RECORD_1)
+    assert record.head.leans_on == {"7": "merged"} and record.notes == "Ask Kim."
+    assert record.text() == RECORD_1
+    (tmp_path / "journal.jsonl").write_text(JOURNAL_1)
+    assert Journal(tmp_path).standing()["9"].leans_on == ["7"]
+
+
+def test_a_ledger_of_format_1_opens_whole():
+    (folder := data_folder() / "ledger").mkdir(parents=True)
+    with closing(sqlite3.connect(folder / "ledger.sqlite")) as database:
+        database.executescript(LEDGER_1)
+    with closing(Ledger()) as ledger:
+        entry, [errand] = ledger.entry(Path("/in/a.txt")), ledger.errands(Path("/in"))
+    assert entry == Entry("parked", "ab", 2, 3, "Why.", Stamp("1:2:3", 4))
+    assert (errand.words, errand.is_started) == (("books", "7.40"), True)

@@ -78,8 +78,8 @@ def source(name: str) -> str:
 
 def _filled(seed: str, literals: dict[str, str]) -> str:
     text = (seeds_folder() / f"{seed}.py").read_text(encoding="utf-8")
-    if "date(" in "".join(literals.values()):
-        text = text.replace("import datetime\n", "import date, datetime\n", 1)
+    if "date(" in "".join(literals.values()) and "import date" not in text:
+        text = text.replace("import sys\n", "import sys\nfrom datetime import date\n", 1)
     for name, literal in literals.items():
         text, found = re.subn(rf"(?m)^({name}: .* = )(\[\]|{{}})", rf"\g<1>{literal}", text)
         if not found:

@@ -233,7 +233,7 @@ def test_new_code_that_runs_by_itself_is_not_just_a_new_command(chat, code):
 
 def test_forged_values_never_become_source(chat):
     forge = """import os
-for fd in range(3, 20):
+for fd in range(3, 1024):
     try:
         os.write(fd, b'after/todos\\t["Decimal","1\\\\") or print(\\\\"x"]\\n')
     except OSError:
