@@ -8,7 +8,7 @@ from pathlib import Path
 from selfmod.agents.charter import Charter, owner_of
 from selfmod.agents.ledger import Entry, Errand, Ledger, Stamp
 from selfmod.errors import SelfmodError
-from selfmod.folder.disk import mark_of
+from selfmod.folder.disk import joined, mark_of
 from selfmod.outside import run_command
 
 PATIENCE_SECONDS = 120
@@ -21,7 +21,7 @@ def call(charter: Charter, errand: Errand, ledger: Ledger) -> str:
     if name not in charter.calls:
         raise SelfmodError(f"This agent may no longer call {name}.")
     folder, began = charter.folder, time.time() - _CLOCK_SLACK
-    given = {word: path for word in words if Stamp.of(path := _path(folder, word))}
+    given = {word: path for word in words if Stamp.of(path := joined(folder, word))}
     known = {path: ledger.entry(path) for path in given.values() if _is_unchanged(path, ledger)}
     plain = [f"./{word}" if word in given and word[0] == "-" else word for word in words]
     variables = {"PYTHONSAFEPATH": "1"}  # or a file dropped in the folder could pass for a module
@@ -32,14 +32,10 @@ def call(charter: Charter, errand: Errand, ledger: Ledger) -> str:
             if entry and Stamp.of(path):
                 ledger.put_stamped(path, replace(entry, mark=mark_of(path)))
         for word in words:
-            if word not in given and Stamp.of(made := _path(folder, word)):
+            if word not in given and Stamp.of(made := joined(folder, word)):
                 ledger.put_stamped(made, Entry("done", mark_of(made)))
         for path in {folder / errand.file, *given.values()}:
             _count_by_products(path, began, errand.hops + 1, ledger)
-
-
-def _path(folder: Path, word: str) -> Path:
-    return Path(os.path.normpath(folder / word))
 
 
 def _is_unchanged(path: Path, ledger: Ledger) -> bool:

@@ -10,6 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from selfmod.check import front_matter
 from selfmod.errors import SetupError
+from selfmod.folder.disk import joined
 from selfmod.folder.textfile import TextFile
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.program.locate import path_of
@@ -59,7 +60,7 @@ class Charter:
     def named_by_calls(self) -> list[str]:
         """The files of the folder that its commands name."""
         words = {word for command in self.calls.values() for word in command}
-        paths = (Path(os.path.normpath(self.folder / word)) for word in words)
+        paths = (joined(self.folder, word) for word in words)
         inside = (each for each in paths if self.folder in each.parents and os.path.isfile(each))
         return sorted(str(each.relative_to(self.folder)) for each in inside)
 
@@ -125,7 +126,7 @@ def _program(folder: Path, written: str) -> Path:
 
 
 def _included(folder: Path, written: str) -> str:
-    path = Path(os.path.normpath(folder / written))
+    path = joined(folder, written)
     if folder not in path.parents or _real(folder, written) != path or not path.is_file():
         raise ValueError(f"`include` names {written}, which is not a file in the folder")
     return str(path.relative_to(folder))

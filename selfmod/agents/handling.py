@@ -26,7 +26,7 @@ from selfmod.turn.settle import settle
 
 _PROMPT = Path(__file__).with_name("prompts") / "agent.txt"
 _MOST_TEXT_FOR_CODE = 1_000_000
-_DECLINES = "", "False", "NotImplemented"
+_DECLINES = "False", "NotImplemented"
 
 
 class Unfit(SelfmodError):
@@ -83,7 +83,7 @@ class Handling:
         words = (ON_FILE, self._name, *([self._text()] if command.parameters[1:] else []))
         proposal = yield from self._callees.prepare(self._charter, "run", words)
         reply = proposal.output.strip()
-        if reply in _DECLINES[1:] or (not reply and proposal.is_idle):
+        if reply in _DECLINES or (not reply and proposal.is_idle):
             return None
         try:
             built = yield from self._builder(None).act(reply)
@@ -109,8 +109,8 @@ class Handling:
         else:
             size = self._path.stat().st_size
             conversation.ask(f"{request} It has {size:,} bytes, which cannot be shown to you.")
-        needed, room = prompt_tokens(conversation.prompt()), traits.context_tokens
-        if needed > (room := room - traits.reply_tokens):
+        needed, room = prompt_tokens(conversation.prompt()), traits.prompt_room
+        if needed > room:
             raise Unfit(
                 f"It is too large: the prompt needs about {needed:,} tokens, and {traits.name} "
                 f"has room for {room:,}."

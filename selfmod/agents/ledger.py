@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.folder.disk import mark_of
+from selfmod.folder.disk import joined, mark_of
 from selfmod.places import data_folder
 
 FORMAT = 1
@@ -187,7 +187,7 @@ class Ledger:
 
     def _confirm(self, work: Work) -> None:
         for name, entry in work.files.items():
-            path = Path(os.path.normpath(work.folder / name))
+            path = joined(work.folder, name)
             if entry:
                 self.put_stamped(path, entry)
             else:

@@ -11,6 +11,7 @@ from selfmod.agents.ledger import Entry, Errand, Ledger, State, Work
 from selfmod.agents.trust import trusted_charter
 from selfmod.errors import SelfmodError
 from selfmod.folder.actions import EFFECTS, Action, restored
+from selfmod.folder.disk import joined
 from selfmod.folder.draft import Change, Draft
 from selfmod.folder.subject import Folder
 from selfmod.folder.summary import Comparison
@@ -71,7 +72,7 @@ class Agent(Folder):
     def require_within_reach(self, path: str) -> None:
         if not path.startswith("../"):
             return super().require_within_reach(path)
-        full = Path(os.path.normpath(self.path / path))
+        full = joined(self.path, path)
         for target in trusted_charter(self.path).send_to.values():
             if target in full.parents:
                 return super().require_within_reach(str(full.relative_to(target)))
@@ -111,7 +112,7 @@ class Agent(Folder):
         entries |= {each.before: None for each in changes if each.before}
         hops = self.handling[1].hops + 1 if self.handling else 0
         for change in changes:
-            path = Path(os.path.normpath(self.path / change.after))
+            path = joined(self.path, change.after)
             if change.after and (owner := owner_of(path)):
                 entries[change.after] = Entry(
                     self._state(owner, change), draft.mark(change.after), hops

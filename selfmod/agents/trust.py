@@ -41,7 +41,8 @@ def trusted_charter(folder: Path) -> Charter:
 def require_known(workspace: Path) -> None:
     """One that was made, used or trusted here. Any other may have come in an archive."""
     records = Records(workspace)
-    if records.read("trust").get("code", records.recent() and WORKSPACE) != WORKSPACE:
+    code = records.read("trust").get("code")
+    if not (records.recent() if code is None else code == WORKSPACE):
         raise Untrusted(f"Its schedules wait for you. To start them: {how_to_trust(workspace)}")
 
 

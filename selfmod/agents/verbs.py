@@ -10,6 +10,7 @@ from selfmod import places
 from selfmod.agents.charter import PROGRAM, Charter, owner_of
 from selfmod.errors import SetupError, Unusable
 from selfmod.folder.actions import Action
+from selfmod.folder.disk import joined
 from selfmod.folder.draft import Draft
 from selfmod.folder.local_only import require_may_send
 from selfmod.folder.running import Verb
@@ -37,7 +38,7 @@ class AgentVerbs(Verbs):
         return {name: verb for name, verb in super().table().items() if name != "delegate"}
 
     def _absolute(self, path: str) -> Path:
-        return Path(os.path.normpath(self.draft.root / path))
+        return joined(self.draft.root, path)
 
     def _is_own(self, path: str) -> bool:
         return owner_of(self._absolute(path) / "_") == self.draft.root

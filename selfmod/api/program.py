@@ -20,7 +20,7 @@ from selfmod.models.choose import choose_model
 from selfmod.program import subject
 from selfmod.program.base_session import Options
 from selfmod.program.locate import existing
-from selfmod.program.runner import Runner
+from selfmod.program.runner import why_unconfined
 from selfmod.program.session import Session, require_may_send
 from selfmod.source.commands import UnknownCommand
 from selfmod.source.toolcall import ToolCall
@@ -105,14 +105,11 @@ class Program:
         self.close()
 
     def _confined(self) -> subject.Program:
-        """A runner loads its first file even without confinement, so an empty one goes first."""
         if self._loaded is None:
-            probe = Runner(self._path)
-            probe.load(b"")
-            if probe.unconfined:
+            if problem := why_unconfined(self._path):
                 raise SetupError(
                     f"The program was not run, because there is no confinement: "
-                    f"{probe.unconfined}. Use the `selfmod` command, which can ask a person."
+                    f"{problem}. Use the `selfmod` command, which can ask a person."
                 )
             self._loaded = subject.Program(self._path)
         return self._loaded

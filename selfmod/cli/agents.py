@@ -31,9 +31,9 @@ def _folders(top: Path) -> Iterator[Path]:
 
 def trust(call: Invocation, top: Path) -> int:
     screen, person = call.front.screen, call.front.person
-    agents = list(filter(is_agent, _folders(top)))
-    workspaces = [each for each in _folders(top) if (each / CRONTAB).is_file()]
-    workspaces = [each for each in workspaces if each not in agents]
+    folders = list(_folders(top))
+    agents = list(filter(is_agent, folders))
+    workspaces = [each for each in folders if each not in agents and (each / CRONTAB).is_file()]
     if not agents and not workspaces:
         raise SetupError(f"No folder at or below {top} has an {AGENT_FILE}, or {CRONTAB}.")
     if call.arguments.revoke:

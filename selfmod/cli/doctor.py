@@ -15,7 +15,7 @@ from selfmod.config import read_config
 from selfmod.errors import SelfmodError, explain
 from selfmod.history.git import git, require_git
 from selfmod.models.choose import NoModel, choose_model
-from selfmod.program.runner import Runner
+from selfmod.program.runner import why_unconfined
 
 
 def doctor(call: Invocation) -> int:
@@ -46,11 +46,9 @@ def _git() -> str:
 
 
 def _confinement() -> str:
-    runner = Runner(Path("doctor.py"))
-    runner.load(b"")
-    if runner.unconfined:
+    if problem := why_unconfined(Path("doctor.py")):
         raise SelfmodError(
-            f"None: {runner.unconfined}. A model's code will run only once you approve it. "
+            f"None: {problem}. A model's code will run only once you approve it. "
             "Linux 5.13 or later with Landlock enabled has it."
         )
     return "the self-test could not read, write, fork or use the network"

@@ -13,7 +13,7 @@ from selfmod.cli.folder import directory
 from selfmod.cli.invocation import Invocation
 from selfmod.config import read_config
 from selfmod.daemon.allowance import Limits
-from selfmod.daemon.claim import claimed
+from selfmod.daemon.claim import as_only_watcher
 from selfmod.daemon.hints import Hints, is_on_a_network
 from selfmod.daemon.log import Log
 from selfmod.daemon.loop import Daemon
@@ -33,7 +33,7 @@ def watch(call: Invocation) -> int:
     gc.set_threshold(50_000)  # this process lives long
     cap = arguments.spending_cap or config.spending_cap
     limits = Limits(arguments.settle, arguments.rate, arguments.daily_cap, cap, arguments.retries)
-    with claimed(top), ExitStack() as stack:
+    with as_only_watcher(top), ExitStack() as stack:
         model: Model | NoModel
         try:
             chosen = choose_model(arguments.model, arguments.base_url, config)

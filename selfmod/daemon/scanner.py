@@ -37,12 +37,10 @@ class Scanner:
             entry = entries.pop(file, None)
             if not (entry and entry.state == "done" and entry.stamp == Stamp.of(file)):
                 self._consider(Path(file), agent, entry)
-        # The files of a drive that is away must not be forgotten, and its agents are away too.
-        unseen = map(Path, entries if is_whole else ())
-        self._ledger.forget(
-            each for each in unseen if self._roster.owner_of(each) and _is_gone(each)
-        )
         if is_whole:
+            # The files of a drive that is away must not be forgotten, and its agents are away too.
+            owned = filter(self._roster.owner_of, map(Path, entries))
+            self._ledger.forget(filter(_is_gone, owned))
             self._seen_gone.clear()
 
     def _files(self, top: Path) -> Iterator[tuple[str, Path]]:

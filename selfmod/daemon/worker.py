@@ -1,6 +1,5 @@
 """Doing one piece of work, and telling what came of it."""
 
-import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,7 +16,7 @@ from selfmod.agents.subject import Agent, describe
 from selfmod.daemon.allowance import Allowance, Unavailable
 from selfmod.daemon.log import Log
 from selfmod.errors import SelfmodError, SetupError, explain
-from selfmod.folder.disk import mark_of, mark_of_content
+from selfmod.folder.disk import joined, mark_of, mark_of_content
 from selfmod.models.interface import Notice
 from selfmod.outside import Unanswered
 from selfmod.text import inert, shorten
@@ -108,7 +107,7 @@ class Worker:
         if not (agent := self._agents.get(folder)):
             return []
         sent, agent.sent = agent.sent, []
-        return [Path(os.path.normpath(folder / each)) for each in sent]
+        return [joined(folder, each) for each in sent]
 
     def _failed(self, path: Path, entry: Entry, error: SelfmodError | OSError) -> bool:
         if self._stop.is_set():  # Ctrl-C reaches git too

@@ -14,6 +14,11 @@ _HASHED_BYTES = 32_000_000
 _NO_LINKS = errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EMLINK, errno.ENOSYS, errno.EACCES
 
 
+def joined(folder: Path, path: str) -> Path:
+    """With each `..` taken out, and no link followed."""
+    return Path(os.path.normpath(folder / path))
+
+
 def mark_of(path: Path) -> str:
     """Empty if nothing is there. A large file goes by its size and time, which are quick."""
     try:

@@ -26,6 +26,19 @@ def exclusive(path: Path) -> Iterator[int]:
         os.close(descriptor)
 
 
+@contextmanager
+def claimed(lock: Path, is_shared: bool = False) -> Iterator[bool]:
+    """False if another has it. Whoever gets it knows that the last holder has finished or died."""
+    lock.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with lock.open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_NB | (fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX))
+            is_ours = True
+        except BlockingIOError:
+            is_ours = False
+        yield is_ours
+
+
 def _acquire(descriptor: int, path: Path) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < deadline:

@@ -63,10 +63,10 @@ def _parse(url: str, origin: str, *, is_claude: bool) -> Endpoint:
     ambiguous = not url.isprintable() or any(mark in url for mark in " \\?#")
     if parts.scheme not in ("http", "https") or not name or ambiguous:
         raise malformed
-    return Endpoint(url, parts.netloc.rpartition("@")[2], _is_loopback(name), is_claude)
+    return Endpoint(url, parts.netloc.rpartition("@")[2], is_loopback(name), is_claude)
 
 
-def _is_loopback(name: str) -> bool:
+def is_loopback(name: str) -> bool:
     try:
         return ipaddress.ip_address(name).is_loopback
     except ValueError:

@@ -153,6 +153,10 @@ class Traits:
     program_tokens: int  # a program larger than this is folded
     sees: tuple[Kind, ...] = ("text",)
 
+    @property
+    def prompt_room(self) -> int:
+        return self.context_tokens - self.reply_tokens
+
 
 class Model(Protocol):
     """Making one is instant: it imports nothing heavy and contacts nothing."""

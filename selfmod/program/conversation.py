@@ -54,7 +54,7 @@ class Conversation:
         """Take a new snapshot if the file changed underneath, or the exchanges have piled up."""
         tail = sum(estimate_tokens(each.text) for each in self._messages)
         tail -= estimate_tokens(self._snapshot)
-        crowded = prompt_tokens(self.prompt()) > self._room() * 0.75 and tail > 0
+        crowded = prompt_tokens(self.prompt()) > self._traits.prompt_room * 0.75 and tail > 0
         if self._known == (version.content, access) and tail <= _TAIL_TOKENS and not crowded:
             return
         self._known = version.content, access
@@ -79,14 +79,11 @@ class Conversation:
         fence = "`" * (1 + max(map(len, re.findall(r"(?m)^`{3,}", text)), default=2))
         return f"{fence}{self._language or 'python'}\n{text.rstrip()}\n{fence}"
 
-    def _room(self) -> int:
-        return self._traits.context_tokens - self._traits.reply_tokens
-
     def _view(self, version: Version) -> View:
         text = version.form.text
         if self._format != "whole":
             return fold(version.outline, version.data, self._characters(text))
-        if estimate_tokens(text) > min(self._traits.reply_tokens, self._room() // 2):
+        if estimate_tokens(text) > min(self._traits.reply_tokens, self._traits.prompt_room // 2):
             cure = (
                 "Only a Python program can be edited in part."
                 if self._language

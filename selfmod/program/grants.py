@@ -46,9 +46,13 @@ def revoke(records: Records, named: Access) -> None:
     records.write("grants", **asdict(held.access - named if named else Access()), code=held.code)
 
 
-def code_digest(outline: Outline) -> str:
+def code_texts(outline: Outline) -> list[str]:
     code = [outline.text[each.start : each.end] for each in outline.code() if each.kind != "import"]
-    return hashlib.sha256("\0".join([*import_lines(outline), *code]).encode()).hexdigest()
+    return [*import_lines(outline), *code]
+
+
+def code_digest(outline: Outline) -> str:
+    return hashlib.sha256("\0".join(code_texts(outline)).encode()).hexdigest()
 
 
 def real_folder(written: str) -> str:

@@ -182,6 +182,13 @@ class Runner:
         return result
 
 
+def why_unconfined(path: Path) -> str:
+    """A runner loads its first file even without confinement, so this one gets an empty file."""
+    probe = Runner(path)
+    probe.load(b"")
+    return probe.unconfined
+
+
 def _test_failure(report: str, program: str) -> str:
     try:
         cause, line = json.loads(report)

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from selfmod.errors import SelfmodError
-from selfmod.program.runner import Runner
+from selfmod.program.grants import code_texts
+from selfmod.program.runner import why_unconfined
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access
 from selfmod.source import syntax
-from selfmod.source.codediff import import_lines
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.policy import Policy
@@ -34,11 +34,8 @@ class Approval:
         """Loading a program runs it, so this comes first."""
         with program.path.open("rb") as file:
             sketch = program.runner.sketch(file.read(MAX_PROGRAM_BYTES + 1))
-        if _program_code(sketch) != self.program_code:
-            probe = Runner(program.path)
-            probe.load(b"")
-            if probe.unconfined:
-                raise SelfmodError(f"The code has changed, and would run unconfined. {_CURE}")
+        if _program_code(sketch) != self.program_code and why_unconfined(program.path):
+            raise SelfmodError(f"The code has changed, and would run unconfined. {_CURE}")
 
     def policy_for(self, program: Program, command: str, proposal: Proposal) -> Policy:
         """Changed code gets what `--yes` gives. Raises if the proposal needs more."""
@@ -66,11 +63,8 @@ def _command_code(version: Version, command: str) -> str:
 
 
 def _program_code(version: Version) -> str:
-    outline = version.outline
-    code = [each for each in outline.code() if each.kind != "import"]
-    python = [outline.text[each.start : each.end] for each in code]
     other = [each.source for each in version.blocks if each.kind not in ("data", "instructions")]
-    return _digest([*import_lines(outline), *python, *other])
+    return _digest([*code_texts(version.outline), *other])
 
 
 def _digest(parts: Iterable[str]) -> str:

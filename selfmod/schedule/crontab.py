@@ -11,8 +11,9 @@ from selfmod.check import cron
 from selfmod.check.cron import CRONTAB, CronEntry
 from selfmod.check.tree import Tree
 from selfmod.errors import SetupError
+from selfmod.history.lock import claimed
 from selfmod.program.records import Records
-from selfmod.schedule.polling import Stamp, cause_of, claimed, stamp_of
+from selfmod.schedule.polling import Stamp, cause_of, stamp_of
 from selfmod.schedule.report import Level, Report
 from selfmod.schedule.timing import AGAIN, NEVER, Clock, next_by_cron, real_clock
 from selfmod.schedule.zones import machine_zone, shown, zone_named

@@ -6,12 +6,13 @@ from functools import cache
 from pathlib import Path
 
 from selfmod.errors import SetupError
+from selfmod.history.lock import claimed
 from selfmod.places import data_folder
 from selfmod.program.records import FORMAT, Records
 from selfmod.schedule.agenda import RECORD, Agenda, editing
 from selfmod.schedule.delivery import deliver
 from selfmod.schedule.entries import Schedule
-from selfmod.schedule.polling import Stamp, cause_of, claimed, stamp_of
+from selfmod.schedule.polling import Stamp, cause_of, stamp_of
 from selfmod.schedule.report import Report
 from selfmod.schedule.running import ScheduledRun
 from selfmod.schedule.timing import AGAIN, NEVER, Clock, real_clock

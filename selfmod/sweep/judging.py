@@ -3,6 +3,7 @@
 import json
 import threading
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
@@ -36,6 +37,12 @@ class Judge:
     retries: int
     stop: threading.Event = field(default_factory=threading.Event)
 
+    @cached_property
+    def _system(self) -> str:
+        schema = json.dumps(json.loads(self.sweep.schema))
+        protocol = _PROTOCOL.read_text(encoding="utf-8").replace("SCHEMA", schema)
+        return self.sweep.tokens.scrub(f"{self.sweep.instructions}\n\n{protocol}")
+
     def judge(self, name: str) -> Judgement | None:
         """None if it is no longer open."""
         record, item = self.sweep.shelf.read(name) or Record(), self.sweep.reader.fetch(name)
@@ -68,10 +75,7 @@ class Judge:
     def _verdict(self, item: Item, opening: str, models: list[str]) -> Verdict:
         """From the first of these models that answers."""
         sweep, scrub = self.sweep, self.sweep.tokens.scrub
-        schema = json.dumps(json.loads(sweep.schema))
-        protocol = _PROTOCOL.read_text(encoding="utf-8").replace("SCHEMA", schema)
-        texts = map(scrub, (f"{sweep.instructions}\n\n{protocol}", opening, item.text))
-        system, opening, text = texts
+        system, opening, text = self._system, scrub(opening), scrub(item.text)
         for model in models:
             self.budget.wait_for_a_turn(sweep.settings.reviews_per_minute, self.stop)
             if self.stop.is_set():

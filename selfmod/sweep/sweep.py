@@ -1,13 +1,12 @@
 """A sweep's folder, opened."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from selfmod.errors import SetupError
-from selfmod.history.lock import exclusive
+from selfmod.history.lock import claimed, exclusive
 from selfmod.program.records import Records
 from selfmod.sweep.decision import SCHEMA
 from selfmod.sweep.records import Shelf
@@ -55,9 +54,7 @@ class Sweep:
 
     @contextmanager
     def as_only_reviewer(self) -> Iterator[None]:
-        with (self.records.folder / "reviewing.lock").open("ab") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise SetupError(f"Another selfmod is already sweeping {self.root}.") from None
+        with claimed(self.records.folder / "reviewing.lock") as is_ours:
+            if not is_ours:
+                raise SetupError(f"Another selfmod is already sweeping {self.root}.")
             yield

@@ -77,7 +77,7 @@ class Meter:
 
     def _require_room(self, prompt: Prompt) -> None:
         traits = self.model.traits
-        needed, room = prompt_tokens(prompt), traits.context_tokens - traits.reply_tokens
+        needed, room = prompt_tokens(prompt), traits.prompt_room
         if needed > room:
             cure = (
                 "Attach less" if prompt.attachments else "Shorten the request or the instructions"

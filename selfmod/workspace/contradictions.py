@@ -42,7 +42,7 @@ class _Quote(NamedTuple):
 def review(tree: Tree, meter: Meter, retries: int) -> Steps[Review]:
     traits = meter.model.traits
     system = (Path(__file__).with_name("prompts") / "contradictions.txt").read_text("utf-8").strip()
-    room = traits.context_tokens - traits.reply_tokens - estimate_tokens(system) - _RETRY_TOKENS
+    room = traits.prompt_room - estimate_tokens(system) - _RETRY_TOKENS
     if room < _LEAST_ROOM:
         raise SetupError(f"The window of {traits.name} is too small for this. Use a larger model.")
     planned = batches(tree, room)

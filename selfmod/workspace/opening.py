@@ -56,8 +56,7 @@ class Boot:
 
     def overflow(self, traits: Traits) -> str:
         """Why it cannot be loaded, if so, with each file's size."""
-        room = traits.context_tokens - traits.reply_tokens
-        room -= prompt_tokens(self.fixed) + _ROOM_FOR_A_REQUEST
+        room = traits.prompt_room - prompt_tokens(self.fixed) - _ROOM_FOR_A_REQUEST
         needed = estimate_tokens(self.text)
         if needed <= room and not self._unreadable:
             return ""

@@ -123,7 +123,8 @@ class WorkspaceSession(BaseSession):
 
     def _require_room_to_boot(self, draft: Draft) -> None:
         """Else no later turn could start, not even to mend it."""
-        changed = {each.after for each in draft.changes()}
+        if not (changed := {each.after for each in draft.changes()}):
+            return
         boot, traits = Boot(self.workspace.tree(draft)), self.meter.model.traits
         if not changed.isdisjoint(boot.paths) and (sizes := boot.overflow(traits)):
             raise Unusable(f"That makes too much to load. {sizes}\nPut it in docs/ instead.")
@@ -139,5 +140,5 @@ class WorkspaceSession(BaseSession):
 
 
 def _is_crowded(conversation: Conversation, traits: Traits) -> bool:
-    room, tail = traits.context_tokens - traits.reply_tokens, conversation.exchanged_tokens
+    room, tail = traits.prompt_room, conversation.exchanged_tokens
     return tail > _TAIL_TOKENS or (tail > 0 and prompt_tokens(conversation.prompt()) > room * 0.6)

@@ -9,6 +9,7 @@ from clockwork import Daemon, Killed, killed
 from harness import git, load, slow
 from in_process import ALLOW_ALL, cli, copies_of
 
+from selfmod.history.lock import claimed
 from selfmod.outside import Unanswered
 from selfmod.places import data_folder
 from selfmod.program.locate import create
@@ -18,7 +19,6 @@ from selfmod.schedule import notifier, running
 from selfmod.schedule.adding import add
 from selfmod.schedule.agenda import Agenda
 from selfmod.schedule.notifier import Notifier
-from selfmod.schedule.polling import claimed
 from selfmod.source.toolcall import ToolCall
 from selfmod.timeline.traces import erase_every_trace
 

@@ -18,7 +18,7 @@ def require_can_see(traits: Traits, attachments: Sequence[Attachment]) -> None:
             )
     _require_few_enough(traits, attachments)
     needed = sum(each.tokens for each in attachments)
-    room = traits.context_tokens - traits.reply_tokens
+    room = traits.prompt_room
     if needed > room:
         raise SetupError(
             f"What is attached may need {needed:,} tokens, and {traits.name} has room for "

@@ -34,12 +34,7 @@ class Gitea(Tracker):
 
 
 class _GiteaDialect(Dialect):
-    def ask_login(self, http: "Getter") -> str:
-        try:
-            return super().ask_login(http)
-        except Refused as error:
-            if error.status != 403:
-                raise
+    def untold_login(self) -> str:
         raise SourceDown(
             f"{_VARIABLE} may not ask whose it is, so the sweeper cannot know its own comments. "
             "Make a token that also has read:user."

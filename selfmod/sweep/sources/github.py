@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from selfmod.errors import SetupError
 from selfmod.sweep.sources.interface import Item
 from selfmod.sweep.sources.tracker import answers
-from selfmod.sweep.sources.tracker.answers import Json, Refused, Remark, text
+from selfmod.sweep.sources.tracker.answers import Json, Remark, text
 from selfmod.sweep.sources.tracker.dialect import PULL_REQUEST, Dialect
 from selfmod.sweep.sources.tracker.pace import REAL_CLOCK, Clock, Pace
 from selfmod.sweep.sources.tracker.paging import entries
@@ -40,13 +40,8 @@ class _GitHubDialect(Dialect):
     order: ClassVar[dict[str, str]] = {"sort": "created", "direction": "asc"}
     _is_guessed = False
 
-    def ask_login(self, http: "Getter") -> str:
-        """An app's token, such as a workflow's, may not ask whose it is."""
-        try:
-            return super().ask_login(http)
-        except Refused as error:
-            if error.status != 403:
-                raise
+    def untold_login(self) -> str:
+        """It is an app's, such as a workflow's."""
         self._is_guessed = True
         return os.environ.get(_LOGIN) or _ACTIONS
 

@@ -1,17 +1,13 @@
 """One review on a worker's thread, which can be stopped without stopping the others."""
 
 import asyncio
-import copy
 import threading
-from collections.abc import Generator
 from concurrent.futures import CancelledError, wait
-from contextlib import closing
 from typing import Any, cast
 
 from temporalio.client import WorkflowHandle
 from temporalio.exceptions import TemporalError
 
-from selfmod.models.interface import Completion, Model, ModelEvent, Prompt
 from selfmod.sweep.reviewers import Assignment, Opinion
 from selfmod.sweep.reviewing import LocalReviewers
 from selfmod.sweep.temporal.wire import ASK, pack, unpack
@@ -25,10 +21,8 @@ class Errand:
 
     def run(self, reviewers: LocalReviewers) -> Opinion | None:
         """None if it was stopped, or a question got no answer."""
-        key, own = self._assignment.model, copy.copy(reviewers)
-        own.models = {key: cast(Model, _Stoppable(reviewers.models[key], self.stop))}
         try:
-            return own.opinion(self._assignment, self._ask)
+            return reviewers.opinion(self._assignment, self._ask, self.stop)
         except (KeyboardInterrupt, CancelledError, TemporalError):
             return None
 
@@ -40,21 +34,4 @@ class Errand:
             if wait([answer], 0.2).done:
                 return cast(str, unpack(answer.result()))
         answer.cancel()
-        raise KeyboardInterrupt
-
-
-class _Stoppable:
-    def __init__(self, model: Model, stop: threading.Event) -> None:
-        self._model, self._stop = model, stop
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self._model, name)
-
-    def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
-        with closing(self._model.complete(prompt)) as events:
-            while not self._stop.is_set():
-                try:
-                    yield next(events)
-                except StopIteration as end:
-                    return cast(Completion, end.value)
         raise KeyboardInterrupt

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from selfmod.sweep.sources.interface import Item
-from selfmod.sweep.sources.tracker.answers import Json, Remark, author, is_marked, text
+from selfmod.sweep.sources.tracker.answers import Json, Refused, Remark, author, is_marked, text
 
 if TYPE_CHECKING:
     from selfmod.sweep.sources.tracker.connection import Getter
@@ -20,11 +20,20 @@ class Dialect(ABC):
 
     def login(self, http: "Getter") -> str:
         """The token's user, in lower case."""
-        self._login = self._login or self.ask_login(http).lower()
+        self._login = self._login or self._ask_login(http).lower()
         return self._login
 
-    def ask_login(self, http: "Getter") -> str:
-        return text(http.json(f"{http.site.api}/user")["login"])
+    def _ask_login(self, http: "Getter") -> str:
+        try:
+            return text(http.json(f"{http.site.api}/user")["login"])
+        except Refused as error:
+            if error.status != 403:
+                raise
+        return self.untold_login()
+
+    @abstractmethod
+    def untold_login(self) -> str:
+        """For a token that may not ask whose it is."""
 
     def is_own(self, http: "Getter", comment: Json) -> bool:
         is_candidate = bool(http.site.token) and is_marked(comment)

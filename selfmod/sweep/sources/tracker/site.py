@@ -1,11 +1,11 @@
 """Where a tracker is, and who may be given its token."""
 
-import ipaddress
 import re
 from dataclasses import dataclass, field
 from urllib.parse import SplitResult, urlsplit
 
 from selfmod.errors import SetupError
+from selfmod.models import endpoint
 
 _NAME = re.compile(r"(?!\.\.?$)[\w.-]+", re.ASCII)
 _PRINTABLE = re.compile(r"[!-~]*")
@@ -37,11 +37,7 @@ class Site:
 
     @property
     def is_loopback(self) -> bool:
-        name = urlsplit(self.api).hostname or ""
-        try:
-            return ipaddress.ip_address(name).is_loopback
-        except ValueError:
-            return name == "localhost"
+        return endpoint.is_loopback(urlsplit(self.api).hostname or "")
 
     def url(self, path: str = "") -> str:
         return f"{self.api}/repos/{self.repository}{path}"
