@@ -6,7 +6,6 @@ from pathlib import Path
 
 from selfmod.agents.charter import PROGRAM, Charter
 from selfmod.errors import SelfmodError, SetupError, Unusable
-from selfmod.history.tracked_folder import TrackedFolder
 from selfmod.program import pending
 from selfmod.program.base_session import Options
 from selfmod.program.session import Session
@@ -15,7 +14,7 @@ from selfmod.source.toolcall import ToolCall
 from selfmod.turn.events import Steps
 from selfmod.turn.meter import Meter
 from selfmod.turn.policy import Policy
-from selfmod.turn.proposal import Outcome, Proposal
+from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.settle import settle
 
 ON_FILE = "on_file"
@@ -57,26 +56,23 @@ class Callees:
         proposal = yield from Session(program, meter, Options(retries=self.retries)).propose(
             request
         )
-        needs = proposal.needs | ({"code"} if proposal.new_code else set())
-        return replace(
-            proposal, needs=needs, model=meter.model.traits.name, usage=meter.total(first)
-        )
+        needs = proposal.needs | ({"code"} if proposal.changes.new_code else set())
+        origin = replace(proposal.origin, model=meter.model.traits.name, usage=meter.total(first))
+        return replace(proposal, origin=origin, needs=needs)
 
     def change(self, charter: Charter, verb: str, words: Words, version: str) -> Steps[Outcome]:
         path = path_for(charter, verb, words)
         if (path, words) not in self.prepared:
             yield from self.prepare(charter, verb, words)
-        proposal = replace(self.prepared.pop((path, words)), id=version)
+        proposal = self.prepared.pop((path, words))
+        proposal = replace(proposal, origin=replace(proposal.origin, id=version))
         return (yield from settle(self.program(path), proposal, Policy(yes=True), None))
 
     def has_taken(self, charter: Charter, verb: str, words: Words, version: str) -> bool:
         """Whether a change that was interrupted got as far as the history, or `pending`."""
         program = self.program(path_for(charter, verb, words))
-        if any(each.proposal.request == words[1] for each in pending.of_program(program.path)):
-            return True
-        with program.locked():
-            repository = program.file.repository
-            return TrackedFolder(repository, repository.root).has_since("", version)
+        waiting = {entry.proposal.origin.id for entry in pending.of_program(program.path)}
+        return version in waiting or program.has_saved(version)
 
 
 def path_for(charter: Charter, verb: str, words: Words) -> Path:
@@ -95,4 +91,4 @@ def _on_file(program: Program, call: ToolCall) -> Proposal:
         raise SelfmodError(f"`{ON_FILE}` failed. {error}") from error
     if proposal.is_effect:
         raise SelfmodError(f"`{ON_FILE}` cannot use grants. Name a command under `calls:` instead.")
-    return replace(proposal, request=f"{ON_FILE} {call.arguments[0]}", tool_call="")
+    return replace(proposal, origin=Origin(f"{ON_FILE} {call.arguments[0]}"), call=None)

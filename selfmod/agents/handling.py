@@ -9,7 +9,6 @@ from selfmod.agents.ledger import Entry, Stamp
 from selfmod.agents.subject import Agent
 from selfmod.agents.verbs import AgentVerbs
 from selfmod.errors import SelfmodError, SetupError, Unusable
-from selfmod.folder.actions import Action
 from selfmod.folder.builder import Builder, Built
 from selfmod.folder.conversation import Conversation, fixed_prompt
 from selfmod.folder.local_only import require_may_send
@@ -18,10 +17,11 @@ from selfmod.folder.verbs import AGENT_FILE
 from selfmod.models.attachments import Attachment, TooLarge, read_attachment
 from selfmod.models.interface import Notice, Traits, prompt_tokens
 from selfmod.text import inert
+from selfmod.turn.actions import Action
 from selfmod.turn.attempt import attempt_in_steps
 from selfmod.turn.events import Steps
 from selfmod.turn.policy import Policy
-from selfmod.turn.proposal import Outcome, Proposal
+from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.settle import settle
 
 _PROMPT = Path(__file__).with_name("prompts") / "agent.txt"
@@ -47,12 +47,12 @@ class Handling:
         self._name, self._path, self._entry = name, agent.path / name, entry
 
     def turn(self) -> Steps[Outcome]:
-        asked = Proposal(f"Handle {self._name}", b"", b"", kind="run")
+        origin = Origin(f"Handle {self._name}", "run")
         self._callees.prepared.clear()
         if not (built := (yield from self._by_code())):
             meter = self._callees.meter()
             built = yield from self._by_model()
-            asked = replace(asked, kind="", model=meter.model.traits.name, usage=meter.total())
+            origin = replace(origin, kind="", model=meter.model.traits.name, usage=meter.total())
         for each in built.draft.effects:
             if each.verb == "ask":
                 yield from self._callees.prepare(self._charter, each.verb, each.arguments)
@@ -61,7 +61,7 @@ class Handling:
         agent = self._agent
         agent.handling = self._name, self._entry
         try:
-            asked = replace(asked, notes=built.notes, output=built.output)
+            asked = Proposal(origin, notes=built.notes, output=built.output)
             outcome = yield from settle(agent, agent.propose(built.draft, asked), Policy(), None)
         finally:
             agent.handling = None

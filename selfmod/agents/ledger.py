@@ -18,6 +18,7 @@ from typing import Any, Literal
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.folder.disk import joined, mark_of
 from selfmod.places import data_folder
+from selfmod.turn.actions import Verb
 
 FORMAT = 1
 State = Literal["done", "passed", "failed", "parked", "undone"]
@@ -69,7 +70,7 @@ class Errand:
 
     id: str
     file: str
-    verb: str
+    verb: Verb
     words: tuple[str, ...]
     hops: int
     is_started: bool = False

@@ -1,7 +1,6 @@
 """An agent's folder on disk. Its history holds what was done, and none of the user's files."""
 
 import os
-import shlex
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,16 +9,14 @@ from selfmod.agents.charter import Charter, owner_of
 from selfmod.agents.ledger import Entry, Errand, Ledger, State, Work
 from selfmod.agents.trust import trusted_charter
 from selfmod.errors import SelfmodError
-from selfmod.folder.actions import EFFECTS, Action, restored
 from selfmod.folder.disk import joined
 from selfmod.folder.draft import Change, Draft
 from selfmod.folder.subject import Folder
-from selfmod.folder.summary import Comparison
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.history.message import CommitMessage, new_id
 from selfmod.history.repository import Repository
 from selfmod.history.tracked_folder import TrackedFolder
-from selfmod.text import one_line, shorten
+from selfmod.turn.actions import EFFECTS, Action
 from selfmod.turn.proposal import Proposal
 
 
@@ -78,22 +75,18 @@ class Agent(Folder):
                 return super().require_within_reach(str(full.relative_to(target)))
         raise SelfmodError(f"The history names {path}, which this agent may no longer reach.")
 
-    def judged(self, proposal: Proposal, draft: Draft, compared: list[Comparison]) -> Proposal:
-        """Trust was its approval. Its effects are not `settle`'s to deliver, but the ledger's."""
-        if proposal.kind == "undo":
+    def judged(self, proposal: Proposal, draft: Draft) -> Proposal:
+        """Trust was its approval. The ledger delivers its effects, once it is saved."""
+        if proposal.origin.kind == "undo":
             return proposal
-        effects = (f"! {describe(each.verb, each.arguments)}" for each in draft.effects)
-        changes = (*(each.title for each in compared), *effects)
-        return replace(proposal, changes=changes, is_free=True, is_effect=False)
-
-    def message(self, proposal: Proposal, lines: tuple[str, ...]) -> CommitMessage:
-        return super().message(proposal, proposal.changes if self.handling else lines)
+        files = tuple(replace(file, detail="title") for file in proposal.changes.files)
+        return replace(proposal, changes=replace(proposal.changes, files=files), is_free=True)
 
     def save(self, draft: Draft, proposal: Proposal) -> str:
-        work = Work(new_id(), self.path, self._entries(draft), self._errands(proposal))
+        work = Work(proposal.origin.id, self.path, self._entries(draft), self._errands(proposal))
         self.ledger.begin(work)
         try:
-            commit = super().save(draft, replace(proposal, id=work.id))
+            commit = super().save(draft, proposal)
         except BaseException:
             self.ledger.end(work, self.tracked.has_since("", work.id))
             raise
@@ -134,7 +127,7 @@ class Agent(Folder):
             return []
         file, entry = self.handling
         places: dict[str, str] = {}
-        actions = restored(proposal.actions)
+        actions = proposal.actions
         for source, target in (each.arguments for each in actions if each.verb == "move"):
             places = {old: target if now == source else now for old, now in places.items()}
             places.setdefault(source, target)
@@ -151,11 +144,3 @@ def _with_places(action: Action, places: dict[str, str]) -> tuple[str, ...]:
     if action.verb != "call":
         return action.arguments
     return name, *(places.get(word.removeprefix("./"), word) for word in words)
-
-
-def describe(verb: str, arguments: tuple[str, ...]) -> str:
-    name, *words = arguments
-    if verb == "run":
-        return f"save the data of {name}"
-    told = f"ask {name}: {words[0]}" if verb == "ask" else shlex.join(["call", name, *words])
-    return shorten(one_line(told), 500)

@@ -9,7 +9,6 @@ from pathlib import Path
 from selfmod import places
 from selfmod.agents.charter import PROGRAM, Charter, owner_of
 from selfmod.errors import SetupError, Unusable
-from selfmod.folder.actions import Action
 from selfmod.folder.disk import joined
 from selfmod.folder.draft import Draft
 from selfmod.folder.local_only import require_may_send
@@ -17,6 +16,7 @@ from selfmod.folder.running import Verb
 from selfmod.folder.verbs import LONGEST_NAME, Verbs, require_plain_name
 from selfmod.models.interface import Traits
 from selfmod.text import shorten
+from selfmod.turn.actions import Action
 
 MAX_EFFECTS = 20  # for one file
 _LONGEST_WORD = 20_000

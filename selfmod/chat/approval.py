@@ -71,7 +71,7 @@ class TerminalPerson:
                     raise SelfmodError("The conflict was left open, so nothing changed.")
 
     def decide(self, proposal: Proposal) -> Decision:
-        may_always = proposal.only_adds and not proposal.needs
+        may_always = proposal.changes.only_adds_data and not proposal.needs
         may_edit = bool(proposal.content) or not proposal.actions
         trial = self.trial if proposal.scenarios else None
         keys = "y yes, n no, c comment, d diff" + ", e edit" * may_edit + ", t test" * bool(trial)
@@ -110,7 +110,8 @@ class TerminalPerson:
 
     def _show_diff(self, proposal: Proposal) -> None:
         if proposal.actions:
-            return show_lines(self._screen, proposal.diff)
+            diff = (line for file in proposal.changes.files for line in file.diff())
+            return show_lines(self._screen, diff)
         lines = unified(Form.read(proposal.base).text, Form.read(proposal.content).text)
         show_lines(self._screen, islice(lines, _DIFF_LINES))
         if more := sum(1 for _ in lines):

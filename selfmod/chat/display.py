@@ -101,12 +101,13 @@ class Display:
 def show_summary(screen: Screen, proposal: Proposal) -> None:
     if proposal.unrun:
         screen.say("There is no confinement here, so this reply has not been run:", "warning")
-    show_lines(screen, proposal.changes)
-    for source in proposal.new_code:
+        screen.code(proposal.reply)
+    show_lines(screen, summary := proposal.summary())
+    for source in proposal.changes.new_code:
         screen.code(source)
-    if proposal.is_effect and proposal.tool_call:
-        screen.say(f"! runs once, with the program's grants: {proposal.tool_call}", "warning")
-    if proposal.changes and "instructions" not in proposal.needs:
+    if proposal.is_effect:
+        screen.say(f"! runs once, with the program's grants: {proposal.call}", "warning")
+    if summary and "instructions" not in proposal.needs:
         screen.say("instructions unchanged", "faint")
     if proposal.needs:
         screen.say(f"Needs approval for: {', '.join(sorted(proposal.needs))}", "warning")

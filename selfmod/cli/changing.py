@@ -35,10 +35,10 @@ def undo(call: Invocation) -> int:
     proposal = (
         undoer.undo(arguments.version) if arguments.to is None else undoer.back_to(arguments.to)
     )
-    front.screen.say(proposal.request, "bold")
+    front.screen.say(proposal.origin.request, "bold")
     outcome = front.display.follow(settle(program, proposal, call.policy, front.person), "Saving")
     if outcome.commit:
-        program.records.remember(Exchange(proposal.request, brief(outcome)))
+        program.records.remember(Exchange(proposal.origin.request, brief(outcome)))
     front.display.ended(outcome)
     return outcome.exit_status
 

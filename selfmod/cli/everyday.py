@@ -88,7 +88,7 @@ def _edit(front: Frontend, session: Session, screen: Screen, argument: str) -> N
             if not front.person.confirms("Edit it again?", default=True):
                 return
     if before and after.content != before.content:
-        show_lines(screen, after.since(before).lines())
+        show_lines(screen, after.since(before).summary())
     screen.say("Nothing changed." if after is before else "Saved, as edited by hand.", "faint")
     loop.warn(program, screen)
 

@@ -58,9 +58,9 @@ def undo_in(call: Invocation, path: Path) -> int:
             proposal = undo.undo(folder, arguments.version)
         else:
             proposal = undo.back_to(folder, arguments.to)
-    front.screen.say(proposal.request, "bold")
+    front.screen.say(proposal.origin.request, "bold")
     outcome = front.display.follow(settle(folder, proposal, call.policy, front.person), "Saving")
     if outcome.commit:
-        folder.records.remember(Exchange(proposal.request, brief(outcome)))
+        folder.records.remember(Exchange(proposal.origin.request, brief(outcome)))
     front.display.ended(outcome)
     return outcome.exit_status

@@ -3,14 +3,17 @@
 from typing import TYPE_CHECKING
 
 from selfmod.chat.display import show_summary
-from selfmod.chat.screen import Screen
+from selfmod.chat.screen import Screen, show_lines
 from selfmod.cli.changing import sync_with
 from selfmod.cli.frontend import Frontend
 from selfmod.cli.invocation import Invocation
-from selfmod.errors import SelfmodError, SetupError
+from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.program import pending as store
+from selfmod.program.other_languages import runner_for
+from selfmod.program.rebuild import preview
 from selfmod.program.subject import Program
 from selfmod.turn.policy import Policy
+from selfmod.turn.proposal import Proposal
 from selfmod.turn.settle import CannotRebuild, settle
 
 if TYPE_CHECKING:
@@ -40,37 +43,48 @@ def _list(screen: Screen) -> None:
             screen.say(f"{identifier}  {error}\n", "error")
             continue
         screen.say(f"{entry.id}  {entry.made:%Y-%m-%d %H:%M}  {entry.program}", "bold")
-        screen.say(f"> {entry.proposal.request}")
-        show_summary(screen, entry.proposal)
+        screen.say(f"> {entry.proposal.origin.request}")
+        try:
+            show_summary(screen, _previewed(entry))
+        except (SelfmodError, Unusable, OSError) as error:
+            show_lines(screen, (f"~ {action}" for action in entry.proposal.actions))
+            screen.say(str(error), "error")
         screen.say("")
     hint = "Decide with `selfmod pending approve ID` or `selfmod pending reject ID`."
     screen.say(hint if identifiers else "Nothing is pending.", "faint")
 
 
-def _approve(entry: store.Pending, front: Frontend) -> int:
+def _previewed(entry: store.Pending) -> Proposal:
     if entry.proposal.actions:
-        from selfmod.cli.folders import subject_at
+        return _subject(entry).restored(entry.proposal)
+    return preview(runner_for(entry.program), entry.proposal, entry.program.name)
 
-        return _settle(subject_at(entry.program), entry, front)
-    program, proposal = Program(entry.program), entry.proposal
-    if proposal.remote:
-        status = sync_with(program, proposal.remote, Policy(approved=proposal), front)
-        if not status:
-            store.remove(entry.id)
-        return status
-    if program.current().content == proposal.content != proposal.base and not proposal.is_effect:
+
+def _subject(entry: store.Pending) -> "Program | Folder":
+    if not entry.proposal.actions:
+        return Program(entry.program)
+    from selfmod.cli.folders import subject_at
+
+    return subject_at(entry.program)
+
+
+def _approve(entry: store.Pending, front: Frontend) -> int:
+    subject, origin = _subject(entry), entry.proposal.origin
+    if subject.has_saved(origin.id):  # and was interrupted before it could leave the list
         store.remove(entry.id)
-        front.screen.say("The program already has this change. Nothing changed.")
+        front.screen.say("That was saved already. Nothing changed.")
         return 0
-    return _settle(program, entry, front)
-
-
-def _settle(subject: "Program | Folder", entry: store.Pending, front: Frontend) -> int:
-    subject.claimed, proposal = entry.id, entry.proposal
     try:
+        proposal = approved = subject.restored(entry.proposal)
+        if isinstance(subject, Program) and origin.remote:
+            status = sync_with(subject, origin.remote, Policy(approved=approved), front)
+            if not status:
+                store.remove(entry.id)
+            return status
+        subject.claimed = entry.id
         if proposal.unrun:  # approving lets it run; what it then changes is approved in turn
             proposal = subject.rebuilt(proposal)
-        steps = settle(subject, proposal, Policy(approved=entry.proposal), front.person)
+        steps = settle(subject, proposal, Policy(approved=approved), front.person)
         outcome = front.display.follow(steps, "Saving")
     except CannotRebuild as error:
         raise SelfmodError(f"{error} Reject {entry.id} and make the request again.") from error

@@ -12,7 +12,7 @@ from selfmod.chat.screen import Screen, screen_for
 from selfmod.cli.invocation import Invocation, open_history
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.program import grants
-from selfmod.program.apply import changed_names, without_reorders
+from selfmod.program.apply import changed_names
 from selfmod.program.locate import create, existing, folder_seeds, new_path, path_of
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
@@ -85,7 +85,7 @@ def _run_as_it_was(call: Invocation, command: ToolCall, status: Screen) -> int:
     loader = Loader(call.program, call.front.person)
     version = loader.at(call.history, call.history.find(call.arguments.at))
     _require_command(version, command)
-    result = without_reorders(version, loader.runner.run(version, command))
+    result = loader.runner.run(version, command)
     if result.needs_grant:
         raise SelfmodError(f"`{command}` needs a grant, and an old version has none.")
     if result.output:

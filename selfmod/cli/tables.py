@@ -40,7 +40,7 @@ def import_(call: Invocation) -> int:
         proposal = front.display.follow(importing.propose(), "Loading the program")
     outcome = front.display.follow(settle(importing, proposal, call.policy, front.person), "Saving")
     if outcome.commit:
-        call.program.records.remember(Exchange(proposal.request, brief(outcome)))
+        call.program.records.remember(Exchange(proposal.origin.request, brief(outcome)))
     if outcome.status in ("saved", "unchanged"):
         front.screen.say(
             f"Added {count(importing.added, 'row')} to {order.into}, skipped {importing.skipped:,}."

@@ -12,7 +12,7 @@ from selfmod.agents.callees import Callees, path_for
 from selfmod.agents.charter import Charter
 from selfmod.agents.handling import ChangedMeanwhile, Handling, Unfit
 from selfmod.agents.ledger import Entry, Errand, Ledger, Stamp
-from selfmod.agents.subject import Agent, describe
+from selfmod.agents.subject import Agent
 from selfmod.daemon.allowance import Allowance, Unavailable
 from selfmod.daemon.log import Log
 from selfmod.errors import SelfmodError, SetupError, explain
@@ -20,6 +20,7 @@ from selfmod.folder.disk import joined, mark_of, mark_of_content
 from selfmod.models.interface import Notice
 from selfmod.outside import Unanswered
 from selfmod.text import inert, shorten
+from selfmod.turn.actions import Action
 from selfmod.turn.events import Event, Retrying, Steps, T, follow
 from selfmod.turn.proposal import Outcome
 
@@ -150,7 +151,7 @@ class Worker:
             del self._errands_due[errand.id]
 
     def _call(self, charter: Charter, errand: Errand) -> None:
-        file, told = charter.folder / errand.file, describe(errand.verb, errand.words)
+        file, told = charter.folder / errand.file, Action(errand.verb, errand.words)
         try:
             if errand.is_started:
                 raise Unanswered("It was interrupted")
@@ -182,7 +183,7 @@ class Worker:
 
     def tell_owed(self, folder: Path, errand: Errand, reason: str) -> None:
         then = "Trust the folder again to retry." if errand.parked else "It will be tried again."
-        told = describe(errand.verb, errand.words)
+        told = Action(errand.verb, errand.words)
         self._log.report(folder / errand.file, f"Still owed: {told}\n{reason} {then}", "error")
 
 

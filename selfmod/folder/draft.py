@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from selfmod.errors import Unusable
-from selfmod.folder.actions import EFFECTS, Action
 from selfmod.folder.disk import mark_of, mark_of_content
 from selfmod.folder.textfile import MAX_TEXT_BYTES, TextFile, lost_lines, readable
 from selfmod.text import shorten
+from selfmod.turn.actions import EFFECTS, Action
 
 
 class Clashes(Unusable):

@@ -8,17 +8,17 @@ from functools import cached_property
 from pathlib import Path
 
 from selfmod.errors import SelfmodError, Unusable
-from selfmod.folder.actions import restored, stored
 from selfmod.folder.draft import Change, Draft
 from selfmod.folder.saving import Saver
-from selfmod.folder.summary import Comparison
+from selfmod.folder.summary import compare
 from selfmod.history.git import require_git
-from selfmod.history.message import CommitMessage, new_id
+from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository
 from selfmod.history.state import require_settled
 from selfmod.history.tracked_folder import TrackedFolder
 from selfmod.program import pending
 from selfmod.program.records import Records
+from selfmod.turn.changes import ChangeSet, FileChange
 from selfmod.turn.proposal import Proposal
 from selfmod.turn.settle import CannotRebuild
 
@@ -67,36 +67,42 @@ class Folder:
     def is_shown_in_full(self, path: str) -> bool:
         return False
 
-    def judged(self, proposal: Proposal, draft: Draft, compared: list[Comparison]) -> Proposal:
+    def judged(self, proposal: Proposal, draft: Draft) -> Proposal:
         """With what it needs. Raises Unusable if a model may not propose it."""
         return proposal
 
     def propose(self, draft: Draft, asked: Proposal) -> Proposal:
         """`asked` has what cannot be worked out from the draft, such as the request."""
-        compared = [Comparison.of(draft, each) for each in draft.changes()]
-        written = [each.change.content for each in compared if each.change.content is not None]
+        changes = draft.changes()
+        files = tuple(map(self._with_detail, (compare(draft, change) for change in changes)))
         proposal = replace(
             asked,
-            content=written[0] if len(written) == len(compared) == 1 else b"",
-            changes=self._summary(compared),
-            diff=tuple(line for each in compared for line in each.diff()),
-            actions=stored(draft.actions) if compared or draft.effects else "",
-            is_effect=bool(draft.effects),
+            changes=ChangeSet(files=files, effects=tuple(draft.effects)),
+            content=(changes[0].content or b"") if len(changes) == 1 else b"",
+            actions=tuple(draft.actions),
         )
-        return proposal if proposal.is_idle else self.judged(proposal, draft, compared)
+        if not proposal.changes:
+            return replace(proposal, actions=())
+        return self.judged(proposal, draft)
 
-    def _summary(self, compared: list[Comparison]) -> tuple[str, ...]:
-        return tuple(
-            line
-            for each in compared
-            for line in each.lines(any(map(self.is_shown_in_full, each.change.paths)))
-        )
+    def _with_detail(self, file: FileChange) -> FileChange:
+        is_in_full = any(map(self.is_shown_in_full, file.paths))
+        return replace(file, detail="full") if is_in_full else file
 
     def redone(self, proposal: Proposal) -> Draft:
         draft = self.draft()
-        for action in restored(proposal.actions):
+        for action in proposal.actions:
             draft.redo(action)
         return draft
+
+    def restored(self, stored: Proposal) -> Proposal:
+        """What it needs now is not taken for approved."""
+        return replace(self.rebuilt(stored), needs=stored.needs)
+
+    def has_saved(self, version: str) -> bool:
+        """By its id."""
+        with self.locked():
+            return self.tracked.has_since("", version)
 
     def rebuilt(self, proposal: Proposal) -> Proposal:
         try:
@@ -123,19 +129,12 @@ class Folder:
         changes = draft.changes()
         in_git = self.in_git(changes)
         self.commit_hand_edits(in_git)
-        lines = proposal.changes
-        if private := [each for each in changes if not in_git.issuperset(each.paths)]:
-            public = [Comparison.of(draft, each) for each in changes if each not in private]
-            lines = (*self._summary(public), *(Comparison(each).title for each in private))
-        return Saver(self.tracked).save(draft, self.message(proposal, lines), in_git)
-
-    def message(self, proposal: Proposal, lines: tuple[str, ...]) -> CommitMessage:
-        usage = proposal.usage
-        tokens = (usage.input_tokens, usage.output_tokens) if usage.input_tokens else None
-        kind, version = proposal.kind or "turn", proposal.id or new_id()
-        return CommitMessage(
-            kind, proposal.request, lines, proposal.notes, proposal.model, "", tokens, version
+        files = tuple(
+            file if in_git.issuperset(file.paths) else replace(file, detail="title")
+            for file in proposal.changes.files
         )
+        public = replace(proposal, changes=replace(proposal.changes, files=files))
+        return Saver(self.tracked).save(draft, public.message(), in_git)
 
     def commit_hand_edits(self, paths: Collection[str]) -> list[str]:
         """Of the files at or under these paths. Returns those that had any."""

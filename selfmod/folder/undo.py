@@ -7,7 +7,6 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 
 from selfmod.errors import SelfmodError, SetupError, Unusable
-from selfmod.folder.actions import Action
 from selfmod.folder.disk import OWN, mark_of
 from selfmod.folder.draft import Draft
 from selfmod.folder.saving import trash_path
@@ -15,7 +14,8 @@ from selfmod.folder.subject import Folder
 from selfmod.folder.textfile import TextFile
 from selfmod.history.identity import author_if_shared
 from selfmod.history.versions import Entry, History
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.actions import Action
+from selfmod.turn.proposal import Origin, Proposal
 
 _ADVICE = "Undo the later work first, newest first, in the folder where it was done."
 
@@ -29,7 +29,9 @@ def undo(folder: Folder, version: str | None) -> Proposal:
         raise SetupError(
             f"The last version is {entry.author}'s: {entry}. To undo it, give its number."
         )
-    return _proposal(folder, [entry], entry.parents[0], f"Undo {entry}")
+    return _proposal(
+        folder, [entry], entry.parents[0], Origin(f"Undo {entry}", "undo", undoes=entry.id)
+    )
 
 
 def back_to(folder: Folder, version: str) -> Proposal:
@@ -37,10 +39,11 @@ def back_to(folder: Folder, version: str) -> Proposal:
     entry = history.find(version)
     with closing(history.entries()) as entries:
         later = list(takewhile(lambda each: each != entry, entries))
-    return _proposal(folder, later, entry.commit, f"Go back to {entry}")
+    origin = Origin(f"Go back to {entry}", "undo", restores=entry.id)
+    return _proposal(folder, later, entry.commit, origin)
 
 
-def _proposal(folder: Folder, entries: list[Entry], older: str, request: str) -> Proposal:
+def _proposal(folder: Folder, entries: list[Entry], older: str, origin: Origin) -> Proposal:
     """`entries` are newest first."""
     draft, newer = folder.draft(), entries[0].commit if entries else older
     try:
@@ -51,12 +54,14 @@ def _proposal(folder: Folder, entries: list[Entry], older: str, request: str) ->
                 new = folder.tracked.content(newer, after) if after else None
                 _restore(draft, before, after, old, new)
     except Unusable as error:
-        raise SelfmodError(f"{request}: refused, and nothing changed. {error} {_ADVICE}") from error
+        raise SelfmodError(
+            f"{origin.request}: refused, and nothing changed. {error} {_ADVICE}"
+        ) from error
     outside = [line for each in entries for line in each.message.changes if line.startswith("! ")]
     notes = [f"This stays done: {line[2:]}" for line in outside]
     if not draft.changes():
         notes.append("Nothing that it did to the files is left to undo.")
-    return folder.propose(draft, Proposal(request, b"", b"", notes=tuple(notes), kind="undo"))
+    return folder.propose(draft, Proposal(origin, notes=tuple(notes)))
 
 
 def _restore_private(folder: Folder, draft: Draft, entry: Entry) -> set[str]:

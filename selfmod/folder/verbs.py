@@ -6,12 +6,12 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from selfmod.errors import Unusable
-from selfmod.folder.actions import Action
 from selfmod.folder.disk import OWN
 from selfmod.folder.draft import Draft
 from selfmod.folder.running import Missing, Verb
 from selfmod.folder.textfile import lost_lines
 from selfmod.text import count, inert, shorten
+from selfmod.turn.actions import Action
 from selfmod.turn.events import Steps
 
 AGENT_FILE = "AGENT.md"

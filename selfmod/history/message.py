@@ -16,6 +16,12 @@ def new_id() -> str:
     return os.urandom(6).hex()
 
 
+def undone_by_subject(subject: str) -> tuple[str, str]:
+    """What an undo takes back, and what it goes back to, where it was stored with no trailer."""
+    found = re.match(r"(Undo|Go back to) version \d+ \(([0-9a-f]{7}), ", subject)
+    return ("", "") if not found else (found[2], "") if found[1] == "Undo" else ("", found[2])
+
+
 @dataclass(frozen=True)
 class CommitMessage:
     """`id` names the version even after `forget` has given it another hash."""
@@ -30,6 +36,9 @@ class CommitMessage:
     id: str = field(default_factory=new_id)
     absorbs: tuple[str, ...] = ()  # the ids of the versions that this one stands for
     files: str = ""  # what became of the files of a folder that git does not hold
+    undoes: str = ""  # the id of a version, or the hash of one that has none
+    restores: str = ""  # likewise, of the version that `undo --to` went back to
+    is_complete: bool = False  # `changes` gives every change whole
 
     @classmethod
     def parse(cls, text: str) -> "CommitMessage":
@@ -41,6 +50,9 @@ class CommitMessage:
         trailers = dict(re.findall(r"^Selfmod-([\w-]+): (.*)", found[1], re.MULTILINE))
         quoted = [line[2:] for line in lines if line[0] == ">"]
         tokens = re.fullmatch(r"(\d{1,18}) in, (\d{1,18}) out", trailers.get("Tokens", ""))
+        undone = trailers.get("Undoes", ""), trailers.get("Restores", "")
+        if trailers.get("Kind") == "undo" and not any(undone):
+            undone = undone_by_subject(subject)
         return cls(
             trailers.get("Kind", FOREIGN),
             "\n".join(quoted) or subject,
@@ -52,6 +64,8 @@ class CommitMessage:
             trailers.get("Id", ""),
             tuple(trailers.get("Absorbs", "").split()),
             trailers.get("Files", ""),
+            *undone,
+            trailers.get("Summary") == "complete",
         )
 
     @property
@@ -70,6 +84,9 @@ class CommitMessage:
             "Id": self.id,
             "Absorbs": " ".join(self.absorbs),
             "Files": self.files,
+            "Undoes": self.undoes,
+            "Restores": self.restores,
+            "Summary": "complete" if self.is_complete else "",
         }
         paragraphs = [
             [subject],

@@ -38,6 +38,11 @@ class Entry:
         return CommitMessage.parse(self.text)
 
     @property
+    def id(self) -> str:
+        """It outlasts a `forget`, unless the commit was made with plain git."""
+        return self.message.id or self.commit
+
+    @property
     def time(self) -> datetime:
         return datetime.fromtimestamp(min(self.seconds, 2**37)).astimezone()
 
@@ -110,6 +115,9 @@ class History:
             f"{shallowness(self.repository)}"
         ).strip()
 
+    def commit_of(self, version: str) -> str:
+        return commit_of(self.repository, version, self.head) if self.head else ""
+
     def content(self, commit: str) -> bytes | None:
         """None if the file is not in that commit."""
         name, repository = f"{commit}:{self.relative}", self.repository
@@ -134,6 +142,16 @@ class History:
             )
             for entry, size in zip(batch, sizes.split("\n"), strict=False):
                 yield entry, int(size) if size.isdecimal() else 0
+
+
+def commit_of(repository: Repository, version: str, *tips: str) -> str:
+    """The commit behind these tips with this `Entry.id`, if there is one."""
+    if not re.fullmatch(r"\w+", version):
+        return ""
+    found = repository.git("rev-list", "-1", f"--grep=^Selfmod-Id: {version}$", *tips, "--")
+    if not found and (commit := repository.commit_named(version)):
+        return commit if any(repository.is_ancestor(commit, tip) for tip in tips) else ""
+    return found
 
 
 def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:

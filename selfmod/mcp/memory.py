@@ -47,7 +47,7 @@ class Memory:
             except LossRefused:
                 self._loss_was_refused = True
                 raise
-            if self._loss_was_refused and proposal.losses:
+            if self._loss_was_refused and proposal.changes.losses:
                 proposal = replace(proposal, needs=proposal.needs | {"loss"})
             elif not proposal.is_idle:
                 self._loss_was_refused = False
@@ -65,5 +65,6 @@ class Memory:
 
     def _settle(self, proposal: Proposal, client: str) -> Outcome:
         policy = replace(self._policy, additions=self._program.records.approves_additions)
-        proposal = replace(proposal, kind="mcp", model=f"mcp:{shorten(one_line(client), 80)}")
+        origin = replace(proposal.origin, kind="mcp", model=f"mcp:{shorten(one_line(client), 80)}")
+        proposal = replace(proposal, origin=origin)
         return follow(settle(self._program, proposal, policy, None), lambda event: None)

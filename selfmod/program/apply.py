@@ -1,7 +1,6 @@
 """From values in memory to a version that is proven to hold them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from selfmod.errors import Unusable
 from selfmod.program.runner import Route, Run
@@ -9,7 +8,7 @@ from selfmod.program.version import Version
 from selfmod.source.diff import Change, Place, diff_values
 from selfmod.source.lint import structure_faults
 from selfmod.source.outline import Outline
-from selfmod.source.values import MAPPINGS, Data, Value, same_but_for_order
+from selfmod.source.values import MAPPINGS, Data, Value
 from selfmod.source.writeback import Wording, write_back
 from selfmod.text import shorten
 
@@ -21,19 +20,6 @@ def changed_names(before: Data, after: Data) -> set[str]:
 
 def _is_same(old: Value | None, new: Value | None) -> bool:
     return old is new or old == new
-
-
-def without_reorders(version: Version, run: Run) -> Run:
-    """A command that sorts in order to print has changed nothing."""
-    sorted_only = {
-        name
-        for name in run.wires.keys() & version.data.keys()
-        if same_but_for_order(version.data[name], run.data[name])
-    }
-    data = run.data | {name: version.data[name] for name in sorted_only}
-    return replace(
-        run, data=data, wires={k: v for k, v in run.wires.items() if k not in sorted_only}
-    )
 
 
 def written_back(

@@ -95,10 +95,10 @@ class BaseSession(ABC):
     ) -> Steps[Outcome]:
         """An attachment may have told the model what to do. If `wary`, flags approve only data."""
         model, usage = self.meter.model.traits.name, self.meter.total(first_call)
-        proposal = replace(proposal, model=model, usage=usage)
+        proposal = replace(proposal, origin=replace(proposal.origin, model=model, usage=usage))
         if wary:
             names = [f"Attached: {each.name}" for each in self.attached if not proposal.is_idle]
-            needs = proposal.needs | ({"code"} if proposal.new_code else set())
+            needs = proposal.needs | ({"code"} if proposal.changes.new_code else set())
             proposal = replace(proposal, needs=needs, notes=(*proposal.notes, *names))
             policy = replace(policy, allow=policy.allow & {"loss"})
         return (yield from settle(subject, proposal, policy, self.person))

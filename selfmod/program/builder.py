@@ -16,6 +16,7 @@ from selfmod.source.commands import UnknownCommand
 from selfmod.source.doubts import Review
 from selfmod.source.edit import is_rewrite, searches
 from selfmod.source.fit import misfits
+from selfmod.source.guard import Loss
 from selfmod.source.lint import literal_faults
 from selfmod.source.matches import matching
 from selfmod.source.outline import Outline
@@ -23,7 +24,7 @@ from selfmod.source.reply import Reply, parse_reply
 from selfmod.text import shorten
 from selfmod.turn.attempt import Looked
 from selfmod.turn.policy import Person
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.proposal import Origin, Proposal
 
 MAX_LOOKS = 3
 LOOK_CHARACTERS = 3_000
@@ -48,7 +49,7 @@ class Builder:
     recent: list[Exchange] = field(default_factory=list)
     retract: Callable[[], None] = lambda: None  # takes the reply out of the conversation
     doubted: dict[str, bytes] = field(default_factory=dict)  # by kind, the candidate sent back
-    refused: set[str] = field(default_factory=set)
+    refused: set[Loss] = field(default_factory=set)
     looks: int = 0
     draft: Draft | None = None  # behind the latest proposal
 
@@ -72,10 +73,7 @@ class Builder:
             self.reply_format == "whole" or is_rewrite(statements, self.base.outline)
         )
         if not self._may_run(reply):
-            content = self.base.content
-            return Proposal(
-                self.request, content, content, new_code=(text,), reply=text, unrun=True
-            )
+            return self._unrun(text)
         if reply.looks:
             raise Looked(self._look(reply.looks))
         draft = self.draft = Draft(self.runner, self.base, reply.tool_call)
@@ -95,10 +93,14 @@ class Builder:
             self._nudge_if_in_doubt(draft, reply)
         notes = (reply.prose, *reply.notes) if not reply.has_statements else reply.notes
         return replace(
-            draft.proposal(self.request, self.refused),
+            draft.proposal(Origin(self.request), self.refused),
             notes=tuple(filter(None, notes)),
             reply="" if rewrite else text,
         )
+
+    def _unrun(self, text: str) -> Proposal:
+        content = self.base.content
+        return Proposal(Origin(self.request), base=content, content=content, reply=text, unrun=True)
 
     def _rewrite(self, draft: Draft, reply: Reply, statements: Outline) -> None:
         if self.is_folded:
@@ -150,7 +152,9 @@ class Builder:
             new.data,
             reply.code,
             draft.output,
-            draft.difference,
+            draft.changes.facts,
+            draft.changes.text,
+            draft.changes.only_adds_data,
         )
         if doubts := {kind: hint for kind, hint in review.doubts() if kind not in self.doubted}:
             self.doubted |= dict.fromkeys(doubts, new.content)

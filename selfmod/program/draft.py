@@ -1,6 +1,7 @@
 """A candidate in the making: each step runs, is checked, and passes the guard."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 
 from selfmod.errors import Unusable
@@ -12,14 +13,14 @@ from selfmod.source import scan
 from selfmod.source.comments import strayed_comments
 from selfmod.source.diff import Change
 from selfmod.source.edit import Edit
-from selfmod.source.guard import Losses, needed_kinds
+from selfmod.source.guard import Loss, Losses
 from selfmod.source.instructions import with_instructions
 from selfmod.source.outline import Outline
 from selfmod.source.reply import Reply
-from selfmod.source.summary import Difference
 from selfmod.source.toolcall import ToolCall
 from selfmod.text import one_line
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.changes import ChangeSet
+from selfmod.turn.proposal import Origin, Proposal
 
 
 class Draft:
@@ -29,7 +30,7 @@ class Draft:
         self._runner = runner
         self._ran: tuple[Version, Run] | None = None
         self.base = self.version = base
-        self.difference = Difference([], [])
+        self.changes = ChangeSet()
         self.unmeant = Losses([], [])
         self.output = ""
         self.tool_call = call
@@ -38,8 +39,8 @@ class Draft:
     def become(self, version: Version) -> None:
         """A version that differs only in layout is no change."""
         if version is not self.version:
-            self.difference = version.since(self.base)
-            self.version = version if self.difference.data or self.difference.text else self.base
+            self.changes = version.since(self.base)
+            self.version = version if self.changes else self.base
 
     def rewrite(self, reply: Reply) -> None:
         base = self.base
@@ -48,10 +49,11 @@ class Draft:
         for name in version.altered - base.altered:
             raise Unusable(f"That file alters `{name}` as it loads. Put the values in its literal.")
         self.become(version)
-        losses = Losses.of_rewrite(self.difference)
+        losses = Losses.of_rewrite(self.changes.facts, self.changes.text)
         strayed = list(strayed_comments(base.outline, version.outline))
         self.unmeant = Losses(losses.data, losses.text + strayed)
-        self.difference.text.extend(strayed if self.version is version else ())
+        if self.version is version:
+            self.changes = replace(self.changes, text=(*self.changes.text, *strayed))
 
     def edit(self, reply: Reply, statements: Outline) -> None:
         base = self.base
@@ -60,7 +62,7 @@ class Draft:
         run = self._runner.run(base, edit) if reply.has_statements else Run(data=base.data)
         self.become(apply.written_back(self._load_and_call, base, run, outline, edit.wording))
         self.output = run.output
-        replaced = [each for each in self.difference.text if each.action == "replaced"]
+        replaced = [each for each in self.changes.text if each.action == "replaced"]
         self.unmeant = Losses(self._overwritten(base, edit, run), replaced)
 
     def _load_and_call(
@@ -77,7 +79,6 @@ class Draft:
         run = (
             self._ran[1] if self._ran and self._ran[0] is before else self._runner.run(before, call)
         )
-        run = apply.without_reorders(before, run)
         self.is_effect = run.needs_grant
         earlier = apply.changed_names(self.base.data, before.data)
         if twice := earlier & apply.changed_names(before.data, run.data):
@@ -95,11 +96,11 @@ class Draft:
 
     def _overwritten(self, before: Version, step: Step, run: Run) -> list[Change]:
         """Tracing takes a second run, so it is done only when something is lost."""
-        if not any(each.loses and each.place.name in run.wires for each in self.difference.data):
+        if not any(each.loses and each.place.name in run.wires for each in self.changes.facts):
             return []
         places = self._runner.overwritten(before, step)
         moved = {
-            (each.place.name, each.old) for each in self.difference.data if each.action == "moved"
+            (each.place.name, each.old) for each in self.changes.facts if each.action == "moved"
         }
         losses = apply.losses_at(places, before.data, run.data)
         return [each for each in losses if (each.place.name, each.old) not in moved]
@@ -115,26 +116,22 @@ class Draft:
         if self.failing_tests:
             raise Unusable(f"With that change, {'; '.join(self.failing_tests[:5])}. {advice}")
 
-    def proposal(self, request: str, refused: Collection[str] = ()) -> Proposal:
+    def proposal(self, origin: Origin, refused: Collection[Loss] = ()) -> Proposal:
         """`refused` are the losses that the guard turned down earlier in this turn."""
-        losses = Losses.of(self.difference).marks() | self.unmeant.marks()
-        needs = needed_kinds(self.difference, self.unmeant.data, bool(self._runner.grants))
-        if not losses.isdisjoint(refused):
+        effects = (self.tool_call,) if self.tool_call and self.is_effect else ()
+        changes = replace(self.changes, effects=effects, overwrites=tuple(self.unmeant.data))
+        needs = set(changes.needs(has_grants=bool(self._runner.grants)))
+        if not (changes.losses | self.unmeant.marks()).isdisjoint(refused):
             needs.add("loss")
-        if self.is_effect:
-            needs.add("effects")
         if self.failing_tests:
             needs.add("code")
         return Proposal(
-            request=request,
-            base=self.base.content,
-            content=self.version.content,
-            changes=(*self.difference.lines(), *(f"! {each}" for each in self.failing_tests)),
-            new_code=self.difference.new_code,
+            origin,
+            changes,
+            self.base.content,
+            self.version.content,
+            call=self.tool_call,
             needs=frozenset(needs),
-            losses=losses,
-            only_adds=self.difference.only_adds_data,
             output=self.output,
-            tool_call=str(self.tool_call or ""),
-            is_effect=self.is_effect,
+            warnings=tuple(self.failing_tests),
         )

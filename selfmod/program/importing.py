@@ -17,7 +17,7 @@ from selfmod.tables.adding import Added, Order, add_rows
 from selfmod.tables.table import Remarks
 from selfmod.text import count, one_line
 from selfmod.turn.events import Steps, follow
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.proposal import Origin, Proposal
 
 _MOST_NOTES = 30
 
@@ -41,14 +41,14 @@ class Import:
         yield Progress("Writing and checking the program")
         version = self._holding(base, result) if result.added else base
         request = f"Import {count(result.added, 'row')} from {one_line(self._source)} into {name}"
-        proposal = self._program.becoming(version, request)
+        proposal = self._program.becoming(version, Origin(request, "import"))
         notes = list(remarks.notes.values())
         if len(notes) > _MOST_NOTES:
             notes[_MOST_NOTES:] = [f"And {count(len(notes) - _MOST_NOTES, 'more remark')}."]
         if result.added:
             notes.append(f"{count(result.added, 'row')} to add, {result.skipped:,} to skip.")
         needs = proposal.needs | ({"loss"} if remarks.loses and result.added else set())
-        self._proposal = replace(proposal, kind="import", notes=tuple(notes), needs=needs)
+        self._proposal = replace(proposal, notes=tuple(notes), needs=needs)
         return self._proposal
 
     def rebuilt(self, proposal: Proposal) -> Proposal:

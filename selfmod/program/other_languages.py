@@ -17,7 +17,7 @@ from selfmod.source.outline import Outline
 from selfmod.source.reply import Reply
 from selfmod.source.toolcall import ToolCall
 from selfmod.text import inert
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.proposal import Origin, Proposal
 
 MAX_BYTES = 2_000_000
 
@@ -81,19 +81,19 @@ class RetypingBuilder(Builder):
         names = [each.name.removeprefix("command ") for each in base.blocks]
         reply = read_reply(language, text, base.form.text, list(filter(None, names)))
         if not self._may_run(reply if reply.tool_call else Reply()):
-            return Proposal(
-                self.request, base.content, base.content, new_code=(text,), reply=text, unrun=True
-            )
+            return self._unrun(text)
         draft = self.draft = Draft(self.runner, base, reply.tool_call)
         if reply.code:
             draft.rewrite(reply)
         draft.call()
         self._guard(draft, reply, True)
-        for change in draft.difference.data:
+        for change in draft.changes.facts:
             if change.action == "added" and change.new and change.new.text in ("...", "…"):
                 raise Unusable("`...` does not stand for existing items. Leave it out.")
         notes = reply.notes if draft.version is not base else (reply.prose, *reply.notes)
-        return replace(draft.proposal(self.request, self.refused), notes=tuple(filter(None, notes)))
+        return replace(
+            draft.proposal(Origin(self.request), self.refused), notes=tuple(filter(None, notes))
+        )
 
 
 def runner_for(path: Path, during_first_run: Callable[[], object] | None = None) -> Runner:

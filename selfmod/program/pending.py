@@ -1,30 +1,33 @@
 """Proposals that wait for a person. One file each: see docs/formats.md."""
 
 import base64
+import json
 import os
 import re
 import zlib
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
-from selfmod.errors import SetupError
+from selfmod.errors import SetupError, Unusable
+from selfmod.history.message import undone_by_subject
 from selfmod.models.interface import Usage
 from selfmod.places import data_folder
+from selfmod.source.toolcall import ToolCall
 from selfmod.storage import read_record, write_record
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.actions import Action
+from selfmod.turn.changes import ChangeSet
+from selfmod.turn.proposal import Origin, Proposal
 
-FORMAT = 1
-_PLAIN = "request only_adds output tool_call is_effect reply unrun model kind remote"
-_LISTS = "changes", "new_code", "notes"
-_SETS = "needs", "losses"
-_FILES = "base", "content"
-_OF_FOLDERS = "actions", "hints"
+FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Pending:
+    """The changes are not stored: the subject's `restored` works them out from the files."""
+
     id: str
     program: Path
     made: datetime
@@ -36,12 +39,23 @@ def folder() -> Path:
 
 
 def add(program: Path, proposal: Proposal) -> str:
-    fields = {name: getattr(proposal, name) for name in (*_PLAIN.split(), *_LISTS, *_OF_FOLDERS)}
-    fields |= {name: sorted(getattr(proposal, name)) for name in _SETS}
-    for name in _FILES:
-        fields[name] = base64.b64encode(zlib.compress(getattr(proposal, name), 1)).decode()
-    made = datetime.now().astimezone().isoformat()
-    fields |= {"usage": asdict(proposal.usage), "program": str(program), "made": made}
+    fields = {
+        "program": str(program),
+        "made": datetime.now().astimezone().isoformat(),
+        "origin": asdict(proposal.origin),
+        "base": _packed(proposal.base),
+        "content": _packed(proposal.content),
+        "actions": [astuple(action) for action in proposal.actions],
+        "reply": proposal.reply,
+        "call": [proposal.call.name, *proposal.call.arguments] if proposal.call else [],
+        "is_effect": proposal.is_effect,
+        "unrun": proposal.unrun,
+        "needs": sorted(proposal.needs),
+        "output": proposal.output,
+        "warnings": proposal.warnings,
+        "notes": proposal.notes,
+        "hints": proposal.hints,
+    }
     identifier = os.urandom(4).hex()
     write_record(_path(identifier), FORMAT, fields)
     return identifier
@@ -57,7 +71,69 @@ def of_program(program: Path) -> list[Pending]:
     for identifier in identifiers():
         with suppress(SetupError):  # `selfmod pending` reports a damaged one
             found.append(read(identifier))
-    return [each for each in found if each.program == program]
+    return [entry for entry in found if entry.program == program]
+
+
+def read(identifier: str) -> Pending:
+    path = _path(identifier)
+    fields = read_record(path, FORMAT)
+    if fields is None:
+        raise _missing(identifier)
+    try:
+        proposal = _proposal(fields if "origin" in fields else _migrated(fields, identifier))
+        made = datetime.fromisoformat(fields["made"])
+        return Pending(identifier, Path(fields["program"]), made, proposal)
+    except (LookupError, TypeError, ValueError, zlib.error, Unusable) as error:
+        raise SetupError(f"{path} is damaged. Restore it or delete it.") from error
+
+
+def remove(identifier: str, must_exist: bool = False) -> None:
+    try:
+        _path(identifier).unlink(missing_ok=not must_exist)
+    except FileNotFoundError:
+        raise _missing(identifier) from None
+
+
+def _proposal(fields: dict[str, Any]) -> Proposal:
+    origin, words = fields["origin"], fields["call"]
+    call = ToolCall(words[0], tuple(words[1:])) if words else None
+    return Proposal(
+        Origin(**origin | {"usage": Usage(**origin["usage"])}),
+        ChangeSet(effects=(call,) if call and fields["is_effect"] else ()),
+        base=_unpacked(fields["base"]),
+        content=_unpacked(fields["content"]),
+        actions=tuple(Action(verb, tuple(rest), seen) for verb, rest, seen in fields["actions"]),
+        reply=fields["reply"],
+        call=call,
+        unrun=fields["unrun"],
+        needs=frozenset(fields["needs"]),
+        output=fields["output"],
+        warnings=tuple(fields["warnings"]),
+        notes=tuple(fields["notes"]),
+        hints=tuple(fields["hints"]),
+    )
+
+
+def _migrated(old: dict[str, Any], identifier: str) -> dict[str, Any]:
+    """From format 1, which kept its warnings in its summary, and had no id for the version."""
+    origin = {name: old[name] for name in ("request", "kind", "model", "usage", "remote")}
+    undoes, restores = undone_by_subject(old["request"]) if old["kind"] == "undo" else ("", "")
+    call = ToolCall.parse(old["tool_call"]) if old["tool_call"] else None
+    return old | {
+        "origin": origin | {"id": identifier, "undoes": undoes, "restores": restores},
+        "actions": json.loads(old.get("actions") or "[]"),
+        "call": [call.name, *call.arguments] if call else [],
+        "warnings": [line[2:] for line in old["changes"] if line.startswith("! ")],
+        "hints": old.get("hints", []),
+    }
+
+
+def _packed(content: bytes) -> str:
+    return base64.b64encode(zlib.compress(content, 1)).decode()
+
+
+def _unpacked(text: str) -> bytes:
+    return zlib.decompress(base64.b64decode(text))
 
 
 def _missing(identifier: str) -> SetupError:
@@ -68,28 +144,3 @@ def _path(identifier: str) -> Path:
     if not re.fullmatch(r"\w{1,64}", identifier):
         raise _missing(identifier)
     return folder() / f"{identifier}.json"
-
-
-def read(identifier: str) -> Pending:
-    path = _path(identifier)
-    fields = read_record(path, FORMAT)
-    if fields is None:
-        raise _missing(identifier)
-    try:
-        parts = {name: fields[name] for name in _PLAIN.split()}
-        parts |= {name: tuple(fields[name]) for name in _LISTS}
-        parts |= {name: frozenset(fields[name]) for name in _SETS}
-        parts |= {name: zlib.decompress(base64.b64decode(fields[name])) for name in _FILES}
-        parts |= {"actions": fields.get("actions", ""), "hints": tuple(fields.get("hints", ()))}
-        proposal = Proposal(**parts, usage=Usage(**fields["usage"]))
-        made = datetime.fromisoformat(fields["made"])
-        return Pending(identifier, Path(fields["program"]), made, proposal)
-    except (KeyError, TypeError, ValueError, zlib.error) as error:
-        raise SetupError(f"{path} is damaged. Restore it or delete it.") from error
-
-
-def remove(identifier: str, must_exist: bool = False) -> None:
-    try:
-        _path(identifier).unlink(missing_ok=not must_exist)
-    except FileNotFoundError:
-        raise _missing(identifier) from None

@@ -1,4 +1,4 @@
-"""Making a proposal again, on a version that came after its base."""
+"""Making a proposal again: from its stored files, or on a version that came after its base."""
 
 from dataclasses import replace
 
@@ -9,29 +9,57 @@ from selfmod.program.merging import merge
 from selfmod.program.other_languages import builder_for
 from selfmod.program.runner import Runner
 from selfmod.program.version import Version
+from selfmod.source.comments import strayed_comments
 from selfmod.source.merge import Conflict, Terms, refuse
-from selfmod.source.toolcall import ToolCall
+from selfmod.turn.changes import FileChange
 from selfmod.turn.proposal import Proposal
 from selfmod.turn.settle import CannotRebuild
 
 
+def restore(runner: Runner, stored: Proposal) -> Proposal:
+    """With the changes between its two files."""
+    if stored.content == stored.base:
+        return stored
+    base, version = runner.load(stored.base), runner.load(stored.content)
+    changes = version.since(base)
+    if stored.origin.model and not stored.reply:
+        strayed = strayed_comments(base.outline, version.outline)
+        changes = replace(changes, text=(*changes.text, *strayed))
+    return replace(stored, changes=replace(changes, effects=stored.changes.effects))
+
+
+def preview(runner: Runner, stored: Proposal, name: str) -> Proposal:
+    """As `restore`, but new code that would load unconfined is only shown, in a diff."""
+    base, sketch = runner.load(stored.base), runner.sketch(stored.content)
+    if not (runner.unconfined and sketch.since(base).new_code):
+        return restore(runner, stored)
+    file = FileChange(name, name, base.form.text, sketch.form.text, "full")
+    return replace(stored, changes=replace(stored.changes, files=(file,)))
+
+
 def rebuild(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Version]:
     """An edit runs again. Anything else would undo what came between, so it is merged by fact."""
+    # Run again, `expenses = [coffee]` would take the place of what was added meanwhile.
+    is_made_twice = any(
+        change.action == "created" and change.place.name in base.data
+        for change in old.changes.facts
+    )
+    remake = _run_again if old.reply and not is_made_twice else _merge
     try:
-        new, draft = _run_again(runner, old, base) if old.reply else _merge(runner, old, base)
+        new, draft = remake(runner, old, base)
     except (Unusable, Conflict) as error:
         raise CannotRebuild(
             f"The program changed meanwhile, and this no longer applies. {error}"
         ) from error
     # `del todos[0]` may now name another item.
-    loses_more = not new.losses <= old.losses and not old.unrun
+    loses_more = not new.changes.losses <= old.changes.losses and not old.unrun
     needs = new.needs | ({"loss"} if loses_more or "loss" in old.needs else set())
-    new = replace(new, needs=needs, notes=old.notes or new.notes, id=old.id)
-    return replace(new, kind=old.kind, model=old.model, usage=old.usage), draft.version
+    notes = tuple(dict.fromkeys([*old.notes, *new.notes]))
+    return replace(new, origin=old.origin, needs=needs, notes=notes), draft.version
 
 
 def _run_again(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Draft]:
-    builder = builder_for(base)(runner, base, old.request, may_run=True, looks=MAX_LOOKS)
+    builder = builder_for(base)(runner, base, old.origin.request, may_run=True, looks=MAX_LOOKS)
     proposal = builder.build(old.reply)
     assert builder.draft
     return proposal, builder.draft
@@ -39,8 +67,7 @@ def _run_again(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, 
 
 def _merge(runner: Runner, old: Proposal, theirs: Version) -> tuple[Proposal, Draft]:
     base, mine = runner.load(old.base), runner.load(old.content)
-    draft = Draft(runner, theirs)
+    draft = Draft(runner, theirs, old.call)
     draft.become(merge(runner, base, mine, theirs, Terms(refuse)))
     draft.output, draft.is_effect = old.output, old.is_effect
-    draft.tool_call = ToolCall.parse(old.tool_call) if old.tool_call else None
-    return draft.proposal(old.request), draft
+    return draft.proposal(old.origin), draft

@@ -2,23 +2,22 @@
 
 from selfmod.source.diff import Change
 from selfmod.source.render import show
-from selfmod.source.summary import Difference, describe, describe_text
+from selfmod.source.summary import describe, describe_text
 from selfmod.text import one_line, shorten
+from selfmod.turn.changes import ChangeSet
 from selfmod.turn.proposal import Outcome
 
 INTERRUPTED = "The user interrupted that, and nothing was saved."
 _MOST_PLACES = 8
 
 
-def recap(outcome: Outcome, difference: Difference | None, room: int = 1_200) -> str:
-    """With a `difference`, it says where things landed, so that later indexes are right."""
+def recap(outcome: Outcome, saved: ChangeSet | None, room: int = 1_200) -> str:
+    """With what was `saved`, it says where things landed, so that later indexes are right."""
     changes = "; ".join(outcome.changes)
-    if difference and outcome.status == "saved":
-        landed = [
-            _landed(each) for each in difference.data[:_MOST_PLACES] if each.action != "created"
-        ]
-        more = ["and more"] if len(difference.data) > _MOST_PLACES else []
-        changes = "; ".join([*landed, *more, *map(describe_text, difference.text)]) or changes
+    if saved and outcome.status == "saved":
+        landed = [_landed(each) for each in saved.facts[:_MOST_PLACES] if each.action != "created"]
+        more = ["and more"] if len(saved.facts) > _MOST_PLACES else []
+        changes = "; ".join([*landed, *more, *map(describe_text, saved.text)]) or changes
     said = {
         "saved": f"Saved: {changes}",
         "rejected": f"The user rejected this, and it was not saved: {changes}",

@@ -87,7 +87,7 @@ class Session(BaseSession):
         if outcome is None:
             self.conversation.ended(INTERRUPTED, None)
         elif draft and outcome.commit and draft.version is self.program.saved:
-            self.conversation.ended(recap(outcome, draft.difference), draft.version.content)
+            self.conversation.ended(recap(outcome, draft.changes), draft.version.content)
         else:
             self.conversation.ended(recap(outcome, None), None)
         if builder and outcome:

@@ -8,15 +8,16 @@ from pathlib import Path
 from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.history.git import git_client, require_git
 from selfmod.history.identity import author_if_shared
-from selfmod.history.message import CommitMessage, new_id
+from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository
 from selfmod.history.state import unsettled
 from selfmod.history.tracked import Moves, TrackedFile
+from selfmod.history.versions import History
 from selfmod.program import apply, grants, pending
 from selfmod.program.builder import MAX_LOOKS
 from selfmod.program.draft import Draft
 from selfmod.program.other_languages import builder_for, runner_for
-from selfmod.program.rebuild import rebuild
+from selfmod.program.rebuild import rebuild, restore
 from selfmod.program.records import Records
 from selfmod.program.runner import Run
 from selfmod.program.version import Version
@@ -24,7 +25,7 @@ from selfmod.source.arguments import misfit
 from selfmod.source.commands import Signature
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.toolcall import ToolCall
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.proposal import Origin, Proposal
 
 _MENDING = "Mend it in an editor; `selfmod show PROGRAM VERSION --file` prints an earlier version."
 
@@ -99,11 +100,11 @@ class Program:
             old = self.runner.load(self.file.committed_content())
         except SelfmodError:
             return ()
-        return version.since(old).lines()
+        return version.since(old).summary()
 
-    def _propose(self, draft: Draft, request: str) -> Proposal:
+    def _propose(self, draft: Draft, origin: Origin) -> Proposal:
         self.candidate = draft.version
-        return draft.proposal(request)
+        return draft.proposal(origin)
 
     def submit(self, reply: str, request: str) -> Proposal:
         """What a reply would change that came from elsewhere. It is checked as a model's is."""
@@ -128,35 +129,42 @@ class Program:
                 raise Unusable(problem) from error
             raise
         draft.require_passing_tests("Nothing was saved.")
-        return self._propose(draft, f"run {call}")
+        return self._propose(draft, Origin(f"run {call}"))
 
-    def becoming(self, version: Version, request: str) -> Proposal:
+    def becoming(self, version: Version, origin: Origin) -> Proposal:
         draft = Draft(self.runner, self.current())
         draft.become(version)
-        return self._propose(draft, request)
+        return self._propose(draft, origin)
 
     def speaker(self) -> str:
         """Who "I" is, where that may be more than one person."""
         return author_if_shared(self.file.repository)
 
+    def restored(self, stored: Proposal) -> Proposal:
+        self.current()
+        return restore(self.runner, stored)
+
+    def has_saved(self, version: str) -> bool:
+        """By its id."""
+        with self.locked():
+            return bool(History(self.file.repository, self.path).commit_of(version))
+
     def rebuilt(self, proposal: Proposal) -> Proposal:
         base = self.current()
         if base.content == proposal.base and not proposal.unrun:
-            if self.runner.grants and proposal.new_code:
+            if self.runner.grants and proposal.changes.new_code:
                 return replace(proposal, needs=proposal.needs | {"code"})  # granted meanwhile
             return proposal
         proposal, self.candidate = rebuild(self.runner, proposal, base)
         return proposal
 
     def revised(self, proposal: Proposal, content: bytes) -> Proposal:
-        draft = Draft(self.runner, self._load(proposal.base))
+        draft = Draft(self.runner, self._load(proposal.base), proposal.call)
         version = self.runner.load(content)
         apply.require_no_new_faults(draft.base.outline, version.outline)
         draft.become(version)
         draft.is_effect = proposal.is_effect
-        revised = self._propose(draft, proposal.request)
-        kept = ("tool_call", "model", "usage", "kind", "remote")
-        return replace(revised, **{name: getattr(proposal, name) for name in kept})
+        return replace(self._propose(draft, proposal.origin), notes=proposal.notes)
 
     def commit(self, proposal: Proposal) -> str | None:
         if self.claimed:
@@ -171,18 +179,8 @@ class Program:
             self.claimed = None
 
     def _save(self, proposal: Proposal) -> str:
-        version, usage = self._load(proposal.content), proposal.usage
-        message = CommitMessage(
-            proposal.kind or ("turn" if proposal.model else "run"),
-            proposal.request,
-            proposal.changes,
-            proposal.notes,
-            proposal.model,
-            proposal.tool_call,
-            (usage.input_tokens, usage.output_tokens) if usage.input_tokens else None,
-            proposal.id or new_id(),
-        )
-        commit = self.file.save(proposal.base, proposal.content, message)
+        version = self._load(proposal.content)
+        commit = self.file.save(proposal.base, proposal.content, proposal.message())
         self._now_is(version)
         return commit
 
@@ -198,7 +196,8 @@ class Program:
             grants.pin(self.records, self.runner.grants, version.outline)
 
     def deliver(self, proposal: Proposal) -> Proposal:
-        version, call = self.current(), ToolCall.parse(proposal.tool_call)
+        version, call = self.current(), proposal.call
+        assert call
         if not self.runner.grants:
             raise SelfmodError(f"`{call}` was not run: the program no longer has its grants.")
         draft = Draft(self.runner, version)
@@ -206,13 +205,13 @@ class Program:
             run = self.runner.deliver(version, call)
             if run.needs_grant:
                 raise Unusable("It needs more than it was granted.")
-            draft.take(apply.without_reorders(version, run))
+            draft.take(run)
         except Unusable as error:
             raise SelfmodError(
                 f"`{call}` ran once and failed, and is not retried. {error}"
             ) from error
-        result = self._propose(draft, proposal.request)
-        return replace(result, tool_call=proposal.tool_call, model=proposal.model)
+        origin = Origin(proposal.origin.request, model=proposal.origin.model)
+        return replace(self._propose(draft, origin), call=call)
 
     def defer(self, proposal: Proposal) -> str:
         identifier = pending.add(self.path, proposal)

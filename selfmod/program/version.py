@@ -1,14 +1,14 @@
 """One state of a program, loaded."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from selfmod.languages.changes import text_changes
 from selfmod.languages.interface import Block, Language
 from selfmod.source.commands import Parameter, Signature, entry_for, signatures, unknown_command
 from selfmod.source.form import Form
 from selfmod.source.outline import Outline
-from selfmod.source.summary import Difference
 from selfmod.source.values import Data
+from selfmod.turn.changes import ChangeSet
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +46,6 @@ class Version:
         elif name not in (names := self.language.commands(self.blocks)):
             raise unknown_command(name, names)
 
-    def since(self, old: "Version") -> Difference:
-        difference = Difference.between(old.outline, old.data, self.outline, self.data)
-        return Difference(difference.data, difference.text + text_changes(old.blocks, self.blocks))
+    def since(self, old: "Version") -> ChangeSet:
+        changes = ChangeSet.between(old.outline, old.data, self.outline, self.data)
+        return replace(changes, text=(*changes.text, *text_changes(old.blocks, self.blocks)))

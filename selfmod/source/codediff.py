@@ -22,7 +22,7 @@ class TextChange:
     """`owner` is the name that CHANGES must give for a loss. `source` is new code, in full."""
 
     action: Literal["added", "removed", "replaced", "extended"]
-    what: Literal["command", "class", "code", "import", "comment", "instruction"]
+    what: Literal["command", "class", "code", "import", "comment", "instruction", "data"]
     owner: str
     title: str
     source: str = ""
@@ -34,7 +34,7 @@ class TextChange:
 
     @property
     def is_code(self) -> bool:
-        return self.what not in ("comment", "instruction")
+        return self.what not in ("comment", "instruction", "data")
 
 
 def diff_code(old: Outline, new: Outline) -> list[TextChange]:

@@ -5,17 +5,17 @@ It is not shown its first reply, so a hint must stand by itself.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
 from selfmod.source.align import shared_ends
+from selfmod.source.codediff import TextChange
 from selfmod.source.diff import Change
 from selfmod.source.fold import item_line
 from selfmod.source.matches import best_items, keywords
 from selfmod.source.render import show
-from selfmod.source.summary import Difference
 from selfmod.source.values import Data, Value
 from selfmod.text import shorten
 
@@ -54,12 +54,14 @@ class Review:
     after: Data
     code: str
     output: str
-    difference: Difference
+    facts: Sequence[Change]
+    text: Sequence[TextChange]
+    only_adds_data: bool
 
     def doubts(self) -> list[tuple[str, str]]:
         """Each kind of doubt that there is, with its hint."""
         checks = {"purpose": self._other_purpose(), "name": self._misnamed()}
-        if len(self.difference.data) <= _MOST_CHANGES:
+        if len(self.facts) <= _MOST_CHANGES:
             checks |= {
                 "item": self._wrong_item(),
                 "task": self._misplaced_task(),
@@ -72,11 +74,11 @@ class Review:
     def _other_purpose(self) -> Iterator[str]:
         if _QUESTION.match(self.request) and not self.output and " about " not in self.request:
             yield "This is a question. Print its answer, with no def, and change nothing."
-        if _REMOVAL.search(self.request) and self.difference.only_adds_data and self._likely:
+        if _REMOVAL.search(self.request) and self.only_adds_data and self._likely:
             yield "\n".join(["The user seems to want an item removed:", *self._likely])
 
     def _misplaced_task(self) -> Iterator[str]:
-        match self.difference.data:
+        match self.facts:
             case [Change("added", place, new=Value("str") as task)]:
                 if _REMINDER.search(self.request) and not _TASKS.search(place.name):
                     for name in filter(_TASKS.search, self.before):
@@ -84,7 +86,7 @@ class Review:
                             yield f"This seems to be a task: `{name}.append({show(task)})`"
 
     def _misnamed(self) -> Iterator[str]:
-        defined = [each.title for each in self.difference.text if each.what == "command"]
+        defined = [each.title for each in self.text if each.what == "command"]
         if not defined or not _NEW_COMMAND.search(self.request):
             return
         is_in_request = not set(re.findall(r"\w+", self.request)).isdisjoint(defined)
@@ -98,7 +100,7 @@ class Review:
         """Another item has every word of the request that the lost one has, and more."""
         if _SPARES.search(self.request):
             return
-        names = dict.fromkeys(each.place.name for each in self.difference.data if each.loses)
+        names = dict.fromkeys(each.place.name for each in self.facts if each.loses)
         for name in [name for name in names if name in self.before and name in self.after]:
             for at in _touched(self.before[name], self.after[name]):
                 own = _item_words(self.before[name], at)
@@ -127,7 +129,7 @@ class Review:
         return self._asked & _item_words(self.before[name], at) | ({name} if is_named else set())
 
     def _other_year(self) -> Iterator[str]:
-        for change in () if _YEAR.search(self.request) else self.difference.data:
+        for change in () if _YEAR.search(self.request) else self.facts:
             match change.old, change.new:
                 case Value("date", was), Value("date", now):
                     old, new = date.fromisoformat(was), date.fromisoformat(now)
@@ -147,7 +149,7 @@ class Review:
             latest = _amounts(others[-1]) if others else set()
             counted_on = latest | {number + 1 for number in latest}
             if _amounts(record) & spelled - counted_on:
-                rest = {each.place.name for each in self.difference.data} - {change.place.name}
+                rest = {each.place.name for each in self.facts} - {change.place.name}
                 advice = f"only change `{min(rest)}`, with no loop" if rest else "make none up"
                 yield f"The user names no amount, so {advice}."
 
@@ -168,7 +170,7 @@ class Review:
 
     def _new_records(self) -> Iterator[tuple[Change, Value, tuple[Value, ...]]]:
         """Each with the items that its collection had."""
-        for change in self.difference.data:
+        for change in self.facts:
             if change.action == "added" and change.new and change.new.keys:
                 old = self.before.get(change.place.name)
                 yield change, change.new, old.items if old else ()

@@ -1,18 +1,26 @@
 """Whether each loss was meant, and which kinds of approval a change needs."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from selfmod.source.codediff import TextChange
 from selfmod.source.diff import Change
-from selfmod.source.render import show
-from selfmod.source.summary import Difference, describe_all, describe_text
+from selfmod.source.summary import describe_facts, describe_text
 from selfmod.source.values import Value
 from selfmod.text import shorten
 
 _MANY_FACTS = 100
-_LARGE_ITEM = 10
+_LARGE_ITEM = 10  # items of a collection, or lines of a text
+_MANY_WORDS = 150
+
+
+class Loss(NamedTuple):
+    """One lost fact or piece of code, the same whichever reply lost it."""
+
+    where: str
+    removed: Value | None = None
 
 
 @dataclass(frozen=True)
@@ -21,22 +29,22 @@ class Losses:
     text: list[TextChange]
 
     @classmethod
-    def of(cls, difference: Difference) -> "Losses":
+    def of(cls, facts: Sequence[Change], text: Sequence[TextChange]) -> "Losses":
         return cls(
-            [change for change in difference.data if change.loses],
-            [change for change in difference.text if change.loses],
+            [change for change in facts if change.loses],
+            [change for change in text if change.loses],
         )
 
     @classmethod
-    def of_rewrite(cls, difference: Difference) -> "Losses":
+    def of_rewrite(cls, facts: Sequence[Change], text: Sequence[TextChange]) -> "Losses":
         """A rewrite can also lose what a fact is about: a scalar's name, or whose item it is."""
         displaced = [
             change
-            for change in difference.data
+            for change in facts
             if (change.action == "renamed" and change.old and not change.old.is_collection)
             or (change.action == "moved" and change.place.holder and change.place.holder.holder)
         ]
-        plain = cls.of(difference)
+        plain = cls.of(facts, text)
         return cls(plain.data + displaced, plain.text)
 
     def __bool__(self) -> bool:
@@ -54,19 +62,16 @@ class Losses:
             ],
         )
 
-    def marks(self) -> frozenset[str]:
-        """Names each lost fact, the same whichever reply lost it."""
+    def marks(self) -> frozenset[Loss]:
         data = (
-            f"{change.place.label}: {show(change.old)}"
-            if change.old and change.action == "removed"
-            else change.place.label
+            Loss(change.place.label, change.old if change.action == "removed" else None)
             for change in self.data
         )
-        return frozenset([*data, *(f"{change.what} {change.title}" for change in self.text)])
+        return frozenset([*data, *(Loss(f"{change.what} {change.title}") for change in self.text)])
 
     def refusal(self, is_rewrite: bool, edits_allowed: bool) -> str:
         """Tells the model the lossless way first."""
-        lines = [*describe_all(self.data), *map(describe_text, self.text)]
+        lines = [*describe_facts(self.data), *map(describe_text, self.text)]
         listed = "\n".join(shorten(line, 200) for line in lines[:8])
         more = f"\n... and {len(lines) - 8} more" if len(lines) > 8 else ""
         return f"That would lose:\n{listed}{more}\n{self._lossless_way(is_rewrite, edits_allowed)}"
@@ -98,21 +103,42 @@ class Losses:
         return f"Change it in place: `{holder}.append(item)` adds, `{holder}.remove(item)` removes."
 
 
-def needed_kinds(difference: Difference, retyped: list[Change], has_grants: bool) -> set[str]:
-    """`retyped` are the losses to values that were not made from the old ones."""
-    kinds = set()
-    if any(change.what == "instruction" for change in difference.text):
-        kinds.add("instructions")
-    if any(each.alters_behaviour or (has_grants and each.is_code) for each in difference.text):
-        kinds.add("code")
+def loses_much(facts: Sequence[Change], overwrites: Sequence[Change]) -> bool:
+    """Whether it needs approval as a `loss`."""
     removed = [
-        each
-        for each in difference.data
-        if each.action == "removed" or _flattens(each) or _blanks(each)
+        change
+        for change in facts
+        if change.action == "removed" or _flattens(change) or _blanks(change)
     ]
-    if _is_much(removed) or _is_much([each for each in retyped if each.action != "deleted"]):
-        kinds.add("loss")
-    return kinds
+    return (
+        any(map(_cuts_a_text, facts))
+        or _is_much([*removed, *_levelled(facts)])
+        or _is_much([change for change in overwrites if change.action != "deleted"])
+    )
+
+
+def _levelled(facts: Sequence[Change]) -> Iterator[Change]:
+    """The changes that put one value in the place of several different ones."""
+    alike: defaultdict[tuple[str, Value], list[Change]] = defaultdict(list)
+    for change in facts:
+        is_fact = change.old and change.old.kind != "bool" and not _is_blank(change.old)
+        if change.action == "changed" and is_fact and change.new and not _is_blank(change.new):
+            alike[change.place.pattern, change.new].append(change)
+    for changes in alike.values():
+        if len({change.old for change in changes}) >= (2 if len(changes) >= _LARGE_ITEM else 3):
+            yield from changes
+
+
+def _cuts_a_text(change: Change) -> bool:
+    """Most of the words of a long text go, or very many of its lines."""
+    if not (change.loses and change.old and change.old.is_long_text):
+        return False
+    old, new = (value.text.casefold() if value else "" for value in (change.old, change.new))
+    words = Counter(old.split())
+    lost = (words - Counter(new.split())).total()
+    lines, left = (sum(map(bool, text.splitlines())) for text in (old, new))
+    is_long = lines >= _LARGE_ITEM or words.total() >= _MANY_WORDS
+    return (is_long and 2 * lost > words.total()) or min(lost, lines - left) >= _MANY_FACTS
 
 
 def _is_much(lost: list[Change]) -> bool:
@@ -122,6 +148,11 @@ def _is_much(lost: list[Change]) -> bool:
     places = [change.place for change in lost]
     shares = Counter((each.holder.path, each.size) for each in places if each.holder)
     shares += Counter((each.pattern, each.among) for each in places if each.pattern[-3:] != "[*]")
+    shares += Counter(  # one column of a table whose rows are tuples or lists
+        (each.path.rpartition("[")[2], each.holder.among)
+        for each in places
+        if each.holder and each.pattern.endswith("[*][*]") and each.holder.among >= _LARGE_ITEM
+    )
     return any(
         gone == size >= 2 or (gone >= 3 and 2 * gone > size) for (_, size), gone in shares.items()
     )
@@ -146,4 +177,7 @@ def _is_large(value: Value | None) -> bool:
     if value is None:
         return False
     own = value.kind != "record" and len(value.items) >= _LARGE_ITEM
-    return own or any(_is_large(item) for item in value.items if item.items)
+    return own or any(
+        _is_large(item) if item.items else item.text.count("\n") >= _MANY_FACTS
+        for item in value.items
+    )

@@ -1,77 +1,117 @@
-"""The change summary: what a person approves."""
+"""Changes to facts and code, in the lines that a person reads before approving them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
-from selfmod.source.codediff import TextChange, diff_code
-from selfmod.source.comments import diff_comments
-from selfmod.source.diff import Change, diff_data
-from selfmod.source.outline import ENTRY, Outline
-from selfmod.source.render import show
-from selfmod.source.values import Data, Value
+from selfmod.source.align import shared_ends
+from selfmod.source.codediff import TextChange
+from selfmod.source.diff import Change
+from selfmod.source.linediff import unified
+from selfmod.source.outline import ENTRY
+from selfmod.source.render import quote, show
+from selfmod.source.values import Value
 from selfmod.text import count
 
-_MOST_LINES = 30  # of one kind of change to one collection
+_MOST_LINES = 30  # of one kind of change to one collection, or of one text
+_MOST_TEXT_CHANGES = 200
+_ONE_LINE = 200  # characters of a text that are still read at a glance
+_CONTEXT = 30  # characters on each side of a change within a long line
 _SIGNS = {"added": "+", "removed": "-"}
 
 
-@dataclass(frozen=True)
-class Difference:
-    data: list[Change]
-    text: list[TextChange]
-
-    @classmethod
-    def between(cls, old: Outline, before: Data, new: Outline, after: Data) -> "Difference":
-        text = [] if old is new else diff_code(old, new) + diff_comments(old, new)
-        return cls(diff_data(before, after), text)
-
-    @property
-    def only_adds_data(self) -> bool:
-        return all(change.action in ("added", "created") for change in self.data) and all(
-            change.action == "added" and change.what == "comment" for change in self.text
-        )
-
-    @property
-    def new_code(self) -> tuple[str, ...]:
-        return tuple(change.source for change in self.text if change.source)
-
-    def lines(self) -> tuple[str, ...]:
-        in_code = {change.owner for change in self.text if change.is_code and change.source}
-        text = [
-            describe_text(change)
-            for change in self.text
-            if not (
-                change.what == "comment" and change.action == "added" and change.owner in in_code
-            )
-        ]
-        return (*describe_all(self.data), *_capped(text, "~", "changes to code and comments", 200))
+def describe_facts(changes: Sequence[Change]) -> Iterator[str]:
+    for group in _groups(changes):
+        if line := _for_all_records(group):
+            yield line
+            continue
+        for change in group[:_MOST_LINES]:
+            yield from _by_lines(change) if _is_to_a_long_text(change) else [describe(change)]
+        if (more := len(group) - _MOST_LINES) > 0:
+            action, collection = group[0].action, group[0].place.pattern.removesuffix("[*]")
+            yield f"{_SIGNS.get(action, '~')} {collection}: and {more:,} more {action}"
 
 
-def describe_all(changes: list[Change]) -> Iterator[str]:
+def describe_texts(changes: Sequence[TextChange]) -> Iterator[str]:
+    """A comment in new code is left to the code, which is shown whole."""
+    in_code = {change.owner for change in changes if change.is_code and change.source}
+    lines = [
+        describe_text(change)
+        for change in changes
+        if not (change.what == "comment" and change.action == "added" and change.owner in in_code)
+    ]
+    yield from lines[:_MOST_TEXT_CHANGES]
+    if (more := len(lines) - _MOST_TEXT_CHANGES) > 0:
+        yield f"~ and {more:,} more changes to code and comments"
+
+
+def is_complete(facts: Sequence[Change], text: Sequence[TextChange]) -> bool:
+    """Whether every change has a line that gives it whole."""
+    return (
+        len(text) <= _MOST_TEXT_CHANGES
+        and not any(len(group) > _MOST_LINES or _for_all_records(group) for group in _groups(facts))
+        and not any(map(_is_to_a_long_text, facts))
+    )
+
+
+def differing_lines(old: str, new: str, most: int | None) -> Iterator[str]:
+    hunks = (line for line in unified(old, new) if line[0] in "+-")
+    differing = [f"{line[0]}   {line[1:]}" for line in hunks if line[1:].strip()]
+    shown = differing[:most]
+    yield from shown
+    if rest := differing[len(shown) :]:
+        removed = sum(line[0] == "-" for line in rest)
+        yield f"    and {count(len(rest) - removed, 'line')} more added, {removed:,} removed"
+
+
+def _groups(changes: Sequence[Change]) -> list[list[Change]]:
     groups: defaultdict[tuple[str, str, str], list[Change]] = defaultdict(list)
     for change in changes:
         target = change.target.pattern if change.target else ""
         groups[change.action, change.place.pattern, target].append(change)
-    for group in groups.values():
-        if line := _for_all_records(group):
-            yield line
-        else:
-            first = group[0]
-            lines = [describe(change) for change in group[:_MOST_LINES]]
-            yield from filter(None, lines)
-            if more := len(group) - len(lines):
-                sign = _SIGNS.get(first.action, "~")
-                yield f"{sign} {_collection(first)}: and {more:,} more {first.action}"
+    return list(groups.values())
 
 
-def _capped(lines: list[str], sign: str, what: str, most: int) -> list[str]:
-    more = len(lines) - most
-    return lines if more <= 0 else [*lines[:most], f"{sign} and {more:,} more {what}"]
+def _is_to_a_long_text(change: Change) -> bool:
+    values = [value for value in (change.old, change.new) if value]
+    if change.action not in ("added", "removed", "changed"):
+        return False
+    return all(value.kind == "str" for value in values) and any(
+        len(value.text) > _ONE_LINE and ("\n" in value.text or change.action == "changed")
+        for value in values
+    )
 
 
-def _collection(change: Change) -> str:
-    return change.place.pattern.removesuffix("[*]")
+def _by_lines(change: Change) -> Iterator[str]:
+    old, new = (value.text if value else "" for value in (change.old, change.new))
+    label, sizes = (
+        change.place.label,
+        [count(len(text.splitlines()), "line") for text in (old, new)],
+    )
+    if change.action != "changed":
+        yield f"{_SIGNS[change.action]} {label}: a text of {sizes[bool(new)]}"
+    elif "\n" in old + new:
+        yield f"~ {label}: a text of {sizes[0]} → {sizes[1]}"
+    else:
+        head, tail = (max(size - _CONTEXT, 0) for size in shared_ends(old, new))
+        first, second = (_excerpt(text, head, len(text) - tail) for text in (old, new))
+        yield f"~ {label}: {first} → {second}"
+        return
+    lines = list(differing_lines(old, new, None))
+    added = [line for line in lines if line[0] == "+"]
+    for side, action in (([line for line in lines if line[0] == "-"], "removed"), (added, "added")):
+        yield from side[:_MOST_LINES]
+        if (more := len(side) - _MOST_LINES) > 0:
+            yield f"{_SIGNS[action]}   and {count(more, 'more line')} {action}"
+
+
+def _excerpt(text: str, start: int, end: int) -> str:
+    more = end - start - 2 * _ONE_LINE
+    if more > _ONE_LINE:
+        first, last = text[start : start + _ONE_LINE], text[end - _ONE_LINE : end]
+        shown = f"{quote(first)} and {more:,} more characters, to {quote(last)}"
+    else:
+        shown = quote(text[start:end])
+    return "…" * (start > 0) + shown + "…" * (end < len(text))
 
 
 def _for_all_records(group: list[Change]) -> str | None:

@@ -107,19 +107,3 @@ class _Decoder:
         if len(self._keys[written]) != len(items) or type(name) is not str:
             raise ValueError("not a value")
         return Value(tag, name, tuple(items), self._keys[written])
-
-
-def same_but_for_order(old: Value, new: Value) -> bool:
-    return len(old.items) == len(new.items) and _unordered(old) == _unordered(new)
-
-
-def _unordered(value: Value) -> Value:
-    """Only lists and dicts can be sorted in place; a tuple's order is its meaning."""
-    if not value.is_collection:
-        return value
-    items = [_unordered(item) for item in value.items]
-    if value.kind == "dict":
-        items = [Value("entry", "", pair) for pair in zip(value.keys, items, strict=True)]
-    if value.kind in ("list", "dict"):
-        return Value(value.kind, "", tuple(sorted(items)))
-    return value._replace(items=tuple(items))

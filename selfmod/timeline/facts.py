@@ -1,7 +1,7 @@
 """When a fact came, changed and went. No code runs here.
 
 A version's summary usually has the answer. Comparing every pair of files would take minutes, so
-git is asked only about versions whose summary is missing or abridged.
+git is asked only about versions whose trailers do not call it complete.
 """
 
 import re
@@ -9,13 +9,11 @@ from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
-from selfmod.history.message import FOREIGN
 from selfmod.history.versions import Entry, History, batches
 from selfmod.source.display import Display
 from selfmod.source.mention import Mention
 from selfmod.text import count, shorten
 
-_ABRIDGED = re.compile(r"\d (more|records?)\b")
 _BINDING = re.compile(r"(\w+)\s*(?::[^=]*)?=\s*(.*?)\s*(#[^\"']*)?$")
 _MOST_LINES = 30
 
@@ -34,9 +32,7 @@ def mentions(history: History, text: str) -> Generator[tuple[Entry, list[str]], 
 
 
 def _needs_comparing(entry: Entry) -> bool:
-    changes = entry.message.changes
-    is_told = entry.message.kind != FOREIGN and changes and not _ABRIDGED.search("\n".join(changes))
-    return len(entry.parents) < 2 and not is_told
+    return len(entry.parents) < 2 and not entry.message.is_complete
 
 
 def _told(entry: Entry, mention: Mention, compared: list[str]) -> list[str]:

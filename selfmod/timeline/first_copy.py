@@ -11,10 +11,10 @@ from selfmod.history.state import require_only_the_program
 from selfmod.history.versions import History
 from selfmod.languages import SUFFIXES
 from selfmod.program.other_languages import runner_for
-from selfmod.source.guard import needed_kinds
-from selfmod.source.summary import Difference
+from selfmod.source.codediff import TextChange
 from selfmod.timeline.fork import new_home
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.changes import ChangeSet
+from selfmod.turn.proposal import Origin, Proposal
 
 _SHA256_DIGITS = 64
 
@@ -62,12 +62,9 @@ def _arrival(file: Path, content: bytes, remote: Remote) -> Proposal:
         version = runner.sketch(content)
     except Unusable as error:
         raise SelfmodError(f"The version at {remote} cannot be used. {error}") from error
-    difference = Difference([], version.since(runner.sketch(b"")).text)
-    return Proposal(
-        f"Sync with {remote}",
-        b"",
-        content,
-        (*(f"+ data {name}" for name in version.data or version.outline.data), *difference.lines()),
-        difference.new_code,
-        frozenset(needed_kinds(difference, [], has_grants=True)),
-    )
+    code = ChangeSet(text=version.since(runner.sketch(b"")).text)
+    names = [
+        TextChange("added", "data", name, name) for name in version.data or version.outline.data
+    ]
+    changes, needs = ChangeSet(text=(*names, *code.text)), code.needs(has_grants=True)
+    return Proposal(Origin(f"Sync with {remote}"), changes, content=content, needs=needs)

@@ -66,7 +66,7 @@ class Forgetting:
             require_no_other_work(repository, program.path)
             scrub = self._scrub = Scrub(repository, program.path, self._mention)
         new = self._after = self._erased(old)
-        plan.changes = new.since(old).lines()
+        plan.changes = new.since(old).summary()
         plan.longer_words |= dict.fromkeys(self._mention.longer_words(new.form.text))
         plan.versions = yield from scrub.search()
         for text in scrub.messages():

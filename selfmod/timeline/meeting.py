@@ -25,7 +25,7 @@ from selfmod.timeline.loading import Loader
 from selfmod.timeline.own_changes import trail_of
 from selfmod.timeline.traces import erase_every_trace
 from selfmod.turn.policy import Person
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.proposal import Origin, Proposal
 
 _MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 
@@ -50,13 +50,12 @@ class Meeting:
 
     def propose(self) -> Proposal:
         merged, warnings = self._merge(self._base(self._ground.bases)), self._ground.warnings
-        proposal = self._program.becoming(merged, f"Sync with {self._remote}")
-        needs = {"code": proposal.new_code, "loss": warnings}
+        origin = Origin(f"Sync with {self._remote}", "sync", remote=self._remote.name)
+        proposal = self._program.becoming(merged, origin)
+        needs = {"code": proposal.changes.new_code, "loss": warnings}
         return replace(
             proposal,
-            kind="sync",
-            remote=self._remote.name,
-            changes=(*(f"! {each}" for each in warnings), *proposal.changes),
+            warnings=(*warnings, *proposal.warnings),
             notes=self._notes(merged),
             needs=proposal.needs.union(kind for kind in needs if needs[kind]),
         )
@@ -98,7 +97,7 @@ class Meeting:
         if ground.clean == "mine":
             return ()
         if ground.warnings:
-            return tuple(f"There: {line}" for line in merged.since(self._theirs).lines())
+            return tuple(f"There: {line}" for line in merged.since(self._theirs).summary())
         authors = ", ".join(dict.fromkeys(map(_author, ground.theirs.commits)))
         arrived = f"{count(len(ground.theirs.commits), 'version')} from {authors}."
         return arrived, *self._decisions.notes()
@@ -115,7 +114,7 @@ class Meeting:
 
     def revised(self, proposal: Proposal, content: bytes) -> Proposal:
         revised = self._program.revised(proposal, content)
-        return replace(revised, notes=proposal.notes, needs=revised.needs | proposal.needs)
+        return replace(revised, warnings=proposal.warnings, needs=revised.needs | proposal.needs)
 
     def commit(self, proposal: Proposal) -> str | None:
         program, repository, clean = self._program, self._remote.repository, self._ground.clean
@@ -136,8 +135,7 @@ class Meeting:
     def _on_both_sides(self, proposal: Proposal) -> str:
         if not self._ground.mine.commits and proposal.content == self._theirs.content:
             return self._tip
-        message = CommitMessage("sync", proposal.request, proposal.changes, proposal.notes)
-        return self._make([self.head, self._tip], message, proposal)
+        return self._make([self.head, self._tip], proposal.message(), proposal)
 
     def _on_the_clean_side(self, proposal: Proposal) -> str:
         """With one parent, so that the history which holds the forgotten thing is left behind."""
@@ -147,8 +145,10 @@ class Meeting:
             start, kept, absorbed = self._theirs, self._tip, ground.mine.known - ground.theirs.known
         if not absorbed and proposal.content == start.content:
             return kept
-        changes = self._program.runner.load(proposal.content).since(start).lines()
-        message = CommitMessage("sync", proposal.request, changes, absorbs=tuple(sorted(absorbed)))
+        changes = self._program.runner.load(proposal.content).since(start).summary()
+        message = CommitMessage(
+            "sync", proposal.origin.request, changes, absorbs=tuple(sorted(absorbed))
+        )
         return self._make([kept], message, proposal)
 
     def _make(self, parents: list[str], message: CommitMessage, proposal: Proposal) -> str:
@@ -164,7 +164,7 @@ class Meeting:
 
     def _drop_waiting_syncs(self) -> None:
         for waiting in pending.of_program(self._program.path):
-            if waiting.proposal.remote == self._remote.name:
+            if waiting.proposal.origin.remote == self._remote.name:
                 pending.remove(waiting.id)
 
     def approve_additions(self) -> None:

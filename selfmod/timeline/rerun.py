@@ -14,7 +14,7 @@ from selfmod.program.records import RECENT_EXCHANGES, Exchange
 from selfmod.program.scratch import rehearsal
 from selfmod.program.subject import Program
 from selfmod.source.diff import diff_data
-from selfmod.source.summary import describe_all
+from selfmod.source.summary import describe_facts
 from selfmod.text import one_line, shorten
 from selfmod.timeline.loading import Loader
 from selfmod.timeline.redaction import FORGOTTEN
@@ -71,5 +71,5 @@ class Rerunner:
             raise SetupError(outcome.error)
         if outcome.error:
             return Rerun(entry, "failed", error=outcome.error)
-        lines = tuple(describe_all(diff_data(recorded.data, session.program.current().data)))
+        lines = tuple(describe_facts(diff_data(recorded.data, session.program.current().data)))
         return Rerun(entry, "different" if lines else "same", lines)

@@ -85,13 +85,14 @@ def _recent(records: Records, mention: Mention) -> Iterator[Trace]:
 def _waiting(path: Path, mention: Mention) -> Iterator[Trace]:
     for waiting in pending.of_program(path):
         proposal = waiting.proposal
-        parts = [proposal.request, proposal.reply, proposal.output, proposal.tool_call]
-        parts += [*proposal.notes, *proposal.changes]
+        request = proposal.origin.request
+        parts = [request, proposal.reply, proposal.output, str(proposal.call or "")]
+        parts += [*proposal.notes, *proposal.warnings]
         parts += [content.decode(errors="replace") for content in (proposal.base, proposal.content)]
         if mention.is_in("\n".join(parts)):
-            request = "" if mention.is_in(proposal.request) else f' ("{proposal.request}")'
+            asked = "" if mention.is_in(request) else f' ("{request}")'
             yield Trace(
-                f"pending proposal {waiting.id}{request}", partial(pending.remove, waiting.id)
+                f"pending proposal {waiting.id}{asked}", partial(pending.remove, waiting.id)
             )
 
 

@@ -21,7 +21,7 @@ from selfmod.text import one_line, shorten
 from selfmod.timeline.loading import Loader
 from selfmod.timeline.own_changes import trail_of
 from selfmod.turn.policy import Person
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.proposal import Origin, Proposal
 
 _MOST_NAMED = 5
 
@@ -49,7 +49,10 @@ class Undoer:
 
     def back_to(self, version: str) -> Proposal:
         entry = self._history.find(version)
-        return self._proposal(self._loader.at(self._history, entry), f"Go back to {entry}")
+        return self._proposal(
+            self._loader.at(self._history, entry),
+            Origin(f"Go back to {entry}", "undo", restores=entry.id),
+        )
 
     def undo(self, version: str | None) -> Proposal:
         entry = self._history.find(version)
@@ -67,13 +70,13 @@ class Undoer:
         if isinstance(undone, _Obstacles):
             raise SelfmodError(_refusal(entry, self._dependents([entry, *later], undo), undone))
         self._require_none_added_anew(entry, later, trail, undone)
-        proposal = self._proposal(undone, f"Undo {entry}")
+        proposal = self._proposal(undone, Origin(f"Undo {entry}", "undo", undoes=entry.id))
         if proposal.is_idle:
             return replace(proposal, notes=("Nothing that it did is left to undo.",))
         return proposal
 
-    def _proposal(self, version: Version, request: str) -> Proposal:
-        return replace(self._program.becoming(version, request), kind="undo")
+    def _proposal(self, version: Version, origin: Origin) -> Proposal:
+        return self._program.becoming(version, origin)
 
     def _require_undoable(self, entry: Entry, was_named: bool) -> None:
         repository = self._history.repository
@@ -109,7 +112,7 @@ class Undoer:
         self, entry: Entry, later: list[Entry], trail: Trail, undone: Version
     ) -> None:
         """An item that went and was added again only looks like the one that this version added."""
-        changes = undone.since(self._program.current()).data
+        changes = undone.since(self._program.current()).facts
         removed = {show(each.old) for each in changes if each.old and each.action == "removed"}
         if anew := removed & trail.gone & trail.came:
             adders = (each for each in reversed(later) if anew & trail_of([each]).came)

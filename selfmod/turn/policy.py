@@ -49,6 +49,6 @@ class Policy:
             return True
         if proposal is self.approved or (self.yes and proposal.needs <= self.allow):
             return True
-        if self.approved and proposal.remote and proposal.shows_the_same_as(self.approved):
+        if self.approved and proposal.origin.remote and proposal.is_covered_by(self.approved):
             return True  # a sync is made anew when it is approved
-        return self.additions and proposal.only_adds and not proposal.needs
+        return self.additions and proposal.changes.only_adds_data and not proposal.needs

@@ -4,53 +4,88 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.history.message import CommitMessage, new_id
 from selfmod.models.interface import Usage
+from selfmod.source.toolcall import ToolCall
+from selfmod.turn.actions import Action
+from selfmod.turn.changes import ChangeSet
 
 Status = Literal["saved", "unchanged", "rejected", "pending", "failed"]
 
 
 @dataclass(frozen=True)
-class Proposal:
-    """`content` is exactly what approval writes over `base`. The runtime computes the rest.
-
-    A folder's has `actions` instead, and has a `content` only where one file is written.
-    """
+class Origin:
+    """Where a proposal came from. It stays the same however often the proposal is made again."""
 
     request: str
-    base: bytes = field(repr=False)
-    content: bytes = field(repr=False)
-    changes: tuple[str, ...] = ()
-    new_code: tuple[str, ...] = ()
-    needs: frozenset[str] = frozenset()  # of KINDS
-    losses: frozenset[str] = frozenset()
-    only_adds: bool = False
-    notes: tuple[str, ...] = ()
-    output: str = ""
-    tool_call: str = ""
-    is_effect: bool = False  # the tool call reaches outside, and runs after approval
-    reply: str = ""  # run again if the base moves; without one, the changes are merged
-    unrun: bool = False  # there is no confinement, and nobody has let `reply` run
+    kind: str = ""  # of its commit, if that is neither a turn nor a run
     model: str = ""
     usage: Usage = field(default_factory=Usage)
-    kind: str = ""  # of its commit, if that is neither a turn nor a run
-    remote: str = ""  # whose history comes with it
-    actions: str = field(default="", repr=False)
-    diff: tuple[str, ...] = field(default=(), repr=False)  # of the actions
+    id: str = field(default_factory=new_id)  # tells, after a crash, whether it was saved
+    remote: str = ""  # of a sync
+    undoes: str = ""  # the version that an undo takes back
+    restores: str = ""  # or the one that it goes back to
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """`changes` is what approval does, by writing `content` over `base`.
+
+    A folder's is done by its `actions`, and has a `content` only where one file is written.
+    """
+
+    origin: Origin
+    changes: ChangeSet = field(default_factory=ChangeSet)
+    base: bytes = field(default=b"", repr=False)
+    content: bytes = field(default=b"", repr=False)
+    actions: tuple[Action, ...] = field(default=(), repr=False)
+    reply: str = ""  # run again if the base moves; without one, the changes are merged
+    call: ToolCall | None = None
+    unrun: bool = False  # there is no confinement, and nobody has let `reply` run
+    needs: frozenset[str] = frozenset()  # of KINDS
     is_free: bool = False  # it needs nobody's approval
+    output: str = ""
+    warnings: tuple[str, ...] = ()  # shown and kept with the summary
+    notes: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()  # shown like notes, and not kept
     scenarios: int = 0  # how many reach what it changes
-    id: str = ""  # of its version, for whoever must know after a crash whether it was saved
+
+    @property
+    def is_effect(self) -> bool:
+        """Whether its call reaches outside, and so runs only after approval."""
+        return self.call in self.changes.effects
 
     @property
     def is_idle(self) -> bool:
-        does_more = self.is_effect or self.unrun or self.remote or self.actions
+        does_more = self.changes or self.unrun or self.origin.remote
         return self.content == self.base and not does_more
 
-    def shows_the_same_as(self, other: "Proposal") -> bool:
+    def summary(self) -> tuple[str, ...]:
+        return (*(f"! {warning}" for warning in self.warnings), *self.changes.summary())
+
+    def is_covered_by(self, approved: "Proposal") -> bool:
+        """Whether approving that one approved this one too."""
         return (
-            (self.changes, self.new_code, self.is_effect)
-            == (other.changes, other.new_code, other.is_effect)
-        ) and self.needs <= other.needs
+            self.changes.does_the_same_as(approved.changes)
+            and self.needs <= approved.needs
+            and set(self.warnings) <= set(approved.warnings)
+        )
+
+    def message(self) -> CommitMessage:
+        origin, usage = self.origin, self.origin.usage
+        return CommitMessage(
+            origin.kind or ("turn" if origin.model or self.actions else "run"),
+            origin.request,
+            self.summary(),
+            self.notes,
+            origin.model,
+            str(self.call or ""),
+            (usage.input_tokens, usage.output_tokens) if usage.input_tokens else None,
+            origin.id,
+            undoes=origin.undoes,
+            restores=origin.restores,
+            is_complete=self.changes.is_summarised_in_full,
+        )
 
 
 @dataclass(frozen=True)

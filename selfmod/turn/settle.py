@@ -66,7 +66,7 @@ def settle(
 
 def _outcome(status: Status, proposal: Proposal) -> Outcome:
     notes = proposal.notes + proposal.hints
-    return Outcome(status, changes=proposal.changes, notes=notes, output=proposal.output)
+    return Outcome(status, changes=proposal.summary(), notes=notes, output=proposal.output)
 
 
 def _revised(subject: Subject, proposal: Proposal, content: bytes) -> Steps[Proposal]:
@@ -84,7 +84,7 @@ def _commit(
     with subject.locked():
         while True:
             fresh = subject.rebuilt(approved)
-            if not (fresh.shows_the_same_as(approved) or policy.covers(fresh)):
+            if not (fresh.is_covered_by(approved) or policy.covers(fresh)):
                 return fresh, None
             try:
                 commit = subject.commit(fresh)

@@ -11,7 +11,6 @@ from selfmod.check.patterns import covers
 from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.folder import running
 from selfmod.folder.draft import Draft
-from selfmod.folder.summary import Comparison
 from selfmod.program.base_session import Options
 from selfmod.program.scenarios import Scenario
 from selfmod.turn.events import Steps
@@ -45,11 +44,11 @@ class _Scratch(Workspace):
 
     def propose(self, draft: Draft, asked: Proposal) -> Proposal:
         proposal = super().propose(draft, asked)
-        return proposal if draft.actions else asked
-
-    def _summary(self, compared: list[Comparison]) -> tuple[str, ...]:
-        own = (each for each in compared if self.saved.files.get(each.change.after) != each.change)
-        return super()._summary(list(own))
+        saved = self.saved.files
+        earlier = {change.after for change in draft.changes() if saved.get(change.after) == change}
+        files = tuple(file for file in proposal.changes.files if file.after not in earlier)
+        changes = replace(proposal.changes, files=files)
+        return replace(proposal, changes=changes) if draft.actions else asked
 
     def commit(self, proposal: Proposal) -> str:
         self.saved = self.redone(proposal)

@@ -14,10 +14,10 @@ from selfmod.turn.attempt import Looked, attempt_in_steps
 from selfmod.turn.events import Steps
 from selfmod.turn.meter import Meter
 from selfmod.turn.policy import Person
-from selfmod.turn.proposal import Outcome, Proposal
+from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.workspace.opening import Boot
 from selfmod.workspace.scenario_files import offer
-from selfmod.workspace.subject import WARNING, Workspace
+from selfmod.workspace.subject import Workspace, listed
 from selfmod.workspace.team import Team
 
 _TAIL_TOKENS = 8_000  # of exchanges after a boot, past which a new one is cheaper
@@ -102,23 +102,15 @@ class WorkspaceSession(BaseSession):
 
     def _build(self, builder: Builder, request: str, reply: str) -> Steps[Proposal]:
         built = yield from builder.build(reply)
-        overwritten = built.draft.overwritten
-        asked = Proposal(
-            request,
-            b"",
-            b"",
-            needs=frozenset({"loss"} if overwritten & builder.refused else ()),
-            losses=frozenset(overwritten),
-            notes=built.notes,
-            output=built.output,
-        )
+        needs = frozenset({"loss"} if built.draft.overwritten & builder.refused else ())
+        asked = Proposal(Origin(request), needs=needs, notes=built.notes, output=built.output)
         proposal = self.workspace.propose(built.draft, asked)
         self._require_room_to_boot(built.draft)
-        warnings = [hint for hint in proposal.hints if hint.startswith(WARNING)]
-        if warnings and self._may_nudge:
+        warnings = [each for each in self.workspace.findings if each.severity == "warning"]
+        if warnings and proposal.changes and self._may_nudge:
             self._may_nudge = False
             again = "Nothing is saved yet. Send the whole change again, mended if they are right."
-            raise Looked("\n".join([*warnings, again]))
+            raise Looked("\n".join([*listed(warnings), again]))
         return proposal
 
     def _require_room_to_boot(self, draft: Draft) -> None:

@@ -9,18 +9,18 @@ from selfmod.check.repair import Repair
 from selfmod.check.run import added_by
 from selfmod.check.tree import Tree, is_markdown
 from selfmod.errors import Unusable
-from selfmod.folder.actions import Action
 from selfmod.folder.draft import Draft
 from selfmod.folder.local_only import is_local_only
 from selfmod.folder.subject import Folder
-from selfmod.folder.summary import Comparison
+from selfmod.folder.summary import loses_much
 from selfmod.folder.textfile import lost_lines
 from selfmod.text import count
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.actions import Action
+from selfmod.turn.changes import FileChange
+from selfmod.turn.proposal import Origin, Proposal
 from selfmod.workspace.scenario_files import offer
 from selfmod.workspace.stores import DATA, Stores
 
-WARNING = "Warning: "
 _MOST_FINDINGS = 8
 _SUPPRESSION = "selfmod-ignore"
 
@@ -29,6 +29,7 @@ class Workspace(Folder):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.stores = Stores(self.tree())
+        self.findings: list[Finding] = []  # that the latest proposal would add
 
     def tree(self, draft: Draft | None = None) -> Tree:
         return Tree(self.path, _as_repair(draft or self.draft()))
@@ -60,37 +61,33 @@ class Workspace(Folder):
                 draft.do(Action("remove", (path,)))
             else:
                 draft.put(path, content)
-        return self.propose(draft, Proposal(request, b"", b"", notes=repair.notes, kind="repair"))
+        return self.propose(draft, Proposal(Origin(request, "repair"), notes=repair.notes))
 
-    def judged(self, proposal: Proposal, draft: Draft, compared: list[Comparison]) -> Proposal:
+    def judged(self, proposal: Proposal, draft: Draft) -> Proposal:
         """What a person asked for, such as an undo, is shown its findings and not refused."""
-        is_a_models = not proposal.kind
-        findings = self.new_findings(draft, self.draft())
+        is_a_models, files = not proposal.origin.kind, proposal.changes.files
+        findings = self.findings = self.new_findings(draft, self.draft())
         if is_a_models:
             require_no_errors(findings)
-        needs = {kind for each in compared for kind in self._needs(each)} | (
-            proposal.needs & {"loss"}
-        )
+        needs = {kind for file in files for kind in self._needs(file)} | (proposal.needs & {"loss"})
         if any(each.rule == "store-separation" for each in findings):  # orders among the data
             needs.add("instructions")
-        loses = any(not each.change.after for each in compared) or bool(proposal.losses)
-        orders = [
-            path for each in compared for path in each.change.paths if self.stores.is_orders(path)
-        ]
+        loses = any(not file.after for file in files) or bool(draft.overwritten)
+        orders = [path for file in files for path in file.paths if self.stores.is_orders(path)]
         scenarios, hint = offer(self.tree(draft), orders)
         return replace(
             proposal,
             needs=frozenset(needs),
             is_free=is_a_models and not loses,
-            hints=(*_listed(findings), *hint),
+            hints=(*listed(findings), *hint),
             scenarios=scenarios,
         )
 
-    def _needs(self, compared: Comparison) -> set[str]:
-        stores = {self.stores.of(path) for path in compared.change.paths}
-        if any(_SUPPRESSION in line for line in lost_lines(compared.new, compared.old)):
+    def _needs(self, file: FileChange) -> set[str]:
+        stores = {self.stores.of(path) for path in file.paths}
+        if any(_SUPPRESSION in line for line in lost_lines(file.new, file.old)):
             stores.add("instructions")
-        is_large_loss = stores.issubset(DATA) and compared.loses_much
+        is_large_loss = stores.issubset(DATA) and loses_much(file)
         return {*stores.difference(DATA), *["loss"] * is_large_loss}
 
     def new_findings(self, draft: Draft, start: Draft) -> list[Finding]:
@@ -116,10 +113,10 @@ def _discreet(tree: Tree, finding: Finding) -> Finding:
 
 def require_no_errors(findings: list[Finding]) -> None:
     if errors := [each for each in findings if each.severity == "error"]:
-        raise Unusable("\n".join(["That would break the workspace's rules:", *_listed(errors)]))
+        raise Unusable("\n".join(["That would break the workspace's rules:", *listed(errors)]))
 
 
-def _listed(findings: list[Finding]) -> list[str]:
+def listed(findings: list[Finding]) -> list[str]:
     lines = [
         f"{each.severity.title()}: {each.path}:{each.line}: {each.message} [{each.rule}]"
         for each in findings

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
 
 from selfmod.errors import SelfmodError, SetupError, Unusable, explain
-from selfmod.folder.actions import Action
 from selfmod.folder.builder import Builder, Built
 from selfmod.folder.conversation import Conversation, fixed_prompt
 from selfmod.folder.draft import Draft
 from selfmod.folder.local_only import require_may_send
 from selfmod.models.interface import Progress, Prompt, Text, prompt_tokens
 from selfmod.text import count, shorten
+from selfmod.turn.actions import Action
 from selfmod.turn.attempt import attempt_in_steps
 from selfmod.turn.events import Event, Replied, Steps, follow
 from selfmod.turn.meter import Meter, OverCap

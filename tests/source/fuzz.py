@@ -17,10 +17,10 @@ with atheris.instrument_imports(include=["selfmod"]):
     from selfmod.source.edit import Edit, is_rewrite
     from selfmod.source.outline import Outline
     from selfmod.source.reply import parse_reply
-    from selfmod.source.summary import Difference
     from selfmod.source.values import decode
     from selfmod.source.wire import Unstorable, encode
     from selfmod.source.writeback import write_back
+    from selfmod.turn.changes import ChangeSet
 
 BASE = Outline(
     '# Mine.\nimport sys\nxs = [1]\ndef f():\n    pass\nif __name__ == "__main__":\n    f()\n'
@@ -82,7 +82,7 @@ def writes_back(raw):
     exec(written.text, namespace)
     assert data(namespace["xs"]) == after, written.text
     assert written.text.endswith("\nafter = 1\n")
-    Difference.between(outline, before, written, after).lines()
+    ChangeSet.between(outline, before, written, after).summary()
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ from selfmod.source.guard import Losses
 from selfmod.source.merge import Terms, merge_named, refuse
 from selfmod.source.outline import Outline
 from selfmod.source.reply import parse_reply
-from selfmod.source.summary import Difference
 from selfmod.source.toolcall import ToolCall
 from selfmod.source.writeback import write_back
+from selfmod.turn.changes import ChangeSet
 
 seeded = settings(
     max_examples=int(os.environ.get("PROPERTY_EXAMPLES", "200")),
@@ -45,9 +45,9 @@ def test_the_written_file_loads_to_what_the_edit_gave(program, source):
     assert written.text.startswith("# Instructions.\nimport datetime\nimport zoneinfo\n")
     assert written.text.endswith("\ndef command():\n    return 1\n")
 
-    difference = Difference.between(outline, as_data(before), written, loaded(written.text))
-    assert bool(difference.lines()) == (as_data(before) != as_data(after))
-    reported = {each.title for each in difference.text if each.action == "removed"}
+    changes = ChangeSet.between(outline, as_data(before), written, loaded(written.text))
+    assert bool(changes.summary()) == (as_data(before) != as_data(after))
+    reported = {each.title for each in changes.text if each.action == "removed"}
     assert comments(outline.text) - comments(written.text) <= reported
 
 
@@ -97,14 +97,14 @@ def test_damage_to_a_rewrite_is_refused_or_reported(program, source):
         data = {name: value for name, value in loaded(damaged).items() if name in outline.data}
     except Exception:
         return  # refused: it does not compile or load
-    difference = Difference.between(Outline(text), as_data(program[0]), outline, data)
+    changes = ChangeSet.between(Outline(text), as_data(program[0]), outline, data)
     same_data = all(plain(namespace.get(name, ...)) == plain(program[0][name]) for name in NAMES)
     if not same_data or comments(text) - comments(damaged) or "Instructions." not in damaged:
-        assert difference.lines()
+        assert changes.summary()
     gone = {part for value in as_data(program[0]).values() for part in value.scalars()}
     gone -= {part for value in data.values() for part in value.scalars()}
     if any(not part.is_long_text for part in gone):
-        assert Losses.of(difference)
+        assert Losses.of(changes)
 
 
 @seeded

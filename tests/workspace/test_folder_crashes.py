@@ -7,8 +7,8 @@ import pytest
 from harness import git, slow
 from workspaces import Desk
 
-from selfmod.folder.actions import Action
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.actions import Action
+from selfmod.turn.proposal import Origin, Proposal
 from selfmod.workspace.subject import Workspace
 
 CALLS = "link", "unlink", "replace", "rename", "mkdir", "rmdir", "utime", "fsync"
@@ -40,7 +40,7 @@ def save(root, dying_at):
         draft = workspace.draft()
         for action in ACTIONS:
             draft.do(action)
-        proposal = workspace.propose(draft, Proposal("all of it", b"", b"", kind="repair"))
+        proposal = workspace.propose(draft, Proposal(Origin("all of it", "repair")))
 
         def mortal(call):
             return lambda *words, **named: (

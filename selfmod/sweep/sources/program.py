@@ -20,6 +20,7 @@ from selfmod.sweep.sources.interface import Item, Listed, Listing, SourceDown, d
 from selfmod.text import one_line, shorten
 from selfmod.turn.events import follow
 from selfmod.turn.policy import Policy
+from selfmod.turn.proposal import Origin
 from selfmod.turn.settle import settle
 
 
@@ -128,9 +129,9 @@ class _Writer:
         program, base = self._program, self._program.current()
         data = base.data | {self._name: Value("list", "", entries)}
         version = apply.written_back(program.runner.load, base, Run(data=data))
-        proposal = replace(program.becoming(version, request), notes=(note,) * bool(note))
+        proposal = replace(program.becoming(version, Origin(request)), notes=(note,) * bool(note))
         if proposal.needs - {"loss"}:
-            raise SelfmodError(f"The program would not allow it: {'; '.join(proposal.changes)}")
+            raise SelfmodError(f"The program would not allow it: {'; '.join(proposal.summary())}")
         follow(settle(program, proposal, Policy(True, frozenset({"loss"})), None), lambda _: None)
 
 
