@@ -17,13 +17,16 @@ SCENES = Path(__file__).parents[1] / "fixtures" / "format-1" / "scenes"
 
 
 class Scene:
-    def __init__(self, name, place):
+    def __init__(self, name, place, **swaps):
         self.place = place.resolve()
         text = (SCENES / f"{name}.txt").read_bytes().decode()
         _, *parts = re.split(r"\n=== (\w+) (.*)\n", text)
-        self._swaps = {"PLACE": str(self.place)}
+        self._swaps = {"PLACE": str(self.place), **swaps}
         self._proposals = {}
         for kind, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+            if kind == "digest":
+                self._work_out(body)
+                continue
             target = self / self._here(path)
             target.parent.mkdir(parents=True, exist_ok=True)
             getattr(self, f"_{kind}")(target, self._here(body))
@@ -42,10 +45,10 @@ class Scene:
             text = text.replace(neutral, real)
         return text
 
-    def _digest(self, _, body):
-        neutral = body.replace(str(self.place), "PLACE")
-        old, new = (hashlib.sha256(each.encode()).hexdigest() for each in (neutral, body))
-        self._swaps |= {old: new, old[:24]: new[:24]}
+    def _work_out(self, neutral):
+        texts = neutral, self._here(neutral)
+        old, new = (hashlib.sha256(each.encode()).hexdigest() for each in texts)
+        self._swaps |= {old[:digits]: new[:digits] for digits in (64, 32, 24)}
 
     def _file(self, path, body):
         path.write_bytes(body.encode())
@@ -74,6 +77,8 @@ class Scene:
         git(self.place, "init", "--initial-branch=main", *options, path)
         importer = ["git", "-C", path, "fast-import", "--quiet"]
         subprocess.run(importer, input=body.encode(), check=True)
+        for ref in git(path, "for-each-ref", "--format=%(refname)", "refs/loose").split():
+            git(path, "update-ref", "-d", ref)
 
     def proposal(self, request):
         """The ID under which the release stored the one whose request starts so."""
