@@ -56,7 +56,7 @@ def test_an_agent_that_moves_takes_its_finished_files_along(tmp_path):
     (scene / "moved/inbox/new.txt").write_text("New.\n")
     watch(scene / "moved", "remove(FILE)")
     assert not (scene / "moved/inbox/new.txt").exists()
-    assert scene.text("moved/inbox/index.txt") == "note.txt\n"
+    assert scene.value("moved/inbox/program.py", "seen") == ["note.txt"]
 
 
 def test_the_daemons_log_is_added_to(tmp_path):
