@@ -7,12 +7,15 @@ from typing import Literal
 
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.sweep import comments, proof
-from selfmod.sweep.audit import bring_back, in_order, news_in, put_away
+from selfmod.sweep.audit import bring_back, in_order, news_in, put_away, was_reopened
 from selfmod.sweep.journal import Journal, Step
+from selfmod.sweep.judgement import NOT_READ_WHOLE
 from selfmod.sweep.library import Library
 from selfmod.sweep.records import Head, Record
 from selfmod.sweep.sources.interface import Item, SourceDown, Writer
 from selfmod.sweep.sweep import Sweep
+
+_REOPENED = "It was closed once, and someone reopened it."
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,12 @@ class Applier:
                 put_away(self._sweep, self._journal, name)
             return Applied(name, "kept", "It is closed already." if item else "It was deleted.")
         if (last := self._journal.latest.get(name)) and last.step in ("closed", "reopened"):
-            obstacle = "It was closed once, and someone reopened it."
+            obstacle = _REOPENED
+        elif was_reopened(self._sweep, name, head):
+            kept = self._give_up(item, _REOPENED)
+            if self._for_real:
+                bring_back(self._sweep, self._journal, name)
+            return kept
         if self._for_real and head.version == item.version and news_in(item, head):
             # A listing does not show an edited comment, and this lets the audit see it.
             self._sweep.shelf.write(name, replace(record, head=replace(head, version="")))
@@ -99,8 +107,12 @@ class Applier:
             return f"It has the protected label {protected[0]}."
         if item.author.casefold() in authors:
             return f"Its author {item.author} is protected."
+        if item.obstacle:
+            return item.obstacle
         if item.is_locked:
             return "It is locked."
+        if item.is_cut:
+            return NOT_READ_WHOLE
         if news_in(item, head):
             return "It has changed since the review."
         if doubt := proof.of_quotes(head.evidence, item, self._library).doubt:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from selfmod.errors import SelfmodError, explain
 from selfmod.sweep.journal import Journal, Step
-from selfmod.sweep.records import Broken, Head
+from selfmod.sweep.records import Broken, Head, seconds_of
 from selfmod.sweep.sources.interface import Item, Listed, SourceDown
 from selfmod.sweep.sweep import Sweep
 
@@ -82,11 +82,18 @@ def _compare(sweep: Sweep, result: Audit, listed: Listed, is_recorded: bool) -> 
     elif head.version != listed.version and (now := sweep.reader.fetch(listed.id)):
         for finding in (news := news_in(now, head)):
             result.found[finding].append(listed.id)
-        if not news:
+        if now.state == "open" and not head.hold and was_reopened(sweep, listed.id, head):
+            result.found["reopened"].append(listed.id)
+        elif not news:
             result.touched[listed.id] = now.version
     if record and head.reviewed and record.notes_mark != head.notes:
         result.found["amended"].append(listed.id)
     result.heads[listed.id] = head
+
+
+def was_reopened(sweep: Sweep, item: str, head: Head) -> bool:
+    """Since the last activity that a review saw. No audit need have seen it closed."""
+    return sweep.reader.reopened_since(item, seconds_of(head.active))
 
 
 def news_in(item: Item, head: Head) -> list[str]:

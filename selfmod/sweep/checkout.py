@@ -1,20 +1,33 @@
 """The files that a review may search and read: those that git tracks, and none that is hidden."""
 
 import os
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
-from selfmod.folder.local_only import is_local_only
-from selfmod.history.git import GitError
+from selfmod.folder.local_only import is_local_only_file
+from selfmod.history.git import GitError, git_process
 from selfmod.history.repository import Repository
 from selfmod.models.attachments.texts import decoded
 from selfmod.sweep.sweep import Sweep
-from selfmod.text import shorten
+from selfmod.text import count, shorten
 
 _LARGEST = 2_000_000
 _MOST_HITS = 12
+_HITS_IN_A_FILE = 3
+_NO_MATCH = 1  # git grep's exit status
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Text for a reviewer, and whether its source is marked local-only."""
+
+    text: str
+    is_local_only: bool = False
 
 
 class Checkout:
@@ -52,22 +65,58 @@ class Checkout:
             return None
         with suppress(OSError), file.open("rb") as stream:
             text = decoded(stream.read(_LARGEST))
-            return text if self._may_show_private or not is_local_only(text or "") else None
+            if text is None or (not self._may_show_private and self.is_local_only(path)):
+                return None
+            return text + "\n[the rest of this file cannot be read]" * bool(stream.read(1))
         return None
 
-    def search(self, words: list[str]) -> list[str]:
-        """Names, and then lines, that hold all of the words."""
+    def is_local_only(self, path: str) -> bool:
+        return is_local_only_file(self._root / path)
+
+    def search(self, words: list[str]) -> list[Excerpt]:
+        """Names, and then lines, that hold all of the words. Raises GitError."""
         named = sorted(each for each in self.files if all(word in each.lower() for word in words))
+        found = [*map(Excerpt, named[:_MOST_HITS])]
+        if more := named[_MOST_HITS:]:
+            found.append(Excerpt(f"[{count(len(more), 'more file')} with such a name]"))
+        with closing(self._matches(words)) as matches:
+            lines = list(islice(self._lines(matches), _MOST_HITS + 1))
+        if lines[_MOST_HITS:]:
+            lines[_MOST_HITS] = Excerpt("[more lines match: add a word to narrow the search]")
+        return found + lines
+
+    def _lines(self, matches: Iterator[list[str]]) -> Iterator[Excerpt]:
+        for path, group in groupby(matches, itemgetter(0)):
+            if self.text(path) is None:
+                continue
+            hits, is_private = list(islice(group, _HITS_IN_A_FILE + 1)), self.is_local_only(path)
+            lines = [
+                f"{path}:{number}: {shorten(self._scrub(line.strip()), 200)}"
+                for _, number, line in hits[:_HITS_IN_A_FILE]
+            ]
+            if hits[_HITS_IN_A_FILE:]:
+                lines[-1] += f"\n[more lines of {path} match]"
+            yield from (Excerpt(line, is_private) for line in lines)
+
+    def _matches(self, words: list[str]) -> Generator[list[str], None, None]:
+        """Each is a path, a line's number and the line."""
         patterns = [part for word in words for part in ("--and", "-e", word)][1:]
-        options = "--no-index", "--exclude-standard", "--no-color", "-InizF", "--max-count=3"
-        searcher = Repository(self._root, self._root / ".git")
-        lines: list[str] = []
-        with suppress(GitError), closing(searcher.records("grep", *options, *patterns)) as hits:
-            parts = (os.fsdecode(each).split("\0", 2) for each in hits)
-            shown = (each for each in parts if len(each) == 3 and self.text(each[0]) is not None)
-            for path, number, line in islice(shown, _MOST_HITS):
-                lines.append(f"{path}:{number}: {shorten(self._scrub(line.strip()), 200)}")
-        return [*named[:_MOST_HITS], *lines]
+        options = ["--no-color", "--no-column", "--no-full-name", "-InizF", *patterns]
+        if repository := self._repository:
+            options = ["-C", str(self._root), "grep", *options]
+            folder, variables = repository.root, repository.variables
+        else:
+            options = ["grep", "--no-index", *options]
+            folder, variables = self._root, {}
+        process = None
+        try:
+            with git_process(folder, *options, variables=variables, feed=b"") as process:
+                assert process.stdout
+                parts = (os.fsdecode(each).split("\0", 2) for each in process.stdout)
+                yield from (each for each in parts if len(each) == 3)
+        except GitError:
+            if not process or process.returncode != _NO_MATCH:
+                raise
 
 
 def _is_shown(path: str) -> bool:

@@ -30,8 +30,10 @@ class Journal:
     def __init__(self, root: Path) -> None:
         self._path = root / NAME
         content = self._path.read_bytes() if self._path.exists() else b""
-        self._whole = content.rfind(b"\n") + 1  # a crash may have left part of a line
-        lines = content[: self._whole].splitlines()
+        last = content.rpartition(b"\n")[2]
+        content = content.removesuffix(last) if _is_torn(last) else content
+        self._whole, self._lacks_newline = len(content), content[-1:] not in (b"", b"\n")
+        lines = content.splitlines()
         self._steps = [self._step(line, at) for at, line in enumerate(lines, 1) if line.strip()]
         self.latest = {each.item: each for each in self._steps}
 
@@ -45,11 +47,11 @@ class Journal:
             raise SetupError(f"Line {number} of {self._path} is damaged. Restore it.") from error
 
     def add(self, step: Step) -> None:
+        line = "\n" * self._lacks_newline + json.dumps({"format": FORMAT, **asdict(step)}) + "\n"
         with self._path.open("ab") as file:
             file.truncate(self._whole)
-            self._whole += file.write(
-                f"{json.dumps({'format': FORMAT, **asdict(step)})}\n".encode()
-            )
+            self._whole += file.write(line.encode())
+            self._lacks_newline = False
             file.flush()
             os.fsync(file.fileno())
         self._steps.append(step)
@@ -64,3 +66,12 @@ class Journal:
     def closes_in_a_day(self) -> int:
         since = time.time() - 86_400
         return sum(each.step == "closed" and each.time > since for each in self._steps)
+
+
+def _is_torn(line: bytes) -> bool:
+    """Whether a crash left only a part of it. An editor may leave a whole one with no newline."""
+    try:
+        json.loads(line)
+    except ValueError:
+        return True
+    return False

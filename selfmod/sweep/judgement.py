@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 
+from selfmod.folder.local_only import MARK
 from selfmod.sweep import proof
 from selfmod.sweep.audit import news_in
 from selfmod.sweep.decision import Decision
@@ -10,7 +11,9 @@ from selfmod.sweep.records import Record, moment_of, review_section
 from selfmod.sweep.sources.interface import Item
 from selfmod.text import one_line, shorten
 
+NOT_READ_WHOLE = "It is too large, or not text, so it was not read whole."
 _LONGEST_COMMENT = 2_000
+_WITHHELD = "The reasons draw on local-only text, and are kept in the sweep's record."
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Verdict:
     decision: Decision
     proof: proof.Proof
     saw_all: bool
+    saw_local_only: bool  # besides the item itself, so its words must stay on this machine
 
     @property
     def obstacle(self) -> str:
@@ -26,7 +30,7 @@ class Verdict:
         if not self.decision.is_a_sure_close:
             return f"{self.model} says {self.decision.decision}, {self.decision.confidence}."
         if not self.saw_all:
-            return "It is too large, or not text, so it was not read whole."
+            return NOT_READ_WHOLE
         return self.proof.doubt
 
     def lines(self) -> list[str]:
@@ -65,6 +69,7 @@ class Judgement:
         is_confirmed = len(self.verdicts) == 2 and not self.obstacle
         agreed = self.verdicts if is_confirmed else []
         is_active = not old.reviewed or bool(news_in(item, old))
+        comment = _WITHHELD if first.saw_local_only else first.decision.comment
         head = replace(
             old,
             title=shorten(self.title, 300),
@@ -72,7 +77,7 @@ class Judgement:
             decision=first.decision.decision,
             confidence=first.decision.confidence,
             confirmed=is_confirmed,
-            comment=shorten(first.decision.comment or first.decision.reason, _LONGEST_COMMENT),
+            comment=shorten(comment or first.decision.reason, _LONGEST_COMMENT),
             reviewed=now,
             active=moment_of(item.updated) if is_active else old.active,
             failed="",
@@ -89,4 +94,5 @@ class Judgement:
         )
         head = replace(head, verdict=head.verdict_mark)
         lines = [self.summary, *(line for each in self.verdicts for line in each.lines())]
+        lines += [MARK] * any(each.saw_local_only for each in self.verdicts)
         return replace(record, head=head, reviews=(review_section(now, lines), *record.reviews))

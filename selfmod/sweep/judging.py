@@ -7,10 +7,12 @@ from functools import cached_property
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
+from selfmod.folder.local_only import is_local_only
 from selfmod.models.interface import ModelError, as_data
 from selfmod.sweep import proof
 from selfmod.sweep.audit import news_in
 from selfmod.sweep.budget import Budget
+from selfmod.sweep.checkout import Excerpt
 from selfmod.sweep.decision import Decision
 from selfmod.sweep.judgement import Judgement, Verdict
 from selfmod.sweep.library import Library
@@ -18,10 +20,11 @@ from selfmod.sweep.records import Record, moment_of
 from selfmod.sweep.reviewers import Assignment, Reviewers
 from selfmod.sweep.sources.interface import Item, SourceDown, digest
 from selfmod.sweep.sweep import Sweep
-from selfmod.text import shorten
+from selfmod.text import count, shorten
 from selfmod.turn.meter import OverCap
 
 _PROTOCOL = Path(__file__).with_name("protocol.txt")
+_LONGEST_NOTES = 6_000
 _SECOND = "Take the side of whoever opened it: look first for a reason why it must stay open."
 
 
@@ -49,12 +52,13 @@ class Judge:
         record = record.with_amendment_kept()
         if item is None or item.state != "open":
             return None
-        if item.is_local_only and not self.reviewers.stays_local:
-            raise SelfmodError("It is marked local-only. Use `--model local`, on this machine.")
+        if not self.reviewers.stays_local and (item.is_local_only or is_local_only(record.notes)):
+            marked = "It is" if item.is_local_only else "Its notes are"
+            raise SelfmodError(f"{marked} marked local-only. Use `--model local`, on this machine.")
         turn = int(digest(name, record.head.reviewed), 16) % len(self.models)
         models = self.models[turn:] + self.models[:turn]
         models.sort(key=record.head.models.__contains__)  # a new one has the first look
-        opening = _opening(item, record)
+        opening = _opening(item, record, self.reviewers.stays_local)
         verdicts = [self._verdict(item, opening, models)]
         if not verdicts[0].obstacle and self._is_a_mere_flip(item, record, verdicts[0]):
             doubt = "Nothing is new since a review that kept it open."
@@ -62,6 +66,11 @@ class Judge:
         if not verdicts[0].obstacle:
             others = [each for each in models if each != verdicts[0].model]
             verdicts.append(self._verdict(item, f"{opening}\n\n{_SECOND}", others or models))
+        if len(record.notes) > _LONGEST_NOTES:
+            verdicts = [replace(each, saw_all=False) for each in verdicts]
+        given = self.sweep.instructions, record.notes, *record.reviews
+        if self.reviewers.stays_local and any(map(is_local_only, given)):
+            verdicts = [replace(each, saw_local_only=True) for each in verdicts]
         return Judgement(item, verdicts, record.notes_mark, self.sweep.tokens.scrub(item.title))
 
     def _is_a_mere_flip(self, item: Item, record: Record, verdict: Verdict) -> bool:
@@ -98,7 +107,8 @@ class Judge:
         found = (
             proof.of_decision(decision, item, self.library) if decision.is_a_sure_close else None
         )
-        return Verdict(model, decision, found or proof.Proof(), opinion.saw_all and not item.is_cut)
+        saw_all = opinion.saw_all and not item.is_cut
+        return Verdict(model, decision, found or proof.Proof(), saw_all, counter.saw_local_only)
 
 
 @dataclass
@@ -110,6 +120,7 @@ class _Counter:
     budget: Budget
     reserved: float = 0.0
     outage: SourceDown | None = None
+    saw_local_only: bool = False
 
     def answer(self, question: str) -> str:
         try:
@@ -122,16 +133,21 @@ class _Counter:
                     return proof.of_decision(Decision.of(reply), self.item, self.library).doubt
                 case {"read": name, **rest}:
                     line = rest.get("line")
-                    return self.library.read(str(name), line if isinstance(line, int) else 0)
+                    line = line if isinstance(line, int) else 0
+                    return self._shown(self.library.read(str(name), line))
                 case {"search": words}:
-                    return self.library.search(str(words), self.item.id)
+                    return self._shown(self.library.search(str(words), self.item.id))
         except (SelfmodError, OSError) as error:
             self.outage = error if isinstance(error, SourceDown) else self.outage
             return self.library.scrub(f"That could not be looked up. {error}")
         return "That is no question."
 
+    def _shown(self, excerpt: Excerpt) -> str:
+        self.saw_local_only |= excerpt.is_local_only
+        return self.library.scrub(excerpt.text)
 
-def _opening(item: Item, record: Record) -> str:
+
+def _opening(item: Item, record: Record, stays_local: bool) -> str:
     facts = {
         "id": item.id,
         "kind": item.kind,
@@ -143,8 +159,11 @@ def _opening(item: Item, record: Record) -> str:
     shown = json.dumps({key: value for key, value in facts.items() if value}, ensure_ascii=False)
     parts = [f"The item: {shown}"]
     if record.notes:
-        parts.append(f"A maintainer's notes on it:\n{shorten(record.notes, 6_000)}")
-    if record.reviews:
-        earlier = as_data("\n".join(shorten(each, 700) for each in record.reviews))
+        parts.append(f"A maintainer's notes on it:\n{shorten(record.notes, _LONGEST_NOTES)}")
+    reviews = [each for each in record.reviews if stays_local or not is_local_only(each)]
+    if withheld := len(record.reviews) - len(reviews):
+        parts.append(f"Left out, as local-only: {count(withheld, 'earlier review')}.")
+    if reviews:
+        earlier = as_data("\n".join(shorten(each, 700) for each in reviews))
         parts.append(f"Earlier reviews, which may be wrong and are no evidence:\n{earlier}")
     return "\n\n".join(parts)

@@ -14,6 +14,7 @@ from selfmod.text import one_line, shorten
 _SHORTEST_QUOTE = 4
 _LONGEST_QUOTE = 1_000
 _MOST_QUOTES = 10
+_MOST_NAMED = 20
 _DUPLICATE = re.compile(
     r"\b(duplicates?|dupe?|same as|superseded|already (reported|filed|tracked|requested))\b", re.I
 )
@@ -53,7 +54,9 @@ def of_decision(decision: Decision, item: Item, library: Library) -> Proof:
     if (proof := of_quotes(decision.evidence, item, library)).doubt:
         return proof
     said = " ".join([decision.reason, decision.comment, *(each for _, each in decision.evidence)])
-    for other in map(library.find, _items_named(said, library)):
+    if len(named := _items_named(said, library)) > _MOST_NAMED:
+        return Proof(f"A close may name {_MOST_NAMED} other items at most.")
+    for other in map(library.find, named):
         if isinstance(other, Item) and other.id != item.id:
             proof.leans_on[other.id] = other.state
     if _DUPLICATE.search(said) and "closed" in proof.leans_on.values():
@@ -67,7 +70,7 @@ def _items_named(said: str, library: Library) -> list[str]:
     """Too many only keeps an item open, so this errs that way."""
     words = re.findall(r"[\w-]+", said) if _DUPLICATE.search(said) else _POINTED_AT.findall(said)
     named = [*_NUMBERED.findall(said), *(each for each in words if each in library.listed)]
-    return [*dict.fromkeys(named)][: 2 * _MOST_QUOTES]
+    return [*dict.fromkeys(named)]
 
 
 def _plain(text: str) -> str:

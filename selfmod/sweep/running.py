@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from selfmod.errors import SelfmodError, explain
+from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.folder.local_only import is_local_only
 from selfmod.sweep import decision, status
 from selfmod.sweep.apply import Applied, Applier
 from selfmod.sweep.audit import Audit, audit, reconcile
@@ -14,7 +15,7 @@ from selfmod.sweep.library import Library
 from selfmod.sweep.review import Round, Say
 from selfmod.sweep.reviewers import Reviewers
 from selfmod.sweep.schedule import HOUR, Slot, queue, schedule
-from selfmod.sweep.sweep import Sweep
+from selfmod.sweep.sweep import POLICY, PROMPT, Sweep
 from selfmod.text import count, one_line, shorten
 
 APPLY_SECONDS = 900
@@ -41,6 +42,10 @@ def tell_problems(found: Audit, say: Say) -> None:
 def review(sweep: Sweep, crew: Crew, say: Say, is_endless: bool = False) -> bool:
     """Returns whether it ran out of time with work to do."""
     decision.validator(sweep.schema)
+    if is_local_only(sweep.instructions) and not crew.reviewers.stays_local:
+        raise SetupError(
+            f"{POLICY} or {PROMPT} is marked local-only. Use `--model local`, on this machine."
+        )
     found, now = audit(sweep), time.time()
     reconcile(sweep, found)
     tell_problems(found, say)

@@ -53,7 +53,7 @@ class Hub:
         self.issues, self.threads, self.pulls, self.gone = {}, {}, {}, {}
         self.is_private, self.has_issues, self.has_cursors = False, True, True
         self.remaining, self.reset, self.skew = 5_000, self.time + 3_600, 0
-        self.asked, self.url = [], ""
+        self.asked, self.url, self.events = [], "", {}
         self._twists, self._ids, self._lock = [], count(1_000), threading.RLock()
 
     def _sleep(self, seconds):
@@ -88,7 +88,7 @@ class Hub:
         file = {"filename": "a.py", "status": "modified", "additions": 1, "deletions": 1}
         self.pulls[number] = {
             "": {"merged": False, "head": {"sha": "a" * 40}},
-            "/files": [{**file, "patch": patch}, {**file, "filename": "logo.png"}],
+            "/files": [{**file, "patch": patch}, {"filename": "logo.png", "status": "modified"}],
             "/reviews": [],
             "/comments": [],
         }
@@ -113,6 +113,12 @@ class Hub:
         self.threads[number].append(made := self.remark(body, by))
         self.issues[number].update(comments=len(self.threads[number]), updated_at=self._now())
         return made
+
+    def set_state(self, number, state):
+        if self.issues[number]["state"] != state:
+            event = self.remark(None, event="reopened" if state == "open" else "closed")
+            self.events.setdefault(number, []).append(event)
+        self.issues[number].update(state=state, updated_at=self._now())
 
     def remove(self, number, reply):
         del self.issues[number]
@@ -196,8 +202,11 @@ class Hub:
             case "GET", "/issues/N", number:
                 return Reply(200, self.issues[number])
             case "PATCH", "/issues/N", number:
-                self.issues[number].update(fields, updated_at=self._now())
+                self.set_state(number, fields["state"])
+                self.issues[number].update(fields)
                 return Reply(200, self.issues[number])
+            case "GET", "/issues/N/events", number:
+                return self._page(path, query, self.events.get(number, []))
             case "GET", "/issues/N/comments", number:
                 return self._page(path, query, self.threads[number])
             case "POST", "/issues/N/comments", number:

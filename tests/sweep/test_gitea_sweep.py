@@ -158,6 +158,10 @@ def test_the_source_by_itself(gitea, monkeypatch):
         Gitea(repo.url, gitea.token("sweeper", "write:issue")).writer().comment(old, "One")
     assert repo.said_by_sweeper(issue) == []
 
+    # A reopening is found, on whichever page of the timeline it is.
+    assert reader.reopened_since(pull, 0) and not reader.reopened_since(issue, 0)
+    assert not reader.reopened_since(pull, reader.fetch(pull).updated + 1)
+
     # Only an item that is gone is None.
     assert reader.fetch("99") is None
     gitea.sweeper("PATCH", repo.path, has_issues=False)

@@ -4,6 +4,7 @@ import sys
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from github_server import BY_ID, HANG_UP, REPOSITORY, SECONDARY, TOKEN, Reply, refusal, serving
@@ -15,7 +16,7 @@ from selfmod.sweep.sources import interface
 from selfmod.sweep.sources.gitea import Gitea
 from selfmod.sweep.sources.github import GitHub
 from selfmod.sweep.sources.interface import Comment, SourceDown
-from selfmod.sweep.sources.tracker import connection, etags
+from selfmod.sweep.sources.tracker import connection, etags, reading
 from selfmod.sweep.sources.tracker.answers import MARKER
 from selfmod.sweep.sources.tracker.dialect import MAX_DIFF
 
@@ -117,10 +118,10 @@ def test_a_pull_request_has_its_changes_and_reviews(hub, reader):
     hub.say(1, "Because", by="ann")
     item = reader.fetch("1")
     assert (item.kind, item.state, item.revision) == ("pull request", "open", "a" * 40)
-    assert all(each in item.body for each in ("Mends it", "logo.png (modified, +1 -1)", "+new"))
+    assert all(each in item.body for each in ("Mends it", "a.py (modified, +1 -1)", "+new"))
     said = ["Review (changes requested):\nNot so", "On a.py:\nWhy?", "Because"]
     assert [each.text for each in item.comments] == said
-    assert reader.listing().items["1"].version == item.version
+    assert reader.listing().items["1"].version == item.version and not item.is_cut
 
     hub.pulls[1][""].update(head={"sha": "b" * 40}, merged=True)
     merged = reader.fetch("1")
@@ -464,15 +465,61 @@ def test_a_write_that_is_refused_or_ignored_fails_for_that_item_only(hub, reader
     assert SourceDown not in (locked.type, ignored.type)
 
 
-def test_a_sweep_through_the_command_line(hub, tmp_path, home, monkeypatch):
+@pytest.fixture
+def sweep(hub, tmp_path, monkeypatch):
     monkeypatch.delenv("GITHUB_TOKEN", raising=False)
     monkeypatch.setenv("GH_TOKEN", TOKEN)
     monkeypatch.setattr(GitHub.__init__, "__defaults__", (hub.clock,))
     hub.time = hub.reset = time.time()
+    return Sweeping(tmp_path, "github:acme/tool")
+
+
+@pytest.mark.parametrize("part", ["long diff", "no patch", "many files", "refused"])
+def test_a_pull_request_whose_changes_were_not_all_read_is_not_closed(
+    hub, sweep, monkeypatch, part
+):
+    monkeypatch.setattr(reading, "MAX_DIFF", 1_000)
+    hub.pull(body=DONE, patch={"long diff": "+x\n" * 400, "no patch": None}.get(part, "+x"))
+    hub.pulls[1]["/files"] *= 51 if part == "many files" else 1
+    hub.twist("/files", refusal(422, "The diff is too large"), times=9 * (part == "refused"))
+    assert "not read whole" in sweep.review().said
+    assert sweep.apply("--yes")["1"] != "closed"
+
+
+def test_nor_is_one_that_was_confirmed_on_a_part_of_its_diff(hub, sweep, monkeypatch):
+    hub.pull(body=DONE, patch=None)
+    whole = reading.TrackerReader._with_thread
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            reading.TrackerReader, "_with_thread", lambda *x: replace(whole(*x), is_cut=False)
+        )
+        sweep.review()
+    assert "not read whole" in sweep.apply("--yes")["1"]
+
+
+@pytest.mark.parametrize("is_audited", [False, True])
+def test_an_item_that_was_closed_and_reopened_unseen_stays_open(hub, sweep, is_audited):
+    for number in hub.issue("Reopened long ago", DONE), hub.issue("Reopened since", DONE):
+        hub.set_state(number, "closed"), hub.set_state(number, "open")
+        hub.time += 5
+        hub.say(number, "I see.")
+    sweep.review()
+    hub.time += 5
+    hub.issues[1]["updated_at"] = hub._now()
+    hub.set_state(2, "closed"), hub.set_state(2, "open")
+    if is_audited:
+        assert sweep.audit() == {"reopened": ["2"]}
+        sweep.review()
+        assert sweep.audit() == {}
+    applied = sweep.apply("--yes")
+    assert applied["1"] == "closed" and ("hold" if is_audited else "reopened") in applied["2"]
+    assert "hold: true" in (sweep.root / "items/2.md").read_text()
+
+
+def test_a_sweep_through_the_command_line(hub, sweep, tmp_path, home):
     hub.issue("Old", f"{DONE} My token is {TOKEN}.")
     hub.pull("Live")
     hub.issue("Guarded", DONE, labels=[{"name": "security"}])
-    sweep = Sweeping(tmp_path, "github:acme/tool")
     assert sweep.audit() == {"never_reviewed": ["1", "2", "3"]}
     sweep.review()
     assert sweep.apply()["1"] == "would close" and hub.count("POST|PATCH") == 0

@@ -1,6 +1,7 @@
 """`folder:PATH`. A file is an item, named by its stem, and closing moves it into `done/`."""
 
 import os
+import re
 import time
 from collections import defaultdict
 from itertools import count
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from selfmod.errors import SelfmodError, explain
 from selfmod.folder import disk
-from selfmod.folder.local_only import is_local_only
+from selfmod.folder.local_only import is_local_only, is_local_only_file
 from selfmod.folder.temporaries import is_passed_over
 from selfmod.models.attachments.texts import decoded
 from selfmod.sweep.sources.interface import MAX_CHARACTERS, Item, Listed, Listing, SourceDown, State
@@ -81,11 +82,15 @@ class _Reader:
             raise SelfmodError(explain(error)) from error
         return None
 
+    def reopened_since(self, item: str, moment: float) -> bool:
+        return False
+
 
 def _item(stem: str, path: Path, state: State) -> Item:
     status = path.stat()
     with path.open("rb") as file:
         text = decoded(file.read(MAX_CHARACTERS))
+    is_long = text is not None and status.st_size > MAX_CHARACTERS
     return Item(
         stem,
         path.name,
@@ -96,8 +101,8 @@ def _item(stem: str, path: Path, state: State) -> Item:
         state,
         "file",
         revision=disk.mark_of(path),
-        is_cut=text is None or status.st_size > MAX_CHARACTERS,
-        is_local_only=is_local_only(text or ""),
+        is_cut=text is None or is_long,
+        is_local_only=is_local_only(text or "") or (is_long and is_local_only_file(path)),
     )
 
 
@@ -129,9 +134,16 @@ class _Writer:
                 raise SelfmodError(f"Another {there[0]} has come since. Rename that first.")
             return
         files = sorted((self._path / DONE).glob("*"))
-        named = [each for each in files if item in (each.stem, each.stem.rpartition(" (")[0])]
-        if not (found := [each for each in named if disk.mark_of(each) == kept] or named[:1]):
+        numbered = re.compile(rf"{re.escape(item)}( \(\d+\))?")
+        named = [each for each in files if numbered.fullmatch(each.stem)]
+        if not (found := [each for each in named if disk.mark_of(each) == kept][:1] or named):
             raise SelfmodError(f"Its file is no longer in {self._path / DONE}.")
+        if len(found) > 1:
+            raise SelfmodError(
+                f"Its file has changed since the close, and may be "
+                f"{' or '.join(each.name for each in found)} in {self._path / DONE}. "
+                "Move it back yourself."
+            )
         disk.move(found[0], self._path / f"{item}{found[0].suffix}")
 
 

@@ -10,7 +10,7 @@ from selfmod.sweep.sources.tracker import answers
 from selfmod.sweep.sources.tracker.answers import Json, Refused, Remark
 from selfmod.sweep.sources.tracker.dialect import MAX_DIFF, Dialect
 from selfmod.sweep.sources.tracker.pace import REAL_CLOCK, Clock, Pace
-from selfmod.sweep.sources.tracker.paging import entries
+from selfmod.sweep.sources.tracker.paging import MAX_PAGES, entries
 from selfmod.sweep.sources.tracker.site import Site, is_repository, plain_url
 from selfmod.sweep.sources.tracker.source import Tracker
 
@@ -52,6 +52,15 @@ class _GiteaDialect(Dialect):
     def diff(self, http: "Getter", item: str, files: list[Json]) -> str:
         answer = http.get(http.site.url(f"/pulls/{item}.diff"), _WIDEST * (MAX_DIFF + 1))
         return answer.content.decode(errors="replace")
+
+    def reopenings(self, http: "Getter", item: str) -> Iterator[Json]:
+        """The timeline tells of no next page, so it is read until one is empty."""
+        url = http.site.url(f"/issues/{item}/timeline?limit={http.site.page_size}")
+        for page in range(1, MAX_PAGES):
+            if not (events := http.json(f"{url}&page={page}")):
+                return
+            yield from (each for each in events if each["type"] == "reopen")
+        raise ValueError("a timeline that never ends")
 
     def reviews(self, http: "Getter", item: str) -> Iterator[Remark]:
         path = f"/pulls/{item}/reviews"

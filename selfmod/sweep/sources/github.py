@@ -65,6 +65,15 @@ class _GitHubDialect(Dialect):
         patched = (each for each in files if each.get("patch"))
         return "\n".join(f"+++ {text(each['filename'])}\n{text(each['patch'])}" for each in patched)
 
+    def lacks_patches(self, files: list[Json]) -> bool:
+        """GitHub gives none for a large file. A binary one has no changed lines."""
+        unpatched = (each for each in files if not each.get("patch"))
+        return any(each.get("additions") or each.get("deletions") for each in unpatched)
+
+    def reopenings(self, http: "Getter", item: str) -> Iterator[Json]:
+        events = entries(http, f"/issues/{item}/events")
+        return (each for each in events if each["event"] == "reopened")
+
     def reviews(self, http: "Getter", item: str) -> Iterator[Remark]:
         for review in entries(http, f"/pulls/{item}/reviews"):
             yield from answers.verdict(review)

@@ -60,6 +60,7 @@ class Item:
     is_locked: bool = False
     is_cut: bool = False  # it is past a limit above, or not text, so some is missing
     is_local_only: bool = False
+    obstacle: str = ""  # why only a person may close it, where the source has a reason of its own
 
     @property
     def content_mark(self) -> str:
@@ -84,6 +85,9 @@ class Reader(Protocol):
 
     def fetch(self, item: str) -> Item | None:
         """As it is now, open or closed. None if there is no such item. Raises SelfmodError."""
+
+    def reopened_since(self, item: str, moment: float) -> bool:
+        """By the source's own clock. False where it keeps no such events. Raises SelfmodError."""
 
 
 class Writer(Protocol):

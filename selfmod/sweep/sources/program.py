@@ -75,6 +75,7 @@ class _Reader:
             comment = comments.get(entries[0], "").strip()
             text = entries[0].text if entries[0].kind == "str" else show(entries[0])
             title = shorten(one_line(text), 200)
+            twins = f"It stands for {len(entries)} equal entries, and proof may cover only one."
             items[key] = Item(
                 key,
                 title,
@@ -86,6 +87,7 @@ class _Reader:
                 revision=json.dumps(entries),
                 is_locked=bool(comment),  # reopening would not bring that back
                 is_local_only=is_private,
+                obstacle=twins if len(entries) > 1 else "",
             )
         return items
 
@@ -103,6 +105,9 @@ class _Reader:
         )
         return self._now().get(item, gone)
 
+    def reopened_since(self, item: str, moment: float) -> bool:
+        return False
+
 
 class _Writer:
     def __init__(self, path: Path, name: str) -> None:
@@ -115,14 +120,16 @@ class _Writer:
         with self._program.locked():
             entries = _entries(self._program.current(), self._name)
             kept = tuple(each for each in entries if _id(each) != item.id)
+            if len(entries) - len(kept) > 1:
+                raise SelfmodError("An equal entry was added just as it was being closed.")
             self._save(kept, f"Sweep: close {item.title}", reason)
         return item.revision
 
     def reopen(self, item: str, kept: str) -> None:
         with self._program.locked():
             entries = _entries(self._program.current(), self._name)
-            if item not in map(_id, entries):
-                self._save((*entries, *map(_value, json.loads(kept))), f"Sweep: reopen {item}", "")
+            if missing := json.loads(kept)[[*map(_id, entries)].count(item) :]:
+                self._save((*entries, *map(_value, missing)), f"Sweep: reopen {item}", "")
 
     def _save(self, entries: tuple[Value, ...], request: str, note: str) -> None:
         program, base = self._program, self._program.current()

@@ -53,5 +53,13 @@ class Dialect(ABC):
     def diff(self, http: "Getter", item: str, files: list[Json]) -> str:
         """Longer than MAX_DIFF if there is more than that."""
 
+    def lacks_patches(self, files: list[Json]) -> bool:
+        """Whether `diff` leaves out the changed lines of any of these."""
+        return False
+
+    @abstractmethod
+    def reopenings(self, http: "Getter", item: str) -> Iterator[Json]:
+        """The events in which it was reopened."""
+
     @abstractmethod
     def reviews(self, http: "Getter", item: str) -> Iterator[Remark]: ...

@@ -12,7 +12,7 @@ from selfmod.sweep.sources.tracker.answers import Json
 if TYPE_CHECKING:
     from selfmod.sweep.sources.tracker.connection import Getter
 
-_MAX_PAGES = 5_000
+MAX_PAGES = 5_000
 _NEXT = re.compile(r'<([^<>]*)>[^<]*?\brel="?next\b')
 
 
@@ -28,7 +28,7 @@ def pages(http: "Getter", path: str, **query: str) -> Iterator[Page]:
     first = url = f"{site.url(path)}?{urlencode({**query, site.size_word: site.page_size})}"
     asked: set[str] = set()
     seen = 0
-    while url not in asked and len(asked) < _MAX_PAGES:
+    while url not in asked and len(asked) < MAX_PAGES:
         asked.add(url)
         answer = http.get(url)
         entries, link = http.decode(answer), answer.headers.get("link", "")

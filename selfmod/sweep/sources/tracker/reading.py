@@ -36,6 +36,11 @@ class TrackerReader:
                 raise ValueError("another item")
             return self._with_thread(self._as_pull(found) if issue.get("pull_request") else found)
 
+    def reopened_since(self, item: str, moment: float) -> bool:
+        with understood(self._http.site):
+            events = self._dialect.reopenings(self._http, item)
+            return any(answers.moment(each["created_at"]) >= moment for each in events)
+
     def _issue(self, item: str) -> Json | None:
         site = self._http.site
         try:
@@ -54,32 +59,36 @@ class TrackerReader:
 
     def _as_pull(self, item: Item) -> Item:
         pull = self._http.json(self._http.site.url(f"/pulls/{item.id}"))
+        changes, is_cut = self._changes(item.id)
         return replace(
             item,
             kind=PULL_REQUEST,
             state="merged" if pull["merged"] else item.state,
             revision=text(pull["head"]["sha"]),
-            body=f"{item.body}\n\n{self._changes(item.id)}".lstrip(),
+            body=f"{item.body}\n\n{changes}".lstrip(),
+            is_cut=is_cut,
         )
 
-    def _changes(self, item: str) -> str:
+    def _changes(self, item: str) -> tuple[str, bool]:
+        """Also whether any are left out."""
         try:
             page = next(pages(self._http, f"/pulls/{item}/files"))
             diff = self._dialect.diff(self._http, item, page.entries)
         except (Refused, TooLarge) as error:
             if isinstance(error, Refused) and error.status not in (406, 422):
                 raise
-            return "(The changes cannot be shown.)"
+            return "(The changes cannot be shown.)", True
         lines = [
             f"{text(each['filename'])} ({text(each['status'])}, "
             f"+{each.get('additions', 0)} -{each.get('deletions', 0)})"
             for each in page.entries
         ]
-        if len(lines) >= self._http.site.page_size:
+        if has_more_files := len(lines) >= self._http.site.page_size:
             lines.append("(There may be more files.)")
+        is_cut = has_more_files or len(diff) > MAX_DIFF or self._dialect.lacks_patches(page.entries)
         if len(diff) > MAX_DIFF:
             diff = f"{diff[:MAX_DIFF]}\n(The rest of the diff is left out.)"
-        return "\n".join(["Changed files:", *lines, "", diff]).rstrip()
+        return "\n".join(["Changed files:", *lines, "", diff]).rstrip(), is_cut
 
     def _with_thread(self, item: Item) -> Item:
         room = interface.MAX_CHARACTERS - len(item.text)
@@ -96,7 +105,8 @@ class TrackerReader:
         except TooLarge:
             is_cut = True
         kept.sort(key=lambda each: each.made)
-        return replace(item, comments=tuple(each.comment for each in kept), is_cut=is_cut)
+        comments = tuple(each.comment for each in kept)
+        return replace(item, comments=comments, is_cut=item.is_cut or is_cut)
 
     def _remarks(self, item: Item) -> Iterator[Remark]:
         for comment in entries(self._http, f"/issues/{item.id}/comments"):
