@@ -48,13 +48,15 @@ def _add(call: Invocation, screen: Screen) -> None:
     arguments, program = call.arguments, call.program
     notifier = Notifier() if arguments.notify is None else Notifier.of(arguments.notify)
     command = ToolCall(arguments.command, tuple(arguments.arguments))
-    made, was_there = add(program, arguments.when, command, notifier, real_clock())
-    renewed = " was there already, and is approved anew" if was_there else ""
+    made, before = add(program, arguments.when, command, notifier, real_clock())
+    renewed = " was there already, and is approved anew" if before else ""
     screen.say(f"Schedule {made.id}{renewed}: `{command}` runs next on {_next_run(made)}.")
+    if before and before.notifier.words not in ((), made.notifier.words):
+        screen.say(f"`{shlex.join(before.notifier.words)}` is no longer notified.", "warning")
     if program.runner.grants:
         screen.say(f"Without asking, it may use {grants.describe(program.runner.grants)}.")
     loop.warn(program, screen)
-    if not notifier.exists:
+    if not made.notifier.exists:
         screen.say(
             "With no --notify, notify-send or osascript, only `selfmod watch` shows its output.",
             "warning",

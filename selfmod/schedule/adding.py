@@ -1,5 +1,6 @@
 """Making a schedule. What is wrong with it is said now, and not when it is due."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from selfmod.errors import SetupError, Unusable
@@ -16,18 +17,20 @@ from selfmod.source.toolcall import ToolCall
 
 def add(
     program: Program, when: str, call: ToolCall, notifier: Notifier, now: datetime
-) -> tuple[Schedule, bool]:
-    """Also whether it was there already. Then only its approval and notifier are new."""
+) -> tuple[Schedule, Schedule | None]:
+    """Also how it was, if it was there already. Then only its approval and any notifier are new."""
     timing, due = read_when(when, now)
     _require_runnable(program, call)
     new = Schedule(when, timing, due, call, notifier, Approval.of(program, call.name))
     with editing(program.path) as agenda:
         for old in agenda.schedules:
             if (old.call, old.timing) == (call, timing) and (timing.repeats or old.due == due):
-                old.notifier, old.approval, old.problem = notifier, new.approval, ""
-                return old, True
+                before = replace(old)
+                old.notifier = notifier if notifier.words else old.notifier
+                old.approval, old.problem = new.approval, ""
+                return old, before
         agenda.schedules.append(new)
-    return new, False
+    return new, None
 
 
 def _require_runnable(program: Program, call: ToolCall) -> None:

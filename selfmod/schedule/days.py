@@ -11,6 +11,7 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 )
+NO_TIME = 'That has no time of day. Add one, all in quotes, as in "friday at 9".'
 _HALVES = {"morning": "am", "afternoon": "pm", "evening": "pm", "night": "pm", "tonight": "pm"}
 _PART_OF_DAY = re.compile(rf"\b(?:in the |this |at )?({'|'.join(_HALVES)})\b")
 _HOUR = r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)?"
@@ -34,6 +35,8 @@ def take_time(text: str) -> tuple[list[time], str]:
             if part and part[1].endswith("night") and not 6 <= int(found["hour"]) % 12 <= 11:
                 raise SetupError("That may be after midnight. Give the day and, say, 01:00.")
             return _readings(found, half), " ".join([*before.split(), *text[found.end() :].split()])
+    if part:
+        raise SetupError(NO_TIME)
     return [], text
 
 

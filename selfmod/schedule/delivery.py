@@ -43,6 +43,8 @@ def _store(program: Path, reminder: Reminder) -> bool:
         agenda.reminders = [
             reminder if each.id == reminder.id else each for each in agenda.reminders
         ]
-        for each in [each for each in agenda.reminders if not each.due][:-_MOST_KEPT]:
+        given_up = [each for each in agenda.reminders if not each.due]
+        for each in given_up[1 : 1 - _MOST_KEPT]:  # the oldest are listed, and cancelled, as one
+            given_up[0].text += f"\n{each.text}"
             agenda.remove(each.id)
         return agenda.reminder(reminder.id) is not None

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from selfmod.errors import SetupError
-from selfmod.schedule.days import days_meant, take_time, weekday
+from selfmod.schedule.days import NO_TIME, days_meant, take_time, weekday
 from selfmod.schedule.timing import Timing, next_by_cron
 from selfmod.schedule.zones import machine_zone, moment_of, shown, wall_clock, zone_named
 
@@ -60,6 +60,8 @@ def _repeating(text: str, zone: ZoneInfo, now: datetime) -> tuple[Timing, dateti
         return Timing(zone, seconds=seconds), start + timedelta(seconds=seconds)
     days = _cron_days(rest)
     clock = _required(times)[0]
+    if clock.second:
+        raise SetupError(f"What repeats by the calendar runs on a whole minute: {clock:%H:%M}.")
     cron = f"{clock.minute} {clock.hour} {days}"
     return Timing(zone, cron), next_by_cron(cron, zone, now)
 
@@ -112,7 +114,7 @@ def _stamped(text: str, zone: ZoneInfo) -> datetime:
 
 def _required(times: list[time]) -> list[time]:
     if not times:
-        raise SetupError('That has no time of day. Add one, all in quotes, as in "friday at 9".')
+        raise SetupError(NO_TIME)
     return times
 
 

@@ -15,7 +15,7 @@ from selfmod.places import data_folder
 from selfmod.program.locate import create
 from selfmod.program.records import Records
 from selfmod.program.subject import Program
-from selfmod.schedule import notifier, running
+from selfmod.schedule import delivery, notifier, running
 from selfmod.schedule.adding import add
 from selfmod.schedule.agenda import Agenda
 from selfmod.schedule.notifier import Notifier
@@ -249,3 +249,25 @@ def test_forget_and_new_erase_schedules(program, plan, daemon):
     program.unlink()
     create(str(program))
     assert not Agenda.read(program).entries
+
+
+def test_a_schedule_typed_again_keeps_its_notifier_or_names_the_one_it_replaces(program):
+    words = program, "every day at 9", "say", "hi"
+    cli("schedule", *words, "--notify", "echo ann")
+    cli("schedule", *words)
+    assert [each.notifier.words[1:] for each in Agenda.read(program).schedules] == [("ann",)]
+    assert "echo ann` is no longer notified" in cli("schedule", *words, "--notify", "echo bo").out
+
+
+def test_no_undelivered_reminder_is_dropped(program, plan, daemon, monkeypatch):
+    monkeypatch.setattr(delivery, "_MOST_KEPT", 2)
+    monkeypatch.setattr(delivery, "_WAITS", [])
+    for text in "abcd":
+        plan("in 1 minute", "say", text, notify="false")
+    daemon.after(minutes=1)
+    assert [each.text for each in Agenda.read(program).reminders] == ["a\nb\nc", "d"]
+
+
+def test_equal_reminders_are_each_delivered(program, plan, daemon):
+    plan("in 1 minute", "say", "pill"), plan("in 2 minutes", "say", "pill")
+    assert daemon.after(minutes=2) == ["plain: pill"] * 2
