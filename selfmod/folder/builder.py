@@ -18,6 +18,7 @@ from selfmod.turn.events import Steps
 from selfmod.turn.policy import Person
 
 MAX_LOOKS = 8
+_NOT_RUN = "\nYour statements were not run, because the reply had a LOOK. Send them without one."
 _DECLARED = re.compile(r"^[ \t]*#[ \t]*CHANGES[ \t]*:(.*)", re.MULTILINE)
 
 
@@ -41,16 +42,18 @@ class Builder:
     def build(self, text: str) -> Steps[Built]:
         reply = parse_reply(text)
         _require_only_statements(reply)
-        looking = "\n".join(f"print({each}\n)" for each in reply.looks) or _only_reading(reply)
+        reading = _only_reading(reply)
+        acting = reply.code if reply.has_statements and not reading else ""
+        looking = "\n".join([*(f"print({each}\n)" for each in reply.looks), reading]).strip()
         if looking and looking not in self._looked:
-            raise Looked((yield from self._look(looking)))
-        if not (code := looking or (reply.code if reply.has_statements else "")):
+            raise Looked((yield from self._look(looking)) + _NOT_RUN * bool(acting))
+        if not (code := acting or looking):
             return Built(self.verbs().draft, notes=tuple(filter(None, (reply.prose, *reply.notes))))
         declared = [each for line in _DECLARED.findall(text) for each in line.split(",")]
         verbs, output = yield from self._run(
             code, {each.strip(" `\"'") for each in declared} - {""}
         )
-        return Built(self.verbs().draft if looking else verbs.draft, output, reply.notes)
+        return Built(verbs.draft if acting else self.verbs().draft, output, reply.notes)
 
     def act(self, code: str) -> Steps[Built]:
         """For statements that no model wrote."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 
 from selfmod.errors import Unusable, explain
 from selfmod.folder import confined
+from selfmod.folder.textfile import whole_lines
 from selfmod.sandbox.access import Access, Limits
 from selfmod.sandbox.run import Result, Task, run_confined
 from selfmod.text import shorten
@@ -36,7 +37,11 @@ class Unconfined(Exception):
 def run(
     code: str, verbs: Mapping[str, Verb], names: Mapping[str, str], trusted: bool = False
 ) -> str:
-    """Returns what was printed. Raises Unusable, or Unconfined unless it is `trusted`."""
+    """Returns what was printed, and then each refusal that the statements caught.
+
+    Raises Unusable, or Unconfined unless it is `trusted`.
+    """
+    refusals: list[str] = []
     job = json.dumps({"code": code, "verbs": list(verbs), "names": dict(names)})
     task = Task(
         confined.__name__,
@@ -44,22 +49,25 @@ def run(
         _LIMITS,
         Access(),
         trusted,
-        answer=lambda question: json.dumps(_answer(verbs, question)),
+        answer=lambda question: json.dumps(_answer(verbs, question, refusals)),
     )
     result = run_confined(task)
     if result.unconfined and not trusted:
         raise Unconfined(result.unconfined)
     if "done" not in result.report or result.stopped:
         raise Unusable(_cause(result, code, ", ".join(verbs)))
-    return result.output
+    caught = "".join(f"[refused, and not done] {each}\n" for each in dict.fromkeys(refusals))
+    return whole_lines(result.output) + caught if caught else result.output
 
 
-def _answer(verbs: Mapping[str, Verb], question: str) -> dict[str, object]:
+def _answer(verbs: Mapping[str, Verb], question: str, refusals: list[str]) -> dict[str, object]:
     try:
         return {"value": _call(verbs, question)}
     except NotYet:
         return {}
     except (Unusable, OSError) as error:
+        if not isinstance(error, Missing):  # which is how statements ask whether a file exists
+            refusals.append(explain(error))
         return {"error": explain(error), "missing": isinstance(error, Missing)}
 
 

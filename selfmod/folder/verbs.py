@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from selfmod.errors import Unusable
 from selfmod.folder.actions import Action
 from selfmod.folder.disk import OWN
 from selfmod.folder.draft import Draft
+from selfmod.folder.local_only import MARK, is_local_only
 from selfmod.folder.running import Missing, Verb
 from selfmod.folder.textfile import lost_lines
 from selfmod.text import count, inert, shorten
@@ -96,6 +98,8 @@ class Verbs:
             self._guard(path, text)
         elif not self.draft.is_file(path):
             self._made.add(path)
+        if self.draft.is_file(path):
+            self._require_mark_kept(path, text)
         self._record(Action("write", (path, text)))
 
     def append(self, path: str, text: str) -> None:
@@ -103,9 +107,10 @@ class Verbs:
 
     def replace(self, path: str, old: str, new: str) -> None:
         path = self._source(path)
-        self.text_of(path)  # a failure quotes it
+        text = self.text_of(path)  # a failure quotes it
         if old.endswith("\n") and new[-1:].strip():
             new += "\n"  # or the next line would be joined to this one
+        self._require_mark_kept(path, text.replace(old.replace("\r\n", "\n"), new))
         self._record(Action("replace", (path, old, new)))
 
     def move(self, path: str, to: str) -> None:
@@ -167,6 +172,15 @@ class Verbs:
                 f"That would lose {count(len(lost), 'line')} of {path}, such as "
                 f"{shorten(lost[0], 80)!r}. Use append to add, or replace to correct.{offer}"
             )
+
+    def is_local_only(self, path: str) -> bool:
+        with suppress(Unusable):  # no model is shown what is too large, or not text
+            return is_local_only(self.draft.text_file(path).text)
+        return False
+
+    def _require_mark_kept(self, path: str, text: str) -> None:
+        if self.is_local_only(path) and not is_local_only(text):
+            raise Unusable(f"Keep `{MARK}` in {path}: only a person may take that off.")
 
     def _record(self, action: Action) -> None:
         if len(self.draft.actions) >= MAX_ACTIONS:

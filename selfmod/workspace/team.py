@@ -13,7 +13,7 @@ from selfmod.folder.conversation import Conversation, fixed_prompt
 from selfmod.folder.draft import Draft
 from selfmod.folder.local_only import require_may_send
 from selfmod.models.interface import Progress, Prompt, Text, prompt_tokens
-from selfmod.text import count, shorten
+from selfmod.text import count
 from selfmod.turn.attempt import attempt_in_steps
 from selfmod.turn.events import Event, Replied, Steps, follow
 from selfmod.turn.meter import Meter, OverCap
@@ -173,6 +173,11 @@ class _Subagent(Conversation):
         built: Built = yield from self._builder.build(reply)
         result = "\n".join([built.output.strip(), *built.notes]).strip()
         self._spec.require_returned(result)
+        if len(result) > RESULT_CHARACTERS:
+            raise Unusable(
+                f"A result may have {RESULT_CHARACTERS:,} characters, and that has "
+                f"{len(result):,}. Print less, or write it to a file and print the path."
+            )
         if built.draft.actions:
             require_no_errors(self._team.workspace.new_findings(built.draft, self._team.start))
-        return Finished(shorten(result, RESULT_CHARACTERS), tuple(built.draft.actions))
+        return Finished(result, tuple(built.draft.actions))

@@ -55,6 +55,19 @@ class WorkspaceVerbs(Verbs):
         require_may_send(path, text, self._team.meter.model.traits)
         return text
 
+    def write(self, path: str, text: str) -> None:
+        self._require_may_show_losses(path)
+        super().write(path, text)
+
+    def remove(self, path: str) -> None:
+        self._require_may_show_losses(path)
+        super().remove(path)
+
+    def _require_may_show_losses(self, written: str) -> None:
+        """The summary of a change goes back to the model, with the lines that a file loses."""
+        if self.is_local_only(path := self.writable(written)):
+            self.text_of(path)
+
     def is_guarded(self, path: str) -> bool:
         """A person sees every line that instructions lose."""
         return self._stores.of(path) in DATA

@@ -161,3 +161,11 @@ def test_a_change_to_a_spec_offers_the_scenarios_that_reach_it(desk):
         .startswith("1 scenario ")
     )
     assert desk.say('append("docs/todo.md", "- tea")').notes == ()
+
+
+def test_a_long_result_is_not_cut(desk):
+    replies = ['print("short")', 'print("word " * 5_000)']
+    desk.spec("report", lambda _: replies.pop())
+    desk.say('append("docs/notes.md", delegate("operations/report.md", "go"))', retries=1)
+    assert desk.text("docs/notes.md").endswith("short\n")
+    assert "20,000 characters" in desk.model.spec_prompts[-1].messages[-1].text

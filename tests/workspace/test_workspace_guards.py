@@ -1,10 +1,15 @@
 """Ways round a workspace's rules, each of which is closed."""
 
 import shlex
+from dataclasses import replace
 
 import pytest
 from harness import SELFMOD, git
 from workspaces import INSTRUCTIONS, NOBODY, TODAY, Desk
+
+from selfmod.folder.local_only import is_local_only, is_local_only_file
+
+PRIVATE = "<!-- selfmod: local-only -->\nZelda takes insulin.\n"
 
 
 @pytest.fixture
@@ -75,3 +80,67 @@ def test_replacing_a_line_does_not_join_the_next_to_it(desk):
     desk.put("docs/a.md", "- one\n- two\n")
     desk.say('replace("docs/a.md", "- one\\n", "- done")')
     assert desk.text("docs/a.md") == "- done\n- two\n"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'remove("docs/health.md")',
+        '# CHANGES: docs/health.md\nwrite("docs/health.md", "<!-- selfmod: local-only -->")',
+    ],
+)
+def test_a_summary_does_not_show_a_local_only_file_to_a_model_elsewhere(desk, reply):
+    desk.put("docs/health.md", PRIVATE)
+    outcome = desk.say(reply)
+    desk.say("Hello.")
+    assert "Zelda" not in desk.sent and "marked local-only" in outcome.error
+
+
+def test_a_model_elsewhere_may_add_to_a_local_only_file(desk):
+    desk.put("docs/health.md", PRIVATE)
+    assert desk.say('append("docs/health.md", "At 8.")').commit
+    desk.say("Hello.")
+    assert "Zelda" not in desk.sent
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'replace("docs/health.md", "<!-- selfmod: local-only -->", "# Health")',
+        'write("docs/health.md", read("docs/health.md").partition("\\n")[2])',
+    ],
+)
+def test_only_a_person_takes_the_local_only_mark_off(desk, reply):
+    desk.model.traits = replace(desk.model.traits, stays_local=True)
+    desk.put("docs/health.md", PRIVATE)
+    assert "only a person" in desk.say(reply).error and desk.text("docs/health.md") == PRIVATE
+    assert desk.say('replace("docs/health.md", "insulin", "tea")').commit
+
+
+@pytest.mark.parametrize(
+    ("text", "is_marked"),
+    [
+        ("# Health <!-- selfmod: local-only -->", True),
+        ("- a\n            <!-- selfmod: local-only -->", True),
+        ("Health\r# selfmod: local-only\r", True),
+        ("Write `<!-- selfmod: local-only -->` in it.", False),
+        ("It says selfmod: local-only.", False),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_where_the_local_only_mark_counts(tmp_path, text, is_marked, encoding):
+    (file := tmp_path / "a.md").write_bytes(text.encode(encoding))
+    assert is_local_only(text) == is_local_only_file(file) == is_marked
+
+
+def test_statements_beside_a_look_are_not_dropped_in_silence(desk):
+    reply = '# LOOK: read("docs/todo.md")\nappend("docs/todo.md", "- passport")'
+    assert desk.say(reply, reply).commit and desk.text("docs/todo.md").count("passport") == 1
+    assert "statements were not run" in desk.sent
+
+
+def test_a_refusal_that_the_statements_catch_is_named(desk):
+    reply = 'try:\n    append("../out.md", "x")\nexcept Exception:\n    pass\nprint("Noted!")'
+    assert "../out.md is outside this folder" in desk.say(reply).output
+    reply = 'try:\n    read("docs/none.md")\nexcept FileNotFoundError:\n    print("None yet.")'
+    assert desk.say(reply).output == "None yet.\n"
