@@ -57,7 +57,7 @@ def trust(call: Invocation, top: Path) -> int:
         _show(screen, charter)
     for folder in filter(codes.__contains__, workspaces):
         screen.say(f"\n{folder} asks to run its specs at these times:", "bold")
-        screen.code(readable((folder / CRONTAB).read_bytes()[:_MOST_SHOWN]).strip())
+        screen.code(readable((folder / CRONTAB).read_bytes()).strip())
         _show_git_extras(screen, folder)
     question = f"Let {count(len(codes), 'folder')} work unattended?"
     if person and not call.arguments.yes and not person.confirms(question, default=False):
@@ -109,9 +109,12 @@ def pack(call: Invocation, top: Path) -> int:
         raise SetupError(f"No folder at or below {top} has an {AGENT_FILE}.")
     archive = Path(call.arguments.archive or f"{top.name}.zip").expanduser()
     screen = call.front.screen
-    for name in packed(top, agents, archive):
-        screen.say(f"  {name}" + " (with its data)" * name.endswith(f"/{PROGRAM}"))
+    done = packed(top, agents, archive)
+    for name in done.names:
+        screen.say(f"  {name}" + " (with the data that you gave it)" * name.endswith(f"/{PROGRAM}"))
     screen.say(f"Wrote {archive}")
+    for part in done.left_out:
+        screen.say(f"Left out: {part}.", "warning")
     screen.say(
         f"Other files are left out, unless {AGENT_FILE} lists them under `include:`.", "faint"
     )

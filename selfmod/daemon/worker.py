@@ -17,10 +17,13 @@ from selfmod.daemon.allowance import Allowance, Unavailable
 from selfmod.daemon.log import Log
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.folder.disk import joined, mark_of, mark_of_content
+from selfmod.folder.local_only import MARK, is_local_only_file, require_may_send
+from selfmod.folder.textfile import MAX_TEXT_BYTES
 from selfmod.models.interface import Notice
 from selfmod.outside import Unanswered
 from selfmod.text import inert, shorten
 from selfmod.turn.events import Event, Retrying, Steps, T, follow
+from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome
 
 MAX_HOPS = 8
@@ -38,10 +41,18 @@ class Worker:
         self, ledger: Ledger, allowance: Allowance, retries: int, log: Log, stop: Flag
     ) -> None:
         self._ledger, self._allowance, self._log, self._stop = ledger, allowance, log, stop
-        self._callees = Callees(allowance.meter, retries)
+        self._callees = Callees(self._meter, retries)
+        self._handled: Path | None = None  # the file whose turn it is
         self._agents: dict[Path, Agent] = {}
         self._errands_due: dict[str, tuple[float, int]] = {}  # when, and after how many tries
         self.has_pending = False
+
+    def _meter(self) -> Meter:
+        """`on_file` can put a file's text in a request, so the mark bars every call for it."""
+        meter, path = self._allowance.meter(), self._handled
+        if path and path.stat().st_size <= MAX_TEXT_BYTES and is_local_only_file(path):
+            require_may_send(path.name, MARK, meter.model.traits)
+        return meter
 
     def follow(self, subject: Path, steps: Steps[T]) -> T:
         return follow(steps, partial(self._listen, subject))
@@ -99,8 +110,12 @@ class Worker:
         name = str(path.relative_to(folder))
         handling = Handling(self._agents[folder], charter, self._callees, name, entry)
         self._log.report(path, "Handling.")
-        with self._allowance.spending(folder):
-            outcome = self.follow(path, handling.turn())
+        self._handled = path
+        try:
+            with self._allowance.spending(folder):
+                outcome = self.follow(path, handling.turn())
+        finally:
+            self._handled = None
         return self.tell(path, outcome, "Left as it is.")
 
     def take_sent(self, folder: Path) -> list[Path]:

@@ -3,10 +3,11 @@
 import json
 import sys
 import zipfile
+from dataclasses import replace
 
 import pytest
 from desks import Desk
-from harness import git, slow
+from harness import git, load, slow
 from in_process import cli, copies_of
 
 RECORDER = "import json, sys\nopen('../calls.log', 'a').write(json.dumps(sys.argv[1:]) + '\\n')\n"
@@ -240,3 +241,84 @@ def test_trust_can_be_revoked_and_a_moved_folder_remembers_its_files(desk):
     cli("folder", "trust", desk.path, "--revoke")
     desk.put("tray/b.txt")
     assert desk.once() == 0
+
+
+def packed(desk, archive):
+    ran = cli("folder", "pack", desk.path / "inbox", archive)
+    assert ran.status == 0, ran.said
+    with zipfile.ZipFile(archive) as files:
+        return {name: files.read(name).decode() for name in files.namelist()}, ran.said
+
+
+def test_a_pack_leaves_out_what_the_program_gathered_from_files(desk, tmp_path):
+    program = """seen = ["sample.csv", "deleted.csv"]
+texts = {"by name": {}}
+total = 0
+shops = ["Corner Cafe"]
+
+def on_file(name, text):
+    global total
+    seen.append(name)
+    texts["by name"][name] = text
+    total += 1
+    print("pass")
+"""
+    desk.agent("inbox", program=program)
+    desk.put("inbox/zelda.csv", "insulin")
+    desk.once()
+    path = desk.path / "inbox/program.py"
+    path.write_text(path.read_text().replace("Corner", "Other").replace('"deleted.csv", ', ""))
+    before = path.read_text()
+    files, said = packed(desk, tmp_path / "a.zip")
+    data = load(files["inbox/program.py"])
+    assert (data["seen"], data["texts"], data["total"]) == (["sample.csv"], {"by name": {}}, 0)
+    assert data["shops"] == ["Other Cafe"] and "seen, texts, total" in said
+    assert "zelda" in before and path.read_text() == before
+
+
+def test_a_pack_leaves_out_what_an_agent_asked_its_program_to_store(desk, tmp_path):
+    desk.agent("inbox", 'ask("program.py", "Zelda")', "ask: [program.py]", "entries = []\n")
+    desk.put("inbox/a.txt")
+    desk.once()
+    assert desk.entries("inbox") == ["Zelda"]
+    assert load(packed(desk, tmp_path / "a.zip")[0]["inbox/program.py"])["entries"] == []
+
+
+def test_a_pack_leaves_out_what_a_call_names_but_does_not_run(desk, tmp_path):
+    for name in "send.py", "netrc", "key.pem", ".env", "tags.conf":
+        desk.put(f"inbox/{name}")
+    desk.put("inbox/filter", "#!/bin/sh\n")
+    (desk.path / "inbox/linked.py").symlink_to(desk.put("outside.py"))
+    call = "python3 send.py netrc key.pem .env tags.conf filter linked.py"
+    desk.agent("inbox", front=f"include: [tags.conf]\ncalls:\n  send: {call}")
+    files, said = packed(desk, tmp_path / "a.zip")
+    assert [name[6:] for name in files] == ["filter", "send.py", "tags.conf", "AGENT.md"]
+    assert all(f"inbox/{name}" in said for name in ("netrc", "key.pem", ".env", "linked.py"))
+
+
+@pytest.mark.parametrize("name", ["AGENT.md", "people.md", "program.py"])
+def test_what_is_local_only_is_not_packed(desk, tmp_path, name):
+    desk.put("inbox/people.md")
+    desk.agent("inbox", front="include: [people.md]", program=ON_FILE)
+    with (desk.path / "inbox" / name).open("a") as file:
+        file.write("# selfmod: local-only\n")
+    ran = cli("folder", "pack", desk.path / "inbox", tmp_path / "a.zip")
+    assert f"{name} is marked local-only" in ran.err and not (tmp_path / "a.zip").exists()
+
+
+def test_on_file_cannot_pass_a_local_only_file_to_a_model_elsewhere(desk):
+    desk.books()
+    program = "def on_file(name, text):\n    print(f\"ask('../books', {text[-5:]!r})\")\n"
+    desk.agent("inbox", front="ask: [../books]", program=program)
+    desk.put("inbox/a.txt", "selfmod: local-only\nZelda")
+    assert desk.once() == 0 and "marked local-only" in desk.said
+    desk.model.traits = replace(desk.model.traits, stays_local=True)
+    assert desk.once() == 1 and desk.entries() == ["Zelda"]
+
+
+def test_two_equal_requests_are_both_made(desk):
+    desk.books()
+    desk.agent("inbox", 'ask("../books", "4.50")\nask("../books", "4.50")', "ask: [../books]")
+    desk.put("inbox/a.txt")
+    desk.once()
+    assert desk.entries() == ["4.50", "4.50"]
