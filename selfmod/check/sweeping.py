@@ -98,7 +98,7 @@ class _Sweep:
             return None
         document = self.before.document(path)
         if document is None:
-            if is_markdown(path):
+            if _is_mended(path):
                 self.notes.append(f"{path} cannot be read as text, so it was not mended.")
             return None
         if not self._may_matter(path, document.text):

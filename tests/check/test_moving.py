@@ -119,3 +119,9 @@ def test_refusals(tmp_path, source, target, said):
     (root / "out").symlink_to(tmp_path)
     with pytest.raises(SetupError, match=said):
         moving(root, source, target)
+
+
+def test_a_settings_file_that_cannot_be_read_is_named(tmp_path):
+    (tmp_path / "a.md").write_text("# A\n")
+    (tmp_path / "jobs.json").write_bytes(b'{"spec": "a.md"}' + b" " * 200 + bytes(1))
+    assert "jobs.json cannot be read" in " ".join(moving(tmp_path, "a.md", "b.md").notes)
