@@ -60,13 +60,19 @@ class TerminalPerson:
             self._screen.say(f"{place}: {'removed' if side is None else ''}".strip(), "bold")
             if side is not None:
                 self._screen.code(side)
+        if clash.both is not None:
+            self._screen.say("With both changes, one after the other:", "bold")
+            self._screen.code(clash.both)
+        keys = "h here, t there" + ", b both" * (clash.both is not None)
         while True:
-            answer = self._ask("Keep which? h here, t there, q quit: ")
+            answer = self._ask(f"Keep which? {keys}, q quit: ")
             match "q" if answer is None else answer.lower():
                 case "h" | "here":
                     return "mine"
                 case "t" | "there":
                     return "theirs"
+                case "b" | "both" if clash.both is not None:
+                    return "both"
                 case "q" | "quit":
                     raise SelfmodError("The conflict was left open, so nothing changed.")
 

@@ -36,7 +36,7 @@ def undo(call: Invocation) -> int:
         undoer.undo(arguments.version) if arguments.to is None else undoer.back_to(arguments.to)
     )
     front.screen.say(proposal.origin.request, "bold")
-    outcome = front.display.follow(settle(program, proposal, call.policy, front.person), "Saving")
+    outcome = front.display.follow(settle(undoer, proposal, call.policy, front.person), "Saving")
     if outcome.commit:
         program.records.remember(Exchange(proposal.origin.request, brief(outcome)))
     front.display.ended(outcome)

@@ -12,6 +12,7 @@ from selfmod.program import pending as store
 from selfmod.program.other_languages import runner_for
 from selfmod.program.rebuild import preview
 from selfmod.program.subject import Program
+from selfmod.timeline.undo import Undoer
 from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Proposal
 from selfmod.turn.settle import CannotRebuild, settle
@@ -84,7 +85,12 @@ def _approve(entry: store.Pending, front: Frontend) -> int:
         subject.claimed = entry.id
         if proposal.unrun:  # approving lets it run; what it then changes is approved in turn
             proposal = subject.rebuilt(proposal)
-        steps = settle(subject, proposal, Policy(approved=approved), front.person)
+        target = (
+            Undoer(subject, front.person)
+            if isinstance(subject, Program) and origin.undoes
+            else subject
+        )
+        steps = settle(target, proposal, Policy(approved=approved), front.person)
         outcome = front.display.follow(steps, "Saving")
     except CannotRebuild as error:
         raise SelfmodError(f"{error} Reject {entry.id} and make the request again.") from error

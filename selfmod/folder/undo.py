@@ -6,13 +6,13 @@ from contextlib import closing
 from difflib import SequenceMatcher
 from itertools import takewhile
 
-from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.errors import SelfmodError, Unusable
 from selfmod.folder.disk import OWN, mark_of
 from selfmod.folder.draft import Draft
 from selfmod.folder.saving import trash_path
 from selfmod.folder.subject import Folder
 from selfmod.folder.textfile import TextFile
-from selfmod.history.identity import author_if_shared
+from selfmod.history.undoing import undoer_of, version_to_undo
 from selfmod.history.versions import Entry, History
 from selfmod.turn.actions import Action
 from selfmod.turn.proposal import Origin, Proposal
@@ -21,17 +21,12 @@ _ADVICE = "Undo the later work first, newest first, in the folder where it was d
 
 
 def undo(folder: Folder, version: str | None) -> Proposal:
-    entry = History(folder.tracked.repository, folder.path).find(version)
-    if len(entry.parents) != 1:
-        what = "Two histories meet in" if entry.parents else "There is nothing before"
-        raise SetupError(f"{what} {entry}, so it cannot be undone.")
-    if version is None and author_if_shared(folder.tracked.repository) not in ("", entry.author):
-        raise SetupError(
-            f"The last version is {entry.author}'s: {entry}. To undo it, give its number."
-        )
-    return _proposal(
-        folder, [entry], entry.parents[0], Origin(f"Undo {entry}", "undo", undoes=entry.id)
-    )
+    history = History(folder.tracked.repository, folder.path)
+    entry = version_to_undo(history, version)
+    origin = Origin(f"Undo {entry}", "undo", undoes=entry.id)
+    if undoer := undoer_of(history, entry):
+        return Proposal(origin, notes=(f"Nothing is left to undo: {undoer} took it back.",))
+    return _proposal(folder, [entry], entry.parents[0], origin)
 
 
 def back_to(folder: Folder, version: str) -> Proposal:

@@ -14,6 +14,7 @@ from pathlib import Path
 from selfmod.errors import SetupError
 from selfmod.history.git import GitError, git_bytes
 from selfmod.history.message import CommitMessage
+from selfmod.history.objects import contents
 from selfmod.history.repository import Repository
 from selfmod.history.state import shallowness
 from selfmod.text import count, shorten
@@ -41,6 +42,10 @@ class Entry:
     def id(self) -> str:
         """It outlasts a `forget`, unless the commit was made with plain git."""
         return self.message.id or self.commit
+
+    def is_named(self, name: str) -> bool:
+        """By its id, or by the start of its hash."""
+        return bool(name) and (name == self.message.id or self.commit.startswith(name))
 
     @property
     def time(self) -> datetime:
@@ -132,6 +137,14 @@ class History:
 
     def content_before(self, entry: Entry) -> bytes | None:
         return self.content(entry.parents[0]) if entry.parents else None
+
+    def blobs(self, commits: list[str]) -> Generator[bytes, None, None]:
+        """The file in each of these commits, as git stores it, or nothing where it is missing."""
+        names = os.fsencode("".join(f"{commit}:{self.relative}\n" for commit in commits))
+        listed = self.repository.git("cat-file", "--batch-check=%(objectname)", feed=names)
+        blobs = [line if line.isalnum() else "" for line in listed.splitlines()]
+        with closing(contents(self.repository, filter(None, blobs))) as stored:
+            yield from (next(stored) if blob else b"" for blob in blobs)
 
     def with_sizes(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, int]]:
         """Each with the bytes in its file."""

@@ -1,26 +1,38 @@
 """Merging two versions block by block, and item by item where both changed one block."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
 from selfmod.errors import Unusable
 from selfmod.languages.interface import WITHIN, Block, Item, Language
-from selfmod.source.merge import Clash, Terms, interleave, merge_named
+from selfmod.source.merge import Clash, Terms, interleave, merge_lines
 from selfmod.source.render import show
-from selfmod.source.values import Value
+from selfmod.source.values import Data, Value
+from selfmod.text import shorten
 
 Blocks = Sequence[Block]
 
 
+def data_of(blocks: Blocks) -> Data:
+    """An item is copied as it is written, so its fields cannot come from two sides."""
+    return {block.name: _value(block) for block in blocks if block.value}
+
+
 def merged_text(
-    language: Language, base: Blocks, mine: Blocks, theirs: Blocks, terms: Terms
+    language: Language, base: Blocks, mine: Blocks, theirs: Blocks, data: Data, terms: Terms
 ) -> str:
-    old, my, their = ({each.name: each for each in side} for side in (base, mine, theirs))
-    sources = {
-        name: _source(name, old.get(name), my.get(name), their.get(name), terms)
-        for name in _with_parts_in_place(interleave(list(old), list(my), list(their)))
-    }
+    """`data` is the merged data, in the form that `data_of` gives."""
+    sides = [{each.name: each for each in side} for side in (base, mine, theirs)]
+    items = [item for side in (mine, theirs) for block in side for item in block.items or ()]
+    sources = {}
+    for name in _with_parts_in_place(interleave(*map(list, sides))):
+        old, my, their = (side.get(name) for side in sides)
+        if all(block.value for block in (old, my, their) if block):
+            sources[name] = _data_source(old, my, their, data.get(name), items)
+        else:
+            sources[name] = _source(name, old, my, their, terms)
     text = "".join(sources.values())
     if astray := {name for name in sources if WITHIN in name and sources[name]}.difference(
         each.name for each in language.blocks(text)
@@ -46,45 +58,81 @@ def _source(
     old, my, their = (each.source if each else "" for each in (base, mine, theirs))
     if old in (my, their) or my == their:
         return their if my == old else my
-    present = [each for each in (base, mine, theirs) if each]
-    if all(each.items is not None for each in present):
-        items = _items(name or "instructions", base, mine, theirs, terms)
-        frame = (
-            mine
-            if mine and base and (mine.head, mine.tail) != (base.head, base.tail)
-            else present[-1]
+    if all(block.items is not None for block in (base, mine, theirs) if block):
+        lines = (
+            Value("list", "", tuple(item.value for item in block.items or ()) if block else ())
+            for block in (base, mine, theirs)
         )
-        return frame.holding(items) if items or (mine and theirs) else ""
+        before, first, second = lines
+        merged = merge_lines(name or "instructions", before, first, second, terms)
+        is_kept = merged.items or (mine and theirs)
+        return _holding(base, mine, theirs, merged, []) if is_kept else ""
     sides = (each.strip("\n") or None for each in (my, their))
     return my if terms.choose(Clash(name, *sides)) == "mine" else their
 
 
-def _items(
-    name: str, base: Block | None, mine: Block | None, theirs: Block | None, terms: Terms
-) -> list[Item]:
-    old, my, their = (
-        [_whole(item) for item in each.items or ()] if each else [] for each in (base, mine, theirs)
-    )
-    is_keyed = any(item.key for item in (*old, *my, *their))
-    values = [_value(side, is_keyed) for side in (old, my, their)]
-    merged = merge_named(name, values[0], values[1], values[2], terms)
-    assert merged
+def _data_source(
+    base: Block | None,
+    mine: Block | None,
+    theirs: Block | None,
+    value: Value | None,
+    elsewhere: list[Item],
+) -> str:
+    if value is None:
+        return ""
+    is_mine_unchanged = base and mine and base.source == mine.source
+    sides = [block for block in ((theirs, mine) if is_mine_unchanged else (mine, theirs)) if block]
+    is_one_sided = base and any(block.source == base.source for block in sides)
+    exact = next((block for block in sides if _value(block) == value), None)
+    if exact and (is_one_sided or exact.items is None or len(sides) == 1):
+        return exact.source
+    if value.is_collection:
+        return _holding(base, mine, theirs, value, elsewhere)
+    return _reworded(sides[0].source, _value(sides[0]), value)
+
+
+def _holding(
+    base: Block | None,
+    mine: Block | None,
+    theirs: Block | None,
+    value: Value,
+    elsewhere: list[Item],
+) -> str:
+    """Each item is written as the side that reworded it has it."""
+    old, my, their = (list(block.items or ()) if block else [] for block in (base, mine, theirs))
     reworded = set(my + their).difference(old)
     written = {
-        (item.key, item.value): item
-        for item in (*old, *(each for each in my + their if each in reworded))
+        (item.key, _whole(item.value)): item
+        for item in (*elsewhere, *old, *(item for item in my + their if item in reworded))
     }
-    keys = merged.keys or [None] * len(merged.items)
-    return [written[key, value] for key, value in zip(keys, merged.items, strict=True)]
+    items = []
+    for key, part in zip(value.keys or [None] * len(value.items), value.items, strict=True):
+        if (key, part) not in written:  # both sides added to it
+            item = next(item for item in my if item.key == key and item in reworded)
+            written[key, part] = replace(item, text=_reworded(item.text, item.value, part))
+        items.append(written[key, part])
+    is_reframed = mine and base and (mine.head, mine.tail) != (base.head, base.tail)
+    frame = (None if is_reframed else theirs) or mine
+    assert frame
+    return frame.holding(items)
 
 
-def _whole(item: Item) -> Item:
-    """An item is copied as it is written, so its fields cannot come from two sides."""
-    return (
-        replace(item, value=Value("source", show(item.value))) if item.value.is_collection else item
-    )
+def _reworded(text: str, old: Value, new: Value) -> str:
+    pattern = rf"(?<![\w.\"]){re.escape(show(old))}(?=0*[ \t]*(,|//|$))"
+    changed, times = re.subn(pattern, lambda found: show(new), text, count=1, flags=re.MULTILINE)
+    if not times:
+        raise Unusable(f"{shorten(show(new), 80)} cannot be written. Keep one side, and edit it.")
+    return changed
 
 
-def _value(items: list[Item], is_keyed: bool) -> Value:
-    keys = tuple(item.key for item in items if item.key)
-    return Value("dict" if is_keyed else "list", "", tuple(item.value for item in items), keys)
+def _whole(value: Value) -> Value:
+    return Value("source", show(value)) if value.is_collection else value
+
+
+def _value(block: Block) -> Value:
+    assert block.value
+    if block.items is None:
+        return _whole(block.value)
+    keys = tuple(item.key for item in block.items if item.key)
+    kind = "dict" if keys or block.value.kind == "dict" else "list"
+    return Value(kind, "", tuple(_whole(item.value) for item in block.items), keys)

@@ -1,38 +1,64 @@
 """Merging two versions of a program into one that is proven to load."""
 
 from selfmod.errors import Unusable
-from selfmod.languages.merge import merged_text
+from selfmod.languages.merge import data_of, merged_text
 from selfmod.program import apply
 from selfmod.program.runner import Runner
 from selfmod.program.version import Version
 from selfmod.source import syntax
 from selfmod.source.combine import State, combine
 from selfmod.source.diff import diff_data
+from selfmod.source.identity import Facts
 from selfmod.source.lint import structure_faults
-from selfmod.source.merge import Terms
+from selfmod.source.merge import Terms, merge_facts
+from selfmod.source.values import Data
+
+Sides = tuple[Facts, Facts, Facts]  # the base, mine and theirs
 
 
-def merge(runner: Runner, base: Version, mine: Version, theirs: Version, terms: Terms) -> Version:
+def mergeable(version: Version) -> Data:
+    return data_of(version.blocks) if version.language else version.data
+
+
+def sides_of(base: Version, mine: Version, theirs: Version, traced: Sides | None = None) -> Sides:
+    """Unless they were `traced` through the history, each side is taken for one step."""
+    start, my, their = traced or (Facts.of(mergeable(base)),) * 3
+    start = start.then(mergeable(base), "base")
+    return start, my.then(mergeable(mine), "mine"), their.then(mergeable(theirs), "theirs")
+
+
+def merge(
+    runner: Runner,
+    base: Version,
+    mine: Version,
+    theirs: Version,
+    terms: Terms,
+    traced: Sides | None = None,
+) -> Version:
     """Raises Unusable if the two sides do not work together."""
-    if base.content in (mine.content, theirs.content):
-        return theirs if mine.content == base.content else mine
+    for at, side, other in ((1, mine, theirs), (2, theirs, mine)):
+        if side.content == base.content and (not traced or traced[0].is_same(traced[at])):
+            return other
+    facts = sides_of(base, mine, theirs, traced)
     if theirs.language:
-        text = merged_text(theirs.language, base.blocks, mine.blocks, theirs.blocks, terms)
+        data = merge_facts(*facts, terms).data
+        text = merged_text(theirs.language, base.blocks, mine.blocks, theirs.blocks, data, terms)
         return runner.load(theirs.form.encode(text))
-    states = [State(each.outline, each.data) for each in (base, mine, theirs)]
+    outlines = base.outline, mine.outline, theirs.outline
+    old, my, their = (State(*side) for side in zip(outlines, facts, strict=True))
     try:
-        merged = combine(states[0], states[1], states[2], terms)
+        outline, data = combine(old, my, their, terms)
     except SyntaxError as error:
         raise Unusable(syntax.describe(error)) from error
     except ValueError as error:
         raise Unusable(f"The data cannot be written: {error}.") from error
-    if faults := structure_faults(merged.outline):
+    if faults := structure_faults(outline):
         apply.require_none(
             faults, structure_faults(mine.outline) + structure_faults(theirs.outline)
         )
-    version = runner.load(theirs.form.encode(merged.outline.text), merged.outline)
-    loaded = {name: version.data[name] for name in merged.data if name in version.data}
-    for change in diff_data(merged.data, loaded):
+    version = runner.load(theirs.form.encode(outline.text), outline)
+    loaded = {name: version.data[name] for name in data if name in version.data}
+    for change in diff_data(data, loaded):
         if not (change.action == "added" and change.key):  # a field that one side gave a class
             raise Unusable(f"`{change.place.label}` would not come back from the merged file.")
     return version

@@ -68,6 +68,8 @@ def _run_again(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, 
 def _merge(runner: Runner, old: Proposal, theirs: Version) -> tuple[Proposal, Draft]:
     base, mine = runner.load(old.base), runner.load(old.content)
     draft = Draft(runner, theirs, old.call)
-    draft.become(merge(runner, base, mine, theirs, Terms(refuse)))
+    # Two imports of one file, or two returns to one version, bring the same facts.
+    terms = Terms(refuse, overlap=old.origin.kind in ("import", "undo"))
+    draft.become(merge(runner, base, mine, theirs, terms))
     draft.output, draft.is_effect = old.output, old.is_effect
-    return draft.proposal(old.origin), draft
+    return replace(draft.proposal(old.origin), notes=terms.notes()), draft

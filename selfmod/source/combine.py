@@ -3,9 +3,10 @@
 Code is merged statement by statement, instructions line by line, and data fact by fact.
 """
 
+import ast
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,10 +14,10 @@ from typing import NamedTuple
 from selfmod.source import syntax
 from selfmod.source.codediff import INSTRUCTIONS, meaning
 from selfmod.source.comments import diff_comments
-from selfmod.source.diff import renamed_names
+from selfmod.source.identity import Facts
 from selfmod.source.item_comments import with_comments_of
 from selfmod.source.layout import Layout
-from selfmod.source.merge import LINE, Clash, Terms, interleave, merge_named
+from selfmod.source.merge import LINE, Clash, Default, Terms, interleave, merge_facts, merge_lines
 from selfmod.source.outline import Outline, Statement
 from selfmod.source.values import Data, Value
 from selfmod.source.writeback import Donor, write_back
@@ -33,7 +34,11 @@ class _Block(NamedTuple):
 @dataclass(frozen=True)
 class State:
     outline: Outline
-    data: Data
+    facts: Facts
+
+    @cached_property
+    def data(self) -> Data:
+        return self.facts.data
 
     @cached_property
     def blocks(self) -> dict[Hashable, _Block]:
@@ -66,32 +71,46 @@ class State:
         return self.outline.text[slice(*self.outline.data[name].value)]
 
     def renamed(self, names: dict[str, str]) -> "State":
-        layout, data = Layout(self.outline), dict(self.data)
+        layout = Layout(self.outline)
         for old, new in names.items():
             start = self.outline.data[old].start
             layout.replace((start, start + len(old)), new)
-            data[new] = data.pop(old)
-        return State(layout.outline(), data)
+        named = {names.get(name, name): fact for name, fact in self.facts.named.items()}
+        return State(layout.outline(), Facts(named, self.facts.moved))
 
 
-def combine(base: State, mine: State, theirs: State, terms: Terms) -> State:
-    """The result's data has only the names that both sides changed. Raises SyntaxError."""
+def combine(base: State, mine: State, theirs: State, terms: Terms) -> tuple[Outline, Data]:
+    """The merged program, and the data that was written into it. Raises SyntaxError."""
     base, theirs = _following_renames(base, mine, theirs)
     base, mine = _following_renames(base, theirs, mine)
-    merged = _Combiner(base, mine, theirs, terms).run()
-    outline = merged.outline
+    outline, written = _Combiner(base, mine, theirs, terms).run()
     for side in (mine, theirs):
         outline = _with_lost_comments(base.outline, side.outline, outline)
-    return State(outline, merged.data)
+    return outline, written
 
 
 def _following_renames(base: State, leader: State, other: State) -> tuple[State, State]:
+    new_names = {
+        fact.id: name for name, fact in leader.facts.named.items() if name not in base.data
+    }
     names = {
-        old: new
-        for old, new in renamed_names(base.data, leader.data).items()
-        if base.data[old].items and old in other.data and new not in other.outline.named
+        old: new_names[fact.id]
+        for old, fact in base.facts.named.items()
+        if fact.id in new_names and fact.value.items and old in other.data
+        if old not in leader.data and new_names[fact.id] not in other.outline.named
     }
     return (base.renamed(names), other.renamed(names)) if names else (base, other)
+
+
+def _defaults(outline: Outline) -> Iterator[Default]:
+    for statement in outline.of_kind("class"):
+        for node in ast.iter_child_nodes(statement.node):
+            if isinstance(node, ast.AnnAssign) and (value := node.value):
+                given = [
+                    part.value for part in getattr(value, "keywords", ()) if part.arg == "default"
+                ]
+                written = ast.unparse(given[0] if given else value).replace("'", '"')
+                yield statement.name, ast.unparse(node.target), written
 
 
 def _changed(base: str | None, mine: str, theirs: str) -> str:
@@ -106,8 +125,26 @@ class _Combiner:
         self._written: Data = {}
         self._wanted: Data = {}
         self._donors: list[Donor] = []
+        self._by_fact = set(filter(self._merges_by_fact, base.data | mine.data | theirs.data))
+        old, my, their = (
+            Facts({name: named[name] for name in named if name in self._by_fact}, moved)
+            for named, moved in ((side.facts.named, side.facts.moved) for side in self._sides)
+        )
+        defaults = {*_defaults(mine.outline), *_defaults(theirs.outline)}
+        self._merged = merge_facts(old, my, their, terms, defaults).data
 
-    def run(self) -> State:
+    def _merges_by_fact(self, name: str) -> bool:
+        """Not if one side made it code, or changed only the class that its literal calls."""
+        base, *sides = self._sides
+        if any(name in side.blocks and name not in side.data for side in self._sides):
+            return False
+        return name not in base.data or not any(
+            side.blocks[name].source == base.blocks[name].source
+            for side in sides
+            if side.data.get(name, base.data[name]) != base.data[name]
+        )
+
+    def run(self) -> tuple[Outline, Data]:
         keys = interleave(*(list(side.blocks) for side in self._sides))
         settled = self._loose_code()
         sources = {key: settled[key] if key in settled else self._source(key) for key in keys}
@@ -120,7 +157,7 @@ class _Combiner:
         ending = _changed(*(side.ending for side in self._sides))
         outline = Outline("".join([self._header(), *pieces, ending]))
         written = write_back(outline, self._written, self._wanted, donors=self._donors)
-        return State(written, self._wanted)
+        return written, self._wanted
 
     def _header(self) -> str:
         base, mine, theirs = (side.outline.header for side in self._sides)
@@ -130,8 +167,8 @@ class _Combiner:
             Value("list", "", tuple(Value(LINE, line) for line in text.rstrip().splitlines()))
             for text in (base, mine, theirs)
         )
-        merged = merge_named(INSTRUCTIONS, old, my, their, self._terms)
-        lines = [line.text for line in merged.items] if merged else []
+        merged = merge_lines(INSTRUCTIONS, old, my, their, self._terms)
+        lines = [line.text for line in merged.items]
         return "\n".join(lines) + "\n\n" if lines else ""
 
     def _gap(self, key: Hashable) -> str:
@@ -155,10 +192,12 @@ class _Combiner:
     def _source(self, key: Hashable) -> str | None:
         blocks = [side.blocks.get(key) for side in self._sides]
         base, mine, theirs = (block.source if block else None for block in blocks)
-        if base in (mine, theirs):
+        changed = self._theirs if mine == base else self._mine
+        name = str(key) if key in self._by_fact else ""
+        if base in (mine, theirs) and self._merged.get(name) == changed.data.get(name):
             return theirs if mine == base else mine
-        if all(block.statement.kind == "data" for block in blocks if block):
-            return self._data(str(key))
+        if name:
+            return self._data(name)
         old, my, their = (meaning(block.statement.node) if block else None for block in blocks)
         if my in (old, their):
             return theirs
@@ -168,12 +207,15 @@ class _Combiner:
 
     def _data(self, name: str) -> str | None:
         """One side's source, which write-back then brings to the merged value."""
-        base, mine, theirs = (side.data.get(name) for side in self._sides)
-        value = merge_named(name, base, mine, theirs, self._terms)
+        mine, theirs, value = (
+            data.get(name) for data in (self._mine.data, self._theirs.data, self._merged)
+        )
         if value is None:
             return None
         frame, other = self._theirs, self._mine
-        if theirs is None or (mine and self._only_mine_has_new_comments(name)):
+        if mine is None and theirs is None:
+            frame = self._base
+        elif theirs is None or (mine and self._only_mine_has_new_comments(name)):
             frame, other = other, frame
         self._written[name], self._wanted[name] = frame.data[name], value
         if name in other.data:

@@ -163,9 +163,7 @@ def _blanks(change: Change) -> bool:
 
 
 def _is_blank(value: Value | None) -> bool:
-    if value is None or value.kind not in ("None", "str", "int", "float", "Decimal"):
-        return False
-    return value.kind == "None" or not value.text.strip(" " if value.kind == "str" else "0.")
+    return value is not None and not value.is_collection and value.is_blank
 
 
 def _flattens(change: Change) -> bool:

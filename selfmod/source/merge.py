@@ -1,40 +1,53 @@
-"""Two sets of changes to one value, as one."""
+"""Two sets of changes to the same facts, as one. What is in doubt is asked, or kept and named."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from decimal import Decimal
+from typing import Literal, NamedTuple, TypeVar
 
 from selfmod.errors import SelfmodError
 from selfmod.source.diff import Place
+from selfmod.source.identity import Fact, Facts, is_same
 from selfmod.source.render import show
-from selfmod.source.trail import Trail
-from selfmod.source.values import MAPPINGS, SETS, Value
+from selfmod.source.values import MAPPINGS, NUMBERS, SETS, Value
+from selfmod.text import count, shorten
 
-Side = Literal["mine", "theirs"]
+Side = Literal["mine", "theirs", "both"]
 LINE = "line"  # the kind of a line of instructions: whatever takes its place is a change to it
 Key = TypeVar("Key", bound=Hashable)
+Default = tuple[str, str, str]  # a class, one of its fields, and the default as `show` writes it
+_MOST_NOTES = 10
 
 
 @dataclass(frozen=True)
 class Clash:
-    """Both sides changed one thing, differently. A side that removed it has None."""
+    """Both sides changed one thing. A side that removed it has None.
+
+    `both` is the result of making one change after the other, where that has a meaning.
+    """
 
     label: str
     mine: str | None
     theirs: str | None
+    both: str | None = None
 
 
 @dataclass(frozen=True)
 class Terms:
-    """Who settles a clash, and what is known of each side's way from the base.
+    """Who settles a clash. Where `choose` answers None, a fact stays as it was in the base.
 
-    Where `choose` answers None, a fact stays as it was in the base.
+    If the sides `overlap`, one change may have reached both, so equal changes count once.
     """
 
     choose: Callable[[Clash], Side | None]
-    mine: Trail = field(default_factory=Trail)
-    theirs: Trail = field(default_factory=Trail)
+    overlap: bool = False
+    remarks: dict[str, None] = field(default_factory=dict)  # on what was settled without asking
+
+    def notes(self) -> tuple[str, ...]:
+        more = len(self.remarks) - _MOST_NOTES
+        rest = [f"And {count(more, 'more case')} like these."] if more > 0 else []
+        return (*list(self.remarks)[:_MOST_NOTES], *rest)
 
 
 class Conflict(SelfmodError):
@@ -42,100 +55,299 @@ class Conflict(SelfmodError):
 
 
 def refuse(clash: Clash) -> Side:
-    raise Conflict(f"`{clash.label}` was changed in another way meanwhile.")
+    raise Conflict(f"`{clash.label}` was changed meanwhile too.")
 
 
-def merge_named(
-    name: str, base: Value | None, mine: Value | None, theirs: Value | None, terms: Terms
-) -> Value | None:
-    """A whole collection that one side deleted stays for what the other added to it."""
-    if base and base.kind in ("list", "set", "dict") and bool(mine) != bool(theirs):
-        empty = base.emptied()
-        merged = _merge(Place.of(name), base, mine or empty, theirs or empty, terms)
-        return None if merged == empty else merged
-    return _merge(Place.of(name), base, mine, theirs, terms)
+def merge_facts(
+    base: Facts, mine: Facts, theirs: Facts, terms: Terms, defaults: Collection[Default] = ()
+) -> Facts:
+    merger = _Merger(terms, defaults)
+    mine, theirs = merger.settle_moves(base, mine, theirs)
+    merged = {
+        name: merger.named(name, *(side.named.get(name) for side in (base, mine, theirs)))
+        for name in theirs.named | mine.named
+    }
+    return Facts({name: fact for name, fact in merged.items() if fact}, mine.moved | theirs.moved)
 
 
-def _merge(
-    place: Place, base: Value | None, mine: Value | None, theirs: Value | None, terms: Terms
-) -> Value | None:
-    if base in (mine, theirs):
-        return theirs if mine == base else mine
-    if mine and theirs and mine.is_collection and mine.emptied() == theirs.emptied():
-        start = base or mine.emptied()
-        if start.emptied() == mine.emptied() and _merges_by_item(start, mine, theirs):
-            merge = _mappings if start.kind in MAPPINGS else _sequences
-            return merge(place, start, mine, theirs, terms)
-    if mine == theirs:
-        return mine
-    shown = (show(value) if value else None for value in (mine, theirs))
-    return {"mine": mine, "theirs": theirs, None: base}[terms.choose(Clash(place.label, *shown))]
+def merge_lines(name: str, base: Value, mine: Value, theirs: Value, terms: Terms) -> Value:
+    """Of instructions, which mean the same however often they are given."""
+    start = Facts.of({name: base})
+    sides = start.then({name: mine}, "mine"), start.then({name: theirs}, "theirs")
+    return merge_facts(start, *sides, Terms(terms.choose, overlap=True)).data[name]
 
 
-def _merges_by_item(base: Value, mine: Value, theirs: Value) -> bool:
+class _Found(NamedTuple):
+    """An item of a list or set. `path` tells its holder from any other."""
+
+    fact: Fact
+    path: tuple[Hashable, ...]
+    holder: Place
+
+
+class _Merger:
+    def __init__(self, terms: Terms, defaults: Collection[Default]) -> None:
+        self._terms, self._defaults = terms, defaults
+
+    def settle_moves(self, base: Facts, mine: Facts, theirs: Facts) -> tuple[Facts, Facts]:
+        """Leaves each moved item in one collection at most, with both sides' changes to it."""
+        moved = base.moved | mine.moved | theirs.moved
+        old, my, their = (dict(_find(side, moved)) for side in (base, mine, theirs))
+        my_edits: dict[Hashable, Fact | None] = {}
+        their_edits: dict[Hashable, Fact | None] = {}
+        for key in my | their:
+            start, first, second = old.get(key), my.get(key), their.get(key)
+            paths = {side.path if side else None for side in (first, second)}
+            targets = paths - {start.path if start else None}
+            if len(targets) == 2:
+                fates = (side and f"moved to {side.holder.label}" for side in (first, second))
+                found = start or my[key]
+                label = f"{found.holder.label}: {_brief(found.fact.value)}"
+                loser = my_edits if self._ask(label, *fates) == "theirs" else their_edits
+                loser[key] = None
+            elif targets and start and first and second:
+                place = start.holder.inside(Value("list", "", (start.fact.value,)), 0)
+                merged = self._merge(place, start.fact, first.fact, second.fact)
+                for side, edits in ((first, my_edits), (second, their_edits)):
+                    edits[key] = start.fact if side.path == start.path else merged
+        return _edited(mine, my_edits), _edited(theirs, their_edits)
+
+    def named(
+        self, name: str, base: Fact | None, mine: Fact | None, theirs: Fact | None
+    ) -> Fact | None:
+        """A whole collection that one side deleted stays for what the other added to it."""
+        if base and base.value.kind in ("list", "set", "dict") and bool(mine) != bool(theirs):
+            empty = base.holding([])
+            merged = self._merge(Place.of(name), base, mine or empty, theirs or empty)
+            return None if merged and merged.value == empty.value else merged
+        return self._merge(Place.of(name), base, mine, theirs)
+
+    def _merge(
+        self,
+        place: Place,
+        base: Fact | None,
+        mine: Fact | None,
+        theirs: Fact | None,
+        holders: Sequence[Value] = (),
+    ) -> Fact | None:
+        if is_same(base, mine) or is_same(base, theirs):
+            return theirs if is_same(base, mine) else mine
+        if not (mine and theirs):
+            kept = mine or theirs
+            if not kept or (base and self._only_gains_defaults(base, kept, holders)):
+                return None
+            return self._settle(place, base, mine, theirs)
+        start = base or mine.holding([])
+        if _merges_by_part(start.value, mine.value, theirs.value):
+            merge = self._entries if start.value.kind in MAPPINGS else self._items
+            return merge(place, start, mine, theirs)
+        both = _one_after_the_other(base.value if base else None, mine.value, theirs.value)
+        both = both if base or mine.id != theirs.id else None  # one fact that reached both
+        if mine.value != theirs.value:
+            return self._settle(place, base, mine, theirs, both)
+        # A new number is a count only among counts. In a record it is a field that both filled in.
+        may_count = base or all(map(_is_tally, holders))
+        if both and both != mine.value and may_count and not self._terms.overlap:
+            return self._settle(place, base, mine, theirs, both)
+        if base and base.value != mine.value:
+            self._remark(f"{place.label} became {_brief(mine.value)} twice, which counts once.")
+        return theirs
+
+    def _settle(
+        self,
+        place: Place,
+        base: Fact | None,
+        mine: Fact | None,
+        theirs: Fact | None,
+        both: Value | None = None,
+    ) -> Fact | None:
+        values = mine and mine.value, theirs and theirs.value, both
+        side = self._ask(place.label, *(show(value) if value else None for value in values))
+        if side == "both" and mine and both:
+            return Fact(mine.id, both)
+        return base if side is None else mine if side == "mine" else theirs
+
+    def _ask(
+        self, label: str, mine: str | None, theirs: str | None, both: str | None = None
+    ) -> Side | None:
+        return self._terms.choose(Clash(label, mine, theirs, both))
+
+    def _remark(self, text: str) -> None:
+        self._terms.remarks[text] = None
+
+    def _only_gains_defaults(self, old: Fact, new: Fact, holders: Sequence[Value]) -> bool:
+        """A field that every record was given is no work on this one."""
+        if old.value.kind not in MAPPINGS or old.value.emptied() != new.value.emptied():
+            return False
+        before, after = old.entries(), new.entries()
+        peers = [item for holder in holders for item in holder.items if item.keys]
+        for key, fact in after.items():
+            if key in before:
+                is_kept = is_same(before[key], fact)
+                if not (is_kept or self._only_gains_defaults(before[key], fact, ())):
+                    return False
+            elif (new.value.text, key.text, show(fact.value)) not in self._defaults:
+                given = [peer.entries()[key] for peer in peers if key in peer.keys]
+                is_shared = len(given) > 1 and set(given) == {fact.value}
+                if not (is_shared or fact.value.is_blank or fact.value == Value("bool", "False")):
+                    return False
+        return before.keys() <= after.keys()
+
+    def _entries(self, place: Place, base: Fact, mine: Fact, theirs: Fact) -> Fact:
+        old, my, their = base.entries(), mine.entries(), theirs.entries()
+        kept = {}
+        for key in self._ordered(place, base.value.kind, old, my, their):
+            sides = old.get(key), my.get(key), their.get(key)
+            entry = base.value._replace(keys=(key,), items=((sides[1] or their[key]).value,))
+            if fact := self._merge(place.inside(entry, 0), *sides, (mine.value, theirs.value)):
+                kept[key] = fact
+        return theirs.holding(list(kept.values()), tuple(kept))
+
+    def _items(self, place: Place, base: Fact, mine: Fact, theirs: Fact) -> Fact:
+        old, my, their = ({part.id: part for part in side.parts} for side in (base, mine, theirs))
+        is_set = base.value.kind in SETS
+        my = self._with_twins(place, old, my, their, are_one=is_set or self._terms.overlap)
+        items = []
+        for key in self._ordered(place, base.value.kind, old, my, their):
+            start, first, second = old.get(key), my.get(key), their.get(key)
+            item = first or their[key]
+            if not start and first and second and not is_set:
+                self._remark(f"{place.label} got {_brief(item.value)} twice, which counts once.")
+            if not start and first and second and first.value == second.value:
+                items.append(second)
+            elif is_same(start, first) or is_same(start, second):
+                items += filter(None, [second if is_same(start, first) else first])
+            else:
+                inner = place.inside(base.value._replace(items=((start or item).value,)), 0)
+                holders = mine.value, theirs.value
+                items += filter(None, [self._merge(inner, start, first, second, holders)])
+        left = {item.value for item in items if item.id in old}
+        for key in old.keys() - my.keys() - their.keys():
+            if old[key].value in left:
+                twice = f"{place.label} lost one {_brief(old[key].value)} twice"
+                self._remark(f"{twice}, which counts once.")
+        if is_set:
+            members = {item.value: item for item in items}
+            items = [members[value] for value in sorted(members)]
+        return theirs.holding(items)
+
+    def _with_twins(
+        self,
+        place: Place,
+        base: dict[Hashable, Fact],
+        mine: dict[Hashable, Fact],
+        theirs: dict[Hashable, Fact],
+        are_one: bool,
+    ) -> dict[Hashable, Fact]:
+        """Mine, where an item that equals one which they added too is either it or its twin."""
+        added: defaultdict[Value, deque[Hashable]] = defaultdict(deque)
+        for key, fact in theirs.items():
+            if key not in base and key not in mine:
+                added[fact.value].append(key)
+        result = {}
+        for key, fact in mine.items():
+            equals = None if key in base or key in theirs else added.get(fact.value)
+            if equals and not are_one:
+                self._remark(f"{place.label} got {_brief(fact.value)} twice, and both are kept.")
+            result[equals.popleft() if equals and are_one else key] = fact
+        return result
+
+    def _ordered(
+        self,
+        place: Place,
+        kind: str,
+        base: dict[Key, Fact],
+        mine: dict[Key, Fact],
+        theirs: dict[Key, Fact],
+    ) -> list[Key]:
+        shared = base.keys() & mine.keys() & theirs.keys()
+        old, my, their = (
+            [key if isinstance(key, Value) else base[key].value for key in side if key in shared]
+            for side in (base, mine, theirs)
+        )
+        mine_leads = my != old == their
+        if kind in ("list", "dict") and my != old != their:
+            label = f"the order of {place.label}"
+            if my == their:
+                self._remark(f"{place.label} was reordered twice, which counts once.")
+            else:
+                orders = (shorten(", ".join(map(show, side[:100])), 2_000) for side in (my, their))
+                mine_leads = self._ask(label, *orders) == "mine"
+        return _woven(list(mine), list(theirs)) if mine_leads else _woven(list(theirs), list(mine))
+
+
+def _brief(value: Value) -> str:
+    return shorten(show(value), 100)
+
+
+def _merges_by_part(base: Value, mine: Value, theirs: Value) -> bool:
     """A tuple's length is part of its meaning."""
+    if not (base.is_collection and base.emptied() == mine.emptied() == theirs.emptied()):
+        return False
     return base.kind != "tuple" or len(base.items) == len(mine.items) == len(theirs.items)
 
 
-def _mappings(place: Place, base: Value, mine: Value, theirs: Value, terms: Terms) -> Value:
-    old, my, their = base.entries(), mine.entries(), theirs.entries()
-    kept = {}
-    for key in interleave(base.keys, mine.keys, theirs.keys):
-        sides = old.get(key), my.get(key), their.get(key)
-        entry = base._replace(keys=(key,), items=(sides[1] or their[key],))
-        if value := _merge(place.inside(entry, 0), *sides, terms):
-            kept[key] = value
-    return base._replace(keys=tuple(kept), items=tuple(kept.values()))
+def _is_tally(holder: Value) -> bool:
+    return holder.kind == "dict" and all(item.kind in NUMBERS for item in holder.items)
 
 
-def _sequences(place: Place, base: Value, mine: Value, theirs: Value, terms: Terms) -> Value:
-    their = _by_origin(base, theirs, "theirs", terms.theirs)
-    my = _sharing_new_words(base, _by_origin(base, mine, "mine", terms.mine), their)
-    items = []
-    for key in interleave(range(len(base.items)), list(my), list(their)):
-        first, second = my.get(key), their.get(key)
-        if not isinstance(key, int):
-            items.append(first or second)
-        elif base.items[key] in (first, second):
-            items.append(second if first == base.items[key] else first)
-        else:
-            items.append(_merge(place.inside(base, key), base.items[key], first, second, terms))
-    kept = [item for item in items if item]
-    return base._replace(items=tuple(sorted(set(kept)) if base.kind in SETS else kept))
+def _one_after_the_other(base: Value | None, mine: Value, theirs: Value) -> Value | None:
+    """Where each side may have added to a number, or to the end of a long text."""
+    kinds = {value.kind for value in (base, mine, theirs) if value}
+    if kinds <= NUMBERS:
+        old, my, their = (Decimal(value.text if value else 0) for value in (base, mine, theirs))
+        if not all(number.is_finite() for number in (old, my, their)):
+            return None
+        if kinds == {"int"}:
+            return Value("int", str(int(my) + int(their) - int(old)))
+        if "Decimal" in kinds:
+            return Value("Decimal", str(my + their - old))
+        return Value("float", repr(float(my + their - old)))
+    is_log = kinds == {"str"} and mine.is_long_text and theirs.is_long_text
+    if is_log and base and mine.text.startswith(base.text) and theirs.text.startswith(base.text):
+        return Value("str", theirs.text + mine.text.removeprefix(base.text))
+    return None
 
 
-def _by_origin(base: Value, side: Value, name: Side, trail: Trail) -> dict[Hashable, Value]:
-    """Each item under its position in the base, or under a key of its own if it is new."""
-    return {
-        (name, at) if source is None else source: side.items[at]
-        for at, source in enumerate(trail.origins(base, side))
-    }
+def _find(facts: Facts, wanted: Collection[Hashable]) -> Iterator[tuple[Hashable, _Found]]:
+    def within(fact: Fact, path: tuple[Hashable, ...], place: Place) -> Iterator[_Found]:
+        keys = fact.value.keys
+        for at, part in enumerate(fact.parts):
+            if not keys and part.id in wanted:
+                yield _Found(part, path, place)
+            if any(item.items for item in part.value.items) or (
+                part.value.items and not part.value.keys
+            ):
+                step = keys[at] if keys else part.id
+                yield from within(part, (*path, step), place.inside(fact.value, at))
+
+    for name, fact in facts.named.items() if wanted else ():
+        yield from ((found.fact.id, found) for found in within(fact, (name,), Place.of(name)))
 
 
-def _sharing_new_words(
-    base: Value, mine: dict[Hashable, Value], theirs: dict[Hashable, Value]
-) -> dict[Hashable, Value]:
-    """A word that both sides added is one fact. Two equal records or numbers may be two events."""
-    added: defaultdict[Value, deque[Hashable]] = defaultdict(deque)
-    known = {item for key, item in theirs.items() if isinstance(key, int)}
-    for key, item in theirs.items():
-        if not isinstance(key, int) and item.kind in ("str", LINE) and item not in known:
-            added[item].append(key)
-    return {
-        added[item].popleft() if not isinstance(key, int) and added.get(item) else key: item
-        for key, item in mine.items()
-    }
+def _edited(facts: Facts, edits: dict[Hashable, Fact | None]) -> Facts:
+    """With these items replaced, or dropped for None."""
+
+    def edit(fact: Fact) -> Fact:
+        if fact.followed_parts is None:
+            return fact
+        parts = (edits[part.id] if part.id in edits else edit(part) for part in fact.parts)
+        return fact.holding(list(filter(None, parts)), fact.value.keys)
+
+    named = {name: edit(fact) for name, fact in facts.named.items()} if edits else facts.named
+    return Facts(named, facts.moved)
 
 
 def interleave(base: Sequence[Key], mine: Sequence[Key], theirs: Sequence[Key]) -> list[Key]:
-    """The keys of both sides in their order, or in mine if only I changed it.
-
-    A key that only the other side has goes before the key that it preceded there, or last.
-    """
-    shared = set(mine).intersection(theirs)
-    known = shared.intersection(base)
+    """The keys of both sides in their order, or in mine if only I changed it."""
+    known = set(mine).intersection(theirs, base)
     old, my, their = ([key for key in side if key in known] for side in (base, mine, theirs))
-    leading, other = (mine, theirs) if my != old == their else (theirs, mine)
+    return _woven(mine, theirs) if my != old == their else _woven(theirs, mine)
+
+
+def _woven(leading: Sequence[Key], other: Sequence[Key]) -> list[Key]:
+    """A key that only the other side has goes before the key that it preceded there, or last."""
+    shared = set(leading).intersection(other)
     before: defaultdict[Key | None, list[Key]] = defaultdict(list)
     following = None
     for key in reversed(other):
@@ -143,5 +355,5 @@ def interleave(base: Sequence[Key], mine: Sequence[Key], theirs: Sequence[Key]) 
             following = key
         else:
             before[following].append(key)
-    keys = [each for key in leading for each in (*reversed(before.get(key, [])), key)]
+    keys = [woven for key in leading for woven in (*reversed(before.get(key, [])), key)]
     return [*keys, *reversed(before[None])]

@@ -10,6 +10,7 @@ SEQUENCES = frozenset({"list", "tuple"})
 SETS = frozenset({"set", "frozenset"})
 MAPPINGS = frozenset({"dict", "record"})
 COLLECTIONS = SEQUENCES | SETS | MAPPINGS
+NUMBERS = frozenset({"int", "float", "Decimal"})
 _BATCH = 200  # items parsed at once: their JSON takes more memory than their values
 _SPELLED = frozenset(
     {"bytes", "complex", "Decimal", "date", "time", "datetime", "timedelta", "member"}
@@ -34,6 +35,13 @@ class Value(NamedTuple):
     @property
     def is_long_text(self) -> bool:
         return self.kind == "str" and (len(self.text) >= LONG_TEXT or "\n" in self.text)
+
+    @property
+    def is_blank(self) -> bool:
+        """None, zero, or text or a collection with nothing in it."""
+        if self.kind in NUMBERS or self.kind == "str":
+            return not self.text.strip(" " if self.kind == "str" else "0.")
+        return self.kind == "None" or (self.is_collection and not self.items)
 
     def entries(self) -> dict["Value", "Value"]:
         return dict(zip(self.keys, self.items, strict=True))

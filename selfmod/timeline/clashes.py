@@ -1,4 +1,4 @@
-"""Settling what both sides of a sync changed, differently."""
+"""Settling what both sides of a sync changed."""
 
 from collections.abc import Iterator
 
@@ -26,6 +26,7 @@ class Decisions:
         if self._made and not self._person:
             listed = [
                 f"  {each.label}: here {_brief(each.mine)}, there {_brief(each.theirs)}"
+                + (f", or with both changes {_brief(each.both)}" if each.both else "")
                 for each in list(self._made)[:_MOST_LISTED]
             ]
             advice = "Nothing changed. Run `selfmod sync` in a terminal to settle each conflict."
@@ -33,10 +34,13 @@ class Decisions:
 
     def notes(self) -> Iterator[str]:
         for clash, side in self._made.items():
-            kept, lost = (
-                (clash.mine, clash.theirs) if side == "mine" else (clash.theirs, clash.mine)
-            )
-            yield f"Both sides changed {clash.label}: kept {_brief(kept)}, not {_brief(lost)}."
+            mine, theirs = _brief(clash.mine), _brief(clash.theirs)
+            kept = {
+                "mine": f"{mine}, not {theirs}",
+                "theirs": f"{theirs}, not {mine}",
+                "both": f"both changes, {mine} and {theirs}, as {_brief(clash.both)}",
+            }
+            yield f"Both sides changed {clash.label}: kept {kept[side]}."
 
 
 def _brief(side: str | None) -> str:

@@ -43,6 +43,7 @@ class Ground:
     bases: list[str]  # commits, none of which comes from another
     warnings: tuple[str, ...] = ()
     clean: Side | None = None  # after a `forget`: the only side whose history may be kept
+    overlaps: bool = False  # one change may be on both sides
 
 
 def common_ground(history: History, remote: Remote, tip: str) -> Ground:
@@ -52,11 +53,13 @@ def common_ground(history: History, remote: Remote, tip: str) -> Ground:
     my_twins, their_twins = mine.latest_shared_with(theirs), theirs.latest_shared_with(mine)
     i_forgot = bool(mine.forgettings - theirs.forgettings)
 
-    def ground(more: list[str], *warnings: str, clean: Side | None = None) -> Ground:
+    def ground(
+        more: list[str], *warnings: str, clean: Side | None = None, overlaps: bool = False
+    ) -> Ground:
         latest = (
             repository.git("merge-base", "--independent", *more, *bases).split() if more else bases
         )
-        return Ground(mine, theirs, latest, warnings, clean)
+        return Ground(mine, theirs, latest, warnings, clean, overlaps or not latest)
 
     if my_twins and theirs.forgettings - mine.forgettings:
         warnings = [_THEY_FORGOT.format(remote), *([_BOTH_FORGOT] if i_forgot else [])]
@@ -64,7 +67,7 @@ def common_ground(history: History, remote: Remote, tip: str) -> Ground:
     if their_twins and i_forgot:
         return ground(their_twins, _I_FORGOT.format(remote), clean="mine")
     if brings_back_rewritten(repository, history.head, theirs):
-        return ground([], _REJOINED.format(remote))
+        return ground([], _REJOINED.format(remote), overlaps=True)
     synced = repository.commit_named(remote.synced_ref)
     for place, side in (("here", history.head), (f"at {remote}", tip)):
         if synced and not repository.is_ancestor(synced, side):
@@ -72,7 +75,7 @@ def common_ground(history: History, remote: Remote, tip: str) -> Ground:
     if my_twins and _contents(history, my_twins) == _contents(history, their_twins):
         return ground(my_twins)
     if any(mine.by_id[name].message.id for name in mine.by_id.keys() & theirs.by_id):
-        return ground([], _REWRITTEN.format("on one side"))
+        return ground([], _REWRITTEN.format("on one side"), overlaps=True)
     roots = [] if bases else [mine.commits[0].hash, theirs.commits[0].hash]
     seed = roots[:1] if len(_contents(history, roots)) == 1 else []  # started apart, but alike
     return ground(seed, *([_SINCE_FORGETTING.format(remote)] if i_forgot else []))

@@ -14,7 +14,7 @@ from selfmod.history.state import require_no_other_work, require_only_the_progra
 from selfmod.history.tracked import Moves
 from selfmod.history.versions import History
 from selfmod.program import pending
-from selfmod.program.merging import merge
+from selfmod.program.merging import Sides, merge
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.source.merge import Terms
@@ -22,8 +22,8 @@ from selfmod.text import count
 from selfmod.timeline.clashes import Decisions
 from selfmod.timeline.ground import common_ground, merge_bases
 from selfmod.timeline.loading import Loader
-from selfmod.timeline.own_changes import trail_of
 from selfmod.timeline.traces import erase_every_trace
+from selfmod.timeline.tracing import Tracer
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Origin, Proposal
 
@@ -49,14 +49,15 @@ class Meeting:
             require_no_other_work(self._remote.repository, self._program.path)
 
     def propose(self) -> Proposal:
-        merged, warnings = self._merge(self._base(self._ground.bases)), self._ground.warnings
+        terms = Terms(self._decisions.choose, self._ground.overlaps)
+        merged, warnings = self._merge(self._base(self._ground.bases), terms), self._ground.warnings
         origin = Origin(f"Sync with {self._remote}", "sync", remote=self._remote.name)
         proposal = self._program.becoming(merged, origin)
         needs = {"code": proposal.changes.new_code, "loss": warnings}
         return replace(
             proposal,
             warnings=(*warnings, *proposal.warnings),
-            notes=self._notes(merged),
+            notes=self._notes(merged, terms),
             needs=proposal.needs.union(kind for kind in needs if needs[kind]),
         )
 
@@ -70,13 +71,18 @@ class Meeting:
         others, undecided = self._base(commits[:-1]), Terms(lambda clash: None)
         return merge(self._program.runner, earlier, others, last, undecided)
 
-    def _merge(self, base: Version) -> Version:
-        mine, ground = self._program.current(), self._ground
-        terms = Terms(
-            self._decisions.choose, trail_of(ground.mine.commits), trail_of(ground.theirs.commits)
-        )
+    def _traced(self) -> Sides | None:
+        """The facts of the base and of each side, where both have versions of their own."""
+        ground = self._ground
+        if not (ground.bases and ground.mine.commits and ground.theirs.commits) or ground.overlaps:
+            return None
+        tracer = Tracer(self._program, self._history, [*ground.bases, self.head, self._tip])
+        return tracer.common_to(ground.bases), tracer.at(self.head), tracer.at(self._tip)
+
+    def _merge(self, base: Version, terms: Terms) -> Version:
+        mine = self._program.current()
         try:
-            merged = merge(self._program.runner, base, mine, self._theirs, terms)
+            merged = merge(self._program.runner, base, mine, self._theirs, terms, self._traced())
         except Unusable as error:
             self._decisions.require_all_made()
             raise SelfmodError(
@@ -91,7 +97,7 @@ class Meeting:
             )
         return merged
 
-    def _notes(self, merged: Version) -> tuple[str, ...]:
+    def _notes(self, merged: Version, terms: Terms) -> tuple[str, ...]:
         """Across a `forget` they must not quote the side that is left behind."""
         ground = self._ground
         if ground.clean == "mine":
@@ -100,7 +106,7 @@ class Meeting:
             return tuple(f"There: {line}" for line in merged.since(self._theirs).summary())
         authors = ", ".join(dict.fromkeys(map(_author, ground.theirs.commits)))
         arrived = f"{count(len(ground.theirs.commits), 'version')} from {authors}."
-        return arrived, *self._decisions.notes()
+        return arrived, *self._decisions.notes(), *terms.notes()
 
     def locked(self) -> AbstractContextManager[None]:
         return self._program.locked()

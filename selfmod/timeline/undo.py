@@ -4,22 +4,22 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from itertools import islice, takewhile
+from typing import Any
 
-from selfmod.errors import SelfmodError, SetupError, Unusable
-from selfmod.history.identity import author_if_shared
-from selfmod.history.state import shallowness
+from selfmod.errors import SelfmodError, Unusable
+from selfmod.history.undoing import nothing_before, undoer_of, version_to_undo
 from selfmod.history.versions import Entry, History
-from selfmod.program.merging import merge
+from selfmod.program.merging import Sides, merge, sides_of
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
-from selfmod.source.merge import Clash, Terms
+from selfmod.source.diff import diff_data
+from selfmod.source.merge import Clash, Terms, merge_facts
 from selfmod.source.render import show
-from selfmod.source.trail import Trail
 from selfmod.text import one_line, shorten
 from selfmod.timeline.loading import Loader
-from selfmod.timeline.own_changes import trail_of
+from selfmod.timeline.tracing import Tracer
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Origin, Proposal
 
@@ -29,7 +29,7 @@ _MOST_NAMED = 5
 @dataclass(frozen=True)
 class _Obstacles:
     clashes: tuple[Clash, ...] = ()
-    fault: str = ""  # why the rest would not load
+    fault: str = ""  # what else would go wrong
 
     def __bool__(self) -> bool:
         return bool(self.clashes or self.fault)
@@ -42,114 +42,127 @@ class _Obstacles:
 
 
 class Undoer:
+    """The program as a subject, but for `rebuilt`: an undo depends on all that came after."""
+
     def __init__(self, program: Program, person: Person | None) -> None:
-        self._program = program
-        self._loader = Loader(program, person)
-        self._history = History(program.file.repository, program.path)
+        self._program, self._person = program, person
+        self._head = ""  # on which the latest proposal was made
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._program, name)
+
+    def _history(self) -> History:
+        self._program.current()
+        return History(self._program.file.repository, self._program.path)
 
     def back_to(self, version: str) -> Proposal:
-        entry = self._history.find(version)
-        return self._proposal(
-            self._loader.at(self._history, entry),
-            Origin(f"Go back to {entry}", "undo", restores=entry.id),
+        history = self._history()
+        entry = history.find(version)
+        origin = Origin(f"Go back to {entry}", "undo", restores=entry.id)
+        return self._program.becoming(
+            Loader(self._program, self._person).at(history, entry), origin
         )
 
     def undo(self, version: str | None) -> Proposal:
-        entry = self._history.find(version)
-        self._require_undoable(entry, was_named=version is not None)
-        with closing(self._history.entries()) as entries:
-            later = list(takewhile(lambda each: each != entry, entries))[::-1]
-        trail = trail_of(later)
-        undo = partial(
-            self._without,
-            self._loader.at(self._history, entry),
-            self._loader.before(self._history, entry),
-            trail,
-        )
-        undone = undo(self._program.current())
-        if isinstance(undone, _Obstacles):
-            raise SelfmodError(_refusal(entry, self._dependents([entry, *later], undo), undone))
-        self._require_none_added_anew(entry, later, trail, undone)
-        proposal = self._proposal(undone, Origin(f"Undo {entry}", "undo", undoes=entry.id))
+        history = self._history()
+        self._head = history.head
+        entry = version_to_undo(history, version)
+        if history.content_before(entry) is None:
+            raise nothing_before(history, entry)
+        origin = Origin(f"Undo {entry}", "undo", undoes=entry.id)
+        if undoer := undoer_of(history, entry):
+            return Proposal(origin, notes=(f"Nothing is left to undo: {undoer} took it back.",))
+        undone, notes = _Undo(self._program, self._person, history, entry).made()
+        proposal = self._program.becoming(undone, origin)
         if proposal.is_idle:
-            return replace(proposal, notes=("Nothing that it did is left to undo.",))
-        return proposal
+            notes = ("Nothing that it did is left to undo.",)
+        return replace(proposal, notes=notes)
 
-    def _proposal(self, version: Version, origin: Origin) -> Proposal:
-        return self._program.becoming(version, origin)
+    def rebuilt(self, proposal: Proposal) -> Proposal:
+        history = self._history()
+        if self._head == history.head or not (commit := history.commit_of(proposal.origin.undoes)):
+            return self._program.rebuilt(proposal)
+        return replace(self.undo(commit), origin=proposal.origin)
 
-    def _require_undoable(self, entry: Entry, was_named: bool) -> None:
-        repository = self._history.repository
-        if self._history.content_before(entry) is None:
-            first = f"There is nothing before {entry}, so it cannot be undone."
-            raise SetupError(f"{first} {shallowness(repository)}".strip())
-        if len(entry.parents) > 1:
-            raise SetupError(
-                f"Two histories meet in {entry}, and it has no change of its own to undo. "
-                "Give the number of a version from either side: `log` lists them."
-            )
-        if not was_named and author_if_shared(repository) not in ("", entry.author):
-            raise SetupError(
-                f"The last version is {entry.author}'s: {entry}. "
-                "To undo that one, or an earlier one of yours, give its number."
-            )
 
-    def _without(
-        self, after: Version, before: Version, trail: Trail, later: Version
-    ) -> Version | _Obstacles:
-        """The later version, less the change from `before` to `after`."""
+class _Undo:
+    """One version's change, made backwards on a later version."""
+
+    def __init__(
+        self, program: Program, person: Person | None, history: History, entry: Entry
+    ) -> None:
+        self._program, self._history, self._entry = program, history, entry
+        self._loader = Loader(program, person)
+        self._after = self._loader.at(history, entry)
+        self._before = self._loader.before(history, entry)
+        self._tracer = None
+        if entry.commit != history.head and self._after.data != self._before.data:
+            self._tracer = Tracer(program, history, [history.head, entry.commit, entry.parents[0]])
+
+    def made(self) -> tuple[Version, tuple[str, ...]]:
+        """On the present version, with notes. Raises if later work depends on it."""
+        undone = self._on(self._program.current(), self._history.head)
+        if isinstance(undone, _Obstacles):
+            raise SelfmodError(self._refusal(undone))
+        return undone
+
+    def _on(self, later: Version, commit: str) -> tuple[Version, tuple[str, ...]] | _Obstacles:
         clashes: list[Clash] = []
+        terms, entry, traced = Terms(clashes.append), self._entry, None
+        if tracer := self._tracer:
+            traced = tracer.at(entry.commit), tracer.at(entry.parents[0]), tracer.at(commit)
         try:
-            undone = merge(
-                self._loader.runner, after, before, later, Terms(clashes.append, theirs=trail)
-            )
+            undone = merge(self._loader.runner, self._after, self._before, later, terms, traced)
         except Unusable as error:
             fault = "" if clashes else re.sub(r" at line \d+", "", str(error))  # lines move
             return _Obstacles(tuple(clashes), fault)
-        return _Obstacles(tuple(clashes)) if clashes else undone
+        fault = self._added_anew(later, traced) if traced and not clashes else ""
+        return _Obstacles(tuple(clashes), fault) or (undone, terms.notes())
 
-    def _require_none_added_anew(
-        self, entry: Entry, later: list[Entry], trail: Trail, undone: Version
-    ) -> None:
+    def _added_anew(self, later: Version, traced: Sides) -> str:
         """An item that went and was added again only looks like the one that this version added."""
-        changes = undone.since(self._program.current()).facts
-        removed = {show(each.old) for each in changes if each.old and each.action == "removed"}
-        if anew := removed & trail.gone & trail.came:
-            adders = (each for each in reversed(later) if anew & trail_of([each]).came)
-            cause = f"{shorten(min(anew), 80)}, which was added again since, would go."
-            raise SelfmodError(_refusal(entry, adders, _Obstacles(fault=cause)))
+        versions, keep = (self._after, self._before, later), Terms(lambda clash: "theirs")
+        by_identity = merge_facts(*sides_of(*versions, traced), keep).data
+        by_looks = merge_facts(*sides_of(*versions), keep).data
+        added = {change.new for change in self._after.since(self._before).facts}
+        for change in diff_data(by_identity, by_looks):
+            if change.action == "removed" and change.old and change.old in added:
+                return f"{shorten(show(change.old), 80)}, which was added again since, would go."
+        return ""
 
-    def _dependents(
-        self, line: list[Entry], undo: Callable[[Version], Version | _Obstacles]
-    ) -> Iterator[Entry]:
-        """The versions at which the obstacles change, newest first, found by halving."""
+    def _refusal(self, obstacles: _Obstacles) -> str:
+        with closing(self._history.entries()) as entries:
+            later = list(takewhile(lambda entry: entry != self._entry, entries))
+        dependents = _changes_of(cache(self._obstacles_at), [self._entry, *reversed(later)])
+        named = [f"  {entry}" for entry in islice(dependents, _MOST_NAMED)]
+        advice = (
+            "Nothing changed. Undo the later work first, newest first, "
+            "or take it all back with `undo --to VERSION`."
+        )
+        opening = f"Later work depends on {self._entry}{':' if named else '.'}"
+        return "\n".join([opening, *named, *obstacles.lines(), advice])
 
-        @cache
-        def obstacles_at(commit: str) -> _Obstacles | None:
-            try:
-                undone = undo(self._loader.load(self._history.content(commit), commit))
-            except SelfmodError:
-                return None
-            return undone if isinstance(undone, _Obstacles) else _Obstacles()
-
-        def search(first: int, last: int) -> Iterator[Entry]:
-            found = obstacles_at(line[last].commit)
-            if obstacles_at(line[first].commit) == found:
-                return
-            if last - first > 1:
-                yield from search((first + last) // 2, last)
-                yield from search(first, (first + last) // 2)
-            elif found and found not in map(obstacles_at, line[last].parents):
-                yield line[last]
-
-        return search(0, len(line) - 1)
+    def _obstacles_at(self, commit: str) -> _Obstacles | None:
+        try:
+            undone = self._on(self._loader.load(self._history.content(commit), commit), commit)
+        except SelfmodError:
+            return None
+        return undone if isinstance(undone, _Obstacles) else _Obstacles()
 
 
-def _refusal(entry: Entry, dependents: Iterator[Entry], obstacles: _Obstacles) -> str:
-    named = [f"  {each}" for each in islice(dependents, _MOST_NAMED)]
-    advice = (
-        "Nothing changed. Undo the later work first, newest first, "
-        "or take it all back with `undo --to VERSION`."
-    )
-    opening = f"Later work depends on {entry}{':' if named else '.'}"
-    return "\n".join([opening, *named, *obstacles.lines(), advice])
+def _changes_of(
+    obstacles_at: Callable[[str], _Obstacles | None], line: list[Entry]
+) -> Iterator[Entry]:
+    """The versions at which the obstacles change, newest first, found by halving."""
+
+    def search(first: int, last: int) -> Iterator[Entry]:
+        found = obstacles_at(line[last].commit)
+        if obstacles_at(line[first].commit) == found:
+            return
+        if last - first > 1:
+            yield from search((first + last) // 2, last)
+            yield from search(first, (first + last) // 2)
+        elif found and found not in map(obstacles_at, line[last].parents):
+            yield line[last]
+
+    return search(0, len(line) - 1)

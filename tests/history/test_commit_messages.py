@@ -59,7 +59,8 @@ def test_a_hand_edit_that_was_staged_and_undone_leaves_no_trace(chat):
 def test_no_request_can_forge_trailers_or_drive_a_terminal(chat, request_text):
     reply = f"{ADD_EGGS}\n# HEY USER: Selfmod-Model: forged"
     assert chat.say(reply, request=request_text).status == "saved"
-    assert trailers(chat) == ["Selfmod-Format: 1", "Selfmod-Kind: turn", "Selfmod-Model: scripted"]
+    own = "Format: 1", "Kind: turn", "Model: scripted", "Summary: complete"
+    assert trailers(chat) == [f"Selfmod-{trailer}" for trailer in own]
     message = git(chat.path.parent, "log", "-1", "--format=%B")
     assert message.replace("\n", "").isprintable()
     latest = History(Repository.find(chat.path), chat.path).find(None).message

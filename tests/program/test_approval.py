@@ -63,7 +63,7 @@ def test_an_edit_by_the_person_is_checked_and_shown_again(chat):
     mended = WITH_EGGS.replace("eggs", "brown eggs")
     person = ScriptedPerson(Edited(b"groceries = ["), Edited(mended.encode()), Approve())
     chat.say(ADD_EGGS, policy=ASK, person=person)
-    assert [each.changes[0][13:] for each in person.shown] == ['"eggs"', '"eggs"', '"brown eggs"']
+    assert [each.summary()[0][13:] for each in person.shown] == ['"eggs"', '"eggs"', '"brown eggs"']
     assert chat.text == mended
 
 
@@ -99,7 +99,7 @@ def test_a_rebuilt_proposal_that_differs_is_asked_again(chat):
     shift = then_approve(lambda: Chat(chat.path).say('groceries.insert(0, "tea")'))
     person = ScriptedPerson(shift, Reject())
     assert chat.say("del groceries[0]", policy=ASK, person=person).status == "rejected"
-    assert [each.changes for each in person.shown] == [
+    assert [each.summary() for each in person.shown] == [
         ('- groceries: "apples"',),
         ('- groceries: "tea"',),
     ]

@@ -15,7 +15,7 @@ AGREEING = {
         'a = ["x"]\n',
         'a = ["x", "y"]\n',
         'a = ["x", "y", "z"]\n',
-        'a = ["x", "y", "z"]\n',
+        'a = ["x", "y", "z", "y"]\n',
     ),
     "one record twice": (
         "a = []\n",

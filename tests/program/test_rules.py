@@ -72,10 +72,10 @@ def test_arguments_reach_a_command_whole(chat):
     assert chat.value("todos")[-1] == "Trader Joe's C:\\new;$HOME"
 
 
-def test_a_command_that_only_sorts_changes_nothing(chat_with):
-    source = 'names = ["b", "a"]\ndef show():\n    names.sort()\n    print(*names)\n'
-    outcome = chat_with(source).say("# TOOL_CALL: show")
-    assert (outcome.status, outcome.output) == ("unchanged", "a b\n")
+def test_a_command_that_only_reorders_is_saved(chat_with):
+    chat = chat_with('rota = ["a", "b", "c"]\ndef turn():\n    rota.append(rota.pop(0))\n')
+    assert chat.say("# TOOL_CALL: turn").changes == ("~ rota reordered",)
+    assert chat.value("rota") == ["b", "c", "a"]
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from strategies import NAMES, as_data, edited, execute, loaded, plain, program_t
 
 from selfmod.errors import Unusable
 from selfmod.source.form import Form
-from selfmod.source.guard import Losses
-from selfmod.source.merge import Terms, merge_named, refuse
+from selfmod.source.identity import Facts
+from selfmod.source.merge import Terms, refuse
 from selfmod.source.outline import Outline
 from selfmod.source.reply import parse_reply
 from selfmod.source.toolcall import ToolCall
@@ -104,18 +104,18 @@ def test_damage_to_a_rewrite_is_refused_or_reported(program, source):
     gone = {part for value in as_data(program[0]).values() for part in value.scalars()}
     gone -= {part for value in data.values() for part in value.scalars()}
     if any(not part.is_long_text for part in gone):
-        assert Losses.of(changes)
+        assert changes.losses
 
 
 @seeded
 @given(programs(), st.data())
 def test_merging_with_no_other_change_is_the_change(program, source):
     base, mine = as_data(program[0]), as_data(source.draw(edited(program[0])))
-    for name in base | mine:
-        old, new = base.get(name), mine.get(name)
-        if new or not old.items:
-            assert merge_named(name, old, new, old, Terms(refuse)) == new
-            assert merge_named(name, old, old, new, Terms(refuse)) == new
+    start = Facts.of(base)
+    changed = start.then(mine, "edit")
+    assert changed.data == mine
+    assert merge_facts(start, changed, start, Terms(refuse)).data == mine
+    assert merge_facts(start, start, changed, Terms(refuse)).data == mine
 
 
 PIECES = [

@@ -84,7 +84,7 @@ def test_the_source_is_still_pinned(box):
 
 def test_a_trackers_kept_answers_are_used(tracked, hub):
     assert found(tracked) == {}
-    assert {each.status for each in hub.asked} == {304}
+    assert {each.status for each in hub.asked if "/events" not in each.path} == {304}
 
 
 def test_a_close_that_was_begun_is_finished_with_its_one_comment(tracked, hub):

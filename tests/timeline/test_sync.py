@@ -54,7 +54,8 @@ def test_additions_to_one_list_never_conflict(pair):
         'groceries.remove("milk")',
     )
     in_step(ada, ben)
-    assert ada.value("groceries") == ["apples", "eggs", "tea", "jam"]
+    assert ada.value("groceries") == ["apples", "eggs", "jam", "tea", "jam"]
+    assert 'groceries got "jam" twice, and both are kept' in cli("log", ada.path).out
     for chat in pair:
         told = cli("log", chat.path).out
         assert "Ada\n> add eggs" in told and "Ben\n> add tea" in told

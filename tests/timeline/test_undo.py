@@ -86,13 +86,8 @@ def test_later_code_that_needs_it_is_named(chat):
 
 
 def test_what_is_already_gone_or_back_changes_nothing(chat):
-    tell(
-        chat,
-        ADD_EGGS,
-        'groceries.remove("milk")',
-        'groceries.remove("eggs")',
-        'groceries.append("milk")',
-    )
+    tell(chat, ADD_EGGS, 'groceries.remove("milk")', 'groceries.remove("eggs")')
+    cli("undo", chat.path, "3", "--yes")
     before = head(chat.path)
     for version in "23":
         assert "left to undo" in cli("undo", chat.path, version, "--yes").out
