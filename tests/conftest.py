@@ -9,7 +9,7 @@ from harness import BASE, Chat
 REAL_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 HUB_HOME = os.environ.get("HF_HOME") or str(REAL_CACHE / "huggingface")
 SCRUBBED = ("ANTHROPIC_", "SELFMOD_", "XDG_", "GIT_", "NO_COLOR", "FORCE_COLOR", "EDITOR", "VISUAL")
-SCRUBBED += ("GITHUB_", "GH_", "GITEA_", "TEMPORAL_", "WATCHFILES_")
+SCRUBBED += ("GITHUB_", "GH_", "GITEA_", "TEMPORAL_", "WATCHFILES_", "OPENAI_")
 
 # A run in the background ignores Ctrl-C, and the processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
