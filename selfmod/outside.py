@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
+from selfmod.storage import user_umask
 from selfmod.text import one_line, shorten
 
 _MODEL_KEYS = "ANTHROPIC_", "SELFMOD_API_KEY"
@@ -45,6 +46,7 @@ def run_command(
                 cwd=folder,
                 env={**kept, **(variables or {})},
                 start_new_session=True,
+                umask=user_umask(),
             )
         except OSError as error:
             raise Refused(f"{words[0]} did not start: {error.strerror}") from error

@@ -16,9 +16,13 @@ def data_folder() -> Path:
     return platformdirs.user_data_path("selfmod")
 
 
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("selfmod")
+
+
 def go_cache_folder() -> Path:
     """Apart from the user's own, because it holds their data and `forget` empties it."""
-    return platformdirs.user_cache_path("selfmod") / "go"
+    return cache_folder() / "go"
 
 
 def seeds_folder() -> Path:
@@ -28,6 +32,10 @@ def seeds_folder() -> Path:
 def runs_folder() -> Path:
     if chosen := os.environ.get("SELFMOD_RUNS"):
         return Path(chosen).expanduser().absolute()
+    return default_runs_folder()
+
+
+def default_runs_folder() -> Path:
     return (_checkout() or data_folder()) / "runs"
 
 

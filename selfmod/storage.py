@@ -1,12 +1,96 @@
-"""Files that are either whole or absent, and the versioned JSON kept in them."""
+"""Files that are private and either whole or absent, and the versioned JSON kept in them."""
 
 import json
 import os
 import stat
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from selfmod.errors import SetupError
+
+PRIVATE_UMASK = 0o077
+_ACL = "system.posix_acl_access"
+_user_umask = -1
+
+
+def use_private_umask() -> None:
+    """For the command line, so that libraries' files are private too. The API must not call it."""
+    global _user_umask
+    previous = os.umask(PRIVATE_UMASK)
+    if _user_umask < 0:
+        _user_umask = previous
+
+
+def user_umask() -> int:
+    """The `umask` for a subprocess that works on the user's own files. -1 inherits it."""
+    return _user_umask
+
+
+def private_opener(path: str, flags: int) -> int:
+    """An `opener` for `open`. A file that exists keeps its mode."""
+    return os.open(path, flags, 0o600)
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """In place, unlike `replace_file`. A file that exists keeps its mode."""
+    with open(path, "wb", opener=private_opener) as file:
+        file.write(content)
+
+
+def make_folder(path: Path) -> None:
+    """Make it and any missing parents private. `Path.mkdir` gives its mode only to the last."""
+    try:
+        path.mkdir(0o700, exist_ok=True)
+    except FileNotFoundError:
+        make_folder(path.parent)
+        path.mkdir(0o700, exist_ok=True)
+
+
+def is_exposed(path: Path) -> bool:
+    """Whether it is this user's, and grants anything to its group or to others."""
+    try:
+        status = path.stat()
+    except OSError:
+        return False
+    return status.st_uid == os.geteuid() and bool(status.st_mode & PRIVATE_UMASK)
+
+
+def tighten(path: Path) -> bool:
+    """Make it private if it is exposed. False if it was not, or if its disk keeps no modes."""
+    if not is_exposed(path):
+        return False
+    with suppress(OSError):
+        path.chmod(stat.S_IMODE(path.stat().st_mode) & ~PRIVATE_UMASK)
+    return not is_exposed(path)
+
+
+def tighten_tree(folder: Path) -> None:
+    """Tighten an exposed folder and all that is in it, but for what a link shares with others."""
+    if folder.is_symlink() or not tighten(folder):
+        return
+    for parent, folders, files in os.walk(folder):
+        for path in (Path(parent, name) for name in (*folders, *files)):
+            with suppress(FileNotFoundError):
+                status = path.lstat()
+                if stat.S_ISDIR(status.st_mode) or (
+                    stat.S_ISREG(status.st_mode) and status.st_nlink == 1
+                ):
+                    tighten(path)
+
+
+def copy_permissions(source: Path, descriptor: int) -> None:
+    """The mode, and the owner, group and ACL that decide to whom it applies."""
+    status = source.stat()
+    with suppress(OSError):  # only root may give a file away, and only a member to a group
+        os.fchown(descriptor, status.st_uid if os.geteuid() == 0 else -1, status.st_gid)
+    if sys.platform == "linux":
+        with suppress(OSError):  # the folder's default ACL
+            os.removexattr(descriptor, _ACL)
+        with suppress(OSError):
+            os.setxattr(descriptor, _ACL, os.getxattr(source, _ACL))
+    os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
 
 
 def replace_file(path: Path, content: bytes, draft: Path | None = None) -> None:
@@ -14,14 +98,11 @@ def replace_file(path: Path, content: bytes, draft: Path | None = None) -> None:
     draft = draft or path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         draft.unlink(missing_ok=True)
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        with open(draft, "xb", opener=private_opener) as file:
             file.write(content)
             file.flush()
             if path.exists():
-                old = path.stat()
-                if os.geteuid() == 0:
-                    os.fchown(file.fileno(), old.st_uid, old.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+                copy_permissions(path, file.fileno())
             os.fsync(file.fileno())
         os.replace(draft, path)
     finally:
@@ -29,7 +110,7 @@ def replace_file(path: Path, content: bytes, draft: Path | None = None) -> None:
 
 
 def write_record(path: Path, version: int, fields: dict[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    make_folder(path.parent)
     replace_file(path, json.dumps({"format": version, **fields}, indent=1).encode())
 
 

@@ -21,7 +21,7 @@ from selfmod.history.repository import Repository
 from selfmod.history.state import shallowness, unsettled
 from selfmod.history.tracked import TrackedFile
 from selfmod.history.versions import History
-from selfmod.program.locate import existing
+from selfmod.program.locate import existing, tighten_own_folders
 
 if TYPE_CHECKING:
     from selfmod.cli.frontend import Frontend
@@ -50,6 +50,8 @@ class Invocation:
 
     def carry_out(self) -> int:
         name = self.arguments.subcommand
+        if name != "doctor":  # which changes nothing
+            tighten_own_folders()
         module = next((module for module, names in _MODULES.items() if name in names), name)
         function = f"{name}_" if keyword.iskeyword(name) else name
         status: int = getattr(importlib.import_module(f"selfmod.cli.{module}"), function)(self)

@@ -7,6 +7,7 @@ import sys
 
 from selfmod.cli.parser import parse
 from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.storage import use_private_umask
 from selfmod.text import inert
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -15,6 +16,7 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 def main() -> int:
     # A large program is millions of objects with no cycles. Scanning them would be most of a turn.
     gc.set_threshold(1_000_000, 10, 10)
+    use_private_umask()
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

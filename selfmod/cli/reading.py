@@ -13,6 +13,7 @@ from selfmod.cli.invocation import Invocation
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.versions import Entry
 from selfmod.source.form import readable
+from selfmod.storage import private_opener
 
 JSON_SCHEMA = 1
 Found = tuple[Entry, list[str] | None]
@@ -80,7 +81,7 @@ def _write_page(call: Invocation, file: Path) -> int:
     path = call.path
     pieces = page(call.history, path.parent.name if path.stem == "program" else path.name)
     head = next(pieces)
-    with file.open("w", encoding="utf-8") as stream:
+    with open(file, "w", encoding="utf-8", opener=private_opener) as stream:
         stream.write(head)
         stream.writelines(pieces)
     screen_for(sys.stdout).say(f"Wrote {file}")

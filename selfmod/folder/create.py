@@ -1,7 +1,6 @@
 """Making a folder from a seed."""
 
 import os
-import shutil
 from pathlib import Path
 
 from selfmod.errors import SetupError
@@ -9,6 +8,7 @@ from selfmod.folder.locate import place_of
 from selfmod.history.repository import refuse_home
 from selfmod.program.locate import folder_seeds
 from selfmod.program.records import Records
+from selfmod.storage import make_folder, write_private
 
 
 def create(written: str, seed: str) -> tuple[Path, list[str]]:
@@ -24,6 +24,6 @@ def create(written: str, seed: str) -> tuple[Path, list[str]]:
         raise SetupError(f"{each} already exists. Choose another folder.")
     Records(path).clear()  # a folder that once had this path passes on none of its trust
     for file in sorted(files, key=lambda file: file.startswith("AGENT")):
-        (path / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source / file, path / file)
+        make_folder((path / file).parent)
+        write_private(path / file, (source / file).read_bytes())
     return path, files

@@ -22,7 +22,16 @@ from selfmod.history.message import CommitMessage
 from selfmod.history.state import require_settled
 from selfmod.history.tracked import Stale
 from selfmod.history.tracked_folder import TrackedFolder
-from selfmod.storage import read_record, replace_file, write_record
+from selfmod.storage import (
+    copy_permissions,
+    make_folder,
+    private_opener,
+    read_record,
+    replace_file,
+    tighten,
+    write_private,
+    write_record,
+)
 
 _JOURNAL_FORMAT = 1
 _STAGE = f"{disk.OWN}/new"
@@ -72,11 +81,14 @@ class Saver:
             steps = self._staged(changes, message.id)
             work = _Work(str(self._root), message.id, self._tracked.head(), sorted(in_git), steps)
             self._require_as_seen(draft, changes)
+            renamed = self._renamed_folders(changes)
             write_record(self._journal, _JOURNAL_FORMAT, asdict(work))
             try:
                 for number, step in enumerate(steps):
                     self._take(step)
-                    self._done(number).touch()
+                    self._done(number).touch(0o600)
+                for folder, mode in renamed.items():
+                    folder.chmod(mode)
                 commit = self._tracked.commit(in_git, message)
             except BaseException:
                 self._end_interrupted(work)
@@ -87,9 +99,9 @@ class Saver:
     def _staged(self, changes: list[Change], version: str) -> list[_Step]:
         """First what leaves a name, then what takes one, then what replaces in place."""
         self._clear_stage()
-        (self._root / _STAGE).mkdir(parents=True)
+        make_folder(self._root / _STAGE)
         if not (ignore := self._root / disk.OWN / ".gitignore").exists():
-            ignore.write_text("*\n")
+            write_private(ignore, b"*\n")
         vacated = {each.before for each in changes if each.before != each.after}
         leaving, arriving, swaps = [], [], []
         for number, change in enumerate(changes):
@@ -114,15 +126,27 @@ class Saver:
         path, old = self._root / staged, self._root / like
         if like and not os.access(old, os.W_OK):
             raise SelfmodError(f"{old} is read-only. Make it writable to save changes.")
-        with path.open("xb") as file:
+        with open(path, "xb", opener=private_opener) as file:
             file.write(content)
             file.flush()
+            if like:
+                copy_permissions(old, file.fileno())
             os.fsync(file.fileno())
-        if like:
-            status = old.stat()
-            if os.geteuid() == 0:
-                os.chown(path, status.st_uid, status.st_gid)
-            path.chmod(stat.S_IMODE(status.st_mode))
+
+    def _renamed_folders(self, changes: list[Change]) -> dict[Path, int]:
+        """Each new folder that takes all of an old one's files, with the old one's mode."""
+        moves = [(each.before, each.after) for each in changes if each.before and each.after]
+        pairs = {
+            (self._root / old, self._root / new)
+            for before, after in moves
+            for old, new in zip(Path(before).parents[:-1], Path(after).parents[:-1], strict=False)
+        }
+        leaving = {self._root / each.before for each in changes if each.before != each.after}
+        return {
+            new: stat.S_IMODE(old.stat().st_mode)
+            for old, new in sorted(pairs)
+            if not new.exists() and all(path in leaving or path.is_dir() for path in old.rglob("*"))
+        }
 
     def _require_as_seen(self, draft: Draft, changes: list[Change]) -> None:
         for path in (path for each in changes for path in each.paths):
@@ -132,9 +156,10 @@ class Saver:
     def _take(self, step: _Step) -> None:
         source, target = self._root / step.source, self._root / step.target
         if not step.kept:
+            make_folder(target.parent)
             return disk.move(source, target)
         kept = self._root / step.kept
-        kept.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(kept.parent)
         try:
             os.link(target, kept)
         except OSError:
@@ -146,6 +171,8 @@ class Saver:
 
     def recover(self) -> None:
         """Ends the save that the journal tells of, if there is one."""
+        if not (own := self._root / disk.OWN).is_symlink():
+            tighten(own)  # an earlier release left the trash open to others
         if fields := read_record(self._journal, _JOURNAL_FORMAT):
             fields["steps"] = [_Step(**each) for each in fields["steps"]]
             work = _Work(**fields)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from selfmod.errors import SelfmodError, SetupError
+from selfmod.storage import PRIVATE_UMASK, user_umask
 
 if TYPE_CHECKING:
     from git import Git
@@ -51,16 +52,38 @@ def git_client() -> "Git":
     return Git()
 
 
-def _start(folder: Path, arguments: Sequence[str], variables: Variables, **options: Any) -> Any:
+def _start(
+    folder: Path,
+    arguments: Sequence[str],
+    variables: Variables,
+    umask: int | None = None,
+    **options: Any,
+) -> Any:
     """`folder` is a repository's root. If that is damaged, git must not settle for one above."""
     # GitPython can add variables but not remove them, and it expands `$` in its own folder.
     stray = [name for name in _REDIRECTS.split() if name in os.environ and name not in variables]
     unset = ["env", *(part for name in stray for part in ("-u", name))] if stray else []
+    owner = _private_owner(folder / ".git")
+    is_ours = owner == os.geteuid()
+    # Root at work in a user's private repository must leave objects that the user can read.
+    settings = [] if is_ours or owner is None else ["-c", "core.sharedRepository=umask"]
+    if umask is None:
+        umask = PRIVATE_UMASK if is_ours else user_umask()
     return git_client().execute(
-        [*unset, "git", "-C", str(folder), *arguments],
+        [*unset, "git", "-C", str(folder), *settings, *arguments],
+        umask=umask,
         env={**_QUIET, "GIT_CEILING_DIRECTORIES": str(folder.parent), **variables},
         **options,
     )
+
+
+def _private_owner(git_folder: Path) -> int | None:
+    """The user id of the only one who may enter it. None if others may too."""
+    with suppress(OSError):
+        status = git_folder.stat()
+        if not status.st_mode & PRIVATE_UMASK:
+            return status.st_uid
+    return None
 
 
 def git_bytes(
@@ -69,12 +92,14 @@ def git_bytes(
     keep_open: Sequence[int] = (),
     variables: Variables = _NONE,
     feed: bytes | None = None,
+    umask: int | None = None,
 ) -> bytes:
     with _as_file(feed) as source:
         status, output, errors = _start(
             folder,
             arguments,
             variables,
+            umask,
             istream=source,
             pass_fds=keep_open,
             with_exceptions=False,

@@ -6,10 +6,11 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
+from selfmod.storage import make_folder, private_opener
 
 PATIENCE_SECONDS = 300
 
@@ -17,7 +18,7 @@ PATIENCE_SECONDS = 300
 @contextmanager
 def exclusive(path: Path) -> Iterator[int]:
     """The kernel releases the lock when its holder dies. A child given the descriptor shares it."""
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o666)
+    descriptor = os.open(path, os.O_RDONLY) if path.is_dir() else _open_lock_file(path)
     try:
         _acquire(descriptor, path)
         yield descriptor
@@ -26,11 +27,25 @@ def exclusive(path: Path) -> Iterator[int]:
         os.close(descriptor)
 
 
+def _open_lock_file(path: Path) -> int:
+    """It is open to whoever may write in its folder: a shared repository has several users."""
+    try:
+        descriptor = private_opener(str(path), os.O_RDWR | os.O_CREAT | os.O_EXCL)
+    except FileExistsError:
+        return os.open(path, os.O_RDWR)
+    folder = path.parent.stat()
+    writers = folder.st_mode & 0o022
+    with suppress(OSError):  # some disks keep no owners or modes
+        os.fchmod(descriptor, 0o600 | writers | writers << 1)
+        os.fchown(descriptor, folder.st_uid if os.geteuid() == 0 else -1, folder.st_gid)
+    return descriptor
+
+
 @contextmanager
 def claimed(lock: Path, is_shared: bool = False) -> Iterator[bool]:
     """False if another has it. Whoever gets it knows that the last holder has finished or died."""
-    lock.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with lock.open("ab") as file:
+    make_folder(lock.parent)
+    with open(lock, "ab", opener=private_opener) as file:
         try:
             fcntl.flock(file, fcntl.LOCK_NB | (fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX))
             is_ours = True

@@ -13,6 +13,7 @@ from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.git import GitError
 from selfmod.history.purge import QUARANTINE
 from selfmod.history.repository import Repository
+from selfmod.storage import make_folder, user_umask
 
 PATIENCE_SECONDS = 60
 _NO_STALLS = "-c", "http.lowSpeedLimit=1", "-c", f"http.lowSpeedTime={PATIENCE_SECONDS}"
@@ -90,7 +91,7 @@ class Remote:
         folder, own = self.repository.git_folder / QUARANTINE, self.repository.shared_folder
         shutil.rmtree(folder, ignore_errors=True)
         for part in ("pack", "info"):
-            (folder / part).mkdir(parents=True)
+            make_folder(folder / part)
         (folder / "info" / "alternates").write_text(os.path.relpath(own / "objects", folder) + "\n")
         wider = replace(self.repository, variables={"GIT_OBJECT_DIRECTORY": str(folder)})
         options = "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap="
@@ -113,7 +114,9 @@ class Remote:
     def push(self, commit: str, ref: str, expected: str) -> None:
         """Whatever is there is replaced, provided that it is still `expected`."""
         options = "--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{expected}"
-        self.repository.git(*_NO_STALLS, "push", *options, "--", self.name, f"{commit}:{ref}")
+        arguments = *_NO_STALLS, "push", *options, "--", self.name, f"{commit}:{ref}"
+        # A remote on this machine is written by a child of this git, and others may share it.
+        self.repository.git(*arguments, umask=user_umask())
 
     def met(self, commit: str, ref: str) -> None:
         """Both sides now have this commit. The first remote ever used becomes `origin`."""

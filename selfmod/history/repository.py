@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +12,10 @@ from typing import Any
 from selfmod.errors import SetupError
 from selfmod.history.git import GitError, GitKilled, Variables, git, git_process, literal
 from selfmod.history.lock import exclusive
+from selfmod.storage import PRIVATE_UMASK, is_exposed, make_folder, tighten_tree, write_private
+
+_ATTRIBUTES = b"* -text\n"  # keep line endings as saved
+_SHARING, _OWNER_ONLY = "core.sharedRepository", "0600"  # binds the user's own git commands too
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,8 @@ class Repository:
         root = next(filter(_is_root, (folder, *folder.parents)), None)
         if root is None:
             return None
-        is_own = root == folder and not _is_home(root)
+        tighten_repository(root)
+        is_own = root == folder and not is_home(root)
         if is_own and (root / ".git").is_dir():
             return cls(root, root / ".git")
         try:
@@ -48,22 +53,13 @@ class Repository:
         with exclusive(folder) as held:
             if not _is_root(folder):  # another start may have been faster
                 shutil.rmtree(aside, ignore_errors=True)
-                aside.mkdir()
+                make_folder(aside)
                 try:
-                    git(
-                        aside,
-                        "init",
-                        "--quiet",
-                        "--initial-branch=main",
-                        *options,
-                        keep_open=[held],
-                    )
-                    info = aside / ".git" / "info"
-                    info.mkdir(exist_ok=True)
-                    (info / "attributes").write_text("* -text\n")  # keep line endings as saved
+                    _init(aside, options, held)
                     os.rename(aside / ".git", folder / ".git")
                 finally:
                     shutil.rmtree(aside, ignore_errors=True)
+        tighten_repository(folder)
         return cls(folder, folder / ".git")
 
     def git(self, *arguments: str, **options: Any) -> str:
@@ -143,18 +139,47 @@ class Repository:
         return literal(self.relative(file))
 
 
+def _init(folder: Path, options: Sequence[str], lock: int) -> None:
+    """Not with `--shared`, which would also make the repository refuse a rewritten history."""
+    arguments = "-c", f"{_SHARING}=umask", "init", "--quiet", "--initial-branch=main", *options
+    git(folder, *arguments, keep_open=[lock], umask=PRIVATE_UMASK)
+    git(folder, "config", _SHARING, _OWNER_ONLY, keep_open=[lock])
+    make_folder(folder / ".git" / "info")
+    write_private(folder / ".git" / "info" / "attributes", _ATTRIBUTES)
+
+
+def is_made_by_selfmod(git_folder: Path) -> bool:
+    """Every release has written these attributes, which neither `init` nor `clone` does."""
+    try:
+        return (git_folder / "info" / "attributes").read_bytes() == _ATTRIBUTES
+    except OSError:
+        return False
+
+
+def tighten_repository(root: Path) -> None:
+    """Make private a `.git` that selfmod made, unless its owner has told git to share it."""
+    git_folder = root / ".git"
+    if not (is_exposed(git_folder) and is_made_by_selfmod(git_folder)):
+        return
+    with suppress(GitError):  # the work that follows reports a git that fails
+        settings = "config", "--file", str(git_folder / "config")
+        if git(root, *settings, "--default", _OWNER_ONLY, "--get", _SHARING) == _OWNER_ONLY:
+            tighten_tree(git_folder)
+            git(root, *settings, _SHARING, _OWNER_ONLY)
+
+
 def _is_root(folder: Path) -> bool:
     """A damaged repository counts, and an empty `.git` does not."""
     marker = folder / ".git"
     return os.path.isfile(marker) or any(os.path.exists(marker / each) for each in ("HEAD", "refs"))
 
 
-def _is_home(folder: Path) -> bool:
+def is_home(folder: Path) -> bool:
     return folder == Path.home().resolve()
 
 
 def refuse_home(folder: Path) -> None:
-    if _is_home(folder):
+    if is_home(folder):
         raise SetupError(
             "selfmod will not make your home folder a git repository. "
             "Put the program in a folder of its own."

@@ -19,7 +19,7 @@ from selfmod.history.message import CommitMessage
 from selfmod.history.purge import purge
 from selfmod.history.repository import Repository
 from selfmod.history.state import require_settled
-from selfmod.storage import read_record, replace_file, write_record
+from selfmod.storage import read_record, replace_file, write_private, write_record
 
 _JOURNAL_FORMAT = 1
 Moves = dict[str, tuple[str, str]]  # for each ref, its old and new hash. No new hash deletes it.
@@ -191,7 +191,7 @@ class TrackedFile:
 
     def _commit(self, message: str, identity: tuple[str, ...] = ()) -> None:
         file = self.repository.git_folder / "selfmod-message"
-        file.write_text(message, encoding="utf-8")
+        write_private(file, message.encode())
         options = "--quiet", "--only", "--cleanup=verbatim", f"--file={file}"
         pathspec = self.repository.pathspec(self.path)
         try:

@@ -11,6 +11,7 @@ from selfmod.history.identity import stand_in_identity
 from selfmod.history.lock import exclusive
 from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository
+from selfmod.storage import write_private
 
 OWN_COMMIT = "SELFMOD_OWN_COMMIT"  # tells `check`, as a git hook, not to stand in the way
 _FROM_INPUT = "--pathspec-from-file=-", "--pathspec-file-nul"
@@ -100,7 +101,7 @@ class TrackedFolder:
         if self._identity is None:
             self._identity = stand_in_identity(self.repository)
         file = self.repository.git_folder / "selfmod-message"
-        file.write_text(message.text(), encoding="utf-8")
+        write_private(file, message.text().encode())
         options = "--quiet", "--only", "--allow-empty", "--cleanup=verbatim", f"--file={file}"
         settings = "-c", "i18n.commitEncoding=UTF-8", *self._identity
         head = self.head()

@@ -14,6 +14,7 @@ from selfmod.sandbox import binary
 from selfmod.sandbox.access import Access, Limits
 from selfmod.sandbox.run import Task, run_confined
 from selfmod.source.toolcall import ToolCall
+from selfmod.storage import PRIVATE_UMASK
 from selfmod.text import shorten
 
 BUILD_SECONDS = 300
@@ -61,6 +62,7 @@ def build(text: str) -> bytes:
                 env=places | _OFFLINE | _PLAIN,
                 capture_output=True,
                 timeout=BUILD_SECONDS,
+                umask=PRIVATE_UMASK,  # the cache holds the program's data
             )
         except subprocess.TimeoutExpired:
             raise Unusable(f"`go build` ran past its limit of {BUILD_SECONDS} seconds.") from None

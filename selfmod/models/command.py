@@ -22,6 +22,7 @@ from selfmod.models.interface import (
     prompt_tokens,
 )
 from selfmod.models.limits import ASSUMED_WINDOW, ReplyText, encodable, sized_traits
+from selfmod.storage import user_umask
 
 TIME_LIMIT = 600.0
 _CHUNK = 65_536
@@ -98,7 +99,13 @@ def _run(words: list[str], stdin: bytes) -> Generator[bytes, None, None]:
     pipe = subprocess.PIPE
     try:
         process = subprocess.Popen(
-            words, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            words,
+            bufsize=0,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
+            umask=user_umask(),
         )
     except OSError as error:
         raise SetupError(

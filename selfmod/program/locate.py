@@ -1,6 +1,7 @@
 """From what the user typed to a program's file, and making a new one."""
 
 import os
+import stat
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,11 +9,18 @@ from selfmod.errors import SetupError
 from selfmod.history.git import require_git
 from selfmod.history.lock import exclusive
 from selfmod.history.message import CommitMessage
-from selfmod.history.repository import Repository, refuse_home
+from selfmod.history.repository import (
+    Repository,
+    is_home,
+    is_made_by_selfmod,
+    refuse_home,
+    tighten_repository,
+)
 from selfmod.history.tracked import TrackedFile
 from selfmod.languages import SUFFIXES
-from selfmod.places import runs_folder, seeds_folder
+from selfmod.places import cache_folder, data_folder, default_runs_folder, runs_folder, seeds_folder
 from selfmod.program.records import Records
+from selfmod.storage import is_exposed, make_folder, tighten, tighten_tree, write_private
 
 DEFAULT = "assistant"
 
@@ -42,6 +50,7 @@ def path_of(program: str, suffix: str = ".py") -> Path:
 
 def existing(program: str) -> Path:
     """The default program is made on first use."""
+    tighten_own_folders()
     path = path_of(program)
     if program == DEFAULT and not path.exists() and not (path.parent / ".git").exists():
         with suppress(AlreadyExists):  # another start was faster
@@ -58,6 +67,41 @@ def existing(program: str) -> Path:
     if path.suffix:
         _require_a_language(path)
     return path
+
+
+def tighten_own_folders() -> None:
+    """Make private the folders that an earlier release, or a copy, left open to others."""
+    tighten_tree(cache_folder())
+    if tighten(data_folder()):
+        for folder in set(data_folder().iterdir()) - {default_runs_folder(), runs_folder()}:
+            tighten_tree(folder)
+    if is_exposed(runs_folder()):
+        with suppress(OSError):  # the command itself reports a folder that it cannot use
+            _tighten_runs(runs_folder())
+
+
+def _tighten_runs(folder: Path) -> None:
+    """$SELFMOD_RUNS may name a folder that holds the user's other work. That one keeps its mode."""
+    entries = [path for path in folder.iterdir() if path.name not in ("README.md", ".DS_Store")]
+    runs = [path for path in entries if _is_run(path)]
+    for run in runs:
+        if is_made_by_selfmod(run / ".git") and not run.is_symlink():
+            tighten(run)
+            tighten_repository(run)
+    is_dedicated = runs == entries and not (is_home(folder.resolve()) or _is_sticky(folder))
+    if is_dedicated or folder == default_runs_folder():
+        tighten(folder)
+
+
+def _is_run(folder: Path) -> bool:
+    if os.path.lexists(folder / ".git") and not is_made_by_selfmod(folder / ".git"):
+        return False
+    return any(any(folder.glob(name)) for name in ("program.*", "AGENT*.md", "sweep.toml"))
+
+
+def _is_sticky(folder: Path) -> bool:
+    """As /tmp is, which everyone shares."""
+    return bool(folder.stat().st_mode & stat.S_ISVTX)
 
 
 def _require_a_language(path: Path) -> None:
@@ -92,7 +136,7 @@ def create(program: str, seed: str | None = None) -> Path:
         names = ", ".join([*seeds(), *folder_seeds()])
         raise SetupError(f"There is no seed `{seed}`. The seeds are {names}.")
     path = new_path(program, seeds()[seed].suffix)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     content = seeds()[seed].read_bytes()
     draft = path.with_name(f".{path.name}.selfmod-seed")
     with exclusive(path.parent):
@@ -100,7 +144,7 @@ def create(program: str, seed: str | None = None) -> Path:
             raise AlreadyExists(f"{path} already exists. Choose another name.")
         Records(path).clear()  # a program that once had this path passes on none of its grants
         try:
-            draft.write_bytes(content)
+            write_private(draft, content)
             draft.rename(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -15,6 +15,7 @@ from selfmod.history.rewrite import rewriting
 from selfmod.history.state import other_file, require_whole
 from selfmod.history.versions import Entry, History
 from selfmod.program.records import Records
+from selfmod.storage import make_folder
 
 
 def fork(source: History, entry: Entry, path: Path) -> None:
@@ -55,7 +56,7 @@ def new_home(path: Path, *options: str) -> Iterator[Repository]:
     """A repository to check the program out in. It is built aside, and moved in once whole."""
     folder = path.parent
     is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     aside = folder / ".selfmod-new-program"
     with exclusive(folder):
         if (folder / ".git").exists():
@@ -63,7 +64,7 @@ def new_home(path: Path, *options: str) -> Iterator[Repository]:
                 f"{folder / '.git'} already exists. Give the copy a folder of its own."
             )
         shutil.rmtree(aside, ignore_errors=True)
-        aside.mkdir()
+        make_folder(aside)
         try:
             yield Repository.create(aside, *options)
             (file,) = (each for each in aside.iterdir() if each.name != ".git")

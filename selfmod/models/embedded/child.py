@@ -17,6 +17,7 @@ from typing import Any
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import ModelError
+from selfmod.storage import PRIVATE_UMASK
 
 Json = dict[str, Any]
 Send = Callable[[Json], None]
@@ -40,6 +41,7 @@ class Child:
             stderr=self._log,
             env=environment,
             start_new_session=True,  # out of reach of the terminal's Ctrl-C
+            umask=PRIVATE_UMASK,
         )
         assert self._process.stdin and self._process.stdout
         self._stdin, self._stdout = self._process.stdin, self._process.stdout

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from selfmod.errors import SetupError
 from selfmod.models.embedded.child import Child, Json
 from selfmod.models.interface import ModelError
+from selfmod.storage import make_folder
 
 _SILENCE_SECONDS = 600
 
@@ -27,7 +28,7 @@ class Server:
         self._port: int | None = None
         self._key = secrets.token_urlsafe(32)
         with suppress(OSError):  # a read-only cache only means that no prompt is saved
-            prompts.mkdir(parents=True, exist_ok=True)
+            make_folder(prompts)
         settings = {"model": str(model), "window": window, "prompts": f"{prompts}/"}
         self._child = Child("runner", {**settings, "key": self._key})
 
