@@ -1,6 +1,8 @@
 """Running git, through GitPython's command interface."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -21,6 +23,12 @@ _REDIRECTS = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_QUARANTINE_PATH "
     "GIT_GLOB_PATHSPECS GIT_ICASE_PATHSPECS GIT_NOGLOB_PATHSPECS GIT_LITERAL_PATHSPECS"
 )
+_DAMAGE = re.compile(
+    r"corrupt|bad (object|tree|file|index)|index file|unable to (read|unpack)|packed-refs"
+    r"|could not (read [0-9a-f]{40}|parse HEAD)|object file .* is empty|invalid (object|gitfile)"
+    r"|broken|no such ref|not a git repository",
+    re.IGNORECASE,
+)
 _NEARLY_FULL_BYTES = 1_000_000
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 Variables = Mapping[str, str]
@@ -28,7 +36,14 @@ _NONE: Variables = {}
 
 
 class GitError(SelfmodError):
-    pass
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def means_no(self) -> bool:
+        """git answers a question with status 1, and gives up with 128 or more."""
+        return self.status == 1
 
 
 class GitKilled(GitError):
@@ -147,14 +162,30 @@ def _require_success(folder: Path, status: int, said: str) -> None:
     if status < 0:
         raise GitKilled(f"git was stopped by signal {-status}.")
     if status != 0:
-        raise GitError(
-            (said.strip() or f"git ended with status {status}") + _full_disk_hint(folder)
-        )
+        raise GitError(refusal(folder, status, said), status)
 
 
-def _full_disk_hint(folder: Path) -> str:
-    """git often says only that it could not write."""
-    with suppress(OSError):
+def refusal(folder: Path, status: int, said: str) -> str:
+    """What git said as it failed, with a cure where git gives none."""
+    return (said.strip() or f"git ended with status {status}") + _cure(folder, status, said)
+
+
+def damage_cure(folder: Path) -> str:
+    return (
+        f"`git -C {shlex.quote(str(folder))} fsck` lists the damage. "
+        "Restore .git from a backup or another copy."
+    )
+
+
+def _cure(folder: Path, status: int, said: str) -> str:
+    if "bad config" in said:
+        return "\nMend that setting, and try again."
+    if "Permission denied" in said and ".git" in said and "remote" not in said:
+        return f"\nCheck the owner and permissions of {folder / '.git'}."
+    # Status 1 is a hook's, and a remote's fault is no damage here.
+    if status > 1 and _DAMAGE.search(said) and "remote" not in said:
+        return f"\nThe repository may be damaged: {damage_cure(folder)}"
+    with suppress(OSError):  # git often says only that it could not write
         if shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
             return "\nThe disk is nearly full. Free some space."
     return ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from selfmod.history.git import GitError
+from selfmod.history.git import GitError, damage_cure
 from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository
 
@@ -34,7 +34,8 @@ def contents(repository: Repository, names: Iterable[str] | None) -> Generator[b
         assert process.stdout
         while header := process.stdout.readline().split():
             if not header[-1].isdigit():
-                raise GitError(f"The repository is damaged: {header[0].decode()} is missing.")
+                name, cure = header[0].decode(), damage_cure(repository.root)
+                raise GitError(f"The repository is damaged: {name} is missing. {cure}")
             yield process.stdout.read(int(header[-1]) + 1)[:-1]
 
 

@@ -1,19 +1,21 @@
 """Finding or making the repository that holds a file's versions."""
 
 import os
+import shlex
 import shutil
 import subprocess
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from selfmod.errors import SetupError
-from selfmod.history.git import GitError, GitKilled, Variables, git, git_process, literal
+from selfmod.history.git import GitError, Variables, damage_cure, git, git_process, literal
 from selfmod.history.lock import exclusive
 from selfmod.storage import PRIVATE_UMASK, is_exposed, make_folder, tighten_tree, write_private
 
+_RESOLVE = "rev-parse", "--verify", "--quiet", "--end-of-options"
 _ATTRIBUTES = b"* -text\n"  # keep line endings as saved
 _SHARING, _OWNER_ONLY = "core.sharedRepository", "0600"  # binds the user's own git commands too
 
@@ -31,12 +33,13 @@ class Repository:
         For a folder, the one that starts in it or tracks any of its files.
         """
         folder = file if file.is_dir() else file.parent
-        root = next(filter(_is_root, (folder, *folder.parents)), None)
+        root = next(filter(is_root, (folder, *folder.parents)), None)
         if root is None:
             return None
+        require_access(root)
         tighten_repository(root)
         is_own = root == folder and not is_home(root)
-        if is_own and (root / ".git").is_dir():
+        if is_own and _is_our_folder(root / ".git"):
             return cls(root, root / ".git")
         try:
             if is_own or git(root, "ls-files", "--", literal(file.relative_to(root).as_posix())):
@@ -51,7 +54,7 @@ class Repository:
         refuse_home(folder)
         aside = folder / ".selfmod-new-repository"
         with exclusive(folder) as held:
-            if not _is_root(folder):  # another start may have been faster
+            if not is_root(folder):  # another start may have been faster
                 shutil.rmtree(aside, ignore_errors=True)
                 make_folder(aside)
                 try:
@@ -59,20 +62,23 @@ class Repository:
                     os.rename(aside / ".git", folder / ".git")
                 finally:
                     shutil.rmtree(aside, ignore_errors=True)
+        require_access(folder)
         tighten_repository(folder)
+        if not _is_our_folder(folder / ".git"):
+            git(folder, "rev-parse", "--git-dir")  # its refusal, before anything is written there
         return cls(folder, folder / ".git")
 
     def git(self, *arguments: str, **options: Any) -> str:
         return git(self.root, *arguments, variables=self.variables, **options)
 
     def ask(self, *arguments: str) -> str:
-        """For a question that git answers by failing: then it is empty."""
+        """For a question that git answers with status 1: then it is empty. Raises any other."""
         try:
             return self.git(*arguments)
-        except GitKilled:
+        except GitError as error:
+            if error.means_no:
+                return ""
             raise
-        except GitError:
-            return ""
 
     def process(
         self, *arguments: str, feed: bytes | None = None
@@ -96,10 +102,11 @@ class Repository:
                 yield b"".join(pieces)
 
     def commit_named(self, name: str) -> str:
-        """Its hash, or nothing."""
-        return self.ask(
-            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
-        )
+        """Its hash, or nothing. Raises GitError for a ref whose commit is lost."""
+        commit = self.ask(*_RESOLVE, f"{name}^{{commit}}")
+        if not commit and (name == "HEAD" or name.startswith("refs/")):
+            require_unborn(self.root, self.ask, name)
+        return commit
 
     def refs(self, *patterns: str) -> dict[str, str]:
         """Each with its hash. Those that only point to another are left out."""
@@ -107,7 +114,13 @@ class Repository:
         return {ref: name for ref, name, *link in map(str.split, listed.splitlines()) if not link}
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return self.ask("merge-base", older, newer) == older
+        """False too where either has not been fetched."""
+        try:
+            return self.ask("merge-base", older, newer) == older
+        except GitError as error:
+            if error.status and not (self.commit_named(older) and self.commit_named(newer)):
+                return False
+            raise
 
     @property
     def shared_folder(self) -> Path:
@@ -168,10 +181,48 @@ def tighten_repository(root: Path) -> None:
             git(root, *settings, _SHARING, _OWNER_ONLY)
 
 
-def _is_root(folder: Path) -> bool:
-    """A damaged repository counts, and an empty `.git` does not."""
+def require_unborn(root: Path, ask: Callable[..., str], ref: str) -> None:
+    """Raises GitError if a ref that names no commit once had one. git fails alike for both."""
+    if lost := ask(*_RESOLVE, ref):
+        raise GitError(
+            f"{ref} in {root} names commit {lost[:12]}, which is missing. {damage_cure(root)}"
+        )
+    if ref == "HEAD" and (branch := ask("symbolic-ref", "--quiet", "HEAD")):
+        reflog = root / ask("rev-parse", "--git-path", f"logs/{branch}")
+        if reflog.is_file() and (entries := reflog.read_bytes().splitlines()):
+            last = b"".join(entries[-1].split()[1:2]).decode(errors="replace")
+            if ask(*_RESOLVE, f"{last}^{{commit}}"):
+                restore = shlex.join(["git", "-C", str(root), "update-ref", branch, last])
+                raise GitError(f"The branch {branch} is lost. `{restore}` brings it back.")
+
+
+def is_root(folder: Path) -> bool:
+    """A damaged or unreadable repository counts, and an empty `.git` does not."""
     marker = folder / ".git"
-    return os.path.isfile(marker) or any(os.path.exists(marker / each) for each in ("HEAD", "refs"))
+    parts = "HEAD", "refs", "objects"
+    return (
+        os.path.isfile(marker)
+        or any(os.path.exists(marker / part) for part in parts)
+        or _is_closed(marker)
+    )
+
+
+def _is_closed(folder: Path) -> bool:
+    return os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK)
+
+
+def require_access(root: Path) -> None:
+    """git would say only that it is not a repository."""
+    if _is_closed(root / ".git"):
+        raise SetupError(
+            f"You have no permission to read {root / '.git'}. "
+            "Run selfmod as its owner, or have them give you access or a copy."
+        )
+
+
+def _is_our_folder(git_folder: Path) -> bool:
+    """Only git knows whether it will work in another user's."""
+    return git_folder.is_dir() and git_folder.stat().st_uid == os.geteuid()
 
 
 def is_home(folder: Path) -> bool:

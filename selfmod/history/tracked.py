@@ -67,6 +67,7 @@ class TrackedFile:
         return git_bytes(self.repository.root, "cat-file", "blob", f"HEAD:{self._relative}")
 
     def commit_as_it_is(self, content: bytes, message: CommitMessage) -> str:
+        self.repository.commit_named("HEAD")  # a lost branch must not start again from nothing
         with self._journalled(content, message=message.text()):
             self._add("--intent-to-add")
             self._commit(message.text())
@@ -167,6 +168,7 @@ class TrackedFile:
             return
         interrupted = TrackedFile(self.repository, self.repository.root / step["file"])
         interrupted._held = self._held
+        self.repository.commit_named("HEAD")  # while git cannot read it, the journal must stay
         with uninterrupted():
             self.repository.clear_locks(since=self._journal)
             with suppress(FileNotFoundError, GitError):  # what is left is then a hand edit

@@ -54,10 +54,13 @@ class TrackedFolder:
         """Those that git ignores, or that belong to another repository inside this one."""
         nested = {path for path in paths if self._is_nested(path)}
         feed = _joined(f"./{self.prefix}{path}" for path in paths if path not in nested)
-        with suppress(GitError):  # it fails where none is ignored
+        try:
             ignored = self._git("check-ignore", "--stdin", "-z", feed=feed).split("\0")
-            return nested | {each.removeprefix(f"./{self.prefix}") for each in ignored if each}
-        return nested
+        except GitError as error:
+            if error.means_no:
+                return nested
+            raise
+        return nested | {each.removeprefix(f"./{self.prefix}") for each in ignored if each}
 
     def _is_nested(self, path: str) -> bool:
         return any(os.path.lexists(self.path / each / ".git") for each in Path(path).parents[:-1])

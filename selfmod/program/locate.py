@@ -136,6 +136,8 @@ def create(program: str, seed: str | None = None) -> Path:
         names = ", ".join([*seeds(), *folder_seeds()])
         raise SetupError(f"There is no seed `{seed}`. The seeds are {names}.")
     path = new_path(program, seeds()[seed].suffix)
+    if repository := Repository.find(path):
+        repository.commit_named("HEAD")  # so that git's refusal leaves no file behind
     make_folder(path.parent)
     content = seeds()[seed].read_bytes()
     draft = path.with_name(f".{path.name}.selfmod-seed")
@@ -148,7 +150,7 @@ def create(program: str, seed: str | None = None) -> Path:
             draft.rename(path)
         finally:
             draft.unlink(missing_ok=True)
-    file = TrackedFile(Repository.find(path) or Repository.create(path.parent), path)
+    file = TrackedFile(repository or Repository.create(path.parent), path)
     with file.locked():
         file.commit_as_it_is(content, CommitMessage("new", f"Start from the {seed} seed"))
     return path

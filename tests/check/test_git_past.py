@@ -1,8 +1,11 @@
+import shutil
+
 import pytest
 from harness import git, slow
 from planting import commit, found, plant
 
 from selfmod.check import run
+from selfmod.errors import SetupError
 
 FILES = {
     "AGENTS.md": "See `docs/a.md`.\n",
@@ -52,10 +55,27 @@ def test_a_subfolder_is_checked_under_a_hooks_variables(tmp_path, monkeypatch):
     assert "moved to `guides`" in cause(tmp_path / "inner")
 
 
-def test_without_git_it_is_a_warning(root, monkeypatch):
+def test_git_is_needed_only_in_a_repository(root, monkeypatch):
     (root / "docs/a.md").unlink()
     monkeypatch.setenv("PATH", "")
+    with pytest.raises(SetupError, match="Install git"):
+        found(root)
+    shutil.rmtree(root / ".git")
     assert found(root) == ["AGENTS.md:1 warning dangling-reference"]
+
+
+def test_a_repository_with_no_commits_is_no_failure(tmp_path):
+    git(plant(tmp_path, {"AGENTS.md": FILES["AGENTS.md"], "docs/b.md": "Words."}), "init")
+    assert "AGENTS.md:1 warning dangling-reference" in found(tmp_path)
+
+
+@pytest.mark.parametrize("left_out", ["blob:none", "tree:0"])
+def test_a_partial_clone_is_no_failure(root, tmp_path, left_out):
+    git(root, "mv", "docs/a.md", "docs/b.md")
+    commit(plant(root, {"docs/b.md": "Some words.\nMore.\n"}))
+    git(root, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", f"--filter={left_out}", root.as_uri(), "partial")
+    assert found(tmp_path / "partial")[0].startswith("AGENTS.md:1")
 
 
 @slow
