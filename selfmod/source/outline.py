@@ -16,6 +16,7 @@ Span = tuple[int, int]
 ENTRY = "__main__"
 _LARGE_LITERAL = 2_000
 _BINDING = re.compile(r"[^\W\d]\w*\s*(:[^=\n]*)?=\s*((frozen)?set)?")
+_ARGUMENT_WORDS = re.compile("main|input|parse_args|argv")
 _TRAILING_COMMENT = re.compile(r"[ \t]*;?[ \t]*(#[^\n]*)?(?=\n|\Z)")
 _BODY_COMMENTS = re.compile(r"(\n\s*?^[ \t]+#[^\n]*)*", re.MULTILINE)
 
@@ -63,7 +64,7 @@ class Outline:
             floor = statements[-1].end
         if statements and not self._has_own_comments(statements[0]):
             statements[0] = replace(statements[0], lead=statements[0].start)
-        self.statements = _mark_entry(_demote_rebound(statements))
+        self.statements = _mark_entry(_demote_rebound(statements), self.text)
         self.header_end = statements[0].lead if statements else len(self.text)
         self.named = {each.name: each for each in self.statements if each.name}
         self.data = {name: each for name, each in self.named.items() if each.kind == "data"}
@@ -83,14 +84,14 @@ class Outline:
             if above < floor or self.text[above] != "#":
                 break
             lead = above
-        statement = Statement("other", "", node, lead, start, self._end(node))
+        place = node, lead, start, self._end(node)
         if isinstance(node, syntax.Definition):
             kind: Kind = "class" if isinstance(node, ast.ClassDef) else "function"
-            return replace(statement, kind=kind, name=node.name)
+            return Statement(kind, node.name, *place)
         if isinstance(node, syntax.Import):
-            return replace(statement, kind="import")
+            return Statement("import", "", *place)
         if syntax.is_main_guard(node):
-            return replace(statement, kind="entry", name=ENTRY)
+            return Statement("entry", ENTRY, *place)
         if name := syntax.assigned_name(node):
             value = syntax.assigned_value(node)
             span = self._positions.start(value), self._positions.end(value)
@@ -99,8 +100,8 @@ class Outline:
                 and not (isinstance(node, ast.AnnAssign) and syntax.has_call(node.annotation))
                 and self.vocabulary.covers(self._names(span))
             )
-            return replace(statement, kind="data" if is_data else "computed", name=name, value=span)
-        return statement
+            return Statement("data" if is_data else "computed", name, *place, span)
+        return Statement("other", "", *place)
 
     def _names(self, span: Span) -> set[str]:
         start, end = span
@@ -158,7 +159,7 @@ class Outline:
     def computed_names(self) -> list[str]:
         """Bound at the top level by anything but a literal of their own, a `def` or a loop."""
         nodes = [each.node for each in self.of_kind("computed", "other")]
-        parts = [part for node in nodes for part in ast.walk(node)]
+        parts = [part for node in nodes if type(node) is not ast.Expr for part in ast.walk(node)]
         targets = [each for part in parts if isinstance(part, ast.Assign) for each in part.targets]
         targets += [part.target for part in parts if isinstance(part, ast.AnnAssign)]
         names = syntax.mentioned(targets) | {each.name for each in self.of_kind("class")}
@@ -210,20 +211,22 @@ def _demote_rebound(statements: list[Statement]) -> list[Statement]:
     ]
 
 
-def _mark_entry(statements: list[Statement]) -> list[Statement]:
+def _mark_entry(statements: list[Statement], text: str) -> list[Statement]:
     """In a script with no main guard, the entry starts where it first looks at its arguments."""
     if any(each.kind == "entry" for each in statements):
         return statements
     marked, started = [], False
     for each in statements:
         if each.kind in ("computed", "other"):
-            started = started or _reads_arguments(each.node)
+            started = started or _reads_arguments(each.node, text[each.start : each.end])
             each = replace(each, kind="entry") if started else each
         marked.append(each)
     return marked
 
 
-def _reads_arguments(node: ast.stmt) -> bool:
+def _reads_arguments(node: ast.stmt, source: str) -> bool:
+    if source.isascii() and not _ARGUMENT_WORDS.search(source):  # spares a walk of the tree
+        return False
     return not isinstance(node, syntax.Definition) and any(
         syntax.called_name(part) in ("main", "input", "parse_args")
         or "argv" in (getattr(part, "attr", None), getattr(part, "id", None))

@@ -7,6 +7,9 @@ does. These patterns step over a whole record at a time.
 import re
 from collections.abc import Iterator
 
+from selfmod.errors import Unusable
+from selfmod.source.limits import MAX_REPLY_STATEMENTS
+
 TRIPLE_QUOTED = "|".join(
     rf"{q * 3}[^{q}\\]*(?>(?:(?:\\.|{q}(?!{q * 2}))[^{q}\\]*)*){q * 3}" for q in "\"'"
 )
@@ -22,6 +25,7 @@ def _group(depth: int) -> str:
 
 STRING_OR_COMMENT = re.compile(f"{STRING}|{COMMENT}", re.DOTALL)
 _TOKEN = re.compile(rf"{_group(2)}|{STRING}|{COMMENT}|[][(){{}},:=]", re.DOTALL)
+_STATEMENT = re.compile(r"[^\s;][^\n;]*")
 _NAME = re.compile(r"""(?<!\w)(\.?[^\W\d][\w.]*|\.\.\.)("|\s*=(?!=))?""")
 
 
@@ -39,6 +43,27 @@ def tokens(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
             depth -= 1
             if depth == 0:
                 yield opened, last
+
+
+def require_few_statements(reply: str) -> None:
+    """Raises Unusable, without parsing. A literal or a string is part of one, however long."""
+    if reply.count("\n") + reply.count(";") < MAX_REPLY_STATEMENTS:
+        return
+    pieces, done = [], 0
+    for start, end in tokens(reply, 0, len(reply)):
+        pieces.append(reply[done:start] + ("" if reply[start] == "#" else "_"))
+        done = end
+        if len(pieces) % MAX_REPLY_STATEMENTS == 0:  # so that a long reply is not read to its end
+            _refuse_many_statements("".join(pieces))
+    _refuse_many_statements("".join(pieces) + reply[done:])
+
+
+def _refuse_many_statements(flattened: str) -> None:
+    if len(_STATEMENT.findall(flattened)) > MAX_REPLY_STATEMENTS:
+        raise Unusable(
+            f"The reply has more than {MAX_REPLY_STATEMENTS:,} statements, which is the limit. "
+            "Put the items in one literal, or use a loop."
+        )
 
 
 def comments(text: str) -> list[re.Match[str]]:

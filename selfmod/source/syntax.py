@@ -23,14 +23,20 @@ def parse(text: str) -> ast.Module:
     return tree
 
 
-def _refuse_deep(tree: ast.AST) -> None:
+def _refuse_deep(tree: ast.Module) -> None:
     """Everything that walks a tree recursively can then do so safely."""
-    level = [tree]
-    for _ in range(200):
+    level: list[ast.AST] = [node for node in tree.body if not _is_short(node)]
+    for _ in range(199):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
         if not level:
             return
     raise SyntaxError("it is nested too deeply")
+
+
+def _is_short(node: ast.stmt) -> bool:
+    """Too short to be deep. A definition's position leaves out its decorators."""
+    is_one_line = node.lineno == node.end_lineno and not isinstance(node, Definition)
+    return is_one_line and (node.end_col_offset or 0) - node.col_offset < 90
 
 
 def describe(error: SyntaxError) -> str:
