@@ -5,7 +5,7 @@ from pathlib import Path
 
 from selfmod.errors import SetupError
 from selfmod.folder.locate import place_of
-from selfmod.history.repository import refuse_home
+from selfmod.history.repository import Repository, is_root, refuse_home
 from selfmod.program.locate import folder_seeds
 from selfmod.program.records import Records
 from selfmod.storage import make_folder, write_private
@@ -22,6 +22,8 @@ def create(written: str, seed: str) -> tuple[Path, list[str]]:
     taken = [path / each for each in (*files, "program.py", "program.md", "program.go")]
     for each in filter(os.path.lexists, [path] if path.is_file() else taken):
         raise SetupError(f"{each} already exists. Choose another folder.")
+    if is_root(path) and (repository := Repository.find(path)):
+        repository.commit_named("HEAD")  # so that git's refusal leaves no file behind
     Records(path).clear()  # a folder that once had this path passes on none of its trust
     for file in sorted(files, key=lambda file: file.startswith("AGENT")):
         make_folder((path / file).parent)

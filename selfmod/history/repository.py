@@ -1,6 +1,7 @@
 """Finding or making the repository that holds a file's versions."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -17,7 +18,8 @@ from selfmod.storage import PRIVATE_UMASK, is_exposed, make_folder, tighten_tree
 
 _RESOLVE = "rev-parse", "--verify", "--quiet", "--end-of-options"
 _ATTRIBUTES = b"* -text\n"  # keep line endings as saved
-_SHARING, _OWNER_ONLY = "core.sharedRepository", "0600"  # binds the user's own git commands too
+_OWNER_ONLY = "0600"
+_SHARING_LINE = re.compile(r"^\s*sharedRepository\s*=?[ \t]*(\w*)", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -153,32 +155,41 @@ class Repository:
 
 
 def _init(folder: Path, options: Sequence[str], lock: int) -> None:
-    """Not with `--shared`, which would also make the repository refuse a rewritten history."""
-    arguments = "-c", f"{_SHARING}=umask", "init", "--quiet", "--initial-branch=main", *options
+    """Not with `--shared=0600`, which would also make the repository refuse a rewritten history."""
+    arguments = "init", "--quiet", "--initial-branch=main", "--shared=umask", *options
     git(folder, *arguments, keep_open=[lock], umask=PRIVATE_UMASK)
-    git(folder, "config", _SHARING, _OWNER_ONLY, keep_open=[lock])
+    _keep_private(folder, lock)
     make_folder(folder / ".git" / "info")
     write_private(folder / ".git" / "info" / "attributes", _ATTRIBUTES)
 
 
-def is_made_by_selfmod(git_folder: Path) -> bool:
-    """Every release has written these attributes, which neither `init` nor `clone` does."""
+def _keep_private(root: Path, *locks: int) -> None:
+    """This binds the user's own git commands too. They would fail on a disk that keeps no modes."""
+    if not (root / ".git").stat().st_mode & PRIVATE_UMASK:
+        git(root, "config", "core.sharedRepository", _OWNER_ONLY, keep_open=locks)
+
+
+def is_meant_private(git_folder: Path) -> bool:
+    """Whether selfmod made it, and its owner has not told git to share it.
+
+    Every release has written these attributes, which neither `init` nor `clone` does.
+    """
     try:
-        return (git_folder / "info" / "attributes").read_bytes() == _ATTRIBUTES
+        if (git_folder / "info" / "attributes").read_bytes() != _ATTRIBUTES:
+            return False
+        settings = (git_folder / "config").read_text(errors="replace")
     except OSError:
         return False
+    return set(_SHARING_LINE.findall(settings)) <= {_OWNER_ONLY}
 
 
 def tighten_repository(root: Path) -> None:
-    """Make private a `.git` that selfmod made, unless its owner has told git to share it."""
+    """For one that an earlier release made, or that has lost its modes in a copy."""
     git_folder = root / ".git"
-    if not (is_exposed(git_folder) and is_made_by_selfmod(git_folder)):
-        return
-    with suppress(GitError):  # the work that follows reports a git that fails
-        settings = "config", "--file", str(git_folder / "config")
-        if git(root, *settings, "--default", _OWNER_ONLY, "--get", _SHARING) == _OWNER_ONLY:
-            tighten_tree(git_folder)
-            git(root, *settings, _SHARING, _OWNER_ONLY)
+    if is_exposed(git_folder) and is_meant_private(git_folder):
+        tighten_tree(git_folder)
+        with suppress(GitError, SetupError):  # the work that follows reports a git that fails
+            _keep_private(root)
 
 
 def require_unborn(root: Path, ask: Callable[..., str], ref: str) -> None:

@@ -12,7 +12,7 @@ from selfmod.history.message import CommitMessage
 from selfmod.history.repository import (
     Repository,
     is_home,
-    is_made_by_selfmod,
+    is_meant_private,
     refuse_home,
     tighten_repository,
 )
@@ -85,7 +85,7 @@ def _tighten_runs(folder: Path) -> None:
     entries = [path for path in folder.iterdir() if path.name not in ("README.md", ".DS_Store")]
     runs = [path for path in entries if _is_run(path)]
     for run in runs:
-        if is_made_by_selfmod(run / ".git") and not run.is_symlink():
+        if is_meant_private(run / ".git") and not run.is_symlink():
             tighten(run)
             tighten_repository(run)
     is_dedicated = runs == entries and not (is_home(folder.resolve()) or _is_sticky(folder))
@@ -94,7 +94,7 @@ def _tighten_runs(folder: Path) -> None:
 
 
 def _is_run(folder: Path) -> bool:
-    if os.path.lexists(folder / ".git") and not is_made_by_selfmod(folder / ".git"):
+    if os.path.lexists(folder / ".git") and not is_meant_private(folder / ".git"):
         return False
     return any(any(folder.glob(name)) for name in ("program.*", "AGENT*.md", "sweep.toml"))
 
