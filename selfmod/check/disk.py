@@ -9,6 +9,7 @@ from pathlib import Path
 from selfmod.check.history import History
 
 MAX_BYTES = 2_000_000
+_NO_FOLDER = errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG
 
 
 class Entry(Enum):
@@ -43,9 +44,10 @@ class Disk:
         try:
             with os.scandir(f"{self.root}/{folder}") as listing:
                 return {each.name: _entry(each) for each in listing}
-        except PermissionError:
-            self.closed.add(folder)
-        except (OSError, ValueError):
+        except OSError as error:
+            if error.errno not in _NO_FOLDER:
+                self.closed.add(folder)
+        except ValueError:
             pass
         return {}
 
