@@ -88,8 +88,10 @@ def export(call: Invocation) -> int:
     value = collections[arguments.name]
     text = call.front.display.follow(written(arguments.name, value, format), "Writing the rows")
     if file:
+        replaced = " What it held was replaced." * (file.is_file() and file.stat().st_size > 0)
         _write(file, _encoded(text, format))
-        call.front.display.status.say(f"Wrote {count(len(value.items), 'row')} to {file}.")
+        rows = count(len(value.items), "row")
+        call.front.display.status.say(f"Wrote {rows} to {file}.{replaced}")
     elif sys.stdout.isatty() or call.session:
         screen_for(sys.stdout).say(text.replace("\r\n", "\n").removesuffix("\n"))
     else:
@@ -107,6 +109,8 @@ def _require_expendable(file: Path, program: Path) -> None:
     is_table = format_of(real.name) or real.suffix == ".txt"
     if file.is_file() and file.stat().st_size and not is_table:
         raise SetupError(f"{file} exists and is no table. Choose another name.")
+    if file.is_file() and not os.access(file, os.W_OK):
+        raise SetupError(f"{file} is read-only. Make it writable, or choose another name.")
     if file.is_dir() or not real.parent.is_dir():
         raise SetupError(f"Cannot write {file}. Name a file, in a folder that exists.")
 

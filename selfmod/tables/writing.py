@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from datetime import timedelta
 
@@ -43,8 +44,15 @@ def written(name: str, value: Value, format: str) -> Generator[Progress, None, s
 def _json_entries(value: Value) -> Iterator[str]:
     if value.kind not in MAPPINGS:
         return map(_json, value.items)
-    pairs = zip(value.keys, value.items, strict=True)
-    return (f"{_json_string(_label(value, key))}: {_json(item)}" for key, item in pairs)
+    labels = [_label(value, key) for key in value.keys]
+    if len(set(labels)) < len(labels):
+        twice = Counter(labels).most_common(1)[0][0]
+        raise SelfmodError(
+            f"Two keys of one dict would both be {_json_string(twice)} in JSON, and a reader "
+            "would keep only one. Give the keys one type, and export it again."
+        )
+    pairs = zip(labels, value.items, strict=True)
+    return (f"{_json_string(label)}: {_json(item)}" for label, item in pairs)
 
 
 def _json(value: Value) -> str:
