@@ -1,17 +1,25 @@
 """Finding or making the repository that holds a file's versions."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from selfmod.errors import SetupError
-from selfmod.history.git import GitError, GitKilled, Variables, git, git_process, literal
+from selfmod.history.git import GitError, Variables, damage_cure, git, git_process, literal
 from selfmod.history.lock import exclusive
+from selfmod.storage import PRIVATE_UMASK, is_exposed, make_folder, tighten_tree, write_private
+
+_RESOLVE = "rev-parse", "--verify", "--quiet", "--end-of-options"
+_ATTRIBUTES = b"* -text\n"  # keep line endings as saved
+_OWNER_ONLY = "0600"
+_SHARING_LINE = re.compile(r"^\s*sharedRepository\s*=?[ \t]*(\w*)", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -27,11 +35,13 @@ class Repository:
         For a folder, the one that starts in it or tracks any of its files.
         """
         folder = file if file.is_dir() else file.parent
-        root = next(filter(_is_root, (folder, *folder.parents)), None)
+        root = next(filter(is_root, (folder, *folder.parents)), None)
         if root is None:
             return None
-        is_own = root == folder and not _is_home(root)
-        if is_own and (root / ".git").is_dir():
+        require_access(root)
+        tighten_repository(root)
+        is_own = root == folder and not is_home(root)
+        if is_own and _is_our_folder(root / ".git"):
             return cls(root, root / ".git")
         try:
             if is_own or git(root, "ls-files", "--", literal(file.relative_to(root).as_posix())):
@@ -46,37 +56,31 @@ class Repository:
         refuse_home(folder)
         aside = folder / ".selfmod-new-repository"
         with exclusive(folder) as held:
-            if not _is_root(folder):  # another start may have been faster
+            if not is_root(folder):  # another start may have been faster
                 shutil.rmtree(aside, ignore_errors=True)
-                aside.mkdir()
+                make_folder(aside)
                 try:
-                    git(
-                        aside,
-                        "init",
-                        "--quiet",
-                        "--initial-branch=main",
-                        *options,
-                        keep_open=[held],
-                    )
-                    info = aside / ".git" / "info"
-                    info.mkdir(exist_ok=True)
-                    (info / "attributes").write_text("* -text\n")  # keep line endings as saved
+                    _init(aside, options, held)
                     os.rename(aside / ".git", folder / ".git")
                 finally:
                     shutil.rmtree(aside, ignore_errors=True)
+        require_access(folder)
+        tighten_repository(folder)
+        if not _is_our_folder(folder / ".git"):
+            git(folder, "rev-parse", "--git-dir")  # its refusal, before anything is written there
         return cls(folder, folder / ".git")
 
     def git(self, *arguments: str, **options: Any) -> str:
         return git(self.root, *arguments, variables=self.variables, **options)
 
     def ask(self, *arguments: str) -> str:
-        """For a question that git answers by failing: then it is empty."""
+        """For a question that git answers with status 1: then it is empty. Raises any other."""
         try:
             return self.git(*arguments)
-        except GitKilled:
+        except GitError as error:
+            if error.means_no:
+                return ""
             raise
-        except GitError:
-            return ""
 
     def process(
         self, *arguments: str, feed: bytes | None = None
@@ -100,10 +104,11 @@ class Repository:
                 yield b"".join(pieces)
 
     def commit_named(self, name: str) -> str:
-        """Its hash, or nothing."""
-        return self.ask(
-            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
-        )
+        """Its hash, or nothing. Raises GitError for a ref whose commit is lost."""
+        commit = self.ask(*_RESOLVE, f"{name}^{{commit}}")
+        if not commit and (name == "HEAD" or name.startswith("refs/")):
+            require_unborn(self.root, self.ask, name)
+        return commit
 
     def refs(self, *patterns: str) -> dict[str, str]:
         """Each with its hash. Those that only point to another are left out."""
@@ -111,7 +116,13 @@ class Repository:
         return {ref: name for ref, name, *link in map(str.split, listed.splitlines()) if not link}
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return self.ask("merge-base", older, newer) == older
+        """False too where either has not been fetched."""
+        try:
+            return self.ask("merge-base", older, newer) == older
+        except GitError as error:
+            if error.status and not (self.commit_named(older) and self.commit_named(newer)):
+                return False
+            raise
 
     @property
     def shared_folder(self) -> Path:
@@ -143,18 +154,94 @@ class Repository:
         return literal(self.relative(file))
 
 
-def _is_root(folder: Path) -> bool:
-    """A damaged repository counts, and an empty `.git` does not."""
+def _init(folder: Path, options: Sequence[str], lock: int) -> None:
+    """Not with `--shared=0600`, which would also make the repository refuse a rewritten history."""
+    arguments = "init", "--quiet", "--initial-branch=main", "--shared=umask", *options
+    git(folder, *arguments, keep_open=[lock], umask=PRIVATE_UMASK)
+    _keep_private(folder, lock)
+    make_folder(folder / ".git" / "info")
+    write_private(folder / ".git" / "info" / "attributes", _ATTRIBUTES)
+
+
+def _keep_private(root: Path, *locks: int) -> None:
+    """This binds the user's own git commands too. They would fail on a disk that keeps no modes."""
+    if not (root / ".git").stat().st_mode & PRIVATE_UMASK:
+        git(root, "config", "core.sharedRepository", _OWNER_ONLY, keep_open=locks)
+
+
+def is_meant_private(git_folder: Path) -> bool:
+    """Whether selfmod made it, and its owner has not told git to share it.
+
+    Every release has written these attributes, which neither `init` nor `clone` does.
+    """
+    try:
+        if (git_folder / "info" / "attributes").read_bytes() != _ATTRIBUTES:
+            return False
+        settings = (git_folder / "config").read_text(errors="replace")
+    except OSError:
+        return False
+    return set(_SHARING_LINE.findall(settings)) <= {_OWNER_ONLY}
+
+
+def tighten_repository(root: Path) -> None:
+    """For one that an earlier release made, or that has lost its modes in a copy."""
+    git_folder = root / ".git"
+    if is_exposed(git_folder) and is_meant_private(git_folder):
+        tighten_tree(git_folder)
+        with suppress(GitError, SetupError):  # the work that follows reports a git that fails
+            _keep_private(root)
+
+
+def require_unborn(root: Path, ask: Callable[..., str], ref: str) -> None:
+    """Raises GitError if a ref that names no commit once had one. git fails alike for both."""
+    if lost := ask(*_RESOLVE, ref):
+        raise GitError(
+            f"{ref} in {root} names commit {lost[:12]}, which is missing. {damage_cure(root)}"
+        )
+    if ref == "HEAD" and (branch := ask("symbolic-ref", "--quiet", "HEAD")):
+        reflog = root / ask("rev-parse", "--git-path", f"logs/{branch}")
+        if reflog.is_file() and (entries := reflog.read_bytes().splitlines()):
+            last = b"".join(entries[-1].split()[1:2]).decode(errors="replace")
+            if ask(*_RESOLVE, f"{last}^{{commit}}"):
+                restore = shlex.join(["git", "-C", str(root), "update-ref", branch, last])
+                raise GitError(f"The branch {branch} is lost. `{restore}` brings it back.")
+
+
+def is_root(folder: Path) -> bool:
+    """A damaged or unreadable repository counts, and an empty `.git` does not."""
     marker = folder / ".git"
-    return os.path.isfile(marker) or any(os.path.exists(marker / each) for each in ("HEAD", "refs"))
+    parts = "HEAD", "refs", "objects"
+    return (
+        os.path.isfile(marker)
+        or any(os.path.exists(marker / part) for part in parts)
+        or _is_closed(marker)
+    )
 
 
-def _is_home(folder: Path) -> bool:
+def _is_closed(folder: Path) -> bool:
+    return os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK)
+
+
+def require_access(root: Path) -> None:
+    """git would say only that it is not a repository."""
+    if _is_closed(root / ".git"):
+        raise SetupError(
+            f"You have no permission to read {root / '.git'}. "
+            "Run selfmod as its owner, or have them give you access or a copy."
+        )
+
+
+def _is_our_folder(git_folder: Path) -> bool:
+    """Only git knows whether it will work in another user's."""
+    return git_folder.is_dir() and git_folder.stat().st_uid == os.geteuid()
+
+
+def is_home(folder: Path) -> bool:
     return folder == Path.home().resolve()
 
 
 def refuse_home(folder: Path) -> None:
-    if _is_home(folder):
+    if is_home(folder):
         raise SetupError(
             "selfmod will not make your home folder a git repository. "
             "Put the program in a folder of its own."

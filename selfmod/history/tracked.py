@@ -19,7 +19,7 @@ from selfmod.history.message import CommitMessage
 from selfmod.history.purge import purge
 from selfmod.history.repository import Repository
 from selfmod.history.state import require_settled
-from selfmod.storage import read_record, replace_file, write_record
+from selfmod.storage import read_record, replace_file, write_private, write_record
 
 _JOURNAL_FORMAT = 1
 Moves = dict[str, tuple[str, str]]  # for each ref, its old and new hash. No new hash deletes it.
@@ -67,6 +67,7 @@ class TrackedFile:
         return git_bytes(self.repository.root, "cat-file", "blob", f"HEAD:{self._relative}")
 
     def commit_as_it_is(self, content: bytes, message: CommitMessage) -> str:
+        self.repository.commit_named("HEAD")  # a lost branch must not start again from nothing
         with self._journalled(content, message=message.text()):
             self._add("--intent-to-add")
             self._commit(message.text())
@@ -167,6 +168,7 @@ class TrackedFile:
             return
         interrupted = TrackedFile(self.repository, self.repository.root / step["file"])
         interrupted._held = self._held
+        self.repository.commit_named("HEAD")  # while git cannot read it, the journal must stay
         with uninterrupted():
             self.repository.clear_locks(since=self._journal)
             with suppress(FileNotFoundError, GitError):  # what is left is then a hand edit
@@ -191,7 +193,7 @@ class TrackedFile:
 
     def _commit(self, message: str, identity: tuple[str, ...] = ()) -> None:
         file = self.repository.git_folder / "selfmod-message"
-        file.write_text(message, encoding="utf-8")
+        write_private(file, message.encode())
         options = "--quiet", "--only", "--cleanup=verbatim", f"--file={file}"
         pathspec = self.repository.pathspec(self.path)
         try:

@@ -11,6 +11,7 @@ from selfmod.history.identity import stand_in_identity
 from selfmod.history.lock import exclusive
 from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository
+from selfmod.storage import write_private
 
 OWN_COMMIT = "SELFMOD_OWN_COMMIT"  # tells `check`, as a git hook, not to stand in the way
 _FROM_INPUT = "--pathspec-from-file=-", "--pathspec-file-nul"
@@ -53,10 +54,13 @@ class TrackedFolder:
         """Those that git ignores, or that belong to another repository inside this one."""
         nested = {path for path in paths if self._is_nested(path)}
         feed = _joined(f"./{self.prefix}{path}" for path in paths if path not in nested)
-        with suppress(GitError):  # it fails where none is ignored
+        try:
             ignored = self._git("check-ignore", "--stdin", "-z", feed=feed).split("\0")
-            return nested | {each.removeprefix(f"./{self.prefix}") for each in ignored if each}
-        return nested
+        except GitError as error:
+            if error.means_no:
+                return nested
+            raise
+        return nested | {each.removeprefix(f"./{self.prefix}") for each in ignored if each}
 
     def _is_nested(self, path: str) -> bool:
         return any(os.path.lexists(self.path / each / ".git") for each in Path(path).parents[:-1])
@@ -100,7 +104,7 @@ class TrackedFolder:
         if self._identity is None:
             self._identity = stand_in_identity(self.repository)
         file = self.repository.git_folder / "selfmod-message"
-        file.write_text(message.text(), encoding="utf-8")
+        write_private(file, message.text().encode())
         options = "--quiet", "--only", "--allow-empty", "--cleanup=verbatim", f"--file={file}"
         settings = "-c", "i18n.commitEncoding=UTF-8", *self._identity
         head = self.head()
