@@ -19,6 +19,7 @@ from selfmod.program.runner import Runner
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 
 WORKSPACE = "workspace"  # what is pinned for one, whose every change is approved by itself
+_OWN = "core.sharedrepository\n0600"  # selfmod sets it, in repositories that were trusted without
 _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode"
     r"|symlinks|autocrlf)|user\.(name|email)|remote\..*\.(url|fetch)|branch\..*\.(remote|merge)"
@@ -108,7 +109,7 @@ def git_extras(folder: Path) -> Iterator[str]:
 @lru_cache(maxsize=256)
 def _unusual_settings(config: bytes) -> tuple[str, ...]:
     listed = git(Path("/"), "config", "--file", "-", "--no-includes", "--list", "-z", feed=config)
-    settings = (each.partition("\n") for each in listed.split("\0") if each)
+    settings = (each.partition("\n") for each in listed.split("\0") if each not in ("", _OWN))
     return tuple(
         f"the setting {key} = {value}" for key, _, value in settings if not _HARMLESS.fullmatch(key)
     )

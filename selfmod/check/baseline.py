@@ -32,10 +32,7 @@ def write(root: Path, findings: Iterable[Finding]) -> None:
     lines = ",".join(f"\n  {json.dumps(entry, ensure_ascii=False)}" for entry in entries)
     text = f'{{\n "format": {_FORMAT},\n "findings": [{lines}\n ]\n}}\n'
     path = root / NAME
-    is_new = not path.exists()
     replace_file(path, text.encode(errors="backslashreplace"))
-    if is_new:
-        path.chmod(root.stat().st_mode & 0o666)
 
 
 def new_among(findings: Iterable[Finding], accepted: Accepted) -> list[Finding]:

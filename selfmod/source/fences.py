@@ -36,6 +36,7 @@ _CODE_LINE = re.compile(
 def split(reply: str, names: Collection[str]) -> tuple[str, str]:
     """The code and the prose of a reply. `names` are those the program has."""
     reply = without_reasoning(reply)
+    scan.require_few_statements(reply)
     if _is_code(reply, names):
         return _trimmed(reply), ""
     if (end := _THOUGHT_END.search(reply)) and not _opens_before(reply, end):

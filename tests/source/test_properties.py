@@ -9,7 +9,7 @@ from strategies import NAMES, as_data, edited, execute, loaded, plain, program_t
 from selfmod.errors import Unusable
 from selfmod.source.form import Form
 from selfmod.source.identity import Facts
-from selfmod.source.merge import Terms, refuse
+from selfmod.source.merge import Terms, merge_facts, refuse
 from selfmod.source.outline import Outline
 from selfmod.source.reply import parse_reply
 from selfmod.source.toolcall import ToolCall

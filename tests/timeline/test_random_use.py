@@ -133,7 +133,8 @@ class Copy:
 
     def check(self):
         data = load(self.chat.path.read_bytes())
-        assert facts_in(data) == self.model.facts()
+        (found, numbers), (wanted, counts) = facts_in(data), self.model.facts()
+        assert (dict(found - wanted), dict(wanted - found), numbers) == ({}, {}, counts)
         self.model.order = {name: list(map(what_of, data[name])) for name in LISTS}
 
     def saved(self, before, target=None):

@@ -5,6 +5,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from selfmod.program.confined.job import MODULE, Job
+from selfmod.source.limits import require_modest_growth, size_of
 from selfmod.source.wire import Unstorable, encode
 
 Report = Callable[[str, str], None]
@@ -16,6 +17,7 @@ class State:
         self._loaded = dict(namespace)
         watched = [name for name in job.computed if name in namespace]
         self._before = {name: self._fingerprint(name) for name in [*watched, *job.literals]}
+        self._size = size_of(map(namespace.get, job.data if job.statements or job.command else ()))
         if job.report_loaded:
             self._report_loaded(watched)
 
@@ -50,6 +52,8 @@ class State:
     def report_changes(self) -> None:
         """Data is always sent; any other name only if it changed or, in an edit, is new."""
         data, ignored = set(self._job.data), set(self._job.ignored)
+        kept = data | {n for n, value in self._namespace.items() if self._is_newly_bound(n, value)}
+        require_modest_growth(self._size, map(self._namespace.get, kept - ignored))
         for name in data - ignored - self._namespace.keys():
             self._report(f"deleted/{name}", "")
         for name, value in list(self._namespace.items()):
