@@ -16,6 +16,9 @@ from selfmod.source.merge import Terms, merge_facts
 from selfmod.timeline.ground import merge_bases
 from selfmod.timeline.loading import Loader
 
+# Copies that both change between syncs never have one version that all later ones come from.
+_ROUNDS = 3  # of going further back, to where earlier branches began
+
 
 class Tracer:
     """Knows the facts at these `commits`, and at those between them, under the same ids."""
@@ -28,7 +31,8 @@ class Tracer:
         self._undone: dict[
             str, list[str]
         ] = {}  # for an undo: the versions that it goes from and to
-        self._root = self._common_ancestor([self._root, *self._leaned_on()])
+        for _ in range(_ROUNDS):
+            self._root = self._common_ancestor([self._root, *self._leaned_on()])
         self._commits = {commit.hash: commit for commit in self._since(self._root)}
         self._facts = {self._root: self._with_file(Facts({}), self._root)}
         needed = {*commits, *(end for ends in self._undone.values() for end in ends)}
