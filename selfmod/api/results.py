@@ -42,7 +42,7 @@ def result_of(outcome: Outcome) -> Result:
         commit=outcome.commit,
         pending=outcome.pending,
         changes=outcome.changes,
-        notes=outcome.notes,
+        notes=outcome.notes + outcome.hints,
         output=outcome.output,
         error=outcome.error,
     )

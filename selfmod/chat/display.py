@@ -67,8 +67,9 @@ class Display:
                 if will_ask and self._before_asking:
                     self._before_asking()
                 self._proposed(proposal)
-            case Delivered(output):
+            case Delivered(output, hints):
                 self._output(output)
+                self._hints(hints)
 
     def _proposed(self, proposal: Proposal) -> None:
         self._output(proposal.output)
@@ -77,6 +78,12 @@ class Display:
             self._answers.say(note, "note")
         if self._summaries and not proposal.is_idle:
             show_summary(self._summaries, proposal)
+        elif self._summaries:
+            self._hints(proposal.hints)
+
+    def _hints(self, hints: tuple[str, ...]) -> None:
+        for hint in hints:
+            self.status.say(hint, "note")
 
     def _output(self, output: str) -> None:
         if output and self._answers:

@@ -81,7 +81,7 @@ def _edit(front: Frontend, session: Session, screen: Screen, argument: str) -> N
     while True:
         open_editor(program.path)
         try:
-            after = program.current()
+            after = program.current(edited_from=before)
             break
         except SelfmodError as error:
             screen.say(explain(error), "error")

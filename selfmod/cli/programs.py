@@ -14,6 +14,7 @@ from selfmod.errors import SelfmodError, SetupError
 from selfmod.program import grants
 from selfmod.program.apply import changed_names
 from selfmod.program.locate import create, existing, folder_seeds, new_path, path_of
+from selfmod.program.overwritten import offer_back
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access
@@ -65,6 +66,7 @@ def run(call: Invocation) -> int:
         return _run_as_it_was(call, command, status)
     _require_command(program.current(), command)
     loop.warn(program, status)
+    display.follow(offer_back(program, None), "Running")
     with program.locked():
         steps = settle(program, program.run(command), Policy(True, frozenset(KINDS)), None)
         outcome = display.follow(steps, "Running")
@@ -90,6 +92,8 @@ def _run_as_it_was(call: Invocation, command: ToolCall, status: Screen) -> int:
         raise SelfmodError(f"`{command}` needs a grant, and an old version has none.")
     if result.output:
         screen_for(sys.stdout).say(result.output.replace("\r\n", "\n").removesuffix("\n"))
+    for remark in result.remarks:
+        status.say(remark, "note")
     if changed_names(version.data, result.data):
         status.say("Not saved: an old version cannot change.", "faint")
     return 0

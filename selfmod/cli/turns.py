@@ -71,6 +71,7 @@ def ask(call: Invocation) -> int:
         outcome = Outcome.of_error(error)
     fields = "status commit pending attempts changes notes output error"
     result = {name: getattr(outcome, name) for name in fields.split()}
+    result["notes"] += outcome.hints
     print(json.dumps({"schema": JSON_SCHEMA, **result, "usage": asdict(outcome.usage)}))
     return outcome.exit_status
 

@@ -73,7 +73,7 @@ def _restore_private(folder: Folder, draft: Draft, entry: Entry) -> set[str]:
         is_edit = after and before in ("", after) and draft.is_file(after)
         if is_edit and draft.mark(after) != mark and (new := _kept_with(draft, after, mark)):
             old = draft.content(trash) if before else b""
-            draft.put(after, _without(old, new, draft.content(after), after))
+            draft.put(after, without(old, new, draft.content(after), after))
             continue
         if after and draft.mark(after) != mark:
             raise Unusable(f"{after} has {'changed' if draft.mark(after) else 'gone'} since.")
@@ -109,7 +109,7 @@ def _restore(draft: Draft, before: str, after: str, old: bytes | None, new: byte
             raise Unusable(f"{after} has been moved or removed since.")
         return
     if now is not None and new is not None and now != new:
-        old = _without(old or b"", new, now, after)
+        old = without(old or b"", new, now, after)
         before = before or after
     if after and after != before:
         draft.do(Action("move", (after, before)) if before else Action("remove", (after,)))
@@ -117,7 +117,7 @@ def _restore(draft: Draft, before: str, after: str, old: bytes | None, new: byte
         draft.put(before, old)
 
 
-def _without(old: bytes, new: bytes, now: bytes, path: str) -> bytes:
+def without(old: bytes, new: bytes, now: bytes, path: str) -> bytes:
     """`now`, less the change from `old` to `new`. Lines added beside it are no obstacle."""
     files = [file for file in map(TextFile.of, (old, new, now)) if file]
     if len(files) < 3:

@@ -72,6 +72,11 @@ class CommitMessage:
     def subject(self) -> str:
         return shorten(one_line(self.request), _SUBJECT_LENGTH) or "(empty request)"
 
+    @property
+    def quoted(self) -> str:
+        """As other messages name this version."""
+        return f'"{shorten(self.subject, 60)}"'
+
     def text(self) -> str:
         """Every line of other people's text has a prefix, so none can pass for a trailer."""
         subject = self.subject

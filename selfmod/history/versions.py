@@ -17,7 +17,7 @@ from selfmod.history.message import CommitMessage
 from selfmod.history.objects import contents
 from selfmod.history.repository import Repository
 from selfmod.history.state import shallowness
-from selfmod.text import count, shorten
+from selfmod.text import count
 
 _BATCH = 1_000
 _LONGEST_NUMBER = 6  # more digits than these are a hash
@@ -52,7 +52,7 @@ class Entry:
         return datetime.fromtimestamp(min(self.seconds, 2**37)).astimezone()
 
     def __str__(self) -> str:
-        return f'version {self.number} ({self.commit[:7]}, "{shorten(self.message.subject, 60)}")'
+        return f"version {self.number} ({self.commit[:7]}, {self.message.quoted})"
 
 
 class History:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from selfmod.errors import SetupError, Unusable
 from selfmod.models.interface import Traits
 from selfmod.program.builder import LossRefused
+from selfmod.program.overwritten import offer_back
 from selfmod.program.session import require_may_send
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
@@ -67,4 +68,6 @@ class Memory:
         policy = replace(self._policy, additions=self._program.records.approves_additions)
         origin = replace(proposal.origin, kind="mcp", model=f"mcp:{shorten(one_line(client), 80)}")
         proposal = replace(proposal, origin=origin)
-        return follow(settle(self._program, proposal, policy, None), lambda event: None)
+        said = follow(offer_back(self._program, None), lambda event: None)
+        outcome = follow(settle(self._program, proposal, policy, None), lambda event: None)
+        return replace(outcome, hints=(*said, *outcome.hints))

@@ -42,7 +42,7 @@ def _message(outcome: Outcome) -> str:
             "Not saved yet: this waits for the user. Do not submit it again or approve it "
             f"yourself. Tell the user that `selfmod pending approve {outcome.pending}` approves it."
         )
-    return " ".join(filter(None, parts)) or "Nothing changed."
+    return " ".join([" ".join(filter(None, parts)) or "Nothing changed.", *outcome.hints])
 
 
 def _bounded(text: str) -> str:

@@ -91,10 +91,11 @@ class Builder:
         draft.require_passing_tests("Keep the program's tests passing, or say why you cannot.")
         if self.may_nudge and not rewrite:
             self._nudge_if_in_doubt(draft, reply)
-        notes = (reply.prose, *reply.notes) if not reply.has_statements else reply.notes
+        if self.may_nudge:
+            self._nudge_if_commands_are_stale(draft)
         return replace(
             draft.proposal(Origin(self.request), self.refused),
-            notes=tuple(filter(None, notes)),
+            notes=tuple(filter(None, (reply.prose, *reply.notes))),
             reply="" if rewrite else text,
         )
 
@@ -160,6 +161,15 @@ class Builder:
             self.doubted |= dict.fromkeys(doubts, new.content)
             self.retract()
             raise Looked("\n".join(doubts.values()))
+
+    def _nudge_if_commands_are_stale(self, draft: Draft) -> None:
+        if "shape" not in self.doubted and (stale := list(draft.stale_commands())):
+            self.doubted["shape"] = draft.version.content
+            again = (
+                "Nothing is saved yet. Send the change again, with a new def for each of these "
+                "that needs one, and their names after `# CHANGES:`."
+            )
+            raise Looked("\n".join([*stale, again]))
 
     def _likely_items(self) -> str:
         base = self.base

@@ -1,6 +1,7 @@
 """A candidate in the making: each step runs, is checked, and passes the guard."""
 
-from collections.abc import Collection
+import ast
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,16 +10,18 @@ from selfmod.program import apply
 from selfmod.program.runner import Run, Runner, Step
 from selfmod.program.testing import newly_failing
 from selfmod.program.version import Version
-from selfmod.source import scan
+from selfmod.source import scan, syntax
+from selfmod.source.annotation import reshaped
+from selfmod.source.commands import commands
 from selfmod.source.comments import strayed_comments
 from selfmod.source.diff import Change
 from selfmod.source.edit import Edit
-from selfmod.source.guard import Loss, Losses
+from selfmod.source.guard import Loss, Losses, written_unread
 from selfmod.source.instructions import with_instructions
 from selfmod.source.outline import Outline
 from selfmod.source.reply import Reply
 from selfmod.source.toolcall import ToolCall
-from selfmod.text import one_line
+from selfmod.text import one_line, shorten
 from selfmod.turn.changes import ChangeSet
 from selfmod.turn.proposal import Origin, Proposal
 
@@ -29,10 +32,12 @@ class Draft:
     def __init__(self, runner: Runner, base: Version, call: ToolCall | None = None) -> None:
         self._runner = runner
         self._ran: tuple[Version, Run] | None = None
+        self._code: list[ast.AST] = []  # that has run
         self.base = self.version = base
         self.changes = ChangeSet()
         self.unmeant = Losses([], [])
         self.output = ""
+        self.remarks: list[str] = []  # on what was left out or refused
         self.tool_call = call
         self.is_effect = False
 
@@ -61,9 +66,16 @@ class Draft:
         outline = with_instructions(edit.placed(), reply.instructions, reply.dropped_instructions)
         run = self._runner.run(base, edit) if reply.has_statements else Run(data=base.data)
         self.become(apply.written_back(self._load_and_call, base, run, outline, edit.wording))
+        self._note_run([edit.reply.tree])
         self.output = run.output
+        self.remarks += [*run.remarks, *_left_out(edit, self.version.outline)]
         replaced = [each for each in self.changes.text if each.action == "replaced"]
         self.unmeant = Losses(self._overwritten(base, edit, run), replaced)
+
+    def _note_run(self, nodes: list[ast.AST]) -> None:
+        outline = self.version.outline
+        reached = outline.reachable(syntax.mentioned(nodes))
+        self._code += [*nodes, *(each.node for each in outline.code() if each.name in reached)]
 
     def _load_and_call(
         self, content: bytes, outline: Outline | None = None, known: Run | None = None
@@ -87,12 +99,14 @@ class Draft:
                 "twice. Keep the statements and leave out the TOOL_CALL."
             )
         self.take(run)
+        self._note_run([ast.Name(call.name)])
         if guarded:
             self.unmeant.data.extend(self._overwritten(before, call, run))
 
     def take(self, run: Run) -> None:
         self.become(apply.written_back(self._runner.load, self.version, run))
         self.output += run.output
+        self.remarks += run.remarks
 
     def _overwritten(self, before: Version, step: Step, run: Run) -> list[Change]:
         """Tracing takes a second run, so it is done only when something is lost."""
@@ -119,7 +133,8 @@ class Draft:
     def proposal(self, origin: Origin, refused: Collection[Loss] = ()) -> Proposal:
         """`refused` are the losses that the guard turned down earlier in this turn."""
         effects = (self.tool_call,) if self.tool_call and self.is_effect else ()
-        changes = replace(self.changes, effects=effects, overwrites=tuple(self.unmeant.data))
+        overwrites = (*self.unmeant.data, *written_unread(self.changes.facts, self._code))
+        changes = replace(self.changes, effects=effects, overwrites=overwrites)
         needs = set(changes.needs(has_grants=bool(self._runner.grants)))
         if not (changes.losses | self.unmeant.marks()).isdisjoint(refused):
             needs.add("loss")
@@ -134,4 +149,36 @@ class Draft:
             needs=frozenset(needs),
             output=self.output,
             warnings=tuple(self.failing_tests),
+            hints=tuple(dict.fromkeys([*self.remarks, *self.stale_commands()])),
         )
+
+    def stale_commands(self) -> Iterator[str]:
+        """Names those that were written for data that now has another shape."""
+        outline, old, new = self.version.outline, self.base.data, self.version.data
+        rewritten = {change.owner for change in self.changes.text if change.is_code}
+        for name in dict.fromkeys(change.place.name for change in self.changes.facts):
+            if name not in old or name not in new or not (shapes := reshaped(old[name], new[name])):
+                continue
+            users = [
+                f"`{command.name}`"
+                for command in commands(outline)
+                if command.name not in rewritten
+                and name
+                in syntax.free_names(
+                    outline.named[used].node
+                    for used in outline.reachable([command.name])
+                    if used in outline.named and used not in outline.data
+                )
+            ]
+            if users:
+                turns = f"`{name}` turns from {shapes[0]} into {shapes[1]}."
+                yield f"{turns} These commands use it, and may need mending: {', '.join(users)}."
+
+
+def _left_out(edit: Edit, saved: Outline) -> Iterator[str]:
+    if names := edit.left_out:
+        listed = shorten(", ".join(f"`{name}`" for name in names), 300)
+        yield f"Not kept, as only workings: {listed}."
+    comments = dict.fromkeys(found[0].strip() for found in scan.comments(edit.reply.text))
+    if lost := [comment for comment in comments if comment.lstrip("# ") not in saved.text]:
+        yield f"Comments that are not kept: {shorten(' '.join(lost), 300)}"

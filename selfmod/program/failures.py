@@ -1,6 +1,7 @@
-"""Why a confined run failed, in a sentence that a model or a person can act on."""
+"""What went wrong in a confined run, in a sentence that a model or a person can act on."""
 
 import json
+import os
 import re
 
 from selfmod.errors import Unusable
@@ -45,6 +46,28 @@ def failure(result: Result, limits: Limits, program: str, statements: str) -> Un
     if cause.startswith("NameError"):
         return Undefined(cause)
     return NotFound(cause) if re.match(_NOT_FOUND, cause) else Unusable(cause)
+
+
+def remarks_on(result: Result) -> tuple[str, ...]:
+    """What a run that did not fail was refused, or changed in vain."""
+    denied, unsaved = result.section("denied").values(), result.section("unsaved")
+    withheld = [name for name in result.section("unset") if name in os.environ]
+    refused = [
+        *(f"`{shorten(path, 200)}`" for path in denied),
+        *(f"the variable {name}" for name in withheld),
+    ]
+    remarks = [
+        f"The change to `{name}` is not kept: it is made anew "
+        f"{f'in `{function}`' if function else 'by the code'} on every run. "
+        f"To keep it, put `{name} = ...` with its data at the top level of the file."
+        for name, function in unsaved.items()
+    ]
+    if refused:
+        remarks.append(
+            f"The code was denied {', '.join(refused)} and went on, so its result may be wrong. "
+            "`selfmod grant` gives access."
+        )
+    return tuple(remarks)
 
 
 def _explain(result: Result, limits: Limits, program: str, statements: str) -> str:

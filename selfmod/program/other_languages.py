@@ -90,10 +90,8 @@ class RetypingBuilder(Builder):
         for change in draft.changes.facts:
             if change.action == "added" and change.new and change.new.text in ("...", "…"):
                 raise Unusable("`...` does not stand for existing items. Leave it out.")
-        notes = reply.notes if draft.version is not base else (reply.prose, *reply.notes)
-        return replace(
-            draft.proposal(Origin(self.request), self.refused), notes=tuple(filter(None, notes))
-        )
+        notes = tuple(filter(None, (reply.prose, *reply.notes)))
+        return replace(draft.proposal(Origin(self.request), self.refused), notes=notes)
 
 
 def runner_for(path: Path, during_first_run: Callable[[], object] | None = None) -> Runner:

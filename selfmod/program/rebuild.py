@@ -69,7 +69,7 @@ def _merge(runner: Runner, old: Proposal, theirs: Version) -> tuple[Proposal, Dr
     base, mine = runner.load(old.base), runner.load(old.content)
     draft = Draft(runner, theirs, old.call)
     # Two imports of one file, or two returns to one version, bring the same facts.
-    terms = Terms(refuse, overlap=old.origin.kind in ("import", "undo"))
+    terms = Terms(refuse, overlap=old.origin.kind in ("import", "undo", "repair"))
     draft.become(merge(runner, base, mine, theirs, terms))
     draft.output, draft.is_effect = old.output, old.is_effect
-    return replace(draft.proposal(old.origin), notes=terms.notes()), draft
+    return replace(draft.proposal(old.origin), notes=terms.notes(), hints=old.hints), draft

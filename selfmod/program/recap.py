@@ -28,7 +28,7 @@ def recap(outcome: Outcome, saved: ChangeSet | None, room: int = 1_200) -> str:
     parts = [shorten(said[outcome.status], room)]
     if outcome.output.strip():
         parts.append(f"Output: {shorten(outcome.output.strip(), room)}")
-    return "\n".join(filter(None, parts))
+    return "\n".join(filter(None, [*parts, *(shorten(hint, room) for hint in outcome.hints)]))
 
 
 def brief(outcome: Outcome) -> str:

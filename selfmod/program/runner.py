@@ -1,15 +1,17 @@
 """Loading and running a program in the sandbox, and reading what comes back."""
 
+import ast
 import json
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from selfmod.errors import Unusable
 from selfmod.program.confined import job as files
 from selfmod.program.confined.job import Job
-from selfmod.program.failures import failure
+from selfmod.program.failures import failure, remarks_on
+from selfmod.program.secrets import Secrets
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access, Limits
 from selfmod.sandbox.child import Child
@@ -21,10 +23,12 @@ from selfmod.source.form import Form
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.outline import Outline
 from selfmod.source.toolcall import ToolCall
+from selfmod.source.transient import transients
 from selfmod.source.values import Data, Value, decode
 from selfmod.text import shorten
 
 _WORKER = "selfmod.program.confined.worker"
+_TOLD = "error", "denied/"  # the parts of a report that are shown
 Step = Edit | ToolCall
 Route = tuple[str, list[tuple[Value, Value]]]  # a name, then each key or index before and after
 
@@ -37,6 +41,7 @@ class Run:
     data: Data = field(default_factory=dict)
     wires: dict[str, str] = field(default_factory=dict)
     needs_grant: bool = False
+    remarks: tuple[str, ...] = ()  # for the person and the model
 
 
 class Runner:
@@ -72,10 +77,10 @@ class Runner:
         form, outline = _read(content, outline)
         job = self._job(outline, call)._replace(report_loaded=True)
         result = self._run(job, outline, {files.SOURCE_FILE: content}, Access())
-        wires = _section(result, "loaded")
+        wires = result.section("loaded")
         data = {name: _decoded(name, wires.get(name, ""), known or Run()) for name in outline.data}
         altered = frozenset(name for name in data if f"altered/{name}" in result.report)
-        computed = _section(result, "computed")
+        computed = result.section("computed")
         version = Version(form, outline, data, wires, computed, altered, result.product)
         return version, _read_run(version, result)
 
@@ -87,11 +92,13 @@ class Runner:
         job = self._job(version.outline, call)._replace(
             watched_folders=(), watched_variables=(), granted_network=self.grants.network
         )
-        return _read_run(version, self._run_on(version, job, self.grants))
+        run = _read_run(version, self._run_on(version, job, self.grants))
+        return _without_secrets(run, version, Secrets(self.grants.variables))
 
     def look(self, version: Version, expression: str) -> str:
         job = self._job(version.outline)._replace(statements=expression, is_look=True)
-        return self._run_on(version, job, Access()).output
+        result = self._run_on(version, job, Access())
+        return "\n".join([result.output, *remarks_on(result)])
 
     def test(self, version: Version, tests: dict[str, str]) -> tuple[dict[str, str], str]:
         """Why each test that came to an end fails, if it does, and what stopped the rest."""
@@ -100,7 +107,7 @@ class Runner:
         result, limits = self._confined(
             job, outline, {files.BYTECODE_FILE: version.bytecode}, Access()
         )
-        reports = _section(result, "test")
+        reports = result.section("test")
         finished = {
             name: _test_failure(reports[name], outline.text) for name in tests if name in reports
         }
@@ -136,7 +143,16 @@ class Runner:
             return job._replace(statements=step.reply.text, ignored=list(step.ignored))
         if isinstance(step, ToolCall):
             entry = entry_for(outline, step.name)
-            return job._replace(command=[step.name, *step.arguments], entry=entry)
+            parts = (part for each in outline.of_kind("function") for part in ast.walk(each.node))
+            declared = [
+                name for part in parts if isinstance(part, ast.Global) for name in part.names
+            ]
+            return job._replace(
+                command=[step.name, *step.arguments],
+                entry=entry,
+                transients=transients(outline),
+                declared_global=declared,
+            )
         return job
 
     def _run_on(self, version: Version, job: Job, access: Access) -> Result:
@@ -160,6 +176,10 @@ class Runner:
         if result.unconfined and not trusted:
             raise Unusable(f"Confinement has stopped working: {result.unconfined}.")
         self._has_run, self.unconfined = True, result.unconfined
+        if access.variables:
+            mask = Secrets(access.variables).masked
+            told = {key: mask(text) for key, text in result.report.items() if key.startswith(_TOLD)}
+            result = replace(result, output=mask(result.output), report=result.report | told)
         return result, limits
 
     def _run(self, job: Job, outline: Outline, given: dict[str, bytes], access: Access) -> Result:
@@ -174,7 +194,7 @@ class Runner:
             )
         if "done" not in result.report or result.stopped:
             raise failure(result, limits, outline.text, job.statements)
-        for name, held in _section(result, "unstorable").items():
+        for name, held in result.section("unstorable").items():
             raise Unusable(
                 f"`{name}` holds {held}, which cannot be saved. Data is made of text, numbers, "
                 "dates, Decimal, list, tuple, set, dict and the program's own dataclasses."
@@ -196,11 +216,6 @@ def _test_failure(report: str, program: str) -> str:
         return f"{cause} at `{shorten(source, 160)}`" if source else str(cause)
     except (ValueError, TypeError, IndexError):
         return "its result cannot be read"
-
-
-def _section(result: Result, prefix: str) -> dict[str, str]:
-    entries = ((key.partition("/"), text) for key, text in result.report.items())
-    return {name: text for (head, _, name), text in entries if head == prefix}
 
 
 def _read(content: bytes, outline: Outline | None) -> tuple[Form, Outline]:
@@ -228,14 +243,21 @@ def _decoded(name: str, wire: str, known: Run | Version) -> Value:
 def _read_run(version: Version, result: Result) -> Run:
     if "wants" in result.report:
         return Run(data=version.data, needs_grant=True)
-    after = _section(result, "after")
+    after = result.section("after")
     wires = {
         name: wire
         for name, wire in after.items()
         if wire != version.wires.get(name) or name in version.altered
     }
-    deleted = _section(result, "deleted")
+    deleted = result.section("deleted")
     data = {name: value for name, value in version.data.items() if name not in deleted}
-    return Run(
-        result.output, data | {name: _decoded(name, wires[name], version) for name in wires}, wires
-    )
+    data |= {name: _decoded(name, wires[name], version) for name in wires}
+    return Run(result.output, data, wires, remarks=remarks_on(result))
+
+
+def _without_secrets(run: Run, before: Version, secrets: Secrets) -> Run:
+    changed = {name: secrets.masked_value(run.data[name], before.data) for name in run.wires}
+    masked = {name: value for name, value in changed.items() if value != run.data[name]}
+    wires = {name: wire for name, wire in run.wires.items() if name not in masked}
+    remarks = (f"A granted variable's value is masked in `{name}`." for name in masked)
+    return Run(run.output, run.data | masked, wires, run.needs_grant, (*run.remarks, *remarks))

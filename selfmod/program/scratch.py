@@ -29,7 +29,7 @@ class _Scratch(Program):
     def locked(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def current(self) -> Version:
+    def current(self, edited_from: Version | None = None) -> Version:
         assert self.saved
         return self.saved
 

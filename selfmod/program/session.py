@@ -8,8 +8,11 @@ from selfmod.models.interface import Traits
 from selfmod.program.base_session import BaseSession, Options
 from selfmod.program.builder import Builder
 from selfmod.program.conversation import Conversation
+from selfmod.program.grants import Grants
 from selfmod.program.other_languages import builder_for
+from selfmod.program.overwritten import offer_back
 from selfmod.program.recap import INTERRUPTED, recap
+from selfmod.program.secrets import Secrets
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.source.instructions import is_local_only
@@ -44,9 +47,10 @@ class Session(BaseSession):
         version = self.program.current()
         require_may_send(version, self.meter.model.traits)
         self.conversation.speaker = self.program.speaker()
-        self.conversation.catch_up(
-            version, self.program.runner.grants, self.program.records.recent()
-        )
+        # A variable may have been granted, and so become a secret, after its value was printed.
+        mask = Secrets(Grants.read(self.records).access.variables).masked
+        recent = [replace(each, outcome=mask(each.outcome)) for each in self.records.recent()]
+        self.conversation.catch_up(version, self.program.runner.grants, recent)
         return version
 
     def start_afresh(self) -> None:
@@ -59,10 +63,16 @@ class Session(BaseSession):
         self.meter.model.warm(self.conversation.prompt())
 
     def _once(self, request: str, first_call: int) -> Steps[Outcome]:
+        self.program.runner.get_ready()
+        self.program.current()
+        said = yield from offer_back(self.program, self.person)
         proposal = yield from self.propose(request)
         policy = replace(self.options.policy, additions=self.records.approves_additions)
         has_read_files = bool(self.conversation.prompt().attachments)
-        return (yield from self._settle(self.program, proposal, policy, first_call, has_read_files))
+        outcome = yield from self._settle(
+            self.program, proposal, policy, first_call, has_read_files
+        )
+        return replace(outcome, hints=(*said, *outcome.hints))
 
     def propose(self, request: str) -> Steps[Proposal]:
         program, options, self._builder = self.program, self.options, None

@@ -9,13 +9,15 @@ from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.history.git import git_client, require_git
 from selfmod.history.identity import author_if_shared
 from selfmod.history.message import CommitMessage
+from selfmod.history.older_copy import older_original
 from selfmod.history.repository import Repository
 from selfmod.history.state import unsettled
 from selfmod.history.tracked import Moves, TrackedFile
 from selfmod.history.versions import History
-from selfmod.program import apply, grants, pending
+from selfmod.program import apply, grants, overwritten, pending
 from selfmod.program.builder import MAX_LOOKS
 from selfmod.program.draft import Draft
+from selfmod.program.merging import merge
 from selfmod.program.other_languages import builder_for, runner_for
 from selfmod.program.rebuild import rebuild, restore
 from selfmod.program.records import Records
@@ -24,7 +26,9 @@ from selfmod.program.version import Version
 from selfmod.source.arguments import misfit
 from selfmod.source.commands import Signature
 from selfmod.source.limits import MAX_PROGRAM_BYTES
+from selfmod.source.merge import Terms
 from selfmod.source.toolcall import ToolCall
+from selfmod.turn.changes import ChangeSet
 from selfmod.turn.proposal import Origin, Proposal
 
 _MENDING = "Mend it in an editor; `selfmod show PROGRAM VERSION --file` prints an earlier version."
@@ -49,11 +53,11 @@ class Program:
     def locked(self) -> AbstractContextManager[None]:
         return self.file.locked()
 
-    def current(self) -> Version:
+    def current(self, edited_from: Version | None = None) -> Version:
         """The file as it is now. Whatever was changed by hand is committed first."""
         if self._read() is not self.saved:
             with self.locked():
-                self._commit_hand_edit(self._read())
+                self._commit_hand_edit(self._read(), edited_from)
         assert self.saved
         self.runner.grants = grants.Grants.read(self.records).in_force(self.saved.outline)
         return self.saved
@@ -83,24 +87,41 @@ class Program:
         old = self._version
         return self.runner.load(content, known=Run(data=old.data, wires=old.wires) if old else None)
 
-    def _commit_hand_edit(self, version: Version) -> None:
+    def _commit_hand_edit(self, version: Version, edited_from: Version | None) -> None:
         status = self.file.status()
         if status[:1] in ("?", "!", "A") or status[:2] == " A":
             message = CommitMessage("new", f"Start keeping {self.path.name}")
             self.file.commit_as_it_is(version.content, message)
         elif status:
-            changes = self._changes_by_hand(version)
-            self.file.commit_as_it_is(
-                version.content, CommitMessage("hand-edit", "Edited by hand", changes)
-            )
+            last = self._last_committed()
+            changes = version.since(last) if last else ChangeSet()
+            message = CommitMessage("hand-edit", "Edited by hand", changes.summary())
+            is_current = edited_from and last and edited_from.content == last.content
+            offer = self._offer_back(last, version) if last and changes and not is_current else None
+            complete = bool(last) and changes.is_summarised_in_full
+            self.file.commit_as_it_is(version.content, replace(message, is_complete=complete))
+            if offer:
+                overwritten.set_aside(self, offer)
         self.saved = version
 
-    def _changes_by_hand(self, version: Version) -> tuple[str, ...]:
+    def _last_committed(self) -> Version | None:
         try:
-            old = self.runner.load(self.file.committed_content())
-        except SelfmodError:
-            return ()
-        return version.since(old).summary()
+            return self.runner.load(self.file.committed_content())
+        except Unusable:
+            return None
+
+    def _offer_back(self, last: Version, edited: Version) -> Proposal | None:
+        """If the edit was made to an older version: the edit, with all that came after that."""
+        history = History(self.file.repository, self.path)
+        if not (original := older_original(history, edited.content)):
+            return None
+        draft, terms = Draft(self.runner, edited), Terms(lambda clash: "mine", overlap=True)
+        try:
+            base = self.runner.load(history.content(original.commit) or b"")
+            draft.become(merge(self.runner, base, edited, last, terms))
+        except Unusable:
+            draft.become(last)
+        return draft.proposal(overwritten.origin_for(self.path.name, original))
 
     def _propose(self, draft: Draft, origin: Origin) -> Proposal:
         self.candidate = draft.version

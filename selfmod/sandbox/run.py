@@ -44,6 +44,11 @@ class Result:
     product: bytes
     status: int
 
+    def section(self, prefix: str) -> dict[str, str]:
+        """The report's lines whose keys are `prefix/NAME`, by name."""
+        entries = ((key.partition("/"), text) for key, text in self.report.items())
+        return {name: text for (head, _, name), text in entries if head == prefix}
+
 
 def run_confined(
     task: Task, meanwhile: Callable[[], object] | None = None, started: Child | None = None

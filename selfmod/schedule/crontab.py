@@ -125,5 +125,5 @@ def _told(spec: str, outcome: Outcome) -> tuple[str, Level]:
         return f"{spec} failed. {outcome.error or ''}".rstrip(), "error"
     if outcome.pending:
         return f"{spec} waits for `selfmod pending approve {outcome.pending}`.", "warning"
-    said = [*outcome.changes, *outcome.notes, outcome.output.strip()]
+    said = [*outcome.changes, *outcome.notes, *outcome.hints, outcome.output.strip()]
     return "\n".join([f"Ran {spec}.", *filter(None, said)]), "plain"

@@ -35,7 +35,8 @@ class ScheduledRun:
                 return self._finish(schedule.started.output, "")
             outcome = self._run()
             waits = outcome.pending and f"It waits for `selfmod pending approve {outcome.pending}`."
-            return self._finish(outcome.output, outcome.error or waits or "")
+            output = "\n".join([outcome.output.rstrip(), *outcome.hints])
+            return self._finish(output, outcome.error or waits or "")
 
     def _was_saved(self) -> bool:
         search = "--max-count=1", "--format=%H", "--fixed-strings", f"--grep={self._note}"
@@ -52,7 +53,7 @@ class ScheduledRun:
         except Unusable as error:
             return Outcome.of_error(error)
         if proposal.is_idle:
-            return Outcome("unchanged", output=proposal.output)
+            return Outcome("unchanged", hints=proposal.hints, output=proposal.output)
         policy = approval.policy_for(program, call.name, proposal)
         if not self._start(Started(proposal.output, proposal.is_effect or is_unconfined)):
             return Outcome("rejected")

@@ -4,11 +4,11 @@ The summary and write-back share this, so a comment follows the item that the su
 """
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence, Set
 from itertools import compress, count
 from operator import ne
 
-from selfmod.source.values import MAPPINGS, SETS, Value
+from selfmod.source.values import MAPPINGS, NUMBERS, SETS, Value
 
 Sources = list[int | None]
 
@@ -21,7 +21,11 @@ def align(old: Value, new: Value) -> Sources:
         return list(range(len(old.items)))  # in a tuple, position is meaning
     sources = _equal_items(old.items, new.items)
     if None in sources and old.kind not in SETS and (free := unused(sources, len(old.items))):
-        _pair_by_content(old.items, new.items, sources, free)
+        if _is_arithmetic(old.items, new.items, len(free)):
+            return list(range(len(old.items)))
+        for marks_of in (_field_marks, _marks):
+            if free := unused(sources, len(old.items)):
+                _pair_by_content(old.items, new.items, sources, free, marks_of)
         _pair_by_position(old.items, new.items, sources)
     return sources
 
@@ -73,17 +77,42 @@ def _marks(item: Value) -> set[str]:
     return {part.text.strip().casefold() for part in item.scalars()}
 
 
+def _field_marks(item: Value) -> set[tuple[Value | int, Value]]:
+    return set(zip(item.keys or range(len(item.items)), item.items, strict=True))
+
+
+def _is_arithmetic(old: Sequence[Value], new: Sequence[Value], unmatched: int) -> bool:
+    """Many items changed in one number each, so a match with another's old value is chance."""
+    if len(old) != len(new) or unmatched < 3:
+        return False
+    changed = [pair for pair in zip(old, new, strict=True) if pair[0] != pair[1]]
+    return len(changed) <= 10 * unmatched and all(_differs_in_one_number(*pair) for pair in changed)
+
+
+def _differs_in_one_number(old: Value, new: Value) -> bool:
+    if not old.is_collection:
+        return old.kind in NUMBERS and new.kind in NUMBERS
+    if (old.kind, old.keys, len(old.items)) != (new.kind, new.keys, len(new.items)):
+        return False
+    parts = [pair for pair in zip(old.items, new.items, strict=True) if pair[0] != pair[1]]
+    return len(parts) == 1 and _differs_in_one_number(*parts[0])
+
+
 def _pair_by_content(
-    old: Sequence[Value], new: Sequence[Value], sources: Sources, free: list[int]
+    old: Sequence[Value],
+    new: Sequence[Value],
+    sources: Sources,
+    free: list[int],
+    marks_of: Callable[[Value], Set[Hashable]],
 ) -> None:
     """Pair items that share most of their content, some of which no other old item has."""
-    marks = {at: _marks(old[at]) for at in free}
-    seen = Counter(mark for at, item in enumerate(old) for mark in marks.get(at) or _marks(item))
+    marks = {at: marks_of(old[at]) for at in free}
+    seen = Counter(mark for at, item in enumerate(old) for mark in marks.get(at) or marks_of(item))
     owner = {mark: at for at in free for mark in marks[at] if seen[mark] == 1}
     for at, source in enumerate(sources):
         if source is not None:
             continue
-        mine = _marks(new[at])
+        mine = marks_of(new[at])
         owners = {owner[mark] for mark in mine if mark in owner} & marks.keys()
         best = max(sorted(owners), key=lambda place: len(marks[place] & mine), default=None)
         if best is not None and 2 * len(marks[best] & mine) >= len(marks[best]):

@@ -65,7 +65,7 @@ def _instructions(old: Outline, new: Outline) -> Iterator[TextChange]:
 
 
 def import_lines(outline: Outline) -> dict[str, str]:
-    """Without those that write-back may add for a value."""
+    """Without those that write-back may add for a value. Stored digests are made from these."""
     return {
         import_line(name, origin): name
         for statement in outline.of_kind("import")
@@ -74,12 +74,27 @@ def import_lines(outline: Outline) -> dict[str, str]:
     }
 
 
+def _imports_as_written(outline: Outline) -> dict[str, str]:
+    """One line for each name that they bind."""
+    counted, lines = set(import_lines(outline).values()), dict[str, str]()
+    for node in (statement.node for statement in outline.of_kind("import")):
+        for alias in getattr(node, "names", ()):
+            single = copy.copy(node)
+            single.names = [alias]  # type: ignore[attr-defined]
+            lines |= {
+                ast.unparse(single): name for name in syntax.imported(single) if name in counted
+            }
+    return lines
+
+
 def _imports(old: Outline, new: Outline) -> Iterator[TextChange]:
-    before, after = import_lines(old), import_lines(new)
+    before, after = _imports_as_written(old), _imports_as_written(new)
     for line in before.keys() - after.keys():
         yield TextChange("removed", "import", before[line], line, alters_behaviour=True)
     for line in sorted(after.keys() - before.keys()):
         rebinds = after[line] in old.free_names or after[line] == "*"
+        if line.startswith(f"import {after[line]}.") and after[line] in before.values():
+            rebinds = False  # one more module of a package that it had
         yield TextChange("added", "import", after[line], line, line, rebinds)
 
 

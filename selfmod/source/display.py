@@ -27,6 +27,17 @@ class Cell(NamedTuple):
     def has_comments(self) -> bool:
         return "#" in self.lead or "#" in self.beside or "#" in self.gap
 
+    def at(self, margin: str) -> "Cell":
+        """With a value of several lines shifted, so that its closing bracket is at this margin."""
+        closing = re.search(r"\n([ \t]*)[)\]}]+\Z", self.value)
+        if not closing:
+            return self
+        text_or_line = re.compile(rf"{scan.STRING}|{scan.COMMENT}|(\n{closing[1]})", re.DOTALL)
+        shifted = text_or_line.sub(
+            lambda found: f"\n{margin}" if found.lastindex else found[0], self.value
+        )
+        return self._replace(value=shifted)
+
 
 @dataclass(frozen=True)
 class Display:
@@ -76,7 +87,7 @@ class Display:
 
     def one_per_line(self, indent: str, unit: str) -> "Display":
         cells = [
-            cell if "\n" in cell.lead else cell._replace(lead=f"\n{indent}{unit}")
+            cell if "\n" in cell.lead else cell.at(indent + unit)._replace(lead=f"\n{indent}{unit}")
             for cell in self.cells
         ]
         tail = self.tail if "\n" in self.tail else f"\n{indent}{self.tail.lstrip()}"

@@ -103,6 +103,12 @@ class Edit:
         return cls(reply, base, definitions, deleted, ignored | {each.name for each in deleted})
 
     @property
+    def left_out(self) -> list[str]:
+        """The names that the reply binds, and the program will not."""
+        kept = {each.name for each in (*self.definitions, *self.deleted)} | {ENTRY}
+        return sorted(self.ignored - kept)
+
+    @property
     def wording(self) -> dict[str, Wording]:
         """How the reply wrote each literal, so that a new name keeps its comments."""
         text, found = self.reply.text, {}
@@ -119,6 +125,11 @@ class Edit:
                 scan.reindent(literal, self.base.indent) if as_written else "",
                 beside[0] if beside else "",
             )
+        for node in self.reply.tree.body:
+            if isinstance(node, ast.AnnAssign) and (bound := syntax.assigned_name(node)):
+                found[bound] = found.get(bound, Wording())._replace(
+                    annotation=ast.unparse(node.annotation)
+                )
         return found
 
     def placed(self) -> Outline:
@@ -178,7 +189,14 @@ class Edit:
                 layout.add_import(line)
 
     def _import_statement(self, name: str, origin: str) -> str:
-        return next(iter(self._submodule_imports({name})), import_line(name, origin))
+        aliased = (
+            f"import {ast.unparse(alias)}"
+            for node in self.reply.tree.body
+            if isinstance(node, ast.Import)
+            for alias in node.names
+            if alias.asname == name
+        )
+        return next(iter([*aliased, *self._submodule_imports({name})]), import_line(name, origin))
 
     def _submodule_imports(self, names: Collection[str]) -> list[str]:
         """`import urllib.request` binds `urllib`, yet `import urllib` would not do."""

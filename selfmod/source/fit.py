@@ -9,7 +9,7 @@ from selfmod.source.render import show
 from selfmod.source.values import Data, Value
 from selfmod.text import shorten
 
-_UNFIT = {
+UNFIT = {
     "Decimal": (("float", "str"), 'Decimal("4.50")'),
     "date": (("str", "int", "datetime", "Decimal"), "date(2025, 1, 31)"),
     "datetime": (("str", "int", "date"), "datetime(2025, 1, 31, 9, 0)"),
@@ -52,8 +52,8 @@ def _check(
         inner = _item_annotation(annotation) if value.kind != "tuple" else None
         for item in value.items:
             yield from _check(fields, where, inner, item)
-    elif annotation and (wanted := syntax.last_name(annotation)) in _UNFIT:
-        kinds, example = _UNFIT[wanted]
+    elif annotation and (wanted := syntax.last_name(annotation)) in UNFIT:
+        kinds, example = UNFIT[wanted]
         if value.kind in kinds:
             fault = f"`{where}` takes {wanted}, as in {example}, not {shorten(show(value), 60)}."
             yield f"{where} {value.kind}", fault

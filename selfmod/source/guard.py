@@ -1,14 +1,15 @@
 """Whether each loss was meant, and which kinds of approval a change needs."""
 
+import ast
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from selfmod.source.codediff import TextChange
 from selfmod.source.diff import Change
 from selfmod.source.summary import describe_facts, describe_text
-from selfmod.source.values import Value
+from selfmod.source.values import NUMBERS, Value
 from selfmod.text import shorten
 
 _MANY_FACTS = 100
@@ -115,6 +116,41 @@ def loses_much(facts: Sequence[Change], overwrites: Sequence[Change]) -> bool:
         or _is_much([*removed, *_levelled(facts)])
         or _is_much([change for change in overwrites if change.action != "deleted"])
     )
+
+
+def written_unread(facts: Sequence[Change], code: Sequence[ast.AST]) -> list[Change]:
+    """The changes to many records' numbers, by code that sets that field and never reads it."""
+    named: Counter[object] = Counter()
+    assigned: Counter[object] = Counter()
+    for node in (node for tree in code for node in ast.walk(tree)):
+        named.update(_fields([node]))
+        match node:
+            case ast.Assign(targets):
+                assigned.update(_fields(getattr(target, "slice", target) for target in targets))
+            case ast.Dict(keys):
+                assigned.update(_fields(filter(None, keys)))
+            case ast.keyword():
+                assigned.update(_fields([node]))
+    steps = tuple(
+        step
+        for name in assigned
+        if assigned[name] == named[name]
+        for step in (f".{name}", f'["{name}"]')
+    )
+    changed = [
+        change
+        for change in facts
+        if change.action == "changed" and change.place.pattern.endswith(steps)
+        if change.old and change.old.kind in NUMBERS and not change.old.is_blank
+    ]
+    return changed if len(changed) >= _LARGE_ITEM else []
+
+
+def _fields(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        match node:
+            case ast.Attribute(attr=name) | ast.Constant(str(name)) | ast.keyword(str(name)):
+                yield name
 
 
 def _levelled(facts: Sequence[Change]) -> Iterator[Change]:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from decimal import Decimal
 
 from selfmod.source import scan, syntax
+from selfmod.source.mutators import filling
 from selfmod.source.outline import Outline
 
 _DATE_OR_PHONE = re.compile(r"\d+(-\d+){2,}|\d{3}-\d{4}|\d{4}-\d\d|\d+/\d+/\d+")
@@ -150,6 +151,11 @@ def structure_faults(outline: Outline) -> list[str]:
         if (hasattr(builtins, name) or name in imports) and name in outline.free_names
         if statement.kind != "computed" and not name.startswith("__")
     ]
+    faults += [
+        f"`{name}` is not a dataclass, so its instances can never be stored. "
+        "Write it with `@dataclass`, and a line such as `amount: int` for each field."
+        for name in _unstorable_classes(outline)
+    ]
     if guard := outline.named.get("__main__"):
         faults += [
             f'`{each.name}` must stand above `if __name__ == "__main__":`.'
@@ -157,6 +163,38 @@ def structure_faults(outline: Outline) -> list[str]:
             if each.start > guard.start
         ]
     return faults
+
+
+def _unstorable_classes(outline: Outline) -> Iterator[str]:
+    """Those that have only fields, or that the code puts into the data."""
+    stored = set()
+    for statement in outline.of_kind("function"):
+        parts = list(ast.walk(statement.node))
+        made = {
+            name: syntax.called_name(syntax.assigned_value(part))
+            for part in parts
+            if (name := syntax.assigned_name(part))
+        }
+        for name, values in map(filling, parts):
+            for value in values if name in outline.data else ():
+                stored.add(syntax.called_name(value) or made.get(syntax.last_name(value)))
+    for name, statement in outline.named.items():
+        node = statement.node
+        if isinstance(node, ast.ClassDef) and name not in outline.vocabulary.records:
+            is_enum = any(member.startswith(f"{name}.") for member in outline.vocabulary.members)
+            is_dict = "TypedDict" in map(syntax.last_name, node.bases)
+            if (name in stored and not is_enum and not is_dict) or _has_only_fields(node):
+                yield name
+        elif name in stored and "namedtuple" in map(syntax.called_name, ast.walk(node)):
+            yield name
+
+
+def _has_only_fields(node: ast.ClassDef) -> bool:
+    methods = [part.name for part in node.body if isinstance(part, syntax.Function)]
+    declares = any(isinstance(part, ast.AnnAssign) and not part.value for part in node.body)
+    is_plain = not node.decorator_list and syntax.mentioned(node.bases) <= {"object"}
+    shows = {"__init__", "__repr__", "__str__", "__eq__", "__lt__", "__hash__"}
+    return is_plain and (declares or "__init__" in methods) and shows.issuperset(methods)
 
 
 def _plain_binding(node: ast.stmt) -> str | None:

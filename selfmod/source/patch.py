@@ -76,11 +76,12 @@ class Patcher:
 
     def _arrive(self, display: Display, holder: Value, at: int, indent: str) -> Cell:
         label = self._renderer.label(holder, holder.keys[at]) if holder.keys else ""
-        if self.travelling and (waiting := self.travelling.get(_fact(holder, at))):
-            self._renderer.line(holder.items[at])  # notes the names that the item needs
-            return waiting.pop()._replace(label=label)
         separator = display.separator
         inner = separator[1:] or indent + self._renderer.unit
+        if self.travelling and (waiting := self.travelling.get(_fact(holder, at))):
+            self._renderer.line(holder.items[at])  # notes the names that the item needs
+            cell = waiting.pop()._replace(label=label)
+            return cell.at(cell.lead.rpartition("\n")[2] if "\n" in cell.lead else inner)
         return Cell(separator, label, self._renderer.block(holder.items[at], inner))
 
     def _record(self, display: Display, old: Value, new: Value, indent: str) -> str:
@@ -137,7 +138,8 @@ class Patcher:
             return self._renderer.line(value)
         lone = value.kind == "tuple" and len(cells) == 1
         new = replace(old, cells=_respaced(old, cells, sources), last_comma=old.last_comma or lone)
-        if None in sources and old.separator == " " and _outgrows_its_line(new, value, indent):
+        has_grown = None in sources and _outgrows_its_line(new, value, indent)
+        if old.separator == " " and (has_grown or _spread(new) > _spread(old)):
             new = new.one_per_line(indent, self._renderer.unit)
         return new.text(indent)
 
@@ -206,6 +208,11 @@ def _respaced(old: Display, cells: list[Cell], sources: Sources) -> list[Cell]:
         spaced.append(cell)
         previous = -2 if source is None else source
     return spaced
+
+
+def _spread(display: Display) -> int:
+    """How many of its items are collections of several lines."""
+    return sum("\n" in cell.value and cell.value[-1] in ")]}" for cell in display.cells)
 
 
 def _outgrows_its_line(display: Display, value: Value, indent: str) -> bool:

@@ -1,32 +1,36 @@
-"""Which of an edit's names are only its workings."""
+"""Which of an edit's names are only its workings, and so are not kept."""
 
 import ast
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from selfmod.source import syntax
-from selfmod.source.mutators import MUTATORS
+from selfmod.source.mutators import filling, root_name
+from selfmod.source.ready import VALUE_CLASSES
 
 _OWN_SCOPE = syntax.Definition | ast.Lambda | ast.comprehension
-_COLLECTION = ast.List | ast.Dict | ast.Set | ast.Tuple
-_FRESH = _COLLECTION | ast.ListComp | ast.DictComp | ast.SetComp | ast.Constant
+_DISPLAY = ast.List | ast.Dict | ast.Set | ast.Tuple
+_BUILDERS = {*VALUE_CLASSES, "list", "dict", "set", "frozenset", "tuple", "sorted", "zip", "items"}
+_BUILDERS |= {"fromisoformat", "strptime", "fromkeys", "split", "splitlines", "strip", "loads"}
+_SAYS_NOTHING = None, "", 0, 1  # what a counter or a flag is set to
 
 
 def scratch_names(
     steps: list[ast.stmt], data: Collection[str], wanted: Collection[str]
 ) -> frozenset[str]:
-    """Loop variables, `_names`, and new names that feed later statements, unless `wanted`."""
+    """Loop variables and `_names`. Also, unless `wanted`, a new name that loses no fact by going:
+
+    one whose value is handed to the program's data, or is only worked out for later statements.
+    """
     parts = [part for step in steps for part in _walk(step)]
-    uses: defaultdict[str, list[ast.stmt]] = defaultdict(list)
-    for step in steps:
-        for name in syntax.mentioned([step]):
-            uses[name].append(step)
     new = {name for name in _stored(parts) if name not in data and name not in wanted}
-    scratch = {name for name in new if name.startswith("_") or _feeds(name, uses[name], data)}
+    facts = _written_out(parts) | _filled_from(steps, data)
+    worked_out = (new - facts) & _read(parts)
     for part in parts:
-        if isinstance(part, ast.Tuple) and scratch & (unpacked := _stored(ast.walk(part))):
-            scratch |= unpacked & new
-    return frozenset(scratch.union(*map(_passing_names, parts)))
+        if isinstance(part, ast.Tuple) and worked_out & (unpacked := _stored(ast.walk(part))):
+            worked_out |= (unpacked & new) - facts
+    private = {name for name in new if name.startswith("_")}
+    handed = new.intersection(_handed_to(parts, data))
+    return frozenset(private.union(worked_out, handed, *map(_passing_names, parts)))
 
 
 def _walk(node: ast.AST) -> Iterator[ast.AST]:
@@ -51,69 +55,137 @@ def _passing_names(node: ast.AST) -> set[str]:
     return set()
 
 
-def _feeds(name: str, uses: list[ast.stmt], data: Collection[str]) -> bool:
-    """Filling `pets = []` with `pets.append(...)`, or reporting what it holds, is not feeding."""
-    parts = [part for step in uses for part in _walk(step)]
-    values = [syntax.assigned_value(part) for part in parts if syntax.assigned_name(part) == name]
-    harmless: set[ast.AST] = set()
-    if not any(not isinstance(value, _FRESH) and _mentions([value], data) for value in values):
-        harmless.update(*(_filling(part, name) for part in parts))
-    if values and all(isinstance(value, _COLLECTION) for value in values):
-        if not _mentions(uses, data) or any(_takes_from(part, data) for part in parts):
-            harmless.update(*(_shown(step, whole_only=False) for step in uses))
-    elif len(values) == 1 and isinstance(values[0], ast.Constant) and not _mentions(uses, data):
-        harmless.update(*(_shown(step, whole_only=True) for step in uses))
-    return any(
-        isinstance(part, ast.Name) and part.id == name and isinstance(part.ctx, ast.Load)
-        for step in uses
-        for part in ast.walk(step)
-        if part not in harmless
-    )
-
-
-def _mentions(nodes: Iterable[ast.AST], names: Collection[str]) -> bool:
-    return any(name in names for name in syntax.mentioned(nodes))
-
-
-def _takes_from(node: ast.AST, data: Collection[str]) -> bool:
-    """A collection filled by such a statement may be the only place where those facts remain."""
-    return syntax.called_name(node) in ("pop", "remove") and _root(node) in data
-
-
-def _filling(node: ast.AST, name: str) -> Iterable[ast.AST]:
-    """All of a statement that only changes `name` itself."""
+def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
     match node:
-        case ast.Expr(ast.Call(ast.Attribute(target, method))) if method in MUTATORS:
-            return ast.walk(node) if _root(target) == name else ()
-        case ast.Assign([target]) | ast.AugAssign(target):
-            return ast.walk(node) if _root(target) == name else ()
-    return ()
+        case ast.Assign(targets, value):
+            yield from ((name, value) for each in targets for name in _stored(ast.walk(each)))
+        case ast.AnnAssign(target, _, ast.expr() as value) | ast.For(target, value):
+            yield from ((name, value) for name in _stored(ast.walk(target)))
 
 
-def _root(node: ast.AST) -> str | None:
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return node.id if isinstance(node, ast.Name) else None
+def _written_out(parts: list[ast.AST]) -> set[str]:
+    """The names that hold something which the reply spells out."""
+    bindings = [binding for part in parts for binding in _bindings(part)]
+    aliases = _aliases(parts)
+    fillings = [
+        (name, value)
+        for part in parts
+        if (name := filling(part)[0]) and name not in aliases
+        for value in (*filling(part)[1], *_key_of_a_constant(part))
+    ]
+    changed = [name for name, _ in bindings + fillings]
+    once = {name for name, value in bindings if _is_plain(value) and changed.count(name) == 1}
+    counters = {name for name, value in bindings if _is_number(value)} - once
+    written: set[str] = set()
+    while more := {
+        name
+        for name, value in bindings + fillings
+        if name not in written and name not in counters and _is_written(value, written)
+    }:
+        written |= more
+    return written | once
 
 
-def _shown(step: ast.stmt, whole_only: bool) -> list[ast.expr]:
-    """What a statement prints as it is or, for a collection, prints the length or an item of.
+def _aliases(parts: list[ast.AST]) -> set[str]:
+    """Names for something that is held elsewhere, to which a change through them belongs."""
+    return {
+        name
+        for part in parts
+        for name, value in _bindings(part)
+        if isinstance(value, ast.Subscript | ast.Attribute | ast.Name)
+        or syntax.called_name(value) in ("next", "get", "min", "max", "pop", "setdefault")
+    }
 
-    `print(message)` alone does not count for a scalar: that is a message, not a fact.
-    """
-    match step:
-        case ast.Expr(ast.Call(ast.Name("print"), arguments)):
-            fields = [part.value for part in ast.walk(step) if isinstance(part, ast.FormattedValue)]
-            shown = fields + ([] if whole_only and len(arguments) == 1 else arguments)
-        case ast.Expr(value) if not whole_only:
-            shown = [value]
+
+def _key_of_a_constant(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.Assign([ast.Subscript(slice=key)], ast.Constant()):
+            return [key]
+    return []
+
+
+def _is_plain(node: ast.expr) -> bool:
+    """Such as `0` or `[]`: a fact, unless it only starts a count."""
+    return isinstance(node, ast.Constant) or ast.unparse(node) in ("[]", "{}", "set()")
+
+
+def _is_number(node: ast.expr) -> bool:
+    return ast.unparse(node) in ("0", "0.0", "1", "-1", "Decimal(0)", "Decimal('0')", "Decimal()")
+
+
+def _is_written(node: ast.AST, written: Collection[str]) -> bool:
+    match node:
+        case ast.Constant(value):
+            return value not in _SAYS_NOTHING
+        case ast.Name(name):
+            return name in written
+        case ast.Dict(keys, values) if all(_is_plain(value) for value in values):
+            inner: list[ast.AST] = [*filter(None, keys), *values]
+        case ast.Dict(values=items) | ast.List(items) | ast.Set(items) | ast.Tuple(items):
+            if items and all(isinstance(item, ast.Constant) for item in items):
+                return True
+            inner = [*items]
+        case ast.UnaryOp(operand=value) | ast.Starred(value):
+            inner = [value]
+        case ast.BinOp(left, _, right):
+            inner = [side for side in (left, right) if isinstance(side, _DISPLAY)]
+        case ast.Call(function, arguments, keywords) if _builds(syntax.last_name(function)):
+            inner = [*arguments, *(keyword.value for keyword in keywords)]
+            if syntax.last_name(function).startswith(("split", "strip", "items")):
+                inner = list(ast.iter_child_nodes(function))
+        case ast.ListComp(ast.Name()) | ast.SetComp(ast.Name()):
+            return False  # a choice among facts that are elsewhere too
+        case ast.ListComp(generators=loops) | ast.DictComp(generators=loops):
+            inner = [loop.iter for loop in loops]
         case _:
-            return []
-    return shown if whole_only else list(map(_measured, shown))
+            return False
+    return any(_is_written(part, written) for part in inner)
 
 
-def _measured(node: ast.expr) -> ast.expr:
-    match node:
-        case ast.Subscript(inner) | ast.Call(ast.Name("len"), [inner]):
-            return _measured(inner)
-    return node
+def _builds(function: str) -> bool:
+    return function in _BUILDERS or function[:1].isupper()
+
+
+def _filled_from(steps: list[ast.stmt], data: Collection[str]) -> set[str]:
+    """Filled by a statement that takes from the data: perhaps all that is left of those facts."""
+    filled: set[str] = set()
+    for parts in map(list, map(_walk, steps)):
+        calls = (part for part in parts if syntax.called_name(part) in ("pop", "remove"))
+        if any(root_name(call) in data for call in calls):
+            filled.update(name for name, _ in map(filling, parts) if name)
+    return filled
+
+
+def _read(parts: list[ast.AST]) -> set[str]:
+    """The names that are used, other than to fill them."""
+    own = {
+        inner
+        for part in parts
+        if (name := filling(part)[0])
+        for inner in ast.walk(part)
+        if isinstance(inner, ast.Name) and inner.id == name
+    }
+    aliases = _aliases(parts)
+    statements = (part for part in parts if isinstance(part, ast.stmt))
+    return {
+        node.id
+        for statement in statements
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+        if node not in own or node.id in aliases
+    }
+
+
+def _handed_to(parts: list[ast.AST], data: Collection[str]) -> set[str]:
+    """The names whose whole value is put into the data or taken out of it, at once or by item."""
+    handed = {
+        value.id
+        for name, values in map(filling, parts)
+        for value in values
+        if name in data and isinstance(value, ast.Name)
+    }
+    for part in parts:
+        match part:
+            case ast.For(ast.Name(item), ast.Name(name)) if item in handed:
+                handed.add(name)
+    return handed

@@ -16,7 +16,6 @@ from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.source.mention import Mention
 from selfmod.source.render import show
-from selfmod.timeline.redaction import redacted
 from selfmod.timeline.scrub import Scrub
 from selfmod.timeline.traces import Trace, out_of_reach, traces
 from selfmod.turn.events import Steps
@@ -69,9 +68,9 @@ class Forgetting:
         plan.changes = new.since(old).summary()
         plan.longer_words |= dict.fromkeys(self._mention.longer_words(new.form.text))
         plan.versions = yield from scrub.search()
-        for text in scrub.messages():
-            self._search_message(text)
-        plan.traces = traces(program.path, self._mention)
+        for text, cleaned in scrub.messages():
+            self._search_message(text, cleaned)
+        plan.traces = traces(program.path, self._mention, scrub.requests)
         plan.unreachable = not plan.rewrites and scrub.is_in_any_object()
         models = {each.message.model for each in scrub.commits if each.message.model}
         elsewhere = out_of_reach(repository, program.path, self._mention, models)
@@ -100,13 +99,14 @@ class Forgetting:
                 )
         return erased
 
-    def _search_message(self, text: str) -> None:
-        plan, cleaned = self._plan, redacted(text, self._mention)
+    def _search_message(self, text: str, cleaned: str) -> None:
+        plan = self._plan
         written = cleaned.partition("\nSelfmod-Format: ")[0]
         plan.longer_words |= dict.fromkeys(self._mention.longer_words(written))
         if cleaned != text:
             plan.messages += 1
-            gone = [line for line in text.split("\n") if line not in cleaned.split("\n")]
+            lines = text.partition("\nSelfmod-Format: ")[0].split("\n")
+            gone = [line for line in lines if line not in cleaned.split("\n")]
             plan.earlier |= dict.fromkeys(gone[: max(_MOST_EXAMPLES - len(plan.earlier), 0)])
 
     def _names(self) -> Iterator[str]:
@@ -125,7 +125,7 @@ class Forgetting:
                 raise SelfmodError("The program changed meanwhile. Nothing was erased: try again.")
             moves = self._marked((yield from self._scrub.rewrite())) if self._plan.rewrites else {}
             yield Progress("Erasing the old copies")
-            for trace in traces(program.path, self._mention):
+            for trace in traces(program.path, self._mention, self._scrub.requests):
                 trace.erase()
             program.move(self._before.content, self._after.content, moves, erases=True)
 

@@ -5,13 +5,14 @@ from contextlib import closing
 from pathlib import Path
 
 from selfmod.history import objects
+from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository
 from selfmod.history.rewrite import rewriting
 from selfmod.history.tracked import Moves
 from selfmod.languages.erase import eraser_for
 from selfmod.models.interface import Progress
 from selfmod.source.mention import Mention
-from selfmod.timeline.redaction import redacted
+from selfmod.timeline.redaction import Erased, redacted
 from selfmod.turn.events import Steps
 
 
@@ -24,7 +25,9 @@ class Scrub:
         self.refs = repository.refs()
         self.commits = objects.commits(repository, "--all")
         self._files = objects.files(repository, repository.pathspec(path), self.commits)
-        self._tainted: dict[str, None] = {}  # blobs, oldest first
+        self._tainted: dict[str, Erased] = {}  # by blob, oldest first
+        self._cleaned: dict[str, str] = {}  # each commit's message
+        self.requests: set[str] = set()  # those that are erased
         hashes = list(self.refs.values())
         with closing(objects.contents(repository, hashes)) as contents:
             self._tags = {
@@ -33,9 +36,11 @@ class Scrub:
                 if raw.startswith(b"object ")
             }
 
-    def messages(self) -> Iterator[str]:
-        yield from (each.text for each in self.commits)
-        yield from (tag.partition("\n\n")[2] for tag in self._tags.values())
+    def messages(self) -> Iterator[tuple[str, str]]:
+        """After `search`: each as it is, and as it will be."""
+        yield from ((commit.text, self._cleaned[commit.hash]) for commit in self.commits)
+        for text in (tag.partition("\n\n")[2] for tag in self._tags.values()):
+            yield text, redacted(text, self._mention)
 
     def search(self) -> Steps[int]:
         """Returns how many versions of the file mention it."""
@@ -44,8 +49,26 @@ class Scrub:
             for done, (blob, content) in enumerate(zip(blobs, contents, strict=True)):
                 yield Progress("Searching the versions", done, len(blobs))
                 if self._eraser.finds(content):
-                    self._tainted[blob] = None
+                    self._tainted[blob] = Erased.between(content, self._eraser.erase(content))
+        self._clean_messages()
         return sum(blob in self._tainted for _, blob in self._files.values())
+
+    def _clean_messages(self) -> None:
+        """An undo quotes the subject of an earlier version."""
+        quotes: set[str] = set()
+        for commit in self.commits:
+            message = commit.message
+            erased = [self._erased_in(name) for name in (commit.hash, *commit.parents[:1])]
+            before = erased[1] if commit.parents else Erased()
+            about = erased if erased[0].words != before.words else []
+            quoted = quotes if message.kind == "undo" else ()
+            text = self._cleaned[commit.hash] = redacted(commit.text, self._mention, about, quoted)
+            if CommitMessage.parse(text).request != message.request:
+                self.requests.add(message.request)
+                quotes.add(message.quoted)
+
+    def _erased_in(self, commit: str) -> Erased:
+        return self._tainted.get(self._files.get(commit, ("", ""))[1]) or Erased()
 
     def is_in_any_object(self) -> bool:
         with closing(objects.contents(self._repository, None)) as contents:
@@ -60,7 +83,7 @@ class Scrub:
                     yield Progress("Rewriting the versions", done, len(blobs))
                     rewriter.blob(blob, self._eraser.erase(content))
             for commit in self.commits:
-                text, file = redacted(commit.text, self._mention), self._files.get(commit.hash)
+                text, file = self._cleaned[commit.hash], self._files.get(commit.hash)
                 rests_on = (*commit.parents, *(file or ()))
                 if text != commit.text or any(part in rewriter.marks for part in rests_on):
                     rewriter.commit(commit, text, file)

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +21,7 @@ from selfmod.schedule.agenda import Agenda, cancel, erase_texts
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.mention import Mention
 from selfmod.storage import replace_file
-from selfmod.text import count
+from selfmod.text import count, one_line, shorten
 
 _TYPED = re.compile(r"(?=\n# )")  # prompt_toolkit starts each entry with a comment
 _NOT_SEARCHED = (".git", ".venv", "node_modules", "__pycache__")
@@ -34,11 +34,12 @@ class Trace:
     erase: Callable[[], object]
 
 
-def traces(path: Path, mention: Mention) -> list[Trace]:
+def traces(path: Path, mention: Mention, requests: Collection[str]) -> list[Trace]:
+    """The `requests` go too, which stored what is forgotten without naming it."""
     records = Records(path)
     return [
-        *_typed(records, mention),
-        *_recent(records, mention),
+        *_typed(records, mention, requests),
+        *_recent(records, mention, requests),
         *_waiting(path, mention),
         *_scheduled(path, mention),
         *_logged(mention),
@@ -66,19 +67,25 @@ def _bytecode(path: Path) -> list[Path]:
     ]
 
 
-def _typed(records: Records, mention: Mention) -> Iterator[Trace]:
+def _typed(records: Records, mention: Mention, requests: Collection[str]) -> Iterator[Trace]:
     file = records.input_history()
     entries = _TYPED.split(_text(file))
-    kept = [each for each in entries if not mention.is_in("\n".join(re.findall(r"\n\+(.*)", each)))]
+    typed = ("\n".join(re.findall(r"\n\+(.*)", entry)).strip() for entry in entries)
+    kept = [
+        entry
+        for entry, text in zip(entries, typed, strict=True)
+        if not (mention.is_in(text) or text in requests)
+    ]
     if gone := len(entries) - len(kept):
         content = "".join(kept).encode()
         yield Trace(f"{count(gone, 'line')} that you typed", partial(replace_file, file, content))
 
 
-def _recent(records: Records, mention: Mention) -> Iterator[Trace]:
+def _recent(records: Records, mention: Mention, requests: Collection[str]) -> Iterator[Trace]:
     """They are shortened, and lean on each other, so they go together."""
     said = [part for each in records.recent() for part in (each.request, each.outcome)]
-    if any(mention.is_in(part) or mention.is_cut_off_in(part) for part in said):
+    asked = {shorten(one_line(request), 300) for request in requests}
+    if any(mention.is_in(part) or mention.is_cut_off_in(part) or part in asked for part in said):
         yield Trace("the recent exchanges kept for follow-ups", partial(records.write, "recent"))
 
 

@@ -33,6 +33,7 @@ class Delivered:
     """An effect has run."""
 
     output: str
+    hints: tuple[str, ...] = ()
 
 
 Event = ModelEvent | Replied | Retrying | Proposed | Delivered

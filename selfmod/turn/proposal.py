@@ -47,7 +47,7 @@ class Proposal:
     output: str = ""
     warnings: tuple[str, ...] = ()  # shown and kept with the summary
     notes: tuple[str, ...] = ()
-    hints: tuple[str, ...] = ()  # shown like notes, and not kept
+    hints: tuple[str, ...] = ()  # selfmod's own remarks, which no commit keeps
     scenarios: int = 0  # how many reach what it changes
 
     @property
@@ -96,6 +96,7 @@ class Outcome:
     attempts: int = 0
     changes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()  # selfmod's own, such as what it left out
     output: str = ""
     error: str | None = None
     usage: Usage = field(default_factory=Usage)

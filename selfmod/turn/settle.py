@@ -65,8 +65,13 @@ def settle(
 
 
 def _outcome(status: Status, proposal: Proposal) -> Outcome:
-    notes = proposal.notes + proposal.hints
-    return Outcome(status, changes=proposal.summary(), notes=notes, output=proposal.output)
+    return Outcome(
+        status,
+        changes=proposal.summary(),
+        notes=proposal.notes,
+        hints=proposal.hints,
+        output=proposal.output,
+    )
 
 
 def _revised(subject: Subject, proposal: Proposal, content: bytes) -> Steps[Proposal]:
@@ -100,11 +105,13 @@ def _deliver(
 ) -> Steps[Outcome]:
     try:
         result = subject.deliver(proposal)
-        yield Delivered(result.output)
-        saved = replace(saved, output=saved.output + result.output)
+        yield Delivered(result.output, result.hints)
+        saved = replace(
+            saved, output=saved.output + result.output, hints=saved.hints + result.hints
+        )
         if result.is_idle:
             return saved
-        after = yield from settle(subject, replace(result, output=""), policy, person)
+        after = yield from settle(subject, replace(result, output="", hints=()), policy, person)
     except SelfmodError as error:
         return replace(saved, status="saved" if saved.commit else "failed", error=str(error))
     return replace(
@@ -112,5 +119,6 @@ def _deliver(
         commit=after.commit or saved.commit,
         changes=saved.changes + after.changes,
         notes=saved.notes,
+        hints=saved.hints,
         output=saved.output,
     )

@@ -1,5 +1,6 @@
 """A workspace on disk: what each change to it needs, and the lint that each passes."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,11 @@ from selfmod.folder.draft import Draft
 from selfmod.folder.local_only import is_local_only
 from selfmod.folder.subject import Folder
 from selfmod.folder.summary import loses_much
-from selfmod.folder.textfile import lost_lines
+from selfmod.folder.textfile import MAX_TEXT_BYTES, lost_lines
+from selfmod.folder.undo import without
+from selfmod.history.older_copy import older_original
+from selfmod.history.versions import History
+from selfmod.program import overwritten
 from selfmod.text import count
 from selfmod.turn.actions import Action
 from selfmod.turn.changes import FileChange
@@ -41,6 +46,30 @@ class Workspace(Folder):
         kept = ["operations", *DATA] if tree.is_workspace else []
         loaded = [boot.LOADER, *boot.declared(tree)] if tree.is_workspace else []
         return self.commit_hand_edits([*filter(is_markdown, loaded), *kept])
+
+    def commit_hand_edits(self, paths: Collection[str]) -> list[str]:
+        with self.locked():
+            unsaved = self.tracked.unsaved(paths) if self.tracked.head() else {}
+            changed = [path for path, sign in unsaved.items() if sign == "~" and is_markdown(path)]
+            offers = {path: self._offer_back(path) for path in changed}
+            committed = super().commit_hand_edits(paths)
+            for proposal in filter(None, map(offers.get, committed)):
+                overwritten.set_aside(self, proposal)
+            return committed
+
+    def _offer_back(self, path: str) -> Proposal | None:
+        """If the file was saved from an older version: itself, with what came after that."""
+        history, draft = History(self.tracked.repository, self.path / path), self.draft()
+        if not draft.is_file(path) or (self.path / path).stat().st_size > MAX_TEXT_BYTES:
+            return None
+        if not (original := older_original(history, edited := draft.content(path))):
+            return None
+        last, older = (history.content(commit) or b"" for commit in (history.head, original.commit))
+        try:
+            draft.put(path, without(last, older, edited, path))
+        except Unusable:
+            draft.put(path, last)
+        return self.propose(draft, Proposal(overwritten.origin_for(path, original)))
 
     def is_kept(self, path: str) -> bool:
         return is_markdown(path) or path.endswith(("/crontab", "/scenarios.toml"))

@@ -49,7 +49,7 @@ def test_it_goes_from_everywhere_and_the_rest_stays(secretive, home):
     assert chat.text == WITH_EGGS == git(folder, "show", "v1:program.py")
     assert chat.subjects() == [
         "Forget something",
-        "Mended",
+        "[forgotten]",
         "[forgotten]",
         "add eggs",
         "[forgotten]",
@@ -219,3 +219,17 @@ def test_erasing_that_git_cannot_finish_is_reported_and_finished_later(secretive
     lock.unlink()
     assert cli("log", secretive.path).status == 0
     assert copies_of(SECRET, secretive.path.parent) == []
+
+
+@pytest.mark.parametrize("others", [0, 40])
+def test_the_words_of_a_version_go_with_its_facts(chat, home, others):
+    stores = f"todos += {[*map(str, range(others)), 'Zelda takes insulin at 8']}"
+    request = "she takes insulin at 8"
+    tell(chat, (request, f"{stores}\n# HEY USER: Her injection is noted."), ("add tea", ADD_EGGS))
+    cli("undo", chat.path, "--to", "2", "--yes")
+    chat.program.records.input_history().write_text(f"\n# 2025\n+{request}\n\n# 2025\n+add tea\n")
+    assert cli("forget", chat.path, "Zelda", "--yes", "--allow", "loss").status == 0
+    for word in ("insulin", "injection"):
+        assert copies_of(word, chat.path.parent, home) == []
+    assert "add tea" in chat.subjects()
+    assert "add tea" in chat.program.records.input_history().read_text()

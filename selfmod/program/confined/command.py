@@ -4,11 +4,16 @@ import sys
 from typing import Any
 
 from selfmod.program.confined.job import MODULE, Job
+from selfmod.program.confined.state import Report
+from selfmod.program.confined.unsaved import Unsaved
+
+_YES, _NO = ("1", "true", "yes", "y", "on"), ("0", "false", "no", "n", "off", "")
 
 
-def run_command(job: Job, namespace: dict[str, Any]) -> None:
+def run_command(job: Job, report: Report, namespace: dict[str, Any]) -> None:
     name, *words = job.command
     sys.argv = [job.path, *job.command]
+    unsaved = Unsaved(job, namespace, report)
     try:
         if job.entry:
             sys.modules["__main__"] = sys.modules[MODULE]
@@ -19,6 +24,7 @@ def run_command(job: Job, namespace: dict[str, Any]) -> None:
     except SystemExit as end:
         if end.code:
             raise
+    unsaved.finish()
 
 
 def _arguments(function: Any, words: list[str]) -> list[object]:
@@ -43,7 +49,9 @@ def _convert(annotation: object, word: str) -> object:
         case "float":
             return float(word)
         case "bool":
-            return word.lower() in ("1", "true", "yes", "y", "on")
+            if word.lower() not in _YES + _NO:
+                raise ValueError(f"{word!r} is neither yes nor no")
+            return word.lower() in _YES
         case "Decimal":
             import decimal
 

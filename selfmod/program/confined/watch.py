@@ -6,15 +6,19 @@ This protects nothing: the kernel does that. It tells an effect from an ordinary
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
+from types import FrameType
 from typing import Any
 
-from selfmod.program.confined.job import Job
+from selfmod.program.confined.job import EDIT_FILE, Job
 from selfmod.program.confined.state import Report
 
 _INTERNET = (2, 10, 30, -1)  # AF_INET, AF_INET6 on Linux and on macOS, and the default
 _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
 _PROCESSES = ("os.fork", "os.forkpty", "os.system", "os.exec", "os.posix_spawn", "subprocess.Popen")
 _FILES = ("open", "os.listdir", "os.scandir", "os.mkdir", "os.remove", "os.rename", "os.rmdir")
+_WRITING = os.O_WRONLY | os.O_RDWR
+_MOST_DENIALS = 20
 
 
 class MissingVariable(KeyError):
@@ -30,6 +34,8 @@ class Watch:
         self._job, self._report = job, report
         self._running = False
         self._wanted_while_loading = ""
+        self._probed: set[str] = set()
+        self._denials = 0
         for name in ("PYTHONHASHSEED", "MALLOC_ARENA_MAX", "LC_CTYPE", "LD_LIBRARY_PATH"):
             os.environ.pop(name, None)
         self._watch_variables()
@@ -54,17 +60,30 @@ class Watch:
         elif event in _LOOKUPS or (event == "socket.__new__" and _is_internet(arguments)):
             if not self._job.granted_network:
                 self._want("network")
-        elif self._job.watched_folders and (event in _FILES or event == "sqlite3.connect"):
-            self._check_path(arguments[0])
+        elif event in _FILES or event == "sqlite3.connect":
+            path = "." if arguments[0] is None else arguments[0]
+            if isinstance(path, str | bytes | os.PathLike) and path != ":memory:":
+                writes = event == "open" and bool(arguments[2] & _WRITING)
+                self._check_path(
+                    os.fsdecode(path), writes or event in ("os.mkdir", "sqlite3.connect")
+                )
 
-    def _check_path(self, path: object) -> None:
-        if isinstance(path, str | bytes | os.PathLike):
-            real = os.path.realpath(os.fsdecode(path)) + os.sep
+    def _check_path(self, path: str, may_create: bool) -> None:
+        if self._job.watched_folders:
+            real = os.path.realpath(path) + os.sep
             if any(real.startswith(folder + os.sep) for folder in self._job.watched_folders):
                 self._want("folder")
+        if path in self._probed or self._denials >= _MOST_DENIALS or _is_importing():
+            return
+        probed = path if os.path.lexists(path) or not may_create else os.path.dirname(path) or "."
+        self._probed |= {path, probed}
+        if _is_denied(probed):  # told now, since the program may catch the error
+            self._denials += 1
+            self._report(f"denied/{self._denials}", ascii(path)[1:-1])
 
     def _watch_variables(self) -> None:
-        watched, want = self._job.watched_variables, self._want
+        job, want, report = self._job, self._want, self._report
+        watched = job.watched_variables
 
         class Watched(type(os.environ)):  # type: ignore[misc]
             def __getitem__(self, name: str) -> str:
@@ -73,6 +92,8 @@ class Watch:
                 try:
                     return str(super().__getitem__(name))
                 except KeyError:
+                    if str(name).isidentifier() and _asker() in (job.path, EDIT_FILE, "expanduser"):
+                        report(f"unset/{name}", "")
                     raise MissingVariable(name) from None
 
             def __iter__(self) -> Iterator[str]:
@@ -81,6 +102,34 @@ class Watch:
                 return iter(list(super().__iter__()))
 
         os.environ.__class__ = Watched
+
+
+def _callers() -> Iterator[FrameType]:
+    frame = sys._getframe().f_back
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _is_importing() -> bool:
+    return any("importlib._bootstrap" in frame.f_code.co_filename for frame in _callers())
+
+
+def _asker() -> str:
+    """The file that reads a variable, or `expanduser`, which does so for it."""
+    own = "<genexpr>", "_asker", "__getitem__", "__contains__", "get", "getenv"
+    code = next(frame.f_code for frame in _callers() if frame.f_code.co_name not in own)
+    return code.co_name if code.co_name == "expanduser" else code.co_filename
+
+
+def _is_denied(path: str) -> bool:
+    if os.path.isfile(path) or os.path.isdir(path):
+        with suppress(OSError):
+            try:
+                os.close(os.open(path, os.O_RDONLY))
+            except PermissionError:
+                return True
+    return False
 
 
 def _is_internet(arguments: tuple[Any, ...]) -> bool:

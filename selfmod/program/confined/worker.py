@@ -42,7 +42,7 @@ def prepare(report: Report) -> Callable[[], None]:
     elif job.command:
         from selfmod.program.confined.command import run_command
 
-        step = partial(run_command, job)
+        step = partial(run_command, job, report)
     elif job.tests:
         from selfmod.program.confined.tests import run_tests
 

@@ -1,0 +1,73 @@
+"""Offering back what went when an editor saved an older copy over newer versions."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from selfmod.errors import SelfmodError
+from selfmod.history.versions import Entry
+from selfmod.models.interface import Notice
+from selfmod.program import pending
+from selfmod.program.records import Exchange, Records
+from selfmod.text import one_line, shorten
+from selfmod.turn.events import Steps
+from selfmod.turn.policy import Person, Policy
+from selfmod.turn.proposal import Origin, Proposal
+from selfmod.turn.settle import Subject, settle
+
+_MOST_LINES = 40
+
+
+class Restorable(Subject, Protocol):
+    path: Path
+    records: Records
+    claimed: str | None
+
+    def restored(self, stored: Proposal) -> Proposal: ...
+
+
+def origin_for(name: str, original: Entry) -> Origin:
+    return Origin(f"Bring back what {name} got after {original.time:%Y-%m-%d %H:%M}", "repair")
+
+
+def set_aside(subject: Restorable, proposal: Proposal) -> None:
+    """Any process may be the one that commits the edit, so the offer waits in `pending`."""
+    if not proposal.is_idle:
+        untold = subject.records.read("overwritten").get("untold", [])
+        subject.records.write("overwritten", untold=[*untold, pending.add(subject.path, proposal)])
+
+
+def offer_back(subject: Restorable, person: Person | None) -> Steps[tuple[str, ...]]:
+    """Once for each such save. Returns what was said, where nobody could be asked."""
+    if not (untold := subject.records.read("overwritten").get("untold")):
+        return ()
+    said = []
+    for entry in [entry for entry in pending.of_program(subject.path) if entry.id in untold]:
+        cause = "An edit by hand undid recent changes, as an editor's old copy would."
+        try:
+            proposal = subject.restored(entry.proposal)
+            if person:
+                yield Notice(f"{cause} Approve this to bring them back:")
+                yield from _ask(subject, entry.id, proposal, person)
+                continue
+        except SelfmodError as error:
+            yield Notice(f"{cause} {error}")
+            continue
+        lines = proposal.summary()
+        more = ["and more"] * (len(lines) > _MOST_LINES)
+        offer = f"{cause} `selfmod pending approve {entry.id}` brings them back:"
+        said.append("\n".join([offer, *lines[:_MOST_LINES], *more]))
+        subject.records.remember(Exchange("(none)", shorten(one_line(said[-1]), 600)))
+        yield Notice(said[-1])
+    subject.records.write("overwritten", untold=[])
+    return tuple(said)
+
+
+def _ask(subject: Restorable, identifier: str, proposal: Proposal, person: Person) -> Steps[None]:
+    subject.claimed = identifier
+    try:
+        outcome = yield from settle(subject, replace(proposal, is_free=False), Policy(), person)
+    finally:
+        subject.claimed = None
+    pending.remove(identifier)
+    yield Notice("They are back." if outcome.commit else "They stay in the history only.")

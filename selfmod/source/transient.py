@@ -1,0 +1,74 @@
+"""Data that a script makes anew on every run, so that a command's change to it cannot be kept."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from selfmod.source import syntax
+from selfmod.source.mutators import MUTATORS
+from selfmod.source.outline import Outline
+
+
+class Transient(NamedTuple):
+    function: str  # empty under `if __name__ == "__main__":`
+    name: str
+    literal: str
+
+
+def transients(outline: Outline) -> list[Transient]:
+    """Where the dispatcher runs, any such name. Elsewhere, one that nothing makes use of."""
+    entries = [statement.node for statement in outline.of_kind("entry")]
+    blocks = [node.body if isinstance(node, ast.If) else [node] for node in entries]
+    found = [*_bound("", [node for block in blocks for node in block])]
+    for statement in outline.of_kind("function"):
+        function = statement.node
+        assert isinstance(function, syntax.Function)
+        dispatches = function.name == "main" or any(
+            syntax.last_name(part) in ("argv", "parse_args") for part in ast.walk(function)
+        )
+        found += [
+            transient
+            for transient in _bound(function.name, function.body)
+            if dispatches or _is_only_changed(transient.name, function)
+        ]
+    return found
+
+
+def _bound(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
+    """To a collection, or to a number that is counted up outside any loop."""
+    for node in body:
+        if name := syntax.assigned_name(node):
+            value = syntax.assigned_value(node)
+            is_count = isinstance(value, ast.Constant) and name in _stepped(body)
+            is_display = isinstance(value, ast.List | ast.Dict | ast.Set)
+            if is_count or is_display or ast.unparse(value) in ("set()", "list()", "dict()"):
+                yield Transient(function, name, ast.unparse(value))
+
+
+def _stepped(nodes: list[ast.stmt]) -> Iterator[str]:
+    for node in nodes:
+        match node:
+            case ast.AugAssign(ast.Name(name)):
+                yield name
+            case ast.If(_, body, otherwise):
+                yield from _stepped(body + otherwise)
+            case ast.Match(_, cases):
+                yield from _stepped([inner for case in cases for inner in case.body])
+
+
+def _is_only_changed(name: str, function: ast.AST) -> bool:
+    """It is at most counted or tested besides, as in `print("Added!", len(items))`."""
+    harmless: list[ast.AST] = []
+    for part in ast.walk(function):
+        match part:
+            case ast.Call(ast.Attribute(target, method)) if method in MUTATORS:
+                harmless.append(target)
+            case ast.Call(ast.Name("len"), [target]) | ast.Compare(comparators=[target]):
+                harmless.append(target)
+            case ast.Subscript(target, _, ast.Store() | ast.Del()):
+                harmless.append(target)
+    return all(
+        part in harmless
+        for part in ast.walk(function)
+        if isinstance(part, ast.Name) and part.id == name and isinstance(part.ctx, ast.Load)
+    )
