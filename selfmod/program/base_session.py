@@ -8,6 +8,7 @@ from typing import Literal
 
 from selfmod.errors import SelfmodError
 from selfmod.models.attachments import Attachment, read_attachment, require_can_see
+from selfmod.models.attachments.local_only import is_local_only
 from selfmod.models.interface import Notice, Traits
 from selfmod.program.recap import brief
 from selfmod.program.records import Exchange, Records
@@ -41,6 +42,7 @@ class BaseSession(ABC):
         self.path, self.records = path, records
         self.meter, self.options, self.person = meter, options, person
         self.attached: list[Attachment] = []  # to the next request
+        self._has_seen_local_only = False  # the model may repeat it in any later turn
         self.start_afresh()
 
     @abstractmethod
@@ -68,6 +70,7 @@ class BaseSession(ABC):
 
     def turn(self, request: str) -> Steps[Outcome]:
         first_call = len(self.meter.calls)
+        self._has_seen_local_only |= any(is_local_only(each.text) for each in self.attached)
         try:
             outcome = yield from self._settled(request, first_call)
         except Declined:
@@ -104,5 +107,12 @@ class BaseSession(ABC):
         return (yield from settle(subject, proposal, policy, self.person))
 
     def _remember(self, request: str, outcome: Outcome) -> None:
+        exchange = Exchange(shorten(one_line(request), 300), brief(outcome))
+        if self._has_seen_local_only and self.meter.model.traits.stays_local:
+            exchange = self._as_local_only(exchange)
         with suppress(OSError):  # a full disk must not hide how the turn itself ended
-            self.records.remember(Exchange(shorten(one_line(request), 300), brief(outcome)))
+            self.records.remember(exchange)
+
+    def _as_local_only(self, exchange: Exchange) -> Exchange:
+        """What to record of it, since the next model may be on another machine."""
+        return Exchange("(left out)", "It may have drawn on a local-only attachment.")

@@ -3,13 +3,17 @@
 import json
 from dataclasses import replace
 
+from selfmod.check.tree import Tree
 from selfmod.errors import Unusable
 from selfmod.folder.builder import Builder
 from selfmod.folder.conversation import Conversation
 from selfmod.folder.draft import Draft
+from selfmod.folder.local_only import MARK, is_local_only, is_local_only_file
 from selfmod.models.interface import Notice, Traits, estimate_tokens, prompt_tokens
 from selfmod.program.base_session import BaseSession, Options
 from selfmod.program.recap import INTERRUPTED, recap
+from selfmod.program.records import Exchange
+from selfmod.text import count
 from selfmod.turn.attempt import Looked, attempt_in_steps
 from selfmod.turn.events import Steps
 from selfmod.turn.meter import Meter
@@ -38,6 +42,7 @@ class WorkspaceSession(BaseSession):
         self._conversation: Conversation | None = None
         self._booted = ""
         self._may_nudge = False
+        self._local_only: set[str] = set()  # the files that this conversation has drawn on
         self._notices: list[str] = []
         super().__init__(workspace.path, workspace.records, meter, options, person)
 
@@ -53,16 +58,29 @@ class WorkspaceSession(BaseSession):
         self._notices += offer(tree, list(filter(self.workspace.stores.is_orders, by_hand)))[1]
         boot, traits, old = Boot(tree), self.meter.model.traits, self._conversation
         boot.require_may_send(traits)
+        if self._has_seen_local_only and not traits.stays_local:
+            old = None
         if old and boot.text == self._booted and not by_hand and not _is_crowded(old, traits):
             return old
         self._notices += [f"The boot file {path} is missing." for path in boot.missing]
-        recent = [f"- {each.request} => {each.outcome}" for each in self.records.recent()]
-        earlier = (
-            "\n".join(["", "Earlier requests, already dealt with:", *recent]) if recent else ""
-        )
+        self._local_only = {path for path, part in boot.parts.items() if is_local_only(part)}
+        earlier = self._earlier(tree, traits)
         self._conversation = Conversation(traits, boot.fixed, f"{boot.text}\n{earlier}\n{_HOW}")
         self._booted = boot.text
         return self._conversation
+
+    def _earlier(self, tree: Tree, traits: Traits) -> str:
+        """The recent requests that this model may be given, to start a conversation with."""
+        recent = self.records.recent()
+        private = [each for each in recent if _is_private(each, tree)]
+        self._has_seen_local_only = traits.stays_local and bool(private)
+        shown = [each for each in recent if traits.stays_local or each not in private]
+        lines = [f"- {each.request} => {each.outcome}" for each in shown]
+        if len(shown) < len(recent):
+            left_out = f"Left out, as local-only: {count(len(private), 'earlier request')}."
+            lines.append(left_out)
+            self._notices.append(left_out)
+        return "\n".join(["", "Earlier requests, already dealt with:", *lines]) if lines else ""
 
     def warm(self) -> None:
         self.meter.model.warm(self.catch_up().prompt())
@@ -79,6 +97,7 @@ class WorkspaceSession(BaseSession):
         while self._notices:
             yield Notice(self._notices.pop(0))
         conversation.ask(request, tuple(self.attached))
+        self._local_only.update(each.name for each in self.attached if is_local_only(each.text))
         is_wary, self._may_nudge = bool(conversation.prompt().attachments), retries > 0
         builder = self._builder()
         proposal = yield from attempt_in_steps(
@@ -98,6 +117,7 @@ class WorkspaceSession(BaseSession):
 
     def _builder(self) -> Builder:
         team = Team(self.workspace, self.meter, self.options.retries, self.workspace.draft())
+        team.local_only = self._local_only
         return replace(team.builder(), person=self.person)
 
     def _build(self, builder: Builder, request: str, reply: str) -> Steps[Proposal]:
@@ -105,6 +125,9 @@ class WorkspaceSession(BaseSession):
         needs = frozenset({"loss"} if built.draft.overwritten & builder.refused else ())
         asked = Proposal(Origin(request), needs=needs, notes=built.notes, output=built.output)
         proposal = self.workspace.propose(built.draft, asked)
+        if self.meter.model.traits.stays_local:  # the summary quotes what is written
+            files = proposal.changes.files
+            self._local_only.update(file.after for file in files if is_local_only(file.new))
         self._require_room_to_boot(built.draft)
         warnings = [each for each in self.workspace.findings if each.severity == "warning"]
         if warnings and proposal.changes and self._may_nudge:
@@ -124,11 +147,23 @@ class WorkspaceSession(BaseSession):
     def _ended(self, request: str, outcome: Outcome | None) -> None:
         if self._conversation is None:
             return
+        self._has_seen_local_only |= bool(self._local_only)
         self._conversation.ended(recap(outcome, None) if outcome else INTERRUPTED)
         if outcome:
             self._remember(request, outcome)
         if outcome and outcome.commit:  # the model has been told what changed
             self._booted = Boot(self.workspace.tree()).text
+
+    def _as_local_only(self, exchange: Exchange) -> Exchange:
+        return replace(exchange, outcome=f"[{MARK}] {exchange.outcome}")
+
+
+def _is_private(exchange: Exchange, tree: Tree) -> bool:
+    """One that no model took part in, such as an undo, has no mark. It names the file it quotes."""
+    named = (tree.root / path for path in tree.files if path in exchange.outcome)
+    return is_local_only(exchange.outcome) or any(
+        file.is_file() and is_local_only_file(file) for file in named
+    )
 
 
 def _is_crowded(conversation: Conversation, traits: Traits) -> bool:

@@ -10,7 +10,7 @@ from selfmod.errors import SelfmodError, SetupError, Unusable, explain
 from selfmod.folder.builder import Builder, Built
 from selfmod.folder.conversation import Conversation, fixed_prompt
 from selfmod.folder.draft import Draft
-from selfmod.folder.local_only import require_may_send
+from selfmod.folder.local_only import is_local_only, require_may_send
 from selfmod.models.interface import Progress, Prompt, Text, prompt_tokens
 from selfmod.text import count
 from selfmod.turn.actions import Action
@@ -46,6 +46,7 @@ class Team:
     started: list[Job] = field(default_factory=list)
     refused: set[str] = field(default_factory=set)  # by the guard
     finished: dict[Job, Finished] = field(default_factory=dict)
+    local_only: set[str] = field(default_factory=set)  # the files shown, at any depth
 
     @property
     def callers(self) -> list[Spec]:
@@ -55,6 +56,12 @@ class Team:
     def builder(self) -> Builder:
         room = 2 * self.meter.model.traits.program_tokens
         return Builder(lambda: WorkspaceVerbs(self), room, refused=self.refused)
+
+    def show(self, path: str, text: str) -> None:
+        """Call this before a model gets a file's text. Raises SetupError if it may not."""
+        require_may_send(path, text, self.meter.model.traits)
+        if is_local_only(text):
+            self.local_only.add(path)
 
     def job(self, path: str, task: str) -> Job:
         """From the spec as it is saved, whatever this turn would make of it."""
@@ -68,7 +75,7 @@ class Team:
                     f"{caller.path} allows a depth of {caller.depth}. Do the work yourself."
                 )
         spec = Spec.read(tree, path)
-        require_may_send(path, spec.text, self.meter.model.traits)
+        self.show(path, spec.text)
         spec.require_expected(task)
         return Job(spec, task)
 

@@ -10,7 +10,6 @@ from selfmod.check.patterns import covers
 from selfmod.check.tree import is_markdown
 from selfmod.errors import Unusable
 from selfmod.folder.draft import Clashes, Draft
-from selfmod.folder.local_only import require_may_send
 from selfmod.folder.running import NotYet
 from selfmod.folder.verbs import Verbs
 from selfmod.turn.events import Steps
@@ -52,7 +51,7 @@ class WorkspaceVerbs(Verbs):
 
     def text_of(self, path: str) -> str:
         text = super().text_of(path)
-        require_may_send(path, text, self._team.meter.model.traits)
+        self._team.show(path, text)
         return text
 
     def write(self, path: str, text: str) -> None:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from selfmod.errors import SetupError
 from selfmod.models.attachments import limits
 from selfmod.models.attachments.limits import megabytes
+from selfmod.models.attachments.local_only import require_may_send
 from selfmod.models.interface import Attachment, Traits
 
 
 def require_can_see(traits: Traits, attachments: Sequence[Attachment]) -> None:
     for each in attachments:
+        require_may_send(each.name, each.text, traits)
         if each.kind not in traits.sees:
             instead = "its text, or images of its pages" if "image" in traits.sees else "its text"
             raise SetupError(
