@@ -6,6 +6,7 @@ from pathlib import Path
 
 from selfmod.agents.charter import PROGRAM, Charter
 from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.folder.local_only import MARK, require_may_send
 from selfmod.program import pending
 from selfmod.program.base_session import Options
 from selfmod.program.session import Session
@@ -44,14 +45,16 @@ class Callees:
         if verb == "run":
             proposal = _on_file(self.program(path), ToolCall(words[0], words[1:]))
         else:
-            proposal = yield from self._ask(self.program(path), words[1])
+            proposal = yield from self._ask(self.program(path), words[1], words[2:])
             proposal = replace(proposal, notes=(*proposal.notes, f"Asked by {charter.folder.name}"))
         self.prepared[path, words] = proposal
         return proposal
 
-    def _ask(self, program: Program, request: str) -> Steps[Proposal]:
+    def _ask(self, program: Program, request: str, local_only: Words) -> Steps[Proposal]:
         """A file may have told the agent what to ask, so only changes of data are approved."""
         meter = self.meter()
+        for path in local_only:
+            require_may_send(path, MARK, meter.model.traits)
         first = len(meter.calls)
         proposal = yield from Session(program, meter, Options(retries=self.retries)).propose(
             request

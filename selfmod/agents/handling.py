@@ -11,11 +11,12 @@ from selfmod.agents.verbs import AgentVerbs
 from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.folder.builder import Builder, Built
 from selfmod.folder.conversation import Conversation, fixed_prompt
-from selfmod.folder.local_only import require_may_send
+from selfmod.folder.local_only import is_local_only, require_may_send
 from selfmod.folder.textfile import TextFile
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.models.attachments import Attachment, TooLarge, read_attachment
 from selfmod.models.interface import Notice, Traits, prompt_tokens
+from selfmod.source import instructions
 from selfmod.text import inert
 from selfmod.turn.actions import Action
 from selfmod.turn.attempt import attempt_in_steps
@@ -45,6 +46,7 @@ class Handling:
     ) -> None:
         self._agent, self._charter, self._callees = agent, charter, callees
         self._name, self._path, self._entry = name, agent.path / name, entry
+        self._local_only: set[str] = set()  # the marked files that a request may draw on
 
     def turn(self) -> Steps[Outcome]:
         origin = Origin(f"Handle {self._name}", "run")
@@ -71,20 +73,26 @@ class Handling:
 
     def _builder(self, traits: Traits | None) -> Builder:
         room = 2 * traits.program_tokens if traits else 0
-        return Builder(lambda: AgentVerbs(self._charter, self._name, traits), room)
+        return Builder(
+            lambda: AgentVerbs(self._charter, self._name, traits, self._local_only), room
+        )
 
     def _by_code(self) -> Steps[Built | None]:
         """What `on_file` prints stands for a reply."""
         if not (path := self._agent.path / PROGRAM).exists():
             return None
-        commands = self._callees.program(path).current().commands
-        if not (command := next((each for each in commands if each.name == ON_FILE), None)):
+        version = self._callees.program(path).current()
+        if not (command := next((each for each in version.commands if each.name == ON_FILE), None)):
             return None
         words = (ON_FILE, self._name, *([self._text()] if command.parameters[1:] else []))
         proposal = yield from self._callees.prepare(self._charter, "run", words)
         reply = proposal.output.strip()
         if reply in _DECLINES or (not reply and proposal.is_idle):
             return None
+        if instructions.is_local_only(version.outline):
+            self._local_only.add(PROGRAM)
+        if any(map(is_local_only, words[2:])):
+            self._local_only.add(self._name)
         try:
             built = yield from self._builder(None).act(reply)
         except Unusable as error:
@@ -101,7 +109,7 @@ class Handling:
     def _by_model(self) -> Steps[Built]:
         meter = self._callees.meter()
         traits = meter.model.traits
-        require_may_send(AGENT_FILE, self._charter.text, traits)
+        self._show(AGENT_FILE, self._charter.text, traits)
         conversation = Conversation(traits, fixed_prompt(_PROMPT), _opening(self._charter))
         request = f'Handle FILE, which is "{inert(self._name)}", as your {AGENT_FILE} says.'
         if attached := (yield from self._attached(traits)):
@@ -129,8 +137,13 @@ class Handling:
         if attached.kind not in traits.sees:
             yield Notice(f"The model gets only its name: {traits.name} sees no {attached.kind}s.")
             return None
-        require_may_send(self._name, attached.text, traits)
+        self._show(self._name, attached.text, traits)
         return attached
+
+    def _show(self, path: str, text: str, traits: Traits) -> None:
+        require_may_send(path, text, traits)
+        if is_local_only(text):
+            self._local_only.add(path)
 
 
 def _opening(charter: Charter) -> str:

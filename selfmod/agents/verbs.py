@@ -11,7 +11,7 @@ from selfmod.agents.charter import PROGRAM, Charter, owner_of
 from selfmod.errors import SetupError, Unusable
 from selfmod.folder.disk import joined
 from selfmod.folder.draft import Draft
-from selfmod.folder.local_only import require_may_send
+from selfmod.folder.local_only import is_local_only, require_may_send
 from selfmod.folder.running import Verb
 from selfmod.folder.verbs import LONGEST_NAME, Verbs, require_plain_name
 from selfmod.models.interface import Traits
@@ -27,11 +27,16 @@ _NUMBER = re.compile(r"-\d[\d.,]*")
 
 
 class AgentVerbs(Verbs):
-    """`traits` are those of the model that will see what is read, if any will."""
+    """`traits` are those of the model that will see what is read, if any will.
 
-    def __init__(self, charter: Charter, file: str, traits: Traits | None) -> None:
+    `local_only` has the marked files that the statements may draw on, and grows as they read.
+    """
+
+    def __init__(
+        self, charter: Charter, file: str, traits: Traits | None, local_only: set[str]
+    ) -> None:
         super().__init__(Draft(charter.folder))
-        self._charter, self._traits = charter, traits
+        self._charter, self._traits, self._local_only = charter, traits, local_only
         self.names |= {"FILE": file, "today": str(date.today())}
 
     def table(self) -> dict[str, Verb]:
@@ -60,6 +65,8 @@ class AgentVerbs(Verbs):
         text = super().text_of(path)
         if self._traits:
             require_may_send(path, text, self._traits)
+        if is_local_only(text):
+            self._local_only.add(path)
         return text
 
     def write(self, path: str, text: str) -> None:
@@ -133,7 +140,8 @@ class AgentVerbs(Verbs):
             raise Unusable(f"This agent may ask {allowed}, and not {shorten(program, 80)}.")
         if not request.strip():
             raise Unusable("The request is empty. The program sees nothing but the request.")
-        self._effect(Action("ask", (program, request.strip())))
+        # The files go with the request, which may be made after a restart with another model.
+        self._effect(Action("ask", (program, request.strip(), *sorted(self._local_only))))
 
     def call(self, name: str, *args: str) -> None:
         if name not in self._charter.calls:

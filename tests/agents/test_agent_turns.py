@@ -322,3 +322,36 @@ def test_two_equal_requests_are_both_made(desk):
     desk.put("inbox/a.txt")
     desk.once()
     assert desk.entries() == ["4.50", "4.50"]
+
+
+def test_on_file_cannot_pass_on_another_local_only_file(desk):
+    desk.books()
+    program = "def on_file(name):\n    print(\"ask('../books', read('people.md')[-5:])\")\n"
+    desk.put("inbox/people.md", "selfmod: local-only\nZelda")
+    desk.agent("inbox", front="ask: [../books]\nignore: [people.md]", program=program)
+    desk.put("inbox/a.txt")
+    assert desk.once() == 0 and "people.md is marked local-only" in desk.said
+    desk.model.traits = replace(desk.model.traits, stays_local=True)
+    assert desk.once() == 1 and desk.entries() == ["Zelda"]
+
+
+def test_a_local_only_on_file_asks_no_model_elsewhere(desk):
+    desk.books()
+    program = "# selfmod: local-only\ndef on_file(name):\n    print(\"ask('../books', 'Zelda')\")\n"
+    desk.agent("inbox", front="ask: [../books]", program=program)
+    desk.put("inbox/a.txt")
+    assert desk.once() == 0 and "program.py is marked local-only" in desk.said
+
+
+def test_a_request_still_owed_for_a_local_only_file_waits_for_a_local_model(desk, monkeypatch):
+    desk.books()
+    desk.agent("inbox", 'ask("../books", "Zelda")', "ask: [../books]")
+    desk.put("inbox/a.txt", "selfmod: local-only\nZelda")
+    desk.model.traits = replace(desk.model.traits, stays_local=True)
+    with monkeypatch.context() as patch:
+        patch.setattr("selfmod.daemon.worker.Worker.run_errands", lambda *_: None)
+        desk.once()
+    desk.model.traits = replace(desk.model.traits, stays_local=False)
+    assert desk.once() == 0 and "a.txt is marked local-only" in desk.said
+    desk.model.traits = replace(desk.model.traits, stays_local=True)
+    assert desk.once() == 1 and desk.entries() == ["Zelda"]
