@@ -15,6 +15,8 @@ from selfmod.folder.local_only import is_local_only, require_may_send
 from selfmod.folder.textfile import TextFile
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.models.attachments import Attachment, TooLarge, read_attachment
+from selfmod.models.attachments.limits import megabytes
+from selfmod.models.attachments.texts import decoded
 from selfmod.models.interface import Notice, Traits, prompt_tokens
 from selfmod.source import instructions
 from selfmod.text import inert
@@ -102,9 +104,15 @@ class Handling:
         return built
 
     def _text(self) -> str:
-        is_small = self._path.stat().st_size <= _MOST_TEXT_FOR_CODE
-        file = TextFile.of(self._path.read_bytes()) if is_small else None
-        return file.text if file else ""
+        """Empty for a binary file. Raises Unfit for a long text, which must not pass for one."""
+        with self._path.open("rb") as stream:
+            content, is_whole = stream.read(_MOST_TEXT_FOR_CODE), not stream.read(1)
+        if is_whole:
+            return file.text if (file := TextFile.of(content)) else ""
+        if decoded(content) is None:
+            return ""
+        most = megabytes(_MOST_TEXT_FOR_CODE)
+        raise Unfit(f"It is too large: `{ON_FILE}` takes a text of up to {most}. Split it.")
 
     def _by_model(self) -> Steps[Built]:
         meter = self._callees.meter()

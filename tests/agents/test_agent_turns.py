@@ -355,3 +355,13 @@ def test_a_request_still_owed_for_a_local_only_file_waits_for_a_local_model(desk
     assert desk.once() == 0 and "a.txt is marked local-only" in desk.said
     desk.model.traits = replace(desk.model.traits, stays_local=True)
     assert desk.once() == 1 and desk.entries() == ["Zelda"]
+
+
+def test_a_text_too_large_for_on_file_is_parked_and_a_large_binary_file_is_not(desk):
+    desk.agent("inbox", program=ON_FILE)
+    desk.put("inbox/text.csv", "a" + "é" * 500_000)
+    desk.put("inbox/binary.csv", bytes(range(256)) * 4_000)
+    desk.once()
+    assert "Parked. It is too large: `on_file` takes a text of up to 1 MB." in desk.said
+    assert desk.files() == {"inbox/text.csv", "inbox/done/binary.csv"}
+    assert desk.entries("inbox") == [0]
