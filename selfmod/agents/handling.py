@@ -65,13 +65,14 @@ class Handling:
         agent = self._agent
         agent.handling = self._name, self._entry
         try:
-            asked = Proposal(origin, notes=built.notes, output=built.output)
+            asked = Proposal(origin, output=built.output)
             outcome = yield from settle(agent, agent.propose(built.draft, asked), Policy(), None)
         finally:
             agent.handling = None
         if not outcome.commit:
             agent.ledger.put(self._path, self._entry)
-        return outcome
+        # Only for the log: the model's words may quote the file, which a commit must not hold.
+        return replace(outcome, notes=(*built.said, *outcome.notes))
 
     def _builder(self, traits: Traits | None) -> Builder:
         room = 2 * traits.program_tokens if traits else 0

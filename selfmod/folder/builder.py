@@ -27,6 +27,12 @@ class Built:
     draft: Draft
     output: str = ""
     notes: tuple[str, ...] = ()
+    prose: str = ""  # beside the code; a reply with no code has its prose among the notes
+
+    @property
+    def said(self) -> tuple[str, ...]:
+        """Everything in the reply that was meant for a person."""
+        return (self.prose, *self.notes) if self.prose else self.notes
 
 
 @dataclass
@@ -53,7 +59,9 @@ class Builder:
         verbs, output = yield from self._run(
             code, {each.strip(" `\"'") for each in declared} - {""}
         )
-        return Built(verbs.draft if acting else self.verbs().draft, output, reply.notes)
+        return Built(
+            verbs.draft if acting else self.verbs().draft, output, reply.notes, reply.prose
+        )
 
     def act(self, code: str) -> Steps[Built]:
         """For statements that no model wrote."""

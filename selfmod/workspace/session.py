@@ -123,7 +123,7 @@ class WorkspaceSession(BaseSession):
     def _build(self, builder: Builder, request: str, reply: str) -> Steps[Proposal]:
         built = yield from builder.build(reply)
         needs = frozenset({"loss"} if built.draft.overwritten & builder.refused else ())
-        asked = Proposal(Origin(request), needs=needs, notes=built.notes, output=built.output)
+        asked = Proposal(Origin(request), needs=needs, notes=built.said, output=built.output)
         proposal = self.workspace.propose(built.draft, asked)
         if self.meter.model.traits.stays_local:  # the summary quotes what is written
             files = proposal.changes.files

@@ -365,3 +365,11 @@ def test_a_text_too_large_for_on_file_is_parked_and_a_large_binary_file_is_not(d
     assert "Parked. It is too large: `on_file` takes a text of up to 1 MB." in desk.said
     assert desk.files() == {"inbox/text.csv", "inbox/done/binary.csv"}
     assert desk.entries("inbox") == [0]
+
+
+def test_prose_beside_code_is_logged_and_stays_out_of_the_history(desk):
+    desk.agent("inbox", 'It is about Zelda.\n```python\nmove(FILE, "done/")\n```')
+    desk.put("inbox/a.txt", "Zelda")
+    desk.once()
+    assert desk.files() == {"inbox/done/a.txt"} and "It is about Zelda." in desk.said
+    assert copies_of("Zelda", desk.path / "inbox" / ".git") == []

@@ -278,3 +278,13 @@ def test_a_local_only_file_is_not_sent(desk):
 def test_commands_for_programs_say_so(desk):
     assert "is for a program" in cli("run", desk.path, "count").err
     assert "already exists" in cli("new", desk.path, "--seed", "workspace").err
+
+
+def test_prose_beside_code_is_a_note(desk):
+    outcome = desk.say(f'I assumed Monday.\n```python\nappend("{TODAY}/notes.md", "Gym.")\n```')
+    assert outcome.status == "saved" and outcome.notes == ("I assumed Monday.",)
+
+
+def test_prose_beside_a_subagents_code_is_no_part_of_its_result(desk):
+    desk.spec("sum", 'Here it is.\n```python\nprint("total: 3")\n```')
+    assert desk.say('print(delegate("operations/sum.md", "Go."))').output == "total: 3\n"
