@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from selfmod.models.interface import Attachment, Message, Prompt, Traits, message_tokens
-from selfmod.text import shorten
+from selfmod.program.kept_reply import kept_reply
 
 
 def fixed_prompt(file: Path) -> Prompt:
@@ -33,13 +33,17 @@ class Conversation:
         self._asking = [f"Now: {now:%A %Y-%m-%d %H:%M %Z (%z)}", self._request]
 
     def prompt(self) -> Prompt:
+        """For a call to the model, which a subagent counts against its budget."""
+        return self._prompt()
+
+    def _prompt(self) -> Prompt:
         return replace(self._fixed, messages=(*self._fixed.messages, *self._messages, self._next()))
 
     def _next(self) -> Message:
         return Message("user", "\n".join([*self._unsent, *self._asking]), self._attached)
 
     def replied(self, reply: str) -> None:
-        kept = shorten(reply.strip(), 3 * self._traits.reply_tokens) or "(nothing)"
+        kept = kept_reply(reply, self._prompt(), self._traits)
         self._messages += [self._next(), Message("assistant", kept)]
         self._unsent, self._asking, self._attached = [], [], ()
 

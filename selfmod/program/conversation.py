@@ -19,12 +19,12 @@ from selfmod.models.interface import (
 from selfmod.program import grants
 from selfmod.program.base_session import ReplyFormat
 from selfmod.program.fixed_prompt import fixed_prompt, read_prompt
+from selfmod.program.kept_reply import kept_reply
 from selfmod.program.records import Exchange
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access
 from selfmod.source.fold import View, fold
 from selfmod.source.matches import matching
-from selfmod.text import shorten
 
 _TAIL_TOKENS = 4_000  # of exchanges after a snapshot, past which a new one is cheaper
 
@@ -118,7 +118,7 @@ class Conversation:
         return replace(self._fixed, messages=(*self._fixed.messages, *self._messages, asking))
 
     def replied(self, reply: str) -> None:
-        kept = shorten(reply.strip(), 3 * self._traits.reply_tokens) or "(nothing)"
+        kept = kept_reply(reply, self.prompt(), self._traits)
         self._messages += [self.prompt().messages[-1], Message("assistant", kept)]
         self._answered = self._unsent, self._asking
         self._unsent, self._asking = [], []

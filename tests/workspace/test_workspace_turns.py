@@ -288,3 +288,14 @@ def test_prose_beside_code_is_a_note(desk):
 def test_prose_beside_a_subagents_code_is_no_part_of_its_result(desk):
     desk.spec("sum", 'Here it is.\n```python\nprint("total: 3")\n```')
     assert desk.say('print(delegate("operations/sum.md", "Go."))').output == "total: 3\n"
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [("x = 1\n" * 100_001, "statements"), (f"1 / 0\nx = '{'a' * 90_000}'", "ZeroDivisionError")],
+    ids=["too many statements", "long"],
+)
+def test_large_replies_that_fail_leave_room_for_every_retry(tmp_path, chat_with, reply, cause):
+    for chat in (Desk(tmp_path / "ws", context_tokens=80_000), chat_with(context_tokens=80_000)):
+        error = chat.say(reply, retries=3).error
+        assert error.startswith("Gave up after 4 attempts") and cause in error
