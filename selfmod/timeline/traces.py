@@ -152,7 +152,20 @@ def out_of_reach(
     for file in dict.fromkeys(others):
         if file.resolve() != path and mention.is_in(_text(file)):
             yield str(file)
+    for root in _sweeps_of(path):
+        yield f"the records and journal of the sweep in {root}, which may quote it"
     yield "backups, forks, chats that are still open, your shell's history and terminal scrollback"
+
+
+def _sweeps_of(path: Path) -> Iterator[str]:
+    """The folders of the sweeps that have the program as their source, or in their checkout."""
+    for file in sorted(data_folder().glob("programs/*/sweep.json")):
+        with suppress(ValueError, LookupError, TypeError):
+            pinned = json.loads(_text(file))
+            is_source = pinned["source"].rpartition(":")[0] == f"program:{path}"
+            is_evidence = pinned["checkout"] and path.is_relative_to(pinned["checkout"])
+            if (is_source or is_evidence) and os.path.isdir(pinned["program"]):
+                yield pinned["program"]
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -5,6 +5,7 @@ import os
 
 import pytest
 from harness import BASE, git, load
+from in_process import cli
 from sweeps import KEEP, Box, close
 
 from selfmod.sweep import comments
@@ -339,3 +340,16 @@ def test_a_todo_with_a_comment_is_shown_with_it_and_kept(tmp_path, monkeypatch):
     box.rules[box.found()["never_reviewed"][0]] = close()
     box.review()
     assert "Ann needs it" in box.calls[0][2] and box.apply() == []
+
+
+def test_forget_names_a_sweep_of_the_program(tmp_path, monkeypatch):
+    for name in ("swept", "other"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "program.py").write_text(BASE)
+    box = Box(tmp_path, monkeypatch, f"program:{tmp_path}/swept/program.py")
+    box.rules[box.found()["never_reviewed"][0]] = KEEP
+    box.review()
+    named = f"the records and journal of the sweep in {box.root}"
+    assert named in cli("forget", tmp_path / "swept/program.py", "dentist", "--yes").said
+    other = cli("forget", tmp_path / "other/program.py", "dentist", "--yes")
+    assert "cannot reach" in other.said and named not in other.said
