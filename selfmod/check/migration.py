@@ -9,6 +9,7 @@ from datetime import date
 
 from selfmod.check import boot
 from selfmod.check.document import Document
+from selfmod.check.history import History
 from selfmod.check.moving import free_name
 from selfmod.check.patterns import TODAY, dated
 from selfmod.check.repair import Repair
@@ -16,7 +17,6 @@ from selfmod.check.roles import Role, role_of
 from selfmod.check.spelling import Edit, edited
 from selfmod.check.sweeping import swept
 from selfmod.check.tree import Tree, folders_above
-from selfmod.errors import SelfmodError
 from selfmod.text import count
 
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?!\d)")
@@ -73,27 +73,13 @@ def _topic(path: str) -> str:
 
 def _days(tree: Tree, undated: list[str]) -> dict[str, str]:
     """The files of one folder stay together, under the day that the last of them changed."""
-    committed = _days_committed(tree)
+    # A clone's files all have the time of the cloning, so git knows better.
+    committed = History(str(tree.root)).days_changed("memory")
     days: dict[str, str] = {}
     for path in undated:
         day = committed.get(path) or str(date.fromtimestamp(os.lstat(tree.root / path).st_mtime))
         days[_topic(path)] = max(day, days.get(_topic(path), ""))
     return days
-
-
-def _days_committed(tree: Tree) -> dict[str, str]:
-    """A clone's files all have the time of the cloning, so git knows better."""
-    from selfmod.history.git import git, require_git
-
-    options = "--format=%x01%as", "--name-only", "--relative", "--no-show-signature", "-z"
-    try:
-        require_git()
-        anywhere = {"GIT_CEILING_DIRECTORIES": ""}
-        log = git(tree.root, "log", *options, "--", "memory", variables=anywhere)
-    except SelfmodError:
-        return {}
-    commits = (commit.split("\0") for commit in reversed(log.split("\x01")))
-    return {path.lstrip("\n"): day for day, *paths in commits for path in paths}
 
 
 def _templates(tree: Tree) -> dict[str, bytes]:

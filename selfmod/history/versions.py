@@ -154,7 +154,11 @@ class History:
                 "cat-file", "--batch-check=%(objectsize)", feed=os.fsencode(names)
             )
             for entry, size in zip(batch, sizes.split("\n"), strict=False):
-                yield entry, int(size) if size.isdecimal() else 0
+                # git says "missing" of a lost object too, for which `content` raises.
+                yield (
+                    entry,
+                    int(size) if size.isdecimal() else len(self.content(entry.commit) or b""),
+                )
 
 
 def commit_of(repository: Repository, version: str, *tips: str) -> str:

@@ -19,7 +19,6 @@ from selfmod.text import count, shorten
 _LARGEST = 2_000_000
 _MOST_HITS = 12
 _HITS_IN_A_FILE = 3
-_NO_MATCH = 1  # git grep's exit status
 
 
 @dataclass(frozen=True)
@@ -108,14 +107,13 @@ class Checkout:
         else:
             options = ["grep", "--no-index", *options]
             folder, variables = self._root, {}
-        process = None
         try:
             with git_process(folder, *options, variables=variables, feed=b"") as process:
                 assert process.stdout
                 parts = (os.fsdecode(each).split("\0", 2) for each in process.stdout)
                 yield from (each for each in parts if len(each) == 3)
-        except GitError:
-            if not process or process.returncode != _NO_MATCH:
+        except GitError as error:
+            if not error.means_no:
                 raise
 
 

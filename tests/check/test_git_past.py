@@ -5,6 +5,8 @@ from harness import git, slow
 from planting import commit, found, plant
 
 from selfmod.check import run
+from selfmod.check.migration import _days
+from selfmod.check.tree import Tree
 from selfmod.errors import SetupError
 
 FILES = {
@@ -111,3 +113,12 @@ def test_the_repositorys_settings_run_nothing(root, tmp_path):
     (root / "docs/other.md").write_text("Changed.")
     assert found(root) == STALE
     assert not (tmp_path / "ran").exists()
+
+
+def test_memory_is_not_dated_by_its_files_where_git_fails(tmp_path):
+    root = plant(tmp_path / "tree", {"AGENTS.md": "Hello.\n", "memory/ideas.md": "One.\n"})
+    commit(root)
+    name = git(root, "rev-parse", "HEAD^{tree}").strip()
+    (root / ".git/objects" / name[:2] / name[2:]).unlink()
+    with pytest.raises(SetupError, match="git cannot tell"):
+        _days(Tree(root), ["memory/ideas.md"])

@@ -10,6 +10,7 @@ from in_process import cli, head
 from selfmod.history.git import GitError
 from selfmod.history.repository import Repository
 from selfmod.history.tracked_folder import TrackedFolder
+from selfmod.history.versions import History
 
 
 def loose(folder, name):
@@ -137,3 +138,16 @@ def test_an_interrupted_save_outlasts_a_refusal(chat, tmp_path):
     assert cli("log", chat.path).status and journal.exists()
     shutil.copy(tmp_path / "config", folder)
     assert not cli("log", chat.path).status and not journal.exists()
+
+
+def test_a_lost_version_is_not_given_a_size_of_nothing(chat):
+    chat.say(ADD_EGGS)
+    folder = chat.path.parent
+    loose(folder, "HEAD~:program.py").unlink()
+    git(folder, "rm", "program.py")
+    git(folder, "commit", "-m", "Remove it")
+    history = History(Repository.find(chat.path), chat.path)
+    sizes = history.with_sizes(history.entries())
+    assert next(sizes)[1] == 0 and next(sizes)[1] > 0
+    with pytest.raises(GitError):
+        next(sizes)
