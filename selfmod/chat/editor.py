@@ -7,12 +7,13 @@ from pathlib import Path
 
 from selfmod.errors import SelfmodError
 from selfmod.history.lock import uninterrupted
+from selfmod.storage import user_umask
 
 
 def open_editor(file: Path) -> None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
         with uninterrupted():
-            subprocess.run([*shlex.split(editor), file], check=True)
+            subprocess.run([*shlex.split(editor), file], check=True, umask=user_umask())
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         raise SelfmodError(f"The editor `{editor}` failed. Set EDITOR to another.") from error

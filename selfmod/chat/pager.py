@@ -10,6 +10,7 @@ from typing import IO
 
 from selfmod.chat.screen import PlainScreen, Screen, Style, person_is_present
 from selfmod.history.lock import uninterrupted
+from selfmod.storage import user_umask
 from selfmod.text import inert
 
 _CODES = {
@@ -60,5 +61,6 @@ def _start() -> "subprocess.Popen[str] | None":
                 stdin=subprocess.PIPE,
                 errors="backslashreplace",
                 env={**os.environ, "LESS": f"FX{os.environ.get('LESS', '')} -R"},
+                umask=user_umask(),
             )
     return None

@@ -130,3 +130,19 @@ def test_a_wrong_argument_is_named_and_quotes_in_the_last_are_kept():
     said = piped(program, *lines).stderr
     assert said.count("AMOUNT takes a number") == 2 and "/import: the following" in said
     assert 'a "big" tea' in program.read_text() and "NaN" not in program.read_text()
+
+
+def test_the_editor_and_the_pager_get_the_users_umask(program, tmp_path):
+    (script := tmp_path / "tool.sh").write_text(f'umask >> {tmp_path}/masks; echo "tool $#"')
+    previous = os.umask(0o027)
+    try:
+        tools = {"EDITOR": f"sh {script}", "PAGER": f"sh {script}"}
+        terminal = Terminal("chat", program, "--model", "cmd:false", **tools)
+    finally:
+        os.umask(previous)
+    terminal.type("/edit\r")
+    terminal.expect("tool 1")
+    terminal.type("/data groceries\r")
+    terminal.expect("tool 0")
+    terminal.end()
+    assert (tmp_path / "masks").read_text().split() == ["0027", "0027"]
