@@ -8,7 +8,7 @@ from selfmod.errors import Unusable
 from selfmod.folder.builder import Builder
 from selfmod.folder.conversation import Conversation
 from selfmod.folder.draft import Draft
-from selfmod.folder.local_only import MARK, is_local_only, is_local_only_file
+from selfmod.folder.local_only import MARK, is_local_only
 from selfmod.models.interface import Notice, Traits, estimate_tokens, prompt_tokens
 from selfmod.program.base_session import BaseSession, Options
 from selfmod.program.recap import INTERRUPTED, recap
@@ -160,10 +160,8 @@ class WorkspaceSession(BaseSession):
 
 def _is_private(exchange: Exchange, tree: Tree) -> bool:
     """One that no model took part in, such as an undo, has no mark. It names the file it quotes."""
-    named = (tree.root / path for path in tree.files if path in exchange.outcome)
-    return is_local_only(exchange.outcome) or any(
-        file.is_file() and is_local_only_file(file) for file in named
-    )
+    named = (tree.document(path) for path in tree.files if path in exchange.outcome)
+    return any(map(is_local_only, [exchange.outcome, *(file.text for file in named if file)]))
 
 
 def _is_crowded(conversation: Conversation, traits: Traits) -> bool:
