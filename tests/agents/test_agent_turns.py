@@ -322,3 +322,54 @@ def test_two_equal_requests_are_both_made(desk):
     desk.put("inbox/a.txt")
     desk.once()
     assert desk.entries() == ["4.50", "4.50"]
+
+
+def test_on_file_cannot_pass_on_another_local_only_file(desk):
+    desk.books()
+    program = "def on_file(name):\n    print(\"ask('../books', read('people.md')[-5:])\")\n"
+    desk.put("inbox/people.md", "selfmod: local-only\nZelda")
+    desk.agent("inbox", front="ask: [../books]\nignore: [people.md]", program=program)
+    desk.put("inbox/a.txt")
+    assert desk.once() == 0 and "people.md is marked local-only" in desk.said
+    desk.model.traits = replace(desk.model.traits, stays_local=True)
+    assert desk.once() == 1 and desk.entries() == ["Zelda"]
+
+
+def test_a_local_only_on_file_asks_no_model_elsewhere(desk):
+    desk.books()
+    program = "# selfmod: local-only\ndef on_file(name):\n    print(\"ask('../books', 'Zelda')\")\n"
+    desk.agent("inbox", front="ask: [../books]", program=program)
+    desk.put("inbox/a.txt")
+    assert desk.once() == 0 and "program.py is marked local-only" in desk.said
+
+
+def test_a_request_still_owed_for_a_local_only_file_waits_for_a_local_model(desk, monkeypatch):
+    desk.books()
+    desk.agent("inbox", 'ask("../books", "Zelda")', "ask: [../books]")
+    desk.put("inbox/a.txt", "selfmod: local-only\nZelda")
+    desk.model.traits = replace(desk.model.traits, stays_local=True)
+    with monkeypatch.context() as patch:
+        patch.setattr("selfmod.daemon.worker.Worker.run_errands", lambda *_: None)
+        desk.once()
+    desk.model.traits = replace(desk.model.traits, stays_local=False)
+    assert desk.once() == 0 and "a.txt is marked local-only" in desk.said
+    desk.model.traits = replace(desk.model.traits, stays_local=True)
+    assert desk.once() == 1 and desk.entries() == ["Zelda"]
+
+
+def test_a_text_too_large_for_on_file_is_parked_and_a_large_binary_file_is_not(desk):
+    desk.agent("inbox", program=ON_FILE)
+    desk.put("inbox/text.csv", "a" + "é" * 500_000)
+    desk.put("inbox/binary.csv", bytes(range(256)) * 4_000)
+    desk.once()
+    assert "Parked. It is too large: `on_file` takes a text of up to 1 MB." in desk.said
+    assert desk.files() == {"inbox/text.csv", "inbox/done/binary.csv"}
+    assert desk.entries("inbox") == [0]
+
+
+def test_prose_beside_code_is_logged_and_stays_out_of_the_history(desk):
+    desk.agent("inbox", 'It is about Zelda.\n```python\nmove(FILE, "done/")\n```')
+    desk.put("inbox/a.txt", "Zelda")
+    desk.once()
+    assert desk.files() == {"inbox/done/a.txt"} and "It is about Zelda." in desk.said
+    assert copies_of("Zelda", desk.path / "inbox" / ".git") == []
