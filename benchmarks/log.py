@@ -27,7 +27,9 @@ def with_versions(folder: Path, versions: int) -> Path:
         for number, row in enumerate(rows.splitlines(keepends=True)[1:]):
             so_far += row
             change = f"+ expenses: {row.strip().removesuffix(',')}"
-            message = CommitMessage("turn", bench.REQUEST, (change,), model="instant").text()
+            message = CommitMessage(
+                "turn", bench.REQUEST, (change,), model="instant", is_complete=True
+            ).text()
             text = f"{start}[\n{so_far}]\n{end}"
             git.stdin.write(
                 f"commit refs/heads/main\ncommitter B <b@example.com> {2 * 10**9 + number} +0000\n"

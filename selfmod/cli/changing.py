@@ -8,6 +8,7 @@ from selfmod.cli.frontend import Frontend
 from selfmod.cli.invocation import Invocation
 from selfmod.errors import SetupError
 from selfmod.history.state import require_settled
+from selfmod.models.interface import Progress
 from selfmod.program.locate import new_path, path_of
 from selfmod.program.recap import brief
 from selfmod.program.records import Exchange
@@ -32,9 +33,12 @@ def undo(call: Invocation) -> int:
     program = call.program
     require_settled(program.file.repository)
     undoer = Undoer(program, front.person)
-    proposal = (
-        undoer.undo(arguments.version) if arguments.to is None else undoer.back_to(arguments.to)
-    )
+    front.display.status.busy(Progress("Following the later versions"))
+    try:
+        to = arguments.to
+        proposal = undoer.undo(arguments.version) if to is None else undoer.back_to(to)
+    finally:
+        front.display.status.rest()
     front.screen.say(proposal.origin.request, "bold")
     outcome = front.display.follow(settle(undoer, proposal, call.policy, front.person), "Saving")
     if outcome.commit:

@@ -8,8 +8,7 @@ from selfmod.errors import SelfmodError
 from selfmod.history.versions import Entry
 from selfmod.models.interface import Notice
 from selfmod.program import pending
-from selfmod.program.records import Exchange, Records
-from selfmod.text import one_line, shorten
+from selfmod.program.records import Records
 from selfmod.turn.events import Steps
 from selfmod.turn.policy import Person, Policy
 from selfmod.turn.proposal import Origin, Proposal
@@ -57,7 +56,6 @@ def offer_back(subject: Restorable, person: Person | None) -> Steps[tuple[str, .
         more = ["and more"] * (len(lines) > _MOST_LINES)
         offer = f"{cause} `selfmod pending approve {entry.id}` brings them back:"
         said.append("\n".join([offer, *lines[:_MOST_LINES], *more]))
-        subject.records.remember(Exchange("(none)", shorten(one_line(said[-1]), 600)))
         yield Notice(said[-1])
     subject.records.write("overwritten", untold=[])
     return tuple(said)

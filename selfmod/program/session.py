@@ -12,10 +12,12 @@ from selfmod.program.grants import Grants
 from selfmod.program.other_languages import builder_for
 from selfmod.program.overwritten import offer_back
 from selfmod.program.recap import INTERRUPTED, recap
+from selfmod.program.records import Exchange
 from selfmod.program.secrets import Secrets
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.source.instructions import is_local_only
+from selfmod.text import one_line, shorten
 from selfmod.turn.attempt import attempt
 from selfmod.turn.events import Steps
 from selfmod.turn.meter import Meter
@@ -66,6 +68,8 @@ class Session(BaseSession):
         self.program.runner.get_ready()
         self.program.current()
         said = yield from offer_back(self.program, self.person)
+        for text in said:
+            self.records.remember(Exchange("(an edit by hand)", shorten(one_line(text), 600)))
         proposal = yield from self.propose(request)
         policy = replace(self.options.policy, additions=self.records.approves_additions)
         has_read_files = bool(self.conversation.prompt().attachments)

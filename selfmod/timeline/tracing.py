@@ -1,8 +1,8 @@
 """Following each fact through the versions of a program, from their files."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, suppress
 
 from selfmod.errors import SelfmodError
 from selfmod.history import objects
@@ -11,8 +11,10 @@ from selfmod.history.versions import History, commit_of
 from selfmod.program.merging import mergeable
 from selfmod.program.subject import Program
 from selfmod.source.align import shared_ends
+from selfmod.source.diff import diff_data
 from selfmod.source.identity import Facts
-from selfmod.source.merge import Terms, merge_facts
+from selfmod.source.merge import Clash, Side, Terms, merge_facts
+from selfmod.source.values import Data
 from selfmod.timeline.ground import merge_bases
 from selfmod.timeline.loading import Loader
 
@@ -21,9 +23,19 @@ _ROUNDS = 3  # of going further back, to where earlier branches began
 
 
 class Tracer:
-    """Knows the facts at these `commits`, and at those between them, under the same ids."""
+    """Knows the facts at these `commits`, and at those between them, under the same ids.
 
-    def __init__(self, program: Program, history: History, commits: Sequence[str]) -> None:
+    With `names`, it is exact only about the facts under those, and quicker.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        history: History,
+        commits: Sequence[str],
+        names: Collection[str] = (),
+    ) -> None:
+        self._names = names
         self._history, self._repository = history, history.repository
         self._loader = Loader(program, None)
         self._tips = commits
@@ -34,7 +46,7 @@ class Tracer:
         for _ in range(_ROUNDS):
             self._root = self._common_ancestor([self._root, *self._leaned_on()])
         self._commits = {commit.hash: commit for commit in self._since(self._root)}
-        self._facts = {self._root: self._with_file(Facts({}), self._root)}
+        self._facts = {self._root: Facts.of(self._data_in(self._root) or {})}
         needed = {*commits, *(end for ends in self._undone.values() for end in ends)}
         skipped = self._amid_insertions() - needed
         for name in self._commits:
@@ -44,7 +56,12 @@ class Tracer:
     def at(self, commit: str) -> Facts:
         if commit in self._facts:
             return self._facts[commit]
-        return self._with_file(self._expected(commit), commit)
+        data, expected = self._data_in(commit), self._expected(commit)
+        if data is None:  # a version that does not load holds no facts of its own
+            return expected[0]
+        if len(expected) > 1:
+            expected.sort(key=lambda facts: len(diff_data(facts.data, data)))
+        return expected[0].then(data, commit)
 
     def common_to(self, bases: Sequence[str]) -> Facts:
         """After syncs that crossed there are several bases, and what both had is their merge."""
@@ -54,30 +71,28 @@ class Tracer:
         sides = self.common_to(earlier), self.common_to(bases[:-1]), self.at(bases[-1])
         return merge_facts(*sides, Terms(lambda clash: None))
 
-    def _expected(self, commit: str) -> Facts:
+    def _expected(self, commit: str) -> list[Facts]:
         """A sync or an undo is made again, which tells which of several equal facts it meant."""
         parents = self._parents(commit)
         while len(parents) == 1 and parents[0] not in self._facts:
             parents = self._parents(parents[0])
         facts = self._facts[parents[0]]
-        ends = [self._facts.get(end) for end in self._undone.get(commit, ())]
         if len(parents) > 1:
-            bases = merge_bases(self._repository, *parents[:2]) or [self._root]
-            ends = [self.common_to(bases), self._facts[parents[1]]]
-        match ends:
-            case [Facts() as base, Facts() as other]:
-                return merge_facts(base, other, facts, Terms(lambda clash: "theirs"))
+            base = self.common_to(merge_bases(self._repository, *parents[:2]) or [self._root])
+            return _possible_merges(base, facts, self._facts[parents[1]])
+        match [self._facts.get(end) for end in self._undone.get(commit, ())]:
+            case [Facts() as after, Facts() as before]:
+                return _possible_merges(after, before, facts)
             case [Facts() as restored]:
-                return restored
-        return facts
+                return [restored]
+        return [facts]
 
-    def _with_file(self, facts: Facts, commit: str) -> Facts:
-        """A version that does not load holds no facts of its own."""
+    def _data_in(self, commit: str) -> Data | None:
+        self._loader.runner.get_ready()
         try:
-            version = self._loader.load(self._history.content(commit), commit)
+            return mergeable(self._loader.load(self._history.content(commit), commit))
         except SelfmodError:
-            return facts
-        return facts.then(mergeable(version), commit)
+            return None
 
     def _parents(self, commit: str) -> list[str]:
         parents = self._commits[commit].parents if commit in self._commits else ()
@@ -106,12 +121,38 @@ class Tracer:
         """Versions that only add lines, as the next does too. Loading them would tell nothing."""
         children = Counter(name for commit in self._commits.values() for name in commit.parents)
         inserting = {}
-        previous, old = "", list[bytes]()
+        previous, old = "", b""
         with closing(self._history.blobs(list(self._commits))) as blobs:
-            for commit, content in zip(self._commits.values(), blobs, strict=True):
-                new = content.splitlines()
+            for commit, new in zip(self._commits.values(), blobs, strict=True):
                 is_plain = commit.parents == (previous,) and commit.hash not in self._undone
-                if is_plain and old and sum(shared_ends(old, new)) == len(old):
+                if is_plain and (
+                    _adds_lines(old, new) or _adds_lines(*map(self._part, (old, new)))
+                ):
                     inserting[commit.hash] = previous
                 previous, old = commit.hash, new
         return {name for name in inserting.values() if name in inserting and children[name] == 1}
+
+    def _part(self, content: bytes) -> bytes:
+        """The statements of the `names`, or nothing if they cannot be told."""
+        with suppress(SelfmodError, KeyError):
+            outline = self._loader.runner.sketch(content if self._names else b"").outline
+            return "\n".join(outline.source(outline.data[name]) for name in self._names).encode()
+        return b""
+
+
+def _possible_merges(base: Facts, mine: Facts, theirs: Facts) -> list[Facts]:
+    """Only the file tells how clashes were settled: by keeping what is there, or for one side."""
+    clashes = []
+
+    def keep(clash: Clash) -> Side:
+        clashes.append(clash)
+        return "mine" if clash.theirs is None else "theirs"
+
+    kept = merge_facts(base, mine, theirs, Terms(keep))
+    one_sided = (Terms(lambda clash: "mine"), Terms(lambda clash: "theirs")) if clashes else ()
+    return [kept, *(merge_facts(base, mine, theirs, terms) for terms in one_sided)]
+
+
+def _adds_lines(old: bytes, new: bytes) -> bool:
+    before, after = old.splitlines(), new.splitlines()
+    return bool(old) and sum(shared_ends(before, after)) == len(before)

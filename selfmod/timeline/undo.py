@@ -11,6 +11,7 @@ from typing import Any
 from selfmod.errors import SelfmodError, Unusable
 from selfmod.history.undoing import nothing_before, undoer_of, version_to_undo
 from selfmod.history.versions import Entry, History
+from selfmod.program.apply import changed_names
 from selfmod.program.merging import Sides, merge, sides_of
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
@@ -96,8 +97,10 @@ class _Undo:
         self._after = self._loader.at(history, entry)
         self._before = self._loader.before(history, entry)
         self._tracer = None
-        if entry.commit != history.head and self._after.data != self._before.data:
-            self._tracer = Tracer(program, history, [history.head, entry.commit, entry.parents[0]])
+        names = changed_names(self._before.data, self._after.data)
+        if names and entry.commit != history.head:
+            commits = history.head, entry.commit, entry.parents[0]
+            self._tracer = Tracer(program, history, commits, names)
 
     def made(self) -> tuple[Version, tuple[str, ...]]:
         """On the present version, with notes. Raises if later work depends on it."""

@@ -11,6 +11,7 @@ from selfmod.folder.draft import Draft
 from selfmod.folder.local_only import MARK, is_local_only
 from selfmod.models.interface import Notice, Traits, estimate_tokens, prompt_tokens
 from selfmod.program.base_session import BaseSession, Options
+from selfmod.program.overwritten import offer_back
 from selfmod.program.recap import INTERRUPTED, recap
 from selfmod.program.records import Exchange
 from selfmod.text import count
@@ -93,6 +94,8 @@ class WorkspaceSession(BaseSession):
         return {"rules and examples": prompt_tokens(boot.fixed), **files, "exchanges since": since}
 
     def _once(self, request: str, first_call: int) -> Steps[Outcome]:
+        self.catch_up()
+        yield from offer_back(self.workspace, self.person)
         conversation, retries = self.catch_up(), self.options.retries
         while self._notices:
             yield Notice(self._notices.pop(0))

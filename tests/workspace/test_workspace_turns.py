@@ -299,3 +299,11 @@ def test_large_replies_that_fail_leave_room_for_every_retry(tmp_path, chat_with,
     for chat in (Desk(tmp_path / "ws", context_tokens=80_000), chat_with(context_tokens=80_000)):
         error = chat.say(reply, retries=3).error
         assert error.startswith("Gave up after 4 attempts") and cause in error
+
+
+def test_what_an_editors_old_copy_took_is_offered_back(desk):
+    desk.put(f"{TODAY}/notes.md", "- tea\n- jam\n")
+    desk.say(f'append("{TODAY}/notes.md", "- a newer fact")')
+    desk.put(f"{TODAY}/notes.md", "- green tea\n- jam\n")
+    desk.say("Hello.", person=ScriptedPerson(Approve()))
+    assert (desk.path / TODAY / "notes.md").read_text() == "- green tea\n- jam\n- a newer fact\n"
