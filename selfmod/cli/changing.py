@@ -10,6 +10,7 @@ from selfmod.errors import SetupError
 from selfmod.history.state import require_settled
 from selfmod.models.interface import Progress
 from selfmod.program.locate import new_path, path_of
+from selfmod.program.overwritten import offer_back
 from selfmod.program.recap import brief
 from selfmod.program.records import Exchange
 from selfmod.program.subject import Program
@@ -57,6 +58,8 @@ def sync(call: Invocation) -> int:
             )
             call.front.screen.say(f"Made {made}" if made else "Nothing changed.")
             return int(not made)
+    call.program.current()
+    call.front.display.follow(offer_back(call.program, call.front.person), "Loading the program")
     return sync_with(call.program, arguments.remote, call.policy, call.front)
 
 

@@ -14,6 +14,7 @@ from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.state import require_settled
 from selfmod.languages import SUFFIXES
 from selfmod.program.importing import Import
+from selfmod.program.overwritten import offer_back
 from selfmod.program.recap import brief
 from selfmod.program.records import Exchange
 from selfmod.storage import replace_file
@@ -36,6 +37,8 @@ def import_(call: Invocation) -> int:
         reading = arguments.dates, arguments.decimal, tuple(arguments.column)
         order = Order(text, format, arguments.into, tuple(arguments.key), *reading)
         require_settled(call.program.file.repository)
+        call.program.current()
+        front.display.follow(offer_back(call.program, front.person), "Loading the program")
         importing = Import(call.program, order, source, remarks)
         proposal = front.display.follow(importing.propose(), "Loading the program")
     outcome = front.display.follow(settle(importing, proposal, call.policy, front.person), "Saving")

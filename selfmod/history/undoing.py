@@ -34,8 +34,10 @@ def nothing_before(history: History, entry: Entry) -> SetupError:
 
 
 def undoer_of(history: History, entry: Entry) -> Entry | None:
-    """The undo that has taken this version back, if it stands."""
-    later = takewhile(lambda other: other.number > entry.number, _standing(history))
+    """The undo that has taken this version back, if it stands and no `undo --to` came after it."""
+    later = takewhile(
+        lambda other: other.number > entry.number and not other.message.restores, _standing(history)
+    )
     return next((undo for undo in later if entry.is_named(undo.message.undoes)), None)
 
 

@@ -108,11 +108,14 @@ def _holding(
     items = []
     for key, part in zip(value.keys or [None] * len(value.items), value.items, strict=True):
         if (key, part) not in written:  # both sides added to it
-            item = next(item for item in my if item.key == key and item in reworded)
+            changed = [item for item in my if item.key == key and item in reworded]
+            if len(changed) != 1:
+                raise _unwritable(part)
+            [item] = changed
             written[key, part] = replace(item, text=_reworded(item.text, item.value, part))
         items.append(written[key, part])
     is_reframed = mine and base and (mine.head, mine.tail) != (base.head, base.tail)
-    frame = (None if is_reframed else theirs) or mine
+    frame = (None if is_reframed else theirs) or mine or base
     assert frame
     return frame.holding(items)
 
@@ -121,8 +124,12 @@ def _reworded(text: str, old: Value, new: Value) -> str:
     pattern = rf"(?<![\w.\"]){re.escape(show(old))}(?=0*[ \t]*(,|//|$))"
     changed, times = re.subn(pattern, lambda found: show(new), text, count=1, flags=re.MULTILINE)
     if not times:
-        raise Unusable(f"{shorten(show(new), 80)} cannot be written. Keep one side, and edit it.")
+        raise _unwritable(new)
     return changed
+
+
+def _unwritable(value: Value) -> Unusable:
+    return Unusable(f"{shorten(show(value), 80)} cannot be written. Keep one side, and edit it.")
 
 
 def _whole(value: Value) -> Value:

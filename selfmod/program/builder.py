@@ -93,6 +93,7 @@ class Builder:
             self._nudge_if_in_doubt(draft, reply)
         if self.may_nudge:
             self._nudge_if_commands_are_stale(draft)
+            self._nudge_if_workings_would_be_saved(draft)
         return replace(
             draft.proposal(Origin(self.request), self.refused),
             notes=tuple(filter(None, (reply.prose, *reply.notes))),
@@ -170,6 +171,20 @@ class Builder:
                 "that needs one, and their names after `# CHANGES:`."
             )
             raise Looked("\n".join([*stale, again]))
+
+    def _nudge_if_workings_would_be_saved(self, draft: Draft) -> None:
+        """Only the model knows whether `limit = 100` is the user's or its own."""
+        is_first = (
+            "workings" not in self.doubted and draft.version.content not in self.doubted.values()
+        )
+        if draft.inputs and is_first:
+            self.doubted["workings"] = draft.version.content
+            self.retract()
+            names = ", ".join(f"`{name}`" for name in draft.inputs)
+            raise Looked(
+                f"A name such as {names} is saved as a fact. If the user did not ask to have it "
+                f"remembered, call it `_{draft.inputs[0]}`, which is not saved."
+            )
 
     def _likely_items(self) -> str:
         base = self.base

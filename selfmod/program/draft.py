@@ -20,6 +20,7 @@ from selfmod.source.guard import Loss, Losses, written_unread
 from selfmod.source.instructions import with_instructions
 from selfmod.source.outline import Outline
 from selfmod.source.reply import Reply
+from selfmod.source.scratch import spent
 from selfmod.source.toolcall import ToolCall
 from selfmod.text import one_line, shorten
 from selfmod.turn.changes import ChangeSet
@@ -37,6 +38,7 @@ class Draft:
         self.changes = ChangeSet()
         self.unmeant = Losses([], [])
         self.output = ""
+        self.inputs: list[str] = []  # new names that are kept, and may be only workings
         self.remarks: list[str] = []  # on what was left out or refused
         self.tool_call = call
         self.is_effect = False
@@ -65,7 +67,10 @@ class Draft:
         edit = Edit.plan(statements, base.outline, reply.declared)
         outline = with_instructions(edit.placed(), reply.instructions, reply.dropped_instructions)
         run = self._runner.run(base, edit) if reply.has_statements else Run(data=base.data)
+        if workings := spent(edit.inputs, base.data, run.data):
+            edit, run = replace(edit, ignored=edit.ignored | workings), run.without(workings)
         self.become(apply.written_back(self._load_and_call, base, run, outline, edit.wording))
+        self.inputs = sorted(edit.inputs & self.version.data.keys())
         self._note_run([edit.reply.tree])
         self.output = run.output
         self.remarks += [*run.remarks, *_left_out(edit, self.version.outline)]

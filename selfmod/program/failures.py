@@ -48,9 +48,13 @@ def failure(result: Result, limits: Limits, program: str, statements: str) -> Un
     return NotFound(cause) if re.match(_NOT_FOUND, cause) else Unusable(cause)
 
 
-def remarks_on(result: Result) -> tuple[str, ...]:
+def remarks_on(result: Result, has_changed_data: bool) -> tuple[str, ...]:
     """What a run that did not fail was refused, or changed in vain."""
-    denied, unsaved = result.section("denied").values(), result.section("unsaved")
+    denied, unsaved = list(result.section("denied").values()), result.section("unsaved")
+    if not has_changed_data:
+        unsaved |= result.section("filled")
+    # Confined code has a folder of its own, so it misses what plain Python would find here.
+    denied += filter(os.path.lexists, result.section("missed").values())
     withheld = [name for name in result.section("unset") if name in os.environ]
     refused = [
         *(f"`{shorten(path, 200)}`" for path in denied),
@@ -65,7 +69,7 @@ def remarks_on(result: Result) -> tuple[str, ...]:
     if refused:
         remarks.append(
             f"The code was denied {', '.join(refused)} and went on, so its result may be wrong. "
-            "`selfmod grant` gives access."
+            "`selfmod grant` gives access, to a file by its full path."
         )
     return tuple(remarks)
 

@@ -3,7 +3,8 @@
 import ast
 import json
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -28,7 +29,6 @@ from selfmod.source.values import Data, Value, decode
 from selfmod.text import shorten
 
 _WORKER = "selfmod.program.confined.worker"
-_TOLD = "error", "denied/"  # the parts of a report that are shown
 Step = Edit | ToolCall
 Route = tuple[str, list[tuple[Value, Value]]]  # a name, then each key or index before and after
 
@@ -42,6 +42,11 @@ class Run:
     wires: dict[str, str] = field(default_factory=dict)
     needs_grant: bool = False
     remarks: tuple[str, ...] = ()  # for the person and the model
+
+    def without(self, names: Collection[str]) -> "Run":
+        data = {name: value for name, value in self.data.items() if name not in names}
+        wires = {name: wire for name, wire in self.wires.items() if name not in names}
+        return replace(self, data=data, wires=wires)
 
 
 class Runner:
@@ -90,15 +95,18 @@ class Runner:
 
     def deliver(self, version: Version, call: ToolCall) -> Run:
         job = self._job(version.outline, call)._replace(
-            watched_folders=(), watched_variables=(), granted_network=self.grants.network
+            watched_folders=(),
+            watched_variables=(),
+            transients=(),
+            granted_network=self.grants.network,
         )
         run = _read_run(version, self._run_on(version, job, self.grants))
-        return _without_secrets(run, version, Secrets(self.grants.variables))
+        return _without_secrets(run, Secrets(self.grants.variables, version.form.text))
 
     def look(self, version: Version, expression: str) -> str:
         job = self._job(version.outline)._replace(statements=expression, is_look=True)
         result = self._run_on(version, job, Access())
-        return "\n".join([result.output, *remarks_on(result)])
+        return "\n".join([result.output, *remarks_on(result, False)])
 
     def test(self, version: Version, tests: dict[str, str]) -> tuple[dict[str, str], str]:
         """Why each test that came to an end fails, if it does, and what stopped the rest."""
@@ -177,9 +185,7 @@ class Runner:
             raise Unusable(f"Confinement has stopped working: {result.unconfined}.")
         self._has_run, self.unconfined = True, result.unconfined
         if access.variables:
-            mask = Secrets(access.variables).masked
-            told = {key: mask(text) for key, text in result.report.items() if key.startswith(_TOLD)}
-            result = replace(result, output=mask(result.output), report=result.report | told)
+            result = _masked(result, Secrets(access.variables))
         return result, limits
 
     def _run(self, job: Job, outline: Outline, given: dict[str, bytes], access: Access) -> Result:
@@ -252,11 +258,20 @@ def _read_run(version: Version, result: Result) -> Run:
     deleted = result.section("deleted")
     data = {name: value for name, value in version.data.items() if name not in deleted}
     data |= {name: _decoded(name, wires[name], version) for name in wires}
-    return Run(result.output, data, wires, remarks=remarks_on(result))
+    return Run(result.output, data, wires, remarks=remarks_on(result, bool(wires)))
 
 
-def _without_secrets(run: Run, before: Version, secrets: Secrets) -> Run:
-    changed = {name: secrets.masked_value(run.data[name], before.data) for name in run.wires}
+def _masked(result: Result, secrets: Secrets) -> Result:
+    """In the parts that are shown."""
+    told = {f"denied/{key}": secrets.masked(path) for key, path in result.section("denied").items()}
+    with suppress(KeyError, ValueError, TypeError):  # then `failure` cannot read it either
+        parts = json.loads(result.report["error"])
+        told["error"] = json.dumps([secrets.masked_error(str(part)) for part in parts])
+    return replace(result, output=secrets.masked(result.output), report=result.report | told)
+
+
+def _without_secrets(run: Run, secrets: Secrets) -> Run:
+    changed = {name: secrets.masked_value(run.data[name]) for name in run.wires}
     masked = {name: value for name, value in changed.items() if value != run.data[name]}
     wires = {name: wire for name, wire in run.wires.items() if name not in masked}
     remarks = (f"A granted variable's value is masked in `{name}`." for name in masked)

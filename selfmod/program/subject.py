@@ -1,6 +1,6 @@
 """A program on disk, as the subject that `settle` works on."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -116,11 +116,12 @@ class Program:
         if not (original := older_original(history, edited.content)):
             return None
         draft, terms = Draft(self.runner, edited), Terms(lambda clash: "mine", overlap=True)
-        try:
-            base = self.runner.load(history.content(original.commit) or b"")
-            draft.become(merge(self.runner, base, edited, last, terms))
-        except Unusable:
-            draft.become(last)
+        content, restored = history.content(original.commit) or b"", last
+        with suppress(Unusable):
+            # A version that came by `sync` may hold code that nobody has approved.
+            if not (self.runner.unconfined and self.runner.sketch(content).since(last).new_code):
+                restored = merge(self.runner, self.runner.load(content), edited, last, terms)
+        draft.become(restored)
         return draft.proposal(overwritten.origin_for(self.path.name, original))
 
     def _propose(self, draft: Draft, origin: Origin) -> Proposal:
@@ -167,6 +168,7 @@ class Program:
 
     def has_saved(self, version: str) -> bool:
         """By its id."""
+        self.current()
         with self.locked():
             return bool(History(self.file.repository, self.path).commit_of(version))
 

@@ -66,7 +66,7 @@ def _by_key(old: Value, new: Value) -> Sources:
             places = gone.get(new.items[at]) if source is None else None
             if places and (
                 times[new.items[at]] == 1
-                or _alike(old.keys[places[0]], new.keys[at])
+                or alike(old.keys[places[0]], new.keys[at])
                 or (len(places) == 1 and len({item.kind for item in times}) > 1)  # a record's field
             ):
                 sources[at] = places.popleft()
@@ -125,13 +125,13 @@ def _pair_by_position(old: Sequence[Value], new: Sequence[Value], sources: Sourc
     previous = -1
     for at, source in enumerate(sources):
         place = previous + 1
-        if source is None and place in free and _alike(old[place], new[at]):
+        if source is None and place in free and alike(old[place], new[at]):
             free.remove(place)
             sources[at] = source = place
         previous = source if source is not None else place if len(old) == len(new) else previous
 
 
-def _alike(old: Value, new: Value) -> bool:
+def alike(old: Value, new: Value) -> bool:
     if old.is_collection or new.is_collection:
         return bool(_marks(old) & _marks(new)) or (old.keys == new.keys and len(old.items) <= 1)
     if old.kind != "str" or new.kind != "str":

@@ -14,7 +14,7 @@ from selfmod.source.layout import Layout
 from selfmod.source.literals import import_line
 from selfmod.source.outline import ENTRY, Outline, Statement
 from selfmod.source.ready import ready_names
-from selfmod.source.scratch import scratch_names
+from selfmod.source.scratch import inputs, scratch_names
 from selfmod.source.writeback import Wording
 
 
@@ -69,6 +69,7 @@ class Edit:
     definitions: list[Statement]
     deleted: list[Statement]
     ignored: frozenset[str]  # names whose values after the statements do not count
+    inputs: frozenset[str]  # new names that may be facts, or only workings on the old data
 
     @classmethod
     def plan(cls, reply: Outline, base: Outline, declared: Collection[str]) -> "Edit":
@@ -100,7 +101,9 @@ class Edit:
         steps = [each.node for each in reply.statements if each.name not in candidates]
         wanted = _free_names(definitions) | set(declared)
         ignored = scratch_names(steps, base.data.keys(), wanted) | candidates.keys()
-        return cls(reply, base, definitions, deleted, ignored | {each.name for each in deleted})
+        ignored |= {each.name for each in deleted}
+        doubtful = frozenset(inputs(steps, base.data.keys())) - ignored - wanted
+        return cls(reply, base, definitions, deleted, ignored, doubtful)
 
     @property
     def left_out(self) -> list[str]:

@@ -119,7 +119,7 @@ def loses_much(facts: Sequence[Change], overwrites: Sequence[Change]) -> bool:
 
 
 def written_unread(facts: Sequence[Change], code: Sequence[ast.AST]) -> list[Change]:
-    """The changes to many records' numbers, by code that sets that field and never reads it."""
+    """The changes to many records' values, by code that sets that field and never reads it."""
     named: Counter[object] = Counter()
     assigned: Counter[object] = Counter()
     for node in (node for tree in code for node in ast.walk(tree)):
@@ -141,9 +141,12 @@ def written_unread(facts: Sequence[Change], code: Sequence[ast.AST]) -> list[Cha
         change
         for change in facts
         if change.action == "changed" and change.place.pattern.endswith(steps)
-        if change.old and change.old.kind in NUMBERS and not change.old.is_blank
+        if change.loses and change.old and not change.old.is_blank
     ]
-    return changed if len(changed) >= _LARGE_ITEM else []
+    # A few words or flags, such as a status, are there to be set.
+    are_many = len({change.old for change in changed}) >= _LARGE_ITEM
+    lost = [change for change in changed if are_many or (change.old and change.old.kind in NUMBERS)]
+    return lost if len(lost) >= _LARGE_ITEM else []
 
 
 def _fields(nodes: Iterable[ast.AST]) -> Iterator[str]:

@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
-from selfmod.source.align import Sources, align, unused
+from selfmod.source.align import Sources, align, alike, unused
 from selfmod.source.diff import renamed_names
 from selfmod.source.values import MAPPINGS, Data, Value
 
@@ -46,10 +46,10 @@ def is_same(one: Fact | None, other: Fact | None) -> bool:
 
 @dataclass(frozen=True)
 class Facts:
-    """The data of one version. `moved` are the ids of items that ever changed collection."""
+    """The data of one version. `moved` counts, by id, how often an item changed collection."""
 
     named: dict[str, Fact]
-    moved: frozenset[Hashable] = frozenset()
+    moved: Counter[Hashable] = field(default_factory=Counter)
 
     @classmethod
     def of(cls, data: Data) -> "Facts":
@@ -71,7 +71,7 @@ class Facts:
         named = {name: step.entry(name, old.pop(name, None), data[name]) for name in data}
         for fact in old.values():
             step.drop_entry(fact)
-        return Facts(named, self.moved | step.finish(version))
+        return Facts(named, self.moved + step.finish(version, self.moved))
 
 
 class _Step:
@@ -125,7 +125,7 @@ class _Step:
                 self._arrived.append(Fact(old.id, item))
             yield self._arrived[-1] if source is None else self._follow(before[source], item)
 
-    def finish(self, version: Hashable) -> set[Hashable]:
+    def finish(self, version: Hashable, moved: Counter[Hashable]) -> Counter[Hashable]:
         """Returns the ids that moved.
 
         What takes the place of some facts is named after them, and not after its version: two
@@ -134,13 +134,13 @@ class _Step:
         moves = self._moves()
         for new, old in moves.items():
             new.id, new.followed_parts = old.id, self._follow(old, new.value).followed_parts
-        event = hash(frozenset(self._gone)) if self._gone else version
+        event = hash(frozenset((key, moved[key]) for key in self._gone)) if self._gone else version
         seen: Counter[Hashable] = Counter()
         for fact in (*self._arrived, *self._entered):
             if fact not in moves:
                 seen[place := (fact.id, fact.value)] += 1
-                fact.id = event, place, seen[place]
-        return {old.id for old in moves.values()}
+                fact.id = hash((event, place, seen[place]))
+        return Counter(old.id for old in moves.values())
 
     def _moves(self) -> dict[Fact, Fact]:
         """For each item that came out of another collection, what it was there."""
@@ -194,8 +194,16 @@ def _kept_fields(old: Value, new: Value) -> list[Value]:
 
 
 def _is_one_record(old: Value, new: Value, common: Counter[Value]) -> bool:
-    """Most fields agree, or half that say something, or a text that no other record has."""
-    kept = _kept_fields(old, new)
+    """Most fields agree, or half that say something, or a text that no other record has.
+
+    A text that was only reworded counts as agreeing.
+    """
+    kept, fields = _kept_fields(old, new), new.entries() if new.keys else {}
+    kept += [
+        item
+        for key, item in old.entries().items()
+        if item.kind == "str" and fields.get(key, item) != item and alike(item, fields[key])
+    ]
     telling = any(item.kind != "bool" and not item.is_blank for item in kept)
     return 2 * len(kept) + telling > len(old.keys) or any(
         item.kind == "str" and common[item] == 1 for item in kept

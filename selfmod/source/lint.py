@@ -166,27 +166,38 @@ def structure_faults(outline: Outline) -> list[str]:
 
 
 def _unstorable_classes(outline: Outline) -> Iterator[str]:
-    """Those that have only fields, or that the code puts into the data."""
-    stored = set()
+    """Those that the code puts into the data, or that have only fields and no other use."""
+    stored, transient = set(), set()
     for statement in outline.of_kind("function"):
         parts = list(ast.walk(statement.node))
         made = {
-            name: syntax.called_name(syntax.assigned_value(part))
+            name: _maker(syntax.assigned_value(part))
             for part in parts
             if (name := syntax.assigned_name(part))
         }
         for name, values in map(filling, parts):
             for value in values if name in outline.data else ():
-                stored.add(syntax.called_name(value) or made.get(syntax.last_name(value)))
+                stored |= {_maker(value), made.get(syntax.last_name(value))}
+        if not any(filling(part)[0] in outline.data for part in parts):
+            transient |= syntax.mentioned([statement.node])
     for name, statement in outline.named.items():
         node = statement.node
         if isinstance(node, ast.ClassDef) and name not in outline.vocabulary.records:
             is_enum = any(member.startswith(f"{name}.") for member in outline.vocabulary.members)
             is_dict = "TypedDict" in map(syntax.last_name, node.bases)
-            if (name in stored and not is_enum and not is_dict) or _has_only_fields(node):
+            is_record = name not in transient and _has_only_fields(node)
+            if is_record or (name in stored and not (is_enum or is_dict)):
                 yield name
         elif name in stored and "namedtuple" in map(syntax.called_name, ast.walk(node)):
             yield name
+
+
+def _maker(node: ast.expr) -> str:
+    """`Book`, in `Book(title)` and in `Book.parse(line)`."""
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(ast.Name(name))):
+            return name
+    return ""
 
 
 def _has_only_fields(node: ast.ClassDef) -> bool:

@@ -1,8 +1,9 @@
 """Two sets of changes to the same facts, as one. What is in doubt is asked, or kept and named."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from decimal import Decimal
 from typing import Literal, NamedTuple, TypeVar
 
@@ -18,6 +19,7 @@ LINE = "line"  # the kind of a line of instructions: whatever takes its place is
 Key = TypeVar("Key", bound=Hashable)
 Default = tuple[str, str, str]  # a class, one of its fields, and the default as `show` writes it
 _MOST_NOTES = 10
+_ID = Value("str", "id")
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ class _Found(NamedTuple):
 class _Merger:
     def __init__(self, terms: Terms, defaults: Collection[Default]) -> None:
         self._terms, self._defaults = terms, defaults
+        self._shared: dict[int, tuple[Value, set[tuple[Value, Value]]]] = {}  # by id of the holder
 
     def settle_moves(self, base: Facts, mine: Facts, theirs: Facts) -> tuple[Facts, Facts]:
         """Leaves each moved item in one collection at most, with both sides' changes to it."""
@@ -134,15 +137,19 @@ class _Merger:
             return theirs if is_same(base, mine) else mine
         if not (mine and theirs):
             kept = mine or theirs
-            if not kept or (base and self._only_gains_defaults(base, kept, holders)):
+            if not kept:
+                return None
+            if base and self._only_gains_defaults(base, kept, holders):
+                self._remark(f"{place.label} goes, with a field that all records were given.")
                 return None
             return self._settle(place, base, mine, theirs)
         start = base or mine.holding([])
         if _merges_by_part(start.value, mine.value, theirs.value):
             merge = self._entries if start.value.kind in MAPPINGS else self._items
             return merge(place, start, mine, theirs)
-        both = _one_after_the_other(base.value if base else None, mine.value, theirs.value)
-        both = both if base or mine.id != theirs.id else None  # one fact that reached both
+        both = None
+        if base or mine.id != theirs.id:  # else it is one new fact that reached both
+            both = _one_after_the_other(base.value if base else None, mine.value, theirs.value)
         if mine.value != theirs.value:
             return self._settle(place, base, mine, theirs, both)
         # A new number is a count only among counts. In a record it is a field that both filled in.
@@ -180,18 +187,32 @@ class _Merger:
         if old.value.kind not in MAPPINGS or old.value.emptied() != new.value.emptied():
             return False
         before, after = old.entries(), new.entries()
-        peers = [item for holder in holders for item in holder.items if item.keys]
         for key, fact in after.items():
             if key in before:
                 is_kept = is_same(before[key], fact)
                 if not (is_kept or self._only_gains_defaults(before[key], fact, ())):
                     return False
             elif (new.value.text, key.text, show(fact.value)) not in self._defaults:
-                given = [peer.entries()[key] for peer in peers if key in peer.keys]
-                is_shared = len(given) > 1 and set(given) == {fact.value}
+                is_shared = any((key, fact.value) in self._usual(holder) for holder in holders)
                 if not (is_shared or fact.value.is_blank or fact.value == Value("bool", "False")):
                     return False
         return before.keys() <= after.keys()
+
+    def _usual(self, holder: Value) -> set[tuple[Value, Value]]:
+        """The fields that all of its records have, each with the value that most of them hold."""
+        if id(holder) not in self._shared:
+            records = [item.entries() for item in holder.items if item.keys]
+            keys = Counter(key for record in records for key in record)
+            fields = Counter(entry for record in records for entry in record.items())
+            self._shared[id(holder)] = (
+                holder,
+                {
+                    entry
+                    for entry, times in fields.items()
+                    if keys[entry[0]] == len(records) and times > max(len(records) / 2, 1)
+                },
+            )
+        return self._shared[id(holder)][1]
 
     def _entries(self, place: Place, base: Fact, mine: Fact, theirs: Fact) -> Fact:
         old, my, their = base.entries(), mine.entries(), theirs.entries()
@@ -204,19 +225,18 @@ class _Merger:
         return theirs.holding(list(kept.values()), tuple(kept))
 
     def _items(self, place: Place, base: Fact, mine: Fact, theirs: Fact) -> Fact:
-        old, my, their = ({part.id: part for part in side.parts} for side in (base, mine, theirs))
+        old, my, their = map(_by_id, (base, mine, theirs))
         is_set = base.value.kind in SETS
         my = self._with_twins(place, old, my, their, are_one=is_set or self._terms.overlap)
-        items = []
+        items: list[Fact] = []
         for key in self._ordered(place, base.value.kind, old, my, their):
             start, first, second = old.get(key), my.get(key), their.get(key)
             item = first or their[key]
-            if not start and first and second and not is_set:
+            is_new_on_both = not start and first and second
+            if is_new_on_both and not is_set:
                 self._remark(f"{place.label} got {_brief(item.value)} twice, which counts once.")
-            if not start and first and second and first.value == second.value:
-                items.append(second)
-            elif is_same(start, first) or is_same(start, second):
-                items += filter(None, [second if is_same(start, first) else first])
+            if is_same(start, first) or (is_new_on_both and item.value == their[key].value):
+                items += filter(None, [second])
             else:
                 inner = place.inside(base.value._replace(items=((start or item).value,)), 0)
                 holders = mine.value, theirs.value
@@ -226,10 +246,30 @@ class _Merger:
             if old[key].value in left:
                 twice = f"{place.label} lost one {_brief(old[key].value)} twice"
                 self._remark(f"{twice}, which counts once.")
+        self._remark_on_equal_ids(place, old, my, their)
         if is_set:
             members = {item.value: item for item in items}
             items = [members[value] for value in sorted(members)]
         return theirs.holding(items)
+
+    def _remark_on_equal_ids(
+        self,
+        place: Place,
+        base: Collection[Hashable],
+        mine: dict[Hashable, Fact],
+        theirs: dict[Hashable, Fact],
+    ) -> None:
+        """Other data may refer to either record, so neither is given a new number."""
+        my, their = (
+            {
+                fact.value.entries().get(_ID)
+                for key, fact in side.items()
+                if key not in base and key not in other and fact.value.keys
+            }
+            for side, other in ((mine, theirs), (theirs, mine))
+        )
+        for number in sorted(filter(None, my & their)):
+            self._remark(f"{place.label} got two records with the id {_brief(number)}.")
 
     def _with_twins(
         self,
@@ -276,6 +316,17 @@ class _Merger:
         return _woven(list(mine), list(theirs)) if mine_leads else _woven(list(theirs), list(mine))
 
 
+def _by_id(holder: Fact) -> dict[Hashable, Fact]:
+    """Should two items ever have one id, neither is lost."""
+    found: dict[Hashable, Fact] = {}
+    for part in holder.parts:
+        key = part.id
+        while key in found:
+            key = key, "again"
+        found[key] = part
+    return found
+
+
 def _brief(value: Value) -> str:
     return shorten(show(value), 100)
 
@@ -292,7 +343,7 @@ def _is_tally(holder: Value) -> bool:
 
 
 def _one_after_the_other(base: Value | None, mine: Value, theirs: Value) -> Value | None:
-    """Where each side may have added to a number, or to the end of a long text."""
+    """Where each side may have added to a number or a duration, or to the end of a long text."""
     kinds = {value.kind for value in (base, mine, theirs) if value}
     if kinds <= NUMBERS:
         old, my, their = (Decimal(value.text if value else 0) for value in (base, mine, theirs))
@@ -303,6 +354,13 @@ def _one_after_the_other(base: Value | None, mine: Value, theirs: Value) -> Valu
         if "Decimal" in kinds:
             return Value("Decimal", str(my + their - old))
         return Value("float", repr(float(my + their - old)))
+    if kinds == {"timedelta"}:
+        start, first, second = (
+            timedelta(*map(int, value.text.split() if value else ()))
+            for value in (base, mine, theirs)
+        )
+        total = first + second - start
+        return Value("timedelta", f"{total.days} {total.seconds} {total.microseconds}")
     is_log = kinds == {"str"} and mine.is_long_text and theirs.is_long_text
     if is_log and base and mine.text.startswith(base.text) and theirs.text.startswith(base.text):
         return Value("str", theirs.text + mine.text.removeprefix(base.text))

@@ -4,8 +4,10 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 
 from selfmod.source import syntax
+from selfmod.source.diff import diff_data
 from selfmod.source.mutators import filling, root_name
 from selfmod.source.ready import VALUE_CLASSES
+from selfmod.source.values import Data, Value
 
 _OWN_SCOPE = syntax.Definition | ast.Lambda | ast.comprehension
 _DISPLAY = ast.List | ast.Dict | ast.Set | ast.Tuple
@@ -31,6 +33,34 @@ def scratch_names(
     private = {name for name in new if name.startswith("_")}
     handed = new.intersection(_handed_to(parts, data))
     return frozenset(private.union(worked_out, handed, *map(_passing_names, parts)))
+
+
+def inputs(steps: list[ast.stmt], data: Collection[str]) -> set[str]:
+    """The new names that are read by a statement which also uses the program's data."""
+    stored = _stored(part for step in steps for part in _walk(step)).difference(data)
+    using = (step for step in steps if not syntax.mentioned([step]).isdisjoint(data))
+    return stored & _read([part for step in using for part in _walk(step)]) - _filled_from(
+        steps, data
+    )
+
+
+def spent(names: Collection[str], before: Data, after: Data) -> set[str]:
+    """Those whose every item the edit took out of the data or, for a collection, put into it."""
+    old = {name: value for name, value in after.items() if name in before}
+    changes = diff_data(before, old) if names else []
+    went = {text for change in changes if change.old for text in _texts(change.old)}
+    came = {text for change in changes if change.new for text in _texts(change.new)}
+    came |= {text for change in changes if change.key for text in _texts(change.key)}
+    return {
+        name
+        for name in names
+        if name in after and (held := _texts(after[name]))
+        if held <= went or (after[name].is_collection and held <= came)
+    }
+
+
+def _texts(value: Value) -> set[str]:
+    return {part.text.casefold() for part in value.scalars()}
 
 
 def _walk(node: ast.AST) -> Iterator[ast.AST]:
@@ -128,7 +158,8 @@ def _is_written(node: ast.AST, written: Collection[str]) -> bool:
         case ast.UnaryOp(operand=value) | ast.Starred(value):
             inner = [value]
         case ast.BinOp(left, _, right):
-            inner = [side for side in (left, right) if isinstance(side, _DISPLAY)]
+            is_constant = syntax.mentioned([node]) <= VALUE_CLASSES.keys()
+            inner = [side for side in (left, right) if is_constant or isinstance(side, _DISPLAY)]
         case ast.Call(function, arguments, keywords) if _builds(syntax.last_name(function)):
             inner = [*arguments, *(keyword.value for keyword in keywords)]
             if syntax.last_name(function).startswith(("split", "strip", "items")):

@@ -1,18 +1,20 @@
 """Data that a script makes anew on every run, so that a command's change to it cannot be kept."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from selfmod.source import syntax
-from selfmod.source.mutators import MUTATORS
+from selfmod.source.mutators import MUTATORS, filling
 from selfmod.source.outline import Outline
 
 
 class Transient(NamedTuple):
     function: str  # empty under `if __name__ == "__main__":`
     name: str
-    literal: str
+    literal: str  # empty if it takes more than reading to know its value
+    size: int  # -1 if that is not known either
 
 
 def transients(outline: Outline) -> list[Transient]:
@@ -36,13 +38,20 @@ def transients(outline: Outline) -> list[Transient]:
 
 def _bound(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
     """To a collection, or to a number that is counted up outside any loop."""
+    filled = {filling(part)[0] for node in body for part in ast.walk(node)}
     for node in body:
         if name := syntax.assigned_name(node):
             value = syntax.assigned_value(node)
+            parts = getattr(value, "elts", None) or getattr(value, "keys", [])
             is_count = isinstance(value, ast.Constant) and name in _stepped(body)
-            is_display = isinstance(value, ast.List | ast.Dict | ast.Set)
+            is_display = isinstance(value, ast.List | ast.Dict | ast.Set) and not any(
+                part is None or isinstance(part, ast.Starred) for part in parts
+            )
             if is_count or is_display or ast.unparse(value) in ("set()", "list()", "dict()"):
-                yield Transient(function, name, ast.unparse(value))
+                literal = "" if syntax.mentioned([value]) else ast.unparse(value)
+                yield Transient(function, name, literal, len(parts))
+            elif name in filled and not re.search("argv|parse|Parser", ast.unparse(value)):
+                yield Transient(function, name, "", -1)
 
 
 def _stepped(nodes: list[ast.stmt]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from selfmod.errors import SelfmodError, Unusable
 from selfmod.history.versions import Entry, History
-from selfmod.program.runner import Runner
+from selfmod.program.runner import Run, Runner
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.turn.policy import Person
@@ -12,7 +12,7 @@ class Loader:
     """Loading runs code, and an old or received version may hold code that nobody approved."""
 
     def __init__(self, program: Program, person: Person | None) -> None:
-        self._present = program.current()
+        self._present = self._latest = program.current()
         self._person = person
         self._approved: set[str] = set()
         self.runner: Runner = program.runner
@@ -25,7 +25,9 @@ class Loader:
         try:
             if self.runner.unconfined:
                 self._require_approval(content, what)
-            return self.runner.load(content)
+            known = Run(data=self._latest.data, wires=self._latest.wires)
+            self._latest = self.runner.load(content, known=known)
+            return self._latest
         except Unusable as error:
             raise SelfmodError(f"{what[0].upper()}{what[1:]} cannot be used. {error}") from error
 

@@ -23,7 +23,7 @@ from selfmod.timeline.clashes import Decisions
 from selfmod.timeline.ground import common_ground, merge_bases
 from selfmod.timeline.loading import Loader
 from selfmod.timeline.traces import erase_every_trace
-from selfmod.timeline.tracing import Tracer
+from selfmod.timeline.tracing import Tracer, contested_names
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Origin, Proposal
 
@@ -72,11 +72,15 @@ class Meeting:
         return merge(self._program.runner, earlier, others, last, undecided)
 
     def _traced(self) -> Sides | None:
-        """The facts of the base and of each side, where both have versions of their own."""
+        """The facts of the base and of each side, where both have changed one collection."""
         ground = self._ground
         if not (ground.bases and ground.mine.commits and ground.theirs.commits) or ground.overlaps:
             return None
-        tracer = Tracer(self._program, self._history, [*ground.bases, self.head, self._tip])
+        runner, history = self._program.runner, self._history
+        names = contested_names(runner, history, ground.mine.commits, ground.theirs.commits)
+        if not names:
+            return None
+        tracer = Tracer(self._program, history, [*ground.bases, self.head, self._tip], names)
         return tracer.common_to(ground.bases), tracer.at(self.head), tracer.at(self._tip)
 
     def _merge(self, base: Version, terms: Terms) -> Version:

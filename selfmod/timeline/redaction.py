@@ -28,7 +28,7 @@ class Erased:
             Counter(_WORD.findall("\n".join(lines.elements())))
             for lines in (before - after, after - before)
         )
-        return cls(went - came, frozenset(word for word in went - came if word not in new))
+        return cls(went - came, frozenset(went - came).difference(_WORD.findall(new)))
 
 
 def redacted(

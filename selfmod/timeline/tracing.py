@@ -1,14 +1,15 @@
 """Following each fact through the versions of a program, from their files."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Collection, Sequence
+from contextlib import closing
 
 from selfmod.errors import SelfmodError
 from selfmod.history import objects
 from selfmod.history.objects import Commit
 from selfmod.history.versions import History, commit_of
 from selfmod.program.merging import mergeable
+from selfmod.program.runner import Runner
 from selfmod.program.subject import Program
 from selfmod.source.align import shared_ends
 from selfmod.source.diff import diff_data
@@ -25,7 +26,7 @@ _ROUNDS = 3  # of going further back, to where earlier branches began
 class Tracer:
     """Knows the facts at these `commits`, and at those between them, under the same ids.
 
-    With `names`, it is exact only about the facts under those, and quicker.
+    It is exact about the facts under the `names`, and may skip versions that change no such fact.
     """
 
     def __init__(
@@ -33,7 +34,7 @@ class Tracer:
         program: Program,
         history: History,
         commits: Sequence[str],
-        names: Collection[str] = (),
+        names: Collection[str],
     ) -> None:
         self._names = names
         self._history, self._repository = history, history.repository
@@ -44,7 +45,7 @@ class Tracer:
             str, list[str]
         ] = {}  # for an undo: the versions that it goes from and to
         for _ in range(_ROUNDS):
-            self._root = self._common_ancestor([self._root, *self._leaned_on()])
+            self._go_further_back()
         self._commits = {commit.hash: commit for commit in self._since(self._root)}
         self._facts = {self._root: Facts.of(self._data_in(self._root) or {})}
         needed = {*commits, *(end for ends in self._undone.values() for end in ends)}
@@ -105,17 +106,18 @@ class Tracer:
     def _common_ancestor(self, commits: Sequence[str]) -> str:
         return self._repository.ask("merge-base", "--octopus", *commits) or commits[0]
 
-    def _leaned_on(self) -> Iterator[str]:
-        """The earlier versions that the later ones branch off from, take back or restore."""
+    def _go_further_back(self) -> None:
+        """To before the versions that the later ones branch off from, take back or restore."""
         commits = objects.commits(self._repository, *self._tips, f"^{self._root}")
-        inside = {commit.hash for commit in commits}
-        for commit in commits:
-            yield from set(commit.parents) - inside
+        earlier = {name for commit in commits for name in commit.parents}
+        earlier -= {commit.hash for commit in commits}
+        for commit in (commit for commit in commits if commit.hash not in self._undone):
             undoes, restores = commit.message.undoes, commit.message.restores
             if target := commit_of(self._repository, undoes or restores, commit.hash):
                 before = [self._repository.commit_named(f"{target}^")] if undoes else []
                 self._undone[commit.hash] = [target, *before]
-                yield from filter(None, self._undone[commit.hash])
+                earlier.update(filter(None, self._undone[commit.hash]))
+        self._root = self._common_ancestor([self._root, *earlier])
 
     def _amid_insertions(self) -> set[str]:
         """Versions that only add lines, as the next does too. Loading them would tell nothing."""
@@ -133,11 +135,37 @@ class Tracer:
         return {name for name in inserting.values() if name in inserting and children[name] == 1}
 
     def _part(self, content: bytes) -> bytes:
-        """The statements of the `names`, or nothing if they cannot be told."""
-        with suppress(SelfmodError, KeyError):
-            outline = self._loader.runner.sketch(content if self._names else b"").outline
-            return "\n".join(outline.source(outline.data[name]) for name in self._names).encode()
-        return b""
+        """The statements of the `names`, or nothing if one is missing."""
+        sources = _sources(self._loader.runner, content)
+        is_whole = all(name in sources for name in self._names)
+        return "\n".join(sources[name] for name in self._names).encode() if is_whole else b""
+
+
+def contested_names(runner: Runner, history: History, *sides: list[Commit]) -> set[str]:
+    """Those that versions of every side changed, and those that changed along with them."""
+    touched = []
+    for commits in sides:
+        ends = [name for commit in commits for name in (commit.hash, *commit.parents[:1])]
+        with closing(history.blobs(ends := list(dict.fromkeys(ends)))) as blobs:
+            marks = {
+                end: {(name, hash(text)) for name, text in _sources(runner, blob).items()}
+                for end, blob in zip(ends, blobs, strict=True)
+            }
+        steps = (marks[each.hash] ^ marks[each.parents[0]] for each in commits if each.parents)
+        touched.append([{name for name, _ in step} for step in steps])
+    shared = set.intersection(*(set().union(*steps) for steps in touched))
+    return shared.union(*(names for steps in touched for names in steps if names & shared))
+
+
+def _sources(runner: Runner, content: bytes) -> dict[str, str]:
+    """Each name's data as it is written. No code runs for this."""
+    try:
+        version = runner.sketch(content)
+    except SelfmodError:
+        return {}
+    outline, blocks = version.outline, (block for block in version.blocks if block.value)
+    written = {name: outline.source(statement) for name, statement in outline.data.items()}
+    return written | {block.name: block.source for block in blocks}
 
 
 def _possible_merges(base: Facts, mine: Facts, theirs: Facts) -> list[Facts]:

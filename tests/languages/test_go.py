@@ -71,7 +71,7 @@ def test_the_essays_conversation(go):
     note = "// HEY USER: I assumed one\n// dozen.\n// TOOL_CALL: count\n"
     outcome = go.say(f"Here:\n```go\n{WITH_EGGS}{note}```")
     assert (outcome.changes, outcome.output) == (('+ groceries: "eggs"',), "3\n")
-    assert (outcome.notes, go.text) == (("I assumed one dozen.",), WITH_EGGS)
+    assert (outcome.notes, go.text) == (("Here:", "I assumed one dozen."), WITH_EGGS)
     outcome = go.say(
         with_command("paid", "fmt.Println(trades[0].Price)", text=WITH_EGGS) + "// TOOL_CALL: paid"
     )

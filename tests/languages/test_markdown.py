@@ -30,7 +30,7 @@ def notes(tmp_path):
 )
 def test_a_reply_in_any_wrapping(notes, reply):
     outcome = notes.say(f"{reply}\nHEY USER: Free range?", request="add eggs")
-    assert (outcome.changes, outcome.notes) == (('+ Grocery List: "Eggs"',), ("Free range?",))
+    assert (outcome.changes, outcome.notes[-1]) == (('+ Grocery List: "Eggs"',), "Free range?")
     assert (notes.text, notes.subjects()[0]) == (WITH_EGGS, "add eggs")
     assert "Markdown file" in notes.model.prompts[0].system and BASE in notes.model.last_message
 

@@ -1,7 +1,7 @@
 """What a reply or a command stores is kept, and whatever is left out or refused is named."""
 
 import pytest
-from harness import ANYTHING, BASE, YES, ScriptedPerson, says
+from harness import ANYTHING, BASE, YES, ScriptedPerson, git, says
 from in_process import cli, tell
 
 from selfmod.turn.policy import Approve, Policy, Reject
@@ -28,6 +28,8 @@ TOTAL = '\nprint(sum(t["price"] for t in trades))'
             [eval(TRADE)],
         ),
         ("budget = 500\nprint(budget - len(groceries))", "budget", 500),
+        ("savings = 1500 + 250\nprint(savings)", "savings", 1750),
+        ('pets = ["Rex"]\nfor pet in pets:\n    todos.append(f"feed {pet}")', "pets", ["Rex"]),
         ("pets = 0\nprint(pets + 1)", "pets", 0),
         ("low, high = 3, 9\nprint(high - low)", "high", 9),
         ('stock = {}\nstock["tea"] = 1\nprint(sum(stock.values()))', "stock", {"tea": 1}),
@@ -49,6 +51,8 @@ def test_data_that_a_reply_writes_out_is_kept_whatever_else_uses_it(chat, reply,
         ("def _half(n):\n    return n / 2", "`_half`"),
         ("for thing in groceries:\n    print(thing)", "`thing`"),
         ('item = "tea"\ngroceries.append(item)', "`item`"),
+        ('items = ["Tea", "jam"]\ngroceries += [name.lower() for name in items]', "`items`"),
+        ('gone = "milk"\ngroceries = [name for name in groceries if name != gone]', "`gone`"),
         ('groceries.append("tea")  # green, not black', "green, not black"),
     ],
 )
@@ -58,6 +62,21 @@ def test_what_is_not_kept_is_named_to_the_person_and_the_model(chat, reply, left
     chat.say("print(1)")
     assert left_out in chat.model.last_message
     assert left_out in cli("ask", chat.path, "again", "--yes", "--model", says(reply)).said
+
+
+def test_the_model_says_whether_a_value_used_on_the_data_is_a_fact(chat):
+    search = '{0} = "mil"\nprint([name for name in groceries if {0} in name])'
+    outcome = chat.say(search.format("query"), search.format("_query"))
+    assert "call it `_query`" in chat.model.last_message
+    assert (outcome.status, outcome.output) == ("unchanged", "['milk']\n")
+    assert chat.say(*[search.format("query")] * 2).changes == ('+ query: "mil"',)
+
+
+def test_a_list_of_things_to_remove_does_not_disguise_their_loss(chat):
+    reply = (
+        'gone = {"apples", "milk"}\ngroceries = [name for name in groceries if name not in gone]'
+    )
+    assert chat.say(reply).status == "pending"
 
 
 def test_words_beside_code_are_shown(chat):
@@ -74,6 +93,7 @@ MAIN = 'if __name__ == "__main__":\n    '
     [
         f'def main():\n    items = ["a"]\n    {ADDS.format("    ")}{MAIN}main()\n',
         f"def main():\n    items = []\n    {ADDS.format('    ')}    sys.exit(0)\n{MAIN}main()\n",
+        f"def main():\n    items = list('a')\n    {ADDS.format('    ')}{MAIN}main()\n",
         f"{MAIN}items = []\n    {ADDS.format('    ')}",
         'def add(item):\n    items = []\n    items.append(item)\n    print("Added!")\n',
         'def add(item):\n    global items\n    items = [item]\n    print("Added!")\n',
@@ -83,6 +103,16 @@ def test_a_change_to_data_that_is_made_anew_each_run_is_named(chat_with, script)
     ran = cli("run", chat_with(f"import sys\n{script}").path, "add", "tea")
     assert ran.out == "Added!\n"
     assert "`items` is not kept" in ran.err and "at the top level" in ran.err
+
+
+def test_looking_for_such_data_runs_nothing_twice(chat_with):
+    serve = "def main():\n    entry = {'who': queue.pop(0)}\n    served.append(entry)\n"
+    script = (
+        f"import sys\nqueue = [1, 2]\nserved = []\n{serve}{MAIN}sys.argv[1] == 'go' and main()\n"
+    )
+    chat = chat_with(script)
+    assert "not kept" not in cli("run", chat.path, "go").err
+    assert (chat.value("queue"), chat.value("served")) == ([2], [{"who": 1}])
 
 
 def test_a_commands_own_workings_are_not_taken_for_data(chat_with):
@@ -98,6 +128,8 @@ def test_a_commands_own_workings_are_not_taken_for_data(chat_with):
         ("len(glob.glob(FOLDER + '/*'))", "papers"),
         ("sum(1 for _ in os.walk(FOLDER))", "papers"),
         ("open(FOLDER + '/new.txt', 'w').write('x')", "new.txt"),
+        ("len(open('papers/a.txt').read())", "papers/a.txt"),
+        ("int(os.path.exists('papers/a.txt'))", "papers/a.txt"),
         ("len(os.getenv('PAPERS', ''))", "the variable PAPERS"),
     ],
 )
@@ -105,6 +137,7 @@ def test_a_denial_that_the_code_swallows_is_named(chat_with, tmp_path, monkeypat
     (tmp_path / "papers").mkdir()
     (tmp_path / "papers" / "a.txt").write_text("text")
     monkeypatch.setenv("PAPERS", "some")
+    monkeypatch.chdir(tmp_path)
     body = f"    try:\n        print({work})\n    except OSError:\n        print(0)\n"
     chat = chat_with(f"import glob, os\nFOLDER = '{tmp_path}/papers'\ndef size():\n{body}")
     ran = cli("run", chat.path, "size")
@@ -155,6 +188,8 @@ def test_adding_to_a_long_text_shows_only_the_new_line(chat_with):
         ("{n}", 'row["amount"] = 5', "pending"),
         ("{n}", 'row["amount"] = rows[0]["amount"]', "pending"),
         ("{n}", 'row["amount"] = row["id"] * 3', "pending"),
+        ("'a{n}'", 'row["amount"] = f"b{row[\'id\']}"', "pending"),
+        ("'open'", 'row["amount"] = "paid"', "saved"),
         ("7", 'row["amount"] = 5', "pending"),
         ("7", "row.update(amount=5)", "pending"),
         ("{n}", 'row["amount"] *= 2', "saved"),
@@ -208,6 +243,12 @@ def test_a_person_is_asked_about_it_at_once(chat, answer, kept):
     with_an_old_copy_saved(chat)
     chat.say("print(1)", policy=YES, person=ScriptedPerson(answer))
     assert chat.value("groceries") == kept and "Nothing is pending" in cli("pending").out
+
+
+def test_a_sync_names_it_too(chat, tmp_path):
+    with_an_old_copy_saved(chat)
+    git(tmp_path, "init", "--bare", "remote.git")
+    assert '+ groceries: "fact 4"' in cli("sync", chat.path, tmp_path / "remote.git").said
 
 
 def test_an_edit_of_the_present_version_is_left_in_peace(chat):
@@ -265,7 +306,8 @@ def test_a_class_for_records_that_cannot_be_stored_is_sent_back(chat, reply):
 
 def test_a_class_that_only_does_work_is_taken(chat):
     tell(chat, f"{INIT}    def doubled(self):\n        return 2 * self.price\n")
-    assert "class Trade" in chat.text
+    tell(chat, f"{INIT.replace('Trade', 'Row')}def size():\n    print(len([Row(1)]))\n")
+    assert "class Trade" in chat.text and "class Row" in chat.text
 
 
 @pytest.mark.parametrize("line", ["import urllib.request", "import os.path as paths"])

@@ -122,7 +122,7 @@ def test_a_person_rejects_it_and_then_approves_it(chat, source):
     outcome = chat.say(source.reply, request=QUESTION, policy=Policy(), person=person)
     call, result = person.shown
     assert (call.is_effect, str(call.call), call.output) == (True, "gains", "")
-    assert result.changes == ("+ prices: 130",)
+    assert result.summary() == ("+ prices: 130",)
     assert (outcome.status, outcome.output) == ("saved", "gain: 30\n")
     assert chat.value("prices") == [130]
     assert chat.subjects()[:2] == [QUESTION, QUESTION]

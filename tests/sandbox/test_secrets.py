@@ -4,7 +4,7 @@ import pytest
 from harness import ANYTHING
 from in_process import cli, copies_of
 
-KEY = "k3y/0f+the-Shop"
+KEY = "k3y/0f\\+the-Shop"
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,7 @@ KEY = "k3y/0f+the-Shop"
         "print(urllib.parse.urlencode({'key': key}))",
         "print(dict(os.environ))",
         "raise ValueError(key)",
+        "raise KeyError(key)",
         "log.append(f'fetched with {key}')",
         "log.append({key: [key.encode()]})",
     ],
@@ -30,10 +31,26 @@ def test_its_value_is_masked(chat_with, home, monkeypatch, work):
     assert copies_of("the-Shop", home, chat.path.parent) == []
 
 
+def granted(chat_with, monkeypatch, value, work, data=""):
+    monkeypatch.setenv("KEY", value)
+    chat = chat_with(f"import os\n{data}\ndef use():\n    key = os.environ['KEY']\n    {work}\n")
+    cli("grant", chat.path, "--variable", "KEY")
+    return chat, cli("run", chat.path, "use")
+
+
+def test_an_error_that_is_cut_short_keeps_no_start_of_it(chat_with, monkeypatch):
+    _, ran = granted(
+        chat_with, monkeypatch, "sk-abcdefghijklmnop", "raise OSError('x' * 1985 + key)"
+    )
+    assert ran.status == 1 and "abcdef" not in ran.said
+
+
+def test_it_is_not_stored_as_a_number(chat_with, monkeypatch):
+    chat, _ = granted(chat_with, monkeypatch, "482177", "log.append(int(key))", "log = []")
+    assert chat.value("log") == ["[KEY]"]
+
+
 def test_facts_that_were_stored_before_stay_as_they_are(chat_with, monkeypatch):
-    monkeypatch.setenv("CITY", "Paris")
-    visit = "def visit():\n    trips.append(len(os.environ['CITY']))\n    print('Parisian')\n"
-    chat = chat_with(f"import os\ntrips = ['Paris']\n{visit}")
-    cli("grant", chat.path, "--variable", "CITY")
-    assert cli("run", chat.path, "visit").out == "Parisian\n"
-    assert chat.value("trips") == ["Paris", 5]
+    work = "trips[0] += '!'; print('Parisian')"
+    chat, ran = granted(chat_with, monkeypatch, "Paris", work, "trips = ['in Paris']")
+    assert (ran.out, chat.value("trips")) == ("Parisian\n", ["in Paris!"])

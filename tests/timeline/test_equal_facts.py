@@ -139,6 +139,14 @@ def test_what_counts_once_is_named(laptops):
     assert 'state["door"] became "shut" twice, which counts once.' in synced(first, second).notes
 
 
+def test_durations_add_up_and_equal_ids_are_named(laptops):
+    first, second = laptops("from datetime import timedelta\nworked = timedelta(1)\ntasks = []\n")
+    for chat, what in ((first, "a"), (second, "b")):
+        tell(chat, f"worked += timedelta(1)\ntasks.append(dict(id=2, what={what!r}))")
+    assert "tasks got two records with the id 2." in synced(first, second, "both").notes
+    assert second.value("worked").days == 3
+
+
 def test_markdown_keeps_both_of_two_equal_additions(laptops):
     first, second = laptops("# Me\n\n## DATA: Drinks\n- tea\n", ".md")
     for chat in (first, second):
@@ -153,6 +161,38 @@ def test_copies_that_were_started_apart_do_not_double_what_both_have(tmp_path):
         chat = Chat(tmp_path / name / "program.py", f"due = {rows}\nn = 3\n")
         assert cli("sync", chat.path, tmp_path / "remote.git", *ALLOW_ALL).status == 0
     assert (chat.value("due"), chat.value("n")) == ([RENT, GAS], 3)
+
+
+def test_an_item_that_moves_twice_makes_two_events(laptops):
+    first, second = laptops('shelf = ["Dune"]\nlent = []\nfees = []\n')
+    lend = "lent.append(shelf.pop()); fees.append(5)"
+    tell(first, lend, "shelf.append(lent.pop())", lend)
+    tell(second, "fees.append(7)")
+    synced(first, second)
+    assert second.value("fees") == [5, 5, 7]
+
+
+@pytest.mark.parametrize(
+    ("here", "there"),
+    [
+        ("rows.pop(0)", "rows[0]['owes'] = rows[1]['owes'] = 50"),
+        ("rows[0]['what'] = 'dentist on Friday'", "rows[0]['what'] = 'dentist on Tuesday'"),
+    ],
+)
+def test_work_on_one_record_from_both_sides_is_asked_about(laptops, here, there):
+    rows = [{"what": what, "done": False} for what in ("dentist on Monday", "b", "c")]
+    first, second = laptops(f"rows = {rows}\n")
+    tell(first, there)
+    tell(second, here)
+    synced(first, second, "theirs")
+    assert second.value("rows") == first.value("rows")
+
+
+def test_a_version_that_came_back_with_undo_to_can_be_undone_again(chat):
+    tell(chat, ADD_EGGS)
+    for arguments in (["2"], ["--to", "2"], ["2"]):
+        cli("undo", chat.path, *arguments, "--yes")
+    assert chat.text == BASE
 
 
 def added_anew(size):

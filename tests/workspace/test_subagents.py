@@ -153,7 +153,7 @@ def test_a_scenario_fails_on_a_change_that_it_does_not_list(desk):
 
 def test_a_change_to_a_spec_offers_the_scenarios_that_reach_it(desk):
     brief = "operations/morning-brief/README.md"
-    (hint,) = desk.say(f'append("{brief}", "Be cheerful.")', policy=INSTRUCTIONS).notes
+    (hint,) = desk.say(f'append("{brief}", "Be cheerful.")', policy=INSTRUCTIONS).hints
     assert hint.startswith("2 scenarios") and hint.endswith(f"--reaching {brief}")
     assert (
         desk.say('append("SOUL.md", "Smile.")', policy=INSTRUCTIONS)

@@ -129,7 +129,7 @@ def test_an_old_error_stops_nothing_and_a_new_warning_is_raised_once(desk):
     assert (outcome.status, outcome.attempts) == (
         "saved",
         2,
-    ) and "docs/plans/next.md" in outcome.notes[0]
+    ) and "docs/plans/next.md" in outcome.hints[0]
 
 
 def test_a_blind_overwrite_is_refused_and_then_needs_a_person(desk):

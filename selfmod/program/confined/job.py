@@ -25,6 +25,6 @@ class Job(NamedTuple):
     watched_folders: Sequence[str] = ()
     watched_variables: Sequence[str] = ()
     granted_network: bool = False
-    transients: Sequence[tuple[str, str, str]] = ()  # each a function, a name in it and its literal
+    transients: Sequence[tuple[str, str, str, int]] = ()  # as in `source/transient`
     declared_global: Sequence[str] = ()
     tests: Sequence[tuple[str, str]] = ()  # each a name, and a docstring if it is a doctest

@@ -1,5 +1,6 @@
 """Noticing that a command changes data which is made anew on every run."""
 
+import ast
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,7 +15,7 @@ class Unsaved:
     def __init__(self, job: Job, namespace: dict[str, Any], report: Report) -> None:
         self._job, self._namespace, self._report = job, namespace, report
         self._loaded = set(namespace)
-        self._functions = {function for function, _, _ in job.transients if function}
+        self._functions = {function for function, *_ in job.transients if function}
         if self._functions:
             sys.settrace(self._called)
 
@@ -28,9 +29,16 @@ class Unsaved:
         return self._called
 
     def _compare(self, scope: str, names: Mapping[str, Any]) -> None:
-        for function, name, literal in self._job.transients:
-            with suppress(Exception):  # it may be unbound, or be made from the arguments
-                if function == scope and repr(names[name]) != repr(eval(literal, self._namespace)):
+        for function, name, literal, size in self._job.transients:
+            if function != scope or name not in names:
+                continue
+            with suppress(ValueError, TypeError):  # it may have become anything
+                value = names[name]
+                if size < 0:
+                    held = repr(getattr(value, "__dict__", value))
+                    if any(repr(word)[1:-1] in held for word in self._job.command[1:]):
+                        self._report(f"filled/{name}", scope)
+                elif value != ast.literal_eval(literal) if literal else len(value) != size:
                     self._report(f"unsaved/{name}", scope)
 
     def finish(self) -> None:

@@ -35,10 +35,12 @@ class Watch:
         self._running = False
         self._wanted_while_loading = ""
         self._probed: set[str] = set()
+        self._missed: set[object] = set()
         self._denials = 0
         for name in ("PYTHONHASHSEED", "MALLOC_ARENA_MAX", "LC_CTYPE", "LD_LIBRARY_PATH"):
             os.environ.pop(name, None)
         self._watch_variables()
+        self._watch_stat()
         sys.addaudithook(self._audit)
 
     def begin(self) -> None:
@@ -75,11 +77,30 @@ class Watch:
                 self._want("folder")
         if path in self._probed or self._denials >= _MOST_DENIALS or _is_importing():
             return
+        self._check_relative(path)
         probed = path if os.path.lexists(path) or not may_create else os.path.dirname(path) or "."
         self._probed |= {path, probed}
         if _is_denied(probed):  # told now, since the program may catch the error
             self._denials += 1
             self._report(f"denied/{self._denials}", ascii(path)[1:-1])
+
+    def _check_relative(self, path: object) -> None:
+        text = os.fspath(path) if isinstance(path, os.PathLike) else path
+        is_relative = isinstance(text, str) and not os.path.isabs(text) and text.isprintable()
+        if is_relative and text not in self._missed and len(self._missed) < _MOST_DENIALS:
+            self._missed.add(text)
+            self._report(f"missed/{len(self._missed)}", str(text))
+
+    def _watch_stat(self) -> None:
+        """`os.path.exists` raises no audit event."""
+        stat = os.stat
+
+        def watched(path: Any, **options: Any) -> os.stat_result:
+            if not _is_importing():
+                self._check_relative(path)
+            return stat(path, **options)
+
+        os.stat = watched
 
     def _watch_variables(self) -> None:
         job, want, report = self._job, self._want, self._report
@@ -92,7 +113,7 @@ class Watch:
                 try:
                     return str(super().__getitem__(name))
                 except KeyError:
-                    if str(name).isidentifier() and _asker() in (job.path, EDIT_FILE, "expanduser"):
+                    if str(name).isidentifier() and _asker() in (job.path, EDIT_FILE):
                         report(f"unset/{name}", "")
                     raise MissingVariable(name) from None
 
@@ -116,10 +137,18 @@ def _is_importing() -> bool:
 
 
 def _asker() -> str:
-    """The file that reads a variable, or `expanduser`, which does so for it."""
-    own = "<genexpr>", "_asker", "__getitem__", "__contains__", "get", "getenv"
-    code = next(frame.f_code for frame in _callers() if frame.f_code.co_name not in own)
-    return code.co_name if code.co_name == "expanduser" else code.co_filename
+    """The file on whose behalf a variable is read."""
+    own = (
+        "<genexpr>",
+        "_asker",
+        "__getitem__",
+        "__contains__",
+        "get",
+        "getenv",
+        "expanduser",
+        "home",
+    )
+    return next(frame.f_code.co_filename for frame in _callers() if frame.f_code.co_name not in own)
 
 
 def _is_denied(path: str) -> bool:
