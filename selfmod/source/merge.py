@@ -112,7 +112,8 @@ class _Merger:
                 place = start.holder.inside(Value("list", "", (start.fact.value,)), 0)
                 merged = self._merge(place, start.fact, first.fact, second.fact)
                 for side, edits in ((first, my_edits), (second, their_edits)):
-                    edits[key] = start.fact if side.path == start.path else merged
+                    wanted = start.fact if side.path == start.path else merged
+                    edits |= {} if is_same(side.fact, wanted) else {key: wanted}
         return _edited(mine, my_edits), _edited(theirs, their_edits)
 
     def named(
@@ -387,7 +388,7 @@ def _edited(facts: Facts, edits: dict[Hashable, Fact | None]) -> Facts:
     """With these items replaced, or dropped for None."""
 
     def edit(fact: Fact) -> Fact:
-        if fact.followed_parts is None:
+        if not fact.value.items:
             return fact
         parts = (edits[part.id] if part.id in edits else edit(part) for part in fact.parts)
         return fact.holding(list(filter(None, parts)), fact.value.keys)

@@ -1,7 +1,7 @@
 """What a reply or a command stores is kept, and whatever is left out or refused is named."""
 
 import pytest
-from harness import ANYTHING, BASE, YES, ScriptedPerson, git, says
+from harness import ANYTHING, BASE, YES, Chat, ScriptedPerson, git, says
 from in_process import cli, tell
 
 from selfmod.turn.policy import Approve, Policy, Reject
@@ -56,12 +56,13 @@ def test_data_that_a_reply_writes_out_is_kept_whatever_else_uses_it(chat, reply,
         ('groceries.append("tea")  # green, not black', "green, not black"),
     ],
 )
-def test_what_is_not_kept_is_named_to_the_person_and_the_model(chat, reply, left_out):
+def test_what_is_not_kept_is_named_to_the_person_and_the_model(chat, tmp_path, reply, left_out):
     assert left_out in " ".join(chat.say(reply).hints)
     assert left_out.strip("`") not in chat.text
     chat.say("print(1)")
     assert left_out in chat.model.last_message
-    assert left_out in cli("ask", chat.path, "again", "--yes", "--model", says(reply)).said
+    fresh = Chat(tmp_path / "fresh" / "program.py", BASE).path
+    assert left_out in cli("ask", fresh, "again", "--yes", "--model", says(reply)).said
 
 
 def test_the_model_says_whether_a_value_used_on_the_data_is_a_fact(chat):

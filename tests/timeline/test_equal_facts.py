@@ -227,6 +227,13 @@ def test_undo_steps_further_back_and_undoing_an_undo_redoes(chat):
     assert (head(chat.path), chat.text) == (before, BASE)
 
 
+def test_undoing_a_move_keeps_a_later_change_to_the_item(chat_with):
+    chat = chat_with(BILLS)
+    tell(chat, "paid.append(due.pop(0))", 'paid[0]["n"] = 6')
+    assert cli("undo", chat.path, "2", "--yes").status == 0
+    assert (chat.value("due"), chat.value("paid")) == ([RENT | {"n": 6}, GAS], [])
+
+
 def test_a_number_that_later_work_brought_back_is_not_taken_for_undone(chat_with):
     chat = chat_with(MONEY)
     tell(chat, 'owed["bob"] -= 20', 'owed["bob"] += 20')
