@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from selfmod.models.interface import Attachment, Message, Prompt, Traits, message_tokens
-from selfmod.program.kept_reply import kept_reply
+from selfmod.turn.attempt import kept_reply
 
 
 def fixed_prompt(file: Path) -> Prompt:

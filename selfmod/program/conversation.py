@@ -19,12 +19,12 @@ from selfmod.models.interface import (
 from selfmod.program import grants
 from selfmod.program.base_session import ReplyFormat
 from selfmod.program.fixed_prompt import fixed_prompt, read_prompt
-from selfmod.program.kept_reply import kept_reply
 from selfmod.program.records import Exchange
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access
 from selfmod.source.fold import View, fold
 from selfmod.source.matches import matching
+from selfmod.turn.attempt import kept_reply
 
 _TAIL_TOKENS = 4_000  # of exchanges after a snapshot, past which a new one is cheaper
 

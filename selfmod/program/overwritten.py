@@ -1,11 +1,15 @@
 """Offering back what went when an editor saved an older copy over newer versions."""
 
+import re
+from collections import Counter
+from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
 from selfmod.errors import SelfmodError
-from selfmod.history.versions import Entry
+from selfmod.history.versions import Entry, History
 from selfmod.models.interface import Notice
 from selfmod.program import pending
 from selfmod.program.records import Records
@@ -15,6 +19,8 @@ from selfmod.turn.proposal import Origin, Proposal
 from selfmod.turn.settle import Subject, settle
 
 _MOST_LINES = 40
+_MOST_VERSIONS = 200
+_MOST_BYTES = 200_000_000  # of all the versions that are compared
 
 
 class Restorable(Subject, Protocol):
@@ -23,6 +29,27 @@ class Restorable(Subject, Protocol):
     claimed: str | None
 
     def restored(self, stored: Proposal) -> Proposal: ...
+
+
+def older_original(history: History, content: bytes) -> Entry | None:
+    """The version that `content` differs least from, unless that is the latest."""
+    most = max(min(_MOST_VERSIONS, _MOST_BYTES // (len(content) + 1)), 2)
+    with closing(history.entries()) as listed:
+        entries = list(islice(listed, most))
+    lines = Counter(content.splitlines())
+    with closing(history.blobs([entry.commit for entry in entries])) as blobs:
+        distances = [_distance(lines, Counter(blob.splitlines())) for blob in blobs]
+    nearest = min(range(len(entries)), key=distances.__getitem__, default=0)
+    return entries[nearest] if nearest else None
+
+
+def _distance(one: Counter[bytes], other: Counter[bytes]) -> int:
+    """How many words only one of two files has."""
+    first, second = (
+        Counter(re.findall(rb"[\w\x80-\xff]+", b"\n".join(lines.elements())))
+        for lines in (one - other, other - one)
+    )
+    return (first - second).total() + (second - first).total()
 
 
 def origin_for(name: str, original: Entry) -> Origin:

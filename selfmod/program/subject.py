@@ -9,7 +9,6 @@ from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.history.git import git_client, require_git
 from selfmod.history.identity import author_if_shared
 from selfmod.history.message import CommitMessage
-from selfmod.history.older_copy import older_original
 from selfmod.history.repository import Repository
 from selfmod.history.state import unsettled
 from selfmod.history.tracked import Moves, TrackedFile
@@ -113,7 +112,7 @@ class Program:
     def _offer_back(self, last: Version, edited: Version) -> Proposal | None:
         """If the edit was made to an older version: the edit, with all that came after that."""
         history = History(self.file.repository, self.path)
-        if not (original := older_original(history, edited.content)):
+        if not (original := overwritten.older_original(history, edited.content)):
             return None
         draft, terms = Draft(self.runner, edited), Terms(lambda clash: "mine", overlap=True)
         content, restored = history.content(original.commit) or b"", last

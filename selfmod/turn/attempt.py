@@ -4,10 +4,13 @@ from collections.abc import Callable
 from typing import Protocol
 
 from selfmod.errors import SelfmodError, Unusable
-from selfmod.models.interface import Completion, Prompt
-from selfmod.text import count
+from selfmod.models.interface import Completion, Prompt, Traits, estimate_tokens, prompt_tokens
+from selfmod.source.scan import require_few_statements
+from selfmod.text import count, shorten
 from selfmod.turn.events import Replied, Retrying, Steps, T
 from selfmod.turn.meter import Meter
+
+_START = 300  # characters of a reply that are always kept
 
 
 class Dialogue(Protocol):
@@ -59,13 +62,24 @@ def attempt_in_steps(
             dialogue.answer(f"That failed, and nothing from it was kept. {error}")
 
 
+def kept_reply(reply: str, prompt: Prompt, traits: Traits) -> str:
+    """What goes back into the prompt: at most half of its room, so that a retry still fits."""
+    try:
+        require_few_statements(reply)
+    except Unusable:
+        return shorten(reply.strip(), _START)
+    kept = shorten(reply.strip(), 3 * traits.reply_tokens) or "(nothing)"
+    room = (traits.prompt_room - prompt_tokens(prompt)) // 2
+    return shorten(kept, max(len(kept) * room // estimate_tokens(kept), _START))
+
+
 def _require_whole(completion: Completion, dialogue: Dialogue) -> None:
     if completion.ending == "refused":
         raise SelfmodError(f"The model declined this request. {completion.detail}".strip())
     if completion.ending == "complete":
         dialogue.replied(completion.text)
         return
-    dialogue.replied(f"{completion.text[:300]}\n[cut off]")
+    dialogue.replied(f"{completion.text[:_START]}\n[cut off]")
     if completion.ending == "cut":
         raise Unusable("The reply was cut off before its end.")
     if way := dialogue.shorter():

@@ -16,7 +16,6 @@ from selfmod.folder.subject import Folder
 from selfmod.folder.summary import loses_much
 from selfmod.folder.textfile import MAX_TEXT_BYTES, lost_lines
 from selfmod.folder.undo import without
-from selfmod.history.older_copy import older_original
 from selfmod.history.versions import History
 from selfmod.program import overwritten
 from selfmod.text import count
@@ -62,7 +61,7 @@ class Workspace(Folder):
         history, draft = History(self.tracked.repository, self.path / path), self.draft()
         if not draft.is_file(path) or (self.path / path).stat().st_size > MAX_TEXT_BYTES:
             return None
-        if not (original := older_original(history, edited := draft.content(path))):
+        if not (original := overwritten.older_original(history, edited := draft.content(path))):
             return None
         last, older = (history.content(commit) or b"" for commit in (history.head, original.commit))
         try:
