@@ -68,6 +68,9 @@ class Language(Protocol):
 
     def run(self, built: bytes, call: ToolCall, may_be_unconfined: bool) -> str: ...
 
+    def remarks(self, blocks: Sequence[Block], command: str) -> Iterator[str]:
+        """What the command's code tries that cannot work, though it may end well."""
+
 
 def language_of(path: Path) -> Language | None:
     """None for Python."""

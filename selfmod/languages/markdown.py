@@ -141,3 +141,7 @@ def build(text: str) -> bytes:
 
 def run(built: bytes, call: ToolCall, may_be_unconfined: bool) -> str:
     raise Unusable("A Markdown program has no commands.")
+
+
+def remarks(blocks: Sequence[Block], command: str) -> Iterator[str]:
+    yield from ()

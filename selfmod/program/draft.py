@@ -22,6 +22,7 @@ from selfmod.source.outline import Outline
 from selfmod.source.reply import Reply
 from selfmod.source.scratch import spent
 from selfmod.source.toolcall import ToolCall
+from selfmod.source.values import Value
 from selfmod.text import one_line, shorten
 from selfmod.turn.changes import ChangeSet
 from selfmod.turn.proposal import Origin, Proposal
@@ -98,10 +99,12 @@ class Draft:
         )
         self.is_effect = run.needs_grant
         earlier = apply.changed_names(self.base.data, before.data)
-        if twice := earlier & apply.changed_names(before.data, run.data):
+        twice = earlier & apply.changed_names(before.data, run.data)
+        is_new = twice.isdisjoint(self.base.data)
+        if twice and not (is_new and _only_begun([before.data[name] for name in twice])):
             raise Unusable(
                 f"Both the statements and the TOOL_CALL change `{min(twice)}`, which would do it "
-                "twice. Keep the statements and leave out the TOOL_CALL."
+                "twice. Make the whole change by statements, and leave out the TOOL_CALL."
             )
         self.take(run)
         self._note_run([ast.Name(call.name)])
@@ -178,6 +181,12 @@ class Draft:
             if users:
                 turns = f"`{name}` turns from {shapes[0]} into {shapes[1]}."
                 yield f"{turns} These commands use it, and may need mending: {', '.join(users)}."
+
+
+def _only_begun(values: list[Value]) -> bool:
+    """As by `trips = []` and `next_id = 1`, which leave the work itself to the call."""
+    filled = [value for value in values if not value.is_blank]
+    return len(filled) < len(values) and all(value == Value("int", "1") for value in filled)
 
 
 def _left_out(edit: Edit, saved: Outline) -> Iterator[str]:

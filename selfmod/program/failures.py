@@ -66,6 +66,11 @@ def remarks_on(result: Result, has_changed_data: bool) -> tuple[str, ...]:
         f"To keep it, put `{name} = ...` with its data at the top level of the file."
         for name, function in unsaved.items()
     ]
+    remarks += [
+        f"The program's `{name}` is unchanged: `{function}` sets one of its own. "
+        f"To change the data, it needs `global {name}`."
+        for name, function in result.section("shadowed").items()
+    ]
     if refused:
         remarks.append(
             f"The code was denied {', '.join(refused)} and went on, so its result may be wrong. "

@@ -58,7 +58,9 @@ class LanguageRunner(Runner):
     def run(self, version: Version, step: Step) -> Run:
         assert isinstance(step, ToolCall)
         version.require_command(step.name)
-        return Run(self.language.run(version.bytecode, step, bool(self.unconfined)), version.data)
+        output = self.language.run(version.bytecode, step, bool(self.unconfined))
+        remarks = tuple(self.language.remarks(version.blocks, step.name))
+        return Run(output, version.data, remarks=remarks)
 
     def look(self, version: Version, expression: str) -> str:
         raise Unusable("Only a Python program can work out an expression.")

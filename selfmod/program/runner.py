@@ -24,7 +24,7 @@ from selfmod.source.form import Form
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.outline import Outline
 from selfmod.source.toolcall import ToolCall
-from selfmod.source.transient import transients
+from selfmod.source.transient import shadows, transients
 from selfmod.source.values import Data, Value, decode
 from selfmod.text import shorten
 
@@ -159,6 +159,7 @@ class Runner:
                 command=[step.name, *step.arguments],
                 entry=entry,
                 transients=transients(outline),
+                shadows=list(shadows(outline)),
                 declared_global=declared,
             )
         return job

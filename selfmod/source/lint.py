@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from decimal import Decimal
 
 from selfmod.source import scan, syntax
-from selfmod.source.mutators import filling
 from selfmod.source.outline import Outline
+from selfmod.source.storable import storage_faults
 
 _DATE_OR_PHONE = re.compile(r"\d+(-\d+){2,}|\d{3}-\d{4}|\d{4}-\d\d|\d+/\d+/\d+")
 _BACKSLASHED = re.compile(r"[^\s\\]\\+[A-Za-z0-9]+|\\+[A-Za-z0-9]{2,}")
@@ -151,11 +151,7 @@ def structure_faults(outline: Outline) -> list[str]:
         if (hasattr(builtins, name) or name in imports) and name in outline.free_names
         if statement.kind != "computed" and not name.startswith("__")
     ]
-    faults += [
-        f"`{name}` is not a dataclass, so its instances can never be stored. "
-        "Write it with `@dataclass`, and a line such as `amount: int` for each field."
-        for name in _unstorable_classes(outline)
-    ]
+    faults += storage_faults(outline)
     if guard := outline.named.get("__main__"):
         faults += [
             f'`{each.name}` must stand above `if __name__ == "__main__":`.'
@@ -163,49 +159,6 @@ def structure_faults(outline: Outline) -> list[str]:
             if each.start > guard.start
         ]
     return faults
-
-
-def _unstorable_classes(outline: Outline) -> Iterator[str]:
-    """Those that the code puts into the data, or that have only fields and no other use."""
-    stored, transient = set(), set()
-    for statement in outline.of_kind("function"):
-        parts = list(ast.walk(statement.node))
-        made = {
-            name: _maker(syntax.assigned_value(part))
-            for part in parts
-            if (name := syntax.assigned_name(part))
-        }
-        for name, values in map(filling, parts):
-            for value in values if name in outline.data else ():
-                stored |= {_maker(value), made.get(syntax.last_name(value))}
-        if not any(filling(part)[0] in outline.data for part in parts):
-            transient |= syntax.mentioned([statement.node])
-    for name, statement in outline.named.items():
-        node = statement.node
-        if isinstance(node, ast.ClassDef) and name not in outline.vocabulary.records:
-            is_enum = any(member.startswith(f"{name}.") for member in outline.vocabulary.members)
-            is_dict = "TypedDict" in map(syntax.last_name, node.bases)
-            is_record = name not in transient and _has_only_fields(node)
-            if is_record or (name in stored and not (is_enum or is_dict)):
-                yield name
-        elif name in stored and "namedtuple" in map(syntax.called_name, ast.walk(node)):
-            yield name
-
-
-def _maker(node: ast.expr) -> str:
-    """`Book`, in `Book(title)` and in `Book.parse(line)`."""
-    match node:
-        case ast.Call(ast.Name(name) | ast.Attribute(ast.Name(name))):
-            return name
-    return ""
-
-
-def _has_only_fields(node: ast.ClassDef) -> bool:
-    methods = [part.name for part in node.body if isinstance(part, syntax.Function)]
-    declares = any(isinstance(part, ast.AnnAssign) and not part.value for part in node.body)
-    is_plain = not node.decorator_list and syntax.mentioned(node.bases) <= {"object"}
-    shows = {"__init__", "__repr__", "__str__", "__eq__", "__lt__", "__hash__"}
-    return is_plain and (declares or "__init__" in methods) and shows.issuperset(methods)
 
 
 def _plain_binding(node: ast.stmt) -> str | None:

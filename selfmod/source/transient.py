@@ -36,6 +36,25 @@ def transients(outline: Outline) -> list[Transient]:
     return found
 
 
+def shadows(outline: Outline) -> Iterator[tuple[str, str]]:
+    """Each function that forgets `global`, with the data's name: it sets, and at most shows, it."""
+    for statement in outline.of_kind("function"):
+        parts = list(ast.walk(statement.node))
+        showing = (
+            part
+            for part in parts
+            if isinstance(part, ast.JoinedStr) or syntax.called_name(part) == "print"
+        )
+        shown = {inner for part in showing for inner in ast.walk(part)}
+        used = {
+            part.id
+            for part in parts
+            if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load) and part not in shown
+        }
+        for name in outline.data.keys() & set(map(syntax.assigned_name, parts)) - used:
+            yield statement.name, name
+
+
 def _bound(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
     """To a collection, or to a number that is counted up outside any loop."""
     filled = {filling(part)[0] for node in body for part in ast.walk(node)}

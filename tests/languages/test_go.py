@@ -202,3 +202,32 @@ def test_no_change_of_meaning_slips_in_beside_an_addition(go, old, new):
 def test_a_tool_call_that_the_file_already_ends_with_still_runs(go):
     go.path.write_text(f"{BASE}// TOOL_CALL: count\n")
     assert [go.say(reply).output for reply in (go.text, "// TOOL_CALL: count")] == ["2\n", "2\n"]
+
+
+@pytest.mark.parametrize(
+    ("body", "named"),
+    [
+        ('groceries = append(groceries, "tea")', "to `groceries` is not kept"),
+        ("trades[0].Price += 1", "to `trades` is not kept"),
+        ('delete(memory, "poem")', "to `memory` is not kept"),
+        ('text, _ := os.ReadFile("notes.txt"); fmt.Println(len(text))', "`os.ReadFile`"),
+        ('fmt.Println(groceries[0] == "x", "groceries = 1", trades[0].Price >= 1)', None),
+    ],
+)
+def test_what_a_command_does_in_vain_is_named(go, body, named):
+    go.path.write_text(with_command("x", body))
+    said = cli("run", go.path, "x").err
+    assert named in said if named else said == ""
+    assert cli("run", go.path, "count").said == "2\n"
+
+
+def test_only_the_case_that_runs_is_looked_at(go):
+    cases = (
+        'switch os.Args[1] {\n\tcase "drop":\n\t\tdrop()\n\tcase "look":\n\t\tfmt.Println(1)\n\t}'
+    )
+    head = BASE[: BASE.index("var commands")]
+    go.path.write_text(
+        f"{head}func drop() {{ groceries = nil }}\n\nfunc main() {{\n\t{cases}\n}}\n"
+    )
+    assert "`groceries` is not kept" in cli("run", go.path, "drop").err
+    assert cli("run", go.path, "look").said == "1\n"

@@ -97,6 +97,11 @@ MAIN = 'if __name__ == "__main__":\n    '
         f"def main():\n    items = list('a')\n    {ADDS.format('    ')}{MAIN}main()\n",
         f"{MAIN}items = []\n    {ADDS.format('    ')}",
         'def add(item):\n    items = []\n    items.append(item)\n    print("Added!")\n',
+        'def add(item, items=[]):\n    items.append(item)\n    print("Added!")\n',
+        'def add(item):\n    add.items = [item]\n    print("Added!")\n',
+        'def add(item):\n    globals()["items"] = [item]\n    print("Added!")\n',
+        "def _store():\n    items = []\n    return lambda item: items.append(item)\n"
+        '_put = _store()\ndef add(item):\n    _put(item)\n    print("Added!")\n',
         'def add(item):\n    global items\n    items = [item]\n    print("Added!")\n',
     ],
 )
@@ -104,6 +109,31 @@ def test_a_change_to_data_that_is_made_anew_each_run_is_named(chat_with, script)
     ran = cli("run", chat_with(f"import sys\n{script}").path, "add", "tea")
     assert ran.out == "Added!\n"
     assert "`items` is not kept" in ran.err and "at the top level" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("body", "is_named"),
+    [
+        ("budget = amount", True),
+        ("budget = amount\n    print(f'Set to {budget}')", True),
+        ("global budget\n    budget = amount", False),
+        ("budget = amount * 2\n    return budget + 1", False),
+    ],
+)
+def test_a_command_that_forgets_global_is_named(chat_with, body, is_named):
+    chat = chat_with(f"budget = 100\ndef limit(amount: int):\n    {body}\n")
+    assert ("needs `global budget`" in cli("run", chat.path, "limit", "5").err) is is_named
+
+
+def test_a_call_fills_a_collection_that_its_reply_begins(chat):
+    add = "def add(to):\n    global next_id\n    trips[next_id] = to\n    next_id += 1\n"
+    tell(chat, f"trips = {{}}\nnext_id = 1\n{add}# TOOL_CALL: add Oslo")
+    assert (chat.value("trips"), chat.value("next_id")) == ({1: "Oslo"}, 2)
+
+
+def test_a_call_does_not_repeat_what_its_reply_began_a_collection_with(chat):
+    reply = 'trips = ["Oslo"]\ndef add(to):\n    trips.append(to)\n# TOOL_CALL: add Oslo'
+    assert "would do it twice" in chat.say(reply).error
 
 
 def test_looking_for_such_data_runs_nothing_twice(chat_with):
@@ -303,6 +333,38 @@ STORES = "def add(price: int):\n    trade = Trade(price)\n    todos.append(trade
 def test_a_class_for_records_that_cannot_be_stored_is_sent_back(chat, reply):
     assert "Write it with `@dataclass`" in chat.say(reply, policy=Policy()).error
     assert chat.text == BASE
+
+
+LIBRARY = "import uuid\nfrom collections import Counter, defaultdict\nfrom pathlib import Path\n"
+
+
+@pytest.mark.parametrize(
+    ("reply", "named"),
+    [
+        ("@dataclass\nclass Scan:\n    file: Path | None", "`Scan.file` is a Path"),
+        ("def add(text):\n    todos.append({'id': uuid.uuid4(), 'text': text})", "`uuid4`"),
+        ("def add(text):\n    file = Path(text)\n    todos.extend([file])", "`Path`"),
+        ("seen = Counter()\ndef see(bird):\n    seen[bird] += 1", "`seen` is a Counter"),
+        ("by = defaultdict(list)\ndef add(a, b):\n    by[a].append(b)", "Make it a dict"),
+    ],
+)
+def test_a_library_object_that_cannot_be_stored_is_sent_back(chat, reply, named):
+    assert named in chat.say(LIBRARY + reply, policy=Policy()).error
+    assert chat.text == BASE
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "todos.append(str(uuid.uuid4()))",
+        "todos.append(uuid.uuid4().hex)",
+        "todos.extend(Counter(groceries))",
+        "seen = Counter(groceries)\n    todos.extend(seen)",
+        "seen = Counter(groceries)\n    todos.append(dict(seen))",
+    ],
+)
+def test_plain_values_made_with_the_library_are_taken(chat, body):
+    tell(chat, f"{LIBRARY}def add():\n    {body}\n# TOOL_CALL: add")
 
 
 def test_a_class_that_only_does_work_is_taken(chat):

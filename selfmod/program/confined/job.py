@@ -26,5 +26,6 @@ class Job(NamedTuple):
     watched_variables: Sequence[str] = ()
     granted_network: bool = False
     transients: Sequence[tuple[str, str, str, int]] = ()  # as in `source/transient`
+    shadows: Sequence[tuple[str, str]] = ()  # likewise
     declared_global: Sequence[str] = ()
     tests: Sequence[tuple[str, str]] = ()  # each a name, and a docstring if it is a doctest
