@@ -1,6 +1,7 @@
 """Whether each loss was meant, and which kinds of approval a change needs."""
 
 import ast
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ from selfmod.text import shorten
 _MANY_FACTS = 100
 _LARGE_ITEM = 10  # items of a collection, or lines of a text
 _MANY_WORDS = 150
+_MANY_CHARACTERS = 1_500
+_UNSPACED = r"\u0e00-\u0eff\u2e80-\u9fff"  # Thai, Lao, Chinese and Japanese: a character is a word
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 
 
 class Loss(NamedTuple):
@@ -173,10 +177,10 @@ def _cuts_a_text(change: Change) -> bool:
     if not (change.loses and change.old and change.old.is_long_text):
         return False
     old, new = (value.text.casefold() if value else "" for value in (change.old, change.new))
-    words = Counter(old.split())
-    lost = (words - Counter(new.split())).total()
+    words = Counter(_WORD.findall(old))
+    lost = (words - Counter(_WORD.findall(new))).total()
     lines, left = (sum(map(bool, text.splitlines())) for text in (old, new))
-    is_long = lines >= _LARGE_ITEM or words.total() >= _MANY_WORDS
+    is_long = lines >= _LARGE_ITEM or words.total() >= _MANY_WORDS or len(old) >= _MANY_CHARACTERS
     return (is_long and 2 * lost > words.total()) or min(lost, lines - left) >= _MANY_FACTS
 
 

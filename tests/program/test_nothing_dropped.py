@@ -206,6 +206,25 @@ def test_cutting_a_long_text_is_a_large_loss_and_is_shown_by_lines(chat_with, re
     assert max(map(len, outcome.changes)) < 100
 
 
+CHINESE = "".join(map(chr, range(0x4E00, 0x4F00)))
+
+
+@pytest.mark.parametrize(
+    ("text", "change", "status"),
+    [
+        (CHINESE, "note[:20]", "pending"),
+        (CHINESE, "note[:100] + note[105:]", "saved"),
+        (",".join(map(str, range(200))), "note[:20]", "pending"),
+        ("ab12" * 500, "note[:20]", "pending"),
+        ("ab12" * 500, "note + 'cd'", "saved"),
+    ],
+    ids=["chinese cut", "chinese mended", "commas cut", "one word cut", "one word longer"],
+)
+def test_a_text_without_spaces_is_guarded_too(chat_with, text, change, status):
+    outcome = chat_with(f'note = "{text}"\n').say(f"note = {change}")
+    assert outcome.status == status
+
+
 def test_adding_to_a_long_text_shows_only_the_new_line(chat_with):
     assert chat_with(DIARY).say('diary += "Rain.\\n"').changes == (
         "~ diary: a text of 500 lines → 501 lines",
