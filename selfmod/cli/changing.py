@@ -58,6 +58,7 @@ def sync(call: Invocation) -> int:
             )
             call.front.screen.say(f"Made {made}" if made else "Nothing changed.")
             return int(not made)
+    require_settled(call.program.file.repository)
     call.program.current()
     call.front.display.follow(offer_back(call.program, call.front.person), "Loading the program")
     return sync_with(call.program, arguments.remote, call.policy, call.front)

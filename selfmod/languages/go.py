@@ -2,28 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Literal
 
 from selfmod.errors import Unusable
 from selfmod.languages import go_syntax as syntax
+from selfmod.languages.go_commands import commands, remarks
 from selfmod.languages.go_syntax import Nodes
 from selfmod.languages.go_toolchain import build, run
 from selfmod.languages.interface import Block, Item, line_items
 from selfmod.source.values import Value
 
-__all__ = ["build", "run"]
+__all__ = ["build", "commands", "remarks", "run"]
 NAME, COMMENT, RUNS = "go", "// ", True
 _REST_OF_LINE = re.compile(r"[ \t]*(//[^\n]*|/\*[^\n]*?\*/[ \t]*)?\n|")
 _HARMLESS_CALL = re.compile(
     r"time\.(Date|Duration|Month)|u?int\d*|float\d+|string|byte|rune|make|\W"
-)
-_OUTSIDE = re.compile(
-    r"\b(os\.(Open|Read|Write|Create|Remove|Rename|Mkdir|DirFS|Getenv|LookupEnv|Environ|UserHomeDir)"
-    r"|ioutil\.(ReadFile|ReadDir|WriteFile)|filepath\.(Glob|Walk)"
-    r"|http\.(Get|Head|Post|NewRequest)|net\.Dial|exec\.Command)\w*"
 )
 
 
@@ -184,44 +180,3 @@ def file_in(reply: str, program: str) -> tuple[int, int] | None:
         r"^([\s})`]|//|(package|import|var|const|type|func)\b).*", reply, re.MULTILINE
     )
     return opening.start(), max(line.end() for line in code_lines if line[0].strip())
-
-
-def commands(blocks: Sequence[Block]) -> list[str]:
-    """The keys of a table of functions, and the words that `main` compares its arguments with."""
-    names = [each.name.removeprefix("command ") for each in blocks if each.kind == "command"]
-    main = " ".join(next((each.words for each in blocks if each.name == "main"), ()))
-    for labels in re.findall(r'(?:case|= =) ((?:"[^"]+" ?)+)', main):
-        names += re.findall(r'"([^"]+)"', labels)
-    return list(dict.fromkeys(names))
-
-
-def remarks(blocks: Sequence[Block], command: str) -> Iterator[str]:
-    """From the code, since a compiled program reports nothing of itself."""
-    words = _words_of(blocks, command)
-    code = " " + " ".join('""' if word[0] in "\"`'" else word for word in words)
-    for block in blocks:
-        name = re.escape(block.name)
-        changes = rf" {name}(\.[\w.]+| \.[\w.]+| \[ [^\]]* \])* ([-+*/%] )?(= (?!=)|\+ \+|- -)"
-        is_changed = re.search(rf"{changes}| (delete|clear) \( {name} ", code)
-        if block.kind == "data" and is_changed and f" {block.name} : = " not in code:
-            yield (
-                f"A change that `{command}` makes to `{block.name}` is not kept: "
-                "only the file holds a Go program's data. Ask for the change in words."
-            )
-    if outside := _OUTSIDE.search(code):
-        yield (
-            f"`{command}` uses `{outside[0]}`, and a Go command is denied files, variables, "
-            "processes and the network. So its result may be wrong."
-        )
-
-
-def _words_of(blocks: Sequence[Block], command: str) -> list[str]:
-    """Its entry in the table, or its case in `main`, and the functions that this reaches."""
-    code = {block.name: block.words for block in blocks if block.kind in ("code", "command")}
-    words = list(code.get(f"command {command}") or code.get("main", ()))
-    if "case" in words and f'"{command}"' in words:
-        rest = words[words.index(f'"{command}"') :]
-        words = list(takewhile(lambda word: word not in ("case", "default"), rest))
-    for word in words:  # grows as it is read
-        words += code.pop(word, ()) if word != "main" else ()
-    return words

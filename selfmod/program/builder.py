@@ -84,6 +84,7 @@ class Builder:
             apply.require_none(literal_faults(reply.code, self.request, lists), [])
             draft.edit(reply, statements)
         draft.call()
+        draft.remarks += draft.repeated_ids()
         self._guard(draft, reply, rewrite)
         if self.may_nudge and not rewrite:
             self._nudge_if_nothing_matched(draft, reply, statements)

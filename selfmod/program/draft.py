@@ -1,6 +1,7 @@
 """A candidate in the making: each step runs, is checked, and passes the guard."""
 
 import ast
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from selfmod.program.runner import Run, Runner, Step
 from selfmod.program.testing import newly_failing
 from selfmod.program.version import Version
 from selfmod.source import scan, syntax
-from selfmod.source.annotation import reshaped
+from selfmod.source.annotation import reshaped, reshaped_part
 from selfmod.source.commands import commands
 from selfmod.source.comments import strayed_comments
 from selfmod.source.diff import Change
@@ -19,6 +20,7 @@ from selfmod.source.edit import Edit
 from selfmod.source.guard import Loss, Losses, written_unread
 from selfmod.source.instructions import with_instructions
 from selfmod.source.outline import Outline
+from selfmod.source.render import show
 from selfmod.source.reply import Reply
 from selfmod.source.scratch import spent
 from selfmod.source.toolcall import ToolCall
@@ -26,6 +28,8 @@ from selfmod.source.values import Value
 from selfmod.text import one_line, shorten
 from selfmod.turn.changes import ChangeSet
 from selfmod.turn.proposal import Origin, Proposal
+
+_ID = Value("str", "id")
 
 
 class Draft:
@@ -160,12 +164,30 @@ class Draft:
             hints=tuple(dict.fromkeys([*self.remarks, *self.stale_commands()])),
         )
 
+    def repeated_ids(self) -> Iterator[str]:
+        """Names each id that a new record shares with another, in a list where all differed."""
+        added = (change for change in self.changes.facts if change.action == "added")
+        for name in {
+            change.place.name for change in added if change.new and _ID in change.new.keys
+        }:
+            old, new = (_ids(version.data.get(name)) for version in (self.base, self.version))
+            if len(old) == old.total():
+                for number in [number for number in old if new[number] > 1][:10]:
+                    yield f"{name} now has more than one record with the id {show(number)}."
+
     def stale_commands(self) -> Iterator[str]:
         """Names those that were written for data that now has another shape."""
         outline, old, new = self.version.outline, self.base.data, self.version.data
         rewritten = {change.owner for change in self.changes.text if change.is_code}
+        parts = {
+            change.place.name: (change.place.pattern, part)
+            for change in self.changes.facts
+            if (part := reshaped_part(change))
+        }
         for name in dict.fromkeys(change.place.name for change in self.changes.facts):
-            if name not in old or name not in new or not (shapes := reshaped(old[name], new[name])):
+            whole = reshaped(old[name], new[name]) if name in old and name in new else None
+            where, shapes = (name, whole) if whole else parts.get(name, ("", None))
+            if not shapes:
                 continue
             users = [
                 f"`{command.name}`"
@@ -179,8 +201,13 @@ class Draft:
                 )
             ]
             if users:
-                turns = f"`{name}` turns from {shapes[0]} into {shapes[1]}."
+                turns = f"`{where}` turns from {shapes[0]} into {shapes[1]}."
                 yield f"{turns} These commands use it, and may need mending: {', '.join(users)}."
+
+
+def _ids(records: Value | None) -> Counter[Value]:
+    items = records.items if records else ()
+    return Counter(item.items[item.keys.index(_ID)] for item in items if _ID in item.keys)
 
 
 def _only_begun(values: list[Value]) -> bool:

@@ -38,7 +38,8 @@ def folder() -> Path:
     return data_folder() / "pending"
 
 
-def add(program: Path, proposal: Proposal) -> str:
+def add(program: Path, proposal: Proposal, identifier: str = "") -> str:
+    """With an `identifier`, it takes that proposal's place."""
     fields = {
         "program": str(program),
         "made": datetime.now().astimezone().isoformat(),
@@ -56,7 +57,7 @@ def add(program: Path, proposal: Proposal) -> str:
         "notes": proposal.notes,
         "hints": proposal.hints,
     }
-    identifier = os.urandom(4).hex()
+    identifier = identifier or os.urandom(4).hex()
     write_record(_path(identifier), FORMAT, fields)
     return identifier
 

@@ -2,8 +2,10 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from selfmod.source import syntax
+from selfmod.source.diff import Change
 from selfmod.source.fit import UNFIT
 from selfmod.source.ready import VALUE_CLASSES
 from selfmod.source.values import COLLECTIONS, NUMBERS, Value
@@ -17,6 +19,13 @@ def fits(annotation: ast.expr, value: Value, classes: Sequence[str]) -> bool:
     match annotation:
         case ast.Constant(None):
             return value.kind == "None"
+        case ast.Constant(str(quoted)):
+            with suppress(SyntaxError):
+                return fits(ast.parse(quoted, mode="eval").body, value, classes)
+        case ast.Subscript(outer, inner) if _kind(outer) == "Optional":
+            return value.kind == "None" or fits(inner, value, classes)
+        case ast.Subscript(outer, ast.Tuple(options)) if _kind(outer) == "Union":
+            return any(fits(option, value, classes) for option in options)
         case ast.BinOp(left, ast.BitOr(), right):
             return fits(left, value, classes) or fits(right, value, classes)
         case ast.Subscript(outer, inner) if _kind(outer) in COLLECTIONS:
@@ -52,6 +61,14 @@ def reshaped(old: Value, new: Value) -> tuple[str, str] | None:
         first, second = (f"{old.kind} of {' or '.join(sorted(items))}" for items in (before, after))
         return first, second
     return None
+
+
+def reshaped_part(change: Change) -> tuple[str, str] | None:
+    """Both shapes, where a single value within the data becomes a collection, or the reverse."""
+    old, new = change.old, change.new
+    if change.action != "changed" or not old or not new or "None" in (old.kind, new.kind):
+        return None
+    return (_shape(old), _shape(new)) if old.is_collection != new.is_collection else None
 
 
 def _shape(value: Value) -> str:

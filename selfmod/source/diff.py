@@ -53,7 +53,7 @@ class Place(NamedTuple):
             return Place(self.name, label, path, f"{self.pattern}[*]", size, self, size)
         key = holder.keys[at]
         step = f".{key.text.lstrip('.')}" if holder.kind == "record" else f"[{show(key)}]"
-        if holder.kind == "record" or self.pattern.endswith("[*]"):
+        if holder.kind == "record" or self.pattern.endswith("[*]") or self.among > size:
             pattern, among = self.pattern + step, self.among
         else:
             pattern, among = f"{self.pattern}[*]", size

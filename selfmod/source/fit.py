@@ -44,7 +44,11 @@ def misfits(outline: Outline, before: Data, after: Data) -> list[str]:
 def _check(
     fields: dict[str, dict[str, ast.expr]], where: str, annotation: ast.expr | None, value: Value
 ) -> Iterator[tuple[str, str]]:
-    if value.kind == "record":
+    if annotation and _has_another_shape(annotation, value):
+        declared_as, held = ast.unparse(annotation), shorten(show(value), 60)
+        advice = "If its type is to change, write the class anew, and the commands that use it."
+        yield f"{where} {value.kind}", f"`{where}` takes {declared_as}, not {held}. {advice}"
+    elif value.kind == "record":
         for key, item in zip(value.keys, value.items, strict=True):
             declared = fields.get(value.text, {}).get(key.text)
             yield from _check(fields, f"{value.text}.{key.text}", declared, item)
@@ -57,6 +61,14 @@ def _check(
         if value.kind in kinds:
             fault = f"`{where}` takes {wanted}, as in {example}, not {shorten(show(value), 60)}."
             yield f"{where} {value.kind}", fault
+
+
+def _has_another_shape(annotation: ast.expr, value: Value) -> bool:
+    """A collection for a single value, or the reverse."""
+    wanted = syntax.last_name(getattr(annotation, "value", annotation))
+    if value.is_collection:
+        return wanted in (*UNFIT, "str", "bool")
+    return wanted in ("list", "set", "dict", "tuple") and value.kind != "None"
 
 
 def _item_annotation(annotation: ast.expr | None) -> ast.expr | None:

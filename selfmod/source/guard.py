@@ -176,7 +176,8 @@ def _cuts_a_text(change: Change) -> bool:
     """Most of the words of a long text go, or very many of its lines."""
     if not (change.loses and change.old and change.old.is_long_text):
         return False
-    old, new = (value.text.casefold() if value else "" for value in (change.old, change.new))
+    parts = change.new.scalars() if change.new else ()
+    old, new = change.old.text.casefold(), "\n".join(part.text for part in parts).casefold()
     words = Counter(_WORD.findall(old))
     lost = (words - Counter(_WORD.findall(new))).total()
     lines, left = (sum(map(bool, text.splitlines())) for text in (old, new))
@@ -191,10 +192,11 @@ def _is_much(lost: list[Change]) -> bool:
     places = [change.place for change in lost]
     shares = Counter((each.holder.path, each.size) for each in places if each.holder)
     shares += Counter((each.pattern, each.among) for each in places if each.pattern[-3:] != "[*]")
-    shares += Counter(  # one column of a table whose rows are tuples or lists
-        (each.path.rpartition("[")[2], each.holder.among)
-        for each in places
-        if each.holder and each.pattern.endswith("[*][*]") and each.holder.among >= _LARGE_ITEM
+    shares += Counter(  # one column of a table whose rows are, or hold, tuples or lists
+        (place.path.rpartition("[")[2], place.holder.among)
+        for change, place in zip(lost, places, strict=True)
+        if place.holder and place.holder.among >= _LARGE_ITEM
+        if place.pattern.endswith("[*]" if change.action == "changed" else "[*][*]")
     )
     return any(
         gone == size >= 2 or (gone >= 3 and 2 * gone > size) for (_, size), gone in shares.items()

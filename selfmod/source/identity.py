@@ -4,12 +4,19 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import NamedTuple
 
 from selfmod.source.align import Sources, align, alike, unused
 from selfmod.source.diff import renamed_names
 from selfmod.source.values import MAPPINGS, Data, Value
 
 _MOST_COMPARED = 50  # records that left or arrived, each of which is compared with each
+
+
+class Coincident(NamedTuple):
+    """The id of an item that came as unrelated facts went. In two copies it may be two events."""
+
+    number: int
 
 
 @dataclass(slots=True, eq=False)
@@ -80,6 +87,8 @@ class _Step:
     def __init__(self) -> None:
         self._gone: set[Hashable] = set()
         self._left: list[Fact] = []  # of those, the items of lists and sets
+        self._dropped: list[Fact] = []  # and the entries of dicts and records
+        self._shrunk: set[Hashable] = set()  # the collections that items left
         self._arrived: list[Fact] = []  # each with the id of its holder, for now
         self._entered: list[Fact] = []  # values under a new name or key
 
@@ -93,6 +102,7 @@ class _Step:
 
     def drop_entry(self, fact: Fact) -> None:
         self._gone.add(fact.id)
+        self._dropped.append(fact)
         for part in fact.parts:
             (self.drop_entry if fact.value.kind in MAPPINGS else self._drop_item)(part)
 
@@ -120,6 +130,7 @@ class _Step:
         before, sources = old.parts, _sources(old.value, value)
         for at in unused(sources, len(before)):
             self._drop_item(before[at])
+            self._shrunk.add(old.id)
         for item, source in zip(value.items, sources, strict=True):
             if source is None:
                 self._arrived.append(Fact(old.id, item))
@@ -136,11 +147,21 @@ class _Step:
             new.id, new.followed_parts = old.id, self._follow(old, new.value).followed_parts
         event = hash(frozenset((key, moved[key]) for key in self._gone)) if self._gone else version
         seen: Counter[Hashable] = Counter()
+        unrelated = self._unrelated([fact for fact in self._arrived if fact not in moves])
         for fact in (*self._arrived, *self._entered):
             if fact not in moves:
                 seen[place := (fact.id, fact.value)] += 1
-                fact.id = hash((event, place, seen[place]))
+                number = hash((event, place, seen[place]))
+                fact.id = Coincident(number) if fact in unrelated else number
         return Counter(old.id for old in moves.values())
+
+    def _unrelated(self, arrived: list[Fact]) -> set[Fact]:
+        """Those that share neither a collection nor a word with anything that went."""
+        if not (arrived and self._gone):
+            return set()
+        went = {word for fact in (*self._left, *self._dropped) for word in _words(fact.value)}
+        elsewhere = (fact for fact in arrived if fact.id not in self._shrunk)
+        return {fact for fact in elsewhere if went.isdisjoint(_words(fact.value))}
 
     def _moves(self) -> dict[Fact, Fact]:
         """For each item that came out of another collection, what it was there."""
@@ -157,6 +178,10 @@ class _Step:
                 left.remove(old)
                 moves[new] = old
         return moves
+
+
+def _words(value: Value) -> Iterator[str]:
+    return (word for part in value.scalars() for word in part.text.casefold().split())
 
 
 def _sources(old: Value, new: Value) -> Sources:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from selfmod.errors import SelfmodError
 from selfmod.source.diff import Place
-from selfmod.source.identity import Fact, Facts, is_same
+from selfmod.source.identity import Coincident, Fact, Facts, is_same
 from selfmod.source.render import show
 from selfmod.source.values import MAPPINGS, NUMBERS, SETS, Value
 from selfmod.text import count, shorten
@@ -40,10 +40,12 @@ class Terms:
     """Who settles a clash. Where `choose` answers None, a fact stays as it was in the base.
 
     If the sides `overlap`, one change may have reached both, so equal changes count once.
+    If they are `apart`, as two copies are, a change that may have been made twice is a clash.
     """
 
     choose: Callable[[Clash], Side | None]
     overlap: bool = False
+    apart: bool = False
     remarks: dict[str, None] = field(default_factory=dict)  # on what was settled without asking
 
     def notes(self) -> tuple[str, ...]:
@@ -90,11 +92,12 @@ class _Found(NamedTuple):
 class _Merger:
     def __init__(self, terms: Terms, defaults: Collection[Default]) -> None:
         self._terms, self._defaults = terms, defaults
+        self._moved: Collection[Hashable] = ()
         self._shared: dict[int, tuple[Value, set[tuple[Value, Value]]]] = {}  # by id of the holder
 
     def settle_moves(self, base: Facts, mine: Facts, theirs: Facts) -> tuple[Facts, Facts]:
         """Leaves each moved item in one collection at most, with both sides' changes to it."""
-        moved = base.moved | mine.moved | theirs.moved
+        moved = self._moved = base.moved | mine.moved | theirs.moved
         old, my, their = (dict(_find(side, moved)) for side in (base, mine, theirs))
         my_edits: dict[Hashable, Fact | None] = {}
         their_edits: dict[Hashable, Fact | None] = {}
@@ -234,7 +237,14 @@ class _Merger:
             start, first, second = old.get(key), my.get(key), their.get(key)
             item = first or their[key]
             is_new_on_both = not start and first and second
-            if is_new_on_both and not is_set:
+            if (
+                is_new_on_both
+                and not is_set
+                and isinstance(key, Coincident)
+                and self._may_repeat(key)
+            ):
+                items += self._second_addition(place, item)
+            elif is_new_on_both and not is_set:
                 self._remark(f"{place.label} got {_brief(item.value)} twice, which counts once.")
             if is_same(start, first) or (is_new_on_both and item.value == their[key].value):
                 items += filter(None, [second])
@@ -242,16 +252,42 @@ class _Merger:
                 inner = place.inside(base.value._replace(items=((start or item).value,)), 0)
                 holders = mine.value, theirs.value
                 items += filter(None, [self._merge(inner, start, first, second, holders)])
-        left = {item.value for item in items if item.id in old}
-        for key in old.keys() - my.keys() - their.keys():
-            if old[key].value in left:
-                twice = f"{place.label} lost one {_brief(old[key].value)} twice"
-                self._remark(f"{twice}, which counts once.")
+        gone = [fact for key, fact in old.items() if key not in my and key not in their]
+        items = self._without_second_removals(place, gone, items, old)
         self._remark_on_equal_ids(place, old, my, their)
         if is_set:
             members = {item.value: item for item in items}
             items = [members[value] for value in sorted(members)]
         return theirs.holding(items)
+
+    def _may_repeat(self, key: Hashable) -> bool:
+        return self._terms.apart and not self._terms.overlap and key not in self._moved
+
+    def _happened_twice(self, place: Place, value: Value, once: str, twice: str) -> bool:
+        once, twice = (f"{change} {_brief(value)}" for change in (once, twice))
+        return self._ask(place.label, once, once, twice) == "both"
+
+    def _second_addition(self, place: Place, item: Fact) -> list[Fact]:
+        is_twice = self._happened_twice(place, item.value, "1 more", "2 more")
+        return [Fact((item.id, "twice"), item.value)] * is_twice
+
+    def _without_second_removals(
+        self, place: Place, gone: list[Fact], items: list[Fact], base: Collection[Hashable]
+    ) -> list[Fact]:
+        """Both sides removed what is `gone`. If equals are left, each may have meant another."""
+        left: defaultdict[Value, list[Fact]] = defaultdict(list)
+        for item in items if gone else ():
+            if item.id in base:
+                left[item.value].append(item)
+        doubtful = Counter(fact.value for fact in gone if self._may_repeat(fact.id))
+        also: set[Fact] = set()
+        for value in dict.fromkeys(fact.value for fact in gone if fact.value in left):
+            times, more = doubtful[value], left[value][: doubtful[value]]
+            if not times:
+                self._remark(f"{place.label} lost one {_brief(value)} twice, which counts once.")
+            elif self._happened_twice(place, value, f"{times} fewer", f"{times + len(more)} fewer"):
+                also.update(more)
+        return [item for item in items if item not in also]
 
     def _remark_on_equal_ids(
         self,

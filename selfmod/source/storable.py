@@ -1,6 +1,7 @@
 """Code that would put into the data what no literal can hold, found before it ever runs."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
@@ -44,10 +45,11 @@ def _uses(outline: Outline) -> tuple[set[str], set[str]]:
     only_used: set[str] = set()
     for statement in outline.of_kind("function"):
         parts = list(ast.walk(statement.node))
+        times = Counter(map(syntax.assigned_name, parts))
         bound = {
             name: syntax.assigned_value(part)
             for part in parts
-            if (name := syntax.assigned_name(part))
+            if (name := syntax.assigned_name(part)) and times[name] == 1
         }
         stores = [part for part in parts if filling(part)[0] in outline.data]
         for value in chain.from_iterable(map(_put_whole, stores)):
@@ -72,7 +74,7 @@ def _makers(node: ast.expr, bound: dict[str, ast.expr], outline: Outline) -> Ite
         case ast.Name(name) if name in bound:
             yield from _makers(bound[name], {}, outline)
         case ast.Call(ast.Attribute(ast.Name(head), name)):
-            yield name if head in outline.vocabulary.imports else head
+            yield name if head in outline.vocabulary.imports and head.islower() else head
         case ast.Call(ast.Name(name), arguments, keywords):
             yield name
             if name in outline.vocabulary.records or name == "dict":

@@ -50,6 +50,7 @@ def is_complete(facts: Sequence[Change], text: Sequence[TextChange]) -> bool:
         len(text) <= _MOST_TEXT_CHANGES
         and not any(len(group) > _MOST_LINES or _for_all_records(group) for group in _groups(facts))
         and not any(map(_is_to_a_long_text, facts))
+        and not any(map(_is_a_long_conversion, facts))
     )
 
 
@@ -143,7 +144,7 @@ def _for_all_records(group: list[Change]) -> str | None:
 
 
 def _field(step: str) -> str:
-    return step.removeprefix(".").removeprefix("[").removesuffix("]")
+    return step.removeprefix(".").removeprefix("[").removesuffix("]").replace("][", ".")
 
 
 def _type(value: Value) -> str:
@@ -160,6 +161,8 @@ def describe(change: Change) -> str:
             return f"+ {label}: {new}"
         case "removed":
             return f"- {label}: {old}"
+        case "changed" if _is_a_long_conversion(change):
+            return f"~ {label}: {_excerpt_of(old)} → {_excerpt_of(new)}"
         case "changed":
             return f"~ {label}: {old} → {new}"
         case "moved" if change.target:
@@ -173,6 +176,19 @@ def describe(change: Change) -> str:
         case "deleted" if change.old:
             return f"- {label}: the {_type(change.old)} itself"
     return f"~ {label} {change.action}"
+
+
+def _is_a_long_conversion(change: Change) -> bool:
+    """Such as of a long text into a list of its lines."""
+    if not (change.action == "changed" and change.old and change.new):
+        return False
+    is_converted = change.old.kind != change.new.kind
+    return is_converted and max(len(show(change.old)), len(show(change.new))) > 10 * _ONE_LINE
+
+
+def _excerpt_of(shown: str) -> str:
+    more = len(shown) - _ONE_LINE
+    return f"{shown[:_ONE_LINE]}… and {more:,} more characters" if more > _ONE_LINE else shown
 
 
 def _is_shown(change: Change) -> bool:

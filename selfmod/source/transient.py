@@ -37,22 +37,33 @@ def transients(outline: Outline) -> list[Transient]:
 
 
 def shadows(outline: Outline) -> Iterator[tuple[str, str]]:
-    """Each function that forgets `global`, with the data's name: it sets, and at most shows, it."""
+    """Each function that forgets `global`, with the name of the data that it means to set."""
     for statement in outline.of_kind("function"):
         parts = list(ast.walk(statement.node))
-        showing = (
-            part
-            for part in parts
-            if isinstance(part, ast.JoinedStr) or syntax.called_name(part) == "print"
-        )
-        shown = {inner for part in showing for inner in ast.walk(part)}
-        used = {
-            part.id
-            for part in parts
-            if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load) and part not in shown
-        }
-        for name in outline.data.keys() & set(map(syntax.assigned_name, parts)) - used:
-            yield statement.name, name
+        given = {part.arg for part in parts if isinstance(part, ast.arg)}
+        shown = [part.value for part in parts if isinstance(part, ast.FormattedValue)]
+        calls = (part for part in parts if isinstance(part, ast.Call))
+        shown += [
+            value for call in calls if syntax.called_name(call) == "print" for value in call.args
+        ]
+        for part in parts:
+            if (name := syntax.assigned_name(part)) and name in outline.data:
+                uses = [use for use in parts if _is_load(use, name)]
+                is_given = _is_as_given(syntax.assigned_value(part), given)
+                if not uses or (is_given and all(use in shown for use in uses)):
+                    yield statement.name, name
+
+
+def _is_load(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
+
+
+def _is_as_given(value: ast.expr, parameters: set[str]) -> bool:
+    """A constant or an argument, at most converted."""
+    match value:
+        case ast.Call(ast.Name("int" | "float" | "Decimal"), [inner]):
+            value = inner
+    return isinstance(value, ast.Constant) or ast.unparse(value) in {*parameters, "[]", "{}"}
 
 
 def _bound(function: str, body: list[ast.stmt]) -> Iterator[Transient]:

@@ -94,7 +94,9 @@ class _Writer:
             return written
         annotation = annotation_for([new], self._layout.spell)
         if new.kind == "None":
+            is_quoted = isinstance(declared, ast.Constant)
             annotation = f"{ast.unparse(declared)} | None"
+            annotation = f'"{ast.literal_eval(declared)} | None"' if is_quoted else annotation
         elif given := self._wording.get(name, Wording()).annotation:
             node = ast.parse(given, mode="eval").body
             known = {*dir(builtins), *self._outline.vocabulary.bound}

@@ -40,7 +40,8 @@ class Decisions:
                 "theirs": f"{theirs}, not {mine}",
                 "both": f"both changes, {mine} and {theirs}, as {_brief(clash.both)}",
             }
-            yield f"Both sides changed {clash.label}: kept {kept[side]}."
+            once = f"{mine}, as one change" if side != "both" and mine == theirs else ""
+            yield f"Both sides changed {clash.label}: kept {once or kept[side]}."
 
 
 def _brief(side: str | None) -> str:

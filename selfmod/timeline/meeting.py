@@ -49,8 +49,9 @@ class Meeting:
             require_no_other_work(self._remote.repository, self._program.path)
 
     def propose(self) -> Proposal:
-        terms = Terms(self._decisions.choose, self._ground.overlaps)
-        merged, warnings = self._merge(self._base(self._ground.bases), terms), self._ground.warnings
+        warnings = self._ground.warnings  # of a rewritten history, which has some changes twice
+        terms = Terms(self._decisions.choose, self._ground.overlaps, apart=not warnings)
+        merged = self._merge(self._base(self._ground.bases), terms)
         origin = Origin(f"Sync with {self._remote}", "sync", remote=self._remote.name)
         proposal = self._program.becoming(merged, origin)
         needs = {"code": proposal.changes.new_code, "loss": warnings}

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from selfmod.history.remote import Remote
 from selfmod.history.repository import Repository
+from selfmod.languages.erase import eraser_for
 from selfmod.places import data_folder, go_cache_folder, runs_folder
 from selfmod.program import pending
 from selfmod.program.confined.job import JOB_FILE
@@ -22,6 +23,7 @@ from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.mention import Mention
 from selfmod.storage import replace_file
 from selfmod.text import count, one_line, shorten
+from selfmod.turn.proposal import Proposal
 
 _TYPED = re.compile(r"(?=\n# )")  # prompt_toolkit starts each entry with a comment
 _NOT_SEARCHED = (".git", ".venv", "node_modules", "__pycache__")
@@ -96,11 +98,26 @@ def _waiting(path: Path, mention: Mention) -> Iterator[Trace]:
         parts = [request, proposal.reply, proposal.output, str(proposal.call or "")]
         parts += [*proposal.notes, *proposal.warnings]
         parts += [content.decode(errors="replace") for content in (proposal.base, proposal.content)]
-        if mention.is_in("\n".join(parts)):
+        if not mention.is_in("\n".join(parts)):
+            continue
+        if offer := _offer_without(path, proposal, mention):
+            erase = partial(pending.add, path, offer, waiting.id)
+            yield Trace(f"its mentions in pending proposal {waiting.id}", erase)
+        else:
             asked = "" if mention.is_in(request) else f' ("{request}")'
             yield Trace(
                 f"pending proposal {waiting.id}{asked}", partial(pending.remove, waiting.id)
             )
+
+
+def _offer_without(path: Path, proposal: Proposal, mention: Mention) -> Proposal | None:
+    """An offer to bring back what an old copy took has no words of its own, so the rest stays."""
+    if proposal.origin.kind != "repair" or mention.is_in(proposal.origin.request):
+        return None
+    base, content = map(eraser_for(path, mention).erase, (proposal.base, proposal.content))
+    is_clean = not mention.is_in((base + content).decode(errors="replace"))
+    offer = Proposal(proposal.origin, base=base, content=content, needs=proposal.needs)
+    return offer if is_clean and base != content else None
 
 
 def _scheduled(path: Path, mention: Mention) -> Iterator[Trace]:

@@ -80,10 +80,10 @@ class Tracer:
         facts = self._facts[parents[0]]
         if len(parents) > 1:
             base = self.common_to(merge_bases(self._repository, *parents[:2]) or [self._root])
-            return _possible_merges(base, facts, self._facts[parents[1]])
+            return _possible_merges(base, facts, self._facts[parents[1]], apart=True)
         match [self._facts.get(end) for end in self._undone.get(commit, ())]:
             case [Facts() as after, Facts() as before]:
-                return _possible_merges(after, before, facts)
+                return _possible_merges(after, before, facts, apart=False)
             case [Facts() as restored]:
                 return [restored]
         return [facts]
@@ -168,15 +168,15 @@ def _sources(runner: Runner, content: bytes) -> dict[str, str]:
     return written | {block.name: block.source for block in blocks}
 
 
-def _possible_merges(base: Facts, mine: Facts, theirs: Facts) -> list[Facts]:
+def _possible_merges(base: Facts, mine: Facts, theirs: Facts, apart: bool) -> list[Facts]:
     """Only the file tells how clashes were settled: by keeping what is there, or for one side."""
     clashes = []
 
     def keep(clash: Clash) -> Side:
         clashes.append(clash)
-        return "mine" if clash.theirs is None else "theirs"
+        return "both" if clash.both else "mine" if clash.theirs is None else "theirs"
 
-    kept = merge_facts(base, mine, theirs, Terms(keep))
+    kept = merge_facts(base, mine, theirs, Terms(keep, apart=apart))
     one_sided = (Terms(lambda clash: "mine"), Terms(lambda clash: "theirs")) if clashes else ()
     return [kept, *(merge_facts(base, mine, theirs, terms) for terms in one_sided)]
 

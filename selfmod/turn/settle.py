@@ -54,8 +54,12 @@ def settle(
                     continue
                 case Approve(always=True):
                     subject.approve_additions()
+        shown = proposal.notes + proposal.hints
         proposal, outcome = _commit(subject, proposal, policy)
         if outcome:
+            yield from (
+                Notice(text) for text in proposal.notes + proposal.hints if text not in shown
+            )
             break
         changed = "folder" if proposal.actions else "program"
         yield Notice(f"The {changed} changed meanwhile, so the proposal was rebuilt on it.")

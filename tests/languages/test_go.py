@@ -209,6 +209,9 @@ def test_a_tool_call_that_the_file_already_ends_with_still_runs(go):
     [
         ('groceries = append(groceries, "tea")', "to `groceries` is not kept"),
         ("trades[0].Price += 1", "to `trades` is not kept"),
+        ('memory[groceries[0]] += "x"', "to `memory` is not kept"),
+        ("switch len(os.Args) { case 9: default: groceries = nil }", "to `groceries` is not kept"),
+        ("var groceries []int; groceries = append(groceries, 1); _ = groceries", None),
         ('delete(memory, "poem")', "to `memory` is not kept"),
         ('text, _ := os.ReadFile("notes.txt"); fmt.Println(len(text))', "`os.ReadFile`"),
         ('fmt.Println(groceries[0] == "x", "groceries = 1", trades[0].Price >= 1)', None),
@@ -221,13 +224,16 @@ def test_what_a_command_does_in_vain_is_named(go, body, named):
     assert cli("run", go.path, "count").said == "2\n"
 
 
-def test_only_the_case_that_runs_is_looked_at(go):
-    cases = (
-        'switch os.Args[1] {\n\tcase "drop":\n\t\tdrop()\n\tcase "look":\n\t\tfmt.Println(1)\n\t}'
-    )
-    head = BASE[: BASE.index("var commands")]
-    go.path.write_text(
-        f"{head}func drop() {{ groceries = nil }}\n\nfunc main() {{\n\t{cases}\n}}\n"
-    )
+@pytest.mark.parametrize(
+    "main",
+    [
+        'switch os.Args[1] {\ncase "drop":\nswitch {\ndefault:\ndrop()\n}\ncase "look":\nlook(nil)\n}',
+        'if os.Args[1] == "drop" {\ndrop()\n} else if os.Args[1] == "look" {\nlook(nil)\n}',
+    ],
+)
+def test_only_the_branch_that_runs_is_looked_at(go, main):
+    helpers = "func drop() { groceries = nil }\n"
+    helpers += "func look(groceries []int) { groceries = nil; fmt.Println(1) }\n"
+    go.path.write_text(f"{BASE[: BASE.index('var commands')]}{helpers}func main() {{\n{main}\n}}\n")
     assert "`groceries` is not kept" in cli("run", go.path, "drop").err
     assert cli("run", go.path, "look").said == "1\n"

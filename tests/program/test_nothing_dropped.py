@@ -2,7 +2,7 @@
 
 import pytest
 from harness import ANYTHING, BASE, YES, Chat, ScriptedPerson, git, says
-from in_process import cli, tell
+from in_process import ALLOW_ALL, cli, tell
 
 from selfmod.turn.policy import Approve, Policy, Reject
 
@@ -116,6 +116,8 @@ def test_a_change_to_data_that_is_made_anew_each_run_is_named(chat_with, script)
     [
         ("budget = amount", True),
         ("budget = amount\n    print(f'Set to {budget}')", True),
+        ("budget = 600 + amount\n    print(f'{budget} would do')", False),
+        ("budget = amount\n    print(f'{budget - 5} would be left')", False),
         ("global budget\n    budget = amount", False),
         ("budget = amount * 2\n    return budget + 1", False),
     ],
@@ -144,6 +146,16 @@ def test_looking_for_such_data_runs_nothing_twice(chat_with):
     chat = chat_with(script)
     assert "not kept" not in cli("run", chat.path, "go").err
     assert (chat.value("queue"), chat.value("served")) == ([2], [{"who": 1}])
+
+
+@pytest.mark.parametrize(
+    "work",
+    ["from statistics import *", "[twice for n in [1] if (twice := 2 * n)]", "_remember(1)"],
+)
+def test_a_dispatchers_own_names_are_not_taken_for_data(chat_with, work):
+    helper = "def _remember(n, memo={}):\n    memo[n] = n\n    return memo\n"
+    script = f"import sys\n{helper}{MAIN}{work}\n    print(sys.argv[1] == 'go')\n"
+    assert cli("run", chat_with(script).path, "go").said == "True\n"
 
 
 def test_a_commands_own_workings_are_not_taken_for_data(chat_with):
@@ -204,6 +216,27 @@ def test_cutting_a_long_text_is_a_large_loss_and_is_shown_by_lines(chat_with, re
     assert outcome.status == "pending"
     assert "500 lines" in outcome.changes[0] and len(outcome.changes) < 40
     assert max(map(len, outcome.changes)) < 100
+
+
+def test_a_long_text_that_becomes_its_lines_loses_nothing(chat_with):
+    outcome = chat_with(DIARY).say("diary = diary.splitlines()")
+    assert outcome.status == "saved" and len(outcome.changes[0]) < 500
+
+
+@pytest.mark.parametrize(
+    ("price", "change", "status"),
+    [
+        ('{{"amount": {}, "in": "EUR"}}', '["amount"] = 5', "pending"),
+        ('{{"amount": {}, "in": "EUR"}}', '["amount"] = 0', "pending"),
+        ('{{"amount": {}, "in": "EUR"}}', '["amount"] *= 2', "saved"),
+        ('[{}, "EUR"]', "[0] = 5", "pending"),
+        ('[{}, "EUR"]', "[0] *= 2", "saved"),
+    ],
+)
+def test_a_nested_field_is_guarded_as_any_other(chat_with, price, change, status):
+    rows = "".join(f'{{"what": "x{n}", "price": {price.format(n)}}},\n' for n in range(1, 41))
+    chat = chat_with(f"rows = [\n{rows}]\n")
+    assert chat.say(f'for row in rows:\n    row["price"]{change}').status == status
 
 
 CHINESE = "".join(map(chr, range(0x4E00, 0x4F00)))
@@ -301,6 +334,15 @@ def test_a_sync_names_it_too(chat, tmp_path):
     assert '+ groceries: "fact 4"' in cli("sync", chat.path, tmp_path / "remote.git").said
 
 
+def test_the_offer_outlives_a_forget(chat):
+    with_an_old_copy_saved(chat)
+    assert cli("forget", chat.path, "milk", *ALLOW_ALL).status == 0
+    [said] = chat.say("print(1)").hints
+    assert cli("pending", "approve", said.split("approve ")[1][:8]).status == 0
+    assert chat.value("groceries") == [name for name in NEWER if name != "milk"]
+    assert "milk" not in git(chat.path.parent, "log", "--all", "-p")
+
+
 def test_an_edit_of_the_present_version_is_left_in_peace(chat):
     tell(chat, 'groceries.append("tea")', 'todos.append("mow")')
     chat.path.write_text(chat.text.replace('"apples", ', ""))
@@ -319,6 +361,10 @@ def test_an_edit_of_the_present_version_is_left_in_peace(chat):
         ),
         ('x: list[str] = ["a"]', "x.append(date(2025, 1, 1))", "x: list[str | date] ="),
         ('x: str = "a"', "x = None", "x: str | None = None"),
+        ('x: "str" = "a"', "x = None", 'x: "str | None" = None'),
+        ('x: "list[str]" = ["a"]', "x = {k: 1 for k in x}", "x: dict[str, int] ="),
+        ('from typing import Optional\nx: Optional[str] = "a"', "x = [x]", "x: list[str] ="),
+        ('from typing import Optional\nx: Optional[str] = "a"', "x = None", "x: Optional[str] ="),
         ('x: list[str]  =  ["a"]', 'x.append("b")', 'x: list[str]  =  ["a", "b"]'),
         ("x: list[float] = [1.5]", "x.append(2)", "x: list[float] ="),
     ],
@@ -327,6 +373,20 @@ def test_an_annotation_follows_its_data(chat_with, source, reply, result):
     chat = chat_with(f"{source}\n")
     tell(chat, reply)
     assert result in chat.text
+
+
+CONTACT = "@dataclass\nclass Contact:\n    phone: TYPE\n"
+CALL = 'def call():\n    print("Call " + contacts[0].phone)\n'
+
+
+def test_a_field_changes_shape_only_with_its_class(chat_with):
+    old, new = (CONTACT.replace("TYPE", kind) for kind in ("str", "list[str]"))
+    chat = chat_with(f'from dataclasses import dataclass\n{old}contacts = [Contact("1")]\n{CALL}')
+    reshape = "contacts[0].phone = [contacts[0].phone]"
+    assert "`Contact.phone` takes str" in chat.say(reshape).error
+    both = f"{new}{reshape}\n# CHANGES: Contact"
+    hints = " ".join(chat.say(both, both, policy=ANYTHING).hints)
+    assert "`contacts[*].phone` turns from str into list" in hints and "`call`" in hints
 
 
 def test_the_model_is_told_which_commands_use_data_that_changes_shape(chat):
@@ -363,6 +423,7 @@ LIBRARY = "import uuid\nfrom collections import Counter, defaultdict\nfrom pathl
         ("@dataclass\nclass Scan:\n    file: Path | None", "`Scan.file` is a Path"),
         ("def add(text):\n    todos.append({'id': uuid.uuid4(), 'text': text})", "`uuid4`"),
         ("def add(text):\n    file = Path(text)\n    todos.extend([file])", "`Path`"),
+        ("def add():\n    todos.append(Path.home())", "`Path`"),
         ("seen = Counter()\ndef see(bird):\n    seen[bird] += 1", "`seen` is a Counter"),
         ("by = defaultdict(list)\ndef add(a, b):\n    by[a].append(b)", "Make it a dict"),
     ],
@@ -378,6 +439,7 @@ def test_a_library_object_that_cannot_be_stored_is_sent_back(chat, reply, named)
         "todos.append(str(uuid.uuid4()))",
         "todos.append(uuid.uuid4().hex)",
         "todos.extend(Counter(groceries))",
+        "file = 'a'\n    todos.append(file)\n    file = Path(file)",
         "seen = Counter(groceries)\n    todos.extend(seen)",
         "seen = Counter(groceries)\n    todos.append(dict(seen))",
     ],

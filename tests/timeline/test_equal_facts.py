@@ -37,6 +37,13 @@ def test_two_pending_coffees_are_both_added(chat_with, source, reply):
     assert chat.value("spent") == [COFFEE, COFFEE]
 
 
+def test_two_pending_records_with_one_id_are_named(chat_with):
+    chat = chat_with('tasks = [{"id": 1, "do": "a"}]\n')
+    first, second = (waiting(chat, f'tasks.append({{"id": 2, "do": "{do}"}})') for do in "bc")
+    assert "with the id" not in cli("pending", "approve", first).said
+    assert "more than one record with the id 2" in cli("pending", "approve", second).said
+
+
 def test_a_proposal_that_was_saved_just_before_a_crash_is_not_saved_again(chat, tmp_path):
     identifier = waiting(chat, ADD_EGGS)
     shutil.copytree(pending.folder(), tmp_path / "kept")
@@ -122,6 +129,32 @@ def test_a_move_against_a_removal_is_asked_about(laptops, side, paid):
     tell(second, "paid.append(due.pop(0))")
     synced(first, second, side)
     assert (second.value("due"), second.value("paid")) == ([GAS], paid)
+
+
+@pytest.mark.parametrize(("answer", "times"), [("both", 2), ("mine", 1)])
+@pytest.mark.parametrize(
+    ("source", "reply", "name", "after"),
+    [
+        ('tickets = ["t", "t", "t"]', "tickets.pop()", "tickets", lambda n: ["t"] * (3 - n)),
+        (
+            'buy = ["milk"]\nspent = []',
+            f"buy.pop()\nspent.append({COFFEE})",
+            "spent",
+            lambda n: [COFFEE] * n,
+        ),
+    ],
+)
+def test_what_may_have_happened_twice_is_asked_about(
+    laptops, source, reply, name, after, answer, times
+):
+    first, second = laptops(f"{source}\nnotes = []\n")
+    tell(first, reply)
+    tell(second, reply)
+    synced(first, second, answer)
+    assert second.value(name) == after(times)
+    tell(first, 'notes.append("later")')
+    synced(first, second)
+    assert second.value(name) == after(times)
 
 
 def test_two_different_orders_are_asked_about(laptops):

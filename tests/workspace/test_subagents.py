@@ -155,12 +155,9 @@ def test_a_change_to_a_spec_offers_the_scenarios_that_reach_it(desk):
     brief = "operations/morning-brief/README.md"
     (hint,) = desk.say(f'append("{brief}", "Be cheerful.")', policy=INSTRUCTIONS).hints
     assert hint.startswith("2 scenarios") and hint.endswith(f"--reaching {brief}")
-    assert (
-        desk.say('append("SOUL.md", "Smile.")', policy=INSTRUCTIONS)
-        .notes[0]
-        .startswith("1 scenario ")
-    )
-    assert desk.say('append("docs/todo.md", "- tea")').notes == ()
+    (hint,) = desk.say('append("SOUL.md", "Smile.")', policy=INSTRUCTIONS).hints
+    assert hint.startswith("1 scenario ")
+    assert desk.say('append("docs/todo.md", "- tea")').hints == ()
 
 
 def test_a_long_result_is_not_cut(desk):

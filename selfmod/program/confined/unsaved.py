@@ -50,7 +50,9 @@ class Unsaved:
         self._compare("", self._namespace)
         own = compile(self._job.entry, "", "exec").co_names  # the dispatcher's variables
         for name in sorted(self._namespace.keys() - self._loaded):
-            if name in self._job.declared_global or not (name in own or name.startswith("__")):
+            is_data = isinstance(self._namespace[name], list | dict | set) or not self._job.entry
+            is_own = name in own or name.startswith("__")
+            if name in self._job.declared_global or (is_data and not is_own):
                 self._report(f"unsaved/{name}", "")
         for (function, name), held in self._held_by_functions():
             if held != self._inside_functions.get((function, name)):
@@ -71,7 +73,9 @@ class Unsaved:
 def _state_of(function: FunctionType) -> dict[str, object]:
     code = function.__code__
     parameters = reversed(code.co_varnames[: code.co_argcount])
-    state = dict(zip(parameters, reversed(function.__defaults__ or ()), strict=False))
+    is_helper = function.__name__.startswith("_")  # its default is a cache, as in `memo={}`
+    defaults = () if is_helper else function.__defaults__ or ()
+    state = dict(zip(parameters, reversed(defaults), strict=False))
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # the cell is empty
             state[name] = cell.cell_contents
