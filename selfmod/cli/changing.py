@@ -14,10 +14,10 @@ from selfmod.program.overwritten import offer_back
 from selfmod.program.recap import brief
 from selfmod.program.records import Exchange
 from selfmod.program.subject import Program
+from selfmod.program.undo import Undoer
 from selfmod.text import count
 from selfmod.timeline import sync as syncing
 from selfmod.timeline.first_copy import first_copy
-from selfmod.timeline.undo import Undoer
 from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Proposal
 from selfmod.turn.settle import settle

@@ -12,7 +12,7 @@ from selfmod.program import pending as store
 from selfmod.program.other_languages import runner_for
 from selfmod.program.rebuild import preview
 from selfmod.program.subject import Program
-from selfmod.timeline.undo import Undoer
+from selfmod.program.undo import Undoer
 from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Proposal
 from selfmod.turn.settle import CannotRebuild, settle

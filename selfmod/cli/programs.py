@@ -13,6 +13,7 @@ from selfmod.cli.invocation import Invocation, open_history
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.program import grants
 from selfmod.program.apply import changed_names
+from selfmod.program.loading import Loader
 from selfmod.program.locate import create, existing, folder_seeds, new_path, path_of
 from selfmod.program.overwritten import offer_back
 from selfmod.program.subject import Program
@@ -21,7 +22,6 @@ from selfmod.sandbox.access import Access
 from selfmod.source.commands import UnknownCommand
 from selfmod.source.toolcall import ToolCall
 from selfmod.timeline.fork import fork
-from selfmod.timeline.loading import Loader
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.policy import Policy
 from selfmod.turn.settle import settle

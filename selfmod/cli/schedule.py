@@ -14,9 +14,9 @@ from selfmod.schedule.adding import add
 from selfmod.schedule.agenda import Agenda, cancel
 from selfmod.schedule.entries import Schedule
 from selfmod.schedule.notifier import Notifier
-from selfmod.schedule.timing import real_clock
-from selfmod.schedule.zones import shown
 from selfmod.source.toolcall import ToolCall
+from selfmod.times.timing import real_clock
+from selfmod.times.zones import shown
 
 _NEEDS_WATCH = "Schedules run only while `selfmod watch DIR` is running, on any folder."
 

@@ -60,3 +60,7 @@ def brings_back_rewritten(repository: Repository, head: str, arriving: Branch) -
         {each.message.id for each in commits(repository, forgetting)} if forgetting else set()
     )
     return not replaced.isdisjoint(arriving.by_id)
+
+
+def merge_bases(repository: Repository, one: str, *others: str) -> list[str]:
+    return repository.ask("merge-base", "--all", one, *others).split()

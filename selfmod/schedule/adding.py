@@ -9,10 +9,10 @@ from selfmod.schedule.agenda import editing
 from selfmod.schedule.approval import Approval
 from selfmod.schedule.entries import Schedule
 from selfmod.schedule.notifier import Notifier
-from selfmod.schedule.when import read_when
 from selfmod.source.arguments import misfit
 from selfmod.source.commands import Signature, UnknownCommand
 from selfmod.source.toolcall import ToolCall
+from selfmod.times.when import read_when
 
 
 def add(

@@ -9,7 +9,7 @@ from selfmod.errors import SetupError
 from selfmod.history.lock import exclusive
 from selfmod.program.records import Records
 from selfmod.schedule.entries import Reminder, Schedule
-from selfmod.schedule.timing import real_clock
+from selfmod.times.timing import real_clock
 
 RECORD = "schedules"
 

@@ -15,8 +15,8 @@ from selfmod.history.lock import claimed
 from selfmod.program.records import Records
 from selfmod.schedule.polling import Stamp, cause_of, stamp_of
 from selfmod.schedule.report import Level, Report
-from selfmod.schedule.timing import AGAIN, NEVER, Clock, next_by_cron, real_clock
-from selfmod.schedule.zones import machine_zone, shown, zone_named
+from selfmod.times.timing import AGAIN, NEVER, Clock, next_by_cron, real_clock
+from selfmod.times.zones import machine_zone, shown, zone_named
 from selfmod.turn.proposal import Outcome
 
 Run = Callable[[str, str], Outcome]  # given a spec and a task

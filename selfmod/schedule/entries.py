@@ -8,9 +8,9 @@ from typing import Any
 from selfmod.sandbox.access import Access
 from selfmod.schedule.approval import Approval
 from selfmod.schedule.notifier import Notifier
-from selfmod.schedule.timing import Timing
-from selfmod.schedule.zones import zone_named
 from selfmod.source.toolcall import ToolCall
+from selfmod.times.timing import Timing
+from selfmod.times.zones import zone_named
 
 
 def _new_id() -> str:

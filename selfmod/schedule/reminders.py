@@ -15,8 +15,8 @@ from selfmod.schedule.entries import Schedule
 from selfmod.schedule.polling import Stamp, cause_of, stamp_of
 from selfmod.schedule.report import Report
 from selfmod.schedule.running import ScheduledRun
-from selfmod.schedule.timing import AGAIN, NEVER, Clock, real_clock
 from selfmod.storage import read_record
+from selfmod.times.timing import AGAIN, NEVER, Clock, real_clock
 
 
 def run_due(report: Report) -> None:

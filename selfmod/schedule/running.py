@@ -7,7 +7,7 @@ from selfmod.errors import SelfmodError, Unusable
 from selfmod.program.subject import Program
 from selfmod.schedule.agenda import editing
 from selfmod.schedule.entries import Reminder, Schedule, Started
-from selfmod.schedule.timing import Clock
+from selfmod.times.timing import Clock
 from selfmod.turn.events import Delivered, Event, follow
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.settle import settle

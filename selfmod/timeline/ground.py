@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from selfmod.history.lineage import Branch, branches, brings_back_rewritten
+from selfmod.history.lineage import Branch, branches, brings_back_rewritten, merge_bases
 from selfmod.history.remote import Remote, current_branch
 from selfmod.history.repository import Repository
 from selfmod.history.versions import History
@@ -79,10 +79,6 @@ def common_ground(history: History, remote: Remote, tip: str) -> Ground:
     roots = [] if bases else [mine.commits[0].hash, theirs.commits[0].hash]
     seed = roots[:1] if len(_contents(history, roots)) == 1 else []  # started apart, but alike
     return ground(seed, *([_SINCE_FORGETTING.format(remote)] if i_forgot else []))
-
-
-def merge_bases(repository: Repository, one: str, *others: str) -> list[str]:
-    return repository.ask("merge-base", "--all", one, *others).split()
 
 
 def _contents(history: History, commits: list[str]) -> set[bytes | None]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from selfmod.errors import SelfmodError, Unusable
 from selfmod.history.commits import make_commit
+from selfmod.history.lineage import merge_bases
 from selfmod.history.message import CommitMessage
 from selfmod.history.objects import Commit
 from selfmod.history.remote import Remote, current_branch
@@ -14,16 +15,16 @@ from selfmod.history.state import require_no_other_work, require_only_the_progra
 from selfmod.history.tracked import Moves
 from selfmod.history.versions import History
 from selfmod.program import pending
+from selfmod.program.loading import Loader
 from selfmod.program.merging import Sides, merge
 from selfmod.program.subject import Program
+from selfmod.program.tracing import Tracer, contested_names
 from selfmod.program.version import Version
 from selfmod.source.merge import Terms
 from selfmod.text import count
 from selfmod.timeline.clashes import Decisions
-from selfmod.timeline.ground import common_ground, merge_bases
-from selfmod.timeline.loading import Loader
+from selfmod.timeline.ground import common_ground
 from selfmod.timeline.traces import erase_every_trace
-from selfmod.timeline.tracing import Tracer, contested_names
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Origin, Proposal
 

@@ -9,6 +9,7 @@ from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.identity import author_if_shared
 from selfmod.history.versions import Entry, History
 from selfmod.program.base_session import Options
+from selfmod.program.loading import Loader
 from selfmod.program.recap import brief
 from selfmod.program.records import RECENT_EXCHANGES, Exchange
 from selfmod.program.scratch import rehearsal
@@ -16,7 +17,6 @@ from selfmod.program.subject import Program
 from selfmod.source.diff import diff_data
 from selfmod.source.summary import describe_facts
 from selfmod.text import one_line, shorten
-from selfmod.timeline.loading import Loader
 from selfmod.timeline.redaction import FORGOTTEN
 from selfmod.turn.events import Steps
 from selfmod.turn.meter import Meter

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from selfmod.errors import SetupError
-from selfmod.schedule.when import read_when
+from selfmod.times.when import read_when
 
 NOW = datetime(2027, 1, 6, 13, 0, 20, tzinfo=UTC)  # a Wednesday, 14:00 in Paris
 

@@ -12,15 +12,15 @@ from selfmod.errors import SelfmodError, Unusable
 from selfmod.history.undoing import nothing_before, undoer_of, version_to_undo
 from selfmod.history.versions import Entry, History
 from selfmod.program.apply import changed_names
+from selfmod.program.loading import Loader
 from selfmod.program.merging import Sides, merge, sides_of
 from selfmod.program.subject import Program
+from selfmod.program.tracing import Tracer
 from selfmod.program.version import Version
 from selfmod.source.diff import diff_data
 from selfmod.source.merge import Clash, Terms, merge_facts
 from selfmod.source.render import show
 from selfmod.text import one_line, shorten
-from selfmod.timeline.loading import Loader
-from selfmod.timeline.tracing import Tracer
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Origin, Proposal
 

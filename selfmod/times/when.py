@@ -5,9 +5,9 @@ from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from selfmod.errors import SetupError
-from selfmod.schedule.days import NO_TIME, days_meant, take_time, weekday
-from selfmod.schedule.timing import Timing, next_by_cron
-from selfmod.schedule.zones import machine_zone, moment_of, shown, wall_clock, zone_named
+from selfmod.times.days import NO_TIME, days_meant, take_time, weekday
+from selfmod.times.timing import Timing, next_by_cron
+from selfmod.times.zones import machine_zone, moment_of, shown, wall_clock, zone_named
 
 _ZONE = re.compile(r"(?:\bin )?(?<!\S)\(?([a-z]+/[a-z][\w/+-]*|utc|gmt)\)?(?!\S)", re.IGNORECASE)
 _CRON = re.compile(r"@\w+|([\d*][\d*/,-]* ){2}[\d*l]\S*( \S+){1,3}")

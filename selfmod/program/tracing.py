@@ -6,8 +6,10 @@ from contextlib import closing
 
 from selfmod.errors import SelfmodError
 from selfmod.history import objects
+from selfmod.history.lineage import merge_bases
 from selfmod.history.objects import Commit
 from selfmod.history.versions import History, commit_of
+from selfmod.program.loading import Loader
 from selfmod.program.merging import mergeable
 from selfmod.program.runner import Runner
 from selfmod.program.subject import Program
@@ -16,8 +18,6 @@ from selfmod.source.diff import diff_data
 from selfmod.source.identity import Facts
 from selfmod.source.merge import Clash, Side, Terms, merge_facts
 from selfmod.source.values import Data
-from selfmod.timeline.ground import merge_bases
-from selfmod.timeline.loading import Loader
 
 # Copies that both change between syncs never have one version that all later ones come from.
 _ROUNDS = 3  # of going further back, to where earlier branches began
