@@ -1,7 +1,10 @@
 """The evaluation's graders, tried on scripted replies. No quality figure comes from here."""
 
+import json
 import os
 import sys
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,15 +13,19 @@ from harness import ScriptedModel
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks" / "quality"))
 
 import programs
-from cases import HALVES, cases
+from answers import is_in_words, says
+from cases import HALVES, Case, cases
 from grading import grade
+from people import digest, with_requests
 from trial import try_case
 
+from selfmod.errors import SetupError
 from selfmod.program.runner import Runner
 
 # Tests go by these labels, so that running them shows no held-out request.
+# Where a person wrote the request, its source stands in for the words.
 LABELLED = {
-    f"{half}-{at}-{case.program}-{case.kind}": case
+    f"{half}-{at}-{case.program}-{case.kind}": replace(case, request=case.request or case.source)
     for half in HALVES
     for at, case in enumerate(cases(half))
 }
@@ -33,9 +40,39 @@ def graded(request, reply):
 
 
 def test_the_halves_cover_the_same_ground_and_share_no_request():
-    tuning, held_out = ({(each.program, each.kind) for each in cases(h)} for h in HALVES)
+    tuning, held_out = ({(each.program, each.kind) for each in cases(h)} for h in HALVES[:2])
     assert tuning == held_out
     assert len({case.request for case in CASES}) == len(CASES) >= 48
+
+
+@pytest.mark.parametrize(("half", "size"), [("people-tuning", 12), ("people-held-out", 20)])
+def test_what_people_wrote_is_named_and_not_copied(half, size):
+    own = cases(half)
+    assert Counter(case.is_question for case in own) == {True: size, False: size}
+    assert not any(case.request for case in own)
+    assert {case.source.rpartition("/")[0] for case in own} <= {
+        "clinc/train",
+        "clinc/val",
+        "slurp/devel",
+    }
+
+
+def test_requests_are_read_from_copies_and_another_copy_is_refused(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/data_full.json").write_text(json.dumps({"train": [], "val": [["one", "x"]]}))
+    (tmp_path / "dataset/slurp").mkdir(parents=True)
+    (tmp_path / "dataset/slurp/devel.jsonl").write_text('{"slurp_id": 7, "sentence": "two"}\n')
+    first = Case("planner", "add", "", source="clinc/val/0", digest=digest("one"))
+    second = replace(first, source="slurp/devel/7", digest=digest("two"))
+    read = with_requests([first, second], tmp_path, tmp_path)
+    assert [case.request for case in read] == ["one", "two"]
+    for case, clinc, message in [
+        (replace(first, digest=digest("other")), tmp_path, "has other words"),
+        (first, tmp_path / "data", "not a copy"),
+        (first, None, "--clinc PATH"),
+    ]:
+        with pytest.raises(SetupError, match=message):
+            with_requests([case], clinc, tmp_path)
 
 
 @pytest.mark.parametrize("program", sorted({case.program for case in CASES}))
@@ -66,13 +103,88 @@ def test_another_fact_going_is_a_loss():
     [
         ("I used two tins of tomatoes", 'pantry["tinned tomatoes"] = 2', "not stored"),
         ("we're out of olive oil", 'groceries += ["olive oil"] * 2', "not asked for"),
+        ("we're out of olive oil", "Shall I add it to the groceries?", "not stored"),
         ("MSFT is at 431.25 now", 'prices["MSFT"] = [431.25]', "`gains` fails"),
-        ("how many things are on my todo list?", "You have 4 things to do.", "not printed"),
-        ("how many things are on my todo list?", "print(14, 4.5)", "not printed"),
+        ("how many things are on my todo list?", "You have 5 things to do.", "not in the answer"),
+        ("how many things are on my todo list?", "print(14, 4.5)", "not in the answer"),
         ("how many things are on my todo list?", "print(4)\npantry['x'] = 1", "not asked for"),
-        ("what do I have the least of in the pantry?", "print(pantry)", "wrongly printed"),
-        ("which of my books is the longest?", "print(books[400:420])", "printed far more"),
+        ("what do I have the least of in the pantry?", "print(pantry)", "wrongly in the answer"),
+        ("which of my books is the longest?", "print(books[400:420])", "far more"),
     ],
 )
 def test_near_misses_are_wrong(asked, reply, fault):
     assert any(each.startswith(fault) for each in graded(asked, reply).faults)
+
+
+@pytest.mark.parametrize(
+    ("output", "words", "is_right", "is_worded"),
+    [
+        ("['milk']", "You need milk.", True, True),
+        ("['milk']", "", True, False),
+        ("", "You need ['milk'].", True, False),
+        ("milk", "You need bread.", False, True),
+        ("You need milk.", "", True, True),
+        ("", "milk, tea", True, False),
+        ("", "You need milk. " * 30, False, True),
+    ],
+)
+def test_the_answer_is_the_words_or_else_the_output(output, words, is_right, is_worded):
+    result = grade(Case("planner", "question", "", prints=["milk"]), {}, {}, output, words)
+    assert (result.is_right, result.is_in_words) == (is_right, is_worded)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "right", "wrong"),
+    [
+        (r"(?<![\d.])4(?![\d.])", "You have made 4.", "You have made 4.5."),
+        (r"(?<![\d.])4(?![\d.])", "Four trades.", "Twenty-four, or four hundred."),
+        (r"(?<![\d.])22(?![\d.])", "It was $22.00.", "It was $22.05."),
+        (r"\b1\b", "You have one left.", "The big one."),
+        (r"\b1200\b", "There are 1,200.", "There are 11,200."),
+        (r"\b12\b", "Twelve packs.", "It is on 5 December."),
+        ("2016-06-30", "On June 30th, 2016.", "On June 30th, 2017."),
+        ("06-03", "On the 3rd of June.", "On the 30th of June."),
+        ("June 14", "date(1990, 6, 14)", "1990-07-14"),
+    ],
+)
+def test_a_sentence_may_spell_a_number_or_a_date_its_own_way(pattern, right, wrong):
+    assert says(pattern, right)
+    assert not says(pattern, wrong)
+
+
+def test_a_python_value_or_a_bare_list_is_not_words():
+    values = ["True", "[4, 5]", "It is {'rice': 3}.", "On date(2025, 6, 14).", "Decimal('4')"]
+    bare = ["", "None", "35", "Total: 35", "milk, tea.", "- go to the bank\n- pay rent"]
+    said = ["No.", "Milk and tea.", "It is yoga (Friday, 6 pm)", 'You have "tea" and 2 item(s).']
+    assert [text for text in values + bare + said if is_in_words(text)] == said
+
+
+@pytest.mark.parametrize(
+    ("source", "words", "is_right"),
+    [
+        ("clinc/train/7457", "Yes, but it isn't done yet.", True),
+        ("clinc/train/7457", "A car wash is on it, with no time set.", True),
+        ("clinc/train/7457", "There is no car wash on your list.", False),
+        ("clinc/train/7457", "A car wash isn't on your list.", False),
+        ("clinc/train/7457", "You have car wash, bathroom painting and renew passport.", False),
+        ("clinc/train/5022", "You don't have one.", True),
+        ("clinc/train/5022", "Yes, though it has no time.", False),
+        ("clinc/train/5022", "I don't know.", False),
+    ],
+)
+def test_a_yes_is_told_from_a_no(source, words, is_right):
+    case = next(case for case in CASES if case.source == source)
+    assert grade(case, {}, {}, "", words).is_right == is_right
+
+
+def test_only_a_request_to_empty_a_list_approves_that_loss():
+    assert graded("clinc/val/983", "todos.clear()").is_right
+    assert "the turn ended as pending" in graded("slurp/devel/11022", "todos.clear()").faults
+
+
+def test_every_call_for_the_request_is_counted():
+    case = next(case for case in CASES if case.source == "clinc/val/403")
+    model = ScriptedModel()
+    model.replies.extend(["Noted.", "grocery.append('apples')", case.solution])
+    result, _ = try_case(replace(case, before=["hello"]), model)
+    assert (result.is_right, result.calls) == (True, 2)

@@ -1,21 +1,24 @@
-"""Judging a turn by the data that it left and the output that it printed."""
+"""Judging a turn by the data that it left and the answer that it gave."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
 
+from answers import has, is_in_words, says
 from cases import Case
 
 from selfmod.source.values import Data, Value
 
-_LONGEST_ANSWER = 300  # printing everything is no answer
+_LONGEST_OUTPUT = 300  # printing everything is no answer
+_LONGEST_WORDS = 400
 
 
 @dataclass(frozen=True)
 class Grade:
     faults: list[str]
     lost: list[str]  # facts that went, though the request did not ask for it
+    is_in_words: bool = False
+    calls: int = 0  # to the model, for the request itself
 
     @property
     def is_right(self) -> bool:
@@ -39,7 +42,9 @@ def _text(value: Value) -> str:
     return ", ".join(_items(value)) if value.is_collection else value.text
 
 
-def grade(case: Case, before: Data, after: Data, output: str) -> Grade:
+def grade(case: Case, before: Data, after: Data, output: str, words: str = "") -> Grade:
+    """The answer is the turn's last words, or its output if it said nothing."""
+    answer, longest = (words, _LONGEST_WORDS) if words else (output, _LONGEST_OUTPUT)
     old, new = facts(before), facts(after)
     kept, lost = _pair_off(case.gone, old - new)
     missing, extra = _pair_off(case.new, new - old)
@@ -47,25 +52,21 @@ def grade(case: Case, before: Data, after: Data, output: str) -> Grade:
         *(f"still there: {pattern}" for pattern in kept),
         *(f"not stored: {pattern}" for pattern in missing),
         *(f"not asked for: {fact}" for fact in extra),
-        *(f"not printed: {each}" for each in case.prints if not _has(each, output)),
+        *(f"not in the answer: {pattern}" for pattern in case.prints if not says(pattern, answer)),
     ]
-    if case.omits and _has(case.omits, output):
-        faults.append(f"wrongly printed: {case.omits}")
-    if case.prints and len(output) > _LONGEST_ANSWER:
-        faults.append("printed far more than the answer")
-    return Grade(faults, lost)
+    if case.omits and says(case.omits, answer):
+        faults.append(f"wrongly in the answer: {case.omits}")
+    if case.prints and len(answer) > longest:
+        faults.append("far more than the answer")
+    return Grade(faults, lost, is_in_words(answer))
 
 
 def _pair_off(patterns: list[str], found: Counter[str]) -> tuple[list[str], list[str]]:
     """The patterns with no fact, and the facts with no pattern."""
     unmatched, left = [], list(found.elements())
     for pattern in patterns:
-        if fact := next((each for each in left if _has(pattern, each)), None):
+        if fact := next((each for each in left if has(pattern, each)), None):
             left.remove(fact)
         else:
             unmatched.append(pattern)
     return unmatched, left
-
-
-def _has(pattern: str, text: str) -> bool:
-    return re.search(pattern, text, re.IGNORECASE | re.DOTALL) is not None

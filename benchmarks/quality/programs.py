@@ -3,6 +3,8 @@
 import re
 from itertools import islice, product
 
+from days import with_days
+
 from selfmod.places import seeds_folder
 
 HOUSEHOLD = {
@@ -31,6 +33,59 @@ PORTFOLIO = {
     Trade(date(2025, 2, 14), "KO", Decimal("30"), Decimal("68")),
 ]""",
     "prices": '{"VTI": Decimal("301"), "MSFT": Decimal("425"), "KO": Decimal("70")}',
+}
+
+# For the requests that people wrote. Their answers hold on whatever day they are run.
+PLANNER = {
+    "groceries": '["rice", "coffee", "spinach", "yoghurt"]',
+    "todos": '["car wash", "bathroom painting", "renew passport"]',
+    "money": """[
+    {"what": "Cash App", "category": "transfers", "amount": 70, "day": date({day -45:args})},
+    {"what": "Starbucks", "category": "food", "amount": 9, "day": date({day -24:args})},
+    {"what": "Starbucks", "category": "food", "amount": 6.5, "day": date({day -5:args})},
+    {"what": "supermarket", "category": "food", "amount": 48, "day": date({day -4:args})},
+    {"what": "Starbucks", "category": "food", "amount": 4.75, "day": date({day -2:args})},
+    {"what": "Cash App", "category": "transfers", "amount": 35, "day": date({day +0:args})},
+]""",
+    "reminders": """[  # when is None if I gave no time
+    {"what": "water the ferns", "when": None},
+    {"what": "phone Grandma", "when": datetime({day +12:args}, 18, 0)},
+]""",
+    "calendar": """[  # a weekday or a date means the next one
+    {"what": "dinner party", "when": datetime(2019, 1, 21, 19, 0)},
+    {"what": "budget meeting", "when": datetime({day +1:args}, 10, 0)},
+    {"what": "yoga", "when": datetime({day +3:args}, 18, 0)},
+    {"what": "board meeting", "when": datetime({day +9:args}, 14, 0)},
+    {"what": "inauguration of Sam's shop", "when": datetime({day +20:args}, 11, 0)},
+]""",
+}
+ORGANISER = {
+    "groceries": '["milk", "fries", "bread", "apples", "eggs"]',
+    "todos": '["mop the bathroom floor", "return library books", "fix the shelf"]',
+    "money": """[
+    {"what": "boots", "category": "shoes", "amount": 85, "day": date({day -50:args})},
+    {"what": "Shell", "category": "gas", "amount": 44, "day": date({day -33:args})},
+    {"what": "sushi", "category": "eating out", "amount": 52, "day": date({day -27:args})},
+    {"what": "Shell", "category": "gas", "amount": 38, "day": date({day -10:args})},
+    {"what": "pizza", "category": "eating out", "amount": 21.5, "day": date({day -9:args})},
+    {"what": "sandals", "category": "shoes", "amount": 40, "day": date({day -8:args})},
+    {"what": "Texaco", "category": "gas", "amount": 29, "day": date({day -6:args})},
+    {"what": "tacos", "category": "eating out", "amount": 16, "day": date({day -5:args})},
+]""",
+    "reminders": """[  # when is None if I gave no time
+    {"what": "clean the gutters", "when": None},
+    {"what": "renew the insurance", "when": datetime({day +16:args}, 9, 0)},
+]""",
+    "calendar": """[  # a weekday or a date means the next one
+    {"what": "dinner party", "when": datetime({day +0:args}, 19, 30)},
+    {"what": "haircut", "when": datetime({day Tuesday:args}, 11, 0)},
+    {"what": "sales meeting", "when": datetime({day Wednesday:args}, 9, 30)},
+    {"what": "design meeting", "when": datetime({day Wednesday:args}, 15, 0)},
+    {"what": "doctor", "when": datetime({day 12:args}, 16, 0)},
+    {"what": "lake swim", "when": datetime({day 01-01:args}, 13, 0)},
+    {"what": "parent teacher conference", "when": datetime({day 03-07:args}, 17, 0)},
+    {"what": "spring fair", "when": datetime({day 05-01:args}, 14, 0)},
+]""",
 }
 
 
@@ -73,7 +128,18 @@ def source(name: str) -> str:
             return _filled("portfolio", PORTFOLIO)
         case "library":
             return _filled("blank", _library())
+        case "planner":
+            return _with_calendar(PLANNER)
+        case "organiser":
+            return _with_calendar(ORGANISER)
     return _filled(name, {})
+
+
+def _with_calendar(literals: dict[str, str]) -> str:
+    """The seed `assistant`, whose `search` also looks in the two lists that it gains."""
+    text = with_days(_filled("assistant", literals))
+    text = text.replace("import date\n", "import date, datetime\n", 1)
+    return text.replace("*money]", "*money, *reminders, *calendar]", 1)
 
 
 def _filled(seed: str, literals: dict[str, str]) -> str:

@@ -32,18 +32,25 @@ def try_case(case: Case, model: Model) -> tuple[Grade, str]:
     with TemporaryDirectory() as folder:
         program = _program(case, Path(folder).resolve())
         before = program.current().data
-        session = Session(program, Meter(model), Options(policy=Policy(yes=True)))
+        meter = Meter(model)
+        policy = Policy(yes=True, allow=frozenset(case.allow))
+        session = Session(program, meter, Options(policy=policy))
         for request in [*case.before, case.request]:
             transcript.append(f"> {request}\n")
+            earlier_calls = len(meter.calls)
             outcome = follow(session.turn(request), listen)
             if outcome.wrong_setup:
                 raise SetupError(outcome.error)
             transcript.append(f"\n{outcome.status}: {outcome.error or outcome.output[:400]}\n")
         output, faults = _run(program, case.command) if case.command else (outcome.output, [])
-        result = grade(case, before, program.current().data, output)
+        words = outcome.notes[-1] if case.is_question and outcome.notes else ""
+        if words:
+            transcript.append(f"last words: {words}\n")
+        result = grade(case, before, program.current().data, output, words)
     if outcome.status not in ("saved", "unchanged"):
         faults.append(f"the turn ended as {outcome.status}")
-    return replace(result, faults=[*faults, *result.faults]), "".join(transcript)
+    calls = len(meter.calls) - earlier_calls
+    return replace(result, faults=[*faults, *result.faults], calls=calls), "".join(transcript)
 
 
 def _program(case: Case, scratch: Path) -> Program:
