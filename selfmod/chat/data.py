@@ -1,13 +1,17 @@
-"""The program's data, as tables."""
+"""The program's data, as tables of plain values."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from unicodedata import normalize
 
 from selfmod.chat.screen import Screen
-from selfmod.source.render import show
+from selfmod.source.render import quote, show
 from selfmod.source.values import Data, Value
-from selfmod.text import count
+from selfmod.text import count, one_line
 
 _LATEST = 15
 _MOST_COLUMNS = 20
-_AS_THEY_READ = ("str", "date", "time", "datetime", "Decimal")
 
 
 def show_overview(screen: Screen, data: Data) -> None:
@@ -48,8 +52,48 @@ def _rows(keys: tuple[Value, ...], items: tuple[Value, ...]) -> list[list[str]]:
 
 
 def _cell(value: Value) -> str:
-    if value.is_collection and not value.keys and not any(item.items for item in value.items):
-        return ", ".join(map(_cell, value.items))
-    return (
-        value.text if value.kind in _AS_THEY_READ else "" if value.kind == "None" else show(value)
-    )
+    if value.kind == "None" or (value.is_collection and not value.items):
+        return ""
+    return value.text if value.kind == "str" else plain(value)
+
+
+def plain(value: Value, is_nested: bool = False) -> str:
+    """A value as a person would write it. A text has quotes only where they show something."""
+    text = value.text
+    match value.kind:
+        case "str":
+            is_clear = text and text.isprintable() and text == one_line(text)
+            is_confusing = re.search(r"""^["']|→""", text) or (is_nested and "," in text)
+            return text if is_clear and not is_confusing else quote(text)
+        case "date" | "Decimal":
+            return text
+        case "datetime" | "time":
+            return re.sub(
+                r"^(\S+ )?(\d\d:\d\d):00(?!\.)", r"\1\2", re.sub(r"(?<=\d)T", " ", text, count=1)
+            )
+        case "timedelta":
+            units = re.findall(r"(\w+)s=(-?\d+)", show(value))
+            return " ".join(f"{n} {unit}{'s' * (n != '1')}" for unit, n in units) or "0 seconds"
+    if not value.items:
+        return show(value)
+    parts = [plain(item, is_nested=True) for item in value.items]
+    if value.keys:
+        parts = [f"{plain(key, True)}: {part}" for key, part in zip(value.keys, parts, strict=True)]
+    brackets = "({})" if value.keys or value.kind == "tuple" else "[{}]"
+    return (brackets if is_nested else "{}").format(", ".join(parts))
+
+
+def told_apart(values: Sequence[Value]) -> list[str]:
+    """Each value plainly, but as Python where it would look like a different one."""
+    shown = {value: plain(value) for value in values}
+    floats = [value for value in shown if value.kind == "float"]
+    if max((len(value.text.partition(".")[2]) for value in floats), default=0) == 2:
+        shown |= {value: re.sub(r"\.\d$", r"\g<0>0", value.text) for value in floats}
+    for spell in (show, lambda value: show(value).encode("ascii", "backslashreplace").decode()):
+        looks = Counter(normalize("NFKC", text) for text in shown.values())
+        shown |= {
+            value: spell(value)
+            for value, text in shown.items()
+            if looks[normalize("NFKC", text)] > 1
+        }
+    return [shown[value] for value in values]

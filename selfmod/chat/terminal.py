@@ -2,17 +2,26 @@
 
 import os
 import time
-from typing import TextIO
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, TextIO
 
+from rich.cells import chop_cells
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
+from rich.segment import Segments
 from rich.spinner import Spinner
 from rich.text import Text
 
-from selfmod.chat.screen import Style
+from selfmod.chat import markdown
+from selfmod.chat.screen import Style, output_rows, shortened, show_lines
 from selfmod.models.interface import Progress
-from selfmod.text import inert
+from selfmod.text import inert, one_line
+
+if TYPE_CHECKING:
+    from selfmod.turn.changes import ChangeSet
 
 _STYLES: dict[Style, str] = {
     "plain": "",
@@ -26,7 +35,6 @@ _STYLES: dict[Style, str] = {
     "bold": "bold",
 }
 _UNBROKEN = "plain", "bold"  # they may be copied; the rest is broken between words
-_STREAMED_LINES = 8
 
 
 class TerminalScreen:
@@ -40,6 +48,33 @@ class TerminalScreen:
     def say(self, text: str, style: Style = "plain") -> None:
         self.rest()
         self._console.print(Text(inert(text), _STYLES[style]), soft_wrap=style in _UNBROKEN)
+
+    def words(self, text: str) -> None:
+        self._print(markdown.render(text, self._console.width, bool(self._console.color_system)))
+
+    def step(self, title: str, output: str, more: str = "") -> None:
+        heading = Text(f"• {one_line(inert(title))}", "dim")
+        heading.truncate(self._console.width, overflow="ellipsis")
+        width = max(self._console.width - 4, 10)
+        rows = [
+            part for row in output_rows(output, width) for part in chop_cells(row, width) or [""]
+        ]
+        rows, rest = shortened(rows, more)
+        lines = [Text(row) for row in rows] + [Text(f"… {rest}", "dim")] * bool(rest)
+        gutter = Text("  │ ", "dim")
+        self._print([heading, *(markdown.hang(lines, gutter, gutter) if lines else ())])
+
+    def changes(self, changes: "ChangeSet") -> None:
+        from selfmod.chat.changes import render
+
+        self._print(render(changes.facts, max(self._console.width, 20)))
+        show_lines(self, replace(changes, facts=()).summary())
+
+    def _print(self, lines: Iterable[Text]) -> None:
+        """As they are: a terminal that wraps a long line itself lets it be copied as one."""
+        self.rest()
+        styled = (Text.assemble(line).render(self._console, end="\n") for line in lines)
+        self._console.print(Segments(part for line in styled for part in line), crop=False)
 
     def code(self, source: str) -> None:
         from rich.syntax import Syntax
@@ -88,11 +123,18 @@ class TerminalScreen:
         seconds = int(time.monotonic() - self._since)
         label = f"{inert(progress.activity)}{amount} ({seconds} s, Ctrl-C stops)"
         self._spinner.update(text=Text(label, "dim"))
-        lines = inert(reply[-2_000:]).strip().split("\n")[-_STREAMED_LINES:] if reply else []
-        parts: list[RenderableType] = [
-            Text(line, "dim", no_wrap=True, overflow="ellipsis") for line in lines
-        ]
+        width, height = self._console.size
+        styled = bool(self._console.color_system)
+        # Rows that scroll off the top cannot be erased, so there is room left for the spinner.
+        lines = _last_rows(reply, width, max(height - 4, 1), styled) if reply else []
+        parts: list[RenderableType] = [*lines]
         parts.append(self._spinner)
         if progress.total:
             parts.append(ProgressBar(progress.total, progress.done, width=40))
         return Group(*parts)
+
+
+@lru_cache(maxsize=1)
+def _last_rows(reply: str, width: int, height: int, styled: bool) -> list[Text]:
+    lines = markdown.render(markdown.tail(reply, width * height), width, styled)[-height:]
+    return [row for line in lines for row in markdown.wrap(line, width, fold=True)][-height:]
