@@ -8,8 +8,9 @@ import bench
 
 from selfmod.config import Config
 from selfmod.models.choose import choose_model
-from selfmod.program.base_session import Options, ReplyFormat
-from selfmod.program.session import Session
+from selfmod.program.assistant import ProgramAssistant
+from selfmod.program.interpreter import ReplyFormat
+from selfmod.program.session import Options, Session
 from selfmod.program.subject import Program
 from selfmod.turn.events import follow
 from selfmod.turn.meter import Meter
@@ -40,7 +41,11 @@ def later_turn(home: Path, reply_format: ReplyFormat) -> float:
     path.parent.mkdir()
     path.write_text(PROGRAM)
     with closing(choose_model("local", None, Config())) as model:
-        session = Session(Program(path), Meter(model), Options(reply_format, 0, Policy(yes=True)))
+        session = Session(
+            ProgramAssistant(Program(path)),
+            Meter(model),
+            Options(reply_format, 0, Policy(yes=True)),
+        )
         times = [
             bench.seconds(follow, session.turn(f"add {item} to my groceries"), lambda event: None)
             for item in ITEMS

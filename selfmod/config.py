@@ -2,7 +2,7 @@
 
 import tomllib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from selfmod.errors import SetupError
 from selfmod.places import config_file
@@ -13,6 +13,7 @@ _KEYS: dict[str, tuple[tuple[type, ...], str]] = {
     "model": ((str,), "text in quotes"),
     "base_url": ((str,), "text in quotes"),
     "context_tokens": ((int,), "a whole number above 0"),
+    "prompt": ((str,), '"full" or "small"'),
     "spending_cap": ((int, float), "a number of dollars above 0"),
 }
 
@@ -23,6 +24,7 @@ class Config:
     base_url: str | None = None
     context_tokens: int | None = None
     spending_cap: float | None = None
+    prompt: Literal["full", "small"] | None = None
 
 
 def read_config() -> Config:
@@ -44,7 +46,8 @@ def _problem(key: str, value: Any) -> str | None:
     if key not in _KEYS:
         return f"`{key}` is not a setting; the settings are {', '.join(_KEYS)}"
     types, wanted = _KEYS[key]
-    if type(value) not in types or (not isinstance(value, str) and not value > 0):
+    is_wrong = type(value) not in types or (not isinstance(value, str) and not value > 0)
+    if is_wrong or (key == "prompt" and value not in ("full", "small")):
         return f"`{key}` must be {wanted}"
     if key == "format" and value > FORMAT:
         return f"format {value} is newer than this selfmod; upgrade selfmod"

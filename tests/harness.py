@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from selfmod.models.interface import Completion, Text, Traits, Usage, prompt_tokens
-from selfmod.program.base_session import Options
-from selfmod.program.session import Session
+from selfmod.program.assistant import ProgramAssistant
+from selfmod.program.session import Options, Session
 from selfmod.program.subject import Program
 from selfmod.turn.events import Retrying, follow
 from selfmod.turn.kinds import KINDS
@@ -81,7 +81,7 @@ class ScriptedPerson:
         decision = self.decisions.popleft()
         return decision() if callable(decision) else decision
 
-    chooses = decide
+    chooses = grants = decide
 
 
 class Chat:
@@ -92,14 +92,16 @@ class Chat:
             self.path.write_bytes(source if isinstance(source, bytes) else source.encode())
         self.model = ScriptedModel(**traits)
         self.program = Program(self.path.resolve())
-        self.session = Session(self.program, Meter(self.model), Options(reply_format))
+        self.session = Session(
+            ProgramAssistant(self.program), Meter(self.model), Options(reply_format)
+        )
         self.events = []
 
-    def say(self, *replies, request="add eggs", policy=YES, person=None, retries=None):
+    def say(self, *replies, request="add eggs", policy=YES, person=None, retries=None, steps=8):
         """By default there are just enough retries to reach the last reply."""
         self.model.replies = deque(replies)
         retries = len(replies) - 1 if retries is None else retries
-        self.session.options = Options(self.session.options.reply_format, retries, policy)
+        self.session.options = Options(self.session.options.reply_format, retries, policy, steps)
         self.session.person = person
         self.events = []
         return follow(self.session.turn(request), self.events.append)

@@ -10,8 +10,8 @@ from grading import Grade, grade
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Model, Text
-from selfmod.program.base_session import Options
-from selfmod.program.session import Session
+from selfmod.program.assistant import ProgramAssistant
+from selfmod.program.session import Options, Session
 from selfmod.program.subject import Program
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.events import Event, Retrying, follow
@@ -34,7 +34,7 @@ def try_case(case: Case, model: Model) -> tuple[Grade, str]:
         before = program.current().data
         meter = Meter(model)
         policy = Policy(yes=True, allow=frozenset(case.allow))
-        session = Session(program, meter, Options(policy=policy))
+        session = Session(ProgramAssistant(program), meter, Options(policy=policy))
         for request in [*case.before, case.request]:
             transcript.append(f"> {request}\n")
             earlier_calls = len(meter.calls)

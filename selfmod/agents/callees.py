@@ -8,8 +8,8 @@ from selfmod.agents.charter import PROGRAM, Charter
 from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.folder.local_only import MARK, require_may_send
 from selfmod.program import pending
-from selfmod.program.base_session import Options
-from selfmod.program.session import Session
+from selfmod.program.assistant import ProgramAssistant
+from selfmod.program.session import Options, Session
 from selfmod.program.subject import Program
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.events import Steps
@@ -55,13 +55,10 @@ class Callees:
         meter = self.meter()
         for path in local_only:
             require_may_send(path, MARK, meter.model.traits)
-        first = len(meter.calls)
-        proposal = yield from Session(program, meter, Options(retries=self.retries)).propose(
-            request
-        )
+        session = Session(ProgramAssistant(program), meter, Options(retries=self.retries))
+        proposal = yield from session.propose(request)
         needs = proposal.needs | ({"code"} if proposal.changes.new_code else set())
-        origin = replace(proposal.origin, model=meter.model.traits.name, usage=meter.total(first))
-        return replace(proposal, origin=origin, needs=needs)
+        return replace(proposal, needs=needs)
 
     def change(self, charter: Charter, verb: str, words: Words, version: str) -> Steps[Outcome]:
         path = path_for(charter, verb, words)

@@ -1,6 +1,6 @@
 """One file's turn: the folder's `on_file` has it first, and then the model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from selfmod.agents.callees import ON_FILE, Callees
@@ -9,8 +9,8 @@ from selfmod.agents.ledger import Entry, Stamp
 from selfmod.agents.subject import Agent
 from selfmod.agents.verbs import AgentVerbs
 from selfmod.errors import SelfmodError, SetupError, Unusable
-from selfmod.folder.builder import Builder, Built
-from selfmod.folder.conversation import Conversation, fixed_prompt
+from selfmod.folder.draft import Draft
+from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.local_only import is_local_only, require_may_send
 from selfmod.folder.textfile import TextFile
 from selfmod.folder.verbs import AGENT_FILE
@@ -19,16 +19,20 @@ from selfmod.models.attachments.limits import megabytes
 from selfmod.models.attachments.texts import decoded
 from selfmod.models.interface import Notice, Traits, prompt_tokens
 from selfmod.source import instructions
+from selfmod.source.reply import Reply
 from selfmod.text import inert
 from selfmod.turn.actions import Action
-from selfmod.turn.attempt import attempt_in_steps
+from selfmod.turn.builder import Builder
 from selfmod.turn.events import Steps
+from selfmod.turn.loop import Loop
 from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.settle import settle
+from selfmod.turn.transcript import Transcript, read_rules
 
 _PROMPT = Path(__file__).with_name("prompts") / "agent.txt"
 _MOST_TEXT_FOR_CODE = 1_000_000
+_STEPS = 9  # eight reads, and the action
 _DECLINES = "False", "NotImplemented"
 
 
@@ -38,6 +42,13 @@ class Unfit(SelfmodError):
 
 class ChangedMeanwhile(Exception):
     pass
+
+
+@dataclass(frozen=True)
+class _Built:
+    draft: Draft
+    output: str
+    words: tuple[str, ...] = ()
 
 
 class Handling:
@@ -72,15 +83,15 @@ class Handling:
         if not outcome.commit:
             agent.ledger.put(self._path, self._entry)
         # Only for the log: the model's words may quote the file, which a commit must not hold.
-        return replace(outcome, notes=(*built.said, *outcome.notes))
+        return replace(outcome, notes=(*built.words, *outcome.notes))
 
-    def _builder(self, traits: Traits | None) -> Builder:
-        room = 2 * traits.program_tokens if traits else 0
-        return Builder(
-            lambda: AgentVerbs(self._charter, self._name, traits, self._local_only), room
+    def _interpreter(self, traits: Traits | None) -> FolderInterpreter:
+        return FolderInterpreter(
+            Draft(self._charter.folder),
+            lambda draft: AgentVerbs(draft, self._charter, self._name, traits, self._local_only),
         )
 
-    def _by_code(self) -> Steps[Built | None]:
+    def _by_code(self) -> Steps[_Built | None]:
         """What `on_file` prints stands for a reply."""
         if not (path := self._agent.path / PROGRAM).exists():
             return None
@@ -96,13 +107,14 @@ class Handling:
             self._local_only.add(PROGRAM)
         if any(map(is_local_only, words[2:])):
             self._local_only.add(self._name)
+        interpreter = self._interpreter(None)
         try:
-            built = yield from self._builder(None).act(reply)
+            result = yield from interpreter.run(Reply(reply))
         except Unusable as error:
             raise SelfmodError(f"What `{ON_FILE}` printed failed. {error}") from error
         if not proposal.is_idle:
-            built.draft.do(Action("run", words))
-        return built
+            interpreter.draft.do(Action("run", words))
+        return _Built(interpreter.draft, result.output)
 
     def _text(self) -> str:
         """Empty for a binary file. Raises Unfit for a long text, which must not pass for one."""
@@ -115,25 +127,27 @@ class Handling:
         most = megabytes(_MOST_TEXT_FOR_CODE)
         raise Unfit(f"It is too large: `{ON_FILE}` takes a text of up to {most}. Split it.")
 
-    def _by_model(self) -> Steps[Built]:
+    def _by_model(self) -> Steps[_Built]:
         meter = self._callees.meter()
         traits = meter.model.traits
         self._show(AGENT_FILE, self._charter.text, traits)
-        conversation = Conversation(traits, fixed_prompt(_PROMPT), _opening(self._charter))
+        rules = read_rules(_PROMPT, with_practice=traits.profile == "small")
+        transcript = Transcript(traits, rules, _opening(self._charter))
         request = f'Handle FILE, which is "{inert(self._name)}", as your {AGENT_FILE} says.'
         if attached := (yield from self._attached(traits)):
-            conversation.ask(request, (attached,))
+            transcript.ask(request, (attached,))
         else:
             size = self._path.stat().st_size
-            conversation.ask(f"{request} It has {size:,} bytes, which cannot be shown to you.")
-        needed, room = prompt_tokens(conversation.prompt()), traits.prompt_room
+            transcript.ask(f"{request} It has {size:,} bytes, which cannot be shown to you.")
+        needed, room = prompt_tokens(transcript.prompt()), traits.prompt_room
         if needed > room:
             raise Unfit(
                 f"It is too large: the prompt needs about {needed:,} tokens, and {traits.name} "
                 f"has room for {room:,}."
             )
-        build, retries = self._builder(traits).build, self._callees.retries
-        return (yield from attempt_in_steps(meter, conversation, build, retries))
+        builder = Builder(interpreter := self._interpreter(traits), transcript)
+        yield from Loop(meter, transcript, self._callees.retries, _STEPS).run(builder.step)
+        return _Built(interpreter.draft, builder.output, tuple(builder.words))
 
     def _attached(self, traits: Traits) -> Steps[Attachment | None]:
         try:
@@ -158,4 +172,4 @@ class Handling:
 def _opening(charter: Charter) -> str:
     rights = {"send files to": [*charter.send_to], "ask": [*charter.ask], "call": [*charter.calls]}
     lines = [f"You may {verb}: {', '.join(names)}" for verb, names in rights.items() if names]
-    return "\n".join([f"That was practice. Your {AGENT_FILE}:", charter.instructions, "", *lines])
+    return "\n".join([f"Your {AGENT_FILE}:", charter.instructions, "", *lines])

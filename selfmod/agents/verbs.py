@@ -12,9 +12,9 @@ from selfmod.errors import SetupError, Unusable
 from selfmod.folder.disk import joined
 from selfmod.folder.draft import Draft
 from selfmod.folder.local_only import is_local_only, require_may_send
-from selfmod.folder.running import Verb
 from selfmod.folder.verbs import LONGEST_NAME, Verbs, require_plain_name
 from selfmod.models.interface import Traits
+from selfmod.program.verbs import Verb
 from selfmod.text import shorten
 from selfmod.turn.actions import Action
 
@@ -33,9 +33,9 @@ class AgentVerbs(Verbs):
     """
 
     def __init__(
-        self, charter: Charter, file: str, traits: Traits | None, local_only: set[str]
+        self, draft: Draft, charter: Charter, file: str, traits: Traits | None, local_only: set[str]
     ) -> None:
-        super().__init__(Draft(charter.folder))
+        super().__init__(draft)
         self._charter, self._traits, self._local_only = charter, traits, local_only
         self.names |= {"FILE": file, "today": str(date.today())}
 

@@ -18,10 +18,10 @@ from selfmod.history.tracked import TrackedFile
 from selfmod.history.versions import History
 from selfmod.models.choose import choose_model
 from selfmod.program import subject
-from selfmod.program.base_session import Options
+from selfmod.program.assistant import ProgramAssistant, require_may_send
 from selfmod.program.locate import existing
 from selfmod.program.runner import why_unconfined
-from selfmod.program.session import Session, require_may_send
+from selfmod.program.session import Options, Session
 from selfmod.source.commands import UnknownCommand
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.events import Steps, follow
@@ -53,7 +53,7 @@ class Program:
         self._policy = Policy(yes or bool(allowed), allowed)
         self._model, self._base_url = model, base_url
         self._loaded: subject.Program | None = None
-        self._session: Session | None = None
+        self._session: Session[subject.Program] | None = None
         with _own_errors():
             # Path("notes") is a path, though the text "notes" is a name.
             self._path = existing(program if isinstance(program, str) else os.path.abspath(program))
@@ -114,13 +114,14 @@ class Program:
             self._loaded = subject.Program(self._path)
         return self._loaded
 
-    def _new_session(self) -> Session:
+    def _new_session(self) -> Session[subject.Program]:
         program, config = self._confined(), read_config()
         model = choose_model(self._model, self._base_url, config)
         require_may_send(program.current(), model.traits)
         if notice := model.download_notice():
             raise SetupError(f"{notice} To download it, start `selfmod chat` once with this model.")
-        return Session(program, Meter(model, config.spending_cap), Options(policy=self._policy))
+        meter = Meter(model, config.spending_cap)
+        return Session(ProgramAssistant(program), meter, Options(policy=self._policy))
 
 
 def _finish(steps: Steps[Outcome]) -> Result:

@@ -11,7 +11,7 @@ from selfmod.turn.proposal import Outcome
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """How a request or a command ended. `error` is for an effect that failed after a save."""
+    """How a request or a command ended. `error` says what cut it short, or failed after a save."""
 
     status: Literal["saved", "unchanged", "pending"]
     commit: str | None
@@ -42,7 +42,7 @@ def result_of(outcome: Outcome) -> Result:
         commit=outcome.commit,
         pending=outcome.pending,
         changes=outcome.changes,
-        notes=outcome.notes + outcome.hints,
+        notes=outcome.hints + outcome.notes,
         output=outcome.output,
         error=outcome.error,
     )

@@ -53,6 +53,11 @@ class TerminalPerson:
         self._screen.code(code)
         return self.confirms("Run it?", default=False)
 
+    def grants(self, access: str) -> bool:
+        self.drop_typeahead()
+        self._screen.say(f"That code needs {access}.", "warning")
+        return self.confirms("Grant it to this program's commands?", default=False)
+
     def chooses(self, clash: Clash) -> Side:
         self.drop_typeahead()
         self._screen.say(f"Both sides changed {clash.label}.", "warning")
@@ -81,9 +86,9 @@ class TerminalPerson:
         may_edit = bool(proposal.content) or not proposal.actions
         trial = self.trial if proposal.scenarios else None
         keys = "y yes, n no, c comment, d diff" + ", e edit" * may_edit + ", t test" * bool(trial)
-        self._screen.say(keys + ", a always for additions" * may_always, "faint")
+        keys += ", a always for additions" * may_always
         while True:
-            answer = self._ask("Approve? [y/n] " if proposal.needs else "Approve? [Y/n] ")
+            answer = self._ask("Approve? [y/n/?] " if proposal.needs else "Approve? [Y/n/?] ")
             match "n" if answer is None else _plainly(answer):
                 case "" if not proposal.needs:
                     return Approve()
@@ -105,7 +110,7 @@ class TerminalPerson:
                 case words if answer and " " in words:
                     return Reject(answer)
                 case _:
-                    self._screen.say("Type one of the letters, then Enter.", "faint")
+                    self._screen.say(keys, "faint")
 
     def _try(self, trial: Callable[[Proposal], None], proposal: Proposal) -> None:
         try:

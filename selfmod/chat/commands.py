@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from selfmod.chat.display import describe_usage
+from selfmod.chat.display import Display, describe_usage
+from selfmod.chat.pager import paged
 from selfmod.chat.screen import Screen
 from selfmod.errors import SetupError
-from selfmod.models.interface import Traits
-from selfmod.program.base_session import BaseSession
-from selfmod.program.fixed_prompt import read_prompt
-from selfmod.program.session import Session
+from selfmod.models.interface import prompt_tokens
+from selfmod.program.assistant import ProgramAssistant, read_prompt
+from selfmod.program.session import AnySession, Session
+from selfmod.program.subject import Program
 from selfmod.text import count, dollars, shorten
 
 _KEYS = """
@@ -62,25 +63,31 @@ def _help(table: Table, screen: Screen, argument: str) -> None:
     screen.say(_KEYS, "faint")
 
 
-def show_sizes(screen: Screen, sizes: dict[str, int], traits: Traits) -> None:
+def _context(session: AnySession, screen: Screen, argument: str) -> None:
+    transcript, assistant = session.catch_up(), session.assistant
+    sizes = {
+        "rules and examples" if transcript.rules.messages else "rules": prompt_tokens(
+            transcript.rules
+        ),
+        **assistant.sizes(transcript),
+        "exchanges since": transcript.exchanged_tokens,
+    }
     width = max(20, *(len(part) + 2 for part in sizes))
     for part, tokens in {**sizes, "in all": sum(sizes.values())}.items():
         screen.say(f"{part:<{width}}{tokens:>8,}")
-    screen.say(f"Estimated tokens. The window holds {traits.context_tokens:,}.", "faint")
+    screen.say(f"Estimated tokens. The window holds {transcript.traits.context_tokens:,}.", "faint")
+    if isinstance(assistant, ProgramAssistant):
+        folded = ", ".join(sorted(filter(None, assistant.view.folded)))
+        screen.say(f"Folded: {shorten(folded, 400)}" if folded else "All of its data is sent.")
 
 
-def _context(session: Session, screen: Screen, argument: str) -> None:
-    session.catch_up()
-    show_sizes(screen, session.conversation.sizes(), session.meter.model.traits)
-    folded = ", ".join(sorted(filter(None, session.conversation.view.folded)))
-    screen.say(f"Folded: {shorten(folded, 400)}" if folded else "The program is sent whole.")
-
-
-def _cost(session: BaseSession, screen: Screen, argument: str) -> None:
+def _cost(session: AnySession, screen: Screen, argument: str) -> None:
     meter = session.meter
     if argument:
         meter.cap = None if argument == "off" else _dollars(argument)
     screen.say(f"This chat: {count(len(meter.calls), 'call')}, {describe_usage(meter.total())}")
+    if meter.total().cost is None:
+        screen.say("The price of this model is not known.", "faint")
     screen.say(f"Spending cap: ${meter.cap:g}" if meter.cap else "No spending cap.", "faint")
 
 
@@ -95,8 +102,8 @@ def _tidy(screen: Screen, argument: str) -> str:
     return f"{read_prompt('tidy')} {argument}".strip()
 
 
-def _always(session: Session, screen: Screen, argument: str) -> None:
-    records = session.program.records
+def _always(session: Session[Program], screen: Screen, argument: str) -> None:
+    records = session.subject.records
     if argument not in ("", "on", "off"):
         raise SetupError("Say `/always on` or `/always off`.")
     if argument:
@@ -109,10 +116,24 @@ def _quit(screen: Screen, argument: str) -> None:
     raise EOFError
 
 
-def common_commands(session: BaseSession, table: Table) -> list[Command]:
+def _steps(display: Display, screen: Screen, argument: str) -> None:
+    if not display.steps:
+        screen.say("No code has run in this chat yet.", "faint")
+        return
+    with paged() as pages:
+        for step in display.steps:
+            pages.code(step.code)
+            pages.step("printed:" if step.output.strip() else "printed nothing", step.output)
+
+
+def common_commands(session: AnySession, display: Display, table: Table) -> list[Command]:
     """`table` gives every command that the chat has at the moment."""
     return [
         Command("/help [COMMAND]", "show this, or more about one", partial(_help, table)),
+        Command(
+            "/steps", "the code of the last turn, and all that it printed", partial(_steps, display)
+        ),
+        Command("/context", "what fills the prompt", partial(_context, session)),
         Command(
             "/cost [CAP|off]",
             "what this chat has spent; set a cap in dollars",
@@ -122,9 +143,8 @@ def common_commands(session: BaseSession, table: Table) -> list[Command]:
     ]
 
 
-def program_commands(session: Session) -> list[Command]:
+def program_commands(session: Session[Program]) -> list[Command]:
     return [
-        Command("/context", "what fills the prompt", partial(_context, session)),
         Command("/tidy", "ask the model to merge duplicates and dead code", _tidy),
         Command("/always [on|off]", "save additions without asking", partial(_always, session)),
     ]

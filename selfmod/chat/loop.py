@@ -14,27 +14,26 @@ from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.history.repository import Repository
 from selfmod.history.state import unsettled
 from selfmod.program import grants
-from selfmod.program.base_session import BaseSession
-from selfmod.program.session import Session
+from selfmod.program.session import AnySession
 from selfmod.program.subject import Program
 from selfmod.turn.proposal import Outcome
 
 
-def banner(session: BaseSession, repository: Repository, screen: Screen) -> None:
+def banner(session: AnySession, repository: Repository, screen: Screen) -> None:
     screen.say(f"selfmod {__version__}", "bold")
-    screen.say(f"{session.NOUN:<12}{_from_home(session.path)}")
+    screen.say(f"{session.assistant.NOUN:<12}{_from_home(session.path)}")
     screen.say(f"repository  {_from_home(repository.root)}")
     screen.say(f"model       {describe_model(session)}")
-    if isinstance(session, Session) and (granted := session.program.runner.grants):
+    if isinstance(session.subject, Program) and (granted := session.subject.runner.grants):
         screen.say(f"granted     {grants.describe(granted)}")
     if problem := unsettled(repository):
         screen.say(problem, "warning")
 
 
-def describe_model(session: BaseSession) -> str:
+def describe_model(session: AnySession) -> str:
     traits = session.meter.model.traits
     where = "stays on" if traits.stays_local else "is sent to"
-    return f"{traits.name} (the {session.NOUN} {where} {traits.destination})"
+    return f"{traits.name} (the {session.assistant.NOUN} {where} {traits.destination})"
 
 
 def _from_home(path: Path) -> Path:
@@ -56,7 +55,7 @@ def warn(program: Program, screen: Screen) -> None:
 
 @dataclass(frozen=True)
 class Chat:
-    session: BaseSession
+    session: AnySession
     display: Display
     screen: Screen
     commands: Table
@@ -66,7 +65,8 @@ class Chat:
         from selfmod.chat.keyboard import read_request
 
         self.screen.say("Type a request, or /help. Ctrl-D ends the chat.", "faint")
-        history = self.session.records.input_history()
+        self.display.way_to_see_all = "/steps shows all"
+        history = self.session.subject.records.input_history()
         if not history.exists():
             self.screen.say("\nThree things to try:")
             for line in tips:

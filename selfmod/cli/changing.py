@@ -11,8 +11,7 @@ from selfmod.history.state import require_settled
 from selfmod.models.interface import Progress
 from selfmod.program.locate import new_path, path_of
 from selfmod.program.overwritten import offer_back
-from selfmod.program.recap import brief
-from selfmod.program.records import Exchange
+from selfmod.program.recap import exchange
 from selfmod.program.subject import Program
 from selfmod.program.undo import Undoer
 from selfmod.text import count
@@ -43,7 +42,7 @@ def undo(call: Invocation) -> int:
     front.screen.say(proposal.origin.request, "bold")
     outcome = front.display.follow(settle(undoer, proposal, call.policy, front.person), "Saving")
     if outcome.commit:
-        program.records.remember(Exchange(proposal.origin.request, brief(outcome)))
+        program.records.remember(exchange(proposal.origin.request, outcome))
     front.display.ended(outcome)
     return outcome.exit_status
 

@@ -16,12 +16,12 @@ from selfmod.cli.frontend import Frontend
 from selfmod.config import read_config
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.models.choose import DEFAULT_CLAUDE, choose_model
-from selfmod.program.base_session import BaseSession
-from selfmod.program.session import Session
+from selfmod.program.session import AnySession, Session
+from selfmod.program.subject import Program
 from selfmod.source.toolcall import ToolCall
 
 
-def everyday_commands(session: Session, front: Frontend) -> list[Command]:
+def everyday_commands(session: Session[Program], front: Frontend) -> list[Command]:
     names = partial(_names, session)
     return [
         Command(
@@ -31,7 +31,7 @@ def everyday_commands(session: Session, front: Frontend) -> list[Command]:
     ]
 
 
-def session_commands(session: BaseSession, front: Frontend) -> list[Command]:
+def session_commands(session: AnySession, front: Frontend) -> list[Command]:
     attach, model = partial(_attach, session), partial(_model, front, session)
     return [
         Command("/attach FILE", "send a text, image or PDF with the next request", attach),
@@ -39,8 +39,8 @@ def session_commands(session: BaseSession, front: Frontend) -> list[Command]:
     ]
 
 
-def _data(session: Session, screen: Screen, name: str) -> None:
-    held = session.program.current().data
+def _data(session: Session[Program], screen: Screen, name: str) -> None:
+    held = session.subject.current().data
     if not name:
         data.show_overview(screen, held)
     elif name not in held:
@@ -50,12 +50,12 @@ def _data(session: Session, screen: Screen, name: str) -> None:
             data.show_collection(pages, name, held[name])
 
 
-def _names(session: Session, earlier: list[str]) -> Iterator[tuple[str, str]]:
-    if session.program.saved and not earlier:
-        yield from ((name, "") for name in session.program.saved.data)
+def _names(session: Session[Program], earlier: list[str]) -> Iterator[tuple[str, str]]:
+    if session.subject.saved and not earlier:
+        yield from ((name, "") for name in session.subject.saved.data)
 
 
-def _attach(session: BaseSession, screen: Screen, typed: str) -> None:
+def _attach(session: AnySession, screen: Screen, typed: str) -> None:
     if typed:
         session.attach(_file(typed))
         names = ", ".join(each.name for each in session.attached)
@@ -74,8 +74,8 @@ def _file(typed: str) -> Path:
     return plain
 
 
-def _edit(front: Frontend, session: Session, screen: Screen, argument: str) -> None:
-    program, before = session.program, session.program.saved
+def _edit(front: Frontend, session: Session[Program], screen: Screen, argument: str) -> None:
+    program, before = session.subject, session.subject.saved
     if front.person is None:
         raise SetupError("/edit needs a terminal.")
     while True:
@@ -93,14 +93,14 @@ def _edit(front: Frontend, session: Session, screen: Screen, argument: str) -> N
     loop.warn(program, screen)
 
 
-def _model(front: Frontend, session: BaseSession, screen: Screen, typed: str) -> None:
+def _model(front: Frontend, session: AnySession, screen: Screen, typed: str) -> None:
     if typed:
         name, flag, url = typed.partition(" --base-url ")
         words = ToolCall.parse(f"model {name}").arguments
         model = choose_model(
             words[0] if len(words) == 1 else name, url.strip() if flag else None, read_config()
         )
-        session.require_may_send(model.traits)
+        session.assistant.require_may_send(model.traits)
         if (notice := model.download_notice()) and front.person:
             screen.say(notice)
             if not front.person.confirms("Download it?", default=True):

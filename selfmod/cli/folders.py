@@ -16,8 +16,7 @@ from selfmod.folder.subject import Folder
 from selfmod.history.git import require_git
 from selfmod.history.message import CommitMessage
 from selfmod.history.state import require_settled
-from selfmod.program.recap import brief
-from selfmod.program.records import Exchange
+from selfmod.program.recap import exchange
 from selfmod.turn.settle import settle
 from selfmod.workspace.subject import Workspace
 
@@ -61,6 +60,6 @@ def undo_in(call: Invocation, path: Path) -> int:
     front.screen.say(proposal.origin.request, "bold")
     outcome = front.display.follow(settle(folder, proposal, call.policy, front.person), "Saving")
     if outcome.commit:
-        folder.records.remember(Exchange(proposal.origin.request, brief(outcome)))
+        folder.records.remember(exchange(proposal.origin.request, outcome))
     front.display.ended(outcome)
     return outcome.exit_status

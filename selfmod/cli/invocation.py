@@ -25,7 +25,7 @@ from selfmod.program.locate import existing, tighten_own_folders
 
 if TYPE_CHECKING:
     from selfmod.cli.frontend import Frontend
-    from selfmod.program.base_session import BaseSession, Options
+    from selfmod.program.session import AnySession, Options
     from selfmod.program.subject import Program
     from selfmod.turn.meter import Meter
     from selfmod.turn.policy import Policy
@@ -43,7 +43,7 @@ class Invocation:
     def __init__(
         self,
         arguments: Namespace,
-        session: "BaseSession | None" = None,
+        session: "AnySession | None" = None,
         front: "Frontend | None" = None,
     ) -> None:
         self.arguments, self.session, self._front = arguments, session, front
@@ -85,10 +85,9 @@ class Invocation:
 
     @cached_property
     def program(self) -> "Program":
-        from selfmod.program.session import Session
         from selfmod.program.subject import Program
 
-        return self.session.program if isinstance(self.session, Session) else Program(self.path)
+        return self.session.subject if self.session and not self.folder else Program(self.path)
 
     @cached_property
     def history(self) -> History:
@@ -107,9 +106,10 @@ class Invocation:
 
     @property
     def options(self) -> "Options":
-        from selfmod.program.base_session import Options
+        from selfmod.program.session import Options
 
-        return Options(self.arguments.reply_format, self.arguments.retries, self.policy)
+        arguments = self.arguments
+        return Options(arguments.reply_format, arguments.retries, self.policy, arguments.steps)
 
     @contextmanager
     def meter(self) -> Iterator["Meter"]:

@@ -32,6 +32,13 @@ def add_turn(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="ask for statements or the whole file (default: either)",
     )
+    parser.add_argument(
+        "--steps",
+        type=_above_zero,
+        default=8,
+        metavar="N",
+        help="the most that the model may take in one turn (default: 8)",
+    )
     add_spending(parser)
 
 
@@ -85,6 +92,12 @@ def renaming(text: str) -> tuple[str, str]:
 def whole_number(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError("give a whole number, 0 or more")
+    return int(text)
+
+
+def _above_zero(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError("give a whole number, 1 or more")
     return int(text)
 
 

@@ -14,8 +14,7 @@ from selfmod.cli.frontend import Frontend
 from selfmod.cli.invocation import Invocation, open_history
 from selfmod.cli.parser import parse, subcommands
 from selfmod.errors import SelfmodError, SetupError, Unusable
-from selfmod.program.base_session import BaseSession
-from selfmod.program.session import Session
+from selfmod.program.session import AnySession, Session
 from selfmod.program.subject import Program
 from selfmod.source.commands import Parameter, Signature
 from selfmod.source.toolcall import ToolCall
@@ -31,14 +30,15 @@ _COMMANDS = {
     "/forget TEXT": "erase something from the whole history",
     "/import FILE": "add a table's rows --into a collection",
     "/export NAME [FILE]": "write a collection as a table",
+    "/grant [--network]": "what commands may reach: --folder DIR, --variable NAME",
     "/test": "run the program's tests and scenarios",
 }
 _OFFERED_VERSIONS = 20
 
 
-def command_table(session: Session, front: Frontend) -> dict[str, Command]:
+def command_table(session: Session[Program], front: Frontend) -> dict[str, Command]:
     """Where a command of the program has the name of one of these, `/run` reaches it."""
-    help_, *last = common_commands(session, partial(command_table, session, front))
+    help_, *last = common_commands(session, front.display, partial(command_table, session, front))
     commands = [
         help_,
         *everyday_commands(session, front),
@@ -48,7 +48,7 @@ def command_table(session: Session, front: Frontend) -> dict[str, Command]:
         *last,
     ]
     table = {each.name: each for each in commands}
-    for signature in session.program.saved.commands if session.program.saved else ():
+    for signature in session.subject.saved.commands if session.subject.saved else ():
         name = f"/run {signature.name}" if f"/{signature.name}" in table else f"/{signature.name}"
         usage = " ".join([name, *map(_placeholder, signature.parameters)])
         run = partial(_run_own, front, signature, usage, session)
@@ -57,7 +57,7 @@ def command_table(session: Session, front: Frontend) -> dict[str, Command]:
 
 
 def shared_commands(
-    session: BaseSession, front: Frontend, purposes: dict[str, str]
+    session: AnySession, front: Frontend, purposes: dict[str, str]
 ) -> list[Command]:
     """Those that the command line has too."""
     return [
@@ -75,7 +75,12 @@ def _placeholder(parameter: Parameter) -> str:
 
 
 def _run_own(
-    front: Frontend, signature: Signature, usage: str, session: Session, screen: Screen, typed: str
+    front: Frontend,
+    signature: Signature,
+    usage: str,
+    session: Session[Program],
+    screen: Screen,
+    typed: str,
 ) -> int:
     words = ToolCall.parse(f"{signature.name} {typed}").arguments
     if (
@@ -94,7 +99,7 @@ def _run_own(
         raise SelfmodError(f"{error}\nUsage: {usage}" if words else str(error)) from error
 
 
-def _run(front: Frontend, name: str, session: BaseSession, screen: Screen, typed: str) -> int:
+def _run(front: Frontend, name: str, session: AnySession, screen: Screen, typed: str) -> int:
     words = list(ToolCall.parse(f"{name} {typed}").arguments)
     if name in ("log", "forget"):
         words = _with_text_joined(words)
@@ -125,7 +130,7 @@ def _with_text_joined(words: list[str]) -> list[str]:
     return joined
 
 
-def _suggest(name: str, session: BaseSession, earlier: list[str]) -> Iterator[tuple[str, str]]:
+def _suggest(name: str, session: AnySession, earlier: list[str]) -> Iterator[tuple[str, str]]:
     """What may follow the `earlier` words, each with a description."""
     last = earlier[-1] if earlier else ""
     wants_version = last in ("--to", "--at", "--from")
@@ -133,8 +138,8 @@ def _suggest(name: str, session: BaseSession, earlier: list[str]) -> Iterator[tu
         with closing(open_history(session.path).entries()) as entries:
             for entry in islice(entries, _OFFERED_VERSIONS):
                 yield f"{'@' * (last == '--from')}{entry.number}", entry.message.subject
-    elif isinstance(session, Session):
-        yield from ((each, "") for each in _names(name, session.program, earlier))
+    elif isinstance(session.subject, Program):
+        yield from ((each, "") for each in _names(name, session.subject, earlier))
     if not wants_version:
         yield from _options(subcommands()[name])
 

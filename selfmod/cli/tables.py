@@ -15,8 +15,7 @@ from selfmod.history.state import require_settled
 from selfmod.languages import SUFFIXES
 from selfmod.program.importing import Import
 from selfmod.program.overwritten import offer_back
-from selfmod.program.recap import brief
-from selfmod.program.records import Exchange
+from selfmod.program.recap import exchange
 from selfmod.storage import replace_file
 from selfmod.tables.adding import Order
 from selfmod.tables.files import format_in, format_of, read_text
@@ -43,7 +42,7 @@ def import_(call: Invocation) -> int:
         proposal = front.display.follow(importing.propose(), "Loading the program")
     outcome = front.display.follow(settle(importing, proposal, call.policy, front.person), "Saving")
     if outcome.commit:
-        call.program.records.remember(Exchange(proposal.origin.request, brief(outcome)))
+        call.program.records.remember(exchange(proposal.origin.request, outcome))
     if outcome.status in ("saved", "unchanged"):
         front.screen.say(
             f"Added {count(importing.added, 'row')} to {order.into}, skipped {importing.skipped:,}."

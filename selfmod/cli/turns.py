@@ -2,12 +2,12 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from selfmod.chat import loop
 from selfmod.chat.commands import Table
@@ -19,14 +19,11 @@ from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.repository import Repository
 from selfmod.models.choose import NoModel, choose_model
 from selfmod.models.interface import Model
-from selfmod.program.session import Session
+from selfmod.program.assistant import ProgramAssistant
+from selfmod.program.session import AnySession, Assistant, Session
+from selfmod.program.subject import Program
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome
-
-if TYPE_CHECKING:
-    from selfmod.workspace.session import WorkspaceSession
-
-    AnySession = Session | WorkspaceSession
 
 JSON_SCHEMA = 1
 
@@ -44,22 +41,22 @@ def chat(call: Invocation) -> int:
         return 0
 
 
-def _for_chat(session: "AnySession", front: Frontend) -> tuple[Repository, Table, list[str]]:
+def _for_chat(session: AnySession, front: Frontend) -> tuple[Repository, Table, list[str]]:
     """Its repository, its commands, and some things to try."""
-    if isinstance(session, Session):
+    if isinstance(session.subject, Program):
         from selfmod.cli.slash import command_table
 
-        program, commands = session.program, partial(command_table, session, front)
+        program, commands = session.subject, partial(command_table, session, front)
         return program.file.repository, commands, things_to_try(program.current())
     from selfmod.cli import workspace
 
-    repository = session.workspace.tracked.repository
+    repository = session.subject.tracked.repository
     return repository, partial(workspace.command_table, session, front), workspace.TIPS
 
 
-def _warn(session: "AnySession", front: Frontend) -> None:
-    if isinstance(session, Session):
-        loop.warn(session.program, front.display.status)
+def _warn(session: AnySession, front: Frontend) -> None:
+    if isinstance(session.subject, Program):
+        loop.warn(session.subject, front.display.status)
 
 
 def ask(call: Invocation) -> int:
@@ -71,7 +68,7 @@ def ask(call: Invocation) -> int:
         outcome = Outcome.of_error(error)
     fields = "status commit pending attempts changes notes output error"
     result = {name: getattr(outcome, name) for name in fields.split()}
-    result["notes"] += outcome.hints
+    result["notes"] = outcome.hints + outcome.notes
     print(json.dumps({"schema": JSON_SCHEMA, **result, "usage": asdict(outcome.usage)}))
     return outcome.exit_status
 
@@ -92,13 +89,15 @@ def _ask(call: Invocation) -> Outcome:
 
 
 @contextmanager
-def _session(call: Invocation, offer_local: bool) -> Iterator["AnySession"]:
+def _session(call: Invocation, offer_local: bool) -> Iterator[AnySession]:
     config, front = read_config(), call.front
-    start = _on_workspace(call, call.folder) if call.folder else partial(Session, call.program)
+    assistant: Assistant[Any] = (
+        _in_workspace(call, call.folder) if call.folder else ProgramAssistant(call.program)
+    )
     model = _model(call.arguments, config, front, offer_local)
     meter = Meter(model, call.arguments.spending_cap or config.spending_cap)
     try:
-        session = call.session = start(meter, call.options, front.person)
+        session = call.session = Session(assistant, meter, call.options, front.person)
         session.catch_up()
         front.fetch(model)
         if front.person:
@@ -108,16 +107,16 @@ def _session(call: Invocation, offer_local: bool) -> Iterator["AnySession"]:
         meter.model.close()  # which `/model` may have changed
 
 
-def _on_workspace(call: Invocation, folder: Path) -> Callable[..., "AnySession"]:
+def _in_workspace(call: Invocation, folder: Path) -> Assistant[Any]:
     from selfmod.cli.workspace import offer_trials
+    from selfmod.workspace.assistant import WorkspaceAssistant
     from selfmod.workspace.opening import require_loader
-    from selfmod.workspace.session import WorkspaceSession
     from selfmod.workspace.subject import Workspace
 
     require_loader(folder)
     workspace = Workspace(folder)
     offer_trials(call, workspace)
-    return partial(WorkspaceSession, workspace)
+    return WorkspaceAssistant(workspace)
 
 
 def _model(arguments: Namespace, config: Config, front: Frontend, offer_local: bool) -> Model:

@@ -5,8 +5,7 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from selfmod.chat.commands import Command, common_commands, show_sizes
-from selfmod.chat.screen import Screen
+from selfmod.chat.commands import Command, common_commands
 from selfmod.cli.everyday import session_commands
 from selfmod.cli.frontend import Frontend
 from selfmod.cli.invocation import Invocation
@@ -16,10 +15,10 @@ from selfmod.cli.test import rates_of, report
 from selfmod.errors import SetupError
 from selfmod.folder.draft import Draft
 from selfmod.program.scenarios import Scenario
+from selfmod.program.session import Session
 from selfmod.turn.proposal import Proposal
 from selfmod.workspace.rehearsal import play
 from selfmod.workspace.scenario_files import NAME, reaching, scenarios_of
-from selfmod.workspace.session import WorkspaceSession
 from selfmod.workspace.subject import Workspace
 
 TIPS = ["I have to renew my passport", "give me my morning brief", "/check"]
@@ -32,13 +31,9 @@ _COMMANDS = {
 }
 
 
-def command_table(session: WorkspaceSession, front: Frontend) -> dict[str, Command]:
-    def context(screen: Screen, argument: str) -> None:
-        show_sizes(screen, session.sizes(), session.meter.model.traits)
-
+def command_table(session: Session[Workspace], front: Frontend) -> dict[str, Command]:
     commands = [
-        *common_commands(session, partial(command_table, session, front)),
-        Command("/context", "what fills the prompt", context),
+        *common_commands(session, front.display, partial(command_table, session, front)),
         *session_commands(session, front),
         *shared_commands(session, front, _COMMANDS),
     ]

@@ -21,7 +21,7 @@ from selfmod.errors import SelfmodError, explain
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.models.choose import NoModel
 from selfmod.models.interface import Model
-from selfmod.program.base_session import Options
+from selfmod.program.session import Options
 from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Outcome
 
@@ -124,15 +124,14 @@ class Daemon:
         self.worker.run_errands(partial(self._roster.review, folder), folder)
 
     def _run_spec(self, folder: Path, spec: str, task: str) -> Outcome:
-        from selfmod.workspace.session import WorkspaceSession
+        from selfmod.workspace.assistant import run_spec
         from selfmod.workspace.subject import Workspace
 
         try:
             with self._allowance.spending(folder):
-                session = WorkspaceSession(
-                    Workspace(folder), self._allowance.meter(), self._options
-                )
-                return self.worker.follow(folder, session.run_spec(spec, task))
+                meter = self._allowance.meter()
+                steps = run_spec(Workspace(folder), meter, self._options, spec, task)
+                return self.worker.follow(folder, steps)
         except (SelfmodError, OSError) as error:
             return Outcome.of_error(error)
 

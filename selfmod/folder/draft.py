@@ -36,10 +36,22 @@ class Draft:
     actions: list[Action] = field(default_factory=list)
     files: dict[str, Change | None] = field(default_factory=dict)  # by where each is now
     marks: dict[str, str] = field(default_factory=dict)  # of the files on disk, when first touched
+    made: set[str] = field(default_factory=set)  # the files that `write` began, and may write again
+    undone: tuple[str, int] = "", 0  # the id of a version, and how many actions took it back
 
     def fork(self) -> "Draft":
         """It starts from what this holds, and has only its own actions."""
         return Draft(self.root, [], dict(self.files), dict(self.marks))
+
+    def copy(self) -> "Draft":
+        return replace(
+            self.fork(), actions=[*self.actions], made=set(self.made), undone=self.undone
+        )
+
+    @property
+    def undoes(self) -> str:
+        """The id of a version, if this is that version's undo and nothing more."""
+        return self.undone[0] if self.undone[1] == len(self.actions) else ""
 
     def is_file(self, path: str) -> bool:
         if path in self.files:

@@ -16,6 +16,7 @@ from selfmod.history.message import CommitMessage
 from selfmod.history.repository import Repository
 from selfmod.history.state import require_settled
 from selfmod.history.tracked_folder import TrackedFolder
+from selfmod.history.versions import History
 from selfmod.program import pending
 from selfmod.program.records import Records
 from selfmod.turn.changes import ChangeSet, FileChange
@@ -50,6 +51,9 @@ class Folder:
     def catch_up(self) -> list[str]:
         """Commits edits by hand, and returns their paths."""
         return []
+
+    def history(self) -> History:
+        return History(self.tracked.repository, self.path)
 
     def draft(self) -> Draft:
         return Draft(self.path)

@@ -13,7 +13,7 @@ from selfmod.folder.saving import trash_path
 from selfmod.folder.subject import Folder
 from selfmod.folder.textfile import TextFile
 from selfmod.history.undoing import undoer_of, version_to_undo
-from selfmod.history.versions import Entry, History
+from selfmod.history.versions import Entry
 from selfmod.turn.actions import Action
 from selfmod.turn.proposal import Origin, Proposal
 
@@ -21,7 +21,7 @@ _ADVICE = "Undo the later work first, newest first, in the folder where it was d
 
 
 def undo(folder: Folder, version: str | None) -> Proposal:
-    history = History(folder.tracked.repository, folder.path)
+    history = folder.history()
     entry = version_to_undo(history, version)
     origin = Origin(f"Undo {entry}", "undo", undoes=entry.id)
     if undoer := undoer_of(history, entry):
@@ -30,7 +30,7 @@ def undo(folder: Folder, version: str | None) -> Proposal:
 
 
 def back_to(folder: Folder, version: str) -> Proposal:
-    history = History(folder.tracked.repository, folder.path)
+    history = folder.history()
     entry = history.find(version)
     with closing(history.entries()) as entries:
         later = list(takewhile(lambda each: each != entry, entries))

@@ -10,8 +10,8 @@ from selfmod.errors import Unusable
 from selfmod.folder.disk import OWN
 from selfmod.folder.draft import Draft
 from selfmod.folder.local_only import MARK, is_local_only
-from selfmod.folder.running import Missing, Verb
 from selfmod.folder.textfile import lost_lines
+from selfmod.program.verbs import Missing, Verb
 from selfmod.text import count, inert, shorten
 from selfmod.turn.actions import Action
 from selfmod.turn.events import Steps
@@ -31,7 +31,6 @@ class Verbs:
         self.declared: Collection[str] = ()  # the files that the reply means to lose text from
         self.refused: set[str] = set()  # those that the guard protected, in the whole turn
         self.has_read: set[str] = set()
-        self._made: set[str] = set()
         self.names: dict[str, str] = {}  # what else the statements may use
 
     def table(self) -> dict[str, Verb]:
@@ -66,6 +65,9 @@ class Verbs:
     def wait(self) -> Steps[None]:
         yield from ()
 
+    def finish(self) -> None:
+        """The step has been taken."""
+
     def real(self, written: str) -> str:
         """Relative to the root, with every link followed."""
         try:
@@ -97,7 +99,7 @@ class Verbs:
         if self.draft.is_file(path) and self.is_guarded(path):
             self._guard(path, text)
         elif not self.draft.is_file(path):
-            self._made.add(path)
+            self.draft.made.add(path)
         if self.draft.is_file(path):
             self._require_mark_kept(path, text)
         self._record(Action("write", (path, text)))
@@ -163,7 +165,11 @@ class Verbs:
 
     def _guard(self, path: str, text: str) -> None:
         """Text that was made from the file's own, or declared, may lose some of it."""
-        if path in self.has_read or path in self._made or path in map(self.real, self.declared):
+        if (
+            path in self.has_read
+            or path in self.draft.made
+            or path in map(self.real, self.declared)
+        ):
             return
         if lost := lost_lines(self.text_of(path), text):
             offer = f" To lose them on purpose, add `# CHANGES: {path}`." * (path in self.refused)
@@ -184,7 +190,7 @@ class Verbs:
 
     def _record(self, action: Action) -> None:
         if len(self.draft.actions) >= MAX_ACTIONS:
-            raise Unusable(f"One reply may do {MAX_ACTIONS:,} things at most.")
+            raise Unusable(f"One turn may do {MAX_ACTIONS:,} things at most.")
         self.draft.do(action)
 
 

@@ -12,12 +12,18 @@ from selfmod.source.toolcall import ToolCall
 
 _DIRECTIVE = re.compile(r"(?://\s*|#+ )?(TOOL_CALL|HEY USER|CHANGES)\s*:(.*)")
 _FENCE = re.compile(r"^(`{3,}|~{3,})[ \t]*(\w*)[ \t]*$", re.MULTILINE)
+_EXAMPLE = re.compile(r"(`{3,})example[ \t]*\n.*?^\1[ \t]*$", re.MULTILINE | re.DOTALL)
 
 
 def read_reply(language: Language, text: str, program: str, names: Collection[str]) -> Reply:
     text = text.encode(errors="backslashreplace").decode().removeprefix("\ufeff")
     text = without_reasoning(text.replace("\r\n", "\n"))
     found: defaultdict[str, list[str]] = defaultdict(list)
+    shown = ""
+    while (first := _FENCE.search(text)) and (example := _EXAMPLE.match(text, first.start())):
+        if language.file_in(text[: first.start()], program):
+            break
+        shown, text = shown + text[: example.end()], text[example.end() :]
     if fenced := _fenced(language, text, program):
         file, prose = (_take_directives(language, part, program, names, found) for part in fenced)
     else:
@@ -28,7 +34,7 @@ def read_reply(language: Language, text: str, program: str, names: Collection[st
         raise Unusable("A reply can have only one TOOL_CALL.")
     reply = Reply(
         code=file.strip("\n").rstrip() + "\n" if file.strip() else "",
-        prose="" if _DIRECTIVE.fullmatch(prose.strip()) else prose.strip(),
+        prose="" if _DIRECTIVE.fullmatch(prose.strip()) else (shown + prose).strip(),
         tool_call=next((ToolCall.parse(each) for each in found["TOOL_CALL"] if each), None),
         notes=tuple(filter(None, found["HEY USER"])),
         declared=_declared(found["CHANGES"], names),

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from selfmod.errors import SetupError, Unusable
 from selfmod.models.interface import Traits
-from selfmod.program.builder import LossRefused
+from selfmod.program.assistant import require_may_send
+from selfmod.program.interpreter import LossRefused
 from selfmod.program.overwritten import offer_back
-from selfmod.program.session import require_may_send
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.source.toolcall import ToolCall

@@ -1,6 +1,7 @@
 """From the user's flags, environment and config to a back end."""
 
 import os
+from dataclasses import replace
 
 from selfmod.config import Config
 from selfmod.errors import SetupError
@@ -15,6 +16,12 @@ class NoModel(SetupError):
 
 
 def choose_model(name: str | None, base_url: str | None, config: Config) -> Model:
+    model = _back_end(name, base_url, config)
+    model.traits = replace(model.traits, profile=config.prompt or model.traits.profile)
+    return model
+
+
+def _back_end(name: str | None, base_url: str | None, config: Config) -> Model:
     name = name or os.environ.get("SELFMOD_MODEL") or config.model or _default_name(base_url)
     if name == "local" or name.startswith(("hf:", "gguf:", "cmd:")):
         if base_url:

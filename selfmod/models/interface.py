@@ -12,6 +12,7 @@ from selfmod.errors import SelfmodError
 
 MAX_REPLY_CHARACTERS = 1_000_000
 Kind = Literal["text", "image", "PDF"]
+Profile = Literal["full", "small"]  # which prompts a model gets
 _ROLE_LINE = re.compile(r"^(?=\[(?:system|user|assistant)\])", re.MULTILINE)
 
 
@@ -152,6 +153,7 @@ class Traits:
     reply_tokens: int
     program_tokens: int  # a program larger than this is folded
     sees: tuple[Kind, ...] = ("text",)
+    profile: Profile = "full"
 
     @property
     def prompt_room(self) -> int:
@@ -161,8 +163,7 @@ class Traits:
 class Model(Protocol):
     """Making one is instant: it imports nothing heavy and contacts nothing."""
 
-    @property
-    def traits(self) -> Traits: ...
+    traits: Traits
 
     def download_notice(self) -> str | None:
         """What `prepare` would download and how large it is, or None if nothing."""

@@ -1,6 +1,14 @@
 """Sizes that hold for every back end."""
 
-from selfmod.models.interface import MAX_REPLY_CHARACTERS, Completion, Kind, Text, Traits, Usage
+from selfmod.models.interface import (
+    MAX_REPLY_CHARACTERS,
+    Completion,
+    Kind,
+    Profile,
+    Text,
+    Traits,
+    Usage,
+)
 
 ASSUMED_WINDOW = 32_000
 
@@ -12,13 +20,14 @@ def sized_traits(
     stays_local: bool,
     window: int,
     reply: int = 32_000,
-    program: int = 5_000,
+    program: int = 24_000,
     sees: tuple[Kind, ...] = ("text",),
+    profile: Profile = "full",
 ) -> Traits:
     """`reply` and `program` shrink with a small window, to leave room for the chat."""
     reply = max(1, min(reply, window // 4))
     program = max(1, min(program, window * 22 // 100))
-    return Traits(name, destination, stays_local, window, reply, program, sees)
+    return Traits(name, destination, stays_local, window, reply, program, sees, profile)
 
 
 def encodable(text: str) -> str:

@@ -1,16 +1,19 @@
-"""A candidate in the making: each step runs, is checked, and passes the guard."""
+"""A program as the steps of a turn would leave it. Nothing here writes to the disk."""
 
 import ast
+import copy
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from selfmod.errors import Unusable
 from selfmod.program import apply
+from selfmod.program.merging import merge
 from selfmod.program.runner import Run, Runner, Step
 from selfmod.program.testing import newly_failing
+from selfmod.program.verbs import Scope, Verb
 from selfmod.program.version import Version
+from selfmod.sandbox.access import Access
 from selfmod.source import scan, syntax
 from selfmod.source.annotation import reshaped, reshaped_part
 from selfmod.source.commands import commands
@@ -19,10 +22,12 @@ from selfmod.source.diff import Change
 from selfmod.source.edit import Edit
 from selfmod.source.guard import Loss, Losses, written_unread
 from selfmod.source.instructions import with_instructions
+from selfmod.source.merge import Conflict, Terms, refuse
 from selfmod.source.outline import Outline
+from selfmod.source.preamble import Preamble
 from selfmod.source.render import show
 from selfmod.source.reply import Reply
-from selfmod.source.scratch import spent
+from selfmod.source.scratch import made_from, spent
 from selfmod.source.toolcall import ToolCall
 from selfmod.source.values import Value
 from selfmod.text import one_line, shorten
@@ -32,21 +37,75 @@ from selfmod.turn.proposal import Origin, Proposal
 _ID = Value("str", "id")
 
 
-class Draft:
-    """`unmeant` collects the losses that only CHANGES can allow."""
+@dataclass(frozen=True)
+class Undone:
+    """The present version, without what an earlier one did."""
 
+    version: Version
+    id: str
+    title: str
+    notes: tuple[str, ...] = ()
+
+
+@dataclass
+class LatestStep:
+    output: str = ""
+    remarks: list[str] = field(default_factory=list)  # on what was left out or refused
+    unmeant: Losses = field(default_factory=lambda: Losses([], []))  # which only CHANGES allows
+    inputs: list[str] = field(default_factory=list)  # new names that may be only workings
+    edit: Edit | None = None
+
+
+@dataclass(frozen=True)
+class _Workings:
+    """The names that earlier steps bound and the program does not keep."""
+
+    packed: str = ""
+    version: Version | None = None  # whose data they may be part of
+    preamble: Preamble = field(default_factory=Preamble)
+    sources: dict[str, set[str]] = field(default_factory=dict)  # the data that each was made from
+
+
+class Draft:
     def __init__(self, runner: Runner, base: Version, call: ToolCall | None = None) -> None:
         self._runner = runner
         self._ran: tuple[Version, Run] | None = None
+        self._tested: tuple[Version, list[str]] = base, []
         self._code: list[ast.AST] = []  # that has run
-        self.base = self.version = base
+        self._workings = _Workings()
+        self._earlier_unmeant = Losses([], [])
+        self._undone: list[tuple[Undone, Version]] = []  # each with what the draft became
+        self._reply: tuple[str, Version] = "", base  # that gives this version by itself
+        self.base = self.version = self._before = base
         self.changes = ChangeSet()
-        self.unmeant = Losses([], [])
+        self.step = LatestStep()
         self.output = ""
-        self.inputs: list[str] = []  # new names that are kept, and may be only workings
-        self.remarks: list[str] = []  # on what was left out or refused
+        self.remarks: list[str] = []  # for the person
         self.tool_call = call
         self.is_effect = False
+        self.wants = Access()
+
+    def next_step(self, call: ToolCall | None) -> "Draft":
+        """A copy, so that a step that fails leaves this one as it is."""
+        draft = copy.copy(self)
+        draft._earlier_unmeant = self._unmeant
+        draft._code, draft.remarks, draft._undone = [*self._code], [*self.remarks], [*self._undone]
+        draft._before, draft._ran, draft.step, draft.tool_call = (
+            self.version,
+            None,
+            LatestStep(),
+            call,
+        )
+        return draft
+
+    @property
+    def _unmeant(self) -> Losses:
+        earlier, latest = self._earlier_unmeant, self.step.unmeant
+        return Losses(earlier.data + latest.data, earlier.text + latest.text)
+
+    def scope(self, verbs: Mapping[str, Verb]) -> Scope:
+        workings = self._workings
+        return Scope(verbs, {}, workings.packed, workings.version is self.version)
 
     def become(self, version: Version) -> None:
         """A version that differs only in layout is no change."""
@@ -54,33 +113,84 @@ class Draft:
             self.changes = version.since(self.base)
             self.version = version if self.changes else self.base
 
-    def rewrite(self, reply: Reply) -> None:
-        base = self.base
-        content = base.form.encode(scan.reindent(reply.code, base.outline.indent))
-        version = self._load_and_call(content)
+    def take_back(self, undone: Undone) -> None:
+        if any(undone.id == earlier.id for earlier, _ in self._undone):
+            raise Unusable(f"This turn has undone {undone.title} already. Give another's number.")
+        try:
+            self.become(merge(self._runner, self.base, self.version, undone.version, Terms(refuse)))
+        except Conflict as error:
+            raise Unusable(f"That undo clashes with this turn's changes. {error}") from error
+        self._undone.append((undone, self.version if self._is_untouched else self.base))
+        self.remarks += [f"This takes back {undone.title}.", *undone.notes]
+
+    @property
+    def _is_untouched(self) -> bool:
+        return self._before is self.base and not self._undone
+
+    @property
+    def undoes(self) -> str:
+        """The id of a version, if the draft is that version's undo and nothing more."""
+        alone = (undone.id for undone, version in self._undone if version is self.version)
+        return next(alone, "") if self.changes else ""
+
+    def put_off(self, call: ToolCall, needed: Access) -> None:
+        """The call is an effect, which the person will be asked to grant what it needs."""
+        self.tool_call, self.is_effect, self._reply = call, True, ("", self.base)
+        self.wants = (self.wants | needed) - self._runner.grants
+
+    def rewrite(self, text: str) -> None:
+        base, before = self.base, self.version
+        version = self._load_and_call(base.form.encode(scan.reindent(text, base.outline.indent)))
         for name in version.altered - base.altered:
             raise Unusable(f"That file alters `{name}` as it loads. Put the values in its literal.")
         self.become(version)
-        losses = Losses.of_rewrite(self.changes.facts, self.changes.text)
-        strayed = list(strayed_comments(base.outline, version.outline))
-        self.unmeant = Losses(losses.data, losses.text + strayed)
+        changes = self.changes if before is base else version.since(before)
+        losses = Losses.of_rewrite(changes.facts, changes.text)
+        strayed = list(strayed_comments(before.outline, version.outline))
+        self.step.unmeant = Losses(losses.data, losses.text + strayed)
         if self.version is version:
             self.changes = replace(self.changes, text=(*self.changes.text, *strayed))
 
-    def edit(self, reply: Reply, statements: Outline) -> None:
-        base = self.base
-        edit = Edit.plan(statements, base.outline, reply.declared)
+    def edit(self, reply: Reply, scope: Scope) -> None:
+        before, step, earlier = self.version, self.step, self._workings
+        code = earlier.preamble.before(reply.code)
+        edit = Edit.plan(Outline(code, literals={}), before.outline, reply.declared)
         outline = with_instructions(edit.placed(), reply.instructions, reply.dropped_instructions)
-        run = self._runner.run(base, edit) if reply.has_statements else Run(data=base.data)
-        if workings := spent(edit.inputs, base.data, run.data):
+        run = (
+            self._runner.run(before, edit, scope) if reply.has_statements else Run(data=before.data)
+        )
+        if workings := spent(edit.inputs, before.data, run.data):
             edit, run = replace(edit, ignored=edit.ignored | workings), run.without(workings)
-        self.become(apply.written_back(self._load_and_call, base, run, outline, edit.wording))
-        self.inputs = sorted(edit.inputs & self.version.data.keys())
+        known = self.changes.text
+        self.become(apply.written_back(self._load_and_call, before, run, outline, edit.wording))
         self._note_run([edit.reply.tree])
-        self.output = run.output
-        self.remarks += [*run.remarks, *_left_out(edit, self.version.outline)]
-        replaced = [each for each in self.changes.text if each.action == "replaced"]
-        self.unmeant = Losses(self._overwritten(base, edit, run), replaced)
+        self._note_output(run, list(_left_out(edit, self.version.outline)))
+        step.edit, step.inputs = edit, sorted(edit.inputs & self.version.data.keys())
+        replaced = [change for change in self.changes.text if change.action == "replaced"]
+        sources = made_from(edit.reply.tree.body, before.data.keys(), earlier.sources)
+        carried = syntax.mentioned([edit.reply.tree]) & earlier.sources.keys()
+        read = {name for working in carried for name in earlier.sources[working]}
+        step.unmeant = Losses(
+            [
+                loss
+                for loss in self._overwritten(before, edit, run, scope)
+                if loss.place.name not in read
+            ],
+            [change for change in replaced if change.owner not in {old.owner for old in known}],
+        )
+        preamble = earlier.preamble.after(edit.reply.tree, self.version.outline.vocabulary.bound)
+        self._workings = _Workings(run.workings, self.version, preamble, sources)
+        stands_alone = code == reply.code and not (carried or scope.used) and self._is_untouched
+        if reply.tool_call or self.version is not before:
+            self._reply = reply.text if stands_alone else "", self.version
+
+    def _note_output(self, run: Run, left_out: list[str] | None = None) -> None:
+        """What a mere question leaves out is no news to the person."""
+        is_question = run.output and self.version is self._before
+        self.step.output += run.output
+        self.step.remarks += [*run.remarks, *(left_out or ())]
+        self.output += run.output
+        self.remarks += [*run.remarks, *(() if is_question else left_out or ())]
 
     def _note_run(self, nodes: list[ast.AST]) -> None:
         outline = self.version.outline
@@ -102,41 +212,44 @@ class Draft:
             self._ran[1] if self._ran and self._ran[0] is before else self._runner.run(before, call)
         )
         self.is_effect = run.needs_grant
-        earlier = apply.changed_names(self.base.data, before.data)
+        earlier = apply.changed_names(self._before.data, before.data)
         twice = earlier & apply.changed_names(before.data, run.data)
-        is_new = twice.isdisjoint(self.base.data)
+        is_new = twice.isdisjoint(self._before.data)
         if twice and not (is_new and _only_begun([before.data[name] for name in twice])):
             raise Unusable(
                 f"Both the statements and the TOOL_CALL change `{min(twice)}`, which would do it "
                 "twice. Make the whole change by statements, and leave out the TOOL_CALL."
             )
         self.take(run)
+        if self._reply[1] is before and self.step.edit:
+            self._reply = self._reply[0], self.version
         self._note_run([ast.Name(call.name)])
         if guarded:
-            self.unmeant.data.extend(self._overwritten(before, call, run))
+            self.step.unmeant.data.extend(self._overwritten(before, call, run))
 
     def take(self, run: Run) -> None:
         self.become(apply.written_back(self._runner.load, self.version, run))
-        self.output += run.output
-        self.remarks += run.remarks
+        self._note_output(run)
 
-    def _overwritten(self, before: Version, step: Step, run: Run) -> list[Change]:
+    def _overwritten(
+        self, before: Version, step: Step, run: Run, scope: Scope | None = None
+    ) -> list[Change]:
         """Tracing takes a second run, so it is done only when something is lost."""
         if not any(each.loses and each.place.name in run.wires for each in self.changes.facts):
             return []
-        places = self._runner.overwritten(before, step)
+        places = self._runner.overwritten(before, step, scope)
         moved = {
             (each.place.name, each.old) for each in self.changes.facts if each.action == "moved"
         }
         losses = apply.losses_at(places, before.data, run.data)
         return [each for each in losses if (each.place.name, each.old) not in moved]
 
-    @cached_property
+    @property
     def failing_tests(self) -> list[str]:
-        """Ask once the candidate is final."""
-        if self.version is self.base:
-            return []
-        return [one_line(each) for each in newly_failing(self._runner, self.base, self.version)]
+        if self._tested[0] is not self.version:
+            failing = newly_failing(self._runner, self.base, self.version)
+            self._tested = self.version, list(map(one_line, failing))
+        return self._tested[1]
 
     def require_passing_tests(self, advice: str) -> None:
         if self.failing_tests:
@@ -145,10 +258,11 @@ class Draft:
     def proposal(self, origin: Origin, refused: Collection[Loss] = ()) -> Proposal:
         """`refused` are the losses that the guard turned down earlier in this turn."""
         effects = (self.tool_call,) if self.tool_call and self.is_effect else ()
-        overwrites = (*self.unmeant.data, *written_unread(self.changes.facts, self._code))
+        unmeant = self._unmeant
+        overwrites = (*unmeant.data, *written_unread(self.changes.facts, self._code))
         changes = replace(self.changes, effects=effects, overwrites=overwrites)
         needs = set(changes.needs(has_grants=bool(self._runner.grants)))
-        if not (changes.losses | self.unmeant.marks()).isdisjoint(refused):
+        if not (changes.losses | unmeant.marks()).isdisjoint(refused):
             needs.add("loss")
         if self.failing_tests:
             needs.add("code")
@@ -157,7 +271,9 @@ class Draft:
             changes,
             self.base.content,
             self.version.content,
+            reply=self._reply[0] if self._reply[1] is self.version else "",
             call=self.tool_call,
+            wants=self.wants,
             needs=frozenset(needs),
             output=self.output,
             warnings=tuple(self.failing_tests),

@@ -5,13 +5,14 @@ import os
 import re
 
 from selfmod.errors import Unusable
-from selfmod.sandbox.access import Limits
+from selfmod.sandbox.access import Access, Limits
 from selfmod.sandbox.run import Result
 from selfmod.text import shorten
 
 _WANTS = {
-    "network": "It needs the network, which this program has not been granted. "
-    "The user can allow that with `selfmod grant PROGRAM --network`.",
+    "network": "It needs the network, which this program has not been granted. Only a `def` "
+    "that is run with TOOL_CALL can have it, if the user allows that when asked, or with "
+    "`selfmod grant PROGRAM --network`.",
     "process": "It tried to start another process, and the limit on processes is one.",
 }
 _NOT_FOUND = "KeyError|ValueError.*not in list"
@@ -41,11 +42,26 @@ class Undefined(Unusable):
     """The code used a name that nothing has."""
 
 
+class NeedsGrant(Unusable):
+    def __init__(self, cause: str, access: Access) -> None:
+        super().__init__(cause)
+        self.access = access
+
+
 def failure(result: Result, limits: Limits, program: str, statements: str) -> Unusable:
     cause = _explain(result, limits, program, statements)
+    if access := _reached_for(result):
+        return NeedsGrant(cause, access)
     if cause.startswith("NameError"):
         return Undefined(cause)
     return NotFound(cause) if re.match(_NOT_FOUND, cause) else Unusable(cause)
+
+
+def _reached_for(result: Result) -> Access:
+    paths = filter(os.path.isabs, result.section("denied").values())
+    folders = (path if os.path.isdir(path) else os.path.dirname(path) for path in paths)
+    variables = tuple(name for name in result.section("unset") if name in os.environ)
+    return Access(tuple(folders), result.report.get("wants") == "network", variables)
 
 
 def remarks_on(result: Result, has_changed_data: bool) -> tuple[str, ...]:
@@ -96,6 +112,8 @@ def _explain(result: Result, limits: Limits, program: str, statements: str) -> s
     lines = (statements if where == "reply" else program).split("\n", number)
     text = shorten(lines[number - 1].strip(), 160) if 0 < number <= len(lines) else ""
     place = f" at `{text}`" if where == "reply" else f" at line {number}, `{text}`" if text else ""
+    if kind == "Refused":
+        return f"At `{text}`: {message}"
     cause = f"{_STAGES.get(stage, '')}{kind}: {message}{place}."
     hints = (hint for error, hint in _HINTS.items() if re.match(error, f"{kind}: {message}"))
     return f"{cause} {next(hints, '')}".strip()

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import re
 import sys
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from selfmod import places
@@ -13,6 +15,12 @@ from selfmod.program.records import Records
 from selfmod.sandbox.access import Access
 from selfmod.source.codediff import import_lines
 from selfmod.source.outline import Outline
+
+_NETWORK = re.compile(
+    r"\b(urlopen|urlretrieve|HTTPS?Connection|create_connection|SMTP\w*|IMAP4\w*)\("
+)
+_VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|getenv\()\s*["']([A-Za-z_]\w*)["']""")
+_PATH = re.compile(r"""\b(?:open|Path|listdir|scandir|walk|connect)\(\s*f?["'](/[^"'{*\n]+)""")
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,25 @@ def code_digest(outline: Outline) -> str:
 
 def real_folder(written: str) -> str:
     return os.path.realpath(os.path.expanduser(written))
+
+
+def wanted_by(code: Iterable[str]) -> Access:
+    """As far as its text shows. What else it needs comes out when it is first called."""
+    text = "\n".join(code)
+    folders = [
+        path if os.path.isdir(path) else os.path.dirname(path) for path in _PATH.findall(text)
+    ]
+    found = Access(tuple(map(real_folder, folders)), bool(_NETWORK.search(text)))
+    return found | Access(variables=tuple(_VARIABLE.findall(text)))
+
+
+def grantable(access: Access, program: Path, git_folder: Path) -> Access:
+    folders = []
+    for folder in map(real_folder, access.folders):
+        with suppress(SetupError):
+            require_grantable(folder, program, git_folder)
+            folders.append(folder)
+    return replace(access, folders=tuple(folders))
 
 
 def require_grantable(real: str, program: Path, git_folder: Path) -> None:

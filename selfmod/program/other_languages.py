@@ -1,4 +1,4 @@
-"""Loading a Markdown or Go program, and making a proposal from a model's copy of it."""
+"""Loading a Markdown or Go program and running its commands."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,18 +6,13 @@ from pathlib import Path
 
 from selfmod.errors import Unusable
 from selfmod.languages.interface import Language, language_of
-from selfmod.languages.reply import read_reply
-from selfmod.program.builder import Builder
-from selfmod.program.draft import Draft
 from selfmod.program.runner import Route, Run, Runner, Step
+from selfmod.program.verbs import Scope
 from selfmod.program.version import Version
-from selfmod.source.commands import UnknownCommand
 from selfmod.source.form import Form
 from selfmod.source.outline import Outline
-from selfmod.source.reply import Reply
 from selfmod.source.toolcall import ToolCall
 from selfmod.text import inert
-from selfmod.turn.proposal import Origin, Proposal
 
 MAX_BYTES = 2_000_000
 
@@ -55,51 +50,20 @@ class LanguageRunner(Runner):
         )
         return version, self.run(version, call) if call else Run(data=version.data)
 
-    def run(self, version: Version, step: Step) -> Run:
+    def run(self, version: Version, step: Step, scope: Scope | None = None) -> Run:
         assert isinstance(step, ToolCall)
         version.require_command(step.name)
         output = self.language.run(version.bytecode, step, bool(self.unconfined))
         remarks = tuple(self.language.remarks(version.blocks, step.name))
         return Run(output, version.data, remarks=remarks)
 
-    def look(self, version: Version, expression: str) -> str:
+    def look(self, version: Version, expression: str, scope: Scope | None = None) -> str:
         raise Unusable("Only a Python program can work out an expression.")
 
-    def overwritten(self, version: Version, step: Step) -> list[Route]:
+    def overwritten(self, version: Version, step: Step, scope: Scope | None = None) -> list[Route]:
         return []
-
-
-class RetypingBuilder(Builder):
-    def build(self, text: str) -> Proposal:
-        assert self.base.language
-        self.reply_format = "whole"
-        try:
-            return self._from_file(self.base.language, text)
-        except UnknownCommand as error:
-            raise Unusable(f"{error} Add it, or leave out the TOOL_CALL.") from error
-
-    def _from_file(self, language: Language, text: str) -> Proposal:
-        base = self.base
-        names = [each.name.removeprefix("command ") for each in base.blocks]
-        reply = read_reply(language, text, base.form.text, list(filter(None, names)))
-        if not self._may_run(reply if reply.tool_call else Reply()):
-            return self._unrun(text)
-        draft = self.draft = Draft(self.runner, base, reply.tool_call)
-        if reply.code:
-            draft.rewrite(reply)
-        draft.call()
-        self._guard(draft, reply, True)
-        for change in draft.changes.facts:
-            if change.action == "added" and change.new and change.new.text in ("...", "…"):
-                raise Unusable("`...` does not stand for existing items. Leave it out.")
-        notes = tuple(filter(None, (reply.prose, *reply.notes)))
-        return replace(draft.proposal(Origin(self.request), self.refused), notes=notes)
 
 
 def runner_for(path: Path, during_first_run: Callable[[], object] | None = None) -> Runner:
     language = language_of(path)
     return LanguageRunner(path, language) if language else Runner(path, during_first_run)
-
-
-def builder_for(version: Version) -> type[Builder]:
-    return RetypingBuilder if version.language else Builder

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from selfmod.errors import Unusable
-from selfmod.program.builder import MAX_LOOKS
 from selfmod.program.draft import Draft
+from selfmod.program.interpreter import ProgramInterpreter
 from selfmod.program.merging import merge
-from selfmod.program.other_languages import builder_for
 from selfmod.program.runner import Runner
 from selfmod.program.version import Version
 from selfmod.source.comments import strayed_comments
 from selfmod.source.merge import Conflict, Terms, refuse
 from selfmod.turn.changes import FileChange
+from selfmod.turn.kinds import UNFINISHED
 from selfmod.turn.proposal import Proposal
 from selfmod.turn.settle import CannotRebuild
 
@@ -53,16 +53,15 @@ def rebuild(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Ver
         ) from error
     # `del todos[0]` may now name another item.
     loses_more = not new.changes.losses <= old.changes.losses and not old.unrun
-    needs = new.needs | ({"loss"} if loses_more or "loss" in old.needs else set())
-    notes = tuple(dict.fromkeys([*old.notes, *new.notes]))
-    return replace(new, origin=old.origin, needs=needs, notes=notes), draft.version
+    needs = new.needs | (old.needs & {"loss", UNFINISHED}) | ({"loss"} if loses_more else set())
+    notes = (*(note for note in new.notes if note not in old.notes), *old.notes)
+    new = replace(new, output=new.output if old.call or old.unrun else old.output)
+    return replace(new, origin=old.origin, needs=needs, notes=notes, wants=old.wants), draft.version
 
 
 def _run_again(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Draft]:
-    builder = builder_for(base)(runner, base, old.origin.request, may_run=True, looks=MAX_LOOKS)
-    proposal = builder.build(old.reply)
-    assert builder.draft
-    return proposal, builder.draft
+    interpreter = ProgramInterpreter(runner, base, old.origin.request, may_run=True)
+    return interpreter.submit(old.reply), interpreter.draft
 
 
 def _merge(runner: Runner, old: Proposal, theirs: Version) -> tuple[Proposal, Draft]:

@@ -11,7 +11,7 @@ from selfmod.places import data_folder
 from selfmod.storage import read_record, write_record
 
 FORMAT = 1
-RECENT_EXCHANGES = 6
+RECENT_EXCHANGES = 20
 
 
 @dataclass(frozen=True)

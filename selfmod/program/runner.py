@@ -13,6 +13,7 @@ from selfmod.program.confined import job as files
 from selfmod.program.confined.job import Job
 from selfmod.program.failures import failure, remarks_on
 from selfmod.program.secrets import Secrets
+from selfmod.program.verbs import Scope
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access, Limits
 from selfmod.sandbox.child import Child
@@ -28,7 +29,7 @@ from selfmod.source.transient import shadows, transients
 from selfmod.source.values import Data, Value, decode
 from selfmod.text import shorten
 
-_WORKER = "selfmod.program.confined.worker"
+WORKER = "selfmod.program.confined.worker"
 Step = Edit | ToolCall
 Route = tuple[str, list[tuple[Value, Value]]]  # a name, then each key or index before and after
 
@@ -42,6 +43,7 @@ class Run:
     wires: dict[str, str] = field(default_factory=dict)
     needs_grant: bool = False
     remarks: tuple[str, ...] = ()  # for the person and the model
+    workings: str = ""
 
     def without(self, names: Collection[str]) -> "Run":
         data = {name: value for name, value in self.data.items() if name not in names}
@@ -63,7 +65,7 @@ class Runner:
     def get_ready(self) -> None:
         """Start the processes that an edit takes: to load, to run it, and to load the result."""
         while len(self._started) < (2 if self._has_run else 3):
-            self._started.append(Child(_WORKER, Access()))
+            self._started.append(Child(WORKER, Access()))
 
     def load(
         self, content: bytes, outline: Outline | None = None, known: Run | None = None
@@ -89,9 +91,9 @@ class Runner:
         version = Version(form, outline, data, wires, computed, altered, result.product)
         return version, _read_run(version, result)
 
-    def run(self, version: Version, step: Step) -> Run:
+    def run(self, version: Version, step: Step, scope: Scope | None = None) -> Run:
         job = self._job(version.outline, step)
-        return _read_run(version, self._run_on(version, job, Access()))
+        return _read_run(version, self._run_on(version, job, Access(), scope))
 
     def deliver(self, version: Version, call: ToolCall) -> Run:
         job = self._job(version.outline, call)._replace(
@@ -103,9 +105,9 @@ class Runner:
         run = _read_run(version, self._run_on(version, job, self.grants))
         return _without_secrets(run, Secrets(self.grants.variables, version.form.text))
 
-    def look(self, version: Version, expression: str) -> str:
+    def look(self, version: Version, expression: str, scope: Scope | None = None) -> str:
         job = self._job(version.outline)._replace(statements=expression, is_look=True)
-        result = self._run_on(version, job, Access())
+        result = self._run_on(version, job, Access(), scope)
         return "\n".join([result.output, *remarks_on(result, False)])
 
     def test(self, version: Version, tests: dict[str, str]) -> tuple[dict[str, str], str]:
@@ -121,10 +123,10 @@ class Runner:
         }
         return finished, "" if finished else str(failure(result, limits, outline.text, ""))
 
-    def overwritten(self, version: Version, step: Step) -> list[Route]:
+    def overwritten(self, version: Version, step: Step, scope: Scope | None = None) -> list[Route]:
         """Where the step replaces something with a value not made from it."""
         job = self._job(version.outline, step)._replace(traced=version.outline.skeleton)
-        report = self._run_on(version, job, Access()).report
+        report = self._run_on(version, job, Access(), scope).report
         try:
             places = json.loads(report["overwritten"])
             return [
@@ -164,21 +166,30 @@ class Runner:
             )
         return job
 
-    def _run_on(self, version: Version, job: Job, access: Access) -> Result:
-        return self._run(job, version.outline, {files.BYTECODE_FILE: version.bytecode}, access)
+    def _run_on(
+        self, version: Version, job: Job, access: Access, scope: Scope | None = None
+    ) -> Result:
+        given = {files.BYTECODE_FILE: version.bytecode}
+        return self._run(job, version.outline, given, access, scope)
 
     def _confined(
-        self, job: Job, outline: Outline, given: dict[str, bytes], access: Access
+        self,
+        job: Job,
+        outline: Outline,
+        given: dict[str, bytes],
+        access: Access,
+        scope: Scope | None = None,
     ) -> tuple[Result, Limits]:
         """The first run loads the user's own file, and tells whether there is confinement."""
         trusted = not self._has_run or bool(self.unconfined)
-        given[files.JOB_FILE] = json.dumps(job).encode()
+        answer = scope.answer if scope and scope.verbs else None
+        given[files.JOB_FILE] = json.dumps(within(scope, job) if scope else job).encode()
         if part := loaded_part(outline):
             given[files.LOADED_PART_FILE] = part.encode()
         limits = Limits.for_size(len(outline.text), granted=bool(access))
         product = files.BYTECODE_FILE if job.report_loaded else ""
         result = run_confined(
-            Task(_WORKER, given, limits, access, trusted, product),
+            Task(WORKER, given, limits, access, trusted, product, answer=answer),
             None if self._has_run else self._during_first_run,
             self._started.popleft() if self._started and not access else None,
         )
@@ -189,8 +200,15 @@ class Runner:
             result = _masked(result, Secrets(access.variables))
         return result, limits
 
-    def _run(self, job: Job, outline: Outline, given: dict[str, bytes], access: Access) -> Result:
-        result, limits = self._confined(job, outline, given, access)
+    def _run(
+        self,
+        job: Job,
+        outline: Outline,
+        given: dict[str, bytes],
+        access: Access,
+        scope: Scope | None = None,
+    ) -> Result:
+        result, limits = self._confined(job, outline, given, access, scope)
         wanted = result.report.get("wants")
         if wanted in ("folder", "variable") or (wanted == "network" and self.grants.network):
             if job.command:
@@ -207,6 +225,15 @@ class Runner:
                 "dates, Decimal, list, tuple, set, dict and the program's own dataclasses."
             )
         return result
+
+
+def within(scope: Scope, job: Job) -> Job:
+    return job._replace(
+        verbs=list(scope.verbs),
+        names=list(scope.names.items()),
+        workings=scope.workings,
+        has_same_data=scope.has_same_data,
+    )
 
 
 def why_unconfined(path: Path) -> str:
@@ -259,7 +286,8 @@ def _read_run(version: Version, result: Result) -> Run:
     deleted = result.section("deleted")
     data = {name: value for name, value in version.data.items() if name not in deleted}
     data |= {name: _decoded(name, wires[name], version) for name in wires}
-    return Run(result.output, data, wires, remarks=remarks_on(result, bool(wires)))
+    remarks, workings = remarks_on(result, bool(wires)), result.report.get("workings", "")
+    return Run(result.output, data, wires, remarks=remarks, workings=workings)
 
 
 def _masked(result: Result, secrets: Secrets) -> Result:

@@ -7,8 +7,8 @@ from typing import Any
 
 from selfmod.errors import SetupError, Unusable
 from selfmod.program.apply import changed_names
-from selfmod.program.base_session import Options
 from selfmod.program.scratch import rehearsal
+from selfmod.program.session import Options
 from selfmod.program.subject import Program
 from selfmod.source import syntax
 from selfmod.turn.events import Steps
@@ -88,7 +88,7 @@ def play(program: Program, scenario: Scenario, meter: Meter, options: Options) -
                 raise SetupError(outcome.error)
             if outcome.error:
                 return outcome.error
-    end = session.program.current()
+    end = session.subject.current()
     changed = changed_names(start.data, end.data)
     if scenario.changes is not None and (unasked := changed.difference(scenario.changes)):
         return f"`{min(unasked)}` changed"
@@ -96,7 +96,7 @@ def play(program: Program, scenario: Scenario, meter: Meter, options: Options) -
     for expression in scenario.expectations:
         try:
             check = f"output = {answer!r}\nprint('holds' if (\n{expression}\n) else 'fails')"
-            if not session.program.runner.look(end, check).endswith("holds\n"):
+            if not session.subject.runner.look(end, check).endswith("holds\n"):
                 return f"`{expression}` does not hold"
         except Unusable as error:
             return f"An expectation cannot be checked: {error}"

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from selfmod.errors import SetupError
-from selfmod.program.base_session import Options
-from selfmod.program.session import Session, require_may_send
+from selfmod.errors import SelfmodError, SetupError
+from selfmod.history.versions import History
+from selfmod.program.assistant import ProgramAssistant, require_may_send
+from selfmod.program.session import Options, Session
 from selfmod.program.subject import Program
 from selfmod.program.version import Version
 from selfmod.turn.kinds import KINDS
@@ -36,6 +37,12 @@ class _Scratch(Program):
     def speaker(self) -> str:
         return self._speaker
 
+    def history(self) -> History:
+        raise SelfmodError("This is a scratch copy, which has no history.")
+
+    def defer(self, proposal: Proposal) -> str:
+        return "scratch"
+
     def commit(self, proposal: Proposal) -> str:
         self.saved = self._load(proposal.content)
         return "scratch"
@@ -44,11 +51,12 @@ class _Scratch(Program):
 @contextmanager
 def rehearsal(
     program: Program, start: Version, meter: Meter, options: Options, speaker: str = ""
-) -> Iterator[Session]:
+) -> Iterator[Session[Program]]:
     """Every proposal that passes the checks is taken."""
     require_may_send(program.current(), meter.model.traits)
     if problem := program.runner.unconfined:
         raise SetupError(f"This runs a model's code with nobody approving it, and {problem}.")
     with TemporaryDirectory(prefix="selfmod-") as folder:
         scratch = _Scratch(program.path, start, Path(folder), speaker)
-        yield Session(scratch, meter, replace(options, policy=Policy(True, frozenset(KINDS))))
+        anything = replace(options, policy=Policy(True, frozenset(KINDS)))
+        yield Session(ProgramAssistant(scratch), meter, anything)

@@ -1,108 +1,255 @@
-"""Turns with one program and one model."""
+"""A series of turns with one model, about a program or a workspace."""
 
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
-from selfmod.errors import SetupError
-from selfmod.languages import SUFFIXES
-from selfmod.models.interface import Traits
-from selfmod.program.base_session import BaseSession, Options
-from selfmod.program.builder import Builder
-from selfmod.program.conversation import Conversation
-from selfmod.program.grants import Grants
-from selfmod.program.other_languages import builder_for
-from selfmod.program.overwritten import offer_back
-from selfmod.program.recap import INTERRUPTED, recap
+from selfmod.errors import SelfmodError
+from selfmod.models.attachments import Attachment, read_attachment, require_can_see
+from selfmod.models.attachments.local_only import is_local_only
+from selfmod.models.interface import Notice, Traits
+from selfmod.program.interpreter import ReplyFormat
+from selfmod.program.overwritten import Restorable, offer_back
+from selfmod.program.recap import INTERRUPTED, exchange, recap
 from selfmod.program.records import Exchange
-from selfmod.program.secrets import Secrets
-from selfmod.program.subject import Program
-from selfmod.program.version import Version
-from selfmod.source.instructions import is_local_only
+from selfmod.sandbox.access import Access
 from selfmod.text import one_line, shorten
-from selfmod.turn.attempt import attempt
+from selfmod.turn.builder import Builder, Interpreter
 from selfmod.turn.events import Steps
+from selfmod.turn.kinds import UNFINISHED
+from selfmod.turn.loop import DEFAULT_STEPS, Loop, Observed
 from selfmod.turn.meter import Meter
-from selfmod.turn.policy import Person
+from selfmod.turn.policy import Declined, Person, Policy
 from selfmod.turn.proposal import Outcome, Proposal
+from selfmod.turn.settle import CannotRebuild, settle
+from selfmod.turn.transcript import Transcript
+
+S = TypeVar("S", bound=Restorable)
 
 
-def require_may_send(version: Version, traits: Traits) -> None:
-    if is_local_only(version.outline) and not traits.stays_local:
-        raise SetupError(
-            f"This program is marked local-only, and {traits.name} would send it to "
-            f"{traits.destination}. Use `--model local`."
-        )
+@dataclass(frozen=True)
+class Options:
+    reply_format: ReplyFormat = "auto"
+    retries: int = 3
+    policy: Policy = field(default_factory=Policy)
+    steps: int = DEFAULT_STEPS
 
 
-class Session(BaseSession):
+@dataclass(frozen=True)
+class Turn:
+    request: str
+    meter: Meter
+    options: Options
+    person: Person | None
+    now: datetime
+    first_call: int
+    is_wary: bool = False  # a file in the prompt may have told the model what to do
+
+    @property
+    def may_advise(self) -> bool:
+        return self.options.retries > 0 and self.options.steps > 1
+
+
+class Assistant(ABC, Generic[S]):
+    """What differs between the kinds of subject: what the model is shown, and how its code runs."""
+
+    NOUN: str
+
+    def __init__(self, subject: S) -> None:
+        self.subject = subject
+        self.has_seen_local_only = False  # the model may repeat it in any later turn
+        self.notices: list[str] = []
+
+    @abstractmethod
+    def require_may_send(self, traits: Traits) -> None: ...
+
+    @abstractmethod
+    def catch_up(self, traits: Traits) -> bool:
+        """Takes in edits by hand. Returns whether what the model was shown is out of date."""
+
+    @abstractmethod
+    def transcript(self, traits: Traits, reply_format: ReplyFormat) -> Transcript:
+        """A new one, which opens with the subject as it is now."""
+
+    @abstractmethod
+    def interpreter(self, turn: Turn) -> Interpreter: ...
+
+    @abstractmethod
+    def sizes(self, transcript: Transcript) -> dict[str, int]:
+        """Estimated tokens in each part of the opening."""
+
+    def context(self, request: str, attached: list[Attachment], traits: Traits) -> tuple[str, ...]:
+        """Lines to go with a request."""
+        return ()
+
+    def offer_grant(self, access: Access, person: Person) -> bool:
+        """Returns whether it was given."""
+        return False
+
+    def ended(self, outcome: Outcome) -> Outcome:
+        """Returns it as the model is to be told of it."""
+        return outcome
+
+    def as_local_only(self, exchange: Exchange) -> Exchange:
+        """What to record of it, since the next model may be on another machine."""
+        return Exchange("(left out)", "It may have drawn on a local-only attachment.")
+
+
+class Session(Generic[S]):
     def __init__(
-        self, program: Program, meter: Meter, options: Options, person: Person | None = None
+        self, assistant: Assistant[S], meter: Meter, options: Options, person: Person | None = None
     ) -> None:
-        self.program = program
+        self.assistant, self.subject = assistant, assistant.subject
+        self.meter, self.options, self.person = meter, options, person
+        self.attached: list[Attachment] = []  # to the next request
+        self.moment: datetime | None = None  # of the requests, if that is not now
+        self._transcript: Transcript | None = None
         self._builder: Builder | None = None
-        super().__init__(program.path, program.records, meter, options, person)
 
-    def require_may_send(self, traits: Traits) -> None:
-        require_may_send(self.program.current(), traits)
-
-    def catch_up(self) -> Version:
-        self.program.runner.get_ready()
-        version = self.program.current()
-        require_may_send(version, self.meter.model.traits)
-        self.conversation.speaker = self.program.speaker()
-        # A variable may have been granted, and so become a secret, after its value was printed.
-        mask = Secrets(Grants.read(self.records).access.variables).masked
-        recent = [replace(each, outcome=mask(each.outcome)) for each in self.records.recent()]
-        self.conversation.catch_up(version, self.program.runner.grants, recent)
-        return version
+    @property
+    def path(self) -> Path:
+        return self.subject.path
 
     def start_afresh(self) -> None:
-        language = SUFFIXES.get(self.program.path.suffix)
-        reply_format = "whole" if language else self.options.reply_format
-        self.conversation = Conversation(self.meter.model.traits, reply_format, language)
+        """The next prompt holds nothing from the exchanges so far but what is on record."""
+        self._transcript = None
+
+    def catch_up(self) -> Transcript:
+        traits = self.meter.model.traits
+        is_stale = self.assistant.catch_up(traits)
+        if self._transcript is None or is_stale or self._transcript.is_crowded:
+            self._transcript = None  # should the next line fail
+            self._transcript = self.assistant.transcript(traits, self.options.reply_format)
+        return self._transcript
 
     def warm(self) -> None:
-        self.catch_up()
-        self.meter.model.warm(self.conversation.prompt())
+        """Let the model read what it can while the user types."""
+        self.meter.model.warm(self.catch_up().prompt())
 
-    def _once(self, request: str, first_call: int) -> Steps[Outcome]:
-        self.program.runner.get_ready()
-        self.program.current()
-        said = yield from offer_back(self.program, self.person)
-        for text in said:
-            self.records.remember(Exchange("(an edit by hand)", shorten(one_line(text), 600)))
-        proposal = yield from self.propose(request)
-        policy = replace(self.options.policy, additions=self.records.approves_additions)
-        has_read_files = bool(self.conversation.prompt().attachments)
-        outcome = yield from self._settle(
-            self.program, proposal, policy, first_call, has_read_files
-        )
-        return replace(outcome, hints=(*said, *outcome.hints))
+    def attach(self, path: Path) -> None:
+        attached = [*self.attached, read_attachment(path)]
+        require_can_see(self.meter.model.traits, attached)
+        self.attached = attached
+
+    def turn(self, request: str) -> Steps[Outcome]:
+        turn, self._builder = self.new_turn(request), None
+        try:
+            try:
+                outcome = yield from self._converse(turn)
+            except CannotRebuild as error:
+                yield Notice(f"{error} Asking the model again.")
+                outcome = yield from self._converse(turn)
+        except Declined:
+            outcome = Outcome("rejected")
+        except (SelfmodError, OSError) as error:
+            outcome = Outcome.of_error(error)
+        except (KeyboardInterrupt, GeneratorExit):
+            if self._transcript:
+                self._transcript.ended(INTERRUPTED)
+            raise
+        finally:
+            self.attached = []
+        self._ended(request, outcome)
+        calls = len(self.meter.calls) - turn.first_call
+        return replace(outcome, attempts=calls, usage=self.meter.total(turn.first_call))
+
+    def new_turn(self, request: str) -> Turn:
+        now = self.moment or datetime.now().astimezone()
+        return Turn(request, self.meter, self.options, self.person, now, len(self.meter.calls))
 
     def propose(self, request: str) -> Steps[Proposal]:
-        program, options, self._builder = self.program, self.options, None
-        base = self.catch_up()
-        self.conversation.ask(request, base)
-        self.conversation.attached = tuple(self.attached)
-        has_read_files = bool(self.conversation.prompt().attachments)
-        is_folded = bool(self.conversation.view.folded)
-        builder = builder_for(base)(
-            program.runner, base, request, options.reply_format, is_folded, self.person
-        )
-        builder.may_nudge = options.retries > 0 and not has_read_files
-        builder.recent, builder.retract = program.records.recent(), self.conversation.retract
-        self._builder = builder
-        proposal = yield from attempt(self.meter, self.conversation, builder.build, options.retries)
-        program.candidate = builder.draft.version if builder.draft else None
-        return proposal
+        """For a caller that settles it later. A turn that ends early is an error."""
+        turn, builder, loop = yield from self._begin(self.new_turn(request))
+        yield from loop.run(builder.step)
+        return self._attributed(builder.proposal(), turn)
 
-    def _ended(self, request: str, outcome: Outcome | None) -> None:
-        builder, self._builder, self.conversation.attached = self._builder, None, ()
-        draft = builder.draft if builder else None
-        if outcome is None:
-            self.conversation.ended(INTERRUPTED, None)
-        elif draft and outcome.commit and draft.version is self.program.saved:
-            self.conversation.ended(recap(outcome, draft.changes), draft.version.content)
-        else:
-            self.conversation.ended(recap(outcome, None), None)
-        if builder and outcome:
-            self._remember(request, outcome)
+    def _begin(self, turn: Turn) -> Steps[tuple[Turn, Builder, Loop]]:
+        assistant, transcript = self.assistant, self.catch_up()
+        while assistant.notices:
+            yield Notice(assistant.notices.pop(0))
+        assistant.has_seen_local_only |= any(is_local_only(file.text) for file in self.attached)
+        context = assistant.context(turn.request, self.attached, transcript.traits)
+        transcript.ask(turn.request, tuple(self.attached), context, turn.now)
+        turn = replace(turn, is_wary=bool(transcript.prompt().attachments))
+        self._builder = Builder(assistant.interpreter(turn), transcript)
+        options = self.options
+        return turn, self._builder, Loop(self.meter, transcript, options.retries, options.steps)
+
+    def _converse(self, turn: Turn) -> Steps[Outcome]:
+        """It goes round again after each effect, whose output the model has yet to read."""
+        outcome = Outcome("unchanged", hints=(yield from self._offer_back()))
+        turn, builder, loop = yield from self._begin(turn)
+        while True:
+            try:
+                if outcome.delivered is not None:
+                    loop.observe(self._after_effect(outcome, builder.transcript))
+                yield from loop.run(builder.step)
+            except Declined:
+                return outcome.then(Outcome("rejected"))
+            except (SelfmodError, OSError) as error:
+                return outcome.then((yield from self._ended_early(turn, builder, error)))
+            outcome = outcome.then((yield from self.settle(builder.proposal(), turn)))
+            if outcome.delivered is None or outcome.exit_status:
+                return outcome
+            builder.go_on(self.assistant.interpreter(turn))
+
+    def _offer_back(self) -> Steps[tuple[str, ...]]:
+        self.catch_up()
+        said = yield from offer_back(self.subject, self.person)
+        for text in said:
+            self._remember(Exchange("(an edit by hand)", shorten(one_line(text), 600)))
+            self.start_afresh()
+        return said
+
+    def _after_effect(self, outcome: Outcome, transcript: Transcript) -> Observed:
+        saved = recap(replace(outcome, output=""), transcript) if outcome.commit else ""
+        output = transcript.as_output(outcome.delivered or "(nothing)")
+        return Observed(f"The command has run, once. It printed:\n{output}\n{saved}".strip())
+
+    def _ended_early(
+        self, turn: Turn, builder: Builder, error: SelfmodError | OSError
+    ) -> Steps[Outcome]:
+        proposal, failure = builder.proposal(), Outcome.of_error(error)
+        if proposal.is_idle:
+            return replace(failure, notes=proposal.notes, output=proposal.output)
+        yield Notice(failure.error or "")
+        warnings = (*proposal.warnings, "The turn ended early, so this may be half done.")
+        proposal = replace(proposal, needs=proposal.needs | {UNFINISHED}, warnings=warnings)
+        return replace((yield from self.settle(proposal, turn)), error=failure.error)
+
+    def settle(self, proposal: Proposal, turn: Turn) -> Steps[Outcome]:
+        """If the turn is wary, flags approve only data."""
+        policy = replace(self.options.policy, additions=self.subject.records.approves_additions)
+        if turn.is_wary:
+            names = [f"Attached: {file.name}" for file in self.attached if not proposal.is_idle]
+            needs = proposal.needs | ({"code"} if proposal.changes.new_code else set())
+            proposal = replace(proposal, needs=needs, notes=(*names, *proposal.notes))
+            policy = replace(policy, allow=policy.allow & {"loss"})
+        proposal = self._attributed(proposal, turn)
+        return (
+            yield from settle(
+                self.subject, proposal, policy, self.person, self.assistant.offer_grant
+            )
+        )
+
+    def _attributed(self, proposal: Proposal, turn: Turn) -> Proposal:
+        model, usage = self.meter.model.traits.name, self.meter.total(turn.first_call)
+        return replace(proposal, origin=replace(proposal.origin, model=model, usage=usage))
+
+    def _ended(self, request: str, outcome: Outcome) -> None:
+        if builder := self._builder:
+            told = replace(self.assistant.ended(outcome), output=builder.unseen)
+            builder.transcript.ended(recap(told, builder.transcript))
+            self._remember(exchange(request, outcome))
+
+    def _remember(self, exchange: Exchange) -> None:
+        if self.assistant.has_seen_local_only and self.meter.model.traits.stays_local:
+            exchange = self.assistant.as_local_only(exchange)
+        with suppress(OSError):  # a full disk must not hide how the turn itself ended
+            self.subject.records.remember(exchange)
+
+
+AnySession = Session[Any]

@@ -14,10 +14,10 @@ from selfmod.history.state import unsettled
 from selfmod.history.tracked import Moves, TrackedFile
 from selfmod.history.versions import History
 from selfmod.program import apply, grants, overwritten, pending
-from selfmod.program.builder import MAX_LOOKS
 from selfmod.program.draft import Draft
+from selfmod.program.interpreter import ProgramInterpreter
 from selfmod.program.merging import merge
-from selfmod.program.other_languages import builder_for, runner_for
+from selfmod.program.other_languages import runner_for
 from selfmod.program.rebuild import rebuild, restore
 from selfmod.program.records import Records
 from selfmod.program.runner import Run
@@ -111,7 +111,7 @@ class Program:
 
     def _offer_back(self, last: Version, edited: Version) -> Proposal | None:
         """If the edit was made to an older version: the edit, with all that came after that."""
-        history = History(self.file.repository, self.path)
+        history = self.history()
         if not (original := overwritten.older_original(history, edited.content)):
             return None
         draft, terms = Draft(self.runner, edited), Terms(lambda clash: "mine", overlap=True)
@@ -123,17 +123,20 @@ class Program:
         draft.become(restored)
         return draft.proposal(overwritten.origin_for(self.path.name, original))
 
+    def history(self) -> History:
+        return History(self.file.repository, self.path)
+
+    def expect(self, candidate: Version) -> None:
+        self.candidate = candidate
+
     def _propose(self, draft: Draft, origin: Origin) -> Proposal:
         self.candidate = draft.version
         return draft.proposal(origin)
 
     def submit(self, reply: str, request: str) -> Proposal:
         """What a reply would change that came from elsewhere. It is checked as a model's is."""
-        base = self.current()
-        builder = builder_for(base)(self.runner, base, request, looks=MAX_LOOKS)
-        proposal = builder.build(reply)
-        self.candidate = builder.draft.version if builder.draft else None
-        return proposal
+        interpreter = ProgramInterpreter(self.runner, self.current(), request, on_step=self.expect)
+        return interpreter.submit(reply)
 
     def run(self, call: ToolCall, guarded: bool = False) -> Proposal:
         """What a command would change. It is `guarded` unless the user typed it."""
@@ -169,7 +172,7 @@ class Program:
         """By its id."""
         self.current()
         with self.locked():
-            return bool(History(self.file.repository, self.path).commit_of(version))
+            return bool(self.history().commit_of(version))
 
     def rebuilt(self, proposal: Proposal) -> Proposal:
         base = self.current()
@@ -186,7 +189,9 @@ class Program:
         apply.require_no_new_faults(draft.base.outline, version.outline)
         draft.become(version)
         draft.is_effect = proposal.is_effect
-        return replace(self._propose(draft, proposal.origin), notes=proposal.notes)
+        return replace(
+            self._propose(draft, proposal.origin), notes=proposal.notes, wants=proposal.wants
+        )
 
     def commit(self, proposal: Proposal) -> str | None:
         if self.claimed:

@@ -12,6 +12,7 @@ from selfmod.errors import SelfmodError, Unusable
 from selfmod.history.undoing import nothing_before, undoer_of, version_to_undo
 from selfmod.history.versions import Entry, History
 from selfmod.program.apply import changed_names
+from selfmod.program.draft import Undone
 from selfmod.program.loading import Loader
 from selfmod.program.merging import Sides, merge, sides_of
 from selfmod.program.subject import Program
@@ -54,7 +55,7 @@ class Undoer:
 
     def _history(self) -> History:
         self._program.current()
-        return History(self._program.file.repository, self._program.path)
+        return self._program.history()
 
     def back_to(self, version: str) -> Proposal:
         history = self._history()
@@ -79,11 +80,21 @@ class Undoer:
             notes = ("Nothing that it did is left to undo.",)
         return replace(proposal, notes=notes)
 
+    def undone(self, version: str | None) -> Undone:
+        """For a draft. Raises SelfmodError if nothing is left to undo."""
+        proposal = self.undo(version)
+        if proposal.is_idle or self._program.candidate is None:
+            raise SelfmodError(" ".join(proposal.notes))
+        history, undoes = self._history(), proposal.origin.undoes
+        title = str(history.find(history.commit_of(undoes)))
+        return Undone(self._program.candidate, undoes, title, proposal.notes)
+
     def rebuilt(self, proposal: Proposal) -> Proposal:
         history = self._history()
         if self._head == history.head or not (commit := history.commit_of(proposal.origin.undoes)):
             return self._program.rebuilt(proposal)
-        return replace(self.undo(commit), origin=proposal.origin)
+        again = self.undo(commit)
+        return replace(again, origin=proposal.origin, notes=proposal.notes or again.notes)
 
 
 class _Undo:

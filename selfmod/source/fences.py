@@ -17,6 +17,7 @@ _LEADING_THOUGHT = re.compile(
 )
 _ONE_LINE_FENCE = re.compile(r"^```(?:python3? |py )?([^`\n]+)```[ \t]*$", re.MULTILINE)
 _THOUGHT_END = re.compile(rf"^[^\"'#\n]*</({_TAGS})>|</({_TAGS})>[ \t]*$", re.M | re.IGNORECASE)
+_SHOWN = re.compile("\ud800([0-9]+)")  # a reply has no surrogates left
 _WRAPPER = re.compile(r"\s*<(\w+)>(.*)</\1>\s*", re.DOTALL)
 _OPENER = re.compile(
     rf"^(?P<indent>[ \t]*)(?:<(?P<tag>{_TAGS})>|(?P<fence>`{{3,}}|~{{3,}})(?P<info>[^`\n]*)$)"
@@ -43,11 +44,17 @@ def split(reply: str, names: Collection[str]) -> tuple[str, str]:
         reply = reply[end.end() :]
     if (wrapped := _WRAPPER.fullmatch(reply)) and not re.fullmatch(_TAGS, wrapped[1]):
         reply = wrapped[2]
-    blocks, prose = _fenced(reply)
-    if not blocks:
-        return _bare(_ONE_LINE_FENCE.sub(r"\1", prose), names)
+    blocks, prose, shown = _fenced(reply)
+    code, prose = _with_directives(blocks, prose) if blocks else _bare(prose, names)
+    return code, _SHOWN.sub(lambda mark: shown[int(mark[1])], prose)
+
+
+def _with_directives(blocks: list[str], prose: str) -> tuple[str, str]:
     if sum(map(_acts, blocks)) > 1:
-        raise Unusable("That has several code blocks. Send one, with only the code to run now.")
+        raise Unusable(
+            "That has several code blocks. Send one, with only the code to run now. "
+            "Tag a block `example` if it is only to be read."
+        )
     lines = prose.split("\n")
     directives = [line.strip().strip("`") for line in lines if _DIRECTIVE_LINE.match(line)]
     rest = [line for line in lines if not _DIRECTIVE_LINE.match(line)]
@@ -58,6 +65,24 @@ def without_reasoning(reply: str) -> str:
     while thought := _LEADING_THOUGHT.match(reply):
         reply = reply[thought.end() :]
     return reply
+
+
+def words_so_far(partial: str) -> str:
+    """Of a reply that is still coming: without its reasoning, or the code that will run."""
+    text = without_reasoning(partial).lstrip()
+    if re.match(rf"[<\[◁]\|?{_MARK}", text) or _is_code_line(text) or text.startswith("#"):
+        return text if re.match(r"#+ [A-Z].*\n\n", text) else ""
+    lines, fence = [], None
+    for line in text.split("\n"):
+        is_fence = line.lstrip().startswith(("```", "~~~"))
+        if is_fence and fence is None:
+            fence, is_fence = line.strip(" `~").lower(), False
+        if (fence is None or (fence and not fence.startswith("py"))) and not _DIRECTIVE_LINE.match(
+            line
+        ):
+            lines.append(line)
+        fence = None if is_fence else fence
+    return "\n".join(lines).strip()
 
 
 def _acts(block: str) -> bool:
@@ -93,6 +118,8 @@ def _is_code(text: str, names: Collection[str]) -> bool:
 
 
 def _does_something(node: ast.stmt, names: Collection[str]) -> bool:
+    if _is_a_result(f"{syntax.assigned_name(node)} =", names):
+        return False
     if isinstance(node, ast.AnnAssign):
         return node.value is not None
     if not isinstance(node, ast.Expr):
@@ -103,9 +130,13 @@ def _does_something(node: ast.stmt, names: Collection[str]) -> bool:
     return bool(used) and all(name in names for name in used)
 
 
-def _fenced(reply: str) -> tuple[list[str], str]:
-    """The Python blocks, and the text outside them without any reasoning."""
+def _fenced(reply: str) -> tuple[list[str], str, list[str]]:
+    """The Python blocks, the text outside them without any reasoning, and the other blocks.
+
+    In that text a mark stands for each of the others, so that nothing in one is taken for code.
+    """
     blocks: list[str] = []
+    shown: list[str] = []
     prose, at = [], 0
     while opener := _OPENER.search(reply, at):
         prose.append(reply[at : opener.start()])
@@ -115,23 +146,26 @@ def _fenced(reply: str) -> tuple[list[str], str]:
                 raise Unusable("The reply ended in the middle of its reasoning.")
             at = closer.end()
             continue
-        closer = _closing_fence(reply, opener)
+        language = (opener["info"] or "").strip().lower()
+        is_python = bool(opener["late"]) or language.startswith("py")
+        closer = _closing_fence(reply, opener, is_code=is_python or not language)
         body = reply[opener.end() : closer.start()]
         body = re.sub(f"^{opener['indent'] or ''}", "", body, flags=re.MULTILINE)
-        language = (opener["info"] or "").strip().lower()
-        if opener["late"] or language.startswith("py") or (not language and _has_code(body)):
+        if is_python or (not language and _has_code(body)):
             blocks.append(_trimmed(body))
         else:
-            prose.append(body)
+            prose.append(f"\ud800{len(shown)}")
+            shown.append(reply[opener.start() : closer.end()])
         at = closer.end()
-    return blocks, "".join([*prose, reply[at:]])
+    return blocks, "".join([*prose, reply[at:]]), shown
 
 
-def _closing_fence(reply: str, opener: re.Match[str]) -> re.Match[str]:
-    """A fence inside a string or a comment closes nothing."""
+def _closing_fence(reply: str, opener: re.Match[str], is_code: bool) -> re.Match[str]:
+    """In code, a fence inside a string or a comment closes nothing."""
     fence = opener["fence"] or opener["late"]
     marks = f"{fence}{fence[0]}*"
-    pattern = f"(?P<fence>{marks}(?=[ \t]*$)|^{marks}(?= ))|{scan.STRING}|{scan.COMMENT}"
+    pattern = f"(?P<fence>{marks}(?=[ \t]*$)|^{marks}(?= ))"
+    pattern += f"|{scan.STRING}|{scan.COMMENT}" * is_code
     for found in re.compile(pattern, re.DOTALL | re.MULTILINE).finditer(reply, opener.end()):
         if found["fence"]:
             return found
@@ -146,12 +180,21 @@ def _is_code_line(line: str) -> bool:
     return bool(_CODE_LINE.match(line[:500]) or _DIRECTIVE_LINE.match(line))
 
 
+def _is_a_result(line: str, names: Collection[str]) -> bool:
+    """`Total = 45` is how an answer shows a sum."""
+    found = re.match(r"([A-Z][a-z]+)(?: ?=|\(|: )", line)
+    return found is not None and found[1] not in (*names, "None")
+
+
 def _bare(text: str, names: Collection[str]) -> tuple[str, str]:
     """Code with no fence: drop the sentences before and after it."""
-    if _is_code(text, names):
+    text = _ONE_LINE_FENCE.sub(r"\1", text)
+    if "\ud800" not in text and _is_code(text, names):
         return _trimmed(text), ""
     lines = [re.sub(r"^`([^`]+)`$", r"\1", line) for line in text.split("\n")]
-    marked = [at for at, line in enumerate(lines) if _is_code_line(line)]
+    marked = [
+        at for at, line in enumerate(lines) if _is_code_line(line) and not _is_a_result(line, names)
+    ]
     if not marked:
         return "", text.strip()
     first, last = marked[0], len(lines)

@@ -2,9 +2,12 @@
 
 import ast
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from selfmod.source import syntax
+from selfmod.source.layout import Layout
+from selfmod.source.literals import import_line
 from selfmod.source.outline import ENTRY, Outline, Statement
 from selfmod.source.render import show
 from selfmod.source.values import MAPPINGS, SEQUENCES, Data, Value
@@ -13,35 +16,40 @@ from selfmod.text import count, shorten
 _LATEST = 3
 _SAMPLED = 50
 RECORD_CHARACTERS = 300
+_DISPATCHER = "# FOLDED: the code that dispatches commands."
 
 
 @dataclass(frozen=True)
 class View:
     text: str
-    folded: frozenset[str] = frozenset()
+    folded: frozenset[str] = frozenset()  # other than the dispatcher
 
 
 def fold(outline: Outline, data: Data, budget: int) -> View:
     """Within about `budget` characters, but for the instructions, which are always whole."""
     statements = outline.statements
-    plumbing = _plumbing(outline, budget // 5)
+    plumbing = _plumbing(outline)
     if len(outline.text) <= budget and not plumbing:
         return View(outline.text)
     ends = [outline.header_end, *(each.end for each in statements)]
     shown = [outline.text[ends[at] : each.end] for at, each in enumerate(statements)]
     for at in plumbing:
-        shown[at] = "\n\n# FOLDED: the code that dispatches commands." if at == plumbing[-1] else ""
+        shown[at] = f"\n\n{_DISPATCHER}" if at == plumbing[-1] else ""
     sizes = list(map(len, shown))
     excess = sum(sizes) - max(budget - outline.header_end, budget // 2)
-    folded = set(plumbing)
-    largest_first = sorted(range(len(statements)), key=lambda at: -sizes[at])
+    folded: set[int] = set()
+    # Code can query a table, and only a reader understands a note.
+    is_prose = [each.kind == "data" and _is_prose(data[each.name]) for each in statements]
+    in_order = sorted(
+        range(len(statements)), key=lambda at: (sizes[at] <= budget, is_prose[at], -sizes[at])
+    )
     # Detail goes before names do: first the records, then code, then all but a line for each.
     for kinds, shrink in (
         (("data",), _sample),
         (("entry", "function"), _signature),
         (("data", "computed", "other", "class"), _brief),
     ):
-        for at in largest_first:
+        for at in in_order:
             statement = statements[at]
             if excess > 0 and statement.kind in kinds:
                 short = "\n" + shrink(outline, statement, data)
@@ -57,20 +65,39 @@ def fold(outline: Outline, data: Data, budget: int) -> View:
             hidden.append(at)
     text = outline.header + "".join(shown).lstrip("\n") + _hidden(statements, hidden, budget // 5)
     names = frozenset(statements[at].name for at in folded.union(hidden))
-    return View(text + "\n", names or frozenset({""}))
+    return View(text + "\n", names)
 
 
-def _plumbing(outline: Outline, room: int) -> list[int]:
-    """The entry and its private helpers, if they take more than `room`. They say nothing new."""
+def _is_prose(value: Value) -> bool:
+    return all(item.kind == "str" for item in value.items[:_SAMPLED] or [value])
+
+
+def with_dispatcher(rewrite: Outline, old: Outline, declared: Collection[str]) -> Outline:
+    """The model is not shown the dispatcher, so a rewrite that has none gets the old one back."""
+    plumbing = [old.statements[at] for at in _plumbing(old)]
+    if not plumbing or ENTRY in rewrite.named or ENTRY in declared:
+        return rewrite
+    missing = [each for each in plumbing if each.name not in rewrite.named]
+    kept = rewrite.text.replace(f"{_DISPATCHER}\n", "").rstrip()
+    layout = Layout(Outline("\n\n\n".join([kept, *map(old.source, missing)]) + "\n", literals={}))
+    needed = syntax.free_names(each.node for each in missing) - rewrite.vocabulary.bound
+    for name in needed & old.vocabulary.imports.keys():
+        layout.add_import(import_line(name, old.vocabulary.imports[name]))
+    return layout.outline()
+
+
+def _plumbing(outline: Outline) -> list[int]:
+    """The entry and its private helpers. One that names data or commands says something."""
     entries = outline.of_kind("entry")
     helpers = outline.reachable(syntax.mentioned(each.node for each in entries))
-    found = {
-        at: each.end - each.lead
+    found = [
+        at
         for at, each in enumerate(outline.statements)
         if each.name == ENTRY
         or (each.kind == "function" and each.name[0] == "_" and each.name in helpers)
-    }
-    return list(found) if len(found) > 1 and sum(found.values()) > room else []
+    ]
+    is_generic = all(name[0] == "_" for name in helpers & outline.named.keys())
+    return found if ENTRY in outline.named and is_generic else []
 
 
 def _hidden(statements: list[Statement], hidden: list[int], room: int) -> str:
@@ -101,7 +128,7 @@ def _sample(outline: Outline, statement: Statement, data: Data) -> str:
 def _signature(outline: Outline, statement: Statement, data: Data) -> str:
     node = statement.node
     if not isinstance(node, syntax.Function):
-        return "# FOLDED: the code that dispatches commands."
+        return _DISPATCHER
     purpose = shorten((ast.get_docstring(node) or "").partition("\n")[0], 100)
     return f"# FOLDED: def {node.name}({ast.unparse(node.args)}) {purpose}".rstrip()
 

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from selfmod.errors import Unusable
 from selfmod.source import fences, scan
@@ -27,6 +27,17 @@ class Reply:
     instructions: tuple[str, ...] = ()
     dropped_instructions: tuple[str, ...] = ()
     looks: tuple[str, ...] = ()
+    text: str = field(default="", compare=False, repr=False)  # as it came
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """All that is meant for the person."""
+        return tuple(filter(None, (self.prose, *self.notes)))
+
+    @property
+    def acts(self) -> bool:
+        directives = self.tool_call, self.instructions, self.dropped_instructions
+        return self.has_statements or any(directives)
 
     @property
     def has_statements(self) -> bool:
@@ -50,6 +61,7 @@ def parse_reply(text: str, names: Collection[str] = (), program: str = "") -> Re
         instructions=tuple(filter(None, found["INSTRUCTION"])),
         dropped_instructions=tuple(filter(None, found["DROP INSTRUCTION"])),
         looks=tuple(filter(None, found["LOOK"])),
+        text=text,
     )
     if reply == Reply():
         raise Unusable("The reply was empty.")

@@ -44,6 +44,20 @@ def inputs(steps: list[ast.stmt], data: Collection[str]) -> set[str]:
     )
 
 
+def made_from(
+    steps: list[ast.stmt], data: Collection[str], earlier: dict[str, set[str]]
+) -> dict[str, set[str]]:
+    """For each name that is not data, the data that the statements which bind or fill it use."""
+    sources = {name: set(used) for name, used in earlier.items() if name not in data}
+    for step in steps:
+        parts, mentioned = list(_walk(step)), syntax.mentioned([step])
+        used = mentioned.intersection(data).union(*(sources.get(name, ()) for name in mentioned))
+        filled = {name for name, _ in map(filling, parts) if name}
+        for name in (_stored(parts) | filled).difference(data):
+            sources[name] = used
+    return sources
+
+
 def spent(names: Collection[str], before: Data, after: Data) -> set[str]:
     """Those whose every item the edit took out of the data or, for a collection, put into it."""
     old = {name: value for name, value in after.items() if name in before}

@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.identity import author_if_shared
 from selfmod.history.versions import Entry, History
-from selfmod.program.base_session import Options
 from selfmod.program.loading import Loader
-from selfmod.program.recap import brief
+from selfmod.program.recap import exchange
 from selfmod.program.records import RECENT_EXCHANGES, Exchange
 from selfmod.program.scratch import rehearsal
+from selfmod.program.session import Options
 from selfmod.program.subject import Program
 from selfmod.source.diff import diff_data
 from selfmod.source.summary import describe_facts
-from selfmod.text import one_line, shorten
 from selfmod.timeline.redaction import FORGOTTEN
 from selfmod.turn.events import Steps
 from selfmod.turn.meter import Meter
@@ -53,7 +52,7 @@ class Rerunner:
                 if entry.number >= first:
                     report((yield from self._again(entry, list(recent))))
                 outcome = Outcome("saved", changes=message.changes, notes=message.notes)
-                recent.append(Exchange(shorten(one_line(message.request), 300), brief(outcome)))
+                recent.append(exchange(message.request, outcome))
 
     def _again(self, entry: Entry, recent: list[Exchange]) -> Steps[Rerun]:
         try:
@@ -61,15 +60,17 @@ class Rerunner:
             recorded = self._loader.at(self._history, entry)
         except SelfmodError as error:
             return Rerun(entry, "skipped", error=str(error))
+        if entry.message.undoes:
+            return Rerun(entry, "skipped", error="It is an undo, and a rerun has no history.")
         speaker = entry.author if self._is_shared else ""
         with rehearsal(self._program, before, self._meter, self._options, speaker) as session:
-            for exchange in recent:
-                session.program.records.remember(exchange)
-            session.conversation.moment = entry.time
+            for earlier in recent:
+                session.subject.records.remember(earlier)
+            session.moment = entry.time
             outcome = yield from session.turn(entry.message.request)
         if outcome.wrong_setup:
             raise SetupError(outcome.error)
         if outcome.error:
             return Rerun(entry, "failed", error=outcome.error)
-        lines = tuple(describe_facts(diff_data(recorded.data, session.program.current().data)))
+        lines = tuple(describe_facts(diff_data(recorded.data, session.subject.current().data)))
         return Rerun(entry, "different" if lines else "same", lines)

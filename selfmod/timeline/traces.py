@@ -87,7 +87,8 @@ def _recent(records: Records, mention: Mention, requests: Collection[str]) -> It
     """They are shortened, and lean on each other, so they go together."""
     said = [part for each in records.recent() for part in (each.request, each.outcome)]
     asked = {shorten(one_line(request), 300) for request in requests}
-    if any(mention.is_in(part) or mention.is_cut_off_in(part) or part in asked for part in said):
+    is_asked = not asked.isdisjoint(shorten(one_line(part), 300) for part in said)
+    if is_asked or any(mention.is_in(part) or mention.is_cut_off_in(part) for part in said):
         yield Trace("the recent exchanges kept for follow-ups", partial(records.write, "recent"))
 
 

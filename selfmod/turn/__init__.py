@@ -1,1 +1,1 @@
-"""Private. The kernel: attempt, settle, policy and events."""
+"""Private. The kernel of a turn. Read `loop` first, then `builder` and `settle`."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from selfmod.models.interface import ModelEvent, Usage
 from selfmod.turn.proposal import Proposal
@@ -13,6 +13,27 @@ class Replied:
     """The reply has ended, and is being checked."""
 
     usage: Usage
+
+
+@dataclass(frozen=True)
+class Said:
+    """The model's words for the person."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Ran:
+    """A step has run. An `answer` ends the turn, and a `look` is only for the model."""
+
+    code: str
+    output: str
+    kind: Literal["step", "answer", "look"]
+
+    @property
+    def title(self) -> str:
+        lines = (line.strip() for line in self.code[:2_000].split("\n"))
+        return " ".join(line for line in lines if not line.startswith("#")).strip()[:200]
 
 
 @dataclass(frozen=True)
@@ -36,7 +57,7 @@ class Delivered:
     hints: tuple[str, ...] = ()
 
 
-Event = ModelEvent | Replied | Retrying | Proposed | Delivered
+Event = ModelEvent | Replied | Said | Ran | Retrying | Proposed | Delivered
 T = TypeVar("T")
 Steps = Generator[Event, None, T]
 

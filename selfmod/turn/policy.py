@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from selfmod.errors import SelfmodError
 from selfmod.source.merge import Clash, Side
 from selfmod.turn.proposal import Proposal
 
@@ -25,12 +26,19 @@ class Edited:
 Decision = Approve | Reject | Edited
 
 
+class Declined(SelfmodError):
+    """The person would not let unconfined code run."""
+
+
 class Person(Protocol):
     def decide(self, proposal: Proposal) -> Decision:
         """On the proposal that was just shown."""
 
     def lets_run(self, code: str, problem: str) -> bool:
         """Whether this code may run with no confinement, which `problem` explains."""
+
+    def grants(self, access: str) -> bool:
+        """Whether the program may have this from now on."""
 
     def chooses(self, clash: Clash) -> Side: ...
 

@@ -1,11 +1,12 @@
 """What a turn would do, and how it ended."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.history.message import CommitMessage, new_id
 from selfmod.models.interface import Usage
+from selfmod.sandbox.access import Access
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.actions import Action
 from selfmod.turn.changes import ChangeSet
@@ -43,6 +44,7 @@ class Proposal:
     call: ToolCall | None = None
     unrun: bool = False  # there is no confinement, and nobody has let `reply` run
     needs: frozenset[str] = frozenset()  # of KINDS
+    wants: Access = field(default_factory=Access)  # to offer the person, once it is saved
     is_free: bool = False  # it needs nobody's approval
     output: str = ""
     warnings: tuple[str, ...] = ()  # shown and kept with the summary
@@ -102,13 +104,27 @@ class Outcome:
     usage: Usage = field(default_factory=Usage)
     comment: str = ""  # given with a rejection
     wrong_setup: bool = False
+    delivered: str | None = None  # the output of the effect that ran
 
     @classmethod
     def of_error(cls, error: SelfmodError | OSError) -> "Outcome":
         return cls("failed", error=explain(error), wrong_setup=isinstance(error, SetupError))
 
+    def then(self, later: "Outcome") -> "Outcome":
+        """Of a turn that went on after this."""
+        stays_saved = self.commit and later.status in ("unchanged", "failed")
+        return replace(
+            later,
+            status="saved" if stays_saved else later.status,
+            commit=later.commit or self.commit,
+            changes=self.changes + later.changes,
+            notes=self.notes + later.notes,
+            hints=self.hints + later.hints,
+            output=self.output + later.output,
+        )
+
     @property
     def exit_status(self) -> int:
-        if self.error:
-            return 2 if self.wrong_setup else 1
-        return {"rejected": 1, "pending": 3}.get(self.status, 0)
+        if self.status == "pending":
+            return 3
+        return 2 if self.wrong_setup else int(bool(self.error) or self.status == "rejected")

@@ -1,5 +1,6 @@
 """Approve a proposal, rebuild it if its base is stale, commit it, then deliver its effect."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Protocol
@@ -7,6 +8,7 @@ from typing import Protocol
 from selfmod.errors import SelfmodError
 from selfmod.history.tracked import Stale
 from selfmod.models.interface import Notice
+from selfmod.sandbox.access import Access
 from selfmod.turn.events import Delivered, Proposed, Steps
 from selfmod.turn.policy import Approve, Edited, Person, Policy, Reject
 from selfmod.turn.proposal import Outcome, Proposal, Status
@@ -36,7 +38,11 @@ class Subject(Protocol):
 
 
 def settle(
-    subject: Subject, proposal: Proposal, policy: Policy, person: Person | None
+    subject: Subject,
+    proposal: Proposal,
+    policy: Policy,
+    person: Person | None,
+    offer_grant: Callable[[Access, Person], bool] = lambda access, person: False,
 ) -> Steps[Outcome]:
     while True:
         undecided = not proposal.is_idle and not policy.covers(proposal)
@@ -63,6 +69,10 @@ def settle(
             break
         changed = "folder" if proposal.actions else "program"
         yield Notice(f"The {changed} changed meanwhile, so the proposal was rebuilt on it.")
+    if proposal.wants and not (person and offer_grant(proposal.wants, person)):
+        hint = "Nothing was granted, so the code cannot reach outside. `/grant` can do that later."
+        yield Notice(hint)
+        return replace(outcome, hints=(*outcome.hints, hint))
     if proposal.is_effect:
         return (yield from _deliver(subject, proposal, outcome, policy, person))
     return outcome
@@ -109,20 +119,11 @@ def _deliver(
 ) -> Steps[Outcome]:
     try:
         result = subject.deliver(proposal)
-        yield Delivered(result.output, result.hints)
-        saved = replace(
-            saved, output=saved.output + result.output, hints=saved.hints + result.hints
-        )
-        if result.is_idle:
-            return saved
-        after = yield from settle(subject, replace(result, output="", hints=()), policy, person)
+        yield Delivered(output := result.output, result.hints)
+        saved = saved.then(Outcome("unchanged", output=result.output, hints=result.hints))
+        if not result.is_idle:
+            result = replace(result, output="", hints=())
+            saved = saved.then((yield from settle(subject, result, policy, person)))
     except SelfmodError as error:
-        return replace(saved, status="saved" if saved.commit else "failed", error=str(error))
-    return replace(
-        after,
-        commit=after.commit or saved.commit,
-        changes=saved.changes + after.changes,
-        notes=saved.notes,
-        hints=saved.hints,
-        output=saved.output,
-    )
+        return saved.then(Outcome("failed", error=str(error)))
+    return replace(saved, delivered=output)

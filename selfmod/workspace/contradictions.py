@@ -15,8 +15,8 @@ from selfmod.folder.local_only import require_may_send
 from selfmod.models.interface import Message, Prompt, estimate_tokens
 from selfmod.source.fences import without_reasoning
 from selfmod.text import count, one_line, shorten
-from selfmod.turn.attempt import attempt
 from selfmod.turn.events import Steps
+from selfmod.turn.loop import Done, Failed, GaveUp, Loop, Observed, without_events
 from selfmod.turn.meter import Meter
 from selfmod.workspace.batches import Passage, batches
 
@@ -52,13 +52,14 @@ def review(tree: Tree, meter: Meter, retries: int) -> Steps[Review]:
     notes = []
     for reading in readings:
         try:
-            yield from attempt(meter, reading, reading.take, retries)
+            yield from Loop(meter, reading, retries).run(without_events(reading.take))
         except SetupError:
             raise
+        except GaveUp:
+            continue
         except SelfmodError as error:
-            if not isinstance(error.__cause__, Unusable):
-                notes.append(str(error))
-                break
+            notes.append(str(error))
+            break
     pairs = {(a[:2], b[:2]): (a, b) for reading in readings for a, b in sorted(reading.pairs)}
     findings = unsuppressed(tree, [_finding(*pair) for pair in pairs.values()])
     is_complete = all(reading.answered for reading in readings)
@@ -83,13 +84,14 @@ class _Reading:
     def replied(self, reply: str) -> None:
         self._retry = (Message("assistant", _clipped(without_reasoning(reply), 700) or "[empty]"),)
 
-    def answer(self, text: str) -> None:
+    def answer(self, result: Observed | Failed) -> None:
+        text = result.cause if isinstance(result, Failed) else result.text
         self._retry += (Message("user", f"{_clipped(text, 600)}\n{_REQUEST}"),)
 
     def shorter(self) -> str:
         return "Give at most the three clearest contradictions."
 
-    def take(self, reply: str) -> None:
+    def take(self, reply: str) -> Done[None]:
         claims, faults = _claims(reply), []
         for claim in claims:
             try:
@@ -99,6 +101,7 @@ class _Reading:
         self.answered, self.dropped = True, len(faults)
         if faults:
             raise faults[0]
+        return Done(None)
 
     def _verified(self, claim: dict[str, Any]) -> tuple[_Quote, _Quote]:
         values = [claim.get(key) for key in _KEYS]

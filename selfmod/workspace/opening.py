@@ -6,10 +6,10 @@ from pathlib import Path
 from selfmod.check import boot
 from selfmod.check.tree import Tree
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.folder.conversation import fixed_prompt
 from selfmod.folder.local_only import require_may_send
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.models.interface import Prompt, Traits, as_data, estimate_tokens, prompt_tokens
+from selfmod.turn.transcript import read_rules
 
 PROMPTS = Path(__file__).with_name("prompts")
 _ROOM_FOR_A_REQUEST = 300  # tokens
@@ -26,9 +26,13 @@ def require_loader(root: Path) -> None:
         )
 
 
+def rules(traits: Traits) -> Prompt:
+    name = "workspace" if traits.profile == "small" else "workspace_full"
+    return read_rules(PROMPTS / f"{name}.txt", with_practice=True)
+
+
 class Boot:
     def __init__(self, tree: Tree) -> None:
-        self.fixed: Prompt = fixed_prompt(PROMPTS / "workspace.txt")
         self.paths = [boot.LOADER, *boot.boot_files(tree, date.today())]
         documents = {path: tree.document(path) for path in self.paths}
         self.parts = {path: _part(path, each.text) for path, each in documents.items() if each}
@@ -43,7 +47,7 @@ class Boot:
 
     @property
     def text(self) -> str:
-        return "\n\n".join(["That was practice. The user's workspace:", *self.parts.values()])
+        return "\n\n".join(["The user's workspace:", *self.parts.values()])
 
     def require_may_send(self, traits: Traits) -> None:
         for path, part in self.parts.items():
@@ -56,7 +60,7 @@ class Boot:
 
     def overflow(self, traits: Traits) -> str:
         """Why it cannot be loaded, if so, with each file's size."""
-        room = traits.prompt_room - prompt_tokens(self.fixed) - _ROOM_FOR_A_REQUEST
+        room = traits.prompt_room - prompt_tokens(rules(traits)) - _ROOM_FOR_A_REQUEST
         needed = estimate_tokens(self.text)
         if needed <= room and not self._unreadable:
             return ""

@@ -11,14 +11,16 @@ from selfmod.check.patterns import covers
 from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.folder import running
 from selfmod.folder.draft import Draft
-from selfmod.program.base_session import Options
+from selfmod.history.versions import History
 from selfmod.program.scenarios import Scenario
+from selfmod.program.session import Options, Session
+from selfmod.program.verbs import Scope, Verb
 from selfmod.turn.events import Steps
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.meter import Meter
 from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Outcome, Proposal
-from selfmod.workspace.session import WorkspaceSession
+from selfmod.workspace.assistant import WorkspaceAssistant, run_spec
 from selfmod.workspace.subject import Workspace
 from selfmod.workspace.team import Team
 from selfmod.workspace.verbs import WorkspaceVerbs
@@ -50,6 +52,12 @@ class _Scratch(Workspace):
         changes = replace(proposal.changes, files=files)
         return replace(proposal, changes=changes) if draft.actions else asked
 
+    def history(self) -> History:
+        raise SelfmodError("This is a scratch copy, which has no history.")
+
+    def defer(self, proposal: Proposal) -> str:
+        return "scratch"
+
     def commit(self, proposal: Proposal) -> str:
         self.saved = self.redone(proposal)
         return "scratch"
@@ -60,7 +68,7 @@ def play(start: Draft, scenario: Scenario, meter: Meter, options: Options) -> St
     with TemporaryDirectory(prefix="selfmod-") as records:
         scratch = _Scratch(start, Path(records))
         anything = replace(options, policy=Policy(True, frozenset(KINDS)))
-        session = WorkspaceSession(scratch, meter, anything)
+        session = Session(WorkspaceAssistant(scratch), meter, anything)
         for request in scenario.requests:
             outcome = yield from _turn(session, scenario.spec, request)
             if outcome.wrong_setup:
@@ -73,13 +81,17 @@ def play(start: Draft, scenario: Scenario, meter: Meter, options: Options) -> St
         if is_changed and not covers(scenario.changes or (), path, date.today()):
             return f"`{path}` changed"
     answer = "\n".join([outcome.output, *outcome.notes]).strip()
-    verbs = WorkspaceVerbs(Team(scratch, meter, 0, end))
+    verbs = WorkspaceVerbs(Team(scratch, meter, 0, end), end.fork())
     return next(filter(None, (_failure(verbs, each, answer) for each in scenario.expectations)), "")
 
 
-def _turn(session: WorkspaceSession, spec: str, request: str) -> Steps[Outcome]:
+def _turn(session: Session[Workspace], spec: str, request: str) -> Steps[Outcome]:
     try:
-        return (yield from session.run_spec(spec, request) if spec else session.turn(request))
+        if spec:
+            return (
+                yield from run_spec(session.subject, session.meter, session.options, spec, request)
+            )
+        return (yield from session.turn(request))
     except SelfmodError as error:
         return Outcome.of_error(error)
 
@@ -91,9 +103,9 @@ def _failure(verbs: WorkspaceVerbs, expression: str, answer: str) -> str:
         )
 
     code = f"print('holds' if (\n{expression}\n) else 'fails')"
-    table: dict[str, running.Verb] = {"read": verbs.read, "exists": exists}
+    table: dict[str, Verb] = {"read": verbs.read, "exists": exists}
     try:
-        said = running.run(code, table, verbs.names | {"output": answer})
+        said = running.run(code, Scope(table, verbs.names | {"output": answer})).output
     except Unusable as error:
         return f"`{expression}` cannot be checked. {error}"
     except running.Unconfined as problem:

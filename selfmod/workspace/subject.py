@@ -1,5 +1,6 @@
 """A workspace on disk: what each change to it needs, and the lint that each passes."""
 
+import os
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from selfmod.program import overwritten
 from selfmod.text import count
 from selfmod.turn.actions import Action
 from selfmod.turn.changes import FileChange
+from selfmod.turn.kinds import UNFINISHED
 from selfmod.turn.proposal import Origin, Proposal
 from selfmod.workspace.scenario_files import offer
 from selfmod.workspace.stores import DATA, Stores
@@ -70,6 +72,23 @@ class Workspace(Folder):
             draft.put(path, last)
         return self.propose(draft, Proposal(overwritten.origin_for(path, original)))
 
+    def ever_local_only(self) -> set[str]:
+        """The files that are marked so, or were in any version."""
+        tree, history = self.tree(), self.history()
+        now = {
+            path
+            for path in tree.files
+            if (file := tree.document(path)) and is_local_only(file.text)
+        }
+        search = "log", "-z", "--format=", "--name-only", "--no-renames", "-i", "-Glocal[- ]only"
+        found = history.repository.git(*search, "--", history.pathspec) if history.head else ""
+        root = history.repository.root
+        return now | {
+            os.path.relpath(root / path.strip(), self.path)
+            for path in found.split("\0")
+            if path.strip()
+        }
+
     def is_kept(self, path: str) -> bool:
         return is_markdown(path) or path.endswith(("/crontab", "/scenarios.toml"))
 
@@ -97,7 +116,9 @@ class Workspace(Folder):
         findings = self.findings = self.new_findings(draft, self.draft())
         if is_a_models:
             require_no_errors(findings)
-        needs = {kind for file in files for kind in self._needs(file)} | (proposal.needs & {"loss"})
+        needs = {kind for file in files for kind in self._needs(file)} | (
+            proposal.needs & {"loss", UNFINISHED}
+        )
         if any(each.rule == "store-separation" for each in findings):  # orders among the data
             needs.add("instructions")
         loses = any(not file.after for file in files) or bool(draft.overwritten)
@@ -106,7 +127,7 @@ class Workspace(Folder):
         return replace(
             proposal,
             needs=frozenset(needs),
-            is_free=is_a_models and not loses,
+            is_free=is_a_models and not loses and not _restores(draft),
             hints=(*listed(findings), *hint),
             scenarios=scenarios,
         )
@@ -127,6 +148,11 @@ class Workspace(Folder):
         )
         found, tree = added_by(self.path, _as_repair(draft)), self.tree(draft)
         return [_discreet(tree, each) for each in found if replace(each, line=0) not in known]
+
+
+def _restores(draft: Draft) -> bool:
+    """Only an undo puts whole files back, and it may take out what is wanted."""
+    return any(action.verb == "put" for action in draft.actions)
 
 
 def _discreet(tree: Tree, finding: Finding) -> Finding:

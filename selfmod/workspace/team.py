@@ -4,19 +4,22 @@ import threading
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from selfmod.errors import SelfmodError, SetupError, Unusable, explain
-from selfmod.folder.builder import Builder, Built
-from selfmod.folder.conversation import Conversation, fixed_prompt
 from selfmod.folder.draft import Draft
+from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.local_only import is_local_only, require_may_send
 from selfmod.models.interface import Progress, Prompt, Text, prompt_tokens
+from selfmod.source.reply import Reply
 from selfmod.text import count
 from selfmod.turn.actions import Action
-from selfmod.turn.attempt import attempt_in_steps
+from selfmod.turn.builder import Builder
 from selfmod.turn.events import Event, Replied, Steps, follow
+from selfmod.turn.loop import Done, Loop, Observed
 from selfmod.turn.meter import Meter, OverCap
+from selfmod.turn.transcript import Transcript, read_rules
 from selfmod.workspace.opening import PROMPTS
 from selfmod.workspace.spec import Budget, Job, OverBudget, Spec
 from selfmod.workspace.subject import Workspace, require_no_errors
@@ -24,6 +27,7 @@ from selfmod.workspace.verbs import WorkspaceVerbs
 
 MAX_SUBAGENTS = 32  # in a turn, at every depth together
 AT_ONCE = 8
+STEPS = 9  # eight reads, and the result
 RESULT_CHARACTERS = 20_000
 
 
@@ -53,9 +57,9 @@ class Team:
         """The nearest first."""
         return [each.spec for each in self.budget.chain] if self.budget else []
 
-    def builder(self) -> Builder:
-        room = 2 * self.meter.model.traits.program_tokens
-        return Builder(lambda: WorkspaceVerbs(self), room, refused=self.refused)
+    def interpreter(self) -> FolderInterpreter:
+        verbs = partial(WorkspaceVerbs, self)
+        return FolderInterpreter(self.start.fork(), verbs, refused=self.refused)
 
     def show(self, path: str, text: str) -> None:
         """Call this before a model gets a file's text. Raises SetupError if it may not."""
@@ -146,27 +150,27 @@ class Team:
             ends.put((job, error))
 
 
-class _Subagent(Conversation):
+class _Subagent:
     def __init__(self, team: Team, job: Job, budget: Budget) -> None:
-        spec = job.spec
-        opening = f"That was practice. Your spec, {spec.path}:\n\n{spec.text.strip()}\n"
+        spec, traits = job.spec, team.meter.model.traits
+        opening = f"Your spec, {spec.path}:\n\n{spec.text.strip()}\n"
         opening += f"\nYou may modify only: {', '.join(spec.modifies) or 'nothing'}."
-        super().__init__(team.meter.model.traits, fixed_prompt(PROMPTS / "subagent.txt"), opening)
-        self.ask(job.task)
+        rules = read_rules(PROMPTS / "subagent.txt", with_practice=traits.profile == "small")
+        self._transcript = Transcript(traits, rules, opening)
+        self._transcript.ask(job.task)
         self._team, self._spec, self._budget = team, spec, budget
-        self._builder = team.builder()
+        self._interpreter = team.interpreter()
+        self._builder = Builder(self._interpreter, self._transcript, output_is_answer=True)
         self._under_way = 0  # tokens of the call that has not ended
 
     def finish(self) -> Finished:
-        return follow(
-            attempt_in_steps(self._team.meter, self, self._build, self._team.retries), self._count
-        )
+        team = self._team
+        loop = Loop(team.meter, self._transcript, team.retries, STEPS, self._require_budget)
+        return follow(loop.run(self._step), self._count)
 
-    def prompt(self) -> Prompt:
-        prompt = super().prompt()
+    def _require_budget(self, prompt: Prompt) -> None:
         self._under_way = prompt_tokens(prompt)
         self._budget.require(self._under_way)
-        return prompt
 
     def _count(self, event: Event) -> None:
         if isinstance(event, Text):
@@ -176,15 +180,26 @@ class _Subagent(Conversation):
             self._budget.spend(event.usage.input_tokens + event.usage.output_tokens)
         self._budget.require(self._under_way)
 
-    def _build(self, reply: str) -> Steps[Finished]:
-        built: Built = yield from self._builder.build(reply)
-        result = "\n".join([built.output.strip(), *built.notes]).strip()
+    def _step(self, text: str) -> Steps[Observed | Done[Finished]]:
+        if isinstance(result := (yield from self._builder.step(text)), Observed):
+            return result
+        try:
+            return Done(self._finished(self._interpreter.parse(text)))
+        except Unusable:
+            self._interpreter = self._team.interpreter()
+            self._builder = Builder(self._interpreter, self._transcript, output_is_answer=True)
+            raise
+
+    def _finished(self, reply: Reply) -> Finished:
+        """Words beside code only say what it does."""
+        draft, words = self._interpreter.draft, reply.notes if reply.acts else reply.words
+        result = "\n".join([self._builder.output.strip(), *words]).strip()
         self._spec.require_returned(result)
         if len(result) > RESULT_CHARACTERS:
             raise Unusable(
                 f"A result may have {RESULT_CHARACTERS:,} characters, and that has "
                 f"{len(result):,}. Print less, or write it to a file and print the path."
             )
-        if built.draft.actions:
-            require_no_errors(self._team.workspace.new_findings(built.draft, self._team.start))
-        return Finished(result, tuple(built.draft.actions))
+        if draft.actions:
+            require_no_errors(self._team.workspace.new_findings(draft, self._team.start))
+        return Finished(result, tuple(draft.actions))

@@ -3,15 +3,20 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from selfmod.check.patterns import covers
 from selfmod.check.tree import is_markdown
 from selfmod.errors import Unusable
 from selfmod.folder.draft import Clashes, Draft
-from selfmod.folder.running import NotYet
+from selfmod.folder.local_only import MARK
+from selfmod.folder.undo import undo
 from selfmod.folder.verbs import Verbs
+from selfmod.history.versions import Entry
+from selfmod.program import verbs
+from selfmod.program.verbs import NotYet, Verb
 from selfmod.turn.events import Steps
 from selfmod.workspace.spec import Job
 from selfmod.workspace.stores import DATA
@@ -23,8 +28,8 @@ _TODAY = re.compile(r"\{today\}|YYYY-MM-DD")
 
 
 class WorkspaceVerbs(Verbs):
-    def __init__(self, team: "Team") -> None:
-        super().__init__(team.start.fork())
+    def __init__(self, team: "Team", draft: Draft) -> None:
+        super().__init__(draft)
         self._team, self._stores = team, team.workspace.stores
         self._waiting: dict[Job, Draft] = {}
         self._given = Counter[Job]()
@@ -109,8 +114,53 @@ class WorkspaceVerbs(Verbs):
     def is_waiting(self) -> bool:
         return bool(self._waiting)
 
+    def finish(self) -> None:
+        """A later step that delegates the same task means it to be done again."""
+        self._team.finished.clear()
+
     def wait(self) -> Steps[None]:
         yield from self._team.run(self._waiting)
+
+
+class AssistantVerbs(WorkspaceVerbs):
+    """A subagent has none of these."""
+
+    def __init__(self, team: "Team", now: datetime, draft: Draft) -> None:
+        super().__init__(team, draft)
+        self._now = now
+
+    def table(self) -> dict[str, Verb]:
+        return super().table() | {
+            "history": partial(verbs.history, self._team.workspace.history, self._told, self._now),
+            "undo": self.undo,
+            "when": partial(verbs.when, self._now),
+        }
+
+    def _told(self, entry: Entry) -> tuple[str, ...] | None:
+        """A summary quotes the files that it names."""
+        told = entry.message.request, *entry.message.changes
+        if private := [path for path in self._ever_local_only if path in "\n".join(told)]:
+            if not self._team.meter.model.traits.stays_local:
+                return None
+            self._team.local_only.update(private)
+        return told
+
+    @cached_property
+    def _ever_local_only(self) -> set[str]:
+        return self._team.workspace.ever_local_only()
+
+    def undo(self, version: str | None = None) -> None:
+        proposal = undo(self._team.workspace, version)
+        if not proposal.actions:
+            raise Unusable(" ".join(proposal.notes))
+        for path in (path for file in proposal.changes.files for path in file.paths):
+            if self.writable(path) in self._ever_local_only:
+                self._team.show(path, MARK)
+        trial = self.draft.copy()
+        for draft in (trial, self.draft):  # all of it, or none
+            for action in proposal.actions:
+                draft.redo(action)
+        self.draft.undone = proposal.origin.undoes, len(proposal.actions)
 
 
 def _is_hidden(path: str) -> bool:

@@ -7,11 +7,11 @@ from harness import YES, ScriptedModel, git
 from in_process import cli
 
 from selfmod.models.interface import Completion, Text, Usage, prompt_tokens
-from selfmod.program.base_session import Options
+from selfmod.program.session import Options, Session
 from selfmod.turn.events import Retrying, follow
 from selfmod.turn.meter import Meter
 from selfmod.turn.policy import Policy
-from selfmod.workspace.session import WorkspaceSession
+from selfmod.workspace.assistant import WorkspaceAssistant
 from selfmod.workspace.subject import Workspace
 
 TODAY = f"memory/{date.today()}"
@@ -45,7 +45,7 @@ class Desk:
         if not (path / "AGENTS.md").exists():
             assert cli("new", path, "--seed", "workspace").status == 0
         self.model = Crew(**traits)
-        self.session = WorkspaceSession(Workspace(path), Meter(self.model), Options())
+        self.session = Session(WorkspaceAssistant(Workspace(path)), Meter(self.model), Options())
         self.events = []
 
     def say(self, *replies, request="do it", policy=YES, person=None, retries=None):

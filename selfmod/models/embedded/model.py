@@ -29,6 +29,7 @@ class EmbeddedModel:
             window=window or 8192,
             reply=1500,
             program=1800,
+            profile="small",
         )
         self._server: Server | None = None
         self._reader: Reader | None = None

@@ -19,6 +19,10 @@ class Job(NamedTuple):
     statements: str = ""
     ignored: Sequence[str] = ()
     is_look: bool = False
+    verbs: Sequence[str] = ()
+    names: Sequence[tuple[str, str]] = ()
+    workings: str = ""
+    has_same_data: bool = True  # as when the workings were packed
     command: Sequence[str] = ()
     entry: str = ""  # the code that dispatches the command; without it, the function is called
     traced: str = ""  # the program's code, to learn what was overwritten without being read

@@ -15,6 +15,7 @@ class State:
     def __init__(self, job: Job, namespace: dict[str, Any], report: Report) -> None:
         self._job, self._namespace, self._report = job, namespace, report
         self._loaded = dict(namespace)
+        self.ignored = set(job.ignored)
         watched = [name for name in job.computed if name in namespace]
         self._before = {name: self._fingerprint(name) for name in [*watched, *job.literals]}
         self._size = size_of(map(namespace.get, job.data if job.statements or job.command else ()))
@@ -51,7 +52,7 @@ class State:
 
     def report_changes(self) -> None:
         """Data is always sent; any other name only if it changed or, in an edit, is new."""
-        data, ignored = set(self._job.data), set(self._job.ignored)
+        data, ignored = set(self._job.data), self.ignored
         kept = data | {n for n, value in self._namespace.items() if self._is_newly_bound(n, value)}
         require_modest_growth(self._size, map(self._namespace.get, kept - ignored))
         for name in data - ignored - self._namespace.keys():
@@ -70,8 +71,8 @@ class State:
         if not self._job.statements or name.startswith("__"):
             return False
         if name in self._loaded:
-            return value is not self._loaded[name] and not _is_code(value)
-        return not _is_code(value)
+            return value is not self._loaded[name] and not is_code(value)
+        return not is_code(value)
 
 
 def _contents(value: object) -> object:
@@ -82,7 +83,7 @@ def _contents(value: object) -> object:
     return value if isinstance(value, Collection) else None
 
 
-def _is_code(value: object) -> bool:
+def is_code(value: object) -> bool:
     if isinstance(value, FunctionType) and value.__name__ == "<lambda>":
         return False
     return isinstance(value, ModuleType) or callable(value)

@@ -5,14 +5,43 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
+from selfmod.program.confined import verbs, workings
 from selfmod.program.confined.job import EDIT_FILE, MODULE, Job
+from selfmod.program.confined.state import Report, is_code
 from selfmod.source.mutators import MUTATORS
 from selfmod.source.ready import ready_names
 
 Instrument = Callable[[ast.Module], ast.Module]
 
 
-def run_statements(job: Job, instrument: Instrument | None, namespace: dict[str, Any]) -> None:
+class Statements:
+    def __init__(self, job: Job, report: Report, instrument: Instrument | None) -> None:
+        self._job, self._report, self._instrument = job, report, instrument
+        self._verbs = verbs.connect(list(job.verbs), report) if job.verbs else {}
+        self._own: set[str] = set()
+
+    def furnish(self, namespace: dict[str, Any]) -> set[str]:
+        """With the verbs and earlier steps' names. Returns those that this step leaves bound."""
+        job, self._own = self._job, set(namespace)
+        namespace |= dict(job.names)
+        earlier = dict(workings.unpack(job.workings, namespace, job.has_same_data))
+        for name, value in (self._verbs | earlier).items():
+            namespace.setdefault(name, value)
+        nodes = ast.walk(ast.parse(job.statements)) if earlier else ()
+        names = (node for node in nodes if isinstance(node, ast.Name))
+        return earlier.keys() - self._own - {n.id for n in names if isinstance(n.ctx, ast.Store)}
+
+    def run(self, namespace: dict[str, Any]) -> None:
+        _run(self._job, self._instrument, namespace)
+
+    def report_workings(self, namespace: dict[str, Any]) -> None:
+        job, given = self._job, self._own | dict(self._job.names).keys()
+        new = [name for name in namespace if name not in given and not is_code(namespace[name])]
+        if new := [name for name in new if not name.startswith("__")]:
+            self._report("workings", workings.pack(namespace, new, job.data))
+
+
+def _run(job: Job, instrument: Instrument | None, namespace: dict[str, Any]) -> None:
     tree = ast.parse(job.statements, EDIT_FILE)
     for name, origin in ready_names([tree]).items():
         if name not in namespace:
@@ -51,7 +80,7 @@ def _shown(node: ast.stmt) -> ast.stmt:
 
 
 def _show(value: object) -> None:
-    if value is not None:
+    if value is not None and not isinstance(value, verbs.Later):
         print(value)
 
 

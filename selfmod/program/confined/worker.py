@@ -35,10 +35,12 @@ def prepare(report: Report) -> Callable[[], None]:
         from selfmod.program.confined.trace import Tracer
 
         tracer = Tracer(job)
+    statements = None
     if job.statements:
-        from selfmod.program.confined.statements import run_statements
+        from selfmod.program.confined.statements import Statements
 
-        step = partial(run_statements, job, tracer.instrument if tracer else None)
+        statements = Statements(job, report, tracer.instrument if tracer else None)
+        step = statements.run
     elif job.command:
         from selfmod.program.confined.command import run_command
 
@@ -54,6 +56,8 @@ def prepare(report: Report) -> Callable[[], None]:
             watch = Watch(job, report)
             namespace = _load(code, job)
             state = State(job, namespace, report)
+            if statements:
+                state.ignored |= statements.furnish(namespace)
             if step:
                 stage = "run"
                 watch.begin()
@@ -65,6 +69,8 @@ def prepare(report: Report) -> Callable[[], None]:
                     state.report_changes()
                 if tracer:
                     tracer.report_overwritten(namespace, report)
+                elif statements:
+                    statements.report_workings(namespace)
             report("done", "")
         except BaseException as error:
             _fail(report, stage, error, job)

@@ -1,0 +1,116 @@
+"""Running a model's replies on a draft of a folder."""
+
+import ast
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from selfmod.errors import SetupError, Unusable
+from selfmod.folder import running
+from selfmod.folder.draft import Draft
+from selfmod.folder.verbs import Verbs
+from selfmod.program.runner import Run
+from selfmod.program.verbs import Scope
+from selfmod.source import syntax
+from selfmod.source.preamble import Preamble
+from selfmod.source.reply import Reply, parse_reply
+from selfmod.text import shorten
+from selfmod.turn.builder import StepResult
+from selfmod.turn.events import Steps
+from selfmod.turn.policy import Declined, Person
+from selfmod.turn.proposal import Origin, Proposal
+
+_DECLARED = re.compile(r"^[ \t]*#[ \t]*CHANGES[ \t]*:(.*)", re.MULTILINE)
+
+
+@dataclass
+class FolderInterpreter:
+    """`verbs` gives those that act on a draft. `check` may refuse a step, or give advice on it."""
+
+    draft: Draft
+    verbs: Callable[[Draft], Verbs]
+    person: Person | None = None
+    check: Callable[[Draft], str] = lambda draft: ""
+    propose: Callable[[], Proposal] = lambda: Proposal(Origin(""))
+    refused: set[str] = field(default_factory=set)  # the files that the guard protected
+    _preamble: Preamble = field(default_factory=Preamble)
+    _workings: str = ""
+
+    def proposal(self) -> Proposal:
+        return self.propose()
+
+    def parse(self, text: str) -> Reply:
+        reply = parse_reply(text)
+        if reply.tool_call or reply.instructions or reply.dropped_instructions:
+            raise Unusable(
+                "There is no TOOL_CALL or INSTRUCTION here. Write statements with the verbs."
+            )
+        try:
+            reads = _only_reads(syntax.parse(reply.code).body)
+        except SyntaxError as error:
+            raise Unusable(syntax.describe(error)) from error
+        declared = {
+            path.strip(" `\"'") for line in _DECLARED.findall(text) for path in line.split(",")
+        }
+        reply = replace(reply, declared=frozenset(declared - {""}))
+        return replace(reply, code="", looks=reply.looks + reads) if reads else reply
+
+    def look(self, reply: Reply) -> Steps[StepResult]:
+        code = "".join(f"print({expression}\n)\n" for expression in reply.looks)
+        verbs, run = yield from self._execute(code, frozenset())
+        self._workings = run.workings
+        return StepResult(run.output, is_trusted=verbs.has_read_only_instructions)
+
+    def run(self, reply: Reply) -> Steps[StepResult]:
+        verbs, run = yield from self._execute(reply.code, reply.declared)
+        advice = self.check(verbs.draft)
+        verbs.finish()
+        self.draft, self._workings = verbs.draft, run.workings
+        self._preamble = self._preamble.after(syntax.parse(reply.code), set())
+        done = dict.fromkeys(
+            f"{action.verb} {action.arguments[0]}" for action in self.draft.actions
+        )
+        report = [f"Done so far, and not saved yet: {shorten('; '.join(done), 1_000)}"] * bool(done)
+        return StepResult(run.output, tuple(report), advice)
+
+    def _execute(self, code: str, declared: frozenset[str]) -> Steps[tuple[Verbs, Run]]:
+        """Again and again, until every subagent that it waits for has run."""
+        code, is_trusted = self._preamble.before(code), False
+        while True:
+            verbs = self.verbs(self.draft.copy())
+            verbs.declared, verbs.refused = declared, self.refused
+            try:
+                scope = Scope(verbs.table(), verbs.names, self._workings)
+                run = running.run(code, scope, is_trusted)
+                if not verbs.is_waiting:
+                    return verbs, run
+            except running.Unconfined as problem:
+                self._require_consent(code, str(problem))
+                is_trusted = True
+            except Unusable:
+                if not verbs.is_waiting:
+                    raise
+            yield from verbs.wait()
+
+    def _require_consent(self, code: str, problem: str) -> None:
+        if self.person is None:
+            raise SetupError(f"Nobody is here to approve the model's code, and {problem}.")
+        if not self.person.lets_run(code.strip(), problem):
+            raise Declined("The code was not run.")
+
+
+def _only_reads(body: list[ast.stmt]) -> tuple[str, ...]:
+    """As expressions, if all that the statements do is `read`, with nothing printed."""
+    reads = []
+    for node in body:
+        match node:
+            case ast.Assign([ast.Name(name)], value) if _is_read(value):
+                reads.append(f"({name} := {ast.unparse(value)})")
+            case ast.Expr(value) if _is_read(value):
+                reads.append(ast.unparse(value))
+    return tuple(reads) if len(reads) == len(body) else ()
+
+
+def _is_read(node: ast.expr) -> bool:
+    inner = node.value if isinstance(node, ast.Subscript) else node
+    return syntax.called_name(inner) == "read"

@@ -1,0 +1,173 @@
+"""What a model is shown of a program, and what its code is given."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.history.versions import Entry
+from selfmod.languages import SUFFIXES
+from selfmod.models.interface import Attachment, Prompt, Traits, estimate_tokens
+from selfmod.program import grants, verbs
+from selfmod.program.draft import Undone
+from selfmod.program.hints import Hints
+from selfmod.program.interpreter import ProgramInterpreter, ReplyFormat
+from selfmod.program.recap import earlier, landed
+from selfmod.program.secrets import Secrets
+from selfmod.program.session import Assistant, Turn
+from selfmod.program.subject import Program
+from selfmod.program.version import Version
+from selfmod.sandbox.access import Access
+from selfmod.source.fold import View, fold
+from selfmod.source.instructions import is_local_only
+from selfmod.source.matches import matching
+from selfmod.turn.policy import Person
+from selfmod.turn.proposal import Outcome
+from selfmod.turn.transcript import Transcript, read_rules
+
+_PROMPTS = Path(__file__).with_name("prompts")
+_IF_TOO_LONG = "Do not retype the program. Reply with only the statements that make the change."
+
+
+def read_prompt(name: str) -> str:
+    return (_PROMPTS / f"{name}.txt").read_text(encoding="utf-8").strip()
+
+
+def require_may_send(version: Version, traits: Traits) -> None:
+    if is_local_only(version.outline) and not traits.stays_local:
+        raise SetupError(
+            f"This program is marked local-only, and {traits.name} would send it to "
+            f"{traits.destination}. Use `--model local`."
+        )
+
+
+class ProgramAssistant(Assistant[Program]):
+    NOUN = "program"
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self.view = View("")
+        self._language = SUFFIXES.get(program.path.suffix)
+        self._shown: tuple[bytes, Access] | None = None  # as far as the model knows
+        self._interpreter: ProgramInterpreter | None = None
+
+    def require_may_send(self, traits: Traits) -> None:
+        require_may_send(self.subject.current(), traits)
+
+    def catch_up(self, traits: Traits) -> bool:
+        self.subject.runner.get_ready()
+        version = self.subject.current()
+        require_may_send(version, traits)
+        return self._shown != (version.content, self.subject.runner.grants)
+
+    def transcript(self, traits: Traits, reply_format: ReplyFormat) -> Transcript:
+        program, version = self.subject, self.subject.current()
+        is_whole = bool(self._language) or reply_format == "whole"
+        rules = self._rules(traits, reply_format)
+        self.view = self._whole(version, traits) if is_whole else _folded(version, traits)
+        parts = [f"The user's program:\n{self._fenced(self.view.text)}"]
+        if access := program.runner.grants:
+            parts.append(f"Commands run by TOOL_CALL may use {grants.describe(access)}.")
+        if speaker := program.speaker():
+            parts.append(f'Several people may share it. In a request, "I" is {speaker}.')
+        mask = self._secrets().masked
+        if recent := [replace(old, outcome=mask(old.outcome)) for old in program.records.recent()]:
+            parts += ["Earlier requests, already reflected above:", earlier(recent, traits)]
+        if rules.messages:  # a small model heeds what it read last
+            parts.append("Reply as you did in practice: short code, with this program's names.")
+        elif is_whole:
+            parts.append("To change it, reply with one block: the file, header and imports too.")
+        self._shown = version.content, access
+        return Transcript(traits, rules, "\n".join(parts), None if is_whole else _IF_TOO_LONG)
+
+    def _secrets(self) -> Secrets:
+        """A variable may have been granted, and so become a secret, after its value was printed."""
+        return Secrets(grants.Grants.read(self.subject.records).access.variables)
+
+    def _rules(self, traits: Traits, reply_format: ReplyFormat) -> Prompt:
+        if self._language or reply_format == "whole":
+            return Prompt(read_prompt(self._language or "whole"), ())
+        rules = read_rules(_PROMPTS / f"{traits.profile}.txt", with_practice=True)
+        return replace(rules, system=rules.system.replace("{forms}", read_prompt(reply_format)))
+
+    def _fenced(self, text: str) -> str:
+        fence = "`" * (1 + max(map(len, re.findall(r"(?m)^`{3,}", text)), default=2))
+        return f"{fence}{self._language or 'python'}\n{text.rstrip()}\n{fence}"
+
+    def _whole(self, version: Version, traits: Traits) -> View:
+        if estimate_tokens(version.form.text) > min(traits.reply_tokens, traits.prompt_room // 2):
+            cure = (
+                "Only a Python program can be edited in part."
+                if self._language
+                else "Leave out `--reply-format whole`."
+            )
+            raise SelfmodError(f"The program is too large for {traits.name} to retype. {cure}")
+        return View(version.form.text)
+
+    def sizes(self, transcript: Transcript) -> dict[str, int]:
+        return {"the program": estimate_tokens(transcript.opening)}
+
+    def context(self, request: str, attached: list[Attachment], traits: Traits) -> tuple[str, ...]:
+        if not self.view.folded:
+            return ()
+        version, room = self.subject.current(), min(traits.program_tokens, 2_500)
+        outline, folded = version.outline, self.view.folded
+        found = matching(request, outline, version.data, version.wires, folded, room)
+        return ("Folded, and perhaps relevant:", *found) if found else ()
+
+    def interpreter(self, turn: Turn) -> ProgramInterpreter:
+        program, is_small = self.subject, turn.meter.model.traits.profile == "small"
+        self._interpreter = ProgramInterpreter(
+            program.runner,
+            program.current(),
+            turn.request,
+            turn.options.reply_format,
+            bool(self.view.folded),
+            turn.person,
+            verbs={
+                "history": partial(verbs.history, program.history, self._told, turn.now),
+                "when": partial(verbs.when, turn.now),
+            },
+            undo=partial(self._undone, turn.person),
+            hints=Hints(turn.request, is_small) if turn.may_advise and not turn.is_wary else None,
+            on_step=program.expect,
+        )
+        return self._interpreter
+
+    def _told(self, entry: Entry) -> tuple[str, ...]:
+        return entry.message.request, *entry.message.changes
+
+    def _undone(self, person: Person | None, version: str | None) -> Undone:
+        from selfmod.program.undo import Undoer
+
+        try:
+            return Undoer(self.subject, person).undone(version)
+        except SelfmodError as error:
+            raise Unusable(str(error)) from error
+
+    def offer_grant(self, access: Access, person: Person) -> bool:
+        program = self.subject
+        outline, held = program.current().outline, program.runner.grants
+        wanted = grants.grantable(access, program.path, program.file.repository.git_folder) - held
+        if not (wanted and person.grants(grants.describe(wanted))):
+            return False
+        with program.locked():  # if the code has changed meanwhile, the grant is suspended
+            grants.pin(program.records, program.runner.grants | wanted, outline)
+        return True
+
+    def ended(self, outcome: Outcome) -> Outcome:
+        """The model is told where things landed, which spares it a new snapshot."""
+        if self._interpreter and self._shown and outcome.status == "saved":
+            draft = self._interpreter.draft
+            if draft.version is self.subject.saved and draft.base.content == self._shown[0]:
+                self._shown = draft.version.content, self._shown[1]
+                return replace(outcome, changes=(landed(draft.changes),))
+        return outcome
+
+
+def _folded(version: Version, traits: Traits) -> View:
+    text = version.form.text
+    sample = text[:: max(len(text) // 5_000, 1)] or "x"
+    characters = traits.program_tokens * len(sample) // estimate_tokens(sample)
+    return fold(version.outline, version.data, characters)

@@ -1,0 +1,236 @@
+"""Running a model's replies on a draft of a program."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from selfmod.errors import Unusable
+from selfmod.languages.reply import read_reply
+from selfmod.program import apply, grants
+from selfmod.program.draft import Draft, Undone
+from selfmod.program.failures import NeedsGrant, NotFound, Undefined
+from selfmod.program.hints import Hints, likely_items
+from selfmod.program.recap import landed
+from selfmod.program.runner import Runner
+from selfmod.program.verbs import Verb
+from selfmod.program.version import Version
+from selfmod.sandbox.access import Access
+from selfmod.source import syntax
+from selfmod.source.commands import UnknownCommand
+from selfmod.source.edit import is_rewrite
+from selfmod.source.fit import misfits
+from selfmod.source.fold import with_dispatcher
+from selfmod.source.guard import Loss
+from selfmod.source.lint import literal_faults
+from selfmod.source.outline import Outline
+from selfmod.source.reply import Reply, parse_reply
+from selfmod.turn.builder import StepResult
+from selfmod.turn.events import Steps, follow
+from selfmod.turn.loop import Observed
+from selfmod.turn.policy import Declined, Person
+from selfmod.turn.proposal import Origin, Proposal
+
+ReplyFormat = Literal["auto", "edit", "whole"]
+_MOST_LOOKS = 3  # in one reply
+_WRITE_STATEMENTS = "Leave out the TOOL_CALL, and write statements."
+_ONLY_EDITS = "Reply with only the statements that make the change."
+
+
+class LossRefused(Unusable):
+    pass
+
+
+@dataclass
+class ProgramInterpreter:
+    """Each step is tried on a copy of the draft, which takes its place once every check passes."""
+
+    runner: Runner
+    base: Version
+    request: str
+    reply_format: ReplyFormat = "auto"
+    is_folded: bool = False
+    person: Person | None = None
+    may_run: bool = False  # without confinement too
+    verbs: Mapping[str, Verb] = field(default_factory=dict)
+    undo: Callable[[str | None], Undone] | None = None
+    hints: Hints | None = None
+    on_step: Callable[[Version], None] = lambda version: None
+    refused: set[Loss] = field(default_factory=set)  # by the guard, in this turn
+    _unrun: str = ""
+
+    def __post_init__(self) -> None:
+        self.draft = Draft(self.runner, self.base)
+        self.reply_format = "whole" if self.base.language else self.reply_format
+
+    def parse(self, text: str) -> Reply:
+        version = self.draft.version
+        if version.language:
+            names = [block.name.removeprefix("command ") for block in version.blocks]
+            reply = read_reply(version.language, text, version.form.text, list(filter(None, names)))
+            return replace(reply, text=text)
+        return parse_reply(text, version.outline.named, version.outline.skeleton)
+
+    def submit(self, text: str) -> Proposal:
+        """For one reply by itself, with no model to read what it prints."""
+        reply = self.parse(text)
+        if reply.looks:
+            raise Unusable("There is no LOOK here. Print what you want to see.")
+        if reply.acts:
+            follow(self.run(reply), lambda event: None)
+        return replace(self.proposal(), notes=reply.words)
+
+    def proposal(self) -> Proposal:
+        origin, content = Origin(self.request, undoes=self.draft.undoes), self.base.content
+        if self._unrun:
+            return Proposal(origin, base=content, content=content, reply=self._unrun, unrun=True)
+        return self.draft.proposal(origin, self.refused)
+
+    def look(self, reply: Reply) -> Steps[StepResult]:
+        yield from ()
+        if not self._may_run(reply):
+            return StepResult(is_last=True)
+        seen = [self._evaluate(expression) for expression in reply.looks[:_MOST_LOOKS]]
+        return StepResult("".join(f"{text.strip() or 'None'}\n" for text in seen))
+
+    def _evaluate(self, expression: str) -> str:
+        version = self.draft.version
+        statement = version.outline.named.get(expression)
+        if statement and statement.kind in ("function", "class", "entry"):
+            return version.outline.source(statement)
+        code = f"print(repr(({expression}\n))[:200_000])"
+        return self.runner.look(version, code, self.draft.scope(self.verbs))
+
+    def run(self, reply: Reply) -> Steps[StepResult | Observed]:
+        yield from ()
+        try:
+            return self._run(reply)
+        except UnknownCommand as error:
+            is_whole = self.reply_format == "whole"
+            cure = "Add it, or leave out the TOOL_CALL." if is_whole else _WRITE_STATEMENTS
+            raise Unusable(f"{error} {cure}") from error
+        except NotFound as error:
+            raise Unusable(f"{error}{likely_items(self.request, self.draft.version)}") from error
+        except Undefined as error:
+            names = ", ".join(self.draft.version.data)[:300] or "nothing yet"
+            raise Unusable(f"{error} Its data is in: {names}.") from error
+        except SyntaxError as error:
+            raise Unusable(syntax.describe(error)) from error
+
+    def _run(self, reply: Reply) -> StepResult | Observed:
+        if not self._may_run(reply):
+            return StepResult(is_last=True)
+        try:
+            draft = self._tried(reply)
+        except NeedsGrant as need:
+            if not (self.person and reply.tool_call and self._would_help(need.access)):
+                raise
+            draft = self._tried(replace(reply, tool_call=None))
+            draft.put_off(reply.tool_call, need.access)
+        if self.hints and (hint := self.hints.instead(self.draft, draft, reply)):
+            return Observed(hint, is_hint=True)
+        if not draft.base.language:
+            apply.require_none(
+                misfits(draft.version.outline, self.base.data, draft.version.data), []
+            )
+        draft.require_passing_tests("Keep the program's tests passing, or say why you cannot.")
+        self.draft = draft
+        self.on_step(draft.version)
+        changes = [f"Changes so far, not saved yet: {landed(draft.changes)}"] * bool(draft.changes)
+        return StepResult(
+            draft.step.output,
+            (*changes, *draft.step.remarks),
+            "" if draft.is_effect or not self.hints else self.hints.advice(draft),
+            is_last=bool(reply.tool_call),
+        )
+
+    def _would_help(self, access: Access) -> bool:
+        return not self.base.language and bool(access - self.runner.grants)
+
+    def _tried(self, reply: Reply) -> Draft:
+        draft = self.draft.next_step(reply.tool_call)
+        statements = None if self.base.language else Outline(reply.code, literals={})
+        rewrite = bool(reply.code) if not statements else self._is_rewrite(reply, statements)
+        if rewrite:
+            self._rewrite(draft, reply, statements)
+        elif statements:
+            draft = self._edit(draft, reply)
+        draft.call()
+        draft.remarks += draft.repeated_ids()
+        self._guard(draft, reply, rewrite or not statements)
+        if self.person and not self.base.language:
+            draft.wants = grants.wanted_by(draft.changes.new_code) - self.runner.grants
+        return draft
+
+    def _is_rewrite(self, reply: Reply, statements: Outline) -> bool:
+        is_whole = self.reply_format == "whole"
+        return reply.has_statements and (
+            is_whole or is_rewrite(statements, self.draft.version.outline)
+        )
+
+    def _edit(self, start: Draft, reply: Reply) -> Draft:
+        """An `undo` is made on the draft, and the statements then run again from their start."""
+        lists = [name for name, value in start.version.data.items() if value.kind == "list"]
+        apply.require_none(literal_faults(reply.code, self.request, lists), [])
+        made: list[str | None] = []
+        while True:
+            draft, asked = start.next_step(reply.tool_call), list[str | None]()
+            try:
+                draft.edit(reply, draft.scope({**self.verbs, "undo": _noting(asked)}))
+                if len(asked) <= len(made):
+                    return draft
+            except Unusable:
+                if len(asked) <= len(made):
+                    raise
+            if self.undo is None:
+                raise Unusable("There is no `undo` here. Write the statements that take it back.")
+            made.append(asked[len(made)])
+            start.take_back(self.undo(made[-1]))
+
+    def _rewrite(self, draft: Draft, reply: Reply, statements: Outline | None) -> None:
+        old = draft.version.outline
+        if self.is_folded:
+            raise Unusable(
+                f"Parts of the program are folded, so it cannot be retyped. {_ONLY_EDITS}"
+            )
+        if statements:
+            named = old.named.keys()
+            if self.reply_format == "whole" and named and named.isdisjoint(statements.named):
+                raise Unusable("That is not the whole program. Reply with the complete new file.")
+            if faults := literal_faults(reply.code, self.request):
+                apply.require_none(faults, literal_faults(old.text, self.request))
+            if self.reply_format != "whole":
+                statements = with_dispatcher(statements, old, reply.declared)
+            apply.require_no_new_faults(old, statements)
+        draft.rewrite(statements.text if statements else reply.code)
+        for change in draft.changes.facts if not statements else ():
+            if change.action == "added" and change.new and change.new.text in ("...", "…"):
+                raise Unusable("`...` does not stand for existing items. Leave it out.")
+
+    def _guard(self, draft: Draft, reply: Reply, rewrite: bool) -> None:
+        if unmeant := draft.step.unmeant.undeclared(reply.declared):
+            hint = unmeant.refusal(rewrite, self.reply_format != "whole")
+            # A small model takes up any offer, so an edit that retyped data gets none at first.
+            if rewrite or unmeant.text or self.refused:
+                hint += unmeant.offer(self.base.language.COMMENT if self.base.language else "# ")
+            self.refused |= unmeant.marks()
+            raise LossRefused(hint)
+
+    def _may_run(self, reply: Reply) -> bool:
+        code = "" if self.base.language or not reply.has_statements else reply.code
+        call = f"# TOOL_CALL: {reply.tool_call}" if reply.tool_call else ""
+        if self.may_run or not self.runner.unconfined or not (code or call or reply.looks):
+            return True
+        if self.person is None:
+            self._unrun = reply.text
+            return False
+        shown = "\n".join([reply.code, *reply.looks, call]).strip()
+        if not self.person.lets_run(shown, self.runner.unconfined):
+            raise Declined("The code was not run.")
+        return True
+
+
+def _noting(asked: list[str | None]) -> Verb:
+    def undo(version: str | None = None) -> None:
+        asked.append(version)
+
+    return undo

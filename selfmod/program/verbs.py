@@ -1,0 +1,108 @@
+"""The verbs that statements have. In the sandbox each is only a question, answered here."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from selfmod.errors import SelfmodError, Unusable, explain
+from selfmod.history.versions import Entry, History
+from selfmod.program.confined.verbs import DATETIME
+
+Verb = Callable[..., object]
+
+
+class NotYet(Exception):
+    """The verb's value will be known in a later run."""
+
+
+class Missing(Unusable):
+    """To the statements it is a FileNotFoundError."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What statements have besides a program's own names, for one run of them."""
+
+    verbs: Mapping[str, Verb] = field(default_factory=dict)
+    names: Mapping[str, str] = field(default_factory=dict)
+    workings: str = ""  # of the earlier steps, as the sandbox packed them
+    has_same_data: bool = True  # as when they were packed
+    used: set[str] = field(default_factory=set)
+    refusals: list[str] = field(default_factory=list)
+
+    def answer(self, question: str) -> str:
+        answer: dict[str, object] = {}
+        try:
+            answer["value"] = self._call(question)
+        except NotYet:
+            pass
+        except (SelfmodError, OSError) as error:
+            answer |= {"error": explain(error), "missing": isinstance(error, Missing)}
+            if not isinstance(error, Missing):  # which is how statements ask whether a file exists
+                self.refusals.append(explain(error))
+        return json.dumps(answer, default=lambda moment: {DATETIME: moment.isoformat()})
+
+    def _call(self, question: str) -> object:
+        try:
+            name, words, named = json.loads(question)
+            signature = inspect.signature(self.verbs[name])
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            raise Unusable("That is not a verb.") from error
+        try:
+            given = signature.bind(*map(_text, words), **{key: _text(named[key]) for key in named})
+            for key, value in given.arguments.items():
+                is_optional = signature.parameters[key].default is None
+                if None in (value if isinstance(value, tuple) else [value]) and not is_optional:
+                    raise TypeError(key)
+        except TypeError as error:
+            wanted = ", ".join(signature.parameters)
+            raise Unusable(f"Write it as {name}({wanted}), with text for each.") from error
+        self.used.add(name)
+        return self.verbs[name](*given.args, **given.kwargs)
+
+
+def _text(value: object) -> str | None:
+    """A dict gives the fields of a task, one to a line."""
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {each}" for key, each in value.items())
+    if isinstance(value, list):
+        raise TypeError(value)
+    return None if value is None else str(value)
+
+
+def when(now: datetime, words: str) -> datetime | str:
+    """By this machine's clock. Repeating words come back as they are, once they can be read."""
+    from selfmod.times.when import read_when
+
+    timing, first = read_when(words, now)
+    return " ".join(words.split()) if timing.repeats else _local(first)
+
+
+def history(
+    versions: Callable[[], History],
+    shown: Callable[[Entry], tuple[str, ...] | None],
+    now: datetime,
+    text: str = "",
+    since: str | None = None,
+) -> list[dict[str, object]]:
+    """Newest first. `shown` gives a version's request and changes, or None to withhold them."""
+    from selfmod.times.since import read_since
+
+    start = read_since(since, now).timestamp() if since else 0
+    words, found = text.casefold().split(), []
+    with closing(versions().entries()) as entries:
+        for entry in entries:
+            if entry.seconds < start or entry.message.kind == "new":
+                continue
+            request, *changes = shown(entry) or ("(left out, as local-only)",)
+            if all(word in "\n".join([request, *changes]).casefold() for word in words):
+                about = {"number": entry.number, "time": _local(entry.time), "author": entry.author}
+                found.append(about | {"request": request, "changes": changes})
+    return found
+
+
+def _local(moment: datetime) -> datetime:
+    return moment.astimezone().replace(tzinfo=None)

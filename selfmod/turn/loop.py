@@ -1,0 +1,121 @@
+"""The loop of a turn: ask the model, take its reply as a step, and tell it what came of that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Protocol
+
+from selfmod.errors import SelfmodError, Unusable
+from selfmod.models.interface import Completion, Prompt
+from selfmod.text import count
+from selfmod.turn.events import Replied, Retrying, Steps, T
+from selfmod.turn.meter import Meter
+
+DEFAULT_STEPS = 8
+_START_OF_A_CUT_REPLY = 300
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The model has something to read. A hint takes the place of the reply that caused it."""
+
+    text: str
+    is_hint: bool = False
+
+
+@dataclass(frozen=True)
+class Failed:
+    cause: str
+
+
+@dataclass(frozen=True)
+class Done(Generic[T]):
+    answer: T
+
+
+Step = Callable[[str], Steps[Observed | Done[T]]]
+
+
+class Dialogue(Protocol):
+    def prompt(self) -> Prompt: ...
+
+    def replied(self, reply: str) -> None: ...
+
+    def answer(self, result: Observed | Failed) -> None: ...
+
+    def shorter(self) -> str | None:
+        """How to make a reply fit that ran out of tokens, if there is a way."""
+
+
+@dataclass
+class Loop:
+    """One for each turn. It raises SelfmodError when its retries or its steps run out."""
+
+    meter: Meter
+    dialogue: Dialogue
+    retries: int
+    steps: int = DEFAULT_STEPS
+    before_call: Callable[[Prompt], None] = lambda prompt: None
+    _failures: int = 0
+    _observations: int = 0
+
+    def run(self, step: Step[T]) -> Steps[T]:
+        while True:
+            prompt = self.dialogue.prompt()
+            self.before_call(prompt)
+            completion = yield from self.meter.complete(prompt)
+            yield Replied(completion.usage)
+            match (yield from self._take(completion, step)):
+                case Observed() as observed:
+                    self.observe(observed)
+                case Failed() as failed:
+                    yield self._retry(failed)
+                case Done(answer):
+                    return answer
+
+    def _take(self, completion: Completion, step: Step[T]) -> Steps[Observed | Failed | Done[T]]:
+        if completion.ending == "refused":
+            raise SelfmodError(f"The model declined this request. {completion.detail}".strip())
+        if completion.ending != "complete":
+            return self._cut_off(completion)
+        self.dialogue.replied(completion.text)
+        try:
+            return (yield from step(completion.text))
+        except Unusable as error:
+            return Failed(str(error))
+
+    def _cut_off(self, completion: Completion) -> Failed:
+        self.dialogue.replied(f"{completion.text[:_START_OF_A_CUT_REPLY]}\n[cut off]")
+        if completion.ending == "cut":
+            return Failed("The reply was cut off before its end.")
+        if way := self.dialogue.shorter():
+            return Failed(f"The reply ran past the limit on its length. {way}")
+        raise SelfmodError(
+            "The reply ran past the model's limit on its length, and would again. "
+            "Ask for a smaller change, or use `--reply-format edit`."
+        )
+
+    def observe(self, observed: Observed) -> None:
+        self._observations += 1
+        if (left := self.steps - self._observations) <= 0:
+            raise SelfmodError(f"The model had not finished after {count(self.steps, 'step')}.")
+        last = "\nYour next reply is the last of this turn, so finish with it." * (left == 1)
+        self.dialogue.answer(Observed(observed.text + last, observed.is_hint))
+
+    def _retry(self, failed: Failed) -> Retrying:
+        self._failures += 1
+        if self._failures > self.retries:
+            raise GaveUp(f"Gave up after {count(self._failures, 'attempt')}. {failed.cause}")
+        self.dialogue.answer(Failed(f"That failed, and nothing from it was kept. {failed.cause}"))
+        return Retrying(failed.cause, self._failures, self.retries)
+
+
+class GaveUp(SelfmodError):
+    """The model answered, but never with something that could be used."""
+
+
+def without_events(step: Callable[[str], Observed | Done[T]]) -> Step[T]:
+    def steps(reply: str) -> Steps[Observed | Done[T]]:
+        yield from ()
+        return step(reply)
+
+    return steps
