@@ -32,7 +32,6 @@ from selfmod.turn.transcript import Transcript, read_rules
 
 _PROMPT = Path(__file__).with_name("prompts") / "agent.txt"
 _MOST_TEXT_FOR_CODE = 1_000_000
-_STEPS = 9  # eight reads, and the action
 _DECLINES = "False", "NotImplemented"
 
 
@@ -146,7 +145,7 @@ class Handling:
                 f"has room for {room:,}."
             )
         builder = Builder(interpreter := self._interpreter(traits), transcript)
-        yield from Loop(meter, transcript, self._callees.retries, _STEPS).run(builder.step)
+        yield from Loop(meter, transcript, self._callees.retries).run(builder.step)
         return _Built(interpreter.draft, builder.output, tuple(builder.words))
 
     def _attached(self, traits: Traits) -> Steps[Attachment | None]:

@@ -94,6 +94,8 @@ class Program:
 
     def close(self) -> None:
         """Stop the model and any waiting processes. Using the program again starts them anew."""
+        if self._loaded:
+            self._loaded.runner.stop_waiting()
         session, self._session, self._loaded = self._session, None, None
         if session:
             session.meter.model.close()

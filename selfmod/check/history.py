@@ -69,11 +69,15 @@ class History:
         except subprocess.TimeoutExpired:
             cause = f"it took over {_PATIENCE_SECONDS} seconds. Try again, or in a shallow clone."
             raise self._unreadable(cause) from None
-        said = os.fsdecode(done.stderr)
-        is_partial_clone = "promisor" in said or "lazy fetching" in said  # it knows less
-        if done.returncode and not (is_partial_clone or (may_say_no and done.returncode == 1)):
-            raise self._unreadable(refusal(self._top, done.returncode, said))
+        has_failed = done.returncode not in ((0, 1) if may_say_no else (0,))
+        if has_failed and (arguments[0] == "config" or not self._is_partial_clone):
+            raise self._unreadable(refusal(self._top, done.returncode, os.fsdecode(done.stderr)))
         return os.fsdecode(done.stdout)
+
+    @cached_property
+    def _is_partial_clone(self) -> bool:
+        """It knows less, and git fails where it would have to fetch."""
+        return bool(self._ask("config", "--get-regexp", r"^remote\..*\.promisor$", "true"))
 
     def _unreadable(self, cause: object) -> SetupError:
         return SetupError(f"git cannot tell which files have moved or gone in {self._top}: {cause}")

@@ -43,6 +43,10 @@ def written_back(
     if written is not base.outline:
         sent = {name: run.data[name] for name in run.wires}
         known = Run(data=base.data | sent, wires=base.wires | run.wires)
+        for name in sorted((base.data.keys() - data.keys()) & written.free_names):
+            raise Unusable(
+                f"The program's code uses `{name}`. Empty it instead, or mend that code."
+            )
         if outline is not base.outline or not data.keys() <= base.data.keys() <= data.keys():
             require_no_new_faults(base.outline, written)
         version = load(base.form.encode(written.text), written, known)

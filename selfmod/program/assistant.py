@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.versions import Entry
 from selfmod.languages import SUFFIXES
 from selfmod.models.interface import Attachment, Prompt, Traits, estimate_tokens
@@ -141,10 +141,8 @@ class ProgramAssistant(Assistant[Program]):
     def _undone(self, person: Person | None, version: str | None) -> Undone:
         from selfmod.program.undo import Undoer
 
-        try:
+        with verbs.model_at_fault():
             return Undoer(self.subject, person).undone(version)
-        except SelfmodError as error:
-            raise Unusable(str(error)) from error
 
     def offer_grant(self, access: Access, person: Person) -> bool:
         program = self.subject

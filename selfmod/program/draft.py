@@ -170,12 +170,10 @@ class Draft:
         sources = made_from(edit.reply.tree.body, before.data.keys(), earlier.sources)
         carried = syntax.mentioned([edit.reply.tree]) & earlier.sources.keys()
         read = {name for working in carried for name in earlier.sources[working]}
+        again = replace(scope, verbs={**scope.verbs, "undo": lambda version=None: None})
+        overwritten = self._overwritten(before, edit, run, again)
         step.unmeant = Losses(
-            [
-                loss
-                for loss in self._overwritten(before, edit, run, scope)
-                if loss.place.name not in read
-            ],
+            [loss for loss in overwritten if loss.place.name not in read],
             [change for change in replaced if change.owner not in {old.owner for old in known}],
         )
         preamble = earlier.preamble.after(edit.reply.tree, self.version.outline.vocabulary.bound)

@@ -24,9 +24,14 @@ class Hints:
         """A small model cannot mend a step, so it is asked again without seeing it."""
         if not self.is_small:
             return ""
-        did_nothing = after.version is before.version and not (after.step.output or after.is_effect)
         has_searched = after.step.edit and searches(after.step.edit.reply)
-        if did_nothing and has_searched and not reply.notes and self._is_first("nothing"):
+        is_edit = "print(" not in reply.code
+        if (
+            _did_nothing(before, after, reply)
+            and has_searched
+            and is_edit
+            and self._is_first("nothing")
+        ):
             if found := likely_items(self.request, before.version):
                 return f"{found.strip()}\nIf so, use no loop: reach the item as named here."
             return (
@@ -40,9 +45,11 @@ class Hints:
             )
         return ""
 
-    def advice(self, draft: Draft) -> str:
+    def advice(self, before: Draft, draft: Draft, reply: Reply) -> str:
         """The step stands, and the model may add another."""
         lines = []
+        if _did_nothing(before, draft, reply) and self._is_first("nothing"):
+            lines.append("That printed nothing, and changed nothing.")
         if (stale := list(draft.stale_commands())) and self._is_first("shape"):
             lines += [*stale, "Send a new def for each that needs one, with `# CHANGES: name`."]
         if (inputs := draft.step.inputs) and self._is_first("workings"):
@@ -51,6 +58,12 @@ class Hints:
                 f"remembered, `del {', '.join(inputs)}`."
             )
         return "\n".join(lines)
+
+
+def _did_nothing(before: Draft, after: Draft, reply: Reply) -> bool:
+    """So that the turn would end with no answer at all."""
+    has_result = after.step.output.strip() or after.is_effect or reply.words or reply.tool_call
+    return after.version is before.version and not has_result
 
 
 def likely_items(request: str, version: Version) -> str:

@@ -90,7 +90,11 @@ class ProgramInterpreter:
         if not self._may_run(reply):
             return StepResult(is_last=True)
         seen = [self._evaluate(expression) for expression in reply.looks[:_MOST_LOOKS]]
-        return StepResult("".join(f"{text.strip() or 'None'}\n" for text in seen))
+        left_out = [f"Only the first {_MOST_LOOKS} LOOKs of a reply are answered."]
+        return StepResult(
+            "".join(f"{text.strip() or 'None'}\n" for text in seen),
+            tuple(left_out * (len(reply.looks) > _MOST_LOOKS)),
+        )
 
     def _evaluate(self, expression: str) -> str:
         version = self.draft.version
@@ -127,19 +131,19 @@ class ProgramInterpreter:
             draft = self._tried(replace(reply, tool_call=None))
             draft.put_off(reply.tool_call, need.access)
         if self.hints and (hint := self.hints.instead(self.draft, draft, reply)):
-            return Observed(hint, is_hint=True)
+            return Observed(hint, "hint")
         if not draft.base.language:
             apply.require_none(
                 misfits(draft.version.outline, self.base.data, draft.version.data), []
             )
         draft.require_passing_tests("Keep the program's tests passing, or say why you cannot.")
-        self.draft = draft
+        before, self.draft = self.draft, draft
         self.on_step(draft.version)
         changes = [f"Changes so far, not saved yet: {landed(draft.changes)}"] * bool(draft.changes)
         return StepResult(
             draft.step.output,
             (*changes, *draft.step.remarks),
-            "" if draft.is_effect or not self.hints else self.hints.advice(draft),
+            "" if draft.is_effect or not self.hints else self.hints.advice(before, draft, reply),
             is_last=bool(reply.tool_call),
         )
 

@@ -67,6 +67,10 @@ class Runner:
         while len(self._started) < (2 if self._has_run else 3):
             self._started.append(Child(WORKER, Access()))
 
+    def stop_waiting(self) -> None:
+        while self._started:
+            self._started.pop().close()
+
     def load(
         self, content: bytes, outline: Outline | None = None, known: Run | None = None
     ) -> Version:

@@ -207,7 +207,8 @@ class Session(Generic[S]):
     def _after_effect(self, outcome: Outcome, transcript: Transcript) -> Observed:
         saved = recap(replace(outcome, output=""), transcript) if outcome.commit else ""
         output = transcript.as_output(outcome.delivered or "(nothing)")
-        return Observed(f"The command has run, once. It printed:\n{output}\n{saved}".strip())
+        text = f"The command has run, once. It printed:\n{output}\n{saved}"
+        return Observed(text.strip(), is_result=True)
 
     def _ended_early(
         self, turn: Turn, builder: Builder, error: SelfmodError | OSError

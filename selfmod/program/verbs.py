@@ -2,12 +2,12 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from selfmod.errors import SelfmodError, Unusable, explain
+from selfmod.errors import SelfmodError, SetupError, Unusable, explain
 from selfmod.history.versions import Entry, History
 from selfmod.program.confined.verbs import DATETIME
 
@@ -39,6 +39,8 @@ class Scope:
             answer["value"] = self._call(question)
         except NotYet:
             pass
+        except SetupError:  # only the person can mend it
+            raise
         except (SelfmodError, OSError) as error:
             answer |= {"error": explain(error), "missing": isinstance(error, Missing)}
             if not isinstance(error, Missing):  # which is how statements ask whether a file exists
@@ -73,11 +75,21 @@ def _text(value: object) -> str | None:
     return None if value is None else str(value)
 
 
+@contextmanager
+def model_at_fault() -> Iterator[None]:
+    """What would be wrong usage on the command line, a model can mend in its next reply."""
+    try:
+        yield
+    except SelfmodError as error:
+        raise Unusable(str(error)) from error
+
+
 def when(now: datetime, words: str) -> datetime | str:
     """By this machine's clock. Repeating words come back as they are, once they can be read."""
     from selfmod.times.when import read_when
 
-    timing, first = read_when(words, now)
+    with model_at_fault():
+        timing, first = read_when(words, now)
     return " ".join(words.split()) if timing.repeats else _local(first)
 
 
@@ -91,7 +103,8 @@ def history(
     """Newest first. `shown` gives a version's request and changes, or None to withhold them."""
     from selfmod.times.since import read_since
 
-    start = read_since(since, now).timestamp() if since else 0
+    with model_at_fault():
+        start = read_since(since, now).timestamp() if since else 0
     words, found = text.casefold().split(), []
     with closing(versions().entries()) as entries:
         for entry in entries:

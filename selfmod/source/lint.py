@@ -41,6 +41,11 @@ def literal_faults(code: str, request: str = "", lists: Collection[str] = ()) ->
             )
         if isinstance(node, ast.BinOp | ast.Constant) and node not in printed:
             faults += _lossy_number(node, written(node))
+        if isinstance(node, ast.For) and (name := _unbound_item(node)):
+            faults.append(
+                f"`del {name}` removes nothing from the data. Keep the other items instead, "
+                "as in `things = [each for each in things if ...]`."
+            )
         if _spreads_text(node, lists):
             faults.append("That adds each letter by itself. Use append for one item.")
         if syntax.called_name(node) == "Decimal" and isinstance(node, ast.Call):
@@ -63,6 +68,13 @@ def _stored(node: ast.AST) -> list[ast.expr]:
         case ast.Call(func=ast.Attribute(attr="append" | "add" | "insert"), args=items):
             return items
     return []
+
+
+def _unbound_item(loop: ast.For) -> str | None:
+    """The loop's own variable, if it is deleted as though that took the item out."""
+    deletions = (node for node in ast.walk(loop) if isinstance(node, ast.Delete))
+    names = {each.id for node in deletions for each in node.targets if isinstance(each, ast.Name)}
+    return loop.target.id if isinstance(loop.target, ast.Name) and loop.target.id in names else None
 
 
 def _spreads_text(node: ast.AST, lists: Collection[str]) -> bool:

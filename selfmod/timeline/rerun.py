@@ -49,7 +49,7 @@ class Rerunner:
                 message = entry.message
                 if message.kind != "turn" or message.request == FORGOTTEN:
                     continue
-                if entry.number >= first:
+                if entry.number >= first and not message.undoes:  # a rerun has no history
                     report((yield from self._again(entry, list(recent))))
                 outcome = Outcome("saved", changes=message.changes, notes=message.notes)
                 recent.append(exchange(message.request, outcome))
@@ -60,8 +60,6 @@ class Rerunner:
             recorded = self._loader.at(self._history, entry)
         except SelfmodError as error:
             return Rerun(entry, "skipped", error=str(error))
-        if entry.message.undoes:
-            return Rerun(entry, "skipped", error="It is an undo, and a rerun has no history.")
         speaker = entry.author if self._is_shared else ""
         with rehearsal(self._program, before, self._meter, self._options, speaker) as session:
             for earlier in recent:

@@ -78,6 +78,8 @@ def days_meant(text: str, today: date) -> list[date]:
     if re.fullmatch(r"\d\d?[./-]\d\d?([./-]\d*)?", text):
         raise SetupError(f"In {text} the day or the month could be first. Write it as 2027-01-31.")
     number = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+    if found := re.fullmatch(r"(\d\d?)(?:st|nd|rd|th)", text):
+        return _days_numbered(int(found[1]), today)
     for order in (rf"(?P<month>[a-z]+) {number}", rf"{number} (?:of )?(?P<month>[a-z]+)"):
         found = re.fullmatch(rf"{order}(?: (?P<year>\d{{4}}))?", text)
         if found and (month := _position(found["month"], _MONTHS)) is not None:
@@ -94,6 +96,11 @@ def _days_until(day: int, today: date, says_next: bool) -> list[int]:
         name = WEEKDAYS[day].title()
         raise SetupError(f"Next {name} could be {first} or {second}. Write the date.")
     return [ahead or 7] if says_next else [ahead, ahead + 7]
+
+
+def _days_numbered(day: int, today: date) -> list[date]:
+    coming = (today + timedelta(days=ahead) for ahead in range(63))
+    return [each for each in coming if each.day == day]
 
 
 def _dates(text: str, years: list[int], month: int, day: int) -> list[date]:

@@ -4,7 +4,6 @@ import ast
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from selfmod.models.interface import Notice
 from selfmod.source import syntax
 from selfmod.source.reply import Reply
 from selfmod.turn.events import Ran, Said, Steps
@@ -48,6 +47,7 @@ class Builder:
     words: list[str] = field(default_factory=list)
     output: str = ""
     unseen: str = ""  # output that the model has not been shown
+    _hints: tuple[str, ...] = ()
     _ran: list[Reply] = field(default_factory=list)
     _looked: dict[tuple[str, ...], str] = field(default_factory=dict)
 
@@ -62,7 +62,7 @@ class Builder:
                 yield Ran(_code(reply), self._looked[reply.looks], "answer")
             return Done(None)
         if any(_does(reply) == _does(earlier) for earlier in self._ran):
-            yield Notice("The model repeated a step. It was not run again, and the turn ends here.")
+            self._hints = ("The model repeated a step, which was not run again.",)
             return Done(None)
         return (yield from self._run(reply))
 
@@ -80,7 +80,8 @@ class Builder:
             return Done(None)
         self._looked[reply.looks] = result.output
         yield Ran(_code(reply), result.output, "look")
-        return self._observed(replace(result, report=(_NOT_RUN,) * reply.acts))
+        report = (*result.report, *[_NOT_RUN] * reply.acts)
+        return replace(self._observed(replace(result, report=report)), kind="look")
 
     def _run(self, reply: Reply) -> Steps[Observed | Done[None]]:
         result = yield from self.interpreter.run(reply)
@@ -93,7 +94,7 @@ class Builder:
         if is_last and not result.advice:
             self.unseen = result.output
             return Done(None)
-        return self._observed(result)
+        return replace(self._observed(result), is_result=not result.advice)
 
     def _observed(self, result: StepResult) -> Observed:
         if result.is_trusted:
@@ -107,7 +108,8 @@ class Builder:
 
     def proposal(self) -> Proposal:
         proposal = self.interpreter.proposal()
-        return replace(proposal, notes=(*proposal.notes, *self.words), output=self.output)
+        notes, hints = (*proposal.notes, *self.words), proposal.hints + self._hints
+        return replace(proposal, notes=notes, hints=hints, output=self.output)
 
     def go_on(self, interpreter: Interpreter) -> None:
         """On a new draft, once the last one has been saved."""

@@ -1,5 +1,6 @@
 """What the kernel tells a front end while it works."""
 
+import re
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Literal, TypeVar
@@ -32,8 +33,8 @@ class Ran:
 
     @property
     def title(self) -> str:
-        lines = (line.strip() for line in self.code[:2_000].split("\n"))
-        return " ".join(line for line in lines if not line.startswith("#")).strip()[:200]
+        code = re.sub(r"(?m)^\s*#.*", "", self.code[:2_000]).strip()
+        return " ".join(re.sub(r"\n+(?=\w)", "; ", code).split())[:200]
 
 
 @dataclass(frozen=True)

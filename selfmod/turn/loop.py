@@ -1,8 +1,9 @@
 """The loop of a turn: ask the model, take its reply as a step, and tell it what came of that."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Generic, Literal, Protocol
 
 from selfmod.errors import SelfmodError, Unusable
 from selfmod.models.interface import Completion, Prompt
@@ -19,7 +20,8 @@ class Observed:
     """The model has something to read. A hint takes the place of the reply that caused it."""
 
     text: str
-    is_hint: bool = False
+    kind: Literal["step", "look", "hint"] = "step"
+    is_result: bool = False  # which may need only putting into words
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,10 @@ class Dialogue(Protocol):
 
 @dataclass
 class Loop:
-    """One for each turn. It raises SelfmodError when its retries or its steps run out."""
+    """One for each turn. It raises SelfmodError when its retries or its steps run out.
+
+    A look does no work, so there may be as many looks again as there are steps.
+    """
 
     meter: Meter
     dialogue: Dialogue
@@ -56,7 +61,7 @@ class Loop:
     steps: int = DEFAULT_STEPS
     before_call: Callable[[Prompt], None] = lambda prompt: None
     _failures: int = 0
-    _observations: int = 0
+    _taken: Counter[str] = field(default_factory=Counter)
 
     def run(self, step: Step[T]) -> Steps[T]:
         while True:
@@ -95,11 +100,12 @@ class Loop:
         )
 
     def observe(self, observed: Observed) -> None:
-        self._observations += 1
-        if (left := self.steps - self._observations) <= 0:
-            raise SelfmodError(f"The model had not finished after {count(self.steps, 'step')}.")
+        kind = observed.kind
+        self._taken[kind] += 1
+        if (left := self.steps + (kind != "step") - self._taken[kind]) <= 0:
+            raise SelfmodError(f"The model had not finished after {count(self.steps, kind)}.")
         last = "\nYour next reply is the last of this turn, so finish with it." * (left == 1)
-        self.dialogue.answer(Observed(observed.text + last, observed.is_hint))
+        self.dialogue.answer(replace(observed, text=observed.text + last))
 
     def _retry(self, failed: Failed) -> Retrying:
         self._failures += 1

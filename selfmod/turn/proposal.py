@@ -112,10 +112,11 @@ class Outcome:
 
     def then(self, later: "Outcome") -> "Outcome":
         """Of a turn that went on after this."""
-        stays_saved = self.commit and later.status in ("unchanged", "failed")
+        has_acted = self.commit or self.delivered is not None  # so to ask again would do it twice
+        stands = has_acted and later.status in ("unchanged", "failed")
         return replace(
             later,
-            status="saved" if stays_saved else later.status,
+            status=("saved" if self.commit else "unchanged") if stands else later.status,
             commit=later.commit or self.commit,
             changes=self.changes + later.changes,
             notes=self.notes + later.notes,

@@ -103,10 +103,13 @@ class Transcript:
 
     def answer(self, result: Observed | Failed) -> None:
         match result:
-            case Observed(hint, is_hint=True):  # shown its own reply, a small model repeats it
+            case Observed(hint, "hint"):  # shown its own reply, a small model repeats it
                 del self._messages[-2:]
                 self._unsent, asking, self._attached = self._answered
                 self._asking = [*asking, f"Hint: {hint}"]
+            case Observed(text, is_result=True) if self.traits.profile == "small":
+                # Else it sends the same step again.
+                self._asking = [text, f"Now answer in words, with no code: {self._request}"]
             case Observed(text):
                 self._asking = [text, f"You are still on this request: {self._request}"]
             case Failed(cause):

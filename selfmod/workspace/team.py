@@ -27,7 +27,6 @@ from selfmod.workspace.verbs import WorkspaceVerbs
 
 MAX_SUBAGENTS = 32  # in a turn, at every depth together
 AT_ONCE = 8
-STEPS = 9  # eight reads, and the result
 RESULT_CHARACTERS = 20_000
 
 
@@ -165,7 +164,7 @@ class _Subagent:
 
     def finish(self) -> Finished:
         team = self._team
-        loop = Loop(team.meter, self._transcript, team.retries, STEPS, self._require_budget)
+        loop = Loop(team.meter, self._transcript, team.retries, before_call=self._require_budget)
         return follow(loop.run(self._step), self._count)
 
     def _require_budget(self, prompt: Prompt) -> None:

@@ -150,7 +150,8 @@ class AssistantVerbs(WorkspaceVerbs):
         return self._team.workspace.ever_local_only()
 
     def undo(self, version: str | None = None) -> None:
-        proposal = undo(self._team.workspace, version)
+        with verbs.model_at_fault():
+            proposal = undo(self._team.workspace, version)
         if not proposal.actions:
             raise Unusable(" ".join(proposal.notes))
         for path in (path for file in proposal.changes.files for path in file.paths):

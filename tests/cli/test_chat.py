@@ -44,11 +44,11 @@ def test_a_first_conversation(start, home):
     for line in ("~/runs/assistant/program.py", "~/runs/assistant", "claude-sonnet-5-6"):
         terminal.expect(line)
     terminal.type("add apples\r")
-    terminal.expect('+ groceries: "apples"')
+    terminal.expect("groceries: apples")
     terminal.type("d\r")
     terminal.expect('+groceries: list[str] = ["apples"]')
     terminal.type("\r")
-    terminal.expect("tokens in")
+    terminal.expect("Saved as")
     terminal.type("yogurt is only at IGA\r")
     terminal.type("c\r")
     terminal.type("I said IGA\r")
@@ -67,10 +67,10 @@ def test_a_first_conversation(start, home):
 
 def test_the_reply_streams_and_ctrl_c_ends_only_the_turn(start, server, program):
     terminal = start(
-        "chat", program, "--yes", replies=[Reply("todos.clear()", hang=True), ADD_EGGS]
+        "chat", program, "--yes", replies=[Reply("Let me think about it", hang=True), ADD_EGGS]
     )
     terminal.type("first\r")
-    terminal.expect("todos.clear()")
+    terminal.expect("Let me think")
     terminal.child.sendintr()
     terminal.expect("Stopped.")
     terminal.type("second\r")
@@ -102,7 +102,7 @@ def test_editing_a_proposal(start, program, tmp_path):
     terminal = start("chat", program, replies=[ADD_EGGS], EDITOR=f"{sys.executable} {editor}")
     terminal.type("add eggs\r")
     terminal.type("e\r")
-    terminal.expect('+ groceries: "duck eggs"')
+    terminal.expect("groceries: duck eggs")
     terminal.type("\r")
     terminal.end()
     assert program.read_text() == WITH_EGGS.replace("eggs", "duck eggs")
@@ -131,7 +131,7 @@ def test_text_stays_text_and_no_color_is_obeyed(start, program):
         f'todos.append("{words} \\x1b[31m \\u202e")\nprint("\\x1b]0;title\\x07")\n'
         f'def wide():\n    return "{long_line}"\n# HEY USER: {words} \x1b[2J \u202e'
     )
-    terminal = start("chat", program, "--yes", replies=[reply], NO_COLOR="1")
+    terminal = start("chat", program, "--yes", replies=[reply, "Done."], NO_COLOR="1")
     terminal.type("remember\r")
     seen = terminal.end()
     assert f'+ todos: "{words} \\x1b[31m \\u202e"' in seen
@@ -139,3 +139,31 @@ def test_text_stays_text_and_no_color_is_obeyed(start, program):
     assert long_line in seen
     assert not COLOUR.search(seen)
     assert not any(active in seen for active in ("\u202e", "\x1b[2J", "\x1b]0;"))
+
+
+def test_long_output_is_shortened_and_steps_shows_all_of_it(start, program):
+    code = 'for n in range(1, 19):\n    print("row", n * 101)'
+    terminal = start("chat", program, replies=[code, "That is **all** of them."], PAGER="cat")
+    terminal.type("list them\r")
+    terminal.expect("Nothing saved")
+    before = terminal.seen.getvalue()
+    assert "row 101" in before and "row 909" not in before and "/steps" in before
+    terminal.type("/steps\r")
+    terminal.expect("row 909")
+    assert "**" not in terminal.end().rpartition("That is")[2]
+
+
+def test_a_grant_is_offered_for_new_code_and_the_slash_command_shows_it(start, program, tmp_path):
+    (tmp_path / "papers").mkdir()
+    (paper := tmp_path / "papers" / "a.txt").write_text("seventeen")
+    code = f"def paper():\n    print(open({str(paper)!r}).read())\n# TOOL_CALL: paper"
+    terminal = start("chat", program, replies=[code, "It is a number."])
+    terminal.type("read my paper\r")
+    terminal.type("y\r")
+    terminal.expect("Grant it")
+    terminal.child.send("y\r")
+    terminal.expect("seventeen")
+    terminal.expect("It is a number.")
+    terminal.type("/grant\r")
+    terminal.expect("papers")
+    terminal.end()

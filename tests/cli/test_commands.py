@@ -77,12 +77,14 @@ def test_new_run_and_log(home):
 
 
 def test_a_piped_chat_takes_a_request_a_line(program):
-    with MessagesServer(ADD_EGGS, "print(len(groceries))", 'todos.append("mow")') as server:
+    with MessagesServer(
+        ADD_EGGS, "print(len(groceries))", "Three.", 'todos.append("mow")'
+    ) as server:
         options = "--model", "m", "--base-url", server.url, "--yes"
         done = selfmod("chat", program, *options, input="add eggs\n\nhow many?\r\n/cost\nmow")
     assert done.returncode == 0
-    assert "> how many?\n3\nNothing changed.\n" in done.stdout
-    assert "2 calls" in done.stdout and "\x1b" not in done.stdout + done.stderr
+    assert "> how many?\n3\nThree.\n" in done.stdout
+    assert "3 calls" in done.stdout and "\x1b" not in done.stdout + done.stderr
     assert str(program) in done.stderr
     assert git(program.parent, "log", "-2", "--format=%s").split("\n")[:2] == ["mow", "add eggs"]
 
@@ -92,7 +94,7 @@ def test_claude_is_the_default_with_a_key_and_its_cost_is_shown(program, monkeyp
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         done = selfmod("ask", program, "add eggs", "--yes")
     assert server.requests[1].body["model"] == "claude-sonnet-5-6"
-    assert "5,000 tokens in" in done.stderr and "$0.010" in done.stderr
+    assert "5,000 in" in done.stdout and "$0.010" in done.stdout
     assert program.read_text() == WITH_EGGS
 
 

@@ -22,7 +22,7 @@ def test_every_one_is_a_slash_command(path, tmp_path, home):
         "/run --at 1 count": "2\n",
         "/new copy --from @2": "Made ",
         "/test": "Nothing to test",
-        "/undo 2 --yes": '- groceries: "eggs"',
+        "/undo 2 --yes": "- groceries: eggs",
         "/forget O'Neil at home --allow loss": "Forgotten.",
         f"/sync {tmp_path}/remote.git": "Sent 5 versions",
         "/undo --bogus": "",
@@ -44,18 +44,18 @@ def test_completion_approval_and_forgetting_in_a_chat(path, tmp_path, home):
     terminal.child.send(" \t")
     terminal.expect("add eggs")
     terminal.child.send("\x1b[B\x1b[B\r")
-    terminal.expect('- groceries: "eggs"')
+    terminal.expect("groceries: eggs")
     terminal.type("y\r")
     terminal.expect("Saved as")
     terminal.type("who is O'Neil?\r")
-    terminal.expect("Nothing changed")
+    terminal.expect("Nothing saved")
     for answer, result in (("", "Nothing was erased"), ("y", "Forgotten")):
         terminal.type("/forget O'Neil\r")
         terminal.expect("1 line that you typed")
         terminal.type(f"{answer}\r")
         terminal.expect(result)
     terminal.type("\x1b[A\x1b[A\x1b[A\x15hello\r")
-    terminal.expect("Nothing changed")
+    terminal.expect("Nothing saved")
     assert "Neil" not in terminal.end().rpartition("Forgotten")[2]
     assert "Neil" not in prompts.read_text()
     assert not [each for each in home.rglob("*.txt") if "Neil" in each.read_text()]

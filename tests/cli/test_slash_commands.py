@@ -6,10 +6,10 @@ def chat(program, lines, reply="Fine.", *options):
 
 
 def test_context_names_what_is_folded(program):
-    assert "sent whole" in chat(program, "/context").stdout
+    assert "All of its data" in chat(program, "/context").stdout
     program.write_text(BASE.replace('"milk"', ", ".join(f'"item {n}"' for n in range(5_000))))
     shown = chat(program, "/context").stdout
-    assert "Folded: groceries" in shown and "rules and examples" in shown
+    assert "Folded: groceries" in shown and "rules" in shown
 
 
 def test_tidy_is_an_ordinary_guarded_proposal(program):

@@ -123,7 +123,8 @@ def test_in_a_linked_worktree_only_its_own_locks_are_cleared(chat, tmp_path):
     git(main, "worktree", "add", side)
     older = main / ".git" / "refs" / "heads" / "main.lock"
     older.touch()
-    hook(main, "reference-transaction", 'rm "$0"; kill -KILL 0')
+    on_the_branch = 'if [ "$1" = prepared ] && grep -q heads/side; then rm "$0"; kill -KILL 0; fi'
+    hook(main, "reference-transaction", on_the_branch)
     assert start_turn(side / "program.py").wait(120) == -signal.SIGKILL
     assert older.with_name("side.lock").exists()
     assert assert_whole_and_goes_on(side / "program.py") == "new"

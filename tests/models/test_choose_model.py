@@ -140,9 +140,9 @@ def test_bad_choices(name, url, message):
 @pytest.mark.parametrize(
     ("name", "window", "sizes"),
     [
-        ("claude-sonnet-5-6", None, (1_000_000, 32_000, 5_000)),
-        ("claude-haiku-4-5", None, (200_000, 32_000, 5_000)),
-        ("cmd:cat", None, (32_000, 8_000, 5_000)),
+        ("claude-sonnet-5-6", None, (1_000_000, 32_000, 24_000)),
+        ("claude-haiku-4-5", None, (200_000, 32_000, 24_000)),
+        ("cmd:cat", None, (32_000, 8_000, 7_040)),
         ("cmd:cat", 4_000, (4_000, 1_000, 880)),
         ("local", None, (8_192, 1_500, 1_800)),
         ("local", 16_000, (16_000, 1_500, 1_800)),

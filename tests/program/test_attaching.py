@@ -13,7 +13,7 @@ def receipt(tmp_path):
 def test_it_goes_once_with_the_request_and_stays_for_follow_ups(chat, receipt):
     chat.session.attach(receipt)
     assert chat.say("x = (", ADD_EGGS).status == "saved"
-    chat.say("print(1)")
+    chat.say("Fine.")
     assert [len(each.attachments) for each in chat.model.prompts] == [1, 1, 1]
     assert "Eggs 2.10" in chat.model.prompts[0].messages[-1].full_text
     assert "Note: Attached: my receipt.txt" in git(chat.path.parent, "log", "-1")
@@ -40,6 +40,6 @@ def test_a_model_that_cannot_see_it_says_so(program, tmp_path):
 def test_the_slash_command_takes_a_name_as_a_terminal_writes_it(program, receipt):
     escaped = str(receipt).replace(" ", "\\ ")
     lines = [f"/attach {receipt}", "/attach", "first", f"/attach {escaped}", "second"]
-    with MessagesServer("print(1)", "print(2)") as server:
+    with MessagesServer("One.", "Two.") as server:
         selfmod("chat", program, "--model", "m", "--base-url", server.url, input="\n".join(lines))
     assert ["Eggs 2.10" in str(each.body) for each in server.requests] == [False, True]

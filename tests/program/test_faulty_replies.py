@@ -22,7 +22,6 @@ REWRITES = {
     "an ellipsis for a value": (damaged(TODOS, "todos = ..."), "`...`"),
     "an elided body": (damaged("print(len(groceries))", "..."), "command count"),
     "a dropped command": (damaged(COUNT, ""), "command count"),
-    "a dropped dispatcher": (WITH_EGGS[: WITH_EGGS.index("if __name__")], "__main__"),
     "no header": (damaged(HEADER, ""), "instruction"),
     "a reworded header": (damaged("Never forget", "Try not to forget"), "Never forget a birthday"),
     "a constant answer": (damaged("len(groceries)", "3"), "command count"),
@@ -168,7 +167,8 @@ def test_the_hint_gives_the_lossless_way_first(chat):
     assert chat.causes[1].index("groceries.append") < chat.causes[1].index("CHANGES")
 
 
-def test_a_search_that_matches_nothing_gets_one_more_try(chat):
+def test_a_search_that_matches_nothing_gets_one_more_try(chat_with):
+    chat = chat_with(profile="small")
     misses = 'groceries = [g for g in groceries if g != "Milk"]'
     assert chat.say(misses, misses.lower()).changes == ('- groceries: "milk"',)
     outcome = chat.say(misses, retries=3)

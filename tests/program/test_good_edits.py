@@ -142,8 +142,9 @@ CODE_EDITS = [
 
 
 def check(chat, reply, expression, expected, summary, policy):
-    outcome = chat.say(reply, policy=policy)
-    assert (outcome.status, outcome.error, outcome.attempts) == ("saved", None, 1)
+    outcome = chat.say(reply, "Done.", policy=policy, retries=0)
+    assert (outcome.status, outcome.error) == ("saved", None)
+    assert outcome.attempts == 1 + bool(outcome.output and "TOOL_CALL" not in reply)
     assert eval(expression, load(chat.text)) == expected
     if summary is not None:
         assert list(outcome.changes) == summary

@@ -46,10 +46,10 @@ def test_data_that_a_reply_writes_out_is_kept_whatever_else_uses_it(chat, reply,
 @pytest.mark.parametrize(
     ("reply", "left_out"),
     [
-        ("total = len(groceries)\nprint(total)", "`total`"),
+        ("total = len(groceries)\ntodos.append(str(total))", "`total`"),
         ('_pin = "1234"', "`_pin`"),
         ("def _half(n):\n    return n / 2", "`_half`"),
-        ("for thing in groceries:\n    print(thing)", "`thing`"),
+        ("for thing in groceries:\n    todos.append(thing)", "`thing`"),
         ('item = "tea"\ngroceries.append(item)', "`item`"),
         ('items = ["Tea", "jam"]\ngroceries += [name.lower() for name in items]', "`items`"),
         ('gone = "milk"\ngroceries = [name for name in groceries if name != gone]', "`gone`"),
@@ -59,7 +59,7 @@ def test_data_that_a_reply_writes_out_is_kept_whatever_else_uses_it(chat, reply,
 def test_what_is_not_kept_is_named_to_the_person_and_the_model(chat, tmp_path, reply, left_out):
     assert left_out in " ".join(chat.say(reply).hints)
     assert left_out.strip("`") not in chat.text
-    chat.say("print(1)")
+    chat.say("Fine.")
     assert left_out in chat.model.last_message
     fresh = Chat(tmp_path / "fresh" / "program.py", BASE).path
     assert left_out in cli("ask", fresh, "again", "--yes", "--model", says(reply)).said
@@ -67,8 +67,8 @@ def test_what_is_not_kept_is_named_to_the_person_and_the_model(chat, tmp_path, r
 
 def test_the_model_says_whether_a_value_used_on_the_data_is_a_fact(chat):
     search = '{0} = "mil"\nprint([name for name in groceries if {0} in name])'
-    outcome = chat.say(search.format("query"), search.format("_query"))
-    assert "call it `_query`" in chat.model.last_message
+    outcome = chat.say(search.format("query"), "del query", retries=1)
+    assert "`del query`" in chat.model.last_message
     assert (outcome.status, outcome.output) == ("unchanged", "['milk']\n")
     assert chat.say(*[search.format("query")] * 2).changes == ('+ query: "mil"',)
 
@@ -186,7 +186,7 @@ def test_a_denial_that_the_code_swallows_is_named(chat_with, tmp_path, monkeypat
     ran = cli("run", chat.path, "size")
     assert ran.out == "0\n" and "was denied" in ran.err and named in ran.err
     chat.say("# TOOL_CALL: size")
-    chat.say("print(1)")
+    chat.say("Fine.")
     assert "was denied" in chat.model.last_message
 
 
@@ -314,9 +314,9 @@ NEWER = ["pears", "milk", *(f"fact {n}" for n in range(5))]
 def test_what_an_editors_old_copy_took_is_named_once_and_offered_back(chat):
     with_an_old_copy_saved(chat)
     cli("grant", chat.path)  # any command may be the one that commits the edit
-    [said] = chat.say("print(1)").hints
+    [said] = chat.say("Fine.").hints
     assert all(f'+ groceries: "fact {n}"' in said for n in range(5))
-    assert "fact 4" in chat.model.last_message and not chat.say("print(1)").hints
+    assert "fact 4" in chat.model.last_message and not chat.say("Fine.").hints
     assert cli("pending", "approve", said.split("approve ")[1][:8]).status == 0
     assert chat.value("groceries") == NEWER
 
@@ -337,7 +337,7 @@ def test_a_sync_names_it_too(chat, tmp_path):
 def test_the_offer_outlives_a_forget(chat):
     with_an_old_copy_saved(chat)
     assert cli("forget", chat.path, "milk", *ALLOW_ALL).status == 0
-    [said] = chat.say("print(1)").hints
+    [said] = chat.say("Fine.").hints
     assert cli("pending", "approve", said.split("approve ")[1][:8]).status == 0
     assert chat.value("groceries") == [name for name in NEWER if name != "milk"]
     assert "milk" not in git(chat.path.parent, "log", "--all", "-p")
@@ -346,7 +346,7 @@ def test_the_offer_outlives_a_forget(chat):
 def test_an_edit_of_the_present_version_is_left_in_peace(chat):
     tell(chat, 'groceries.append("tea")', 'todos.append("mow")')
     chat.path.write_text(chat.text.replace('"apples", ', ""))
-    assert chat.say("print(1)").hints == ()
+    assert chat.say("Fine.").hints == ()
 
 
 @pytest.mark.parametrize(

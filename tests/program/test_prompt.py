@@ -25,14 +25,14 @@ def whole(prompt):
 
 def test_a_small_program_is_sent_whole_with_the_date(chat):
     chat.say("Fine.")
-    assert BASE in chat.model.last_message
+    assert BASE.partition("if __name__")[0].strip() in chat.model.last_message
     assert re.search(rf"{date.today()} \d\d:\d\d \S+", chat.model.last_message)
 
 
 def test_a_large_collection_is_folded_and_still_whole_in_the_file(chat_with):
     chat = chat_with(ledger(3_000))
     outcome = chat.say('print(sum(row["id"] for row in rows))', request="what did zoë pay?")
-    sent = chat.model.last_message
+    sent = chat.model.prompts[0].messages[-1].text
     for part in (
         "Keep my ledger.",
         "amounts in euros",
@@ -72,9 +72,9 @@ def test_look_is_read_only_and_bounded(chat_with):
     chat = chat_with(ledger(3_000))
     outcome = chat.say("# LOOK: rows.pop(5)", "# LOOK: rows", "print(len(rows))", retries=0)
     assert "'who': 'person 5'" in chat.model.prompts[1].messages[-1].text
-    assert "more characters" in chat.model.last_message and len(chat.model.last_message) < 4_000
+    cut = chat.model.prompts[2].messages[-1].text
+    assert "more characters" in cut and len(cut) < 20_000
     assert (outcome.status, outcome.output) == ("unchanged", "3000\n")
-    assert "no more LOOKs" in chat.say("# LOOK: 1", retries=0).error
 
 
 def test_a_folded_program_is_never_rewritten(chat_with):
@@ -111,7 +111,7 @@ def test_a_change_underneath_takes_a_new_snapshot(chat):
     chat.say('todos.append("mow")', request="remind me to mow")
     chat.path.write_text(WITH_EGGS)
     chat.say("Fine.")
-    assert WITH_EGGS in chat.model.last_message
+    assert '"milk", "eggs"]' in chat.model.last_message
     assert "remind me to mow" in chat.model.last_message
 
 
@@ -141,3 +141,15 @@ def test_only_a_true_literal_is_left_out_of_the_syntax_tree(decoy):
     text = decoy.format("1, " * 1_000 + "1")
     outline = Outline(text)
     assert ("rows" in outline.data, outline.skeleton) == (False, text)
+
+
+def test_tables_fold_before_prose(chat_with):
+    notes = [f"note {n}: something that only a reader understands" for n in range(200)]
+    chat = chat_with(f"{ledger(150)}notes = {notes!r}\n")
+    chat.say("Fine.")
+    assert "FOLDED: rows" in chat.model.last_message and notes[100] in chat.model.last_message
+
+
+def test_the_dispatcher_is_folded_and_survives_a_rewrite_that_leaves_it_out(chat):
+    chat.say(WITH_EGGS.partition("\n\nif __name__")[0])
+    assert "globals()" not in chat.model.last_message and chat.text == WITH_EGGS

@@ -66,7 +66,7 @@ def test_the_author_is_who_i_means(pair, tmp_path):
     alone = Chat(tmp_path / "alone" / "program.py", BASE)
     for chat in (*pair, alone):
         chat.session.start_afresh()
-        chat.say("print(1)")
+        chat.say("Fine.")
     assert '"I" is Ada' in pair[0].model.last_message and '"I" is Ben' in pair[1].model.last_message
     assert '"I" is' not in alone.model.last_message
 

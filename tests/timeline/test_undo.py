@@ -13,7 +13,7 @@ def test_the_last_version_is_undone_by_a_new_commit(chat_with):
     assert '- groceries: "eggs"\n\nSelfmod-Format: 1\nSelfmod-Kind: undo' in git(
         chat.path.parent, "log", "-1", "--format=%b"
     )
-    chat.say("print(1)")
+    chat.say("Fine.")
     assert "Undo version 2" in chat.model.last_message
 
 

@@ -136,7 +136,7 @@ def test_where_the_local_only_mark_counts(tmp_path, text, is_marked, encoding):
 def test_statements_beside_a_look_are_not_dropped_in_silence(desk):
     reply = '# LOOK: read("docs/todo.md")\nappend("docs/todo.md", "- passport")'
     assert desk.say(reply, reply).commit and desk.text("docs/todo.md").count("passport") == 1
-    assert "statements were not run" in desk.sent
+    assert "Nothing else in that reply was run" in desk.sent
 
 
 def test_a_refusal_that_the_statements_catch_is_named(desk):

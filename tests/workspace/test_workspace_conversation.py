@@ -1,0 +1,57 @@
+"""A workspace has the same turn of several steps as a program."""
+
+import pytest
+from harness import ANYTHING
+from workspaces import Desk
+
+ADD = 'append("docs/pets.md", "- Rex")'
+
+
+@pytest.fixture
+def desk(tmp_path):
+    desk = Desk(tmp_path / "ws")
+    desk.put("docs/pets.md", "# Pets\n\n- Tom\n")
+    desk.say("Hello.")
+    return desk
+
+
+def test_steps_add_up_to_one_commit(desk):
+    before = len(desk.subjects())
+    outcome = desk.say(
+        f'{ADD}\n_n = read("docs/pets.md").count("- ")\nprint(_n)',
+        'append("docs/pets.md", f"That is {_n}.")\nprint("ok")',
+        "You have two pets.",
+        retries=0,
+    )
+    assert (outcome.output, outcome.notes[-1]) == ("2\nok\n", "You have two pets.")
+    assert "- Rex" in desk.text("docs/pets.md") and "That is 2." in desk.text("docs/pets.md")
+    assert len(desk.subjects()) == before + 1
+
+
+def test_a_failed_step_leaves_only_the_earlier_ones(desk):
+    desk.say(f"{ADD}\nprint(1)", 'append("docs/pets.md", "- Bob")\n1 / 0', "Done.")
+    assert desk.text("docs/pets.md") == "# Pets\n\n- Tom\n- Rex\n"
+
+
+def test_no_flag_approves_a_turn_that_ended_early(desk):
+    outcome = desk.say(f"{ADD}\nprint(1)", "print(1 / 0)", policy=ANYTHING, retries=0)
+    assert outcome.status == "pending" and "Rex" not in desk.text("docs/pets.md")
+
+
+def test_history_and_undo(desk):
+    desk.say(ADD, request="we got a dog")
+    assert desk.say('print(history("Rex")[0]["request"])', "A dog.").output == "we got a dog\n"
+    assert not desk.say("undo(99)", 'when("some day")', "There is no such version.").error
+    assert desk.say("undo()", policy=ANYTHING).status == "saved"
+    assert desk.text("docs/pets.md") == "# Pets\n\n- Tom\n"
+
+
+@pytest.mark.parametrize("code", ["print(history())", "undo()"])
+def test_the_verbs_give_nothing_local_only_to_a_model_elsewhere(tmp_path, code):
+    local = Desk(tmp_path / "ws", stays_local=True)
+    local.put("docs/health.md", "<!-- selfmod: local-only -->\n# Health\n")
+    local.say('append("docs/health.md", "Zelda is ill.")', request="Zelda is ill")
+    remote = Desk(local.path)
+    remote.say(code, "Done.", policy=ANYTHING)
+    remote.say("Hello.")
+    assert "Zelda" not in remote.sent and "Zelda" in local.text("docs/health.md")
