@@ -146,7 +146,9 @@ class Handling:
             )
         builder = Builder(interpreter := self._interpreter(traits), transcript)
         yield from Loop(meter, transcript, self._callees.retries).run(builder.step)
-        return _Built(interpreter.draft, builder.output, tuple(builder.words))
+        return _Built(
+            interpreter.draft, builder.output, (*builder.proposal().hints, *builder.words)
+        )
 
     def _attached(self, traits: Traits) -> Steps[Attachment | None]:
         try:

@@ -1,6 +1,6 @@
 """What the API returns. These fields are kept for good, unlike those they are made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -35,6 +35,8 @@ class Version:
 
 
 def result_of(outcome: Outcome) -> Result:
+    if outcome.status == "failed" and outcome.output and not outcome.wrong_setup:
+        outcome = replace(outcome, status="unchanged")  # raising would lose the output
     if outcome.status == "failed" or outcome.status == "rejected":
         raise (SetupError if outcome.wrong_setup else SelfmodError)(outcome.error)
     return Result(

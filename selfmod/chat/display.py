@@ -14,6 +14,7 @@ from selfmod.turn.events import (
     Replied,
     Retrying,
     Said,
+    Saved,
     Steps,
     T,
     follow,
@@ -39,12 +40,19 @@ class Display:
         self._reply = ""
         self._shown: set[str] = set()  # in this turn, which its proposal and outcome repeat
         self._has_steps = False
+        self._saved = ""  # the latest commit of this turn
         self.steps: list[Ran] = []  # of the latest turn that had any
         self.way_to_see_all = ""  # without one, no output is shortened
 
     def follow(self, steps: Steps[T], activity: str = _WAITING) -> T:
         self._reply, self._shown, self._has_steps = "", set(), False
-        return self._follow(steps, activity, self._show)
+        self._saved = ""
+        try:
+            return self._follow(steps, activity, self._show)
+        except KeyboardInterrupt:
+            if self._saved:
+                self.status.say(f"Saved as {self._saved[:7]}, but not what followed.", "faint")
+            raise
 
     def quietly(self, steps: Steps[T], activity: str) -> T:
         """For turns on a scratch copy, of which only the result matters."""
@@ -93,6 +101,8 @@ class Display:
                 if will_ask and self._before_asking:
                     self._before_asking()
                 self._proposed(proposal)
+            case Saved(commit):
+                self._saved = commit
             case Delivered(output, hints):
                 self._output(output)
                 self._hints(hints)

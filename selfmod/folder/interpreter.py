@@ -58,6 +58,8 @@ class FolderInterpreter:
     def look(self, reply: Reply) -> Steps[StepResult]:
         code = "".join(f"print({expression}\n)\n" for expression in reply.looks)
         verbs, run = yield from self._execute(code, frozenset())
+        if verbs.draft.actions != self.draft.actions:
+            raise Unusable("A LOOK only reads. Write that as a statement.")
         self._workings = run.workings
         return StepResult(run.output, is_trusted=verbs.has_read_only_instructions)
 
@@ -65,13 +67,14 @@ class FolderInterpreter:
         verbs, run = yield from self._execute(reply.code, reply.declared)
         advice = self.check(verbs.draft)
         verbs.finish()
+        has_changed = verbs.draft.actions != self.draft.actions
         self.draft, self._workings = verbs.draft, run.workings
         self._preamble = self._preamble.after(syntax.parse(reply.code), set())
         done = dict.fromkeys(
             f"{action.verb} {action.arguments[0]}" for action in self.draft.actions
         )
         report = [f"Done so far, and not saved yet: {shorten('; '.join(done), 1_000)}"] * bool(done)
-        return StepResult(run.output, tuple(report), advice)
+        return StepResult(run.output, tuple(report), advice, has_changed=has_changed)
 
     def _execute(self, code: str, declared: frozenset[str]) -> Steps[tuple[Verbs, Run]]:
         """Again and again, until every subagent that it waits for has run."""

@@ -39,6 +39,7 @@ class CommitMessage:
     undoes: str = ""  # the id of a version, or the hash of one that has none
     restores: str = ""  # likewise, of the version that `undo --to` went back to
     is_complete: bool = False  # `changes` gives every change whole
+    is_local_only: bool = False  # its request is kept from a model on another machine
 
     @classmethod
     def parse(cls, text: str) -> "CommitMessage":
@@ -66,6 +67,7 @@ class CommitMessage:
             trailers.get("Files", ""),
             *undone,
             trailers.get("Summary") == "complete",
+            trailers.get("Local-Only") == "yes",
         )
 
     @property
@@ -75,6 +77,8 @@ class CommitMessage:
     @property
     def quoted(self) -> str:
         """As other messages name this version."""
+        if self.is_local_only:
+            return "a local-only request"
         return f'"{shorten(self.subject, 60)}"'
 
     def text(self) -> str:
@@ -92,6 +96,7 @@ class CommitMessage:
             "Undoes": self.undoes,
             "Restores": self.restores,
             "Summary": "complete" if self.is_complete else "",
+            "Local-Only": "yes" if self.is_local_only else "",
         }
         paragraphs = [
             [subject],

@@ -12,7 +12,10 @@ from selfmod.source.toolcall import ToolCall
 
 _DIRECTIVE = re.compile(r"(?://\s*|#+ )?(TOOL_CALL|HEY USER|CHANGES)\s*:(.*)")
 _FENCE = re.compile(r"^(`{3,}|~{3,})[ \t]*(\w*)[ \t]*$", re.MULTILINE)
-_EXAMPLE = re.compile(r"(`{3,})example[ \t]*\n.*?^\1[ \t]*$", re.MULTILINE | re.DOTALL)
+_SHOWN = re.compile(
+    r"(`{3,})(?!(?:markdown|md|go|golang)\b)\w+[ \t]*\n.*?^\1[ \t]*$",
+    re.MULTILINE | re.DOTALL | re.IGNORECASE,
+)
 
 
 def read_reply(language: Language, text: str, program: str, names: Collection[str]) -> Reply:
@@ -20,7 +23,7 @@ def read_reply(language: Language, text: str, program: str, names: Collection[st
     text = without_reasoning(text.replace("\r\n", "\n"))
     found: defaultdict[str, list[str]] = defaultdict(list)
     shown = ""
-    while (first := _FENCE.search(text)) and (example := _EXAMPLE.match(text, first.start())):
+    while (first := _FENCE.search(text)) and (example := _SHOWN.match(text, first.start())):
         if language.file_in(text[: first.start()], program):
             break
         shown, text = shown + text[: example.end()], text[example.end() :]

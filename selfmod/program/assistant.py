@@ -14,6 +14,7 @@ from selfmod.program.draft import Undone
 from selfmod.program.hints import Hints
 from selfmod.program.interpreter import ProgramInterpreter, ReplyFormat
 from selfmod.program.recap import earlier, landed
+from selfmod.program.records import Exchange
 from selfmod.program.secrets import Secrets
 from selfmod.program.session import Assistant, Turn
 from selfmod.program.subject import Program
@@ -72,7 +73,10 @@ class ProgramAssistant(Assistant[Program]):
         if speaker := program.speaker():
             parts.append(f'Several people may share it. In a request, "I" is {speaker}.')
         mask = self._secrets().masked
-        if recent := [replace(old, outcome=mask(old.outcome)) for old in program.records.recent()]:
+        recent = [
+            Exchange(mask(old.request), mask(old.outcome)) for old in program.records.recent()
+        ]
+        if recent:
             parts += ["Earlier requests, already reflected above:", earlier(recent, traits)]
         if rules.messages:  # a small model heeds what it read last
             parts.append("Reply as you did in practice: short code, with this program's names.")
@@ -126,17 +130,28 @@ class ProgramAssistant(Assistant[Program]):
             bool(self.view.folded),
             turn.person,
             verbs={
-                "history": partial(verbs.history, program.history, self._told, turn.now),
+                "history": partial(self._history, turn),
                 "when": partial(verbs.when, turn.now),
             },
             undo=partial(self._undone, turn.person),
-            hints=Hints(turn.request, is_small) if turn.may_advise and not turn.is_wary else None,
+            hints=Hints(turn.request, turn.now, is_small)
+            if turn.may_advise and not turn.is_wary
+            else None,
             on_step=program.expect,
+            refused=turn.refused,
         )
         return self._interpreter
 
-    def _told(self, entry: Entry) -> tuple[str, ...]:
-        return entry.message.request, *entry.message.changes
+    def _told(self, traits: Traits, secrets: Secrets, entry: Entry) -> tuple[str, ...] | None:
+        message = entry.message
+        if message.is_local_only and not traits.stays_local:
+            return None
+        self.has_seen_local_only |= message.is_local_only
+        return tuple(map(secrets.masked, (message.request, *message.changes)))
+
+    def _history(self, turn: Turn, text: str = "", since: str | None = None) -> object:
+        told = partial(self._told, turn.meter.model.traits, self._secrets())
+        return verbs.history(self.subject.history, told, turn.now, text, since)
 
     def _undone(self, person: Person | None, version: str | None) -> Undone:
         from selfmod.program.undo import Undoer

@@ -3,7 +3,7 @@
 import ast
 import copy
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 
 from selfmod.errors import Unusable
@@ -27,7 +27,7 @@ from selfmod.source.outline import Outline
 from selfmod.source.preamble import Preamble
 from selfmod.source.render import show
 from selfmod.source.reply import Reply
-from selfmod.source.scratch import made_from, spent
+from selfmod.source.scratch import made_from, rebuilt_from, spent
 from selfmod.source.toolcall import ToolCall
 from selfmod.source.values import Value
 from selfmod.text import one_line, shorten
@@ -121,6 +121,7 @@ class Draft:
         except Conflict as error:
             raise Unusable(f"That undo clashes with this turn's changes. {error}") from error
         self._undone.append((undone, self.version if self._is_untouched else self.base))
+        self._before = self.version
         self.remarks += [f"This takes back {undone.title}.", *undone.notes]
 
     @property
@@ -151,8 +152,25 @@ class Draft:
         if self.version is version:
             self.changes = replace(self.changes, text=(*self.changes.text, *strayed))
 
+    def undos_asked(self, reply: Reply, scope: Scope) -> list[str | None]:
+        """They are made before the statements run, so nothing may use the data before them."""
+        own = self.version.outline.named.keys()
+        if "undo" in own or "undo" not in reply.code:
+            return []
+        body = syntax.parse(reply.code).body
+        calls = [at for at, node in enumerate(body) if "undo" in syntax.mentioned([node])]
+        lead = body[: calls[-1] + 1] if calls else []
+        if not own.isdisjoint(syntax.mentioned(lead)):
+            raise Unusable("Call undo() before anything in the step that uses the program's names.")
+        asked: list[str | None] = []
+        if lead:
+            noting = {**scope.verbs, "undo": lambda version=None: asked.append(version)}
+            code = self._workings.preamble.before("\n".join(map(ast.unparse, lead)))
+            self._runner.look(self.version, code, replace(scope, verbs=noting))
+        return asked
+
     def edit(self, reply: Reply, scope: Scope) -> None:
-        before, step, earlier = self.version, self.step, self._workings
+        before, earlier = self.version, self._workings
         code = earlier.preamble.before(reply.code)
         edit = Edit.plan(Outline(code, literals={}), before.outline, reply.declared)
         outline = with_instructions(edit.placed(), reply.instructions, reply.dropped_instructions)
@@ -161,26 +179,53 @@ class Draft:
         )
         if workings := spent(edit.inputs, before.data, run.data):
             edit, run = replace(edit, ignored=edit.ignored | workings), run.without(workings)
-        known = self.changes.text
+        known = {change.owner for change in self.changes.text}
         self.become(apply.written_back(self._load_and_call, before, run, outline, edit.wording))
         self._note_run([edit.reply.tree])
         self._note_output(run, list(_left_out(edit, self.version.outline)))
-        step.edit, step.inputs = edit, sorted(edit.inputs & self.version.data.keys())
+        self.step.edit, self.step.inputs = edit, sorted(edit.inputs & self.version.data.keys())
+
+        steps = edit.reply.tree.body
+        sources = made_from(steps, before.data.keys(), earlier.sources)
+        carried = syntax.mentioned(steps) & earlier.sources.keys()
+        rebuilt = rebuilt_from(steps, sources) if carried else set()
+        overwritten = self._overwritten(before, edit, run, scope)
         replaced = [change for change in self.changes.text if change.action == "replaced"]
-        sources = made_from(edit.reply.tree.body, before.data.keys(), earlier.sources)
-        carried = syntax.mentioned([edit.reply.tree]) & earlier.sources.keys()
-        read = {name for working in carried for name in earlier.sources[working]}
-        again = replace(scope, verbs={**scope.verbs, "undo": lambda version=None: None})
-        overwritten = self._overwritten(before, edit, run, again)
-        step.unmeant = Losses(
-            [loss for loss in overwritten if loss.place.name not in read],
-            [change for change in replaced if change.owner not in {old.owner for old in known}],
+        self.step.unmeant = Losses(
+            [loss for loss in overwritten if loss.place.name not in rebuilt],
+            [change for change in replaced if change.owner not in known],
         )
-        preamble = earlier.preamble.after(edit.reply.tree, self.version.outline.vocabulary.bound)
-        self._workings = _Workings(run.workings, self.version, preamble, sources)
+        self._carry(edit, run, sources, apply.changed_names(before.data, self.version.data))
         stands_alone = code == reply.code and not (carried or scope.used) and self._is_untouched
         if reply.tool_call or self.version is not before:
             self._reply = reply.text if stands_alone else "", self.version
+
+    def _carry(self, edit: Edit, run: Run, sources: dict[str, set[str]], changed: Set[str]) -> None:
+        """A working no longer stands for data that has changed since it was made."""
+        bound = self.version.outline.vocabulary.bound
+        preamble = self._workings.preamble.after(edit.reply.tree, bound)
+        current = {name: used.difference(changed) for name, used in sources.items()}
+        self._workings = _Workings(run.workings, self.version, preamble, current)
+
+    def retyped_since(self, earlier: "Draft") -> list[Change]:
+        """What is still missing from a collection that was emptied, and partly written again."""
+        gone, still_gone = (
+            Counter((each.place.name, each.old) for each in draft.changes.facts if each.loses)
+            for draft in (earlier, self)
+        )
+        names = {name for name, _ in gone - still_gone}
+        return [each for each in self.changes.facts if each.loses and each.place.name in names]
+
+    def added_again_since(self, earlier: "Draft") -> list[Change]:
+        def added(draft: Draft) -> list[Change]:
+            return [each for each in draft.changes.facts if each.action == "added"]
+
+        once, now = (
+            Counter((each.place.label, each.new) for each in added(draft))
+            for draft in (earlier, self)
+        )
+        again = (now - once).keys() & once.keys()
+        return [each for each in added(self) if (each.place.label, each.new) in again]
 
     def _note_output(self, run: Run, left_out: list[str] | None = None) -> None:
         """What a mere question leaves out is no news to the person."""
@@ -331,7 +376,9 @@ def _only_begun(values: list[Value]) -> bool:
 
 
 def _left_out(edit: Edit, saved: Outline) -> Iterator[str]:
-    if names := edit.left_out:
+    loops = [node.target for node in ast.walk(edit.reply.tree) if isinstance(node, ast.For)]
+    passing = {name for name in syntax.mentioned(loops) if name.startswith("_")}
+    if names := [name for name in edit.left_out if name not in passing]:
         listed = shorten(", ".join(f"`{name}`" for name in names), 300)
         yield f"Not kept, as only workings: {listed}."
     comments = dict.fromkeys(found[0].strip() for found in scan.comments(edit.reply.text))

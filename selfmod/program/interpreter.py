@@ -24,6 +24,8 @@ from selfmod.source.guard import Loss
 from selfmod.source.lint import literal_faults
 from selfmod.source.outline import Outline
 from selfmod.source.reply import Reply, parse_reply
+from selfmod.source.summary import describe
+from selfmod.text import shorten
 from selfmod.turn.builder import StepResult
 from selfmod.turn.events import Steps, follow
 from selfmod.turn.loop import Observed
@@ -143,8 +145,9 @@ class ProgramInterpreter:
         return StepResult(
             draft.step.output,
             (*changes, *draft.step.remarks),
-            "" if draft.is_effect or not self.hints else self.hints.advice(before, draft, reply),
-            is_last=bool(reply.tool_call),
+            "" if draft.is_effect or not self.hints else self.hints.advice(draft),
+            has_changed=draft.version is not before.version or draft.is_effect,
+            is_last=bool(reply.tool_call) or not (draft.step.edit or draft.step.output),
         )
 
     def _would_help(self, access: Access) -> bool:
@@ -157,10 +160,12 @@ class ProgramInterpreter:
         if rewrite:
             self._rewrite(draft, reply, statements)
         elif statements:
-            draft = self._edit(draft, reply)
+            self._edit(draft, reply)
         draft.call()
         draft.remarks += draft.repeated_ids()
+        draft.step.unmeant.data.extend(draft.retyped_since(self.draft))
         self._guard(draft, reply, rewrite or not statements)
+        self._require_nothing_twice(draft, reply)
         if self.person and not self.base.language:
             draft.wants = grants.wanted_by(draft.changes.new_code) - self.runner.grants
         return draft
@@ -171,24 +176,15 @@ class ProgramInterpreter:
             is_whole or is_rewrite(statements, self.draft.version.outline)
         )
 
-    def _edit(self, start: Draft, reply: Reply) -> Draft:
-        """An `undo` is made on the draft, and the statements then run again from their start."""
-        lists = [name for name, value in start.version.data.items() if value.kind == "list"]
+    def _edit(self, draft: Draft, reply: Reply) -> None:
+        lists = [name for name, value in draft.version.data.items() if value.kind == "list"]
         apply.require_none(literal_faults(reply.code, self.request, lists), [])
-        made: list[str | None] = []
-        while True:
-            draft, asked = start.next_step(reply.tool_call), list[str | None]()
-            try:
-                draft.edit(reply, draft.scope({**self.verbs, "undo": _noting(asked)}))
-                if len(asked) <= len(made):
-                    return draft
-            except Unusable:
-                if len(asked) <= len(made):
-                    raise
+        undos = draft.undos_asked(reply, draft.scope(self.verbs))
+        for version in undos:
             if self.undo is None:
                 raise Unusable("There is no `undo` here. Write the statements that take it back.")
-            made.append(asked[len(made)])
-            start.take_back(self.undo(made[-1]))
+            draft.take_back(self.undo(version))
+        draft.edit(reply, draft.scope({**self.verbs, "undo": _made_already(undos)}))
 
     def _rewrite(self, draft: Draft, reply: Reply, statements: Outline | None) -> None:
         old = draft.version.outline
@@ -219,6 +215,14 @@ class ProgramInterpreter:
             self.refused |= unmeant.marks()
             raise LossRefused(hint)
 
+    def _require_nothing_twice(self, draft: Draft, reply: Reply) -> None:
+        for change in draft.added_again_since(self.draft):
+            if (name := change.place.name) not in reply.declared:
+                raise Unusable(
+                    f"An earlier step did that already: {shorten(describe(change), 200)}\n"
+                    f"Only if the user wants it twice, add the line `# CHANGES: {name}`."
+                )
+
     def _may_run(self, reply: Reply) -> bool:
         code = "" if self.base.language or not reply.has_statements else reply.code
         call = f"# TOOL_CALL: {reply.tool_call}" if reply.tool_call else ""
@@ -233,8 +237,9 @@ class ProgramInterpreter:
         return True
 
 
-def _noting(asked: list[str | None]) -> Verb:
+def _made_already(undos: list[str | None]) -> Verb:
     def undo(version: str | None = None) -> None:
-        asked.append(version)
+        if version not in undos:
+            raise Unusable("Call undo() in a statement of its own, at the start of the step.")
 
     return undo

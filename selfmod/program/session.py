@@ -16,6 +16,7 @@ from selfmod.program.overwritten import Restorable, offer_back
 from selfmod.program.recap import INTERRUPTED, exchange, recap
 from selfmod.program.records import Exchange
 from selfmod.sandbox.access import Access
+from selfmod.source.guard import Loss
 from selfmod.text import one_line, shorten
 from selfmod.turn.builder import Builder, Interpreter
 from selfmod.turn.events import Steps
@@ -47,6 +48,7 @@ class Turn:
     now: datetime
     first_call: int
     is_wary: bool = False  # a file in the prompt may have told the model what to do
+    refused: set[Loss] = field(default_factory=set)  # by the guard
 
     @property
     def may_advise(self) -> bool:
@@ -107,7 +109,8 @@ class Session(Generic[S]):
         self.attached: list[Attachment] = []  # to the next request
         self.moment: datetime | None = None  # of the requests, if that is not now
         self._transcript: Transcript | None = None
-        self._builder: Builder | None = None
+        self._builder: Builder | None = None  # of the present turn
+        self._outcome = Outcome("unchanged")  # of the present turn, so far
 
     @property
     def path(self) -> Path:
@@ -135,26 +138,34 @@ class Session(Generic[S]):
         self.attached = attached
 
     def turn(self, request: str) -> Steps[Outcome]:
-        turn, self._builder = self.new_turn(request), None
+        turn = self.new_turn(request)
+        self._builder, self._outcome = None, Outcome("unchanged")
         try:
             try:
-                outcome = yield from self._converse(turn)
+                yield from self._converse(turn)
             except CannotRebuild as error:
+                if self._outcome.delivered is not None:  # a new start would repeat the effect
+                    raise
                 yield Notice(f"{error} Asking the model again.")
-                outcome = yield from self._converse(turn)
+                yield from self._converse(turn)
         except Declined:
-            outcome = Outcome("rejected")
+            self._add(Outcome("rejected"))
         except (SelfmodError, OSError) as error:
-            outcome = Outcome.of_error(error)
+            self._add(Outcome.of_error(error))
         except (KeyboardInterrupt, GeneratorExit):
             if self._transcript:
                 self._transcript.ended(INTERRUPTED)
+            if self._outcome.delivered is not None:
+                self._remember(exchange(request, self._outcome))
             raise
         finally:
             self.attached = []
-        self._ended(request, outcome)
+        self._ended(request, self._outcome)
         calls = len(self.meter.calls) - turn.first_call
-        return replace(outcome, attempts=calls, usage=self.meter.total(turn.first_call))
+        return replace(self._outcome, attempts=calls, usage=self.meter.total(turn.first_call))
+
+    def _add(self, later: Outcome) -> None:
+        self._outcome = self._outcome.then(later)
 
     def new_turn(self, request: str) -> Turn:
         now = self.moment or datetime.now().astimezone()
@@ -174,26 +185,26 @@ class Session(Generic[S]):
         context = assistant.context(turn.request, self.attached, transcript.traits)
         transcript.ask(turn.request, tuple(self.attached), context, turn.now)
         turn = replace(turn, is_wary=bool(transcript.prompt().attachments))
-        self._builder = Builder(assistant.interpreter(turn), transcript)
+        self._builder = Builder(assistant.interpreter(turn), transcript, may_advise=turn.may_advise)
         options = self.options
         return turn, self._builder, Loop(self.meter, transcript, options.retries, options.steps)
 
-    def _converse(self, turn: Turn) -> Steps[Outcome]:
+    def _converse(self, turn: Turn) -> Steps[None]:
         """It goes round again after each effect, whose output the model has yet to read."""
-        outcome = Outcome("unchanged", hints=(yield from self._offer_back()))
+        self._add(Outcome("unchanged", hints=(yield from self._offer_back())))
         turn, builder, loop = yield from self._begin(turn)
         while True:
             try:
-                if outcome.delivered is not None:
-                    loop.observe(self._after_effect(outcome, builder.transcript))
+                if self._outcome.delivered is not None:
+                    loop.observe(self._after_effect(self._outcome, builder.transcript))
                 yield from loop.run(builder.step)
             except Declined:
-                return outcome.then(Outcome("rejected"))
+                raise
             except (SelfmodError, OSError) as error:
-                return outcome.then((yield from self._ended_early(turn, builder, error)))
-            outcome = outcome.then((yield from self.settle(builder.proposal(), turn)))
-            if outcome.delivered is None or outcome.exit_status:
-                return outcome
+                return self._add((yield from self._ended_early(turn, builder, error)))
+            self._add((yield from self.settle(builder.proposal(), turn)))
+            if self._outcome.delivered is None or self._outcome.exit_status:
+                return None
             builder.go_on(self.assistant.interpreter(turn))
 
     def _offer_back(self) -> Steps[tuple[str, ...]]:
@@ -237,8 +248,17 @@ class Session(Generic[S]):
         )
 
     def _attributed(self, proposal: Proposal, turn: Turn) -> Proposal:
-        model, usage = self.meter.model.traits.name, self.meter.total(turn.first_call)
-        return replace(proposal, origin=replace(proposal.origin, model=model, usage=usage))
+        origin = replace(
+            proposal.origin,
+            model=self.meter.model.traits.name,
+            usage=self.meter.total(turn.first_call),
+            is_local_only=self._is_local_only,
+        )
+        return replace(proposal, origin=origin)
+
+    @property
+    def _is_local_only(self) -> bool:
+        return self.assistant.has_seen_local_only and self.meter.model.traits.stays_local
 
     def _ended(self, request: str, outcome: Outcome) -> None:
         if builder := self._builder:
@@ -247,7 +267,7 @@ class Session(Generic[S]):
             self._remember(exchange(request, outcome))
 
     def _remember(self, exchange: Exchange) -> None:
-        if self.assistant.has_seen_local_only and self.meter.model.traits.stays_local:
+        if self._is_local_only:
             exchange = self.assistant.as_local_only(exchange)
         with suppress(OSError):  # a full disk must not hide how the turn itself ended
             self.subject.records.remember(exchange)

@@ -28,7 +28,8 @@ _DIRECTIVE_LINE = re.compile(rf"[ \t]*`?(#+[ \t]*)?({DIRECTIVE})[ \t]*:")
 _CODE_LINE = re.compile(
     r"""(async\ )?def\ \w+\( | class\ \w+[(:] | @\w
     | import\ [\w.]+(,|\ as\ |$) | from\ [\w.]+\ import\b
-    | (for|if|while|with|try)\b.*:(\ *\#.*)?$ | for\ .*\ in\ .*:\ \S | del\ \w | \"\"\" | '''
+    | (for\b.*\ in\b|if\b|while\b|with\b|try\b).*:(\ *\#.*)?$
+    | for\ .*\ in\ .*:\ \S | del\ \w | \"\"\" | '''
     | [^\W\d]\w*(\.\w+|\[[^\n]*\])*(\(|(:\ [\w\[\], |.]+)?\ *[-+*/|&]?=(?!=))""",
     re.VERBOSE,
 )
@@ -202,4 +203,16 @@ def _bare(text: str, names: Collection[str]) -> tuple[str, str]:
         first -= 1
     while last > marked[-1] + 1 and not re.match(r"[ \t]+\S|[#)\]}\"']", lines[last - 1]):
         last -= 1
-    return _trimmed("\n".join(lines[first:last])), "\n".join(lines[:first] + lines[last:]).strip()
+    code = _trimmed("\n".join(lines[first:last]))
+    before, after = ("\n".join(part).strip() for part in (lines[:first], lines[last:]))
+    if before and after and (after[0].islower() or _only_shows_a_sum(code, names)):
+        raise Unusable(
+            "There is code among your words, with no fence. Put it in a block tagged `python` "
+            "to run it, or `example` to show it."
+        )
+    return code, "\n".join(lines[:first] + lines[last:]).strip()
+
+
+def _only_shows_a_sum(code: str, names: Collection[str]) -> bool:
+    sums = [re.fullmatch(r"(\w+) ?=[-+*/=()\d.,$% ]+|", line) for line in code.split("\n")]
+    return all(found and found[1] not in names for found in sums)

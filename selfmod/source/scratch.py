@@ -12,6 +12,7 @@ from selfmod.source.values import Data, Value
 _OWN_SCOPE = syntax.Definition | ast.Lambda | ast.comprehension
 _DISPLAY = ast.List | ast.Dict | ast.Set | ast.Tuple
 _BUILDERS = {*VALUE_CLASSES, "list", "dict", "set", "frozenset", "tuple", "sorted", "zip", "items"}
+_BUILDERS |= {"when"}  # the verb
 _BUILDERS |= {"fromisoformat", "strptime", "fromkeys", "split", "splitlines", "strip", "loads"}
 _SAYS_NOTHING = None, "", 0, 1  # what a counter or a flag is set to
 
@@ -56,6 +57,17 @@ def made_from(
         for name in (_stored(parts) | filled).difference(data):
             sources[name] = used
     return sources
+
+
+def rebuilt_from(steps: list[ast.stmt], sources: dict[str, set[str]]) -> set[str]:
+    """The data that is set to a working which was made from that same data."""
+    return {
+        name
+        for step in steps
+        for part in _walk(step)
+        for name, value in _bindings(part)
+        if any(name in sources.get(working, ()) for working in syntax.mentioned([value]))
+    }
 
 
 def spent(names: Collection[str], before: Data, after: Data) -> set[str]:

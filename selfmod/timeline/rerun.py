@@ -49,6 +49,8 @@ class Rerunner:
                 message = entry.message
                 if message.kind != "turn" or message.request == FORGOTTEN:
                     continue
+                if message.is_local_only and not self._meter.model.traits.stays_local:
+                    continue
                 if entry.number >= first and not message.undoes:  # a rerun has no history
                     report((yield from self._again(entry, list(recent))))
                 outcome = Outcome("saved", changes=message.changes, notes=message.notes)

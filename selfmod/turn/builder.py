@@ -1,10 +1,13 @@
 """What a reply means for the turn: words to show, a look, a step on the draft, or the end."""
 
 import ast
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from selfmod.errors import Unusable
 from selfmod.source import syntax
+from selfmod.source.fences import words_so_far
 from selfmod.source.reply import Reply
 from selfmod.turn.events import Ran, Said, Steps
 from selfmod.turn.loop import Done, Observed
@@ -12,6 +15,9 @@ from selfmod.turn.proposal import Proposal
 from selfmod.turn.transcript import Transcript
 
 _NOT_RUN = "Nothing else in that reply was run, because it had a LOOK."
+_NO_RESULT = "That printed nothing, and changed nothing."
+_REPEATED = "The model repeated a step, which was not run again."
+_MOST_SALVAGED = 10_000  # characters of a reply that cannot be read
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,7 @@ class StepResult:
     report: tuple[str, ...] = ()  # for the model, beside the output
     advice: str = ""  # calls for another reply, even if nothing was printed
     is_trusted: bool = False  # the output is the user's own instructions
+    has_changed: bool = False  # the draft, or it has an effect
     is_last: bool = False
 
 
@@ -44,16 +51,22 @@ class Builder:
     interpreter: Interpreter
     transcript: Transcript
     output_is_answer: bool = False
+    may_advise: bool = False
     words: list[str] = field(default_factory=list)
     output: str = ""
     unseen: str = ""  # output that the model has not been shown
-    _hints: tuple[str, ...] = ()
-    _ran: list[Reply] = field(default_factory=list)
-    _looked: dict[tuple[str, ...], str] = field(default_factory=dict)
+    has_repeated: bool = False
+    _work: set[Hashable] = field(default_factory=set)  # of the steps that changed something
+    _questions: set[Hashable] = field(default_factory=set)  # the other steps, since the last change
+    _looked: dict[tuple[str, ...], str] = field(default_factory=dict)  # likewise
 
     def step(self, text: str) -> Steps[Observed | Done[None]]:
-        reply = self.interpreter.parse(text)
-        yield from self._say(reply)
+        try:
+            reply = self.interpreter.parse(text)
+        except Unusable:
+            yield from self._say([words_so_far(text[:_MOST_SALVAGED])])
+            raise
+        yield from self._say(reply.words)
         if reply.looks and reply.looks not in self._looked:
             return (yield from self._look(reply))
         if not reply.acts:
@@ -61,13 +74,13 @@ class Builder:
                 self.output += self._looked[reply.looks]
                 yield Ran(_code(reply), self._looked[reply.looks], "answer")
             return Done(None)
-        if any(_does(reply) == _does(earlier) for earlier in self._ran):
-            self._hints = ("The model repeated a step, which was not run again.",)
+        if _meaning(reply) in self._questions or _work(reply) in self._work:
+            self.has_repeated = True
             return Done(None)
         return (yield from self._run(reply))
 
-    def _say(self, reply: Reply) -> Steps[None]:
-        for words in reply.words:
+    def _say(self, passages: Iterable[str]) -> Steps[None]:
+        for words in filter(None, passages):
             if words in self.words:
                 self.words.remove(words)
             else:
@@ -80,21 +93,32 @@ class Builder:
             return Done(None)
         self._looked[reply.looks] = result.output
         yield Ran(_code(reply), result.output, "look")
-        report = (*result.report, *[_NOT_RUN] * reply.acts)
-        return replace(self._observed(replace(result, report=report)), kind="look")
+        if reply.acts:
+            result = replace(result, report=(*result.report, _NOT_RUN))
+        return replace(self._observed(result), kind="look")
 
     def _run(self, reply: Reply) -> Steps[Observed | Done[None]]:
         result = yield from self.interpreter.run(reply)
         if isinstance(result, Observed):
             return result
-        self._ran.append(reply)
+        self._remember(reply, result.has_changed)
         self.output += result.output
-        is_last = result.is_last or self.output_is_answer or not result.output.strip()
+        is_silent = not result.output.strip()
+        if is_silent and self.may_advise and not (result.has_changed or result.is_last):
+            self.may_advise, result = False, replace(result, advice=_NO_RESULT)
+        is_last = result.is_last or self.output_is_answer or is_silent
         yield Ran(_code(replace(reply, looks=())), result.output, "answer" if is_last else "step")
         if is_last and not result.advice:
             self.unseen = result.output
             return Done(None)
         return replace(self._observed(result), is_result=not result.advice)
+
+    def _remember(self, reply: Reply, has_changed: bool) -> None:
+        if not has_changed:
+            self._questions.add(_meaning(reply))
+            return
+        self._questions, self._looked = {_meaning(reply)}, {}
+        self._work |= {_work(reply), _work(Reply(tool_call=reply.tool_call))} - {_work(Reply())}
 
     def _observed(self, result: StepResult) -> Observed:
         if result.is_trusted:
@@ -108,7 +132,8 @@ class Builder:
 
     def proposal(self) -> Proposal:
         proposal = self.interpreter.proposal()
-        notes, hints = (*proposal.notes, *self.words), proposal.hints + self._hints
+        notes = (*proposal.notes, *self.words)
+        hints = (*proposal.hints, _REPEATED) if self.has_repeated else proposal.hints
         return replace(proposal, notes=notes, hints=hints, output=self.output)
 
     def go_on(self, interpreter: Interpreter) -> None:
@@ -116,13 +141,23 @@ class Builder:
         self.interpreter, self.words, self.output, self.unseen = interpreter, [], "", ""
 
 
-def _does(reply: Reply) -> object:
+def _meaning(reply: Reply, with_prints: bool = True) -> Hashable:
     """The same for two replies that differ only in their words, comments and layout."""
     try:
-        code = ast.dump(syntax.parse(reply.code))
+        body = syntax.parse(reply.code).body
+        code = tuple(ast.dump(node) for node in body if with_prints or not _only_prints(node))
     except SyntaxError:
-        code = reply.code
+        code = (reply.code,)
     return code, reply.tool_call, reply.instructions, reply.dropped_instructions
+
+
+def _work(reply: Reply) -> Hashable:
+    return _meaning(reply, with_prints=False)
+
+
+def _only_prints(node: ast.stmt) -> bool:
+    calls = {syntax.called_name(part) for part in ast.walk(node) if isinstance(part, ast.Call)}
+    return isinstance(node, ast.Expr) and "print" in calls and calls <= {"print", "len"}
 
 
 def _code(reply: Reply) -> str:

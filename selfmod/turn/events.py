@@ -51,6 +51,11 @@ class Proposed:
 
 
 @dataclass(frozen=True)
+class Saved:
+    commit: str
+
+
+@dataclass(frozen=True)
 class Delivered:
     """An effect has run."""
 
@@ -58,7 +63,7 @@ class Delivered:
     hints: tuple[str, ...] = ()
 
 
-Event = ModelEvent | Replied | Said | Ran | Retrying | Proposed | Delivered
+Event = ModelEvent | Replied | Said | Ran | Retrying | Proposed | Saved | Delivered
 T = TypeVar("T")
 Steps = Generator[Event, None, T]
 

@@ -26,6 +26,7 @@ class Origin:
     remote: str = ""  # of a sync
     undoes: str = ""  # the version that an undo takes back
     restores: str = ""  # or the one that it goes back to
+    is_local_only: bool = False  # the model had seen local-only text
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Proposal:
             undoes=origin.undoes,
             restores=origin.restores,
             is_complete=self.changes.is_summarised_in_full,
+            is_local_only=origin.is_local_only,
         )
 
 

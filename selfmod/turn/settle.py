@@ -9,7 +9,7 @@ from selfmod.errors import SelfmodError
 from selfmod.history.tracked import Stale
 from selfmod.models.interface import Notice
 from selfmod.sandbox.access import Access
-from selfmod.turn.events import Delivered, Proposed, Steps
+from selfmod.turn.events import Delivered, Proposed, Saved, Steps
 from selfmod.turn.policy import Approve, Edited, Person, Policy, Reject
 from selfmod.turn.proposal import Outcome, Proposal, Status
 
@@ -69,6 +69,8 @@ def settle(
             break
         changed = "folder" if proposal.actions else "program"
         yield Notice(f"The {changed} changed meanwhile, so the proposal was rebuilt on it.")
+    if outcome.commit:
+        yield Saved(outcome.commit)
     if proposal.wants and not (person and offer_grant(proposal.wants, person)):
         hint = "Nothing was granted, so the code cannot reach outside. `/grant` can do that later."
         yield Notice(hint)

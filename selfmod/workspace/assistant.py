@@ -103,6 +103,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
         if traits.stays_local:  # the summary quotes what is written
             files = proposal.changes.files
             self._local_only.update(file.after for file in files if is_local_only(file.new))
+        self.has_seen_local_only |= bool(self._local_only)
         self._require_room_to_boot(draft, traits)
         self._proposal = proposal
         warnings = [finding for finding in workspace.findings if finding.severity == "warning"]

@@ -139,7 +139,10 @@ class AssistantVerbs(WorkspaceVerbs):
     def _told(self, entry: Entry) -> tuple[str, ...] | None:
         """A summary quotes the files that it names."""
         told = entry.message.request, *entry.message.changes
-        if private := [path for path in self._ever_local_only if path in "\n".join(told)]:
+        private = [path for path in self._ever_local_only if path in "\n".join(told)]
+        if entry.message.is_local_only:
+            private.append(f"version {entry.number}")
+        if private:
             if not self._team.meter.model.traits.stays_local:
                 return None
             self._team.local_only.update(private)
@@ -154,6 +157,8 @@ class AssistantVerbs(WorkspaceVerbs):
             proposal = undo(self._team.workspace, version)
         if not proposal.actions:
             raise Unusable(" ".join(proposal.notes))
+        if proposal.origin.undoes == self.draft.undone[0]:
+            raise Unusable("This turn has undone that version already. Give another's number.")
         for path in (path for file in proposal.changes.files for path in file.paths):
             if self.writable(path) in self._ever_local_only:
                 self._team.show(path, MARK)

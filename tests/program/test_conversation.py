@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 from harness import ADD_EGGS, ANYTHING, BASE, WITH_EGGS, Chat, ScriptedPerson, git
+from in_process import cli
 
 from selfmod.errors import SelfmodError
 from selfmod.models.interface import prompt_tokens
@@ -110,6 +111,58 @@ def test_a_failed_step_leaves_the_earlier_ones_and_costs_a_retry(chat):
 def test_the_guard_judges_the_whole_turn(chat):
     outcome = chat.say("groceries.clear()\nprint(0)", "print(1)", "Gone.")
     assert (outcome.status, chat.text) == ("pending", BASE)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [
+            "for g in groceries:\n    print(g)",
+            'groceries = ["apples", "eggs"]\nfor g in []:\n    print(g)',
+        ],
+        ["_n = len(groceries)\nprint(_n)", 'groceries = ["apples", "eggs"]\nprint(_n)'],
+        [
+            "_a = groceries[:]\nprint(_a)",
+            "groceries[1] += 's'\nprint(1)",
+            "groceries = sorted(_a[:1])",
+        ],
+        ["groceries.clear()\nprint(0)", 'groceries.extend(["apples", "eggs"])'],
+    ],
+)
+def test_retyping_is_refused_however_it_is_spread_over_steps(chat, steps):
+    outcome = chat.say(*steps, policy=ANYTHING, retries=0)
+    assert "That would lose" in outcome.error and chat.text == BASE
+
+
+def test_data_may_be_set_to_what_an_earlier_step_made_of_it(chat):
+    chat.say("_new = [each.title() for each in groceries]\nprint(_new)", "groceries = _new")
+    assert chat.value("groceries") == ["Apples", "Milk"]
+
+
+@pytest.mark.parametrize("again", [ADD_EGGS, 'groceries += ["eggs"]', "# TOOL_CALL: add eggs"])
+def test_a_later_step_does_not_add_the_same_thing_again(chat_with, again):
+    chat = chat_with(
+        BASE.replace("def count", "def add(item):\n    groceries.append(item)\ndef count")
+    )
+    chat.say(ADD_AND_COUNT, again, "Done.")
+    assert chat.value("groceries") == ["apples", "milk", "eggs"]
+
+
+def test_a_question_may_be_asked_again_once_the_draft_has_changed(chat):
+    count = "print(len(groceries))"
+    assert chat.say(count, f"{ADD_EGGS}\nprint('ok')", count, "Three.").output == "2\nok\n3\n"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "You can use\n`groceries.pop()`\nto remove the last item.",
+        "Your gain is:\n\ngain = 560 - 500\n\nSo you made 60 a share.",
+    ],
+)
+def test_code_that_may_be_part_of_a_sentence_is_not_run(chat, reply):
+    outcome = chat.say(reply, "Fine.")
+    assert "no fence" in chat.causes[0] and (outcome.notes[0], chat.text) == (reply, BASE)
 
 
 def test_steps_that_cancel_out_change_nothing(chat):
@@ -273,6 +326,40 @@ def test_undo_is_only_a_draft_until_it_is_approved(chat):
     assert "99" in chat.say("undo(99)").error
 
 
+def test_nothing_may_read_the_data_before_an_undo(chat):
+    chat.say(ADD_EGGS)
+    assert "undo() before" in chat.say("_x = groceries[-1]\nundo()\ntodos.append(_x)").error
+    chat.say("_x = groceries[-1]\nprint(_x)", "undo()\ntodos.append(_x)")
+    assert (chat.value("groceries"), chat.value("todos")[-1]) == (["apples", "milk"], "eggs")
+
+
+def test_a_time_from_when_is_a_fact_even_if_it_is_printed(chat):
+    chat.say('dentist = when("friday at 5pm")\nprint(dentist)', "Saved.")
+    assert chat.value("dentist").hour == 17
+
+
+def test_history_masks_a_value_that_has_become_a_secret(chat, monkeypatch):
+    monkeypatch.setenv("MYKEY", "sk-verysecret12345")
+    chat.say('todos.append("sk-verysecret12345")', request="keep sk-verysecret12345")
+    chat.say("todos.pop()")
+    cli("grant", chat.path, "--variable", "MYKEY")
+    later = Chat(chat.path)
+    assert "[MYKEY]" in later.say("print(history())", "Two.").output
+    assert "verysecret" not in whole(later.model.prompts[-1])
+
+
+def test_history_withholds_a_request_that_drew_on_a_local_only_attachment(chat_with, tmp_path):
+    (private := tmp_path / "private.md").write_text("<!-- selfmod: local-only -->\nShe is ill.\n")
+    local = chat_with(stays_local=True)
+    local.session.attach(private)
+    local.say(ADD_EGGS, request="Zelda is ill, so get eggs")
+    remote = Chat(local.path)
+    remote.say("print(history())", "undo()")
+    remote.say("Fine.")
+    assert remote.text == BASE and "Zelda" not in whole(remote.model.prompts[-1])
+    assert "Zelda" in Chat(local.path, stays_local=True).say("print(history())", "One.").output
+
+
 def test_when_reads_the_users_words(chat):
     chat.session.moment = datetime(2031, 3, 5, 9, 0).astimezone()  # a Wednesday
     chat.say('plans = [when("friday at 5pm"), when("in 20 minutes"), when("every monday at 9")]')
@@ -361,6 +448,30 @@ def test_a_turn_whose_effect_has_run_has_not_failed(chat, reader):
     outcome = chat.say("# TOOL_CALL: paper", policy=ANYTHING)
     assert (outcome.status, outcome.output) == ("unchanged", "seventeen\n")
     assert outcome.error == "The model is down."
+
+
+def test_an_effect_is_not_run_again_after_a_conflict_or_a_repeat(chat, reader):
+    chat.say(reader, "Fine.", person=ScriptedPerson(Approve(), True))
+    call = "# TOOL_CALL: paper"
+    assert chat.say(f"{ADD_EGGS}\n{call}", call, policy=ANYTHING).output == "seventeen\n"
+
+    def edit_by_hand():
+        chat.path.write_text(chat.text.replace("call dentist", "call Dr Lee"))
+        return Approve()
+
+    person = ScriptedPerson(Approve(), edit_by_hand)
+    steps = call, 'todos[0] += " today"\nprint(1)', 'groceries.append("tea")'
+    outcome = chat.say(*steps, policy=Policy(), person=person)
+    assert (outcome.status, outcome.output, outcome.attempts) == ("unchanged", "seventeen\n", 3)
+    assert outcome.error
+
+
+def test_a_small_model_is_asked_again_about_a_misplaced_task_and_a_past_time(chat_with):
+    chat = chat_with(profile="small")
+    chat.say('groceries.append("mow")', 'todos.append("mow")', request="remind me to mow")
+    assert '`todos.append("mow")`' in chat.model.last_message and chat.value("todos")[-1] == "mow"
+    chat.say("todos.append(datetime(2020, 1, 12))", "Fine.", request="the spa is on the 12th")
+    assert "to `when`" in chat.model.last_message and "2020" not in chat.text
 
 
 def test_looks_are_counted_apart_from_steps_and_none_is_dropped_in_silence(chat):

@@ -172,7 +172,7 @@ def test_a_search_that_matches_nothing_gets_one_more_try(chat_with):
     misses = 'groceries = [g for g in groceries if g != "Milk"]'
     assert chat.say(misses, misses.lower()).changes == ('- groceries: "milk"',)
     outcome = chat.say(misses, retries=3)
-    assert (outcome.status, outcome.attempts) == ("unchanged", 2)
+    assert (outcome.status, outcome.attempts) == ("unchanged", 3)
 
 
 @pytest.mark.parametrize("claim", ["Saved!", "Done", "I added eggs to your list.", "Note: saved"])

@@ -55,3 +55,27 @@ def test_the_verbs_give_nothing_local_only_to_a_model_elsewhere(tmp_path, code):
     remote.say(code, "Done.", policy=ANYTHING)
     remote.say("Hello.")
     assert "Zelda" not in remote.sent and "Zelda" in local.text("docs/health.md")
+
+
+def test_history_withholds_a_later_request_that_named_no_local_only_file(tmp_path):
+    local = Desk(tmp_path / "ws", stays_local=True)
+    local.put("docs/health.md", "<!-- selfmod: local-only -->\nZelda is ill.\n")
+    local.say('read("docs/health.md")', "She is ill.")
+    local.say('append("docs/todo.md", "- call the clinic")', request="Zelda is worse")
+    remote = Desk(local.path)
+    assert "left out" in remote.say("print(history())", "Done.").output
+    assert "Zelda" not in remote.sent
+
+
+def test_a_file_that_has_changed_is_read_anew(desk):
+    look = 'read("docs/pets.md")'
+    assert desk.say(look, f"{ADD}\nprint(1)", look, "Two.").notes == ("Two.",)
+    assert "- Tom\n- Rex" in desk.model.last_message
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"), [(f"# LOOK: {ADD}", "only reads"), ("undo()\nundo()", "already")]
+)
+def test_what_cannot_be_done_is_refused_with_its_cause(desk, reply, cause):
+    desk.say(ADD)
+    assert cause in desk.say(reply).error
