@@ -155,7 +155,13 @@ def test_a_sentence_may_spell_a_number_or_a_date_its_own_way(pattern, right, wro
 def test_a_python_value_or_a_bare_list_is_not_words():
     values = ["True", "[4, 5]", "It is {'rice': 3}.", "On date(2025, 6, 14).", "Decimal('4')"]
     bare = ["", "None", "35", "Total: 35", "milk, tea.", "- go to the bank\n- pay rent"]
-    said = ["No.", "Milk and tea.", "It is yoga (Friday, 6 pm)", 'You have "tea" and 2 item(s).']
+    said = [
+        "Lem wrote Solaris.",
+        "No.",
+        "Milk and tea.",
+        "It is yoga (Friday, 6 pm)",
+        'You have "tea" and 2 item(s).',
+    ]
     assert [text for text in values + bare + said if is_in_words(text)] == said
 
 

@@ -33,6 +33,7 @@ _REPR = re.compile(
 _CLAUSE = (
     r"\b(yes|no|none|nothing|you|your|it|there|here|is|are|was|were|has|have|had)\b"
     r"|\b(and|at|on|in|to|for|of|by|with)\b[^\n]*[.!]\s*$"
+    r"|^\w+ \w+ \w[\w ]*\.$"
 )
 
 

@@ -9,9 +9,10 @@ from selfmod.languages.reply import read_reply
 from selfmod.program import apply, grants
 from selfmod.program.draft import Draft, Undone
 from selfmod.program.failures import NeedsGrant, NotFound, Undefined
-from selfmod.program.hints import Hints, likely_items
+from selfmod.program.hints import Hints
 from selfmod.program.recap import landed
 from selfmod.program.runner import Runner
+from selfmod.program.second_tries import likely_items
 from selfmod.program.verbs import Verb
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access
@@ -118,7 +119,8 @@ class ProgramInterpreter:
             raise Unusable(f"{error}{likely_items(self.request, self.draft.version)}") from error
         except Undefined as error:
             names = ", ".join(self.draft.version.data)[:300] or "nothing yet"
-            raise Unusable(f"{error} Its data is in: {names}.") from error
+            found = likely_items(self.request, self.draft.version)
+            raise Unusable(f"{error} Its data is in: {names}.{found}") from error
         except SyntaxError as error:
             raise Unusable(syntax.describe(error)) from error
 
@@ -132,7 +134,7 @@ class ProgramInterpreter:
                 raise
             draft = self._tried(replace(reply, tool_call=None))
             draft.put_off(reply.tool_call, need.access)
-        if self.hints and (hint := self.hints.instead(self.draft, draft, reply)):
+        if self.hints and (hint := self.hints.instead(self.draft.version, draft, reply)):
             return Observed(hint, "hint")
         if not draft.base.language:
             apply.require_none(

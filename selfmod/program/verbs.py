@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 
 from selfmod.errors import SelfmodError, SetupError, Unusable, explain
 from selfmod.history.versions import Entry, History
@@ -84,11 +84,14 @@ def model_at_fault() -> Iterator[None]:
         raise Unusable(str(error)) from error
 
 
-def when(now: datetime, words: str) -> datetime | str:
+def when(now: datetime, words: str) -> date | str:
     """By this machine's clock. Repeating words come back as they are, once they can be read."""
+    from selfmod.times.since import day_gone
     from selfmod.times.when import read_when
 
     with model_at_fault():
+        if day := day_gone(words, _local(now).date()):
+            return day
         timing, first = read_when(words, now)
     return " ".join(words.split()) if timing.repeats else _local(first)
 

@@ -2,10 +2,10 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from selfmod.errors import SetupError
-from selfmod.times.days import weekday
+from selfmod.times.days import days_meant, weekday
 
 _DAYS = {"day": 1, "week": 7}
 _AGO = re.compile(r"(?:(?:the )?(?:last|past) )?(\d{1,5}|an?) (day|week)s?(?: ago)?")
@@ -21,6 +21,15 @@ def read_since(written: str, now: datetime) -> datetime:
         f'Cannot read `{written}` as a time in the past. Give a date, or "today", "this week", '
         '"last month", "monday" or "3 days ago".'
     )
+
+
+def day_gone(written: str, today: date) -> date | None:
+    """Today or an earlier day, if the words name one beyond doubt."""
+    text = " ".join(written.lower().replace(",", " ").split())
+    if text in ("today", "yesterday"):
+        return today - timedelta(text == "yesterday")
+    days = days_meant(text, today) if re.search(r"\d{4}", text) else []
+    return days[0] if days and days[0] <= today else None
 
 
 def _in_words(text: str, now: datetime) -> datetime | None:

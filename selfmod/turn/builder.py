@@ -111,7 +111,8 @@ class Builder:
         if is_last and not result.advice:
             self.unseen = result.output
             return Done(None)
-        return replace(self._observed(result), is_result=not result.advice)
+        is_whole = self.transcript.fitted(result.output) == result.output
+        return replace(self._observed(result), is_result=is_whole and not result.advice)
 
     def _remember(self, reply: Reply, has_changed: bool) -> None:
         if not has_changed:

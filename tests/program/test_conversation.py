@@ -1,7 +1,7 @@
 """A turn of several steps: what the model sees of each, what is kept, and how it ends."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 
 import pytest
@@ -368,6 +368,9 @@ def test_when_reads_the_users_words(chat):
         datetime(2031, 3, 5, 9, 0) + timedelta(minutes=20),
         "every monday at 9",
     ]
+    chat.say('days = [when("Jan 5, 2025"), when("yesterday")]')
+    assert chat.value("days") == [date(2025, 1, 5), date(2031, 3, 4)]
+    assert "no time of day" in chat.say('days.append(when("jan 5"))').error
     assert "sometime" in chat.say('plans.append(when("sometime"))').error
 
 
@@ -469,8 +472,8 @@ def test_an_effect_is_not_run_again_after_a_conflict_or_a_repeat(chat, reader):
 def test_a_small_model_is_asked_again_about_a_misplaced_task_and_a_past_time(chat_with):
     chat = chat_with(profile="small")
     chat.say('groceries.append("mow")', 'todos.append("mow")', request="remind me to mow")
-    assert '`todos.append("mow")`' in chat.model.last_message and chat.value("todos")[-1] == "mow"
-    chat.say("todos.append(datetime(2020, 1, 12))", "Fine.", request="the spa is on the 12th")
+    assert 'exactly: todos.append("mow")' in chat.model.last_message and chat.value("todos")[-1] == "mow"
+    chat.say('plans = [{"at": datetime(2020, 1, 12)}]', "Fine.", request="the spa is on the 12th")
     assert "to `when`" in chat.model.last_message and "2020" not in chat.text
 
 

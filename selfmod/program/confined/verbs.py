@@ -44,6 +44,6 @@ def connect(names: list[str], report: Report) -> dict[str, Callable[..., object]
 def _decoded(fields: dict[str, Any]) -> object:
     if DATETIME not in fields:
         return fields
-    from datetime import datetime
+    from datetime import date, datetime
 
-    return datetime.fromisoformat(fields[DATETIME])
+    return (datetime if "T" in fields[DATETIME] else date).fromisoformat(fields[DATETIME])

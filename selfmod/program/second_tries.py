@@ -1,0 +1,156 @@
+"""Why a small model is asked again about a step that passed every check.
+
+These are guesses, some from English spelling, so only the `small` profile has them, and only
+those that mend cases of the quality benchmark. The model is not shown its first reply again,
+so each hint must stand by itself.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from selfmod.program.draft import Draft
+from selfmod.program.version import Version
+from selfmod.source.diff import Change
+from selfmod.source.edit import searches
+from selfmod.source.matches import keywords, matching
+from selfmod.source.render import show
+from selfmod.source.reply import Reply
+from selfmod.source.values import NUMBERS, Value
+from selfmod.text import shorten
+
+_MOST_CATEGORIES = 12
+_SAMPLED = 200
+_AMOUNT = re.compile(
+    r"\d|\b(one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|"
+    r"(twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million|dozen|half|couple|pair|"
+    r"twice|double|same|usual|again|another)\b",
+    re.IGNORECASE,
+)
+_YEAR = re.compile(r"\d{4}|\d/\d+/\d|'\d\d|year|today|tomorrow|yesterday|now\b", re.IGNORECASE)
+_MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|\d[/-]\d", re.IGNORECASE)
+_REMINDER = re.compile(r"\bremind|\b(forget|remember) to\b", re.IGNORECASE)
+_TASKS = re.compile(r"to_?do|task|reminder|errand|chore", re.IGNORECASE)
+_COMMAND_NAME = re.compile(
+    r"\b(?:command|tool)[,:]? (?:(?:called|named) [`'\"]?(\w+)"
+    r"|[`'\"]?(\w+)[`'\"]?,? (?:that|which)\b)"
+)
+
+
+@dataclass(frozen=True)
+class SecondTry:
+    request: str
+    now: datetime
+    reply: Reply
+    before: Version
+    draft: Draft
+
+    def hints(self) -> Iterator[tuple[str, str]]:
+        """Each with its kind."""
+        checks = {
+            "search": self._vain_search(),
+            "workings": self._workings(),
+            "task": self._misplaced_task(),
+            "name": self._misnamed_command(),
+            "amount": self._invented_amount(),
+            "category": self._new_category(),
+            "time": self._past_time(),
+            "year": self._other_year(),
+        }
+        return ((kind, hint) for kind, hints in checks.items() for hint in hints)
+
+    def _vain_search(self) -> Iterator[str]:
+        draft, step = self.draft, self.draft.step
+        has_result = draft.version is not self.before or draft.is_effect or self.reply.notes
+        is_question = step.output or "print(" in self.reply.code
+        if has_result or is_question or not (step.edit and searches(step.edit.reply)):
+            return
+        if found := likely_items(self.request, self.before):
+            yield f"{found.strip()}\nIf so, use no loop: reach the item as named here."
+        else:
+            yield (
+                "No item met that condition, so nothing happened. Match by one word of the "
+                "request alone, with no date."
+            )
+
+    def _workings(self) -> Iterator[str]:
+        for name in self.draft.step.inputs:
+            yield (
+                f"A name such as `{name}` is saved as a fact. If the user did not ask to "
+                f"have it remembered, call it `_{name}`, which is not saved."
+            )
+
+    def _misplaced_task(self) -> Iterator[str]:
+        match self.draft.changes.facts:
+            case [Change("added", place, new=Value("str") as task)]:
+                if _REMINDER.search(self.request) and not _TASKS.search(place.name):
+                    for name, value in self.before.data.items():
+                        if value.kind == "list" and _TASKS.search(name):
+                            yield f"This is a task, so write exactly: {name}.append({show(task)})"
+
+    def _misnamed_command(self) -> Iterator[str]:
+        defined = [each.title for each in self.draft.changes.text if each.what == "command"]
+        if defined and (found := _COMMAND_NAME.search(self.request)):
+            name = found[1] or found[2]
+            if name not in defined:
+                yield f"The user named the command `{name}`, so write `def {name}`."
+
+    def _invented_amount(self) -> Iterator[str]:
+        if _AMOUNT.search(self.request):
+            return
+        for name, record in self._new_records():
+            amounts = (part.text for part in record.items if part.kind in NUMBERS)
+            if any(amount != "1" and amount in self.reply.code for amount in amounts):
+                found = likely_items(self.request, self.before)
+                advice = f"take what is done off its list.{found}" if found else "make none up."
+                yield f"The user names no amount, so leave `{name}` alone, and {advice}"
+
+    def _new_category(self) -> Iterator[str]:
+        """A field whose few values repeat gets one that neither it nor the request has."""
+        asked = set(keywords(self.request))
+        for name, record in self._new_records():
+            others = self.before.data[name].items[-_SAMPLED:] if name in self.before.data else ()
+            for key, value in record.entries().items():
+                if value.kind != "str" or asked.issuperset(keywords(value.text)):
+                    continue
+                used = [each.entries()[key] for each in others if key in each.keys]
+                known = dict.fromkeys(used)
+                if value not in known and 1 < len(known) <= min(len(used) - 2, _MOST_CATEGORIES):
+                    listed = ", ".join(shorten(show(each), 40) for each in known)
+                    yield (
+                        f"There is no {key.text} {show(value)} yet. "
+                        f"If one of these means the same, use it instead: {listed}."
+                    )
+
+    def _past_time(self) -> Iterator[str]:
+        for _, record in () if _YEAR.search(self.request) else self._new_records():
+            times = (part.text for part in record.items if part.kind == "datetime")
+            if any(time[:10] < f"{self.now:%Y-%m-%d}" for time in times):
+                yield (
+                    "Unless it has happened already, write no datetime(...). Pass the user's "
+                    'words for the day to `when`, as in `when("the 3rd at 9am")`.'
+                )
+
+    def _other_year(self) -> Iterator[str]:
+        for change in () if _YEAR.search(self.request) else self.draft.changes.facts:
+            match change.old, change.new:
+                case Value("date", was), Value("date", now):
+                    old, new = date.fromisoformat(was), date.fromisoformat(now)
+                    if old.year != new.year and abs(new - old).days > 183:
+                        month = f"month={new.month}, " if _MONTH.search(self.request) else ""
+                        path = change.place.path
+                        yield (
+                            f"The user gives no year, so it is likely still {old.year}: "
+                            f"`{path} = {path}.replace({month}day={new.day})`"
+                        )
+
+    def _new_records(self) -> Iterator[tuple[str, Value]]:
+        for change in self.draft.changes.facts:
+            if change.action == "added" and change.new and change.new.keys:
+                yield change.place.name, change.new
+
+
+def likely_items(request: str, version: Version) -> str:
+    found = matching(request, version.outline, version.data, version.wires, version.data, 600)
+    return "\n".join(["", "These may be what the user means:", *found]) if found else ""
