@@ -134,9 +134,7 @@ class ProgramAssistant(Assistant[Program]):
                 "when": partial(verbs.when, turn.now),
             },
             undo=partial(self._undone, turn.person),
-            hints=Hints(turn.request, turn.now, is_small)
-            if turn.may_advise and not turn.is_wary
-            else None,
+            hints=Hints(turn.request, is_small) if turn.may_advise and not turn.is_wary else None,
             on_step=program.expect,
             refused=turn.refused,
         )

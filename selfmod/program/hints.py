@@ -1,7 +1,6 @@
 """What a model is told about a step that passed every check. Each kind is told once a turn."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from selfmod.program.draft import Draft
 from selfmod.program.second_tries import SecondTry
@@ -12,7 +11,6 @@ from selfmod.source.reply import Reply
 @dataclass
 class Hints:
     request: str
-    now: datetime
     is_small: bool
     _given: set[str] = field(default_factory=set)
 
@@ -25,7 +23,7 @@ class Hints:
         """A small model cannot mend a step, so the step is dropped and the model asked again."""
         if not self.is_small:
             return ""
-        hints = SecondTry(self.request, self.now, reply, before, draft).hints()
+        hints = SecondTry(self.request, reply, before, draft).hints()
         return next((hint for kind, hint in hints if self._is_first(kind)), "")
 
     def advice(self, draft: Draft) -> str:

@@ -8,20 +8,17 @@ so each hint must stand by itself.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 
 from selfmod.program.draft import Draft
 from selfmod.program.version import Version
 from selfmod.source.diff import Change
 from selfmod.source.edit import searches
-from selfmod.source.matches import keywords, matching
+from selfmod.source.matches import matching
 from selfmod.source.render import show
 from selfmod.source.reply import Reply
 from selfmod.source.values import NUMBERS, Value
-from selfmod.text import shorten
 
-_MOST_CATEGORIES = 12
-_SAMPLED = 200
 _AMOUNT = re.compile(
     r"\d|\b(one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|"
     r"(twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million|dozen|half|couple|pair|"
@@ -41,7 +38,6 @@ _COMMAND_NAME = re.compile(
 @dataclass(frozen=True)
 class SecondTry:
     request: str
-    now: datetime
     reply: Reply
     before: Version
     draft: Draft
@@ -50,12 +46,9 @@ class SecondTry:
         """Each with its kind."""
         checks = {
             "search": self._vain_search(),
-            "workings": self._workings(),
             "task": self._misplaced_task(),
             "name": self._misnamed_command(),
             "amount": self._invented_amount(),
-            "category": self._new_category(),
-            "time": self._past_time(),
             "year": self._other_year(),
         }
         return ((kind, hint) for kind, hints in checks.items() for hint in hints)
@@ -72,13 +65,6 @@ class SecondTry:
             yield (
                 "No item met that condition, so nothing happened. Match by one word of the "
                 "request alone, with no date."
-            )
-
-    def _workings(self) -> Iterator[str]:
-        for name in self.draft.step.inputs:
-            yield (
-                f"A name such as `{name}` is saved as a fact. If the user did not ask to "
-                f"have it remembered, call it `_{name}`, which is not saved."
             )
 
     def _misplaced_task(self) -> Iterator[str]:
@@ -106,32 +92,6 @@ class SecondTry:
                 advice = f"take what is done off its list.{found}" if found else "make none up."
                 yield f"The user names no amount, so leave `{name}` alone, and {advice}"
 
-    def _new_category(self) -> Iterator[str]:
-        """A field whose few values repeat gets one that neither it nor the request has."""
-        asked = set(keywords(self.request))
-        for name, record in self._new_records():
-            others = self.before.data[name].items[-_SAMPLED:] if name in self.before.data else ()
-            for key, value in record.entries().items():
-                if value.kind != "str" or asked.issuperset(keywords(value.text)):
-                    continue
-                used = [each.entries()[key] for each in others if key in each.keys]
-                known = dict.fromkeys(used)
-                if value not in known and 1 < len(known) <= min(len(used) - 2, _MOST_CATEGORIES):
-                    listed = ", ".join(shorten(show(each), 40) for each in known)
-                    yield (
-                        f"There is no {key.text} {show(value)} yet. "
-                        f"If one of these means the same, use it instead: {listed}."
-                    )
-
-    def _past_time(self) -> Iterator[str]:
-        for _, record in () if _YEAR.search(self.request) else self._new_records():
-            times = (part.text for part in record.items if part.kind == "datetime")
-            if any(time[:10] < f"{self.now:%Y-%m-%d}" for time in times):
-                yield (
-                    "Unless it has happened already, write no datetime(...). Pass the user's "
-                    'words for the day to `when`, as in `when("the 3rd at 9am")`.'
-                )
-
     def _other_year(self) -> Iterator[str]:
         for change in () if _YEAR.search(self.request) else self.draft.changes.facts:
             match change.old, change.new:
@@ -141,8 +101,8 @@ class SecondTry:
                         month = f"month={new.month}, " if _MONTH.search(self.request) else ""
                         path = change.place.path
                         yield (
-                            f"The user gives no year, so it is likely still {old.year}: "
-                            f"`{path} = {path}.replace({month}day={new.day})`"
+                            "The user gives no year, so write exactly: "
+                            f"{path} = {path}.replace({month}day={new.day})"
                         )
 
     def _new_records(self) -> Iterator[tuple[str, Value]]:

@@ -112,7 +112,9 @@ class Builder:
             self.unseen = result.output
             return Done(None)
         is_whole = self.transcript.fitted(result.output) == result.output
-        return replace(self._observed(result), is_result=is_whole and not result.advice)
+        found_nothing = result.advice == _NO_RESULT and "print(" in reply.code
+        is_result = found_nothing or (is_whole and not result.advice)
+        return replace(self._observed(result), is_result=is_result)
 
     def _remember(self, reply: Reply, has_changed: bool) -> None:
         if not has_changed:

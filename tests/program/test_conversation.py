@@ -469,12 +469,29 @@ def test_an_effect_is_not_run_again_after_a_conflict_or_a_repeat(chat, reader):
     assert outcome.error
 
 
-def test_a_small_model_is_asked_again_about_a_misplaced_task_and_a_past_time(chat_with):
-    chat = chat_with(profile="small")
-    chat.say('groceries.append("mow")', 'todos.append("mow")', request="remind me to mow")
-    assert 'exactly: todos.append("mow")' in chat.model.last_message and chat.value("todos")[-1] == "mow"
-    chat.say('plans = [{"at": datetime(2020, 1, 12)}]', "Fine.", request="the spa is on the 12th")
-    assert "to `when`" in chat.model.last_message and "2020" not in chat.text
+HOUSE = """from datetime import date
+
+todos = ["return the books"]
+notes = []
+money = []
+born = {"Dad": date(1958, 11, 2)}
+"""
+
+
+@pytest.mark.parametrize(
+    ("request_", "reply", "hint"),
+    [
+        ("remind me to mow", 'notes.append("mow")', 'exactly: todos.append("mow")'),
+        ("make a command have that counts", "def count():\n    print(todos)", "`def have`"),
+        ("took the books back", 'money.append({"what": "books", "amount": 5})', "todos[0] is"),
+        ("Dad's is the 12th", 'born["Dad"] = date(2031, 11, 12)', ".replace(day=12)"),
+    ],
+)
+@pytest.mark.parametrize("profile", ["small", "full"])
+def test_only_a_small_model_is_given_a_second_try(chat_with, profile, request_, reply, hint):
+    chat = chat_with(HOUSE, profile=profile)
+    chat.say(reply, "Fine.", request=request_)
+    assert (hint in chat.model.last_message) == (chat.text == HOUSE) == (profile == "small")
 
 
 def test_looks_are_counted_apart_from_steps_and_none_is_dropped_in_silence(chat):
