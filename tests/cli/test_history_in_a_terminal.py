@@ -22,7 +22,7 @@ def test_every_one_is_a_slash_command(path, tmp_path, home):
         "/run --at 1 count": "2\n",
         "/new copy --from @2": "Made ",
         "/test": "Nothing to test",
-        "/undo 2 --yes": "- groceries: eggs",
+        "/undo 2 --yes": '- groceries: "eggs"',
         "/forget O'Neil at home --allow loss": "Forgotten.",
         f"/sync {tmp_path}/remote.git": "Sent 5 versions",
         "/undo --bogus": "",

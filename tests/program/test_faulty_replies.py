@@ -75,7 +75,7 @@ EDITS = {
     "a replaced function": (f"{ADD_EGGS}\ndef count():\n    print(3)", "command count"),
     "data over a function": ("count = 3", "name of code"),
     "a function over data": ("def todos():\n    pass", "holds data"),
-    "a used name deleted": ("del groceries", "`groceries` is used"),
+    "a used name deleted": ("del groceries", "code uses `groceries`"),
     "empty": ("", "empty"),
     "an empty fence": ("```python\n```", "empty"),
     "an open fence": (f"```python\n{ADD_EGGS}\n", "not closed"),

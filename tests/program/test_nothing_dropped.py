@@ -193,7 +193,7 @@ def test_a_denial_that_the_code_swallows_is_named(chat_with, tmp_path, monkeypat
 def test_ordinary_use_of_the_library_is_denied_nothing(chat):
     reply = "import argparse, json, sqlite3\nsqlite3.connect(':memory:')\n"
     reply += "argparse.ArgumentParser().format_help()\nprint(ZoneInfo('Europe/Paris'))"
-    assert chat.say(reply).hints == ()
+    assert chat.say(reply, "It is there.").hints == ()
 
 
 DIARY = 'diary = """' + "".join(f"Day {n}: a walk by the river\n" for n in range(500)) + '"""\n'
