@@ -145,6 +145,8 @@ def _rule(group: list[Change]) -> str:
     which = f"{'all ' * is_all}{size:,} records"
     if first.action == "converted" and not field and old and new:
         return f"~ {records}: {which} turned from {_type(old)} into {_type(new)}"
+    if first.action == "changed" and not field and old and new and new.keys and not old.keys:
+        return f"~ {records}: {'all ' * is_all}{size:,} items turned from {old.kind} into records"
     if not (field and record):
         return ""
     field = _field(first.place, record)
@@ -159,7 +161,13 @@ def _rule(group: list[Change]) -> str:
             return f"~ {records}: field {field} renamed to {name} in {which}"
         case "changed" if old and new and len({old.kind, new.kind} - {"None"}) == 2:
             return f"~ {records}: field {field} turned from {old.kind} into {new.kind} in {which}"
+        case "changed" if old and new and not _is_long(first) and _are_alike(group):
+            return f"~ {records}: field {field} changed in {which}"
     return ""
+
+
+def _are_alike(group: list[Change]) -> bool:
+    return len({(change.old, change.new) for change in group}) == 1
 
 
 def _type(value: Value) -> str:
@@ -174,7 +182,8 @@ def _migration(rule: str, group: list[Change], width: int) -> Iterator[Text]:
     sample = unlike[:_SAMPLE] if len(unlike) > 1 else group[:2]
     for change in sample:
         values = f": {_values(change)}" if change.old or change.new else ""
-        yield from _line(f"    {_title(_record(change.place) or change.place)}{values}", width)
+        title = _title(_record(change.place) or change.place)
+        yield from _line(f"    {title}{values}" if title else f"    {_values(change)}", width)
     if more := len(group) - len(sample):
         yield from _line(f"    … and {more:,} more {_DIFF}", width)
 

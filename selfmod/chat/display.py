@@ -41,15 +41,18 @@ class Display:
         self._shown: set[str] = set()  # in this turn, which its proposal and outcome repeat
         self._has_steps = False
         self._saved = ""  # the latest commit of this turn
+        self._has_delivered = False
         self.steps: list[Ran] = []  # of the latest turn that had any
         self.way_to_see_all = ""  # without one, no output is shortened
 
     def follow(self, steps: Steps[T], activity: str = _WAITING) -> T:
         self._reply, self._shown, self._has_steps = "", set(), False
-        self._saved = ""
+        self._saved, self._has_delivered = "", False
         try:
             return self._follow(steps, activity, self._show)
         except KeyboardInterrupt:
+            if self._has_delivered:
+                self.status.say("The command has run, and that stands.", "faint")
             if self._saved:
                 self.status.say(f"Saved as {self._saved[:7]}, but not what followed.", "faint")
             raise
@@ -104,6 +107,7 @@ class Display:
             case Saved(commit):
                 self._saved = commit
             case Delivered(output, hints):
+                self._has_delivered = True
                 self._output(output)
                 self._hints(hints)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from selfmod.errors import SelfmodError, SetupError
+from selfmod.errors import SelfmodError, SetupError, Unusable
 from selfmod.history.versions import Entry
 from selfmod.languages import SUFFIXES
 from selfmod.models.interface import Attachment, Prompt, Traits, estimate_tokens
@@ -154,8 +154,12 @@ class ProgramAssistant(Assistant[Program]):
     def _undone(self, person: Person | None, version: str | None) -> Undone:
         from selfmod.program.undo import Undoer
 
-        with verbs.model_at_fault():
-            return Undoer(self.subject, person).undone(version)
+        mask = self._secrets().masked_error  # a title is cut short
+        try:
+            undone = Undoer(self.subject, person).undone(version)
+        except SelfmodError as error:
+            raise Unusable(mask(str(error))) from error
+        return replace(undone, title=mask(undone.title), notes=tuple(map(mask, undone.notes)))
 
     def offer_grant(self, access: Access, person: Person) -> bool:
         program = self.subject

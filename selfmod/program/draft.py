@@ -278,12 +278,11 @@ class Draft:
         self, before: Version, step: Step, run: Run, scope: Scope | None = None
     ) -> list[Change]:
         """Tracing takes a second run, so it is done only when something is lost."""
-        if not any(each.loses and each.place.name in run.wires for each in self.changes.facts):
+        facts = (self.changes if before is self.base else self.version.since(before)).facts
+        if not any(each.loses and each.place.name in run.wires for each in facts):
             return []
         places = self._runner.overwritten(before, step, scope)
-        moved = {
-            (each.place.name, each.old) for each in self.changes.facts if each.action == "moved"
-        }
+        moved = {(each.place.name, each.old) for each in facts if each.action == "moved"}
         losses = apply.losses_at(places, before.data, run.data)
         return [each for each in losses if (each.place.name, each.old) not in moved]
 

@@ -13,7 +13,7 @@ from selfmod.program.hints import Hints
 from selfmod.program.recap import landed
 from selfmod.program.runner import Runner
 from selfmod.program.second_tries import likely_items
-from selfmod.program.verbs import Verb
+from selfmod.program.verbs import UNDO_AFTER_CHANGES, Verb
 from selfmod.program.version import Version
 from selfmod.sandbox.access import Access
 from selfmod.source import syntax
@@ -185,6 +185,8 @@ class ProgramInterpreter:
         for version in undos:
             if self.undo is None:
                 raise Unusable("There is no `undo` here. Write the statements that take it back.")
+            if version is None and draft.changes and not draft.undoes:
+                raise Unusable(UNDO_AFTER_CHANGES)
             draft.take_back(self.undo(version))
         draft.edit(reply, draft.scope({**self.verbs, "undo": _made_already(undos)}))
 

@@ -33,16 +33,18 @@ def _status(outcome: Outcome) -> str:
         "failed": "That failed, and nothing was saved.",
         "unchanged": "",
     }
-    return shorten(said[outcome.status], _ROOM)
+    has_run = outcome.delivered is not None and outcome.status in ("rejected", "pending")
+    return "The command has run. " * has_run + shorten(said[outcome.status], _ROOM)
 
 
-def exchange(request: str, outcome: Outcome) -> Exchange:
+def exchange(request: str, outcome: Outcome, ending: str = "") -> Exchange:
     """For the record, from which a later transcript learns of it."""
     words, output = "\n".join(outcome.notes), outcome.output.strip()
     parts = [
         _status(outcome),
         words and f"You said: {shorten(words, _MOST_ON_RECORD)}",
         output and f"Output: {shorten(output, _ROOM if words else _MOST_ON_RECORD)}",
+        ending,
     ]
     told = "\n".join(filter(None, parts)) or "Nothing changed."
     return Exchange(shorten(request, _MOST_ON_RECORD), told)

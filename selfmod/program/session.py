@@ -17,6 +17,7 @@ from selfmod.program.recap import INTERRUPTED, exchange, recap
 from selfmod.program.records import Exchange
 from selfmod.sandbox.access import Access
 from selfmod.source.guard import Loss
+from selfmod.source.toolcall import ToolCall
 from selfmod.text import one_line, shorten
 from selfmod.turn.builder import Builder, Interpreter
 from selfmod.turn.events import Steps
@@ -111,6 +112,7 @@ class Session(Generic[S]):
         self._transcript: Transcript | None = None
         self._builder: Builder | None = None  # of the present turn
         self._outcome = Outcome("unchanged")  # of the present turn, so far
+        self._effect: ToolCall | None = None  # that is being approved or run
 
     @property
     def path(self) -> Path:
@@ -139,7 +141,7 @@ class Session(Generic[S]):
 
     def turn(self, request: str) -> Steps[Outcome]:
         turn = self.new_turn(request)
-        self._builder, self._outcome = None, Outcome("unchanged")
+        self._builder, self._outcome, self._effect = None, Outcome("unchanged"), None
         try:
             try:
                 yield from self._converse(turn)
@@ -153,16 +155,20 @@ class Session(Generic[S]):
         except (SelfmodError, OSError) as error:
             self._add(Outcome.of_error(error))
         except (KeyboardInterrupt, GeneratorExit):
-            if self._transcript:
-                self._transcript.ended(INTERRUPTED)
-            if self._outcome.delivered is not None:
-                self._remember(exchange(request, self._outcome))
+            self._interrupted(request)
             raise
         finally:
             self.attached = []
         self._ended(request, self._outcome)
         calls = len(self.meter.calls) - turn.first_call
         return replace(self._outcome, attempts=calls, usage=self.meter.total(turn.first_call))
+
+    def _interrupted(self, request: str) -> None:
+        told = f"{INTERRUPTED} `{self._effect}` may have run." if self._effect else INTERRUPTED
+        if self._transcript:
+            self._transcript.ended(told)
+        if self._effect or self._outcome.delivered is not None:
+            self._remember(exchange(request, self._outcome, told))
 
     def _add(self, later: Outcome) -> None:
         self._outcome = self._outcome.then(later)
@@ -202,7 +208,10 @@ class Session(Generic[S]):
                 raise
             except (SelfmodError, OSError) as error:
                 return self._add((yield from self._ended_early(turn, builder, error)))
-            self._add((yield from self.settle(builder.proposal(), turn)))
+            proposal = builder.proposal()
+            self._effect = proposal.call if proposal.is_effect else None
+            self._add((yield from self.settle(proposal, turn)))
+            self._effect = None
             if self._outcome.delivered is None or self._outcome.exit_status:
                 return None
             builder.go_on(self.assistant.interpreter(turn))

@@ -12,6 +12,10 @@ from selfmod.history.versions import Entry, History
 from selfmod.program.confined.verbs import DATETIME
 
 Verb = Callable[..., object]
+UNDO_AFTER_CHANGES = (
+    "undo() takes back a saved version, and this turn's changes are not saved yet. "
+    "Reverse them with statements, or give the number of the version that you mean."
+)
 
 
 class NotYet(Exception):

@@ -52,6 +52,8 @@ def made_from(
     sources = {name: set(used) for name, used in earlier.items() if name not in data}
     for step in steps:
         parts, mentioned = list(_walk(step)), syntax.mentioned([step])
+        if isinstance(step, ast.Assign) and not filling(step)[0]:
+            mentioned = _spread(step.value)
         used = mentioned.intersection(data).union(*(sources.get(name, ()) for name in mentioned))
         filled = {name for name, _ in map(filling, parts) if name}
         for name in (_stored(parts) | filled).difference(data):
@@ -66,8 +68,28 @@ def rebuilt_from(steps: list[ast.stmt], sources: dict[str, set[str]]) -> set[str
         for step in steps
         for part in _walk(step)
         for name, value in _bindings(part)
-        if any(name in sources.get(working, ()) for working in syntax.mentioned([value]))
+        if any(name in sources.get(working, ()) for working in _spread(value))
     }
+
+
+def _spread(node: ast.expr) -> set[str]:
+    """The names whose items a value is made of, as against one item or a count of them."""
+    match node:
+        case ast.Name(name):
+            return {name}
+        case ast.BinOp(left, _, right):
+            inner = [left, right]
+        case ast.Subscript(value, ast.Slice()) | ast.Attribute(value) | ast.Starred(value):
+            inner = [value]
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+            inner = [item for item in items if isinstance(item, ast.Starred)]
+        case ast.Dict(keys, values):
+            inner = [value for key, value in zip(keys, values, strict=True) if key is None]
+        case ast.Call(function, arguments) if syntax.last_name(function) != "len":
+            inner = [function, *arguments]
+        case _:
+            inner = [loop.iter for loop in getattr(node, "generators", ())]
+    return set().union(*map(_spread, inner))
 
 
 def spent(names: Collection[str], before: Data, after: Data) -> set[str]:

@@ -1,17 +1,16 @@
 """What a reply means for the turn: words to show, a look, a step on the draft, or the end."""
 
-import ast
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from selfmod.errors import Unusable
-from selfmod.source import syntax
 from selfmod.source.fences import words_so_far
 from selfmod.source.reply import Reply
 from selfmod.turn.events import Ran, Said, Steps
 from selfmod.turn.loop import Done, Observed
 from selfmod.turn.proposal import Proposal
+from selfmod.turn.repeats import Repeats
 from selfmod.turn.transcript import Transcript
 
 _NOT_RUN = "Nothing else in that reply was run, because it had a LOOK."
@@ -56,9 +55,8 @@ class Builder:
     output: str = ""
     unseen: str = ""  # output that the model has not been shown
     has_repeated: bool = False
-    _work: set[Hashable] = field(default_factory=set)  # of the steps that changed something
-    _questions: set[Hashable] = field(default_factory=set)  # the other steps, since the last change
-    _looked: dict[tuple[str, ...], str] = field(default_factory=dict)  # likewise
+    _repeats: Repeats = field(default_factory=Repeats)
+    _looked: dict[tuple[str, ...], str] = field(default_factory=dict)  # since the last change
 
     def step(self, text: str) -> Steps[Observed | Done[None]]:
         try:
@@ -74,9 +72,10 @@ class Builder:
                 self.output += self._looked[reply.looks]
                 yield Ran(_code(reply), self._looked[reply.looks], "answer")
             return Done(None)
-        if _meaning(reply) in self._questions or _work(reply) in self._work:
+        if self._repeats.is_repeat(reply):
             self.has_repeated = True
             return Done(None)
+        self._repeats.require_no_part_repeated(reply)
         return (yield from self._run(reply))
 
     def _say(self, passages: Iterable[str]) -> Steps[None]:
@@ -101,7 +100,9 @@ class Builder:
         result = yield from self.interpreter.run(reply)
         if isinstance(result, Observed):
             return result
-        self._remember(reply, result.has_changed)
+        self._repeats.remember(reply, result.has_changed)
+        if result.has_changed:
+            self._looked.clear()
         self.output += result.output
         is_silent = not result.output.strip()
         if is_silent and self.may_advise and not (result.has_changed or result.is_last):
@@ -115,13 +116,6 @@ class Builder:
         found_nothing = result.advice == _NO_RESULT and "print(" in reply.code
         is_result = found_nothing or (is_whole and not result.advice)
         return replace(self._observed(result), is_result=is_result)
-
-    def _remember(self, reply: Reply, has_changed: bool) -> None:
-        if not has_changed:
-            self._questions.add(_meaning(reply))
-            return
-        self._questions, self._looked = {_meaning(reply)}, {}
-        self._work |= {_work(reply), _work(Reply(tool_call=reply.tool_call))} - {_work(Reply())}
 
     def _observed(self, result: StepResult) -> Observed:
         if result.is_trusted:
@@ -142,25 +136,6 @@ class Builder:
     def go_on(self, interpreter: Interpreter) -> None:
         """On a new draft, once the last one has been saved."""
         self.interpreter, self.words, self.output, self.unseen = interpreter, [], "", ""
-
-
-def _meaning(reply: Reply, with_prints: bool = True) -> Hashable:
-    """The same for two replies that differ only in their words, comments and layout."""
-    try:
-        body = syntax.parse(reply.code).body
-        code = tuple(ast.dump(node) for node in body if with_prints or not _only_prints(node))
-    except SyntaxError:
-        code = (reply.code,)
-    return code, reply.tool_call, reply.instructions, reply.dropped_instructions
-
-
-def _work(reply: Reply) -> Hashable:
-    return _meaning(reply, with_prints=False)
-
-
-def _only_prints(node: ast.stmt) -> bool:
-    calls = {syntax.called_name(part) for part in ast.walk(node) if isinstance(part, ast.Call)}
-    return isinstance(node, ast.Expr) and "print" in calls and calls <= {"print", "len"}
 
 
 def _code(reply: Reply) -> str:

@@ -153,6 +153,8 @@ class AssistantVerbs(WorkspaceVerbs):
         return self._team.workspace.ever_local_only()
 
     def undo(self, version: str | None = None) -> None:
+        if version is None and self.draft.actions and not self.draft.undoes:
+            raise Unusable(verbs.UNDO_AFTER_CHANGES)
         with verbs.model_at_fault():
             proposal = undo(self._team.workspace, version)
         if not proposal.actions:

@@ -219,6 +219,23 @@ def test_a_migration_is_its_rule_and_a_sample(changed):
     ]
 
 
+def test_texts_that_become_records_are_a_rule_and_a_sample(changed):
+    texts = [f"t{n}" for n in range(12)]
+    records = [{"task": text, "done": False} for text in texts]
+    assert changed({"todos": texts}, {"todos": records}) == [
+        "~ todos: all 12 items turned from str into records",
+        *(f'    "t{n}" → (task: t{n}, done: False)' for n in range(3)),
+        "    … and 9 more (d shows the diff)",
+    ]
+
+
+def test_the_same_change_to_many_records_is_a_rule_and_a_sample(changed):
+    before, after = ([{**todo, "done": done} for todo in TODOS] for done in (False, True))
+    lines = changed({"todos": before}, {"todos": after})
+    assert lines[0] == "~ todos: field done changed in all 12 records" and len(lines) == 4
+    assert lines[1].endswith("False → True")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "line"),
     [

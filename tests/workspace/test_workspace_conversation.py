@@ -79,3 +79,14 @@ def test_a_file_that_has_changed_is_read_anew(desk):
 def test_what_cannot_be_done_is_refused_with_its_cause(desk, reply, cause):
     desk.say(ADD)
     assert cause in desk.say(reply).error
+
+
+def test_a_line_is_not_added_twice(desk):
+    desk.say(f'{ADD}\nprint(read("docs/pets.md"))', ADD, "Done.")
+    assert desk.text("docs/pets.md") == "# Pets\n\n- Tom\n- Rex\n"
+
+
+def test_undo_is_not_taken_for_the_turns_own_step(desk):
+    desk.say(ADD)
+    outcome = desk.say('append("docs/pets.md", "- Bob")\nprint(1)', "undo()", retries=0)
+    assert "not saved yet" in outcome.error
