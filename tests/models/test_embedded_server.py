@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from http.client import HTTPConnection
 
 import pytest
@@ -119,6 +120,20 @@ def test_a_request_during_warming_shares_its_server(start):
     assert pid_of(model) == pid
     model.close()
     assert not alive(pid)
+
+
+def test_only_a_reply_that_loops_is_stopped_before_the_limit(start, monkeypatch):
+    model = start(window=4_000)
+    assert finish(model, chat("hello"))[1].usage.output_tokens == 1_000
+    stream = model._server.stream
+
+    def looping(*request):
+        with closing(stream(*request)) as events:
+            yield from ({**event, "content": "salt, "} for event in events)
+
+    monkeypatch.setattr(model._server, "stream", looping)
+    reply = finish(model, chat("hello"))[1]
+    assert (reply.ending, reply.text) == ("limit", "salt, " * 101)
 
 
 def test_overflow(start):

@@ -11,6 +11,7 @@ from selfmod.models.interface import Completion, ModelError, ModelEvent, Progres
 from selfmod.models.limits import ReplyText
 
 _LEAST_REPLY = 64
+_LONGEST_REPEAT = 600  # characters
 _GREEDY = {"temperature": 0, "top_k": 1, "samplers": ["top_k"]}
 
 
@@ -44,11 +45,13 @@ class Reader:
                     yield _progress(progress["processed"], cached, size)
                 elif event["content"]:
                     yield reply.add(event["content"])
-                if reply.overflowed:
+                if reply.overflowed or _is_looping(reply.text):
                     break
         usage = Usage(size, cached, event["tokens_predicted"], cost=0.0)
         if reply.overflowed:
             return reply.too_long(usage)
+        if _is_looping(reply.text):
+            return Completion(reply.text, "limit", usage, "the reply kept repeating itself")
         if event["stop_type"] == "limit":
             detail = f"the reply reached {usage.output_tokens:,} tokens"
             return Completion(reply.text, "limit", usage, detail)
@@ -92,6 +95,11 @@ class Reader:
     def _request(self, tokens: list[int], reply_tokens: int) -> Generator[Json, None, None]:
         request = {"prompt": tokens, "n_predict": reply_tokens, "return_progress": True}
         return self._server.stream("/completion", {**request, **_GREEDY, "cache_prompt": True})
+
+
+def _is_looping(text: str) -> bool:
+    """Greedy decoding does not leave a loop, and would take minutes to reach the limit."""
+    return len(text) > _LONGEST_REPEAT and text[-_LONGEST_REPEAT:] in text[:-1]
 
 
 def _progress(processed: int, cached: int, size: int) -> Progress:
