@@ -1,8 +1,8 @@
 """Why a small model is asked again about a step that passed every check.
 
 These are guesses, some from English spelling, so only the `small` profile has them, and only
-those that mend cases of the quality benchmark. The model is not shown its first reply again,
-so each hint must stand by itself.
+those that were seen to mend a reply (docs/quality.md). The model is not shown its first reply
+again, so each hint must stand by itself.
 """
 
 import re
@@ -12,7 +12,6 @@ from datetime import date
 
 from selfmod.program.draft import Draft
 from selfmod.program.version import Version
-from selfmod.source.diff import Change
 from selfmod.source.edit import searches
 from selfmod.source.matches import matching
 from selfmod.source.render import show
@@ -28,6 +27,7 @@ _AMOUNT = re.compile(
 _YEAR = re.compile(r"\d{4}|\d/\d+/\d|'\d\d|year|today|tomorrow|yesterday|now\b", re.IGNORECASE)
 _MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|\d[/-]\d", re.IGNORECASE)
 _REMINDER = re.compile(r"\bremind|\b(forget|remember) to\b", re.IGNORECASE)
+_HOW_TO = re.compile(r"how (to|(do|would|can|could|should) (i|you|one))\b", re.IGNORECASE)
 _TASKS = re.compile(r"to_?do|task|reminder|errand|chore", re.IGNORECASE)
 _COMMAND_NAME = re.compile(
     r"\b(?:command|tool)[,:]? (?:(?:called|named) [`'\"]?(\w+)"
@@ -45,6 +45,7 @@ class SecondTry:
     def hints(self) -> Iterator[tuple[str, str]]:
         """Each with its kind."""
         checks = {
+            "how-to": self._acted_on_a_how_to(),
             "search": self._vain_search(),
             "task": self._misplaced_task(),
             "name": self._misnamed_command(),
@@ -52,6 +53,13 @@ class SecondTry:
             "year": self._other_year(),
         }
         return ((kind, hint) for kind, hints in checks.items() for hint in hints)
+
+    def _acted_on_a_how_to(self) -> Iterator[str]:
+        if _HOW_TO.match(self.request) and self.draft.changes:
+            yield (
+                "This is not about the user's data. Explain it in a sentence, "
+                "and show any code in a block tagged `example`."
+            )
 
     def _vain_search(self) -> Iterator[str]:
         draft, step = self.draft, self.draft.step
@@ -68,12 +76,18 @@ class SecondTry:
             )
 
     def _misplaced_task(self) -> Iterator[str]:
-        match self.draft.changes.facts:
-            case [Change("added", place, new=Value("str") as task)]:
-                if _REMINDER.search(self.request) and not _TASKS.search(place.name):
-                    for name, value in self.before.data.items():
-                        if value.kind == "list" and _TASKS.search(name):
-                            yield f"This is a task, so write exactly: {name}.append({show(task)})"
+        facts = self.draft.changes.facts
+        tasks = [
+            show(change.new)
+            for change in facts
+            if change.action == "added" and change.new and change.new.kind == "str"
+            if not _TASKS.search(change.place.name)
+        ]
+        if tasks and len(tasks) == len(facts) and _REMINDER.search(self.request):
+            for name, value in self.before.data.items():
+                if value.kind == "list" and _TASKS.search(name):
+                    code = "; ".join(f"{name}.append({task})" for task in tasks)
+                    yield f"This is a task, so write exactly: {code}"
 
     def _misnamed_command(self) -> Iterator[str]:
         defined = [each.title for each in self.draft.changes.text if each.what == "command"]

@@ -1,5 +1,7 @@
 """A turn of several steps: what the model sees of each, what is kept, and how it ends."""
 
+import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from itertools import pairwise
@@ -127,6 +129,11 @@ def test_the_guard_judges_the_whole_turn(chat):
             "groceries = sorted(_a[:1])",
         ],
         ["groceries.clear()\nprint(0)", 'groceries.extend(["apples", "eggs"])'],
+        ["_a = groceries[0]\nprint(_a)", 'groceries = [_a, "eggs"]'],
+        ["_a = groceries[0]\nprint(_a)", '_b = [_a, "eggs"]\nprint(_b)', "groceries = _b"],
+        ["_n = len(groceries)\nprint(_n)", 'groceries = ["apples", "eggs", "jam"][:_n]'],
+        [ADD_AND_COUNT, 'groceries = ["apples", "milk", "jam"]'],
+        ['phones = {"Ana": "1"}\nprint(phones)', 'phones = {"Bob": "2"}'],
     ],
 )
 def test_retyping_is_refused_however_it_is_spread_over_steps(chat, steps):
@@ -146,6 +153,34 @@ def test_a_later_step_does_not_add_the_same_thing_again(chat_with, again):
     )
     chat.say(ADD_AND_COUNT, again, "Done.")
     assert chat.value("groceries") == ["apples", "milk", "eggs"]
+
+
+MONEY = "from datetime import datetime\nmoney = [{'amount': 20}]\ntodos = ['mow']\n"
+TOTAL = "print(sum(each['amount'] for each in money))"
+
+
+@pytest.mark.parametrize(
+    ("work", "value"),
+    [
+        ("money[0]['amount'] += 5", [{"amount": 25}]),
+        ("money[0]['amount'] = money[0]['amount'] + 5", [{"amount": 25}]),
+        ("for each in money:\n    each['amount'] *= 2", [{"amount": 40}]),
+        ("money = [{'amount': 1, 'was': each} for each in money]", None),
+        ("money.append({'amount': 1, 'at': datetime.now()})", None),
+    ],
+)
+@pytest.mark.parametrize("beside", [TOTAL, "todos.append('rake')"])
+def test_a_statement_that_has_run_is_not_run_again_beside_others(chat_with, work, value, beside):
+    chat = chat_with(MONEY)
+    outcome = chat.say(f"{work}\nprint(money)", f"{work}\n{beside}", "Done.", policy=ANYTHING)
+    assert "An earlier step ran" in chat.causes[0]
+    assert outcome.output == f"{chat.value('money')}\n" and value in (None, chat.value("money"))
+
+
+def test_the_same_statement_may_be_given_other_values(chat):
+    add = "groceries.append(_new)\n_n = 0\nfor _each in groceries:\n    _n += 1\nprint(_n)"
+    outcome = chat.say(f"_new = 'tea'\n{add}", f"_new = 'jam'\n{add}", "Done.", retries=0)
+    assert outcome.output == "3\n4\n" and chat.value("groceries")[2:] == ["tea", "jam"]
 
 
 def test_a_question_may_be_asked_again_once_the_draft_has_changed(chat):
@@ -333,6 +368,23 @@ def test_nothing_may_read_the_data_before_an_undo(chat):
     assert (chat.value("groceries"), chat.value("todos")[-1]) == (["apples", "milk"], "eggs")
 
 
+def test_undo_is_not_taken_for_the_turns_own_step(chat):
+    chat.say(ADD_EGGS)
+    chat.say('groceries.append("ham")\nprint(1)', "undo()", "groceries.pop()")
+    assert "not saved yet" in chat.causes[0] and chat.text == WITH_EGGS
+
+
+def test_undo_masks_a_value_that_has_become_a_secret(chat, monkeypatch):
+    monkeypatch.setenv("MYKEY", "sk-verysecret12345")
+    chat.say(ADD_EGGS, request="my key is sk-verysecret12345")
+    cli("grant", chat.path, "--variable", "MYKEY")
+    later = Chat(chat.path)
+    later.say("undo()\nprint(1)", "undo()", "Done.")
+    later.say("undo(2)", "Fine.")
+    assert "This takes back" in (sent := whole(later.model.prompts[-1]))
+    assert "verysecret" not in sent
+
+
 def test_a_time_from_when_is_a_fact_even_if_it_is_printed(chat):
     chat.say('dentist = when("friday at 5pm")\nprint(dentist)', "Saved.")
     assert chat.value("dentist").hour == 17
@@ -469,6 +521,49 @@ def test_an_effect_is_not_run_again_after_a_conflict_or_a_repeat(chat, reader):
     assert outcome.error
 
 
+@pytest.fixture
+def sender(chat_with, tmp_path):
+    """Its command `send` adds a line to the file `sender.sent`."""
+    (tmp_path / "out").mkdir()
+    sent = tmp_path / "out" / "sent.txt"
+    write = f"    with open({str(sent)!r}, 'a') as file:\n        print(word, file=file)\n"
+    chat = chat_with(f"todos = []\nlog = []\ndef send(word):\n{write}    log.append(word)\n")
+    assert cli("grant", chat.path, "--folder", sent.parent).status == 0
+    chat.sent = sent
+    return chat
+
+
+SEND, AWAIT = "# TOOL_CALL: send hi", 'todos.append("await reply")'
+
+
+@pytest.mark.parametrize(
+    "steps", [(SEND, f"{AWAIT}\n{SEND}", AWAIT), (f"{AWAIT}\n{SEND}", AWAIT, "Done.")]
+)
+def test_nothing_is_done_twice_around_an_effect(sender, steps):
+    sender.say(*steps, policy=ANYTHING)
+    assert (sender.sent.read_text(), sender.value("todos")) == ("hi\n", ["await reply"])
+
+
+def test_an_effect_may_be_run_again_on_purpose(sender):
+    sender.say(SEND, f"{AWAIT}\n# CHANGES: send\n{SEND}", "Done.", policy=ANYTHING)
+    assert sender.sent.read_text() == "hi\nhi\n"
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("is_new_chat", [False, True])
+@pytest.mark.parametrize("decision", [interrupt, Reject()])
+def test_the_model_learns_of_an_effect_whose_result_was_not_saved(sender, decision, is_new_chat):
+    with suppress(KeyboardInterrupt):
+        sender.say(SEND, policy=Policy(), person=ScriptedPerson(Approve(), decision))
+    chat = Chat(sender.path) if is_new_chat else sender
+    chat.say("Fine.")
+    assert re.search("(may have|has) run", chat.model.last_message)
+    assert sender.sent.read_text() == "hi\n"
+
+
 HOUSE = """from datetime import date
 
 todos = ["return the books"]
@@ -482,6 +577,8 @@ born = {"Dad": date(1958, 11, 2)}
     ("request_", "reply", "hint"),
     [
         ("remind me to mow", 'notes.append("mow")', 'exactly: todos.append("mow")'),
+        ("remind me to mow and rake", 'notes += ["mow", "rake"]', '; todos.append("rake")'),
+        ("how do I reverse a list?", 'todos.append("x")', "tagged `example`"),
         ("make a command have that counts", "def count():\n    print(todos)", "`def have`"),
         ("took the books back", 'money.append({"what": "books", "amount": 5})', "todos[0] is"),
         ("Dad's is the 12th", 'born["Dad"] = date(2031, 11, 12)', ".replace(day=12)"),
