@@ -45,7 +45,12 @@ def test_the_halves_cover_the_same_ground_and_share_no_request():
     assert len({case.request for case in CASES}) == len(CASES) >= 48
 
 
-@pytest.mark.parametrize(("half", "size"), [("people-tuning", 32)])
+def test_the_held_out_requests_that_people_wrote_have_a_program_of_their_own():
+    others = {case.program for half in HALVES[:3] for case in cases(half)}
+    assert others.isdisjoint(case.program for case in cases("people-held-out"))
+
+
+@pytest.mark.parametrize(("half", "size"), [("people-tuning", 32), ("people-held-out", 20)])
 def test_what_people_wrote_is_named_and_not_copied(half, size):
     own = cases(half)
     assert Counter(case.is_question for case in own) == {True: size, False: size}

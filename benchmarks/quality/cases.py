@@ -1,7 +1,7 @@
 """The requests, read from cases/HALF/PROGRAM.toml.
 
-Whoever tunes the prompts, hints or seeds must not read cases/held-out/ or
-cases/people-held-out/.
+Whoever tunes the prompts, hints or seeds must not read cases/held-out/,
+cases/people-held-out/ or held_out_program.py.
 """
 
 import tomllib

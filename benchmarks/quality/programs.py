@@ -4,6 +4,7 @@ import re
 from itertools import islice, product
 
 from days import with_days
+from held_out_program import AGENDA
 
 from selfmod.places import seeds_folder
 
@@ -132,6 +133,8 @@ def source(name: str) -> str:
             return _with_calendar(PLANNER)
         case "organiser":
             return _with_calendar(ORGANISER)
+        case "agenda":
+            return _with_calendar(AGENDA)
     return _filled(name, {})
 
 
