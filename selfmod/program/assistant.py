@@ -23,6 +23,7 @@ from selfmod.sandbox.access import Access
 from selfmod.source.fold import View, fold
 from selfmod.source.instructions import is_local_only
 from selfmod.source.matches import matching
+from selfmod.times.days import days_named
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.transcript import Transcript, read_rules
@@ -112,7 +113,12 @@ class ProgramAssistant(Assistant[Program]):
     def sizes(self, transcript: Transcript) -> dict[str, int]:
         return {"the program": estimate_tokens(transcript.opening)}
 
-    def context(self, request: str, attached: list[Attachment], traits: Traits) -> tuple[str, ...]:
+    def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
+        traits = turn.meter.model.traits
+        dates = _dates(turn) if traits.profile == "small" else ()
+        return (*self._folded_matches(turn.request, traits), *dates)
+
+    def _folded_matches(self, request: str, traits: Traits) -> tuple[str, ...]:
         if not self.view.folded:
             return ()
         version, room = self.subject.current(), min(traits.program_tokens, 2_500)
@@ -179,6 +185,14 @@ class ProgramAssistant(Assistant[Program]):
                 self._shown = draft.version.content, self._shown[1]
                 return replace(outcome, changes=(landed(draft.changes),))
         return outcome
+
+
+def _dates(turn: Turn) -> tuple[str, ...]:
+    """A small model miscounts days."""
+    return tuple(
+        f"{name.capitalize()} is date({day.year}, {day.month}, {day.day})."
+        for name, day in days_named(turn.request.lower(), turn.now.date()).items()
+    )
 
 
 def _folded(version: Version, traits: Traits) -> View:

@@ -84,7 +84,7 @@ class Assistant(ABC, Generic[S]):
     def sizes(self, transcript: Transcript) -> dict[str, int]:
         """Estimated tokens in each part of the opening."""
 
-    def context(self, request: str, attached: list[Attachment], traits: Traits) -> tuple[str, ...]:
+    def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
         """Lines to go with a request."""
         return ()
 
@@ -188,7 +188,7 @@ class Session(Generic[S]):
         while assistant.notices:
             yield Notice(assistant.notices.pop(0))
         assistant.has_seen_local_only |= any(is_local_only(file.text) for file in self.attached)
-        context = assistant.context(turn.request, self.attached, transcript.traits)
+        context = assistant.context(turn, self.attached)
         transcript.ask(turn.request, tuple(self.attached), context, turn.now)
         turn = replace(turn, is_wary=bool(transcript.prompt().attachments))
         self._builder = Builder(assistant.interpreter(turn), transcript, may_advise=turn.may_advise)

@@ -89,6 +89,19 @@ def days_meant(text: str, today: date) -> list[date]:
     return []
 
 
+def days_named(text: str, today: date) -> dict[str, date]:
+    """The days that a sentence names from today. A weekday gives both the last and the next."""
+    days = {}
+    for word in re.findall(r"[a-z]+", text):
+        if word in ("yesterday", "tomorrow"):
+            days[word] = today + timedelta(1 if word == "tomorrow" else -1)
+        elif word in WEEKDAYS:
+            ahead = (WEEKDAYS.index(word) - today.weekday()) % 7
+            days[f"last {word}"] = today + timedelta(ahead - 7)
+            days[f"this coming {word}"] = today + timedelta(ahead or 7)
+    return days
+
+
 def _days_until(day: int, today: date, says_next: bool) -> list[int]:
     ahead = (day - today.weekday()) % 7
     if says_next and day > today.weekday():

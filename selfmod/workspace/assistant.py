@@ -78,7 +78,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
         parts = Boot(self.subject.tree()).parts
         return {path: estimate_tokens(part) for path, part in parts.items()}
 
-    def context(self, request: str, attached: list[Attachment], traits: Traits) -> tuple[str, ...]:
+    def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
         self._local_only.update(file.name for file in attached if is_local_only(file.text))
         return ()
 

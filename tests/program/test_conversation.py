@@ -591,6 +591,31 @@ def test_only_a_small_model_is_given_a_second_try(chat_with, profile, request_, 
     assert (hint in chat.model.last_message) == (chat.text == HOUSE) == (profile == "small")
 
 
+@pytest.mark.parametrize(
+    ("request_", "dates"),
+    [
+        ("gym tomorrow", ["Tomorrow is date(2027, 1, 1)."]),
+        ("lunch was 12 yesterday", ["Yesterday is date(2026, 12, 30)."]),
+        (
+            "what is on Friday's calendar?",
+            ["Last friday is date(2026, 12, 25).", "This coming friday is date(2027, 1, 1)."],
+        ),
+        (
+            "meet Ana on thursday",
+            ["Last thursday is date(2026, 12, 24).", "This coming thursday is date(2027, 1, 7)."],
+        ),
+        ("no meat on mondays", []),
+    ],
+)
+@pytest.mark.parametrize("profile", ["small", "full"])
+def test_only_a_small_model_is_given_the_dates_of_named_days(chat_with, profile, request_, dates):
+    chat = chat_with(profile=profile)
+    chat.session.moment = datetime(2026, 12, 31, 23, 30).astimezone()
+    chat.say("Fine.", request=request_)
+    given = [line for line in chat.model.last_message.splitlines() if " is date(" in line]
+    assert given == (dates if profile == "small" else [])
+
+
 def test_looks_are_counted_apart_from_steps_and_none_is_dropped_in_silence(chat):
     assert chat.say("# LOOK: 1", "# LOOK: 2", "print(3)", ADD_EGGS, steps=2).status == "saved"
     assert "after 2 looks" in chat.say(*(f"# LOOK: {n}" for n in range(5)), steps=2).error
