@@ -102,7 +102,8 @@ class SecondTry:
         for name, record in self._new_records():
             amounts = (part.text for part in record.items if part.kind in NUMBERS)
             if any(amount != "1" and amount in self.reply.code for amount in amounts):
-                found = likely_items(self.request, self.before)
+                # Shown several, it may remove the wrong one.
+                found = likely_items(self.request, self.before, most=1)
                 advice = f"take what is done off its list.{found}" if found else "make none up."
                 yield f"The user names no amount, so leave `{name}` alone, and {advice}"
 
@@ -125,6 +126,6 @@ class SecondTry:
                 yield change.place.name, change.new
 
 
-def likely_items(request: str, version: Version) -> str:
+def likely_items(request: str, version: Version, most: int | None = None) -> str:
     found = matching(request, version.outline, version.data, version.wires, version.data, 600)
-    return "\n".join(["", "These may be what the user means:", *found]) if found else ""
+    return "\n".join(["", "These may be what the user means:", *found[:most]]) if found else ""

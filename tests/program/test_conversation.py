@@ -591,6 +591,15 @@ def test_only_a_small_model_is_given_a_second_try(chat_with, profile, request_, 
     assert (hint in chat.model.last_message) == (chat.text == HOUSE) == (profile == "small")
 
 
+def test_a_hint_to_remove_something_names_only_the_likeliest_item(chat_with):
+    chat = chat_with(
+        HOUSE.replace('books"]', 'books to the library", "book a cab"]'), profile="small"
+    )
+    chat.say('money.append({"amount": 5})', "Fine.", request="took the library books back")
+    hint = chat.model.last_message.partition("Hint:")[2]
+    assert "todos[0] is" in hint and "cab" not in hint
+
+
 @pytest.mark.parametrize(
     ("request_", "dates"),
     [
