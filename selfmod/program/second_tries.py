@@ -17,6 +17,7 @@ from selfmod.source.matches import matching
 from selfmod.source.render import show
 from selfmod.source.reply import Reply
 from selfmod.source.values import NUMBERS, Value
+from selfmod.times.days import whole_dates
 
 _AMOUNT = re.compile(
     r"\d|\b(one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|"
@@ -51,6 +52,7 @@ class SecondTry:
             "name": self._misnamed_command(),
             "amount": self._invented_amount(),
             "year": self._other_year(),
+            "day": self._other_day(),
         }
         return ((kind, hint) for kind, hints in checks.items() for hint in hints)
 
@@ -119,6 +121,17 @@ class SecondTry:
                             "The user gives no year, so write exactly: "
                             f"{path} = {path}.replace({month}day={new.day})"
                         )
+
+    def _other_day(self) -> Iterator[str]:
+        given = whole_dates(self.request.lower())
+        stored = {
+            date.fromisoformat(part.text[:10])
+            for _, record in self._new_records()
+            for part in record.items
+            if part.kind in ("date", "datetime")
+        }
+        if len(given) == 1 and stored and (day := given[0]) not in stored:
+            yield f"The user gives the day. Write it as date({day.year}, {day.month}, {day.day})."
 
     def _new_records(self) -> Iterator[tuple[str, Value]]:
         for change in self.draft.changes.facts:

@@ -14,6 +14,7 @@ _MONTHS = (
 NO_TIME = 'That has no time of day. Add one, all in quotes, as in "friday at 9".'
 _HALVES = {"morning": "am", "afternoon": "pm", "evening": "pm", "night": "pm", "tonight": "pm"}
 _PART_OF_DAY = re.compile(rf"\b(?:in the |this |at )?({'|'.join(_HALVES)})\b")
+_WHOLE_DATE = re.compile(r"\b(?:\d{4}-\d\d-\d\d|(?:[a-z]+ \d\w*|\d\w* (?:of )?[a-z]+) \d{4})\b")
 _HOUR = r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)?"
 _TIMES = (
     rf"(?:\bat )?(?<![\w:./-]){_HOUR} ?(?P<half>[ap]m)\b",
@@ -100,6 +101,15 @@ def days_named(text: str, today: date) -> dict[str, date]:
             days[f"last {word}"] = today + timedelta(ahead - 7)
             days[f"this coming {word}"] = today + timedelta(ahead or 7)
     return days
+
+
+def whole_dates(text: str) -> list[date]:
+    """Those that a sentence gives with their year."""
+    dates = []
+    for written in _WHOLE_DATE.findall(" ".join(text.replace(",", " ").split())):
+        with suppress(SetupError):
+            dates += days_meant(written, date.min)
+    return dates
 
 
 def _days_until(day: int, today: date, says_next: bool) -> list[int]:

@@ -582,6 +582,8 @@ born = {"Dad": date(1958, 11, 2)}
         ("make a command have that counts", "def count():\n    print(todos)", "`def have`"),
         ("took the books back", 'money.append({"what": "books", "amount": 5})', "todos[0] is"),
         ("Dad's is the 12th", 'born["Dad"] = date(2031, 11, 12)', ".replace(day=12)"),
+        ("SPY, 500 on Jan 5, 2025", 'money.append({"day": date(2027, 1, 5)})', "date(2025, 1, 5)"),
+        ("9 on 3rd of May 2025", 'money.append({"day": date(2026, 5, 3)})', "date(2025, 5, 3)"),
     ],
 )
 @pytest.mark.parametrize("profile", ["small", "full"])
@@ -589,6 +591,16 @@ def test_only_a_small_model_is_given_a_second_try(chat_with, profile, request_, 
     chat = chat_with(HOUSE, profile=profile)
     chat.say(reply, "Fine.", request=request_)
     assert (hint in chat.model.last_message) == (chat.text == HOUSE) == (profile == "small")
+
+
+@pytest.mark.parametrize(
+    "request_",
+    ["5 on 2025-01-05", "5 on jan 5 2025, due feb 5 2025", "5 on feb 30 2025", "flat 12 1500"],
+)
+def test_a_day_that_is_right_or_in_doubt_gets_no_hint(chat_with, request_):
+    chat = chat_with(HOUSE, profile="small")
+    outcome = chat.say('money.append({"day": date(2025, 1, 5)})', "Fine.", request=request_)
+    assert (outcome.status, outcome.attempts) == ("saved", 1)
 
 
 def test_a_hint_to_remove_something_names_only_the_likeliest_item(chat_with):
