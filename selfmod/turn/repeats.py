@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from selfmod.errors import Unusable
 from selfmod.source import syntax
@@ -47,12 +48,19 @@ class Repeats:
         self._calls.update(filter(None, [reply.tool_call]))
 
 
+@lru_cache(maxsize=2)  # a step's code, and the empty code of its tool call alone
+def _parsed(code: str) -> tuple[ast.stmt, ...] | None:
+    try:
+        return tuple(syntax.parse(code).body)
+    except SyntaxError:
+        return None
+
+
 def _meaning(reply: Reply, with_prints: bool = True) -> Hashable:
     """The same for two replies that differ only in their words, comments and layout."""
-    try:
-        body = syntax.parse(reply.code).body
+    if (body := _parsed(reply.code)) is not None:
         code = tuple(ast.dump(node) for node in body if with_prints or not _only_prints(node))
-    except SyntaxError:
+    else:
         code = (reply.code,)
     return code, reply.tool_call, reply.instructions, reply.dropped_instructions
 
@@ -71,12 +79,8 @@ def _cumulative(reply: Reply, bindings: dict[str, str]) -> Iterator[tuple[Hashab
 
     Two have the same key if they are written alike, and so were the names that they use.
     """
-    try:
-        body = syntax.parse(reply.code).body
-    except SyntaxError:
-        return
     fresh: set[str] = set()
-    for node in body:
+    for node in _parsed(reply.code) or ():
         names = syntax.mentioned([node])
         if isinstance(node, syntax.Definition) or "__name__" in names:
             continue
