@@ -50,7 +50,7 @@ def test_the_held_out_requests_that_people_wrote_have_a_program_of_their_own():
     assert others.isdisjoint(case.program for case in cases("people-held-out"))
 
 
-@pytest.mark.parametrize(("half", "size"), [("people-tuning", 52)])
+@pytest.mark.parametrize(("half", "size"), [("people-tuning", 52), ("people-held-out", 20)])
 def test_what_people_wrote_is_named_and_not_copied(half, size):
     own = cases(half)
     assert Counter(case.is_question for case in own) == {True: size, False: size}

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from itertools import islice, product
 
 from days import with_days
+from held_out_program import DAYBOOK
 
 from selfmod.places import seeds_folder
 
@@ -169,6 +170,8 @@ def source(name: str) -> str:
             return _with_calendar(ORGANISER)
         case "agenda":
             return _with_calendar(AGENDA)
+        case "daybook":
+            return _with_calendar(DAYBOOK)
     return _filled(name, {})
 
 
