@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from selfmod.sandbox.access import Access
 from selfmod.source.fold import View, fold
 from selfmod.source.instructions import is_local_only
 from selfmod.source.matches import matching
-from selfmod.times.days import days_named
+from selfmod.times.days import days_named, periods_named
 from selfmod.turn.policy import Person
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.transcript import Transcript, read_rules
@@ -189,10 +190,17 @@ class ProgramAssistant(Assistant[Program]):
 
 def _dates(turn: Turn) -> tuple[str, ...]:
     """A small model miscounts days."""
-    return tuple(
-        f"{name.capitalize()} is date({day.year}, {day.month}, {day.day})."
-        for name, day in days_named(turn.request.lower(), turn.now.date()).items()
-    )
+    text, today = turn.request.lower(), turn.now.date()
+    days = [f"{name} is {_as_code(day)}." for name, day in days_named(text, today).items()]
+    periods = [
+        f"{name} is from {_as_code(first)} to {_as_code(last)}."
+        for name, (first, last) in periods_named(text, today).items()
+    ]
+    return tuple(map(str.capitalize, days + periods))
+
+
+def _as_code(day: date) -> str:
+    return f"date({day.year}, {day.month}, {day.day})"
 
 
 def _folded(version: Version, traits: Traits) -> View:

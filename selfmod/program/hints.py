@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from selfmod.program.draft import Draft
-from selfmod.program.second_tries import SecondTry
+from selfmod.program.second_tries import SecondTry, plain_print
 from selfmod.program.version import Version
 from selfmod.source.reply import Reply
 
@@ -25,6 +25,10 @@ class Hints:
             return ""
         hints = SecondTry(self.request, reply, before, draft).hints()
         return next((hint for kind, hint in hints if self._is_first(kind)), "")
+
+    def instead_of_failure(self, before: Version, reply: Reply) -> str:
+        hints = plain_print(self.request, reply, before) if self.is_small else ()
+        return next((hint for hint in hints if self._is_first("print")), "")
 
     def advice(self, draft: Draft) -> str:
         """The step stands, and the model may add another."""

@@ -134,6 +134,10 @@ class ProgramInterpreter:
                 raise
             draft = self._tried(replace(reply, tool_call=None))
             draft.put_off(reply.tool_call, need.access)
+        except Unusable:
+            if self.hints and (hint := self.hints.instead_of_failure(self.draft.version, reply)):
+                return Observed(hint, "hint")
+            raise
         if self.hints and (hint := self.hints.instead(self.draft.version, draft, reply)):
             return Observed(hint, "hint")
         if not draft.base.language:

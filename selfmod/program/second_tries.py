@@ -13,7 +13,7 @@ from datetime import date
 from selfmod.program.draft import Draft
 from selfmod.program.version import Version
 from selfmod.source.edit import searches
-from selfmod.source.matches import matching
+from selfmod.source.matches import best_items, keywords, matching
 from selfmod.source.render import show
 from selfmod.source.reply import Reply
 from selfmod.source.values import NUMBERS, Value
@@ -30,6 +30,9 @@ _MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|\d[/-]
 _REMINDER = re.compile(r"\bremind|\b(forget|remember) to\b", re.IGNORECASE)
 _HOW_TO = re.compile(r"how (to|(do|would|can|could|should) (i|you|one))\b", re.IGNORECASE)
 _TASKS = re.compile(r"to_?do|task|reminder|errand|chore", re.IGNORECASE)
+_ONE_PRINT = re.compile(r"print\(.*\)")
+_EMPTY = "[]", "{}", "False"  # not 0: it would then count in its head
+_MOST_PRINTED = 1_500  # characters
 _COMMAND_NAME = re.compile(
     r"\b(?:command|tool)[,:]? (?:(?:called|named) [`'\"]?(\w+)"
     r"|[`'\"]?(\w+)[`'\"]?,? (?:that|which)\b)"
@@ -48,6 +51,7 @@ class SecondTry:
         checks = {
             "how-to": self._acted_on_a_how_to(),
             "search": self._vain_search(),
+            "print": self._vain_print(),
             "task": self._misplaced_task(),
             "name": self._misnamed_command(),
             "amount": self._invented_amount(),
@@ -76,6 +80,10 @@ class SecondTry:
                 "No item met that condition, so nothing happened. Match by one word of the "
                 "request alone, with no date."
             )
+
+    def _vain_print(self) -> Iterator[str]:
+        if self.draft.step.output.strip() in _EMPTY or self.draft.version is not self.before:
+            yield from plain_print(self.request, self.reply, self.before)
 
     def _misplaced_task(self) -> Iterator[str]:
         facts = self.draft.changes.facts
@@ -137,6 +145,25 @@ class SecondTry:
         for change in self.draft.changes.facts:
             if change.action == "added" and change.new and change.new.keys:
                 yield change.place.name, change.new
+
+
+def plain_print(request: str, reply: Reply, version: Version) -> Iterator[str]:
+    """A small model reads a short list better than it filters one, and mixes up like lists."""
+    code, data = reply.code.strip(), version.data
+    if not _ONE_PRINT.fullmatch(code):
+        return
+    used = data.keys() & re.findall(r"\w+", code)
+    alike = {name for name in data for other in used if _have_same_fields(data[name], data[other])}
+    matched = {name for name, _ in best_items(keywords(request), data, version.wires)}
+    names = [name for name in data if name in used | alike | matched]
+    is_short = sum(len(show(data[name])) for name in names) <= _MOST_PRINTED
+    if names and is_short and code != (plain := f"print({', '.join(names)})"):
+        yield f"Read it all first, so write exactly: {plain}"
+
+
+def _have_same_fields(one: Value, other: Value) -> bool:
+    fields = [record.keys for record in (*one.items[:1], *other.items[:1]) if record.keys]
+    return len(fields) == 2 and fields[0] == fields[1]
 
 
 def likely_items(request: str, version: Version, most: int | None = None) -> str:

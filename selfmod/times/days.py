@@ -1,6 +1,7 @@
 """Days and times of day, as people type them in lower case."""
 
 import re
+from calendar import monthrange
 from contextlib import suppress
 from datetime import date, time, timedelta
 
@@ -15,6 +16,12 @@ NO_TIME = 'That has no time of day. Add one, all in quotes, as in "friday at 9".
 _HALVES = {"morning": "am", "afternoon": "pm", "evening": "pm", "night": "pm", "tonight": "pm"}
 _PART_OF_DAY = re.compile(rf"\b(?:in the |this |at )?({'|'.join(_HALVES)})\b")
 _WHOLE_DATE = re.compile(r"\b(?:\d{4}-\d\d-\d\d|(?:[a-z]+ \d\w*|\d\w* (?:of )?[a-z]+) \d{4})\b")
+_AHEAD = {"last": -1, "this": 0, "next": 1}
+_COUNTS = "zero", "one", "two", "three", "four", "five", "six"
+_PERIOD = re.compile(
+    rf"\b(?P<near>{'|'.join(_AHEAD)}) (week|month)\b"
+    rf"|\b(?P<count>{'|'.join(_COUNTS)}) (week|month)s? ago\b"
+)
 _HOUR = r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)?"
 _TIMES = (
     rf"(?:\bat )?(?<![\w:./-]){_HOUR} ?(?P<half>[ap]m)\b",
@@ -101,6 +108,21 @@ def days_named(text: str, today: date) -> dict[str, date]:
             days[f"last {word}"] = today + timedelta(ahead - 7)
             days[f"this coming {word}"] = today + timedelta(ahead or 7)
     return days
+
+
+def periods_named(text: str, today: date) -> dict[str, tuple[date, date]]:
+    """The first and last day of each week or month that a sentence names from today."""
+    periods = {}
+    for found in _PERIOD.finditer(text):
+        ahead = _AHEAD[found["near"]] if found["near"] else -_COUNTS.index(found["count"])
+        if "week" in found[0]:
+            first = today + timedelta(weeks=ahead, days=-today.weekday())
+            periods[found[0]] = first, first + timedelta(days=6)
+        else:
+            year, month = divmod(today.year * 12 + today.month - 1 + ahead, 12)
+            first = date(year, month + 1, 1)
+            periods[found[0]] = first, first.replace(day=monthrange(year, month + 1)[1])
+    return periods
 
 
 def whole_dates(text: str) -> list[date]:

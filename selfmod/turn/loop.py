@@ -94,8 +94,9 @@ class Loop:
             return Failed("The reply was cut off before its end.")
         if way := self.dialogue.shorter():
             return Failed(f"The reply ran past the limit on its length. {way}")
+        cause = completion.detail or "the reply ran past the limit on its length"
         raise SelfmodError(
-            "The reply ran past the model's limit on its length, and would again. "
+            f"The model could not finish: {cause}. "
             "Ask for a smaller change, or use `--reply-format edit`."
         )
 

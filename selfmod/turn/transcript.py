@@ -105,17 +105,23 @@ class Transcript:
 
     def answer(self, result: Observed | Failed) -> None:
         match result:
-            case Observed(hint, "hint"):  # shown its own reply, a small model repeats it
-                del self._messages[-2:]
-                self._unsent, asking, self._attached = self._answered
-                self._asking = [*asking, f"Hint: {hint}"]
+            case Observed(hint, "hint"):
+                self._ask_again(hint)
             case Observed(text, is_result=True) if self.traits.profile == "small":
                 # Else it sends the same step again.
                 self._asking = [text, f"Now answer in words, with no code: {self._request}"]
             case Observed(text):
                 self._asking = [text, f"You are still on this request: {self._request}"]
+            case Failed(cause) if self.traits.profile == "small":
+                self._ask_again(cause)
             case Failed(cause):
                 self._asking = [cause, f"Request: {self._request}"]
+
+    def _ask_again(self, hint: str) -> None:
+        """Without the last reply, which a small model would repeat."""
+        del self._messages[-2:]
+        self._unsent, asking, self._attached = self._answered
+        self._asking = [*asking, f"Hint: {hint}"]
 
     def shorter(self) -> str | None:
         advice, self._ran_long = None if self._ran_long else self._if_too_long, True

@@ -603,6 +603,53 @@ def test_a_day_that_is_right_or_in_doubt_gets_no_hint(chat_with, request_):
     assert (outcome.status, outcome.attempts) == ("saved", 1)
 
 
+DIARY = """todos = ["mow the lawn"]
+reminders = [{"what": "bins", "at": None}]
+calendar = [{"what": "opera", "at": 19}]
+money = [{"what": "taxi", "amount": 9}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("request_", "reply", "names"),
+    [
+        ("is mowing listed?", 'print("mowing" in todos)', "todos"),
+        ("is mowing listed?", "print([line for each in todos])", "todos"),
+        ("is mowing listed?", 'print(todos.append("mowing"))', "todos"),
+        ("any plans?", 'print([r for r in reminders if r["at"] > 9])', "reminders, calendar"),
+        ("did I take a taxi?", 'print([t for t in todos if "taxi" in t])', "todos, money"),
+    ],
+)
+def test_a_small_model_whose_print_is_in_vain_reads_the_lists(chat_with, request_, reply, names):
+    chat = chat_with(DIARY, profile="small")
+    outcome = chat.say(reply, "Fine.", request=request_)
+    assert chat.model.last_message.endswith(f"write exactly: print({names})")
+    assert (outcome.status, outcome.output, chat.text) == ("unchanged", "", DIARY)
+
+
+@pytest.mark.parametrize(
+    ("program", "reply", "output"),
+    [
+        (DIARY, 'print(len([t for t in todos if "x" in t]))', "0\n"),
+        ("todos = []\n", "print(todos)", "[]\n"),
+        (f"todos = {list(range(600))}\n", "print(-1 in todos)", "False\n"),
+    ],
+    ids=["a count", "an empty list", "a long list"],
+)
+def test_an_empty_answer_stands_if_reading_would_not_help(chat_with, program, reply, output):
+    assert chat_with(program, profile="small").say(reply, "None.").output == output
+
+
+@pytest.mark.parametrize("profile", ["small", "full"])
+def test_a_small_model_is_told_of_a_failure_without_its_reply(chat_with, profile):
+    chat = chat_with(DIARY, profile=profile)
+    failing = 'todos.clear()  # first try\ntodos.remove("mow")'
+    outcome = chat.say(failing, 'todos.append("rake")', request="rake too")
+    assert (outcome.status, chat.value("todos")) == ("saved", ["mow the lawn", "rake"])
+    assert "ValueError" in chat.model.last_message and "rake too" in chat.model.last_message
+    assert ("first try" in whole(chat.model.prompts[-1])) == (profile == "full")
+
+
 def test_a_hint_to_remove_something_names_only_the_likeliest_item(chat_with):
     chat = chat_with(
         HOUSE.replace('books"]', 'books to the library", "book a cab"]'), profile="small"
@@ -626,6 +673,11 @@ def test_a_hint_to_remove_something_names_only_the_likeliest_item(chat_with):
             ["Last thursday is date(2026, 12, 24).", "This coming thursday is date(2027, 1, 7)."],
         ),
         ("no meat on mondays", []),
+        ("spent last month?", ["Last month is from date(2026, 11, 1) to date(2026, 11, 30)."]),
+        ("what is on next month", ["Next month is from date(2027, 1, 1) to date(2027, 1, 31)."]),
+        ("bins this week?", ["This week is from date(2026, 12, 28) to date(2027, 1, 3)."]),
+        ("gas two weeks ago", ["Two weeks ago is from date(2026, 12, 14) to date(2026, 12, 20)."]),
+        ("this weekend", []),
     ],
 )
 @pytest.mark.parametrize("profile", ["small", "full"])
@@ -633,7 +685,9 @@ def test_only_a_small_model_is_given_the_dates_of_named_days(chat_with, profile,
     chat = chat_with(profile=profile)
     chat.session.moment = datetime(2026, 12, 31, 23, 30).astimezone()
     chat.say("Fine.", request=request_)
-    given = [line for line in chat.model.last_message.splitlines() if " is date(" in line]
+    given = [
+        line for line in chat.model.last_message.splitlines() if re.match(r"[\w ]+ date\(", line)
+    ]
     assert given == (dates if profile == "small" else [])
 
 
