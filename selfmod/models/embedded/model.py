@@ -26,7 +26,7 @@ class EmbeddedModel:
             name,
             "this machine",
             stays_local=True,
-            window=window or 8192,
+            window=window or 10_240,
             reply=1500,
             program=1800,
             profile="small",
