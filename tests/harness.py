@@ -54,9 +54,9 @@ class ScriptedModel:
     def complete(self, prompt):
         self.prompts.append(prompt)
         reply = self.replies.popleft() if len(self.replies) > 1 else self.replies[0]
-        reply, ending = reply if isinstance(reply, tuple) else (reply, "complete")
+        reply, ending, *detail = reply if isinstance(reply, tuple) else (reply, "complete")
         yield Text(reply)
-        return Completion(reply, ending, Usage(prompt_tokens(prompt), 0, 10, 0.01))
+        return Completion(reply, ending, Usage(prompt_tokens(prompt), 0, 10, 0.01), *detail)
 
     def warm(self, prompt):
         pass

@@ -129,6 +129,9 @@ class ProgramAssistant(Assistant[Program]):
 
     def interpreter(self, turn: Turn) -> ProgramInterpreter:
         program, is_small = self.subject, turn.meter.model.traits.profile == "small"
+        # A second try dictates Python statements, which a whole rewrite may not be.
+        is_whole = bool(self._language) or turn.options.reply_format == "whole"
+        hints = Hints(turn.request, has_second_tries=is_small and not is_whole)
         self._interpreter = ProgramInterpreter(
             program.runner,
             program.current(),
@@ -141,7 +144,7 @@ class ProgramAssistant(Assistant[Program]):
                 "when": partial(verbs.when, turn.now),
             },
             undo=partial(self._undone, turn.person),
-            hints=Hints(turn.request, is_small) if turn.may_advise and not turn.is_wary else None,
+            hints=hints if turn.may_advise and not turn.is_wary else None,
             on_step=program.expect,
             refused=turn.refused,
         )

@@ -1,4 +1,4 @@
-"""What a model is told about a step that passed every check. Each kind is told once a turn."""
+"""What a model is told about a step, other than an error. Each kind is told once a turn."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ from selfmod.source.reply import Reply
 @dataclass
 class Hints:
     request: str
-    is_small: bool
+    has_second_tries: bool
     _given: set[str] = field(default_factory=set)
 
     def _is_first(self, kind: str) -> bool:
@@ -21,17 +21,19 @@ class Hints:
 
     def instead(self, before: Version, draft: Draft, reply: Reply) -> str:
         """A small model cannot mend a step, so the step is dropped and the model asked again."""
-        if not self.is_small:
+        if not self.has_second_tries:
             return ""
         hints = SecondTry(self.request, reply, before, draft).hints()
         return next((hint for kind, hint in hints if self._is_first(kind)), "")
 
     def instead_of_failure(self, before: Version, reply: Reply) -> str:
-        hints = plain_print(self.request, reply, before) if self.is_small else ()
-        return next((hint for hint in hints if self._is_first("print")), "")
+        hint = plain_print(self.request, reply, before) if self.has_second_tries else ""
+        return hint if hint and self._is_first("print") else ""
 
     def advice(self, draft: Draft) -> str:
         """The step stands, and the model may add another."""
+        if draft.step.output:  # the model has read something, and is to answer from it
+            self._given.add("print")
         lines = []
         if (stale := list(draft.stale_commands())) and self._is_first("shape"):
             lines += [*stale, "Send a new def for each that needs one, with `# CHANGES: name`."]

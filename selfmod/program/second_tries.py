@@ -1,17 +1,19 @@
-"""Why a small model is asked again about a step that passed every check.
+"""Why a small model is asked again about a step.
 
 These are guesses, some from English spelling, so only the `small` profile has them, and only
 those that were seen to mend a reply (docs/quality.md). The model is not shown its first reply
 again, so each hint must stand by itself.
 """
 
+import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from selfmod.program.draft import Draft
 from selfmod.program.version import Version
+from selfmod.source import syntax
 from selfmod.source.edit import searches
 from selfmod.source.matches import best_items, keywords, matching
 from selfmod.source.render import show
@@ -30,8 +32,6 @@ _MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|\d[/-]
 _REMINDER = re.compile(r"\bremind|\b(forget|remember) to\b", re.IGNORECASE)
 _HOW_TO = re.compile(r"how (to|(do|would|can|could|should) (i|you|one))\b", re.IGNORECASE)
 _TASKS = re.compile(r"to_?do|task|reminder|errand|chore", re.IGNORECASE)
-_ONE_PRINT = re.compile(r"print\(.*\)")
-_EMPTY = "[]", "{}", "False"  # not 0: it would then count in its head
 _MOST_PRINTED = 1_500  # characters
 _COMMAND_NAME = re.compile(
     r"\b(?:command|tool)[,:]? (?:(?:called|named) [`'\"]?(\w+)"
@@ -82,8 +82,12 @@ class SecondTry:
             )
 
     def _vain_print(self) -> Iterator[str]:
-        if self.draft.step.output.strip() in _EMPTY or self.draft.version is not self.before:
-            yield from plain_print(self.request, self.reply, self.before)
+        found_nothing = self.draft.step.output.strip() in ("[]", "False")
+        is_test = isinstance(_printed_search(self.reply), ast.Compare)
+        has_changed = self.draft.version is not self.before  # as `print(remember(x) == x)` has
+        is_vain = is_test if has_changed else found_nothing
+        if is_vain and (hint := plain_print(self.request, self.reply, self.before)):
+            yield hint
 
     def _misplaced_task(self) -> Iterator[str]:
         facts = self.draft.changes.facts
@@ -147,18 +151,29 @@ class SecondTry:
                 yield change.place.name, change.new
 
 
-def plain_print(request: str, reply: Reply, version: Version) -> Iterator[str]:
-    """A small model reads a short list better than it filters one, and mixes up like lists."""
-    code, data = reply.code.strip(), version.data
-    if not _ONE_PRINT.fullmatch(code):
-        return
-    used = data.keys() & re.findall(r"\w+", code)
+def plain_print(request: str, reply: Reply, version: Version) -> str:
+    """In place of a filter or a test. A small model reads short lists better than it searches."""
+    data, search = version.data, _printed_search(reply)
+    used = data.keys() & syntax.mentioned([search]) if search else set()
+    if not used:
+        return ""
+    # It often searches the wrong list.
     alike = {name for name in data for other in used if _have_same_fields(data[name], data[other])}
     matched = {name for name, _ in best_items(keywords(request), data, version.wires)}
     names = [name for name in data if name in used | alike | matched]
-    is_short = sum(len(show(data[name])) for name in names) <= _MOST_PRINTED
-    if names and is_short and code != (plain := f"print({', '.join(names)})"):
-        yield f"Read it all first, so write exactly: {plain}"
+    if sum(len(show(data[name])) for name in names) > _MOST_PRINTED:
+        return ""
+    return f"Read it all first, so write exactly: print({', '.join(names)})"
+
+
+def _printed_search(reply: Reply) -> ast.ListComp | ast.Compare | None:
+    """If printing it is all that the reply does."""
+    if replace(reply, code="").acts:
+        return None
+    match syntax.parse(reply.code).body:
+        case [ast.Expr(ast.Call(ast.Name("print"), [ast.ListComp() | ast.Compare() as search]))]:
+            return search
+    return None
 
 
 def _have_same_fields(one: Value, other: Value) -> bool:

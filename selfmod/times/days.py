@@ -16,11 +16,11 @@ NO_TIME = 'That has no time of day. Add one, all in quotes, as in "friday at 9".
 _HALVES = {"morning": "am", "afternoon": "pm", "evening": "pm", "night": "pm", "tonight": "pm"}
 _PART_OF_DAY = re.compile(rf"\b(?:in the |this |at )?({'|'.join(_HALVES)})\b")
 _WHOLE_DATE = re.compile(r"\b(?:\d{4}-\d\d-\d\d|(?:[a-z]+ \d\w*|\d\w* (?:of )?[a-z]+) \d{4})\b")
-_AHEAD = {"last": -1, "this": 0, "next": 1}
-_COUNTS = "zero", "one", "two", "three", "four", "five", "six"
+_AHEAD = {"last": -1, "this": 0, "next": 1, "a": -1, "one": -1, "two": -2, "three": -3, "four": -4}
+# Not "the last week of june", "this month last year" or "twenty two weeks ago".
 _PERIOD = re.compile(
-    rf"\b(?P<near>{'|'.join(_AHEAD)}) (week|month)\b"
-    rf"|\b(?P<count>{'|'.join(_COUNTS)}) (week|month)s? ago\b"
+    r"(?<!the )\b(last|this|next) (?:week|month)\b(?! (?:of|last|next)\b)"
+    r"|(?<!ty[ -])(?<!half )(?<![\w./])(a|one|two|three|four|\d\d?) (?:week|month)s? ago\b"
 )
 _HOUR = r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)?"
 _TIMES = (
@@ -114,7 +114,8 @@ def periods_named(text: str, today: date) -> dict[str, tuple[date, date]]:
     """The first and last day of each week or month that a sentence names from today."""
     periods = {}
     for found in _PERIOD.finditer(text):
-        ahead = _AHEAD[found["near"]] if found["near"] else -_COUNTS.index(found["count"])
+        word = found[1] or found[2]
+        ahead = _AHEAD[word] if word in _AHEAD else -int(word)
         if "week" in found[0]:
             first = today + timedelta(weeks=ahead, days=-today.weekday())
             periods[found[0]] = first, first + timedelta(days=6)

@@ -97,7 +97,7 @@ class Loop:
         cause = completion.detail or "the reply ran past the limit on its length"
         raise SelfmodError(
             f"The model could not finish: {cause}. "
-            "Ask for a smaller change, or use `--reply-format edit`."
+            "Ask for less at a time. If it retypes the program, use `--reply-format edit`."
         )
 
     def observe(self, observed: Observed) -> None:

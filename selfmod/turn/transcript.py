@@ -25,6 +25,7 @@ from selfmod.turn.loop import Failed, Observed
 
 _ALWAYS_KEPT = 300  # characters of a reply or an output
 _LEAST_TAIL_TOKENS = 4_000
+_SMALL_TAIL_TOKENS = 1_200  # further from the program and the practice, a small model forgets both
 
 
 def read_rules(file: Path, with_practice: bool) -> Prompt:
@@ -105,23 +106,17 @@ class Transcript:
 
     def answer(self, result: Observed | Failed) -> None:
         match result:
-            case Observed(hint, "hint"):
-                self._ask_again(hint)
+            case Observed(hint, "hint"):  # shown its own reply, a small model repeats it
+                del self._messages[-2:]
+                self._unsent, asking, self._attached = self._answered
+                self._asking = [*asking, f"Hint: {hint}"]
             case Observed(text, is_result=True) if self.traits.profile == "small":
                 # Else it sends the same step again.
                 self._asking = [text, f"Now answer in words, with no code: {self._request}"]
             case Observed(text):
                 self._asking = [text, f"You are still on this request: {self._request}"]
-            case Failed(cause) if self.traits.profile == "small":
-                self._ask_again(cause)
             case Failed(cause):
                 self._asking = [cause, f"Request: {self._request}"]
-
-    def _ask_again(self, hint: str) -> None:
-        """Without the last reply, which a small model would repeat."""
-        del self._messages[-2:]
-        self._unsent, asking, self._attached = self._answered
-        self._asking = [*asking, f"Hint: {hint}"]
 
     def shorter(self) -> str | None:
         advice, self._ran_long = None if self._ran_long else self._if_too_long, True
@@ -143,7 +138,8 @@ class Transcript:
     def is_crowded(self) -> bool:
         """Whether a new opening would be cheaper, or is needed for a whole turn to fit."""
         tail, traits = self.exchanged_tokens, self.traits
-        is_long = tail > max(_LEAST_TAIL_TOKENS, traits.program_tokens)
+        most = max(_LEAST_TAIL_TOKENS, traits.program_tokens)
+        is_long = tail > (_SMALL_TAIL_TOKENS if traits.profile == "small" else most)
         return is_long or (tail > 0 and self.room < min(traits.prompt_room // 6, 30_000))
 
 

@@ -10,7 +10,9 @@ import pytest
 from harness import ADD_EGGS, ANYTHING, BASE, WITH_EGGS, Chat, ScriptedPerson, git
 from in_process import cli
 
+from selfmod.config import Config
 from selfmod.errors import SelfmodError
+from selfmod.models.choose import choose_model
 from selfmod.models.interface import prompt_tokens
 from selfmod.turn.events import Ran, Said
 from selfmod.turn.policy import Approve, Policy, Reject
@@ -615,7 +617,7 @@ money = [{"what": "taxi", "amount": 9}]
     [
         ("is mowing listed?", 'print("mowing" in todos)', "todos"),
         ("is mowing listed?", "print([line for each in todos])", "todos"),
-        ("is mowing listed?", 'print(todos.append("mowing"))', "todos"),
+        ("is mowing listed?", 'print(todos.append("mowing") == "mowing")', "todos"),
         ("any plans?", 'print([r for r in reminders if r["at"] > 9])', "reminders, calendar"),
         ("did I take a taxi?", 'print([t for t in todos if "taxi" in t])', "todos, money"),
     ],
@@ -640,14 +642,41 @@ def test_an_empty_answer_stands_if_reading_would_not_help(chat_with, program, re
     assert chat_with(program, profile="small").say(reply, "None.").output == output
 
 
-@pytest.mark.parametrize("profile", ["small", "full"])
-def test_a_small_model_is_told_of_a_failure_without_its_reply(chat_with, profile):
-    chat = chat_with(DIARY, profile=profile)
-    failing = 'todos.clear()  # first try\ntodos.remove("mow")'
-    outcome = chat.say(failing, 'todos.append("rake")', request="rake too")
-    assert (outcome.status, chat.value("todos")) == ("saved", ["mow the lawn", "rake"])
-    assert "ValueError" in chat.model.last_message and "rake too" in chat.model.last_message
-    assert ("first try" in whole(chat.model.prompts[-1])) == (profile == "full")
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "print(todos.pop())",
+        "print([todos.pop() for _ in range(1)])",
+        'print("x" in todos); todos.append("rake")',
+        'print("x" in todos)\n# INSTRUCTION: Be brief.',
+        'print("x" in todos)\n# TOOL_CALL: add rake',
+    ],
+)
+def test_a_change_beside_a_print_is_kept(chat_with, reply):
+    chat = chat_with(f"{DIARY}def add(task):\n    todos.append(task)\n", profile="small")
+    assert chat.say(reply, "Done.", request="see to the lawn", policy=ANYTHING).status == "saved"
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [("print(sum(each.amount for each in money))", "That is a dict"), ("print([", "not compile")],
+)
+def test_a_sum_or_a_slip_that_fails_gets_its_own_error(chat_with, reply, cause):
+    chat = chat_with(DIARY, profile="small")
+    chat.say(fenced(reply), "Fine.", request="what did the taxi cost?")
+    assert cause in chat.model.last_message
+
+
+def test_a_list_that_was_read_is_not_asked_for_again(chat_with):
+    outcome = chat_with(DIARY, profile="small").say("print(todos)", 'print("x" in todos)', "No.")
+    assert (outcome.output, outcome.notes) == ("['mow the lawn']\nFalse\n", ("No.",))
+
+
+def test_a_whole_rewrite_gets_no_hint_to_write_a_statement(chat_with):
+    chat = chat_with(HOUSE, reply_format="whole", profile="small")
+    rewrite = fenced(HOUSE.replace("notes = []", 'notes = ["mow"]'))
+    outcome = chat.say(rewrite, request="remind me to mow", retries=1)
+    assert (outcome.status, outcome.attempts) == ("saved", 1)
 
 
 def test_a_hint_to_remove_something_names_only_the_likeliest_item(chat_with):
@@ -677,7 +706,9 @@ def test_a_hint_to_remove_something_names_only_the_likeliest_item(chat_with):
         ("what is on next month", ["Next month is from date(2027, 1, 1) to date(2027, 1, 31)."]),
         ("bins this week?", ["This week is from date(2026, 12, 28) to date(2027, 1, 3)."]),
         ("gas two weeks ago", ["Two weeks ago is from date(2026, 12, 14) to date(2026, 12, 20)."]),
-        ("this weekend", []),
+        ("gas 2 months ago", ["2 months ago is from date(2026, 10, 1) to date(2026, 10, 31)."]),
+        ("this weekend, or the last week of june, or over the last month", []),
+        ("this month last year, twenty-two weeks ago, 1.5 weeks ago, half a month ago", []),
     ],
 )
 @pytest.mark.parametrize("profile", ["small", "full"])
@@ -701,3 +732,17 @@ def test_looks_are_counted_apart_from_steps_and_none_is_dropped_in_silence(chat)
 def test_no_flag_gives_a_grant(chat, reader):
     outcome = chat.say(reader, policy=ANYTHING)
     assert "seventeen" not in outcome.output and not chat.program.runner.grants
+
+
+def test_the_embedded_window_holds_the_practice_a_full_program_and_a_chat(chat_with):
+    notes = [f"fact number {n} about the garden shed" for n in range(90)]
+    chat = chat_with(f"notes = {notes}\n")
+    chat.model.traits = choose_model("local", None, Config()).traits
+    for n in range(12):
+        chat.say(f'notes.append("the lamp on shelf {n} is new")', request=f"lamp {n} is new")
+    chat.session.start_afresh()
+    transcript = chat.session.catch_up()
+    assert "fact number 0 " in transcript.opening
+    for n in range(3):
+        chat.say(f"print(notes[{n}])", "It is about the shed.", request=f"what is fact {n}?")
+    assert chat.session.catch_up() is transcript

@@ -200,6 +200,11 @@ def test_no_retry_must_hit_the_same_limit(chat_with, reply_format, attempts):
     assert "limit" in outcome.error
 
 
+def test_a_reply_that_is_stopped_fails_with_the_back_ends_cause(chat):
+    outcome = chat.say(("salt, salt,", "limit", "the reply kept repeating itself"), retries=3)
+    assert "could not finish: the reply kept repeating itself." in outcome.error
+
+
 def test_a_refusal_is_not_retried(chat):
     outcome = chat.say((ADD_EGGS, "refused"), retries=3)
     assert (outcome.status, outcome.attempts, chat.text) == ("failed", 1, BASE)
