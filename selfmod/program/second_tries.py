@@ -154,13 +154,11 @@ class SecondTry:
 def plain_print(request: str, reply: Reply, version: Version) -> str:
     """In place of a filter or a test. A small model reads short lists better than it searches."""
     data, search = version.data, _printed_search(reply)
-    used = data.keys() & syntax.mentioned([search]) if search else set()
-    if not used:
+    used = syntax.mentioned([search]) if search else set()
+    if used.isdisjoint(data) or used & {"date", "datetime"}:  # it misreads a list of dates
         return ""
-    # It often searches the wrong list.
-    alike = {name for name in data for other in used if _have_same_fields(data[name], data[other])}
     matched = {name for name, _ in best_items(keywords(request), data, version.wires)}
-    names = [name for name in data if name in used | alike | matched]
+    names = [name for name in data if name in used | matched]
     if sum(len(show(data[name])) for name in names) > _MOST_PRINTED:
         return ""
     return f"Read it all first, so write exactly: print({', '.join(names)})"
@@ -174,11 +172,6 @@ def _printed_search(reply: Reply) -> ast.ListComp | ast.Compare | None:
         case [ast.Expr(ast.Call(ast.Name("print"), [ast.ListComp() | ast.Compare() as search]))]:
             return search
     return None
-
-
-def _have_same_fields(one: Value, other: Value) -> bool:
-    fields = [record.keys for record in (*one.items[:1], *other.items[:1]) if record.keys]
-    return len(fields) == 2 and fields[0] == fields[1]
 
 
 def likely_items(request: str, version: Version, most: int | None = None) -> str:

@@ -607,7 +607,6 @@ def test_a_day_that_is_right_or_in_doubt_gets_no_hint(chat_with, request_):
 
 DIARY = """todos = ["mow the lawn"]
 reminders = [{"what": "bins", "at": None}]
-calendar = [{"what": "opera", "at": 19}]
 money = [{"what": "taxi", "amount": 9}]
 """
 
@@ -618,7 +617,7 @@ money = [{"what": "taxi", "amount": 9}]
         ("is mowing listed?", 'print("mowing" in todos)', "todos"),
         ("is mowing listed?", "print([line for each in todos])", "todos"),
         ("is mowing listed?", 'print(todos.append("mowing") == "mowing")', "todos"),
-        ("any plans?", 'print([r for r in reminders if r["at"] > 9])', "reminders, calendar"),
+        ("any plans?", 'print([r for r in reminders if r["at"] > 9])', "reminders"),
         ("did I take a taxi?", 'print([t for t in todos if "taxi" in t])', "todos, money"),
     ],
 )
@@ -633,10 +632,11 @@ def test_a_small_model_whose_print_is_in_vain_reads_the_lists(chat_with, request
     ("program", "reply", "output"),
     [
         (DIARY, 'print(len([t for t in todos if "x" in t]))', "0\n"),
+        (DIARY, "print(date(2027, 1, 1) in todos)", "False\n"),
         ("todos = []\n", "print(todos)", "[]\n"),
         (f"todos = {list(range(600))}\n", "print(-1 in todos)", "False\n"),
     ],
-    ids=["a count", "an empty list", "a long list"],
+    ids=["a count", "a day", "an empty list", "a long list"],
 )
 def test_an_empty_answer_stands_if_reading_would_not_help(chat_with, program, reply, output):
     assert chat_with(program, profile="small").say(reply, "None.").output == output
