@@ -30,6 +30,7 @@ from selfmod.turn.proposal import Outcome
 from selfmod.turn.transcript import Transcript, read_rules
 
 _PROMPTS = Path(__file__).with_name("prompts")
+_MOST_NAMES = 12
 _IF_TOO_LONG = "Do not retype the program. Reply with only the statements that make the change."
 
 
@@ -81,7 +82,7 @@ class ProgramAssistant(Assistant[Program]):
         if recent:
             parts += ["Earlier requests, already reflected above:", earlier(recent, traits)]
         if rules.messages:  # a small model heeds what it read last
-            parts.append("Reply as you did in practice: short code, with this program's names.")
+            parts.append(_reminder(version))
         elif is_whole:
             parts.append("To change it, reply with one block: the file, header and imports too.")
         self._shown = version.content, access
@@ -189,6 +190,13 @@ class ProgramAssistant(Assistant[Program]):
                 self._shown = draft.version.content, self._shown[1]
                 return replace(outcome, changes=(landed(draft.changes),))
         return outcome
+
+
+def _reminder(version: Version) -> str:
+    """Without the names, a 1.7B model starts a new program at some times of day."""
+    names = ", ".join(f"`{name}`" for name in list(version.data)[:_MOST_NAMES])
+    listed = f" ({names})" if names else ""
+    return f"Reply as you did in practice: short code, with this program's names{listed}."
 
 
 def _dates(turn: Turn) -> tuple[str, ...]:

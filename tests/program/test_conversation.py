@@ -746,3 +746,10 @@ def test_the_embedded_window_holds_the_practice_a_full_program_and_a_chat(chat_w
     for n in range(3):
         chat.say(f"print(notes[{n}])", "It is about the shed.", request=f"what is fact {n}?")
     assert chat.session.catch_up() is transcript
+
+
+@pytest.mark.parametrize(
+    ("program", "end"), [(DIARY, "names (`todos`, `reminders`, `money`)."), ("# Hello\n", "names.")]
+)
+def test_a_small_model_is_reminded_of_the_names_of_the_data(chat_with, program, end):
+    assert chat_with(program, profile="small").session.catch_up().opening.endswith(end)
