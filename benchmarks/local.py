@@ -11,7 +11,7 @@ from selfmod.models.choose import choose_model
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.interpreter import ReplyFormat
 from selfmod.program.session import Options, Session
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.turn.events import follow
 from selfmod.turn.meter import Meter
 from selfmod.turn.policy import Policy
@@ -42,7 +42,7 @@ def later_turn(home: Path, reply_format: ReplyFormat) -> float:
     path.write_text(PROGRAM)
     with closing(choose_model("local", None, Config())) as model:
         session = Session(
-            ProgramAssistant(Program(path)),
+            ProgramAssistant(StoredProgram(path)),
             Meter(model),
             Options(reply_format, 0, Policy(yes=True)),
         )

@@ -11,7 +11,7 @@ class SetupError(SelfmodError):
     """Wrong usage or set-up: trying again unchanged cannot help."""
 
 
-class Unusable(SelfmodError):
+class BadReply(SelfmodError):
     """A reply cannot be used. The message is written for the model, which may mend it."""
 
 

@@ -17,7 +17,7 @@ from selfmod.text import one_line, shorten
 _MODEL_KEYS = "ANTHROPIC_", "SELFMOD_API_KEY"
 
 
-class Refused(SelfmodError):
+class CommandFailed(SelfmodError):
     """The command did not start, or said that it failed."""
 
 
@@ -49,14 +49,14 @@ def run_command(
                 umask=user_umask(),
             )
         except OSError as error:
-            raise Refused(f"{words[0]} did not start: {error.strerror}") from error
+            raise CommandFailed(f"{words[0]} did not start: {error.strerror}") from error
         status = _wait(child, words[0], seconds)
         said.seek(0)
         output = shorten(one_line(said.read(2_000).decode(errors="replace")), 200)
     if status < 0:
         raise Unanswered(f"{words[0]} was stopped by signal {-status}")
     if status:
-        raise Refused(f"{words[0]} ended with status {status}. {output}".rstrip(". "))
+        raise CommandFailed(f"{words[0]} ended with status {status}. {output}".rstrip(". "))
     return output
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from selfmod.models.interface import Completion, Text, Traits, Usage, prompt_tokens
+from selfmod.models.interface import Completion, ModelInfo, Text, Usage, prompt_tokens
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.session import Options, Session
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.turn.events import Retrying, follow
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.meter import Meter
@@ -47,7 +47,7 @@ class ScriptedModel:
 
     def __init__(self, **traits):
         defaults = {"context_tokens": 200_000, "reply_tokens": 32_000, "program_tokens": 5_000}
-        self.traits = Traits("scripted", "a test", **{"stays_local": False} | defaults | traits)
+        self.traits = ModelInfo("scripted", "a test", **{"stays_local": False} | defaults | traits)
         self.replies = deque()
         self.prompts = []
 
@@ -91,7 +91,7 @@ class Chat:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.write_bytes(source if isinstance(source, bytes) else source.encode())
         self.model = ScriptedModel(**traits)
-        self.program = Program(self.path.resolve())
+        self.program = StoredProgram(self.path.resolve())
         self.session = Session(
             ProgramAssistant(self.program), Meter(self.model), Options(reply_format)
         )

@@ -11,7 +11,7 @@ import pytest
 from harness import Chat, git
 from in_process import assert_sound, cli, head, tell
 
-from selfmod.agents.ledger import Entry, Ledger, Stamp
+from selfmod.agents.ledger import FileRecord, Ledger, Stamp
 from selfmod.places import data_folder
 from selfmod.program import pending
 from selfmod.program.records import Records
@@ -111,5 +111,5 @@ def test_a_ledger_of_format_1_opens_whole():
         database.executescript(LEDGER_1)
     with closing(Ledger()) as ledger:
         entry, [errand] = ledger.entry(Path("/in/a.txt")), ledger.errands(Path("/in"))
-    assert entry == Entry("parked", "ab", 2, 3, "Why.", Stamp("1:2:3", 4))
+    assert entry == FileRecord("parked", "ab", 2, 3, "Why.", Stamp("1:2:3", 4))
     assert (errand.words, errand.is_started) == (("books", "7.40"), True)

@@ -12,7 +12,7 @@ from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Model, Text
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.session import Options, Session
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.events import Event, Retrying, follow
 from selfmod.turn.meter import Meter
@@ -53,16 +53,16 @@ def try_case(case: Case, model: Model) -> tuple[Grade, str]:
     return replace(result, faults=[*faults, *result.faults], calls=calls), "".join(transcript)
 
 
-def _program(case: Case, scratch: Path) -> Program:
+def _program(case: Case, scratch: Path) -> StoredProgram:
     path = scratch / "memory" / "program.py"
     path.parent.mkdir()
     path.write_text(programs.source(case.program), encoding="utf-8")
-    program = Program(path)
+    program = StoredProgram(path)
     program.records.folder = scratch / "records"
     return program
 
 
-def _run(program: Program, command: list[str]) -> tuple[str, list[str]]:
+def _run(program: StoredProgram, command: list[str]) -> tuple[str, list[str]]:
     try:
         return program.run(ToolCall(command[0], tuple(command[1:]))).output, []
     except SelfmodError as error:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from selfmod.agents.charter import PROGRAM, Charter
-from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.agents.charter import PROGRAM, Manifest
+from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.folder.local_only import MARK, require_may_send
 from selfmod.program import pending
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.session import Options, Session
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.source.toolcall import ToolCall
 from selfmod.turn.events import Steps
 from selfmod.turn.meter import Meter
@@ -22,25 +22,25 @@ ON_FILE = "on_file"
 Words = tuple[str, ...]
 
 
-class Callees:
+class TargetPrograms:
     """A proposal is made before the file moves, so that a failure leaves the file where it was."""
 
     def __init__(self, meter: Callable[[], Meter], retries: int) -> None:
         self.meter, self.retries = meter, retries
         self.prepared: dict[tuple[Path, Words], Proposal] = {}
-        self._programs: dict[Path, Program] = {}
+        self._programs: dict[Path, StoredProgram] = {}
 
-    def program(self, path: Path) -> Program:
+    def program(self, path: Path) -> StoredProgram:
         if not path.is_file():
             raise SetupError(f"Its program {path} is missing. Make it with `selfmod new`.")
         if (
             path not in self._programs
             or not self._programs[path].file.repository.git_folder.exists()
         ):
-            self._programs[path] = Program(path)
+            self._programs[path] = StoredProgram(path)
         return self._programs[path]
 
-    def prepare(self, charter: Charter, verb: str, words: Words) -> Steps[Proposal]:
+    def prepare(self, charter: Manifest, verb: str, words: Words) -> Steps[Proposal]:
         path = path_for(charter, verb, words)
         if verb == "run":
             proposal = _on_file(self.program(path), ToolCall(words[0], words[1:]))
@@ -50,7 +50,7 @@ class Callees:
         self.prepared[path, words] = proposal
         return proposal
 
-    def _ask(self, program: Program, request: str, local_only: Words) -> Steps[Proposal]:
+    def _ask(self, program: StoredProgram, request: str, local_only: Words) -> Steps[Proposal]:
         """A file may have told the agent what to ask, so only changes of data are approved."""
         meter = self.meter()
         for path in local_only:
@@ -60,7 +60,7 @@ class Callees:
         needs = proposal.needs | ({"code"} if proposal.changes.new_code else set())
         return replace(proposal, needs=needs)
 
-    def change(self, charter: Charter, verb: str, words: Words, version: str) -> Steps[Outcome]:
+    def change(self, charter: Manifest, verb: str, words: Words, version: str) -> Steps[Outcome]:
         path = path_for(charter, verb, words)
         if (path, words) not in self.prepared:
             yield from self.prepare(charter, verb, words)
@@ -68,14 +68,14 @@ class Callees:
         proposal = replace(proposal, origin=replace(proposal.origin, id=version))
         return (yield from settle(self.program(path), proposal, Policy(yes=True), None))
 
-    def has_taken(self, charter: Charter, verb: str, words: Words, version: str) -> bool:
+    def has_taken(self, charter: Manifest, verb: str, words: Words, version: str) -> bool:
         """Whether a change that was interrupted got as far as the history, or `pending`."""
         program = self.program(path_for(charter, verb, words))
         waiting = {entry.proposal.origin.id for entry in pending.of_program(program.path)}
         return version in waiting or program.has_saved(version)
 
 
-def path_for(charter: Charter, verb: str, words: Words) -> Path:
+def path_for(charter: Manifest, verb: str, words: Words) -> Path:
     if verb == "run":
         return charter.folder / PROGRAM
     if words[0] not in charter.ask:
@@ -83,11 +83,11 @@ def path_for(charter: Charter, verb: str, words: Words) -> Path:
     return charter.ask[words[0]]
 
 
-def _on_file(program: Program, call: ToolCall) -> Proposal:
+def _on_file(program: StoredProgram, call: ToolCall) -> Proposal:
     """The file's text is an argument, and must not reach the history as one."""
     try:
         proposal = program.run(call, guarded=True)
-    except Unusable as error:
+    except BadReply as error:
         raise SelfmodError(f"`{ON_FILE}` failed. {error}") from error
     if proposal.is_effect:
         raise SelfmodError(f"`{ON_FILE}` cannot use grants. Name a command under `calls:` instead.")

@@ -5,8 +5,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from selfmod.agents.charter import Charter, owner_of
-from selfmod.agents.ledger import Entry, Errand, Ledger, Stamp
+from selfmod.agents.charter import Manifest, owner_of
+from selfmod.agents.ledger import FileRecord, Ledger, QueuedEffect, Stamp
 from selfmod.errors import SelfmodError
 from selfmod.folder.disk import joined, mark_of
 from selfmod.outside import run_command
@@ -15,7 +15,7 @@ PATIENCE_SECONDS = 120
 _CLOCK_SLACK = 0.05  # a file's times come from a coarser clock
 
 
-def call(charter: Charter, errand: Errand, ledger: Ledger) -> str:
+def call(charter: Manifest, errand: QueuedEffect, ledger: Ledger) -> str:
     """Returns what it printed."""
     name, *words = errand.words
     if name not in charter.calls:
@@ -33,7 +33,7 @@ def call(charter: Charter, errand: Errand, ledger: Ledger) -> str:
                 ledger.put_stamped(path, replace(entry, mark=mark_of(path)))
         for word in words:
             if word not in given and Stamp.of(made := joined(folder, word)):
-                ledger.put_stamped(made, Entry("done", mark_of(made)))
+                ledger.put_stamped(made, FileRecord("done", mark_of(made)))
         for path in {folder / errand.file, *given.values()}:
             _count_by_products(path, began, errand.hops + 1, ledger)
 
@@ -52,4 +52,4 @@ def _count_by_products(path: Path, since: float, hops: int, ledger: Ledger) -> N
     for other in (path.parent / name for name in names if path.stem in name):
         stamp = Stamp.of(other)
         if stamp and stamp.changed >= since * 1e9 and not ledger.entry(other):
-            ledger.put(other, Entry("passed", hops=hops))
+            ledger.put(other, FileRecord("passed", hops=hops))

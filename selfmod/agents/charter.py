@@ -22,7 +22,7 @@ _DATA = ".txt .log .md .csv .tsv .json .jsonl .db .sqlite .ledger .journal .bean
 
 
 @dataclass(frozen=True)
-class Charter:
+class Manifest:
     """`send_to` and `ask` map each name, as it was written, to where it really leads."""
 
     folder: Path
@@ -34,7 +34,7 @@ class Charter:
     ignore: GitIgnoreSpec
 
     @classmethod
-    def read(cls, folder: Path) -> "Charter":
+    def read(cls, folder: Path) -> "Manifest":
         try:
             text = _text(folder / AGENT_FILE)
             fields = _fields(text)

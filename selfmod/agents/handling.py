@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from selfmod.agents.callees import ON_FILE, Callees
-from selfmod.agents.charter import PROGRAM, Charter
-from selfmod.agents.ledger import Entry, Stamp
+from selfmod.agents.callees import ON_FILE, TargetPrograms
+from selfmod.agents.charter import PROGRAM, Manifest
+from selfmod.agents.ledger import FileRecord, Stamp
 from selfmod.agents.subject import Agent
 from selfmod.agents.verbs import AgentVerbs
-from selfmod.errors import SelfmodError, SetupError, Unusable
-from selfmod.folder.draft import Draft
+from selfmod.errors import BadReply, SelfmodError, SetupError
+from selfmod.folder.draft import FolderDraft
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.local_only import is_local_only, require_may_send
 from selfmod.folder.textfile import TextFile
@@ -17,7 +17,7 @@ from selfmod.folder.verbs import AGENT_FILE
 from selfmod.models.attachments import Attachment, TooLarge, read_attachment
 from selfmod.models.attachments.limits import megabytes
 from selfmod.models.attachments.texts import decoded
-from selfmod.models.interface import Notice, Traits, prompt_tokens
+from selfmod.models.interface import ModelInfo, Notice, prompt_tokens
 from selfmod.source import instructions
 from selfmod.source.reply import Reply
 from selfmod.text import inert
@@ -35,7 +35,7 @@ _MOST_TEXT_FOR_CODE = 1_000_000
 _DECLINES = "False", "NotImplemented"
 
 
-class Unfit(SelfmodError):
+class UnhandleableFile(SelfmodError):
     """The file cannot be handled as it is, however often that is tried."""
 
 
@@ -45,16 +45,16 @@ class ChangedMeanwhile(Exception):
 
 @dataclass(frozen=True)
 class _Built:
-    draft: Draft
+    draft: FolderDraft
     output: str
     words: tuple[str, ...] = ()
 
 
-class Handling:
+class FileHandler:
     """`entry` is the file's, as it will be once this is done."""
 
     def __init__(
-        self, agent: Agent, charter: Charter, callees: Callees, name: str, entry: Entry
+        self, agent: Agent, charter: Manifest, callees: TargetPrograms, name: str, entry: FileRecord
     ) -> None:
         self._agent, self._charter, self._callees = agent, charter, callees
         self._name, self._path, self._entry = name, agent.path / name, entry
@@ -84,9 +84,9 @@ class Handling:
         # Only for the log: the model's words may quote the file, which a commit must not hold.
         return replace(outcome, notes=(*built.words, *outcome.notes))
 
-    def _interpreter(self, traits: Traits | None) -> FolderInterpreter:
+    def _interpreter(self, traits: ModelInfo | None) -> FolderInterpreter:
         return FolderInterpreter(
-            Draft(self._charter.folder),
+            FolderDraft(self._charter.folder),
             lambda draft: AgentVerbs(draft, self._charter, self._name, traits, self._local_only),
         )
 
@@ -109,7 +109,7 @@ class Handling:
         interpreter = self._interpreter(None)
         try:
             result = yield from interpreter.run(Reply(reply))
-        except Unusable as error:
+        except BadReply as error:
             raise SelfmodError(f"What `{ON_FILE}` printed failed. {error}") from error
         if not proposal.is_idle:
             interpreter.draft.do(Action("run", words))
@@ -124,7 +124,9 @@ class Handling:
         if decoded(content) is None:
             return ""
         most = megabytes(_MOST_TEXT_FOR_CODE)
-        raise Unfit(f"It is too large: `{ON_FILE}` takes a text of up to {most}. Split it.")
+        raise UnhandleableFile(
+            f"It is too large: `{ON_FILE}` takes a text of up to {most}. Split it."
+        )
 
     def _by_model(self) -> Steps[_Built]:
         meter = self._callees.meter()
@@ -140,7 +142,7 @@ class Handling:
             transcript.ask(f"{request} It has {size:,} bytes, which cannot be shown to you.")
         needed, room = prompt_tokens(transcript.prompt()), traits.prompt_room
         if needed > room:
-            raise Unfit(
+            raise UnhandleableFile(
                 f"It is too large: the prompt needs about {needed:,} tokens, and {traits.name} "
                 f"has room for {room:,}."
             )
@@ -150,11 +152,11 @@ class Handling:
             interpreter.draft, builder.output, (*builder.proposal().hints, *builder.words)
         )
 
-    def _attached(self, traits: Traits) -> Steps[Attachment | None]:
+    def _attached(self, traits: ModelInfo) -> Steps[Attachment | None]:
         try:
             attached = read_attachment(self._path)
         except TooLarge as error:
-            raise Unfit(f"It is too large: {error.cause}.") from error
+            raise UnhandleableFile(f"It is too large: {error.cause}.") from error
         except SetupError as error:
             yield Notice(f"The model gets only its name. {error}")
             return None
@@ -164,13 +166,13 @@ class Handling:
         self._show(self._name, attached.text, traits)
         return attached
 
-    def _show(self, path: str, text: str, traits: Traits) -> None:
+    def _show(self, path: str, text: str, traits: ModelInfo) -> None:
         require_may_send(path, text, traits)
         if is_local_only(text):
             self._local_only.add(path)
 
 
-def _opening(charter: Charter) -> str:
+def _opening(charter: Manifest) -> str:
     rights = {"send files to": [*charter.send_to], "ask": [*charter.ask], "call": [*charter.calls]}
     lines = [f"You may {verb}: {', '.join(names)}" for verb, names in rights.items() if names]
     return "\n".join([f"Your {AGENT_FILE}:", charter.instructions, "", *lines])

@@ -53,7 +53,7 @@ class Stamp:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class FileRecord:
     """`passed` is a file that another agent sent, and that waits to be handled."""
 
     state: State
@@ -65,7 +65,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Errand:
+class QueuedEffect:
     """An effect that is owed for `file`. `id` becomes that of the program's version, if any."""
 
     id: str
@@ -84,8 +84,8 @@ class Work:
 
     id: str
     folder: Path
-    files: dict[str, Entry | None]
-    errands: list[Errand]
+    files: dict[str, FileRecord | None]
+    errands: list[QueuedEffect]
 
 
 class Ledger:
@@ -122,28 +122,28 @@ class Ledger:
         with self._explained(), self._database:
             yield
 
-    def entry(self, path: Path) -> Entry | None:
+    def entry(self, path: Path) -> FileRecord | None:
         return next(iter(self._entries("path = ?", path).values()), None)
 
-    def entries_under(self, folder: Path) -> dict[str, Entry]:
+    def entries_under(self, folder: Path) -> dict[str, FileRecord]:
         prefix = os.fsencode(folder).rstrip(b"/")
         return self._entries("path > ? AND path < ?", prefix + b"/", prefix + b"0")
 
-    def entries_like(self, stamp: Stamp) -> dict[str, Entry]:
+    def entries_like(self, stamp: Stamp) -> dict[str, FileRecord]:
         return self._entries("identity = ?", stamp.identity)
 
-    def _entries(self, condition: str, *values: object) -> dict[str, Entry]:
+    def _entries(self, condition: str, *values: object) -> dict[str, FileRecord]:
         rows = self._run(f"SELECT * FROM files WHERE {condition}", *values)
         return {
-            os.fsdecode(path): Entry(state, mark, hops, failures, reason, Stamp(*stamp))
+            os.fsdecode(path): FileRecord(state, mark, hops, failures, reason, Stamp(*stamp))
             for path, state, mark, hops, failures, reason, *stamp in rows
         }
 
-    def put(self, path: Path, entry: Entry) -> None:
+    def put(self, path: Path, entry: FileRecord) -> None:
         *plain, stamp = astuple(entry)
         self._run("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", path, *plain, *stamp)
 
-    def put_stamped(self, path: Path, entry: Entry) -> None:
+    def put_stamped(self, path: Path, entry: FileRecord) -> None:
         """With the file's present stamp, if it still has the entry's mark."""
         stamp = Stamp.of(path)
         try:
@@ -176,7 +176,7 @@ class Ledger:
         found = []
         for version, folder, plan in self._run("SELECT * FROM work ORDER BY rowid"):
             files, errands = json.loads(plan)
-            entries = {name: each and Entry(*each) for name, each in files.items()}
+            entries = {name: each and FileRecord(*each) for name, each in files.items()}
             found.append(Work(version, _path(folder), entries, list(map(_errand, errands))))
         return found
 
@@ -197,15 +197,15 @@ class Ledger:
             text = json.dumps(astuple(each))
             self._run("INSERT INTO errands VALUES (?, ?, ?)", each.id, work.folder, text)
 
-    def errands(self, folder: Path) -> list[Errand]:
+    def errands(self, folder: Path) -> list[QueuedEffect]:
         rows = self._run("SELECT errand FROM errands WHERE folder = ? ORDER BY rowid", folder)
         return [_errand(json.loads(text)) for (text,) in rows]
 
-    def update(self, errand: Errand) -> None:
+    def update(self, errand: QueuedEffect) -> None:
         text = json.dumps(astuple(errand))
         self._run("UPDATE errands SET errand = ? WHERE id = ?", text, errand.id)
 
-    def strike(self, errand: Errand) -> None:
+    def strike(self, errand: QueuedEffect) -> None:
         self._run("DELETE FROM errands WHERE id = ?", errand.id)
 
     def used(self, folder: Path, cost: float) -> None:
@@ -226,6 +226,6 @@ def _path(stored: bytes) -> Path:
     return Path(os.fsdecode(stored))
 
 
-def _errand(fields: list[Any]) -> Errand:
-    errand = Errand(*fields)
+def _errand(fields: list[Any]) -> QueuedEffect:
+    errand = QueuedEffect(*fields)
     return replace(errand, words=tuple(errand.words))

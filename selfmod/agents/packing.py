@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from selfmod.agents.charter import PROGRAM, Charter
-from selfmod.errors import SetupError, Unusable
+from selfmod.agents.charter import PROGRAM, Manifest
+from selfmod.errors import BadReply, SetupError
 from selfmod.folder.local_only import is_local_only_file
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.history.git import git_bytes
@@ -33,7 +33,7 @@ def pack(top: Path, agents: list[Path], archive: Path) -> Packed:
 
     contents: dict[Path, bytes] = {}
     left_out = []
-    charters = [*map(Charter.read, agents)]
+    charters = [*map(Manifest.read, agents)]
     asked = {program for charter in charters for program in charter.ask.values()}
     for charter in charters:
         parts = _parts(charter)
@@ -67,7 +67,7 @@ def _write(archive: Path, files: dict[Path, tuple[str, bytes]]) -> None:
         raise
 
 
-def _parts(charter: Charter) -> list[Path]:
+def _parts(charter: Manifest) -> list[Path]:
     """AGENT.md is last, so that a watcher finds the agent whole."""
     folder = charter.folder
     program = [PROGRAM] if (folder / PROGRAM).is_file() else []
@@ -75,7 +75,7 @@ def _parts(charter: Charter) -> list[Path]:
     return [folder / name for name in dict.fromkeys([*program, *pinned, AGENT_FILE])]
 
 
-def _is_script(charter: Charter, file: Path) -> bool:
+def _is_script(charter: Manifest, file: Path) -> bool:
     """Any other file that a call names may be a key, or settings with a password."""
     if Path(os.path.realpath(file)) != file:
         return False
@@ -102,7 +102,7 @@ def _without_gathered_data(
                 data[name] = _still_there(value, now.data[name])
         names = [name for name, value in now.data.items() if data.get(name) != value]
         return written_back(runner.load, now, Run(data=data)).content, names
-    except Unusable as error:
+    except BadReply as error:
         raise SetupError(f"{program} cannot be packed without its data. {error}") from error
 
 

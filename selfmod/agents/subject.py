@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from selfmod.agents.charter import Charter, owner_of
-from selfmod.agents.ledger import Entry, Errand, Ledger, State, Work
+from selfmod.agents.charter import Manifest, owner_of
+from selfmod.agents.ledger import FileRecord, Ledger, QueuedEffect, State, Work
 from selfmod.agents.trust import trusted_charter
 from selfmod.errors import SelfmodError
 from selfmod.folder.disk import joined
-from selfmod.folder.draft import Change, Draft
+from selfmod.folder.draft import DraftFile, FolderDraft
 from selfmod.folder.subject import Folder
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.history.message import CommitMessage, new_id
@@ -24,7 +24,9 @@ class Agent(Folder):
     def __init__(self, path: Path, ledger: Ledger | None = None) -> None:
         super().__init__(path)
         self.ledger = ledger or Ledger()
-        self.handling: tuple[str, Entry] | None = None  # the file, and its entry once it is done
+        self.handling: tuple[str, FileRecord] | None = (
+            None  # the file, and its entry once it is done
+        )
         self.sent: list[str] = []  # by the latest version, for an agent to handle
 
     @cached_property
@@ -36,7 +38,7 @@ class Agent(Folder):
             exclude.write_text("*\n")  # so that `git add .` takes no photo
         return TrackedFolder(repository, self.path)
 
-    def start(self, charter: Charter) -> None:
+    def start(self, charter: Manifest) -> None:
         """Once it is trusted. What was parked is tried again."""
         with self.locked():
             self._commit_equipment([AGENT_FILE, *charter.pinned])
@@ -61,7 +63,7 @@ class Agent(Folder):
     def _known_to_git(self, paths: list[str]) -> set[str]:
         return set(self.tracked.repository.git("ls-files", "-z").split("\0")).intersection(paths)
 
-    def in_git(self, changes: list[Change]) -> set[str]:
+    def in_git(self, changes: list[DraftFile]) -> set[str]:
         if self.handling:
             return set()
         return self._known_to_git([path for each in changes for path in each.paths])
@@ -75,14 +77,14 @@ class Agent(Folder):
                 return super().require_within_reach(str(full.relative_to(target)))
         raise SelfmodError(f"The history names {path}, which this agent may no longer reach.")
 
-    def judged(self, proposal: Proposal, draft: Draft) -> Proposal:
+    def judged(self, proposal: Proposal, draft: FolderDraft) -> Proposal:
         """Trust was its approval. The ledger delivers its effects, once it is saved."""
         if proposal.origin.kind == "undo":
             return proposal
         files = tuple(replace(file, detail="title") for file in proposal.changes.files)
         return replace(proposal, changes=replace(proposal.changes, files=files), is_free=True)
 
-    def save(self, draft: Draft, proposal: Proposal) -> str:
+    def save(self, draft: FolderDraft, proposal: Proposal) -> str:
         work = Work(proposal.origin.id, self.path, self._entries(draft), self._errands(proposal))
         self.ledger.begin(work)
         try:
@@ -98,21 +100,21 @@ class Agent(Folder):
         with self.locked():
             self.ledger.end(work, self.tracked.has_since("", work.id))
 
-    def _entries(self, draft: Draft) -> dict[str, Entry | None]:
+    def _entries(self, draft: FolderDraft) -> dict[str, FileRecord | None]:
         """Neither an agent's own writes nor an undo set it off."""
-        entries: dict[str, Entry | None] = dict([self.handling] if self.handling else [])
+        entries: dict[str, FileRecord | None] = dict([self.handling] if self.handling else [])
         changes = draft.changes()
         entries |= {each.before: None for each in changes if each.before}
         hops = self.handling[1].hops + 1 if self.handling else 0
         for change in changes:
             path = joined(self.path, change.after)
             if change.after and (owner := owner_of(path)):
-                entries[change.after] = Entry(
+                entries[change.after] = FileRecord(
                     self._state(owner, change), draft.mark(change.after), hops
                 )
         return entries
 
-    def _state(self, owner: Path, change: Change) -> State:
+    def _state(self, owner: Path, change: DraftFile) -> State:
         if not self.handling:
             return "undone"
         if owner != self.path:
@@ -122,7 +124,7 @@ class Agent(Folder):
         old = self.ledger.entry(self.path / change.before)
         return "done" if old and old.state in ("done", "undone") else "passed"  # not yet its turn
 
-    def _errands(self, proposal: Proposal) -> list[Errand]:
+    def _errands(self, proposal: Proposal) -> list[QueuedEffect]:
         if not self.handling:
             return []
         file, entry = self.handling
@@ -132,7 +134,7 @@ class Agent(Folder):
             places = {old: target if now == source else now for old, now in places.items()}
             places.setdefault(source, target)
         return [
-            Errand(new_id(), file, each.verb, _with_places(each, places), entry.hops)
+            QueuedEffect(new_id(), file, each.verb, _with_places(each, places), entry.hops)
             for each in actions
             if each.verb in EFFECTS
         ]

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from selfmod.agents.charter import PROGRAM, Charter
-from selfmod.errors import SetupError, Unusable
+from selfmod.agents.charter import PROGRAM, Manifest
+from selfmod.errors import BadReply, SetupError
 from selfmod.folder.disk import OWN
 from selfmod.history.git import git
 from selfmod.program.grants import code_digest
@@ -31,8 +31,8 @@ class Untrusted(SetupError):
     pass
 
 
-def trusted_charter(folder: Path) -> Charter:
-    charter, pinned = Charter.read(folder), Records(folder).read("trust").get("code")
+def trusted_charter(folder: Path) -> Manifest:
+    charter, pinned = Manifest.read(folder), Records(folder).read("trust").get("code")
     if pinned and pinned == fingerprint(charter):
         return charter
     cause = "has changed since it was trusted" if pinned else "is not trusted yet"
@@ -70,7 +70,7 @@ def pinned_at(folder: Path) -> int:
         return 0
 
 
-def fingerprint(charter: Charter) -> str:
+def fingerprint(charter: Manifest) -> str:
     folder = charter.folder
     parts = [charter.text, *map(str, charter.send_to.values()), *map(str, charter.ask.values())]
     for name in charter.pinned:
@@ -88,7 +88,7 @@ def fingerprint(charter: Charter) -> str:
 def _code(program: Path, content: bytes) -> str:
     try:
         return code_digest(Runner(program).sketch(content).outline)
-    except Unusable as error:
+    except BadReply as error:
         raise SetupError(f"{program} is broken. {error}") from error
 
 

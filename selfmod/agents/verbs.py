@@ -7,13 +7,13 @@ from itertools import count
 from pathlib import Path
 
 from selfmod import places
-from selfmod.agents.charter import PROGRAM, Charter, owner_of
-from selfmod.errors import SetupError, Unusable
+from selfmod.agents.charter import PROGRAM, Manifest, owner_of
+from selfmod.errors import BadReply, SetupError
 from selfmod.folder.disk import joined
-from selfmod.folder.draft import Draft
+from selfmod.folder.draft import FolderDraft
 from selfmod.folder.local_only import is_local_only, require_may_send
 from selfmod.folder.verbs import LONGEST_NAME, Verbs, require_plain_name
-from selfmod.models.interface import Traits
+from selfmod.models.interface import ModelInfo
 from selfmod.program.verbs import Verb
 from selfmod.text import shorten
 from selfmod.turn.actions import Action
@@ -33,7 +33,12 @@ class AgentVerbs(Verbs):
     """
 
     def __init__(
-        self, draft: Draft, charter: Charter, file: str, traits: Traits | None, local_only: set[str]
+        self,
+        draft: FolderDraft,
+        charter: Manifest,
+        file: str,
+        traits: ModelInfo | None,
+        local_only: set[str],
     ) -> None:
         super().__init__(draft)
         self._charter, self._traits, self._local_only = charter, traits, local_only
@@ -51,14 +56,14 @@ class AgentVerbs(Verbs):
     def readable(self, written: str) -> str:
         path = super().readable(written)
         if not self._is_own(path):
-            raise Unusable(f"{written} belongs to another agent, and is out of reach.")
+            raise BadReply(f"{written} belongs to another agent, and is out of reach.")
         _require_visible(path)
         return path
 
     def writable(self, written: str) -> str:
         path = self.readable(written)
         if self._charter.is_equipment(path) or path.lower() == PROGRAM:
-            raise Unusable(f"{path} is a part of this agent, and only a person may change it.")
+            raise BadReply(f"{path} is a part of this agent, and only a person may change it.")
         return path
 
     def text_of(self, path: str) -> str:
@@ -71,11 +76,11 @@ class AgentVerbs(Verbs):
 
     def write(self, path: str, text: str) -> None:
         if path.endswith("/") or self.draft.is_folder(self.real(path)):
-            raise Unusable(f"{path} is a folder. To put the file there: move(FILE, {path!r})")
+            raise BadReply(f"{path} is a folder. To put the file there: move(FILE, {path!r})")
         if not self._is_own(self.real(path)):
             self._record(Action("write", (self.destination("", path), text)))
         elif self.draft.is_file(path := self._target(path)):
-            raise Unusable(f"{path} exists, and is never overwritten. Use append, or a new name.")
+            raise BadReply(f"{path} exists, and is never overwritten. Use append, or a new name.")
         else:
             self._record(Action("write", (path, text)))
 
@@ -106,7 +111,7 @@ class AgentVerbs(Verbs):
         ]
         if not targets:
             allowed = ", ".join(self._charter.send_to) or "no other folder"
-            raise Unusable(f"That is out of reach. This agent may send files to {allowed}.")
+            raise BadReply(f"That is out of reach. This agent may send files to {allowed}.")
         if not targets[0].is_dir():
             raise SetupError(f"Its target {targets[0]} is missing. Make that folder.")
         _require_visible(str(path.relative_to(targets[0])))
@@ -117,7 +122,7 @@ class AgentVerbs(Verbs):
             each.name == "operations" and (each / "README.md").exists() for each in path.parents
         )
         if _INSTRUCTIONS.search(str(path)) or is_spec or (is_selfmods and not is_among_runs):
-            raise Unusable(f"No agent may put {path.name} there.")
+            raise BadReply(f"No agent may put {path.name} there.")
 
     def _free(self, path: str) -> str:
         if not (self.draft.is_file(path) or os.path.lexists(self._absolute(path))):
@@ -137,16 +142,16 @@ class AgentVerbs(Verbs):
     def ask(self, program: str, request: str) -> None:
         if program not in self._charter.ask:
             allowed = ", ".join(self._charter.ask) or "no program"
-            raise Unusable(f"This agent may ask {allowed}, and not {shorten(program, 80)}.")
+            raise BadReply(f"This agent may ask {allowed}, and not {shorten(program, 80)}.")
         if not request.strip():
-            raise Unusable("The request is empty. The program sees nothing but the request.")
+            raise BadReply("The request is empty. The program sees nothing but the request.")
         # The files go with the request, which may be made after a restart with another model.
         self._effect(Action("ask", (program, request.strip(), *sorted(self._local_only))))
 
     def call(self, name: str, *args: str) -> None:
         if name not in self._charter.calls:
             allowed = ", ".join(self._charter.calls) or "nothing"
-            raise Unusable(f"This agent may call {allowed}, and not {shorten(name, 80)}.")
+            raise BadReply(f"This agent may call {allowed}, and not {shorten(name, 80)}.")
         takes_options = self._charter.calls[name][-1] != "--"
         for word in args:
             self._require_harmless(word, takes_options)
@@ -155,15 +160,15 @@ class AgentVerbs(Verbs):
     def _require_harmless(self, word: str, takes_options: bool) -> None:
         """An option, or a path elsewhere, would let a command do more than it was named for."""
         if "\0" in word:
-            raise Unusable("An argument cannot hold a null character.")
+            raise BadReply("An argument cannot hold a null character.")
         is_file = word in self.draft.files or os.path.lexists(self.draft.root / word)
         if takes_options and word[:1] == "-" and not (is_file or _NUMBER.fullmatch(word)):
-            raise Unusable(f"{shorten(word, 80)!r} would be an option. Start it in another way.")
+            raise BadReply(f"{shorten(word, 80)!r} would be an option. Start it in another way.")
         pieces = [] if is_file or " " in word else _BEFORE_A_PATH.split(word)
         for piece in filter(self._may_be_a_path, {word, *pieces}):
             path = self.real(piece)
             if path not in self.draft.files and self.writable(piece) == ".":
-                raise Unusable("A command is given files, and not the whole folder.")
+                raise BadReply("A command is given files, and not the whole folder.")
 
     def _may_be_a_path(self, word: str) -> bool:
         """As against a sentence, or the `//host/page` of a URL."""
@@ -175,12 +180,12 @@ class AgentVerbs(Verbs):
 
     def _effect(self, action: Action) -> None:
         if len(self.draft.effects) >= MAX_EFFECTS:
-            raise Unusable(f"One file may lead to {MAX_EFFECTS} requests and calls at most.")
+            raise BadReply(f"One file may lead to {MAX_EFFECTS} requests and calls at most.")
         if max(map(len, action.arguments)) > _LONGEST_WORD:
-            raise Unusable(f"Keep it within {_LONGEST_WORD:,} characters.")
+            raise BadReply(f"Keep it within {_LONGEST_WORD:,} characters.")
         self._record(action)
 
 
 def _require_visible(path: str) -> None:
     if path != "." and any(part.startswith(".") for part in path.split("/")):
-        raise Unusable(f"{path} is hidden, and out of reach.")
+        raise BadReply(f"{path} is hidden, and out of reach.")

@@ -52,8 +52,8 @@ class Program:
             raise SetupError(f"`allow` takes a list of these kinds: {', '.join(KINDS)}.")
         self._policy = Policy(yes or bool(allowed), allowed)
         self._model, self._base_url = model, base_url
-        self._loaded: subject.Program | None = None
-        self._session: Session[subject.Program] | None = None
+        self._loaded: subject.StoredProgram | None = None
+        self._session: Session[subject.StoredProgram] | None = None
         with _own_errors():
             # Path("notes") is a path, though the text "notes" is a name.
             self._path = existing(program if isinstance(program, str) else os.path.abspath(program))
@@ -106,17 +106,17 @@ class Program:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _confined(self) -> subject.Program:
+    def _confined(self) -> subject.StoredProgram:
         if self._loaded is None:
             if problem := why_unconfined(self._path):
                 raise SetupError(
                     f"The program was not run, because there is no confinement: "
                     f"{problem}. Use the `selfmod` command, which can ask a person."
                 )
-            self._loaded = subject.Program(self._path)
+            self._loaded = subject.StoredProgram(self._path)
         return self._loaded
 
-    def _new_session(self) -> Session[subject.Program]:
+    def _new_session(self) -> Session[subject.StoredProgram]:
         program, config = self._confined(), read_config()
         model = choose_model(self._model, self._base_url, config)
         require_may_send(program.current(), model.traits)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.history.versions import Entry
+from selfmod.history.versions import LogEntry
 from selfmod.turn.proposal import Outcome
 
 
@@ -50,7 +50,7 @@ def result_of(outcome: Outcome) -> Result:
     )
 
 
-def version_of(entry: Entry) -> Version:
+def version_of(entry: LogEntry) -> Version:
     return Version(
         number=entry.number,
         commit=entry.commit,

@@ -14,7 +14,7 @@ from prompt_toolkit.input.typeahead import clear_typeahead
 from selfmod.chat.editor import open_editor
 from selfmod.chat.screen import Screen, show_lines
 from selfmod.errors import SelfmodError, explain
-from selfmod.source.form import Form
+from selfmod.source.form import FileEncoding
 from selfmod.source.linediff import unified
 from selfmod.source.merge import Clash, Side
 from selfmod.turn.policy import Approve, Decision, Edited, Reject
@@ -123,7 +123,9 @@ class TerminalPerson:
         if proposal.actions:
             diff = (line for file in proposal.changes.files for line in file.diff())
             return show_lines(self._screen, diff)
-        lines = unified(Form.read(proposal.base).text, Form.read(proposal.content).text)
+        lines = unified(
+            FileEncoding.read(proposal.base).text, FileEncoding.read(proposal.content).text
+        )
         show_lines(self._screen, islice(lines, _DIFF_LINES))
         if more := sum(1 for _ in lines):
             self._screen.say(f"{more:,} more lines; `e` opens the whole file.", "faint")

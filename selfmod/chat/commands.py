@@ -11,7 +11,7 @@ from selfmod.errors import SetupError
 from selfmod.models.interface import prompt_tokens
 from selfmod.program.assistant import ProgramAssistant, read_prompt
 from selfmod.program.session import AnySession, Session
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.text import count, dollars, shorten
 
 _KEYS = """
@@ -102,7 +102,7 @@ def _tidy(screen: Screen, argument: str) -> str:
     return f"{read_prompt('tidy')} {argument}".strip()
 
 
-def _always(session: Session[Program], screen: Screen, argument: str) -> None:
+def _always(session: Session[StoredProgram], screen: Screen, argument: str) -> None:
     records = session.subject.records
     if argument not in ("", "on", "off"):
         raise SetupError("Say `/always on` or `/always off`.")
@@ -143,7 +143,7 @@ def common_commands(session: AnySession, display: Display, table: Table) -> list
     ]
 
 
-def program_commands(session: Session[Program]) -> list[Command]:
+def program_commands(session: Session[StoredProgram]) -> list[Command]:
     return [
         Command("/tidy", "ask the model to merge duplicates and dead code", _tidy),
         Command("/always [on|off]", "save additions without asking", partial(_always, session)),

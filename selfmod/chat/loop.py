@@ -15,7 +15,7 @@ from selfmod.history.repository import Repository
 from selfmod.history.state import unsettled
 from selfmod.program import grants
 from selfmod.program.session import AnySession
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.turn.proposal import Outcome
 
 
@@ -24,7 +24,7 @@ def banner(session: AnySession, repository: Repository, screen: Screen) -> None:
     screen.say(f"{session.assistant.NOUN:<12}{_from_home(session.path)}")
     screen.say(f"repository  {_from_home(repository.root)}")
     screen.say(f"model       {describe_model(session)}")
-    if isinstance(session.subject, Program) and (granted := session.subject.runner.grants):
+    if isinstance(session.subject, StoredProgram) and (granted := session.subject.runner.grants):
         screen.say(f"granted     {grants.describe(granted)}")
     if problem := unsettled(repository):
         screen.say(problem, "warning")
@@ -40,7 +40,7 @@ def _from_home(path: Path) -> Path:
     return "~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path
 
 
-def warn(program: Program, screen: Screen) -> None:
+def warn(program: StoredProgram, screen: Screen) -> None:
     if problem := program.runner.unconfined:
         screen.say(
             f"No confinement: {problem}. A model's code runs only once you approve it.", "warning"

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from selfmod.chat.screen import Screen, Style, style_of
-from selfmod.history.versions import Entry
+from selfmod.history.versions import LogEntry
 
 Line = tuple[str, Style]
 
 
-def told(entry: Entry, changes: Iterable[str] | None = None, beside: str = "") -> Iterator[Line]:
+def told(entry: LogEntry, changes: Iterable[str] | None = None, beside: str = "") -> Iterator[Line]:
     """`changes` stand for the summary and notes."""
     message = entry.message
     about = entry.number, entry.commit[:7], f"{entry.time:%Y-%m-%d %H:%M}", entry.author, beside
@@ -22,7 +22,7 @@ def told(entry: Entry, changes: Iterable[str] | None = None, beside: str = "") -
 
 
 def show_entry(
-    screen: Screen, entry: Entry, changes: Iterable[str] | None = None, beside: str = ""
+    screen: Screen, entry: LogEntry, changes: Iterable[str] | None = None, beside: str = ""
 ) -> None:
     for text, style in told(entry, changes, beside):
         screen.say(text, style)

@@ -1,6 +1,6 @@
 """What a newcomer could say first."""
 
-from selfmod.program.version import Version
+from selfmod.program.version import LoadedVersion
 
 _BY_COLLECTION = {
     "groceries": ("add apples to my grocery list", "how many things do I need to buy?"),
@@ -10,7 +10,7 @@ _BY_COLLECTION = {
 _OTHERWISE = "remember that the spare key is in the shed", "where is the spare key?"
 
 
-def things_to_try(version: Version) -> list[str]:
+def things_to_try(version: LoadedVersion) -> list[str]:
     names = (name.lower() for name in version.data)
     requests = next((_BY_COLLECTION[name] for name in names if name in _BY_COLLECTION), _OTHERWISE)
     return [*requests, "/data"]

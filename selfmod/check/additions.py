@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from selfmod.check import calls, routing
-from selfmod.check.disk import Entry
+from selfmod.check.disk import EntryKind
 from selfmod.check.document import Document
 from selfmod.check.finding import Finding
 from selfmod.check.resolve import resolve
@@ -41,7 +41,7 @@ def _is_vacant(tree: Tree, path: str) -> bool:
 
 def _editable(tree: Tree, path: str) -> Document | None:
     """Not through a link, nor where what is appended would fall into an open fence."""
-    document = None if tree.disk.entry(path) is Entry.LINK else tree.document(path)
+    document = None if tree.disk.entry(path) is EntryKind.LINK else tree.document(path)
     if document and Document(path, f"{document.text}\n\nx").visible.endswith("x"):
         return document
     return None

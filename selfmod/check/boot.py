@@ -47,14 +47,14 @@ _REMARK = re.compile(r"\s(?:[-\u2013#]|--)\s|\u2014|(?<!\d)\.\s(?!Then)")
 
 
 @dataclass(frozen=True)
-class Step:
+class BootStep:
     path: str
     line: int
     optional: bool = False
 
 
 @dataclass
-class _Passage:
+class _BootPassage:
     """A list, table, fenced block or paragraph, which may be the boot order."""
 
     cued: bool
@@ -62,14 +62,14 @@ class _Passage:
     lines: list[tuple[int, str]] = field(default_factory=list)
 
 
-def steps(tree: Tree) -> list[Step]:
+def steps(tree: Tree) -> list[BootStep]:
     """As written, with any repeats. Empty where AGENTS.md gives no order."""
     return tree.derived(_read_steps)
 
 
-def _read_steps(tree: Tree) -> list[Step]:
+def _read_steps(tree: Tree) -> list[BootStep]:
     document = tree.document(LOADER) if tree.exists(LOADER) else None
-    best: list[Step] = []
+    best: list[BootStep] = []
     highest = 0
     for passage in _passages(document) if document else ():
         found = [step for line, text in passage.lines for step in _steps(line, text, passage)]
@@ -115,8 +115,8 @@ def _expanded(tree: Tree, pattern: str, today: date) -> list[str]:
     return [path for path in files if "/." not in path and tree.document(path)]
 
 
-def _passages(document: Document) -> Iterator[_Passage]:
-    passage = _Passage(False, False)
+def _passages(document: Document) -> Iterator[_BootPassage]:
+    passage = _BootPassage(False, False)
     heading_cued = lead_cued = fenced = False
     text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", lambda note: "\n" * note[0].count("\n"), document.text)
     for number, line in enumerate(text.split("\n"), 1):
@@ -125,10 +125,10 @@ def _passages(document: Document) -> Iterator[_Passage]:
         elif not line.strip():
             if not passage.listed and passage.lines:
                 yield passage
-                passage = _Passage(False, False)
+                passage = _BootPassage(False, False)
         elif line.startswith("#") and not fenced:
             yield passage
-            passage = _Passage(False, False)
+            passage = _BootPassage(False, False)
             heading_cued, lead_cued = bool(_CUE.search(line)), False
         elif passage.listed and line[0].isspace() and not fenced and not _ITEM.match(line):
             start, before = passage.lines[-1]
@@ -137,7 +137,7 @@ def _passages(document: Document) -> Iterator[_Passage]:
             listed = fenced or bool(_ITEM.match(line))
             if listed != passage.listed or not passage.lines:
                 yield passage
-                passage = _Passage(heading_cued or (listed and lead_cued), listed)
+                passage = _BootPassage(heading_cued or (listed and lead_cued), listed)
                 lead_cued = False
             if not listed and _CUE.search(line):
                 lead_cued = passage.cued = True
@@ -145,7 +145,7 @@ def _passages(document: Document) -> Iterator[_Passage]:
     yield passage
 
 
-def _is_remark(line: str, passage: _Passage) -> bool:
+def _is_remark(line: str, passage: _BootPassage) -> bool:
     """A bullet under a step is a step too only if it loads, or the step introduces it."""
     nested = passage.listed and bool(passage.lines) and re.match(r"\s{2,}[-*+] ", line)
     if not nested or _LOADS.search(line):
@@ -154,7 +154,7 @@ def _is_remark(line: str, passage: _Passage) -> bool:
     return above[0].isdigit() and not above.rstrip("*").endswith(":")
 
 
-def _steps(line: int, text: str, passage: _Passage) -> list[Step]:
+def _steps(line: int, text: str, passage: _BootPassage) -> list[BootStep]:
     spelled_out = any(path.startswith("memory/") and path != "memory/" for path in paths_in(text))
     said = text if spelled_out else _TODAY_IN_WORDS.sub(f" {TODAYS_MEMORY} ", text)
     item = _ITEM.match(said)
@@ -180,7 +180,7 @@ def _steps(line: int, text: str, passage: _Passage) -> list[Step]:
     daily = "today" in text.lower()
     optional = bool(_OPTIONAL.search(text))
     named = dict.fromkeys(_plain(path, daily) for path in paths)
-    return [Step(path, line, optional) for path in named]
+    return [BootStep(path, line, optional) for path in named]
 
 
 def _joins(path: str, remark: str) -> bool:

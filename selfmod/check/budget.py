@@ -19,7 +19,7 @@ _IMPORT_HOPS = 4
 _SHORTEN = "Move what is not always needed to files that are read on demand"
 
 
-def findings(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
+def budget_findings(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
     if tree.has_layout or boot.steps(tree):
         yield from _boot(tree)
     for path in paths:
@@ -32,7 +32,7 @@ def findings(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
             yield from _claude(tree, path)
         elif name == "SKILL.md" and (lines := _lines(tree, path)) > SKILL_LINES:
             cause = f"The skill is over {SKILL_LINES} lines, the most that its format advises."
-            yield _found(path, cause, f"{_SHORTEN}: it has {lines:,}.")
+            yield _budget_finding(path, cause, f"{_SHORTEN}: it has {lines:,}.")
 
 
 def imports(tree: Tree, path: str) -> list[str]:
@@ -60,13 +60,15 @@ def _boot(tree: Tree) -> Iterator[Finding]:
     sizes = {path: _characters(tree, path) for path in paths}
     if (total := sum(sizes.values())) > BOOT_CHARACTERS:
         cause = f"The files loaded at the start are over {BOOT_CHARACTERS:,} characters in all."
-        yield _found(boot.LOADER, cause, f"{_SHORTEN}: they have {total:,} ({_largest(sizes)}).")
+        yield _budget_finding(
+            boot.LOADER, cause, f"{_SHORTEN}: they have {total:,} ({_largest(sizes)})."
+        )
     for path, size in sizes.items():
         if size > BOOT_FILE_CHARACTERS:
             cause = (
                 f"This is loaded at every start, and is over {BOOT_FILE_CHARACTERS:,} characters."
             )
-            yield _found(path, cause, f"{_SHORTEN}: it has {size:,}.")
+            yield _budget_finding(path, cause, f"{_SHORTEN}: it has {size:,}.")
 
 
 def _agents(tree: Tree, path: str) -> Iterator[Finding]:
@@ -77,7 +79,7 @@ def _agents(tree: Tree, path: str) -> Iterator[Finding]:
     if total > AGENTS_BYTES >= total - sizes.get(path, 0):
         subject = "With the AGENTS.md files above it, this" if len(sizes) > 1 else "This"
         cause = f"{subject} is over 32 KiB, where Codex by default stops reading."
-        yield _found(path, cause, f"{_SHORTEN}: there are {total:,} bytes.")
+        yield _budget_finding(path, cause, f"{_SHORTEN}: there are {total:,} bytes.")
 
 
 def _claude(tree: Tree, path: str) -> Iterator[Finding]:
@@ -86,7 +88,7 @@ def _claude(tree: Tree, path: str) -> Iterator[Finding]:
         subject = "With its imports, this" if len(sizes) > 1 else "This"
         detail = f" ({_largest(sizes)})" if len(sizes) > 1 else ""
         cause = f"{subject} is over {CLAUDE_LINES} lines, the most that Claude Code advises."
-        yield _found(path, cause, f"{_SHORTEN}: it has {total:,}{detail}.")
+        yield _budget_finding(path, cause, f"{_SHORTEN}: it has {total:,}{detail}.")
 
 
 def _characters(tree: Tree, path: str) -> int:
@@ -104,5 +106,5 @@ def _largest(sizes: dict[str, int]) -> str:
     return ", ".join(f"{path} {sizes[path]:,}" for path in largest)
 
 
-def _found(path: str, cause: str, cure: str) -> Finding:
+def _budget_finding(path: str, cause: str, cure: str) -> Finding:
     return Finding(path, 1, "context-budget", "warning", cause, cure)

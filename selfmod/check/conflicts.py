@@ -12,7 +12,7 @@ from selfmod.check.orders import (
     FORCEFUL,
     QUALIFIERS,
     VALUE_WORDS,
-    Order,
+    Directive,
     orders_in,
     setting_in,
     stem,
@@ -129,7 +129,7 @@ def _qualifies(heading: str) -> bool:
     return negative or words[:1] in (["if"], ["when"]) or bool(_ILLUSTRATES.search(heading))
 
 
-def _opposed(ban: Order, order: Order) -> bool:
+def _opposed(ban: Directive, order: Directive) -> bool:
     if ban.verb != order.verb or ban.force != "never" or order.force == "never":
         return False
     if ban.terms == order.terms:

@@ -9,7 +9,7 @@ from selfmod.check.document import Document
 from selfmod.check.finding import Finding, Severity
 from selfmod.check.headings import loosely
 from selfmod.check.intent import is_literal
-from selfmod.check.missing import Verdict, verdict_on
+from selfmod.check.missing import Seriousness, verdict_on
 from selfmod.check.references import Reference
 from selfmod.check.resolve import resolve, shortened
 from selfmod.check.roles import Role, is_sample, role_of
@@ -23,7 +23,7 @@ _LONGEST_QUOTE = 200
 _MOST_MISSING = 1000
 
 
-def findings(tree: Tree, paths: Collection[str]) -> Iterator[Finding]:
+def dangling_findings(tree: Tree, paths: Collection[str]) -> Iterator[Finding]:
     doubtful: list[tuple[str, Reference]] = []
     for path in paths:
         yield from _broken_anchors(tree, path)
@@ -33,11 +33,11 @@ def findings(tree: Tree, paths: Collection[str]) -> Iterator[Finding]:
             yield Finding(
                 path, judged[-1][0].line, "unreadable", "warning", cause, "Split the file."
             )
-        expected = {each.path for each, verdict in judged if verdict is Verdict.EXPECTED}
+        expected = {each.path for each, verdict in judged if verdict is Seriousness.EXPECTED}
         for reference, verdict in judged:
-            if verdict is Verdict.ERROR:
+            if verdict is Seriousness.ERROR:
                 yield _missing(tree, path, reference, "error")
-            elif verdict is Verdict.WARNING and reference.path not in expected:
+            elif verdict is Seriousness.WARNING and reference.path not in expected:
                 doubtful.append((path, reference))
     made = _made_elsewhere(tree, paths, {reference.path for _, reference in doubtful})
     for path, reference in doubtful:
@@ -45,7 +45,7 @@ def findings(tree: Tree, paths: Collection[str]) -> Iterator[Finding]:
             yield _missing(tree, path, reference, "warning")
 
 
-def _judged(tree: Tree, path: str) -> list[tuple[Reference, Verdict]]:
+def _judged(tree: Tree, path: str) -> list[tuple[Reference, Seriousness]]:
     role = role_of(tree, path)
     document = None if role is Role.JOURNAL else tree.document(path)
     if document is None:
@@ -63,7 +63,7 @@ def _made_elsewhere(tree: Tree, checked: Collection[str], written: set[str]) -> 
     made = set()
     for path in checked if is_whole else mentions.containing(tree, wanted):
         for reference, verdict in tree.derived(_judged, path):
-            if verdict is Verdict.EXPECTED and reference.path in wanted:
+            if verdict is Seriousness.EXPECTED and reference.path in wanted:
                 document = tree.document(path)
                 if document and Wording(document, reference).is_output():
                     made.add(reference.path)

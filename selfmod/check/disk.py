@@ -6,20 +6,20 @@ from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 
-from selfmod.check.history import History
+from selfmod.check.history import GitHistory
 
 MAX_BYTES = 2_000_000
 _NO_FOLDER = errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG
 
 
-class Entry(Enum):
+class EntryKind(Enum):
     FILE = "file"
     FOLDER = "folder"
     LINK = "link"
     SPECIAL = "special"  # a pipe, socket or device, which opening could block on
 
 
-class Unreadable(Exception):
+class UnreadableFile(Exception):
     def __init__(self, cause: str, cure: str) -> None:
         super().__init__(cause)
         self.cause, self.cure = cause, cure
@@ -28,19 +28,19 @@ class Unreadable(Exception):
 class Disk:
     def __init__(self, root: Path) -> None:
         self.root = os.path.realpath(root)
-        self.history = History(self.root)
+        self.history = GitHistory(self.root)
         self.closed: set[str] = set()  # folders that could not be listed
-        self._entries: dict[str, dict[str, Entry]] = {}
+        self._entries: dict[str, dict[str, EntryKind]] = {}
         self._peeked: dict[str, bytes] = {}
         self._real_folders: dict[str, str | None] = {"": ""}
 
-    def entries(self, folder: str) -> dict[str, Entry]:
+    def entries(self, folder: str) -> dict[str, EntryKind]:
         """Names come from listings, so that their case counts on every system."""
         if folder not in self._entries:
             self._entries[folder] = self._list(folder)
         return self._entries[folder]
 
-    def _list(self, folder: str) -> dict[str, Entry]:
+    def _list(self, folder: str) -> dict[str, EntryKind]:
         try:
             with os.scandir(f"{self.root}/{folder}") as listing:
                 return {each.name: _entry(each) for each in listing}
@@ -51,25 +51,25 @@ class Disk:
             pass
         return {}
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> EntryKind | None:
         folder, _, name = path.rpartition("/")
         return self.entries(folder).get(name)
 
-    def followed(self, path: str) -> Entry | None:
+    def followed(self, path: str) -> EntryKind | None:
         entry = self.entry(path)
-        if entry is not Entry.LINK:
+        if entry is not EntryKind.LINK:
             return entry
         whole = f"{self.root}/{path}"
         if os.path.isdir(whole):
-            return Entry.FOLDER
+            return EntryKind.FOLDER
         if os.path.isfile(whole):
-            return Entry.FILE
-        return Entry.SPECIAL if os.path.exists(whole) else None
+            return EntryKind.FILE
+        return EntryKind.SPECIAL if os.path.exists(whole) else None
 
     def real(self, path: str) -> str | None:
         """Where the path is once links are followed. None if that is outside."""
         folder, _, name = path.rpartition("/")
-        if self.entry(path) is Entry.LINK:
+        if self.entry(path) is EntryKind.LINK:
             return self._inside(path)
         if folder not in self._real_folders:
             self._real_folders[folder] = self._inside(folder)
@@ -88,21 +88,23 @@ class Disk:
             os.stat(f"{self.root}/{path}")
         except OSError as error:
             fault = "loops" if error.errno == errno.ELOOP else "leads nowhere"
-            raise Unreadable(f"This symbolic link {fault}.", "Mend it or remove it.") from error
+            raise UnreadableFile(f"This symbolic link {fault}.", "Mend it or remove it.") from error
         real = self.real(path)
         if real is None:
-            raise Unreadable(
+            raise UnreadableFile(
                 "This symbolic link leads outside the folder, so it was not followed.",
                 "Check its target separately, or copy that in.",
             )
         if not real or path.startswith(f"{real}/"):
-            raise Unreadable("This symbolic link loops to a folder that holds it.", "Remove it.")
+            raise UnreadableFile(
+                "This symbolic link loops to a folder that holds it.", "Remove it."
+            )
 
     def read(self, path: str) -> bytes:
-        if self.real(path) is None or self.entry(path) is Entry.LINK:
+        if self.real(path) is None or self.entry(path) is EntryKind.LINK:
             self.require_sound_link(path)
-        if self.followed(path) is not Entry.FILE:
-            raise Unreadable("This is not an ordinary file.", "Remove it, or rename it.")
+        if self.followed(path) is not EntryKind.FILE:
+            raise UnreadableFile("This is not an ordinary file.", "Remove it, or rename it.")
         return self._bytes(path)
 
     def _bytes(self, path: str) -> bytes:
@@ -116,14 +118,14 @@ class Disk:
                 os.close(descriptor)
         except OSError as error:
             cause = f"This file cannot be read: {error.strerror}."
-            raise Unreadable(cause, "Check its permissions.") from error
+            raise UnreadableFile(cause, "Check its permissions.") from error
 
     def peek(self, path: str) -> bytes:
         """For a path that a walk found. Empty if it cannot be read."""
         if path not in self._peeked:
             self._peeked[path] = b""
-            if self.entry(path) is Entry.FILE:
-                with suppress(Unreadable):
+            if self.entry(path) is EntryKind.FILE:
+                with suppress(UnreadableFile):
                     self._peeked[path] = self._bytes(path)
         return self._peeked[path]
 
@@ -131,12 +133,12 @@ class Disk:
 def require_modest(size: int) -> None:
     if size > MAX_BYTES:
         cause = f"This file is over {MAX_BYTES // 10**6} MB, so it was not checked."
-        raise Unreadable(cause, "Split it, or give it a suffix other than Markdown's.")
+        raise UnreadableFile(cause, "Split it, or give it a suffix other than Markdown's.")
 
 
-def _entry(found: os.DirEntry[str]) -> Entry:
+def _entry(found: os.DirEntry[str]) -> EntryKind:
     if found.is_file(follow_symlinks=False):
-        return Entry.FILE
+        return EntryKind.FILE
     if found.is_dir(follow_symlinks=False):
-        return Entry.FOLDER
-    return Entry.LINK if found.is_symlink() else Entry.SPECIAL
+        return EntryKind.FOLDER
+    return EntryKind.LINK if found.is_symlink() else EntryKind.SPECIAL

@@ -21,7 +21,7 @@ _PATIENCE_SECONDS = 300
 _SUBMODULE = "160000"
 
 
-class History:
+class GitHistory:
     """Paths are relative to `root`, which may be anywhere in the repository.
 
     Raises SetupError where git fails: its silence would turn errors into warnings.

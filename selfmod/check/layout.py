@@ -30,12 +30,12 @@ _CRON_FILES = CRONTAB, "cron/jobs.json"  # looked for without listing the tree
 _NEIGHBOURS = 20  # files that one write is compared with, besides the boot files
 
 
-def findings(tree: Tree, only: Collection[str] | None) -> Iterator[Finding]:
+def _layout_findings(tree: Tree, only: Collection[str] | None) -> Iterator[Finding]:
     """With `only`, every error that those paths can cause, and the warnings near them."""
     files = tree.files if only is None else [path for path in sorted(only) if tree.exists(path)]
     documents = tree.documents if only is None else [path for path in files if is_checked(path)]
-    yield from boot_sequence.findings(tree)
-    yield from budget.findings(tree, documents)
+    yield from boot_sequence.sequence_findings(tree)
+    yield from budget.budget_findings(tree, documents)
     if tree.has_layout:
         yield from routing.findings(tree, only)
         yield from stores.placed(tree, files)

@@ -9,12 +9,12 @@ from datetime import date
 
 from selfmod.check import boot
 from selfmod.check.document import Document
-from selfmod.check.history import History
+from selfmod.check.history import GitHistory
 from selfmod.check.moving import free_name
 from selfmod.check.patterns import TODAY, dated
 from selfmod.check.repair import Repair
 from selfmod.check.roles import Role, role_of
-from selfmod.check.spelling import Edit, edited
+from selfmod.check.spelling import LinkEdit, edited
 from selfmod.check.sweeping import swept
 from selfmod.check.tree import Tree, folders_above
 from selfmod.text import count
@@ -74,7 +74,7 @@ def _topic(path: str) -> str:
 def _days(tree: Tree, undated: list[str]) -> dict[str, str]:
     """The files of one folder stay together, under the day that the last of them changed."""
     # A clone's files all have the time of the cloning, so git knows better.
-    committed = History(str(tree.root)).days_changed("memory")
+    committed = GitHistory(str(tree.root)).days_changed("memory")
     days: dict[str, str] = {}
     for path in undated:
         day = committed.get(path) or str(date.fromtimestamp(os.lstat(tree.root / path).st_mtime))
@@ -94,7 +94,7 @@ def _templates(tree: Tree) -> dict[str, bytes]:
     return contents
 
 
-def _template_edits(tree: Tree, document: Document) -> Iterator[Edit]:
+def _template_edits(tree: Tree, document: Document) -> Iterator[LinkEdit]:
     loading = {step.line for step in boot.steps(tree)} if document.path == boot.LOADER else set()
     for found in _TEMPLATE.finditer(document.text):
         day, before, after = found["day"], found["before"] or "", found["after"] or ""
@@ -104,9 +104,9 @@ def _template_edits(tree: Tree, document: Document) -> Iterator[Edit]:
             is_loaded = document.text.count("\n", 0, found.start()) + 1 in loading
             name = _name(before, after) + found["suffix"]
             whole_day = is_loaded and not (before or after)
-            yield Edit(*found.span(), f"memory/{day}/{'' if whole_day else name}")
+            yield LinkEdit(*found.span(), f"memory/{day}/{'' if whole_day else name}")
         elif day == "*" and not (before or after):
-            yield Edit(*found.span(), f"memory/*/*{found['suffix']}")
+            yield LinkEdit(*found.span(), f"memory/*/*{found['suffix']}")
 
 
 def _is_forbidden(text: str, position: int) -> bool:

@@ -5,7 +5,7 @@ import posixpath
 from dataclasses import replace
 from pathlib import Path
 
-from selfmod.check.disk import Entry
+from selfmod.check.disk import EntryKind
 from selfmod.check.repair import Repair
 from selfmod.check.sweeping import swept
 from selfmod.check.tree import Tree, folders_above, join
@@ -23,10 +23,10 @@ def moving(root: Path, source: str, target: str) -> Repair:
         raise SetupError(f"{source} is the folder itself. Name something in it.")
     if entry is None:
         raise SetupError(f"There is no {source} in {root}.")
-    if tree.is_dir(new) or (target.endswith("/") and entry is not Entry.FOLDER):
+    if tree.is_dir(new) or (target.endswith("/") and entry is not EntryKind.FOLDER):
         new = _inside(tree, join(new, posixpath.basename(old)))
     _require_free(tree, old, new)
-    if entry is not Entry.FOLDER:
+    if entry is not EntryKind.FOLDER:
         return swept(tree, {_ordinary(old, entry): new}, {}, with_baseline=True)
     files = [_ordinary(*each) for each in sorted(tree.walk(old))]
     if not files:
@@ -65,8 +65,8 @@ def _require_free(tree: Tree, old: str, new: str) -> None:
             raise SetupError(f"{folder} is a file, so nothing can go into it.")
 
 
-def _ordinary(path: str, entry: Entry) -> str:
-    if entry is Entry.SPECIAL:
+def _ordinary(path: str, entry: EntryKind) -> str:
+    if entry is EntryKind.SPECIAL:
         raise SetupError(f"{path} is not an ordinary file. Move it by hand.")
     return path
 

@@ -59,7 +59,7 @@ VALUE_WORDS = vocabulary(
 )
 
 
-class Order(NamedTuple):
+class Directive(NamedTuple):
     verb: str
     object: list[str]  # its first words
     terms: frozenset[str]  # with the verb, and any subject or condition
@@ -72,7 +72,7 @@ class Setting(NamedTuple):
     value: str
 
 
-def orders_in(text: str) -> Iterator[Order]:
+def orders_in(text: str) -> Iterator[Directive]:
     for clause in _CLAUSES.split(text.lower()):
         said = " ".join(words_of(_REASON.sub("", clause)))
         before, rest, force = "", said, "plain"
@@ -85,7 +85,9 @@ def orders_in(text: str) -> Iterator[Order]:
             rest, force = f"{asks[1]} unasked", "must" if force == "never" else "never"
         action = _terms(_UNASKED.sub(" unasked", rest).split())
         if len(action) > 1:
-            yield Order(action[0], action[1:3], frozenset(action + _terms(before.split())), force)
+            yield Directive(
+                action[0], action[1:3], frozenset(action + _terms(before.split())), force
+            )
 
 
 def topics_of(text: str, words: list[str]) -> list[tuple[bool, tuple[str, str]]]:

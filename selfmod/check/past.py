@@ -12,18 +12,18 @@ _SAMPLE = 20  # of a folder's files, to see where the folder went
 _MOST_MOVES = 20
 
 
-class Fate(NamedTuple):
+class Rename(NamedTuple):
     was: str
     now: str | None  # None if it was deleted
 
 
-def fate(tree: Tree, source: str, reference: Reference) -> Fate | None:
+def fate(tree: Tree, source: str, reference: Reference) -> Rename | None:
     """For a reference that does not resolve. None if its target is not known to have existed."""
     paths = [reading.path for reading in readings(source, reference)]
     for former in (_taken_by_change, _known_to_git):
         for path in paths:
             if files := _at(tree.derived(former), path):
-                return Fate(path, _new_place(tree, path, files))
+                return Rename(path, _new_place(tree, path, files))
     return None
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator
 
-from selfmod.check.disk import Entry, Unreadable
+from selfmod.check.disk import EntryKind, UnreadableFile
 from selfmod.check.finding import Finding
 from selfmod.check.tree import Tree, is_checked
 
 
-def findings(tree: Tree, only: Collection[str] | None) -> Iterator[Finding]:
+def readability_findings(tree: Tree, only: Collection[str] | None) -> Iterator[Finding]:
     if only is None:
         yield from _links_and_folders(tree)
     for path in tree.documents if only is None else only:
@@ -17,10 +17,10 @@ def findings(tree: Tree, only: Collection[str] | None) -> Iterator[Finding]:
 
 def _links_and_folders(tree: Tree) -> Iterator[Finding]:
     for path, entry in tree.walk(""):
-        if entry is Entry.LINK:
+        if entry is EntryKind.LINK:
             try:
                 tree.disk.require_sound_link(path)
-            except Unreadable as fault:
+            except UnreadableFile as fault:
                 yield _unreadable(path, fault.cause, fault.cure)
     for folder in tree.disk.closed:
         yield _unreadable(folder or ".", "This folder cannot be listed.", "Check its permissions.")
@@ -31,7 +31,7 @@ def _of_document(tree: Tree, path: str) -> Iterator[Finding]:
     if document is None:
         try:
             tree.read(path)
-        except Unreadable as fault:
+        except UnreadableFile as fault:
             yield _unreadable(path, fault.cause, fault.cure)
         else:
             yield _unreadable(path, "This file is not text.", "Save it as UTF-8, or rename it.")

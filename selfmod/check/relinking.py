@@ -13,7 +13,7 @@ from selfmod.check.pointers import label_of, pointers
 from selfmod.check.references import Reference
 from selfmod.check.resolve import Resolved, readings, resolve, shortened
 from selfmod.check.roles import Role, role_of
-from selfmod.check.spelling import Edit, edited, is_in_prose, path_to, relabelled, spelt
+from selfmod.check.spelling import LinkEdit, edited, is_in_prose, path_to, relabelled, spelt
 from selfmod.check.suppression import unsuppressed
 from selfmod.check.tree import Tree, is_markdown, join
 
@@ -34,7 +34,7 @@ def relinked(tree: Tree, findings: list[Finding]) -> dict[str, bytes]:
     return contents
 
 
-def _edits(tree: Tree, document: Document, lines: set[int]) -> Iterator[Edit]:
+def _edits(tree: Tree, document: Document, lines: set[int]) -> Iterator[LinkEdit]:
     source = document.path
     for reference in document.references if lines and is_markdown(source) else ():
         if reference.line in lines and not reference.written:
@@ -85,7 +85,9 @@ def _in_another_case(tree: Tree, path: str) -> str | None:
     return found if tree.exists(found) else None
 
 
-def _anchor(document: Document, reference: Reference, target: Document | None) -> Iterator[Edit]:
+def _anchor(
+    document: Document, reference: Reference, target: Document | None
+) -> Iterator[LinkEdit]:
     if not target or not reference.anchor or loosely(reference.anchor) in target.anchors:
         return
     near = [each.text for each in target.headings if _is_near(reference.anchor, each.text)]
@@ -93,7 +95,7 @@ def _anchor(document: Document, reference: Reference, target: Document | None) -
     if len(near) == 1 and written and not reference.wiki:
         slug = re.sub(r"[^\w -]", "", near[0].lower()).replace(" ", "-")
         if loosely(slug) in target.anchors:
-            yield Edit(*written.span(1), slug)
+            yield LinkEdit(*written.span(1), slug)
 
 
 def _is_near(anchor: str, heading: str) -> bool:

@@ -21,9 +21,11 @@ def check(root: Path, layout: bool = False) -> list[Finding]:
 def findings(tree: Tree) -> list[Finding]:
     return _settled(
         tree,
-        *layout.findings(tree, None),  # first, so that its indexes are freed before more is parsed
-        *readability.findings(tree, None),
-        *dangling.findings(tree, tree.documents),
+        *layout._layout_findings(
+            tree, None
+        ),  # first, so that its indexes are freed before more is parsed
+        *readability.readability_findings(tree, None),
+        *dangling.dangling_findings(tree, tree.documents),
         *reach.findings(tree, reach.unreachable(tree)),
     )
 
@@ -34,7 +36,7 @@ def added_by(root: Path, change: Repair) -> list[Finding]:
     before = after.unchanged()
     touched = {*change.contents, *change.moves, *change.moves.values()}
     sources = touched | mentions.referring_to(after, _withdrawn(before, after, touched))
-    of_layout = list(layout.findings(after, touched))
+    of_layout = list(layout._layout_findings(after, touched))
     cut_off = reach.findings(after, reach.cut_off(before, after, touched))
     found = _settled(after, *_of_files(after, sources), *cut_off, *of_layout)
     origins = {target: source for source, target in change.moves.items()}
@@ -42,15 +44,15 @@ def added_by(root: Path, change: Repair) -> list[Finding]:
     earlier = _settled(
         before,
         *_of_files(before, {origins.get(path, path) for path in faulty}),
-        *(layout.findings(before, touched) if of_layout else ()),
+        *(layout._layout_findings(before, touched) if of_layout else ()),
     )
     return list(_beyond(found, earlier, change))
 
 
 def _of_files(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
     documents = sorted(path for path in paths if is_checked(path) and tree.exists(path))
-    yield from readability.findings(tree, documents)
-    yield from dangling.findings(tree, documents)
+    yield from readability.readability_findings(tree, documents)
+    yield from dangling.dangling_findings(tree, documents)
 
 
 def _withdrawn(before: Tree, after: Tree, touched: Iterable[str]) -> Iterator[str]:

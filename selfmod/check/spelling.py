@@ -16,13 +16,13 @@ _BREAKS_ANGLES = re.compile(r"[<>#?%\\\n]")
 _ONE_WORD = re.compile(r"[\w./*{}<>@+~$%-]*")
 
 
-class Edit(NamedTuple):
+class LinkEdit(NamedTuple):
     start: int
     end: int
     text: str
 
 
-def edited(document: Document, edits: Iterable[Edit]) -> bytes:
+def edited(document: Document, edits: Iterable[LinkEdit]) -> bytes:
     """Of two edits that overlap, the first is made."""
     pieces: list[str] = []
     position = 0
@@ -60,7 +60,7 @@ def _relative(reference: Reference, target: str, base: str) -> str:
     return path + "/" * reference.path.endswith("/")
 
 
-def spelt(document: Document, reference: Reference, path: str) -> Edit:
+def spelt(document: Document, reference: Reference, path: str) -> LinkEdit:
     """The edit that has the reference say `path`, escaped as its place requires."""
     start, end = reference.start, reference.end
     if reference.wiki:
@@ -72,19 +72,19 @@ def spelt(document: Document, reference: Reference, path: str) -> Edit:
     elif reference.kind == "bare" and not is_one_word(path) and is_in_prose(document, reference):
         anchor = f"#{reference.anchor}" if reference.anchor else ""
         if is_one_word(reference.written):
-            return Edit(start, end + len(anchor), f"`{path}{anchor}`")
+            return LinkEdit(start, end + len(anchor), f"`{path}{anchor}`")
     elif (
         reference.kind == "code" and not is_one_word(path) and not is_enclosed(document, reference)
     ):
         path = f'"{path}"'
-    return Edit(start, end, path)
+    return LinkEdit(start, end, path)
 
 
-def relabelled(label: re.Match[str], link: Reference, path: str, from_root: str) -> Edit:
+def relabelled(label: re.Match[str], link: Reference, path: str, from_root: str) -> LinkEdit:
     """For a link whose text is its path, its path from the root, or its file's name."""
     if label[1] == link.path:
-        return Edit(*label.span(1), path)
-    return Edit(
+        return LinkEdit(*label.span(1), path)
+    return LinkEdit(
         *label.span(1),
         from_root if "/" in label[1].rstrip("/") else posixpath.basename(path.rstrip("/")),
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from selfmod.check import baseline
 from selfmod.check.cron import is_cron_file
-from selfmod.check.disk import Entry
+from selfmod.check.disk import EntryKind
 from selfmod.check.document import Document
 from selfmod.check.patterns import is_pattern
 from selfmod.check.pointers import label_of, pointers
@@ -17,7 +17,7 @@ from selfmod.check.repair import Repair
 from selfmod.check.resolve import Resolved, readings, resolve, shortened
 from selfmod.check.roles import Role, role_of
 from selfmod.check.spelling import (
-    Edit,
+    LinkEdit,
     edited,
     is_in_prose,
     is_one_word,
@@ -44,7 +44,7 @@ def swept(
     carried = {moves.get(path, path): content for path, content in tree.change.contents.items()}
     sweep = _Sweep(tree, Tree(tree.root, Repair(moves, carried)), {**folders, **moves})
     for path, entry in sorted(tree.walk("")):
-        if entry is Entry.LINK:
+        if entry is EntryKind.LINK:
             sweep.visit_link(path)
         elif (with_baseline or path != baseline.NAME) and (mended := sweep.visit(path)):
             carried[moves.get(path, path)] = mended
@@ -112,7 +112,7 @@ class _Sweep:
     def _may_matter(self, source: str, text: str) -> bool:
         return source in self.places or any(clue in text for clue in self._clues)
 
-    def _edits(self, document: Document) -> Iterator[Edit]:
+    def _edits(self, document: Document) -> Iterator[LinkEdit]:
         source, text = document.path, document.text
         found = pointers(self.before, document, self._spaced)
         found = [each for each in found if self._may_matter(source, each.written)]
@@ -157,7 +157,7 @@ class _Sweep:
 
     def _respelt(self, source: str, reference: Reference, found: Resolved) -> str:
         path = found.path
-        if self.place(path) == path and self.before.disk.entry(path) is not Entry.LINK:
+        if self.place(path) == path and self.before.disk.entry(path) is not EntryKind.LINK:
             real = self.before.disk.real(path) or path  # by way of a link to a folder
             path = real if self.place(real) != real else path
         target, new_source = self.place(path), self.place(source)

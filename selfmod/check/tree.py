@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from selfmod.check.disk import Disk, Entry, Unreadable, require_modest
+from selfmod.check.disk import Disk, EntryKind, UnreadableFile, require_modest
 from selfmod.check.document import Document
 from selfmod.check.repair import Repair
 
@@ -51,14 +51,14 @@ class Tree:
         removed = change.contents.keys() - written
         self._added = (written | self._origins.keys()) - removed
         self.gone = (removed | change.moves.keys()) - self._added
-        self._new_entries: dict[str, dict[str, Entry]] = {}
+        self._new_entries: dict[str, dict[str, EntryKind]] = {}
         for path in self._added:
-            entry = Entry.FILE
+            entry = EntryKind.FILE
             for folder in folders_above(path):
                 self._new_entries.setdefault(folder, {})[path.rpartition("/")[2]] = entry
-                path, entry = folder, Entry.FOLDER
+                path, entry = folder, EntryKind.FOLDER
         self._thinned = {folder for path in self.gone for folder in folders_above(path)}
-        self._entries: dict[str, dict[str, Entry]] = {}
+        self._entries: dict[str, dict[str, EntryKind]] = {}
         self._documents: dict[str, Document | None] = {}
         self._derived: dict[object, Any] = {}
 
@@ -95,9 +95,11 @@ class Tree:
         return self.is_dir("memory") or bool(agents and _ROUTES_TO_OPERATIONS.search(agents.text))
 
     def _names(self, folder: str) -> list[str]:
-        return [join(folder, n) for n, entry in self.entries(folder).items() if entry is Entry.FILE]
+        return [
+            join(folder, n) for n, entry in self.entries(folder).items() if entry is EntryKind.FILE
+        ]
 
-    def entries(self, folder: str) -> dict[str, Entry]:
+    def entries(self, folder: str) -> dict[str, EntryKind]:
         if folder not in self._thinned and folder not in self._new_entries:
             return self.disk.entries(folder)
         if folder not in self._entries:
@@ -110,14 +112,14 @@ class Tree:
         """As in git, a folder goes with its last file."""
         return path not in self.gone and (path not in self._thinned or bool(self.entries(path)))
 
-    def _followed(self, path: str) -> Entry | None:
+    def _followed(self, path: str) -> EntryKind | None:
         folder, _, name = path.rpartition("/")
         if not name:
-            return self._followed(folder) if folder else Entry.FOLDER
+            return self._followed(folder) if folder else EntryKind.FOLDER
         if path.startswith(("/", "../")):
             return None
         entry = self.entries(folder).get(name)
-        if entry is Entry.LINK:
+        if entry is EntryKind.LINK:
             return None if self.disk.real(path) in self.gone else self.disk.followed(path)
         return entry
 
@@ -125,7 +127,7 @@ class Tree:
         return self._followed(path) is not None
 
     def is_dir(self, path: str) -> bool:
-        return self._followed(path) is Entry.FOLDER
+        return self._followed(path) is EntryKind.FOLDER
 
     @cached_property
     def files(self) -> list[str]:
@@ -134,9 +136,9 @@ class Tree:
     def files_under(self, folder: str) -> list[str]:
         """A symbolic link to a folder is not entered: if that is inside, it is listed in place."""
         walked = self.walk(folder.rstrip("/"))
-        return sorted(p for p, entry in walked if entry is not Entry.LINK or not self.is_dir(p))
+        return sorted(p for p, entry in walked if entry is not EntryKind.LINK or not self.is_dir(p))
 
-    def walk(self, top: str) -> Iterator[tuple[str, Entry]]:
+    def walk(self, top: str) -> Iterator[tuple[str, EntryKind]]:
         """Everything but folders."""
         waiting = [top]
         while waiting:
@@ -147,7 +149,7 @@ class Tree:
             for name, entry in entries.items():
                 if name in _SKIPPED:
                     continue
-                if entry is Entry.FOLDER:
+                if entry is EntryKind.FOLDER:
                     waiting.append(join(folder, name))
                 else:
                     yield join(folder, name), entry
@@ -155,13 +157,13 @@ class Tree:
     @cached_property
     def documents(self) -> list[str]:
         """Each Markdown file once: not again under the name of a symbolic link to it."""
-        files = (path for path, entry in self.walk("") if entry is not Entry.LINK)
+        files = (path for path, entry in self.walk("") if entry is not EntryKind.LINK)
         return sorted(path for path in files if is_checked(path))
 
     def read(self, path: str) -> bytes:
         """Raises Unreadable."""
         if not self.exists(path):
-            raise Unreadable("This file does not exist.", "Restore it.")
+            raise UnreadableFile("This file does not exist.", "Restore it.")
         content = self.change.contents.get(path)
         if content is None and path not in self._origins and self.change.contents:
             content = self.change.contents.get(self.disk.real(path) or path)
@@ -171,7 +173,7 @@ class Tree:
         return content
 
     def content(self, path: str) -> bytes | None:
-        with suppress(Unreadable):
+        with suppress(UnreadableFile):
             return self.read(path)
         return None
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from selfmod.agents import trust as trusting
-from selfmod.agents.charter import PROGRAM, Charter, is_agent
+from selfmod.agents.charter import PROGRAM, Manifest, is_agent
 from selfmod.agents.packing import pack as packed
 from selfmod.agents.subject import Agent
 from selfmod.chat.screen import Screen
@@ -46,7 +46,7 @@ def trust(call: Invocation, top: Path) -> int:
         try:
             refuse_home(folder)
             trusting.require_no_foreign_journal(folder)
-            charter = Charter.read(folder) if folder in agents else None
+            charter = Manifest.read(folder) if folder in agents else None
             codes[folder] = trusting.fingerprint(charter) if charter else trusting.WORKSPACE
             charters += [charter] if charter else []
         except SetupError as error:
@@ -71,7 +71,7 @@ def trust(call: Invocation, top: Path) -> int:
     return int(len(codes) < len(agents) + len(workspaces))
 
 
-def _show(screen: Screen, charter: Charter) -> None:
+def _show(screen: Screen, charter: Manifest) -> None:
     folder = charter.folder
     screen.say(f"\n{folder}", "bold")
     screen.say("\n".join(f"  | {line}" for line in charter.instructions.split("\n")))

@@ -12,7 +12,7 @@ from selfmod.models.interface import Progress
 from selfmod.program.locate import new_path, path_of
 from selfmod.program.overwritten import offer_back
 from selfmod.program.recap import exchange
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.program.undo import Undoer
 from selfmod.text import count
 from selfmod.timeline import sync as syncing
@@ -74,7 +74,7 @@ def _approves(call: Invocation, proposal: Proposal) -> bool:
     return False
 
 
-def sync_with(program: Program, remote: str | None, policy: Policy, front: Frontend) -> int:
+def sync_with(program: StoredProgram, remote: str | None, policy: Policy, front: Frontend) -> int:
     synced = front.display.follow(syncing.sync(program, remote, policy, front.person), "Syncing")
     outcome = synced.outcome
     if outcome.status != "unchanged":

@@ -7,7 +7,7 @@ from pathlib import Path
 from selfmod.chat.screen import Screen, screen_for
 from selfmod.check import baseline, report, run
 from selfmod.check.finding import Finding
-from selfmod.check.history import History
+from selfmod.check.history import GitHistory
 from selfmod.check.tree import Tree, is_markdown
 from selfmod.cli.invocation import Invocation
 from selfmod.errors import SetupError
@@ -28,7 +28,7 @@ def check(call: Invocation) -> int:
         raise SetupError(f"--fix and --write-baseline are for a whole folder, such as {root}.")
     if arguments.base_url and not arguments.model:
         raise SetupError("--base-url needs --model: check uses a model only when one is named.")
-    History(str(root)).require_readable()
+    GitHistory(str(root)).require_readable()
     is_text = not (arguments.json or arguments.sarif)
     screen = screen_for(sys.stdout if is_text else sys.stderr)
     accepted = None if arguments.write_baseline else baseline.read(root)

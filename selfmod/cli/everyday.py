@@ -17,11 +17,11 @@ from selfmod.config import read_config
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.models.choose import DEFAULT_CLAUDE, choose_model
 from selfmod.program.session import AnySession, Session
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.source.toolcall import ToolCall
 
 
-def everyday_commands(session: Session[Program], front: Frontend) -> list[Command]:
+def everyday_commands(session: Session[StoredProgram], front: Frontend) -> list[Command]:
     names = partial(_names, session)
     return [
         Command(
@@ -39,7 +39,7 @@ def session_commands(session: AnySession, front: Frontend) -> list[Command]:
     ]
 
 
-def _data(session: Session[Program], screen: Screen, name: str) -> None:
+def _data(session: Session[StoredProgram], screen: Screen, name: str) -> None:
     held = session.subject.current().data
     if not name:
         data.show_overview(screen, held)
@@ -50,7 +50,7 @@ def _data(session: Session[Program], screen: Screen, name: str) -> None:
             data.show_collection(pages, name, held[name])
 
 
-def _names(session: Session[Program], earlier: list[str]) -> Iterator[tuple[str, str]]:
+def _names(session: Session[StoredProgram], earlier: list[str]) -> Iterator[tuple[str, str]]:
     if session.subject.saved and not earlier:
         yield from ((name, "") for name in session.subject.saved.data)
 
@@ -74,7 +74,7 @@ def _file(typed: str) -> Path:
     return plain
 
 
-def _edit(front: Frontend, session: Session[Program], screen: Screen, argument: str) -> None:
+def _edit(front: Frontend, session: Session[StoredProgram], screen: Screen, argument: str) -> None:
     program, before = session.subject, session.subject.saved
     if front.person is None:
         raise SetupError("/edit needs a terminal.")

@@ -26,7 +26,7 @@ from selfmod.program.locate import existing, tighten_own_folders
 if TYPE_CHECKING:
     from selfmod.cli.frontend import Frontend
     from selfmod.program.session import AnySession, Options
-    from selfmod.program.subject import Program
+    from selfmod.program.subject import StoredProgram
     from selfmod.turn.meter import Meter
     from selfmod.turn.policy import Policy
 
@@ -84,10 +84,12 @@ class Invocation:
         return self.session.path if self.session else existing(self.arguments.program)
 
     @cached_property
-    def program(self) -> "Program":
-        from selfmod.program.subject import Program
+    def program(self) -> "StoredProgram":
+        from selfmod.program.subject import StoredProgram
 
-        return self.session.subject if self.session and not self.folder else Program(self.path)
+        return (
+            self.session.subject if self.session and not self.folder else StoredProgram(self.path)
+        )
 
     @cached_property
     def history(self) -> History:

@@ -7,11 +7,11 @@ from selfmod.chat.screen import Screen, show_lines
 from selfmod.cli.changing import sync_with
 from selfmod.cli.frontend import Frontend
 from selfmod.cli.invocation import Invocation
-from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.program import pending as store
 from selfmod.program.other_languages import runner_for
 from selfmod.program.rebuild import preview
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.program.undo import Undoer
 from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Proposal
@@ -47,7 +47,7 @@ def _list(screen: Screen) -> None:
         screen.say(f"> {entry.proposal.origin.request}")
         try:
             show_summary(screen, _previewed(entry))
-        except (SelfmodError, Unusable, OSError) as error:
+        except (SelfmodError, BadReply, OSError) as error:
             show_lines(screen, (f"~ {action}" for action in entry.proposal.actions))
             screen.say(str(error), "error")
         screen.say("")
@@ -61,9 +61,9 @@ def _previewed(entry: store.Pending) -> Proposal:
     return preview(runner_for(entry.program), entry.proposal, entry.program.name)
 
 
-def _subject(entry: store.Pending) -> "Program | Folder":
+def _subject(entry: store.Pending) -> "StoredProgram | Folder":
     if not entry.proposal.actions:
-        return Program(entry.program)
+        return StoredProgram(entry.program)
     from selfmod.cli.folders import subject_at
 
     return subject_at(entry.program)
@@ -77,7 +77,7 @@ def _approve(entry: store.Pending, front: Frontend) -> int:
         return 0
     try:
         proposal = approved = subject.restored(entry.proposal)
-        if isinstance(subject, Program) and origin.remote:
+        if isinstance(subject, StoredProgram) and origin.remote:
             status = sync_with(subject, origin.remote, Policy(approved=approved), front)
             if not status:
                 store.remove(entry.id)
@@ -87,7 +87,7 @@ def _approve(entry: store.Pending, front: Frontend) -> int:
             proposal = subject.rebuilt(proposal)
         target = (
             Undoer(subject, front.person)
-            if isinstance(subject, Program) and origin.undoes
+            if isinstance(subject, StoredProgram) and origin.undoes
             else subject
         )
         steps = settle(target, proposal, Policy(approved=approved), front.person)

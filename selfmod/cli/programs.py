@@ -16,8 +16,8 @@ from selfmod.program.apply import changed_names
 from selfmod.program.loading import Loader
 from selfmod.program.locate import create, existing, folder_seeds, new_path, path_of
 from selfmod.program.overwritten import offer_back
-from selfmod.program.subject import Program
-from selfmod.program.version import Version
+from selfmod.program.subject import StoredProgram
+from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
 from selfmod.source.commands import UnknownCommand
 from selfmod.source.toolcall import ToolCall
@@ -50,7 +50,7 @@ def _fork(call: Invocation, written: str) -> Path:
         name, version = written, ""
     source = call.path if call.session and not name else existing(name)
     if not version:
-        Program(source).current()  # the latest version includes an edit by hand
+        StoredProgram(source).current()  # the latest version includes an edit by hand
     history, path = open_history(source), new_path(call.arguments.program, source.suffix or ".py")
     fork(history, history.find(version or None), path)
     return path
@@ -75,7 +75,7 @@ def run(call: Invocation) -> int:
     return outcome.exit_status
 
 
-def _require_command(version: Version, command: ToolCall) -> None:
+def _require_command(version: LoadedVersion, command: ToolCall) -> None:
     try:
         version.require_command(command.name)
     except UnknownCommand as error:
@@ -116,7 +116,7 @@ def grant(call: Invocation) -> int:
     return 0
 
 
-def _named(arguments: Namespace, program: Program) -> Access:
+def _named(arguments: Namespace, program: StoredProgram) -> Access:
     for name in arguments.variable:
         if not re.fullmatch(r"[A-Za-z_]\w*", name):
             raise SetupError("--variable takes only a name, such as PRICE_KEY, and no value.")

@@ -11,12 +11,12 @@ from selfmod.chat.screen import screen_for, show_lines
 from selfmod.chat.story import show_entry
 from selfmod.cli.invocation import Invocation
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.history.versions import Entry
+from selfmod.history.versions import LogEntry
 from selfmod.source.form import readable
 from selfmod.storage import private_opener
 
 JSON_SCHEMA = 1
-Found = tuple[Entry, list[str] | None]
+Found = tuple[LogEntry, list[str] | None]
 
 
 def log(call: Invocation) -> int:
@@ -106,7 +106,7 @@ def show(call: Invocation) -> int:
     return 0
 
 
-def _show_of_folder(call: Invocation, entry: Entry) -> int:
+def _show_of_folder(call: Invocation, entry: LogEntry) -> int:
     from selfmod.folder.story import patch
 
     if call.arguments.file:

@@ -13,9 +13,9 @@ from selfmod.cli.everyday import everyday_commands, session_commands
 from selfmod.cli.frontend import Frontend
 from selfmod.cli.invocation import Invocation, open_history
 from selfmod.cli.parser import parse, subcommands
-from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.program.session import AnySession, Session
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.source.commands import Parameter, Signature
 from selfmod.source.toolcall import ToolCall
 
@@ -36,7 +36,7 @@ _COMMANDS = {
 _OFFERED_VERSIONS = 20
 
 
-def command_table(session: Session[Program], front: Frontend) -> dict[str, Command]:
+def command_table(session: Session[StoredProgram], front: Frontend) -> dict[str, Command]:
     """Where a command of the program has the name of one of these, `/run` reaches it."""
     help_, *last = common_commands(session, front.display, partial(command_table, session, front))
     commands = [
@@ -78,7 +78,7 @@ def _run_own(
     front: Frontend,
     signature: Signature,
     usage: str,
-    session: Session[Program],
+    session: Session[StoredProgram],
     screen: Screen,
     typed: str,
 ) -> int:
@@ -95,7 +95,7 @@ def _run_own(
     arguments = Namespace(subcommand="run", command=signature.name, arguments=words, at=None)
     try:
         return Invocation(arguments, session, front).carry_out()
-    except Unusable as error:
+    except BadReply as error:
         raise SelfmodError(f"{error}\nUsage: {usage}" if words else str(error)) from error
 
 
@@ -138,13 +138,13 @@ def _suggest(name: str, session: AnySession, earlier: list[str]) -> Iterator[tup
         with closing(open_history(session.path).entries()) as entries:
             for entry in islice(entries, _OFFERED_VERSIONS):
                 yield f"{'@' * (last == '--from')}{entry.number}", entry.message.subject
-    elif isinstance(session.subject, Program):
+    elif isinstance(session.subject, StoredProgram):
         yield from ((each, "") for each in _names(name, session.subject, earlier))
     if not wants_version:
         yield from _options(subcommands()[name])
 
 
-def _names(name: str, program: Program, earlier: list[str]) -> list[str]:
+def _names(name: str, program: StoredProgram, earlier: list[str]) -> list[str]:
     if name == "run" and program.saved and (not earlier or earlier[-2:-1] == ["--at"]):
         return [each.name for each in program.saved.commands]
     if program.saved and (earlier[-1:] == ["--into"] or (name == "export" and not earlier)):

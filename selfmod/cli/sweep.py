@@ -21,7 +21,7 @@ from selfmod.schedule.report import Level
 from selfmod.sweep import running, status
 from selfmod.sweep.apply import Applier
 from selfmod.sweep.audit import audit
-from selfmod.sweep.budget import Budget
+from selfmod.sweep.budget import SweepBudget
 from selfmod.sweep.records import moment_of
 from selfmod.sweep.reviewers import Reviewers
 from selfmod.sweep.reviewing import LocalReviewers, model_key, model_names
@@ -30,7 +30,7 @@ from selfmod.sweep.settings import Settings
 from selfmod.sweep.sources.interface import digest
 from selfmod.sweep.start import start
 from selfmod.sweep.sweep import Sweep
-from selfmod.sweep.tokens import Tokens
+from selfmod.sweep.tokens import TrackerTokens
 from selfmod.text import count, one_line, shorten
 
 JSON_SCHEMA = 1
@@ -39,7 +39,7 @@ _MOST_LISTED = 20
 
 def sweep(call: Invocation) -> int:
     gc.set_threshold(50_000)  # this process may live long
-    with closing(Tokens()) as tokens:
+    with closing(TrackerTokens()) as tokens:
         command = _Command(call, tokens)
         getattr(command, call.arguments.action)()
         return int(command.has_errors)
@@ -48,7 +48,7 @@ def sweep(call: Invocation) -> int:
 class _Command:
     """A method for each action."""
 
-    def __init__(self, call: Invocation, tokens: Tokens) -> None:
+    def __init__(self, call: Invocation, tokens: TrackerTokens) -> None:
         self._call, self._arguments, self._tokens = call, call.arguments, tokens
         self._root = Path(call.arguments.folder).expanduser().resolve()
         self._is_json = getattr(call.arguments, "json", False)
@@ -154,7 +154,7 @@ class _Command:
         return reviewers
 
     @contextmanager
-    def _crew(self, sweep: Sweep) -> Iterator[running.Crew]:
+    def _crew(self, sweep: Sweep) -> Iterator[running.ReviewSetup]:
         arguments = self._arguments
         reviewers: Reviewers
         if arguments.temporal:
@@ -167,8 +167,8 @@ class _Command:
         models = [*map(model_key, model_names(arguments.model) or [DEFAULT_CLAUDE])]
         cap = arguments.spending_cap or read_config().spending_cap
         with closing(reviewers):
-            budget = Budget(sweep.records, arguments.daily_cap, cap)
-            yield running.Crew(
+            budget = SweepBudget(sweep.records, arguments.daily_cap, cap)
+            yield running.ReviewSetup(
                 reviewers, models, budget, arguments.workers, arguments.retries, arguments.limit
             )
 

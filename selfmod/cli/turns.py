@@ -21,7 +21,7 @@ from selfmod.models.choose import NoModel, choose_model
 from selfmod.models.interface import Model
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.session import AnySession, Assistant, Session
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome
 
@@ -43,7 +43,7 @@ def chat(call: Invocation) -> int:
 
 def _for_chat(session: AnySession, front: Frontend) -> tuple[Repository, Table, list[str]]:
     """Its repository, its commands, and some things to try."""
-    if isinstance(session.subject, Program):
+    if isinstance(session.subject, StoredProgram):
         from selfmod.cli.slash import command_table
 
         program, commands = session.subject, partial(command_table, session, front)
@@ -55,7 +55,7 @@ def _for_chat(session: AnySession, front: Frontend) -> tuple[Repository, Table, 
 
 
 def _warn(session: AnySession, front: Frontend) -> None:
-    if isinstance(session.subject, Program):
+    if isinstance(session.subject, StoredProgram):
         loop.warn(session.subject, front.display.status)
 
 

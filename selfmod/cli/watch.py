@@ -12,9 +12,9 @@ from selfmod.chat.screen import screen_for
 from selfmod.cli.folder import directory
 from selfmod.cli.invocation import Invocation
 from selfmod.config import read_config
-from selfmod.daemon.allowance import Limits
+from selfmod.daemon.allowance import DailyLimits
 from selfmod.daemon.claim import as_only_watcher
-from selfmod.daemon.hints import Hints, is_on_a_network
+from selfmod.daemon.hints import FileEvents, is_on_a_network
 from selfmod.daemon.log import Log
 from selfmod.daemon.loop import Daemon
 from selfmod.daemon.worker import Stopping
@@ -32,7 +32,9 @@ def watch(call: Invocation) -> int:
     git_client()  # imported before there are threads
     gc.set_threshold(50_000)  # this process lives long
     cap = arguments.spending_cap or config.spending_cap
-    limits = Limits(arguments.settle, arguments.rate, arguments.daily_cap, cap, arguments.retries)
+    limits = DailyLimits(
+        arguments.settle, arguments.rate, arguments.daily_cap, cap, arguments.retries
+    )
     with as_only_watcher(top), ExitStack() as stack:
         model: Model | NoModel
         try:
@@ -46,7 +48,7 @@ def watch(call: Invocation) -> int:
         start = partial(Daemon, top, model, limits, call.policy, polls, log, stop)
         if arguments.once:
             return _once(start, log, stop)
-        hints = Hints(top, polls, log)
+        hints = FileEvents(top, polls, log)
         _run(
             stop,
             lambda: start().for_ever(hints),

@@ -13,7 +13,7 @@ from selfmod.cli.parser import parse
 from selfmod.cli.slash import shared_commands
 from selfmod.cli.test import rates_of, report
 from selfmod.errors import SetupError
-from selfmod.folder.draft import Draft
+from selfmod.folder.draft import FolderDraft
 from selfmod.program.scenarios import Scenario
 from selfmod.program.session import Session
 from selfmod.turn.proposal import Proposal
@@ -57,7 +57,7 @@ def _within(root: Path, written: str) -> str:
     return os.path.relpath((path / "README.md" if path.is_dir() else path).resolve(), root)
 
 
-def _play(call: Invocation, start: Draft, scenarios: list[Scenario]) -> int:
+def _play(call: Invocation, start: FolderDraft, scenarios: list[Scenario]) -> int:
     rates = rates_of(call, scenarios, lambda each, meter: play(start, each, meter, call.options))
     return report(call, {}, rates)
 

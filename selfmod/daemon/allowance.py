@@ -21,7 +21,7 @@ class Unavailable(SelfmodError):
 
 
 @dataclass(frozen=True)
-class Limits:
+class DailyLimits:
     settle: float
     rate: int  # files in an hour, for each agent
     daily_cap: float
@@ -29,8 +29,8 @@ class Limits:
     retries: int
 
 
-class Allowance:
-    def __init__(self, model: Model | NoModel, ledger: Ledger, limits: Limits) -> None:
+class DaemonBudget:
+    def __init__(self, model: Model | NoModel, ledger: Ledger, limits: DailyLimits) -> None:
         self._model, self._ledger, self._limits = model, ledger, limits
         self._meter: Meter | None = None
         self._spent = 0.0

@@ -30,7 +30,7 @@ def is_hidden_in(top: Path, path: Path) -> bool:
     return any(map(is_passed_over, path.parts[len(top.parts) :]))
 
 
-class Hints:
+class FileEvents:
     def __init__(self, top: Path, polls: bool, log: Log) -> None:
         self._top, self._polls, self._log = top, polls, log
         self._paths: set[Path] = set()

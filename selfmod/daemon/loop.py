@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-from selfmod.agents.charter import PROGRAM, Charter, is_agent
+from selfmod.agents.charter import PROGRAM, Manifest, is_agent
 from selfmod.agents.ledger import Ledger, Stamp
 from selfmod.agents.subject import Agent
-from selfmod.daemon.allowance import Allowance, Limits
-from selfmod.daemon.hints import Hints
+from selfmod.daemon.allowance import DaemonBudget, DailyLimits
+from selfmod.daemon.hints import FileEvents
 from selfmod.daemon.log import Log
-from selfmod.daemon.roster import Roster
+from selfmod.daemon.roster import Registry
 from selfmod.daemon.scanner import Scanner
 from selfmod.daemon.settling import is_being_written
 from selfmod.daemon.waiting import Candidate
@@ -37,7 +37,7 @@ class Daemon:
         self,
         top: Path,
         model: Model | NoModel,
-        limits: Limits,
+        limits: DailyLimits,
         policy: Policy,
         polls: bool,
         log: Log,
@@ -45,10 +45,10 @@ class Daemon:
     ) -> None:
         self._top, self._limits, self._log, self._stop = top, limits, log, stop
         self._options = Options(retries=limits.retries, policy=policy)
-        self._ledger, self._roster = Ledger(), Roster(log)
+        self._ledger, self._roster = Ledger(), Registry(log)
         self._scanner = Scanner(self._ledger, self._roster, log, limits.settle, not polls)
         self._waiting = self._scanner.waiting
-        self._allowance = Allowance(model, self._ledger, limits)
+        self._allowance = DaemonBudget(model, self._ledger, limits)
         self.worker = Worker(self._ledger, self._allowance, limits.retries, log, stop)
         self._tries_again = True
 
@@ -72,7 +72,7 @@ class Daemon:
             elif each.agent not in self._roster.active and path.name not in (AGENT_FILE, PROGRAM):
                 self.worker.has_pending = True  # for a person's trust
 
-    def for_ever(self, hints: Hints) -> None:
+    def for_ever(self, hints: FileEvents) -> None:
         self._start()
         next_scan = time.monotonic() + _SCAN_SECONDS
         next_round = 0.0
@@ -146,7 +146,7 @@ class Daemon:
                 return True
         return False
 
-    def _is_ready(self, charter: Charter, path: Path, candidate: Candidate) -> bool:
+    def _is_ready(self, charter: Manifest, path: Path, candidate: Candidate) -> bool:
         if not charter.handles(str(path.relative_to(charter.folder))):
             return False
         if Stamp.of(path) != candidate.stamp or self._roster.owner_of(path) != charter.folder:
@@ -157,7 +157,7 @@ class Daemon:
             return True
         return False
 
-    def _handle(self, charter: Charter, path: Path, candidate: Candidate) -> None:
+    def _handle(self, charter: Manifest, path: Path, candidate: Candidate) -> None:
         if self._allowance.is_over_rate(charter.folder):
             cause = f"Files wait. It has reached the --rate of {self._limits.rate:,} in an hour."
             self._log.seldom(charter.folder, cause, "error")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from selfmod.agents import trust
-from selfmod.agents.charter import Charter, is_agent
+from selfmod.agents.charter import Manifest, is_agent
 from selfmod.check.cron import CRONTAB
 from selfmod.daemon.log import Log
 from selfmod.errors import SelfmodError, explain
@@ -12,10 +12,10 @@ from selfmod.schedule.crontab import Crontab
 from selfmod.schedule.report import Level
 
 
-class Roster:
+class Registry:
     def __init__(self, log: Log) -> None:
         self._log = log
-        self.active: dict[Path, Charter] = {}
+        self.active: dict[Path, Manifest] = {}
         self._crontabs: dict[Path, Crontab] = {}
         self._unknown: set[Path] = set()
         self._standing: dict[Path, str] = {}
@@ -29,7 +29,7 @@ class Roster:
     def owner_of(self, file: Path) -> Path | None:
         return next((each for each in file.parents if each in self._standing), None)
 
-    def review(self, folder: Path) -> Charter | None:
+    def review(self, folder: Path) -> Manifest | None:
         """Reads it again, and reports any change in its standing."""
         self.active.pop(folder, None)
         if not is_agent(folder):

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from selfmod.agents.charter import is_agent
-from selfmod.agents.ledger import Entry, Ledger, Stamp
+from selfmod.agents.ledger import FileRecord, Ledger, Stamp
 from selfmod.check.cron import CRONTAB
 from selfmod.daemon.log import Log
-from selfmod.daemon.roster import Roster
-from selfmod.daemon.waiting import Candidate, Waiting
+from selfmod.daemon.roster import Registry
+from selfmod.daemon.waiting import Candidate, FileQueue
 from selfmod.folder.temporaries import is_passed_over
 from selfmod.folder.verbs import AGENT_FILE
 
@@ -20,11 +20,11 @@ class Scanner:
     """`trusts_clock` is false for a drive whose times are another machine's."""
 
     def __init__(
-        self, ledger: Ledger, roster: Roster, log: Log, settle: float, trusts_clock: bool
+        self, ledger: Ledger, roster: Registry, log: Log, settle: float, trusts_clock: bool
     ) -> None:
         self._ledger, self._roster, self._log = ledger, roster, log
         self._settle, self._trusts_clock = settle, trusts_clock
-        self.waiting = Waiting()
+        self.waiting = FileQueue()
         self._seen_gone: set[Path] = set()
 
     def scan(self, top: Path, is_whole: bool = False) -> None:
@@ -75,7 +75,7 @@ class Scanner:
         elif agent := self._roster.owner_of(path):
             self._consider(path, agent, self._ledger.entry(path))
 
-    def _consider(self, path: Path, agent: Path, entry: Entry | None) -> None:
+    def _consider(self, path: Path, agent: Path, entry: FileRecord | None) -> None:
         if not (stamp := Stamp.of(path)):
             self._seen_gone.update([path] if entry else [])
             return

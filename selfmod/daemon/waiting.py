@@ -16,7 +16,7 @@ class Candidate:
     tries: int = 0
 
 
-class Waiting:
+class FileQueue:
     def __init__(self) -> None:
         self._files: dict[str, Candidate] = {}
         self._queues: dict[Path, list[tuple[float, str]]] = {}

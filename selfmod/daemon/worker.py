@@ -8,12 +8,12 @@ from pathlib import Path
 from threading import Event as Flag
 
 from selfmod.agents import calling
-from selfmod.agents.callees import Callees, path_for
-from selfmod.agents.charter import Charter
-from selfmod.agents.handling import ChangedMeanwhile, Handling, Unfit
-from selfmod.agents.ledger import Entry, Errand, Ledger, Stamp
+from selfmod.agents.callees import TargetPrograms, path_for
+from selfmod.agents.charter import Manifest
+from selfmod.agents.handling import ChangedMeanwhile, FileHandler, UnhandleableFile
+from selfmod.agents.ledger import FileRecord, Ledger, QueuedEffect, Stamp
 from selfmod.agents.subject import Agent
-from selfmod.daemon.allowance import Allowance, Unavailable
+from selfmod.daemon.allowance import DaemonBudget, Unavailable
 from selfmod.daemon.log import Log
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.folder.disk import joined, mark_of, mark_of_content
@@ -39,10 +39,10 @@ class Stopping(KeyboardInterrupt):
 
 class Worker:
     def __init__(
-        self, ledger: Ledger, allowance: Allowance, retries: int, log: Log, stop: Flag
+        self, ledger: Ledger, allowance: DaemonBudget, retries: int, log: Log, stop: Flag
     ) -> None:
         self._ledger, self._allowance, self._log, self._stop = ledger, allowance, log, stop
-        self._callees = Callees(self._meter, retries)
+        self._callees = TargetPrograms(self._meter, retries)
         self._handled: Path | None = None  # the file whose turn it is
         self._agents: dict[Path, Agent] = {}
         self._errands_due: dict[str, tuple[float, int]] = {}  # when, and after how many tries
@@ -66,10 +66,10 @@ class Worker:
         elif isinstance(event, Retrying):
             self._log.report(subject, f"Asking again: {shorten(event.cause, 300)}", "warning")
 
-    def handle(self, charter: Charter, path: Path, stamp: Stamp) -> bool:
+    def handle(self, charter: Manifest, path: Path, stamp: Stamp) -> bool:
         """Returns whether it is to be tried again later."""
         old = self._ledger.entry(path)
-        entry = Entry("done", stamp=stamp)
+        entry = FileRecord("done", stamp=stamp)
         if old and old.state in ("passed", "failed"):
             entry = replace(entry, hops=old.hops)
         try:
@@ -94,12 +94,12 @@ class Worker:
         self._log.report(path, f"It {became} meanwhile, so nothing was done.", "warning")
         return False
 
-    def _handle(self, charter: Charter, path: Path, entry: Entry) -> None:
+    def _handle(self, charter: Manifest, path: Path, entry: FileRecord) -> None:
         if entry.mark == _EMPTY:
             self._log.report(path, "It is empty, and is left until it has content.")
             return self._ledger.put(path, entry)
         if entry.hops >= MAX_HOPS:
-            raise Unfit(
+            raise UnhandleableFile(
                 f"It has made {MAX_HOPS} hops, so agents may be passing it round in a loop."
             )
         folder = charter.folder
@@ -109,7 +109,7 @@ class Worker:
         if folder not in self._agents:
             self._agents[folder] = Agent(folder, self._ledger)
         name = str(path.relative_to(folder))
-        handling = Handling(self._agents[folder], charter, self._callees, name, entry)
+        handling = FileHandler(self._agents[folder], charter, self._callees, name, entry)
         self._log.report(path, "Handling.")
         self._handled = path
         try:
@@ -125,10 +125,10 @@ class Worker:
         sent, agent.sent = agent.sent, []
         return [joined(folder, each) for each in sent]
 
-    def _failed(self, path: Path, entry: Entry, error: SelfmodError | OSError) -> bool:
+    def _failed(self, path: Path, entry: FileRecord, error: SelfmodError | OSError) -> bool:
         if self._stop.is_set():  # Ctrl-C reaches git too
             raise Stopping
-        is_parked = entry.failures >= MAX_FAILURES or isinstance(error, Unfit)
+        is_parked = entry.failures >= MAX_FAILURES or isinstance(error, UnhandleableFile)
         reason = inert(explain(error))
         state = replace(entry, state="parked" if is_parked else "failed", reason=reason)
         self._ledger.put(path, state)
@@ -150,7 +150,7 @@ class Worker:
         lines = [ending, *outcome.changes[:20], *filter(None, said)]
         self._log.report(subject, "\n".join(lines), "warning" if outcome.pending else "plain")
 
-    def run_errands(self, still_trusted: Callable[[], Charter | None], folder: Path) -> None:
+    def run_errands(self, still_trusted: Callable[[], Manifest | None], folder: Path) -> None:
         for errand in self._ledger.errands(folder):
             due, tries = self._errands_due.get(errand.id, (0, 0))
             if errand.parked or due > time.monotonic() or not (charter := still_trusted()):
@@ -165,7 +165,7 @@ class Worker:
             self._ledger.strike(errand)
             del self._errands_due[errand.id]
 
-    def _call(self, charter: Charter, errand: Errand) -> None:
+    def _call(self, charter: Manifest, errand: QueuedEffect) -> None:
         file, told = charter.folder / errand.file, Action(errand.verb, errand.words)
         try:
             if errand.is_started:
@@ -177,7 +177,7 @@ class Worker:
             cause = explain(error).rstrip(".")
             self._log.report(file, f"This {ending}, and is not repeated: {told}\n{cause}.", "error")
 
-    def _change(self, charter: Charter, errand: Errand) -> bool:
+    def _change(self, charter: Manifest, errand: QueuedEffect) -> bool:
         """Returns whether it is over."""
         order = charter, errand.verb, errand.words, errand.id
         try:
@@ -196,13 +196,13 @@ class Worker:
         self.tell(program, outcome, "It changed nothing.")
         return True
 
-    def tell_owed(self, folder: Path, errand: Errand, reason: str) -> None:
+    def tell_owed(self, folder: Path, errand: QueuedEffect, reason: str) -> None:
         then = "Trust the folder again to retry." if errand.parked else "It will be tried again."
         told = Action(errand.verb, errand.words)
         self._log.report(folder / errand.file, f"Still owed: {told}\n{reason} {then}", "error")
 
 
-def _is_finished(old: Entry, new: Entry) -> bool:
+def _is_finished(old: FileRecord, new: FileRecord) -> bool:
     return old.mark == new.mark and old.state in ("done", "undone", "parked")
 
 

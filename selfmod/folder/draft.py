@@ -4,19 +4,19 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.folder.disk import mark_of, mark_of_content
 from selfmod.folder.textfile import MAX_TEXT_BYTES, TextFile, lost_lines, readable
 from selfmod.text import shorten
 from selfmod.turn.actions import EFFECTS, Action
 
 
-class Clashes(Unusable):
+class Clashes(BadReply):
     """The file is not the one that the action was meant for."""
 
 
 @dataclass(frozen=True)
-class Change:
+class DraftFile:
     """To one file. It is new if `before` is empty, and removed if `after` is."""
 
     before: str
@@ -29,21 +29,21 @@ class Change:
 
 
 @dataclass
-class Draft:
+class FolderDraft:
     """Paths are relative to the root and pass through no link. Methods raise Unusable."""
 
     root: Path
     actions: list[Action] = field(default_factory=list)
-    files: dict[str, Change | None] = field(default_factory=dict)  # by where each is now
+    files: dict[str, DraftFile | None] = field(default_factory=dict)  # by where each is now
     marks: dict[str, str] = field(default_factory=dict)  # of the files on disk, when first touched
     made: set[str] = field(default_factory=set)  # the files that `write` began, and may write again
     undone: tuple[str, int] = "", 0  # the id of a version, and how many actions took it back
 
-    def fork(self) -> "Draft":
+    def fork(self) -> "FolderDraft":
         """It starts from what this holds, and has only its own actions."""
-        return Draft(self.root, [], dict(self.files), dict(self.marks))
+        return FolderDraft(self.root, [], dict(self.files), dict(self.marks))
 
-    def copy(self) -> "Draft":
+    def copy(self) -> "FolderDraft":
         return replace(
             self.fork(), actions=[*self.actions], made=set(self.made), undone=self.undone
         )
@@ -80,16 +80,16 @@ class Draft:
 
     def on_disk(self, path: str) -> bytes:
         if (self.root / path).stat().st_size > MAX_TEXT_BYTES:
-            raise Unusable(f"{path} is larger than the limit of {MAX_TEXT_BYTES // 10**6} MB.")
+            raise BadReply(f"{path} is larger than the limit of {MAX_TEXT_BYTES // 10**6} MB.")
         return (self.root / path).read_bytes()
 
     def text_file(self, path: str) -> TextFile:
         if (file := TextFile.of(self.content(path))) is None:
-            raise Unusable(f"{path} is not text.")
+            raise BadReply(f"{path} is not text.")
         return file
 
     def mark(self, path: str) -> str:
-        file = self.files.get(path, Change(path, path))
+        file = self.files.get(path, DraftFile(path, path))
         if file is None:
             return ""
         if file.content is not None:
@@ -131,21 +131,21 @@ class Draft:
                 self._file(path)
                 self.files[path] = None
 
-    def _file(self, path: str) -> Change:
+    def _file(self, path: str) -> DraftFile:
         if not self.is_file(path):
             is_there = self.is_folder(path) or (path not in self.files and self.mark(path))
-            raise Unusable(f"{path} is not a plain file." if is_there else f"There is no {path}.")
-        return self.files.get(path) or Change(path, path)
+            raise BadReply(f"{path} is not a plain file." if is_there else f"There is no {path}.")
+        return self.files.get(path) or DraftFile(path, path)
 
     def _old_text(self, path: str) -> TextFile:
         return self.text_file(path) if self.is_file(path) else TextFile()
 
     def _set(self, path: str, content: bytes) -> None:
         if len(content) > MAX_TEXT_BYTES:
-            raise Unusable(f"{path} would pass the limit of {MAX_TEXT_BYTES // 10**6} MB.")
+            raise BadReply(f"{path} would pass the limit of {MAX_TEXT_BYTES // 10**6} MB.")
         if not self.is_file(path):
             self._require_free(path)
-        self.files[path] = Change(
+        self.files[path] = DraftFile(
             self._file(path).before if self.is_file(path) else "", path, content
         )
 
@@ -157,12 +157,12 @@ class Draft:
 
     def _require_free(self, path: str) -> None:
         if self.is_folder(path):
-            raise Unusable(f"{path} is a folder. Give the name of a file in it.")
+            raise BadReply(f"{path} is a folder. Give the name of a file in it.")
         if self.mark(path):
             raise Clashes(f"{path} exists already. Choose another name.")
         for above in map(str, PurePosixPath(path).parents):
             if self.is_file(above):
-                raise Unusable(f"{above} is a file, so nothing can be put in it.")
+                raise BadReply(f"{above} is a file, so nothing can be put in it.")
 
     def _require_plain(self, path: str) -> None:
         """A link may have appeared since the action was permitted."""
@@ -170,7 +170,7 @@ class Draft:
         if os.path.realpath(folder) != folder:
             raise Clashes(f"The way to {path} now passes through a link.")
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[DraftFile]:
         present = [file for file in self.files.values() if file]
         left = {path for path in self.files if self.marks.get(path)}
         left -= {file.before for file in present}
@@ -183,7 +183,7 @@ class Draft:
                 file = replace(file, content=None)
             if file.before != file.after or file.content is not None:
                 changes.append(file)
-        return changes + [Change(path, "") for path in sorted(left)]
+        return changes + [DraftFile(path, "") for path in sorted(left)]
 
     @property
     def overwritten(self) -> set[str]:
@@ -208,10 +208,10 @@ def _replaced(path: str, file: TextFile, old: str, new: str) -> bytes:
     old = old.replace("\r\n", "\n")
     times = file.text.count(old) if old else 0
     if times == 0:
-        raise Unusable(
+        raise BadReply(
             f"{path} does not hold {shorten(old, 80)!r}. Copy the text exactly from this:\n"
             f"{shorten(file.text, 1_500)}"
         )
     if times > 1:
-        raise Unusable(f"{path} holds {shorten(old, 80)!r} {times} times. Give more of the text.")
+        raise BadReply(f"{path} holds {shorten(old, 80)!r} {times} times. Give more of the text.")
     return file.replaced(old, new)

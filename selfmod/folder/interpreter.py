@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from selfmod.errors import SetupError, Unusable
+from selfmod.errors import BadReply, SetupError
 from selfmod.folder import running
-from selfmod.folder.draft import Draft
+from selfmod.folder.draft import FolderDraft
 from selfmod.folder.verbs import Verbs
 from selfmod.program.runner import Run
 from selfmod.program.verbs import Scope
@@ -17,7 +17,7 @@ from selfmod.source.reply import Reply, parse_reply
 from selfmod.text import shorten
 from selfmod.turn.builder import StepResult
 from selfmod.turn.events import Steps
-from selfmod.turn.policy import Declined, Person
+from selfmod.turn.policy import Approver, Declined
 from selfmod.turn.proposal import Origin, Proposal
 
 _DECLARED = re.compile(r"^[ \t]*#[ \t]*CHANGES[ \t]*:(.*)", re.MULTILINE)
@@ -27,10 +27,10 @@ _DECLARED = re.compile(r"^[ \t]*#[ \t]*CHANGES[ \t]*:(.*)", re.MULTILINE)
 class FolderInterpreter:
     """`verbs` gives those that act on a draft. `check` may refuse a step, or give advice on it."""
 
-    draft: Draft
-    verbs: Callable[[Draft], Verbs]
-    person: Person | None = None
-    check: Callable[[Draft], str] = lambda draft: ""
+    draft: FolderDraft
+    verbs: Callable[[FolderDraft], Verbs]
+    person: Approver | None = None
+    check: Callable[[FolderDraft], str] = lambda draft: ""
     propose: Callable[[], Proposal] = lambda: Proposal(Origin(""))
     refused: set[str] = field(default_factory=set)  # the files that the guard protected
     _preamble: Preamble = field(default_factory=Preamble)
@@ -42,13 +42,13 @@ class FolderInterpreter:
     def parse(self, text: str) -> Reply:
         reply = parse_reply(text)
         if reply.tool_call or reply.instructions or reply.dropped_instructions:
-            raise Unusable(
+            raise BadReply(
                 "There is no TOOL_CALL or INSTRUCTION here. Write statements with the verbs."
             )
         try:
             reads = _only_reads(syntax.parse(reply.code).body)
         except SyntaxError as error:
-            raise Unusable(syntax.describe(error)) from error
+            raise BadReply(syntax.describe(error)) from error
         declared = {
             path.strip(" `\"'") for line in _DECLARED.findall(text) for path in line.split(",")
         }
@@ -59,7 +59,7 @@ class FolderInterpreter:
         code = "".join(f"print({expression}\n)\n" for expression in reply.looks)
         verbs, run = yield from self._execute(code, frozenset())
         if verbs.draft.actions != self.draft.actions:
-            raise Unusable("A LOOK only reads. Write that as a statement.")
+            raise BadReply("A LOOK only reads. Write that as a statement.")
         self._workings = run.workings
         return StepResult(run.output, is_trusted=verbs.has_read_only_instructions)
 
@@ -90,7 +90,7 @@ class FolderInterpreter:
             except running.Unconfined as problem:
                 self._require_consent(code, str(problem))
                 is_trusted = True
-            except Unusable:
+            except BadReply:
                 if not verbs.is_waiting:
                     raise
             yield from verbs.wait()

@@ -3,13 +3,13 @@
 import json
 import re
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.folder.textfile import whole_lines
 from selfmod.program.confined.job import JOB_FILE, SOURCE_FILE, Job
 from selfmod.program.runner import WORKER, Run, within
 from selfmod.program.verbs import Scope
 from selfmod.sandbox.access import Access, Limits
-from selfmod.sandbox.run import Result, Task, run_confined
+from selfmod.sandbox.run import Task, TaskResult, run_confined
 from selfmod.text import shorten
 
 _LIMITS = Limits.for_size(0)
@@ -38,13 +38,13 @@ def run(code: str, scope: Scope, trusted: bool = False) -> Run:
     if result.unconfined and not trusted:
         raise Unconfined(result.unconfined)
     if "done" not in result.report or result.stopped:
-        raise Unusable(_cause(result, code, ", ".join(scope.verbs)))
+        raise BadReply(_cause(result, code, ", ".join(scope.verbs)))
     caught = "".join(f"[refused, and not done] {each}\n" for each in dict.fromkeys(scope.refusals))
     output = whole_lines(result.output) + caught if caught else result.output
     return Run(output, workings=result.report.get("workings", ""))
 
 
-def _cause(result: Result, code: str, verbs: str) -> str:
+def _cause(result: TaskResult, code: str, verbs: str) -> str:
     if "wants" in result.report:
         return _ONLY_VERBS
     try:

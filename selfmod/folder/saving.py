@@ -16,7 +16,7 @@ from pathlib import Path
 
 from selfmod.errors import SelfmodError
 from selfmod.folder import disk
-from selfmod.folder.draft import Change, Draft
+from selfmod.folder.draft import DraftFile, FolderDraft
 from selfmod.history.lock import uninterrupted
 from selfmod.history.message import CommitMessage
 from selfmod.history.state import require_settled
@@ -38,7 +38,7 @@ _STAGE = f"{disk.OWN}/new"
 
 
 @dataclass(frozen=True)
-class _Step:
+class _FileOperation:
     """With `kept`, it replaces `target`, whose old content is first linked there."""
 
     source: str
@@ -53,7 +53,7 @@ class _Work:
     id: str
     head: str
     in_git: list[str]
-    steps: list[_Step]
+    steps: list[_FileOperation]
 
 
 def trash_path(version: str, path: str) -> str:
@@ -67,7 +67,7 @@ class Saver:
         self._tracked, self._root = tracked, tracked.path
         self._journal = tracked.repository.git_folder / "selfmod-folder-journal"
 
-    def save(self, draft: Draft, message: CommitMessage, in_git: Collection[str]) -> str:
+    def save(self, draft: FolderDraft, message: CommitMessage, in_git: Collection[str]) -> str:
         """Returns the commit. `in_git` are the paths whose content git is to hold."""
         require_settled(self._tracked.repository)
         changes = draft.changes()
@@ -96,7 +96,7 @@ class Saver:
             self._end(work, is_saved=True)
         return commit
 
-    def _staged(self, changes: list[Change], version: str) -> list[_Step]:
+    def _staged(self, changes: list[DraftFile], version: str) -> list[_FileOperation]:
         """First what leaves a name, then what takes one, then what replaces in place."""
         self._clear_stage()
         make_folder(self._root / _STAGE)
@@ -111,15 +111,15 @@ class Saver:
                 self._stage(staged, change.content, before)
                 mark = disk.mark_of_content(change.content)
                 if before == after:
-                    swaps.append(_Step(staged, after, trash, mark))
+                    swaps.append(_FileOperation(staged, after, trash, mark))
                     continue
-                leaving += [_Step(before, trash)] if before else []
-                arriving.append(_Step(staged, after, mark=mark))
+                leaving += [_FileOperation(before, trash)] if before else []
+                arriving.append(_FileOperation(staged, after, mark=mark))
             elif after and after in vacated:
-                leaving.append(_Step(before, staged))
-                arriving.append(_Step(staged, after))
+                leaving.append(_FileOperation(before, staged))
+                arriving.append(_FileOperation(staged, after))
             else:
-                leaving.append(_Step(before, after or trash))
+                leaving.append(_FileOperation(before, after or trash))
         return [*leaving, *arriving, *swaps]
 
     def _stage(self, staged: str, content: bytes, like: str) -> None:
@@ -133,7 +133,7 @@ class Saver:
                 copy_permissions(old, file.fileno())
             os.fsync(file.fileno())
 
-    def _renamed_folders(self, changes: list[Change]) -> dict[Path, int]:
+    def _renamed_folders(self, changes: list[DraftFile]) -> dict[Path, int]:
         """Each new folder that takes all of an old one's files, with the old one's mode."""
         moves = [(each.before, each.after) for each in changes if each.before and each.after]
         pairs = {
@@ -148,12 +148,12 @@ class Saver:
             if not new.exists() and all(path in leaving or path.is_dir() for path in old.rglob("*"))
         }
 
-    def _require_as_seen(self, draft: Draft, changes: list[Change]) -> None:
+    def _require_as_seen(self, draft: FolderDraft, changes: list[DraftFile]) -> None:
         for path in (path for each in changes for path in each.paths):
             if disk.mark_of(self._root / path) != draft.marks.get(path, ""):
                 raise Stale(f"{path} changed while it was being saved.")
 
-    def _take(self, step: _Step) -> None:
+    def _take(self, step: _FileOperation) -> None:
         source, target = self._root / step.source, self._root / step.target
         if not step.kept:
             make_folder(target.parent)
@@ -174,7 +174,7 @@ class Saver:
         if not (own := self._root / disk.OWN).is_symlink():
             tighten(own)  # an earlier release left the trash open to others
         if fields := read_record(self._journal, _JOURNAL_FORMAT):
-            fields["steps"] = [_Step(**each) for each in fields["steps"]]
+            fields["steps"] = [_FileOperation(**each) for each in fields["steps"]]
             work = _Work(**fields)
             folder = Path(work.folder)  # another in the same repository, unless that has moved
             is_shared = folder.is_relative_to(self._tracked.repository.root)
@@ -190,13 +190,13 @@ class Saver:
         self._tracked.reset_index(work.in_git)
         self._end(work, is_saved)
 
-    def _take_back(self, steps: list[_Step]) -> None:
+    def _take_back(self, steps: list[_FileOperation]) -> None:
         begun = next((at for at in range(len(steps)) if not self._done(at).exists()), len(steps))
         for number in reversed(range(min(begun + 1, len(steps)))):
             self._done(number).unlink(missing_ok=True)
             self._reverse(steps[number])
 
-    def _reverse(self, step: _Step) -> None:
+    def _reverse(self, step: _FileOperation) -> None:
         """It may be done, half done or not begun. What someone has edited since is left alone."""
         source, target = self._root / step.source, self._root / step.target
         is_ours = not step.mark or disk.mark_of(target) == step.mark

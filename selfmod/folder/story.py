@@ -3,13 +3,13 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
-from selfmod.history.versions import Entry, History
+from selfmod.history.versions import History, LogEntry
 
 _PATCH = "--format= --no-ext-diff --no-textconv --no-color --no-show-signature"
 _PREFIXES = "--src-prefix=a/", "--dst-prefix=b/"
 
 
-def patch(history: History, entry: Entry, *options: str) -> Iterator[str]:
+def patch(history: History, entry: LogEntry, *options: str) -> Iterator[str]:
     arguments = "show", *_PATCH.split(), *_PREFIXES, *options, entry.commit, "--", history.pathspec
     with closing(history.repository.records(*arguments)) as lines:
         for line in lines:
@@ -17,7 +17,7 @@ def patch(history: History, entry: Entry, *options: str) -> Iterator[str]:
                 yield line.decode(errors="replace").removesuffix("\r")
 
 
-def mentioning(history: History, text: str) -> Generator[tuple[Entry, list[str]], None, None]:
+def mentioning(history: History, text: str) -> Generator[tuple[LogEntry, list[str]], None, None]:
     """A long summary is cut short, so git is asked as well."""
     if not history.head:
         return

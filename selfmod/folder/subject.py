@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from selfmod.errors import SelfmodError, Unusable
-from selfmod.folder.draft import Change, Draft
+from selfmod.errors import BadReply, SelfmodError
+from selfmod.folder.draft import DraftFile, FolderDraft
 from selfmod.folder.saving import Saver
 from selfmod.folder.summary import compare
 from selfmod.history.git import require_git
@@ -55,10 +55,10 @@ class Folder:
     def history(self) -> History:
         return History(self.tracked.repository, self.path)
 
-    def draft(self) -> Draft:
-        return Draft(self.path)
+    def draft(self) -> FolderDraft:
+        return FolderDraft(self.path)
 
-    def in_git(self, changes: list[Change]) -> set[str]:
+    def in_git(self, changes: list[DraftFile]) -> set[str]:
         """The paths, of those changed, whose content git is to hold."""
         paths = {path for each in changes for path in each.paths}
         return paths - self.tracked.out_of_reach(paths)
@@ -71,11 +71,11 @@ class Folder:
     def is_shown_in_full(self, path: str) -> bool:
         return False
 
-    def judged(self, proposal: Proposal, draft: Draft) -> Proposal:
+    def judged(self, proposal: Proposal, draft: FolderDraft) -> Proposal:
         """With what it needs. Raises Unusable if a model may not propose it."""
         return proposal
 
-    def propose(self, draft: Draft, asked: Proposal) -> Proposal:
+    def propose(self, draft: FolderDraft, asked: Proposal) -> Proposal:
         """`asked` has what cannot be worked out from the draft, such as the request."""
         changes = draft.changes()
         files = tuple(map(self._with_detail, (compare(draft, change) for change in changes)))
@@ -93,7 +93,7 @@ class Folder:
         is_in_full = any(map(self.is_shown_in_full, file.paths))
         return replace(file, detail="full") if is_in_full else file
 
-    def redone(self, proposal: Proposal) -> Draft:
+    def redone(self, proposal: Proposal) -> FolderDraft:
         draft = self.draft()
         for action in proposal.actions:
             draft.redo(action)
@@ -111,7 +111,7 @@ class Folder:
     def rebuilt(self, proposal: Proposal) -> Proposal:
         try:
             return self.propose(self.redone(proposal), proposal)
-        except Unusable as error:
+        except BadReply as error:
             raise CannotRebuild(
                 f"The folder changed meanwhile, and this no longer applies. {error}"
             ) from error
@@ -129,7 +129,7 @@ class Folder:
         self._release_claim()
         return commit
 
-    def save(self, draft: Draft, proposal: Proposal) -> str:
+    def save(self, draft: FolderDraft, proposal: Proposal) -> str:
         changes = draft.changes()
         in_git = self.in_git(changes)
         self.commit_hand_edits(in_git)

@@ -1,11 +1,11 @@
 """What a draft would really do to each file."""
 
-from selfmod.folder.draft import Change, Draft
+from selfmod.folder.draft import DraftFile, FolderDraft
 from selfmod.folder.textfile import MAX_TEXT_BYTES, lost_lines, readable
 from selfmod.turn.changes import FileChange
 
 
-def compare(draft: Draft, change: Change) -> FileChange:
+def compare(draft: FolderDraft, change: DraftFile) -> FileChange:
     before, after = change.before, change.after
     if after and change.content is None:
         return FileChange(before, after)

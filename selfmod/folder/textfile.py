@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from selfmod.decoding import certain_encoding, guessed_encoding
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 
 MAX_TEXT_BYTES = 10_000_000
 _BYTE_ORDERS = {  # in these the mark stays in the text, so that the order is kept
@@ -60,7 +60,7 @@ class TextFile:
         try:
             return raw.encode(self.encoding)
         except UnicodeEncodeError as error:
-            raise Unusable(
+            raise BadReply(
                 f"The file is saved as {self.encoding}, which has no {raw[error.start]!a}. "
                 "Leave that character out."
             ) from error

@@ -6,14 +6,14 @@ from contextlib import closing
 from difflib import SequenceMatcher
 from itertools import takewhile
 
-from selfmod.errors import SelfmodError, Unusable
+from selfmod.errors import BadReply, SelfmodError
 from selfmod.folder.disk import OWN, mark_of
-from selfmod.folder.draft import Draft
+from selfmod.folder.draft import FolderDraft
 from selfmod.folder.saving import trash_path
 from selfmod.folder.subject import Folder
 from selfmod.folder.textfile import TextFile
 from selfmod.history.undoing import undoer_of, version_to_undo
-from selfmod.history.versions import Entry
+from selfmod.history.versions import LogEntry
 from selfmod.turn.actions import Action
 from selfmod.turn.proposal import Origin, Proposal
 
@@ -38,7 +38,7 @@ def back_to(folder: Folder, version: str) -> Proposal:
     return _proposal(folder, later, entry.commit, origin)
 
 
-def _proposal(folder: Folder, entries: list[Entry], older: str, origin: Origin) -> Proposal:
+def _proposal(folder: Folder, entries: list[LogEntry], older: str, origin: Origin) -> Proposal:
     """`entries` are newest first."""
     draft, newer = folder.draft(), entries[0].commit if entries else older
     try:
@@ -48,7 +48,7 @@ def _proposal(folder: Folder, entries: list[Entry], older: str, origin: Origin) 
                 old = folder.tracked.content(older, before) if before else None
                 new = folder.tracked.content(newer, after) if after else None
                 _restore(draft, before, after, old, new)
-    except Unusable as error:
+    except BadReply as error:
         raise SelfmodError(
             f"{origin.request}: refused, and nothing changed. {error} {_ADVICE}"
         ) from error
@@ -59,7 +59,7 @@ def _proposal(folder: Folder, entries: list[Entry], older: str, origin: Origin) 
     return folder.propose(draft, Proposal(origin, notes=tuple(notes)))
 
 
-def _restore_private(folder: Folder, draft: Draft, entry: Entry) -> set[str]:
+def _restore_private(folder: Folder, draft: FolderDraft, entry: LogEntry) -> set[str]:
     """The files that git does not hold come back from where they went, or from the trash."""
     try:
         listed = [(str(a), str(b), str(c)) for a, b, c in json.loads(entry.message.files or "[]")]
@@ -76,7 +76,7 @@ def _restore_private(folder: Folder, draft: Draft, entry: Entry) -> set[str]:
             draft.put(after, without(old, new, draft.content(after), after))
             continue
         if after and draft.mark(after) != mark:
-            raise Unusable(f"{after} has {'changed' if draft.mark(after) else 'gone'} since.")
+            raise BadReply(f"{after} has {'changed' if draft.mark(after) else 'gone'} since.")
         if after and was_kept and before == after:
             draft.put(before, draft.content(trash))
         elif after and before and not was_kept and before != after:
@@ -85,28 +85,30 @@ def _restore_private(folder: Folder, draft: Draft, entry: Entry) -> set[str]:
             if after:
                 draft.do(Action("remove", (after,)))
             if before and not was_kept:
-                raise Unusable(f"{before} is no longer in the trash.")
+                raise BadReply(f"{before} is no longer in the trash.")
             if before:
                 draft.do(Action("move", (trash, before)))
     return {path for before, after, _ in listed for path in (before, after)}
 
 
-def _kept_with(draft: Draft, path: str, mark: str) -> bytes | None:
+def _kept_with(draft: FolderDraft, path: str, mark: str) -> bytes | None:
     """The content that had this mark. The next version to change the file put it in the trash."""
     versions = (name.rstrip("/") for name in draft.names_in(f"{OWN}/trash"))
     kept = (trash_path(each, path) for each in versions)
     return next((draft.content(each) for each in kept if mark_of(draft.root / each) == mark), None)
 
 
-def _restore(draft: Draft, before: str, after: str, old: bytes | None, new: bytes | None) -> None:
+def _restore(
+    draft: FolderDraft, before: str, after: str, old: bytes | None, new: bytes | None
+) -> None:
     if os.path.islink(draft.root / (after or before)):
-        raise Unusable(f"{after or before} is a link, which only git can restore.")
+        raise BadReply(f"{after or before} is a link, which only git can restore.")
     now = draft.content(after) if after and draft.is_file(after) else None
     if not after and draft.is_file(before) and draft.content(before) != old:
-        raise Unusable(f"Another {before} has been made since.")
+        raise BadReply(f"Another {before} has been made since.")
     if after and now is None:
         if before:
-            raise Unusable(f"{after} has been moved or removed since.")
+            raise BadReply(f"{after} has been moved or removed since.")
         return
     if now is not None and new is not None and now != new:
         old = without(old or b"", new, now, after)
@@ -121,7 +123,7 @@ def without(old: bytes, new: bytes, now: bytes, path: str) -> bytes:
     """`now`, less the change from `old` to `new`. Lines added beside it are no obstacle."""
     files = [file for file in map(TextFile.of, (old, new, now)) if file]
     if len(files) < 3:
-        raise Unusable(f"{path} has changed since.")
+        raise BadReply(f"{path} has changed since.")
     if now == old:
         return old
     first, second, third = (file.text.splitlines(keepends=True) for file in files)
@@ -140,6 +142,6 @@ def without(old: bytes, new: bytes, now: bytes, path: str) -> bytes:
         at = at if lines or at is None else at + 1
         at = places.get(end) if at is None and not lines else at
         if at is None or lines != list(range(at, at + len(lines))):
-            raise Unusable(f"The same lines of {path} have changed since.")
+            raise BadReply(f"The same lines of {path} have changed since.")
         third[at : at + len(lines)] = first[first_start:first_end]
     return files[2].rewritten("".join(third))

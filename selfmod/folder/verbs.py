@@ -6,9 +6,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.folder.disk import OWN
-from selfmod.folder.draft import Draft
+from selfmod.folder.draft import FolderDraft
 from selfmod.folder.local_only import MARK, is_local_only
 from selfmod.folder.textfile import lost_lines
 from selfmod.program.verbs import Missing, Verb
@@ -26,7 +26,7 @@ _LISTED = 30
 class Verbs:
     """For one run of a reply. A subject narrows `readable` and `writable`, and adds verbs."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: FolderDraft) -> None:
         self.draft = draft
         self.declared: Collection[str] = ()  # the files that the reply means to lose text from
         self.refused: set[str] = set()  # those that the guard protected, in the whole turn
@@ -40,7 +40,7 @@ class Verbs:
         """The path that a draft takes. Raises Unusable."""
         path = self.real(written)
         if path.split("/")[0] == "..":
-            raise Unusable(f"{written} is outside this folder, and out of reach.")
+            raise BadReply(f"{written} is outside this folder, and out of reach.")
         return path
 
     def writable(self, written: str) -> str:
@@ -74,15 +74,15 @@ class Verbs:
             real = os.path.realpath(self.draft.root / written)
             is_too_long = max(map(len, os.fsencode(real).split(b"/"))) > LONGEST_NAME
         except (ValueError, UnicodeError) as error:
-            raise Unusable(f"{written!a} cannot be the name of a file.") from error
+            raise BadReply(f"{written!a} cannot be the name of a file.") from error
         if is_too_long or not written.strip():
-            raise Unusable(f"Give a path, with no name in it longer than {LONGEST_NAME} bytes.")
+            raise BadReply(f"Give a path, with no name in it longer than {LONGEST_NAME} bytes.")
         path = os.path.relpath(real, self.draft.root)
         for part in (*path.split("/"), *written.split("/")):
             if re.fullmatch(rf"\.git|git~1|{OWN}.*|{AGENT_FILE}", part.rstrip(". "), re.I):
-                raise Unusable(f"No verb reaches {part}.")
+                raise BadReply(f"No verb reaches {part}.")
         if os.path.islink(real):
-            raise Unusable(f"{written} is a link that leads round in a loop.")
+            raise BadReply(f"{written} is a link that leads round in a loop.")
         return path
 
     def read(self, path: str) -> str:
@@ -129,13 +129,13 @@ class Verbs:
         self._record(Action("remove", (self._source(path),)))
 
     def ask(self, program: str, request: str) -> None:
-        raise Unusable("There is no program to ask here.")
+        raise BadReply("There is no program to ask here.")
 
     def delegate(self, spec: str, task: str) -> str:
-        raise Unusable("There is no spec to delegate to here.")
+        raise BadReply("There is no spec to delegate to here.")
 
     def call(self, name: str, *args: str) -> None:
-        raise Unusable("There is no outside command to call here.")
+        raise BadReply("There is no outside command to call here.")
 
     def _target(self, written: str, named_before: str = "") -> str:
         path = self.writable(written)
@@ -146,12 +146,12 @@ class Verbs:
         path = self.writable(written)
         self._require_file(path)
         if os.path.islink(self.draft.root / written):
-            raise Unusable(f"{written} is a link to {path}. Name that file itself.")
+            raise BadReply(f"{written} is a link to {path}. Name that file itself.")
         return path
 
     def _require_file(self, path: str) -> None:
         if self.draft.is_folder(path):
-            raise Unusable(f"{path} is a folder. Name the files in it, one by one.")
+            raise BadReply(f"{path} is a folder. Name the files in it, one by one.")
         if not self.draft.is_file(path):
             near = next(filter(self.draft.is_folder, map(str, PurePosixPath(path).parents)))
             names = ", ".join(self._names_in(near)[:_LISTED]) or "nothing"
@@ -174,28 +174,28 @@ class Verbs:
         if lost := lost_lines(self.text_of(path), text):
             offer = f" To lose them on purpose, add `# CHANGES: {path}`." * (path in self.refused)
             self.refused.add(path)
-            raise Unusable(
+            raise BadReply(
                 f"That would lose {count(len(lost), 'line')} of {path}, such as "
                 f"{shorten(lost[0], 80)!r}. Use append to add, or replace to correct.{offer}"
             )
 
     def is_local_only(self, path: str) -> bool:
-        with suppress(Unusable):  # no model is shown what is too large, or not text
+        with suppress(BadReply):  # no model is shown what is too large, or not text
             return is_local_only(self.draft.text_file(path).text)
         return False
 
     def _require_mark_kept(self, path: str, text: str) -> None:
         if self.is_local_only(path) and not is_local_only(text):
-            raise Unusable(f"Keep `{MARK}` in {path}: only a person may take that off.")
+            raise BadReply(f"Keep `{MARK}` in {path}: only a person may take that off.")
 
     def _record(self, action: Action) -> None:
         if len(self.draft.actions) >= MAX_ACTIONS:
-            raise Unusable(f"One turn may do {MAX_ACTIONS:,} things at most.")
+            raise BadReply(f"One turn may do {MAX_ACTIONS:,} things at most.")
         self.draft.do(action)
 
 
-def require_plain_name(draft: Draft, path: str, named_before: str = "") -> None:
+def require_plain_name(draft: FolderDraft, path: str, named_before: str = "") -> None:
     """A file may keep an odd name, but is not given one."""
     given = os.path.dirname(path) if path.endswith(f"/{os.path.basename(named_before)}") else path
     if not draft.is_file(path) and (inert(given) != given or re.search("[\n\t]", given)):
-        raise Unusable(f"{path!a} has a control character in it. Choose a plainer name.")
+        raise BadReply(f"{path!a} has a control character in it. Choose a plainer name.")

@@ -7,10 +7,10 @@ from itertools import takewhile
 from selfmod.errors import SetupError
 from selfmod.history.identity import author_if_shared
 from selfmod.history.state import shallowness
-from selfmod.history.versions import Entry, History
+from selfmod.history.versions import History, LogEntry
 
 
-def version_to_undo(history: History, version: str | None) -> Entry:
+def version_to_undo(history: History, version: str | None) -> LogEntry:
     """With none named, the latest change that stands, so that undoing twice steps further back."""
     entry = history.find(version) if version is not None else _latest_change(history)
     if len(entry.parents) > 1:
@@ -28,12 +28,12 @@ def version_to_undo(history: History, version: str | None) -> Entry:
     return entry
 
 
-def nothing_before(history: History, entry: Entry) -> SetupError:
+def nothing_before(history: History, entry: LogEntry) -> SetupError:
     first = f"There is nothing before {entry}, so it cannot be undone."
     return SetupError(f"{first} {shallowness(history.repository)}".strip())
 
 
-def undoer_of(history: History, entry: Entry) -> Entry | None:
+def undoer_of(history: History, entry: LogEntry) -> LogEntry | None:
     """The undo that has taken this version back, if it stands and no `undo --to` came after it."""
     later = takewhile(
         lambda other: other.number > entry.number and not other.message.restores, _standing(history)
@@ -41,7 +41,7 @@ def undoer_of(history: History, entry: Entry) -> Entry | None:
     return next((undo for undo in later if entry.is_named(undo.message.undoes)), None)
 
 
-def _standing(history: History) -> Iterator[Entry]:
+def _standing(history: History) -> Iterator[LogEntry]:
     """Newest first. A version that was undone does not count, even if it is an undo itself."""
     undone: list[str] = []
     with closing(history.entries()) as entries:
@@ -51,7 +51,7 @@ def _standing(history: History) -> Iterator[Entry]:
                 yield entry
 
 
-def _latest_change(history: History) -> Entry:
+def _latest_change(history: History) -> LogEntry:
     changes = (
         entry
         for entry in _standing(history)
@@ -60,7 +60,7 @@ def _latest_change(history: History) -> Entry:
     return next(changes, None) or history.find(None)
 
 
-def _takes_back(history: History, entry: Entry) -> bool:
+def _takes_back(history: History, entry: LogEntry) -> bool:
     """An undo does. An undo of an undo is a change again."""
     commit = history.commit_of(entry.message.undoes)
     target = history.find(commit) if commit else entry

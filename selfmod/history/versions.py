@@ -24,7 +24,7 @@ _LONGEST_NUMBER = 6  # more digits than these are a hash
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     """The oldest version is number 1."""
 
     number: int
@@ -71,7 +71,7 @@ class History:
         arguments = "rev-list", "--count", self.head, *self._only
         return int(self.repository.git(*arguments)) if self.head else 0
 
-    def entries(self, oldest_first: bool = False) -> Generator[Entry, None, None]:
+    def entries(self, oldest_first: bool = False) -> Generator[LogEntry, None, None]:
         if not self.head:
             return
         options = ["-z", "--date-order", "--no-show-signature", "--no-follow"]
@@ -84,9 +84,11 @@ class History:
                 commit, parents, seconds, author, text = record.decode(errors="replace").split(
                     "\n", 4
                 )
-                yield Entry(number, commit, tuple(parents.split()), int(seconds or 0), author, text)
+                yield LogEntry(
+                    number, commit, tuple(parents.split()), int(seconds or 0), author, text
+                )
 
-    def find(self, version: str | None) -> Entry:
+    def find(self, version: str | None) -> LogEntry:
         """By number, hash or date. With none, the latest."""
         version = version if version is None else version.strip().lower()
         with closing(self.entries()) as entries:
@@ -135,7 +137,7 @@ class History:
                 raise
             return None
 
-    def content_before(self, entry: Entry) -> bytes | None:
+    def content_before(self, entry: LogEntry) -> bytes | None:
         return self.content(entry.parents[0]) if entry.parents else None
 
     def blobs(self, commits: list[str]) -> Generator[bytes, None, None]:
@@ -146,7 +148,7 @@ class History:
         with closing(contents(self.repository, filter(None, blobs))) as stored:
             yield from (next(stored) if blob else b"" for blob in blobs)
 
-    def with_sizes(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, int]]:
+    def with_sizes(self, entries: Iterable[LogEntry]) -> Iterator[tuple[LogEntry, int]]:
         """Each with the bytes in its file."""
         for batch in batches(entries):
             names = "".join(f"{each.commit}:{self.relative}\n" for each in batch)
@@ -171,7 +173,7 @@ def commit_of(repository: Repository, version: str, *tips: str) -> str:
     return found
 
 
-def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+def batches(entries: Iterable[LogEntry]) -> Iterator[list[LogEntry]]:
     remaining = iter(entries)
     while batch := list(islice(remaining, _BATCH)):
         yield batch

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.languages.interface import Language, language_of
 from selfmod.source.erase import Eraser
 from selfmod.source.mention import Mention
@@ -19,7 +19,7 @@ def eraser_for(path: Path, mention: Mention) -> Eraser:
 def _without_items(language: Language, mention: Mention, text: str) -> str:
     try:
         return "".join(_sources(language, mention, text))
-    except Unusable:
+    except BadReply:
         return text
 
 

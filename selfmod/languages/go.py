@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Literal
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.languages import go_syntax as syntax
 from selfmod.languages.go_commands import commands, remarks
 from selfmod.languages.go_syntax import Nodes
 from selfmod.languages.go_toolchain import build, run
-from selfmod.languages.interface import Block, Item, line_items
+from selfmod.languages.interface import Block, BlockItem, line_items
 from selfmod.source.values import Value
 
 __all__ = ["build", "commands", "remarks", "run"]
@@ -38,7 +38,7 @@ class _Reader:
         text = self._text
         package, *declarations = list(syntax.statements(syntax.parse(text), text)) or [[]]
         if list(syntax.words(package)) != ["package", "main"]:
-            raise Unusable("A Go program starts with `package main`.")
+            raise BadReply("A Go program starts with `package main`.")
         first = declarations[0][0].start if declarations else len(text)
         header = self._take(len(text[:first].rstrip()))
         words = syntax.comments(header)
@@ -131,7 +131,7 @@ class _Reader:
             indented = before if before[0] in "\n\t" else f"{margin}\t{before.lstrip()}"
             line = f"{indented}, {beside}".rstrip()
             key = value.keys[at] if value.keys else None
-            items.append(Item(line + "\n", value.items[at], key, syntax.comments(line)))
+            items.append(BlockItem(line + "\n", value.items[at], key, syntax.comments(line)))
         tail = re.sub(r"\A *(?=})", margin, self._take(literal.end))
         source = text[start : self._done]
         self._add(

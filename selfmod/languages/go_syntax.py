@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source.limits import MAX_NESTING
 from selfmod.source.values import Value
 
@@ -43,10 +43,10 @@ def parse(text: str) -> list[Node]:
         elif not found["comment"]:
             stack[-1].append(node)
         if len(stack) > 2 * MAX_NESTING:
-            raise Unusable("It is nested too deeply.")
+            raise BadReply("It is nested too deeply.")
     if len(stack) > 1:
         line = text.count("\n", 0, stack[-1][0].start) + 1
-        raise Unusable(
+        raise BadReply(
             f"It does not compile: the `{stack[-1][0].text}` on line {line} is not closed."
         )
     return stack[0]

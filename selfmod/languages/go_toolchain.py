@@ -8,7 +8,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from selfmod.errors import SetupError, Unusable
+from selfmod.errors import BadReply, SetupError
 from selfmod.places import go_cache_folder
 from selfmod.sandbox import binary
 from selfmod.sandbox.access import Access, Limits
@@ -65,9 +65,9 @@ def build(text: str) -> bytes:
                 umask=PRIVATE_UMASK,  # the cache holds the program's data
             )
         except subprocess.TimeoutExpired:
-            raise Unusable(f"`go build` ran past its limit of {BUILD_SECONDS} seconds.") from None
+            raise BadReply(f"`go build` ran past its limit of {BUILD_SECONDS} seconds.") from None
         if done.returncode:
-            raise Unusable(_explain(done.stderr.decode(errors="replace")))
+            raise BadReply(_explain(done.stderr.decode(errors="replace")))
         return Path(folder, "program").read_bytes()
 
 
@@ -84,12 +84,12 @@ def run(built: bytes, call: ToolCall, may_be_unconfined: bool) -> str:
         Task(binary.__name__, files, _LIMITS, Access(), may_be_unconfined, executes=True)
     )
     if result.unconfined and not may_be_unconfined:
-        raise Unusable(f"Confinement has stopped working: {result.unconfined}.")
+        raise BadReply(f"Confinement has stopped working: {result.unconfined}.")
     if result.stopped:
-        raise Unusable(f"The run was stopped: {result.stopped}.")
+        raise BadReply(f"The run was stopped: {result.stopped}.")
     if result.status and "out of memory" in result.output:
-        raise Unusable("The run was stopped: it went past the memory limit of about 1,000 MB.")
+        raise BadReply("The run was stopped: it went past the memory limit of about 1,000 MB.")
     if result.status:
         said = shorten(result.output.strip(), 800)
-        raise Unusable(f"`{call}` ended with status {result.status}. {said}".strip())
+        raise BadReply(f"`{call}` ended with status {result.status}. {said}".strip())
     return result.output

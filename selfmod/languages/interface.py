@@ -15,7 +15,7 @@ WITHIN = " / "  # joins the name of a block to that of the one which it is part 
 
 
 @dataclass(frozen=True)
-class Item:
+class BlockItem:
     """`text` can stand anywhere among the items of its block."""
 
     text: str
@@ -39,11 +39,11 @@ class Block:
     comments: tuple[str, ...] = ()
     value: Value | None = None
     head: str = ""
-    items: tuple[Item, ...] | None = None
+    items: tuple[BlockItem, ...] | None = None
     tail: str = ""
     acts_by_itself: bool = False  # code that runs though nobody calls it
 
-    def holding(self, items: Sequence[Item]) -> str:
+    def holding(self, items: Sequence[BlockItem]) -> str:
         return "".join([self.head, *(item.text for item in items), self.tail])
 
 
@@ -79,5 +79,7 @@ def language_of(path: Path) -> Language | None:
     return language
 
 
-def line_items(source: str) -> tuple[Item, ...]:
-    return tuple(Item(line, Value(LINE, line.strip())) for line in source.splitlines(keepends=True))
+def line_items(source: str) -> tuple[BlockItem, ...]:
+    return tuple(
+        BlockItem(line, Value(LINE, line.strip())) for line in source.splitlines(keepends=True)
+    )

@@ -7,8 +7,8 @@ from itertools import pairwise, takewhile
 
 from markdown_it import MarkdownIt
 
-from selfmod.errors import Unusable
-from selfmod.languages.interface import WITHIN, Block, Item, line_items
+from selfmod.errors import BadReply
+from selfmod.languages.interface import WITHIN, Block, BlockItem, line_items
 from selfmod.source.toolcall import ToolCall
 from selfmod.source.values import Value
 
@@ -73,7 +73,7 @@ def _data(name: str, heading: str, lines: list[str]) -> Block:
             heading += "" if pieces else blank
             pieces.append([(blank if pieces else "") + line])
             blank, margin = "", indent
-    items = tuple(Item("".join(piece), _fact(piece)) for piece in pieces)
+    items = tuple(BlockItem("".join(piece), _fact(piece)) for piece in pieces)
     value = Value("list", "", tuple(item.value for item in items))
     return Block(
         "data",
@@ -127,7 +127,7 @@ def file_in(reply: str, program: str) -> tuple[int, int] | None:
     return opening.start() if opening else 0, end
 
 
-def _is_chatter(item: Item, program: str) -> bool:
+def _is_chatter(item: BlockItem, program: str) -> bool:
     return not _BULLET.match(item.text.strip()) and item.text.strip() not in program
 
 
@@ -140,7 +140,7 @@ def build(text: str) -> bytes:
 
 
 def run(built: bytes, call: ToolCall, may_be_unconfined: bool) -> str:
-    raise Unusable("A Markdown program has no commands.")
+    raise BadReply("A Markdown program has no commands.")
 
 
 def remarks(blocks: Sequence[Block], command: str) -> Iterator[str]:

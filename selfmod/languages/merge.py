@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from selfmod.errors import Unusable
-from selfmod.languages.interface import WITHIN, Block, Item, Language
+from selfmod.errors import BadReply
+from selfmod.languages.interface import WITHIN, Block, BlockItem, Language
 from selfmod.source.merge import Clash, Terms, interleave, merge_lines
 from selfmod.source.render import show
 from selfmod.source.values import Data, Value
@@ -37,7 +37,7 @@ def merged_text(
     if astray := {name for name in sources if WITHIN in name and sources[name]}.difference(
         each.name for each in language.blocks(text)
     ):
-        raise Unusable(f"`{min(astray)}` would no longer stand under its heading.")
+        raise BadReply(f"`{min(astray)}` would no longer stand under its heading.")
     return text
 
 
@@ -76,7 +76,7 @@ def _data_source(
     mine: Block | None,
     theirs: Block | None,
     value: Value | None,
-    elsewhere: list[Item],
+    elsewhere: list[BlockItem],
 ) -> str:
     if value is None:
         return ""
@@ -96,7 +96,7 @@ def _holding(
     mine: Block | None,
     theirs: Block | None,
     value: Value,
-    elsewhere: list[Item],
+    elsewhere: list[BlockItem],
 ) -> str:
     """Each item is written as the side that reworded it has it."""
     old, my, their = (list(block.items or ()) if block else [] for block in (base, mine, theirs))
@@ -128,8 +128,8 @@ def _reworded(text: str, old: Value, new: Value) -> str:
     return changed
 
 
-def _unwritable(value: Value) -> Unusable:
-    return Unusable(f"{shorten(show(value), 80)} cannot be written. Keep one side, and edit it.")
+def _unwritable(value: Value) -> BadReply:
+    return BadReply(f"{shorten(show(value), 80)} cannot be written. Keep one side, and edit it.")
 
 
 def _whole(value: Value) -> Value:

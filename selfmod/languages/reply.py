@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.languages.interface import WITHIN, Language
 from selfmod.source.fences import without_reasoning
 from selfmod.source.reply import Reply
@@ -34,7 +34,7 @@ def read_reply(language: Language, text: str, program: str, names: Collection[st
         start, end = language.file_in(text, program) or (0, 0)
         file, prose = text[start:end], text[:start] + text[end:]
     if len(set(found["TOOL_CALL"])) > 1:
-        raise Unusable("A reply can have only one TOOL_CALL.")
+        raise BadReply("A reply can have only one TOOL_CALL.")
     reply = Reply(
         code=file.strip("\n").rstrip() + "\n" if file.strip() else "",
         prose="" if _DIRECTIVE.fullmatch(prose.strip()) else (shown + prose).strip(),
@@ -43,7 +43,7 @@ def read_reply(language: Language, text: str, program: str, names: Collection[st
         declared=_declared(found["CHANGES"], names),
     )
     if reply == Reply():
-        raise Unusable("The reply was empty.")
+        raise BadReply("The reply was empty.")
     return reply
 
 
@@ -53,7 +53,7 @@ def _fenced(language: Language, text: str, program: str) -> tuple[str, str] | No
         return None
     opening, closing = fences[0], _closing(fences, program)
     if closing is None:
-        raise Unusable("The reply is incomplete: its code fence is not closed.")
+        raise BadReply("The reply is incomplete: its code fence is not closed.")
     inside = text[opening.end() : closing.start()]
     if not language.file_in(inside, program):
         return None

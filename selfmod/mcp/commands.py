@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source.commands import Parameter, Signature
 from selfmod.source.toolcall import ToolCall
 
@@ -72,10 +72,10 @@ def tool_call(command: Signature, arguments: Mapping[str, Any]) -> ToolCall:
         value = arguments.get(name)
         if value is None or (parameter.takes_many and value == []):
             if parameter.is_required:
-                raise Unusable(f"`{name}` is required.")
+                raise BadReply(f"`{name}` is required.")
             skipped = skipped or name
         elif skipped:
-            raise Unusable(f"Arguments are passed in order, so with `{name}` give `{skipped}` too.")
+            raise BadReply(f"Arguments are passed in order, so with `{name}` give `{skipped}` too.")
         else:
             values = value if parameter.takes_many and isinstance(value, list) else [value]
             words += [_word(name, each, parameter) for each in values]
@@ -85,12 +85,12 @@ def tool_call(command: Signature, arguments: Mapping[str, Any]) -> ToolCall:
 def require_known(arguments: Mapping[str, Any], names: Collection[str]) -> None:
     for name in arguments:
         if name not in names:
-            raise Unusable(f"There is no argument `{name}`. It takes {', '.join(names) or 'none'}.")
+            raise BadReply(f"There is no argument `{name}`. It takes {', '.join(names) or 'none'}.")
 
 
 def _word(name: str, value: Any, parameter: Parameter) -> str:
     if not isinstance(value, str | int | float):
-        raise Unusable(f"`{name}` takes a string, a number or a boolean.")
+        raise BadReply(f"`{name}` takes a string, a number or a boolean.")
     if isinstance(value, float) and value.is_integer() and parameter.annotation.startswith("int"):
         value = int(value)
     return value if isinstance(value, str) else json.dumps(value)

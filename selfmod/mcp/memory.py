@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from selfmod.errors import SetupError, Unusable
-from selfmod.models.interface import Traits
+from selfmod.errors import BadReply, SetupError
+from selfmod.models.interface import ModelInfo
 from selfmod.program.assistant import require_may_send
 from selfmod.program.interpreter import LossRefused
 from selfmod.program.overwritten import offer_back
-from selfmod.program.subject import Program
-from selfmod.program.version import Version
+from selfmod.program.subject import StoredProgram
+from selfmod.program.version import LoadedVersion
 from selfmod.source.toolcall import ToolCall
 from selfmod.text import one_line, shorten
 from selfmod.turn.events import follow
@@ -16,18 +16,18 @@ from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.turn.settle import settle
 
-_ANY_CLIENT = Traits("an MCP client", "its own model", False, 0, 0, 0)
+_ANY_CLIENT = ModelInfo("an MCP client", "its own model", False, 0, 0, 0)
 
 
 class Memory:
     """For one thread at a time."""
 
-    def __init__(self, program: Program, policy: Policy) -> None:
+    def __init__(self, program: StoredProgram, policy: Policy) -> None:
         self.path = program.path
         self._program, self._policy = program, policy
         self._loss_was_refused = False
 
-    def current(self) -> Version:
+    def current(self) -> LoadedVersion:
         """Asked at every call, since a program may be marked local-only while it is served."""
         version = self._program.current()
         try:
@@ -58,7 +58,7 @@ class Memory:
         with self._program.locked():
             self.current()
             if problem := self._program.runner.unconfined:  # a command may evaluate its arguments
-                raise Unusable(
+                raise BadReply(
                     f"Nothing was run, because there is no confinement: {problem}. "
                     "Submit it as an edit, which the user can approve."
                 )

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from selfmod.errors import Unusable
-from selfmod.program.version import Version
+from selfmod.errors import BadReply
+from selfmod.program.version import LoadedVersion
 from selfmod.source.render import show
 from selfmod.source.values import Value
 from selfmod.text import count, shorten
@@ -13,27 +13,29 @@ _BRACKETS = {"list": "[]", "tuple": "()", "set": "{}", "dict": "{}"}
 
 
 @dataclass(frozen=True)
-class Page:
+class TextPage:
     text: str
     next_offset: int | None
 
 
-def page(version: Version, name: str | None, offset: int = 0, containing: str = "") -> Page:
+def page(
+    version: LoadedVersion, name: str | None, offset: int = 0, containing: str = ""
+) -> TextPage:
     """With no `name`, of the program's own text. It ends with a line, unless that is very long."""
     text = version.form.text if name is None else _literal(_value(version, name))
     if containing:
         wanted = containing.casefold()
         text = "".join(f"{line}\n" for line in text.split("\n") if wanted in line.casefold())
     if not 0 <= offset <= len(text):
-        raise Unusable(f"The offset must be from 0 to {len(text)}.")
+        raise BadReply(f"The offset must be from 0 to {len(text)}.")
     end = offset + PAGE_CHARACTERS
     if end >= len(text):
-        return Page(text[offset:], None)
+        return TextPage(text[offset:], None)
     end = text.rfind("\n", offset + PAGE_CHARACTERS // 2, end) + 1 or end
-    return Page(text[offset:end], end)
+    return TextPage(text[offset:end], end)
 
 
-def contents(version: Version) -> str:
+def contents(version: LoadedVersion) -> str:
     listed = ", ".join(f"{name} ({size(value)})" for name, value in version.data.items())
     return f"The data: {shorten(listed, 4_000) or 'none yet'}."
 
@@ -42,9 +44,9 @@ def size(value: Value) -> str:
     return f"{value.kind} of {count(len(value.items), 'item')}" if value.items else value.kind
 
 
-def _value(version: Version, name: str) -> Value:
+def _value(version: LoadedVersion, name: str) -> Value:
     if name not in version.data:
-        raise Unusable(f"There is no data named `{name}`. {contents(version)}")
+        raise BadReply(f"There is no data named `{name}`. {contents(version)}")
     return version.data[name]
 
 

@@ -5,7 +5,7 @@ from urllib.parse import quote, unquote
 
 from mcp import types
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.mcp import pages
 from selfmod.mcp.memory import Memory
 from selfmod.models.limits import encodable
@@ -17,7 +17,7 @@ _LISTED_AT_ONCE = 500
 
 def list_resources(memory: Memory, cursor: str | None) -> types.ListResourcesResult:
     if cursor and not re.fullmatch(r"[0-9]{1,12}", cursor):
-        raise Unusable("That cursor is not one that this server gave.")
+        raise BadReply("That cursor is not one that this server gave.")
     found = [(PROGRAM_URI, memory.path.name, "The whole file: instructions, data and commands")]
     for name, value in memory.current().data.items():
         found.append((f"selfmod://data/{quote(name, safe='')}", name, pages.size(value)))
@@ -36,7 +36,7 @@ def read_resource(memory: Memory, uri: str) -> types.ReadResourceResult:
     """If there is more, a second content says where."""
     found = _URI.fullmatch(uri)
     if not found:
-        raise Unusable(f"There is no such resource. Read {PROGRAM_URI} or selfmod://data/NAME.")
+        raise BadReply(f"There is no such resource. Read {PROGRAM_URI} or selfmod://data/NAME.")
     page = pages.page(memory.current(), found[2] and unquote(found[2]), int(found[3] or 0))
     texts = [page.text]
     if page.next_offset:

@@ -12,7 +12,7 @@ from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import ListenHandler
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from selfmod.errors import SelfmodError, Unusable, explain
+from selfmod.errors import BadReply, SelfmodError, explain
 from selfmod.mcp import resources, tools
 from selfmod.mcp.memory import Memory
 from selfmod.mcp.watcher import Watcher
@@ -88,5 +88,5 @@ class _Handlers:
         try:
             return await anyio.to_thread.run_sync(work, limiter=self._one_at_a_time)
         except (SelfmodError, OSError) as error:
-            code = types.INVALID_PARAMS if isinstance(error, Unusable) else types.INTERNAL_ERROR
+            code = types.INVALID_PARAMS if isinstance(error, BadReply) else types.INTERNAL_ERROR
             raise MCPError(code, encodable(explain(error))) from error

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from mcp import types
 
-from selfmod.errors import SelfmodError, Unusable, explain
+from selfmod.errors import BadReply, SelfmodError, explain
 from selfmod.languages import SUFFIXES
 from selfmod.mcp import commands, pages, results
 from selfmod.mcp.memory import Memory
@@ -73,7 +73,7 @@ def call_tool(
         named = _commands(memory)
         if name not in named:
             known = ", ".join([*_OWN_TOOLS, *named])
-            raise Unusable(f"There is no tool `{name}`. The tools are {known}.")
+            raise BadReply(f"There is no tool `{name}`. The tools are {known}.")
         return results.of_outcome(memory.run(commands.tool_call(named[name], arguments), client))
     except (SelfmodError, OSError) as error:
         return results.texts(explain(error), is_error=True)
@@ -99,15 +99,15 @@ def _edit(memory: Memory, arguments: Mapping[str, Any], client: str) -> types.Ca
     commands.require_known(arguments, _EDIT_ARGUMENTS)
     code, request = _argument(arguments, "code", ""), _argument(arguments, "request", "").strip()
     if not (code.strip() and request):
-        raise Unusable("Give both `request` and `code`.")
+        raise BadReply("Give both `request` and `code`.")
     outcome = memory.edit(code, request, client)
     if outcome.status == "unchanged" and outcome.notes and not outcome.output:
-        raise Unusable("Nothing changed: that was read as words for the user. Send code.")
+        raise BadReply("Nothing changed: that was read as words for the user. Send code.")
     return results.of_outcome(outcome)
 
 
 def _argument(arguments: Mapping[str, Any], name: str, default: T) -> T:
     value = default if arguments.get(name) is None else arguments[name]
     if not isinstance(value, type(default)):
-        raise Unusable(f"`{name}` takes {'a string' if default == '' else 'a whole number'}.")
+        raise BadReply(f"`{name}` takes {'a string' if default == '' else 'a whole number'}.")
     return value

@@ -145,7 +145,7 @@ ModelEvent = Text | Progress | Notice
 
 
 @dataclass(frozen=True)
-class Traits:
+class ModelInfo:
     name: str
     destination: str  # where a prompt goes, for the banner: "api.anthropic.com", "this machine"
     stays_local: bool
@@ -163,7 +163,7 @@ class Traits:
 class Model(Protocol):
     """Making one is instant: it imports nothing heavy and contacts nothing."""
 
-    traits: Traits
+    traits: ModelInfo
 
     def download_notice(self) -> str | None:
         """What `prepare` would download and how large it is, or None if nothing."""

@@ -4,9 +4,9 @@ from selfmod.models.interface import (
     MAX_REPLY_CHARACTERS,
     Completion,
     Kind,
+    ModelInfo,
     Profile,
     Text,
-    Traits,
     Usage,
 )
 
@@ -23,11 +23,11 @@ def sized_traits(
     program: int = 24_000,
     sees: tuple[Kind, ...] = ("text",),
     profile: Profile = "full",
-) -> Traits:
+) -> ModelInfo:
     """`reply` and `program` shrink with a small window, to leave room for the chat."""
     reply = max(1, min(reply, window // 4))
     program = max(1, min(program, window * 22 // 100))
-    return Traits(name, destination, stays_local, window, reply, program, sees, profile)
+    return ModelInfo(name, destination, stays_local, window, reply, program, sees, profile)
 
 
 def encodable(text: str) -> str:

@@ -25,7 +25,7 @@ from selfmod.models.truncation import check_count
 if TYPE_CHECKING:
     from anthropic import Anthropic
 
-    from selfmod.models.sdk.failures import Setback
+    from selfmod.models.sdk.failures import TransientError
 
 BACKOFF = (0.5, 2.0, 5.0)
 RETRY_SECONDS = 60.0
@@ -84,16 +84,16 @@ class MessagesModel:
         waiting = Progress(f"Waiting for {self._endpoint.host}")
         yield waiting
         client = self._connect()
-        from selfmod.models.sdk.exchange import Exchange
-        from selfmod.models.sdk.failures import Setback
+        from selfmod.models.sdk.exchange import MessagesRequest
+        from selfmod.models.sdk.failures import TransientError
 
         spent, retries, deadline = Usage(), 0, math.inf
         while True:
-            exchange = Exchange(self._endpoint, self.traits, prompt)
+            exchange = MessagesRequest(self._endpoint, self.traits, prompt)
             try:
                 yield from exchange.run(client)
                 break
-            except Setback as setback:
+            except TransientError as setback:
                 deadline = min(deadline, time.monotonic() + RETRY_SECONDS)
                 wait = _wait_before_retry(setback, retries, deadline)
                 retries += 1
@@ -115,7 +115,7 @@ class MessagesModel:
             return self._client
 
 
-def _wait_before_retry(setback: "Setback", retries: int, deadline: float) -> float:
+def _wait_before_retry(setback: "TransientError", retries: int, deadline: float) -> float:
     """Raises ModelError when it is time to give up."""
     if retries < len(BACKOFF):
         wait = BACKOFF[retries] if setback.retry_after is None else setback.retry_after

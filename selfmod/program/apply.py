@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.program.runner import Route, Run
-from selfmod.program.version import Version
+from selfmod.program.version import LoadedVersion
 from selfmod.source.diff import Change, Place, diff_values
 from selfmod.source.lint import structure_faults
 from selfmod.source.outline import Outline
 from selfmod.source.values import MAPPINGS, Data, Value
-from selfmod.source.writeback import Wording, write_back
+from selfmod.source.writeback import Decoration, write_back
 from selfmod.text import shorten
 
 
@@ -23,12 +23,12 @@ def _is_same(old: Value | None, new: Value | None) -> bool:
 
 
 def written_back(
-    load: Callable[[bytes, Outline, Run], Version],
-    base: Version,
+    load: Callable[[bytes, Outline, Run], LoadedVersion],
+    base: LoadedVersion,
     run: Run,
     outline: Outline | None = None,
-    wording: dict[str, Wording] | None = None,
-) -> Version:
+    wording: dict[str, Decoration] | None = None,
+) -> LoadedVersion:
     """`outline` is the base with any new code in it."""
     outline = outline or base.outline
     computed = {name: run.wires[name] for name in run.wires.keys() & base.computed.keys()}
@@ -38,13 +38,13 @@ def written_back(
     try:
         written = write_back(outline, base.data, data, wording) if changed else outline
     except (ValueError, SyntaxError) as error:
-        raise Unusable(f"`{'`, `'.join(sorted(changed))}` cannot be written: {error}.") from error
+        raise BadReply(f"`{'`, `'.join(sorted(changed))}` cannot be written: {error}.") from error
     version = base
     if written is not base.outline:
         sent = {name: run.data[name] for name in run.wires}
         known = Run(data=base.data | sent, wires=base.wires | run.wires)
         for name in sorted((base.data.keys() - data.keys()) & written.free_names):
-            raise Unusable(
+            raise BadReply(
                 f"The program's code uses `{name}`. Empty it instead, or mend that code."
             )
         if outline is not base.outline or not data.keys() <= base.data.keys() <= data.keys():
@@ -52,22 +52,22 @@ def written_back(
         version = load(base.form.encode(written.text), written, known)
     for name in sorted(changed):
         if not _is_same(version.data.get(name), data.get(name)) or name in version.altered:
-            raise Unusable(_does_not_reload(name, data.get(name), version.data.get(name)))
+            raise BadReply(_does_not_reload(name, data.get(name), version.data.get(name)))
     for name, wire in computed.items():
         if version.computed.get(name) != wire:
-            raise Unusable(
+            raise BadReply(
                 f"The program computes `{name}`, so it is read-only. Only a name bound to a "
                 "literal, on a line of its own at the top level, can be saved."
             )
     return version
 
 
-def _require_writable(base: Version, outline: Outline, names: set[str]) -> None:
+def _require_writable(base: LoadedVersion, outline: Outline, names: set[str]) -> None:
     for name in sorted(names):
         if name in base.altered:
-            raise Unusable(f"The program alters `{name}` while it loads, so it is read-only.")
+            raise BadReply(f"The program alters `{name}` while it loads, so it is read-only.")
         if name not in base.data and name in outline.vocabulary.bound:
-            raise Unusable(f"`{name}` is already the name of code. Choose another name for data.")
+            raise BadReply(f"`{name}` is already the name of code. Choose another name for data.")
 
 
 def _does_not_reload(name: str, wanted: Value | None, got: Value | None) -> str:
@@ -87,7 +87,7 @@ def require_no_new_faults(old: Outline, new: Outline) -> None:
 
 def require_none(faults: list[str], excused: list[str]) -> None:
     if new := [fault for fault in faults if fault not in excused]:
-        raise Unusable(" ".join(shorten(fault, 300) for fault in new[:5]))
+        raise BadReply(" ".join(shorten(fault, 300) for fault in new[:5]))
 
 
 def losses_at(routes: list[Route], before: Data, after: Data) -> list[Change]:

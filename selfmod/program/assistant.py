@@ -6,10 +6,10 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from selfmod.errors import SelfmodError, SetupError, Unusable
-from selfmod.history.versions import Entry
+from selfmod.errors import BadReply, SelfmodError, SetupError
+from selfmod.history.versions import LogEntry
 from selfmod.languages import SUFFIXES
-from selfmod.models.interface import Attachment, Prompt, Traits, estimate_tokens
+from selfmod.models.interface import Attachment, ModelInfo, Prompt, estimate_tokens
 from selfmod.program import grants, verbs
 from selfmod.program.draft import Undone
 from selfmod.program.hints import Hints
@@ -18,14 +18,14 @@ from selfmod.program.recap import earlier, landed
 from selfmod.program.records import Exchange
 from selfmod.program.secrets import Secrets
 from selfmod.program.session import Assistant, Turn
-from selfmod.program.subject import Program
-from selfmod.program.version import Version
+from selfmod.program.subject import StoredProgram
+from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
 from selfmod.source.fold import View, fold
 from selfmod.source.instructions import is_local_only
 from selfmod.source.matches import matching
 from selfmod.times.days import days_named, periods_named
-from selfmod.turn.policy import Person
+from selfmod.turn.policy import Approver
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.transcript import Transcript, read_rules
 
@@ -38,7 +38,7 @@ def read_prompt(name: str) -> str:
     return (_PROMPTS / f"{name}.txt").read_text(encoding="utf-8").strip()
 
 
-def require_may_send(version: Version, traits: Traits) -> None:
+def require_may_send(version: LoadedVersion, traits: ModelInfo) -> None:
     if is_local_only(version.outline) and not traits.stays_local:
         raise SetupError(
             f"This program is marked local-only, and {traits.name} would send it to "
@@ -46,26 +46,26 @@ def require_may_send(version: Version, traits: Traits) -> None:
         )
 
 
-class ProgramAssistant(Assistant[Program]):
+class ProgramAssistant(Assistant[StoredProgram]):
     NOUN = "program"
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: StoredProgram) -> None:
         super().__init__(program)
         self.view = View("")
         self._language = SUFFIXES.get(program.path.suffix)
         self._shown: tuple[bytes, Access] | None = None  # as far as the model knows
         self._interpreter: ProgramInterpreter | None = None
 
-    def require_may_send(self, traits: Traits) -> None:
+    def require_may_send(self, traits: ModelInfo) -> None:
         require_may_send(self.subject.current(), traits)
 
-    def catch_up(self, traits: Traits) -> bool:
+    def catch_up(self, traits: ModelInfo) -> bool:
         self.subject.runner.get_ready()
         version = self.subject.current()
         require_may_send(version, traits)
         return self._shown != (version.content, self.subject.runner.grants)
 
-    def transcript(self, traits: Traits, reply_format: ReplyFormat) -> Transcript:
+    def transcript(self, traits: ModelInfo, reply_format: ReplyFormat) -> Transcript:
         program, version = self.subject, self.subject.current()
         is_whole = bool(self._language) or reply_format == "whole"
         rules = self._rules(traits, reply_format)
@@ -92,7 +92,7 @@ class ProgramAssistant(Assistant[Program]):
         """A variable may have been granted, and so become a secret, after its value was printed."""
         return Secrets(grants.Grants.read(self.subject.records).access.variables)
 
-    def _rules(self, traits: Traits, reply_format: ReplyFormat) -> Prompt:
+    def _rules(self, traits: ModelInfo, reply_format: ReplyFormat) -> Prompt:
         if self._language or reply_format == "whole":
             return Prompt(read_prompt(self._language or "whole"), ())
         rules = read_rules(_PROMPTS / f"{traits.profile}.txt", with_practice=True)
@@ -102,7 +102,7 @@ class ProgramAssistant(Assistant[Program]):
         fence = "`" * (1 + max(map(len, re.findall(r"(?m)^`{3,}", text)), default=2))
         return f"{fence}{self._language or 'python'}\n{text.rstrip()}\n{fence}"
 
-    def _whole(self, version: Version, traits: Traits) -> View:
+    def _whole(self, version: LoadedVersion, traits: ModelInfo) -> View:
         if estimate_tokens(version.form.text) > min(traits.reply_tokens, traits.prompt_room // 2):
             cure = (
                 "Only a Python program can be edited in part."
@@ -120,7 +120,7 @@ class ProgramAssistant(Assistant[Program]):
         dates = _dates(turn) if traits.profile == "small" else ()
         return (*self._folded_matches(turn.request, traits), *dates)
 
-    def _folded_matches(self, request: str, traits: Traits) -> tuple[str, ...]:
+    def _folded_matches(self, request: str, traits: ModelInfo) -> tuple[str, ...]:
         if not self.view.folded:
             return ()
         version, room = self.subject.current(), min(traits.program_tokens, 2_500)
@@ -151,7 +151,7 @@ class ProgramAssistant(Assistant[Program]):
         )
         return self._interpreter
 
-    def _told(self, traits: Traits, secrets: Secrets, entry: Entry) -> tuple[str, ...] | None:
+    def _told(self, traits: ModelInfo, secrets: Secrets, entry: LogEntry) -> tuple[str, ...] | None:
         message = entry.message
         if message.is_local_only and not traits.stays_local:
             return None
@@ -162,17 +162,17 @@ class ProgramAssistant(Assistant[Program]):
         told = partial(self._told, turn.meter.model.traits, self._secrets())
         return verbs.history(self.subject.history, told, turn.now, text, since)
 
-    def _undone(self, person: Person | None, version: str | None) -> Undone:
+    def _undone(self, person: Approver | None, version: str | None) -> Undone:
         from selfmod.program.undo import Undoer
 
         mask = self._secrets().masked_error  # a title is cut short
         try:
             undone = Undoer(self.subject, person).undone(version)
         except SelfmodError as error:
-            raise Unusable(mask(str(error))) from error
+            raise BadReply(mask(str(error))) from error
         return replace(undone, title=mask(undone.title), notes=tuple(map(mask, undone.notes)))
 
-    def offer_grant(self, access: Access, person: Person) -> bool:
+    def offer_grant(self, access: Access, person: Approver) -> bool:
         program = self.subject
         outline, held = program.current().outline, program.runner.grants
         wanted = grants.grantable(access, program.path, program.file.repository.git_folder) - held
@@ -192,7 +192,7 @@ class ProgramAssistant(Assistant[Program]):
         return outcome
 
 
-def _reminder(version: Version) -> str:
+def _reminder(version: LoadedVersion) -> str:
     """Without the names, a 1.7B model starts a new program at some times of day."""
     names = ", ".join(f"`{name}`" for name in list(version.data)[:_MOST_NAMES])
     listed = f" ({names})" if names else ""
@@ -214,7 +214,7 @@ def _as_code(day: date) -> str:
     return f"date({day.year}, {day.month}, {day.day})"
 
 
-def _folded(version: Version, traits: Traits) -> View:
+def _folded(version: LoadedVersion, traits: ModelInfo) -> View:
     text = version.form.text
     sample = text[:: max(len(text) // 5_000, 1)] or "x"
     characters = traits.program_tokens * len(sample) // estimate_tokens(sample)

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.program import apply
 from selfmod.program.merging import merge
 from selfmod.program.runner import Run, Runner, Step
 from selfmod.program.testing import newly_failing
 from selfmod.program.verbs import Scope, Verb
-from selfmod.program.version import Version
+from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
 from selfmod.source import scan, syntax
 from selfmod.source.annotation import reshaped, reshaped_part
@@ -41,7 +41,7 @@ _ID = Value("str", "id")
 class Undone:
     """The present version, without what an earlier one did."""
 
-    version: Version
+    version: LoadedVersion
     id: str
     title: str
     notes: tuple[str, ...] = ()
@@ -61,21 +61,21 @@ class _Workings:
     """The names that earlier steps bound and the program does not keep."""
 
     packed: str = ""
-    version: Version | None = None  # whose data they may be part of
+    version: LoadedVersion | None = None  # whose data they may be part of
     preamble: Preamble = field(default_factory=Preamble)
     sources: dict[str, set[str]] = field(default_factory=dict)  # the data that each was made from
 
 
-class Draft:
-    def __init__(self, runner: Runner, base: Version, call: ToolCall | None = None) -> None:
+class ProgramDraft:
+    def __init__(self, runner: Runner, base: LoadedVersion, call: ToolCall | None = None) -> None:
         self._runner = runner
-        self._ran: tuple[Version, Run] | None = None
-        self._tested: tuple[Version, list[str]] = base, []
+        self._ran: tuple[LoadedVersion, Run] | None = None
+        self._tested: tuple[LoadedVersion, list[str]] = base, []
         self._code: list[ast.AST] = []  # that has run
         self._workings = _Workings()
         self._earlier_unmeant = Losses([], [])
-        self._undone: list[tuple[Undone, Version]] = []  # each with what the draft became
-        self._reply: tuple[str, Version] = "", base  # that gives this version by itself
+        self._undone: list[tuple[Undone, LoadedVersion]] = []  # each with what the draft became
+        self._reply: tuple[str, LoadedVersion] = "", base  # that gives this version by itself
         self.base = self.version = self._before = base
         self.changes = ChangeSet()
         self.step = LatestStep()
@@ -85,7 +85,7 @@ class Draft:
         self.is_effect = False
         self.wants = Access()
 
-    def next_step(self, call: ToolCall | None) -> "Draft":
+    def next_step(self, call: ToolCall | None) -> "ProgramDraft":
         """A copy, so that a step that fails leaves this one as it is."""
         draft = copy.copy(self)
         draft._earlier_unmeant = self._unmeant
@@ -107,7 +107,7 @@ class Draft:
         workings = self._workings
         return Scope(verbs, {}, workings.packed, workings.version is self.version)
 
-    def become(self, version: Version) -> None:
+    def become(self, version: LoadedVersion) -> None:
         """A version that differs only in layout is no change."""
         if version is not self.version:
             self.changes = version.since(self.base)
@@ -115,11 +115,11 @@ class Draft:
 
     def take_back(self, undone: Undone) -> None:
         if any(undone.id == earlier.id for earlier, _ in self._undone):
-            raise Unusable(f"This turn has undone {undone.title} already. Give another's number.")
+            raise BadReply(f"This turn has undone {undone.title} already. Give another's number.")
         try:
             self.become(merge(self._runner, self.base, self.version, undone.version, Terms(refuse)))
         except Conflict as error:
-            raise Unusable(f"That undo clashes with this turn's changes. {error}") from error
+            raise BadReply(f"That undo clashes with this turn's changes. {error}") from error
         self._undone.append((undone, self.version if self._is_untouched else self.base))
         self._before = self.version
         self.remarks += [f"This takes back {undone.title}.", *undone.notes]
@@ -143,7 +143,7 @@ class Draft:
         base, before = self.base, self.version
         version = self._load_and_call(base.form.encode(scan.reindent(text, base.outline.indent)))
         for name in version.altered - base.altered:
-            raise Unusable(f"That file alters `{name}` as it loads. Put the values in its literal.")
+            raise BadReply(f"That file alters `{name}` as it loads. Put the values in its literal.")
         self.become(version)
         changes = self.changes if before is base else version.since(before)
         losses = Losses.of_rewrite(changes.facts, changes.text)
@@ -161,7 +161,7 @@ class Draft:
         calls = [at for at, node in enumerate(body) if "undo" in syntax.mentioned([node])]
         lead = body[: calls[-1] + 1] if calls else []
         if not own.isdisjoint(syntax.mentioned(lead)):
-            raise Unusable("Call undo() before anything in the step that uses the program's names.")
+            raise BadReply("Call undo() before anything in the step that uses the program's names.")
         asked: list[str | None] = []
         if lead:
             noting = {**scope.verbs, "undo": lambda version=None: asked.append(version)}
@@ -207,7 +207,7 @@ class Draft:
         current = {name: used.difference(changed) for name, used in sources.items()}
         self._workings = _Workings(run.workings, self.version, preamble, current)
 
-    def retyped_since(self, earlier: "Draft") -> list[Change]:
+    def retyped_since(self, earlier: "ProgramDraft") -> list[Change]:
         """What is still missing from a collection that was emptied, and partly written again."""
         gone, still_gone = (
             Counter((each.place.name, each.old) for each in draft.changes.facts if each.loses)
@@ -216,8 +216,8 @@ class Draft:
         names = {name for name, _ in gone - still_gone}
         return [each for each in self.changes.facts if each.loses and each.place.name in names]
 
-    def added_again_since(self, earlier: "Draft") -> list[Change]:
-        def added(draft: Draft) -> list[Change]:
+    def added_again_since(self, earlier: "ProgramDraft") -> list[Change]:
+        def added(draft: ProgramDraft) -> list[Change]:
             return [each for each in draft.changes.facts if each.action == "added"]
 
         once, now = (
@@ -242,7 +242,7 @@ class Draft:
 
     def _load_and_call(
         self, content: bytes, outline: Outline | None = None, known: Run | None = None
-    ) -> Version:
+    ) -> LoadedVersion:
         """The process that loads the candidate makes the tool call too, which saves one."""
         self._ran = self._runner.load_and_call(content, outline, known, self.tool_call)
         return self._ran[0]
@@ -259,7 +259,7 @@ class Draft:
         twice = earlier & apply.changed_names(before.data, run.data)
         is_new = twice.isdisjoint(self._before.data)
         if twice and not (is_new and _only_begun([before.data[name] for name in twice])):
-            raise Unusable(
+            raise BadReply(
                 f"Both the statements and the TOOL_CALL change `{min(twice)}`, which would do it "
                 "twice. Make the whole change by statements, and leave out the TOOL_CALL."
             )
@@ -275,7 +275,7 @@ class Draft:
         self._note_output(run)
 
     def _overwritten(
-        self, before: Version, step: Step, run: Run, scope: Scope | None = None
+        self, before: LoadedVersion, step: Step, run: Run, scope: Scope | None = None
     ) -> list[Change]:
         """Tracing takes a second run, so it is done only when something is lost."""
         facts = (self.changes if before is self.base else self.version.since(before)).facts
@@ -295,7 +295,7 @@ class Draft:
 
     def require_passing_tests(self, advice: str) -> None:
         if self.failing_tests:
-            raise Unusable(f"With that change, {'; '.join(self.failing_tests[:5])}. {advice}")
+            raise BadReply(f"With that change, {'; '.join(self.failing_tests[:5])}. {advice}")
 
     def proposal(self, origin: Origin, refused: Collection[Loss] = ()) -> Proposal:
         """`refused` are the losses that the guard turned down earlier in this turn."""

@@ -4,9 +4,9 @@ import json
 import os
 import re
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.sandbox.access import Access, Limits
-from selfmod.sandbox.run import Result
+from selfmod.sandbox.run import TaskResult
 from selfmod.text import shorten
 
 _WANTS = {
@@ -34,37 +34,37 @@ _HINTS = {  # by how the error reads; the first that fits
 _STAGES = {"compile": "It does not compile: ", "load": "It fails while loading: "}
 
 
-class NotFound(Unusable):
+class NotFound(BadReply):
     """The code asked a collection for something that it does not hold."""
 
 
-class Undefined(Unusable):
+class Undefined(BadReply):
     """The code used a name that nothing has."""
 
 
-class NeedsGrant(Unusable):
+class NeedsGrant(BadReply):
     def __init__(self, cause: str, access: Access) -> None:
         super().__init__(cause)
         self.access = access
 
 
-def failure(result: Result, limits: Limits, program: str, statements: str) -> Unusable:
+def failure(result: TaskResult, limits: Limits, program: str, statements: str) -> BadReply:
     cause = _explain(result, limits, program, statements)
     if access := _reached_for(result):
         return NeedsGrant(cause, access)
     if cause.startswith("NameError"):
         return Undefined(cause)
-    return NotFound(cause) if re.match(_NOT_FOUND, cause) else Unusable(cause)
+    return NotFound(cause) if re.match(_NOT_FOUND, cause) else BadReply(cause)
 
 
-def _reached_for(result: Result) -> Access:
+def _reached_for(result: TaskResult) -> Access:
     paths = filter(os.path.isabs, result.section("denied").values())
     folders = (path if os.path.isdir(path) else os.path.dirname(path) for path in paths)
     variables = tuple(name for name in result.section("unset") if name in os.environ)
     return Access(tuple(folders), result.report.get("wants") == "network", variables)
 
 
-def remarks_on(result: Result, has_changed_data: bool) -> tuple[str, ...]:
+def remarks_on(result: TaskResult, has_changed_data: bool) -> tuple[str, ...]:
     """What a run that did not fail was refused, or changed in vain."""
     denied, unsaved = list(result.section("denied").values()), result.section("unsaved")
     if not has_changed_data:
@@ -95,7 +95,7 @@ def remarks_on(result: Result, has_changed_data: bool) -> tuple[str, ...]:
     return tuple(remarks)
 
 
-def _explain(result: Result, limits: Limits, program: str, statements: str) -> str:
+def _explain(result: TaskResult, limits: Limits, program: str, statements: str) -> str:
     if wanted := result.report.get("wants"):
         return _WANTS.get(wanted, f"It needs a granted {wanted}.")
     try:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from selfmod.program.draft import Draft
+from selfmod.program.draft import ProgramDraft
 from selfmod.program.second_tries import SecondTry, plain_print
-from selfmod.program.version import Version
+from selfmod.program.version import LoadedVersion
 from selfmod.source.reply import Reply
 
 
@@ -19,18 +19,18 @@ class Hints:
         self._given.add(kind)
         return is_first
 
-    def instead(self, before: Version, draft: Draft, reply: Reply) -> str:
+    def instead(self, before: LoadedVersion, draft: ProgramDraft, reply: Reply) -> str:
         """A small model cannot mend a step, so the step is dropped and the model asked again."""
         if not self.has_second_tries:
             return ""
         hints = SecondTry(self.request, reply, before, draft).hints()
         return next((hint for kind, hint in hints if self._is_first(kind)), "")
 
-    def instead_of_failure(self, before: Version, reply: Reply) -> str:
+    def instead_of_failure(self, before: LoadedVersion, reply: Reply) -> str:
         hint = plain_print(self.request, reply, before) if self.has_second_tries else ""
         return hint if hint and self._is_first("print") else ""
 
-    def advice(self, draft: Draft) -> str:
+    def advice(self, draft: ProgramDraft) -> str:
         """The step stands, and the model may add another."""
         if draft.step.output:  # the model has read something, and is to answer from it
             self._given.add("print")

@@ -8,8 +8,8 @@ from selfmod.errors import SelfmodError
 from selfmod.models.interface import Progress
 from selfmod.program import apply
 from selfmod.program.runner import Run
-from selfmod.program.subject import Program
-from selfmod.program.version import Version
+from selfmod.program.subject import StoredProgram
+from selfmod.program.version import LoadedVersion
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.render import show
 from selfmod.source.writeback import write_back
@@ -25,7 +25,7 @@ _MOST_NOTES = 30
 class Import:
     """The program as a subject, but for `rebuilt`: a merge would know nothing of the keys."""
 
-    def __init__(self, program: Program, order: Order, source: str, remarks: Remarks) -> None:
+    def __init__(self, program: StoredProgram, order: Order, source: str, remarks: Remarks) -> None:
         self._program, self._order, self._source, self._remarks = program, order, source, remarks
         self._proposal: Proposal | None = None
         self.added = self.skipped = 0
@@ -56,7 +56,7 @@ class Import:
             return self._program.rebuilt(proposal)
         return follow(self.propose(), lambda event: None)
 
-    def _holding(self, base: Version, result: Added) -> Version:
+    def _holding(self, base: LoadedVersion, result: Added) -> LoadedVersion:
         _require_room(base, result)
         load, name = self._program.runner.load, self._order.into
         data = base.data | {name: result.value}
@@ -68,7 +68,7 @@ class Import:
         return apply.written_back(load, base, Run(data=data))
 
 
-def _require_room(base: Version, result: Added) -> None:
+def _require_room(base: LoadedVersion, result: Added) -> None:
     """An estimate, to refuse before the long work. Loading checks the real size."""
     sample = result.value.items[-result.added :: 1 + result.added // 200]
     size = len(base.content) + result.added * median(len(show(item)) for item in sample)

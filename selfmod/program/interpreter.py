@@ -4,17 +4,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.languages.reply import read_reply
 from selfmod.program import apply, grants
-from selfmod.program.draft import Draft, Undone
+from selfmod.program.draft import ProgramDraft, Undone
 from selfmod.program.failures import NeedsGrant, NotFound, Undefined
 from selfmod.program.hints import Hints
 from selfmod.program.recap import landed
 from selfmod.program.runner import Runner
 from selfmod.program.second_tries import likely_items
 from selfmod.program.verbs import UNDO_AFTER_CHANGES, Verb
-from selfmod.program.version import Version
+from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
 from selfmod.source import syntax
 from selfmod.source.commands import UnknownCommand
@@ -30,7 +30,7 @@ from selfmod.text import shorten
 from selfmod.turn.builder import StepResult
 from selfmod.turn.events import Steps, follow
 from selfmod.turn.loop import Observed
-from selfmod.turn.policy import Declined, Person
+from selfmod.turn.policy import Approver, Declined
 from selfmod.turn.proposal import Origin, Proposal
 
 ReplyFormat = Literal["auto", "edit", "whole"]
@@ -39,7 +39,7 @@ _WRITE_STATEMENTS = "Leave out the TOOL_CALL, and write statements."
 _ONLY_EDITS = "Reply with only the statements that make the change."
 
 
-class LossRefused(Unusable):
+class LossRefused(BadReply):
     pass
 
 
@@ -48,21 +48,21 @@ class ProgramInterpreter:
     """Each step is tried on a copy of the draft, which takes its place once every check passes."""
 
     runner: Runner
-    base: Version
+    base: LoadedVersion
     request: str
     reply_format: ReplyFormat = "auto"
     is_folded: bool = False
-    person: Person | None = None
+    person: Approver | None = None
     may_run: bool = False  # without confinement too
     verbs: Mapping[str, Verb] = field(default_factory=dict)
     undo: Callable[[str | None], Undone] | None = None
     hints: Hints | None = None
-    on_step: Callable[[Version], None] = lambda version: None
+    on_step: Callable[[LoadedVersion], None] = lambda version: None
     refused: set[Loss] = field(default_factory=set)  # by the guard, in this turn
     _unrun: str = ""
 
     def __post_init__(self) -> None:
-        self.draft = Draft(self.runner, self.base)
+        self.draft = ProgramDraft(self.runner, self.base)
         self.reply_format = "whole" if self.base.language else self.reply_format
 
     def parse(self, text: str) -> Reply:
@@ -77,7 +77,7 @@ class ProgramInterpreter:
         """For one reply by itself, with no model to read what it prints."""
         reply = self.parse(text)
         if reply.looks:
-            raise Unusable("There is no LOOK here. Print what you want to see.")
+            raise BadReply("There is no LOOK here. Print what you want to see.")
         if reply.acts:
             follow(self.run(reply), lambda event: None)
         return replace(self.proposal(), notes=reply.words)
@@ -114,15 +114,15 @@ class ProgramInterpreter:
         except UnknownCommand as error:
             is_whole = self.reply_format == "whole"
             cure = "Add it, or leave out the TOOL_CALL." if is_whole else _WRITE_STATEMENTS
-            raise Unusable(f"{error} {cure}") from error
+            raise BadReply(f"{error} {cure}") from error
         except NotFound as error:
-            raise Unusable(f"{error}{likely_items(self.request, self.draft.version)}") from error
+            raise BadReply(f"{error}{likely_items(self.request, self.draft.version)}") from error
         except Undefined as error:
             names = ", ".join(self.draft.version.data)[:300] or "nothing yet"
             found = likely_items(self.request, self.draft.version)
-            raise Unusable(f"{error} Its data is in: {names}.{found}") from error
+            raise BadReply(f"{error} Its data is in: {names}.{found}") from error
         except SyntaxError as error:
-            raise Unusable(syntax.describe(error)) from error
+            raise BadReply(syntax.describe(error)) from error
 
     def _run(self, reply: Reply) -> StepResult | Observed:
         if not self._may_run(reply):
@@ -134,7 +134,7 @@ class ProgramInterpreter:
                 raise
             draft = self._tried(replace(reply, tool_call=None))
             draft.put_off(reply.tool_call, need.access)
-        except Unusable:
+        except BadReply:
             if self.hints and (hint := self.hints.instead_of_failure(self.draft.version, reply)):
                 return Observed(hint, "hint")
             raise
@@ -159,7 +159,7 @@ class ProgramInterpreter:
     def _would_help(self, access: Access) -> bool:
         return not self.base.language and bool(access - self.runner.grants)
 
-    def _tried(self, reply: Reply) -> Draft:
+    def _tried(self, reply: Reply) -> ProgramDraft:
         draft = self.draft.next_step(reply.tool_call)
         statements = None if self.base.language else Outline(reply.code, literals={})
         rewrite = bool(reply.code) if not statements else self._is_rewrite(reply, statements)
@@ -182,28 +182,28 @@ class ProgramInterpreter:
             is_whole or is_rewrite(statements, self.draft.version.outline)
         )
 
-    def _edit(self, draft: Draft, reply: Reply) -> None:
+    def _edit(self, draft: ProgramDraft, reply: Reply) -> None:
         lists = [name for name, value in draft.version.data.items() if value.kind == "list"]
         apply.require_none(literal_faults(reply.code, self.request, lists), [])
         undos = draft.undos_asked(reply, draft.scope(self.verbs))
         for version in undos:
             if self.undo is None:
-                raise Unusable("There is no `undo` here. Write the statements that take it back.")
+                raise BadReply("There is no `undo` here. Write the statements that take it back.")
             if version is None and draft.changes and not draft.undoes:
-                raise Unusable(UNDO_AFTER_CHANGES)
+                raise BadReply(UNDO_AFTER_CHANGES)
             draft.take_back(self.undo(version))
         draft.edit(reply, draft.scope({**self.verbs, "undo": _made_already(undos)}))
 
-    def _rewrite(self, draft: Draft, reply: Reply, statements: Outline | None) -> None:
+    def _rewrite(self, draft: ProgramDraft, reply: Reply, statements: Outline | None) -> None:
         old = draft.version.outline
         if self.is_folded:
-            raise Unusable(
+            raise BadReply(
                 f"Parts of the program are folded, so it cannot be retyped. {_ONLY_EDITS}"
             )
         if statements:
             named = old.named.keys()
             if self.reply_format == "whole" and named and named.isdisjoint(statements.named):
-                raise Unusable("That is not the whole program. Reply with the complete new file.")
+                raise BadReply("That is not the whole program. Reply with the complete new file.")
             if faults := literal_faults(reply.code, self.request):
                 apply.require_none(faults, literal_faults(old.text, self.request))
             if self.reply_format != "whole":
@@ -212,9 +212,9 @@ class ProgramInterpreter:
         draft.rewrite(statements.text if statements else reply.code)
         for change in draft.changes.facts if not statements else ():
             if change.action == "added" and change.new and change.new.text in ("...", "…"):
-                raise Unusable("`...` does not stand for existing items. Leave it out.")
+                raise BadReply("`...` does not stand for existing items. Leave it out.")
 
-    def _guard(self, draft: Draft, reply: Reply, rewrite: bool) -> None:
+    def _guard(self, draft: ProgramDraft, reply: Reply, rewrite: bool) -> None:
         if unmeant := draft.step.unmeant.undeclared(reply.declared):
             hint = unmeant.refusal(rewrite, self.reply_format != "whole")
             # A small model takes up any offer, so an edit that retyped data gets none at first.
@@ -223,10 +223,10 @@ class ProgramInterpreter:
             self.refused |= unmeant.marks()
             raise LossRefused(hint)
 
-    def _require_nothing_twice(self, draft: Draft, reply: Reply) -> None:
+    def _require_nothing_twice(self, draft: ProgramDraft, reply: Reply) -> None:
         for change in draft.added_again_since(self.draft):
             if (name := change.place.name) not in reply.declared:
-                raise Unusable(
+                raise BadReply(
                     f"An earlier step did that already: {shorten(describe(change), 200)}\n"
                     f"Only if the user wants it twice, add the line `# CHANGES: {name}`."
                 )
@@ -248,6 +248,6 @@ class ProgramInterpreter:
 def _made_already(undos: list[str | None]) -> Verb:
     def undo(version: str | None = None) -> None:
         if version not in undos:
-            raise Unusable("Call undo() in a statement of its own, at the start of the step.")
+            raise BadReply("Call undo() in a statement of its own, at the start of the step.")
 
     return undo

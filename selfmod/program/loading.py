@@ -1,23 +1,23 @@
 """Loading a version other than the present one."""
 
-from selfmod.errors import SelfmodError, Unusable
-from selfmod.history.versions import Entry, History
+from selfmod.errors import BadReply, SelfmodError
+from selfmod.history.versions import History, LogEntry
 from selfmod.program.runner import Run, Runner
-from selfmod.program.subject import Program
-from selfmod.program.version import Version
-from selfmod.turn.policy import Person
+from selfmod.program.subject import StoredProgram
+from selfmod.program.version import LoadedVersion
+from selfmod.turn.policy import Approver
 
 
 class Loader:
     """Loading runs code, and an old or received version may hold code that nobody approved."""
 
-    def __init__(self, program: Program, person: Person | None) -> None:
+    def __init__(self, program: StoredProgram, person: Approver | None) -> None:
         self._present = self._latest = program.current()
         self._person = person
         self._approved: set[str] = set()
         self.runner: Runner = program.runner
 
-    def load(self, content: bytes | None, what: str) -> Version:
+    def load(self, content: bytes | None, what: str) -> LoadedVersion:
         if content is None:
             raise SelfmodError(f"The program's file is not in {what}.")
         if content == self._present.content:
@@ -28,13 +28,13 @@ class Loader:
             known = Run(data=self._latest.data, wires=self._latest.wires)
             self._latest = self.runner.load(content, known=known)
             return self._latest
-        except Unusable as error:
+        except BadReply as error:
             raise SelfmodError(f"{what[0].upper()}{what[1:]} cannot be used. {error}") from error
 
-    def at(self, history: History, entry: Entry) -> Version:
+    def at(self, history: History, entry: LogEntry) -> LoadedVersion:
         return self.load(history.content(entry.commit), str(entry))
 
-    def before(self, history: History, entry: Entry) -> Version:
+    def before(self, history: History, entry: LogEntry) -> LoadedVersion:
         return self.load(history.content_before(entry), f"the version before {entry}")
 
     def _require_approval(self, content: bytes, what: str) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.languages.interface import Language, language_of
 from selfmod.program.runner import Route, Run, Runner, Step
 from selfmod.program.verbs import Scope
-from selfmod.program.version import Version
-from selfmod.source.form import Form
+from selfmod.program.version import LoadedVersion
+from selfmod.source.form import FileEncoding
 from selfmod.source.outline import Outline
 from selfmod.source.toolcall import ToolCall
 from selfmod.text import inert
@@ -27,19 +27,19 @@ class LanguageRunner(Runner):
     def get_ready(self) -> None:
         pass
 
-    def sketch(self, content: bytes) -> Version:
+    def sketch(self, content: bytes) -> LoadedVersion:
         if len(content) > MAX_BYTES:
-            raise Unusable(f"It is larger than the limit of {MAX_BYTES // 10**6} MB.")
-        form = Form.of_utf8(content)
+            raise BadReply(f"It is larger than the limit of {MAX_BYTES // 10**6} MB.")
+        form = FileEncoding.of_utf8(content)
         blocks = tuple(self.language.blocks(form.text)) if content else ()
         lines = [line for each in blocks if each.kind == "instructions" for line in each.words]
         outline = Outline("".join(f"# {inert(line)}\n" for line in lines))
         data = {each.name: each.value for each in blocks if each.value}
-        return Version(form, outline, data, language=self.language, blocks=blocks)
+        return LoadedVersion(form, outline, data, language=self.language, blocks=blocks)
 
     def load_and_call(
         self, content: bytes, outline: Outline | None, known: Run | None, call: ToolCall | None
-    ) -> tuple[Version, Run]:
+    ) -> tuple[LoadedVersion, Run]:
         if self.language.RUNS and not self._has_run:
             super().load_and_call(
                 b"", Outline(""), None, None
@@ -50,17 +50,19 @@ class LanguageRunner(Runner):
         )
         return version, self.run(version, call) if call else Run(data=version.data)
 
-    def run(self, version: Version, step: Step, scope: Scope | None = None) -> Run:
+    def run(self, version: LoadedVersion, step: Step, scope: Scope | None = None) -> Run:
         assert isinstance(step, ToolCall)
         version.require_command(step.name)
         output = self.language.run(version.bytecode, step, bool(self.unconfined))
         remarks = tuple(self.language.remarks(version.blocks, step.name))
         return Run(output, version.data, remarks=remarks)
 
-    def look(self, version: Version, expression: str, scope: Scope | None = None) -> str:
-        raise Unusable("Only a Python program can work out an expression.")
+    def look(self, version: LoadedVersion, expression: str, scope: Scope | None = None) -> str:
+        raise BadReply("Only a Python program can work out an expression.")
 
-    def overwritten(self, version: Version, step: Step, scope: Scope | None = None) -> list[Route]:
+    def overwritten(
+        self, version: LoadedVersion, step: Step, scope: Scope | None = None
+    ) -> list[Route]:
         return []
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Protocol
 
 from selfmod.errors import SelfmodError
-from selfmod.history.versions import Entry, History
+from selfmod.history.versions import History, LogEntry
 from selfmod.models.interface import Notice
 from selfmod.program import pending
 from selfmod.program.records import Records
 from selfmod.turn.events import Steps
-from selfmod.turn.policy import Person, Policy
+from selfmod.turn.policy import Approver, Policy
 from selfmod.turn.proposal import Origin, Proposal
 from selfmod.turn.settle import Subject, settle
 
@@ -31,7 +31,7 @@ class Restorable(Subject, Protocol):
     def restored(self, stored: Proposal) -> Proposal: ...
 
 
-def older_original(history: History, content: bytes) -> Entry | None:
+def older_original(history: History, content: bytes) -> LogEntry | None:
     """The version that `content` differs least from, unless that is the latest."""
     most = max(min(_MOST_VERSIONS, _MOST_BYTES // (len(content) + 1)), 2)
     with closing(history.entries()) as listed:
@@ -52,7 +52,7 @@ def _distance(one: Counter[bytes], other: Counter[bytes]) -> int:
     return (first - second).total() + (second - first).total()
 
 
-def origin_for(name: str, original: Entry) -> Origin:
+def origin_for(name: str, original: LogEntry) -> Origin:
     return Origin(f"Bring back what {name} got after {original.time:%Y-%m-%d %H:%M}", "repair")
 
 
@@ -63,7 +63,7 @@ def set_aside(subject: Restorable, proposal: Proposal) -> None:
         subject.records.write("overwritten", untold=[*untold, pending.add(subject.path, proposal)])
 
 
-def offer_back(subject: Restorable, person: Person | None) -> Steps[tuple[str, ...]]:
+def offer_back(subject: Restorable, person: Approver | None) -> Steps[tuple[str, ...]]:
     """Once for each such save. Returns what was said, where nobody could be asked."""
     if not (untold := subject.records.read("overwritten").get("untold")):
         return ()
@@ -88,7 +88,7 @@ def offer_back(subject: Restorable, person: Person | None) -> Steps[tuple[str, .
     return tuple(said)
 
 
-def _ask(subject: Restorable, identifier: str, proposal: Proposal, person: Person) -> Steps[None]:
+def _ask(subject: Restorable, identifier: str, proposal: Proposal, person: Approver) -> Steps[None]:
     subject.claimed = identifier
     try:
         outcome = yield from settle(subject, replace(proposal, is_free=False), Policy(), person)

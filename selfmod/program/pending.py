@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from selfmod.errors import SetupError, Unusable
+from selfmod.errors import BadReply, SetupError
 from selfmod.history.message import undone_by_subject
 from selfmod.models.interface import Usage
 from selfmod.places import data_folder
@@ -84,7 +84,7 @@ def read(identifier: str) -> Pending:
         proposal = _proposal(fields if "origin" in fields else _migrated(fields, identifier))
         made = datetime.fromisoformat(fields["made"])
         return Pending(identifier, Path(fields["program"]), made, proposal)
-    except (LookupError, TypeError, ValueError, zlib.error, Unusable) as error:
+    except (LookupError, TypeError, ValueError, zlib.error, BadReply) as error:
         raise SetupError(f"{path} is damaged. Restore it or delete it.") from error
 
 

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from selfmod.errors import Unusable
-from selfmod.program.draft import Draft
+from selfmod.errors import BadReply
+from selfmod.program.draft import ProgramDraft
 from selfmod.program.interpreter import ProgramInterpreter
 from selfmod.program.merging import merge
 from selfmod.program.runner import Runner
-from selfmod.program.version import Version
+from selfmod.program.version import LoadedVersion
 from selfmod.source.comments import strayed_comments
 from selfmod.source.merge import Conflict, Terms, refuse
 from selfmod.turn.changes import FileChange
@@ -37,7 +37,7 @@ def preview(runner: Runner, stored: Proposal, name: str) -> Proposal:
     return replace(stored, changes=replace(stored.changes, files=(file,)))
 
 
-def rebuild(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Version]:
+def rebuild(runner: Runner, old: Proposal, base: LoadedVersion) -> tuple[Proposal, LoadedVersion]:
     """An edit runs again. Anything else would undo what came between, so it is merged by fact."""
     # Run again, `expenses = [coffee]` would take the place of what was added meanwhile.
     is_made_twice = any(
@@ -47,7 +47,7 @@ def rebuild(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Ver
     remake = _run_again if old.reply and not is_made_twice else _merge
     try:
         new, draft = remake(runner, old, base)
-    except (Unusable, Conflict) as error:
+    except (BadReply, Conflict) as error:
         raise CannotRebuild(
             f"The program changed meanwhile, and this no longer applies. {error}"
         ) from error
@@ -59,14 +59,14 @@ def rebuild(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Ver
     return replace(new, origin=old.origin, needs=needs, notes=notes, wants=old.wants), draft.version
 
 
-def _run_again(runner: Runner, old: Proposal, base: Version) -> tuple[Proposal, Draft]:
+def _run_again(runner: Runner, old: Proposal, base: LoadedVersion) -> tuple[Proposal, ProgramDraft]:
     interpreter = ProgramInterpreter(runner, base, old.origin.request, may_run=True)
     return interpreter.submit(old.reply), interpreter.draft
 
 
-def _merge(runner: Runner, old: Proposal, theirs: Version) -> tuple[Proposal, Draft]:
+def _merge(runner: Runner, old: Proposal, theirs: LoadedVersion) -> tuple[Proposal, ProgramDraft]:
     base, mine = runner.load(old.base), runner.load(old.content)
-    draft = Draft(runner, theirs, old.call)
+    draft = ProgramDraft(runner, theirs, old.call)
     # Two imports of one file, or two returns to one version, bring the same facts.
     terms = Terms(refuse, overlap=old.origin.kind in ("import", "undo", "repair"))
     draft.become(merge(runner, base, mine, theirs, terms))

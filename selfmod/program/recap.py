@@ -1,6 +1,6 @@
 """How a turn ended, in the words that the model is given."""
 
-from selfmod.models.interface import Traits, as_data, estimate_tokens
+from selfmod.models.interface import ModelInfo, as_data, estimate_tokens
 from selfmod.program.records import Exchange
 from selfmod.source.diff import Change
 from selfmod.source.render import show
@@ -50,7 +50,7 @@ def exchange(request: str, outcome: Outcome, ending: str = "") -> Exchange:
     return Exchange(shorten(request, _MOST_ON_RECORD), told)
 
 
-def earlier(recent: list[Exchange], traits: Traits) -> str:
+def earlier(recent: list[Exchange], traits: ModelInfo) -> str:
     """The latest are whole while there is room. A few more are cut short, and the rest left out."""
     room, lines = traits.program_tokens // 3, list[str]()
     for old in reversed(recent):

@@ -8,20 +8,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.program.confined import job as files
 from selfmod.program.confined.job import Job
 from selfmod.program.failures import failure, remarks_on
 from selfmod.program.secrets import Secrets
 from selfmod.program.verbs import Scope
-from selfmod.program.version import Version
+from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access, Limits
 from selfmod.sandbox.child import Child
-from selfmod.sandbox.run import Result, Task, run_confined
+from selfmod.sandbox.run import Task, TaskResult, run_confined
 from selfmod.source import syntax
 from selfmod.source.commands import entry_for, loaded_part
 from selfmod.source.edit import Edit
-from selfmod.source.form import Form
+from selfmod.source.form import FileEncoding
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.outline import Outline
 from selfmod.source.toolcall import ToolCall
@@ -73,17 +73,17 @@ class Runner:
 
     def load(
         self, content: bytes, outline: Outline | None = None, known: Run | None = None
-    ) -> Version:
+    ) -> LoadedVersion:
         """`outline` and `known` spare work where the content turns out to match them."""
         return self.load_and_call(content, outline, known, None)[0]
 
-    def sketch(self, content: bytes) -> Version:
+    def sketch(self, content: bytes) -> LoadedVersion:
         """What can be known of it without running it: for Python, not its data."""
-        return Version(*_read(content, None), {})
+        return LoadedVersion(*_read(content, None), {})
 
     def load_and_call(
         self, content: bytes, outline: Outline | None, known: Run | None, call: ToolCall | None
-    ) -> tuple[Version, Run]:
+    ) -> tuple[LoadedVersion, Run]:
         """In one process. The data is reported before the command starts."""
         form, outline = _read(content, outline)
         job = self._job(outline, call)._replace(report_loaded=True)
@@ -92,14 +92,14 @@ class Runner:
         data = {name: _decoded(name, wires.get(name, ""), known or Run()) for name in outline.data}
         altered = frozenset(name for name in data if f"altered/{name}" in result.report)
         computed = result.section("computed")
-        version = Version(form, outline, data, wires, computed, altered, result.product)
+        version = LoadedVersion(form, outline, data, wires, computed, altered, result.product)
         return version, _read_run(version, result)
 
-    def run(self, version: Version, step: Step, scope: Scope | None = None) -> Run:
+    def run(self, version: LoadedVersion, step: Step, scope: Scope | None = None) -> Run:
         job = self._job(version.outline, step)
         return _read_run(version, self._run_on(version, job, Access(), scope))
 
-    def deliver(self, version: Version, call: ToolCall) -> Run:
+    def deliver(self, version: LoadedVersion, call: ToolCall) -> Run:
         job = self._job(version.outline, call)._replace(
             watched_folders=(),
             watched_variables=(),
@@ -109,12 +109,12 @@ class Runner:
         run = _read_run(version, self._run_on(version, job, self.grants))
         return _without_secrets(run, Secrets(self.grants.variables, version.form.text))
 
-    def look(self, version: Version, expression: str, scope: Scope | None = None) -> str:
+    def look(self, version: LoadedVersion, expression: str, scope: Scope | None = None) -> str:
         job = self._job(version.outline)._replace(statements=expression, is_look=True)
         result = self._run_on(version, job, Access(), scope)
         return "\n".join([result.output, *remarks_on(result, False)])
 
-    def test(self, version: Version, tests: dict[str, str]) -> tuple[dict[str, str], str]:
+    def test(self, version: LoadedVersion, tests: dict[str, str]) -> tuple[dict[str, str], str]:
         """Why each test that came to an end fails, if it does, and what stopped the rest."""
         outline = version.outline
         job = self._job(outline)._replace(tests=list(tests.items()), is_look=True)
@@ -127,7 +127,9 @@ class Runner:
         }
         return finished, "" if finished else str(failure(result, limits, outline.text, ""))
 
-    def overwritten(self, version: Version, step: Step, scope: Scope | None = None) -> list[Route]:
+    def overwritten(
+        self, version: LoadedVersion, step: Step, scope: Scope | None = None
+    ) -> list[Route]:
         """Where the step replaces something with a value not made from it."""
         job = self._job(version.outline, step)._replace(traced=version.outline.skeleton)
         report = self._run_on(version, job, Access(), scope).report
@@ -137,7 +139,7 @@ class Runner:
                 (name, [(decode(old), decode(new)) for old, new in keys]) for name, *keys in places
             ]
         except (KeyError, ValueError, TypeError) as error:
-            raise Unusable("It does something different each time it runs.") from error
+            raise BadReply("It does something different each time it runs.") from error
 
     def _job(self, outline: Outline, step: Step | None = None) -> Job:
         job = Job(
@@ -171,8 +173,8 @@ class Runner:
         return job
 
     def _run_on(
-        self, version: Version, job: Job, access: Access, scope: Scope | None = None
-    ) -> Result:
+        self, version: LoadedVersion, job: Job, access: Access, scope: Scope | None = None
+    ) -> TaskResult:
         given = {files.BYTECODE_FILE: version.bytecode}
         return self._run(job, version.outline, given, access, scope)
 
@@ -183,7 +185,7 @@ class Runner:
         given: dict[str, bytes],
         access: Access,
         scope: Scope | None = None,
-    ) -> tuple[Result, Limits]:
+    ) -> tuple[TaskResult, Limits]:
         """The first run loads the user's own file, and tells whether there is confinement."""
         trusted = not self._has_run or bool(self.unconfined)
         answer = scope.answer if scope and scope.verbs else None
@@ -198,7 +200,7 @@ class Runner:
             self._started.popleft() if self._started and not access else None,
         )
         if result.unconfined and not trusted:
-            raise Unusable(f"Confinement has stopped working: {result.unconfined}.")
+            raise BadReply(f"Confinement has stopped working: {result.unconfined}.")
         self._has_run, self.unconfined = True, result.unconfined
         if access.variables:
             result = _masked(result, Secrets(access.variables))
@@ -211,20 +213,20 @@ class Runner:
         given: dict[str, bytes],
         access: Access,
         scope: Scope | None = None,
-    ) -> Result:
+    ) -> TaskResult:
         result, limits = self._confined(job, outline, given, access, scope)
         wanted = result.report.get("wants")
         if wanted in ("folder", "variable") or (wanted == "network" and self.grants.network):
             if job.command:
                 return result
-            raise Unusable(
+            raise BadReply(
                 "Statements cannot use what was granted. Put that work in a `def`, "
                 "and run it with TOOL_CALL."
             )
         if "done" not in result.report or result.stopped:
             raise failure(result, limits, outline.text, job.statements)
         for name, held in result.section("unstorable").items():
-            raise Unusable(
+            raise BadReply(
                 f"`{name}` holds {held}, which cannot be saved. Data is made of text, numbers, "
                 "dates, Decimal, list, tuple, set, dict and the program's own dataclasses."
             )
@@ -256,17 +258,17 @@ def _test_failure(report: str, program: str) -> str:
         return "its result cannot be read"
 
 
-def _read(content: bytes, outline: Outline | None) -> tuple[Form, Outline]:
+def _read(content: bytes, outline: Outline | None) -> tuple[FileEncoding, Outline]:
     if len(content) > MAX_PROGRAM_BYTES:
-        raise Unusable(f"It is larger than the limit of {MAX_PROGRAM_BYTES // 10**6} MB.")
+        raise BadReply(f"It is larger than the limit of {MAX_PROGRAM_BYTES // 10**6} MB.")
     try:
-        form = Form.read(content)
+        form = FileEncoding.read(content)
         return form, outline if outline and outline.text == form.text else Outline(form.text)
     except SyntaxError as error:
-        raise Unusable(syntax.describe(error)) from error
+        raise BadReply(syntax.describe(error)) from error
 
 
-def _decoded(name: str, wire: str, known: Run | Version) -> Value:
+def _decoded(name: str, wire: str, known: Run | LoadedVersion) -> Value:
     earlier = (known.wires[name], known.data[name]) if name in known.wires else None
     if earlier and earlier[0] == wire:
         return earlier[1]
@@ -275,10 +277,10 @@ def _decoded(name: str, wire: str, known: Run | Version) -> Value:
             raise ValueError(name)
         return decode(wire, earlier)
     except ValueError as error:
-        raise Unusable(f"`{name}` cannot be read.") from error
+        raise BadReply(f"`{name}` cannot be read.") from error
 
 
-def _read_run(version: Version, result: Result) -> Run:
+def _read_run(version: LoadedVersion, result: TaskResult) -> Run:
     if "wants" in result.report:
         return Run(data=version.data, needs_grant=True)
     after = result.section("after")
@@ -294,7 +296,7 @@ def _read_run(version: Version, result: Result) -> Run:
     return Run(result.output, data, wires, remarks=remarks, workings=workings)
 
 
-def _masked(result: Result, secrets: Secrets) -> Result:
+def _masked(result: TaskResult, secrets: Secrets) -> TaskResult:
     """In the parts that are shown."""
     told = {f"denied/{key}": secrets.masked(path) for key, path in result.section("denied").items()}
     with suppress(KeyError, ValueError, TypeError):  # then `failure` cannot read it either

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from selfmod.errors import SetupError, Unusable
+from selfmod.errors import BadReply, SetupError
 from selfmod.program.apply import changed_names
 from selfmod.program.scratch import rehearsal
 from selfmod.program.session import Options
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.source import syntax
 from selfmod.turn.events import Steps
 from selfmod.turn.meter import Meter
@@ -78,7 +78,7 @@ def _texts(fields: dict[str, Any], key: str) -> tuple[str, ...]:
     return tuple(each.strip() for each in texts)
 
 
-def play(program: Program, scenario: Scenario, meter: Meter, options: Options) -> Steps[str]:
+def play(program: StoredProgram, scenario: Scenario, meter: Meter, options: Options) -> Steps[str]:
     """Once, on a scratch copy. Returns why it fails, or nothing."""
     start = program.current()
     with rehearsal(program, start, meter, options, program.speaker()) as session:
@@ -98,6 +98,6 @@ def play(program: Program, scenario: Scenario, meter: Meter, options: Options) -
             check = f"output = {answer!r}\nprint('holds' if (\n{expression}\n) else 'fails')"
             if not session.subject.runner.look(end, check).endswith("holds\n"):
                 return f"`{expression}` does not hold"
-        except Unusable as error:
+        except BadReply as error:
             return f"An expectation cannot be checked: {error}"
     return ""

@@ -10,18 +10,18 @@ from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.versions import History
 from selfmod.program.assistant import ProgramAssistant, require_may_send
 from selfmod.program.session import Options, Session
-from selfmod.program.subject import Program
-from selfmod.program.version import Version
+from selfmod.program.subject import StoredProgram
+from selfmod.program.version import LoadedVersion
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.meter import Meter
 from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Proposal
 
 
-class _Scratch(Program):
+class _ScratchProgram(StoredProgram):
     """It has no file, no history and no grants."""
 
-    def __init__(self, path: Path, version: Version, records: Path, speaker: str) -> None:
+    def __init__(self, path: Path, version: LoadedVersion, records: Path, speaker: str) -> None:
         super().__init__(path)
         self.records.folder = records
         self.saved = version
@@ -30,7 +30,7 @@ class _Scratch(Program):
     def locked(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def current(self, edited_from: Version | None = None) -> Version:
+    def current(self, edited_from: LoadedVersion | None = None) -> LoadedVersion:
         assert self.saved
         return self.saved
 
@@ -50,13 +50,13 @@ class _Scratch(Program):
 
 @contextmanager
 def rehearsal(
-    program: Program, start: Version, meter: Meter, options: Options, speaker: str = ""
-) -> Iterator[Session[Program]]:
+    program: StoredProgram, start: LoadedVersion, meter: Meter, options: Options, speaker: str = ""
+) -> Iterator[Session[StoredProgram]]:
     """Every proposal that passes the checks is taken."""
     require_may_send(program.current(), meter.model.traits)
     if problem := program.runner.unconfined:
         raise SetupError(f"This runs a model's code with nobody approving it, and {problem}.")
     with TemporaryDirectory(prefix="selfmod-") as folder:
-        scratch = _Scratch(program.path, start, Path(folder), speaker)
+        scratch = _ScratchProgram(program.path, start, Path(folder), speaker)
         anything = replace(options, policy=Policy(True, frozenset(KINDS)))
         yield Session(ProgramAssistant(scratch), meter, anything)

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 
-from selfmod.program.draft import Draft
-from selfmod.program.version import Version
+from selfmod.program.draft import ProgramDraft
+from selfmod.program.version import LoadedVersion
 from selfmod.source import syntax
 from selfmod.source.edit import searches
 from selfmod.source.matches import best_items, keywords, matching
@@ -43,8 +43,8 @@ _COMMAND_NAME = re.compile(
 class SecondTry:
     request: str
     reply: Reply
-    before: Version
-    draft: Draft
+    before: LoadedVersion
+    draft: ProgramDraft
 
     def hints(self) -> Iterator[tuple[str, str]]:
         """Each with its kind."""
@@ -151,7 +151,7 @@ class SecondTry:
                 yield change.place.name, change.new
 
 
-def plain_print(request: str, reply: Reply, version: Version) -> str:
+def plain_print(request: str, reply: Reply, version: LoadedVersion) -> str:
     """In place of a filter or a test. A small model reads short lists better than it searches."""
     data, search = version.data, _printed_search(reply)
     used = syntax.mentioned([search]) if search else set()
@@ -174,6 +174,6 @@ def _printed_search(reply: Reply) -> ast.ListComp | ast.Compare | None:
     return None
 
 
-def likely_items(request: str, version: Version, most: int | None = None) -> str:
+def likely_items(request: str, version: LoadedVersion, most: int | None = None) -> str:
     found = matching(request, version.outline, version.data, version.wires, version.data, 600)
     return "\n".join(["", "These may be what the user means:", *found[:most]]) if found else ""

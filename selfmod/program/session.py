@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 from selfmod.errors import SelfmodError
 from selfmod.models.attachments import Attachment, read_attachment, require_can_see
 from selfmod.models.attachments.local_only import is_local_only
-from selfmod.models.interface import Notice, Traits
+from selfmod.models.interface import ModelInfo, Notice
 from selfmod.program.interpreter import ReplyFormat
 from selfmod.program.overwritten import Restorable, offer_back
 from selfmod.program.recap import INTERRUPTED, exchange, recap
@@ -24,7 +24,7 @@ from selfmod.turn.events import Steps
 from selfmod.turn.kinds import UNFINISHED
 from selfmod.turn.loop import DEFAULT_STEPS, Loop, Observed
 from selfmod.turn.meter import Meter
-from selfmod.turn.policy import Declined, Person, Policy
+from selfmod.turn.policy import Approver, Declined, Policy
 from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.turn.settle import CannotRebuild, settle
 from selfmod.turn.transcript import Transcript
@@ -45,7 +45,7 @@ class Turn:
     request: str
     meter: Meter
     options: Options
-    person: Person | None
+    person: Approver | None
     now: datetime
     first_call: int
     is_wary: bool = False  # a file in the prompt may have told the model what to do
@@ -67,14 +67,14 @@ class Assistant(ABC, Generic[S]):
         self.notices: list[str] = []
 
     @abstractmethod
-    def require_may_send(self, traits: Traits) -> None: ...
+    def require_may_send(self, traits: ModelInfo) -> None: ...
 
     @abstractmethod
-    def catch_up(self, traits: Traits) -> bool:
+    def catch_up(self, traits: ModelInfo) -> bool:
         """Takes in edits by hand. Returns whether what the model was shown is out of date."""
 
     @abstractmethod
-    def transcript(self, traits: Traits, reply_format: ReplyFormat) -> Transcript:
+    def transcript(self, traits: ModelInfo, reply_format: ReplyFormat) -> Transcript:
         """A new one, which opens with the subject as it is now."""
 
     @abstractmethod
@@ -88,7 +88,7 @@ class Assistant(ABC, Generic[S]):
         """Lines to go with a request."""
         return ()
 
-    def offer_grant(self, access: Access, person: Person) -> bool:
+    def offer_grant(self, access: Access, person: Approver) -> bool:
         """Returns whether it was given."""
         return False
 
@@ -103,7 +103,11 @@ class Assistant(ABC, Generic[S]):
 
 class Session(Generic[S]):
     def __init__(
-        self, assistant: Assistant[S], meter: Meter, options: Options, person: Person | None = None
+        self,
+        assistant: Assistant[S],
+        meter: Meter,
+        options: Options,
+        person: Approver | None = None,
     ) -> None:
         self.assistant, self.subject = assistant, assistant.subject
         self.meter, self.options, self.person = meter, options, person

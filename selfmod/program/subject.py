@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.history.git import git_client, require_git
 from selfmod.history.identity import author_if_shared
 from selfmod.history.message import CommitMessage
@@ -14,14 +14,14 @@ from selfmod.history.state import unsettled
 from selfmod.history.tracked import Moves, TrackedFile
 from selfmod.history.versions import History
 from selfmod.program import apply, grants, overwritten, pending
-from selfmod.program.draft import Draft
+from selfmod.program.draft import ProgramDraft
 from selfmod.program.interpreter import ProgramInterpreter
 from selfmod.program.merging import merge
 from selfmod.program.other_languages import runner_for
 from selfmod.program.rebuild import rebuild, restore
 from selfmod.program.records import Records
 from selfmod.program.runner import Run
-from selfmod.program.version import Version
+from selfmod.program.version import LoadedVersion
 from selfmod.source.arguments import misfit
 from selfmod.source.commands import Signature
 from selfmod.source.limits import MAX_PROGRAM_BYTES
@@ -33,16 +33,16 @@ from selfmod.turn.proposal import Origin, Proposal
 _MENDING = "Mend it in an editor; `selfmod show PROGRAM VERSION --file` prints an earlier version."
 
 
-class Program:
+class StoredProgram:
     def __init__(self, path: Path) -> None:
         require_git()
         self.path = path
         self.records = Records(path)
         self.runner = runner_for(path, during_first_run=git_client)
-        self.candidate: Version | None = None  # spares loading what is about to be saved
+        self.candidate: LoadedVersion | None = None  # spares loading what is about to be saved
         self.claimed: str | None = None  # the pending proposal being approved
-        self._version: Version | None = None
-        self.saved: Version | None = None
+        self._version: LoadedVersion | None = None
+        self.saved: LoadedVersion | None = None
 
     @cached_property
     def file(self) -> TrackedFile:
@@ -52,7 +52,7 @@ class Program:
     def locked(self) -> AbstractContextManager[None]:
         return self.file.locked()
 
-    def current(self, edited_from: Version | None = None) -> Version:
+    def current(self, edited_from: LoadedVersion | None = None) -> LoadedVersion:
         """The file as it is now. Whatever was changed by hand is committed first."""
         if self._read() is not self.saved:
             with self.locked():
@@ -61,7 +61,7 @@ class Program:
         self.runner.grants = grants.Grants.read(self.records).in_force(self.saved.outline)
         return self.saved
 
-    def _read(self) -> Version:
+    def _read(self) -> LoadedVersion:
         try:
             with self.path.open("rb") as file:
                 content = file.read(MAX_PROGRAM_BYTES + 1)
@@ -71,7 +71,7 @@ class Program:
             if error.filename != str(self.path):
                 raise
             raise SetupError(f"Cannot read {self.path}: {error.strerror}.") from error
-        except Unusable as error:
+        except BadReply as error:
             repository = Repository.find(self.path)
             cure = (repository and unsettled(repository)) or _MENDING
             raise SelfmodError(
@@ -79,14 +79,14 @@ class Program:
             ) from error
         return self._version
 
-    def _load(self, content: bytes) -> Version:
+    def _load(self, content: bytes) -> LoadedVersion:
         for version in (self.candidate, self._version):
             if version and version.content == content:
                 return version
         old = self._version
         return self.runner.load(content, known=Run(data=old.data, wires=old.wires) if old else None)
 
-    def _commit_hand_edit(self, version: Version, edited_from: Version | None) -> None:
+    def _commit_hand_edit(self, version: LoadedVersion, edited_from: LoadedVersion | None) -> None:
         status = self.file.status()
         if status[:1] in ("?", "!", "A") or status[:2] == " A":
             message = CommitMessage("new", f"Start keeping {self.path.name}")
@@ -103,20 +103,20 @@ class Program:
                 overwritten.set_aside(self, offer)
         self.saved = version
 
-    def _last_committed(self) -> Version | None:
+    def _last_committed(self) -> LoadedVersion | None:
         try:
             return self.runner.load(self.file.committed_content())
-        except Unusable:
+        except BadReply:
             return None
 
-    def _offer_back(self, last: Version, edited: Version) -> Proposal | None:
+    def _offer_back(self, last: LoadedVersion, edited: LoadedVersion) -> Proposal | None:
         """If the edit was made to an older version: the edit, with all that came after that."""
         history = self.history()
         if not (original := overwritten.older_original(history, edited.content)):
             return None
-        draft, terms = Draft(self.runner, edited), Terms(lambda clash: "mine", overlap=True)
+        draft, terms = ProgramDraft(self.runner, edited), Terms(lambda clash: "mine", overlap=True)
         content, restored = history.content(original.commit) or b"", last
-        with suppress(Unusable):
+        with suppress(BadReply):
             # A version that came by `sync` may hold code that nobody has approved.
             if not (self.runner.unconfined and self.runner.sketch(content).since(last).new_code):
                 restored = merge(self.runner, self.runner.load(content), edited, last, terms)
@@ -126,10 +126,10 @@ class Program:
     def history(self) -> History:
         return History(self.file.repository, self.path)
 
-    def expect(self, candidate: Version) -> None:
+    def expect(self, candidate: LoadedVersion) -> None:
         self.candidate = candidate
 
-    def _propose(self, draft: Draft, origin: Origin) -> Proposal:
+    def _propose(self, draft: ProgramDraft, origin: Origin) -> Proposal:
         self.candidate = draft.version
         return draft.proposal(origin)
 
@@ -140,23 +140,23 @@ class Program:
 
     def run(self, call: ToolCall, guarded: bool = False) -> Proposal:
         """What a command would change. It is `guarded` unless the user typed it."""
-        draft = Draft(self.runner, self.current(), call)
+        draft = ProgramDraft(self.runner, self.current(), call)
         signature = next(
             (each for each in draft.base.commands if each.name == call.name), Signature("")
         )
         if problem := misfit(signature, call.arguments, has_failed=False):
-            raise Unusable(problem)
+            raise BadReply(problem)
         try:
             draft.call(guarded)
-        except Unusable as error:
+        except BadReply as error:
             if problem := misfit(signature, call.arguments, has_failed=True):
-                raise Unusable(problem) from error
+                raise BadReply(problem) from error
             raise
         draft.require_passing_tests("Nothing was saved.")
         return self._propose(draft, Origin(f"run {call}"))
 
-    def becoming(self, version: Version, origin: Origin) -> Proposal:
-        draft = Draft(self.runner, self.current())
+    def becoming(self, version: LoadedVersion, origin: Origin) -> Proposal:
+        draft = ProgramDraft(self.runner, self.current())
         draft.become(version)
         return self._propose(draft, origin)
 
@@ -184,7 +184,7 @@ class Program:
         return proposal
 
     def revised(self, proposal: Proposal, content: bytes) -> Proposal:
-        draft = Draft(self.runner, self._load(proposal.base), proposal.call)
+        draft = ProgramDraft(self.runner, self._load(proposal.base), proposal.call)
         version = self.runner.load(content)
         apply.require_no_new_faults(draft.base.outline, version.outline)
         draft.become(version)
@@ -217,7 +217,7 @@ class Program:
         self.file.move(old, new, moves, erases)
         self._now_is(version)
 
-    def _now_is(self, version: Version) -> None:
+    def _now_is(self, version: LoadedVersion) -> None:
         self._version = self.saved = version
         if self.runner.grants:
             grants.pin(self.records, self.runner.grants, version.outline)
@@ -227,13 +227,13 @@ class Program:
         assert call
         if not self.runner.grants:
             raise SelfmodError(f"`{call}` was not run: the program no longer has its grants.")
-        draft = Draft(self.runner, version)
+        draft = ProgramDraft(self.runner, version)
         try:
             run = self.runner.deliver(version, call)
             if run.needs_grant:
-                raise Unusable("It needs more than it was granted.")
+                raise BadReply("It needs more than it was granted.")
             draft.take(run)
-        except Unusable as error:
+        except BadReply as error:
             raise SelfmodError(
                 f"`{call}` ran once and failed, and is not retried. {error}"
             ) from error

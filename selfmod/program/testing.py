@@ -1,11 +1,13 @@
 """Which of a program's own tests fail."""
 
 from selfmod.program.runner import Runner
-from selfmod.program.version import Version
+from selfmod.program.version import LoadedVersion
 from selfmod.source.tests import tests_in
 
 
-def results(runner: Runner, version: Version, names: list[str] | None = None) -> dict[str, str]:
+def results(
+    runner: Runner, version: LoadedVersion, names: list[str] | None = None
+) -> dict[str, str]:
     """For each test, why it fails, or nothing if it passes."""
     waiting = {
         name: text
@@ -20,7 +22,7 @@ def results(runner: Runner, version: Version, names: list[str] | None = None) ->
     return found
 
 
-def newly_failing(runner: Runner, base: Version, candidate: Version) -> list[str]:
+def newly_failing(runner: Runner, base: LoadedVersion, candidate: LoadedVersion) -> list[str]:
     """A sentence for each. A test that failed before, or did not run, is no failure."""
     failing = {name: cause for name, cause in results(runner, candidate).items() if cause}
     before = results(runner, base, list(failing))

@@ -12,7 +12,7 @@ from selfmod.history.versions import History, commit_of
 from selfmod.program.loading import Loader
 from selfmod.program.merging import mergeable
 from selfmod.program.runner import Runner
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.source.align import shared_ends
 from selfmod.source.diff import diff_data
 from selfmod.source.identity import Facts
@@ -23,7 +23,7 @@ from selfmod.source.values import Data
 _ROUNDS = 3  # of going further back, to where earlier branches began
 
 
-class Tracer:
+class ItemHistory:
     """Knows the facts at these `commits`, and at those between them, under the same ids.
 
     It is exact about the facts under the `names`, and may skip versions that change no such fact.
@@ -31,7 +31,7 @@ class Tracer:
 
     def __init__(
         self,
-        program: Program,
+        program: StoredProgram,
         history: History,
         commits: Sequence[str],
         names: Collection[str],

@@ -8,21 +8,21 @@ from functools import cache
 from itertools import islice, takewhile
 from typing import Any
 
-from selfmod.errors import SelfmodError, Unusable
+from selfmod.errors import BadReply, SelfmodError
 from selfmod.history.undoing import nothing_before, undoer_of, version_to_undo
-from selfmod.history.versions import Entry, History
+from selfmod.history.versions import History, LogEntry
 from selfmod.program.apply import changed_names
 from selfmod.program.draft import Undone
 from selfmod.program.loading import Loader
 from selfmod.program.merging import Sides, merge, sides_of
-from selfmod.program.subject import Program
-from selfmod.program.tracing import Tracer
-from selfmod.program.version import Version
+from selfmod.program.subject import StoredProgram
+from selfmod.program.tracing import ItemHistory
+from selfmod.program.version import LoadedVersion
 from selfmod.source.diff import diff_data
 from selfmod.source.merge import Clash, Terms, merge_facts
 from selfmod.source.render import show
 from selfmod.text import one_line, shorten
-from selfmod.turn.policy import Person
+from selfmod.turn.policy import Approver
 from selfmod.turn.proposal import Origin, Proposal
 
 _MOST_NAMED = 5
@@ -46,7 +46,7 @@ class _Obstacles:
 class Undoer:
     """The program as a subject, but for `rebuilt`: an undo depends on all that came after."""
 
-    def __init__(self, program: Program, person: Person | None) -> None:
+    def __init__(self, program: StoredProgram, person: Approver | None) -> None:
         self._program, self._person = program, person
         self._head = ""  # on which the latest proposal was made
 
@@ -101,7 +101,7 @@ class _Undo:
     """One version's change, made backwards on a later version."""
 
     def __init__(
-        self, program: Program, person: Person | None, history: History, entry: Entry
+        self, program: StoredProgram, person: Approver | None, history: History, entry: LogEntry
     ) -> None:
         self._program, self._history, self._entry = program, history, entry
         self._loader = Loader(program, person)
@@ -111,29 +111,31 @@ class _Undo:
         names = changed_names(self._before.data, self._after.data)
         if names and entry.commit != history.head:
             commits = history.head, entry.commit, entry.parents[0]
-            self._tracer = Tracer(program, history, commits, names)
+            self._tracer = ItemHistory(program, history, commits, names)
 
-    def made(self) -> tuple[Version, tuple[str, ...]]:
+    def made(self) -> tuple[LoadedVersion, tuple[str, ...]]:
         """On the present version, with notes. Raises if later work depends on it."""
         undone = self._on(self._program.current(), self._history.head)
         if isinstance(undone, _Obstacles):
             raise SelfmodError(self._refusal(undone))
         return undone
 
-    def _on(self, later: Version, commit: str) -> tuple[Version, tuple[str, ...]] | _Obstacles:
+    def _on(
+        self, later: LoadedVersion, commit: str
+    ) -> tuple[LoadedVersion, tuple[str, ...]] | _Obstacles:
         clashes: list[Clash] = []
         terms, entry, traced = Terms(clashes.append), self._entry, None
         if tracer := self._tracer:
             traced = tracer.at(entry.commit), tracer.at(entry.parents[0]), tracer.at(commit)
         try:
             undone = merge(self._loader.runner, self._after, self._before, later, terms, traced)
-        except Unusable as error:
+        except BadReply as error:
             fault = "" if clashes else re.sub(r" at line \d+", "", str(error))  # lines move
             return _Obstacles(tuple(clashes), fault)
         fault = self._added_anew(later, traced) if traced and not clashes else ""
         return _Obstacles(tuple(clashes), fault) or (undone, terms.notes())
 
-    def _added_anew(self, later: Version, traced: Sides) -> str:
+    def _added_anew(self, later: LoadedVersion, traced: Sides) -> str:
         """An item that went and was added again only looks like the one that this version added."""
         versions, keep = (self._after, self._before, later), Terms(lambda clash: "theirs")
         by_identity = merge_facts(*sides_of(*versions, traced), keep).data
@@ -165,11 +167,11 @@ class _Undo:
 
 
 def _changes_of(
-    obstacles_at: Callable[[str], _Obstacles | None], line: list[Entry]
-) -> Iterator[Entry]:
+    obstacles_at: Callable[[str], _Obstacles | None], line: list[LogEntry]
+) -> Iterator[LogEntry]:
     """The versions at which the obstacles change, newest first, found by halving."""
 
-    def search(first: int, last: int) -> Iterator[Entry]:
+    def search(first: int, last: int) -> Iterator[LogEntry]:
         found = obstacles_at(line[last].commit)
         if obstacles_at(line[first].commit) == found:
             return

@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
-from selfmod.errors import SelfmodError, SetupError, Unusable, explain
-from selfmod.history.versions import Entry, History
+from selfmod.errors import BadReply, SelfmodError, SetupError, explain
+from selfmod.history.versions import History, LogEntry
 from selfmod.program.confined.verbs import DATETIME
 
 Verb = Callable[..., object]
@@ -22,7 +22,7 @@ class NotYet(Exception):
     """The verb's value will be known in a later run."""
 
 
-class Missing(Unusable):
+class Missing(BadReply):
     """To the statements it is a FileNotFoundError."""
 
 
@@ -56,7 +56,7 @@ class Scope:
             name, words, named = json.loads(question)
             signature = inspect.signature(self.verbs[name])
         except (ValueError, TypeError, KeyError, RecursionError) as error:
-            raise Unusable("That is not a verb.") from error
+            raise BadReply("That is not a verb.") from error
         try:
             given = signature.bind(*map(_text, words), **{key: _text(named[key]) for key in named})
             for key, value in given.arguments.items():
@@ -65,7 +65,7 @@ class Scope:
                     raise TypeError(key)
         except TypeError as error:
             wanted = ", ".join(signature.parameters)
-            raise Unusable(f"Write it as {name}({wanted}), with text for each.") from error
+            raise BadReply(f"Write it as {name}({wanted}), with text for each.") from error
         self.used.add(name)
         return self.verbs[name](*given.args, **given.kwargs)
 
@@ -85,7 +85,7 @@ def model_at_fault() -> Iterator[None]:
     try:
         yield
     except SelfmodError as error:
-        raise Unusable(str(error)) from error
+        raise BadReply(str(error)) from error
 
 
 def when(now: datetime, words: str) -> date | str:
@@ -102,7 +102,7 @@ def when(now: datetime, words: str) -> date | str:
 
 def history(
     versions: Callable[[], History],
-    shown: Callable[[Entry], tuple[str, ...] | None],
+    shown: Callable[[LogEntry], tuple[str, ...] | None],
     now: datetime,
     text: str = "",
     since: str | None = None,

@@ -5,20 +5,20 @@ from dataclasses import dataclass, field, replace
 from selfmod.languages.changes import text_changes
 from selfmod.languages.interface import Block, Language
 from selfmod.source.commands import Parameter, Signature, entry_for, signatures, unknown_command
-from selfmod.source.form import Form
+from selfmod.source.form import FileEncoding
 from selfmod.source.outline import Outline
 from selfmod.source.values import Data
 from selfmod.turn.changes import ChangeSet
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Version:
+class LoadedVersion:
     """`wires` are `data` as it left the sandbox, and `computed` the names that the file works out.
 
     In a `language` other than Python, `blocks` are the file and `outline` only its instructions.
     """
 
-    form: Form
+    form: FileEncoding
     outline: Outline
     data: Data
     wires: dict[str, str] = field(default_factory=dict)  # equal text needs no decoding
@@ -46,6 +46,6 @@ class Version:
         elif name not in (names := self.language.commands(self.blocks)):
             raise unknown_command(name, names)
 
-    def since(self, old: "Version") -> ChangeSet:
+    def since(self, old: "LoadedVersion") -> ChangeSet:
         changes = ChangeSet.between(old.outline, old.data, self.outline, self.data)
         return replace(changes, text=(*changes.text, *text_changes(old.blocks, self.blocks)))

@@ -34,7 +34,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Result:
+class TaskResult:
     """In `report` the first line with a key counts, so later code cannot take it back."""
 
     output: str
@@ -52,7 +52,7 @@ class Result:
 
 def run_confined(
     task: Task, meanwhile: Callable[[], object] | None = None, started: Child | None = None
-) -> Result:
+) -> TaskResult:
     """`meanwhile` is work for this process to do. `started` has the task's module and access."""
     is_alive = started is not None and started.process.poll() is None and started.folder.is_dir()
     child = started if started and is_alive else Child(task.module, task.access, task.executes)
@@ -72,7 +72,7 @@ def run_confined(
     if "confinement" not in report and not stopped.startswith(("it ran", "it printed")):
         cause = text.strip().rpartition("\n")[2] or stopped
         raise SelfmodError(f"The process that runs programs did not start: {cause}")
-    return Result(
+    return TaskResult(
         text, report, stopped, report.get("confinement", ""), made, child.process.returncode
     )
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import datetime
 
-from selfmod.errors import SetupError, Unusable
-from selfmod.program.subject import Program
+from selfmod.errors import BadReply, SetupError
+from selfmod.program.subject import StoredProgram
 from selfmod.schedule.agenda import editing
 from selfmod.schedule.approval import Approval
 from selfmod.schedule.entries import Schedule
@@ -16,7 +16,7 @@ from selfmod.times.when import read_when
 
 
 def add(
-    program: Program, when: str, call: ToolCall, notifier: Notifier, now: datetime
+    program: StoredProgram, when: str, call: ToolCall, notifier: Notifier, now: datetime
 ) -> tuple[Schedule, Schedule | None]:
     """Also how it was, if it was there already. Then only its approval and any notifier are new."""
     timing, due = read_when(when, now)
@@ -33,7 +33,7 @@ def add(
     return new, None
 
 
-def _require_runnable(program: Program, call: ToolCall) -> None:
+def _require_runnable(program: StoredProgram, call: ToolCall) -> None:
     version = program.current()
     try:
         version.require_command(call.name)
@@ -54,9 +54,9 @@ def _miscount(signature: Signature, call: ToolCall) -> str:
     return f"`{call.name}` takes {' '.join(names) or 'no arguments'}."
 
 
-def _works(program: Program, call: ToolCall) -> bool:
+def _works(program: StoredProgram, call: ToolCall) -> bool:
     """A program's own dispatcher may take what its signatures do not. This saves nothing."""
     try:
         return not program.runner.unconfined and bool(program.run(call))
-    except Unusable:
+    except BadReply:
         return False

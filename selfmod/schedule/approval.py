@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from selfmod.errors import SelfmodError
 from selfmod.program.grants import code_texts
 from selfmod.program.runner import why_unconfined
-from selfmod.program.subject import Program
-from selfmod.program.version import Version
+from selfmod.program.subject import StoredProgram
+from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
 from selfmod.source import syntax
 from selfmod.source.limits import MAX_PROGRAM_BYTES
@@ -26,18 +26,18 @@ class Approval:
     access: Access
 
     @classmethod
-    def of(cls, program: Program, command: str) -> "Approval":
+    def of(cls, program: StoredProgram, command: str) -> "Approval":
         version = program.current()
         return cls(_command_code(version, command), _program_code(version), program.runner.grants)
 
-    def require_loadable(self, program: Program) -> None:
+    def require_loadable(self, program: StoredProgram) -> None:
         """Loading a program runs it, so this comes first."""
         with program.path.open("rb") as file:
             sketch = program.runner.sketch(file.read(MAX_PROGRAM_BYTES + 1))
         if _program_code(sketch) != self.program_code and why_unconfined(program.path):
             raise SelfmodError(f"The code has changed, and would run unconfined. {_CURE}")
 
-    def policy_for(self, program: Program, command: str, proposal: Proposal) -> Policy:
+    def policy_for(self, program: StoredProgram, command: str, proposal: Proposal) -> Policy:
         """Changed code gets what `--yes` gives. Raises if the proposal needs more."""
         if proposal.is_effect and program.runner.grants - self.access:
             raise SelfmodError(f"The program has been granted more since. {_CURE}")
@@ -49,7 +49,7 @@ class Approval:
         return Policy(yes=True)
 
 
-def _command_code(version: Version, command: str) -> str:
+def _command_code(version: LoadedVersion, command: str) -> str:
     """A new command beside it is no change."""
     if version.language:
         return _program_code(version)
@@ -62,7 +62,7 @@ def _command_code(version: Version, command: str) -> str:
     return _digest(outline.text[each.start : each.end] for each in used)
 
 
-def _program_code(version: Version) -> str:
+def _program_code(version: LoadedVersion) -> str:
     other = [each.source for each in version.blocks if each.kind not in ("data", "instructions")]
     return _digest([*code_texts(version.outline), *other])
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from selfmod.outside import Refused, Unanswered
+from selfmod.outside import CommandFailed, Unanswered
 from selfmod.schedule.agenda import cancel, editing
 from selfmod.schedule.entries import Reminder
 from selfmod.schedule.report import Report
@@ -25,7 +25,7 @@ def deliver(program: Path, reminder: Reminder, now: datetime, report: Report) ->
             reminder.notifier.send(reminder.text)
     except Unanswered as error:
         tried.problem = f"The notification may not have arrived: {error}."
-    except Refused as error:
+    except CommandFailed as error:
         tried.problem = f"The notification failed: {error}."
         tried.due = now + _WAITS[reminder.tries] if reminder.tries < len(_WAITS) else None
     else:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from selfmod.errors import SelfmodError, Unusable
-from selfmod.program.subject import Program
+from selfmod.errors import BadReply, SelfmodError
+from selfmod.program.subject import StoredProgram
 from selfmod.schedule.agenda import editing
 from selfmod.schedule.entries import Reminder, Schedule, Started
 from selfmod.times.timing import Clock
@@ -17,7 +17,7 @@ _CUT_SHORT = "It was interrupted, and may have reached outside, so it is not rep
 
 class ScheduledRun:
     def __init__(self, path: Path, schedule: Schedule, clock: Clock) -> None:
-        self._program, self._schedule, self._clock = Program(path), schedule, clock
+        self._program, self._schedule, self._clock = StoredProgram(path), schedule, clock
         # The commit's note, by which a run that was cut short knows whether it was saved.
         self._note = f"Schedule {schedule.id}, due {schedule.due}"
         self._has_started = False
@@ -50,7 +50,7 @@ class ScheduledRun:
             return Outcome("rejected")
         try:
             proposal = replace(program.run(call), notes=(self._note,))
-        except Unusable as error:
+        except BadReply as error:
             return Outcome.of_error(error)
         if proposal.is_idle:
             return Outcome("unchanged", hints=proposal.hints, output=proposal.output)

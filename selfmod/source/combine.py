@@ -32,7 +32,7 @@ class _Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class State:
+class TracedVersion:
     outline: Outline
     facts: Facts
 
@@ -70,16 +70,18 @@ class State:
     def literal(self, name: str) -> str:
         return self.outline.text[slice(*self.outline.data[name].value)]
 
-    def renamed(self, names: dict[str, str]) -> "State":
+    def renamed(self, names: dict[str, str]) -> "TracedVersion":
         layout = Layout(self.outline)
         for old, new in names.items():
             start = self.outline.data[old].start
             layout.replace((start, start + len(old)), new)
         named = {names.get(name, name): fact for name, fact in self.facts.named.items()}
-        return State(layout.outline(), Facts(named, self.facts.moved))
+        return TracedVersion(layout.outline(), Facts(named, self.facts.moved))
 
 
-def combine(base: State, mine: State, theirs: State, terms: Terms) -> tuple[Outline, Data]:
+def combine(
+    base: TracedVersion, mine: TracedVersion, theirs: TracedVersion, terms: Terms
+) -> tuple[Outline, Data]:
     """The merged program, and the data that was written into it. Raises SyntaxError."""
     base, theirs = _following_renames(base, mine, theirs)
     base, mine = _following_renames(base, theirs, mine)
@@ -89,7 +91,9 @@ def combine(base: State, mine: State, theirs: State, terms: Terms) -> tuple[Outl
     return outline, written
 
 
-def _following_renames(base: State, leader: State, other: State) -> tuple[State, State]:
+def _following_renames(
+    base: TracedVersion, leader: TracedVersion, other: TracedVersion
+) -> tuple[TracedVersion, TracedVersion]:
     new_names = {
         fact.id: name for name, fact in leader.facts.named.items() if name not in base.data
     }
@@ -119,7 +123,9 @@ def _changed(base: str | None, mine: str, theirs: str) -> str:
 
 
 class _Combiner:
-    def __init__(self, base: State, mine: State, theirs: State, terms: Terms) -> None:
+    def __init__(
+        self, base: TracedVersion, mine: TracedVersion, theirs: TracedVersion, terms: Terms
+    ) -> None:
         self._sides = self._base, self._mine, self._theirs = base, mine, theirs
         self._terms = terms
         self._written: Data = {}
@@ -222,7 +228,7 @@ class _Combiner:
             self._donors.append((other.literal(name), other.data[name]))
         return self._with_item_comments(name, frame, other)
 
-    def _with_item_comments(self, name: str, frame: State, other: State) -> str:
+    def _with_item_comments(self, name: str, frame: TracedVersion, other: TracedVersion) -> str:
         statement, text = frame.outline.data[name], frame.outline.text
         if name not in other.data or name not in self._base.data:
             return frame.blocks[name].source

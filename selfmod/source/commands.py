@@ -4,12 +4,12 @@ import ast
 import re
 from dataclasses import dataclass
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source import syntax
 from selfmod.source.outline import Outline, Statement
 
 
-class UnknownCommand(Unusable):
+class UnknownCommand(BadReply):
     pass
 
 

@@ -40,14 +40,14 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Display:
+class LiteralCells:
     head: str
     cells: list[Cell]
     last_comma: bool
     tail: str
 
     @classmethod
-    def read(cls, text: str) -> "Display | None":
+    def read(cls, text: str) -> "LiteralCells | None":
         """None unless the text is one pair of brackets, with at most a name before it."""
         opening = _OPENING.match(text)
         if not opening or text[-1] not in ")]}":
@@ -85,7 +85,7 @@ class Display:
         lead = next((cell.lead for cell in reversed(self.cells) if "\n" in cell.lead), None)
         return " " if lead is None else lead[lead.rfind("\n") :]
 
-    def one_per_line(self, indent: str, unit: str) -> "Display":
+    def one_per_line(self, indent: str, unit: str) -> "LiteralCells":
         cells = [
             cell if "\n" in cell.lead else cell.at(indent + unit)._replace(lead=f"\n{indent}{unit}")
             for cell in self.cells

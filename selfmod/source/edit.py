@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source import scan, syntax
 from selfmod.source.codediff import meaning
 from selfmod.source.instructions import instruction_lines
@@ -15,7 +15,7 @@ from selfmod.source.literals import import_line
 from selfmod.source.outline import ENTRY, Outline, Statement
 from selfmod.source.ready import ready_names
 from selfmod.source.scratch import inputs, scratch_names
-from selfmod.source.writeback import Wording
+from selfmod.source.writeback import Decoration
 
 
 def is_rewrite(reply: Outline, base: Outline) -> bool:
@@ -112,7 +112,7 @@ class Edit:
         return sorted(self.ignored - kept)
 
     @property
-    def wording(self) -> dict[str, Wording]:
+    def wording(self) -> dict[str, Decoration]:
         """How the reply wrote each literal, so that a new name keeps its comments."""
         text, found = self.reply.text, {}
         nodes = [part for part in ast.walk(self.reply.tree) if isinstance(part, ast.Name)]
@@ -123,14 +123,14 @@ class Edit:
                 mentions[name] == 1 and scan.comments(literal) and not scan.names_in(literal)
             )
             beside = re.search(r"[ \t]*#[^\n]*\Z", text[each.value[1] : each.end])
-            found[name] = Wording(
+            found[name] = Decoration(
                 text[each.lead : each.start],
                 scan.reindent(literal, self.base.indent) if as_written else "",
                 beside[0] if beside else "",
             )
         for node in self.reply.tree.body:
             if isinstance(node, ast.AnnAssign) and (bound := syntax.assigned_name(node)):
-                found[bound] = found.get(bound, Wording())._replace(
+                found[bound] = found.get(bound, Decoration())._replace(
                     annotation=ast.unparse(node.annotation)
                 )
         return found
@@ -150,7 +150,7 @@ class Edit:
         lead = self.reply.text[statement.lead : statement.start]
         old = self.base.named.get(statement.name)
         if old and old.kind == "data":
-            raise Unusable(f"`{old.name}` holds data. Give the {statement.kind} another name.")
+            raise BadReply(f"`{old.name}` holds data. Give the {statement.kind} another name.")
         if old and (
             meaning(old.node) != meaning(statement.node) or self._adds_comments(old, source)
         ):
@@ -178,7 +178,7 @@ class Edit:
             origin = offered.get(name)
             if origin and name in new_code and have.imports.get(name, origin) != origin:
                 existing = import_line(name, have.imports[name])
-                raise Unusable(
+                raise BadReply(
                     f"The program has `{existing}`. Use that, and do not import it anew."
                 )
             if name in have.bound or (name in self.reply.named and not origin):
@@ -231,7 +231,7 @@ def _is_library_object(statement: Statement, reply: Outline, base: Outline) -> b
 def _refuse_a_stray_entry(reply: Outline, base: Outline, declared: Collection[str]) -> None:
     new, old = reply.named.get(ENTRY), base.named.get(ENTRY)
     if new and not (old and (ENTRY in declared or meaning(old.node) == meaning(new.node))):
-        raise Unusable(
+        raise BadReply(
             'Leave out `if __name__ == "__main__":`. Every function is a command already. '
             "To run one, end with `# TOOL_CALL: name`."
         )

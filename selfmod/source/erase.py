@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Literal
 
 from selfmod.source import scan
-from selfmod.source.display import Cell, Display
-from selfmod.source.form import Form
+from selfmod.source.display import Cell, LiteralCells
+from selfmod.source.form import FileEncoding
 from selfmod.source.layout import Layout
 from selfmod.source.mention import Mention
 from selfmod.source.outline import Outline, Statement
@@ -29,13 +29,13 @@ class Eraser:
 
     def finds(self, content: bytes) -> bool:
         try:
-            return self._mention.is_in(Form.read(content).text)
+            return self._mention.is_in(FileEncoding.read(content).text)
         except SyntaxError:
             return self._from_unreadable(content) != content
 
     def erase(self, content: bytes) -> bytes:
         try:
-            form = Form.read(content)
+            form = FileEncoding.read(content)
         except SyntaxError:
             return self._from_unreadable(content)
         spans = self._mention.spans(form.text)
@@ -76,7 +76,7 @@ class Eraser:
         """None if it must go whole, as a scalar does, or a record that has it in a field."""
         if not self._mention.is_in(literal) or not self._mention.is_in(_bare(literal)):
             return literal
-        display = Display.read(literal)
+        display = LiteralCells.read(literal)
         if display is None:
             return self._other_lines(literal)
         is_record = _is_record(display, role)
@@ -114,11 +114,11 @@ def _bare(source: str) -> str:
     return scan.STRING_OR_COMMENT.sub(lambda found: "" if found[0][0] == "#" else found[0], source)
 
 
-def _is_dict(display: Display) -> bool:
+def _is_dict(display: LiteralCells) -> bool:
     return display.opening == "{" and any(cell.label for cell in display.cells)
 
 
-def _is_record(display: Display, role: _Role) -> bool:
+def _is_record(display: LiteralCells, role: _Role) -> bool:
     if display.opening == "(":
         return role != "top" or (len(display.cells) == 1 and not display.last_comma)
     if display.opening in ("[", "{"):
@@ -126,7 +126,7 @@ def _is_record(display: Display, role: _Role) -> bool:
     return display.opening not in ("set(", "frozenset(", "list(", "tuple(", "dict(")
 
 
-def _with_cells(display: Display, cells: list[Cell]) -> str:
+def _with_cells(display: LiteralCells, cells: list[Cell]) -> str:
     opening = display.opening
     if not cells:
         return "set()" if opening == "{" and not _is_dict(display) else opening + display.tail[-1]

@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Collection
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source import scan, syntax
 
 DIRECTIVE = "TOOL_CALL|(?i:HEY USER)|CHANGES|DROP INSTRUCTION|INSTRUCTION|LOOK"
@@ -52,7 +52,7 @@ def split(reply: str, names: Collection[str]) -> tuple[str, str]:
 
 def _with_directives(blocks: list[str], prose: str) -> tuple[str, str]:
     if sum(map(_acts, blocks)) > 1:
-        raise Unusable(
+        raise BadReply(
             "That has several code blocks. Send one, with only the code to run now. "
             "Tag a block `example` if it is only to be read."
         )
@@ -144,7 +144,7 @@ def _fenced(reply: str) -> tuple[list[str], str, list[str]]:
         if opener["tag"]:
             closer = re.compile(f"</{opener['tag']}>", re.IGNORECASE).search(reply, opener.end())
             if not closer:
-                raise Unusable("The reply ended in the middle of its reasoning.")
+                raise BadReply("The reply ended in the middle of its reasoning.")
             at = closer.end()
             continue
         language = (opener["info"] or "").strip().lower()
@@ -170,7 +170,7 @@ def _closing_fence(reply: str, opener: re.Match[str], is_code: bool) -> re.Match
     for found in re.compile(pattern, re.DOTALL | re.MULTILINE).finditer(reply, opener.end()):
         if found["fence"]:
             return found
-    raise Unusable("The reply is incomplete: its code fence, or a string in it, is not closed.")
+    raise BadReply("The reply is incomplete: its code fence, or a string in it, is not closed.")
 
 
 def _has_code(text: str) -> bool:
@@ -206,7 +206,7 @@ def _bare(text: str, names: Collection[str]) -> tuple[str, str]:
     code = _trimmed("\n".join(lines[first:last]))
     before, after = ("\n".join(part).strip() for part in (lines[:first], lines[last:]))
     if before and after and (after[0].islower() or _only_shows_a_sum(code, names)):
-        raise Unusable(
+        raise BadReply(
             "There is code among your words, with no fence. Put it in a block tagged `python` "
             "to run it, or `example` to show it."
         )

@@ -7,13 +7,13 @@ import tokenize
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source import scan
 from selfmod.text import shorten
 
 
 @dataclass(frozen=True)
-class Form:
+class FileEncoding:
     """`text` has plain newlines. `encode` gives other text the form that `content` has."""
 
     content: bytes
@@ -21,7 +21,7 @@ class Form:
     encoding: str
 
     @classmethod
-    def read(cls, content: bytes) -> "Form":
+    def read(cls, content: bytes) -> "FileEncoding":
         """Raises SyntaxError where Python would refuse the bytes."""
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise SyntaxError("it is saved as UTF-16, which Python cannot run; save it as UTF-8")
@@ -36,13 +36,13 @@ class Form:
             ) from error
 
     @classmethod
-    def of_utf8(cls, content: bytes) -> "Form":
+    def of_utf8(cls, content: bytes) -> "FileEncoding":
         """For a language with no way to name another encoding."""
         encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
         try:
             text = content.decode(encoding)
         except UnicodeError as error:
-            raise Unusable("It is not saved as UTF-8. Save it so.") from error
+            raise BadReply("It is not saved as UTF-8. Save it so.") from error
         return cls(content, text.replace("\r\n", "\n").replace("\r", "\n"), encoding)
 
     def encode(self, text: str) -> bytes:
@@ -58,7 +58,7 @@ class Form:
             written, prefix = found[0], text[max(found.start() - 3, 0) : found.start()]
             lacking = written.encode(self.encoding, "ignore").decode(self.encoding) != written
             if lacking and re.search(r"\b[fF]?[rR][fF]?\Z", prefix):
-                raise Unusable(
+                raise BadReply(
                     f"The file is saved as {self.encoding}, which lacks a character in the raw "
                     f"string {shorten(written, 60)}. Write that string without the `r`."
                 )
@@ -98,6 +98,6 @@ def _lines(text: str) -> list[str]:
 def readable(content: bytes | None) -> str:
     """For showing any version, even one that Python would refuse."""
     try:
-        return Form.read(content or b"").text
+        return FileEncoding.read(content or b"").text
     except SyntaxError:
         return (content or b"").decode(errors="replace").replace("\r\n", "\n")

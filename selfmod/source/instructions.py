@@ -2,7 +2,7 @@
 
 import re
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source.layout import Layout
 from selfmod.source.outline import Outline, is_machine_line
 
@@ -50,7 +50,7 @@ def _without(header: str, text: str) -> str:
     whole = rf"""(?:^[\W_]*?|(?<=[.!?] ))({words}(?:\.[ \t]*|(?<=[!?])[ \t]*|(?=["' \t]*$)))"""
     found = list(re.finditer(whole, header, re.IGNORECASE | re.MULTILINE))
     if len(found) != 1:
-        raise Unusable(
+        raise BadReply(
             f"DROP INSTRUCTION must quote exactly one whole sentence or line, and `{text}` "
             f"matches {len(found)}. Copy its words from the head of the program."
         )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from selfmod.source.display import Cell, Display
+from selfmod.source.display import Cell, LiteralCells
 from selfmod.source.values import Value
 
 Literal = tuple[str, Value]  # as written, and its value
@@ -28,8 +28,8 @@ def comments_on_items(literal: Literal) -> dict[Value, str]:
     return {fact: said for fact, cell in cells.items() if "#" in (said := cell.lead + cell.beside)}
 
 
-def _display(text: str, value: Value) -> Display | None:
-    display = Display.read(text) if value.kind in ("list", "dict") else None
+def _display(text: str, value: Value) -> LiteralCells | None:
+    display = LiteralCells.read(text) if value.kind in ("list", "dict") else None
     return display if display and len(display.cells) == len(value.items) else None
 
 

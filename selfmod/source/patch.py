@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from selfmod.source import scan, syntax
 from selfmod.source.align import Sources, align, shared_ends, unused
-from selfmod.source.display import Cell, Display
+from selfmod.source.display import Cell, LiteralCells
 from selfmod.source.render import WIDTH, Renderer
 from selfmod.source.values import Value
 
@@ -56,7 +56,7 @@ class Patcher:
         places = range(len(value.items)) if self.travelling and value.kind in _OPENINGS else ()
         if any(self.travelling.get(_fact(value, at)) for at in places):
             opening = _OPENINGS[value.kind]
-            empty = Display(opening, [], True, {"[": "]", "(": ")", "{": "}"}[opening])
+            empty = LiteralCells(opening, [], True, {"[": "]", "(": ")", "{": "}"}[opening])
             cells = [self._arrive(empty, value, at, indent) for at in places]
             return self._assemble(empty, cells, [None] * len(cells), value, indent)
         return self._renderer.block(value, indent)
@@ -74,7 +74,7 @@ class Patcher:
         if cell.has_comments or "#" in cell.value:
             self.departed[_fact(holder, at)].append(cell)
 
-    def _arrive(self, display: Display, holder: Value, at: int, indent: str) -> Cell:
+    def _arrive(self, display: LiteralCells, holder: Value, at: int, indent: str) -> Cell:
         label = self._renderer.label(holder, holder.keys[at]) if holder.keys else ""
         separator = display.separator
         inner = separator[1:] or indent + self._renderer.unit
@@ -84,7 +84,7 @@ class Patcher:
             return cell.at(cell.lead.rpartition("\n")[2] if "\n" in cell.lead else inner)
         return Cell(separator, label, self._renderer.block(holder.items[at], inner))
 
-    def _record(self, display: Display, old: Value, new: Value, indent: str) -> str:
+    def _record(self, display: LiteralCells, old: Value, new: Value, indent: str) -> str:
         fields = [at for at, key in enumerate(old.keys) if not key.text.startswith(".")]
         by_name = {old.keys[at].text: at for at in fields}
         cells, written = [], set()
@@ -103,7 +103,7 @@ class Patcher:
                 sources.append(None)
         return self._assemble(display, cells, sources, new, indent)
 
-    def _by_spelling(self, display: Display, old: Value, new: Value, indent: str) -> str:
+    def _by_spelling(self, display: LiteralCells, old: Value, new: Value, indent: str) -> str:
         """For a set, or a dict that repeats a key: cells are not in the order of the value."""
         if old.kind not in ("set", "dict") or (old.kind == "set" and not new.items):
             return self.fresh(new, indent)
@@ -132,7 +132,7 @@ class Patcher:
         return self._assemble(display, cells + added, sources + [None] * len(added), new, indent)
 
     def _assemble(
-        self, old: Display, cells: list[Cell], sources: Sources, value: Value, indent: str
+        self, old: LiteralCells, cells: list[Cell], sources: Sources, value: Value, indent: str
     ) -> str:
         if not cells and "#" not in old.head + old.tail:
             return self._renderer.line(value)
@@ -175,9 +175,9 @@ def _window(text: str, old: Value, new: Value) -> tuple[int, int, Value, Value] 
     return start, end, before, after
 
 
-def _display(text: str, value: Value) -> Display | None:
+def _display(text: str, value: Value) -> LiteralCells | None:
     opening = f"{value.text}(" if value.kind == "record" else _OPENINGS.get(value.kind)
-    display = Display.read(text) if opening and text.startswith(opening) else None
+    display = LiteralCells.read(text) if opening and text.startswith(opening) else None
     if display and value.kind == "tuple" and len(display.cells) == 1 and not display.last_comma:
         return None
     if display and any(cell.value.startswith("*") for cell in display.cells):
@@ -196,7 +196,7 @@ def _spelling(text: str) -> str:
         return text
 
 
-def _respaced(old: Display, cells: list[Cell], sources: Sources) -> list[Cell]:
+def _respaced(old: LiteralCells, cells: list[Cell], sources: Sources) -> list[Cell]:
     """Give each cell that has a new neighbour the spacing that suits its new position."""
     separator = old.separator
     first = old.cells[0].lead if old.cells else ""
@@ -210,12 +210,12 @@ def _respaced(old: Display, cells: list[Cell], sources: Sources) -> list[Cell]:
     return spaced
 
 
-def _spread(display: Display) -> int:
+def _spread(display: LiteralCells) -> int:
     """How many of its items are collections of several lines."""
     return sum("\n" in cell.value and cell.value[-1] in ")]}" for cell in display.cells)
 
 
-def _outgrows_its_line(display: Display, value: Value, indent: str) -> bool:
+def _outgrows_its_line(display: LiteralCells, value: Value, indent: str) -> bool:
     if "#" in display.head + display.tail or any(cell.has_comments for cell in display.cells):
         return True
     is_record = bool(indent) and value.kind in ("dict", "record", "tuple")

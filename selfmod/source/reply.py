@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source import fences, scan
 from selfmod.source.toolcall import ToolCall
 
@@ -51,7 +51,7 @@ def parse_reply(text: str, names: Collection[str] = (), program: str = "") -> Re
     code, found = _take_directives(code, program)
     calls = {re.sub(r"\s\s+# .*", "", call) for call in found["TOOL_CALL"]} - {"", "none", "None"}
     if len(calls) > 1:
-        raise Unusable("A reply can have only one TOOL_CALL. Put the other work in statements.")
+        raise BadReply("A reply can have only one TOOL_CALL. Put the other work in statements.")
     reply = Reply(
         code=code,
         prose=prose,
@@ -64,7 +64,7 @@ def parse_reply(text: str, names: Collection[str] = (), program: str = "") -> Re
         text=text,
     )
     if reply == Reply():
-        raise Unusable("The reply was empty.")
+        raise BadReply("The reply was empty.")
     return reply
 
 

@@ -7,7 +7,7 @@ does. These patterns step over a whole record at a time.
 import re
 from collections.abc import Iterator
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source.limits import MAX_REPLY_STATEMENTS
 
 TRIPLE_QUOTED = "|".join(
@@ -60,7 +60,7 @@ def require_few_statements(reply: str) -> None:
 
 def _refuse_many_statements(flattened: str) -> None:
     if len(_STATEMENT.findall(flattened)) > MAX_REPLY_STATEMENTS:
-        raise Unusable(
+        raise BadReply(
             f"The reply has more than {MAX_REPLY_STATEMENTS:,} statements, which is the limit. "
             "Put the items in one literal, or use a loop."
         )

@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import dataclass
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source import syntax
 
 # A quote only opens at the start of a word, so `Trader Joe's` and `C:\new` are what they seem.
@@ -34,7 +34,7 @@ class ToolCall:
                     return cls(name, tuple(str(ast.literal_eval(each)) for each in arguments))
         except (SyntaxError, ValueError, TypeError):
             pass
-        raise Unusable(
+        raise BadReply(
             "TOOL_CALL takes a command's name and plain words, as in `# TOOL_CALL: add green tea`. "
             "To run other code, write it as a statement."
         )

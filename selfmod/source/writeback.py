@@ -15,7 +15,7 @@ from selfmod.source.render import Renderer
 from selfmod.source.values import Data, Value
 
 
-class Wording(NamedTuple):
+class Decoration(NamedTuple):
     """For a new name: the comments around it, and its literal if that has comments inside.
 
     `annotation` replaces that of an old name, if the new value no longer fits that.
@@ -34,7 +34,7 @@ def write_back(
     outline: Outline,
     old: Data,
     new: Data,
-    wording: dict[str, Wording] | None = None,
+    wording: dict[str, Decoration] | None = None,
     donors: Sequence[Donor] = (),
 ) -> Outline:
     """`outline` holds `old`; the result holds `new`. `donors` lend items their comments."""
@@ -53,7 +53,9 @@ def write_back(
 
 
 class _Writer:
-    def __init__(self, outline: Outline, old: Data, new: Data, wording: dict[str, Wording]) -> None:
+    def __init__(
+        self, outline: Outline, old: Data, new: Data, wording: dict[str, Decoration]
+    ) -> None:
         self._outline, self._old, self._new, self._wording = outline, old, new, wording
         self._layout = Layout(outline)
         self._renderer = Renderer(self._layout.spell, outline.indent)
@@ -72,7 +74,7 @@ class _Writer:
         placed = {renames.get(name, name) for name in self._old if name in self._outline.data}
         for name in [name for name in self._new if name not in placed]:
             self._renderer.names = set()
-            lead, literal, beside, _ = self._wording.get(name, Wording())
+            lead, literal, beside, _ = self._wording.get(name, Decoration())
             source = f"{lead}{name} = {literal or self.patcher.fresh(self._new[name])}{beside}"
             self._layout.add_data(source, self._classes_used())
         return self._layout
@@ -97,7 +99,7 @@ class _Writer:
             is_quoted = isinstance(declared, ast.Constant)
             annotation = f"{ast.unparse(declared)} | None"
             annotation = f'"{ast.literal_eval(declared)} | None"' if is_quoted else annotation
-        elif given := self._wording.get(name, Wording()).annotation:
+        elif given := self._wording.get(name, Decoration()).annotation:
             node = ast.parse(given, mode="eval").body
             known = {*dir(builtins), *self._outline.vocabulary.bound}
             is_usable = syntax.mentioned([node]) <= known and fits(node, new, classes)

@@ -8,9 +8,9 @@ from typing import Literal
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.sweep import comments, proof
 from selfmod.sweep.audit import bring_back, in_order, news_in, put_away, was_reopened
-from selfmod.sweep.journal import Journal, Step
+from selfmod.sweep.journal import Journal, JournalEntry
 from selfmod.sweep.judgement import NOT_READ_WHOLE
-from selfmod.sweep.library import Library
+from selfmod.sweep.library import Evidence
 from selfmod.sweep.records import Head, Record
 from selfmod.sweep.sources.interface import Item, SourceDown, Writer
 from selfmod.sweep.sweep import Sweep
@@ -31,7 +31,7 @@ class Applier:
     def __init__(self, sweep: Sweep, for_real: bool) -> None:
         self._sweep, self._for_real = sweep, for_real
         self._journal = Journal(sweep.root)
-        self._library = Library(sweep, {}, may_show_private=True)
+        self._library = Evidence(sweep, {}, may_show_private=True)
         standing = self._journal.standing().values()
         self._closes = {each.item: each.leans_on for each in standing}
         self._room = min(
@@ -132,14 +132,14 @@ class Applier:
     def _close(self, item: Item, head: Head) -> str:
         """Returns what stopped it, if anything did."""
         words = self._sweep.tokens.scrub(head.comment)
-        self._journal.add(Step(item.id, "begun", [*head.leans_on], item.revision))
+        self._journal.add(JournalEntry(item.id, "begun", [*head.leans_on], item.revision))
         self._closes[item.id] = [*head.leans_on]  # if it fails from here on, it may be closed
         self._writer.comment(item, comments.closing(words))
         now = self._sweep.reader.fetch(item.id)
         if now is None or now.state != "open" or now.is_locked or news_in(now, head):
             return "It changed just as it was being closed."
         kept = self._writer.close(now, words)
-        self._journal.add(Step(item.id, "closed", [*head.leans_on], kept))
+        self._journal.add(JournalEntry(item.id, "closed", [*head.leans_on], kept))
         self._sweep.shelf.move(item.id, to_closed=True)
         return ""
 
@@ -149,7 +149,7 @@ class Applier:
                 bring_back(self._sweep, self._journal, item.id)
             else:
                 self._writer.comment(item, comments.WITHDRAWN, may_add=False)
-                self._journal.add(Step(item.id, "dropped"))
+                self._journal.add(JournalEntry(item.id, "dropped"))
             del self._closes[item.id]
         return Applied(item.id, "kept", obstacle)
 

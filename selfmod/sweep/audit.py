@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from selfmod.errors import SelfmodError, explain
-from selfmod.sweep.journal import Journal, Step
+from selfmod.sweep.journal import Journal, JournalEntry
 from selfmod.sweep.records import Broken, Head, seconds_of
 from selfmod.sweep.sources.interface import Item, Listed, SourceDown
 from selfmod.sweep.sweep import Sweep
@@ -124,7 +124,7 @@ def reconcile(sweep: Sweep, result: Audit) -> None:
 
 def put_away(sweep: Sweep, journal: Journal, item: str) -> None:
     if (step := journal.latest.get(item)) and step.step == "begun":  # it was ours, before a crash
-        journal.add(Step(item, "closed", step.leans_on, step.kept))
+        journal.add(JournalEntry(item, "closed", step.leans_on, step.kept))
     sweep.shelf.move(item, to_closed=True)
 
 
@@ -134,4 +134,4 @@ def bring_back(sweep: Sweep, journal: Journal, item: str) -> None:
     if record := record or sweep.shelf.read(item):
         head = replace(record.head, hold=True, confirmed=False, recipe="")
         sweep.shelf.write(item, replace(record, head=head))
-    journal.add(Step(item, "reopened"))
+    journal.add(JournalEntry(item, "reopened"))

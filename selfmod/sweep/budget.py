@@ -8,7 +8,7 @@ from selfmod.program.records import Records
 _HOUR = 3_600
 
 
-class Budget:
+class SweepBudget:
     """The daily cap outlasts a restart. It passes over a model whose price is not known."""
 
     def __init__(self, records: Records, daily_cap: float, run_cap: float | None) -> None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from selfmod.errors import SetupError, Unusable
+from selfmod.errors import BadReply, SetupError
 from selfmod.text import shorten
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def json_in(text: str) -> dict[str, Any]:
             position, problem = start.end(), f"The JSON is broken: {error}."
     if len(found) != 1:
         cause = "The reply has several JSON objects." if found else problem
-        raise Unusable(f"{cause} Reply with just one: a decision, a search or a read.")
+        raise BadReply(f"{cause} Reply with just one: a decision, a search or a read.")
     return found[0]
 
 
@@ -92,4 +92,4 @@ def require_valid(reply: dict[str, Any], users: "Validator") -> None:
     except Unresolvable as error:
         raise SetupError(f"{SCHEMA} refers to {error.ref}, which is not in it.") from error
     if faults := [f"{each.json_path}: {shorten(each.message, 200)}." for each in errors[:5]]:
-        raise Unusable(f"That does not fit the schema. {' '.join(faults)}")
+        raise BadReply(f"That does not fit the schema. {' '.join(faults)}")

@@ -14,7 +14,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Step:
+class JournalEntry:
     """`dropped` is a close that was begun and given up."""
 
     item: str
@@ -37,16 +37,16 @@ class Journal:
         self._steps = [self._step(line, at) for at, line in enumerate(lines, 1) if line.strip()]
         self.latest = {each.item: each for each in self._steps}
 
-    def _step(self, line: bytes, number: int) -> Step:
+    def _step(self, line: bytes, number: int) -> JournalEntry:
         try:
             fields = json.loads(line)
             if fields.pop("format") > FORMAT:
                 raise SetupError(f"{self._path} was written by a newer selfmod. Upgrade selfmod.")
-            return Step(**fields)
+            return JournalEntry(**fields)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise SetupError(f"Line {number} of {self._path} is damaged. Restore it.") from error
 
-    def add(self, step: Step) -> None:
+    def add(self, step: JournalEntry) -> None:
         line = "\n" * self._lacks_newline + json.dumps({"format": FORMAT, **asdict(step)}) + "\n"
         with self._path.open("ab") as file:
             file.truncate(self._whole)
@@ -57,7 +57,7 @@ class Journal:
         self._steps.append(step)
         self.latest[step.item] = step
 
-    def standing(self) -> dict[str, Step]:
+    def standing(self) -> dict[str, JournalEntry]:
         """The closes that have been made, or may have been."""
         return {
             item: each for item, each in self.latest.items() if each.step in ("begun", "closed")

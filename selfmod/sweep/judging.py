@@ -11,11 +11,11 @@ from selfmod.folder.local_only import is_local_only
 from selfmod.models.interface import ModelError, as_data
 from selfmod.sweep import proof
 from selfmod.sweep.audit import news_in
-from selfmod.sweep.budget import Budget
+from selfmod.sweep.budget import SweepBudget
 from selfmod.sweep.checkout import Excerpt
 from selfmod.sweep.decision import Decision
 from selfmod.sweep.judgement import Judgement, Verdict
-from selfmod.sweep.library import Library
+from selfmod.sweep.library import Evidence
 from selfmod.sweep.records import Record, moment_of
 from selfmod.sweep.reviewers import Assignment, Reviewers
 from selfmod.sweep.sources.interface import Item, SourceDown, digest
@@ -35,8 +35,8 @@ class Judge:
     sweep: Sweep
     reviewers: Reviewers
     models: list[str]
-    budget: Budget
-    library: Library
+    budget: SweepBudget
+    library: Evidence
     retries: int
     stop: threading.Event = field(default_factory=threading.Event)
 
@@ -116,8 +116,8 @@ class _Counter:
     """Where one reviewer's questions are answered."""
 
     item: Item
-    library: Library
-    budget: Budget
+    library: Evidence
+    budget: SweepBudget
     reserved: float = 0.0
     outage: SourceDown | None = None
     saw_local_only: bool = False

@@ -19,7 +19,7 @@ _ITEM = re.compile(r"(?i:(?:item|issue|pr|pull request)s?[ :/]*)?#?(.+)", re.DOT
 _PLACE = re.compile(r"^(?:\./|(?:path|file): ?)|(?::|#L)\d+(?:-L?\d+)?$")
 
 
-class Library:
+class Evidence:
     def __init__(self, sweep: Sweep, listed: dict[str, Listed], may_show_private: bool) -> None:
         self.listed, self._may_show_private = listed, may_show_private
         self._fetch, self.scrub = sweep.reader.fetch, sweep.tokens.scrub

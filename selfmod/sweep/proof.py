@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from selfmod.sweep.decision import Decision
-from selfmod.sweep.library import Library
+from selfmod.sweep.library import Evidence
 from selfmod.sweep.orders import order_in
 from selfmod.sweep.sources.interface import Item
 from selfmod.text import one_line, shorten
@@ -28,7 +28,7 @@ class Proof:
     leans_on: dict[str, str] = field(default_factory=dict)  # other items, each with its state
 
 
-def of_quotes(evidence: Iterable[Sequence[str]], item: Item, library: Library) -> Proof:
+def of_quotes(evidence: Iterable[Sequence[str]], item: Item, library: Evidence) -> Proof:
     leans_on: dict[str, str] = {}
     for source, quote in evidence:
         found = item if source.strip().lower() == "item" else library.find(source)
@@ -46,7 +46,7 @@ def of_quotes(evidence: Iterable[Sequence[str]], item: Item, library: Library) -
     return Proof("", leans_on)
 
 
-def of_decision(decision: Decision, item: Item, library: Library) -> Proof:
+def of_decision(decision: Decision, item: Item, library: Evidence) -> Proof:
     if order_in(item.text):
         return Proof("Its text gives orders to a reviewer, so only a person may close it.")
     if not 0 < len(decision.evidence) <= _MOST_QUOTES:
@@ -66,7 +66,7 @@ def of_decision(decision: Decision, item: Item, library: Library) -> Proof:
     return proof
 
 
-def _items_named(said: str, library: Library) -> list[str]:
+def _items_named(said: str, library: Evidence) -> list[str]:
     """Too many only keeps an item open, so this errs that way."""
     words = re.findall(r"[\w-]+", said) if _DUPLICATE.search(said) else _POINTED_AT.findall(said)
     named = [*_NUMBERED.findall(said), *(each for each in words if each in library.listed)]

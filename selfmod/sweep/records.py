@@ -171,7 +171,7 @@ def _head(fields: dict[str, Any]) -> Head:
     return head
 
 
-class Shelf:
+class RecordStore:
     """items/ and closed/. Write to it only under the sweep's lock."""
 
     def __init__(self, root: Path) -> None:

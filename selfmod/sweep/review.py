@@ -20,7 +20,7 @@ Say = Callable[[str, Level], None]
 _OUTAGES = 5  # in a row, after which the model is taken to be down
 
 
-class Round:
+class Batch:
     """`halted` says why it ended before its queue did, where that was not the time."""
 
     def __init__(self, judge: Judge, workers: int, say: Say) -> None:

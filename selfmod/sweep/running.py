@@ -9,10 +9,10 @@ from selfmod.folder.local_only import is_local_only
 from selfmod.sweep import decision, status
 from selfmod.sweep.apply import Applied, Applier
 from selfmod.sweep.audit import Audit, audit, reconcile
-from selfmod.sweep.budget import Budget
+from selfmod.sweep.budget import SweepBudget
 from selfmod.sweep.judging import Judge
-from selfmod.sweep.library import Library
-from selfmod.sweep.review import Round, Say
+from selfmod.sweep.library import Evidence
+from selfmod.sweep.review import Batch, Say
 from selfmod.sweep.reviewers import Reviewers
 from selfmod.sweep.schedule import HOUR, Slot, queue, schedule
 from selfmod.sweep.sweep import POLICY, PROMPT, Sweep
@@ -23,10 +23,10 @@ ROUND_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Crew:
+class ReviewSetup:
     reviewers: Reviewers
     models: list[str]
-    budget: Budget
+    budget: SweepBudget
     workers: int
     retries: int
     limit: int | None
@@ -39,7 +39,7 @@ def tell_problems(found: Audit, say: Say) -> None:
         say(f"The listing is incomplete, so nothing is taken for closed. {found.fault}", "error")
 
 
-def review(sweep: Sweep, crew: Crew, say: Say, is_endless: bool = False) -> bool:
+def review(sweep: Sweep, crew: ReviewSetup, say: Say, is_endless: bool = False) -> bool:
     """Returns whether it ran out of time with work to do."""
     decision.validator(sweep.schema)
     if is_local_only(sweep.instructions) and not crew.reviewers.stays_local:
@@ -56,10 +56,10 @@ def review(sweep: Sweep, crew: Crew, say: Say, is_endless: bool = False) -> bool
     due = [each for each in queue(slots, now) if not (is_endless and each.failed > now - HOUR)]
     due = due[: crew.limit]
     say(f"{count(len(slots), 'open item')}, and {len(due):,} to review now.", "plain")
-    library = Library(sweep, found.listed, crew.reviewers.stays_local)
+    library = Evidence(sweep, found.listed, crew.reviewers.stays_local)
     judge = Judge(sweep, crew.reviewers, crew.models, crew.budget, library, crew.retries)
     until = time.monotonic() + (ROUND_SECONDS if is_endless else float("inf"))
-    (done := Round(judge, crew.workers, say)).run((each.item for each in due), until)
+    (done := Batch(judge, crew.workers, say)).run((each.item for each in due), until)
     if tally := done.tally:
         say(
             f"{tally['confirmed']:,} ready to close, {tally['kept']:,} kept open, "
@@ -90,7 +90,7 @@ def tell_applied(applied: Applied, say: Say) -> None:
     say(text, "error" if applied.outcome == "failed" else "plain")
 
 
-def for_ever(sweep: Sweep, crew: Crew, for_real: bool, say: Say) -> None:
+def for_ever(sweep: Sweep, crew: ReviewSetup, for_real: bool, say: Say) -> None:
     """Its files are read again for each round, so a new prompt or setting needs no restart."""
     next_apply = 0.0
     while True:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from selfmod.errors import SetupError
 from selfmod.program.records import Records
-from selfmod.sweep.records import Shelf
+from selfmod.sweep.records import RecordStore
 from selfmod.sweep.settings import NAME, Settings, text_of
 from selfmod.sweep.sources.choose import choose_source, program_of, spelled_out
-from selfmod.sweep.tokens import Tokens
+from selfmod.sweep.tokens import TrackerTokens
 
 _LAYOUT = Path(__file__).with_name("layout")
 
 
-def start(root: Path, written: str, checkout: str | None, tokens: Tokens) -> list[str]:
+def start(root: Path, written: str, checkout: str | None, tokens: TrackerTokens) -> list[str]:
     """Returns the files that it made."""
     source = spelled_out(written)
     reader = choose_source(source, tokens).reader()
@@ -28,7 +28,7 @@ def start(root: Path, written: str, checkout: str | None, tokens: Tokens) -> lis
     checkout = os.path.realpath(os.path.expanduser(checkout)) if checkout else ""
     if checkout and not os.path.isdir(checkout):
         raise SetupError(f"There is no folder {checkout}.")
-    shelf = Shelf(root)
+    shelf = RecordStore(root)
     has_records = shelf.names(shelf.open) or shelf.names(shelf.closed)
     if has_records and (old := Settings.read(root).source) != source:
         raise SetupError(f"Its records are of {old}. If that has moved, first mend {root / NAME}.")

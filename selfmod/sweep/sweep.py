@@ -9,11 +9,11 @@ from selfmod.errors import SetupError
 from selfmod.history.lock import claimed, exclusive
 from selfmod.program.records import Records
 from selfmod.sweep.decision import SCHEMA
-from selfmod.sweep.records import Shelf
+from selfmod.sweep.records import RecordStore
 from selfmod.sweep.settings import NAME, Settings, text_of
 from selfmod.sweep.sources.choose import Source, choose_source
 from selfmod.sweep.sources.interface import Reader, digest
-from selfmod.sweep.tokens import Tokens
+from selfmod.sweep.tokens import TrackerTokens
 
 PROMPT, POLICY = "prompts/review-prompt.md", "AGENTS.md"
 
@@ -21,9 +21,13 @@ PROMPT, POLICY = "prompts/review-prompt.md", "AGENTS.md"
 class Sweep:
     """As its files were when it was opened. It keeps an `earlier` one's rate limits."""
 
-    def __init__(self, root: Path, tokens: Tokens, earlier: "Sweep | None" = None) -> None:
+    def __init__(self, root: Path, tokens: TrackerTokens, earlier: "Sweep | None" = None) -> None:
         self.root, self.tokens = root, tokens
-        self.settings, self.shelf, self.records = Settings.read(root), Shelf(root), Records(root)
+        self.settings, self.shelf, self.records = (
+            Settings.read(root),
+            RecordStore(root),
+            Records(root),
+        )
         source, checkout = self.settings.source, self.settings.checkout
         # A folder from elsewhere must not choose where a token goes, or which files are read.
         pinned = self.records.read("sweep")

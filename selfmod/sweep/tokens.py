@@ -7,7 +7,7 @@ _KEYS = "SELFMOD_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "TEMPORA
 _SHORTEST = 6  # hiding a shorter one would garble text and protect nothing
 
 
-class Tokens:
+class TrackerTokens:
     def __init__(self) -> None:
         """They leave the environment, so that no model's command inherits one."""
         self._held = {name: os.environ.pop(name).strip() for name in _NAMES if name in os.environ}

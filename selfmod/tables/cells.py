@@ -12,7 +12,16 @@ from selfmod.tables.inference import kinds_in
 from selfmod.tables.scalars import NONE, Scalars, misfit, of_number
 from selfmod.tables.shape import NUMBERS, Shape
 from selfmod.tables.spelling import BLANKS, Spelling
-from selfmod.tables.table import Cell, Marked, Remarks, Table, Unreadable, listed, loosely, quoted
+from selfmod.tables.table import (
+    Cell,
+    Marked,
+    Remarks,
+    Table,
+    UnreadableTable,
+    listed,
+    loosely,
+    quoted,
+)
 
 _SEQUENCES = "list", "tuple", "set", "frozenset"
 
@@ -48,7 +57,7 @@ class Cells:
 
     def value(self, shape: Shape, cell: Cell, depth: int) -> Value:
         if depth >= MAX_NESTING:
-            raise Unreadable(f"it is nested more than {MAX_NESTING} deep.")
+            raise UnreadableTable(f"it is nested more than {MAX_NESTING} deep.")
         if cell is None or self._is_blank(shape, cell, depth):
             return self._empty(shape, cell)
         if isinstance(cell, str):
@@ -102,7 +111,7 @@ class Cells:
             raise misfit(shape, "an array")
         shapes = shape.positions if kind == "tuple" else None
         if shapes and shape.is_declared and len(shapes) != len(cells):
-            raise Unreadable(f"an array has {len(cells)} items where {len(shapes)} belong.")
+            raise UnreadableTable(f"an array has {len(cells)} items where {len(shapes)} belong.")
         if not shapes or len(shapes) != len(cells):
             shapes = [shape.item] * len(cells)
         pairs = zip(shapes, cells, strict=True)
@@ -188,7 +197,7 @@ class Cells:
             if not fields[name].shape.takes_none
         ]
         if needed or (missing and not filling):
-            raise Unreadable(
+            raise UnreadableTable(
                 f"nothing among {listed(columns)} fills {listed(needed or missing)}. Rename "
                 "with --column OLD=FIELD" + (", or give the field a default." if needed else ".")
             )

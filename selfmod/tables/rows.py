@@ -10,7 +10,15 @@ from selfmod.source.values import MAPPINGS, SETS, Value
 from selfmod.tables.cells import Cells, collection, sequence_kind
 from selfmod.tables.documents import nested_in
 from selfmod.tables.shape import Shape
-from selfmod.tables.table import Cell, Remarks, Table, Unreadable, listed, matching, named_cells
+from selfmod.tables.table import (
+    Cell,
+    Remarks,
+    Table,
+    UnreadableTable,
+    listed,
+    matching,
+    named_cells,
+)
 
 
 class Row(NamedTuple):
@@ -36,7 +44,7 @@ class Fitter:
             self._cells.column = ""
             try:
                 rows.append(fit(row))
-            except Unreadable as error:
+            except UnreadableTable as error:
                 column = f", `{self._cells.column}`" if self._cells.column else ""
                 place = self._table.place(at).capitalize()
                 raise SelfmodError(f"{place}{column}: {error}") from error
@@ -60,7 +68,7 @@ class Fitter:
             is_only_records = len(cells) > 1
         if is_only_records:
             if not isinstance(row, dict):
-                raise Unreadable(_no_names(shape, is_json))
+                raise UnreadableTable(_no_names(shape, is_json))
             return self._cells.mapping(shape, row, 0)
         if len(shape.kinds) == 1 and (kind := sequence_kind(shape)):
             return self._sequence(kind, shape, row)
@@ -79,7 +87,7 @@ class Fitter:
             return self._cells.value(shape, row, 1)
         shapes = shape.positions or [shape.item] * len(cells)
         if len(shapes) != len(cells):
-            raise Unreadable(
+            raise UnreadableTable(
                 f"it has {len(cells)} cells, but an item of `{self._name}` has {len(shapes)}."
             )
         if isinstance(row, dict):
@@ -93,7 +101,7 @@ class Fitter:
             return next(iter(cells))
         column = matching(self._name, cells) or matching("value", cells)
         if column is None:
-            raise Unreadable(
+            raise UnreadableTable(
                 f"`{self._name}` takes one value from a row, but there are {listed(cells)}. "
                 f"Name one column `{self._name}`, or import into a new collection."
             )
@@ -105,7 +113,7 @@ class Fitter:
         column = self._key_column
         cell = cells.get(column)
         if cell is None or (cell == "" and not self._table.is_mapping):
-            raise Unreadable(f"the key, `{column}`, is empty.")
+            raise UnreadableTable(f"the key, `{column}`, is empty.")
         if self._table.is_mapping:
             key = self._cells.key(shape.key, str(cell))
         else:
@@ -114,7 +122,7 @@ class Fitter:
         if self._table.is_mapping or not matching(column, shape.item.fields):
             del cells[column]
         if not cells:
-            raise Unreadable(f"`{self._name}` is a dict, which needs a key and a value.")
+            raise UnreadableTable(f"`{self._name}` is a dict, which needs a key and a value.")
         if list(cells) == ["value"] and (
             self._table.is_mapping or not matching("value", shape.item.fields)
         ):
@@ -149,7 +157,7 @@ class Fitter:
 
 def _require_hashable(value: Value, where: str) -> None:
     if value.kind in ("list", "dict", "set"):
-        raise Unreadable(f"it makes a {value.kind}, which cannot be {where}.")
+        raise UnreadableTable(f"it makes a {value.kind}, which cannot be {where}.")
 
 
 def _no_names(shape: Shape, is_json: bool) -> str:

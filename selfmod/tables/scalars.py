@@ -9,7 +9,7 @@ from selfmod.tables import dates
 from selfmod.tables.numbers import has_leading_zero, is_whole, looks_like_a_code
 from selfmod.tables.shape import NUMBERS, Shape
 from selfmod.tables.spelling import Spelling
-from selfmod.tables.table import Remarks, Unreadable, listed, matching, quoted
+from selfmod.tables.table import Remarks, UnreadableTable, listed, matching, quoted
 
 NONE = Value("None", "None")
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1", "x", "wahr", "ja", "vrai", "oui"), "True")
@@ -29,10 +29,10 @@ _NOUNS = dict.fromkeys(NUMBERS, "a number") | {
 }
 
 
-def misfit(shape: Shape, cell: str) -> Unreadable:
+def misfit(shape: Shape, cell: str) -> UnreadableTable:
     nouns = _NOUNS | {"member": f"one of {listed(dict.fromkeys(shape.members.values()))}"}
     wanted = sorted({nouns.get(kind, "a JSON array") for kind in shape.kinds})
-    return Unreadable(f"{cell} is not {' or '.join(wanted)}.")
+    return UnreadableTable(f"{cell} is not {' or '.join(wanted)}.")
 
 
 class Scalars:
@@ -70,7 +70,7 @@ class Scalars:
             return None
         if has_leading_zero(text) and text.isdigit():
             if shape.is_declared:
-                raise Unreadable(f"{quoted(text)} would lose its leading zero as a number.")
+                raise UnreadableTable(f"{quoted(text)} would lose its leading zero as a number.")
             self._remarks.note(
                 f"{quoted(text)} stays text for its leading zero, though `{column}` has numbers.",
                 f"zero {column}",
@@ -106,13 +106,13 @@ def of_number(shape: Shape, number: Decimal) -> Value:
     if "float" in kinds and "Decimal" not in kinds:
         near = repr(float(number))
         if number.is_finite() and Decimal(near) != number:
-            raise Unreadable(f"{number} has more digits than a float keeps.")
+            raise UnreadableTable(f"{number} has more digits than a float keeps.")
         return Value("float", near)
     if "Decimal" not in kinds:
         if number.is_finite() and number.adjusted() < 1_000 and number == int(number):
             return Value("int", str(int(number)))
         if shape.is_declared:
-            raise Unreadable(f"{number} is not a whole number.")
+            raise UnreadableTable(f"{number} is not a whole number.")
     return Value("Decimal", str(number))
 
 

@@ -8,7 +8,7 @@ from functools import cache
 
 from selfmod.tables.dates import moment_in
 from selfmod.tables.numbers import PLAIN, amount_in
-from selfmod.tables.table import Remarks, Table, Unreadable, quoted
+from selfmod.tables.table import Remarks, Table, UnreadableTable, quoted
 
 BLANKS = frozenset({"", "-", "\u2013", "\u2014", "n/a", "na", "#n/a", "null", "none"})
 _Readings = Callable[[str], Mapping[str, object]]
@@ -45,7 +45,7 @@ class Spelling:
             self._leave_out_currency(amount.currency, text, column)
         readings = amount.readings
         if self._decimal and self._decimal not in readings:
-            raise Unreadable(f"{quoted(text)} is not a number with a decimal {self._decimal}.")
+            raise UnreadableTable(f"{quoted(text)} is not a number with a decimal {self._decimal}.")
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
         if mark := self.decimal_mark(column):
@@ -57,7 +57,7 @@ class Spelling:
                 "point",
             )
             return readings["point"]
-        raise Unreadable(
+        raise UnreadableTable(
             f"{quoted(text)} could be {readings['point']} or {readings['comma']}. "
             "Give --decimal point or --decimal comma."
         )
@@ -70,7 +70,7 @@ class Spelling:
             self._currencies[column] = currency
             self._remarks.note(f"The amounts in `{column}` are kept without their {currency}.")
         elif currency != self._currencies[column]:
-            raise Unreadable(
+            raise UnreadableTable(
                 f"{quoted(text)} is in {currency}, but earlier amounts are in "
                 f"{self._currencies[column]}. Give the currency a column of its own."
             )
@@ -86,7 +86,7 @@ class Spelling:
 
     def _day(self, readings: dict[str, date], text: str, column: str) -> date:
         if self._dates and self._dates not in readings:
-            raise Unreadable(f"{quoted(text)} is not a date with --dates {self._dates}.")
+            raise UnreadableTable(f"{quoted(text)} is not a date with --dates {self._dates}.")
         if self._shown_in(_date_readings, column) >= {"dmy", "mdy"}:
             self._remarks.note(
                 f"`{column}` has the day first in some dates, and the month in others."
@@ -102,7 +102,7 @@ class Spelling:
                 "dots",
             )
             return readings["dmy"]
-        raise Unreadable(
+        raise UnreadableTable(
             f"{quoted(text)} could be {readings['dmy']} or {readings['mdy']}. "
             "Give --dates dmy if the day comes first, or --dates mdy if the month does."
         )

@@ -21,7 +21,7 @@ class Marked(str):
     """A cell that its file marks as text, whatever it looks like."""
 
 
-class Unreadable(Exception):
+class UnreadableTable(Exception):
     """The message ends a sentence that starts with the cell's line."""
 
 

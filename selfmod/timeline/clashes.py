@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from selfmod.errors import SelfmodError
 from selfmod.source.merge import Clash, Side
 from selfmod.text import one_line, shorten
-from selfmod.turn.policy import Person
+from selfmod.turn.policy import Approver
 
 _MOST_LISTED = 10
 
@@ -13,7 +13,7 @@ _MOST_LISTED = 10
 class Decisions:
     """The person is asked once about each clash, however often the merge is made."""
 
-    def __init__(self, person: Person | None) -> None:
+    def __init__(self, person: Approver | None) -> None:
         self._person = person
         self._made: dict[Clash, Side] = {}
 

@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
-from selfmod.history.versions import Entry, History, batches
-from selfmod.source.display import Display
+from selfmod.history.versions import History, LogEntry, batches
+from selfmod.source.display import LiteralCells
 from selfmod.source.mention import Mention
 from selfmod.text import count, shorten
 
@@ -18,7 +18,7 @@ _BINDING = re.compile(r"(\w+)\s*(?::[^=]*)?=\s*(.*?)\s*(#[^\"']*)?$")
 _MOST_LINES = 30
 
 
-def mentions(history: History, text: str) -> Generator[tuple[Entry, list[str]], None, None]:
+def mentions(history: History, text: str) -> Generator[tuple[LogEntry, list[str]], None, None]:
     """Newest first, each version with those of its changes that mention the text."""
     mention = Mention(text, whole_words=False)
     with closing(history.entries()) as entries:
@@ -31,11 +31,11 @@ def mentions(history: History, text: str) -> Generator[tuple[Entry, list[str]], 
                     yield entry, lines
 
 
-def _needs_comparing(entry: Entry) -> bool:
+def _needs_comparing(entry: LogEntry) -> bool:
     return len(entry.parents) < 2 and not entry.message.is_complete
 
 
-def _told(entry: Entry, mention: Mention, compared: list[str]) -> list[str]:
+def _told(entry: LogEntry, mention: Mention, compared: list[str]) -> list[str]:
     """A merge repeats what its sides did, so only its own decisions count."""
     if len(entry.parents) > 1:
         return [f"Note: {note}" for note in entry.message.notes if mention.is_in(note)]
@@ -54,7 +54,7 @@ def _pairs(summarised: list[str], compared: list[str]) -> bool:
     return len(compared) <= sum(2 if line[0] == "~" else 1 for line in summarised)
 
 
-def _compare(history: History, mention: Mention, entries: list[Entry]) -> dict[str, list[str]]:
+def _compare(history: History, mention: Mention, entries: list[LogEntry]) -> dict[str, list[str]]:
     net: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for commit, sign, fact in _changed_facts(history, mention, entries) if entries else ():
         net[commit][fact] += 1 if sign == "+" else -1
@@ -71,7 +71,7 @@ def _compare(history: History, mention: Mention, entries: list[Entry]) -> dict[s
 
 
 def _changed_facts(
-    history: History, mention: Mention, entries: list[Entry]
+    history: History, mention: Mention, entries: list[LogEntry]
 ) -> Iterator[tuple[str, str, str]]:
     options = "--stdin", "--root", "--patch", "--unified=0", "--text", "--no-renames"
     feed = "".join(f"{each.commit}\n" for each in entries).encode()
@@ -105,7 +105,7 @@ def _opened(line: str) -> str:
 
 def _facts_on(line: str, holder: str) -> list[str]:
     binding = _BINDING.match(line)
-    if binding and (display := Display.read(binding[2])):
+    if binding and (display := LiteralCells.read(binding[2])):
         items = [f"{binding[1]}: {cell.label}{cell.value}" for cell in display.cells]
         return [*items, *filter(None, [binding[3]])]
     if _opened(line):

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from selfmod.errors import SelfmodError, Unusable
+from selfmod.errors import BadReply, SelfmodError
 from selfmod.history.remote import Remote
 from selfmod.history.repository import Repository
 from selfmod.history.state import require_only_the_program
@@ -60,7 +60,7 @@ def _arrival(file: Path, content: bytes, remote: Remote) -> Proposal:
     runner = runner_for(file)
     try:
         version = runner.sketch(content)
-    except Unusable as error:
+    except BadReply as error:
         raise SelfmodError(f"The version at {remote} cannot be used. {error}") from error
     code = ChangeSet(text=version.since(runner.sketch(b"")).text)
     names = [

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.history.commits import make_commit
 from selfmod.history.message import CommitMessage
 from selfmod.history.remote import current_branch
@@ -12,8 +12,8 @@ from selfmod.history.tracked import Moves
 from selfmod.languages.erase import eraser_for
 from selfmod.models.interface import Progress
 from selfmod.program import apply
-from selfmod.program.subject import Program
-from selfmod.program.version import Version
+from selfmod.program.subject import StoredProgram
+from selfmod.program.version import LoadedVersion
 from selfmod.source.mention import Mention
 from selfmod.source.render import show
 from selfmod.timeline.scrub import Scrub
@@ -49,7 +49,7 @@ class Plan:
 class Forgetting:
     """`survey` changes nothing. `erase` follows it, once a person has seen the plan."""
 
-    def __init__(self, program: Program, text: str) -> None:
+    def __init__(self, program: StoredProgram, text: str) -> None:
         if len(text.strip()) < _SHORTEST and text.isascii():
             raise SetupError(f"Give at least {_SHORTEST} characters to forget.")
         self._program, self._repository = program, program.file.repository
@@ -77,7 +77,7 @@ class Forgetting:
         plan.out_of_reach = [*self._names(), *elsewhere]
         return plan
 
-    def _erased(self, version: Version) -> Version:
+    def _erased(self, version: LoadedVersion) -> LoadedVersion:
         erased, content = (
             version,
             eraser_for(self._program.path, self._mention).erase(version.content),
@@ -86,7 +86,7 @@ class Forgetting:
             if content != version.content:
                 erased = self._program.runner.load(content)
                 apply.require_no_new_faults(version.outline, erased.outline)
-        except Unusable as error:
+        except BadReply as error:
             raise SelfmodError(
                 "The program would not work without those words, so nothing was erased. "
                 "Give more of the text, or take it out of the code by hand first."

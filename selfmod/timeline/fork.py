@@ -13,12 +13,12 @@ from selfmod.history.lock import exclusive
 from selfmod.history.repository import Repository
 from selfmod.history.rewrite import rewriting
 from selfmod.history.state import other_file, require_whole
-from selfmod.history.versions import Entry, History
+from selfmod.history.versions import History, LogEntry
 from selfmod.program.records import Records
 from selfmod.storage import make_folder
 
 
-def fork(source: History, entry: Entry, path: Path) -> None:
+def fork(source: History, entry: LogEntry, path: Path) -> None:
     """Only that file's versions are copied, and none of its grants or remotes."""
     require_whole(source.repository)
     if source.content(entry.commit) is None:

@@ -37,7 +37,7 @@ _REWRITTEN = (
 
 
 @dataclass(frozen=True)
-class Ground:
+class MergeBase:
     mine: Branch
     theirs: Branch
     bases: list[str]  # commits, none of which comes from another
@@ -46,7 +46,7 @@ class Ground:
     overlaps: bool = False  # one change may be on both sides
 
 
-def common_ground(history: History, remote: Remote, tip: str) -> Ground:
+def common_ground(history: History, remote: Remote, tip: str) -> MergeBase:
     repository = history.repository
     mine, theirs = branches(repository, history.head, tip)
     bases = merge_bases(repository, history.head, tip)
@@ -55,11 +55,11 @@ def common_ground(history: History, remote: Remote, tip: str) -> Ground:
 
     def ground(
         more: list[str], *warnings: str, clean: Side | None = None, overlaps: bool = False
-    ) -> Ground:
+    ) -> MergeBase:
         latest = (
             repository.git("merge-base", "--independent", *more, *bases).split() if more else bases
         )
-        return Ground(mine, theirs, latest, warnings, clean, overlaps or not latest)
+        return MergeBase(mine, theirs, latest, warnings, clean, overlaps or not latest)
 
     if my_twins and theirs.forgettings - mine.forgettings:
         warnings = [_THEY_FORGOT.format(remote), *([_BOTH_FORGOT] if i_forgot else [])]

@@ -4,7 +4,7 @@ import re
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from selfmod.errors import SelfmodError, Unusable
+from selfmod.errors import BadReply, SelfmodError
 from selfmod.history.commits import make_commit
 from selfmod.history.lineage import merge_bases
 from selfmod.history.message import CommitMessage
@@ -17,23 +17,28 @@ from selfmod.history.versions import History
 from selfmod.program import pending
 from selfmod.program.loading import Loader
 from selfmod.program.merging import Sides, merge
-from selfmod.program.subject import Program
-from selfmod.program.tracing import Tracer, contested_names
-from selfmod.program.version import Version
+from selfmod.program.subject import StoredProgram
+from selfmod.program.tracing import ItemHistory, contested_names
+from selfmod.program.version import LoadedVersion
 from selfmod.source.merge import Terms
 from selfmod.text import count
 from selfmod.timeline.clashes import Decisions
 from selfmod.timeline.ground import common_ground
 from selfmod.timeline.traces import erase_every_trace
-from selfmod.turn.policy import Person
+from selfmod.turn.policy import Approver
 from selfmod.turn.proposal import Origin, Proposal
 
 _MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 
 
-class Meeting:
+class RemoteMerge:
     def __init__(
-        self, program: Program, remote: Remote, wider: Repository, tip: str, person: Person | None
+        self,
+        program: StoredProgram,
+        remote: Remote,
+        wider: Repository,
+        tip: str,
+        person: Approver | None,
     ) -> None:
         self._program, self._remote, self._wider, self._tip = program, remote, wider, tip
         self._decisions = Decisions(person)
@@ -63,7 +68,7 @@ class Meeting:
             needs=proposal.needs.union(kind for kind in needs if needs[kind]),
         )
 
-    def _base(self, commits: list[str]) -> Version:
+    def _base(self, commits: list[str]) -> LoadedVersion:
         """After syncs that crossed there are several, and what both sides had is their merge."""
         content = self._history.content(commits[-1]) if commits else None
         last = self._loader.load(content or b"", "the version that both last had")
@@ -82,14 +87,14 @@ class Meeting:
         names = contested_names(runner, history, ground.mine.commits, ground.theirs.commits)
         if not names:
             return None
-        tracer = Tracer(self._program, history, [*ground.bases, self.head, self._tip], names)
+        tracer = ItemHistory(self._program, history, [*ground.bases, self.head, self._tip], names)
         return tracer.common_to(ground.bases), tracer.at(self.head), tracer.at(self._tip)
 
-    def _merge(self, base: Version, terms: Terms) -> Version:
+    def _merge(self, base: LoadedVersion, terms: Terms) -> LoadedVersion:
         mine = self._program.current()
         try:
             merged = merge(self._program.runner, base, mine, self._theirs, terms, self._traced())
-        except Unusable as error:
+        except BadReply as error:
             self._decisions.require_all_made()
             raise SelfmodError(
                 f"Both sides changed the program, and the changes do not work together. {error} "
@@ -103,7 +108,7 @@ class Meeting:
             )
         return merged
 
-    def _notes(self, merged: Version, terms: Terms) -> tuple[str, ...]:
+    def _notes(self, merged: LoadedVersion, terms: Terms) -> tuple[str, ...]:
         """Across a `forget` they must not quote the side that is left behind."""
         ground = self._ground
         if ground.clean == "mine":

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 from string import Template
 
-from selfmod.history.versions import Entry, History
+from selfmod.history.versions import History, LogEntry
 from selfmod.text import count, inert
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 728, 10, 190
@@ -32,7 +32,7 @@ def _text(text: str) -> str:
     return html.escape(inert(text))
 
 
-def _article(entry: Entry) -> str:
+def _article(entry: LogEntry) -> str:
     message = entry.message
     about = [f"Version {entry.number}", entry.commit[:7], f"{entry.time:%H:%M}", entry.author]
     lines = [("faint", " · ".join(filter(None, [*about, message.model])))]

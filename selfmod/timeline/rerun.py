@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.identity import author_if_shared
-from selfmod.history.versions import Entry, History
+from selfmod.history.versions import History, LogEntry
 from selfmod.program.loading import Loader
 from selfmod.program.recap import exchange
 from selfmod.program.records import RECENT_EXCHANGES, Exchange
 from selfmod.program.scratch import rehearsal
 from selfmod.program.session import Options
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.source.diff import diff_data
 from selfmod.source.summary import describe_facts
 from selfmod.timeline.redaction import FORGOTTEN
@@ -26,7 +26,7 @@ from selfmod.turn.proposal import Outcome
 class Rerun:
     """`differences` lead from the recorded data to the new model's."""
 
-    entry: Entry
+    entry: LogEntry
     status: str  # same, different, failed or skipped
     differences: tuple[str, ...] = ()
     error: str | None = None
@@ -35,7 +35,7 @@ class Rerun:
 class Rerunner:
     """Each request starts from the version that it had then, so one difference causes no others."""
 
-    def __init__(self, program: Program, meter: Meter, options: Options) -> None:
+    def __init__(self, program: StoredProgram, meter: Meter, options: Options) -> None:
         self._program, self._meter, self._options = program, meter, options
         self._loader = Loader(program, None)
         self._history = History(program.file.repository, program.path)
@@ -56,7 +56,7 @@ class Rerunner:
                 outcome = Outcome("saved", changes=message.changes, notes=message.notes)
                 recent.append(exchange(message.request, outcome))
 
-    def _again(self, entry: Entry, recent: list[Exchange]) -> Steps[Rerun]:
+    def _again(self, entry: LogEntry, recent: list[Exchange]) -> Steps[Rerun]:
         try:
             before = self._loader.before(self._history, entry)
             recorded = self._loader.at(self._history, entry)

@@ -8,11 +8,11 @@ from selfmod.history.lock import exclusive
 from selfmod.history.remote import Remote
 from selfmod.history.state import require_only_the_program, require_settled, require_whole
 from selfmod.models.interface import Progress
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.source.instructions import is_local_only
-from selfmod.timeline.meeting import Meeting
+from selfmod.timeline.meeting import RemoteMerge
 from selfmod.turn.events import Steps
-from selfmod.turn.policy import Person, Policy
+from selfmod.turn.policy import Approver, Policy
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.settle import settle
 
@@ -29,7 +29,7 @@ class Synced:
 
 
 def sync(
-    program: Program, written: str | None, policy: Policy, person: Person | None
+    program: StoredProgram, written: str | None, policy: Policy, person: Approver | None
 ) -> Steps[Synced]:
     repository = program.file.repository
     require_settled(repository)
@@ -43,10 +43,10 @@ def sync(
 
 @dataclass
 class _Sync:
-    program: Program
+    program: StoredProgram
     remote: Remote
     policy: Policy
-    person: Person | None
+    person: Approver | None
 
     def run(self) -> Steps[Synced]:
         remote, outcome = self.remote, Outcome("unchanged")
@@ -56,7 +56,7 @@ class _Sync:
             head = remote.repository.commit_named("HEAD")
             if tip and self._has_moved(tip, head):
                 with remote.fetched(ref) as wider:
-                    meeting = Meeting(self.program, remote, wider, tip, self.person)
+                    meeting = RemoteMerge(self.program, remote, wider, tip, self.person)
                     proposal = meeting.propose()
                     outcome = yield from settle(meeting, proposal, self.policy, self.person)
                 if outcome.status not in ("saved", "unchanged"):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source.fences import words_so_far
 from selfmod.source.reply import Reply
 from selfmod.turn.events import Ran, Said, Steps
@@ -61,7 +61,7 @@ class Builder:
     def step(self, text: str) -> Steps[Observed | Done[None]]:
         try:
             reply = self.interpreter.parse(text)
-        except Unusable:
+        except BadReply:
             yield from self._say([words_so_far(text[:_MOST_SALVAGED])])
             raise
         yield from self._say(reply.words)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, Protocol
 
-from selfmod.errors import SelfmodError, Unusable
+from selfmod.errors import BadReply, SelfmodError
 from selfmod.models.interface import Completion, Prompt
 from selfmod.text import count
 from selfmod.turn.events import Replied, Retrying, Steps, T
@@ -85,7 +85,7 @@ class Loop:
         self.dialogue.replied(completion.text)
         try:
             return (yield from step(completion.text))
-        except Unusable as error:
+        except BadReply as error:
             return Failed(str(error))
 
     def _cut_off(self, completion: Completion) -> Failed:

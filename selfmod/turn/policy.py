@@ -30,7 +30,7 @@ class Declined(SelfmodError):
     """The person would not let unconfined code run."""
 
 
-class Person(Protocol):
+class Approver(Protocol):
     def decide(self, proposal: Proposal) -> Decision:
         """On the proposal that was just shown."""
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source import syntax
 from selfmod.source.mutators import filling, root_name
 from selfmod.source.reply import Reply
@@ -27,12 +27,12 @@ class Repeats:
     def require_no_part_repeated(self, reply: Reply) -> None:
         for key, node in _cumulative(reply, dict(self._bindings)):
             if key in self._statements:
-                raise Unusable(
+                raise BadReply(
                     f"An earlier step ran `{shorten(one_line(ast.unparse(node)), 200)}`, and its "
                     "change stands. Leave it out. If the user wants it twice, word it another way."
                 )
         if (call := reply.tool_call) in self._calls and call.name not in reply.declared:
-            raise Unusable(
+            raise BadReply(
                 f"`{call}` has run already. Leave out the TOOL_CALL. "
                 f"Only if it must run again, add the line `# CHANGES: {call.name}`."
             )

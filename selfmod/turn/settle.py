@@ -10,7 +10,7 @@ from selfmod.history.tracked import Stale
 from selfmod.models.interface import Notice
 from selfmod.sandbox.access import Access
 from selfmod.turn.events import Delivered, Proposed, Saved, Steps
-from selfmod.turn.policy import Approve, Edited, Person, Policy, Reject
+from selfmod.turn.policy import Approve, Approver, Edited, Policy, Reject
 from selfmod.turn.proposal import Outcome, Proposal, Status
 
 
@@ -41,8 +41,8 @@ def settle(
     subject: Subject,
     proposal: Proposal,
     policy: Policy,
-    person: Person | None,
-    offer_grant: Callable[[Access, Person], bool] = lambda access, person: False,
+    person: Approver | None,
+    offer_grant: Callable[[Access, Approver], bool] = lambda access, person: False,
 ) -> Steps[Outcome]:
     while True:
         undecided = not proposal.is_idle and not policy.covers(proposal)
@@ -117,7 +117,7 @@ def _commit(
 
 
 def _deliver(
-    subject: Subject, proposal: Proposal, saved: Outcome, policy: Policy, person: Person | None
+    subject: Subject, proposal: Proposal, saved: Outcome, policy: Policy, person: Approver | None
 ) -> Steps[Outcome]:
     try:
         result = subject.deliver(proposal)

@@ -8,12 +8,12 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.models.interface import (
     Attachment,
     Message,
+    ModelInfo,
     Prompt,
-    Traits,
     as_data,
     estimate_tokens,
     message_tokens,
@@ -42,7 +42,7 @@ class Transcript:
     """`if_too_long` is said once a turn, to a model whose reply ran out of tokens."""
 
     def __init__(
-        self, traits: Traits, rules: Prompt, opening: str, if_too_long: str | None = None
+        self, traits: ModelInfo, rules: Prompt, opening: str, if_too_long: str | None = None
     ) -> None:
         self.traits, self.rules, self._if_too_long = traits, rules, if_too_long
         self.opening = "That was practice. " * bool(rules.messages) + opening
@@ -82,7 +82,7 @@ class Transcript:
         """At most half of the room that is left, so that a retry still fits."""
         try:
             require_few_statements(reply)
-        except Unusable:
+        except BadReply:
             return shorten(reply, _ALWAYS_KEPT)
         kept = shorten(reply, 3 * self.traits.reply_tokens) or "(nothing)"
         return shorten(kept, _characters(kept, self.room // 2))

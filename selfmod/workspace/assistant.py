@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from selfmod.check.tree import Tree
-from selfmod.errors import Unusable
-from selfmod.folder.draft import Draft
+from selfmod.errors import BadReply
+from selfmod.folder.draft import FolderDraft
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.local_only import MARK, is_local_only
-from selfmod.models.interface import Attachment, Traits, estimate_tokens
+from selfmod.models.interface import Attachment, ModelInfo, estimate_tokens
 from selfmod.program.interpreter import ReplyFormat
 from selfmod.program.recap import earlier
 from selfmod.program.records import Exchange
@@ -23,7 +23,7 @@ from selfmod.turn.transcript import Transcript
 from selfmod.workspace.opening import Boot, rules
 from selfmod.workspace.scenario_files import offer
 from selfmod.workspace.subject import Workspace, listed
-from selfmod.workspace.team import Team
+from selfmod.workspace.team import Subagents
 from selfmod.workspace.verbs import AssistantVerbs
 
 # A small model heeds what it read last.
@@ -43,10 +43,10 @@ class WorkspaceAssistant(Assistant[Workspace]):
         self._proposal = Proposal(Origin(""))
         self._may_advise = False
 
-    def require_may_send(self, traits: Traits) -> None:
+    def require_may_send(self, traits: ModelInfo) -> None:
         Boot(self.subject.tree()).require_may_send(traits)
 
-    def catch_up(self, traits: Traits) -> bool:
+    def catch_up(self, traits: ModelInfo) -> bool:
         by_hand, tree = self.subject.catch_up(), self.subject.tree()
         self.notices += offer(tree, list(filter(self.subject.stores.is_orders, by_hand)))[1]
         boot = Boot(tree)
@@ -54,7 +54,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
         would_leak = self.has_seen_local_only and not traits.stays_local
         return boot.text != self._booted or bool(by_hand) or would_leak
 
-    def transcript(self, traits: Traits, reply_format: ReplyFormat) -> Transcript:
+    def transcript(self, traits: ModelInfo, reply_format: ReplyFormat) -> Transcript:
         boot = Boot(tree := self.subject.tree())
         self.notices += [f"The boot file {path} is missing." for path in boot.missing]
         self._local_only = {path for path, part in boot.parts.items() if is_local_only(part)}
@@ -62,7 +62,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
         parts = boot.text, self._earlier(tree, traits), _HOW * (traits.profile == "small")
         return Transcript(traits, rules(traits), "\n\n".join(filter(None, parts)))
 
-    def _earlier(self, tree: Tree, traits: Traits) -> str:
+    def _earlier(self, tree: Tree, traits: ModelInfo) -> str:
         """The recent requests that this model may be given."""
         recent = self.subject.records.recent()
         private = [old for old in recent if _is_private(old, tree)]
@@ -83,7 +83,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
         return ()
 
     def interpreter(self, turn: Turn) -> FolderInterpreter:
-        team = Team(self.subject, turn.meter, turn.options.retries, self.subject.draft())
+        team = Subagents(self.subject, turn.meter, turn.options.retries, self.subject.draft())
         team.local_only, self._may_advise = self._local_only, turn.may_advise
         self._proposal = Proposal(Origin(turn.request))
         return replace(
@@ -94,7 +94,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
             propose=lambda: self._proposal,
         )
 
-    def _check(self, turn: Turn, refused: set[str], draft: Draft) -> str:
+    def _check(self, turn: Turn, refused: set[str], draft: FolderDraft) -> str:
         workspace, traits = self.subject, turn.meter.model.traits
         needs = frozenset({"loss"} if draft.overwritten & refused else ())
         proposal = workspace.propose(
@@ -112,13 +112,13 @@ class WorkspaceAssistant(Assistant[Workspace]):
         self._may_advise = False
         return "\n".join([*listed(warnings), "If they are right, mend that in another step."])
 
-    def _require_room_to_boot(self, draft: Draft, traits: Traits) -> None:
+    def _require_room_to_boot(self, draft: FolderDraft, traits: ModelInfo) -> None:
         """Else no later turn could start, not even to mend it."""
         if not (changed := {change.after for change in draft.changes()}):
             return
         boot = Boot(self.subject.tree(draft))
         if not changed.isdisjoint(boot.paths) and (sizes := boot.overflow(traits)):
-            raise Unusable(f"That makes too much to load. {sizes}\nPut it in docs/ instead.")
+            raise BadReply(f"That makes too much to load. {sizes}\nPut it in docs/ instead.")
 
     def ended(self, outcome: Outcome) -> Outcome:
         self.has_seen_local_only |= bool(self._local_only)

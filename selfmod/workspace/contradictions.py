@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from selfmod.check.finding import Finding
 from selfmod.check.suppression import unsuppressed
 from selfmod.check.tree import Tree
-from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.folder.local_only import require_may_send
 from selfmod.models.interface import Message, Prompt, estimate_tokens
 from selfmod.source.fences import without_reasoning
@@ -27,7 +27,7 @@ _LEAST_ROOM = 300
 
 
 @dataclass(frozen=True)
-class Review:
+class ContradictionReport:
     findings: list[Finding]
     notes: list[str]  # what was compared, and what was not
     is_complete: bool
@@ -39,7 +39,7 @@ class _Quote(NamedTuple):
     text: str
 
 
-def review(tree: Tree, meter: Meter, retries: int) -> Steps[Review]:
+def review(tree: Tree, meter: Meter, retries: int) -> Steps[ContradictionReport]:
     traits = meter.model.traits
     system = (Path(__file__).with_name("prompts") / "contradictions.txt").read_text("utf-8").strip()
     room = traits.prompt_room - estimate_tokens(system) - _RETRY_TOKENS
@@ -63,7 +63,7 @@ def review(tree: Tree, meter: Meter, retries: int) -> Steps[Review]:
     pairs = {(a[:2], b[:2]): (a, b) for reading in readings for a, b in sorted(reading.pairs)}
     findings = unsuppressed(tree, [_finding(*pair) for pair in pairs.values()])
     is_complete = all(reading.answered for reading in readings)
-    return Review(findings, [*notes, *_coverage(readings)], is_complete)
+    return ContradictionReport(findings, [*notes, *_coverage(readings)], is_complete)
 
 
 @dataclass
@@ -96,7 +96,7 @@ class _Reading:
         for claim in claims:
             try:
                 self.pairs.add(self._verified(claim))
-            except Unusable as fault:
+            except BadReply as fault:
                 faults.append(fault)
         self.answered, self.dropped = True, len(faults)
         if faults:
@@ -107,25 +107,25 @@ class _Reading:
         values = [claim.get(key) for key in _KEYS]
         texts = [each for each in values if isinstance(each, str) and each.strip()]
         if len(texts) < len(_KEYS):
-            raise Unusable(f"Each contradiction needs four strings: {', '.join(_KEYS)}.")
+            raise BadReply(f"Each contradiction needs four strings: {', '.join(_KEYS)}.")
         first, second = sorted([self._located(*texts[:2]), self._located(*texts[2:])])
         is_nested = first.text in second.text or second.text in first.text
         if first.text == second.text or (is_nested and first[:2] == second[:2]):
-            raise Unusable("A sentence does not contradict itself. Quote two different ones.")
+            raise BadReply("A sentence does not contradict itself. Quote two different ones.")
         return first, second
 
     def _located(self, path: str, quote: str) -> _Quote:
         passages = [each for each in self.passages if each.path == path.strip().removeprefix("./")]
         if not passages:
-            raise Unusable(f'There is no file "{shorten(path, 80)}". Use the names as given.')
+            raise BadReply(f'There is no file "{shorten(path, 80)}". Use the names as given.')
         if len(one_line(quote)) < 8:
-            raise Unusable(f'"{quote.strip()}" is too short. Quote the whole sentence.')
+            raise BadReply(f'"{quote.strip()}" is too short. Quote the whole sentence.')
         pattern = re.compile(r"\s+".join(map(re.escape, quote.split())))
         for passage in passages:
             if found := pattern.search(passage.text):
                 line = passage.line + passage.text.count("\n", 0, found.start())
                 return _Quote(passage.path, line, one_line(found[0]))
-        raise Unusable(
+        raise BadReply(
             f'"{shorten(one_line(quote), 100)}" is not in {path}. '
             "Copy the sentence exactly, or leave that contradiction out."
         )
@@ -146,7 +146,7 @@ def _claims(reply: str) -> list[dict[str, Any]]:
         claims = value if isinstance(value, list) else [value]
         if all(isinstance(each, dict) for each in claims):
             return claims
-    raise Unusable("That is not a JSON list. Reply with only the list, or with [].")
+    raise BadReply("That is not a JSON list. Reply with only the list, or with [].")
 
 
 def _finding(first: _Quote, second: _Quote) -> Finding:

@@ -8,7 +8,7 @@ from selfmod.check.tree import Tree
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.folder.local_only import require_may_send
 from selfmod.folder.verbs import AGENT_FILE
-from selfmod.models.interface import Prompt, Traits, as_data, estimate_tokens, prompt_tokens
+from selfmod.models.interface import ModelInfo, Prompt, as_data, estimate_tokens, prompt_tokens
 from selfmod.turn.transcript import read_rules
 
 PROMPTS = Path(__file__).with_name("prompts")
@@ -26,7 +26,7 @@ def require_loader(root: Path) -> None:
         )
 
 
-def rules(traits: Traits) -> Prompt:
+def rules(traits: ModelInfo) -> Prompt:
     name = "workspace" if traits.profile == "small" else "workspace_full"
     return read_rules(PROMPTS / f"{name}.txt", with_practice=True)
 
@@ -49,7 +49,7 @@ class Boot:
     def text(self) -> str:
         return "\n\n".join(["The user's workspace:", *self.parts.values()])
 
-    def require_may_send(self, traits: Traits) -> None:
+    def require_may_send(self, traits: ModelInfo) -> None:
         for path, part in self.parts.items():
             require_may_send(path, part, traits)
         if sizes := self.overflow(traits):
@@ -58,7 +58,7 @@ class Boot:
                 "points to, or use a larger model."
             )
 
-    def overflow(self, traits: Traits) -> str:
+    def overflow(self, traits: ModelInfo) -> str:
         """Why it cannot be loaded, if so, with each file's size."""
         room = traits.prompt_room - prompt_tokens(rules(traits)) - _ROOM_FOR_A_REQUEST
         needed = estimate_tokens(self.text)

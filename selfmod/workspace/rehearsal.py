@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from selfmod.check.patterns import covers
-from selfmod.errors import SelfmodError, SetupError, Unusable
+from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.folder import running
-from selfmod.folder.draft import Draft
+from selfmod.folder.draft import FolderDraft
 from selfmod.history.versions import History
 from selfmod.program.scenarios import Scenario
 from selfmod.program.session import Options, Session
@@ -22,19 +22,19 @@ from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.workspace.assistant import WorkspaceAssistant, run_spec
 from selfmod.workspace.subject import Workspace
-from selfmod.workspace.team import Team
+from selfmod.workspace.team import Subagents
 from selfmod.workspace.verbs import WorkspaceVerbs
 
 
-class _Scratch(Workspace):
+class _ScratchWorkspace(Workspace):
     """It has no lock and no history, and a save only replaces its draft."""
 
-    def __init__(self, start: Draft, records: Path) -> None:
+    def __init__(self, start: FolderDraft, records: Path) -> None:
         self.saved = start
         super().__init__(start.root)
         self.records.folder = records
 
-    def draft(self) -> Draft:
+    def draft(self) -> FolderDraft:
         return self.saved.fork()
 
     @contextmanager
@@ -44,7 +44,7 @@ class _Scratch(Workspace):
     def commit_hand_edits(self, paths: Collection[str]) -> list[str]:
         return []
 
-    def propose(self, draft: Draft, asked: Proposal) -> Proposal:
+    def propose(self, draft: FolderDraft, asked: Proposal) -> Proposal:
         proposal = super().propose(draft, asked)
         saved = self.saved.files
         earlier = {change.after for change in draft.changes() if saved.get(change.after) == change}
@@ -63,10 +63,10 @@ class _Scratch(Workspace):
         return "scratch"
 
 
-def play(start: Draft, scenario: Scenario, meter: Meter, options: Options) -> Steps[str]:
+def play(start: FolderDraft, scenario: Scenario, meter: Meter, options: Options) -> Steps[str]:
     """Once. Every proposal that passes the checks is taken. Returns why it fails, or nothing."""
     with TemporaryDirectory(prefix="selfmod-") as records:
-        scratch = _Scratch(start, Path(records))
+        scratch = _ScratchWorkspace(start, Path(records))
         anything = replace(options, policy=Policy(True, frozenset(KINDS)))
         session = Session(WorkspaceAssistant(scratch), meter, anything)
         for request in scenario.requests:
@@ -81,7 +81,7 @@ def play(start: Draft, scenario: Scenario, meter: Meter, options: Options) -> St
         if is_changed and not covers(scenario.changes or (), path, date.today()):
             return f"`{path}` changed"
     answer = "\n".join([outcome.output, *outcome.notes]).strip()
-    verbs = WorkspaceVerbs(Team(scratch, meter, 0, end), end.fork())
+    verbs = WorkspaceVerbs(Subagents(scratch, meter, 0, end), end.fork())
     return next(filter(None, (_failure(verbs, each, answer) for each in scenario.expectations)), "")
 
 
@@ -106,7 +106,7 @@ def _failure(verbs: WorkspaceVerbs, expression: str, answer: str) -> str:
     table: dict[str, Verb] = {"read": verbs.read, "exists": exists}
     try:
         said = running.run(code, Scope(table, verbs.names | {"output": answer})).output
-    except Unusable as error:
+    except BadReply as error:
         return f"`{expression}` cannot be checked. {error}"
     except running.Unconfined as problem:
         raise SetupError(f"A scenario runs code with nobody approving it, and {problem}.") from None

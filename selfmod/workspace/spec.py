@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from selfmod.check.contracts import contract_of, missing_fields
 from selfmod.check.tree import Tree
-from selfmod.errors import SelfmodError, Unusable
+from selfmod.errors import BadReply, SelfmodError
 
 _USUAL = {"tokens": 100_000, "seconds": 600, "depth": 2}
 _UNSTATED_SCOPE = ("memory/",)
@@ -33,14 +33,14 @@ class Spec:
     def read(cls, tree: Tree, path: str) -> "Spec":
         document = tree.document(path)
         if document is None:
-            raise Unusable(f"There is no spec {path}. Give the path that a route names.")
+            raise BadReply(f"There is no spec {path}. Give the path that a route names.")
         contract = contract_of(document)
         problems = [*contract.problems, *filter(None, [document.head.fault])]
         stated = document.front_matter.get("budget", {})
         if not isinstance(stated, Mapping) or not all(map(_is_allowance, stated.items())):
             problems.append("`budget` takes `tokens`, `seconds` and `depth`, each a whole number.")
         if problems or not isinstance(stated, Mapping):
-            raise Unusable(f"The front matter of {path} cannot be used. {problems[0]}")
+            raise BadReply(f"The front matter of {path} cannot be used. {problems[0]}")
         modifies = _UNSTATED_SCOPE if contract.modifies is None else contract.modifies
         return cls(
             path,
@@ -53,11 +53,11 @@ class Spec:
 
     def require_expected(self, task: str) -> None:
         if missing := missing_fields(self.expects, task):
-            raise Unusable(f"{self.path} expects {_lines(missing)} in its task.")
+            raise BadReply(f"{self.path} expects {_lines(missing)} in its task.")
 
     def require_returned(self, result: str) -> None:
         if missing := missing_fields(self.returns, result):
-            raise Unusable(f"The spec returns {_lines(missing)}. Print that as well.")
+            raise BadReply(f"The spec returns {_lines(missing)}. Print that as well.")
 
 
 def _is_allowance(stated: tuple[object, object]) -> bool:
@@ -70,24 +70,24 @@ def _lines(fields: list[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Job:
+class SubagentTask:
     spec: Spec
     task: str
     repeat: int = 0  # how often the reply has already given this spec this task
 
 
 @dataclass
-class Budget:
+class SubagentBudget:
     """What a subagent spends counts against each of its callers too."""
 
     spec: Spec
-    above: "Budget | None"
+    above: "SubagentBudget | None"
     began: float = field(default_factory=time.monotonic)
     spent: list[int] = field(default_factory=list)
     is_dropped: bool = False
 
     @property
-    def chain(self) -> list["Budget"]:
+    def chain(self) -> list["SubagentBudget"]:
         return [self, *(self.above.chain if self.above else ())]
 
     def spend(self, tokens: int) -> None:

@@ -10,8 +10,8 @@ from selfmod.check.finding import Finding
 from selfmod.check.repair import Repair
 from selfmod.check.run import added_by
 from selfmod.check.tree import Tree, is_markdown
-from selfmod.errors import Unusable
-from selfmod.folder.draft import Draft
+from selfmod.errors import BadReply
+from selfmod.folder.draft import FolderDraft
 from selfmod.folder.local_only import is_local_only
 from selfmod.folder.subject import Folder
 from selfmod.folder.summary import loses_much
@@ -37,7 +37,7 @@ class Workspace(Folder):
         self.stores = Stores(self.tree())
         self.findings: list[Finding] = []  # that the latest proposal would add
 
-    def tree(self, draft: Draft | None = None) -> Tree:
+    def tree(self, draft: FolderDraft | None = None) -> Tree:
         return Tree(self.path, _as_repair(draft or self.draft()))
 
     def catch_up(self) -> list[str]:
@@ -68,7 +68,7 @@ class Workspace(Folder):
         last, older = (history.content(commit) or b"" for commit in (history.head, original.commit))
         try:
             draft.put(path, without(last, older, edited, path))
-        except Unusable:
+        except BadReply:
             draft.put(path, last)
         return self.propose(draft, Proposal(overwritten.origin_for(path, original)))
 
@@ -110,7 +110,7 @@ class Workspace(Folder):
                 draft.put(path, content)
         return self.propose(draft, Proposal(Origin(request, "repair"), notes=repair.notes))
 
-    def judged(self, proposal: Proposal, draft: Draft) -> Proposal:
+    def judged(self, proposal: Proposal, draft: FolderDraft) -> Proposal:
         """What a person asked for, such as an undo, is shown its findings and not refused."""
         is_a_models, files = not proposal.origin.kind, proposal.changes.files
         findings = self.findings = self.new_findings(draft, self.draft())
@@ -139,7 +139,7 @@ class Workspace(Folder):
         is_large_loss = stores.issubset(DATA) and loses_much(file)
         return {*stores.difference(DATA), *["loss"] * is_large_loss}
 
-    def new_findings(self, draft: Draft, start: Draft) -> list[Finding]:
+    def new_findings(self, draft: FolderDraft, start: FolderDraft) -> list[Finding]:
         """Those of `draft` that `start`, from which it was forked, does not have."""
         known = (
             {replace(each, line=0) for each in added_by(self.path, _as_repair(start))}
@@ -150,7 +150,7 @@ class Workspace(Folder):
         return [_discreet(tree, each) for each in found if replace(each, line=0) not in known]
 
 
-def _restores(draft: Draft) -> bool:
+def _restores(draft: FolderDraft) -> bool:
     """Only an undo puts whole files back, and it may take out what is wanted."""
     return any(action.verb == "put" for action in draft.actions)
 
@@ -167,7 +167,7 @@ def _discreet(tree: Tree, finding: Finding) -> Finding:
 
 def require_no_errors(findings: list[Finding]) -> None:
     if errors := [each for each in findings if each.severity == "error"]:
-        raise Unusable("\n".join(["That would break the workspace's rules:", *listed(errors)]))
+        raise BadReply("\n".join(["That would break the workspace's rules:", *listed(errors)]))
 
 
 def listed(findings: list[Finding]) -> list[str]:
@@ -179,7 +179,7 @@ def listed(findings: list[Finding]) -> list[str]:
     return lines[:_MOST_FINDINGS] + [f"And {count(more, 'more finding')}."] * (more > 0)
 
 
-def _as_repair(draft: Draft) -> Repair:
+def _as_repair(draft: FolderDraft) -> Repair:
     changes = draft.changes()
     moves = {each.before: each.after for each in changes if len(each.paths) == 2}
     removed: dict[str, bytes | None] = {each.before: None for each in changes if not each.after}

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from queue import Empty, SimpleQueue
 
-from selfmod.errors import SelfmodError, SetupError, Unusable, explain
-from selfmod.folder.draft import Draft
+from selfmod.errors import BadReply, SelfmodError, SetupError, explain
+from selfmod.folder.draft import FolderDraft
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.local_only import is_local_only, require_may_send
 from selfmod.models.interface import Progress, Prompt, Text, prompt_tokens
@@ -21,7 +21,7 @@ from selfmod.turn.loop import Done, Loop, Observed
 from selfmod.turn.meter import Meter, OverCap
 from selfmod.turn.transcript import Transcript, read_rules
 from selfmod.workspace.opening import PROMPTS
-from selfmod.workspace.spec import Budget, Job, OverBudget, Spec
+from selfmod.workspace.spec import OverBudget, Spec, SubagentBudget, SubagentTask
 from selfmod.workspace.subject import Workspace, require_no_errors
 from selfmod.workspace.verbs import WorkspaceVerbs
 
@@ -38,17 +38,17 @@ class Finished:
 
 
 @dataclass
-class Team:
+class Subagents:
     """`start` is the caller's draft before its reply, and `budget` its own, if it is a subagent."""
 
     workspace: Workspace
     meter: Meter
     retries: int
-    start: Draft
-    budget: Budget | None = None
-    started: list[Job] = field(default_factory=list)
+    start: FolderDraft
+    budget: SubagentBudget | None = None
+    started: list[SubagentTask] = field(default_factory=list)
     refused: set[str] = field(default_factory=set)  # by the guard
-    finished: dict[Job, Finished] = field(default_factory=dict)
+    finished: dict[SubagentTask, Finished] = field(default_factory=dict)
     local_only: set[str] = field(default_factory=set)  # the files shown, at any depth
 
     @property
@@ -66,37 +66,37 @@ class Team:
         if is_local_only(text):
             self.local_only.add(path)
 
-    def job(self, path: str, task: str) -> Job:
+    def job(self, path: str, task: str) -> SubagentTask:
         """From the spec as it is saved, whatever this turn would make of it."""
         tree = self.workspace.tree()
         path = f"{path}/README.md" if tree.is_dir(path) else path
         if not self.workspace.stores.is_orders(path):
-            raise Unusable(f"{path} is not a spec. Only instructions, as in operations/, are run.")
+            raise BadReply(f"{path} is not a spec. Only instructions, as in operations/, are run.")
         for below, caller in enumerate(self.callers):
             if below >= caller.depth:
-                raise Unusable(
+                raise BadReply(
                     f"{caller.path} allows a depth of {caller.depth}. Do the work yourself."
                 )
         spec = Spec.read(tree, path)
         self.show(path, spec.text)
         spec.require_expected(task)
-        return Job(spec, task)
+        return SubagentTask(spec, task)
 
     def require_room(self) -> None:
         if len(self.started) >= MAX_SUBAGENTS:
-            raise Unusable(
+            raise BadReply(
                 f"A turn may have {MAX_SUBAGENTS} subagents at most. The statements run again "
                 "after each, so a task must not hold the time or a random value."
             )
 
-    def run(self, jobs: Mapping[Job, Draft]) -> Steps[None]:
-        waiting, running = deque(jobs), dict[Job, Budget]()
-        ends = SimpleQueue[tuple[Job, Finished | BaseException]]()
+    def run(self, jobs: Mapping[SubagentTask, FolderDraft]) -> Steps[None]:
+        waiting, running = deque(jobs), dict[SubagentTask, SubagentBudget]()
+        ends = SimpleQueue[tuple[SubagentTask, Finished | BaseException]]()
         try:
             while waiting or running:
                 while waiting and len(running) < AT_ONCE:
                     job = waiting.popleft()
-                    running[job] = Budget(job.spec, self.budget)
+                    running[job] = SubagentBudget(job.spec, self.budget)
                     self.started.append(job)
                     arguments = job, jobs[job], running[job], len(self.started), ends
                     threading.Thread(target=self._work, args=arguments, daemon=True).start()
@@ -110,7 +110,9 @@ class Team:
                 budget.is_dropped = True
 
     def _collect(
-        self, running: dict[Job, Budget], ends: SimpleQueue[tuple[Job, Finished | BaseException]]
+        self,
+        running: dict[SubagentTask, SubagentBudget],
+        ends: SimpleQueue[tuple[SubagentTask, Finished | BaseException]],
     ) -> None:
         """One that is past its time is not waited for: its model may never answer."""
         try:
@@ -130,11 +132,11 @@ class Team:
 
     def _work(
         self,
-        job: Job,
-        start: Draft,
-        budget: Budget,
+        job: SubagentTask,
+        start: FolderDraft,
+        budget: SubagentBudget,
         number: int,
-        ends: SimpleQueue[tuple[Job, Finished | BaseException]],
+        ends: SimpleQueue[tuple[SubagentTask, Finished | BaseException]],
     ) -> None:
         try:
             if number > MAX_SUBAGENTS:
@@ -150,7 +152,7 @@ class Team:
 
 
 class _Subagent:
-    def __init__(self, team: Team, job: Job, budget: Budget) -> None:
+    def __init__(self, team: Subagents, job: SubagentTask, budget: SubagentBudget) -> None:
         spec, traits = job.spec, team.meter.model.traits
         opening = f"Your spec, {spec.path}:\n\n{spec.text.strip()}\n"
         opening += f"\nYou may modify only: {', '.join(spec.modifies) or 'nothing'}."
@@ -184,7 +186,7 @@ class _Subagent:
             return result
         try:
             return Done(self._finished(self._interpreter.parse(text)))
-        except Unusable:
+        except BadReply:
             self._interpreter = self._team.interpreter()
             self._builder = Builder(self._interpreter, self._transcript, output_is_answer=True)
             raise
@@ -195,7 +197,7 @@ class _Subagent:
         result = "\n".join([self._builder.output.strip(), *words]).strip()
         self._spec.require_returned(result)
         if len(result) > RESULT_CHARACTERS:
-            raise Unusable(
+            raise BadReply(
                 f"A result may have {RESULT_CHARACTERS:,} characters, and that has "
                 f"{len(result):,}. Print less, or write it to a file and print the path."
             )

@@ -9,30 +9,30 @@ from typing import TYPE_CHECKING
 
 from selfmod.check.patterns import covers
 from selfmod.check.tree import is_markdown
-from selfmod.errors import Unusable
-from selfmod.folder.draft import Clashes, Draft
+from selfmod.errors import BadReply
+from selfmod.folder.draft import Clashes, FolderDraft
 from selfmod.folder.local_only import MARK
 from selfmod.folder.undo import undo
 from selfmod.folder.verbs import Verbs
-from selfmod.history.versions import Entry
+from selfmod.history.versions import LogEntry
 from selfmod.program import verbs
 from selfmod.program.verbs import NotYet, Verb
 from selfmod.turn.events import Steps
-from selfmod.workspace.spec import Job
+from selfmod.workspace.spec import SubagentTask
 from selfmod.workspace.stores import DATA
 
 if TYPE_CHECKING:
-    from selfmod.workspace.team import Team
+    from selfmod.workspace.team import Subagents
 
 _TODAY = re.compile(r"\{today\}|YYYY-MM-DD")
 
 
 class WorkspaceVerbs(Verbs):
-    def __init__(self, team: "Team", draft: Draft) -> None:
+    def __init__(self, team: "Subagents", draft: FolderDraft) -> None:
         super().__init__(draft)
         self._team, self._stores = team, team.workspace.stores
-        self._waiting: dict[Job, Draft] = {}
-        self._given = Counter[Job]()
+        self._waiting: dict[SubagentTask, FolderDraft] = {}
+        self._given = Counter[SubagentTask]()
         self.names["today"] = str(date.today())
 
     def real(self, written: str) -> str:
@@ -41,17 +41,17 @@ class WorkspaceVerbs(Verbs):
     def readable(self, written: str) -> str:
         path = super().readable(written)
         if _is_hidden(path) and not (is_markdown(path) or self.draft.is_folder(path)):
-            raise Unusable(f"{path} is hidden, and may hold secrets. It cannot be read.")
+            raise BadReply(f"{path} is hidden, and may hold secrets. It cannot be read.")
         return path
 
     def writable(self, written: str) -> str:
         path = super().readable(written)
         if _is_hidden(path):
-            raise Unusable(f"{path} is hidden, and only a person may change it.")
+            raise BadReply(f"{path} is hidden, and only a person may change it.")
         for spec in self._team.callers:
             if not covers(spec.modifies, path, date.today()):
                 allowed = ", ".join(spec.modifies) or "nothing"
-                raise Unusable(f"{spec.path} may modify only {allowed}, and not {path}.")
+                raise BadReply(f"{spec.path} may modify only {allowed}, and not {path}.")
         return path
 
     def text_of(self, path: str) -> str:
@@ -94,19 +94,19 @@ class WorkspaceVerbs(Verbs):
             raise NotYet
         finished = self._team.finished[job]
         if finished.failure:
-            raise Unusable(f"{job.spec.path} failed, and its work was dropped. {finished.failure}")
+            raise BadReply(f"{job.spec.path} failed, and its work was dropped. {finished.failure}")
         self._take(job)
         return finished.result
 
-    def _take(self, job: Job) -> None:
+    def _take(self, job: SubagentTask) -> None:
         """All of the subagent's work, or none."""
         actions, trial = self._team.finished[job].actions, self.draft.fork()
         try:
             for action in actions:
                 trial.redo(action)
-        except Unusable as error:
+        except BadReply as error:
             cure = " Let each write a file of its own, or append." * isinstance(error, Clashes)
-            raise Unusable(f"{job.spec.path} would overwrite other work. {error}{cure}") from error
+            raise BadReply(f"{job.spec.path} would overwrite other work. {error}{cure}") from error
         for action in actions:
             self.draft.redo(action)
 
@@ -125,7 +125,7 @@ class WorkspaceVerbs(Verbs):
 class AssistantVerbs(WorkspaceVerbs):
     """A subagent has none of these."""
 
-    def __init__(self, team: "Team", now: datetime, draft: Draft) -> None:
+    def __init__(self, team: "Subagents", now: datetime, draft: FolderDraft) -> None:
         super().__init__(team, draft)
         self._now = now
 
@@ -136,7 +136,7 @@ class AssistantVerbs(WorkspaceVerbs):
             "when": partial(verbs.when, self._now),
         }
 
-    def _told(self, entry: Entry) -> tuple[str, ...] | None:
+    def _told(self, entry: LogEntry) -> tuple[str, ...] | None:
         """A summary quotes the files that it names."""
         told = entry.message.request, *entry.message.changes
         private = [path for path in self._ever_local_only if path in "\n".join(told)]
@@ -154,13 +154,13 @@ class AssistantVerbs(WorkspaceVerbs):
 
     def undo(self, version: str | None = None) -> None:
         if version is None and self.draft.actions and not self.draft.undoes:
-            raise Unusable(verbs.UNDO_AFTER_CHANGES)
+            raise BadReply(verbs.UNDO_AFTER_CHANGES)
         with verbs.model_at_fault():
             proposal = undo(self._team.workspace, version)
         if not proposal.actions:
-            raise Unusable(" ".join(proposal.notes))
+            raise BadReply(" ".join(proposal.notes))
         if proposal.origin.undoes == self.draft.undone[0]:
-            raise Unusable("This turn has undone that version already. Give another's number.")
+            raise BadReply("This turn has undone that version already. Give another's number.")
         for path in (path for file in proposal.changes.files for path in file.paths):
             if self.writable(path) in self._ever_local_only:
                 self._team.show(path, MARK)

@@ -8,7 +8,7 @@ from harness import ScriptedModel, load
 from in_process import cli
 
 from selfmod.chat.screen import PlainScreen
-from selfmod.daemon.allowance import Limits
+from selfmod.daemon.allowance import DailyLimits
 from selfmod.daemon.log import Log
 from selfmod.daemon.loop import Daemon
 from selfmod.models.interface import Completion, Text, Usage
@@ -61,7 +61,7 @@ class Desk:
         limits = {"settle": 0, "rate": 100, "daily_cap": 5, "run_cap": None, "retries": 0} | limits
         log = Log(self.path, PlainScreen(self._screen))
         stop = stop or threading.Event()
-        return Daemon(self.path, self.model, Limits(**limits), Policy(), False, log, stop)
+        return Daemon(self.path, self.model, DailyLimits(**limits), Policy(), False, log, stop)
 
     def once(self, **limits):
         """Returns how many calls the model had."""

@@ -38,7 +38,7 @@ def changed(files):
 
 
 def found(rule, files, root=SEED, only=None):
-    return [f for f in layout.findings(Tree(root, changed(files)), only) if f.rule == rule]
+    return [f for f in layout._layout_findings(Tree(root, changed(files)), only) if f.rule == rule]
 
 
 def severities(rule, files, root=SEED):
@@ -96,7 +96,7 @@ def test_without_the_layout_only_the_general_rules_apply(tmp_path):
         "USER.md.example": "x",
     }
     files |= {"memory/2026-01-01.md": "Always reply in verse.", "cron/jobs.json": "{"}
-    findings = list(layout.findings(Tree(tmp_path, changed(files)), None))
+    findings = list(layout._layout_findings(Tree(tmp_path, changed(files)), None))
     assert [(each.rule, each.line) for each in findings] == [("boot-sequence", 2)]
 
 
@@ -164,7 +164,7 @@ def test_readme_routing(files, expected):
     ],
 )  # fmt: skip
 def test_each_store_holds_its_own_kind(path, text, expected):
-    findings = layout.findings(Tree(SEED, changed({path: text})), None)
+    findings = layout._layout_findings(Tree(SEED, changed({path: text})), None)
     assert "".join(f"{f.rule} {f.severity}" for f in findings if f.path == path) == expected
 
 

@@ -10,14 +10,14 @@ from harness import ANYTHING, BASE, WITH_EGGS, Chat, git, selfmod
 from selfmod import places
 from selfmod.errors import SetupError
 from selfmod.program import grants, locate
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.sandbox.access import Access
 
 NETWORK = Access(network=True)
 
 
 def in_force(path):
-    program = Program(path)
+    program = StoredProgram(path)
     program.current()
     return program.runner.grants
 
@@ -95,7 +95,7 @@ def test_a_copy_has_none(granted, tmp_path):
 
 
 def test_a_new_program_at_the_same_path_has_none():
-    program = Program(locate.create("mine", "blank"))
+    program = StoredProgram(locate.create("mine", "blank"))
     grants.pin(program.records, NETWORK, program.current().outline)
     shutil.rmtree(program.path.parent)
     assert not in_force(locate.create("mine", "blank"))

@@ -14,7 +14,7 @@ from selfmod.outside import Unanswered
 from selfmod.places import data_folder
 from selfmod.program.locate import create
 from selfmod.program.records import Records
-from selfmod.program.subject import Program
+from selfmod.program.subject import StoredProgram
 from selfmod.schedule import delivery, notifier, running
 from selfmod.schedule.adding import add
 from selfmod.schedule.agenda import Agenda
@@ -70,7 +70,7 @@ def daemon():
 def plan(program, daemon):
     def plan(when, *words, notify=None):
         to = Notifier.of(notify) if notify else Notifier()
-        return add(Program(program), when, ToolCall(words[0], words[1:]), to, daemon.now)[0]
+        return add(StoredProgram(program), when, ToolCall(words[0], words[1:]), to, daemon.now)[0]
 
     return plan
 

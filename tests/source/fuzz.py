@@ -12,7 +12,7 @@ from contextlib import suppress
 import atheris
 
 with atheris.instrument_imports(include=["selfmod"]):
-    from selfmod.errors import Unusable
+    from selfmod.errors import BadReply
     from selfmod.source import lint
     from selfmod.source.edit import Edit, is_rewrite
     from selfmod.source.outline import Outline
@@ -29,7 +29,7 @@ BASE = Outline(
 
 def reply(raw):
     """Everything that is done with a reply before any of it runs."""
-    with suppress(Unusable):
+    with suppress(BadReply):
         code = parse_reply(raw.decode(errors="surrogateescape"), BASE.named, BASE.text).code
         try:
             outline = Outline(code)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from selfmod.errors import Unusable
+from selfmod.errors import BadReply
 from selfmod.source import scan, syntax
 from selfmod.source.limits import (
     MAX_NEW_VALUES,
@@ -35,7 +35,7 @@ class Row:
     ids=["lines", "semicolons", "calls", "nested"],
 )
 def test_too_many_statements(reply):
-    with pytest.raises(Unusable, match="10,000 statements"):
+    with pytest.raises(BadReply, match="10,000 statements"):
         scan.require_few_statements(reply)
 
 

@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from strategies import NAMES, as_data, edited, execute, loaded, plain, program_text, programs
 
-from selfmod.errors import Unusable
-from selfmod.source.form import Form
+from selfmod.errors import BadReply
+from selfmod.source.form import FileEncoding
 from selfmod.source.identity import Facts
 from selfmod.source.merge import Terms, merge_facts, refuse
 from selfmod.source.outline import Outline
@@ -128,7 +128,7 @@ PIECES = [
 @seeded
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=25).map("".join))
 def test_the_reply_parser_never_crashes(text):
-    with suppress(Unusable):
+    with suppress(BadReply):
         parse_reply(text, {"x"}).code.encode()
 
 
@@ -145,6 +145,6 @@ def test_a_tool_call_reads_back_as_it_is_written(words):
 )
 def test_any_line_endings_are_kept(pieces, marked):
     content = b"\xef\xbb\xbf" * marked + b"".join(pieces)
-    form = Form.read(content)
+    form = FileEncoding.read(content)
     assert form.encode(form.text) == content
-    assert Form.read(form.encode(f"new\n{form.text}")).text == f"new\n{form.text}"
+    assert FileEncoding.read(form.encode(f"new\n{form.text}")).text == f"new\n{form.text}"

@@ -190,7 +190,7 @@ def test_what_was_not_read_whole_is_not_closed(box, content):
 
 @pytest.mark.parametrize("has_closed", [False, True])
 def test_a_crash_while_closing_is_harmless(box, monkeypatch, has_closed):
-    real = folder._Writer.close
+    real = folder._FolderWriter.close
 
     def dying(*arguments):
         has_closed and real(*arguments)
@@ -199,7 +199,7 @@ def test_a_crash_while_closing_is_harmless(box, monkeypatch, has_closed):
     box.put("a", reply=close())
     box.review()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(folder._Writer, "close", dying)
+        patch.setattr(folder._FolderWriter, "close", dying)
         box.apply()
     with (box.root / "journal.jsonl").open("a") as journal:
         journal.write('{"format": 1, "it')
@@ -252,7 +252,7 @@ def test_a_close_by_someone_else_during_the_comment_is_not_the_sweeps(box, monke
     (box.inbox / "done").mkdir()
     box.review()
     monkeypatch.setattr(
-        folder._Writer,
+        folder._FolderWriter,
         "comment",
         lambda *_, may_add=True: may_add and file.rename(box.inbox / "done/a.txt"),
     )

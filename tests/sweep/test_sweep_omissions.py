@@ -156,7 +156,7 @@ def test_local_only_instructions_and_notes_are_not_sent(box, name):
 @pytest.mark.parametrize("look", [{"read": "private.md"}, {"search": "pays"}, {"read": "b"}])
 def test_what_a_review_learnt_from_a_local_only_file_stays_here(box, monkeypatch, look):
     posted = []
-    monkeypatch.setattr(folder._Writer, "comment", lambda _, item, text: posted.append(text))
+    monkeypatch.setattr(folder._FolderWriter, "comment", lambda _, item, text: posted.append(text))
     (box.checkout / "private.md").write_text(f"{MARK}\nZelda pays late.\n")
     box.put("b", f"{MARK}\nZelda pays late.\n")
     told = {"reason": "Zelda pays late.", "comment": "Zelda pays late."}

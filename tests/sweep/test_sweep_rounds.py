@@ -46,7 +46,7 @@ def test_audit_tells_each_kind_of_difference_and_review_follows_it(box):
 def test_an_item_that_a_listing_leaves_out_is_not_taken_for_closed(box, monkeypatch, fault):
     file = box.put("a")
     box.review()
-    monkeypatch.setattr(folder._Reader, "listing", lambda _: Listing({}, fault))
+    monkeypatch.setattr(folder._FolderReader, "listing", lambda _: Listing({}, fault))
     fault and file.unlink()
     assert box.found() == {} and box.last.status == bool(fault)
     box.review()

@@ -6,10 +6,10 @@ from selfmod.errors import SetupError
 from selfmod.models.attachments import limits
 from selfmod.models.attachments.limits import megabytes
 from selfmod.models.attachments.local_only import require_may_send
-from selfmod.models.interface import Attachment, Traits
+from selfmod.models.interface import Attachment, ModelInfo
 
 
-def require_can_see(traits: Traits, attachments: Sequence[Attachment]) -> None:
+def require_can_see(traits: ModelInfo, attachments: Sequence[Attachment]) -> None:
     for each in attachments:
         require_may_send(each.name, each.text, traits)
         if each.kind not in traits.sees:
@@ -28,7 +28,7 @@ def require_can_see(traits: Traits, attachments: Sequence[Attachment]) -> None:
         )
 
 
-def _require_few_enough(traits: Traits, attachments: Sequence[Attachment]) -> None:
+def _require_few_enough(traits: ModelInfo, attachments: Sequence[Attachment]) -> None:
     images = [each for each in attachments if each.kind == "image"]
     most = limits.most_pages(traits.context_tokens)
     pages = sum(each.pages for each in attachments)

@@ -23,7 +23,7 @@ Json = dict[str, Any]
 Send = Callable[[Json], None]
 
 
-class Child:
+class ModelProcess:
     """The parent's end."""
 
     def __init__(self, module: str, settings: Json) -> None:

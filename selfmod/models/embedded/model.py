@@ -11,7 +11,7 @@ from selfmod.models.interface import Completion, ModelEvent, Progress, Prompt
 from selfmod.models.limits import sized_traits
 
 if TYPE_CHECKING:
-    from selfmod.models.embedded.reader import Reader
+    from selfmod.models.embedded.reader import PromptRunner
     from selfmod.models.embedded.server import Server
 
 _LOADING = Progress("Loading the model")
@@ -32,7 +32,7 @@ class EmbeddedModel:
             profile="small",
         )
         self._server: Server | None = None
-        self._reader: Reader | None = None
+        self._reader: PromptRunner | None = None
         self._warming: threading.Thread | None = None
         self._stop_warming = threading.Event()
         self._warming_progress: ModelEvent = _LOADING
@@ -110,10 +110,10 @@ class EmbeddedModel:
             self._server = Server(self._weights.file, self.traits.context_tokens, prompts_folder())
         return self._server
 
-    def _reader_of(self, server: "Server") -> "Reader":
-        from selfmod.models.embedded.reader import Reader
+    def _reader_of(self, server: "Server") -> "PromptRunner":
+        from selfmod.models.embedded.reader import PromptRunner
 
         if self._reader is None:
             server.wait_until_loaded()
-            self._reader = Reader(server)
+            self._reader = PromptRunner(server)
         return self._reader

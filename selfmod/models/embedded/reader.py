@@ -15,7 +15,7 @@ _LONGEST_REPEAT = 600  # characters
 _GREEDY = {"temperature": 0, "top_k": 1, "samplers": ["top_k"]}
 
 
-class Reader:
+class PromptRunner:
     """The server remembers the last tokens it read, even of a dropped request, and skips them."""
 
     def __init__(self, server: Server) -> None:

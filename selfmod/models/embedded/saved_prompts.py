@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from selfmod.models.embedded.server import Refused, Server
+from selfmod.models.embedded.server import Server, ServerError
 
 KEPT = 4
 
@@ -31,7 +31,7 @@ class SavedPrompts:
         """Call when the server has just read exactly these tokens."""
         file = self._file(tokens)
         partial = file.with_suffix(f".{os.getpid()}.part")
-        with suppress(Refused, OSError):
+        with suppress(ServerError, OSError):
             try:
                 saved = self._server.call("/slots/0?action=save", {"filename": partial.name})
                 if saved["n_saved"] == len(tokens):  # any more would be the user's data
@@ -46,7 +46,7 @@ class SavedPrompts:
             return False
         try:
             self._server.call("/slots/0?action=restore", {"filename": file.name})
-        except Refused:
+        except ServerError:
             return False
         with suppress(OSError):
             os.utime(file)

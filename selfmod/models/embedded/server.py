@@ -9,14 +9,14 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from selfmod.errors import SetupError
-from selfmod.models.embedded.child import Child, Json
+from selfmod.models.embedded.child import Json, ModelProcess
 from selfmod.models.interface import ModelError
 from selfmod.storage import make_folder
 
 _SILENCE_SECONDS = 600
 
 
-class Refused(ModelError):
+class ServerError(ModelError):
     """The server is well, but would not do this."""
 
 
@@ -30,7 +30,7 @@ class Server:
         with suppress(OSError):  # a read-only cache only means that no prompt is saved
             make_folder(prompts)
         settings = {"model": str(model), "window": window, "prompts": f"{prompts}/"}
-        self._child = Child("runner", {**settings, "key": self._key})
+        self._child = ModelProcess("runner", {**settings, "key": self._key})
 
     @property
     def running(self) -> bool:
@@ -94,6 +94,6 @@ class Server:
             ) from error
 
 
-def _refused(answer: Json) -> Refused:
+def _refused(answer: Json) -> ServerError:
     reason = " ".join(str(answer.get("error", {}).get("message")).split())[:300]
-    return Refused(f"The embedded model could not answer ({reason}); try again or try another.")
+    return ServerError(f"The embedded model could not answer ({reason}); try again or try another.")

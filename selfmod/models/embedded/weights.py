@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from selfmod.errors import SetupError
-from selfmod.models.embedded.child import Child, Json
+from selfmod.models.embedded.child import Json, ModelProcess
 from selfmod.models.embedded.store import model_file
 from selfmod.models.interface import ModelError, Progress
 
@@ -77,7 +77,9 @@ def in_units(size: int) -> str:
 
 
 def _fetcher(weights: Weights, *, plan_only: bool) -> Generator[Json, None, None]:
-    child = Child("fetcher", {"repo": weights.repo, "file": str(weights.file), "plan": plan_only})
+    child = ModelProcess(
+        "fetcher", {"repo": weights.repo, "file": str(weights.file), "plan": plan_only}
+    )
     try:
         while (message := child.receive()) is not None:
             if message.get("finished"):

@@ -12,9 +12,9 @@ from selfmod.models.interface import (
     Completion,
     ModelError,
     ModelEvent,
+    ModelInfo,
     Progress,
     Prompt,
-    Traits,
     Usage,
     estimate_tokens,
     prompt_tokens,
@@ -42,8 +42,8 @@ _COUNTS = {
 }
 
 
-class Exchange:
-    def __init__(self, endpoint: Endpoint, traits: Traits, prompt: Prompt) -> None:
+class MessagesRequest:
+    def __init__(self, endpoint: Endpoint, traits: ModelInfo, prompt: Prompt) -> None:
         self._endpoint, self._traits, self._prompt = endpoint, traits, prompt
         self._reply = ReplyText()
         self._counts = dict.fromkeys(_COUNTS, 0)

@@ -24,7 +24,7 @@ _STATUS_OF_TYPE = {
 }
 
 
-class Setback(Exception):
+class TransientError(Exception):
     """A failure that may pass if the request is sent again."""
 
     def __init__(
@@ -34,12 +34,12 @@ class Setback(Exception):
         self.cause, self.cure, self.retry_after = cause, cure, retry_after
 
 
-def connection_failure(error: anthropic.APIConnectionError, endpoint: Endpoint) -> Setback:
+def connection_failure(error: anthropic.APIConnectionError, endpoint: Endpoint) -> TransientError:
     cure = "check the network" if endpoint.is_claude else "check the URL and that the server runs"
     reason = error.__cause__
     if type(reason).__name__ == "ReadTimeout":
-        return Setback(f"{endpoint.host} sent nothing for {SILENCE_SECONDS:g} s", cure)
-    return Setback(f"The connection to {endpoint.host} failed{_quote(reason)}", cure)
+        return TransientError(f"{endpoint.host} sent nothing for {SILENCE_SECONDS:g} s", cure)
+    return TransientError(f"The connection to {endpoint.host} failed{_quote(reason)}", cure)
 
 
 def status_failure(error: anthropic.APIStatusError, endpoint: Endpoint, model: str) -> Exception:
@@ -70,7 +70,9 @@ def status_failure(error: anthropic.APIStatusError, endpoint: Endpoint, model: s
     cause = f"{host} {trouble}{said or f' (HTTP {status})'}"
     if error.response.headers.get("x-should-retry") == "false":
         return ModelError(f"{cause}; try again later.")
-    return Setback(cause, retry_after=_seconds(error.response.headers.get("retry-after", "")))
+    return TransientError(
+        cause, retry_after=_seconds(error.response.headers.get("retry-after", ""))
+    )
 
 
 def _quote(said: object) -> str:

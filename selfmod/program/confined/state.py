@@ -11,7 +11,7 @@ from selfmod.source.wire import Unstorable, encode
 Report = Callable[[str, str], None]
 
 
-class State:
+class DataReporter:
     def __init__(self, job: Job, namespace: dict[str, Any], report: Report) -> None:
         self._job, self._namespace, self._report = job, namespace, report
         self._loaded = dict(namespace)

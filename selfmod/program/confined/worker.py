@@ -14,7 +14,7 @@ from typing import Any
 
 from selfmod.program.confined import job as files
 from selfmod.program.confined.job import EDIT_FILE, MODULE, Job
-from selfmod.program.confined.state import Report, State
+from selfmod.program.confined.state import DataReporter, Report
 from selfmod.program.confined.watch import Watch
 
 _PYC_HEADER = 16
@@ -55,7 +55,7 @@ def prepare(report: Report) -> Callable[[], None]:
         try:
             watch = Watch(job, report)
             namespace = _load(code, job)
-            state = State(job, namespace, report)
+            state = DataReporter(job, namespace, report)
             if statements:
                 state.ignored |= statements.furnish(namespace)
             if step:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from selfmod.errors import SetupError
 from selfmod.sweep.sources.interface import Reader, Writer
-from selfmod.sweep.tokens import Tokens
+from selfmod.sweep.tokens import TrackerTokens
 
 KINDS = "github:OWNER/REPO, gitea:URL, folder:PATH or program:PROGRAM:LIST"
 
@@ -37,7 +37,7 @@ def program_of(source: str) -> Path | None:
     return Path(where.rpartition(":")[0]) if kind == "program" else None
 
 
-def choose_source(source: str, tokens: Tokens) -> Source:
+def choose_source(source: str, tokens: TrackerTokens) -> Source:
     kind, _, where = source.partition(":")
     if kind == "github":
         from selfmod.sweep.sources.github import GitHub

@@ -21,11 +21,11 @@ class FolderSource:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def reader(self) -> "_Reader":
-        return _Reader(self._path)
+    def reader(self) -> "_FolderReader":
+        return _FolderReader(self._path)
 
-    def writer(self) -> "_Writer":
-        return _Writer(self._path)
+    def writer(self) -> "_FolderWriter":
+        return _FolderWriter(self._path)
 
 
 def _by_stem(folder: Path) -> dict[str, list[str]]:
@@ -41,7 +41,7 @@ def _version(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-class _Reader:
+class _FolderReader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._known: dict[Path, tuple[int, dict[str, list[str]]]] = {}
@@ -106,7 +106,7 @@ def _item(stem: str, path: Path, state: State) -> Item:
     )
 
 
-class _Writer:
+class _FolderWriter:
     def __init__(self, path: Path) -> None:
         self._path = path
 

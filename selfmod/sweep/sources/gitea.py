@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from selfmod.errors import SetupError
 from selfmod.sweep.sources.interface import SourceDown
 from selfmod.sweep.sources.tracker import answers
-from selfmod.sweep.sources.tracker.answers import Json, Refused, Remark
+from selfmod.sweep.sources.tracker.answers import Json, Remark, TrackerError
 from selfmod.sweep.sources.tracker.dialect import MAX_DIFF, Dialect
 from selfmod.sweep.sources.tracker.pace import REAL_CLOCK, Clock, Pace
 from selfmod.sweep.sources.tracker.paging import MAX_PAGES, entries
@@ -43,7 +43,7 @@ class _GiteaDialect(Dialect):
     def shows_issues(self, http: "Getter") -> bool:
         try:
             http.get(http.site.url("/issues?type=issues&limit=1"))
-        except Refused as error:
+        except TrackerError as error:
             if error.status != 404:
                 raise
             return False

@@ -10,8 +10,8 @@ from typing import Any
 from selfmod.errors import SelfmodError, explain
 from selfmod.program import apply
 from selfmod.program.runner import Run, Runner
-from selfmod.program.subject import Program
-from selfmod.program.version import Version
+from selfmod.program.subject import StoredProgram
+from selfmod.program.version import LoadedVersion
 from selfmod.source.instructions import is_local_only
 from selfmod.source.item_comments import comments_on_items
 from selfmod.source.render import show
@@ -28,14 +28,14 @@ class ProgramSource:
     def __init__(self, path: Path, name: str) -> None:
         self._path, self._name = path, name
 
-    def reader(self) -> "_Reader":
-        return _Reader(self._path, self._name)
+    def reader(self) -> "_ProgramReader":
+        return _ProgramReader(self._path, self._name)
 
-    def writer(self) -> "_Writer":
-        return _Writer(self._path, self._name)
+    def writer(self) -> "_ProgramWriter":
+        return _ProgramWriter(self._path, self._name)
 
 
-def _entries(version: Version, name: str) -> tuple[Value, ...]:
+def _entries(version: LoadedVersion, name: str) -> tuple[Value, ...]:
     if version.language:
         raise SourceDown("Only a Python program's list can be swept.")
     lists = [each for each, value in version.data.items() if value.kind == "list"]
@@ -49,7 +49,7 @@ def _id(entry: Value) -> str:
     return digest(entry)[:10]
 
 
-class _Reader:
+class _ProgramReader:
     def __init__(self, path: Path, name: str) -> None:
         self._path, self._name, self._lock = path, name, threading.Lock()
         self._content: bytes | None = None
@@ -110,9 +110,9 @@ class _Reader:
         return False
 
 
-class _Writer:
+class _ProgramWriter:
     def __init__(self, path: Path, name: str) -> None:
-        self._program, self._name = Program(path), name
+        self._program, self._name = StoredProgram(path), name
 
     def comment(self, item: Item, text: str, may_add: bool = True) -> None:
         """The reason goes in the commit instead."""

@@ -15,7 +15,7 @@ from temporalio.exceptions import TemporalError
 from selfmod.errors import SelfmodError
 from selfmod.sweep.reviewers import Assignment, Opinion
 from selfmod.sweep.reviewing import LocalReviewers
-from selfmod.sweep.temporal.errand import Errand
+from selfmod.sweep.temporal.errand import ReviewTask
 from selfmod.sweep.temporal.wire import HANDED_BACK, PRESENT, REVIEW, Signed, pack, unpack
 from selfmod.sweep.temporal.workflows import Review
 from selfmod.text import inert, shorten
@@ -26,7 +26,7 @@ _PATIENCE_AGAIN = 1.0  # with a coordinator that was silent before, so that its 
 _ID = re.compile(r'"id": "(.+?)"')
 
 
-class Desk:
+class Activities:
     def __init__(
         self,
         client: Client,
@@ -49,7 +49,7 @@ class Desk:
         workflow = self._client.get_workflow_handle(activity.info().workflow_id or "")
         label = _label(assignment)
         self._say(f"{label}: Reviewing with {assignment.model}.")
-        errand = Errand(workflow, assignment)
+        errand = ReviewTask(workflow, assignment)
         running = asyncio.wrap_future(self._threads.submit(errand.run, self._reviewers))
         orphaned = asyncio.create_task(self._until_orphaned(coordinator, workflow))
         ends: list[asyncio.Future[Any]] = [running, orphaned]

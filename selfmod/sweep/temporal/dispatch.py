@@ -14,8 +14,8 @@ from temporalio.worker import Worker
 
 from selfmod.sweep.reviewers import Opinion
 from selfmod.sweep.temporal.connection import cause
-from selfmod.sweep.temporal.roll import Roll
-from selfmod.sweep.temporal.tab import Ask, Tab
+from selfmod.sweep.temporal.roll import WorkerPresence
+from selfmod.sweep.temporal.tab import Ask, ReviewCost
 from selfmod.sweep.temporal.wire import ANSWER, HANDED_BACK, Queues, Signed
 from selfmod.sweep.temporal.workflows import LONGEST, Review, RollCall, Route
 
@@ -33,8 +33,8 @@ class _Died(Exception):
 class Dispatcher:
     def __init__(self, client: Client, queues: Queues, say: Callable[[str], None]) -> None:
         self._client, self._queues, self._say = client, queues, say
-        self._rolls: dict[str, Roll] = {}
-        self._under_way: dict[str | None, tuple[Roll, Ask]] = {}  # by workflow
+        self._rolls: dict[str, WorkerPresence] = {}
+        self._under_way: dict[str | None, tuple[WorkerPresence, Ask]] = {}  # by workflow
 
     def worker(self) -> Worker:
         """It runs the workflows and answers their questions, and reviews nothing."""
@@ -53,11 +53,13 @@ class Dispatcher:
         return await ask(question)
 
     async def opinion(self, model: str, assignment: bytes, ask: Ask) -> Opinion:
-        opinion = await self._unless_deserted(model, assignment, tab := Tab(ask))
+        opinion = await self._unless_deserted(model, assignment, tab := ReviewCost(ask))
         return replace(opinion, model=model, cost=tab.cost)
 
-    async def _unless_deserted(self, model: str, assignment: bytes, tab: Tab) -> Opinion:
-        roll = self._rolls.setdefault(model, Roll(self._client, self._queues, model, self._say))
+    async def _unless_deserted(self, model: str, assignment: bytes, tab: ReviewCost) -> Opinion:
+        roll = self._rolls.setdefault(
+            model, WorkerPresence(self._client, self._queues, model, self._say)
+        )
         trying = asyncio.create_task(self._keep_trying(model, assignment, tab))
         deserted = asyncio.create_task(roll.until_deserted())
         try:
@@ -78,7 +80,7 @@ class Dispatcher:
         while self._under_way:
             await asyncio.sleep(0.05)
 
-    async def _keep_trying(self, model: str, assignment: bytes, tab: Tab) -> Opinion:
+    async def _keep_trying(self, model: str, assignment: bytes, tab: ReviewCost) -> Opinion:
         anyone = route = Route(self._queues.reviews(model))
         last = Opinion(model, error="The workers keep handing this review back.", fault="model")
         tried: set[str] = set()

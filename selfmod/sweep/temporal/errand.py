@@ -13,7 +13,7 @@ from selfmod.sweep.reviewing import LocalReviewers
 from selfmod.sweep.temporal.wire import ASK, pack, unpack
 
 
-class Errand:
+class ReviewTask:
     def __init__(self, workflow: WorkflowHandle[Any, Any], assignment: Assignment) -> None:
         self._workflow, self._assignment = workflow, assignment
         self._loop = asyncio.get_running_loop()

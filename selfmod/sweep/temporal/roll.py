@@ -17,7 +17,7 @@ PATIENCE = 60.0
 _CALL_EVERY, _SAY_EVERY, _SERVER_SECONDS = 5.0, 30.0, 15.0
 
 
-class Roll:
+class WorkerPresence:
     def __init__(
         self, client: Client, queues: Queues, model: str, say: Callable[[str], None]
     ) -> None:

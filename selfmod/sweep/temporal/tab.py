@@ -10,7 +10,7 @@ Ask = Callable[[bytes], Awaitable[bytes]]
 
 
 @dataclass
-class Tab:
+class ReviewCost:
     channel: Ask
     cost: float = 0.0
 

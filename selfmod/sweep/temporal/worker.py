@@ -12,9 +12,9 @@ from temporalio.worker import Worker
 from selfmod.errors import SelfmodError
 from selfmod.sweep.reviewing import LocalReviewers
 from selfmod.sweep.temporal.connection import cause, connect
-from selfmod.sweep.temporal.desk import BEAT_SECONDS, Desk
+from selfmod.sweep.temporal.desk import BEAT_SECONDS, Activities
 from selfmod.sweep.temporal.wire import Queues
-from selfmod.sweep.tokens import Tokens
+from selfmod.sweep.tokens import TrackerTokens
 from selfmod.text import count
 
 _NEVER_FULL = 1000
@@ -26,9 +26,9 @@ def serve(
 ) -> None:
     """Until Ctrl-C or SIGTERM. Call it on the main thread."""
 
-    async def run(threads: Executor, tokens: Tokens) -> None:
+    async def run(threads: Executor, tokens: TrackerTokens) -> None:
         client, queues = await connect(address), Queues(name)
-        desk = Desk(client, reviewers, threads, say, tokens.scrub)
+        desk = Activities(client, reviewers, threads, say, tokens.scrub)
         slots = {queues.own(client.identity): _NEVER_FULL}
         for model in reviewers.models:
             slots |= {queues.reviews(model): at_once, queues.roll(model): _NEVER_FULL}
@@ -47,7 +47,7 @@ def serve(
         await _until_stopped(workers, lambda: say(f"{ready} Ctrl-C stops."))
         say("Stopped.")
 
-    with closing(Tokens()) as tokens, ThreadPoolExecutor(at_once) as threads:
+    with closing(TrackerTokens()) as tokens, ThreadPoolExecutor(at_once) as threads:
         asyncio.run(run(threads, tokens))
 
 

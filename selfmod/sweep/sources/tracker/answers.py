@@ -17,13 +17,13 @@ _MISSHAPEN = KeyError, TypeError, ValueError, AttributeError, OverflowError, Rec
 Json = dict[str, Any]
 
 
-class Refused(SelfmodError):
+class TrackerError(SelfmodError):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
 
 
-class TooLarge(SelfmodError):
+class AnswerTooLarge(SelfmodError):
     pass
 
 

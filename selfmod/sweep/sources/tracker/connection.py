@@ -12,7 +12,7 @@ import httpx2
 from selfmod import __version__
 from selfmod.errors import SelfmodError
 from selfmod.sweep.sources.interface import SourceDown
-from selfmod.sweep.sources.tracker.answers import Answer, Json, Refused, TooLarge
+from selfmod.sweep.sources.tracker.answers import Answer, AnswerTooLarge, Json, TrackerError
 from selfmod.sweep.sources.tracker.etags import ETags, Kept
 from selfmod.sweep.sources.tracker.pace import LONGEST_WAIT, Pace
 from selfmod.sweep.sources.tracker.site import Site
@@ -113,7 +113,7 @@ class _Connection:
         cure = f" Check the rights of {site.variable}." if status in (403, 404) else ""
         cure = " Try again later." if status >= 500 else cure
         asked = site.quote(f"{request.method} {request.url.path}")
-        raise Refused(f"{site.name} answered {status} to {asked}{said}.{cure}", status)
+        raise TrackerError(f"{site.name} answered {status} to {asked}{said}.{cure}", status)
 
 
 class Getter(_Connection):
@@ -124,7 +124,7 @@ class Getter(_Connection):
         self._etags = ETags(site.token)
 
     def get(self, url: str, most: int | None = None) -> Answer:
-        """A permanent redirect is `Refused`, for it leads to another repository or name."""
+        """A permanent redirect is `TrackerError`, for it leads to another repository or name."""
         for _ in range(_DETOURS):
             kept = self._etags.get(url)
             headers = {"If-None-Match": kept.etag} if kept else {}
@@ -143,7 +143,9 @@ class Getter(_Connection):
 
     def decode(self, answer: Answer) -> Any:
         if answer.is_cut:
-            raise TooLarge(f"An answer of {self.site.name}'s is past {MAX_BYTES // 10**6} MB.")
+            raise AnswerTooLarge(
+                f"An answer of {self.site.name}'s is past {MAX_BYTES // 10**6} MB."
+            )
         return json.loads(answer.content)
 
     def follow(self, url: str, target: str) -> str:

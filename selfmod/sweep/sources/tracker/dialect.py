@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from selfmod.sweep.sources.interface import Item
-from selfmod.sweep.sources.tracker.answers import Json, Refused, Remark, author, is_marked, text
+from selfmod.sweep.sources.tracker.answers import (
+    Json,
+    Remark,
+    TrackerError,
+    author,
+    is_marked,
+    text,
+)
 
 if TYPE_CHECKING:
     from selfmod.sweep.sources.tracker.connection import Getter
@@ -26,7 +33,7 @@ class Dialect(ABC):
     def _ask_login(self, http: "Getter") -> str:
         try:
             return text(http.json(f"{http.site.api}/user")["login"])
-        except Refused as error:
+        except TrackerError as error:
             if error.status != 403:
                 raise
         return self.untold_login()

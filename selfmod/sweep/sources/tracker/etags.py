@@ -13,7 +13,7 @@ import platformdirs
 
 from selfmod.storage import replace_file
 
-MAX_BYTES = 200_000_000  # for all tokens together, since each run of a workflow has a new one
+MAX_CACHE_BYTES = 200_000_000  # for all tokens together, since each run of a workflow has a new one
 _BLOCK = 4096
 
 
@@ -33,7 +33,7 @@ class ETags:
 
     def __init__(self, token: str) -> None:
         self._folder, self._token = cache_folder(), token
-        self._unpruned = MAX_BYTES
+        self._unpruned = MAX_CACHE_BYTES
         self._lock = threading.Lock()
 
     def get(self, url: str) -> Kept | None:
@@ -55,7 +55,7 @@ class ETags:
             self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             replace_file(self._path(url), packed)
             self._unpruned += len(packed) + _BLOCK
-            if self._unpruned > MAX_BYTES // 10:
+            if self._unpruned > MAX_CACHE_BYTES // 10:
                 self._unpruned = 0
                 self._prune()
 
@@ -63,7 +63,7 @@ class ETags:
         return self._folder / hashlib.sha256(f"{self._token}\n{url}".encode()).hexdigest()[:32]
 
     def _prune(self) -> None:
-        room = MAX_BYTES - MAX_BYTES // 10
+        room = MAX_CACHE_BYTES - MAX_CACHE_BYTES // 10
         files = {path: path.stat() for path in self._folder.iterdir()}
         for path in sorted(files, key=lambda path: -files[path].st_mtime_ns):
             room -= files[path].st_size + _BLOCK

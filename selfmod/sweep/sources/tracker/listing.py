@@ -2,7 +2,7 @@
 
 from selfmod.errors import SelfmodError
 from selfmod.sweep.sources.interface import Listed, Listing, SourceDown
-from selfmod.sweep.sources.tracker.answers import Refused, listed, understood
+from selfmod.sweep.sources.tracker.answers import TrackerError, listed, understood
 from selfmod.sweep.sources.tracker.connection import Getter
 from selfmod.sweep.sources.tracker.paging import pages
 
@@ -33,7 +33,7 @@ def check_repository(http: Getter) -> None:
     site = http.site
     try:
         http.get(site.url(f"/issues?{site.size_word}=1"))
-    except Refused as error:
+    except TrackerError as error:
         if error.status in (301, 308):
             raise SourceDown(
                 f"{site.repository} has a new name or address. Put it in the sweep's source."
@@ -58,7 +58,7 @@ def _one_pass(http: Getter, order: dict[str, str], found: dict[str, Listed]) -> 
 
 
 def _explained(http: Getter, error: SelfmodError) -> SelfmodError:
-    if isinstance(error, Refused) and error.status < 500:
+    if isinstance(error, TrackerError) and error.status < 500:
         try:
             with understood(http.site):
                 check_repository(http)

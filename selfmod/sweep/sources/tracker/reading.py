@@ -8,7 +8,14 @@ from selfmod.errors import SelfmodError
 from selfmod.sweep.sources import interface
 from selfmod.sweep.sources.interface import Item, Listing
 from selfmod.sweep.sources.tracker import answers
-from selfmod.sweep.sources.tracker.answers import Json, Refused, Remark, TooLarge, text, understood
+from selfmod.sweep.sources.tracker.answers import (
+    AnswerTooLarge,
+    Json,
+    Remark,
+    TrackerError,
+    text,
+    understood,
+)
 from selfmod.sweep.sources.tracker.connection import Getter
 from selfmod.sweep.sources.tracker.dialect import MAX_DIFF, PULL_REQUEST, Dialect
 from selfmod.sweep.sources.tracker.listing import check_repository, list_open
@@ -45,7 +52,7 @@ class TrackerReader:
         site = self._http.site
         try:
             return {**self._http.json(site.url(f"/issues/{item}"))}
-        except Refused as error:
+        except TrackerError as error:
             if error.status < 500:
                 check_repository(self._http)
             if error.status not in _GONE:
@@ -74,8 +81,8 @@ class TrackerReader:
         try:
             page = next(pages(self._http, f"/pulls/{item}/files"))
             diff = self._dialect.diff(self._http, item, page.entries)
-        except (Refused, TooLarge) as error:
-            if isinstance(error, Refused) and error.status not in (406, 422):
+        except (TrackerError, AnswerTooLarge) as error:
+            if isinstance(error, TrackerError) and error.status not in (406, 422):
                 raise
             return "(The changes cannot be shown.)", True
         lines = [
@@ -102,7 +109,7 @@ class TrackerReader:
                 if is_cut := room < 0 or len(kept) == interface.MAX_COMMENTS:
                     break
                 kept.append(each)
-        except TooLarge:
+        except AnswerTooLarge:
             is_cut = True
         kept.sort(key=lambda each: each.made)
         comments = tuple(each.comment for each in kept)

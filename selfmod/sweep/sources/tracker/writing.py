@@ -2,7 +2,7 @@
 
 from selfmod.errors import SelfmodError
 from selfmod.sweep.sources.interface import Item, SourceDown
-from selfmod.sweep.sources.tracker.answers import MARKER, Json, Refused, understood
+from selfmod.sweep.sources.tracker.answers import MARKER, Json, TrackerError, understood
 from selfmod.sweep.sources.tracker.connection import Getter, Sender
 from selfmod.sweep.sources.tracker.dialect import Dialect
 from selfmod.sweep.sources.tracker.listing import check_repository
@@ -47,7 +47,7 @@ class TrackerWriter:
             with understood(self._site):
                 made = self._send("POST", path, {"body": body})
         except SelfmodError as error:
-            is_refused = isinstance(error, Refused) and error.status < 500
+            is_refused = isinstance(error, TrackerError) and error.status < 500
             if is_refused or isinstance(error, SourceDown) or self._own(path) is None:
                 raise
             return  # only the answer was lost
@@ -65,7 +65,7 @@ class TrackerWriter:
     def _send(self, method: str, path: str, fields: Json) -> Json:
         try:
             return {**self._sender.send(method, self._site.url(path), fields)}
-        except Refused as error:
+        except TrackerError as error:
             if error.status < 500:
                 check_repository(self._http)
             raise
