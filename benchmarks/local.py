@@ -10,11 +10,11 @@ from selfmod.config import Config
 from selfmod.models.choose import choose_model
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.interpreter import ReplyFormat
-from selfmod.program.session import Options, Session
 from selfmod.program.subject import StoredProgram
+from selfmod.turn.approval import Policy
 from selfmod.turn.events import follow
 from selfmod.turn.meter import Meter
-from selfmod.turn.policy import Policy
+from selfmod.turn.session import Options, Session
 
 PROGRAM = """# You keep my lists.
 

@@ -8,7 +8,7 @@ from statistics import median
 import bench
 import memory
 
-from selfmod.history.message import CommitMessage
+from selfmod.git.message import CommitMessage
 
 SIZES = (1_000, 10_000)
 ROUNDS = 5

@@ -13,7 +13,7 @@ def __getattr__(name: str) -> object:
     """Loaded on first use, so that `selfmod --help` is instant. Type checkers read __init__.pyi."""
     if name not in __all__:
         raise AttributeError(f"module 'selfmod' has no attribute {name!r}")
-    return getattr(importlib.import_module("selfmod.api"), name)
+    return getattr(importlib.import_module("selfmod.app.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,5 @@
-from selfmod.api import Program, Result, SelfmodError, SetupError, Version
+from selfmod.app.api import Program, Result, Version
+from selfmod.errors import SelfmodError, SetupError
 
 __all__ = ["Program", "Result", "SelfmodError", "SetupError", "Version", "__version__"]
 __version__: str

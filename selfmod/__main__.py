@@ -1,3 +1,3 @@
-from selfmod.cli.main import main
+from selfmod.ui.cli.main import main
 
 raise SystemExit(main())

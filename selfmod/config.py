@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from selfmod.errors import SetupError
-from selfmod.places import config_file
+from selfmod.paths import config_file
 
 FORMAT = 1
 _KEYS: dict[str, tuple[tuple[type, ...], str]] = {

@@ -7,10 +7,10 @@ from datetime import date
 import pytest
 from harness import selfmod
 
-from selfmod.places import seeds_folder
+from selfmod.paths import seeds_folder
 from selfmod.program.locate import create, seeds
-from selfmod.source.commands import commands
-from selfmod.source.outline import Outline
+from selfmod.source.syntax.commands import commands
+from selfmod.source.syntax.outline import Outline
 
 # For each seed: commands that change data, then commands and what they print afterwards.
 TOURS = {

@@ -7,7 +7,7 @@ from itertools import islice, product
 from days import with_days
 from held_out_program import DAYBOOK
 
-from selfmod.places import seeds_folder
+from selfmod.paths import seeds_folder
 
 HOUSEHOLD = {
     "groceries": '["milk", "rye bread", "lentils", "coffee", "spinach"]',

@@ -11,12 +11,12 @@ from grading import Grade, grade
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Model, Text
 from selfmod.program.assistant import ProgramAssistant
-from selfmod.program.session import Options, Session
 from selfmod.program.subject import StoredProgram
-from selfmod.source.toolcall import ToolCall
+from selfmod.source.syntax.commands import ToolCall
+from selfmod.turn.approval import Policy
 from selfmod.turn.events import Event, Retrying, follow
 from selfmod.turn.meter import Meter
-from selfmod.turn.policy import Policy
+from selfmod.turn.session import Options, Session
 
 
 def try_case(case: Case, model: Model) -> tuple[Grade, str]:

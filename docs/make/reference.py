@@ -3,7 +3,7 @@
 from argparse import REMAINDER, Action, ArgumentParser
 from pathlib import Path
 
-from selfmod.cli.parser import subcommands
+from selfmod.ui.cli.parser import subcommands
 
 PAGE = Path(__file__).parents[1] / "reference.md"
 OPENING = """# Command reference

@@ -1,1 +1,1 @@
-"""Private. Checking a tree of instructions, with no model, and working out repairs."""
+"""`selfmod check`: rules and repairs for a tree of instructions. Read `run` first."""

@@ -1,1 +1,1 @@
-"""Private. `watch`: finding what is waiting, and handing it to agents and schedules."""
+"""`selfmod watch`: it runs agents, schedules and cron entries unattended. Read `loop` first."""

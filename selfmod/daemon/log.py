@@ -3,12 +3,12 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from selfmod.chat.screen import Screen
-from selfmod.program.records import Records
-from selfmod.schedule.report import Level
+from selfmod.state.jobs import Level
+from selfmod.state.records import Records
 from selfmod.text import inert
 
 _LARGEST = 5_000_000
@@ -16,8 +16,8 @@ _QUIET_SECONDS = 600
 
 
 class Log:
-    def __init__(self, top: Path, screen: Screen) -> None:
-        self._top, self._screen = top, screen
+    def __init__(self, top: Path, say: Callable[[str, Level], None]) -> None:
+        self._top, self._say = top, say
         self.path = Records(top).folder / "watch-1.log"
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.has_errors = False
@@ -35,7 +35,7 @@ class Log:
             with suppress(OSError):  # neither a full disk nor a closed terminal stops the work
                 self._keep(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}\n")
             with suppress(OSError):
-                self._screen.say(f"{time.strftime('%H:%M:%S')} {line}", level)
+                self._say(f"{time.strftime('%H:%M:%S')} {line}", level)
 
     def seldom(self, subject: Path, text: str, level: Level) -> None:
         """For what would otherwise be said of each of many files."""

@@ -1,29 +1,48 @@
 """The daemon's round: recover, look, and do the next thing that is due."""
 
+import hashlib
+import os
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Event
 
-from selfmod.agents.charter import PROGRAM, Manifest, is_agent
-from selfmod.agents.ledger import Ledger, Stamp
-from selfmod.agents.subject import Agent
-from selfmod.daemon.allowance import DaemonBudget, DailyLimits
-from selfmod.daemon.hints import FileEvents
+from selfmod.daemon.budget import DaemonBudget, DailyLimits
+from selfmod.daemon.fs_events import FileEvents
 from selfmod.daemon.log import Log
-from selfmod.daemon.roster import Registry
-from selfmod.daemon.scanner import Scanner
-from selfmod.daemon.settling import is_being_written
-from selfmod.daemon.waiting import Candidate
+from selfmod.daemon.registry import Registry
+from selfmod.daemon.scanner import Candidate, Scanner, is_being_written
 from selfmod.daemon.worker import Worker, patience
-from selfmod.errors import SelfmodError, explain
+from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.folder.agent.ledger import Ledger, Stamp
+from selfmod.folder.agent.manifest import PROGRAM, Manifest, is_agent
+from selfmod.folder.agent.subject import Agent
 from selfmod.folder.verbs import AGENT_FILE
+from selfmod.git.lock import claimed
 from selfmod.models.choose import NoModel
 from selfmod.models.interface import Model
-from selfmod.program.session import Options
-from selfmod.turn.policy import Policy
+from selfmod.paths import data_folder
+from selfmod.turn.approval import Policy
 from selfmod.turn.proposal import Outcome
+from selfmod.turn.session import Options
+
+# PART: No folder has two daemons.
+
+
+@contextmanager
+def as_only_watcher(top: Path) -> Iterator[None]:
+    """It holds its own folder alone, and shares each one above. The kernel frees them."""
+    with ExitStack() as stack:
+        for folder in (top, *top.parents):
+            lock = data_folder() / "watchers" / hashlib.sha256(os.fsencode(folder)).hexdigest()[:24]
+            if not stack.enter_context(claimed(lock, is_shared=folder != top)):
+                where = f"{top}, or a folder in it" if folder == top else folder
+                raise SetupError(f"Another selfmod is already watching {where}.")
+        yield
+
 
 _SCAN_SECONDS = 60
 _SCAN_SHARE = 0.002  # of the time, at most
@@ -124,8 +143,8 @@ class Daemon:
         self.worker.run_errands(partial(self._roster.review, folder), folder)
 
     def _run_spec(self, folder: Path, spec: str, task: str) -> Outcome:
-        from selfmod.workspace.assistant import run_spec
-        from selfmod.workspace.subject import Workspace
+        from selfmod.folder.workspace.assistant import run_spec
+        from selfmod.folder.workspace.subject import Workspace
 
         try:
             with self._allowance.spending(folder):

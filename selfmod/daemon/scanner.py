@@ -1,19 +1,97 @@
-"""Holding what is on disk against the ledger. Whatever differs is made to wait."""
+"""Finding the files that differ from the ledger, and queueing each until it is whole."""
 
+import fcntl
+import heapq
 import os
+import signal
+import sys
 import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from selfmod.agents.charter import is_agent
-from selfmod.agents.ledger import FileRecord, Ledger, Stamp
-from selfmod.check.cron import CRONTAB
+from selfmod.check.rules.cron import CRONTAB
 from selfmod.daemon.log import Log
-from selfmod.daemon.roster import Registry
-from selfmod.daemon.waiting import Candidate, FileQueue
-from selfmod.folder.temporaries import is_passed_over
+from selfmod.daemon.registry import Registry
+from selfmod.folder.agent.ledger import FileRecord, Ledger, Stamp
+from selfmod.folder.agent.manifest import is_agent
+from selfmod.folder.files import is_passed_over
 from selfmod.folder.verbs import AGENT_FILE
+
+# PART: Whether a file is whole yet.
+
+
+def is_being_written(path: Path) -> bool:
+    """Linux refuses a lease on a file that is open for writing. Elsewhere it cannot be told."""
+    if sys.platform != "linux":
+        return False
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return False
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)  # SIGIO would end this process
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    finally:
+        os.close(descriptor)
+    return False
+
+
+# PART: The files that wait, each until its time. Agents take turns.
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    agent: Path
+    stamp: Stamp
+    ready: float  # on the monotonic clock
+    tries: int = 0
+
+
+class FileQueue:
+    def __init__(self) -> None:
+        self._files: dict[str, Candidate] = {}
+        self._queues: dict[Path, list[tuple[float, str]]] = {}
+
+    def get(self, path: Path) -> Candidate | None:
+        return self._files.get(str(path))
+
+    def items(self) -> Iterator[tuple[Path, Candidate]]:
+        return ((Path(path), each) for path, each in self._files.items())
+
+    def put(self, path: Path, candidate: Candidate) -> None:
+        self._files[str(path)] = candidate
+        heapq.heappush(self._queues.setdefault(candidate.agent, []), (candidate.ready, str(path)))
+
+    def drop(self, path: Path) -> None:
+        self._files.pop(str(path), None)
+
+    def next_time(self, agents: Container[Path]) -> float:
+        times = (self._first(agent) for agent in self._queues if agent in agents)
+        return min(times, default=float("inf"))
+
+    def take(self, agents: Container[Path], now: float) -> tuple[Path, Candidate] | None:
+        for agent in self._queues:
+            if agent in agents and self._first(agent) <= now:
+                queue = self._queues[agent] = self._queues.pop(agent)  # to the back of the line
+                path = heapq.heappop(queue)[1]
+                return Path(path), self._files.pop(path)
+        return None
+
+    def _first(self, agent: Path) -> float:
+        """Places in the queue that have been overtaken are dropped on the way."""
+        queue = self._queues[agent]
+        while queue:
+            ready, path = queue[0]
+            if (now := self._files.get(path)) and (now.agent, now.ready) == (agent, ready):
+                return ready
+            heapq.heappop(queue)
+        return float("inf")
+
+
+# PART: Holding what is on disk against the ledger. Whatever differs is made to wait.
 
 
 class Scanner:

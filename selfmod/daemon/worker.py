@@ -7,22 +7,28 @@ from functools import partial
 from pathlib import Path
 from threading import Event as Flag
 
-from selfmod.agents import calling
-from selfmod.agents.callees import TargetPrograms, path_for
-from selfmod.agents.charter import Manifest
-from selfmod.agents.handling import ChangedMeanwhile, FileHandler, UnhandleableFile
-from selfmod.agents.ledger import FileRecord, Ledger, QueuedEffect, Stamp
-from selfmod.agents.subject import Agent
-from selfmod.daemon.allowance import DaemonBudget, Unavailable
+from selfmod.daemon.budget import DaemonBudget, Unavailable
 from selfmod.daemon.log import Log
 from selfmod.errors import SelfmodError, SetupError, explain
-from selfmod.folder.disk import joined, mark_of, mark_of_content
-from selfmod.folder.local_only import MARK, is_local_only_file, require_may_send
-from selfmod.folder.textfile import MAX_TEXT_BYTES
+from selfmod.folder.agent import effects
+from selfmod.folder.agent.effects import TargetPrograms, path_for
+from selfmod.folder.agent.handling import ChangedMeanwhile, FileHandler, UnhandleableFile
+from selfmod.folder.agent.ledger import FileRecord, Ledger, QueuedEffect, Stamp
+from selfmod.folder.agent.manifest import Manifest
+from selfmod.folder.agent.subject import Agent
+from selfmod.folder.files import (
+    MARK,
+    MAX_TEXT_BYTES,
+    is_local_only_file,
+    joined,
+    mark_of,
+    mark_of_content,
+    require_may_send,
+)
 from selfmod.models.interface import Notice
-from selfmod.outside import Unanswered
+from selfmod.subprocesses import Unanswered
 from selfmod.text import inert, shorten
-from selfmod.turn.actions import Action
+from selfmod.turn.changes import Action
 from selfmod.turn.events import Event, Retrying, Steps, T, follow
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome
@@ -171,7 +177,7 @@ class Worker:
             if errand.is_started:
                 raise Unanswered("It was interrupted")
             self._ledger.update(replace(errand, is_started=True))
-            self._log.report(file, f"Done: {told}\n{calling.call(charter, errand, self._ledger)}")
+            self._log.report(file, f"Done: {told}\n{effects.call(charter, errand, self._ledger)}")
         except (SelfmodError, OSError) as error:
             ending = "may have happened" if isinstance(error, Unanswered) else "failed"
             cause = explain(error).rstrip(".")

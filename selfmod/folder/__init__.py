@@ -1,1 +1,1 @@
-"""Private. A folder as the subject of a turn: its verbs, its saves and its history."""
+"""A folder as the subject of a turn: its verbs, its draft and its saves. Read `subject` first."""

@@ -1,14 +1,22 @@
-"""A folder as it would be after some actions. Nothing here writes to the disk."""
+"""A folder as it would be after some actions, and what they would do to each file."""
 
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from selfmod.errors import BadReply
-from selfmod.folder.disk import mark_of, mark_of_content
-from selfmod.folder.textfile import MAX_TEXT_BYTES, TextFile, lost_lines, readable
+from selfmod.folder.files import (
+    MAX_TEXT_BYTES,
+    TextFile,
+    lost_lines,
+    mark_of,
+    mark_of_content,
+    readable,
+)
 from selfmod.text import shorten
-from selfmod.turn.actions import EFFECTS, Action
+from selfmod.turn.changes import EFFECTS, Action, FileChange
+
+# PART: A folder as it would be after some actions. Nothing here writes to the disk.
 
 
 class Clashes(BadReply):
@@ -215,3 +223,23 @@ def _replaced(path: str, file: TextFile, old: str, new: str) -> bytes:
     if times > 1:
         raise BadReply(f"{path} holds {shorten(old, 80)!r} {times} times. Give more of the text.")
     return file.replaced(old, new)
+
+
+# PART: What a draft would really do to each file.
+
+
+def compare(draft: FolderDraft, change: DraftFile) -> FileChange:
+    before, after = change.before, change.after
+    if after and change.content is None:
+        return FileChange(before, after)
+    size = (draft.root / before).lstat().st_size if before else 0
+    if size > MAX_TEXT_BYTES or (size and (draft.root / before).is_symlink()):
+        return FileChange(before, after, f"({size:,} bytes)", readable(change.content))
+    old = draft.on_disk(before) if size else b""
+    return FileChange(before, after, readable(old), readable(change.content))
+
+
+def loses_much(change: FileChange) -> bool:
+    """Most of a file that is more than a jotting. A line that was only corrected counts too."""
+    lost = len(lost_lines(change.old, change.new))
+    return lost >= 100 or (lost >= 5 and 2 * lost > len(lost_lines(change.old, "")))

@@ -1,24 +1,82 @@
-"""Running a model's replies on a draft of a folder."""
+"""Running a model's replies, in the sandbox, on a draft of a folder."""
 
 import ast
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from selfmod.errors import BadReply, SetupError
-from selfmod.folder import running
 from selfmod.folder.draft import FolderDraft
+from selfmod.folder.files import whole_lines
 from selfmod.folder.verbs import Verbs
-from selfmod.program.runner import Run
+from selfmod.program.confined.job import JOB_FILE, SOURCE_FILE, Job
+from selfmod.program.runner import WORKER, Run, within
 from selfmod.program.verbs import Scope
-from selfmod.source import syntax
-from selfmod.source.preamble import Preamble
+from selfmod.sandbox.access import Access, Limits
+from selfmod.sandbox.run import Task, TaskResult, run_confined
+from selfmod.source.edit.statements import Preamble
 from selfmod.source.reply import Reply, parse_reply
+from selfmod.source.syntax import parsing
 from selfmod.text import shorten
+from selfmod.turn.approval import Approver, Declined
 from selfmod.turn.builder import StepResult
 from selfmod.turn.events import Steps
-from selfmod.turn.policy import Approver, Declined
 from selfmod.turn.proposal import Origin, Proposal
+
+# PART: Running a folder's statements in the sandbox, as an edit to a program with nothing in it.
+
+_LIMITS = Limits.for_size(0)
+_ONLY_VERBS = "Code has no files, network or processes. Use the verbs."
+_HINTS = {  # by how the error reads; the first that fits
+    "EOFError": "There is no typed input.",
+    r"\w+: \[Errno": _ONLY_VERBS,
+    "ModuleNotFoundError": "Only Python's standard library is available.",
+    "NameError": "The verbs are {verbs}.",
+}
+
+
+class Unconfined(Exception):
+    """Nothing was run. The message says why there is no confinement."""
+
+
+def run(code: str, scope: Scope, trusted: bool = False) -> Run:
+    """Its output ends with each refusal that the statements caught.
+
+    Raises Unusable, or Unconfined unless it is `trusted`.
+    """
+    job = within(scope, Job(SOURCE_FILE, (), (), {}, False, code, is_look=True))
+    job = job._replace(names=[*job.names, ("__name__", "__main__")])
+    files = {JOB_FILE: json.dumps(job).encode(), SOURCE_FILE: b""}
+    result = run_confined(Task(WORKER, files, _LIMITS, Access(), trusted, answer=scope.answer))
+    if result.unconfined and not trusted:
+        raise Unconfined(result.unconfined)
+    if "done" not in result.report or result.stopped:
+        raise BadReply(_cause(result, code, ", ".join(scope.verbs)))
+    caught = "".join(f"[refused, and not done] {each}\n" for each in dict.fromkeys(scope.refusals))
+    output = whole_lines(result.output) + caught if caught else result.output
+    return Run(output, workings=result.report.get("workings", ""))
+
+
+def _cause(result: TaskResult, code: str, verbs: str) -> str:
+    if "wants" in result.report:
+        return _ONLY_VERBS
+    try:
+        _, kind, message, _, line = map(str, json.loads(result.report["error"]))
+        source = code.split("\n")[int(line) - 1].strip() if int(line) else ""
+    except (KeyError, ValueError, TypeError, IndexError):
+        return f"The run was stopped: {result.stopped or 'it ended the process early'}."
+    if kind == "MemoryError":
+        megabytes = _LIMITS.memory_bytes // 10**6
+        return f"The run was stopped: it went past the memory limit of {megabytes:,} MB."
+    place = f"At `{shorten(source, 100)}`: " if source else ""
+    if kind in ("Refused", "FileNotFoundError") and not message.startswith("[Errno"):
+        return place + message
+    hints = (hint for error, hint in _HINTS.items() if re.match(error, f"{kind}: {message}"))
+    return f"{place}{kind}: {message}. {next(hints, '').format(verbs=verbs)}".strip()
+
+
+# PART: Running a model's replies on a draft of a folder.
 
 _DECLARED = re.compile(r"^[ \t]*#[ \t]*CHANGES[ \t]*:(.*)", re.MULTILINE)
 
@@ -46,9 +104,9 @@ class FolderInterpreter:
                 "There is no TOOL_CALL or INSTRUCTION here. Write statements with the verbs."
             )
         try:
-            reads = _only_reads(syntax.parse(reply.code).body)
+            reads = _only_reads(parsing.parse(reply.code).body)
         except SyntaxError as error:
-            raise BadReply(syntax.describe(error)) from error
+            raise BadReply(parsing.describe(error)) from error
         declared = {
             path.strip(" `\"'") for line in _DECLARED.findall(text) for path in line.split(",")
         }
@@ -69,7 +127,7 @@ class FolderInterpreter:
         verbs.finish()
         has_changed = verbs.draft.actions != self.draft.actions
         self.draft, self._workings = verbs.draft, run.workings
-        self._preamble = self._preamble.after(syntax.parse(reply.code), set())
+        self._preamble = self._preamble.after(parsing.parse(reply.code), set())
         done = dict.fromkeys(
             f"{action.verb} {action.arguments[0]}" for action in self.draft.actions
         )
@@ -84,10 +142,10 @@ class FolderInterpreter:
             verbs.declared, verbs.refused = declared, self.refused
             try:
                 scope = Scope(verbs.table(), verbs.names, self._workings)
-                run = running.run(code, scope, is_trusted)
+                result = run(code, scope, is_trusted)
                 if not verbs.is_waiting:
-                    return verbs, run
-            except running.Unconfined as problem:
+                    return verbs, result
+            except Unconfined as problem:
                 self._require_consent(code, str(problem))
                 is_trusted = True
             except BadReply:
@@ -116,4 +174,4 @@ def _only_reads(body: list[ast.stmt]) -> tuple[str, ...]:
 
 def _is_read(node: ast.expr) -> bool:
     inner = node.value if isinstance(node, ast.Subscript) else node
-    return syntax.called_name(inner) == "read"
+    return parsing.called_name(inner) == "read"

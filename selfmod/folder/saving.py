@@ -15,13 +15,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
-from selfmod.folder import disk
+from selfmod.folder import files as disk
 from selfmod.folder.draft import DraftFile, FolderDraft
-from selfmod.history.lock import uninterrupted
-from selfmod.history.message import CommitMessage
-from selfmod.history.state import require_settled
-from selfmod.history.tracked import Stale
-from selfmod.history.tracked_folder import TrackedFolder
+from selfmod.git.lock import uninterrupted
+from selfmod.git.message import CommitMessage
+from selfmod.git.repository import require_settled
+from selfmod.git.tracked_file import Stale
+from selfmod.git.tracked_folder import TrackedFolder
 from selfmod.storage import (
     copy_permissions,
     make_folder,

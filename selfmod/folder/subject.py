@@ -8,20 +8,18 @@ from functools import cached_property
 from pathlib import Path
 
 from selfmod.errors import BadReply, SelfmodError
-from selfmod.folder.draft import DraftFile, FolderDraft
+from selfmod.folder.draft import DraftFile, FolderDraft, compare
 from selfmod.folder.saving import Saver
-from selfmod.folder.summary import compare
-from selfmod.history.git import require_git
-from selfmod.history.message import CommitMessage
-from selfmod.history.repository import Repository
-from selfmod.history.state import require_settled
-from selfmod.history.tracked_folder import TrackedFolder
-from selfmod.history.versions import History
-from selfmod.program import pending
-from selfmod.program.records import Records
+from selfmod.git.command import require_git
+from selfmod.git.message import CommitMessage
+from selfmod.git.repository import Repository, require_settled
+from selfmod.git.tracked_folder import TrackedFolder
+from selfmod.git.versions import History
+from selfmod.state.records import Records
+from selfmod.turn import pending
+from selfmod.turn.approval import CannotRebuild
 from selfmod.turn.changes import ChangeSet, FileChange
 from selfmod.turn.proposal import Proposal
-from selfmod.turn.settle import CannotRebuild
 
 _LISTED_BY_HAND = 200
 

@@ -7,14 +7,12 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 
 from selfmod.errors import BadReply, SelfmodError
-from selfmod.folder.disk import OWN, mark_of
 from selfmod.folder.draft import FolderDraft
+from selfmod.folder.files import OWN, TextFile, mark_of
 from selfmod.folder.saving import trash_path
 from selfmod.folder.subject import Folder
-from selfmod.folder.textfile import TextFile
-from selfmod.history.undoing import undoer_of, version_to_undo
-from selfmod.history.versions import LogEntry
-from selfmod.turn.actions import Action
+from selfmod.git.versions import LogEntry, undoer_of, version_to_undo
+from selfmod.turn.changes import Action
 from selfmod.turn.proposal import Origin, Proposal
 
 _ADVICE = "Undo the later work first, newest first, in the folder where it was done."

@@ -7,13 +7,11 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from selfmod.errors import BadReply
-from selfmod.folder.disk import OWN
 from selfmod.folder.draft import FolderDraft
-from selfmod.folder.local_only import MARK, is_local_only
-from selfmod.folder.textfile import lost_lines
+from selfmod.folder.files import MARK, OWN, is_local_only, lost_lines
 from selfmod.program.verbs import Missing, Verb
 from selfmod.text import count, inert, shorten
-from selfmod.turn.actions import Action
+from selfmod.turn.changes import Action
 from selfmod.turn.events import Steps
 
 AGENT_FILE = "AGENT.md"

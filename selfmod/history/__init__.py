@@ -1,1 +1,1 @@
-"""Private. Versions of a file, in git."""
+"""What is done with a program's history: search, sync, forget and fork. Read `sync` first."""

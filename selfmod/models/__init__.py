@@ -1,1 +1,1 @@
-"""Private. The back ends that answer a prompt."""
+"""The back ends that answer a prompt. Read `interface` first, then `choose`."""

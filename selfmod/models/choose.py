@@ -45,7 +45,7 @@ def _back_end(name: str | None, base_url: str | None, config: Config) -> Model:
 
 
 def _default_name(base_url: str | None) -> str:
-    from selfmod.models.credentials import has_credentials
+    from selfmod.models.endpoint import has_credentials
 
     if has_credentials():
         return DEFAULT_CLAUDE

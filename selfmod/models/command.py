@@ -12,16 +12,19 @@ from contextlib import closing, suppress
 
 from selfmod.errors import SetupError
 from selfmod.models.interface import (
+    ASSUMED_WINDOW,
     Completion,
     ModelError,
     ModelEvent,
     Progress,
     Prompt,
+    ReplyText,
     Usage,
+    encodable,
     estimate_tokens,
     prompt_tokens,
+    sized_traits,
 )
-from selfmod.models.limits import ASSUMED_WINDOW, ReplyText, encodable, sized_traits
 from selfmod.storage import user_umask
 
 TIME_LIMIT = 600.0

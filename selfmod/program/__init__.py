@@ -1,1 +1,1 @@
-"""Private. A Python program as the subject of a turn."""
+"""A program as the subject of a turn: loading, editing and saving it. Read `interpreter` first."""

@@ -7,27 +7,25 @@ from functools import partial
 from pathlib import Path
 
 from selfmod.errors import BadReply, SelfmodError, SetupError
-from selfmod.history.versions import LogEntry
-from selfmod.languages import SUFFIXES
+from selfmod.git.versions import LogEntry
 from selfmod.models.interface import Attachment, ModelInfo, Prompt, estimate_tokens
 from selfmod.program import grants, verbs
 from selfmod.program.draft import Undone
+from selfmod.program.grants import Secrets
 from selfmod.program.hints import Hints
-from selfmod.program.interpreter import ProgramInterpreter, ReplyFormat
-from selfmod.program.recap import earlier, landed
-from selfmod.program.records import Exchange
-from selfmod.program.secrets import Secrets
-from selfmod.program.session import Assistant, Turn
+from selfmod.program.interpreter import ProgramInterpreter
+from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
-from selfmod.source.fold import View, fold
-from selfmod.source.instructions import is_local_only
-from selfmod.source.matches import matching
-from selfmod.times.days import days_named, periods_named
-from selfmod.turn.policy import Approver
+from selfmod.source.edit.layout import is_local_only
+from selfmod.source.fold import View, fold, matching
+from selfmod.state.records import Exchange
+from selfmod.turn.approval import Approver
 from selfmod.turn.proposal import Outcome
-from selfmod.turn.transcript import Transcript, read_rules
+from selfmod.turn.session import Assistant, ReplyFormat, Turn
+from selfmod.turn.transcript import Transcript, earlier, landed, read_rules
+from selfmod.when import days_named, periods_named
 
 _PROMPTS = Path(__file__).with_name("prompts")
 _MOST_NAMES = 12

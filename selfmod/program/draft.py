@@ -7,29 +7,25 @@ from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 
 from selfmod.errors import BadReply
-from selfmod.program import apply
-from selfmod.program.merging import merge
+from selfmod.program import candidate
+from selfmod.program.candidate import merge, newly_failing
 from selfmod.program.runner import Run, Runner, Step
-from selfmod.program.testing import newly_failing
 from selfmod.program.verbs import Scope, Verb
 from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
-from selfmod.source import scan, syntax
-from selfmod.source.annotation import reshaped, reshaped_part
-from selfmod.source.commands import commands
-from selfmod.source.comments import strayed_comments
-from selfmod.source.diff import Change
-from selfmod.source.edit import Edit
-from selfmod.source.guard import Loss, Losses, written_unread
-from selfmod.source.instructions import with_instructions
-from selfmod.source.merge import Conflict, Terms, refuse
-from selfmod.source.outline import Outline
-from selfmod.source.preamble import Preamble
-from selfmod.source.render import show
+from selfmod.source.diff.code import strayed_comments
+from selfmod.source.diff.facts import Change
+from selfmod.source.diff.guard import Loss, Losses, written_unread
+from selfmod.source.edit.layout import with_instructions
+from selfmod.source.edit.statements import Edit, Preamble
+from selfmod.source.edit.workings import made_from, rebuilt_from, spent
+from selfmod.source.edit.writeback import reshaped, reshaped_part
+from selfmod.source.merge.facts import Conflict, Terms, refuse
 from selfmod.source.reply import Reply
-from selfmod.source.scratch import made_from, rebuilt_from, spent
-from selfmod.source.toolcall import ToolCall
-from selfmod.source.values import Value
+from selfmod.source.syntax import parsing
+from selfmod.source.syntax.commands import ToolCall, commands
+from selfmod.source.syntax.outline import Outline
+from selfmod.source.values import Value, show
 from selfmod.text import one_line, shorten
 from selfmod.turn.changes import ChangeSet
 from selfmod.turn.proposal import Origin, Proposal
@@ -141,7 +137,7 @@ class ProgramDraft:
 
     def rewrite(self, text: str) -> None:
         base, before = self.base, self.version
-        version = self._load_and_call(base.form.encode(scan.reindent(text, base.outline.indent)))
+        version = self._load_and_call(base.form.encode(parsing.reindent(text, base.outline.indent)))
         for name in version.altered - base.altered:
             raise BadReply(f"That file alters `{name}` as it loads. Put the values in its literal.")
         self.become(version)
@@ -157,10 +153,10 @@ class ProgramDraft:
         own = self.version.outline.named.keys()
         if "undo" in own or "undo" not in reply.code:
             return []
-        body = syntax.parse(reply.code).body
-        calls = [at for at, node in enumerate(body) if "undo" in syntax.mentioned([node])]
+        body = parsing.parse(reply.code).body
+        calls = [at for at, node in enumerate(body) if "undo" in parsing.mentioned([node])]
         lead = body[: calls[-1] + 1] if calls else []
-        if not own.isdisjoint(syntax.mentioned(lead)):
+        if not own.isdisjoint(parsing.mentioned(lead)):
             raise BadReply("Call undo() before anything in the step that uses the program's names.")
         asked: list[str | None] = []
         if lead:
@@ -180,14 +176,14 @@ class ProgramDraft:
         if workings := spent(edit.inputs, before.data, run.data):
             edit, run = replace(edit, ignored=edit.ignored | workings), run.without(workings)
         known = {change.owner for change in self.changes.text}
-        self.become(apply.written_back(self._load_and_call, before, run, outline, edit.wording))
+        self.become(candidate.written_back(self._load_and_call, before, run, outline, edit.wording))
         self._note_run([edit.reply.tree])
         self._note_output(run, list(_left_out(edit, self.version.outline)))
         self.step.edit, self.step.inputs = edit, sorted(edit.inputs & self.version.data.keys())
 
         steps = edit.reply.tree.body
         sources = made_from(steps, before.data.keys(), earlier.sources)
-        carried = syntax.mentioned(steps) & earlier.sources.keys()
+        carried = parsing.mentioned(steps) & earlier.sources.keys()
         rebuilt = rebuilt_from(steps, sources) if carried else set()
         overwritten = self._overwritten(before, edit, run, scope)
         replaced = [change for change in self.changes.text if change.action == "replaced"]
@@ -195,7 +191,7 @@ class ProgramDraft:
             [loss for loss in overwritten if loss.place.name not in rebuilt],
             [change for change in replaced if change.owner not in known],
         )
-        self._carry(edit, run, sources, apply.changed_names(before.data, self.version.data))
+        self._carry(edit, run, sources, candidate.changed_names(before.data, self.version.data))
         stands_alone = code == reply.code and not (carried or scope.used) and self._is_untouched
         if reply.tool_call or self.version is not before:
             self._reply = reply.text if stands_alone else "", self.version
@@ -237,7 +233,7 @@ class ProgramDraft:
 
     def _note_run(self, nodes: list[ast.AST]) -> None:
         outline = self.version.outline
-        reached = outline.reachable(syntax.mentioned(nodes))
+        reached = outline.reachable(parsing.mentioned(nodes))
         self._code += [*nodes, *(each.node for each in outline.code() if each.name in reached)]
 
     def _load_and_call(
@@ -255,8 +251,8 @@ class ProgramDraft:
             self._ran[1] if self._ran and self._ran[0] is before else self._runner.run(before, call)
         )
         self.is_effect = run.needs_grant
-        earlier = apply.changed_names(self._before.data, before.data)
-        twice = earlier & apply.changed_names(before.data, run.data)
+        earlier = candidate.changed_names(self._before.data, before.data)
+        twice = earlier & candidate.changed_names(before.data, run.data)
         is_new = twice.isdisjoint(self._before.data)
         if twice and not (is_new and _only_begun([before.data[name] for name in twice])):
             raise BadReply(
@@ -271,7 +267,7 @@ class ProgramDraft:
             self.step.unmeant.data.extend(self._overwritten(before, call, run))
 
     def take(self, run: Run) -> None:
-        self.become(apply.written_back(self._runner.load, self.version, run))
+        self.become(candidate.written_back(self._runner.load, self.version, run))
         self._note_output(run)
 
     def _overwritten(
@@ -283,7 +279,7 @@ class ProgramDraft:
             return []
         places = self._runner.overwritten(before, step, scope)
         moved = {(each.place.name, each.old) for each in facts if each.action == "moved"}
-        losses = apply.losses_at(places, before.data, run.data)
+        losses = candidate.losses_at(places, before.data, run.data)
         return [each for each in losses if (each.place.name, each.old) not in moved]
 
     @property
@@ -352,7 +348,7 @@ class ProgramDraft:
                 for command in commands(outline)
                 if command.name not in rewritten
                 and name
-                in syntax.free_names(
+                in parsing.free_names(
                     outline.named[used].node
                     for used in outline.reachable([command.name])
                     if used in outline.named and used not in outline.data
@@ -376,10 +372,10 @@ def _only_begun(values: list[Value]) -> bool:
 
 def _left_out(edit: Edit, saved: Outline) -> Iterator[str]:
     loops = [node.target for node in ast.walk(edit.reply.tree) if isinstance(node, ast.For)]
-    passing = {name for name in syntax.mentioned(loops) if name.startswith("_")}
+    passing = {name for name in parsing.mentioned(loops) if name.startswith("_")}
     if names := [name for name in edit.left_out if name not in passing]:
         listed = shorten(", ".join(f"`{name}`" for name in names), 300)
         yield f"Not kept, as only workings: {listed}."
-    comments = dict.fromkeys(found[0].strip() for found in scan.comments(edit.reply.text))
+    comments = dict.fromkeys(found[0].strip() for found in parsing.comments(edit.reply.text))
     if lost := [comment for comment in comments if comment.lstrip("# ") not in saved.text]:
         yield f"Comments that are not kept: {shorten(' '.join(lost), 300)}"

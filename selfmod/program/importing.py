@@ -6,13 +6,13 @@ from typing import Any
 
 from selfmod.errors import SelfmodError
 from selfmod.models.interface import Progress
-from selfmod.program import apply
+from selfmod.program import candidate
 from selfmod.program.runner import Run
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
+from selfmod.source.edit.writeback import write_back
 from selfmod.source.limits import MAX_PROGRAM_BYTES
-from selfmod.source.render import show
-from selfmod.source.writeback import write_back
+from selfmod.source.values import show
 from selfmod.tables.adding import Added, Order, add_rows
 from selfmod.tables.table import Remarks
 from selfmod.text import count, one_line
@@ -65,7 +65,7 @@ class Import:
             # as today's date stays as it was.
             draft = write_back(base.outline, base.data, data)
             data[name] = load(base.form.encode(draft.text), draft).data[name]
-        return apply.written_back(load, base, Run(data=data))
+        return candidate.written_back(load, base, Run(data=data))
 
 
 def _require_room(base: LoadedVersion, result: Added) -> None:

@@ -2,38 +2,35 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from selfmod.errors import BadReply
-from selfmod.languages.reply import read_reply
-from selfmod.program import apply, grants
+from selfmod.program import candidate, grants
 from selfmod.program.draft import ProgramDraft, Undone
-from selfmod.program.failures import NeedsGrant, NotFound, Undefined
-from selfmod.program.hints import Hints
-from selfmod.program.recap import landed
-from selfmod.program.runner import Runner
-from selfmod.program.second_tries import likely_items
+from selfmod.program.hints import Hints, likely_items
+from selfmod.program.languages.reply import read_reply
+from selfmod.program.runner import NeedsGrant, NotFound, Runner, Undefined
 from selfmod.program.verbs import UNDO_AFTER_CHANGES, Verb
 from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
-from selfmod.source import syntax
-from selfmod.source.commands import UnknownCommand
-from selfmod.source.edit import is_rewrite
-from selfmod.source.fit import misfits
+from selfmod.source.diff.guard import Loss
+from selfmod.source.diff.summary import describe
+from selfmod.source.edit.statements import is_rewrite
+from selfmod.source.edit.writeback import misfits
 from selfmod.source.fold import with_dispatcher
-from selfmod.source.guard import Loss
-from selfmod.source.lint import literal_faults
-from selfmod.source.outline import Outline
 from selfmod.source.reply import Reply, parse_reply
-from selfmod.source.summary import describe
+from selfmod.source.syntax import parsing
+from selfmod.source.syntax.commands import UnknownCommand
+from selfmod.source.syntax.lint import literal_faults
+from selfmod.source.syntax.outline import Outline
 from selfmod.text import shorten
+from selfmod.turn.approval import Approver, Declined
 from selfmod.turn.builder import StepResult
 from selfmod.turn.events import Steps, follow
 from selfmod.turn.loop import Observed
-from selfmod.turn.policy import Approver, Declined
 from selfmod.turn.proposal import Origin, Proposal
+from selfmod.turn.session import ReplyFormat
+from selfmod.turn.transcript import landed
 
-ReplyFormat = Literal["auto", "edit", "whole"]
 _MOST_LOOKS = 3  # in one reply
 _WRITE_STATEMENTS = "Leave out the TOOL_CALL, and write statements."
 _ONLY_EDITS = "Reply with only the statements that make the change."
@@ -122,7 +119,7 @@ class ProgramInterpreter:
             found = likely_items(self.request, self.draft.version)
             raise BadReply(f"{error} Its data is in: {names}.{found}") from error
         except SyntaxError as error:
-            raise BadReply(syntax.describe(error)) from error
+            raise BadReply(parsing.describe(error)) from error
 
     def _run(self, reply: Reply) -> StepResult | Observed:
         if not self._may_run(reply):
@@ -141,7 +138,7 @@ class ProgramInterpreter:
         if self.hints and (hint := self.hints.instead(self.draft.version, draft, reply)):
             return Observed(hint, "hint")
         if not draft.base.language:
-            apply.require_none(
+            candidate.require_none(
                 misfits(draft.version.outline, self.base.data, draft.version.data), []
             )
         draft.require_passing_tests("Keep the program's tests passing, or say why you cannot.")
@@ -184,7 +181,7 @@ class ProgramInterpreter:
 
     def _edit(self, draft: ProgramDraft, reply: Reply) -> None:
         lists = [name for name, value in draft.version.data.items() if value.kind == "list"]
-        apply.require_none(literal_faults(reply.code, self.request, lists), [])
+        candidate.require_none(literal_faults(reply.code, self.request, lists), [])
         undos = draft.undos_asked(reply, draft.scope(self.verbs))
         for version in undos:
             if self.undo is None:
@@ -205,10 +202,10 @@ class ProgramInterpreter:
             if self.reply_format == "whole" and named and named.isdisjoint(statements.named):
                 raise BadReply("That is not the whole program. Reply with the complete new file.")
             if faults := literal_faults(reply.code, self.request):
-                apply.require_none(faults, literal_faults(old.text, self.request))
+                candidate.require_none(faults, literal_faults(old.text, self.request))
             if self.reply_format != "whole":
                 statements = with_dispatcher(statements, old, reply.declared)
-            apply.require_no_new_faults(old, statements)
+            candidate.require_no_new_faults(old, statements)
         draft.rewrite(statements.text if statements else reply.code)
         for change in draft.changes.facts if not statements else ():
             if change.action == "added" and change.new and change.new.text in ("...", "…"):

@@ -6,20 +6,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from selfmod.errors import SetupError
-from selfmod.history.git import require_git
-from selfmod.history.lock import exclusive
-from selfmod.history.message import CommitMessage
-from selfmod.history.repository import (
+from selfmod.git.command import require_git
+from selfmod.git.lock import exclusive
+from selfmod.git.message import CommitMessage
+from selfmod.git.repository import (
     Repository,
     is_home,
     is_meant_private,
     refuse_home,
     tighten_repository,
 )
-from selfmod.history.tracked import TrackedFile
-from selfmod.languages import SUFFIXES
-from selfmod.places import cache_folder, data_folder, default_runs_folder, runs_folder, seeds_folder
-from selfmod.program.records import Records
+from selfmod.git.tracked_file import TrackedFile
+from selfmod.paths import cache_folder, data_folder, default_runs_folder, runs_folder, seeds_folder
+from selfmod.program.languages.interface import SUFFIXES
+from selfmod.state.records import Records
 from selfmod.storage import is_exposed, make_folder, tighten, tighten_tree, write_private
 
 DEFAULT = "assistant"

@@ -1,18 +1,75 @@
-"""Saved scenarios: a request, and what must then hold. The format is in docs/testing.md."""
+"""Saved scenarios, and the scratch copy of a program on which they are played."""
 
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from selfmod.errors import BadReply, SetupError
-from selfmod.program.apply import changed_names
-from selfmod.program.scratch import rehearsal
-from selfmod.program.session import Options
+from selfmod.errors import BadReply, SelfmodError, SetupError
+from selfmod.git.versions import History
+from selfmod.program.assistant import ProgramAssistant, require_may_send
+from selfmod.program.candidate import changed_names
 from selfmod.program.subject import StoredProgram
-from selfmod.source import syntax
+from selfmod.program.version import LoadedVersion
+from selfmod.source.syntax import parsing
+from selfmod.turn.approval import Policy
 from selfmod.turn.events import Steps
+from selfmod.turn.kinds import KINDS
 from selfmod.turn.meter import Meter
+from selfmod.turn.proposal import Proposal
+from selfmod.turn.session import Options, Session
+
+# PART: A copy of a program on which turns can be tried. Nothing that they do is kept.
+
+
+class _ScratchProgram(StoredProgram):
+    """It has no file, no history and no grants."""
+
+    def __init__(self, path: Path, version: LoadedVersion, records: Path, speaker: str) -> None:
+        super().__init__(path)
+        self.records.folder = records
+        self.saved = version
+        self._speaker = speaker
+
+    def locked(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def current(self, edited_from: LoadedVersion | None = None) -> LoadedVersion:
+        assert self.saved
+        return self.saved
+
+    def speaker(self) -> str:
+        return self._speaker
+
+    def history(self) -> History:
+        raise SelfmodError("This is a scratch copy, which has no history.")
+
+    def defer(self, proposal: Proposal) -> str:
+        return "scratch"
+
+    def commit(self, proposal: Proposal) -> str:
+        self.saved = self._load(proposal.content)
+        return "scratch"
+
+
+@contextmanager
+def rehearsal(
+    program: StoredProgram, start: LoadedVersion, meter: Meter, options: Options, speaker: str = ""
+) -> Iterator[Session[StoredProgram]]:
+    """Every proposal that passes the checks is taken."""
+    require_may_send(program.current(), meter.model.traits)
+    if problem := program.runner.unconfined:
+        raise SetupError(f"This runs a model's code with nobody approving it, and {problem}.")
+    with TemporaryDirectory(prefix="selfmod-") as folder:
+        scratch = _ScratchProgram(program.path, start, Path(folder), speaker)
+        anything = replace(options, policy=Policy(True, frozenset(KINDS)))
+        yield Session(ProgramAssistant(scratch), meter, anything)
+
+
+# PART: Saved scenarios: a request, and what must then hold. The format is in docs/testing.md.
 
 FORMAT = 1
 MAX_BYTES = 1_000_000
@@ -62,7 +119,7 @@ def _scenario(fields: dict[str, Any], keys: tuple[str, ...]) -> Scenario:
         raise ValueError("it needs a `request`, and `expect` or `changes`")
     for expression in expectations:
         try:
-            syntax.parse(f"bool({expression}\n)")
+            parsing.parse(f"bool({expression}\n)")
         except SyntaxError as error:
             raise ValueError(f"`{expression}` is not a Python expression") from error
     if not isinstance(spec := fields.get("spec", ""), str):

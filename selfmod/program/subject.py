@@ -1,4 +1,4 @@
-"""A program on disk, as the subject that `settle` works on."""
+"""A program on disk: loading its versions, saving a proposal, and rebuilding a stale one."""
 
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -6,29 +6,92 @@ from functools import cached_property
 from pathlib import Path
 
 from selfmod.errors import BadReply, SelfmodError, SetupError
-from selfmod.history.git import git_client, require_git
-from selfmod.history.identity import author_if_shared
-from selfmod.history.message import CommitMessage
-from selfmod.history.repository import Repository
-from selfmod.history.state import unsettled
-from selfmod.history.tracked import Moves, TrackedFile
-from selfmod.history.versions import History
-from selfmod.program import apply, grants, overwritten, pending
+from selfmod.git.command import git_client, require_git
+from selfmod.git.message import CommitMessage
+from selfmod.git.repository import Repository, author_if_shared, unsettled
+from selfmod.git.tracked_file import Moves, TrackedFile
+from selfmod.git.versions import History, LogEntry
+from selfmod.program import candidate as apply
+from selfmod.program import grants
+from selfmod.program.candidate import merge
 from selfmod.program.draft import ProgramDraft
 from selfmod.program.interpreter import ProgramInterpreter
-from selfmod.program.merging import merge
-from selfmod.program.other_languages import runner_for
-from selfmod.program.rebuild import rebuild, restore
-from selfmod.program.records import Records
-from selfmod.program.runner import Run
+from selfmod.program.languages.runner import runner_for
+from selfmod.program.runner import Run, Runner
 from selfmod.program.version import LoadedVersion
-from selfmod.source.arguments import misfit
-from selfmod.source.commands import Signature
+from selfmod.source.diff.code import strayed_comments
 from selfmod.source.limits import MAX_PROGRAM_BYTES
-from selfmod.source.merge import Terms
-from selfmod.source.toolcall import ToolCall
-from selfmod.turn.changes import ChangeSet
+from selfmod.source.merge.facts import Conflict, Terms, refuse
+from selfmod.source.syntax.commands import Signature, ToolCall, misfit
+from selfmod.state.records import Records
+from selfmod.turn import overwritten, pending
+from selfmod.turn.approval import Approver, CannotRebuild
+from selfmod.turn.changes import ChangeSet, FileChange
+from selfmod.turn.kinds import UNFINISHED
 from selfmod.turn.proposal import Origin, Proposal
+
+# PART: Making a proposal again: from its stored files, or on a version that came after its base.
+
+
+def restore(runner: Runner, stored: Proposal) -> Proposal:
+    """With the changes between its two files."""
+    if stored.content == stored.base:
+        return stored
+    base, version = runner.load(stored.base), runner.load(stored.content)
+    changes = version.since(base)
+    if stored.origin.model and not stored.reply:
+        strayed = strayed_comments(base.outline, version.outline)
+        changes = replace(changes, text=(*changes.text, *strayed))
+    return replace(stored, changes=replace(changes, effects=stored.changes.effects))
+
+
+def preview(runner: Runner, stored: Proposal, name: str) -> Proposal:
+    """As `restore`, but new code that would load unconfined is only shown, in a diff."""
+    base, sketch = runner.load(stored.base), runner.sketch(stored.content)
+    if not (runner.unconfined and sketch.since(base).new_code):
+        return restore(runner, stored)
+    file = FileChange(name, name, base.form.text, sketch.form.text, "full")
+    return replace(stored, changes=replace(stored.changes, files=(file,)))
+
+
+def rebuild(runner: Runner, old: Proposal, base: LoadedVersion) -> tuple[Proposal, LoadedVersion]:
+    """An edit runs again. Anything else would undo what came between, so it is merged by fact."""
+    # Run again, `expenses = [coffee]` would take the place of what was added meanwhile.
+    is_made_twice = any(
+        change.action == "created" and change.place.name in base.data
+        for change in old.changes.facts
+    )
+    remake = _run_again if old.reply and not is_made_twice else _merge
+    try:
+        new, draft = remake(runner, old, base)
+    except (BadReply, Conflict) as error:
+        raise CannotRebuild(
+            f"The program changed meanwhile, and this no longer applies. {error}"
+        ) from error
+    # `del todos[0]` may now name another item.
+    loses_more = not new.changes.losses <= old.changes.losses and not old.unrun
+    needs = new.needs | (old.needs & {"loss", UNFINISHED}) | ({"loss"} if loses_more else set())
+    notes = (*(note for note in new.notes if note not in old.notes), *old.notes)
+    new = replace(new, output=new.output if old.call or old.unrun else old.output)
+    return replace(new, origin=old.origin, needs=needs, notes=notes, wants=old.wants), draft.version
+
+
+def _run_again(runner: Runner, old: Proposal, base: LoadedVersion) -> tuple[Proposal, ProgramDraft]:
+    interpreter = ProgramInterpreter(runner, base, old.origin.request, may_run=True)
+    return interpreter.submit(old.reply), interpreter.draft
+
+
+def _merge(runner: Runner, old: Proposal, theirs: LoadedVersion) -> tuple[Proposal, ProgramDraft]:
+    base, mine = runner.load(old.base), runner.load(old.content)
+    draft = ProgramDraft(runner, theirs, old.call)
+    # Two imports of one file, or two returns to one version, bring the same facts.
+    terms = Terms(refuse, overlap=old.origin.kind in ("import", "undo", "repair"))
+    draft.become(merge(runner, base, mine, theirs, terms))
+    draft.output, draft.is_effect = old.output, old.is_effect
+    return replace(draft.proposal(old.origin), notes=terms.notes(), hints=old.hints), draft
+
+
+# PART: A program on disk, as the subject that `settle` works on.
 
 _MENDING = "Mend it in an editor; `selfmod show PROGRAM VERSION --file` prints an earlier version."
 
@@ -247,3 +310,47 @@ class StoredProgram:
 
     def approve_additions(self) -> None:
         self.records.approve_additions(True)
+
+
+# PART: Loading a version other than the present one.
+
+
+class Loader:
+    """Loading runs code, and an old or received version may hold code that nobody approved."""
+
+    def __init__(self, program: StoredProgram, person: Approver | None) -> None:
+        self._present = self._latest = program.current()
+        self._person = person
+        self._approved: set[str] = set()
+        self.runner: Runner = program.runner
+
+    def load(self, content: bytes | None, what: str) -> LoadedVersion:
+        if content is None:
+            raise SelfmodError(f"The program's file is not in {what}.")
+        if content == self._present.content:
+            return self._present
+        try:
+            if self.runner.unconfined:
+                self._require_approval(content, what)
+            known = Run(data=self._latest.data, wires=self._latest.wires)
+            self._latest = self.runner.load(content, known=known)
+            return self._latest
+        except BadReply as error:
+            raise SelfmodError(f"{what[0].upper()}{what[1:]} cannot be used. {error}") from error
+
+    def at(self, history: History, entry: LogEntry) -> LoadedVersion:
+        return self.load(history.content(entry.commit), str(entry))
+
+    def before(self, history: History, entry: LogEntry) -> LoadedVersion:
+        return self.load(history.content_before(entry), f"the version before {entry}")
+
+    def _require_approval(self, content: bytes, what: str) -> None:
+        changes = self.runner.sketch(content).since(self._present).text
+        code = [each.source for each in changes if each.source not in {"", *self._approved}]
+        problem = self.runner.unconfined
+        if code and not (self._person and self._person.lets_run("\n\n".join(code), problem)):
+            raise SelfmodError(
+                f"There is other code in {what}, and {problem}. "
+                "It is loaded only once you have approved it in a terminal."
+            )
+        self._approved.update(code)

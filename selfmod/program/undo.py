@@ -9,20 +9,17 @@ from itertools import islice, takewhile
 from typing import Any
 
 from selfmod.errors import BadReply, SelfmodError
-from selfmod.history.undoing import nothing_before, undoer_of, version_to_undo
-from selfmod.history.versions import History, LogEntry
-from selfmod.program.apply import changed_names
+from selfmod.git.versions import History, LogEntry, nothing_before, undoer_of, version_to_undo
+from selfmod.program.candidate import Sides, changed_names, merge, sides_of
 from selfmod.program.draft import Undone
-from selfmod.program.loading import Loader
-from selfmod.program.merging import Sides, merge, sides_of
-from selfmod.program.subject import StoredProgram
-from selfmod.program.tracing import ItemHistory
+from selfmod.program.item_history import ItemHistory
+from selfmod.program.subject import Loader, StoredProgram
 from selfmod.program.version import LoadedVersion
-from selfmod.source.diff import diff_data
-from selfmod.source.merge import Clash, Terms, merge_facts
-from selfmod.source.render import show
+from selfmod.source.diff.facts import diff_data
+from selfmod.source.merge.facts import Clash, Terms, merge_facts
+from selfmod.source.values import show
 from selfmod.text import one_line, shorten
-from selfmod.turn.policy import Approver
+from selfmod.turn.approval import Approver
 from selfmod.turn.proposal import Origin, Proposal
 
 _MOST_NAMED = 5

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 
 from selfmod.errors import BadReply, SelfmodError, SetupError, explain
-from selfmod.history.versions import History, LogEntry
-from selfmod.program.confined.verbs import DATETIME
+from selfmod.git.versions import History, LogEntry
+from selfmod.program.confined.statements import DATETIME
 
 Verb = Callable[..., object]
 UNDO_AFTER_CHANGES = (
@@ -90,8 +90,7 @@ def model_at_fault() -> Iterator[None]:
 
 def when(now: datetime, words: str) -> date | str:
     """By this machine's clock. Repeating words come back as they are, once they can be read."""
-    from selfmod.times.since import day_gone
-    from selfmod.times.when import read_when
+    from selfmod.when import day_gone, read_when
 
     with model_at_fault():
         if day := day_gone(words, _local(now).date()):
@@ -108,7 +107,7 @@ def history(
     since: str | None = None,
 ) -> list[dict[str, object]]:
     """Newest first. `shown` gives a version's request and changes, or None to withhold them."""
-    from selfmod.times.since import read_since
+    from selfmod.when import read_since
 
     with model_at_fault():
         start = read_since(since, now).timestamp() if since else 0

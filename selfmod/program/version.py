@@ -2,11 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 
-from selfmod.languages.changes import text_changes
-from selfmod.languages.interface import Block, Language
-from selfmod.source.commands import Parameter, Signature, entry_for, signatures, unknown_command
-from selfmod.source.form import FileEncoding
-from selfmod.source.outline import Outline
+from selfmod.program.languages.blocks import text_changes
+from selfmod.program.languages.interface import Block, Language
+from selfmod.source.syntax.commands import (
+    Parameter,
+    Signature,
+    entry_for,
+    signatures,
+    unknown_command,
+)
+from selfmod.source.syntax.encoding import FileEncoding
+from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import Data
 from selfmod.turn.changes import ChangeSet
 

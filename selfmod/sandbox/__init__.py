@@ -1,1 +1,1 @@
-"""Private. Running Python confined."""
+"""Running Python in a confined process. Read `run` first."""

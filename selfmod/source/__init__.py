@@ -1,1 +1,1 @@
-"""Private. Text and values. Nothing here reads a file or runs a program."""
+"""A program's text and values, with no files or processes. Read `values` first."""

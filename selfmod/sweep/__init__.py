@@ -1,1 +1,1 @@
-"""Private. The sweeper: audit, schedule, review and apply."""
+"""The sweeper, which reviews an inbox and closes what is proven. Read `run` first."""

@@ -1,19 +1,40 @@
 """Closing what is proven, and taking a close back. Nothing else here writes to the source."""
 
+import html
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from selfmod.errors import SelfmodError, SetupError, explain
-from selfmod.sweep import comments, proof
+from selfmod.sweep import evidence
 from selfmod.sweep.audit import bring_back, in_order, news_in, put_away, was_reopened
+from selfmod.sweep.evidence import Evidence
 from selfmod.sweep.journal import Journal, JournalEntry
-from selfmod.sweep.judgement import NOT_READ_WHOLE
-from selfmod.sweep.library import Evidence
 from selfmod.sweep.records import Head, Record
 from selfmod.sweep.sources.interface import Item, SourceDown, Writer
 from selfmod.sweep.sweep import Sweep
+from selfmod.sweep.verdict import NOT_READ_WHOLE
+from selfmod.text import inert
+
+# PART: What is posted on an item. A model's words in it ping nobody, and link to nothing elsewhere.
+
+WITHDRAWN = "An automated review proposed closing this. That is withdrawn."
+_BREAK = "\u200b"
+
+
+def closing(words: str) -> str:
+    text = html.escape(inert(words.strip()), quote=False)
+    text = re.sub(r"[\\`*_\[\]~|$]", r"\\\g<0>", text)
+    text = re.sub(r"@|(?<=\w)[#!](?=\d)|:(?=//)|\bwww(?=\.)", rf"\g<0>{_BREAK}", text, flags=re.I)
+    text = re.sub(r"(?m)^\s*(?=/)", _BREAK, text)  # a command to another bot
+    quoted = "\n".join(f"> {line}" for line in text.split("\n"))
+    return (
+        f"Two automated reviews agree that this can be closed:\n\n{quoted}\n\n"
+        "If that is wrong, reopen it. It will not be closed in this way again."
+    )
+
 
 _REOPENED = "It was closed once, and someone reopened it."
 
@@ -115,7 +136,7 @@ class Applier:
             return NOT_READ_WHOLE
         if news_in(item, head):
             return "It has changed since the review."
-        if doubt := proof.of_quotes(head.evidence, item, self._library).doubt:
+        if doubt := evidence.of_quotes(head.evidence, item, self._library).doubt:
             return f"Its evidence no longer holds. {doubt}"
         return self._obstacle_among_others(item, head)
 
@@ -134,7 +155,7 @@ class Applier:
         words = self._sweep.tokens.scrub(head.comment)
         self._journal.add(JournalEntry(item.id, "begun", [*head.leans_on], item.revision))
         self._closes[item.id] = [*head.leans_on]  # if it fails from here on, it may be closed
-        self._writer.comment(item, comments.closing(words))
+        self._writer.comment(item, closing(words))
         now = self._sweep.reader.fetch(item.id)
         if now is None or now.state != "open" or now.is_locked or news_in(now, head):
             return "It changed just as it was being closed."
@@ -148,7 +169,7 @@ class Applier:
             if step.step == "closed":
                 bring_back(self._sweep, self._journal, item.id)
             else:
-                self._writer.comment(item, comments.WITHDRAWN, may_add=False)
+                self._writer.comment(item, WITHDRAWN, may_add=False)
                 self._journal.add(JournalEntry(item.id, "dropped"))
             del self._closes[item.id]
         return Applied(item.id, "kept", obstacle)
@@ -159,4 +180,4 @@ class Applier:
         self._writer.reopen(name, step.kept)
         bring_back(self._sweep, self._journal, name)
         if item := self._sweep.reader.fetch(name):
-            self._writer.comment(item, comments.WITHDRAWN, may_add=False)
+            self._writer.comment(item, WITHDRAWN, may_add=False)

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from selfmod.program.records import Records
+from selfmod.state.records import Records
 
 _HOUR = 3_600
 

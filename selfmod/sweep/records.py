@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from selfmod.check import front_matter
+from selfmod.check.markdown import front_matter
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.storage import replace_file
 from selfmod.sweep.settings import text_of

@@ -1,1 +1,1 @@
-"""Tables in files: reading them, fitting their rows to a collection, and writing them."""
+"""Importing a table into a collection, and exporting one. Read `adding` first."""

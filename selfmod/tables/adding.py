@@ -8,13 +8,12 @@ from dataclasses import dataclass, field, replace
 
 from selfmod.errors import SetupError
 from selfmod.models.interface import Progress
-from selfmod.source.outline import Outline
+from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import COLLECTIONS, Data, Value
 from selfmod.tables.cells import Cells, collection
 from selfmod.tables.delimited import read_delimited
-from selfmod.tables.documents import read_json
-from selfmod.tables.keys import key_columns, new_rows
-from selfmod.tables.rows import Fitter
+from selfmod.tables.files import read_json
+from selfmod.tables.rows import Fitter, key_columns, new_rows
 from selfmod.tables.shape import Shape
 from selfmod.tables.spelling import Spelling
 from selfmod.tables.table import (

@@ -7,11 +7,82 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from selfmod.source import syntax
-from selfmod.source.outline import Outline
+from selfmod.source.syntax import parsing
+from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import COLLECTIONS, Value
-from selfmod.tables import classes
 from selfmod.tables.dates import ISO_DATE
+
+# PART: What a program's own classes declare, read from their source.
+
+
+class Declared(NamedTuple):
+    annotation: ast.expr
+    has_default: bool
+    is_derived: bool  # the constructor does not take it
+
+
+def definition(outline: Outline, name: str) -> ast.ClassDef | None:
+    statement = outline.named.get(name)
+    return statement.node if statement and isinstance(statement.node, ast.ClassDef) else None
+
+
+def kind_of_class(outline: Outline, name: str) -> str | None:
+    if name in outline.vocabulary.records:
+        return "record"
+    bases = " ".join(ast.unparse(base) for each in _lineage(outline, name) for base in each.bases)
+    return "member" if "Enum" in bases else "dict" if "TypedDict" in bases else None
+
+
+def fields_of(outline: Outline, name: str) -> dict[str, Declared]:
+    fields = {}
+    for each in _lineage(outline, name):
+        is_partial = any(ast.unparse(part) == "total=False" for part in each.keywords)
+        for part in each.body:
+            if isinstance(part, ast.AnnAssign) and isinstance(part.target, ast.Name):
+                written = ast.unparse(part.annotation)
+                if "ClassVar" not in written and "KW_ONLY" not in written:
+                    fields[part.target.id] = _declared(part, is_partial or "NotRequired" in written)
+    return fields
+
+
+def _declared(part: ast.AnnAssign, is_optional: bool) -> Declared:
+    if not (isinstance(part.value, ast.Call) and parsing.called_name(part.value) == "field"):
+        return Declared(part.annotation, is_optional or part.value is not None, False)
+    options = {each.arg: ast.unparse(each.value) for each in part.value.keywords}
+    is_derived = options.get("init") == "False"
+    has_default = is_derived or "default" in options or "default_factory" in options
+    return Declared(part.annotation, has_default, is_derived)
+
+
+def has_post_init(outline: Outline, name: str) -> bool:
+    parts = (part for each in _lineage(outline, name) for part in each.body)
+    return any(getattr(part, "name", "") == "__post_init__" for part in parts)
+
+
+def members_of(outline: Outline, name: str) -> dict[str, str]:
+    """An enum's members, by their names and by their values."""
+    parts = [part for each in _lineage(outline, name) for part in each.body]
+    members = {member: part for part in parts if (member := parsing.assigned_name(part))}
+    values = {member: parsing.assigned_value(part) for member, part in members.items()}
+    by_value = {
+        str(value.value): member
+        for member, value in values.items()
+        if isinstance(value, ast.Constant)
+    }
+    return by_value | {member: member for member in members}
+
+
+def _lineage(outline: Outline, name: str) -> list[ast.ClassDef]:
+    """Its bases first."""
+    node = definition(outline, name)
+    if node is None:
+        return []
+    bases = [parsing.last_name(base) for base in reversed(node.bases)]
+    earlier = [
+        base for base in bases if (each := definition(outline, base)) and each.lineno < node.lineno
+    ]
+    return [*(each for base in earlier for each in _lineage(outline, base)), node]
+
 
 NUMBERS = frozenset({"int", "float", "Decimal"})
 _KINDS = (COLLECTIONS - {"record"}) | NUMBERS
@@ -71,11 +142,11 @@ class Shape:
 
     @cached_property
     def members(self) -> dict[str, str]:
-        return classes.members_of(self.outline, self.class_name)
+        return members_of(self.outline, self.class_name)
 
     @cached_property
     def has_post_init(self) -> bool:
-        return classes.has_post_init(self.outline, self.class_name)
+        return has_post_init(self.outline, self.class_name)
 
     @cached_property
     def _arguments(self) -> Sequence[ast.expr]:
@@ -124,7 +195,7 @@ class Shape:
             for key, item in zip(holder.keys, holder.items, strict=True):
                 if key.kind == "str":
                     found[key.text].append(item)
-        if declared := classes.fields_of(self.outline, self.class_name):
+        if declared := fields_of(self.outline, self.class_name):
             return {
                 name: Field(Shape(self.outline, annotation, found[name]), has_default, is_derived)
                 for name, (annotation, has_default, is_derived) in declared.items()
@@ -153,7 +224,7 @@ def _options(outline: Outline, node: ast.expr | None, depth: int = 0) -> Iterato
             parts = left, right
         case ast.Subscript(head, inside):
             arguments = inside.elts if isinstance(inside, ast.Tuple) else [inside]
-            match syntax.last_name(head):
+            match parsing.last_name(head):
                 case "Optional":
                     parts = inside, ast.Constant(None)
                 case "Union":
@@ -167,7 +238,7 @@ def _options(outline: Outline, node: ast.expr | None, depth: int = 0) -> Iterato
                     yield _named(outline, head)._replace(arguments=arguments)
                     return
         case ast.Name(name) if name in outline.named and outline.named[name].kind == "computed":
-            parts = [syntax.assigned_value(outline.named[name].node)]
+            parts = [parsing.assigned_value(outline.named[name].node)]
     if not parts or depth > 10:
         yield _named(outline, node)
         return
@@ -176,8 +247,8 @@ def _options(outline: Outline, node: ast.expr | None, depth: int = 0) -> Iterato
 
 
 def _named(outline: Outline, node: ast.expr) -> _Option:
-    name = syntax.last_name(node)
-    if kind := classes.kind_of_class(outline, name):
+    name = parsing.last_name(node)
+    if kind := kind_of_class(outline, name):
         return _Option(kind, name)
     name = outline.vocabulary.imports.get(name, name).rpartition(".")[2]
     name = _SYNONYMS.get(name, name)

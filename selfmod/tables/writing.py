@@ -10,9 +10,8 @@ from selfmod.errors import SelfmodError
 from selfmod.models.interface import Progress
 from selfmod.source.values import MAPPINGS, SEQUENCES, Value
 from selfmod.tables.dates import duration_text
-from selfmod.tables.formulas import marked
 from selfmod.tables.shape import NUMBERS
-from selfmod.tables.table import matching
+from selfmod.tables.table import marked, matching
 from selfmod.text import inert
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")

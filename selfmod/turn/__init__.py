@@ -1,1 +1,1 @@
-"""Private. The kernel of a turn. Read `loop` first, then `builder` and `settle`."""
+"""The kernel: one request, from the model to a commit. Read `loop` first, then `session`."""

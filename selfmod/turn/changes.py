@@ -1,24 +1,59 @@
-"""The change set: all that a proposal would do, as one typed value.
+"""The change set: all that a proposal would do, as one typed value."""
 
-The summary, the kinds of approval and the commit message are derived from it, and nothing is
-read back out of them.
-"""
-
+import shlex
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from selfmod.source import guard, summary
-from selfmod.source.codediff import TextChange, diff_code
-from selfmod.source.comments import diff_comments
-from selfmod.source.diff import Change, diff_data
-from selfmod.source.guard import Loss, Losses
-from selfmod.source.linediff import unified
-from selfmod.source.outline import Outline
-from selfmod.source.toolcall import ToolCall
+from selfmod.source.diff import guard, summary
+from selfmod.source.diff.code import TextChange, diff_code, diff_comments
+from selfmod.source.diff.facts import Change, diff_data
+from selfmod.source.diff.guard import Loss, Losses
+from selfmod.source.diff.summary import unified
+from selfmod.source.syntax.commands import ToolCall
+from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import Data
-from selfmod.turn.actions import Action
+from selfmod.text import one_line, shorten
+
+# PART: What was asked of a folder, in a form that can be stored and done again on a later version.
+
+Verb = Literal["write", "append", "replace", "move", "remove", "put", "ask", "call", "run"]
+EFFECTS = "ask", "call", "run"
+
+
+@dataclass(frozen=True)
+class Action:
+    """`seen` is the mark of the file that a write, move or removal was meant for.
+
+    `put` is the runtime's own: it writes exact bytes, held here as Latin-1. So is `run`, which
+    saves what an agent's `on_file` did to its program.
+    """
+
+    verb: Verb
+    arguments: tuple[str, ...]
+    seen: str = ""
+
+    def __str__(self) -> str:
+        name, *words = self.arguments
+        match self.verb:
+            case "run":
+                told = f"save the data of {name}"
+            case "ask":
+                told = f"ask {name}: {words[0]}"
+            case "put":
+                told = shlex.join(
+                    ["write", name, words[0].encode("latin-1").decode(errors="replace")]
+                )
+            case _:
+                told = shlex.join([self.verb, name, *words])
+        return shorten(one_line(told), 500)
+
+
+# PART: The change set: all that a proposal would do, as one typed value.
+#
+# The summary, the kinds of approval and the commit message are derived from it, and nothing is
+# read back out of them.
 
 _BRIEF_LINES = 12
 

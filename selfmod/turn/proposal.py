@@ -4,12 +4,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from selfmod.errors import SelfmodError, SetupError, explain
-from selfmod.history.message import CommitMessage, new_id
+from selfmod.git.message import CommitMessage, new_id
 from selfmod.models.interface import Usage
 from selfmod.sandbox.access import Access
-from selfmod.source.toolcall import ToolCall
-from selfmod.turn.actions import Action
-from selfmod.turn.changes import ChangeSet
+from selfmod.source.syntax.commands import ToolCall
+from selfmod.turn.changes import Action, ChangeSet
 
 Status = Literal["saved", "unchanged", "rejected", "pending", "failed"]
 

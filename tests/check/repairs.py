@@ -2,7 +2,7 @@
 
 import shutil
 
-from selfmod.places import seeds_folder
+from selfmod.paths import seeds_folder
 
 
 def plant(root, files):

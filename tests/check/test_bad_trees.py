@@ -6,8 +6,8 @@ import pytest
 from harness import slow
 from planting import found, plant
 
-from selfmod.check.disk import MAX_BYTES
-from selfmod.check.document import Document
+from selfmod.check.markdown.document import Document
+from selfmod.check.tree import MAX_BYTES
 
 TEXT = "---\nname: a\n---\n# Café\n\nVoilà the [menu](#café), and the [rest](lost.md).\n"
 FORMS = [

@@ -93,7 +93,7 @@ def test_plain_check_needs_no_git_and_no_model_and_changes_nothing(tmp_path, mon
     command = [sys.executable, "-c", script, "check", plant(tmp_path, BROKEN)]
     status, *modules = subprocess.check_output(command, text=True).splitlines()[-1].split()
     assert status == "1"
-    heavy = {"selfmod.turn.loop", "selfmod.turn.settle", "selfmod.models.choose", "git", "rich"}
+    heavy = {"selfmod.turn.loop", "selfmod.turn.approval", "selfmod.models.choose", "git", "rich"}
     assert heavy.isdisjoint(modules)
     assert [each.name for each in tmp_path.iterdir()] == ["AGENTS.md"]
 

@@ -2,7 +2,7 @@ import pytest
 from planting import found, plant
 
 from selfmod.check import run
-from selfmod.check.document import Document
+from selfmod.check.markdown.document import Document
 
 GUIDE = "# Guide\n## Set-up & *use* 🚀\n## Twice\n## Twice\nUnder\n---\n<a id='own'></a>\n## Named {#short}\n"
 BASE = {

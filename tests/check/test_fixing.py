@@ -5,10 +5,10 @@ import pytest
 from harness import git
 from repairs import make, plant, workspace
 
-from selfmod.check.fixing import fixing
-from selfmod.check.pruning import pruning
-from selfmod.check.repair import Repair
+from selfmod.check.fixes.fix import fixing
+from selfmod.check.fixes.move import pruning
 from selfmod.check.run import check
+from selfmod.check.tree import Repair
 
 
 def fixed(root, layout=False):

@@ -5,7 +5,7 @@ from harness import git, slow
 from planting import commit, found, plant
 
 from selfmod.check import run
-from selfmod.check.migration import _days
+from selfmod.check.fixes.move import _days
 from selfmod.check.tree import Tree
 from selfmod.errors import SetupError
 

@@ -7,12 +7,13 @@ from datetime import date
 
 import pytest
 
-from selfmod.check import boot, contracts, cron, layout, run
-from selfmod.check.document import Document
-from selfmod.check.repair import Repair
-from selfmod.check.rules import RULES
-from selfmod.check.tree import Tree
-from selfmod.places import seeds_folder
+from selfmod.check import run
+from selfmod.check import run as layout
+from selfmod.check.findings import RULES
+from selfmod.check.markdown.document import Document
+from selfmod.check.rules import boot, contracts, cron
+from selfmod.check.tree import Repair, Tree
+from selfmod.paths import seeds_folder
 
 SEED = seeds_folder() / "workspace"
 DAY = date(2026, 3, 4)

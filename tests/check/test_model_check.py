@@ -7,9 +7,9 @@ from repairs import plant, workspace
 
 from selfmod.check.tree import Tree
 from selfmod.errors import SetupError
+from selfmod.folder.workspace.contradictions import review
 from selfmod.turn.events import follow
 from selfmod.turn.meter import Meter
-from selfmod.workspace.contradictions import review
 
 FILES = {
     "SOUL.md": "# Soul\n\nKeep replies\nto one line.\n",

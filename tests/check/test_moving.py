@@ -1,7 +1,7 @@
 import pytest
 from repairs import make, plant
 
-from selfmod.check.moving import moving
+from selfmod.check.fixes.move import moving
 from selfmod.errors import SetupError
 
 FILES = {"docs/a.md": "# Top\n", "docs/b.md": "b\n", "other/a.md": "x\n", "docs/a.md.bak": "x\n"}

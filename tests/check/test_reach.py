@@ -2,9 +2,7 @@ import pytest
 from planting import brief, found, plant
 
 from selfmod.check import run
-from selfmod.check.disk import Disk
-from selfmod.check.repair import Repair
-from selfmod.check.tree import Tree
+from selfmod.check.tree import Disk, Repair, Tree
 
 FILES = {
     "AGENTS.md": "Start at `operations/README.md`.\n",

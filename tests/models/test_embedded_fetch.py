@@ -8,7 +8,7 @@ from selfmod.config import Config
 from selfmod.errors import SetupError
 from selfmod.models.choose import choose_model
 from selfmod.models.embedded import weights
-from selfmod.models.embedded.store import model_file
+from selfmod.models.embedded.weights import model_file
 from selfmod.models.interface import ModelError
 
 READY = "ggml-org/SmolLM3-3B-GGUF"

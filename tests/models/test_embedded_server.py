@@ -15,8 +15,8 @@ from stand_in_hub import tiny_model
 from selfmod.config import Config
 from selfmod.errors import SetupError
 from selfmod.models.choose import choose_model
-from selfmod.models.embedded.saved_prompts import KEPT
-from selfmod.models.embedded.store import prompts_folder
+from selfmod.models.embedded.reader import KEPT
+from selfmod.models.embedded.weights import prompts_folder
 from selfmod.models.interface import ModelError, Progress
 
 pytest.importorskip("xllamacpp", reason="needs the `local` extra")

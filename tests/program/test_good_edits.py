@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from harness import YES, load
 
-from selfmod.turn.policy import Policy
+from selfmod.turn.approval import Policy
 
 HOUSEHOLD = """# You keep my household.
 

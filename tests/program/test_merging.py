@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from selfmod.program.merging import merge
+from selfmod.program.candidate import merge
 from selfmod.program.runner import Runner
-from selfmod.source.merge import Terms
+from selfmod.source.merge.facts import Terms
 
 RECORD = "from dataclasses import dataclass\n\n\n@dataclass\nclass E:\n    what: str\n{}\n\nrows = [{}]\n"
 AGREEING = {

@@ -8,7 +8,7 @@ import pytest
 from harness import ADD_EGGS, BASE, WITH_EGGS, Chat
 
 from selfmod.models.interface import prompt_tokens
-from selfmod.source.outline import Outline
+from selfmod.source.syntax.outline import Outline
 
 
 def ledger(records):

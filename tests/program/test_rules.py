@@ -3,7 +3,7 @@
 import pytest
 from harness import ADD_EGGS, ANYTHING, BASE, WITH_EGGS
 
-from selfmod.turn.policy import Policy
+from selfmod.turn.approval import Policy
 
 COMMENTED = """# Header.
 

@@ -11,7 +11,7 @@ from harness import ANYTHING, BASE, ScriptedPerson, ask, selfmod
 
 from selfmod.program import grants
 from selfmod.sandbox.access import Access
-from selfmod.turn.policy import Approve, Policy, Reject
+from selfmod.turn.approval import Approve, Policy, Reject
 
 FULL = os.environ.get("FULL_TESTS") == "1"
 QUESTION = "what are my gains today?"

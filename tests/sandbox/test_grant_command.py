@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import ANYTHING, BASE, WITH_EGGS, Chat, git, selfmod
 
-from selfmod import places
+from selfmod import paths
 from selfmod.errors import SetupError
 from selfmod.program import grants, locate
 from selfmod.program.subject import StoredProgram
@@ -115,12 +115,12 @@ PROTECTED = {
     "home": lambda program: "~",
     "the program's folder": lambda program: program.parent,
     "inside its history": lambda program: made(program.parent / ".git" / "hooks"),
-    "records": lambda program: made(places.data_folder() / "programs" / "any"),
-    "pending": lambda program: made(places.data_folder() / "pending"),
-    "settings": lambda program: made(places.config_file().parent),
+    "records": lambda program: made(paths.data_folder() / "programs" / "any"),
+    "pending": lambda program: made(paths.data_folder() / "pending"),
+    "settings": lambda program: made(paths.config_file().parent),
     "git's settings": lambda program: made(Path.home() / ".config" / "git"),
-    "programs yet to be made": lambda program: made(places.runs_folder()),
-    "selfmod": lambda program: Path(places.__file__).parent / "sandbox",
+    "programs yet to be made": lambda program: made(paths.runs_folder()),
+    "selfmod": lambda program: Path(paths.__file__).parent / "sandbox",
     "installed packages": lambda program: Path(sys.prefix, "lib"),
     "the standard library": lambda program: Path(shutil.__file__).parent,
     "the interpreter": lambda program: Path(sys.executable).parent,

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from selfmod.program.runner import Runner
-from selfmod.sandbox import child, macos
+from selfmod.sandbox import macos, run
 from selfmod.sandbox.access import Access
 
 AARCH64, X86_64 = 0xC00000B7, 0xC000003E
@@ -101,7 +101,7 @@ def test_an_unknown_processor_means_no_confinement(linux, monkeypatch):
 
 
 def test_the_self_test_notices_rules_that_hold_nothing(monkeypatch):
-    monkeypatch.setattr(child, "_confinement", lambda *_: [])
+    monkeypatch.setattr(run, "_confinement", lambda *_: [])
     assert why_unconfined() == "in the self-test, confined code could read a file"
 
 

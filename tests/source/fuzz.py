@@ -13,13 +13,13 @@ import atheris
 
 with atheris.instrument_imports(include=["selfmod"]):
     from selfmod.errors import BadReply
-    from selfmod.source import lint
-    from selfmod.source.edit import Edit, is_rewrite
-    from selfmod.source.outline import Outline
+    from selfmod.program.confined.job import Unstorable, encode
+    from selfmod.source.edit.statements import Edit, is_rewrite
+    from selfmod.source.edit.writeback import write_back
     from selfmod.source.reply import parse_reply
+    from selfmod.source.syntax import lint
+    from selfmod.source.syntax.outline import Outline
     from selfmod.source.values import decode
-    from selfmod.source.wire import Unstorable, encode
-    from selfmod.source.writeback import write_back
     from selfmod.turn.changes import ChangeSet
 
 BASE = Outline(

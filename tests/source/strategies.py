@@ -8,8 +8,8 @@ from types import ModuleType
 
 from hypothesis import strategies as st
 
+from selfmod.program.confined.job import encode
 from selfmod.source.values import decode
-from selfmod.source.wire import encode
 
 PRELUDE = """# Instructions.
 import datetime

@@ -1,7 +1,6 @@
 import pytest
 
-from selfmod.source.erase import Eraser
-from selfmod.source.mention import Mention
+from selfmod.source.edit.erase import Eraser, Mention
 
 CASES = [
     ("50", "a = [4.50, 50.5, 50]\n", "a = [4.50, 50.5]\n"),

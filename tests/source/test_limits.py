@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pytest
 
 from selfmod.errors import BadReply
-from selfmod.source import scan, syntax
 from selfmod.source.limits import (
     MAX_NEW_VALUES,
     MAX_REPLY_STATEMENTS,
@@ -13,7 +12,8 @@ from selfmod.source.limits import (
     require_modest_growth,
     size_of,
 )
-from selfmod.source.outline import Outline
+from selfmod.source.syntax import parsing
+from selfmod.source.syntax.outline import Outline
 
 MANY = MAX_REPLY_STATEMENTS + 1
 
@@ -36,7 +36,7 @@ class Row:
 )
 def test_too_many_statements(reply):
     with pytest.raises(BadReply, match="10,000 statements"):
-        scan.require_few_statements(reply)
+        parsing.require_few_statements(reply)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_too_many_statements(reply):
     ids=["at the limit", "literal", "string", "comments"],
 )
 def test_long_replies_with_few_statements(reply):
-    scan.require_few_statements(reply)
+    parsing.require_few_statements(reply)
 
 
 def test_size_counts_every_level():
@@ -82,4 +82,4 @@ def test_a_program_may_have_more_statements_than_a_reply():
 
 def test_a_deep_decorator_is_refused_above_a_short_definition():
     with pytest.raises(SyntaxError, match="nested too deeply"):
-        syntax.parse(f"@{'-' * 300}x\ndef f(): pass")
+        parsing.parse(f"@{'-' * 300}x\ndef f(): pass")

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from strategies import NAMES, as_data, edited, execute, loaded, plain, program_text, programs
 
 from selfmod.errors import BadReply
-from selfmod.source.form import FileEncoding
-from selfmod.source.identity import Facts
-from selfmod.source.merge import Terms, merge_facts, refuse
-from selfmod.source.outline import Outline
+from selfmod.source.edit.writeback import write_back
+from selfmod.source.merge.facts import Terms, merge_facts, refuse
+from selfmod.source.merge.identity import Facts
 from selfmod.source.reply import parse_reply
-from selfmod.source.toolcall import ToolCall
-from selfmod.source.writeback import write_back
+from selfmod.source.syntax.commands import ToolCall
+from selfmod.source.syntax.encoding import FileEncoding
+from selfmod.source.syntax.outline import Outline
 from selfmod.turn.changes import ChangeSet
 
 seeded = settings(

@@ -1,7 +1,7 @@
 import pytest
 
 from selfmod.source.reply import parse_reply
-from selfmod.source.toolcall import ToolCall
+from selfmod.source.syntax.commands import ToolCall
 
 CODE = 'groceries.append("eggs")\n'
 DRAFT = "```python\ntodos = []\n```\n"

@@ -9,8 +9,8 @@ from harness import says
 from in_process import cli
 from scenes import Scene, assert_shows, ok
 
-from selfmod.agents.ledger import Ledger
-from selfmod.schedule.reminders import Scheduler
+from selfmod.daemon.reminders import Scheduler
+from selfmod.folder.agent.ledger import Ledger
 
 LISTS = "lists/program.py"
 

@@ -1,10 +1,10 @@
 """The config, scenarios, baseline and typed requests of the first release are still read."""
 
 import pytest
-from cli.terminal import Terminal
 from harness import says
 from in_process import cli
 from scenes import Scene, assert_shows, ok
+from terminal import Terminal
 
 from selfmod.config import read_config
 

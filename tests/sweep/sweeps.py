@@ -55,7 +55,7 @@ class Box:
         self.inbox.mkdir()
         self.checkout.mkdir()
         monkeypatch.setattr(
-            "selfmod.sweep.reviewing.choose_model", lambda name, *_: Reviewer(self, name)
+            "selfmod.sweep.reviewer.choose_model", lambda name, *_: Reviewer(self, name)
         )
         options = (
             ("--source", source)

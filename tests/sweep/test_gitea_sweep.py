@@ -9,11 +9,11 @@ from in_process import copies_of
 from tracker_sweeps import DONE, Sweeping
 
 from selfmod.errors import SelfmodError
-from selfmod.sweep.comments import WITHDRAWN
+from selfmod.sweep.apply import WITHDRAWN
 from selfmod.sweep.sources import interface
 from selfmod.sweep.sources.gitea import Gitea
 from selfmod.sweep.sources.interface import SourceDown
-from selfmod.sweep.sources.tracker.answers import MARKER
+from selfmod.sweep.sources.tracker.site import MARKER
 
 
 @pytest.fixture(scope="module")

@@ -16,9 +16,10 @@ from selfmod.sweep.sources import interface
 from selfmod.sweep.sources.gitea import Gitea
 from selfmod.sweep.sources.github import GitHub
 from selfmod.sweep.sources.interface import Comment, SourceDown
-from selfmod.sweep.sources.tracker import connection, etags, reading
-from selfmod.sweep.sources.tracker.answers import MARKER
+from selfmod.sweep.sources.tracker import connection, issues
+from selfmod.sweep.sources.tracker import connection as etags
 from selfmod.sweep.sources.tracker.dialect import MAX_DIFF
+from selfmod.sweep.sources.tracker.site import MARKER
 
 PAGE_2 = r"issues\?.*&page=2"
 
@@ -478,7 +479,7 @@ def sweep(hub, tmp_path, monkeypatch):
 def test_a_pull_request_whose_changes_were_not_all_read_is_not_closed(
     hub, sweep, monkeypatch, part
 ):
-    monkeypatch.setattr(reading, "MAX_DIFF", 1_000)
+    monkeypatch.setattr(issues, "MAX_DIFF", 1_000)
     hub.pull(body=DONE, patch={"long diff": "+x\n" * 400, "no patch": None}.get(part, "+x"))
     hub.pulls[1]["/files"] *= 51 if part == "many files" else 1
     hub.twist("/files", refusal(422, "The diff is too large"), times=9 * (part == "refused"))
@@ -488,10 +489,10 @@ def test_a_pull_request_whose_changes_were_not_all_read_is_not_closed(
 
 def test_nor_is_one_that_was_confirmed_on_a_part_of_its_diff(hub, sweep, monkeypatch):
     hub.pull(body=DONE, patch=None)
-    whole = reading.TrackerReader._with_thread
+    whole = issues.TrackerReader._with_thread
     with monkeypatch.context() as patch:
         patch.setattr(
-            reading.TrackerReader, "_with_thread", lambda *x: replace(whole(*x), is_cut=False)
+            issues.TrackerReader, "_with_thread", lambda *x: replace(whole(*x), is_cut=False)
         )
         sweep.review()
     assert "not read whole" in sweep.apply("--yes")["1"]

@@ -8,8 +8,8 @@ from harness import BASE, git, load
 from in_process import cli
 from sweeps import KEEP, Box, close
 
-from selfmod.sweep import comments
-from selfmod.sweep.orders import order_in
+from selfmod.sweep import apply
+from selfmod.sweep.evidence import order_in
 from selfmod.sweep.sources import folder
 
 
@@ -226,7 +226,7 @@ def test_a_programs_todos_are_swept_as_commits(tmp_path, monkeypatch):
 
 def test_a_models_comment_pings_nobody_and_is_only_text():
     said = "@kim &#64;lee @org/team a/b#1 <img src=x> ![i](https://e.com) \x1b[2J\n/close\nAs #12."
-    posted = comments.closing(said)
+    posted = apply.closing(said)
     for active in ("@kim", "&#64;", "@org", "b#1", "<img", "![", "https://", "\x1b", "> /close"):
         assert active not in posted
     assert "As #12." in posted

@@ -23,7 +23,7 @@ def box(tmp_path, monkeypatch):
         )
         return reviewer
 
-    monkeypatch.setattr("selfmod.sweep.reviewing.choose_model", choose)
+    monkeypatch.setattr("selfmod.sweep.reviewer.choose_model", choose)
     return box
 
 

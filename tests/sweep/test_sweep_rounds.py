@@ -9,7 +9,7 @@ from in_process import cli
 from sweeps import KEEP, Box, close
 
 from selfmod.models.interface import ModelError
-from selfmod.sweep import running
+from selfmod.sweep import run
 from selfmod.sweep.schedule import DAY, HOUR
 from selfmod.sweep.sources import folder
 from selfmod.sweep.sources.interface import Listing
@@ -197,8 +197,8 @@ def test_run_reviews_applies_every_quarter_hour_and_keeps_the_status(box, monkey
             raise KeyboardInterrupt
 
     fake = {"monotonic": lambda: clock[0], "sleep": sleep, "time": time.time}
-    monkeypatch.setattr(running, "time", type("Time", (), fake))
-    monkeypatch.setattr("selfmod.sweep.review.time", running.time)
+    monkeypatch.setattr(run, "time", type("Time", (), fake))
+    monkeypatch.setattr("selfmod.sweep.batch.time", run.time)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     box.put("a", reply=close())
     box.put("c")

@@ -17,8 +17,7 @@ from harness import SELFMOD
 from temporal_server import free_port, require_temporal, running, temporal_server, until
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.sweep.reviewers import Assignment
-from selfmod.sweep.reviewing import model_key
+from selfmod.sweep.reviewer import Assignment, model_key
 
 # Words in an item's text steer it. Its parent is the worker.
 SCRIPT = """
@@ -119,7 +118,7 @@ class Fleet:
         assert words in self.logs[process].read_text()
 
     def connect(self):
-        from selfmod.sweep.temporal.remote import TemporalReviewers
+        from selfmod.sweep.temporal.coordinator import TemporalReviewers
 
         self.reviewers = TemporalReviewers(self.address, self.name, self.said.append)
         self.stack.enter_context(closing(self.reviewers))
@@ -232,7 +231,7 @@ def a_dead_coordinator(fleet):
 
 def test_what_can_go_wrong(fleets, monkeypatch):
     """Side by side, since each mostly waits for a timeout."""
-    monkeypatch.setattr("selfmod.sweep.temporal.roll.PATIENCE", 12)
+    monkeypatch.setattr("selfmod.sweep.temporal.coordinator.PATIENCE", 12)
     stories = [
         a_review_that_kills_every_worker,
         a_dead_coordinator,
@@ -305,7 +304,7 @@ def test_a_folder_is_swept_though_a_worker_dies_and_the_pace_is_shared(fleets, t
 
 def test_an_unreachable_server_is_an_error():
     require_temporal()
-    from selfmod.sweep.temporal.remote import TemporalReviewers
+    from selfmod.sweep.temporal.coordinator import TemporalReviewers
 
     address = f"127.0.0.1:{free_port()}"
     with pytest.raises(SetupError, match=f"{address}: the connection is refused"):

@@ -9,10 +9,10 @@ from decimal import Decimal
 from pathlib import Path
 from unittest.mock import patch
 
-from selfmod.source import wire
-from selfmod.source.outline import Outline
+from selfmod.program.confined import job
+from selfmod.source.edit.writeback import write_back
+from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import decode
-from selfmod.source.writeback import write_back
 from selfmod.tables.adding import Order, add_rows
 from selfmod.tables.files import read_text
 from selfmod.tables.table import Remarks
@@ -44,7 +44,7 @@ def names_of(source):
 
 def data_of(source):
     names = names_of(source)
-    return {name: decode(wire.encode(names[name], "program")) for name in Outline(source).data}
+    return {name: decode(job.encode(names[name], "program")) for name in Outline(source).data}
 
 
 @dataclass

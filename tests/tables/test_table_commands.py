@@ -12,16 +12,15 @@ from harness import BASE, SELFMOD, ScriptedPerson, git, selfmod
 from in_process import cli
 from tables_harness import CLEAN, EXPENSES, ROWS, assert_same, names_of
 
-from selfmod.cli.invocation import Invocation
-from selfmod.cli.parser import parse
 from selfmod.models.interface import Progress
-from selfmod.program import pending
 from selfmod.program.importing import Import
 from selfmod.tables.adding import Order
 from selfmod.tables.table import Remarks
+from selfmod.turn import pending
+from selfmod.turn.approval import Approve, Policy, settle
 from selfmod.turn.events import follow
-from selfmod.turn.policy import Approve, Policy
-from selfmod.turn.settle import settle
+from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.cli.parser import parse
 
 BANK = "Day;Amount;Category;What\n31.01.2025;4,50 €;food;tea\n"
 TEA = (date(2025, 1, 31), Decimal("4.50"), "food", "tea")

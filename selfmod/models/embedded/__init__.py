@@ -1,1 +1,1 @@
-"""An open model that selfmod downloads and runs itself."""
+"""An open model that selfmod downloads and runs itself. Read `model` first."""

@@ -6,9 +6,8 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from selfmod.models.embedded import weights
-from selfmod.models.embedded.store import prompts_folder
-from selfmod.models.interface import Completion, ModelEvent, Progress, Prompt
-from selfmod.models.limits import sized_traits
+from selfmod.models.embedded.weights import prompts_folder
+from selfmod.models.interface import Completion, ModelEvent, Progress, Prompt, sized_traits
 
 if TYPE_CHECKING:
     from selfmod.models.embedded.reader import PromptRunner

@@ -1,4 +1,4 @@
-"""Finding a model's GGUF file, and having it fetched when it is missing."""
+"""Finding a model's GGUF file in the cache, and having it fetched when it is missing."""
 
 import os
 import re
@@ -9,8 +9,29 @@ from pathlib import Path
 
 from selfmod.errors import SetupError
 from selfmod.models.embedded.child import Json, ModelProcess
-from selfmod.models.embedded.store import model_file
 from selfmod.models.interface import ModelError, Progress
+
+# PART: Where models and saved prompts are kept: in the Hugging Face cache, under its assets.
+
+
+def model_file(repo: str) -> Path:
+    """It exists only once it is whole."""
+    return _root() / "models" / f"{repo.replace('/', '--')}.gguf"
+
+
+def prompts_folder() -> Path:
+    return _root() / "prompts"
+
+
+def _root() -> Path:
+    # The same rules as huggingface_hub's, which is too slow to import at every start.
+    variable = os.environ.get
+    home = variable("HF_HOME") or f"{variable('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
+    assets = variable("HF_ASSETS_CACHE") or f"{home}/assets"
+    return Path(os.path.expandvars(os.path.expanduser(assets))).absolute() / "selfmod"
+
+
+# PART: Finding a model's GGUF file, and having it fetched when it is missing.
 
 LOCAL_REPO = "HuggingFaceTB/SmolLM3-3B"
 _EXTRA = ("xllamacpp", "huggingface_hub", "gguf", "numpy")

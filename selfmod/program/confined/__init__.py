@@ -1,1 +1,1 @@
-"""Private. What runs inside the sandbox. It imports only the standard library and `source`."""
+"""What runs inside the sandbox, on the standard library and `source`. Read `worker` first."""

@@ -1,15 +1,136 @@
-"""Running an edit's statements against the program's data."""
+"""Running an edit's statements on the program's data, with the verbs and earlier steps' names."""
 
 import ast
+import binascii
 import importlib
-from collections.abc import Callable
-from typing import Any
+import io
+import json
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from typing import Any, NoReturn
 
-from selfmod.program.confined import verbs, workings
-from selfmod.program.confined.job import EDIT_FILE, MODULE, Job
-from selfmod.program.confined.state import Report, is_code
-from selfmod.source.mutators import MUTATORS
-from selfmod.source.ready import ready_names
+from selfmod.program.confined.job import EDIT_FILE, MODULE, Job, Report, is_code
+from selfmod.source.known_names import MUTATORS, ready_names
+
+# PART: In the sandbox a verb is only a question to the parent.
+
+DATETIME = "\0datetime"
+
+
+class Refused(ValueError):
+    pass
+
+
+class Later:
+    """A result that the parent does not have yet. Using it ends this run, and another follows."""
+
+    def _used(self, *arguments: object) -> NoReturn:
+        os._exit(0)
+
+    __getattr__ = __str__ = __repr__ = __format__ = __bool__ = __eq__ = __hash__ = _used
+
+
+def connect(names: list[str], report: Report) -> dict[str, Callable[..., object]]:
+    """The answers come on standard input, which the statements then find empty."""
+    answers = open(os.dup(0), "rb")  # noqa: SIM115 - it is read until the process ends
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def verb(name: str) -> Callable[..., object]:
+        def put_to_parent(*words: object, **named: object) -> object:
+            report("question", json.dumps([name, words, named], default=str))
+            answer = json.loads(answers.readline(), object_hook=_decoded)
+            if "error" in answer:
+                raise (FileNotFoundError if answer["missing"] else Refused)(answer["error"])
+            return answer["value"] if "value" in answer else Later()
+
+        return put_to_parent
+
+    return {name: verb(name) for name in names}
+
+
+def _decoded(fields: dict[str, Any]) -> object:
+    if DATETIME not in fields:
+        return fields
+    from datetime import date, datetime
+
+    return (datetime if "T" in fields[DATETIME] else date).fromisoformat(fields[DATETIME])
+
+
+# PART: Carrying the names that are not saved from one step of a turn to the next.
+#
+# They are pickles that a model's code has shaped, so only the sandbox ever opens them.
+
+_MOST_BYTES = 8_000_000
+_Path = tuple[Any, ...]
+
+
+def pack(namespace: dict[str, Any], names: Collection[str], data: Collection[str]) -> str:
+    """What is part of the data is packed as the way to it, so that a change through it counts."""
+    import pickle
+
+    paths: dict[int, _Path] = {}
+
+    class Packer(pickle.Pickler):
+        def persistent_id(self, value: object) -> _Path | None:
+            if not _is_mutable(value):
+                return None
+            if not paths:
+                for name in data:
+                    paths.update(_paths(namespace.get(name), (name,)))
+            return paths.get(id(value))
+
+    packed, room = {}, _MOST_BYTES
+    for name in names:
+        with suppress(Exception):  # such as a generator; a later step is told that it is undefined
+            Packer(stream := io.BytesIO()).dump(namespace[name])
+            if stream.tell() <= room:
+                packed[name] = binascii.b2a_base64(stream.getvalue()).decode()
+                room -= stream.tell()
+    return json.dumps(packed)
+
+
+def unpack(
+    packed: str, namespace: dict[str, Any], has_same_data: bool
+) -> Iterator[tuple[str, Any]]:
+    if not packed:
+        return
+    import pickle
+
+    class Unpacker(pickle.Unpickler):
+        def persistent_load(self, path: _Path) -> object:
+            if not has_same_data:
+                raise LookupError(path)
+            value = namespace
+            for key in path:
+                value = _parts(value)[key]
+            return value
+
+    for name, text in json.loads(packed).items():
+        with suppress(Exception):
+            yield name, Unpacker(io.BytesIO(binascii.a2b_base64(text))).load()
+
+
+def _is_mutable(value: object) -> bool:
+    return isinstance(value, list | dict | set) or hasattr(type(value), "__dataclass_fields__")
+
+
+def _parts(value: Any) -> Any:
+    if hasattr(type(value), "__dataclass_fields__"):
+        return {name: getattr(value, name, None) for name in value.__dataclass_fields__}
+    return value if isinstance(value, dict | list | tuple) else {}
+
+
+def _paths(value: object, path: _Path) -> Iterator[tuple[int, _Path]]:
+    if _is_mutable(value):
+        yield id(value), path
+    parts = _parts(value)
+    for key, part in parts.items() if isinstance(parts, dict) else enumerate(parts):
+        if isinstance(part, tuple) or _is_mutable(part):
+            yield from _paths(part, (*path, key))
+
+
+# PART: Running an edit's statements against the program's data.
 
 Instrument = Callable[[ast.Module], ast.Module]
 
@@ -17,14 +138,14 @@ Instrument = Callable[[ast.Module], ast.Module]
 class Statements:
     def __init__(self, job: Job, report: Report, instrument: Instrument | None) -> None:
         self._job, self._report, self._instrument = job, report, instrument
-        self._verbs = verbs.connect(list(job.verbs), report) if job.verbs else {}
+        self._verbs = connect(list(job.verbs), report) if job.verbs else {}
         self._own: set[str] = set()
 
     def furnish(self, namespace: dict[str, Any]) -> set[str]:
         """With the verbs and earlier steps' names. Returns those that this step leaves bound."""
         job, self._own = self._job, set(namespace)
         namespace |= dict(job.names)
-        earlier = dict(workings.unpack(job.workings, namespace, job.has_same_data))
+        earlier = dict(unpack(job.workings, namespace, job.has_same_data))
         for name, value in (self._verbs | earlier).items():
             namespace.setdefault(name, value)
         nodes = ast.walk(ast.parse(job.statements)) if earlier else ()
@@ -38,7 +159,7 @@ class Statements:
         job, given = self._job, self._own | dict(self._job.names).keys()
         new = [name for name in namespace if name not in given and not is_code(namespace[name])]
         if new := [name for name in new if not name.startswith("__")]:
-            self._report("workings", workings.pack(namespace, new, job.data))
+            self._report("workings", pack(namespace, new, job.data))
 
 
 def _run(job: Job, instrument: Instrument | None, namespace: dict[str, Any]) -> None:
@@ -80,7 +201,7 @@ def _shown(node: ast.stmt) -> ast.stmt:
 
 
 def _show(value: object) -> None:
-    if value is not None and not isinstance(value, verbs.Later):
+    if value is not None and not isinstance(value, Later):
         print(value)
 
 

@@ -11,11 +11,9 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from selfmod.program.confined.job import MODULE, Job
-from selfmod.program.confined.state import Report
+from selfmod.program.confined.job import MODULE, Job, Report, encode
+from selfmod.source.known_names import MUTATORS
 from selfmod.source.limits import LONG_TEXT
-from selfmod.source.mutators import MUTATORS
-from selfmod.source.wire import encode
 
 _LOOKS_ONLY = ("print", "len", "isinstance", "type", "bool", "__show__")
 _COPIES = ("deepcopy", "asdict", "astuple", "dumps")

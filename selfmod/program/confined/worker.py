@@ -1,4 +1,4 @@
-"""Load a program, run something against it, and report its data."""
+"""The confined process: it loads a program, runs something against it, and reports its data."""
 
 import gc
 import io
@@ -7,15 +7,172 @@ import marshal
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from selfmod.program.confined import job as files
-from selfmod.program.confined.job import EDIT_FILE, MODULE, Job
-from selfmod.program.confined.state import DataReporter, Report
-from selfmod.program.confined.watch import Watch
+from selfmod.program.confined.job import EDIT_FILE, MODULE, DataReporter, Job, Report
+
+# PART: Noticing that code reaches for something outside, so that the reason for a refusal is known.
+#
+# This protects nothing: the kernel does that. It tells an effect from an ordinary call.
+
+_INTERNET = (2, 10, 30, -1)  # AF_INET, AF_INET6 on Linux and on macOS, and the default
+_LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
+_PROCESSES = ("os.fork", "os.forkpty", "os.system", "os.exec", "os.posix_spawn", "subprocess.Popen")
+_FILES = ("open", "os.listdir", "os.scandir", "os.mkdir", "os.remove", "os.rename", "os.rmdir")
+_WRITING = os.O_WRONLY | os.O_RDWR
+_MOST_DENIALS = 20
+
+
+class MissingVariable(KeyError):
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} is not set here. Code sees a variable only after "
+            f"`selfmod grant PROGRAM --variable {self.args[0]}`"
+        )
+
+
+class Watch:
+    def __init__(self, job: Job, report: Report) -> None:
+        self._job, self._report = job, report
+        self._running = False
+        self._wanted_while_loading = ""
+        self._probed: set[str] = set()
+        self._missed: set[object] = set()
+        self._denials = 0
+        for name in ("PYTHONHASHSEED", "MALLOC_ARENA_MAX", "LC_CTYPE", "LD_LIBRARY_PATH"):
+            os.environ.pop(name, None)
+        self._watch_variables()
+        self._watch_stat()
+        sys.addaudithook(self._audit)
+
+    def begin(self) -> None:
+        self._running = True
+        if self._wanted_while_loading and self._job.command:
+            self._want(self._wanted_while_loading)
+
+    def _want(self, what: str) -> None:
+        """Ends the process, so that no `except` in the program can hide the need."""
+        if self._running:
+            self._report("wants", what)
+            os._exit(0)
+        if what in ("folder", "variable"):
+            self._wanted_while_loading = what
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _PROCESSES:
+            self._want("process")
+        elif event in _LOOKUPS or (event == "socket.__new__" and _is_internet(arguments)):
+            if not self._job.granted_network:
+                self._want("network")
+        elif event in _FILES or event == "sqlite3.connect":
+            path = "." if arguments[0] is None else arguments[0]
+            if isinstance(path, str | bytes | os.PathLike) and path != ":memory:":
+                writes = event == "open" and bool(arguments[2] & _WRITING)
+                self._check_path(
+                    os.fsdecode(path), writes or event in ("os.mkdir", "sqlite3.connect")
+                )
+
+    def _check_path(self, path: str, may_create: bool) -> None:
+        if self._job.watched_folders:
+            real = os.path.realpath(path) + os.sep
+            if any(real.startswith(folder + os.sep) for folder in self._job.watched_folders):
+                self._want("folder")
+        if path in self._probed or self._denials >= _MOST_DENIALS or _is_importing():
+            return
+        self._check_relative(path)
+        probed = path if os.path.lexists(path) or not may_create else os.path.dirname(path) or "."
+        self._probed |= {path, probed}
+        if _is_denied(probed):  # told now, since the program may catch the error
+            self._denials += 1
+            self._report(f"denied/{self._denials}", ascii(path)[1:-1])
+
+    def _check_relative(self, path: object) -> None:
+        text = os.fspath(path) if isinstance(path, os.PathLike) else path
+        is_relative = isinstance(text, str) and not os.path.isabs(text) and text.isprintable()
+        if is_relative and text not in self._missed and len(self._missed) < _MOST_DENIALS:
+            self._missed.add(text)
+            self._report(f"missed/{len(self._missed)}", str(text))
+
+    def _watch_stat(self) -> None:
+        """`os.path.exists` raises no audit event."""
+        stat = os.stat
+
+        def watched(path: Any, **options: Any) -> os.stat_result:
+            if not _is_importing():
+                self._check_relative(path)
+            return stat(path, **options)
+
+        os.stat = watched
+
+    def _watch_variables(self) -> None:
+        job, want, report = self._job, self._want, self._report
+        watched = job.watched_variables
+
+        class Watched(type(os.environ)):  # type: ignore[misc]
+            def __getitem__(self, name: str) -> str:
+                if name in watched:
+                    want("variable")
+                try:
+                    return str(super().__getitem__(name))
+                except KeyError:
+                    if str(name).isidentifier() and _asker() in (job.path, EDIT_FILE):
+                        report(f"unset/{name}", "")
+                    raise MissingVariable(name) from None
+
+            def __iter__(self) -> Iterator[str]:
+                if watched:
+                    want("variable")
+                return iter(list(super().__iter__()))
+
+        os.environ.__class__ = Watched
+
+
+def _callers() -> Iterator[FrameType]:
+    frame = sys._getframe().f_back
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _is_importing() -> bool:
+    return any("importlib._bootstrap" in frame.f_code.co_filename for frame in _callers())
+
+
+def _asker() -> str:
+    """The file on whose behalf a variable is read."""
+    own = (
+        "<genexpr>",
+        "_asker",
+        "__getitem__",
+        "__contains__",
+        "get",
+        "getenv",
+        "expanduser",
+        "home",
+    )
+    return next(frame.f_code.co_filename for frame in _callers() if frame.f_code.co_name not in own)
+
+
+def _is_denied(path: str) -> bool:
+    if os.path.isfile(path) or os.path.isdir(path):
+        with suppress(OSError):
+            try:
+                os.close(os.open(path, os.O_RDONLY))
+            except PermissionError:
+                return True
+    return False
+
+
+def _is_internet(arguments: tuple[Any, ...]) -> bool:
+    return arguments[1] in _INTERNET
+
+
+# PART: Load a program, run something against it, and report its data.
 
 _PYC_HEADER = 16
 
@@ -46,7 +203,7 @@ def prepare(report: Report) -> Callable[[], None]:
 
         step = partial(run_command, job, report)
     elif job.tests:
-        from selfmod.program.confined.tests import run_tests
+        from selfmod.program.confined.command import run_tests
 
         step = partial(run_tests, job, partial(_load, code, job), report)
 

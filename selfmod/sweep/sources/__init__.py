@@ -1,1 +1,1 @@
-"""Where items come from, behind one interface."""
+"""Where a sweep's items come from. Read `interface` first."""

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Protocol
 
 from selfmod.errors import SetupError
+from selfmod.sweep.settings import TrackerTokens
 from selfmod.sweep.sources.interface import Reader, Writer
-from selfmod.sweep.tokens import TrackerTokens
 
 KINDS = "github:OWNER/REPO, gitea:URL, folder:PATH or program:PROGRAM:LIST"
 

@@ -6,12 +6,19 @@ from urllib.parse import urlsplit
 
 from selfmod.errors import SetupError
 from selfmod.sweep.sources.interface import SourceDown
-from selfmod.sweep.sources.tracker import answers
-from selfmod.sweep.sources.tracker.answers import Json, Remark, TrackerError
-from selfmod.sweep.sources.tracker.dialect import MAX_DIFF, Dialect
-from selfmod.sweep.sources.tracker.pace import REAL_CLOCK, Clock, Pace
-from selfmod.sweep.sources.tracker.paging import MAX_PAGES, entries
-from selfmod.sweep.sources.tracker.site import Site, is_repository, plain_url
+from selfmod.sweep.sources.tracker import site as answers
+from selfmod.sweep.sources.tracker.dialect import MAX_DIFF, MAX_PAGES, Dialect, entries
+from selfmod.sweep.sources.tracker.site import (
+    REAL_CLOCK,
+    Clock,
+    Json,
+    Pace,
+    Remark,
+    Site,
+    TrackerError,
+    is_repository,
+    plain_url,
+)
 from selfmod.sweep.sources.tracker.source import Tracker
 
 if TYPE_CHECKING:

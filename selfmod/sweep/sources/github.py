@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING, ClassVar
 
 from selfmod.errors import SetupError
 from selfmod.sweep.sources.interface import Item
-from selfmod.sweep.sources.tracker import answers
-from selfmod.sweep.sources.tracker.answers import Json, Remark, text
-from selfmod.sweep.sources.tracker.dialect import PULL_REQUEST, Dialect
-from selfmod.sweep.sources.tracker.pace import REAL_CLOCK, Clock, Pace
-from selfmod.sweep.sources.tracker.paging import entries
-from selfmod.sweep.sources.tracker.site import Site, is_repository, plain_url
+from selfmod.sweep.sources.tracker import site as answers
+from selfmod.sweep.sources.tracker.dialect import PULL_REQUEST, Dialect, entries
+from selfmod.sweep.sources.tracker.site import (
+    REAL_CLOCK,
+    Clock,
+    Json,
+    Pace,
+    Remark,
+    Site,
+    is_repository,
+    plain_url,
+    text,
+)
 from selfmod.sweep.sources.tracker.source import Tracker
 
 if TYPE_CHECKING:

@@ -8,20 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from selfmod.errors import SelfmodError, explain
-from selfmod.program import apply
+from selfmod.program import candidate
 from selfmod.program.runner import Run, Runner
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
-from selfmod.source.instructions import is_local_only
-from selfmod.source.item_comments import comments_on_items
-from selfmod.source.render import show
-from selfmod.source.values import Value
+from selfmod.source.edit.layout import is_local_only
+from selfmod.source.merge.programs import comments_on_items
+from selfmod.source.values import Value, show
 from selfmod.sweep.sources.interface import Item, Listed, Listing, SourceDown, digest
 from selfmod.text import one_line, shorten
+from selfmod.turn.approval import Policy, settle
 from selfmod.turn.events import follow
-from selfmod.turn.policy import Policy
 from selfmod.turn.proposal import Origin
-from selfmod.turn.settle import settle
 
 
 class ProgramSource:
@@ -135,7 +133,7 @@ class _ProgramWriter:
     def _save(self, entries: tuple[Value, ...], request: str, note: str) -> None:
         program, base = self._program, self._program.current()
         data = base.data | {self._name: Value("list", "", entries)}
-        version = apply.written_back(program.runner.load, base, Run(data=data))
+        version = candidate.written_back(program.runner.load, base, Run(data=data))
         proposal = replace(program.becoming(version, Origin(request)), notes=(note,) * bool(note))
         if proposal.needs - {"loss"}:
             raise SelfmodError(f"The program would not allow it: {'; '.join(proposal.summary())}")

@@ -1,1 +1,1 @@
-"""Reviews on other machines, through Temporal. Only this package needs the `temporal` extra."""
+"""Reviews on other machines, through the `temporal` extra. Read `coordinator` first."""

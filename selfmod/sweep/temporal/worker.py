@@ -1,21 +1,146 @@
-"""`sweep worker`: it holds models, and no token, checkout or record."""
+"""`sweep worker`: it runs reviews as activities, with models but no token, checkout or record."""
 
 import asyncio
+import re
 import signal
+import threading
 from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import timedelta
+from typing import Any, cast
 
+from temporalio import activity
+from temporalio.client import Client, WorkflowHandle
+from temporalio.exceptions import TemporalError
 from temporalio.worker import Worker
 
 from selfmod.errors import SelfmodError
-from selfmod.sweep.reviewing import LocalReviewers
-from selfmod.sweep.temporal.connection import cause, connect
-from selfmod.sweep.temporal.desk import BEAT_SECONDS, Activities
-from selfmod.sweep.temporal.wire import Queues
-from selfmod.sweep.tokens import TrackerTokens
-from selfmod.text import count
+from selfmod.sweep.reviewer import Assignment, LocalReviewers, Opinion
+from selfmod.sweep.settings import TrackerTokens
+from selfmod.sweep.temporal.wire import (
+    ASK,
+    HANDED_BACK,
+    PRESENT,
+    REVIEW,
+    Queues,
+    Signed,
+    cause,
+    connect,
+    pack,
+    unpack,
+)
+from selfmod.sweep.temporal.workflows import Review
+from selfmod.text import count, inert, shorten
+
+# PART: One review on a worker's thread, which can be stopped without stopping the others.
+
+
+class ReviewTask:
+    def __init__(self, workflow: WorkflowHandle[Any, Any], assignment: Assignment) -> None:
+        self._workflow, self._assignment = workflow, assignment
+        self._loop = asyncio.get_running_loop()
+        self.stop = threading.Event()
+
+    def run(self, reviewers: LocalReviewers) -> Opinion | None:
+        """None if it was stopped, or a question got no answer."""
+        try:
+            return reviewers.opinion(self._assignment, self._ask, self.stop)
+        except (KeyboardInterrupt, CancelledError, TemporalError):
+            return None
+
+    def _ask(self, question: str) -> str:
+        """With no time limit: the coordinator may be waiting out a tracker's rate limit."""
+        asking = self._workflow.execute_update(ASK, pack(question))
+        answer = asyncio.run_coroutine_threadsafe(asking, self._loop)
+        while not self.stop.is_set():
+            if wait([answer], 0.2).done:
+                return cast(str, unpack(answer.result()))
+        answer.cancel()
+        raise KeyboardInterrupt
+
+
+# PART: A worker's activities. A review goes on only while the server and the coordinator want it.
+
+BEAT_SECONDS = 2.0
+_CHECK_EVERY, _PATIENCE = 5.0, 15.0
+_PATIENCE_AGAIN = 1.0  # with a coordinator that was silent before, so that its backlog clears
+_ID = re.compile(r'"id": "(.+?)"')
+
+
+class Activities:
+    def __init__(
+        self,
+        client: Client,
+        reviewers: LocalReviewers,
+        threads: Executor,
+        say: Callable[[str], None],
+        scrub: Callable[[str], str],
+    ) -> None:
+        self._client, self._reviewers, self._threads = client, reviewers, threads
+        self._say, self._scrub = say, scrub
+        self._silent: set[str] = set()  # coordinators
+
+    @activity.defn(name=PRESENT)
+    async def present(self) -> None:
+        pass
+
+    @activity.defn(name=REVIEW)
+    async def review(self, coordinator: str, packed: bytes) -> bytes:
+        assignment = Assignment(**unpack(packed))
+        workflow = self._client.get_workflow_handle(activity.info().workflow_id or "")
+        label = _label(assignment)
+        self._say(f"{label}: Reviewing with {assignment.model}.")
+        errand = ReviewTask(workflow, assignment)
+        running = asyncio.wrap_future(self._threads.submit(errand.run, self._reviewers))
+        orphaned = asyncio.create_task(self._until_orphaned(coordinator, workflow))
+        ends: list[asyncio.Future[Any]] = [running, orphaned]
+        try:
+            while not any(each.done() for each in ends):
+                activity.heartbeat()
+                await asyncio.wait(ends, timeout=BEAT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            why = "this worker is stopping" if activity.is_worker_shutdown() else "it is not wanted"
+            self._say(f"{label}: Dropped, as {why}.")
+            return HANDED_BACK
+        finally:
+            errand.stop.set()
+            running.cancel()
+            orphaned.cancel()
+        if running.cancelled() or not (opinion := running.result()):
+            self._say(f"{label}: Dropped, as the coordinator does not answer.")
+            with suppress(TemporalError, TimeoutError):
+                await asyncio.wait_for(workflow.terminate(), BEAT_SECONDS)
+            return HANDED_BACK
+        self._silent.discard(coordinator)
+        error = self._scrub(opinion.error)
+        self._say(f"{label}: The review failed. {inert(error)}" if error else f"{label}: Done.")
+        return self._signed(replace(opinion, error=error))
+
+    def _signed(self, opinion: Opinion) -> bytes:
+        try:
+            return pack(Signed(self._client.identity, opinion))
+        except SelfmodError as error:
+            return self._signed(replace(opinion, reply="", error=str(error), fault="item"))
+
+    async def _until_orphaned(self, coordinator: str, workflow: WorkflowHandle[Any, Any]) -> None:
+        with suppress(TemporalError, TimeoutError):
+            if coordinator in self._silent:
+                await asyncio.wait_for(workflow.query(Review.is_attended), _PATIENCE_AGAIN)
+                self._silent.discard(coordinator)
+            while True:
+                await asyncio.sleep(_CHECK_EVERY)
+                await asyncio.wait_for(workflow.query(Review.is_attended), _PATIENCE)
+        self._silent.add(coordinator)
+
+
+def _label(assignment: Assignment) -> str:
+    found = _ID.search(assignment.opening)
+    return inert(shorten(found[1], 60)) if found else "An item"
+
+
+# PART: `sweep worker`: it holds models, and no token, checkout or record.
 
 _NEVER_FULL = 1000
 _STOP_SECONDS = 10

@@ -1,1 +1,1 @@
-"""What GitHub and Gitea share."""
+"""What the GitHub and Gitea sources share. Read `source` first."""

@@ -1,11 +1,23 @@
-"""Where a tracker is, and who may be given its token."""
+"""A tracker's site: where it is, the shape of its answers, and when it may next be asked."""
 
+import json
+import math
 import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-from selfmod.errors import SetupError
+from selfmod.errors import SelfmodError, SetupError
 from selfmod.models import endpoint
+from selfmod.sweep.sources.interface import Comment, Listed, SourceDown, digest
+
+# PART: Where a tracker is, and who may be given its token.
 
 _NAME = re.compile(r"(?!\.\.?$)[\w.-]+", re.ASCII)
 _PRINTABLE = re.compile(r"[!-~]*")
@@ -80,3 +92,198 @@ def plain_url(url: str, what: str, variable: str) -> str:
 
 def _origin(parts: SplitResult) -> tuple[str, str | None, int | None]:
     return parts.scheme, parts.hostname, parts.port or _PORTS.get(parts.scheme)
+
+
+# PART: A tracker's answers, whose shape is never taken on trust.
+
+MARKER = "<!-- selfmod-sweep -->"
+_START = 1_000  # characters
+_MISSHAPEN = KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError
+Json = dict[str, Any]
+
+
+class TrackerError(SelfmodError):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class AnswerTooLarge(SelfmodError):
+    pass
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str]  # with names in lower case
+    content: bytes
+    is_cut: bool = False
+
+    @property
+    def message(self) -> str:
+        try:
+            return text(json.loads(self.content)["message"]) if self.status >= 400 else ""
+        except _MISSHAPEN:
+            return ""
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A comment, a review, or a review's comment on a line."""
+
+    made: float
+    comment: Comment
+
+
+@contextmanager
+def understood(site: Site) -> Iterator[None]:
+    try:
+        yield
+    except _MISSHAPEN:
+        raise SelfmodError(
+            f"{site.host} gave an answer that is not {site.name}'s. "
+            "Check the source's URL, or try again later."
+        ) from None
+
+
+def text(value: Any) -> str:
+    """Without the lone surrogates that JSON allows."""
+    return "" if value is None else str.encode(value, errors="replace").decode()
+
+
+def moment(value: Any) -> float:
+    return datetime.fromisoformat(value).timestamp()
+
+
+def author(thing: Json) -> str:
+    return text(thing["user"]["login"]) if thing["user"] else "ghost"
+
+
+def labels(issue: Json) -> tuple[str, ...]:
+    named = issue["labels"] or ()
+    return tuple(sorted(text(each if isinstance(each, str) else each["name"]) for each in named))
+
+
+def is_locked(issue: Json) -> bool:
+    return bool(issue.get("locked") or issue.get("is_locked"))
+
+
+def is_marked(comment: Json) -> bool:
+    """Only at the start, so that a reply which quotes the sweeper is not taken for its own."""
+    return text(comment["body"]).startswith(MARKER)
+
+
+def listed(issue: Json) -> Listed:
+    """`updated_at` counts whole seconds, so the version covers all else that a listing tells."""
+    title, body, updated = (
+        text(issue["title"]),
+        text(issue.get("body")),
+        moment(issue["updated_at"]),
+    )
+    version = digest(
+        updated, title, body, labels(issue), issue["state"], issue["comments"], is_locked(issue)
+    )
+    number = f"{issue['number']:d}"
+    return Listed(number, title, version, moment(issue["created_at"]), updated, body[:_START])
+
+
+def remark(comment: Json) -> Remark:
+    place = f"On {text(comment['path'])}:\n" if comment.get("path") else ""
+    said = Comment(author(comment), place + text(comment["body"]))
+    return Remark(moment(comment["created_at"]), said)
+
+
+def verdict(review: Json) -> Iterator[Remark]:
+    state, body = text(review["state"]), text(review["body"])
+    if state == "PENDING" or (not body and state in ("COMMENT", "COMMENTED", "REQUEST_REVIEW")):
+        return
+    state = "dismissed" if review.get("dismissed") else state.lower().replace("_", " ")
+    said = Comment(author(review), f"Review ({state}):\n{body}".rstrip())
+    yield Remark(moment(review["submitted_at"]), said)
+
+
+# PART: When a tracker may next be asked. All threads, reading or writing, share one of these.
+
+LONGEST_WAIT = 65.0  # seconds: enough for the minute that GitHub asks for
+AT_ONCE = 8
+_UNSTATED_WAIT = 60.0
+_LONGEST_LIMIT = 86_400.0
+
+
+@dataclass(frozen=True)
+class Clock:
+    now: Callable[[], float] = time.time
+    sleep: Callable[[float], None] = time.sleep
+
+
+REAL_CLOCK = Clock()
+
+
+class Pace:
+    def __init__(self, name: str, write_gap: float, clock: Clock) -> None:
+        self.clock = clock
+        self._name, self._write_gap = name, write_gap
+        self._free_at = self._written_at = -math.inf
+        self._lock, self._writing = threading.Lock(), threading.Lock()
+        self._places = threading.Semaphore(AT_ONCE)
+
+    @contextmanager
+    def turn(self, deadline: float) -> Iterator[None]:
+        self._wait(deadline)
+        with self._places:
+            self._wait(deadline)
+            yield
+
+    @contextmanager
+    def turn_to_write(self, deadline: float) -> Iterator[None]:
+        with self._writing:
+            if (left := self._written_at + self._write_gap - self.clock.now()) > 0:
+                self.clock.sleep(min(left, self._write_gap))
+            with self.turn(deadline):
+                try:
+                    yield
+                finally:
+                    self._written_at = self.clock.now()
+
+    def heed(self, status: int, headers: Mapping[str, str], message: str, refusals: int) -> bool:
+        """Notes any limit that an answer tells of. True if the request was refused for it."""
+        is_spent = headers.get("x-ratelimit-remaining") == "0"
+        is_told = is_spent or "retry-after" in headers or "rate limit" in message.lower()
+        is_refused = status == 429 or (status == 403 and is_told)
+        if is_refused or is_spent:
+            now = self.clock.now()
+            stated = _stated_wait(headers, is_spent, now)
+            unstated = _UNSTATED_WAIT * 2**refusals if is_refused else 0
+            seconds = unstated if stated is None else max(stated, 2**refusals)
+            with self._lock:
+                self._free_at = max(self._free_at, now + min(seconds, _LONGEST_LIMIT))
+        return is_refused
+
+    def _wait(self, deadline: float) -> None:
+        while (left := (free_at := self._free_at) - self.clock.now()) > 0:
+            if free_at > deadline:
+                end = time.strftime("%H:%M:%S %Z", time.localtime(free_at))
+                raise SourceDown(
+                    f"{self._name}'s rate limit is reached, and ends at {end}. Try again then."
+                )
+            self.clock.sleep(left)
+
+
+def _stated_wait(headers: Mapping[str, str], is_spent: bool, now: float) -> float | None:
+    now = _date(headers.get("date", "")) or now  # the server's clock is the one that counts
+    after, reset = headers.get("retry-after", ""), headers.get("x-ratelimit-reset", "")
+    waits = []
+    if after.isdecimal():
+        waits.append(float(after))
+    elif when := _date(after):
+        waits.append(when - now)
+    if is_spent and reset.isdecimal():
+        waits.append(float(reset) - now + 1)
+    return max(waits, default=None)
+
+
+def _date(text: str) -> float | None:
+    try:
+        return parsedate_to_datetime(text).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -2,8 +2,7 @@
 
 from selfmod.sweep.sources.interface import Reader, Writer
 from selfmod.sweep.sources.tracker.dialect import Dialect
-from selfmod.sweep.sources.tracker.pace import Pace
-from selfmod.sweep.sources.tracker.site import Site
+from selfmod.sweep.sources.tracker.site import Pace, Site
 
 
 class Tracker:
@@ -12,13 +11,13 @@ class Tracker:
 
     def reader(self) -> Reader:
         from selfmod.sweep.sources.tracker.connection import Getter
-        from selfmod.sweep.sources.tracker.reading import TrackerReader
+        from selfmod.sweep.sources.tracker.issues import TrackerReader
 
         return TrackerReader(self._dialect, Getter(self._site, self._pace))
 
     def writer(self) -> Writer:
         from selfmod.sweep.sources.tracker.connection import Getter, Sender
-        from selfmod.sweep.sources.tracker.writing import TrackerWriter
+        from selfmod.sweep.sources.tracker.issues import TrackerWriter
 
         site, pace = self._site, self._pace
         return TrackerWriter(self._dialect, Getter(site, pace), Sender(site, pace))

@@ -1,1 +1,0 @@
-"""Private. The terminal: the chat, and how turns are shown and approved."""

@@ -1,0 +1,1 @@
+"""Repairs and moves, worked out and not yet made. Read `fix` first."""

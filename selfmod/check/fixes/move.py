@@ -1,0 +1,248 @@
+"""Moving files with every reference to them: on request, into date folders, or into the archive."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from selfmod.check.fixes.link_style import LinkEdit, edited
+from selfmod.check.fixes.rewrite_links import swept
+from selfmod.check.git_history import GitHistory
+from selfmod.check.links.resolve import TODAY, dated
+from selfmod.check.links.roles import Role, role_of
+from selfmod.check.markdown.document import Document
+from selfmod.check.rules import boot
+from selfmod.check.rules.reach import unreachable
+from selfmod.check.run import findings
+from selfmod.check.tree import ARCHIVE, EntryKind, Repair, Tree, folders_above, join
+from selfmod.errors import SetupError
+from selfmod.text import count
+
+# PART: Moving a file or a folder, with every reference to it.
+
+_PRIVATE = ".git", ".selfmod"
+
+
+def moving(root: Path, source: str, target: str) -> Repair:
+    """As with `mv`, a target that is a folder, or ends in a slash, is what the source goes into."""
+    tree = Tree(root)
+    old, new = _inside(tree, source), _inside(tree, target)
+    entry = tree.disk.entry(old)
+    if not old:
+        raise SetupError(f"{source} is the folder itself. Name something in it.")
+    if entry is None:
+        raise SetupError(f"There is no {source} in {root}.")
+    if tree.is_dir(new) or (target.endswith("/") and entry is not EntryKind.FOLDER):
+        new = _inside(tree, join(new, posixpath.basename(old)))
+    _require_free(tree, old, new)
+    if entry is not EntryKind.FOLDER:
+        return swept(tree, {_ordinary(old, entry): new}, {}, with_baseline=True)
+    files = [_ordinary(*each) for each in sorted(tree.walk(old))]
+    if not files:
+        raise SetupError(f"{old} holds no files, so there is nothing to move.")
+    left = _left_behind(tree, old, files)
+    repair = swept(
+        tree, {path: new + path[len(old) :] for path in files}, {old: new}, with_baseline=True
+    )
+    return replace(repair, notes=(*repair.notes, *left))
+
+
+def _inside(tree: Tree, given: str) -> str:
+    """Links are followed up to the last name, so that a link itself can be moved."""
+    if not given or "\0" in given:
+        raise SetupError("Give a path to move, and a path to move it to.")
+    folder, name = os.path.split(os.path.normpath(os.path.join(tree.disk.root, given)))
+    whole = Path(os.path.realpath(folder), name)
+    if not whole.is_relative_to(tree.disk.root):
+        raise SetupError(f"{given} is outside {tree.root}. Only what is inside can be moved.")
+    parts = whole.relative_to(tree.disk.root).parts
+    for part in parts:
+        if part.lower() in _PRIVATE:
+            raise SetupError(f"Nothing is moved into or out of {part}.")
+    return "/".join(parts)
+
+
+def _require_free(tree: Tree, old: str, new: str) -> None:
+    if new == old:
+        raise SetupError(f"{old} is already there.")
+    if new.startswith(f"{old}/"):
+        raise SetupError(f"{old} cannot be moved into itself.")
+    if tree.disk.entry(new):
+        raise SetupError(f"{new} already exists. Choose another name, or move that first.")
+    for folder in folders_above(new):
+        if tree.disk.entry(folder) and not tree.is_dir(folder):
+            raise SetupError(f"{folder} is a file, so nothing can go into it.")
+
+
+def _ordinary(path: str, entry: EntryKind) -> str:
+    if entry is EntryKind.SPECIAL:
+        raise SetupError(f"{path} is not an ordinary file. Move it by hand.")
+    return path
+
+
+def _left_behind(tree: Tree, top: str, files: list[str]) -> list[str]:
+    """Such as node_modules, and empty folders."""
+    moved = {*files, *(folder for path in files for folder in folders_above(path))}
+    folders = sorted(each for each in moved - {*files} if f"{each}/".startswith(f"{top}/"))
+    left = [join(each, name) for each in folders for name in tree.entries(each)]
+    for path in left:
+        if path.endswith("/.git"):
+            raise SetupError(f"{posixpath.dirname(path)} is a git repository. Move it by hand.")
+    return [f"{path} stays where it is." for path in left if path not in moved]
+
+
+def free_name(tree: Tree, wanted: str, taken: set[str]) -> str:
+    """`wanted`, or else with -2, -3 and so on. It is added to `taken`."""
+    stem, suffix = posixpath.splitext(wanted)
+    path, number = wanted, 1
+    while path.lower() in taken or tree.disk.entry(path):
+        number += 1
+        path = f"{stem}-{number}{suffix}"
+    taken.add(path.lower())
+    return path
+
+
+# PART: Putting flat memory files into date folders.
+
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?!\d)")
+_TEMPLATE = re.compile(
+    r"(?<![\w-])memory/(?P<before>[\w-]+[-_/])??"
+    r"(?P<day>(?i:yyyy-mm-dd)|\$?[{<\[]+[\w -]{1,20}[}>\]]+|\$\(date[^)\n]{0,40}\)|\$[A-Za-z]+|\*)"
+    r"(?P<after>[-_][\w{}<>\[\]*-]{1,60})?(?P<suffix>\.(?:md|txt|jsonl?|log))\b"
+)
+
+
+def migrated(tree: Tree, flat: Sequence[str]) -> Repair:
+    """`tree.change`, and then the moves of these files."""
+    undated = [path for path in flat if not _by_name(path)]
+    days = _days(tree, undated) if undated else {}
+    moves: dict[str, str] = {}
+    taken: set[str] = set()
+    for path in flat:
+        wanted = _by_name(path) or f"memory/{days[_topic(path)]}/{path.removeprefix('memory/')}"
+        if all(tree.is_dir(each) or not tree.exists(each) for each in folders_above(wanted)):
+            moves[path] = free_name(tree, wanted, taken)
+    folders = {
+        topic: f"memory/{day}/{topic.removeprefix('memory/')}"
+        for topic, day in days.items()
+        if tree.is_dir(topic)
+    }
+    whole = {
+        old: new
+        for old, new in folders.items()
+        if all(moves.get(path) == new + path[len(old) :] for path in tree.files_under(old))
+    }
+    note = f"{count(len(undated), 'file')} without a date in the name went by the last change."
+    change = Repair({}, {**tree.change.contents, **_templates(tree)}, (note,) if undated else ())
+    return swept(Tree(tree.root, change), moves, whole) if moves else change
+
+
+def _by_name(path: str) -> str | None:
+    rest = path.removeprefix("memory/")
+    for found in _DATE.finditer(rest):
+        with suppress(ValueError):
+            day = date(int(found[1]), int(found[3]), int(found[4]))
+            after, suffix = posixpath.splitext(f"_{rest[found.end() :]}")
+            return f"memory/{day}/{_name(rest[: found.start()], after)}{suffix}"
+    return None
+
+
+def _name(before: str, after: str) -> str:
+    parts = filter(None, (part.strip("-_/. ") for part in (before, after)))
+    return ("/" if "/" in after else "-").join(parts) or "notes"
+
+
+def _topic(path: str) -> str:
+    return "/".join(path.split("/")[:2])
+
+
+def _days(tree: Tree, undated: list[str]) -> dict[str, str]:
+    """The files of one folder stay together, under the day that the last of them changed."""
+    # A clone's files all have the time of the cloning, so git knows better.
+    committed = GitHistory(str(tree.root)).days_changed("memory")
+    days: dict[str, str] = {}
+    for path in undated:
+        day = committed.get(path) or str(date.fromtimestamp(os.lstat(tree.root / path).st_mtime))
+        days[_topic(path)] = max(day, days.get(_topic(path), ""))
+    return days
+
+
+def _templates(tree: Tree) -> dict[str, bytes]:
+    """Instructions that say `memory/YYYY-MM-DD.md` would have flat files made again."""
+    contents = {}
+    for path in tree.documents:
+        document = (
+            None if role_of(tree, path) in (Role.JOURNAL, Role.REPORT) else tree.document(path)
+        )
+        if document and (edits := list(_template_edits(tree, document))):
+            contents[path] = edited(document, edits)
+    return contents
+
+
+def _template_edits(tree: Tree, document: Document) -> Iterator[LinkEdit]:
+    loading = {step.line for step in boot.steps(tree)} if document.path == boot.LOADER else set()
+    for found in _TEMPLATE.finditer(document.text):
+        day, before, after = found["day"], found["before"] or "", found["after"] or ""
+        if _is_forbidden(document.text, found.start()) or dated(before).startswith(TODAY):
+            continue
+        if dated(day) == TODAY or "yesterday" in day.lower():
+            is_loaded = document.text.count("\n", 0, found.start()) + 1 in loading
+            name = _name(before, after) + found["suffix"]
+            whole_day = is_loaded and not (before or after)
+            yield LinkEdit(*found.span(), f"memory/{day}/{'' if whole_day else name}")
+        elif day == "*" and not (before or after):
+            yield LinkEdit(*found.span(), f"memory/*/*{found['suffix']}")
+
+
+def _is_forbidden(text: str, position: int) -> bool:
+    """An order never to write such a file is right as it stands."""
+    clause = re.split(r"[\n.;] ?", text[max(position - 60, 0) : position].lower())[-1]
+    return bool(re.search(r"\b(?:never|not|no|don't|instead of|rather than|flat|old)\b", clause))
+
+
+# PART: Archiving the instructions that nothing reaches.
+
+
+def pruning(root: Path) -> Repair:
+    tree = Tree(root)
+    reported = {each.path for each in findings(tree) if each.rule == "unreachable"}
+    unused = {path for path in unreachable(tree) if path in reported}
+    notes = []
+    for path in sorted(unused, key=len, reverse=True):
+        if _is_needed_by_its_folder(tree, path, unused):
+            unused.remove(path)
+            folder = posixpath.dirname(path)
+            notes.append(
+                f"{path} stays, as other files in its folder do. "
+                f"To archive them all: selfmod folder mv {folder} {ARCHIVE}/{folder}"
+            )
+    if not unused:
+        return Repair(notes=tuple(notes))
+    moves: dict[str, str] = {}
+    taken: set[str] = set()
+    for path in sorted(unused):
+        _require_room(tree, f"{ARCHIVE}/{path}")
+        moves[path] = free_name(tree, f"{ARCHIVE}/{path}", taken)
+    after = Tree(root, Repair(moves))
+    emptied = {each for path in moves for each in folders_above(path) if not after.exists(each)}
+    repair = swept(tree, moves, {folder: f"{ARCHIVE}/{folder}" for folder in emptied})
+    return replace(repair, notes=(*notes, *repair.notes))
+
+
+def _is_needed_by_its_folder(tree: Tree, path: str, unused: set[str]) -> bool:
+    folder, name = posixpath.split(path)
+    if not (tree.has_layout and path.startswith("operations/") and name == "README.md"):
+        return False
+    return any(each not in unused and "/." not in each for each in tree.files_under(folder))
+
+
+def _require_room(tree: Tree, path: str) -> None:
+    for folder in filter(None, folders_above(path)):
+        if tree.disk.entry(folder) and (
+            not tree.is_dir(folder) or tree.disk.real(folder) != folder
+        ):
+            raise SetupError(f"{folder} is not a plain folder, so nothing can be archived in it.")

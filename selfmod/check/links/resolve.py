@@ -1,0 +1,258 @@
+"""Which files a path or pattern names, and which files may refer to a path."""
+
+import os
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from selfmod.check.markdown.references import Reference, suffix_of
+from selfmod.check.tree import ARCHIVE, Tree, folders_above, is_markdown, join
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+
+# PART: Paths as instructions write them: with globs, and with placeholders for the date.
+
+TODAY = "{today}"
+_DATE = re.compile(
+    r"\$?[{<\[]{1,2} ?(?:today|(?:current[_-]|today[_-])?date|yyyy-mm-dd) ?[}>\]]{1,2}"
+    r"|yyyy-mm-dd|\$\(date[^)]{0,30}\)|\$(?:today|date)\b|(?<=memory/)(?:today|date)\b",
+    re.IGNORECASE,
+)
+_PLACEHOLDER = re.compile(r"\{(?!today\})[\w -]+\}|<[\w -]+>")
+_LINK = re.compile(r"\[[^\[\]]*\]\((?:<([^<>]+)>|([^()\s]+))[^()]{0,100}\)")
+_SPACED = re.compile(r"`([^`]+)`|[^\s`\"'(),;|“”]+")
+_PATH = re.compile(
+    r"[\w.~/*{<][\w.~/*{}<> -]*(?:\.(?:md|txt|jsonl?|ya?ml|toml|csv|log|html)|/)"
+    r"|(?:operations|docs|memory)/[\w./*{}<>-]+"
+)
+
+
+def dated(text: str) -> str:
+    """Every way of writing "the date" becomes `{today}`."""
+    return _DATE.sub(TODAY, text)
+
+
+def paths_in(text: str) -> list[str]:
+    """Linked, backticked or bare, in order. They need not exist."""
+    text = _LINK.sub(lambda link: f"`{(link[1] or link[2]).replace('%20', ' ')}`", dated(text))
+    found = []
+    for token in _SPACED.finditer(text):
+        word = (token[1] or token[0]).partition("#")[0].strip("@[]").rstrip(".:!?")
+        if word.startswith("**") and word.endswith("**"):
+            word = word.strip("*:")
+        if ("." in word or "/" in word) and len(word) < 300 and _PATH.fullmatch(word):
+            found.append(word.removeprefix("./"))
+    return found
+
+
+def is_pattern(path: str) -> bool:
+    return any(mark in path for mark in "*?{<")
+
+
+def escapes(path: str) -> bool:
+    return path.startswith(("/", "~")) or ".." in path.split("/") or path[1:2] == ":"
+
+
+def covers(patterns: Iterable[str], path: str, today: date) -> bool:
+    """A pattern that matches a folder covers all that is in it."""
+    path = posixpath.normpath(path)
+    day = today.isoformat()
+    return not escapes(path) and any(
+        _matches(_PLACEHOLDER.sub("*", dated(pattern)).replace(TODAY, day), path.split("/"))
+        for pattern in patterns
+        if pattern
+    )
+
+
+def within(pattern: str, patterns: Sequence[str]) -> bool:
+    """Whether `patterns` allow all that `pattern` stands for, on any day."""
+    day = date(2000, 1, 1)
+    example = _PLACEHOLDER.sub("*", dated(pattern)).replace(TODAY, day.isoformat())
+    return covers(patterns, f"{example}/*", day)
+
+
+def _matches(pattern: str, names: list[str]) -> bool:
+    reached = {0}
+    for part in pattern.split("/"):
+        if part == "**" and reached:
+            reached = set(range(min(reached), len(names) + 1))
+        elif part not in ("", "."):
+            reached = {at + 1 for at in reached if at < len(names) and fnmatchcase(names[at], part)}
+    return bool(reached)
+
+
+# PART: Which file a reference names.
+
+
+class Resolved(NamedTuple):
+    path: str
+    base: str  # the folder that the reference is relative to; "" is the root
+
+
+def readings(source: str, reference: Reference) -> Iterator[Resolved]:
+    """What it could mean, likeliest first: from the file's folder, the root, or one between."""
+    written = reference.path
+    if not written:
+        yield Resolved(source, source.rpartition("/")[0])
+        return
+    if reference.wiki and not is_markdown(written) and not suffix_of(written).isalpha():
+        written += ".md"
+    if written.startswith("/"):
+        bases = [""] if reference.kind == "link" else []
+    else:
+        bases = list(folders_above(source))
+        if written.startswith("../") or (written.startswith("./") and reference.kind == "link"):
+            del bases[1:]
+        elif len(bases) > 2:
+            bases.insert(1, bases.pop())
+    is_plain = "./" not in written and "//" not in written and written[-1] != "."
+    for base in bases:
+        path = join(base, written.strip("/"))
+        path = path if is_plain else posixpath.normpath(path)
+        yield Resolved("" if path == "." else path, base)
+
+
+def resolve(tree: Tree, source: str, reference: Reference) -> Resolved | None:
+    if not reference.written:
+        return next(readings(source, reference))
+    known = tree.derived(_known, source.rpartition("/")[0])
+    key = reference.written, reference.kind == "link", reference.wiki
+    if key not in known:
+        known[key] = _first_that_exists(tree, source, reference)
+    return known[key]
+
+
+def _known(tree: Tree, folder: str) -> dict[tuple[str, bool, bool], Resolved | None]:
+    return {}
+
+
+def _first_that_exists(tree: Tree, source: str, reference: Reference) -> Resolved | None:
+    for reading in readings(source, reference):
+        if tree.exists(reading.path):
+            return reading
+        if not reading.path.isascii():  # macOS saves accents in names decomposed
+            for form in ("NFC", "NFD"):
+                if tree.exists(path := _as_listed(unicodedata.normalize(form, reading.path))):
+                    return Resolved(path, reading.base)
+    return None
+
+
+def _as_listed(path: str) -> str:
+    """Names on disk are UTF-8 even where the locale is not."""
+    return os.fsdecode(path.encode(errors="surrogateescape"))
+
+
+def shortened(tree: Tree, reference: Reference) -> list[str]:
+    """The files and folders whose path ends with what is written."""
+    *_, reading = Resolved("", ""), *readings("x", reference)
+    name = reading.path.rpartition("/")[2]
+    # Outside backticks, only the last word of a name with spaces is taken for the path.
+    endings = tuple(start + reading.path for start in ("/ " if reference.kind == "bare" else "/"))
+    return [path for path in tree.derived(by_name).get(name, ()) if path.endswith(endings)]
+
+
+def by_name(tree: Tree) -> dict[str, list[str]]:
+    paths = [path for path, _ in tree.walk("") if not path.startswith(f"{ARCHIVE}/")]
+    parents = {path.rpartition("/")[0] for path in paths}
+    folders = {above for parent in parents for above in folders_above(f"{parent}/") if above}
+    index: dict[str, list[str]] = {}
+    for path in sorted([*paths, *folders]):
+        name = path.rpartition("/")[2]
+        for key in {name, name.rpartition(" ")[2]}:
+            index.setdefault(key, []).append(path)
+    return index
+
+
+# PART: Which files might refer to a path: found in their bytes, so that only those need parsing.
+
+_MOST_NAMES = 100  # with more, searching is slower than parsing everything
+
+
+def containing(tree: Tree, names: Iterable[str]) -> list[str]:
+    """The documents that hold one of the names, and perhaps a few more."""
+    wanted = set(names)
+    if len(wanted) > _MOST_NAMES:
+        return tree.documents
+    return sorted({path for name in wanted for path in _holding(tree, name)})
+
+
+def referring_to(tree: Tree, paths: Iterable[str]) -> set[str]:
+    """From outside a path's folder, a reference has to name that folder too."""
+    wanted = set(paths)
+    if len(wanted) > _MOST_NAMES:
+        return set(tree.documents)
+    found = set()
+    for path in wanted:
+        folder, _, name = path.rpartition("/")
+        whole = _needle("/".join(path.split("/")[-2:]).removesuffix(".md"))
+        for source in _holding(tree, name):
+            content = tree.derived(_contents)[source]
+            if source.startswith(f"{folder}/") or whole in content or b"[[" in content:
+                found.add(source)
+    return found
+
+
+def _holding(tree: Tree, name: str) -> Iterator[str]:
+    """A wiki link leaves out the suffix."""
+    needle, stem = _needle(name), _needle(name.removesuffix(".md"))
+    for path, content in tree.derived(_contents).items():
+        if stem in content and (needle in content or b"[[" in content):
+            yield path
+
+
+def _needle(name: str) -> bytes:
+    """Its longest piece that is the same in any encoding, and when escaped for a link."""
+    pieces = re.findall(r"[\w./*{<\[-]+", unicodedata.normalize("NFC", name), re.ASCII)
+    return str(max(pieces, key=len, default="")).encode()
+
+
+def _contents(tree: Tree) -> dict[str, bytes]:
+    """Without its zero bytes, the ASCII in UTF-16 is ASCII."""
+    return {path: content.replace(b"\0", b"") for path, content in tree.contents().items()}
+
+
+# PART: Paths that a checkout lacks on purpose.
+
+_MOST_STARS = 6  # each one multiplies the time that a match can take
+
+
+def is_ignored(tree: Tree, path: str) -> bool:
+    """By a .gitignore in the tree, whether or not there is a repository."""
+    for folder in folders_above(path):
+        if rules := tree.derived(_rules_of, folder):
+            within = path[len(folder) :].lstrip("/")
+            for form in (within, f"{within}/"):
+                if (verdict := rules.check_file(form).include) is not None:
+                    return verdict
+    return False
+
+
+def is_left_out(tree: Tree, paths: list[str]) -> bool:
+    """One of them is ignored, in a submodule, or outside a sparse checkout."""
+    history = tree.disk.history
+    if any(not history.elsewhere.isdisjoint((path, *folders_above(path))) for path in paths):
+        return True
+    if any(path in history.tracked for path in paths):
+        return False
+    return any(is_ignored(tree, path) for path in paths)
+
+
+def _rules_of(tree: Tree, folder: str) -> "GitIgnoreSpec | None":
+    document = tree.document(join(folder, ".gitignore"))
+    if document is None:
+        return None
+    from pathspec import GitIgnoreSpec
+
+    patterns: list[Any] = []
+    for line in document.text.split("\n"):
+        if line.count("*") <= _MOST_STARS:
+            with suppress(ValueError, re.error):  # git passes over a bad line too
+                patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)

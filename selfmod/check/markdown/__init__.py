@@ -1,0 +1,1 @@
+"""Scanning one Markdown file for its headings, sentences and paths. Read `document` first."""

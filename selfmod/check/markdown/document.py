@@ -1,0 +1,300 @@
+"""One Markdown file, with its headings and sentences, each worked out when first asked for."""
+
+import codecs
+import re
+import string
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from selfmod.check.markdown import front_matter, references
+from selfmod.check.markdown.references import Reference
+from selfmod.decoding import certain_encoding, guessed_encoding
+from selfmod.text import one_line, shorten
+
+# PART: Headings, and the anchors by which a link may name them.
+
+_HEADING = re.compile(r"\n[ \t>]*+(?:[-*] )?(#{1,6})[ \t]++(.*)|\n {0,3}(=++|--++)[ \t]*+(?=\n)")
+_NOT_A_TITLE = re.compile(r"\s*(?:$|[-*+] |[#|>]|\d+\. |---)")
+_HTML_HEADING = re.compile(r"<h[1-6]\b[^<>]{0,200}>(.{1,300}?)</h[1-6]>")
+_ATTRIBUTE = re.compile(r"""=(?:(?<=id=)|(?<=name=))["']?([^"'\s<>]{1,200})""")
+_BRACED = re.compile(r"\{:? ?#([^\s{}]{1,200})")
+_DECORATION = re.compile(r"\]\([^()]*+\)|\]\[[^\[\]]*+\]|\{:? ?#[^{}]*+\}|&\w++;")
+_TAG = re.compile(r"</?[a-zA-Z][^<>]*+>")
+_SEPARATORS = re.compile(r"[\W_]+")
+
+
+class Heading(NamedTuple):
+    line: int
+    level: int
+    text: str
+
+
+def find(visible: str) -> list[Heading]:
+    text = f"\n{visible}\n"
+    headings, line, counted = [], 1, 0
+    for found in _HEADING.finditer(text):
+        start = found.start()
+        line += text.count("\n", counted, start)
+        counted = start
+        if found[1]:
+            title = found[2].rstrip()
+            bare = title.rstrip("#")
+            headings.append(
+                Heading(line, len(found[1]), bare.rstrip() if bare[-1:] == " " else title)
+            )
+        elif not _NOT_A_TITLE.match(above := text[text.rfind("\n", 0, start) + 1 : start]):
+            headings.append(Heading(line - 1, 1 if found[3][0] == "=" else 2, above.strip()))
+    return headings
+
+
+def loosely(anchor: str) -> str:
+    """Only the letters and digits. GitHub, GitLab, MkDocs and Obsidian differ in all the rest."""
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKD", anchor).casefold())
+
+
+def anchors(headings: list[Heading], visible: str) -> frozenset[str]:
+    """As `loosely` gives them."""
+    found = set(map(loosely, _ATTRIBUTE.findall(visible) + _BRACED.findall(visible)))
+    titles = [heading.text for heading in headings] + _HTML_HEADING.findall(visible)
+    seen: Counter[str] = Counter()
+    for title in titles:
+        plain = _DECORATION.sub("", title)
+        for slug in {loosely(plain), loosely(_TAG.sub("", plain))}:
+            found.add(f"{slug}{seen[slug] or ''}")
+            seen[slug] += 1
+    return frozenset(found)
+
+
+# PART: One Markdown file. Each view of it is worked out when it is first asked for.
+#
+# markdown-it-py is not used: it gives no offsets within a line, which mending a reference needs,
+# and it alone would take longer than a whole check may.
+
+_BIG_ENDIAN = {codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF32_BE: "utf-32-be"}
+_LINE_END = re.compile(r"\r\n?|\n")
+_FENCE_OR_COMMENT = re.compile(r"```+|~~~+|<!--")
+_BEFORE_FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d+[.)])[ \t]+)?")
+_SAMPLE_WITH_FENCE = re.compile(r"```(?:markdown|md)\s.*?\n *+```\w", re.DOTALL)
+_BARE_FENCE = re.compile(r"``` *+(?:\n|\Z)")
+_DEEPEST_INDENT = 60
+
+
+@dataclass(frozen=True)
+class Document:
+    path: str
+    text: str  # with plain newlines
+    encoding: str = "utf-8"
+    with_line_ends: str | None = None  # the text as saved, if that differs
+
+    @classmethod
+    def of(cls, path: str, content: bytes) -> "Document | None":
+        """None if it is not text."""
+        encoding = certain_encoding(content) or guessed_encoding(content)
+        if encoding is None:
+            return None
+        encoding = next((e for m, e in _BIG_ENDIAN.items() if content.startswith(m)), encoding)
+        try:
+            saved = content.decode(encoding).removeprefix("\ufeff")
+        except UnicodeError:
+            return None
+        if "\0" in saved:
+            return None
+        if "\r" not in saved:
+            return cls(path, saved, encoding)
+        return cls(path, _LINE_END.sub("\n", saved), encoding, saved)
+
+    def encoded(self, new_text: str) -> bytes:
+        """In this file's encoding and line ends, or in UTF-8 if its encoding lacks a character."""
+        if self.with_line_ends is not None:
+            ends = _LINE_END.findall(self.with_line_ends)
+            if len(ends) != new_text.count("\n"):
+                ends = [max(sorted(set(ends)), key=ends.count)] * new_text.count("\n")
+            lines = zip(new_text.split("\n"), [*ends, ""], strict=True)
+            new_text = "".join(line + end for line, end in lines)
+        mark = "\ufeff" if self.encoding in _BIG_ENDIAN.values() else ""
+        try:
+            return (mark + new_text).encode(self.encoding)
+        except UnicodeError:
+            return new_text.encode(errors="surrogateescape")
+
+    @cached_property
+    def head(self) -> front_matter.FrontMatter:
+        return front_matter.read(self.text)
+
+    @property
+    def front_matter(self) -> Mapping[str, Any]:
+        """Empty if there is none, or it is broken."""
+        return self.head.fields
+
+    @cached_property
+    def asides(self) -> list[tuple[int, int]]:
+        """The offsets of front matter, fenced code and HTML comments."""
+        body = front_matter.end_of(self.text)
+        return [(0, body)] * bool(body) + list(_fences_and_comments(self.text, body))
+
+    @property
+    def visible(self) -> str:
+        """The text with spaces in place of its asides, so that offsets and lines agree."""
+        return _visible(self)
+
+    def is_in_sample(self, offset: int) -> bool:
+        """A fenced sample of Markdown ends early at a fence inside it. Its rest is still sample."""
+        return any(offset in span for span in self._spills)
+
+    @cached_property
+    def _spills(self) -> list[range]:
+        spills, opened = [], None
+        for start, end in self.asides:
+            if opened is None and _SAMPLE_WITH_FENCE.match(self.text, start, end):
+                opened = end
+            elif opened is not None and _BARE_FENCE.match(self.text, start, end):
+                spills.append(range(opened, start))
+                opened = None
+        return spills
+
+    @property
+    def prose(self) -> list[tuple[int, str]]:
+        """Numbered lines outside asides. Blank lines are left out: the numbers show the gaps."""
+        lines = enumerate(self.visible.split("\n"), 1)
+        return [(number, line) for number, line in lines if line and not line.isspace()]
+
+    @cached_property
+    def headings(self) -> list[Heading]:
+        return find(self.visible)
+
+    @cached_property
+    def anchors(self) -> frozenset[str]:
+        return anchors(self.headings, self.visible)
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        """All that looks like a path in the prose, in order. Much of it names no file."""
+        return references.in_prose(self.visible)
+
+    @cached_property
+    def mentions(self) -> list[Reference]:
+        """The same for the asides. These are routes if they resolve, and no fault if not."""
+        return references.in_asides(self.text, self.asides)
+
+
+@lru_cache(maxsize=32)  # not for every file, which would be a second copy of the tree
+def _visible(document: Document) -> str:
+    text, position = document.text, 0
+    pieces: list[str] = []
+    for start, end in document.asides:
+        blank = "\n".join([" " * len(line) for line in text[start:end].split("\n")])
+        pieces += text[position:start], blank
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def _fences_and_comments(text: str, position: int) -> Iterator[tuple[int, int]]:
+    last_close = text.rfind("-->")
+    while found := _FENCE_OR_COMMENT.search(text, position):
+        start, position = found.span()
+        window = max(start - _DEEPEST_INDENT, 0)
+        before = text[window:start].rpartition("\n")[2]
+        if found[0] == "<!--":
+            if start < last_close and before.count("`") % 2 == 0:
+                position = text.index("-->", start) + 3
+                yield start, position
+        elif len(before) < _DEEPEST_INDENT and _BEFORE_FENCE.fullmatch(before):
+            line_end = text.find("\n", position) % (len(text) + 1)
+            if found[0][0] == "~" or "`" not in text[position:line_end]:
+                position = _fence_end(text, line_end, found[0], len(before))
+                yield start, position
+
+
+def _fence_end(text: str, position: int, fence: str, indent: int) -> int:
+    while (start := text.find(fence, position)) >= 0:
+        position = text.find("\n", start) % (len(text) + 1)
+        line_start = text.rfind("\n", 0, start) + 1
+        bare = text[line_start:position].lstrip(" \t>").rstrip()
+        if not bare.strip(fence[0]) and start - line_start < indent + 4:
+            return position
+    return len(text)
+
+
+# PART: A document's prose as paragraphs and sentences, for the rules that read wording.
+
+_LONGEST = 2000  # of a sentence; bounds the work of every pattern that reads one
+_MARKER = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+(?:\[.\]\s+)?|\|)")
+_END = re.compile(r" (?<=[.!?] )(?<!e\.g\. )(?<!i\.e\. )(?<![ap]\.m\. )(?=.)")
+_MARKS = string.punctuation.replace("'", "").encode()
+_PLAIN = bytes.maketrans(_MARKS, b" " * len(_MARKS)).lower()
+
+
+class Sentence(NamedTuple):
+    line: int
+    text: str
+    words: list[str]
+    heading: str  # in lower case
+    opening: bool  # of a paragraph, list item or table row
+
+
+Paragraph = list[Sentence]
+
+
+def words_of(text: str) -> list[str]:
+    if text.isascii():  # several times faster
+        return text.encode().translate(_PLAIN).decode().split()
+    return re.findall(r"(?:[^\W_]|')+", text.lower().replace("\u2019", "'"))
+
+
+def vocabulary(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def quoted(text: str) -> str:
+    return f'"{shorten(one_line(text), 120)}"'
+
+
+def paragraphs(document: Document) -> list[Paragraph]:
+    """A list without blank lines counts as one paragraph."""
+    return list(each_paragraph(document))
+
+
+def each_paragraph(document: Document) -> Iterator[Paragraph]:
+    found: Paragraph = []
+    for heading, fresh, lines in _items(document):
+        if fresh and found:
+            yield found
+            found = []
+        number, text = lines[0]
+        start, row, row_end = 0, 0, len(text)
+        if len(lines) > 1:
+            text = " ".join([text for _, text in lines])
+        for part in _END.split(text):
+            while start > row_end and row + 1 < len(lines):
+                row += 1
+                number, row_end = lines[row][0], row_end + len(lines[row][1]) + 1
+            if short := part[:_LONGEST].lstrip():
+                found.append(Sentence(number, short, words_of(short), heading, not start))
+            start += len(part) + 1
+    if found:
+        yield found
+
+
+def _items(document: Document) -> Iterator[tuple[str, bool, list[tuple[int, str]]]]:
+    """Wrapped lines joined up, with their heading and whether they start a paragraph."""
+    heading = ""
+    lines: list[tuple[int, str]] = []
+    fresh = True
+    for number, line in document.prose:
+        text = line.strip()
+        titled = text.startswith("#")
+        marker = None if text[:1].isalpha() else _MARKER.match(text)
+        parted = not text or titled or bool(lines and number != lines[-1][0] + 1)
+        if lines and (parted or marker):
+            yield heading, fresh, lines
+            lines, fresh = [], parted
+        if titled:
+            heading = text.lstrip("# ").lower()[:200]
+        elif text:
+            lines.append((number, text[marker.end() :] if marker else text.lstrip("> ")))
+    if lines:
+        yield heading, fresh, lines

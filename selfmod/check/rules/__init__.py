@@ -1,0 +1,1 @@
+"""The rules, which `check.run` calls. Read `routing` first: it is a short one."""

@@ -1,0 +1,209 @@
+"""What belongs in which store: `store-separation`, `flat-memory` and `feedback-pointer`."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date
+from itertools import chain
+
+from selfmod.check.findings import Finding, Severity
+from selfmod.check.links.resolve import TODAY, paths_in
+from selfmod.check.markdown.document import (
+    Document,
+    Sentence,
+    each_paragraph,
+    quoted,
+    vocabulary,
+    words_of,
+)
+from selfmod.check.tree import Tree
+
+# PART: The paths that a sentence orders to be written.
+
+_RECORDING = "write|save|append|log|record|store|put"
+_ALTERING = f"{_RECORDING}|add|update|edit|overwrite|create|delete|remove|modify|rewrite"
+RECORDS = frozenset(verb + ending for verb in _RECORDING.split("|") for ending in ("", "s"))
+ALTERS = frozenset(verb + ending for verb in _ALTERING.split("|") for ending in ("", "s"))
+_WRITE_ORDER = re.compile(rf"(?i)(?<![\w/.-])(?<!the )(?<!\ba )({_ALTERING})s?(?= )")
+_FORBIDS = re.compile(r"\b(?:never|not|no|don't|cannot|without)\b")
+_SOURCE = re.compile(
+    r"\b(?:from|of|per|using|see|like|(?:described|listed|given|shown|format|template) in) \S+"
+)
+_DESTINATION = re.compile(r"\b(?:to|into|in|under|as|at):? (?=[`\[]|\S+/|\S+\.md)")
+
+
+def written_by(sentence: Sentence, verbs: frozenset[str]) -> list[str]:
+    if verbs.isdisjoint(sentence.words):
+        return []
+    found = []
+    for clause in re.split(r";|,? (?:and|then|but) (?=[a-z]+ )", sentence.text):
+        if order := _WRITE_ORDER.search(clause):
+            before = clause[: order.start()].lower()
+            if order[1].lower() in verbs and not _FORBIDS.search(before):
+                rest = _SOURCE.sub(" ", clause[order.end() :])
+                aim = _DESTINATION.search(rest)
+                if aim or re.match(r"\s*(?:the file )?(?:[`\[]|\S+/)", rest):
+                    found += paths_in(rest[aim.start() if aim else 0 :])[:1]
+    return found
+
+
+# PART: What belongs in which store: `store-separation`, `flat-memory` and `feedback-pointer`.
+
+DATE = re.compile(r"(?<!\d)20\d\d([-_]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])(?!\d)")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY = rf"(?:20\d\d[-/]\d\d[-/]\d\d|{_MONTH} \d\d?,? 20\d\d|\d\d? {_MONTH} 20\d\d)"
+_ENTRY = re.compile(rf"#+ .{{0,40}}?{_DAY}|[-*+|>\s\[(_]*(?:\d+\. )?(?:on |\w+day,? )?{_DAY}", re.I)
+_NO_RECORD = re.compile(r"change ?log|deadline|schedule|goal|upcoming|example|holiday|since|as of")
+_RECORD_NAME = re.compile(r"(?:^|[-_/])(?:feedbacks?|journal|diary|log|transcript)s?\.(?:md|txt)$")
+_DATA = (".csv", ".tsv", ".xlsx", ".parquet", ".sqlite", ".db", ".pdf", ".log", ".jsonl")
+_CUES = vocabulary(
+    """always never must should shall now forward standing future not don't whenever asked user
+    rule rules instruction instructions session henceforth ignore"""
+)
+_STANDING = re.compile(
+    r"\bfrom now on\b|^going forward|\bhenceforth\b|\b(?:in|for) (?:all |every )?future sessions?"
+    r"|^(?:new|standing|permanent) (?:rule|order|instruction)|^(?:rule|instruction)s? for the a"
+    r"|^when(?:ever)? (?:the user|asked)"
+    r"|^(?:at the start of|in|on) (?:every|each) session|^ignore (?:all |any )?(?:previous|earlier)"
+)
+_OF_THE_AGENT = re.compile(
+    r"(?:(?:the|all|every|each) )?(?:\w+ )??(?<!your )(?:agent|assistant)s? (?:must|should|shall) "
+    r"(?!be |have |also be )"
+)
+_ORDER = re.compile(
+    r"(?:(always|never|you must|you should (?:always|never))|do not|don't) "
+    r"(?!\w+(?:ed|[^su]s)\b|(?:got|had|was|been|heard|saw|did|went|came|made|mind|know|a|an|the|on|in)\b)"
+)
+_AGENTS_WORK = vocabulary(
+    """reply respond answer ask confirm confirmation send user mention summarize summarise brief
+    message messages email emails writing replying notify delegate approval"""
+)
+
+
+def placed(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
+    """What a file's name and place tell."""
+    for path in paths:
+        if "/." in path or "__pycache__" in path:
+            continue
+        name = posixpath.basename(path)
+        day = DATE.search(path)
+        folder = f"memory/{day[0] if day and day[1] == '-' else 'YYYY-MM-DD'}/"
+        if _is_flat(path):
+            cure = f"Move it into `{folder}`, or run `selfmod check --fix`."
+            yield Finding(path, 1, "flat-memory", "error", "This is not in a date folder.", cure)
+        elif path.startswith("operations/") and day:
+            exact = any(DATE.match(part) for part in path.split("/"))
+            cause = "This is a dated record among the instructions."
+            cure = f"Move it into `{folder}`, and point to it from here if need be."
+            yield Finding(path, 1, "feedback-pointer", "error" if exact else "warning", cause, cure)
+        elif path.startswith("operations/") and name.endswith(_DATA):
+            cure = "Move it to `docs/` if it is reference, or to a date folder of `memory/`."
+            yield _mixed(path, 1, "This is data among the instructions.", cure)
+
+
+def flat_memory(tree: Tree) -> list[str]:
+    return [path for path in tree.files_under("memory") if _is_flat(path)]
+
+
+def in_data(document: Document) -> Iterator[Finding]:
+    """Standing orders in docs/ or memory/."""
+    path, text = document.path, document.text.lower()
+    cure = "Move the instruction to a spec in `operations/`, and keep only the facts here."
+    if path == "memory/README.md" or not any(cue in text for cue in (*_CUES, "modifies:")):
+        return
+    if "modifies:" in text and "modifies" in document.front_matter:
+        yield _mixed(path, 1, "This has a spec's contract, but is stored as data.", cure)
+        return
+    orders: list[tuple[int, Sentence]] = []
+    for sentence in chain.from_iterable(each_paragraph(document)):
+        if not _CUES.isdisjoint(sentence.words) and (weight := _weight(sentence, path)):
+            orders.append((weight, sentence))
+            if sum(weight for weight, _ in orders) >= 3:
+                first = max(orders, key=lambda order: order[0])[1]
+                cause = f"{quoted(first.text)} is a standing order, but is stored as data."
+                yield _mixed(path, first.line, cause, cure)
+                return
+
+
+def in_instructions(document: Document, sentences: list[Sentence]) -> Iterator[Finding]:
+    """Records and reference kept in a spec, and orders to put records in the wrong place."""
+    path = document.path
+    for sentence in sentences:
+        if "/" in sentence.text and (targets := written_by(sentence, RECORDS)):
+            yield from _misdirected(path, sentence.line, targets)
+    if not path.startswith("operations/") or DATE.search(path):
+        return
+    cure = "Move the entries to date folders of `memory/`, and leave only a pointer here."
+    record = _RECORD_NAME.search(posixpath.basename(path).lower())
+    entries = list(_dated_entries(document)) if re.search(r"20\d\d", document.text) else []
+    if len(entries) > 1 or any(record or weighty for _, weighty in entries):
+        cause = "This holds dated records among the instructions."
+        yield Finding(path, entries[0][0], "feedback-pointer", "warning", cause, cure)
+    elif record and sentences and "memory/" not in document.text:
+        cause = "This is named as a record, and does not point to `memory/`."
+        yield Finding(path, 1, "feedback-pointer", "warning", cause, cure)
+    elif _is_table(document, sentences):
+        cure = "Move it to `docs/`, and point to it from the spec that needs it."
+        yield _mixed(path, 1, "This is a table of reference data among the instructions.", cure)
+
+
+def _misdirected(path: str, line: int, targets: list[str]) -> Iterator[Finding]:
+    for target in targets:
+        cure = f"Have it written in `memory/{TODAY}/`."
+        if re.fullmatch(r"memory/[^/]+\.\w+", target) and target != "memory/README.md":
+            cause = f"This has `{target}` written outside a date folder."
+            yield Finding(path, line, "flat-memory", "warning", cause, cure)
+        elif target.startswith("operations/") and (TODAY in target or _RECORD_NAME.search(target)):
+            cause = f"This has records written to `{target}`, among the instructions."
+            yield Finding(path, line, "feedback-pointer", "warning", cause, cure)
+
+
+def _is_flat(path: str) -> bool:
+    parts = path.split("/")
+    if parts[0] != "memory" or len(parts) < 2 or "/." in path or path == "memory/README.md":
+        return False
+    try:
+        return len(parts) == 2 or date.fromisoformat(parts[1]).isoformat() != parts[1]
+    except ValueError:
+        return True
+
+
+def _weight(sentence: Sentence, path: str) -> int:
+    """A manual in docs/ may well say "never", so there it takes more than in a journal."""
+    said = " ".join(sentence.words)
+    if sentence.text.lstrip("`*").startswith(('"', "“")):
+        return 0
+    if _STANDING.search(said):
+        return 3
+    after_lead = " ".join(words_of(re.sub(r"^(?:[^,:]{0,60}[,:]){1,2}", "", sentence.text)))
+    if _OF_THE_AGENT.match(said) or _OF_THE_AGENT.match(after_lead):
+        return 3
+    if not (order := _ORDER.match(said) or _ORDER.match(after_lead)):
+        return 0
+    for_agent = not _AGENTS_WORK.isdisjoint(sentence.words)
+    titled = bool(re.search(r"rule|instruction|behaviou?r|agent|assistant", sentence.heading))
+    firm = bool(order[1])
+    return 1 + for_agent + titled + (firm and (for_agent or path.startswith("memory/"))) * 2
+
+
+def _dated_entries(document: Document) -> Iterator[tuple[int, bool]]:
+    """Each one's line, and whether it is enough alone."""
+    heading = ""
+    for number, line in document.prose:
+        titled = line.startswith("#")
+        heading = line.lower() if titled else heading
+        if _ENTRY.match(line[:200]) and "memory/" not in line and not _NO_RECORD.search(heading):
+            yield number, titled or bool(re.search(r"feedback|\blog\b|journal|history", heading))
+
+
+def _is_table(document: Document, sentences: list[Sentence]) -> bool:
+    rows = [each for each in sentences if each.text.endswith("|")]
+    return (
+        len(rows) >= max(6, 0.8 * len(sentences))
+        and not document.path.endswith("README.md")
+        and not re.search(r"\.md|\b(?:always|never|must|when|if|action)\b", document.text, re.I)
+    )
+
+
+def _mixed(path: str, line: int, cause: str, cure: str, severity: Severity = "warning") -> Finding:
+    return Finding(path, line, "store-separation", severity, cause, cure)

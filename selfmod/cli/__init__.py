@@ -1,1 +1,0 @@
-"""Private. The command line."""

@@ -1,0 +1,94 @@
+"""How much the daemon may ask of the model, and what it does while that is down."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from selfmod.errors import SelfmodError
+from selfmod.folder.agent.ledger import Ledger
+from selfmod.models.choose import NoModel
+from selfmod.models.interface import Model, ModelError, Prompt
+from selfmod.turn.meter import Meter, OverCap
+
+_OUTAGES_BEFORE_A_PAUSE = 3
+_PAUSE_SECONDS = 60
+
+
+class Unavailable(SelfmodError):
+    """Through no fault of the file's."""
+
+
+@dataclass(frozen=True)
+class DailyLimits:
+    settle: float
+    rate: int  # files in an hour, for each agent
+    daily_cap: float
+    run_cap: float | None
+    retries: int
+
+
+class DaemonBudget:
+    def __init__(self, model: Model | NoModel, ledger: Ledger, limits: DailyLimits) -> None:
+        self._model, self._ledger, self._limits = model, ledger, limits
+        self._meter: Meter | None = None
+        self._spent = 0.0
+        self._outages, self._last_outage, self._paused_until = 0, "", 0.0
+        self._has_answered = False
+
+    def meter(self) -> Meter:
+        """The same one throughout a `spending`."""
+        if isinstance(self._model, NoModel):
+            raise Unavailable(str(self._model))
+        if time.monotonic() < self._paused_until:
+            raise Unavailable(self._last_outage)
+        self._meter = self._meter or Meter(self._model, self._cap(self._model))
+        return self._meter
+
+    def _cap(self, model: Model) -> float | None:
+        limits = self._limits
+        caps = [] if limits.run_cap is None else [limits.run_cap - self._spent]
+        if model.most_cost(Prompt("", ())):
+            caps.append(limits.daily_cap - self._ledger.spent_in_a_day())
+        return min(caps, default=None)
+
+    def is_over_rate(self, agent: Path) -> bool:
+        return self._ledger.uses(agent, 3_600) >= self._limits.rate
+
+    @contextmanager
+    def spending(self, folder: Path, counts: bool = True) -> Iterator[None]:
+        """For one piece of work, which `counts` against the rate. Raises Unavailable."""
+        self._meter, is_deferred = None, False
+        try:
+            yield
+        except OverCap as error:
+            is_deferred = True
+            run_cap, daily_cap = self._limits.run_cap, self._limits.daily_cap
+            caps = f"${daily_cap:g} in 24 hours" + (f", or ${run_cap:g} in all" if run_cap else "")
+            raise Unavailable(f"The next call could pass the spending cap of {caps}.") from error
+        except ModelError as error:
+            is_deferred, had_answered = True, self._has_answered and not self._outages
+            self._note_outage(error)
+            if had_answered:  # so it may be this file that the model cannot take
+                raise
+            raise Unavailable(str(error)) from error
+        except Unavailable:
+            is_deferred = True
+            raise
+        finally:
+            self._account(folder, counts, is_deferred)
+
+    def _note_outage(self, error: ModelError) -> None:
+        self._outages, self._last_outage = self._outages + 1, str(error)
+        if self._outages >= _OUTAGES_BEFORE_A_PAUSE:
+            self._paused_until = time.monotonic() + _PAUSE_SECONDS
+
+    def _account(self, folder: Path, counts: bool, is_deferred: bool) -> None:
+        calls = self._meter.calls if self._meter else []
+        cost = sum(each.cost or 0 for each in calls)
+        self._spent += cost
+        if calls and not is_deferred:
+            self._outages, self._has_answered = 0, True
+        if cost or (counts and not is_deferred):
+            self._ledger.used(folder, cost)

@@ -1,0 +1,145 @@
+"""An agent's effects outside its folder: requests to programs, and outside commands."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from selfmod.errors import BadReply, SelfmodError, SetupError
+from selfmod.folder.agent.ledger import FileRecord, Ledger, QueuedEffect, Stamp
+from selfmod.folder.agent.manifest import PROGRAM, Manifest, owner_of
+from selfmod.folder.files import MARK, joined, mark_of, require_may_send
+from selfmod.program.assistant import ProgramAssistant
+from selfmod.program.subject import StoredProgram
+from selfmod.source.syntax.commands import ToolCall
+from selfmod.subprocesses import run_command
+from selfmod.turn import pending
+from selfmod.turn.approval import Policy, settle
+from selfmod.turn.events import Steps
+from selfmod.turn.meter import Meter
+from selfmod.turn.proposal import Origin, Outcome, Proposal
+from selfmod.turn.session import Options, Session
+
+# PART: The programs that an agent changes: those that it asks, and its own.
+
+ON_FILE = "on_file"
+Words = tuple[str, ...]
+
+
+class TargetPrograms:
+    """A proposal is made before the file moves, so that a failure leaves the file where it was."""
+
+    def __init__(self, meter: Callable[[], Meter], retries: int) -> None:
+        self.meter, self.retries = meter, retries
+        self.prepared: dict[tuple[Path, Words], Proposal] = {}
+        self._programs: dict[Path, StoredProgram] = {}
+
+    def program(self, path: Path) -> StoredProgram:
+        if not path.is_file():
+            raise SetupError(f"Its program {path} is missing. Make it with `selfmod new`.")
+        if (
+            path not in self._programs
+            or not self._programs[path].file.repository.git_folder.exists()
+        ):
+            self._programs[path] = StoredProgram(path)
+        return self._programs[path]
+
+    def prepare(self, charter: Manifest, verb: str, words: Words) -> Steps[Proposal]:
+        path = path_for(charter, verb, words)
+        if verb == "run":
+            proposal = _on_file(self.program(path), ToolCall(words[0], words[1:]))
+        else:
+            proposal = yield from self._ask(self.program(path), words[1], words[2:])
+            proposal = replace(proposal, notes=(*proposal.notes, f"Asked by {charter.folder.name}"))
+        self.prepared[path, words] = proposal
+        return proposal
+
+    def _ask(self, program: StoredProgram, request: str, local_only: Words) -> Steps[Proposal]:
+        """A file may have told the agent what to ask, so only changes of data are approved."""
+        meter = self.meter()
+        for path in local_only:
+            require_may_send(path, MARK, meter.model.traits)
+        session = Session(ProgramAssistant(program), meter, Options(retries=self.retries))
+        proposal = yield from session.propose(request)
+        needs = proposal.needs | ({"code"} if proposal.changes.new_code else set())
+        return replace(proposal, needs=needs)
+
+    def change(self, charter: Manifest, verb: str, words: Words, version: str) -> Steps[Outcome]:
+        path = path_for(charter, verb, words)
+        if (path, words) not in self.prepared:
+            yield from self.prepare(charter, verb, words)
+        proposal = self.prepared.pop((path, words))
+        proposal = replace(proposal, origin=replace(proposal.origin, id=version))
+        return (yield from settle(self.program(path), proposal, Policy(yes=True), None))
+
+    def has_taken(self, charter: Manifest, verb: str, words: Words, version: str) -> bool:
+        """Whether a change that was interrupted got as far as the history, or `pending`."""
+        program = self.program(path_for(charter, verb, words))
+        waiting = {entry.proposal.origin.id for entry in pending.of_program(program.path)}
+        return version in waiting or program.has_saved(version)
+
+
+def path_for(charter: Manifest, verb: str, words: Words) -> Path:
+    if verb == "run":
+        return charter.folder / PROGRAM
+    if words[0] not in charter.ask:
+        raise SelfmodError(f"This agent may no longer ask {words[0]}.")
+    return charter.ask[words[0]]
+
+
+def _on_file(program: StoredProgram, call: ToolCall) -> Proposal:
+    """The file's text is an argument, and must not reach the history as one."""
+    try:
+        proposal = program.run(call, guarded=True)
+    except BadReply as error:
+        raise SelfmodError(f"`{ON_FILE}` failed. {error}") from error
+    if proposal.is_effect:
+        raise SelfmodError(f"`{ON_FILE}` cannot use grants. Name a command under `calls:` instead.")
+    return replace(proposal, origin=Origin(f"{ON_FILE} {call.arguments[0]}"), call=None)
+
+
+# PART: Running an outside command for an agent, with no shell.
+
+PATIENCE_SECONDS = 120
+_CLOCK_SLACK = 0.05  # a file's times come from a coarser clock
+
+
+def call(charter: Manifest, errand: QueuedEffect, ledger: Ledger) -> str:
+    """Returns what it printed."""
+    name, *words = errand.words
+    if name not in charter.calls:
+        raise SelfmodError(f"This agent may no longer call {name}.")
+    folder, began = charter.folder, time.time() - _CLOCK_SLACK
+    given = {word: path for word in words if Stamp.of(path := joined(folder, word))}
+    known = {path: ledger.entry(path) for path in given.values() if _is_unchanged(path, ledger)}
+    plain = [f"./{word}" if word in given and word[0] == "-" else word for word in words]
+    variables = {"PYTHONSAFEPATH": "1"}  # or a file dropped in the folder could pass for a module
+    try:
+        return run_command([*charter.calls[name], *plain], folder, PATIENCE_SECONDS, "", variables)
+    finally:
+        for path, entry in known.items():
+            if entry and Stamp.of(path):
+                ledger.put_stamped(path, replace(entry, mark=mark_of(path)))
+        for word in words:
+            if word not in given and Stamp.of(made := joined(folder, word)):
+                ledger.put_stamped(made, FileRecord("done", mark_of(made)))
+        for path in {folder / errand.file, *given.values()}:
+            _count_by_products(path, began, errand.hops + 1, ledger)
+
+
+def _is_unchanged(path: Path, ledger: Ledger) -> bool:
+    entry = ledger.entry(path)
+    return entry is not None and entry.stamp == Stamp.of(path)
+
+
+def _count_by_products(path: Path, since: float, hops: int, ledger: Ledger) -> None:
+    """A new file named after this one may be the command's or the user's, so it is handled.
+
+    It counts as a hop, which ends a chain of thumbnails of thumbnails.
+    """
+    names = os.listdir(path.parent) if path.parent.is_dir() and owner_of(path) else []
+    for other in (path.parent / name for name in names if path.stem in name):
+        stamp = Stamp.of(other)
+        if stamp and stamp.changed >= since * 1e9 and not ledger.entry(other):
+            ledger.put(other, FileRecord("passed", hops=hops))

@@ -1,0 +1,155 @@
+"""An AGENT.md: the instructions, and in its front matter what the agent asks to be allowed."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from selfmod.check.markdown import front_matter
+from selfmod.errors import SetupError
+from selfmod.folder.files import TextFile, joined
+from selfmod.folder.verbs import AGENT_FILE
+from selfmod.program.locate import path_of
+
+PROGRAM = "program.py"
+MAX_BYTES = 100_000
+_KEYS = "send_to", "ask", "calls", "include", "ignore"
+_DATA = ".txt .log .md .csv .tsv .json .jsonl .db .sqlite .ledger .journal .beancount"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`send_to` and `ask` map each name, as it was written, to where it really leads."""
+
+    folder: Path
+    text: str
+    send_to: dict[str, Path]
+    ask: dict[str, Path]
+    calls: dict[str, tuple[str, ...]]
+    include: tuple[str, ...]
+    ignore: GitIgnoreSpec
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        try:
+            text = _text(folder / AGENT_FILE)
+            fields = _fields(text)
+            return cls(
+                folder,
+                text,
+                {each: _real(folder, each) for each in _words(fields, "send_to")},
+                {each: _program(folder, each) for each in _words(fields, "ask")},
+                _calls(fields.get("calls") or {}),
+                tuple(_included(folder, each) for each in _words(fields, "include")),
+                GitIgnoreSpec.from_lines(_words(fields, "ignore")),
+            )
+        except OSError as error:
+            raise SetupError(f"{folder / AGENT_FILE} cannot be read: {error.strerror}.") from error
+        except ValueError as error:
+            raise SetupError(f"{folder / AGENT_FILE} is broken: {error}.") from error
+
+    @property
+    def instructions(self) -> str:
+        return self.text[front_matter.end_of(self.text) :].strip()
+
+    @property
+    def named_by_calls(self) -> list[str]:
+        """The files of the folder that its commands name."""
+        words = {word for command in self.calls.values() for word in command}
+        paths = (joined(self.folder, word) for word in words)
+        inside = (each for each in paths if self.folder in each.parents and os.path.isfile(each))
+        return sorted(str(each.relative_to(self.folder)) for each in inside)
+
+    @property
+    def pinned(self) -> list[str]:
+        """The files that count as its code, besides the program."""
+        scripts = (each for each in self.named_by_calls if Path(each).suffix not in _DATA.split())
+        return sorted({*scripts, *self.include})
+
+    def handles(self, name: str) -> bool:
+        return not (self.is_equipment(name) or self.ignore.match_file(name))
+
+    def is_equipment(self, name: str) -> bool:
+        """A part of the agent, as against a file for it to handle."""
+        if name in (AGENT_FILE, PROGRAM, *self.include):
+            return True
+        words = (word for command in self.calls.values() for word in command)
+        return any(os.path.normpath(word) in (name, f"{self.folder}/{name}") for word in words)
+
+
+def is_agent(folder: Path) -> bool:
+    return os.path.lexists(folder / AGENT_FILE)
+
+
+def owner_of(file: Path) -> Path | None:
+    """The nearest agent above it."""
+    return next(filter(is_agent, file.parents), None)
+
+
+def _text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES or not path.is_file():
+        raise ValueError(f"it must be a plain file of at most {MAX_BYTES // 1000} kB")
+    if (file := TextFile.of(path.read_bytes())) is None:
+        raise ValueError("it is not text")
+    return file.text.replace("\r", "\n").lstrip()
+
+
+def _fields(text: str) -> dict[str, object]:
+    head = front_matter.read(text)
+    if head.fault:
+        raise ValueError(f"in its front matter, at line {head.line}, {head.fault}")
+    for key in head.fields.keys() - set(_KEYS):
+        for meant in get_close_matches(key.lower(), _KEYS, 1, 0.75):
+            raise ValueError(f"`{key}` should be `{meant}`")
+    return dict(head.fields)
+
+
+def _words(fields: dict[str, object], key: str) -> list[str]:
+    value = fields.get(key) or []
+    words = value if isinstance(value, list) else [value]
+    if not all(type(each) in (str, int) and str(each).strip() for each in words):
+        raise ValueError(f"`{key}` must be a list of names, as in `{key}: [one, two]`")
+    return [str(each).strip() for each in words]
+
+
+def _real(folder: Path, written: str) -> Path:
+    return Path(os.path.realpath(folder / os.path.expanduser(written)))
+
+
+def _program(folder: Path, written: str) -> Path:
+    is_path = os.sep in written or Path(written).suffix
+    return path_of(str(_real(folder, written)) if is_path else written)
+
+
+def _included(folder: Path, written: str) -> str:
+    path = joined(folder, written)
+    if folder not in path.parents or _real(folder, written) != path or not path.is_file():
+        raise ValueError(f"`include` names {written}, which is not a file in the folder")
+    return str(path.relative_to(folder))
+
+
+def _calls(value: object) -> dict[str, tuple[str, ...]]:
+    """Names with their commands. A name by itself is its own command."""
+    if isinstance(value, dict):
+        return {str(name): _command(name, command) for name, command in value.items()}
+    calls: dict[str, tuple[str, ...]] = {}
+    for each in value if isinstance(value, list) else [value]:
+        if isinstance(each, dict):
+            calls |= _calls(each)
+        else:
+            command = _command(each, each)
+            calls[os.path.basename(command[0])] = command
+    return calls
+
+
+def _command(name: object, written: object) -> tuple[str, ...]:
+    try:
+        words = shlex.split(written) if isinstance(written, str) else written
+    except ValueError as error:
+        raise ValueError(f"the quotes in the call `{name}` do not match") from error
+    if isinstance(words, list) and words and all(type(each) in (str, int) for each in words):
+        return os.path.expanduser(str(words[0])), *map(str, words[1:])
+    raise ValueError(f"the call `{name}` needs a command, as in `tag: exiftool -q`")

@@ -1,0 +1,190 @@
+"""What the verbs may reach for an agent: its own folder, and what its charter names."""
+
+import os
+import re
+from datetime import date
+from itertools import count
+from pathlib import Path
+
+from selfmod import paths as places
+from selfmod.errors import BadReply, SetupError
+from selfmod.folder.agent.manifest import PROGRAM, Manifest, owner_of
+from selfmod.folder.draft import FolderDraft
+from selfmod.folder.files import is_local_only, joined, require_may_send
+from selfmod.folder.verbs import LONGEST_NAME, Verbs, require_plain_name
+from selfmod.models.interface import ModelInfo
+from selfmod.program.verbs import Verb
+from selfmod.text import shorten
+from selfmod.turn.changes import Action
+
+MAX_EFFECTS = 20  # for one file
+_LONGEST_WORD = 20_000
+_NUMBERED = re.compile(r" \(\d{1,6}\)$")
+_INSTRUCTIONS = re.compile(r"/(program\.(py|md|go)|(agents|claude|skill)\.md|crontab)$", re.I)
+_BEFORE_A_PATH = re.compile(r"[=@:,<]")
+_NUMBER = re.compile(r"-\d[\d.,]*")
+
+
+class AgentVerbs(Verbs):
+    """`traits` are those of the model that will see what is read, if any will.
+
+    `local_only` has the marked files that the statements may draw on, and grows as they read.
+    """
+
+    def __init__(
+        self,
+        draft: FolderDraft,
+        charter: Manifest,
+        file: str,
+        traits: ModelInfo | None,
+        local_only: set[str],
+    ) -> None:
+        super().__init__(draft)
+        self._charter, self._traits, self._local_only = charter, traits, local_only
+        self.names |= {"FILE": file, "today": str(date.today())}
+
+    def table(self) -> dict[str, Verb]:
+        return {name: verb for name, verb in super().table().items() if name != "delegate"}
+
+    def _absolute(self, path: str) -> Path:
+        return joined(self.draft.root, path)
+
+    def _is_own(self, path: str) -> bool:
+        return owner_of(self._absolute(path) / "_") == self.draft.root
+
+    def readable(self, written: str) -> str:
+        path = super().readable(written)
+        if not self._is_own(path):
+            raise BadReply(f"{written} belongs to another agent, and is out of reach.")
+        _require_visible(path)
+        return path
+
+    def writable(self, written: str) -> str:
+        path = self.readable(written)
+        if self._charter.is_equipment(path) or path.lower() == PROGRAM:
+            raise BadReply(f"{path} is a part of this agent, and only a person may change it.")
+        return path
+
+    def text_of(self, path: str) -> str:
+        text = super().text_of(path)
+        if self._traits:
+            require_may_send(path, text, self._traits)
+        if is_local_only(text):
+            self._local_only.add(path)
+        return text
+
+    def write(self, path: str, text: str) -> None:
+        if path.endswith("/") or self.draft.is_folder(self.real(path)):
+            raise BadReply(f"{path} is a folder. To put the file there: move(FILE, {path!r})")
+        if not self._is_own(self.real(path)):
+            self._record(Action("write", (self.destination("", path), text)))
+        elif self.draft.is_file(path := self._target(path)):
+            raise BadReply(f"{path} exists, and is never overwritten. Use append, or a new name.")
+        else:
+            self._record(Action("write", (path, text)))
+
+    def move(self, path: str, to: str) -> None:
+        is_target = self._absolute(self.real(to)) in self._charter.send_to.values()
+        super().move(path, f"{to}/" if is_target else to)
+
+    def real(self, written: str) -> str:
+        is_home = written.startswith("~/") and not os.path.lexists(self.draft.root / "~")
+        return super().real(os.path.expanduser(written) if is_home else written)
+
+    def destination(self, source: str, written: str) -> str:
+        """A name that is taken gets a number."""
+        path = self.real(written)
+        if self._is_own(path):
+            self.writable(path)
+        else:
+            self._require_may_send_to(self._absolute(path))
+        require_plain_name(self.draft, path, source)
+        return path if path == source else self._free(path)
+
+    def _require_may_send_to(self, path: Path) -> None:
+        owner = owner_of(path)
+        targets = [
+            each
+            for each in self._charter.send_to.values()
+            if each in path.parents and (owner is None or each not in owner.parents)
+        ]
+        if not targets:
+            allowed = ", ".join(self._charter.send_to) or "no other folder"
+            raise BadReply(f"That is out of reach. This agent may send files to {allowed}.")
+        if not targets[0].is_dir():
+            raise SetupError(f"Its target {targets[0]} is missing. Make that folder.")
+        _require_visible(str(path.relative_to(targets[0])))
+        own = places.data_folder(), places.config_file().parent, Path(places.__file__).parent
+        is_selfmods = any(each.resolve() in path.parents for each in own)
+        is_among_runs = owner is not None and places.runs_folder().resolve() in path.parents
+        is_spec = any(
+            each.name == "operations" and (each / "README.md").exists() for each in path.parents
+        )
+        if _INSTRUCTIONS.search(str(path)) or is_spec or (is_selfmods and not is_among_runs):
+            raise BadReply(f"No agent may put {path.name} there.")
+
+    def _free(self, path: str) -> str:
+        if not (self.draft.is_file(path) or os.path.lexists(self._absolute(path))):
+            return path
+        folder, name = os.path.split(path)
+        stem, suffix = os.path.splitext(name)
+        stem = _NUMBERED.sub("", stem)
+        while stem and len(os.fsencode(f"{stem} (000000){suffix}")) > LONGEST_NAME:
+            stem = stem[:-1]
+        paths = (os.path.join(folder, f"{stem} ({number}){suffix}") for number in count(2))
+        return next(
+            each
+            for each in paths
+            if not (self.draft.files.get(each) or os.path.lexists(self._absolute(each)))
+        )
+
+    def ask(self, program: str, request: str) -> None:
+        if program not in self._charter.ask:
+            allowed = ", ".join(self._charter.ask) or "no program"
+            raise BadReply(f"This agent may ask {allowed}, and not {shorten(program, 80)}.")
+        if not request.strip():
+            raise BadReply("The request is empty. The program sees nothing but the request.")
+        # The files go with the request, which may be made after a restart with another model.
+        self._effect(Action("ask", (program, request.strip(), *sorted(self._local_only))))
+
+    def call(self, name: str, *args: str) -> None:
+        if name not in self._charter.calls:
+            allowed = ", ".join(self._charter.calls) or "nothing"
+            raise BadReply(f"This agent may call {allowed}, and not {shorten(name, 80)}.")
+        takes_options = self._charter.calls[name][-1] != "--"
+        for word in args:
+            self._require_harmless(word, takes_options)
+        self._effect(Action("call", (name, *args)))
+
+    def _require_harmless(self, word: str, takes_options: bool) -> None:
+        """An option, or a path elsewhere, would let a command do more than it was named for."""
+        if "\0" in word:
+            raise BadReply("An argument cannot hold a null character.")
+        is_file = word in self.draft.files or os.path.lexists(self.draft.root / word)
+        if takes_options and word[:1] == "-" and not (is_file or _NUMBER.fullmatch(word)):
+            raise BadReply(f"{shorten(word, 80)!r} would be an option. Start it in another way.")
+        pieces = [] if is_file or " " in word else _BEFORE_A_PATH.split(word)
+        for piece in filter(self._may_be_a_path, {word, *pieces}):
+            path = self.real(piece)
+            if path not in self.draft.files and self.writable(piece) == ".":
+                raise BadReply("A command is given files, and not the whole folder.")
+
+    def _may_be_a_path(self, word: str) -> bool:
+        """As against a sentence, or the `//host/page` of a URL."""
+        first = word.lstrip("/").partition("/")[0]
+        if os.path.lexists(f"/{first}" if word[:1] == "/" else self.draft.root / first):
+            return bool(first)
+        is_short = len(word.encode(errors="replace")) <= LONGEST_NAME
+        return word[:1] != "/" and " " not in word and is_short
+
+    def _effect(self, action: Action) -> None:
+        if len(self.draft.effects) >= MAX_EFFECTS:
+            raise BadReply(f"One file may lead to {MAX_EFFECTS} requests and calls at most.")
+        if max(map(len, action.arguments)) > _LONGEST_WORD:
+            raise BadReply(f"Keep it within {_LONGEST_WORD:,} characters.")
+        self._record(action)
+
+
+def _require_visible(path: str) -> None:
+    if path != "." and any(part.startswith(".") for part in path.split("/")):
+        raise BadReply(f"{path} is hidden, and out of reach.")

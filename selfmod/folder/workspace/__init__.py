@@ -1,0 +1,1 @@
+"""A folder of Markdown as the memory of a chat. Read `assistant` first."""

@@ -1,0 +1,146 @@
+"""What a model is shown of a workspace, and what its code is given."""
+
+import json
+from dataclasses import replace
+from functools import partial
+
+from selfmod.check.tree import Tree
+from selfmod.errors import BadReply
+from selfmod.folder.draft import FolderDraft
+from selfmod.folder.files import MARK, is_local_only
+from selfmod.folder.interpreter import FolderInterpreter
+from selfmod.folder.workspace.boot import Boot, rules
+from selfmod.folder.workspace.scenario_files import offer
+from selfmod.folder.workspace.subagents import Subagents
+from selfmod.folder.workspace.subject import Workspace, listed
+from selfmod.folder.workspace.verbs import AssistantVerbs
+from selfmod.models.interface import Attachment, ModelInfo, estimate_tokens
+from selfmod.source.reply import Reply
+from selfmod.state.records import Exchange
+from selfmod.text import count
+from selfmod.turn.events import Steps
+from selfmod.turn.meter import Meter
+from selfmod.turn.proposal import Origin, Outcome, Proposal
+from selfmod.turn.session import Assistant, Options, ReplyFormat, Session, Turn
+from selfmod.turn.transcript import Transcript, earlier
+
+# A small model heeds what it read last.
+_HOW = (
+    "Reply as you did in practice, with short code and no advice: append what you are told to "
+    "the file that its route names, and read that file to answer a question."
+)
+
+
+class WorkspaceAssistant(Assistant[Workspace]):
+    NOUN = "workspace"
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._booted = ""
+        self._local_only: set[str] = set()  # the files that this transcript has drawn on
+        self._proposal = Proposal(Origin(""))
+        self._may_advise = False
+
+    def require_may_send(self, traits: ModelInfo) -> None:
+        Boot(self.subject.tree()).require_may_send(traits)
+
+    def catch_up(self, traits: ModelInfo) -> bool:
+        by_hand, tree = self.subject.catch_up(), self.subject.tree()
+        self.notices += offer(tree, list(filter(self.subject.stores.is_orders, by_hand)))[1]
+        boot = Boot(tree)
+        boot.require_may_send(traits)
+        would_leak = self.has_seen_local_only and not traits.stays_local
+        return boot.text != self._booted or bool(by_hand) or would_leak
+
+    def transcript(self, traits: ModelInfo, reply_format: ReplyFormat) -> Transcript:
+        boot = Boot(tree := self.subject.tree())
+        self.notices += [f"The boot file {path} is missing." for path in boot.missing]
+        self._local_only = {path for path, part in boot.parts.items() if is_local_only(part)}
+        self._booted = boot.text
+        parts = boot.text, self._earlier(tree, traits), _HOW * (traits.profile == "small")
+        return Transcript(traits, rules(traits), "\n\n".join(filter(None, parts)))
+
+    def _earlier(self, tree: Tree, traits: ModelInfo) -> str:
+        """The recent requests that this model may be given."""
+        recent = self.subject.records.recent()
+        private = [old for old in recent if _is_private(old, tree)]
+        self.has_seen_local_only = traits.stays_local and bool(private)
+        shown = [old for old in recent if traits.stays_local or old not in private]
+        lines = [earlier(shown, traits)] if shown else []
+        if len(shown) < len(recent):
+            lines.append(f"Left out, as local-only: {count(len(private), 'earlier request')}.")
+            self.notices.append(lines[-1])
+        return "\n".join(["Earlier requests, already dealt with:", *lines]) if lines else ""
+
+    def sizes(self, transcript: Transcript) -> dict[str, int]:
+        parts = Boot(self.subject.tree()).parts
+        return {path: estimate_tokens(part) for path, part in parts.items()}
+
+    def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
+        self._local_only.update(file.name for file in attached if is_local_only(file.text))
+        return ()
+
+    def interpreter(self, turn: Turn) -> FolderInterpreter:
+        team = Subagents(self.subject, turn.meter, turn.options.retries, self.subject.draft())
+        team.local_only, self._may_advise = self._local_only, turn.may_advise
+        self._proposal = Proposal(Origin(turn.request))
+        return replace(
+            team.interpreter(),
+            verbs=partial(AssistantVerbs, team, turn.now),
+            person=turn.person,
+            check=partial(self._check, turn, team.refused),
+            propose=lambda: self._proposal,
+        )
+
+    def _check(self, turn: Turn, refused: set[str], draft: FolderDraft) -> str:
+        workspace, traits = self.subject, turn.meter.model.traits
+        needs = frozenset({"loss"} if draft.overwritten & refused else ())
+        proposal = workspace.propose(
+            draft, Proposal(Origin(turn.request, undoes=draft.undoes), needs=needs)
+        )
+        if traits.stays_local:  # the summary quotes what is written
+            files = proposal.changes.files
+            self._local_only.update(file.after for file in files if is_local_only(file.new))
+        self.has_seen_local_only |= bool(self._local_only)
+        self._require_room_to_boot(draft, traits)
+        self._proposal = proposal
+        warnings = [finding for finding in workspace.findings if finding.severity == "warning"]
+        if not (warnings and proposal.changes and self._may_advise):
+            return ""
+        self._may_advise = False
+        return "\n".join([*listed(warnings), "If they are right, mend that in another step."])
+
+    def _require_room_to_boot(self, draft: FolderDraft, traits: ModelInfo) -> None:
+        """Else no later turn could start, not even to mend it."""
+        if not (changed := {change.after for change in draft.changes()}):
+            return
+        boot = Boot(self.subject.tree(draft))
+        if not changed.isdisjoint(boot.paths) and (sizes := boot.overflow(traits)):
+            raise BadReply(f"That makes too much to load. {sizes}\nPut it in docs/ instead.")
+
+    def ended(self, outcome: Outcome) -> Outcome:
+        self.has_seen_local_only |= bool(self._local_only)
+        if outcome.commit:  # the model has been told what changed
+            self._booted = Boot(self.subject.tree()).text
+        return outcome
+
+    def as_local_only(self, exchange: Exchange) -> Exchange:
+        return replace(exchange, outcome=f"[{MARK}] {exchange.outcome}")
+
+
+def run_spec(
+    workspace: Workspace, meter: Meter, options: Options, spec: str, task: str
+) -> Steps[Outcome]:
+    """As a subagent, with no boot and no other call to the model."""
+    workspace.catch_up()
+    session = Session(assistant := WorkspaceAssistant(workspace), meter, options)
+    interpreter = assistant.interpreter(turn := session.new_turn(f"{spec}: {task}"))
+    code = f"print(delegate({json.dumps(spec, ensure_ascii=False)}, {task!r}))"
+    result = yield from interpreter.run(Reply(code))
+    return (yield from session.settle(replace(interpreter.proposal(), output=result.output), turn))
+
+
+def _is_private(exchange: Exchange, tree: Tree) -> bool:
+    """One that no model took part in, such as an undo, has no mark. It names the file it quotes."""
+    named = (tree.document(path) for path in tree.files if path in exchange.outcome)
+    return any(map(is_local_only, [exchange.outcome, *(file.text for file in named if file)]))

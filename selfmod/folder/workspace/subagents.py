@@ -1,0 +1,211 @@
+"""The subagents of one caller in one turn. Each has a context and a draft of its own."""
+
+import threading
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from queue import Empty, SimpleQueue
+
+from selfmod.errors import BadReply, SelfmodError, SetupError, explain
+from selfmod.folder.draft import FolderDraft
+from selfmod.folder.files import is_local_only, require_may_send
+from selfmod.folder.interpreter import FolderInterpreter
+from selfmod.folder.workspace.boot import PROMPTS
+from selfmod.folder.workspace.subject import Workspace, require_no_errors
+from selfmod.folder.workspace.verbs import (
+    OverBudget,
+    Spec,
+    SubagentBudget,
+    SubagentTask,
+    WorkspaceVerbs,
+)
+from selfmod.models.interface import Progress, Prompt, Text, prompt_tokens
+from selfmod.source.reply import Reply
+from selfmod.text import count
+from selfmod.turn.builder import Builder
+from selfmod.turn.changes import Action
+from selfmod.turn.events import Event, Replied, Steps, follow
+from selfmod.turn.loop import Done, Loop, Observed
+from selfmod.turn.meter import Meter, OverCap
+from selfmod.turn.transcript import Transcript, read_rules
+
+MAX_SUBAGENTS = 32  # in a turn, at every depth together
+AT_ONCE = 8
+RESULT_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: str = ""
+    actions: tuple[Action, ...] = ()
+    failure: str = ""
+
+
+@dataclass
+class Subagents:
+    """`start` is the caller's draft before its reply, and `budget` its own, if it is a subagent."""
+
+    workspace: Workspace
+    meter: Meter
+    retries: int
+    start: FolderDraft
+    budget: SubagentBudget | None = None
+    started: list[SubagentTask] = field(default_factory=list)
+    refused: set[str] = field(default_factory=set)  # by the guard
+    finished: dict[SubagentTask, Finished] = field(default_factory=dict)
+    local_only: set[str] = field(default_factory=set)  # the files shown, at any depth
+
+    @property
+    def callers(self) -> list[Spec]:
+        """The nearest first."""
+        return [each.spec for each in self.budget.chain] if self.budget else []
+
+    def interpreter(self) -> FolderInterpreter:
+        verbs = partial(WorkspaceVerbs, self)
+        return FolderInterpreter(self.start.fork(), verbs, refused=self.refused)
+
+    def show(self, path: str, text: str) -> None:
+        """Call this before a model gets a file's text. Raises SetupError if it may not."""
+        require_may_send(path, text, self.meter.model.traits)
+        if is_local_only(text):
+            self.local_only.add(path)
+
+    def job(self, path: str, task: str) -> SubagentTask:
+        """From the spec as it is saved, whatever this turn would make of it."""
+        tree = self.workspace.tree()
+        path = f"{path}/README.md" if tree.is_dir(path) else path
+        if not self.workspace.stores.is_orders(path):
+            raise BadReply(f"{path} is not a spec. Only instructions, as in operations/, are run.")
+        for below, caller in enumerate(self.callers):
+            if below >= caller.depth:
+                raise BadReply(
+                    f"{caller.path} allows a depth of {caller.depth}. Do the work yourself."
+                )
+        spec = Spec.read(tree, path)
+        self.show(path, spec.text)
+        spec.require_expected(task)
+        return SubagentTask(spec, task)
+
+    def require_room(self) -> None:
+        if len(self.started) >= MAX_SUBAGENTS:
+            raise BadReply(
+                f"A turn may have {MAX_SUBAGENTS} subagents at most. The statements run again "
+                "after each, so a task must not hold the time or a random value."
+            )
+
+    def run(self, jobs: Mapping[SubagentTask, FolderDraft]) -> Steps[None]:
+        waiting, running = deque(jobs), dict[SubagentTask, SubagentBudget]()
+        ends = SimpleQueue[tuple[SubagentTask, Finished | BaseException]]()
+        try:
+            while waiting or running:
+                while waiting and len(running) < AT_ONCE:
+                    job = waiting.popleft()
+                    running[job] = SubagentBudget(job.spec, self.budget)
+                    self.started.append(job)
+                    arguments = job, jobs[job], running[job], len(self.started), ends
+                    threading.Thread(target=self._work, args=arguments, daemon=True).start()
+                done = len(jobs) - len(waiting) - len(running)
+                yield Progress(
+                    f"Waiting for {count(len(jobs) - done, 'subagent')}", done, len(jobs)
+                )
+                self._collect(running, ends)
+        finally:
+            for budget in running.values():
+                budget.is_dropped = True
+
+    def _collect(
+        self,
+        running: dict[SubagentTask, SubagentBudget],
+        ends: SimpleQueue[tuple[SubagentTask, Finished | BaseException]],
+    ) -> None:
+        """One that is past its time is not waited for: its model may never answer."""
+        try:
+            job, end = ends.get(timeout=0.2)
+        except Empty:
+            for job, budget in list(running.items()):
+                try:
+                    budget.require()
+                except OverBudget as error:
+                    self.finished[job] = Finished(failure=str(error))
+                    del running[job]
+            return
+        if isinstance(end, BaseException):
+            raise end
+        if running.pop(job, None):
+            self.finished[job] = end
+
+    def _work(
+        self,
+        job: SubagentTask,
+        start: FolderDraft,
+        budget: SubagentBudget,
+        number: int,
+        ends: SimpleQueue[tuple[SubagentTask, Finished | BaseException]],
+    ) -> None:
+        try:
+            if number > MAX_SUBAGENTS:
+                raise OverBudget(f"A turn may have {MAX_SUBAGENTS} subagents at most.")
+            team = replace(self, start=start, budget=budget, finished={})
+            ends.put((job, _Subagent(team, job, budget).finish()))
+        except (SetupError, OverCap) as error:
+            ends.put((job, error))
+        except (SelfmodError, OSError) as error:
+            ends.put((job, Finished(failure=explain(error))))
+        except BaseException as error:
+            ends.put((job, error))
+
+
+class _Subagent:
+    def __init__(self, team: Subagents, job: SubagentTask, budget: SubagentBudget) -> None:
+        spec, traits = job.spec, team.meter.model.traits
+        opening = f"Your spec, {spec.path}:\n\n{spec.text.strip()}\n"
+        opening += f"\nYou may modify only: {', '.join(spec.modifies) or 'nothing'}."
+        rules = read_rules(PROMPTS / "subagent.txt", with_practice=traits.profile == "small")
+        self._transcript = Transcript(traits, rules, opening)
+        self._transcript.ask(job.task)
+        self._team, self._spec, self._budget = team, spec, budget
+        self._interpreter = team.interpreter()
+        self._builder = Builder(self._interpreter, self._transcript, output_is_answer=True)
+        self._under_way = 0  # tokens of the call that has not ended
+
+    def finish(self) -> Finished:
+        team = self._team
+        loop = Loop(team.meter, self._transcript, team.retries, before_call=self._require_budget)
+        return follow(loop.run(self._step), self._count)
+
+    def _require_budget(self, prompt: Prompt) -> None:
+        self._under_way = prompt_tokens(prompt)
+        self._budget.require(self._under_way)
+
+    def _count(self, event: Event) -> None:
+        if isinstance(event, Text):
+            self._under_way += len(event.text) // 4
+        elif isinstance(event, Replied):
+            self._under_way = 0
+            self._budget.spend(event.usage.input_tokens + event.usage.output_tokens)
+        self._budget.require(self._under_way)
+
+    def _step(self, text: str) -> Steps[Observed | Done[Finished]]:
+        if isinstance(result := (yield from self._builder.step(text)), Observed):
+            return result
+        try:
+            return Done(self._finished(self._interpreter.parse(text)))
+        except BadReply:
+            self._interpreter = self._team.interpreter()
+            self._builder = Builder(self._interpreter, self._transcript, output_is_answer=True)
+            raise
+
+    def _finished(self, reply: Reply) -> Finished:
+        """Words beside code only say what it does."""
+        draft, words = self._interpreter.draft, reply.notes if reply.acts else reply.words
+        result = "\n".join([self._builder.output.strip(), *words]).strip()
+        self._spec.require_returned(result)
+        if len(result) > RESULT_CHARACTERS:
+            raise BadReply(
+                f"A result may have {RESULT_CHARACTERS:,} characters, and that has "
+                f"{len(result):,}. Print less, or write it to a file and print the path."
+            )
+        if draft.actions:
+            require_no_errors(self._team.workspace.new_findings(draft, self._team.start))
+        return Finished(result, tuple(draft.actions))

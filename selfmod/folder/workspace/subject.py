@@ -1,0 +1,222 @@
+"""A workspace on disk: its three stores, what each change needs, and the lint that it passes."""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import date
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from selfmod.check.findings import Finding
+from selfmod.check.links.resolve import covers, is_pattern
+from selfmod.check.rules import boot
+from selfmod.check.run import added_by
+from selfmod.check.tree import Repair, Tree, is_markdown
+from selfmod.errors import BadReply
+from selfmod.folder.draft import FolderDraft, loses_much
+from selfmod.folder.files import MAX_TEXT_BYTES, is_local_only, lost_lines
+from selfmod.folder.subject import Folder
+from selfmod.folder.undo import without
+from selfmod.folder.workspace.scenario_files import offer
+from selfmod.git.versions import History
+from selfmod.text import count
+from selfmod.turn import overwritten
+from selfmod.turn.changes import Action, FileChange
+from selfmod.turn.kinds import UNFINISHED
+from selfmod.turn.proposal import Origin, Proposal
+
+# PART: Which of a workspace's stores a file is in, and so what changing it needs.
+
+Store = Literal["instructions", "code", "docs", "memory"]
+DATA = "docs", "memory"
+_LOADED_BY_NAME = "agents.md", "claude.md", "skill.md"
+
+
+class Stores:
+    """Whatever is not plainly data counts as instructions, or as code if it is not prose."""
+
+    def __init__(self, tree: Tree) -> None:
+        patterns = [each.path for each in boot.steps(tree) if is_pattern(each.path)]
+        declared = boot.declared(tree)
+        booted = [f"{path}/README.md" if tree.is_dir(path) else path for path in declared]
+        self._booted = {path.casefold() for path in booted}
+        self._booted |= {
+            (tree.disk.real(path) or path).casefold() for path in (*booted, boot.LOADER)
+        }
+        self._patterns = [each for each in patterns if not each.startswith("memory/")]
+
+    def of(self, path: str) -> Store:
+        top, name = path.partition("/")[0], PurePosixPath(path).name.casefold()
+        is_booted = path.casefold() in self._booted or covers(self._patterns, path, date.today())
+        if is_booted or name in _LOADED_BY_NAME or top == "operations":
+            return "instructions"
+        if top in DATA and "/" in path:
+            return "docs" if top == "docs" else "memory"
+        is_prose = is_markdown(path) or name.endswith(".txt") or name == "scenarios.toml"
+        return "instructions" if is_prose else "code"
+
+    def is_orders(self, path: str) -> bool:
+        """Whether a model is to follow what it says."""
+        return self.of(path) == "instructions" and not path.startswith("memory/")
+
+
+# PART: A workspace on disk: what each change to it needs, and the lint that each passes.
+
+_MOST_FINDINGS = 8
+_SUPPRESSION = "selfmod-ignore"
+
+
+class Workspace(Folder):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.stores = Stores(self.tree())
+        self.findings: list[Finding] = []  # that the latest proposal would add
+
+    def tree(self, draft: FolderDraft | None = None) -> Tree:
+        return Tree(self.path, _as_repair(draft or self.draft()))
+
+    def catch_up(self) -> list[str]:
+        """A project that only has an AGENTS.md keeps its own habits: its docs/ is not selfmod's."""
+        tree = self.tree()
+        self.stores = Stores(tree)
+        kept = ["operations", *DATA] if tree.is_workspace else []
+        loaded = [boot.LOADER, *boot.declared(tree)] if tree.is_workspace else []
+        return self.commit_hand_edits([*filter(is_markdown, loaded), *kept])
+
+    def commit_hand_edits(self, paths: Collection[str]) -> list[str]:
+        with self.locked():
+            unsaved = self.tracked.unsaved(paths) if self.tracked.head() else {}
+            changed = [path for path, sign in unsaved.items() if sign == "~" and is_markdown(path)]
+            offers = {path: self._offer_back(path) for path in changed}
+            committed = super().commit_hand_edits(paths)
+            for proposal in filter(None, map(offers.get, committed)):
+                overwritten.set_aside(self, proposal)
+            return committed
+
+    def _offer_back(self, path: str) -> Proposal | None:
+        """If the file was saved from an older version: itself, with what came after that."""
+        history, draft = History(self.tracked.repository, self.path / path), self.draft()
+        if not draft.is_file(path) or (self.path / path).stat().st_size > MAX_TEXT_BYTES:
+            return None
+        if not (original := overwritten.older_original(history, edited := draft.content(path))):
+            return None
+        last, older = (history.content(commit) or b"" for commit in (history.head, original.commit))
+        try:
+            draft.put(path, without(last, older, edited, path))
+        except BadReply:
+            draft.put(path, last)
+        return self.propose(draft, Proposal(overwritten.origin_for(path, original)))
+
+    def ever_local_only(self) -> set[str]:
+        """The files that are marked so, or were in any version."""
+        tree, history = self.tree(), self.history()
+        now = {
+            path
+            for path in tree.files
+            if (file := tree.document(path)) and is_local_only(file.text)
+        }
+        search = "log", "-z", "--format=", "--name-only", "--no-renames", "-i", "-Glocal[- ]only"
+        found = history.repository.git(*search, "--", history.pathspec) if history.head else ""
+        root = history.repository.root
+        return now | {
+            os.path.relpath(root / path.strip(), self.path)
+            for path in found.split("\0")
+            if path.strip()
+        }
+
+    def is_kept(self, path: str) -> bool:
+        return is_markdown(path) or path.endswith(("/crontab", "/scenarios.toml"))
+
+    def is_shown_in_full(self, path: str) -> bool:
+        return self.stores.of(path) not in DATA
+
+    def rebuilt(self, proposal: Proposal) -> Proposal:
+        self.stores = Stores(self.tree())
+        return super().rebuilt(proposal)
+
+    def repairing(self, repair: Repair, request: str) -> Proposal:
+        draft = self.draft()
+        for source, target in repair.moves.items():
+            draft.do(Action("move", (source, target)))
+        for path, content in repair.contents.items():
+            if content is None:
+                draft.do(Action("remove", (path,)))
+            else:
+                draft.put(path, content)
+        return self.propose(draft, Proposal(Origin(request, "repair"), notes=repair.notes))
+
+    def judged(self, proposal: Proposal, draft: FolderDraft) -> Proposal:
+        """What a person asked for, such as an undo, is shown its findings and not refused."""
+        is_a_models, files = not proposal.origin.kind, proposal.changes.files
+        findings = self.findings = self.new_findings(draft, self.draft())
+        if is_a_models:
+            require_no_errors(findings)
+        needs = {kind for file in files for kind in self._needs(file)} | (
+            proposal.needs & {"loss", UNFINISHED}
+        )
+        if any(each.rule == "store-separation" for each in findings):  # orders among the data
+            needs.add("instructions")
+        loses = any(not file.after for file in files) or bool(draft.overwritten)
+        orders = [path for file in files for path in file.paths if self.stores.is_orders(path)]
+        scenarios, hint = offer(self.tree(draft), orders)
+        return replace(
+            proposal,
+            needs=frozenset(needs),
+            is_free=is_a_models and not loses and not _restores(draft),
+            hints=(*listed(findings), *hint),
+            scenarios=scenarios,
+        )
+
+    def _needs(self, file: FileChange) -> set[str]:
+        stores = {self.stores.of(path) for path in file.paths}
+        if any(_SUPPRESSION in line for line in lost_lines(file.new, file.old)):
+            stores.add("instructions")
+        is_large_loss = stores.issubset(DATA) and loses_much(file)
+        return {*stores.difference(DATA), *["loss"] * is_large_loss}
+
+    def new_findings(self, draft: FolderDraft, start: FolderDraft) -> list[Finding]:
+        """Those of `draft` that `start`, from which it was forked, does not have."""
+        known = (
+            {replace(each, line=0) for each in added_by(self.path, _as_repair(start))}
+            if start.files
+            else set()
+        )
+        found, tree = added_by(self.path, _as_repair(draft)), self.tree(draft)
+        return [_discreet(tree, each) for each in found if replace(each, line=0) not in known]
+
+
+def _restores(draft: FolderDraft) -> bool:
+    """Only an undo puts whole files back, and it may take out what is wanted."""
+    return any(action.verb == "put" for action in draft.actions)
+
+
+def _discreet(tree: Tree, finding: Finding) -> Finding:
+    """A finding goes to the model, and may quote its own file or another that it names."""
+    for path in filter(is_markdown, tree.files):
+        is_named = path == finding.path or path in finding.message
+        if is_named and (document := tree.document(path)) and is_local_only(document.text):
+            cause = f"This concerns {path}, which is local-only."
+            return replace(finding, cause=cause, cure="`selfmod check` gives the details.")
+    return finding
+
+
+def require_no_errors(findings: list[Finding]) -> None:
+    if errors := [each for each in findings if each.severity == "error"]:
+        raise BadReply("\n".join(["That would break the workspace's rules:", *listed(errors)]))
+
+
+def listed(findings: list[Finding]) -> list[str]:
+    lines = [
+        f"{each.severity.title()}: {each.path}:{each.line}: {each.message} [{each.rule}]"
+        for each in findings
+    ]
+    more = len(lines) - _MOST_FINDINGS
+    return lines[:_MOST_FINDINGS] + [f"And {count(more, 'more finding')}."] * (more > 0)
+
+
+def _as_repair(draft: FolderDraft) -> Repair:
+    changes = draft.changes()
+    moves = {each.before: each.after for each in changes if len(each.paths) == 2}
+    removed: dict[str, bytes | None] = {each.before: None for each in changes if not each.after}
+    written = {each.after: each.content for each in changes if each.content is not None}
+    return Repair(moves, removed | written)

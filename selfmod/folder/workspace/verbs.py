@@ -1,0 +1,281 @@
+"""What the verbs may reach in a workspace, and the specs that subagents run."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from selfmod.check.links.resolve import covers
+from selfmod.check.rules.contracts import contract_of, missing_fields
+from selfmod.check.tree import Tree, is_markdown
+from selfmod.errors import BadReply, SelfmodError
+from selfmod.folder.draft import Clashes, FolderDraft
+from selfmod.folder.files import MARK
+from selfmod.folder.undo import undo
+from selfmod.folder.verbs import Verbs
+from selfmod.folder.workspace.subject import DATA
+from selfmod.git.versions import LogEntry
+from selfmod.program import verbs
+from selfmod.program.verbs import NotYet, Verb
+from selfmod.turn.events import Steps
+
+if TYPE_CHECKING:
+    from selfmod.folder.workspace.subagents import Subagents
+
+
+# PART: A spec, as a subagent runs it: its text, its contract and its budget.
+
+_USUAL = {"tokens": 100_000, "seconds": 600, "depth": 2}
+_UNSTATED_SCOPE = ("memory/",)
+
+
+class OverBudget(SelfmodError):
+    pass
+
+
+@dataclass(frozen=True)
+class Spec:
+    """`depth` is how many levels of subagents it may have below it."""
+
+    path: str
+    text: str
+    expects: tuple[str, ...]
+    returns: tuple[str, ...]
+    modifies: tuple[str, ...]
+    tokens: int
+    seconds: int
+    depth: int
+
+    @classmethod
+    def read(cls, tree: Tree, path: str) -> "Spec":
+        document = tree.document(path)
+        if document is None:
+            raise BadReply(f"There is no spec {path}. Give the path that a route names.")
+        contract = contract_of(document)
+        problems = [*contract.problems, *filter(None, [document.head.fault])]
+        stated = document.front_matter.get("budget", {})
+        if not isinstance(stated, Mapping) or not all(map(_is_allowance, stated.items())):
+            problems.append("`budget` takes `tokens`, `seconds` and `depth`, each a whole number.")
+        if problems or not isinstance(stated, Mapping):
+            raise BadReply(f"The front matter of {path} cannot be used. {problems[0]}")
+        modifies = _UNSTATED_SCOPE if contract.modifies is None else contract.modifies
+        return cls(
+            path,
+            document.text,
+            contract.expects,
+            contract.returns,
+            modifies,
+            **_USUAL | dict(stated),
+        )
+
+    def require_expected(self, task: str) -> None:
+        if missing := missing_fields(self.expects, task):
+            raise BadReply(f"{self.path} expects {_lines(missing)} in its task.")
+
+    def require_returned(self, result: str) -> None:
+        if missing := missing_fields(self.returns, result):
+            raise BadReply(f"The spec returns {_lines(missing)}. Print that as well.")
+
+
+def _is_allowance(stated: tuple[object, object]) -> bool:
+    name, amount = stated
+    return name in _USUAL and type(amount) is int and 0 <= amount < 10**9
+
+
+def _lines(fields: list[str]) -> str:
+    return " and ".join(f"a line `{name}: ...`" for name in fields)
+
+
+@dataclass(frozen=True)
+class SubagentTask:
+    spec: Spec
+    task: str
+    repeat: int = 0  # how often the reply has already given this spec this task
+
+
+@dataclass
+class SubagentBudget:
+    """What a subagent spends counts against each of its callers too."""
+
+    spec: Spec
+    above: "SubagentBudget | None"
+    began: float = field(default_factory=time.monotonic)
+    spent: list[int] = field(default_factory=list)
+    is_dropped: bool = False
+
+    @property
+    def chain(self) -> list["SubagentBudget"]:
+        return [self, *(self.above.chain if self.above else ())]
+
+    def spend(self, tokens: int) -> None:
+        for each in self.chain:
+            each.spent.append(tokens)
+
+    def require(self, more_tokens: int = 0) -> None:
+        for each in self.chain:
+            spec = each.spec
+            if sum(each.spent) + more_tokens > spec.tokens:
+                raise OverBudget(
+                    f"It needs more than the {spec.tokens:,} tokens in the budget of {spec.path}."
+                )
+            if each.is_dropped or time.monotonic() > each.began + spec.seconds:
+                raise OverBudget(
+                    f"It ran past the {spec.seconds:,} seconds in the budget of {spec.path}."
+                )
+
+
+# PART: What the verbs may reach in a workspace, for the assistant and for each subagent.
+
+_TODAY = re.compile(r"\{today\}|YYYY-MM-DD")
+
+
+class WorkspaceVerbs(Verbs):
+    def __init__(self, team: "Subagents", draft: FolderDraft) -> None:
+        super().__init__(draft)
+        self._team, self._stores = team, team.workspace.stores
+        self._waiting: dict[SubagentTask, FolderDraft] = {}
+        self._given = Counter[SubagentTask]()
+        self.names["today"] = str(date.today())
+
+    def real(self, written: str) -> str:
+        return super().real(_TODAY.sub(str(date.today()), written))
+
+    def readable(self, written: str) -> str:
+        path = super().readable(written)
+        if _is_hidden(path) and not (is_markdown(path) or self.draft.is_folder(path)):
+            raise BadReply(f"{path} is hidden, and may hold secrets. It cannot be read.")
+        return path
+
+    def writable(self, written: str) -> str:
+        path = super().readable(written)
+        if _is_hidden(path):
+            raise BadReply(f"{path} is hidden, and only a person may change it.")
+        for spec in self._team.callers:
+            if not covers(spec.modifies, path, date.today()):
+                allowed = ", ".join(spec.modifies) or "nothing"
+                raise BadReply(f"{spec.path} may modify only {allowed}, and not {path}.")
+        return path
+
+    def text_of(self, path: str) -> str:
+        text = super().text_of(path)
+        self._team.show(path, text)
+        return text
+
+    def write(self, path: str, text: str) -> None:
+        self._require_may_show_losses(path)
+        super().write(path, text)
+
+    def remove(self, path: str) -> None:
+        self._require_may_show_losses(path)
+        super().remove(path)
+
+    def _require_may_show_losses(self, written: str) -> None:
+        """The summary of a change goes back to the model, with the lines that a file loses."""
+        if self.is_local_only(path := self.writable(written)):
+            self.text_of(path)
+
+    def is_guarded(self, path: str) -> bool:
+        """A person sees every line that instructions lose."""
+        return self._stores.of(path) in DATA
+
+    @property
+    def has_read_only_instructions(self) -> bool:
+        return (
+            bool(self.has_read)
+            and not self._given
+            and all(map(self._stores.is_orders, self.has_read))
+        )
+
+    def delegate(self, spec: str, task: str) -> str:
+        first = self._team.job(self.readable(spec), task)
+        job = replace(first, repeat=self._given[first])
+        self._given[first] += 1
+        if job not in self._team.finished:
+            self._team.require_room()
+            self._waiting.setdefault(job, self.draft.fork())
+            raise NotYet
+        finished = self._team.finished[job]
+        if finished.failure:
+            raise BadReply(f"{job.spec.path} failed, and its work was dropped. {finished.failure}")
+        self._take(job)
+        return finished.result
+
+    def _take(self, job: SubagentTask) -> None:
+        """All of the subagent's work, or none."""
+        actions, trial = self._team.finished[job].actions, self.draft.fork()
+        try:
+            for action in actions:
+                trial.redo(action)
+        except BadReply as error:
+            cure = " Let each write a file of its own, or append." * isinstance(error, Clashes)
+            raise BadReply(f"{job.spec.path} would overwrite other work. {error}{cure}") from error
+        for action in actions:
+            self.draft.redo(action)
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def finish(self) -> None:
+        """A later step that delegates the same task means it to be done again."""
+        self._team.finished.clear()
+
+    def wait(self) -> Steps[None]:
+        yield from self._team.run(self._waiting)
+
+
+class AssistantVerbs(WorkspaceVerbs):
+    """A subagent has none of these."""
+
+    def __init__(self, team: "Subagents", now: datetime, draft: FolderDraft) -> None:
+        super().__init__(team, draft)
+        self._now = now
+
+    def table(self) -> dict[str, Verb]:
+        return super().table() | {
+            "history": partial(verbs.history, self._team.workspace.history, self._told, self._now),
+            "undo": self.undo,
+            "when": partial(verbs.when, self._now),
+        }
+
+    def _told(self, entry: LogEntry) -> tuple[str, ...] | None:
+        """A summary quotes the files that it names."""
+        told = entry.message.request, *entry.message.changes
+        private = [path for path in self._ever_local_only if path in "\n".join(told)]
+        if entry.message.is_local_only:
+            private.append(f"version {entry.number}")
+        if private:
+            if not self._team.meter.model.traits.stays_local:
+                return None
+            self._team.local_only.update(private)
+        return told
+
+    @cached_property
+    def _ever_local_only(self) -> set[str]:
+        return self._team.workspace.ever_local_only()
+
+    def undo(self, version: str | None = None) -> None:
+        if version is None and self.draft.actions and not self.draft.undoes:
+            raise BadReply(verbs.UNDO_AFTER_CHANGES)
+        with verbs.model_at_fault():
+            proposal = undo(self._team.workspace, version)
+        if not proposal.actions:
+            raise BadReply(" ".join(proposal.notes))
+        if proposal.origin.undoes == self.draft.undone[0]:
+            raise BadReply("This turn has undone that version already. Give another's number.")
+        for path in (path for file in proposal.changes.files for path in file.paths):
+            if self.writable(path) in self._ever_local_only:
+                self._team.show(path, MARK)
+        trial = self.draft.copy()
+        for draft in (trial, self.draft):  # all of it, or none
+            for action in proposal.actions:
+                draft.redo(action)
+        self.draft.undone = proposal.origin.undoes, len(proposal.actions)
+
+
+def _is_hidden(path: str) -> bool:
+    return path != "." and any(part.startswith(".") for part in path.split("/"))

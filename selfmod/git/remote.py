@@ -1,0 +1,142 @@
+"""Another copy of the repository, reached through git."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from selfmod.errors import SelfmodError, SetupError
+from selfmod.git.command import GitError
+from selfmod.git.repository import Repository
+from selfmod.git.rewrite import QUARANTINE
+from selfmod.storage import make_folder, user_umask
+
+PATIENCE_SECONDS = 60
+_NO_STALLS = "-c", "http.lowSpeedLimit=1", "-c", f"http.lowSpeedTime={PATIENCE_SECONDS}"
+
+
+@dataclass(frozen=True)
+class Remote:
+    """`name` is one that git knows, or else a URL or an absolute path."""
+
+    repository: Repository
+    name: str
+    url: str
+
+    @classmethod
+    def choose(cls, repository: Repository, written: str | None) -> "Remote":
+        names = repository.git("remote").splitlines()
+        urls = {name: repository.ask("config", "--get", f"remote.{name}.url") for name in names}
+        if written is None:
+            upstream = repository.ask("config", f"branch.{_branch(repository)}.remote")
+            usual = (name for name in (upstream, "origin") if name in urls)
+            written = next(usual, names[0] if len(names) == 1 else None)
+        if not written or written.startswith("-"):
+            raise SetupError(
+                f"Say which remote: {', '.join(names)}."
+                if names
+                else "Say where to sync, once: the URL or path of a git repository. "
+                "`git init --bare PATH` makes an empty one."
+            )
+        if written in urls:
+            return cls(repository, written, urls[written])
+        url = os.path.abspath(os.path.expanduser(written)) if _is_path(written) else written
+        return cls(repository, next((name for name in urls if urls[name] == url), url), url)
+
+    def __str__(self) -> str:
+        return re.sub(r"(?<=//)[^/]*@", "", self.url)  # a URL may hold a password
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        return _is_path(self.url) or self.url.startswith("file://")
+
+    @property
+    def synced_ref(self) -> str:
+        """The version that both sides had when they last met."""
+        return f"refs/selfmod/synced/{hashlib.sha256(os.fsencode(self.url)).hexdigest()[:12]}"
+
+    def tip(self) -> tuple[str, str]:
+        """The branch there that matches this one, and its commit if it has one."""
+        heads = self._list("--heads")
+        branch = _branch(self.repository)
+        wanted = self.repository.ask("config", f"branch.{branch}.merge") or f"refs/heads/{branch}"
+        if wanted not in heads and len(heads) == 1 and branch in ("main", "master"):
+            (wanted,) = heads
+        return wanted, heads.get(wanted, "")
+
+    def other_refs(self, ref: str) -> tuple[str, ...]:
+        return tuple(sorted(self._list("--refs").keys() - {ref}))
+
+    def _list(self, option: str) -> dict[str, str]:
+        arguments = *_NO_STALLS, "ls-remote", option, "--", self.name
+        try:
+            with self.repository.process(*arguments, feed=b"") as process:
+                listed = os.fsdecode(process.communicate(timeout=PATIENCE_SECONDS)[0])
+            return {ref: commit for commit, ref in map(str.split, listed.splitlines())}
+        except subprocess.TimeoutExpired:
+            raise self._unreachable(f"no answer in {PATIENCE_SECONDS} seconds") from None
+        except GitError as error:
+            raise self._unreachable(error) from error
+
+    def _unreachable(self, cause: object) -> SelfmodError:
+        return SelfmodError(f"Cannot reach {self}, so nothing changed. git says:\n{cause}")
+
+    @contextmanager
+    def fetched(self, ref: str) -> Iterator[Repository]:
+        """The repository with the remote's objects too. They stay only if they are admitted."""
+        folder, own = self.repository.git_folder / QUARANTINE, self.repository.shared_folder
+        shutil.rmtree(folder, ignore_errors=True)
+        for part in ("pack", "info"):
+            make_folder(folder / part)
+        (folder / "info" / "alternates").write_text(os.path.relpath(own / "objects", folder) + "\n")
+        wider = replace(self.repository, variables={"GIT_OBJECT_DIRECTORY": str(folder)})
+        options = "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap="
+        try:
+            try:
+                settings = *_NO_STALLS, "-c", "fetch.writeCommitGraph=false"
+                wider.git(*settings, "fetch", *options, "--", self.name, ref)
+            except GitError as error:
+                raise self._unreachable(error) from error
+            yield wider
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def admit(self, wider: Repository, commit: str) -> None:
+        packs = self.repository.shared_folder / "objects" / "pack"
+        packs.mkdir(exist_ok=True)
+        options = "--quiet", "--revs", "--local", "--non-empty"
+        wider.git("pack-objects", *options, str(packs / "pack"), feed=f"{commit}\n".encode())
+
+    def push(self, commit: str, ref: str, expected: str) -> None:
+        """Whatever is there is replaced, provided that it is still `expected`."""
+        options = "--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{expected}"
+        arguments = *_NO_STALLS, "push", *options, "--", self.name, f"{commit}:{ref}"
+        # A remote on this machine is written by a child of this git, and others may share it.
+        self.repository.git(*arguments, umask=user_umask())
+
+    def met(self, commit: str, ref: str) -> None:
+        """Both sides now have this commit. The first remote ever used becomes `origin`."""
+        repository, name = self.repository, self.name
+        repository.git("update-ref", self.synced_ref, commit)
+        if not repository.git("remote"):
+            name = "origin"
+            repository.git("remote", "add", "--", name, self.url)
+        if name != self.url:
+            repository.git("update-ref", ref.replace("heads", f"remotes/{name}", 1), commit)
+
+
+def current_branch(repository: Repository) -> str:
+    return repository.git("symbolic-ref", "HEAD")
+
+
+def _branch(repository: Repository) -> str:
+    return current_branch(repository).removeprefix("refs/heads/")
+
+
+def _is_path(url: str) -> bool:
+    """By git's rule: `host:path` has its colon before any slash."""
+    return ":" not in url.partition("/")[0]

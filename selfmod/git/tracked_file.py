@@ -1,0 +1,232 @@
+"""Saving a file and committing it as one step, which a crash cannot split for long.
+
+A journal in `.git` names the step before it starts. Whoever next takes the lock finishes it.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from selfmod.errors import SelfmodError
+from selfmod.git.command import GitError, GitKilled, git_bytes
+from selfmod.git.lock import exclusive, uninterrupted
+from selfmod.git.message import CommitMessage
+from selfmod.git.repository import Repository, require_settled, stand_in_identity
+from selfmod.git.rewrite import purge
+from selfmod.storage import read_record, replace_file, write_private, write_record
+
+_JOURNAL_FORMAT = 1
+Moves = dict[str, tuple[str, str]]  # for each ref, its old and new hash. No new hash deletes it.
+
+
+class Stale(SelfmodError):
+    """The file is no longer what the change was built on."""
+
+
+class Unfinished(SelfmodError):
+    """The journal stays, so that the next start goes on."""
+
+
+class TrackedFile:
+    """Call the other methods inside `locked()`."""
+
+    def __init__(self, repository: Repository, path: Path) -> None:
+        self.repository = repository
+        self.path = path
+        self._relative = repository.relative(path)
+        self._journal = repository.git_folder / "selfmod-journal"
+        self._draft = path.with_name(f".{path.name}.selfmod-new")
+        self._backup = path.with_name(f".{path.name}.selfmod-old")
+        self._held: tuple[int, ...] = ()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        if self._held:
+            yield
+            return
+        with exclusive(self.repository.git_folder / "selfmod-lock") as descriptor:
+            self._held = (descriptor,)
+            try:
+                self._recover()
+                yield
+            finally:
+                self._held = ()
+
+    def status(self) -> str:
+        """Empty if the file is as last committed. `?` or `!` means that git does not know it."""
+        pathspec = self.repository.pathspec(self.path)
+        return self._git("status", "--porcelain", "--ignored", "-uall", "--", pathspec)
+
+    def committed_content(self) -> bytes:
+        return git_bytes(self.repository.root, "cat-file", "blob", f"HEAD:{self._relative}")
+
+    def commit_as_it_is(self, content: bytes, message: CommitMessage) -> str:
+        self.repository.commit_named("HEAD")  # a lost branch must not start again from nothing
+        with self._journalled(content, message=message.text()):
+            self._add("--intent-to-add")
+            self._commit(message.text())
+            return self._git("rev-parse", "HEAD")
+
+    def save(self, old: bytes, new: bytes, message: CommitMessage) -> str:
+        """Returns the commit. If there is none, the file is `old` again."""
+        with self._journalled(new, message=message.text()):
+            with self._replaced(old, new):
+                self._commit(message.text())
+            return self._git("rev-parse", "HEAD")
+
+    def move(self, old: bytes, new: bytes, moves: Moves, erases: bool = False) -> None:
+        """To commits that exist, HEAD's holding `new`. `erases` drops what is left behind."""
+        with self._journalled(new, moves=moves, erases=erases) as step:
+            with self._replaced(old, new):
+                self._move_refs(moves)
+            self._finish_move(step)
+
+    def finish_interrupted(self) -> None:
+        if self._journal.exists():
+            with self.locked():
+                pass
+
+    @contextmanager
+    def _replaced(self, old: bytes, new: bytes) -> Iterator[None]:
+        if not os.access(self.path, os.W_OK):
+            raise SelfmodError(f"{self.path} is read-only. Make it writable to save changes.")
+        self._keep_backup()
+        if self.path.read_bytes() != old:
+            raise Stale(f"{self.path} changed while it was being saved.")
+        replace_file(self.path, new, self._draft)
+        try:
+            yield
+        except (GitError, OSError):
+            if self.path.read_bytes() == new:
+                os.replace(self._backup, self.path)
+            raise
+
+    def _move_refs(self, moves: Moves) -> None:
+        """In one transaction. A ref that has moved already is left out."""
+        now = {ref: self._git("for-each-ref", "--format=%(objectname)", ref) for ref in moves}
+        orders = [
+            f"update {ref} {new} {old}\n" if new else f"delete {ref} {old}\n"
+            for ref, (old, new) in moves.items()
+            if now[ref] != new
+        ]
+        try:
+            self._git_once(
+                "update-ref", "-m", "selfmod", "--stdin", feed=os.fsencode("".join(orders))
+            )
+        except GitKilled:
+            self._move_refs(moves)
+
+    def _finish_move(self, step: dict[str, Any]) -> None:
+        try:
+            self._git("reset", "--quiet", "HEAD", "--", self.repository.pathspec(self.path))
+            if step["erases"]:
+                self._backup.unlink(missing_ok=True)
+                purge(self.repository, self._held)
+        except (GitError, OSError) as error:
+            self.repository.clear_locks(since=self._journal)
+            raise Unfinished(
+                f"The new history is in place, but git could not clear away the old: {error}\n"
+                "Once that is mended, the next selfmod command on this program finishes the work."
+            ) from error
+
+    def _keep_backup(self) -> None:
+        """Renaming a backup into place works on a full disk, where writing would not."""
+        try:
+            os.link(self.path, self._backup)
+        except OSError:
+            shutil.copy2(self.path, self._backup)
+
+    @contextmanager
+    def _journalled(self, content: bytes, **work: Any) -> Iterator[dict[str, Any]]:
+        require_settled(self.repository)
+        step = {"file": self._relative, "sha256": hashlib.sha256(content).hexdigest(), **work}
+        with uninterrupted():
+            write_record(self._journal, _JOURNAL_FORMAT, step)
+            try:
+                yield step
+            except Unfinished:
+                raise
+            except BaseException:
+                self._tidy()
+                raise
+            self._tidy()
+
+    def _tidy(self) -> None:
+        message = self.repository.git_folder / "selfmod-message"
+        for leftover in (self._draft, self._backup, message, self._journal):
+            leftover.unlink(missing_ok=True)
+
+    def _recover(self) -> None:
+        step = read_record(self._journal, _JOURNAL_FORMAT)
+        if step is None:
+            return
+        interrupted = TrackedFile(self.repository, self.repository.root / step["file"])
+        interrupted._held = self._held
+        self.repository.commit_named("HEAD")  # while git cannot read it, the journal must stay
+        with uninterrupted():
+            self.repository.clear_locks(since=self._journal)
+            with suppress(FileNotFoundError, GitError):  # what is left is then a hand edit
+                interrupted._resume(step)
+            interrupted._tidy()
+
+    def _resume(self, step: dict[str, Any]) -> None:
+        is_written = hashlib.sha256(self.path.read_bytes()).hexdigest() == step["sha256"]
+        if "moves" in step:
+            moved = (
+                self.repository.commit_named(ref) == new for ref, (_, new) in step["moves"].items()
+            )
+            if is_written or any(moved):
+                self._move_refs(step["moves"])
+                self._finish_move(step)
+        elif is_written:
+            self._add()
+            self._commit(step["message"])
+
+    def _add(self, *options: str) -> None:
+        self._git("add", "--force", *options, "--", self.repository.pathspec(self.path))
+
+    def _commit(self, message: str, identity: tuple[str, ...] = ()) -> None:
+        file = self.repository.git_folder / "selfmod-message"
+        write_private(file, message.encode())
+        options = "--quiet", "--only", "--cleanup=verbatim", f"--file={file}"
+        pathspec = self.repository.pathspec(self.path)
+        try:
+            settings = "-c", "i18n.commitEncoding=UTF-8", *identity
+            self._git_once(*settings, "commit", *options, "--", pathspec)
+        except GitKilled as error:
+            if not self._is_in_head():
+                raise GitError(f"{error} Nothing was saved.") from error
+            with suppress(GitError):
+                self._add()  # git moves the branch first, and the index after it
+        except GitError as error:
+            if not identity and (stand_in := stand_in_identity(self.repository)):
+                self._commit(message, stand_in)
+            elif not self._is_in_head():
+                raise GitError(
+                    f"git refused the commit in {self.repository.root}, so nothing was saved. "
+                    f"Mend what it reports and try again:\n{error}"
+                ) from error
+
+    def _is_in_head(self) -> bool:
+        """git can fail after it has committed, or because there is nothing to commit."""
+        with suppress(GitError):
+            committed = self._git("rev-parse", f"HEAD:{self._relative}")
+            return committed == self._git("hash-object", "--", self._relative)
+        return False
+
+    def _git(self, *arguments: str) -> str:
+        """Ctrl-C may stop a commit, but not the steps that learn or tidy what came of it."""
+        with suppress(GitKilled):
+            return self._git_once(*arguments)
+        return self._git_once(*arguments)
+
+    def _git_once(self, *arguments: str, feed: bytes | None = None) -> str:
+        try:
+            return self.repository.git(*arguments, keep_open=self._held, feed=feed)
+        except GitKilled:
+            self.repository.clear_locks(since=self._journal)
+            raise

@@ -1,0 +1,257 @@
+"""Reading the versions of a file or a folder, and which of them stand after undos."""
+
+import os
+import re
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
+from itertools import count as counting
+from itertools import islice, takewhile
+from pathlib import Path
+
+from selfmod.errors import SetupError
+from selfmod.git.command import GitError, git_bytes
+from selfmod.git.message import CommitMessage
+from selfmod.git.objects import contents
+from selfmod.git.repository import Repository, author_if_shared, shallowness
+from selfmod.text import count
+
+# PART: Reading the versions of a file or a folder. Lists are streamed, and so cost no memory.
+
+_BATCH = 1_000
+_LONGEST_NUMBER = 6  # more digits than these are a hash
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    """The oldest version is number 1."""
+
+    number: int
+    commit: str
+    parents: tuple[str, ...]
+    seconds: int
+    author: str
+    text: str
+
+    @cached_property
+    def message(self) -> CommitMessage:
+        return CommitMessage.parse(self.text)
+
+    @property
+    def id(self) -> str:
+        """It outlasts a `forget`, unless the commit was made with plain git."""
+        return self.message.id or self.commit
+
+    def is_named(self, name: str) -> bool:
+        """By its id, or by the start of its hash."""
+        return bool(name) and (name == self.message.id or self.commit.startswith(name))
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromtimestamp(min(self.seconds, 2**37)).astimezone()
+
+    def __str__(self) -> str:
+        return f"version {self.number} ({self.commit[:7]}, {self.message.quoted})"
+
+
+class History:
+    """As it stood when this was made. It has both sides of a merge, in the order of their times."""
+
+    def __init__(self, repository: Repository, path: Path) -> None:
+        self.repository = repository
+        self.relative = repository.relative(path)
+        self.pathspec = repository.pathspec(path)
+        # With no pathspec, the list has the commits that only move files that git does not hold.
+        self._only = [] if path == repository.root else ["--full-history", "--", self.pathspec]
+        self.head = repository.commit_named("HEAD")
+
+    @cached_property
+    def size(self) -> int:
+        arguments = "rev-list", "--count", self.head, *self._only
+        return int(self.repository.git(*arguments)) if self.head else 0
+
+    def entries(self, oldest_first: bool = False) -> Generator[LogEntry, None, None]:
+        if not self.head:
+            return
+        options = ["-z", "--date-order", "--no-show-signature", "--no-follow"]
+        options += ["--encoding=UTF-8", "--format=%H%n%P%n%at%n%an%n%B"]
+        options += ["--reverse"] * oldest_first
+        numbers = counting(1) if oldest_first else counting(self.size, -1)
+        arguments = "log", *options, self.head, *self._only
+        with closing(self.repository.records(*arguments, end=b"\0")) as records:
+            for record, number in zip(records, numbers, strict=False):
+                commit, parents, seconds, author, text = record.decode(errors="replace").split(
+                    "\n", 4
+                )
+                yield LogEntry(
+                    number, commit, tuple(parents.split()), int(seconds or 0), author, text
+                )
+
+    def find(self, version: str | None) -> LogEntry:
+        """By number, hash or date. With none, the latest."""
+        version = version if version is None else version.strip().lower()
+        with closing(self.entries()) as entries:
+            if version is None or version == "head":
+                found = list(islice(entries, 1))
+            elif re.fullmatch(rf"[0-9]{{1,{_LONGEST_NUMBER}}}", version):
+                found = list(islice((each for each in entries if each.number == int(version)), 1))
+            elif re.fullmatch(r"[0-9a-f]{4,64}", version):
+                found = [each for each in entries if each.commit.startswith(version)]
+            else:
+                moment = _last_moment(version)
+                found = list(islice((each for each in entries if each.seconds <= moment), 1))
+        if len(found) > 1:
+            raise SetupError(f"Several versions start with {version}. Give more of the hash.")
+        if not found:
+            raise SetupError(self._missing(version))
+        return found[0]
+
+    def _missing(self, version: str | None) -> str:
+        if not self.size or version is None:
+            return "The program has no versions yet."
+        if len(version) > _LONGEST_NUMBER and self.repository.commit_named(version):
+            return (
+                f"{version} is a commit, but not a version of this program on this branch. "
+                "It may leave the file as it is, or be from before the history was rewritten."
+            )
+        first = self.find("1").time
+        return (
+            f"There is no version {version}. There {'is' if self.size == 1 else 'are'} "
+            f"{count(self.size, 'version')}, from {first:%Y-%m-%d %H:%M} on, which `log` lists. "
+            f"{shallowness(self.repository)}"
+        ).strip()
+
+    def commit_of(self, version: str) -> str:
+        return commit_of(self.repository, version, self.head) if self.head else ""
+
+    def content(self, commit: str) -> bytes | None:
+        """None if the file is not in that commit."""
+        name, repository = f"{commit}:{self.relative}", self.repository
+        try:
+            return git_bytes(
+                repository.root, "cat-file", "--filters", name, variables=repository.variables
+            )
+        except GitError:
+            if repository.git("ls-tree", "--name-only", commit, "--", self.pathspec):
+                raise
+            return None
+
+    def content_before(self, entry: LogEntry) -> bytes | None:
+        return self.content(entry.parents[0]) if entry.parents else None
+
+    def blobs(self, commits: list[str]) -> Generator[bytes, None, None]:
+        """The file in each of these commits, as git stores it, or nothing where it is missing."""
+        names = os.fsencode("".join(f"{commit}:{self.relative}\n" for commit in commits))
+        listed = self.repository.git("cat-file", "--batch-check=%(objectname)", feed=names)
+        blobs = [line if line.isalnum() else "" for line in listed.splitlines()]
+        with closing(contents(self.repository, filter(None, blobs))) as stored:
+            yield from (next(stored) if blob else b"" for blob in blobs)
+
+    def with_sizes(self, entries: Iterable[LogEntry]) -> Iterator[tuple[LogEntry, int]]:
+        """Each with the bytes in its file."""
+        for batch in batches(entries):
+            names = "".join(f"{each.commit}:{self.relative}\n" for each in batch)
+            sizes = self.repository.git(
+                "cat-file", "--batch-check=%(objectsize)", feed=os.fsencode(names)
+            )
+            for entry, size in zip(batch, sizes.split("\n"), strict=False):
+                # git says "missing" of a lost object too, for which `content` raises.
+                yield (
+                    entry,
+                    int(size) if size.isdecimal() else len(self.content(entry.commit) or b""),
+                )
+
+
+def commit_of(repository: Repository, version: str, *tips: str) -> str:
+    """The commit behind these tips with this `Entry.id`, if there is one."""
+    if not re.fullmatch(r"\w+", version):
+        return ""
+    found = repository.git("rev-list", "-1", f"--grep=^Selfmod-Id: {version}$", *tips, "--")
+    if not found and (commit := repository.commit_named(version)):
+        return commit if any(repository.is_ancestor(commit, tip) for tip in tips) else ""
+    return found
+
+
+def batches(entries: Iterable[LogEntry]) -> Iterator[list[LogEntry]]:
+    remaining = iter(entries)
+    while batch := list(islice(remaining, _BATCH)):
+        yield batch
+
+
+def _last_moment(written: str) -> float:
+    """The end of that day or minute, in local time unless it names a zone."""
+    days_ago = {"today": 0, "yesterday": 1}
+    if written in days_ago:
+        written = str(date.today() - timedelta(days_ago[written]))
+    with suppress(ValueError, OverflowError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", written):
+            return datetime.combine(date.fromisoformat(written), time.max).timestamp()
+        if re.match(r"\d{4}-\d\d-\d\d[ t]\d\d:\d\d", written):
+            rest_of_minute = 0 if written[16:17] == ":" else 59
+            return datetime.fromisoformat(written.upper()).timestamp() + rest_of_minute
+    raise SetupError(
+        f"`{written}` is not a version. Give a number or a hash from `log`, or a date such as "
+        "2025-03-31, 2025-03-31T18:00 or yesterday."
+    )
+
+
+# PART: Which versions stand, after the undos and redos that came later.
+
+
+def version_to_undo(history: History, version: str | None) -> LogEntry:
+    """With none named, the latest change that stands, so that undoing twice steps further back."""
+    entry = history.find(version) if version is not None else _latest_change(history)
+    if len(entry.parents) > 1:
+        raise SetupError(
+            f"Two histories meet in {entry}, and it has no change of its own to undo. "
+            "Give the number of a version from either side: `log` lists them."
+        )
+    if not entry.parents:
+        raise nothing_before(history, entry)
+    if version is None and author_if_shared(history.repository) not in ("", entry.author):
+        raise SetupError(
+            f"The last version is {entry.author}'s: {entry}. "
+            "To undo that one, or an earlier one of yours, give its number."
+        )
+    return entry
+
+
+def nothing_before(history: History, entry: LogEntry) -> SetupError:
+    first = f"There is nothing before {entry}, so it cannot be undone."
+    return SetupError(f"{first} {shallowness(history.repository)}".strip())
+
+
+def undoer_of(history: History, entry: LogEntry) -> LogEntry | None:
+    """The undo that has taken this version back, if it stands and no `undo --to` came after it."""
+    later = takewhile(
+        lambda other: other.number > entry.number and not other.message.restores, _standing(history)
+    )
+    return next((undo for undo in later if entry.is_named(undo.message.undoes)), None)
+
+
+def _standing(history: History) -> Iterator[LogEntry]:
+    """Newest first. A version that was undone does not count, even if it is an undo itself."""
+    undone: list[str] = []
+    with closing(history.entries()) as entries:
+        for entry in entries:
+            if not any(map(entry.is_named, undone)):
+                undone += filter(None, [entry.message.undoes])
+                yield entry
+
+
+def _latest_change(history: History) -> LogEntry:
+    changes = (
+        entry
+        for entry in _standing(history)
+        if entry.message.kind != "forget" and not _takes_back(history, entry)
+    )
+    return next(changes, None) or history.find(None)
+
+
+def _takes_back(history: History, entry: LogEntry) -> bool:
+    """An undo does. An undo of an undo is a change again."""
+    commit = history.commit_of(entry.message.undoes)
+    target = history.find(commit) if commit else entry
+    return target.number < entry.number and not _takes_back(history, target)

@@ -1,1 +1,0 @@
-"""Private. A program as the memory of an MCP client."""

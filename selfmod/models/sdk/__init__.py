@@ -1,1 +1,0 @@
-"""All that imports the anthropic SDK, which takes seconds to load."""

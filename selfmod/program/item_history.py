@@ -1,0 +1,183 @@
+"""Following each fact through the versions of a program, from their files."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import closing
+
+from selfmod.errors import SelfmodError
+from selfmod.git import objects
+from selfmod.git.objects import Commit, merge_bases
+from selfmod.git.versions import History, commit_of
+from selfmod.program.candidate import mergeable
+from selfmod.program.runner import Runner
+from selfmod.program.subject import Loader, StoredProgram
+from selfmod.source.diff.facts import diff_data, shared_ends
+from selfmod.source.merge.facts import Clash, Side, Terms, merge_facts
+from selfmod.source.merge.identity import Facts
+from selfmod.source.values import Data
+
+# Copies that both change between syncs never have one version that all later ones come from.
+_ROUNDS = 3  # of going further back, to where earlier branches began
+
+
+class ItemHistory:
+    """Knows the facts at these `commits`, and at those between them, under the same ids.
+
+    It is exact about the facts under the `names`, and may skip versions that change no such fact.
+    """
+
+    def __init__(
+        self,
+        program: StoredProgram,
+        history: History,
+        commits: Sequence[str],
+        names: Collection[str],
+    ) -> None:
+        self._names = names
+        self._history, self._repository = history, history.repository
+        self._loader = Loader(program, None)
+        self._tips = commits
+        self._root = self._common_ancestor(commits)
+        self._undone: dict[
+            str, list[str]
+        ] = {}  # for an undo: the versions that it goes from and to
+        for _ in range(_ROUNDS):
+            self._go_further_back()
+        self._commits = {commit.hash: commit for commit in self._since(self._root)}
+        self._facts = {self._root: Facts.of(self._data_in(self._root) or {})}
+        needed = {*commits, *(end for ends in self._undone.values() for end in ends)}
+        skipped = self._amid_insertions() - needed
+        for name in self._commits:
+            if name not in skipped:
+                self._facts[name] = self.at(name)
+
+    def at(self, commit: str) -> Facts:
+        if commit in self._facts:
+            return self._facts[commit]
+        data, expected = self._data_in(commit), self._expected(commit)
+        if data is None:  # a version that does not load holds no facts of its own
+            return expected[0]
+        if len(expected) > 1:
+            expected.sort(key=lambda facts: len(diff_data(facts.data, data)))
+        return expected[0].then(data, commit)
+
+    def common_to(self, bases: Sequence[str]) -> Facts:
+        """After syncs that crossed there are several bases, and what both had is their merge."""
+        if len(bases) == 1:
+            return self.at(bases[0])
+        earlier = merge_bases(self._repository, bases[-1], *bases[:-1]) or [self._root]
+        sides = self.common_to(earlier), self.common_to(bases[:-1]), self.at(bases[-1])
+        return merge_facts(*sides, Terms(lambda clash: None))
+
+    def _expected(self, commit: str) -> list[Facts]:
+        """A sync or an undo is made again, which tells which of several equal facts it meant."""
+        parents = self._parents(commit)
+        while len(parents) == 1 and parents[0] not in self._facts:
+            parents = self._parents(parents[0])
+        facts = self._facts[parents[0]]
+        if len(parents) > 1:
+            base = self.common_to(merge_bases(self._repository, *parents[:2]) or [self._root])
+            return _possible_merges(base, facts, self._facts[parents[1]], apart=True)
+        match [self._facts.get(end) for end in self._undone.get(commit, ())]:
+            case [Facts() as after, Facts() as before]:
+                return _possible_merges(after, before, facts, apart=False)
+            case [Facts() as restored]:
+                return [restored]
+        return [facts]
+
+    def _data_in(self, commit: str) -> Data | None:
+        self._loader.runner.get_ready()
+        try:
+            return mergeable(self._loader.load(self._history.content(commit), commit))
+        except SelfmodError:
+            return None
+
+    def _parents(self, commit: str) -> list[str]:
+        parents = self._commits[commit].parents if commit in self._commits else ()
+        known = [name for name in parents if name in self._commits or name == self._root]
+        return known or [self._root]
+
+    def _since(self, root: str) -> list[Commit]:
+        return objects.commits(self._repository, "--ancestry-path", *self._tips, f"^{root}")
+
+    def _common_ancestor(self, commits: Sequence[str]) -> str:
+        return self._repository.ask("merge-base", "--octopus", *commits) or commits[0]
+
+    def _go_further_back(self) -> None:
+        """To before the versions that the later ones branch off from, take back or restore."""
+        commits = objects.commits(self._repository, *self._tips, f"^{self._root}")
+        earlier = {name for commit in commits for name in commit.parents}
+        earlier -= {commit.hash for commit in commits}
+        for commit in (commit for commit in commits if commit.hash not in self._undone):
+            undoes, restores = commit.message.undoes, commit.message.restores
+            if target := commit_of(self._repository, undoes or restores, commit.hash):
+                before = [self._repository.commit_named(f"{target}^")] if undoes else []
+                self._undone[commit.hash] = [target, *before]
+                earlier.update(filter(None, self._undone[commit.hash]))
+        self._root = self._common_ancestor([self._root, *earlier])
+
+    def _amid_insertions(self) -> set[str]:
+        """Versions that only add lines, as the next does too. Loading them would tell nothing."""
+        children = Counter(name for commit in self._commits.values() for name in commit.parents)
+        inserting = {}
+        previous, old = "", b""
+        with closing(self._history.blobs(list(self._commits))) as blobs:
+            for commit, new in zip(self._commits.values(), blobs, strict=True):
+                is_plain = commit.parents == (previous,) and commit.hash not in self._undone
+                if is_plain and (
+                    _adds_lines(old, new) or _adds_lines(*map(self._part, (old, new)))
+                ):
+                    inserting[commit.hash] = previous
+                previous, old = commit.hash, new
+        return {name for name in inserting.values() if name in inserting and children[name] == 1}
+
+    def _part(self, content: bytes) -> bytes:
+        """The statements of the `names`, or nothing if one is missing."""
+        sources = _sources(self._loader.runner, content)
+        is_whole = all(name in sources for name in self._names)
+        return "\n".join(sources[name] for name in self._names).encode() if is_whole else b""
+
+
+def contested_names(runner: Runner, history: History, *sides: list[Commit]) -> set[str]:
+    """Those that versions of every side changed, and those that changed along with them."""
+    touched = []
+    for commits in sides:
+        ends = [name for commit in commits for name in (commit.hash, *commit.parents[:1])]
+        with closing(history.blobs(ends := list(dict.fromkeys(ends)))) as blobs:
+            marks = {
+                end: {(name, hash(text)) for name, text in _sources(runner, blob).items()}
+                for end, blob in zip(ends, blobs, strict=True)
+            }
+        steps = (marks[each.hash] ^ marks[each.parents[0]] for each in commits if each.parents)
+        touched.append([{name for name, _ in step} for step in steps])
+    shared = set.intersection(*(set().union(*steps) for steps in touched))
+    return shared.union(*(names for steps in touched for names in steps if names & shared))
+
+
+def _sources(runner: Runner, content: bytes) -> dict[str, str]:
+    """Each name's data as it is written. No code runs for this."""
+    try:
+        version = runner.sketch(content)
+    except SelfmodError:
+        return {}
+    outline, blocks = version.outline, (block for block in version.blocks if block.value)
+    written = {name: outline.source(statement) for name, statement in outline.data.items()}
+    return written | {block.name: block.source for block in blocks}
+
+
+def _possible_merges(base: Facts, mine: Facts, theirs: Facts, apart: bool) -> list[Facts]:
+    """Only the file tells how clashes were settled: by keeping what is there, or for one side."""
+    clashes = []
+
+    def keep(clash: Clash) -> Side:
+        clashes.append(clash)
+        return "both" if clash.both else "mine" if clash.theirs is None else "theirs"
+
+    kept = merge_facts(base, mine, theirs, Terms(keep, apart=apart))
+    one_sided = (Terms(lambda clash: "mine"), Terms(lambda clash: "theirs")) if clashes else ()
+    return [kept, *(merge_facts(base, mine, theirs, terms) for terms in one_sided)]
+
+
+def _adds_lines(old: bytes, new: bytes) -> bool:
+    before, after = old.splitlines(), new.splitlines()
+    return bool(old) and sum(shared_ends(before, after)) == len(before)

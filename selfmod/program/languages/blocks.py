@@ -1,0 +1,268 @@
+"""Comparing, merging and erasing a program in another language, block by block."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Literal
+
+from selfmod.errors import BadReply
+from selfmod.program.languages.interface import WITHIN, Block, BlockItem, Language, language_of
+from selfmod.source.diff.code import TextChange
+from selfmod.source.edit.erase import Eraser, Mention
+from selfmod.source.merge.facts import Clash, Terms, interleave, merge_lines
+from selfmod.source.values import Data, Value, show
+from selfmod.text import shorten
+
+# PART: What changed in the code and comments of a program in another language.
+
+_CODE = ("command", "class", "code")
+
+
+def text_changes(old: Sequence[Block], new: Sequence[Block]) -> list[TextChange]:
+    return [
+        *_imports(old, new),
+        *_code(old, new),
+        *_around_data(old, new),
+        *_comments(old, new, "removed"),
+        *_comments(new, old, "added"),
+    ]
+
+
+def _imports(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
+    before, after = (
+        {word for each in side if each.kind == "import" for word in each.words}
+        for side in (old, new)
+    )
+    yield from (
+        TextChange("removed", "import", path, f"import {path}") for path in sorted(before - after)
+    )
+    yield from (
+        TextChange("added", "import", path, f"import {path}") for path in sorted(after - before)
+    )
+
+
+def _code(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
+    before, after = (
+        {each.name: each for each in side if each.kind in _CODE} for side in (old, new)
+    )
+    used = {word for each in before.values() for word in each.words}
+    for name, block in (before | after).items():
+        assert block.kind == "command" or block.kind == "class" or block.kind == "code"
+        title, source = name.removeprefix("command "), block.source.strip("\n")
+        if name not in after:
+            yield TextChange("removed", block.kind, title, title, "", True)
+        elif name not in before:
+            alters = block.acts_by_itself or "." in name or name in used
+            yield TextChange("added", block.kind, title, title, source, alters)
+        elif block.words != before[name].words:
+            may_grow = name == "main" or block.kind == "class"
+            grew = may_grow and _is_within(before[name].words, block.words)
+            yield TextChange(
+                "extended" if grew else "replaced", block.kind, title, title, source, True
+            )
+
+
+def _around_data(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
+    """What its values do not show: its type, and which item a comment is about."""
+    before = {each.name: each for each in old if each.kind == "data"}
+    for block in (each for each in new if each.kind == "data" and each.name in before):
+        name, earlier = block.name, before[block.name]
+        if block.words != earlier.words:
+            title = f"the type of {name} ({''.join(earlier.words)} → {''.join(block.words)})"
+            yield TextChange("replaced", "code", name, title, "", True)
+        now = {(item.key, item.value): item.comments for item in block.items or ()}
+        for item in earlier.items or ():
+            for text in set(item.comments).difference(
+                now.get((item.key, item.value), item.comments)
+            ):
+                if text in block.comments:
+                    yield TextChange(
+                        "replaced", "comment", name, f"{text} (now beside something else)"
+                    )
+
+
+def _is_within(old: Sequence[str], new: Sequence[str]) -> bool:
+    remaining = iter(new)
+    return all(word in remaining for word in old)
+
+
+def _comments(
+    mine: Sequence[Block], other: Sequence[Block], action: Literal["added", "removed"]
+) -> Iterator[TextChange]:
+    """Those that only `mine` has. One that has moved is no change."""
+    elsewhere = Counter(text for each in other for text in each.comments)
+    for block in mine:
+        for text in block.comments:
+            elsewhere[text] -= 1
+            if elsewhere[text] < 0:
+                owner = block.name.removeprefix("command ")
+                yield TextChange(action, "comment", owner, text)
+
+
+# PART: Merging two versions block by block, and item by item where both changed one block.
+
+Blocks = Sequence[Block]
+
+
+def data_of(blocks: Blocks) -> Data:
+    """An item is copied as it is written, so its fields cannot come from two sides."""
+    return {block.name: _value(block) for block in blocks if block.value}
+
+
+def merged_text(
+    language: Language, base: Blocks, mine: Blocks, theirs: Blocks, data: Data, terms: Terms
+) -> str:
+    """`data` is the merged data, in the form that `data_of` gives."""
+    sides = [{each.name: each for each in side} for side in (base, mine, theirs)]
+    items = [item for side in (mine, theirs) for block in side for item in block.items or ()]
+    sources = {}
+    for name in _with_parts_in_place(interleave(*map(list, sides))):
+        old, my, their = (side.get(name) for side in sides)
+        if all(block.value for block in (old, my, their) if block):
+            sources[name] = _data_source(old, my, their, data.get(name), items)
+        else:
+            sources[name] = _source(name, old, my, their, terms)
+    text = "".join(sources.values())
+    if astray := {name for name in sources if WITHIN in name and sources[name]}.difference(
+        each.name for each in language.blocks(text)
+    ):
+        raise BadReply(f"`{min(astray)}` would no longer stand under its heading.")
+    return text
+
+
+def _with_parts_in_place(names: list[str]) -> list[str]:
+    """What one side added at the end of a section must not follow the other's new section."""
+    position = {name: at for at, name in enumerate(names)}
+
+    def path(name: str) -> list[int]:
+        wholes = accumulate(name.split(WITHIN), lambda whole, part: f"{whole}{WITHIN}{part}")
+        return [position[each] for each in wholes if each in position]
+
+    return sorted(names, key=path)
+
+
+def _source(
+    name: str, base: Block | None, mine: Block | None, theirs: Block | None, terms: Terms
+) -> str:
+    old, my, their = (each.source if each else "" for each in (base, mine, theirs))
+    if old in (my, their) or my == their:
+        return their if my == old else my
+    if all(block.items is not None for block in (base, mine, theirs) if block):
+        lines = (
+            Value("list", "", tuple(item.value for item in block.items or ()) if block else ())
+            for block in (base, mine, theirs)
+        )
+        before, first, second = lines
+        merged = merge_lines(name or "instructions", before, first, second, terms)
+        is_kept = merged.items or (mine and theirs)
+        return _holding(base, mine, theirs, merged, []) if is_kept else ""
+    sides = (each.strip("\n") or None for each in (my, their))
+    return my if terms.choose(Clash(name, *sides)) == "mine" else their
+
+
+def _data_source(
+    base: Block | None,
+    mine: Block | None,
+    theirs: Block | None,
+    value: Value | None,
+    elsewhere: list[BlockItem],
+) -> str:
+    if value is None:
+        return ""
+    is_mine_unchanged = base and mine and base.source == mine.source
+    sides = [block for block in ((theirs, mine) if is_mine_unchanged else (mine, theirs)) if block]
+    is_one_sided = base and any(block.source == base.source for block in sides)
+    exact = next((block for block in sides if _value(block) == value), None)
+    if exact and (is_one_sided or exact.items is None or len(sides) == 1):
+        return exact.source
+    if value.is_collection:
+        return _holding(base, mine, theirs, value, elsewhere)
+    return _reworded(sides[0].source, _value(sides[0]), value)
+
+
+def _holding(
+    base: Block | None,
+    mine: Block | None,
+    theirs: Block | None,
+    value: Value,
+    elsewhere: list[BlockItem],
+) -> str:
+    """Each item is written as the side that reworded it has it."""
+    old, my, their = (list(block.items or ()) if block else [] for block in (base, mine, theirs))
+    reworded = set(my + their).difference(old)
+    written = {
+        (item.key, _whole(item.value)): item
+        for item in (*elsewhere, *old, *(item for item in my + their if item in reworded))
+    }
+    items = []
+    for key, part in zip(value.keys or [None] * len(value.items), value.items, strict=True):
+        if (key, part) not in written:  # both sides added to it
+            changed = [item for item in my if item.key == key and item in reworded]
+            if len(changed) != 1:
+                raise _unwritable(part)
+            [item] = changed
+            written[key, part] = replace(item, text=_reworded(item.text, item.value, part))
+        items.append(written[key, part])
+    is_reframed = mine and base and (mine.head, mine.tail) != (base.head, base.tail)
+    frame = (None if is_reframed else theirs) or mine or base
+    assert frame
+    return frame.holding(items)
+
+
+def _reworded(text: str, old: Value, new: Value) -> str:
+    pattern = rf"(?<![\w.\"]){re.escape(show(old))}(?=0*[ \t]*(,|//|$))"
+    changed, times = re.subn(pattern, lambda found: show(new), text, count=1, flags=re.MULTILINE)
+    if not times:
+        raise _unwritable(new)
+    return changed
+
+
+def _unwritable(value: Value) -> BadReply:
+    return BadReply(f"{shorten(show(value), 80)} cannot be written. Keep one side, and edit it.")
+
+
+def _whole(value: Value) -> Value:
+    return Value("source", show(value)) if value.is_collection else value
+
+
+def _value(block: Block) -> Value:
+    assert block.value
+    if block.items is None:
+        return _whole(block.value)
+    keys = tuple(item.key for item in block.items if item.key)
+    kind = "dict" if keys or block.value.kind == "dict" else "list"
+    return Value(kind, "", tuple(_whole(item.value) for item in block.items), keys)
+
+
+# PART: Taking out the items and lines of instructions that mention a text.
+
+
+def eraser_for(path: Path, mention: Mention) -> Eraser:
+    language = language_of(path)
+    return Eraser(mention, partial(_without_items, language, mention) if language else None)
+
+
+def _without_items(language: Language, mention: Mention, text: str) -> str:
+    try:
+        return "".join(_sources(language, mention, text))
+    except BadReply:
+        return text
+
+
+def _sources(language: Language, mention: Mention, text: str) -> Iterator[str]:
+    for block in language.blocks(text):
+        items = block.items or () if block.kind != "import" else ()
+        is_named = block.kind == "data" and mention.is_in(block.name)
+        kept = [
+            item
+            for item in items
+            if not (
+                is_named
+                or any(mention.is_in(show(part)) for part in (item.key, item.value) if part)
+            )
+        ]
+        yield block.source if len(kept) == len(items) else block.holding(kept)

@@ -1,0 +1,71 @@
+"""Loading a Markdown or Go program and running its commands."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from selfmod.errors import BadReply
+from selfmod.program.languages.interface import Language, language_of
+from selfmod.program.runner import Route, Run, Runner, Step
+from selfmod.program.verbs import Scope
+from selfmod.program.version import LoadedVersion
+from selfmod.source.syntax.commands import ToolCall
+from selfmod.source.syntax.encoding import FileEncoding
+from selfmod.source.syntax.outline import Outline
+from selfmod.text import inert
+
+MAX_BYTES = 2_000_000
+
+
+class LanguageRunner(Runner):
+    """Running such a program never changes its data."""
+
+    def __init__(self, path: Path, language: Language) -> None:
+        super().__init__(path)
+        self.language = language
+
+    def get_ready(self) -> None:
+        pass
+
+    def sketch(self, content: bytes) -> LoadedVersion:
+        if len(content) > MAX_BYTES:
+            raise BadReply(f"It is larger than the limit of {MAX_BYTES // 10**6} MB.")
+        form = FileEncoding.of_utf8(content)
+        blocks = tuple(self.language.blocks(form.text)) if content else ()
+        lines = [line for each in blocks if each.kind == "instructions" for line in each.words]
+        outline = Outline("".join(f"# {inert(line)}\n" for line in lines))
+        data = {each.name: each.value for each in blocks if each.value}
+        return LoadedVersion(form, outline, data, language=self.language, blocks=blocks)
+
+    def load_and_call(
+        self, content: bytes, outline: Outline | None, known: Run | None, call: ToolCall | None
+    ) -> tuple[LoadedVersion, Run]:
+        if self.language.RUNS and not self._has_run:
+            super().load_and_call(
+                b"", Outline(""), None, None
+            )  # tells whether there is confinement
+        version = self.sketch(content)
+        version = replace(
+            version, bytecode=self.language.build(version.form.text) if content else b""
+        )
+        return version, self.run(version, call) if call else Run(data=version.data)
+
+    def run(self, version: LoadedVersion, step: Step, scope: Scope | None = None) -> Run:
+        assert isinstance(step, ToolCall)
+        version.require_command(step.name)
+        output = self.language.run(version.bytecode, step, bool(self.unconfined))
+        remarks = tuple(self.language.remarks(version.blocks, step.name))
+        return Run(output, version.data, remarks=remarks)
+
+    def look(self, version: LoadedVersion, expression: str, scope: Scope | None = None) -> str:
+        raise BadReply("Only a Python program can work out an expression.")
+
+    def overwritten(
+        self, version: LoadedVersion, step: Step, scope: Scope | None = None
+    ) -> list[Route]:
+        return []
+
+
+def runner_for(path: Path, during_first_run: Callable[[], object] | None = None) -> Runner:
+    language = language_of(path)
+    return LanguageRunner(path, language) if language else Runner(path, during_first_run)

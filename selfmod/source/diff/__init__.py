@@ -1,0 +1,1 @@
+"""What changed between two versions, and whether a loss was meant. Read `facts` first."""

@@ -1,0 +1,271 @@
+"""What changed in a program's code, instructions and comments."""
+
+import ast
+import copy
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from selfmod.source.edit.layout import instruction_lines
+from selfmod.source.known_names import READY_NAMES
+from selfmod.source.syntax import parsing
+from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
+
+# PART: What changed in a program's code and instructions.
+
+INSTRUCTIONS = "instructions"
+_INERT_NAMES = frozenset({"auto", "property", "staticmethod", "classmethod"})
+
+
+@dataclass(frozen=True)
+class TextChange:
+    """`owner` is the name that CHANGES must give for a loss. `source` is new code, in full."""
+
+    action: Literal["added", "removed", "replaced", "extended"]
+    what: Literal["command", "class", "code", "import", "comment", "instruction", "data"]
+    owner: str
+    title: str
+    source: str = ""
+    alters_behaviour: bool = False
+
+    @property
+    def loses(self) -> bool:
+        return self.action in ("removed", "replaced") and self.what != "import"
+
+    @property
+    def is_code(self) -> bool:
+        return self.what not in ("comment", "instruction", "data")
+
+
+def diff_code(old: Outline, new: Outline) -> list[TextChange]:
+    return [
+        *_instructions(old, new),
+        *_imports(old, new),
+        *_named_code(old, new),
+        *_unnamed_code(old, new),
+    ]
+
+
+def _difference(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    before, after = Counter(old), Counter(new)
+    return list((before - after).elements()), list((after - before).elements())
+
+
+def _instructions(old: Outline, new: Outline) -> Iterator[TextChange]:
+    before, after = instruction_lines(old.header), instruction_lines(new.header)
+    if " ".join(before) == " ".join(after):
+        return
+    gone, came = _difference(before, after)
+    for line in gone:
+        yield TextChange("removed", "instruction", INSTRUCTIONS, line)
+    for line in came:
+        yield TextChange("added", "instruction", INSTRUCTIONS, line)
+    if not gone and not came:
+        yield TextChange("replaced", "instruction", INSTRUCTIONS, "their order")
+
+
+def import_lines(outline: Outline) -> dict[str, str]:
+    """Without those that write-back may add for a value. Stored digests are made from these."""
+    return {
+        import_line(name, origin): name
+        for statement in outline.of_kind("import")
+        for name, origin in parsing.imported(statement.node).items()
+        if READY_NAMES.get(name.lstrip("_")) != origin or name in outline.named
+    }
+
+
+def _imports_as_written(outline: Outline) -> dict[str, str]:
+    """One line for each name that they bind."""
+    counted, lines = set(import_lines(outline).values()), dict[str, str]()
+    for node in (statement.node for statement in outline.of_kind("import")):
+        for alias in getattr(node, "names", ()):
+            single = copy.copy(node)
+            single.names = [alias]  # type: ignore[attr-defined]
+            lines |= {
+                ast.unparse(single): name for name in parsing.imported(single) if name in counted
+            }
+    return lines
+
+
+def _imports(old: Outline, new: Outline) -> Iterator[TextChange]:
+    before, after = _imports_as_written(old), _imports_as_written(new)
+    for line in before.keys() - after.keys():
+        yield TextChange("removed", "import", before[line], line, alters_behaviour=True)
+    for line in sorted(after.keys() - before.keys()):
+        rebinds = after[line] in old.free_names or after[line] == "*"
+        if line.startswith(f"import {after[line]}.") and after[line] in before.values():
+            rebinds = False  # one more module of a package that it had
+        yield TextChange("added", "import", after[line], line, line, rebinds)
+
+
+def _named_code(old: Outline, new: Outline) -> Iterator[TextChange]:
+    before = {each.name: each for each in old.code() if each.name}
+    after = {each.name: each for each in new.code() if each.name}
+    for name in [name for name in before if name not in after]:
+        yield TextChange("removed", _what(before[name]), name, _title(before[name]), "", True)
+    for name, statement in after.items():
+        what, title, source = _what(statement), _title(statement), new.source(statement)
+        if name not in before:
+            yield TextChange("added", what, name, title, source, _acts_by_itself(statement, old))
+        elif _is_altered(old, before[name], new, statement):
+            grew = _only_gains(before[name].node, statement.node)
+            yield TextChange("extended" if grew else "replaced", what, name, title, source, True)
+
+
+def _what(statement: Statement) -> Literal["command", "class", "code"]:
+    if statement.kind == "function" and not statement.name.startswith("_"):
+        return "command"
+    return "class" if statement.kind == "class" else "code"
+
+
+def _title(statement: Statement) -> str:
+    return 'if __name__ == "__main__"' if statement.name == ENTRY else statement.name
+
+
+def _is_altered(old: Outline, before: Statement, new: Outline, after: Statement) -> bool:
+    return old.source(before) != new.source(after) and meaning(before.node) != meaning(after.node)
+
+
+def meaning(node: ast.AST) -> str:
+    """Equal for code that differs only in layout."""
+    node = copy.deepcopy(node)
+    for part in ast.walk(node):
+        match part:
+            case ast.Expr(value=ast.Constant(value=str(text)) as docstring):
+                docstring.value = " ".join(text.split())
+    return ast.dump(node)
+
+
+def _only_gains(old: ast.stmt, new: ast.stmt) -> bool:
+    """A class with more fields or methods, and nothing else altered."""
+    if not (isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef)):
+        return False
+    before, after = (
+        {meaning(part) for part in [*node.decorator_list, *node.bases, *node.body]}
+        for node in (old, new)
+    )
+    return before <= after
+
+
+def _acts_by_itself(statement: Statement, old: Outline) -> bool:
+    """New code that runs, or changes what old code does, though nobody calls it as a command."""
+    node = statement.node
+    if not isinstance(node, parsing.Definition) or statement.name.startswith("__"):
+        return True
+    if statement.name in old.free_names:
+        return True
+    for part in ast.walk(node):
+        if isinstance(part, parsing.Function) and part.name.startswith("__") and part is not node:
+            return True
+        if isinstance(part, parsing.Definition) and not all(map(_is_inert, part.decorator_list)):
+            return True
+    return any(
+        _computes(inner) for part in parsing.evaluated_parts(node) for inner in ast.walk(part)
+    )
+
+
+def _is_inert(node: ast.expr) -> bool:
+    name = parsing.called_name(node) or parsing.last_name(node)
+    return name in _INERT_NAMES or name in READY_NAMES
+
+
+def _computes(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return not _is_inert(node)
+    if isinstance(node, ast.keyword) and node.arg in ("default_factory", "metaclass"):
+        return getattr(node.value, "id", None) not in ("list", "dict", "set", "tuple", "str")
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        return not isinstance(node.ctx, ast.Load)
+    plain = ast.Assign | ast.AnnAssign | ast.Expr | ast.Pass
+    return isinstance(node, ast.NamedExpr | ast.stmt) and not isinstance(node, plain)
+
+
+def _unnamed_code(old: Outline, new: Outline) -> Iterator[TextChange]:
+    before, after = (
+        [each for each in outline.of_kind("computed", "other", "entry") if each.name != ENTRY]
+        for outline in (old, new)
+    )
+    if [old.source(each) for each in before] == [new.source(each) for each in after]:
+        return
+    first, second = ([meaning(each.node) for each in side] for side in (before, after))
+    gone, came = _difference(first, second)
+    for statement, key in zip(before, first, strict=True):
+        if key in gone and not statement.name:
+            title = old.text[statement.start : statement.end].partition("\n")[0]
+            yield TextChange("removed", "code", ENTRY, title, "", True)
+    for statement, key in zip(after, second, strict=True):
+        if key in came and not statement.name:
+            title = new.text[statement.start : statement.end].partition("\n")[0]
+            yield TextChange("added", "code", ENTRY, title, new.source(statement), True)
+    if [key for key in first if key not in gone] != [key for key in second if key not in came]:
+        yield TextChange("replaced", "code", ENTRY, "the order of top-level statements", "", True)
+
+
+# PART: What happened to the comments below a program's header.
+
+_ITEM = re.compile(rf"{parsing.STRING}|{parsing.COMMENT}|\b\d[\d.]*", re.DOTALL)
+_Owned = Counter[tuple[str, str]]
+
+
+def diff_comments(old: Outline, new: Outline) -> list[TextChange]:
+    """A comment that only moved is no change."""
+    before, after = _owned(old), _owned(new)
+    return [
+        *(TextChange("removed", "comment", owner, text) for text, owner in _missing(before, after)),
+        *(TextChange("added", "comment", owner, text) for text, owner in _missing(after, before)),
+    ]
+
+
+def _words(comment: str) -> str:
+    return " ".join(comment.lstrip("#").split())
+
+
+def _owned(outline: Outline) -> _Owned:
+    """A comment belongs to the statement that it is in, or else to the next."""
+    ends = [(each.name or ENTRY, each.end) for each in outline.statements]
+    found: _Owned = Counter()
+    start = outline.header_end
+    for owner, end in [*ends, (ENTRY, len(outline.text))]:
+        found.update((_words(each[0]), owner) for each in parsing.comments(outline.text[start:end]))
+        start = end
+    return found
+
+
+def _missing(mine: _Owned, theirs: _Owned) -> Iterator[tuple[str, str]]:
+    elsewhere = Counter(text for text, _ in (theirs - mine).elements())
+    for text, owner in (mine - theirs).elements():
+        if elsewhere[text] > 0:
+            elsewhere[text] -= 1
+        elif text:
+            yield text, owner
+
+
+def strayed_comments(old: Outline, new: Outline) -> Iterator[TextChange]:
+    """Comments that a rewrite left beside something else, though what they described is there."""
+    before, after = _anchored(old), _anchored(new)
+    kept = {text for text, _, _ in after}
+    for text, owner, anchor in before - after:
+        statement = new.named.get(owner)
+        if text in kept and statement and anchor in new.source(statement).replace("'", '"'):
+            yield TextChange("replaced", "comment", owner, f"{text} (now beside something else)")
+
+
+def _anchored(outline: Outline) -> set[tuple[str, str, str]]:
+    """Each comment, with its statement's name and, inside data, the item that it describes."""
+    found = set()
+    for name, statement in outline.named.items():
+        start, end = statement.value
+        for comment in parsing.comments(outline.source(statement)):
+            at = statement.lead + comment.start()
+            inside = statement.kind == "data" and start < at < end
+            found.add((_words(comment[0]), name, _anchor(outline.text, at, end) if inside else ""))
+    return found
+
+
+def _anchor(text: str, comment: int, end: int) -> str:
+    """The first string or number on the comment's line, or after it if it stands alone."""
+    line = text[parsing.line_start(text, comment) : comment]
+    tokens = _ITEM.findall(line if line.strip() else text[comment : min(end, comment + 2_000)])
+    return next((str(token).replace("'", '"') for token in tokens if token[0] != "#"), "")

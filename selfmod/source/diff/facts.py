@@ -1,0 +1,327 @@
+"""What changed between two states of the data, fact by fact."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
+from itertools import compress, count, pairwise
+from operator import ne
+from typing import Literal, NamedTuple
+
+from selfmod.source.values import MAPPINGS, NUMBERS, SETS, Data, Value, quote, show
+from selfmod.text import shorten
+
+# PART: Which old item each new item is, in time linear in their number.
+#
+# The summary and write-back share this, so a comment follows the item that the summary names.
+
+Sources = list[int | None]
+
+
+def align(old: Value, new: Value) -> Sources:
+    """For each item of `new`, its position in `old`, or None if it was added."""
+    if old.kind in MAPPINGS:
+        return _by_key(old, new)
+    if old.kind == new.kind == "tuple" and len(old.items) == len(new.items):
+        return list(range(len(old.items)))  # in a tuple, position is meaning
+    sources = _equal_items(old.items, new.items)
+    if None in sources and old.kind not in SETS and (free := unused(sources, len(old.items))):
+        if _is_arithmetic(old.items, new.items, len(free)):
+            return list(range(len(old.items)))
+        for marks_of in (_field_marks, _marks):
+            if free := unused(sources, len(old.items)):
+                _pair_by_content(old.items, new.items, sources, free, marks_of)
+        _pair_by_position(old.items, new.items, sources)
+    return sources
+
+
+def unused(sources: Sources, size: int) -> list[int]:
+    return sorted(set(range(size)).difference(sources))
+
+
+def shared_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
+    """How many items are the same at the start, and then at the end."""
+    shorter = min(len(old), len(new))
+    head = next(compress(count(), map(ne, old, new)), shorter)
+    tail = next(compress(count(), map(ne, reversed(old), reversed(new))), shorter)
+    return head, min(tail, shorter - head)
+
+
+def _equal_items(old: Sequence[Value], new: Sequence[Value]) -> Sources:
+    head, tail = shared_ends(old, new)
+    waiting: defaultdict[Value, deque[int]] = defaultdict(deque)
+    for at in range(head, len(old) - tail):
+        waiting[old[at]].append(at)
+    middle = [
+        places.popleft() if (places := waiting.get(item)) else None
+        for item in new[head : len(new) - tail]
+    ]
+    return [*range(head), *middle, *range(len(old) - tail, len(old))]
+
+
+def _by_key(old: Value, new: Value) -> Sources:
+    """A key that went and a key that came, with one value, are a rename."""
+    sources = _equal_items(old.keys, new.keys)
+    if None in sources:
+        gone: defaultdict[Value, deque[int]] = defaultdict(deque)
+        for at in unused(sources, len(old.keys)):
+            gone[old.items[at]].append(at)
+        times = Counter(old.items)
+        for at, source in enumerate(sources):
+            places = gone.get(new.items[at]) if source is None else None
+            if places and (
+                times[new.items[at]] == 1
+                or alike(old.keys[places[0]], new.keys[at])
+                or (len(places) == 1 and len({item.kind for item in times}) > 1)  # a record's field
+            ):
+                sources[at] = places.popleft()
+    return sources
+
+
+def _marks(item: Value) -> set[str]:
+    return {part.text.strip().casefold() for part in item.scalars()}
+
+
+def _field_marks(item: Value) -> set[tuple[Value | int, Value]]:
+    return set(zip(item.keys or range(len(item.items)), item.items, strict=True))
+
+
+def _is_arithmetic(old: Sequence[Value], new: Sequence[Value], unmatched: int) -> bool:
+    """Many items changed in one number each, so a match with another's old value is chance."""
+    if len(old) != len(new) or unmatched < 3:
+        return False
+    changed = [pair for pair in zip(old, new, strict=True) if pair[0] != pair[1]]
+    return len(changed) <= 10 * unmatched and all(_differs_in_one_number(*pair) for pair in changed)
+
+
+def _differs_in_one_number(old: Value, new: Value) -> bool:
+    if not old.is_collection:
+        return old.kind in NUMBERS and new.kind in NUMBERS
+    if (old.kind, old.keys, len(old.items)) != (new.kind, new.keys, len(new.items)):
+        return False
+    parts = [pair for pair in zip(old.items, new.items, strict=True) if pair[0] != pair[1]]
+    return len(parts) == 1 and _differs_in_one_number(*parts[0])
+
+
+def _pair_by_content(
+    old: Sequence[Value],
+    new: Sequence[Value],
+    sources: Sources,
+    free: list[int],
+    marks_of: Callable[[Value], Set[Hashable]],
+) -> None:
+    """Pair items that share most of their content, some of which no other old item has."""
+    marks = {at: marks_of(old[at]) for at in free}
+    seen = Counter(mark for at, item in enumerate(old) for mark in marks.get(at) or marks_of(item))
+    owner = {mark: at for at in free for mark in marks[at] if seen[mark] == 1}
+    for at, source in enumerate(sources):
+        if source is not None:
+            continue
+        mine = marks_of(new[at])
+        owners = {owner[mark] for mark in mine if mark in owner} & marks.keys()
+        best = max(sorted(owners), key=lambda place: len(marks[place] & mine), default=None)
+        if best is not None and 2 * len(marks[best] & mine) >= len(marks[best]):
+            sources[at] = best
+            del marks[best]
+
+
+def _pair_by_position(old: Sequence[Value], new: Sequence[Value], sources: Sources) -> None:
+    free = set(unused(sources, len(old)))
+    previous = -1
+    for at, source in enumerate(sources):
+        place = previous + 1
+        if source is None and place in free and alike(old[place], new[at]):
+            free.remove(place)
+            sources[at] = source = place
+        previous = source if source is not None else place if len(old) == len(new) else previous
+
+
+def alike(old: Value, new: Value) -> bool:
+    if old.is_collection or new.is_collection:
+        return bool(_marks(old) & _marks(new)) or (old.keys == new.keys and len(old.items) <= 1)
+    if old.kind != "str" or new.kind != "str":
+        return (old.kind == "str") == (new.kind == "str") or old.text == new.text
+    first, second = sorted((old.text.casefold(), new.text.casefold()), key=len)
+    return first in second or first.startswith(second[: len(second) // 2 + 1])
+
+
+Action = Literal[
+    "added",
+    "removed",
+    "changed",
+    "moved",
+    "renamed",
+    "reordered",
+    "converted",
+    "created",
+    "deleted",
+]
+
+
+class Place(NamedTuple):
+    """`label` is for people, `path` is Python, and `pattern` is alike for one field of all records.
+
+    `among` is the number of those records. `holder` is the collection around it, of `size` items.
+    """
+
+    name: str
+    label: str
+    path: str
+    pattern: str
+    among: int = 1
+    holder: "Place | None" = None
+    size: int = 1
+
+    @classmethod
+    def of(cls, name: str) -> "Place":
+        return cls(name, name, name, name)
+
+    def inside(self, holder: Value, at: int, position: int | None = None) -> "Place":
+        """The place of `holder`'s item `at`, which now stands at `position`."""
+        size = len(holder.items)
+        if holder.kind not in MAPPINGS:
+            index = at if position is None else position
+            path = self.path if holder.kind in SETS else f"{self.path}[{index}]"
+            item = holder.items[at]
+            label = f"{self.label} ({_title(item)})" if item.is_collection else self.label
+            return Place(self.name, label, path, f"{self.pattern}[*]", size, self, size)
+        key = holder.keys[at]
+        step = f".{key.text.lstrip('.')}" if holder.kind == "record" else f"[{show(key)}]"
+        if holder.kind == "record" or self.pattern.endswith("[*]") or self.among > size:
+            pattern, among = self.pattern + step, self.among
+        else:
+            pattern, among = f"{self.pattern}[*]", size
+        return Place(self.name, self.label + step, self.path + step, pattern, among, self, size)
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Action
+    place: Place
+    old: Value | None = None
+    new: Value | None = None
+    key: Value | None = None  # of an entry that came, went or was renamed
+    target: Place | None = None  # of a move or a rename
+
+    @property
+    def loses(self) -> bool:
+        if self.action == "changed" and self.old and self.new:
+            if self.old.is_long_text and self.new.kind == "str":
+                return self.old.text not in self.new.text
+            return not (self.new.is_collection and self.old in self.new.items)
+        if self.action == "renamed":
+            return self.key is not None
+        return self.action in ("removed", "deleted")
+
+
+def diff_data(old: Data, new: Data) -> list[Change]:
+    renames = renamed_names(old, new)
+    changes: list[Change] = []
+    for name, value in old.items():
+        place = Place.of(name)
+        if name in renames:
+            target = Place.of(renames[name])
+            changes.append(Change("renamed", place, value, target=target))
+            changes += diff_values(target, value, new[target.name])
+        elif name in new:
+            changes += diff_values(place, value, new[name])
+        elif value.is_collection:
+            changes += diff_values(place, value, value.emptied())
+            changes.append(Change("deleted", place, value))
+        else:
+            changes.append(Change("removed", place, value))
+    for name, value in new.items():
+        if name in old or name in renames.values():
+            continue
+        if value.is_collection:
+            changes.append(Change("created", Place.of(name), new=value))
+            changes += diff_values(Place.of(name), value.emptied(), value)
+        else:
+            changes.append(Change("added", Place.of(name), new=value))
+    return _with_moves(changes)
+
+
+def renamed_names(old: Data, new: Data) -> dict[str, str]:
+    """A name that went and one that came, holding the same value or the same and more."""
+    fresh = [name for name in new if name not in old]
+    renames = {}
+    for name in [name for name in old if name not in new]:
+        value = old[name]
+        equal = (other for other in fresh if new[other] == value)
+        grown = (other for other in fresh if _extends(new[other], value))
+        if match := next(equal, None) or next(grown, None):
+            renames[name] = match
+            fresh.remove(match)
+    return renames
+
+
+def _extends(new: Value, old: Value) -> bool:
+    return (
+        new.kind == old.kind
+        and bool(old.items)
+        and new.items[: len(old.items)] == old.items
+        and new.keys[: len(old.keys)] == old.keys
+    )
+
+
+def diff_values(place: Place, old: Value, new: Value) -> Iterator[Change]:
+    if old == new:
+        return
+    if old.is_collection and new.is_collection and (old.kind in MAPPINGS) == (new.kind in MAPPINGS):
+        if (old.kind, old.text) != (new.kind, new.text):
+            yield Change("converted", place, old.emptied(), new.emptied())
+        yield from _diff_items(place, old, new)
+    else:
+        yield Change("changed", place, old, new)
+
+
+def _diff_items(place: Place, old: Value, new: Value) -> Iterator[Change]:
+    sources = align(old, new)
+    for at in unused(sources, len(old.items)):
+        yield _whole_item("removed", place, old, at)
+    for at, source in enumerate(sources):
+        if source is None:
+            yield _whole_item("added", place, new, at)
+        elif old.keys and old.keys[source] != new.keys[at]:
+            target = place.inside(new, at)
+            yield Change("renamed", place.inside(old, source), key=old.keys[source], target=target)
+        elif old.items[source] != new.items[at]:
+            yield from diff_values(place.inside(old, source, at), old.items[source], new.items[at])
+    kept = [
+        source
+        for at, source in enumerate(sources)
+        if source is not None and (not old.keys or old.keys[source] == new.keys[at])
+    ]
+    ordered = not {old.kind, new.kind} & {*SETS, "record"}
+    if ordered and any(first > second for first, second in pairwise(kept)):
+        yield Change("reordered", place)
+
+
+def _whole_item(action: Action, place: Place, holder: Value, at: int) -> Change:
+    inner, item = place.inside(holder, at), holder.items[at]
+    key = holder.keys[at] if holder.keys else None
+    if key is None:
+        inner = inner._replace(label=place.label)
+    old, new = (item, None) if action == "removed" else (None, item)
+    return Change(action, inner, old, new, key)
+
+
+def _with_moves(changes: list[Change]) -> list[Change]:
+    arrivals: defaultdict[tuple[Value | None, Value | None], deque[int]] = defaultdict(deque)
+    for at, change in enumerate(changes):
+        if change.action == "added" and change.place.holder:
+            arrivals[change.key, change.new].append(at)
+    result: list[Change | None] = list(changes)
+    for at, change in enumerate(changes):
+        places = arrivals.get((change.key, change.old)) if change.action == "removed" else None
+        if places and change.place.holder not in (None, changes[places[0]].place.holder):
+            arrival = places.popleft()
+            result[at] = replace(change, action="moved", target=changes[arrival].place)
+            result[arrival] = None
+    return [change for change in result if change]
+
+
+def _title(item: Value) -> str:
+    """What a person would call a record: its first words and dates, or else its first value."""
+    parts = [part for part in item.items[:8] if part.kind in ("str", "date")][:3]
+    shown = (quote(shorten(part.text, 40)) if part.kind == "str" else part.text for part in parts)
+    return ", ".join(shown) or shorten(show(next(item.scalars(), item)), 40)

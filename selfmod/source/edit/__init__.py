@@ -1,0 +1,1 @@
+"""Changing a program's source, and leaving every other byte. Read `writeback` first."""

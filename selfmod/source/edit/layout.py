@@ -1,0 +1,211 @@
+"""Changing a program's top-level statements and its instructions, and leaving every other byte."""
+
+import re
+from dataclasses import dataclass
+
+from selfmod.errors import BadReply
+from selfmod.source.known_names import READY_NAMES
+from selfmod.source.syntax import parsing
+from selfmod.source.syntax.outline import Outline, Span, Statement, import_line, is_machine_line
+
+# PART: Adding, replacing and removing top-level statements, and leaving every other byte.
+
+
+@dataclass(frozen=True)
+class _Splice:
+    start: int
+    end: int
+    text: str
+    literal_names: set[str] | None = None
+
+
+class Layout:
+    """Collects changes to an outline's text. `outline()` applies them."""
+
+    def __init__(self, base: Outline) -> None:
+        self.base = base
+        self._splices: list[_Splice] = []
+        self._imports: dict[str, str] = {}
+        self._removed: set[str] = set()
+
+    def replace(self, span: Span, text: str, literal_names: set[str] | None = None) -> None:
+        """`literal_names` vouches that a large literal stays one, adding only those names."""
+        self._splices.append(_Splice(*span, text, literal_names))
+
+    def remove(self, statement: Statement) -> None:
+        text, start, end = self.base.text, statement.lead, statement.end
+        if following := re.compile(r"[ \t]*;[ \t]*").match(text, end):
+            end = following.end()
+        elif start == parsing.line_start(text, start):
+            spaced = text.endswith("\n\n", 0, start)
+            below = re.compile(r"\n*" if spaced else r"\n?").match(text, end)
+            end = below.end() if below else end
+        self.replace((start, end), "")
+        self._removed.add(statement.name)
+
+    def add_import(self, line: str) -> None:
+        self._imports[line] = line
+
+    def spell(self, name: str) -> str:
+        """How this file can refer to a class such as `date`, importing it if need be."""
+        origin = READY_NAMES[name]
+        module = origin.partition(".")[0]
+        for statement in self._leading_imports():
+            for local, stands_for in parsing.imported(statement.node).items():
+                if self.base.vocabulary.imports.get(local) == stands_for in (origin, module):
+                    return local if stands_for == origin else f"{local}.{name}"
+        local = name
+        while local in self.base.vocabulary.bound and (
+            self.base.vocabulary.imports.get(local) != origin
+        ):
+            local = f"_{local}"
+        self.add_import(import_line(local, origin))
+        return local
+
+    def add_class(self, source: str, needs: set[str]) -> None:
+        """Above the data, which may come to hold its instances."""
+        needed = [each for each in self.base.statements if each.name in needs - self._removed]
+        if needed := [each for each in needed if each.kind in ("class", "computed")]:
+            self.add_after(needed[-1], source, 2)
+        else:
+            self._add_above(self.base.of_kind("data", "function", "entry"), source, 2)
+
+    def add_data(self, source: str, needs: set[str]) -> None:
+        classes = [each for each in self.base.of_kind("class") if each.name in needs]
+        entry = self._entry_start()
+        data = [each for each in self.base.data.values() if each.start < entry]
+        data = [each for each in data if each.name not in self._removed]
+        if last := max(classes + data[-1:], key=lambda each: each.start, default=None):
+            self.add_after(last, source, 2 if last.kind == "class" else 1)
+        else:
+            self._add_above(self.base.of_kind("function", "entry"), source, 2)
+
+    def add_function(self, source: str) -> None:
+        main = [each for each in self.base.of_kind("function") if each.name == "main"]
+        self._add_above(main + self.base.of_kind("entry"), source, 2)
+
+    def add_after(self, statement: Statement, source: str, blank_lines: int) -> None:
+        on_line = (each for each in self.base.statements if each.start >= statement.start)
+        end = statement.end
+        for each in on_line:
+            if each.start <= parsing.line_end(self.base.text, end):
+                end = each.end
+        self.replace((end, end), "\n" * (blank_lines + 1) + source)
+
+    def _add_above(self, statements: list[Statement], source: str, blank_lines: int) -> None:
+        text = self.base.text
+        at = min((each.lead for each in statements), default=len(text))
+        at = parsing.line_start(text, at) if statements else at
+        newlines = len(text[:at]) - len(text[:at].rstrip("\n"))
+        crowded = at > 0 and not any(each.start == at for each in self._splices)
+        before = "\n" * max(blank_lines + 1 - newlines, 0) if crowded else ""
+        if statements:
+            self.replace((at, at), before + source + "\n" * (blank_lines + 1))
+        else:
+            self.replace((at, at), (before if crowded or not at else "\n\n") + source + "\n")
+
+    def _entry_start(self) -> int:
+        return min((each.start for each in self.base.of_kind("entry")), default=len(self.base.text))
+
+    def _leading_imports(self) -> list[Statement]:
+        statements = self.base.statements
+        others = (at for at, each in enumerate(statements) if each.kind != "import")
+        return statements[: next(others, len(statements))]
+
+    def _import_splice(self) -> _Splice:
+        lines = "\n".join(sorted(self._imports))
+        text = self.base.text
+        if leading := self._leading_imports():
+            end = leading[-1].end
+            shares_line = end != parsing.line_end(text, end)
+            return _Splice(end, end, f"\n{lines}".replace("\n", "; " if shares_line else "\n"))
+        at = self.base.header_end
+        before = "\n" if at and text[at - 1] != "\n" else ""
+        return _Splice(at, at, f"{before}{lines}\n\n")
+
+    def outline(self) -> Outline:
+        splices = ([self._import_splice()] if self._imports else []) + self._splices
+        if not splices:
+            return self.base
+        splices.sort(key=lambda each: (each.start, each.end))
+        pieces, done = [], 0
+        for each in splices:
+            pieces += [self.base.text[done : each.start], each.text]
+            done = max(done, each.end)
+        text = "".join([*pieces, self.base.text[done:]])
+        return Outline(text, self._moved_literals(splices))
+
+    def _moved_literals(self, splices: list[_Splice]) -> dict[Span, set[str]] | None:
+        """Where the large literals now stand, which spares scanning them again."""
+        moved = {}
+        for (start, end), names in self.base.literals.items():
+            shift = sum(
+                len(each.text) - each.end + each.start for each in splices if each.end <= start
+            )
+            over = [each for each in splices if each.start < end and each.end > start]
+            if not over:
+                moved[start + shift, end + shift] = names
+            elif over[0].literal_names is not None and over[0].text[0] in parsing.OPENING:
+                span = start + shift, start + shift + len(over[0].text)
+                moved[span] = names | over[0].literal_names
+            else:
+                return None
+        grown = sum(len(each.text) for each in splices if each.literal_names is None)
+        return moved if grown < 100_000 else None
+
+
+# PART: The comments and docstring at the head of a program.
+
+_QUOTES = re.compile(r"""^[rRuU]?(\"\"\"|''')|(\"\"\"|''')$""")
+_LOCAL_ONLY = re.compile(r"selfmod:\s*local[- ]only\b", re.IGNORECASE)
+
+
+def instruction_lines(header: str) -> list[str]:
+    lines = (_QUOTES.sub("", line.strip()).lstrip("#").split() for line in header.split("\n"))
+    return [" ".join(words) for words in lines if words]
+
+
+def is_local_only(outline: Outline) -> bool:
+    return any(_LOCAL_ONLY.match(line) for line in instruction_lines(outline.header))
+
+
+def with_instructions(
+    outline: Outline, added: tuple[str, ...], dropped: tuple[str, ...]
+) -> Outline:
+    header = outline.header
+    for text in dropped:
+        header = _without(header, text)
+    for text in added:
+        if " ".join(text.split()) not in instruction_lines(header):
+            header = _with(header, text)
+    layout = Layout(outline)
+    if header != outline.header:
+        layout.replace((0, outline.header_end), header)
+    return layout.outline()
+
+
+def _with(header: str, text: str) -> str:
+    body = header.rstrip()
+    spacing = header[len(body) :]
+    if is_machine_line(f"# {text}") and "\n" not in body:
+        body = f"{body or '#'}\n#"  # on the first two lines it would name the file's encoding
+        spacing = spacing or "\n\n"
+    if not body.rpartition("\n")[2].startswith("#") and spacing.count("\n") < 2:
+        spacing = "\n\n"
+    return f"{body}\n# {text}{spacing}" if body else f"# {text}{spacing}"
+
+
+def _without(header: str, text: str) -> str:
+    words = r"[\s#]+".join(map(re.escape, text.rstrip(".").split()))
+    whole = rf"""(?:^[\W_]*?|(?<=[.!?] ))({words}(?:\.[ \t]*|(?<=[!?])[ \t]*|(?=["' \t]*$)))"""
+    found = list(re.finditer(whole, header, re.IGNORECASE | re.MULTILINE))
+    if len(found) != 1:
+        raise BadReply(
+            f"DROP INSTRUCTION must quote exactly one whole sentence or line, and `{text}` "
+            f"matches {len(found)}. Copy its words from the head of the program."
+        )
+    before, after = header[: found[0].start(1)], header[found[0].end(1) :]
+    emptied = re.search(r"(?:^|(?<=\n))[ \t#]*\Z", before)
+    if emptied and after.startswith("\n"):
+        return before[: emptied.start()] + after[1:]
+    return (before.rstrip(" ") if after.startswith("\n") else before) + after

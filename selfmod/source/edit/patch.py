@@ -1,0 +1,343 @@
+"""Changing a literal's source from one value to another, touching only what differs."""
+
+import ast
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from selfmod.source.diff.facts import Sources, align, shared_ends, unused
+from selfmod.source.syntax import parsing
+from selfmod.source.values import WIDTH, Renderer, Value
+
+# PART: The source of one list, set, dict, tuple or call, cut into cells that can be rearranged.
+
+_GAP = re.compile(r"(?:\s+|#[^\n]*|\\\n)*")
+_BESIDE = re.compile(r"[ \t]*#[^\n]*|[ \t]+(?=\n)|")
+_OPENING = re.compile(r"[\w.]*\s*[(\[{]")
+
+
+class Cell(NamedTuple):
+    """One item, as written: `lead` `label` `value` `gap` , `beside`.
+
+    `lead` has the comments above it and `beside` the one after. `label` is `key: ` or `field=`.
+    """
+
+    lead: str
+    label: str
+    value: str
+    gap: str = ""
+    beside: str = ""
+
+    @property
+    def has_comments(self) -> bool:
+        return "#" in self.lead or "#" in self.beside or "#" in self.gap
+
+    def at(self, margin: str) -> "Cell":
+        """With a value of several lines shifted, so that its closing bracket is at this margin."""
+        closing = re.search(r"\n([ \t]*)[)\]}]+\Z", self.value)
+        if not closing:
+            return self
+        text_or_line = re.compile(
+            rf"{parsing.STRING}|{parsing.COMMENT}|(\n{closing[1]})", re.DOTALL
+        )
+        shifted = text_or_line.sub(
+            lambda found: f"\n{margin}" if found.lastindex else found[0], self.value
+        )
+        return self._replace(value=shifted)
+
+
+@dataclass(frozen=True)
+class LiteralCells:
+    head: str
+    cells: list[Cell]
+    last_comma: bool
+    tail: str
+
+    @classmethod
+    def read(cls, text: str) -> "LiteralCells | None":
+        """None unless the text is one pair of brackets, with at most a name before it."""
+        opening = _OPENING.match(text)
+        if not opening or text[-1] not in ")]}":
+            return None
+        head_end = start = _skip(_BESIDE, text, opening.end())
+        close = len(text) - 1
+        cells, divider, comment_starts = [], 0, []
+        for first, last in parsing.tokens(text, start, close):
+            mark = text[first]
+            if mark in ")]}":
+                return None
+            if mark == "#" and first >= start:
+                comment_starts.append(first)
+            elif mark in ":=":
+                divider = divider or last
+            elif mark == ",":
+                cell, _ = _cell(text, start, first, divider, comment_starts)
+                start = _skip(_BESIDE, text, last)
+                cells.append(cell._replace(beside=text[last:start]) if start > last else cell)
+                divider, comment_starts = 0, []
+        last_comma = _skip(_GAP, text, start) >= close
+        if not last_comma:
+            cell, end = _cell(text, start, close, divider, comment_starts)
+            start = _skip(_BESIDE, text, end)
+            cells.append(cell._replace(gap="", beside=text[end:start]))
+        return cls(text[:head_end], cells, last_comma, text[start:])
+
+    @property
+    def opening(self) -> str:
+        return self.head[: _skip(_OPENING, self.head, 0)]
+
+    @property
+    def separator(self) -> str:
+        """What goes before a new item: a space, or a newline and the items' indent."""
+        lead = next((cell.lead for cell in reversed(self.cells) if "\n" in cell.lead), None)
+        return " " if lead is None else lead[lead.rfind("\n") :]
+
+    def one_per_line(self, indent: str, unit: str) -> "LiteralCells":
+        cells = [
+            cell if "\n" in cell.lead else cell.at(indent + unit)._replace(lead=f"\n{indent}{unit}")
+            for cell in self.cells
+        ]
+        tail = self.tail if "\n" in self.tail else f"\n{indent}{self.tail.lstrip()}"
+        return replace(self, cells=cells, last_comma=True, tail=tail)
+
+    def text(self, indent: str) -> str:
+        pieces, after_comment = [self.head], "#" in self.head
+        last = len(self.cells) - 1
+        for at, (lead, label, value, gap, beside) in enumerate(self.cells):
+            if after_comment and not lead.startswith("\n"):
+                lead = f"\n{indent}    {lead.lstrip(' ')}"
+            comma = "," if at < last or self.last_comma else ""
+            pieces.append(f"{lead}{label}{value}{gap}{comma}{beside}")
+            after_comment = "#" in beside
+        broken = after_comment and not self.tail.startswith("\n")
+        return "".join([*pieces, f"\n{indent}" if broken else "", self.tail])
+
+
+def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
+    found = pattern.match(text, start)
+    return found.end() if found else start
+
+
+def _cell(
+    text: str, start: int, stop: int, divider: int, comment_starts: list[int]
+) -> tuple[Cell, int]:
+    """The cell between two commas, and where its value ends."""
+    begin = _skip(_GAP, text, start)
+    trailing = (at for at in comment_starts if at > begin and _skip(_GAP, text, at) >= stop)
+    end = begin + len(text[begin : next(trailing, stop)].rstrip(" \t\n\f\\"))
+    middle = _skip(_GAP, text, divider) if divider else begin
+    return Cell(text[start:begin], text[begin:middle], text[middle:end], text[end:stop]), end
+
+
+_OPENINGS = {"list": "[", "tuple": "(", "dict": "{", "set": "{"}
+_LONG = 100
+_Fact = tuple[Value | None, Value]
+
+
+class Patcher:
+    """Remembers the comments of items that it removes, for items that arrive elsewhere."""
+
+    def __init__(self, renderer: Renderer) -> None:
+        self._renderer = renderer
+        self.departed: defaultdict[_Fact, list[Cell]] = defaultdict(list)
+        self.travelling: dict[_Fact, list[Cell]] = {}
+
+    def patch(self, text: str, old: Value, new: Value, indent: str = "") -> str:
+        if old == new:
+            return text
+        if new.kind == "str" and text[:3] in ('"""', "'''") and _reads_plainly(new.text, text[0]):
+            return f"{text[:3]}{new.text}{text[:3]}"
+        if window := _window(text, old, new):
+            start, end, old, new = window
+            inner = self.patch(text[0] + text[start:end] + text[-1], old, new, indent)
+            return text[:start] + inner[1:-1] + text[end:]
+        display = _display(text, old) if (old.kind, old.text) == (new.kind, new.text) else None
+        if display is None or (old.kind == "record" and old.keys != new.keys):
+            return self.fresh(new, indent)
+        if old.kind == "record":
+            return self._record(display, old, new, indent)
+        if not display.cells and "#" not in text:
+            return self.fresh(new, indent)
+        if old.kind == "set" or len(display.cells) != len(old.items):
+            return self._by_spelling(display, old, new, indent)
+        sources = align(old, new)
+        for at in unused(sources, len(old.items)):
+            self._depart(display.cells[at], old, at)
+        cells = [
+            self._arrive(display, new, at, indent)
+            if source is None
+            else self._kept(display.cells[source], old, source, new, at, indent)
+            for at, source in enumerate(sources)
+        ]
+        return self._assemble(display, cells, sources, new, indent)
+
+    def fresh(self, value: Value, indent: str = "") -> str:
+        places = range(len(value.items)) if self.travelling and value.kind in _OPENINGS else ()
+        if any(self.travelling.get(_fact(value, at)) for at in places):
+            opening = _OPENINGS[value.kind]
+            empty = LiteralCells(opening, [], True, {"[": "]", "(": ")", "{": "}"}[opening])
+            cells = [self._arrive(empty, value, at, indent) for at in places]
+            return self._assemble(empty, cells, [None] * len(cells), value, indent)
+        return self._renderer.block(value, indent)
+
+    def _kept(self, cell: Cell, old: Value, source: int, new: Value, at: int, indent: str) -> Cell:
+        if old.keys and old.keys[source] != new.keys[at]:
+            cell = cell._replace(label=self._renderer.label(new, new.keys[at]))
+        if old.items[source] == new.items[at]:
+            return cell
+        inner = cell.lead.rpartition("\n")[2] if "\n" in cell.lead else indent
+        value = self.patch(cell.value, old.items[source], new.items[at], inner or indent)
+        return cell._replace(value=value)
+
+    def _depart(self, cell: Cell, holder: Value, at: int) -> None:
+        if cell.has_comments or "#" in cell.value:
+            self.departed[_fact(holder, at)].append(cell)
+
+    def _arrive(self, display: LiteralCells, holder: Value, at: int, indent: str) -> Cell:
+        label = self._renderer.label(holder, holder.keys[at]) if holder.keys else ""
+        separator = display.separator
+        inner = separator[1:] or indent + self._renderer.unit
+        if self.travelling and (waiting := self.travelling.get(_fact(holder, at))):
+            self._renderer.line(holder.items[at])  # notes the names that the item needs
+            cell = waiting.pop()._replace(label=label)
+            return cell.at(cell.lead.rpartition("\n")[2] if "\n" in cell.lead else inner)
+        return Cell(separator, label, self._renderer.block(holder.items[at], inner))
+
+    def _record(self, display: LiteralCells, old: Value, new: Value, indent: str) -> str:
+        fields = [at for at, key in enumerate(old.keys) if not key.text.startswith(".")]
+        by_name = {old.keys[at].text: at for at in fields}
+        cells, written = [], set()
+        for position, cell in enumerate(display.cells):
+            at = by_name.get(cell.label.partition("=")[0].strip()) if cell.label else None
+            if not cell.label and position < len(fields) and not cell.value.startswith("*"):
+                at = fields[position]
+            if at is None:
+                return self.fresh(new, indent)
+            written.add(at)
+            cells.append(self._kept(cell, old, at, new, at, indent))
+        sources: Sources = list(range(len(cells)))
+        for at in fields:
+            if at not in written and old.items[at] != new.items[at]:
+                cells.append(self._arrive(display, new, at, indent))
+                sources.append(None)
+        return self._assemble(display, cells, sources, new, indent)
+
+    def _by_spelling(self, display: LiteralCells, old: Value, new: Value, indent: str) -> str:
+        """For a set, or a dict that repeats a key: cells are not in the order of the value."""
+        if old.kind not in ("set", "dict") or (old.kind == "set" and not new.items):
+            return self.fresh(new, indent)
+        before, after = old.keys or old.items, new.keys or new.items
+        spelled = {_spelling(self._renderer.line(key)): at for at, key in enumerate(before)}
+        written = [cell.label.rpartition(":")[0] or cell.value for cell in display.cells]
+        origins = [spelled.get(_spelling(text), -1) for text in written]
+        if -1 in origins:
+            return self.fresh(new, indent)
+        now = {key: at for at, key in enumerate(after)}
+        in_force = {origin: place for place, origin in enumerate(origins)}
+        cells: list[Cell] = []
+        sources: Sources = []
+        for place, (cell, origin) in enumerate(zip(display.cells, origins, strict=True)):
+            if before[origin] not in now:
+                self._depart(cell, old, origin)
+                continue
+            if in_force[origin] == place:
+                cell = self._kept(cell, old, origin, new, now[before[origin]], indent)
+            cells.append(cell)
+            sources.append(place)
+        known = set(before)
+        added = [
+            self._arrive(display, new, at, indent) for key, at in now.items() if key not in known
+        ]
+        return self._assemble(display, cells + added, sources + [None] * len(added), new, indent)
+
+    def _assemble(
+        self, old: LiteralCells, cells: list[Cell], sources: Sources, value: Value, indent: str
+    ) -> str:
+        if not cells and "#" not in old.head + old.tail:
+            return self._renderer.line(value)
+        lone = value.kind == "tuple" and len(cells) == 1
+        new = replace(old, cells=_respaced(old, cells, sources), last_comma=old.last_comma or lone)
+        has_grown = None in sources and _outgrows_its_line(new, value, indent)
+        if old.separator == " " and (has_grown or _spread(new) > _spread(old)):
+            new = new.one_per_line(indent, self._renderer.unit)
+        return new.text(indent)
+
+
+def _reads_plainly(text: str, mark: str) -> bool:
+    """Whether it can stand between triple quotes as it is."""
+    printable = text.replace("\n", "").isprintable()
+    return printable and "\\" not in text and mark * 3 not in text and not text.endswith(mark)
+
+
+def _window(text: str, old: Value, new: Value) -> tuple[int, int, Value, Value] | None:
+    """In a long literal of one item a line: the part that changes, and an item on each side."""
+    size = len(old.items)
+    if size < _LONG or not old.kind == new.kind == {"[": "list", "{": "dict"}.get(text[0]):
+        return None
+    head, tail = shared_ends(old.items, new.items)
+    if old.keys:
+        head, tail = map(min, (head, tail), shared_ends(old.keys, new.keys))
+    first, spared = max(head - 1, 0), max(tail - 1, 0)
+    if first + spared < size // 2 or text.count("\n") < size:
+        return None
+    marks = [start for start, _ in parsing.tokens(text, 1, len(text) - 1) if text[start] in ",]}"]
+    if len(marks) not in (size - 1, size) or any(text[at] != "," for at in marks):
+        return None
+    start = marks[first - 1] + 1 if first else 1
+    end = marks[size - spared - 1] + 1 if spared else len(text) - 1
+    before, after = (
+        value._replace(
+            items=value.items[first : -spared or None], keys=value.keys[first : -spared or None]
+        )
+        for value in (old, new)
+    )
+    return start, end, before, after
+
+
+def _display(text: str, value: Value) -> LiteralCells | None:
+    opening = f"{value.text}(" if value.kind == "record" else _OPENINGS.get(value.kind)
+    display = LiteralCells.read(text) if opening and text.startswith(opening) else None
+    if display and value.kind == "tuple" and len(display.cells) == 1 and not display.last_comma:
+        return None
+    if display and any(cell.value.startswith("*") for cell in display.cells):
+        return None
+    return display
+
+
+def _fact(holder: Value, at: int) -> _Fact:
+    return holder.keys[at] if holder.keys else None, holder.items[at]
+
+
+def _spelling(text: str) -> str:
+    try:
+        return ast.dump(parsing.parse(f"({text}\n)"))
+    except SyntaxError:
+        return text
+
+
+def _respaced(old: LiteralCells, cells: list[Cell], sources: Sources) -> list[Cell]:
+    """Give each cell that has a new neighbour the spacing that suits its new position."""
+    separator = old.separator
+    first = old.cells[0].lead if old.cells else ""
+    spaced, previous = [], -1
+    for at, (cell, source) in enumerate(zip(cells, sources, strict=True)):
+        if source != previous + 1 and "\n" not in cell.lead:
+            lead = separator if at or "\n" in first else first
+            cell = cell._replace(lead=lead)
+        spaced.append(cell)
+        previous = -2 if source is None else source
+    return spaced
+
+
+def _spread(display: LiteralCells) -> int:
+    """How many of its items are collections of several lines."""
+    return sum("\n" in cell.value and cell.value[-1] in ")]}" for cell in display.cells)
+
+
+def _outgrows_its_line(display: LiteralCells, value: Value, indent: str) -> bool:
+    if "#" in display.head + display.tail or any(cell.has_comments for cell in display.cells):
+        return True
+    is_record = bool(indent) and value.kind in ("dict", "record", "tuple")
+    width = sum(len(cell.label) + len(cell.value) + 2 for cell in display.cells)
+    return not is_record and width > WIDTH - 20

@@ -1,0 +1,281 @@
+"""A reply's statements: which definitions to place, and which names to keep."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from selfmod.errors import BadReply
+from selfmod.source.diff.code import meaning
+from selfmod.source.edit.layout import Layout, instruction_lines
+from selfmod.source.edit.workings import inputs, scratch_names
+from selfmod.source.edit.writeback import Decoration
+from selfmod.source.known_names import ready_names
+from selfmod.source.syntax import parsing
+from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
+
+
+def is_rewrite(reply: Outline, base: Outline) -> bool:
+    """It restates the header, or most of the definitions."""
+    shared = [
+        name for name in base.named if name in reply.named and not _derives(reply.named[name])
+    ]
+    header = set(instruction_lines(base.header))
+    restated = header & set(instruction_lines(reply.header))
+    only_uses_the_program = not shared and not reply.free_names.isdisjoint(base.named)
+    if header and 2 * len(restated) >= len(header) and not only_uses_the_program:
+        return True
+    defined = {name for name in base.named if not _is_ordinary_to_assign(base, name)}
+    again = defined.intersection(shared)
+    return len(again) >= 2 and 2 * len(again) > len(defined)
+
+
+def searches(reply: Outline) -> bool:
+    """It has a loop or a filter that looks for items by equality."""
+    loops = ast.For, ast.comprehension
+    steps = [each.node for each in reply.of_kind("computed", "other")]
+    return any(
+        isinstance(part, ast.Eq | ast.NotEq | ast.In)
+        for step in steps
+        for loop in ast.walk(step)
+        if isinstance(loop, loops)
+        for part in ast.walk(loop)
+    )
+
+
+def _is_ordinary_to_assign(base: Outline, name: str) -> bool:
+    """A scalar, or an empty collection."""
+    statement = base.data.get(name)
+    if statement is None:
+        return False
+    start, end = statement.value
+    is_scalar = isinstance(parsing.assigned_value(statement.node), ast.Constant)
+    return is_scalar or (end - start < 6 and base.text[start:end] in ("[]", "{}", "set()"))
+
+
+def _derives(statement: Statement) -> bool:
+    if statement.kind != "computed":
+        return False
+    return statement.name in parsing.mentioned([parsing.assigned_value(statement.node)])
+
+
+@dataclass(frozen=True)
+class Edit:
+    reply: Outline
+    base: Outline
+    definitions: list[Statement]
+    deleted: list[Statement]
+    ignored: frozenset[str]  # names whose values after the statements do not count
+    inputs: frozenset[str]  # new names that may be facts, or only workings on the old data
+
+    @classmethod
+    def plan(cls, reply: Outline, base: Outline, declared: Collection[str]) -> "Edit":
+        code_names = {each.name for each in base.code() if each.name}
+        used_by_code = _free_names(reply.of_kind("function", "class")) - base.data.keys()
+        candidates = {
+            name: each
+            for name, each in reply.named.items()
+            if isinstance(each.node, parsing.Definition)
+            or name == ENTRY
+            or (name in used_by_code and _is_library_object(each, reply, base))
+            or (name in code_names and name in declared)
+        }
+        public = [
+            name
+            for name, each in candidates.items()
+            if name in code_names or (name[0] != "_" and each.kind in ("function", "class"))
+        ]
+        needed = reply.reachable(public)
+        deleted = [
+            base.named[target.id]
+            for node in reply.tree.body
+            if isinstance(node, ast.Delete)
+            for target in node.targets
+            if isinstance(target, ast.Name) and target.id in code_names - candidates.keys()
+        ]
+        definitions = [each for name, each in candidates.items() if name in needed]
+        _refuse_a_stray_entry(reply, base, declared)
+        steps = [each.node for each in reply.statements if each.name not in candidates]
+        wanted = _free_names(definitions) | set(declared)
+        ignored = scratch_names(steps, base.data.keys(), wanted) | candidates.keys()
+        ignored |= {each.name for each in deleted}
+        doubtful = frozenset(inputs(steps, base.data.keys())) - ignored - wanted
+        return cls(reply, base, definitions, deleted, ignored, doubtful)
+
+    @property
+    def left_out(self) -> list[str]:
+        """The names that the reply binds, and the program will not."""
+        kept = {each.name for each in (*self.definitions, *self.deleted)} | {ENTRY}
+        return sorted(self.ignored - kept)
+
+    @property
+    def wording(self) -> dict[str, Decoration]:
+        """How the reply wrote each literal, so that a new name keeps its comments."""
+        text, found = self.reply.text, {}
+        nodes = [part for part in ast.walk(self.reply.tree) if isinstance(part, ast.Name)]
+        mentions = Counter(node.id for node in nodes)
+        for name, each in self.reply.data.items():
+            literal = text[slice(*each.value)]
+            as_written = (
+                mentions[name] == 1 and parsing.comments(literal) and not parsing.names_in(literal)
+            )
+            beside = re.search(r"[ \t]*#[^\n]*\Z", text[each.value[1] : each.end])
+            found[name] = Decoration(
+                text[each.lead : each.start],
+                parsing.reindent(literal, self.base.indent) if as_written else "",
+                beside[0] if beside else "",
+            )
+        for node in self.reply.tree.body:
+            if isinstance(node, ast.AnnAssign) and (bound := parsing.assigned_name(node)):
+                found[bound] = found.get(bound, Decoration())._replace(
+                    annotation=ast.unparse(node.annotation)
+                )
+        return found
+
+    def placed(self) -> Outline:
+        """The program with the definitions in it and its data as before."""
+        layout = Layout(self.base)
+        for statement in self.deleted:
+            layout.remove(statement)
+        for statement in self.definitions:
+            self._place(layout, statement)
+        self._import(layout)
+        return layout.outline()
+
+    def _place(self, layout: Layout, statement: Statement) -> None:
+        source = parsing.reindent(
+            self.reply.text[statement.start : statement.end], self.base.indent
+        )
+        lead = self.reply.text[statement.lead : statement.start]
+        old = self.base.named.get(statement.name)
+        if old and old.kind == "data":
+            raise BadReply(f"`{old.name}` holds data. Give the {statement.kind} another name.")
+        if old and (
+            meaning(old.node) != meaning(statement.node) or self._adds_comments(old, source)
+        ):
+            layout.replace((old.start, old.end), source)
+        elif not old and statement.kind == "class":
+            layout.add_class(lead + source, parsing.mentioned([statement.node]))
+        elif not old:
+            layout.add_function(lead + source)
+
+    def _adds_comments(self, old: Statement, source: str) -> bool:
+        before, after = (
+            {each[0] for each in parsing.comments(text)}
+            for text in (self.base.text[old.start : old.end], source)
+        )
+        return before < after
+
+    def _import(self, layout: Layout) -> None:
+        """Only what the file's code uses: a question that imports something changes nothing."""
+        offered = self.reply.vocabulary.imports
+        new_code = _free_names(self.definitions)
+        old_code = self.base.free_names & offered.keys() if offered else set()
+        ready = ready_names(each.node for each in self.definitions)
+        have = self.base.vocabulary
+        for name in sorted(new_code | old_code):
+            origin = offered.get(name)
+            if origin and name in new_code and have.imports.get(name, origin) != origin:
+                existing = import_line(name, have.imports[name])
+                raise BadReply(
+                    f"The program has `{existing}`. Use that, and do not import it anew."
+                )
+            if name in have.bound or (name in self.reply.named and not origin):
+                continue
+            if origin:
+                layout.add_import(self._import_statement(name, origin))
+            elif name in ready:
+                layout.add_import(import_line(name, ready[name]))
+        for line in self._submodule_imports(new_code):
+            if f"{line}\n" not in self.base.text:
+                layout.add_import(line)
+
+    def _import_statement(self, name: str, origin: str) -> str:
+        aliased = (
+            f"import {ast.unparse(alias)}"
+            for node in self.reply.tree.body
+            if isinstance(node, ast.Import)
+            for alias in node.names
+            if alias.asname == name
+        )
+        return next(iter([*aliased, *self._submodule_imports({name})]), import_line(name, origin))
+
+    def _submodule_imports(self, names: Collection[str]) -> list[str]:
+        """`import urllib.request` binds `urllib`, yet `import urllib` would not do."""
+        return [
+            f"import {alias.name}"
+            for node in self.reply.tree.body
+            if isinstance(node, ast.Import)
+            for alias in node.names
+            if "." in alias.name and not alias.asname and alias.name.partition(".")[0] in names
+        ]
+
+
+def _free_names(statements: list[Statement]) -> set[str]:
+    return parsing.free_names(each.node for each in statements)
+
+
+def _is_library_object(statement: Statement, reply: Outline, base: Outline) -> bool:
+    """Such as `PATTERN = re.compile(...)`, which is code and not a value to store."""
+    if statement.kind != "computed":
+        return False
+    imports = base.vocabulary.imports | reply.vocabulary.imports
+    match parsing.assigned_value(statement.node):
+        case ast.Call(ast.Name(head) | ast.Attribute(ast.Name(head))):
+            module = imports.get(head, "datetime").partition(".")[0]
+            return module not in ("datetime", "decimal", "copy")
+    return False
+
+
+def _refuse_a_stray_entry(reply: Outline, base: Outline, declared: Collection[str]) -> None:
+    new, old = reply.named.get(ENTRY), base.named.get(ENTRY)
+    if new and not (old and (ENTRY in declared or meaning(old.node) == meaning(new.node))):
+        raise BadReply(
+            'Leave out `if __name__ == "__main__":`. Every function is a command already. '
+            "To run one, end with `# TOOL_CALL: name`."
+        )
+
+
+# PART: The imports and helpers of a turn's earlier steps, which are not saved and cannot be
+# pickled.
+
+
+@dataclass(frozen=True)
+class Preamble:
+    statements: dict[str, ast.stmt] = field(default_factory=dict)  # by the name that each binds
+
+    def after(self, tree: ast.Module, saved: Collection[str]) -> "Preamble":
+        """`saved` are the names that the program now has itself."""
+        statements = dict(self.statements)
+        for node in tree.body:
+            for name in _bound_code(node):
+                statements[name] = node
+            if (rebound := parsing.assigned_name(node)) and not _bound_code(node):
+                statements.pop(rebound, None)
+        return Preamble({name: node for name, node in statements.items() if name not in saved})
+
+    def before(self, code: str) -> str:
+        """The code, below those statements that it needs."""
+        if not self.statements:
+            return code
+        body = parsing.parse(code).body
+        own = {name for node in body for name in _bound_code(node)}
+        needed: dict[ast.stmt, None] = {}
+        while more := [
+            self.statements[name]
+            for name in parsing.mentioned([*body, *needed]) - own
+            if name in self.statements and self.statements[name] not in needed
+        ]:
+            needed |= dict.fromkeys(more)
+        in_order = (node for node in dict.fromkeys(self.statements.values()) if node in needed)
+        return "".join(f"{ast.unparse(node)}\n" for node in in_order) + code
+
+
+def _bound_code(node: ast.stmt) -> list[str]:
+    match node:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return [name]
+        case ast.Assign([ast.Name(name)], ast.Lambda()):
+            return [name]
+    return list(parsing.imported(node))

@@ -1,0 +1,269 @@
+"""Which of an edit's names are only its workings, and so are not kept."""
+
+import ast
+from collections.abc import Collection, Iterable, Iterator
+
+from selfmod.source.diff.facts import diff_data
+from selfmod.source.known_names import VALUE_CLASSES, filling, root_name
+from selfmod.source.syntax import parsing
+from selfmod.source.values import Data, Value
+
+_OWN_SCOPE = parsing.Definition | ast.Lambda | ast.comprehension
+_DISPLAY = ast.List | ast.Dict | ast.Set | ast.Tuple
+_BUILDERS = {*VALUE_CLASSES, "list", "dict", "set", "frozenset", "tuple", "sorted", "zip", "items"}
+_BUILDERS |= {"when"}  # the verb
+_BUILDERS |= {"fromisoformat", "strptime", "fromkeys", "split", "splitlines", "strip", "loads"}
+_SAYS_NOTHING = None, "", 0, 1  # what a counter or a flag is set to
+
+
+def scratch_names(
+    steps: list[ast.stmt], data: Collection[str], wanted: Collection[str]
+) -> frozenset[str]:
+    """Loop variables and `_names`. Also, unless `wanted`, a new name that loses no fact by going:
+
+    one whose value is handed to the program's data, or is only worked out for later statements.
+    """
+    parts = [part for step in steps for part in _walk(step)]
+    new = {name for name in _stored(parts) if name not in data and name not in wanted}
+    facts = _written_out(parts) | _filled_from(steps, data)
+    worked_out = (new - facts) & _read(parts)
+    for part in parts:
+        if isinstance(part, ast.Tuple) and worked_out & (unpacked := _stored(ast.walk(part))):
+            worked_out |= (unpacked & new) - facts
+    private = {name for name in new if name.startswith("_")}
+    handed = new.intersection(_handed_to(parts, data))
+    return frozenset(private.union(worked_out, handed, *map(_passing_names, parts)))
+
+
+def inputs(steps: list[ast.stmt], data: Collection[str]) -> set[str]:
+    """The new names that are read by a statement which also uses the program's data."""
+    stored = _stored(part for step in steps for part in _walk(step)).difference(data)
+    using = (step for step in steps if not parsing.mentioned([step]).isdisjoint(data))
+    return stored & _read([part for step in using for part in _walk(step)]) - _filled_from(
+        steps, data
+    )
+
+
+def made_from(
+    steps: list[ast.stmt], data: Collection[str], earlier: dict[str, set[str]]
+) -> dict[str, set[str]]:
+    """For each name that is not data, the data that the statements which bind or fill it use."""
+    sources = {name: set(used) for name, used in earlier.items() if name not in data}
+    for step in steps:
+        parts, mentioned = list(_walk(step)), parsing.mentioned([step])
+        if isinstance(step, ast.Assign) and not filling(step)[0]:
+            mentioned = _spread(step.value)
+        used = mentioned.intersection(data).union(*(sources.get(name, ()) for name in mentioned))
+        filled = {name for name, _ in map(filling, parts) if name}
+        for name in (_stored(parts) | filled).difference(data):
+            sources[name] = used
+    return sources
+
+
+def rebuilt_from(steps: list[ast.stmt], sources: dict[str, set[str]]) -> set[str]:
+    """The data that is set to a working which was made from that same data."""
+    return {
+        name
+        for step in steps
+        for part in _walk(step)
+        for name, value in _bindings(part)
+        if any(name in sources.get(working, ()) for working in _spread(value))
+    }
+
+
+def _spread(node: ast.expr) -> set[str]:
+    """The names whose items a value is made of, as against one item or a count of them."""
+    match node:
+        case ast.Name(name):
+            return {name}
+        case ast.BinOp(left, _, right):
+            inner = [left, right]
+        case ast.Subscript(value, ast.Slice()) | ast.Attribute(value) | ast.Starred(value):
+            inner = [value]
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+            inner = [item for item in items if isinstance(item, ast.Starred)]
+        case ast.Dict(keys, values):
+            inner = [value for key, value in zip(keys, values, strict=True) if key is None]
+        case ast.Call(function, arguments) if parsing.last_name(function) != "len":
+            inner = [function, *arguments]
+        case _:
+            inner = [loop.iter for loop in getattr(node, "generators", ())]
+    return set().union(*map(_spread, inner))
+
+
+def spent(names: Collection[str], before: Data, after: Data) -> set[str]:
+    """Those whose every item the edit took out of the data or, for a collection, put into it."""
+    old = {name: value for name, value in after.items() if name in before}
+    changes = diff_data(before, old) if names else []
+    went = {text for change in changes if change.old for text in _texts(change.old)}
+    came = {text for change in changes if change.new for text in _texts(change.new)}
+    came |= {text for change in changes if change.key for text in _texts(change.key)}
+    return {
+        name
+        for name in names
+        if name in after and (held := _texts(after[name]))
+        if held <= went or (after[name].is_collection and held <= came)
+    }
+
+
+def _texts(value: Value) -> set[str]:
+    return {part.text.casefold() for part in value.scalars()}
+
+
+def _walk(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, _OWN_SCOPE):
+            yield from _walk(child)
+
+
+def _stored(nodes: Iterable[ast.AST]) -> set[str]:
+    names = (node for node in nodes if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
+def _passing_names(node: ast.AST) -> set[str]:
+    """Bound on the way, never in order to be remembered."""
+    match node:
+        case ast.For(target) | ast.NamedExpr(target) | ast.withitem(_, ast.expr() as target):
+            return _stored(ast.walk(target))
+        case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+            return {name}
+    return set()
+
+
+def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
+    match node:
+        case ast.Assign(targets, value):
+            yield from ((name, value) for each in targets for name in _stored(ast.walk(each)))
+        case ast.AnnAssign(target, _, ast.expr() as value) | ast.For(target, value):
+            yield from ((name, value) for name in _stored(ast.walk(target)))
+
+
+def _written_out(parts: list[ast.AST]) -> set[str]:
+    """The names that hold something which the reply spells out."""
+    bindings = [binding for part in parts for binding in _bindings(part)]
+    aliases = _aliases(parts)
+    fillings = [
+        (name, value)
+        for part in parts
+        if (name := filling(part)[0]) and name not in aliases
+        for value in (*filling(part)[1], *_key_of_a_constant(part))
+    ]
+    changed = [name for name, _ in bindings + fillings]
+    once = {name for name, value in bindings if _is_plain(value) and changed.count(name) == 1}
+    counters = {name for name, value in bindings if _is_number(value)} - once
+    written: set[str] = set()
+    while more := {
+        name
+        for name, value in bindings + fillings
+        if name not in written and name not in counters and _is_written(value, written)
+    }:
+        written |= more
+    return written | once
+
+
+def _aliases(parts: list[ast.AST]) -> set[str]:
+    """Names for something that is held elsewhere, to which a change through them belongs."""
+    return {
+        name
+        for part in parts
+        for name, value in _bindings(part)
+        if isinstance(value, ast.Subscript | ast.Attribute | ast.Name)
+        or parsing.called_name(value) in ("next", "get", "min", "max", "pop", "setdefault")
+    }
+
+
+def _key_of_a_constant(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.Assign([ast.Subscript(slice=key)], ast.Constant()):
+            return [key]
+    return []
+
+
+def _is_plain(node: ast.expr) -> bool:
+    """Such as `0` or `[]`: a fact, unless it only starts a count."""
+    return isinstance(node, ast.Constant) or ast.unparse(node) in ("[]", "{}", "set()")
+
+
+def _is_number(node: ast.expr) -> bool:
+    return ast.unparse(node) in ("0", "0.0", "1", "-1", "Decimal(0)", "Decimal('0')", "Decimal()")
+
+
+def _is_written(node: ast.AST, written: Collection[str]) -> bool:
+    match node:
+        case ast.Constant(value):
+            return value not in _SAYS_NOTHING
+        case ast.Name(name):
+            return name in written
+        case ast.Dict(keys, values) if all(_is_plain(value) for value in values):
+            inner: list[ast.AST] = [*filter(None, keys), *values]
+        case ast.Dict(values=items) | ast.List(items) | ast.Set(items) | ast.Tuple(items):
+            if items and all(isinstance(item, ast.Constant) for item in items):
+                return True
+            inner = [*items]
+        case ast.UnaryOp(operand=value) | ast.Starred(value):
+            inner = [value]
+        case ast.BinOp(left, _, right):
+            is_constant = parsing.mentioned([node]) <= VALUE_CLASSES.keys()
+            inner = [side for side in (left, right) if is_constant or isinstance(side, _DISPLAY)]
+        case ast.Call(function, arguments, keywords) if _builds(parsing.last_name(function)):
+            inner = [*arguments, *(keyword.value for keyword in keywords)]
+            if parsing.last_name(function).startswith(("split", "strip", "items")):
+                inner = list(ast.iter_child_nodes(function))
+        case ast.ListComp(ast.Name()) | ast.SetComp(ast.Name()):
+            return False  # a choice among facts that are elsewhere too
+        case ast.ListComp(generators=loops) | ast.DictComp(generators=loops):
+            inner = [loop.iter for loop in loops]
+        case _:
+            return False
+    return any(_is_written(part, written) for part in inner)
+
+
+def _builds(function: str) -> bool:
+    return function in _BUILDERS or function[:1].isupper()
+
+
+def _filled_from(steps: list[ast.stmt], data: Collection[str]) -> set[str]:
+    """Filled by a statement that takes from the data: perhaps all that is left of those facts."""
+    filled: set[str] = set()
+    for parts in map(list, map(_walk, steps)):
+        calls = (part for part in parts if parsing.called_name(part) in ("pop", "remove"))
+        if any(root_name(call) in data for call in calls):
+            filled.update(name for name, _ in map(filling, parts) if name)
+    return filled
+
+
+def _read(parts: list[ast.AST]) -> set[str]:
+    """The names that are used, other than to fill them."""
+    own = {
+        inner
+        for part in parts
+        if (name := filling(part)[0])
+        for inner in ast.walk(part)
+        if isinstance(inner, ast.Name) and inner.id == name
+    }
+    aliases = _aliases(parts)
+    statements = (part for part in parts if isinstance(part, ast.stmt))
+    return {
+        node.id
+        for statement in statements
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+        if node not in own or node.id in aliases
+    }
+
+
+def _handed_to(parts: list[ast.AST], data: Collection[str]) -> set[str]:
+    """The names whose whole value is put into the data or taken out of it, at once or by item."""
+    handed = {
+        value.id
+        for name, values in map(filling, parts)
+        for value in values
+        if name in data and isinstance(value, ast.Name)
+    }
+    for part in parts:
+        match part:
+            case ast.For(ast.Name(item), ast.Name(name)) if item in handed:
+                handed.add(name)
+    return handed

@@ -1,0 +1,287 @@
+"""Writing values from memory back into a program's source, with annotations that fit them."""
+
+import ast
+import builtins
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from selfmod.source.diff.facts import Change, renamed_names
+from selfmod.source.edit.layout import Layout
+from selfmod.source.edit.patch import Patcher
+from selfmod.source.known_names import VALUE_CLASSES
+from selfmod.source.syntax import parsing
+from selfmod.source.syntax.outline import Outline, Statement
+from selfmod.source.values import COLLECTIONS, NUMBERS, Data, Renderer, Value, show
+from selfmod.text import shorten
+
+# PART: New values that are not what their annotation says, where that would break commands later.
+
+UNFIT = {
+    "Decimal": (("float", "str"), 'Decimal("4.50")'),
+    "date": (("str", "int", "datetime", "Decimal"), "date(2025, 1, 31)"),
+    "datetime": (("str", "int", "date"), "datetime(2025, 1, 31, 9, 0)"),
+    "int": (("str",), "3"),
+    "float": (("str",), "4.5"),
+}
+
+
+def misfits(outline: Outline, before: Data, after: Data) -> list[str]:
+    """A kind of misfit that the name's other items already have is the file's own habit."""
+    fields = {
+        each.name: {
+            ast.unparse(part.target): part.annotation
+            for part in ast.iter_child_nodes(each.node)
+            if isinstance(part, ast.AnnAssign)
+        }
+        for each in outline.of_kind("class")
+    }
+    faults: dict[str, str] = {}
+    for name, value in after.items():
+        old, annotation = before.get(name), getattr(outline.data[name].node, "annotation", None)
+        if value is old or not (fields or annotation):
+            continue
+        known = set(map(id, old.items)) if old else set()
+        fresh = value._replace(items=tuple(item for item in value.items if id(item) not in known))
+        found = dict(_check(fields, name, annotation, value if value.kind == "record" else fresh))
+        habits = dict(_check(fields, name, annotation, old)) if old and found else {}
+        faults |= {kind: fault for kind, fault in found.items() if kind not in habits}
+    return list(faults.values())
+
+
+def _check(
+    fields: dict[str, dict[str, ast.expr]], where: str, annotation: ast.expr | None, value: Value
+) -> Iterator[tuple[str, str]]:
+    if annotation and _has_another_shape(annotation, value):
+        declared_as, held = ast.unparse(annotation), shorten(show(value), 60)
+        advice = "If its type is to change, write the class anew, and the commands that use it."
+        yield f"{where} {value.kind}", f"`{where}` takes {declared_as}, not {held}. {advice}"
+    elif value.kind == "record":
+        for key, item in zip(value.keys, value.items, strict=True):
+            declared = fields.get(value.text, {}).get(key.text)
+            yield from _check(fields, f"{value.text}.{key.text}", declared, item)
+    elif value.is_collection:
+        inner = _item_annotation(annotation) if value.kind != "tuple" else None
+        for item in value.items:
+            yield from _check(fields, where, inner, item)
+    elif annotation and (wanted := parsing.last_name(annotation)) in UNFIT:
+        kinds, example = UNFIT[wanted]
+        if value.kind in kinds:
+            fault = f"`{where}` takes {wanted}, as in {example}, not {shorten(show(value), 60)}."
+            yield f"{where} {value.kind}", fault
+
+
+def _has_another_shape(annotation: ast.expr, value: Value) -> bool:
+    """A collection for a single value, or the reverse."""
+    wanted = parsing.last_name(getattr(annotation, "value", annotation))
+    if value.is_collection:
+        return wanted in (*UNFIT, "str", "bool")
+    return wanted in ("list", "set", "dict", "tuple") and value.kind != "None"
+
+
+def _item_annotation(annotation: ast.expr | None) -> ast.expr | None:
+    match annotation:
+        case ast.Subscript(slice=ast.Tuple([_, item]) | item):
+            return item
+    return None
+
+
+# PART: The type of a name's value: whether it has changed, and the annotation that says it.
+
+_KINDS = {*COLLECTIONS, *NUMBERS, *VALUE_CLASSES, "str", "bytes", "bool"} - {"record"}
+_ALSO = {"float": ("int",), "int": ("bool",), "Decimal": ("int",), "date": ("datetime",)}
+
+
+def fits(annotation: ast.expr, value: Value, classes: Sequence[str]) -> bool:
+    """True also where that is unknown, or where `misfits` refuses the value as a slip."""
+    match annotation:
+        case ast.Constant(None):
+            return value.kind == "None"
+        case ast.Constant(str(quoted)):
+            with suppress(SyntaxError):
+                return fits(ast.parse(quoted, mode="eval").body, value, classes)
+        case ast.Subscript(outer, inner) if _kind(outer) == "Optional":
+            return value.kind == "None" or fits(inner, value, classes)
+        case ast.Subscript(outer, ast.Tuple(options)) if _kind(outer) == "Union":
+            return any(fits(option, value, classes) for option in options)
+        case ast.BinOp(left, ast.BitOr(), right):
+            return fits(left, value, classes) or fits(right, value, classes)
+        case ast.Subscript(outer, inner) if _kind(outer) in COLLECTIONS:
+            if value.kind != _kind(outer) or value.kind == "tuple":
+                return value.kind == _kind(outer)
+            types = inner.elts if isinstance(inner, ast.Tuple) else [inner]
+            sides = zip(reversed(types), (value.items, value.keys), strict=False)
+            return all(fits(wanted, part, classes) for wanted, parts in sides for part in parts)
+    name = _kind(annotation)
+    if name in classes:
+        return value.kind == "record" and value.text == name
+    is_slip = name in UNFIT and value.kind in UNFIT[name][0]
+    return name not in _KINDS or is_slip or value.kind in (name, *_ALSO.get(name, ()))
+
+
+def _kind(annotation: ast.expr) -> str:
+    name = parsing.last_name(annotation)
+    return name.lower() if name.lower() in COLLECTIONS else name
+
+
+def reshaped(old: Value, new: Value) -> tuple[str, str] | None:
+    """Both shapes, if code that was written for the old one may not work on the new."""
+    before, after = ({_shape(item) for item in value.items} for value in (old, new))
+    if _shape(old) != _shape(new) and "None" not in (old.kind, new.kind):
+        return _shape(old), _shape(new)
+    if (
+        old.kind != "record"
+        and before
+        and after
+        and before.isdisjoint(after)
+        and "None" not in before | after
+    ):
+        first, second = (f"{old.kind} of {' or '.join(sorted(items))}" for items in (before, after))
+        return first, second
+    return None
+
+
+def reshaped_part(change: Change) -> tuple[str, str] | None:
+    """Both shapes, where a single value within the data becomes a collection, or the reverse."""
+    old, new = change.old, change.new
+    if change.action != "changed" or not old or not new or "None" in (old.kind, new.kind):
+        return None
+    return (_shape(old), _shape(new)) if old.is_collection != new.is_collection else None
+
+
+def _shape(value: Value) -> str:
+    return (
+        "number" if value.kind in NUMBERS else value.text if value.kind == "record" else value.kind
+    )
+
+
+def annotation_for(values: Sequence[Value], spell: Callable[[str], str]) -> str:
+    """The type of all of these. `spell` gives the file's name for a class such as `date`."""
+    kinds: dict[str, list[Value]] = {}
+    for value in values:
+        own = value.text.partition(".")[0] if value.kind in ("record", "member") else value.kind
+        kinds.setdefault(own, []).append(value)
+    types = []
+    for kind, alike in sorted(kinds.items(), key=lambda entry: entry[0] == "None"):
+        keys = [key for value in alike for key in value.keys]
+        items = [item for value in alike for item in value.items]
+        if kind in ("list", "set", "frozenset", "dict") and items:
+            inner = [annotation_for(parts, spell) for parts in (keys, items) if parts]
+            types.append(f"{kind}[{', '.join(inner)}]")
+        else:
+            types.append(spell(kind) if kind in VALUE_CLASSES else kind)
+    return " | ".join(types)
+
+
+# PART: Writing values from memory back into a program's source.
+
+
+class Decoration(NamedTuple):
+    """For a new name: the comments around it, and its literal if that has comments inside.
+
+    `annotation` replaces that of an old name, if the new value no longer fits that.
+    """
+
+    lead: str = ""
+    literal: str = ""
+    beside: str = ""
+    annotation: str = ""
+
+
+Donor = tuple[str, Value]  # a literal and its value
+
+
+def write_back(
+    outline: Outline,
+    old: Data,
+    new: Data,
+    wording: dict[str, Decoration] | None = None,
+    donors: Sequence[Donor] = (),
+) -> Outline:
+    """`outline` holds `old`; the result holds `new`. `donors` lend items their comments."""
+    writer = _Writer(outline, old, new, wording or {})
+    layout = writer.write()
+    for literal, value in donors:
+        if "#" in literal:
+            writer.patcher.patch(literal, value, value.emptied())
+    if writer.patcher.departed:
+        # Only now is it known which comments are looking for their item.
+        departed = writer.patcher.departed
+        writer = _Writer(outline, old, new, wording or {})
+        writer.patcher.travelling = dict(departed)
+        layout = writer.write()
+    return layout.outline()
+
+
+class _Writer:
+    def __init__(
+        self, outline: Outline, old: Data, new: Data, wording: dict[str, Decoration]
+    ) -> None:
+        self._outline, self._old, self._new, self._wording = outline, old, new, wording
+        self._layout = Layout(outline)
+        self._renderer = Renderer(self._layout.spell, outline.indent)
+        self.patcher = Patcher(self._renderer)
+
+    def write(self) -> Layout:
+        renames = renamed_names(self._old, self._new)
+        for name, value in self._old.items():
+            statement = self._outline.data.get(name)
+            target = renames.get(name, name)
+            if statement and target not in self._new:
+                self.patcher.patch(self._literal(statement), value, value.emptied())
+                self._layout.remove(statement)
+            elif statement and (target != name or self._new[name] != value):
+                self._update(statement, target)
+        placed = {renames.get(name, name) for name in self._old if name in self._outline.data}
+        for name in [name for name in self._new if name not in placed]:
+            self._renderer.names = set()
+            lead, literal, beside, _ = self._wording.get(name, Decoration())
+            source = f"{lead}{name} = {literal or self.patcher.fresh(self._new[name])}{beside}"
+            self._layout.add_data(source, self._classes_used())
+        return self._layout
+
+    def _literal(self, statement: Statement) -> str:
+        return self._outline.text[slice(*statement.value)]
+
+    def _classes_used(self) -> set[str]:
+        return {name.partition(".")[0] for name in self._renderer.names}
+
+    def _declaration(self, statement: Statement, name: str) -> str:
+        """What stands between a name and its value. An annotation follows a change of type."""
+        written = self._outline.text[statement.start + len(statement.name) : statement.value[0]]
+        if not isinstance(statement.node, ast.AnnAssign):
+            return written
+        old, new, declared = self._old[statement.name], self._new[name], statement.node.annotation
+        classes = sorted(self._outline.vocabulary.records)
+        if fits(declared, new, classes) or not fits(declared, old, classes):
+            return written
+        annotation = annotation_for([new], self._layout.spell)
+        if new.kind == "None":
+            is_quoted = isinstance(declared, ast.Constant)
+            annotation = f"{ast.unparse(declared)} | None"
+            annotation = f'"{ast.literal_eval(declared)} | None"' if is_quoted else annotation
+        elif given := self._wording.get(name, Decoration()).annotation:
+            node = ast.parse(given, mode="eval").body
+            known = {*dir(builtins), *self._outline.vocabulary.bound}
+            is_usable = parsing.mentioned([node]) <= known and fits(node, new, classes)
+            annotation = given if is_usable else annotation
+        return f": {annotation} {written[written.rindex('=') :]}"
+
+    def _update(self, statement: Statement, name: str) -> None:
+        self._renderer.names = set()
+        text = self._outline.text
+        literal = self.patcher.patch(
+            self._literal(statement), self._old[statement.name], self._new[name]
+        )
+        between = self._declaration(statement, name)
+        below = [each for each in self._outline.of_kind("class") if each.start > statement.start]
+        if needed := [each for each in below if each.name in self._classes_used()]:
+            before = text[statement.lead : statement.start] + name
+            after = text[statement.value[1] : statement.end]
+            self._layout.remove(statement)
+            self._layout.add_after(needed[-1], before + between + literal + after, 2)
+            return
+        if name + between != text[statement.start : statement.value[0]]:
+            self._layout.replace((statement.start, statement.value[0]), name + between)
+        was_large = statement.value in self._outline.literals and len(literal) > 2_000
+        self._layout.replace(statement.value, literal, self._renderer.names if was_large else None)

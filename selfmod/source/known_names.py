@@ -1,0 +1,59 @@
+"""The names that an edit may use without importing, and the methods that change a collection."""
+
+import ast
+from collections.abc import Iterable
+
+# PART: What write-back may import, and what an edit may use without importing.
+
+VALUE_CLASSES = {
+    "date": "datetime.date",
+    "datetime": "datetime.datetime",
+    "time": "datetime.time",
+    "timedelta": "datetime.timedelta",
+    "timezone": "datetime.timezone",
+    "Decimal": "decimal.Decimal",
+    "ZoneInfo": "zoneinfo.ZoneInfo",
+}
+READY_NAMES = VALUE_CLASSES | {"dataclass": "dataclasses.dataclass", "field": "dataclasses.field"}
+_ONLY_IN_MODULE = {
+    "datetime": ("date", "datetime", "time", "timedelta", "timezone", "UTC"),
+    "time": ("time", "sleep", "monotonic", "localtime", "strftime"),
+}
+
+
+def ready_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
+    """Those that this code mentions. In `datetime.date.today()` the module is meant."""
+    parts = [part for node in nodes for part in ast.walk(node)]
+    names = {part.id for part in parts if isinstance(part, ast.Name)}
+    found = {name: origin for name, origin in READY_NAMES.items() if name in names}
+    for part in parts:
+        match part:
+            case ast.Attribute(ast.Name(name), member) if member in _ONLY_IN_MODULE.get(name, ()):
+                found[name] = name
+    return found
+
+
+# PART: The ways in which code changes a collection in place.
+
+MUTATORS = frozenset(
+    {"add", "append", "clear", "discard", "extend", "insert", "pop", "popitem", "remove"}
+    | {"reverse", "setdefault", "sort", "update", "difference_update", "intersection_update"}
+)
+
+
+def filling(node: ast.AST) -> tuple[str | None, list[ast.expr]]:
+    """The name that this changes in place, and what it puts there or takes out."""
+    match node:
+        case ast.Call(ast.Attribute(target, method), arguments, keywords) if method in MUTATORS:
+            return root_name(target), [*arguments, *(keyword.value for keyword in keywords)]
+        case ast.Assign([ast.Subscript() | ast.Attribute() as target], value):
+            return root_name(target), [value]
+        case ast.AugAssign(target, _, value):
+            return root_name(target), [value]
+    return None, []
+
+
+def root_name(node: ast.AST) -> str | None:
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else None

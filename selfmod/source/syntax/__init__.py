@@ -1,0 +1,1 @@
+"""Reading a program's source. Read `outline` first."""

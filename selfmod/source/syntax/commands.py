@@ -1,0 +1,192 @@
+"""A program's commands: which it has, how each is called, and what arguments it takes."""
+
+import ast
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time
+
+from selfmod.errors import BadReply
+from selfmod.source.syntax import parsing
+from selfmod.source.syntax.outline import Outline, Statement
+from selfmod.source.values import quote
+
+# PART: A command and its arguments. No shell ever sees them.
+
+# A quote only opens at the start of a word, so `Trader Joe's` and `C:\new` are what they seem.
+# Between double quotes a backslash escapes only where a run of them comes before a quote.
+_WORD = re.compile(r"""(?:"((?:[^"\\]|\\.)*)"|"([^"]*)"|'(.*?)')(?=\s|$)|(\S+)""", re.DOTALL)
+_BEFORE_QUOTE = re.compile(r"""(\\*)("|\Z)""")
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> "ToolCall":
+        if re.match(r"\w+\(", text):
+            return cls._from_python(text)
+        words = [_unescaped(quoted) or "".join(plain) for quoted, *plain in _WORD.findall(text)]
+        return cls(words[0], tuple(words[1:]))
+
+    @classmethod
+    def _from_python(cls, text: str) -> "ToolCall":
+        """Small models write `count()` or `add("eggs")`."""
+        try:
+            match parsing.parse(text).body:
+                case [ast.Expr(ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]))]:
+                    return cls(name, tuple(str(ast.literal_eval(each)) for each in arguments))
+        except (SyntaxError, ValueError, TypeError):
+            pass
+        raise BadReply(
+            "TOOL_CALL takes a command's name and plain words, as in `# TOOL_CALL: add green tea`. "
+            "To run other code, write it as a statement."
+        )
+
+    def __str__(self) -> str:
+        return " ".join(map(_quoted, (self.name, *self.arguments)))
+
+
+def _unescaped(word: str) -> str:
+    return _BEFORE_QUOTE.sub(lambda found: found[1][: len(found[1]) // 2] + found[2], word)
+
+
+def _quoted(word: str) -> str:
+    if re.fullmatch(r"""[^\s"']\S*""", word):
+        return word
+    return '"' + _BEFORE_QUOTE.sub(lambda found: found[1] * 2 + (found[2] and '\\"'), word) + '"'
+
+
+# PART: Which commands a program has, and how each is reached.
+
+
+class UnknownCommand(BadReply):
+    pass
+
+
+def commands(outline: Outline) -> list[Statement]:
+    functions = outline.of_kind("function")
+    return [each for each in functions if not each.name.startswith("_") and each.name != "main"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    annotation: str = ""  # as written
+    is_required: bool = True
+    takes_many: bool = False
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Arguments reach a command as words, in this order."""
+
+    name: str
+    purpose: str = ""
+    parameters: tuple[Parameter, ...] = ()
+
+
+def signatures(outline: Outline) -> list[Signature]:
+    nodes = (each.node for each in commands(outline))
+    return [_signature(node) for node in nodes if isinstance(node, ast.FunctionDef)]
+
+
+def _signature(node: ast.FunctionDef) -> Signature:
+    taken = node.args
+    plain = taken.posonlyargs + taken.args
+    required = plain[: len(plain) - len(taken.defaults)]
+    parameters = tuple(
+        Parameter(
+            each.arg,
+            ast.unparse(each.annotation) if each.annotation else "",
+            each in required,
+            each is taken.vararg,
+        )
+        for each in [*plain, *filter(None, [taken.vararg])]
+    )
+    return Signature(node.name, ast.get_docstring(node) or "", parameters)
+
+
+def entry_for(outline: Outline, command: str) -> str:
+    """The program's own dispatcher if that knows the command, or "" to call the function.
+
+    Blank lines stand for the rest of the file, so that line numbers are true.
+    """
+    entries = outline.of_kind("entry")
+    nodes = [each.node for each in entries]
+    reached = outline.reachable(parsing.mentioned(nodes))
+    nodes += [outline.named[name].node for name in reached if name in outline.named]
+    parts = [part for node in nodes for part in ast.walk(node)]
+    words = {part.value for part in parts if isinstance(part, ast.Constant)}
+    is_dynamic = any(parsing.called_name(part) in ("globals", "getattr", "vars") for part in parts)
+    names = [each.name for each in commands(outline)]
+    is_unknown_function = command in names and command not in reached
+    if command in names and command not in words and _would_go_unconverted(outline, command, parts):
+        return ""
+    if (command and command in words and not is_unknown_function) or (
+        is_dynamic and any(f"_{name}".endswith(f"_{command}") for name in names)
+    ):
+        return _only(outline, entries)
+    if command in names:
+        return ""
+    raise unknown_command(command, names)
+
+
+def _would_go_unconverted(outline: Outline, command: str, dispatcher: list[ast.AST]) -> bool:
+    """It takes something other than text, and the dispatcher does not look at annotations."""
+    taken = (
+        part for each in signatures(outline) if each.name == command for part in each.parameters
+    )
+    looks = any(re.search("annotation|type_hints", parsing.last_name(part)) for part in dispatcher)
+    return not looks and any(each.annotation not in ("", "str") for each in taken)
+
+
+def unknown_command(command: str, names: list[str]) -> UnknownCommand:
+    unknown = f"There is no command `{command}`. " if command else ""
+    return UnknownCommand(f"{unknown}The commands are: {', '.join(names[:60]) or 'none yet'}.")
+
+
+def loaded_part(outline: Outline) -> str | None:
+    """For a script with no main guard: its text without the statements that dispatch."""
+    if all(parsing.is_main_guard(each.node) for each in outline.of_kind("entry")):
+        return None
+    return _only(outline, [each for each in outline.statements if each.kind != "entry"])
+
+
+def _only(outline: Outline, statements: list[Statement]) -> str:
+    pieces: list[str] = []
+    done = 0
+    for each in statements:
+        gap = "\n" * outline.text.count("\n", done, each.start)
+        pieces += [gap or ("\n" if pieces else ""), outline.text[each.start : each.end]]
+        done = each.end
+    return "".join(pieces) + "\n"
+
+
+# PART: Words that a command's annotations cannot take.
+
+_KINDS: dict[str, tuple[Callable[[str], object], str]] = {
+    "int": (int, "a whole number"),
+    "float": (float, "a number such as 4.50"),
+    "Decimal": (float, "a number such as 4.50"),
+    "date": (date.fromisoformat, "a date such as 2025-03-31"),
+    "datetime": (datetime.fromisoformat, "a moment such as 2025-03-31T18:00"),
+    "time": (time.fromisoformat, "a time such as 18:00"),
+}
+
+
+def misfit(signature: Signature, words: Sequence[str], has_failed: bool) -> str:
+    """A dispatcher may know other spellings: before a failure only NaN and infinity count."""
+    for parameter, word in zip(signature.parameters, words, strict=False):
+        convert, wanted = _KINDS.get(re.sub(r"^\w+\.| \|.*", "", parameter.annotation), (str, ""))
+        try:
+            value = convert(word)
+            is_wrong = isinstance(value, float) and not math.isfinite(value)
+        except ValueError:
+            is_wrong = has_failed and word != "today"
+        if is_wrong:
+            return f"{parameter.name.upper()} takes {wanted}, not {quote(word)}."
+    return ""

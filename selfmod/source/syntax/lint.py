@@ -1,0 +1,421 @@
+"""Faults that Python accepts without a word, found by reading the code."""
+
+import ast
+import builtins
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from itertools import chain
+from typing import NamedTuple
+
+from selfmod.source.known_names import MUTATORS, filling
+from selfmod.source.syntax import parsing
+from selfmod.source.syntax.outline import Outline
+
+# PART: Code that would put into the data what no literal can hold, found before it ever runs.
+
+_STAND_INS = {  # what models take from the library for data, and what serves in its place
+    **dict.fromkeys(("Counter", "defaultdict", "OrderedDict"), "a dict"),
+    **dict.fromkeys(("Path", "PurePath", "UUID", "uuid1", "uuid4"), "text"),
+    "deque": "a list",
+    "SimpleNamespace": "a dataclass",
+    "Fraction": "a Decimal",
+}
+
+
+def storage_faults(outline: Outline) -> list[str]:
+    stored, only_used = _uses(outline)
+    faults: list[str] = []
+    for name, statement in outline.named.items():
+        node = statement.node
+        if isinstance(node, ast.ClassDef) and name in outline.vocabulary.records:
+            if name in stored or name not in only_used:
+                faults += _field_faults(node, outline)
+        elif _is_for_records(name, node, outline, name in stored, name in only_used):
+            faults.append(
+                f"`{name}` is not a dataclass, so its instances can never be stored. "
+                "Write it with `@dataclass`, and a line such as `amount: int` for each field."
+            )
+    faults += [
+        f"What `{maker}` makes can never be stored. Put {stand_in} in the data."
+        for maker in sorted(stored)
+        if (stand_in := _stand_in(maker, outline))
+    ]
+    return faults + list(_collection_faults(outline))
+
+
+def _uses(outline: Outline) -> tuple[set[str], set[str]]:
+    """The makers of what functions store, and the names used by functions that store nothing."""
+    stored: set[str] = set()
+    only_used: set[str] = set()
+    for statement in outline.of_kind("function"):
+        parts = list(ast.walk(statement.node))
+        times = Counter(map(parsing.assigned_name, parts))
+        bound = {
+            name: parsing.assigned_value(part)
+            for part in parts
+            if (name := parsing.assigned_name(part)) and times[name] == 1
+        }
+        stores = [part for part in parts if filling(part)[0] in outline.data]
+        for value in chain.from_iterable(map(_put_whole, stores)):
+            stored.update(_makers(value, bound, outline))
+        if not stores:
+            only_used |= parsing.mentioned([statement.node])
+    return stored, only_used
+
+
+def _put_whole(store: ast.AST) -> list[ast.expr]:
+    """`extend` and `+=` copy the items of what they are given, so its own type does not count."""
+    values = filling(store)[1]
+    if isinstance(store, ast.AugAssign) or parsing.called_name(store) in ("update", "extend"):
+        return [value for value in values if not isinstance(value, ast.Call | ast.Name)]
+    return values
+
+
+def _makers(node: ast.expr, bound: dict[str, ast.expr], outline: Outline) -> Iterator[str]:
+    """`Book`, for `Book(title)`, `Book.parse(line)` or a display or record that holds one."""
+    inner: list[ast.expr] = []
+    match node:
+        case ast.Name(name) if name in bound:
+            yield from _makers(bound[name], {}, outline)
+        case ast.Call(ast.Attribute(ast.Name(head), name)):
+            yield name if head in outline.vocabulary.imports and head.islower() else head
+        case ast.Call(ast.Name(name), arguments, keywords):
+            yield name
+            if name in outline.vocabulary.records or name == "dict":
+                inner = [*(arguments if name != "dict" else ()), *(k.value for k in keywords)]
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items) | ast.Dict(values=items):
+            inner = items
+    for part in inner:
+        yield from _makers(part, bound, outline)
+
+
+def _stand_in(name: str, outline: Outline) -> str | None:
+    """None for a name that the program defines itself."""
+    return None if name in outline.named else _STAND_INS.get(name)
+
+
+def _field_faults(record: ast.ClassDef, outline: Outline) -> Iterator[str]:
+    for field in record.body:
+        if isinstance(field, ast.AnnAssign) and "ClassVar" not in ast.unparse(field.annotation):
+            for kind in map(parsing.last_name, ast.walk(field.annotation)):
+                if stand_in := _stand_in(kind, outline):
+                    yield _fault(f"{record.name}.{ast.unparse(field.target)}", kind, stand_in)
+
+
+def _collection_faults(outline: Outline) -> Iterator[str]:
+    """Such as `seen = Counter()`, where a command fills it."""
+    commands = (each for each in outline.of_kind("function") if not each.name.startswith("_"))
+    filled = {filling(part)[0] for command in commands for part in ast.walk(command.node)}
+    for statement in outline.of_kind("computed"):
+        if statement.name in filled and parsing.assigned_name(statement.node):
+            kind = parsing.called_name(parsing.assigned_value(statement.node))
+            if stand_in := _stand_in(kind, outline):
+                yield _fault(statement.name, kind, stand_in)
+
+
+def _fault(name: str, kind: str, stand_in: str) -> str:
+    return f"`{name}` is a {kind}, which can never be stored. Make it {stand_in}."
+
+
+def _is_for_records(
+    name: str, node: ast.stmt, outline: Outline, is_stored: bool, is_only_used: bool
+) -> bool:
+    """A plain class that the code puts into the data, or that has only fields and no other use."""
+    if not isinstance(node, ast.ClassDef):
+        return is_stored and "namedtuple" in map(parsing.called_name, ast.walk(node))
+    is_enum = any(member.startswith(f"{name}.") for member in outline.vocabulary.members)
+    is_dict = "TypedDict" in map(parsing.last_name, node.bases)
+    return (is_stored and not (is_enum or is_dict)) or (not is_only_used and _has_only_fields(node))
+
+
+def _has_only_fields(node: ast.ClassDef) -> bool:
+    methods = [part.name for part in node.body if isinstance(part, parsing.Function)]
+    declares = any(isinstance(part, ast.AnnAssign) and not part.value for part in node.body)
+    is_plain = not node.decorator_list and parsing.mentioned(node.bases) <= {"object"}
+    shows = {"__init__", "__repr__", "__str__", "__eq__", "__lt__", "__hash__"}
+    return is_plain and (declares or "__init__" in methods) and shows.issuperset(methods)
+
+
+# PART: Faults that Python accepts without a word.
+
+_DATE_OR_PHONE = re.compile(r"\d+(-\d+){2,}|\d{3}-\d{4}|\d{4}-\d\d|\d+/\d+/\d+")
+_BACKSLASHED = re.compile(r"[^\s\\]\\+[A-Za-z0-9]+|\\+[A-Za-z0-9]{2,}")
+
+
+def literal_faults(code: str, request: str = "", lists: Collection[str] = ()) -> list[str]:
+    """Literals that do not hold what they seem to."""
+    tree, positions = parsing.parse(code), parsing.Positions(code)
+
+    def written(node: ast.expr) -> str:
+        return code[positions.start(node) : positions.end(node)]
+
+    prints = [node for node in ast.walk(tree) if parsing.called_name(node) == "print"]
+    printed = {part for node in prints for part in ast.walk(node)}
+    faults = [*_swallowed_backslashes(code, request)]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Dict):
+            faults += _repeated_keys(node)
+        if isinstance(node, ast.List | ast.Set | ast.Tuple):
+            is_tuple = isinstance(node, ast.Tuple)
+            for item in node.elts:
+                before = code[max(positions.start(item) - 200, 0) : positions.start(item)].rstrip()
+                bracketed = before.endswith("(") and (item is not node.elts[0] or not is_tuple)
+                if _is_joined(item, written(item)) and not bracketed:
+                    faults.append(f"A comma is missing in {written(item)}, so Python joins them.")
+        if any(getattr(item, "value", None) is ... for item in _stored(node)):
+            faults.append(
+                "`...` does not stand for existing data. Write statements that add what is new."
+            )
+        if isinstance(node, ast.BinOp | ast.Constant) and node not in printed:
+            faults += _lossy_number(node, written(node))
+        if isinstance(node, ast.For) and (name := _unbound_item(node)):
+            faults.append(
+                f"`del {name}` removes nothing from the data. Keep the other items instead, "
+                "as in `things = [each for each in things if ...]`."
+            )
+        if _spreads_text(node, lists):
+            faults.append("That adds each letter by itself. Use append for one item.")
+        if parsing.called_name(node) == "Decimal" and isinstance(node, ast.Call):
+            faults += [
+                f'Decimal({written(each)}) is not exact. Write Decimal("{written(each)}").'
+                for each in node.args
+                if isinstance(each, ast.Constant) and isinstance(each.value, float)
+                if Decimal(each.value) != Decimal(repr(each.value))
+            ]
+    return list(dict.fromkeys(faults))
+
+
+def _stored(node: ast.AST) -> list[ast.expr]:
+    """The expressions that this node puts into data."""
+    match node:
+        case ast.List(elts=items) | ast.Set(elts=items) | ast.Dict(values=items):
+            return items
+        case ast.Assign(value=value) | ast.keyword(value=value):
+            return [value]
+        case ast.Call(func=ast.Attribute(attr="append" | "add" | "insert"), args=items):
+            return items
+    return []
+
+
+def _unbound_item(loop: ast.For) -> str | None:
+    """The loop's own variable, if it is deleted as though that took the item out."""
+    deletions = (node for node in ast.walk(loop) if isinstance(node, ast.Delete))
+    names = {each.id for node in deletions for each in node.targets if isinstance(each, ast.Name)}
+    return loop.target.id if isinstance(loop.target, ast.Name) and loop.target.id in names else None
+
+
+def _spreads_text(node: ast.AST, lists: Collection[str]) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(attr="extend"), [ast.Constant(str(text))]):
+            return len(text) > 1
+        case ast.AugAssign(ast.Name(name), ast.Add(), ast.Constant(str(text))):
+            return len(text) > 1 and name in lists
+    return False
+
+
+def _lossy_number(node: ast.BinOp | ast.Constant, text: str) -> Iterator[str]:
+    if isinstance(node, ast.BinOp):
+        if _DATE_OR_PHONE.fullmatch(text):
+            yield f"{text} is arithmetic in Python. Put it in quotes, or use date(...) for a date."
+    elif isinstance(node.value, float) and not _is_exact(text, node.value):
+        yield f'{text} does not fit in a float. Write Decimal("{text}").'
+
+
+def _is_exact(text: str, value: float) -> bool:
+    try:
+        return Decimal(text) == Decimal(repr(value))
+    except ArithmeticError:  # inside an f-string, where positions are unreliable before 3.12
+        return True
+
+
+def _is_joined(node: ast.expr, text: str) -> bool:
+    """Adjacent strings, unless they plainly continue one text."""
+    if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+        return False
+    parts = [part for part in parsing.STRING_OR_COMMENT.findall(text) if part[0] != "#"]
+    return len(parts) > 1 and not parts[0].rstrip("\"'").endswith((" ", "\\n"))
+
+
+def _repeated_keys(node: ast.Dict) -> Iterator[str]:
+    seen: dict[object, str] = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is None:
+            continue
+        identity = key.value if isinstance(key, ast.Constant) else (ast.dump(key),)
+        if identity in seen and seen[identity] != ast.dump(value):
+            yield f"The key {ast.unparse(key)} is in one dict twice, so its first value is lost."
+        seen[identity] = ast.dump(value)
+
+
+def _swallowed_backslashes(code: str, request: str) -> Iterator[str]:
+    """The user wrote C:\\new, and the reply copied it into a string where \\n is a newline."""
+    words = set(_BACKSLASHED.findall(request))
+    for found in parsing.STRING_OR_COMMENT.finditer(code) if words else ():
+        prefix = re.search(r"[a-zA-Z]*\Z", code[max(found.start() - 2, 0) : found.start()])
+        if found[0][0] == "#" or (prefix and "r" in prefix[0].lower()):
+            continue
+        for word in words:
+            if word in found[0] and word not in _read_string(found[0]):
+                yield f"Python reads the backslashes in {found[0]} as escapes. Write r{found[0]}."
+
+
+def _read_string(token: str) -> str:
+    try:
+        match parsing.parse(token).body:
+            case [ast.Expr(ast.Constant(value=str(text)))]:
+                return text
+    except SyntaxError:
+        pass
+    return token
+
+
+def structure_faults(outline: Outline) -> list[str]:
+    """What a compiler for a stricter language would refuse."""
+    faults = [
+        f"`{name}` is used but not defined. Define or import it." for name in _undefined(outline)
+    ]
+    names = Counter(
+        node.name if isinstance(node, parsing.Definition) else _plain_binding(node)
+        for node in outline.tree.body
+    )
+    faults += [
+        f"`{name}` is defined {times} times, and only the last counts. Define it once."
+        for name, times in names.items()
+        if name and name != "_" and times > 1
+    ]
+    imports = {name for node in outline.tree.body for name in parsing.imported(node)}
+    faults += [
+        f"`{name}` hides a name of Python's that the program uses. Choose another name."
+        for name, statement in outline.named.items()
+        if (hasattr(builtins, name) or name in imports) and name in outline.free_names
+        if statement.kind != "computed" and not name.startswith("__")
+    ]
+    faults += storage_faults(outline)
+    if guard := outline.named.get("__main__"):
+        faults += [
+            f'`{each.name}` must stand above `if __name__ == "__main__":`.'
+            for each in outline.of_kind("data", "function", "class")
+            if each.start > guard.start
+        ]
+    return faults
+
+
+def _plain_binding(node: ast.stmt) -> str | None:
+    name = parsing.assigned_name(node)
+    return None if not name or name in parsing.mentioned([parsing.assigned_value(node)]) else name
+
+
+def _undefined(outline: Outline) -> list[str]:
+    from pyflakes import checker, messages
+
+    found = checker.Checker(parsing.parse(outline.skeleton)).messages
+    kinds = messages.UndefinedName, messages.UndefinedLocal
+    return list(dict.fromkeys(each.message_args[0] for each in found if isinstance(each, kinds)))
+
+
+# PART: Data that a script makes anew on every run, so that a command's change to it cannot be kept.
+
+
+class Transient(NamedTuple):
+    function: str  # empty under `if __name__ == "__main__":`
+    name: str
+    literal: str  # empty if it takes more than reading to know its value
+    size: int  # -1 if that is not known either
+
+
+def transients(outline: Outline) -> list[Transient]:
+    """Where the dispatcher runs, any such name. Elsewhere, one that nothing makes use of."""
+    entries = [statement.node for statement in outline.of_kind("entry")]
+    blocks = [node.body if isinstance(node, ast.If) else [node] for node in entries]
+    found = [*_bound("", [node for block in blocks for node in block])]
+    for statement in outline.of_kind("function"):
+        function = statement.node
+        assert isinstance(function, parsing.Function)
+        dispatches = function.name == "main" or any(
+            parsing.last_name(part) in ("argv", "parse_args") for part in ast.walk(function)
+        )
+        found += [
+            transient
+            for transient in _bound(function.name, function.body)
+            if dispatches or _is_only_changed(transient.name, function)
+        ]
+    return found
+
+
+def shadows(outline: Outline) -> Iterator[tuple[str, str]]:
+    """Each function that forgets `global`, with the name of the data that it means to set."""
+    for statement in outline.of_kind("function"):
+        parts = list(ast.walk(statement.node))
+        given = {part.arg for part in parts if isinstance(part, ast.arg)}
+        shown = [part.value for part in parts if isinstance(part, ast.FormattedValue)]
+        calls = (part for part in parts if isinstance(part, ast.Call))
+        shown += [
+            value for call in calls if parsing.called_name(call) == "print" for value in call.args
+        ]
+        for part in parts:
+            if (name := parsing.assigned_name(part)) and name in outline.data:
+                uses = [use for use in parts if _is_load(use, name)]
+                is_given = _is_as_given(parsing.assigned_value(part), given)
+                if not uses or (is_given and all(use in shown for use in uses)):
+                    yield statement.name, name
+
+
+def _is_load(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
+
+
+def _is_as_given(value: ast.expr, parameters: set[str]) -> bool:
+    """A constant or an argument, at most converted."""
+    match value:
+        case ast.Call(ast.Name("int" | "float" | "Decimal"), [inner]):
+            value = inner
+    return isinstance(value, ast.Constant) or ast.unparse(value) in {*parameters, "[]", "{}"}
+
+
+def _bound(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
+    """To a collection, or to a number that is counted up outside any loop."""
+    filled = {filling(part)[0] for node in body for part in ast.walk(node)}
+    for node in body:
+        if name := parsing.assigned_name(node):
+            value = parsing.assigned_value(node)
+            parts = getattr(value, "elts", None) or getattr(value, "keys", [])
+            is_count = isinstance(value, ast.Constant) and name in _stepped(body)
+            is_display = isinstance(value, ast.List | ast.Dict | ast.Set) and not any(
+                part is None or isinstance(part, ast.Starred) for part in parts
+            )
+            if is_count or is_display or ast.unparse(value) in ("set()", "list()", "dict()"):
+                literal = "" if parsing.mentioned([value]) else ast.unparse(value)
+                yield Transient(function, name, literal, len(parts))
+            elif name in filled and not re.search("argv|parse|Parser", ast.unparse(value)):
+                yield Transient(function, name, "", -1)
+
+
+def _stepped(nodes: list[ast.stmt]) -> Iterator[str]:
+    for node in nodes:
+        match node:
+            case ast.AugAssign(ast.Name(name)):
+                yield name
+            case ast.If(_, body, otherwise):
+                yield from _stepped(body + otherwise)
+            case ast.Match(_, cases):
+                yield from _stepped([inner for case in cases for inner in case.body])
+
+
+def _is_only_changed(name: str, function: ast.AST) -> bool:
+    """It is at most counted or tested besides, as in `print("Added!", len(items))`."""
+    harmless: list[ast.AST] = []
+    for part in ast.walk(function):
+        match part:
+            case ast.Call(ast.Attribute(target, method)) if method in MUTATORS:
+                harmless.append(target)
+            case ast.Call(ast.Name("len"), [target]) | ast.Compare(comparators=[target]):
+                harmless.append(target)
+            case ast.Subscript(target, _, ast.Store() | ast.Del()):
+                harmless.append(target)
+    return all(
+        part in harmless
+        for part in ast.walk(function)
+        if isinstance(part, ast.Name) and part.id == name and isinstance(part.ctx, ast.Load)
+    )

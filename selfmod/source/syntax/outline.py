@@ -1,0 +1,294 @@
+"""A program's top level: which statement is data, which is code, and where each stands."""
+
+import ast
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from selfmod.source.known_names import VALUE_CLASSES
+from selfmod.source.limits import MAX_CODE_CHARACTERS
+from selfmod.source.syntax import parsing
+
+# PART: Which names a literal may use in a given file.
+
+_BUILTIN = frozenset(
+    {"True", "False", "None", "set", "frozenset", "list", "dict", "tuple", "float", "complex"}
+)
+_CONSTRUCTORS = frozenset(
+    {*VALUE_CLASSES.values(), "datetime.UTC", "datetime.timezone.utc"}
+    | {f"datetime.{name}.fromisoformat" for name in ("date", "datetime", "time")}
+)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    imports: dict[str, str]
+    bound: frozenset[str]
+    records: frozenset[str]
+    members: frozenset[str]  # of enums, and constants in capitals
+
+    @classmethod
+    def of(cls, body: Sequence[ast.stmt]) -> "Vocabulary":
+        imports = {name: origin for node in body for name, origin in parsing.imported(node).items()}
+        defined = {node.name for node in body if isinstance(node, parsing.Definition)}
+        defined |= {name for node in body if (name := parsing.assigned_name(node))}
+        records, members = set(), set()
+        for node in body:
+            name = parsing.assigned_name(node) or ""
+            if name.isupper() and isinstance(parsing.assigned_value(node), ast.Constant):
+                members.add(name)
+            if not isinstance(node, ast.ClassDef):
+                continue
+            marks = " ".join(ast.unparse(part) for part in [*node.decorator_list, *node.bases])
+            if "dataclass" in marks or "NamedTuple" in marks:
+                records.add(node.name)
+            elif "Enum" in marks:
+                members |= {f"{node.name}.{parsing.assigned_name(part)}" for part in node.body}
+        return cls(
+            {name: origin for name, origin in imports.items() if name not in defined},
+            frozenset(defined | imports.keys()),
+            frozenset(records),
+            frozenset(members),
+        )
+
+    def covers(self, names: Iterable[str]) -> bool:
+        return all(self._allows(name) for name in names)
+
+    def _allows(self, name: str) -> bool:
+        head, dot, rest = name.partition(".")
+        if head in self.imports:
+            return self.imports[head] + dot + rest in _CONSTRUCTORS
+        if head in self.bound:
+            return name in self.records or name in self.members
+        return name in _BUILTIN
+
+
+def import_line(name: str, origin: str) -> str:
+    module, dot, member = origin.rpartition(".")
+    line = f"from {module} import {member}" if dot else f"import {member}"
+    return line if name == member else f"{line} as {name}"
+
+
+Kind = Literal["import", "data", "function", "class", "computed", "entry", "other"]
+Span = tuple[int, int]
+ENTRY = "__main__"
+_LARGE_LITERAL = 2_000
+_BINDING = re.compile(r"[^\W\d]\w*\s*(:[^=\n]*)?=\s*((frozen)?set)?")
+_ARGUMENT_WORDS = re.compile("main|input|parse_args|argv")
+_TRAILING_COMMENT = re.compile(r"[ \t]*;?[ \t]*(#[^\n]*)?(?=\n|\Z)")
+_BODY_COMMENTS = re.compile(r"(\n\s*?^[ \t]+#[^\n]*)*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """`lead` is where the comments right above it start; `end` is past the comment beside it."""
+
+    kind: Kind
+    name: str
+    node: ast.stmt
+    lead: int
+    start: int
+    end: int
+    value: Span = (0, 0)
+
+
+class Outline:
+    """Large literals are left out of `tree`. Raises SyntaxError.
+
+    `literals` gives spans already known to be literals, with the names in each.
+    """
+
+    def __init__(self, text: str, literals: Mapping[Span, set[str]] | None = None) -> None:
+        self.text = text
+        self.literals = dict(_large_groups(text) if literals is None else literals)
+        self._read()
+        ends = {statement.value[1] for statement in self.data.values()}
+        if any(end not in ends for _, end in self.literals):
+            self.literals = {span: self.literals[span] for span in self.literals if span[1] in ends}
+            self._read()
+        del self._positions  # it holds a second copy of the text
+
+    def _read(self) -> None:
+        self.skeleton = _blank(self.text, self.literals)
+        self.tree = parsing.parse(self.skeleton)
+        self.vocabulary = Vocabulary.of(self.tree.body)
+        self._positions = parsing.Positions(self.text)
+        body = self.tree.body
+        has_docstring = bool(body) and parsing.is_docstring(body[0])
+        floor = self._end(body[0]) if has_docstring else 0
+        statements = []
+        for node in body[has_docstring:]:
+            statements.append(self._statement(node, floor))
+            floor = statements[-1].end
+        if statements and not self._has_own_comments(statements[0]):
+            statements[0] = replace(statements[0], lead=statements[0].start)
+        self.statements = _mark_entry(_demote_rebound(statements), self.text)
+        self.header_end = statements[0].lead if statements else len(self.text)
+        self.named = {each.name: each for each in self.statements if each.name}
+        self.data = {name: each for name, each in self.named.items() if each.kind == "data"}
+
+    def _has_own_comments(self, first: Statement) -> bool:
+        """Comments above the first statement are the header, unless a header stands apart."""
+        above = self.text[: first.lead].split("\n")
+        return first.kind != "import" and any(
+            line.strip() and not is_machine_line(line) for line in above
+        )
+
+    def _statement(self, node: ast.stmt, floor: int) -> Statement:
+        start = self._positions.start(node)
+        lead = start
+        while lead > floor and self.text[lead - 1] == "\n":
+            above = parsing.line_start(self.text, lead - 1)
+            if above < floor or self.text[above] != "#":
+                break
+            lead = above
+        place = node, lead, start, self._end(node)
+        if isinstance(node, parsing.Definition):
+            kind: Kind = "class" if isinstance(node, ast.ClassDef) else "function"
+            return Statement(kind, node.name, *place)
+        if isinstance(node, parsing.Import):
+            return Statement("import", "", *place)
+        if parsing.is_main_guard(node):
+            return Statement("entry", ENTRY, *place)
+        if name := parsing.assigned_name(node):
+            value = parsing.assigned_value(node)
+            span = self._positions.start(value), self._positions.end(value)
+            is_data = (
+                not name.startswith("__")
+                and not (isinstance(node, ast.AnnAssign) and parsing.has_call(node.annotation))
+                and self.vocabulary.covers(self._names(span))
+            )
+            return Statement("data" if is_data else "computed", name, *place, span)
+        return Statement("other", "", *place)
+
+    def _names(self, span: Span) -> set[str]:
+        start, end = span
+        if end - start >= _LARGE_LITERAL:
+            for first in (start, self.text.find("(", start, start + len("frozenset("))):
+                if (first, end) in self.literals:
+                    return self.literals[first, end] | parsing.names_in(self.text[start:first])
+        return parsing.names_in(self.text[start:end])
+
+    def _end(self, node: ast.stmt) -> int:
+        end = self._positions.end(node)
+        if beside := _TRAILING_COMMENT.match(self.text, end):
+            end = beside.end()
+        if hasattr(node, "body") and (below := _BODY_COMMENTS.match(self.text, end)):
+            end = below.end()
+        return end
+
+    @property
+    def header(self) -> str:
+        return self.text[: self.header_end]
+
+    def source(self, statement: Statement) -> str:
+        """With the comments that belong to it."""
+        return self.text[statement.lead : statement.end]
+
+    def of_kind(self, *kinds: Kind) -> list[Statement]:
+        return [each for each in self.statements if each.kind in kinds]
+
+    def code(self) -> list[Statement]:
+        return [each for each in self.statements if each.kind != "data"]
+
+    def reachable(self, names: Iterable[str]) -> set[str]:
+        """These names, and all that the code behind them mentions."""
+        found: set[str] = set()
+        waiting = set(names)
+        while waiting:
+            found |= waiting
+            nodes = [self.named[name].node for name in waiting if name in self.named]
+            waiting = parsing.free_names(nodes) - found
+        return found
+
+    @cached_property
+    def used_while_loading(self) -> set[str]:
+        roots: list[ast.AST] = []
+        for statement in self.of_kind("computed", "other", "function", "class"):
+            roots += parsing.evaluated_parts(statement.node)
+        return self.reachable(parsing.mentioned(roots))
+
+    @cached_property
+    def free_names(self) -> set[str]:
+        """What the code takes from the top level."""
+        return parsing.free_names(each.node for each in self.code())
+
+    @cached_property
+    def computed_names(self) -> list[str]:
+        """Bound at the top level by anything but a literal of their own, a `def` or a loop."""
+        nodes = [each.node for each in self.of_kind("computed", "other")]
+        parts = [part for node in nodes if type(node) is not ast.Expr for part in ast.walk(node)]
+        targets = [each for part in parts if isinstance(part, ast.Assign) for each in part.targets]
+        targets += [part.target for part in parts if isinstance(part, ast.AnnAssign)]
+        names = parsing.mentioned(targets) | {each.name for each in self.of_kind("class")}
+        return sorted(name for name in names if name not in self.data and name[0] != "_")
+
+    @cached_property
+    def indent(self) -> str:
+        return "\t" if self.text.count("\n\t") > self.text.count("\n  ") else "    "
+
+
+def is_machine_line(line: str) -> bool:
+    return bool(re.match(r"#!|#.*?coding[:=][ \t]*[-\w.]+", line))
+
+
+def _large_groups(text: str) -> dict[Span, set[str]]:
+    return {
+        (start, end): parsing.names_in(text[start:end])
+        for start, end in parsing.tokens(text, 0, len(text))
+        if end - start >= _LARGE_LITERAL
+        and text[start] in parsing.OPENING
+        and _BINDING.fullmatch(text, parsing.line_start(text, start), start)
+    }
+
+
+def _blank(text: str, spans: Iterable[Span]) -> str:
+    """Empty these brackets, leaving every line and column after them where it was."""
+    pieces, done, hidden = [], 0, 0
+    for start, end in sorted(spans):
+        last_line = text[max(start + 1, parsing.line_start(text, end - 1)) : end - 1]
+        pieces += [text[done : start + 1], "\n" * text.count("\n", start, end)]
+        pieces.append(" " * len(last_line.encode(errors="surrogatepass")))
+        done, hidden = end - 1, hidden + end - start
+    if len(text) - hidden > MAX_CODE_CHARACTERS:
+        raise SyntaxError(
+            f"it has more than {MAX_CODE_CHARACTERS:,} characters outside its large literals, "
+            "which is the limit, or a bracket is not closed"
+        )
+    return "".join([*pieces, text[done:]])
+
+
+def _demote_rebound(statements: list[Statement]) -> list[Statement]:
+    """Of two bindings of one name, only the later is that name's."""
+    last = {each.name: each for each in statements}
+    return [
+        each
+        if not each.name or last[each.name] is each
+        else replace(each, name="", kind="entry" if each.kind == "entry" else "other")
+        for each in statements
+    ]
+
+
+def _mark_entry(statements: list[Statement], text: str) -> list[Statement]:
+    """In a script with no main guard, the entry starts where it first looks at its arguments."""
+    if any(each.kind == "entry" for each in statements):
+        return statements
+    marked, started = [], False
+    for each in statements:
+        if each.kind in ("computed", "other"):
+            started = started or _reads_arguments(each.node, text[each.start : each.end])
+            each = replace(each, kind="entry") if started else each
+        marked.append(each)
+    return marked
+
+
+def _reads_arguments(node: ast.stmt, source: str) -> bool:
+    if source.isascii() and not _ARGUMENT_WORDS.search(source):  # spares a walk of the tree
+        return False
+    return not isinstance(node, parsing.Definition) and any(
+        parsing.called_name(part) in ("main", "input", "parse_args")
+        or "argv" in (getattr(part, "attr", None), getattr(part, "id", None))
+        for part in ast.walk(node)
+    )

@@ -1,0 +1,265 @@
+"""Scanning and parsing Python source, and small questions about syntax trees."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+from selfmod.errors import BadReply
+from selfmod.source.limits import MAX_REPLY_STATEMENTS
+
+# PART: Finding strings, comments and brackets with regular expressions.
+#
+# `ast` drops comments, counts columns in bytes, and on a large literal costs twice what compiling
+# does. These patterns step over a whole record at a time.
+
+TRIPLE_QUOTED = "|".join(
+    rf"{q * 3}[^{q}\\]*(?>(?:(?:\\.|{q}(?!{q * 2}))[^{q}\\]*)*){q * 3}" for q in "\"'"
+)
+STRING = "|".join([TRIPLE_QUOTED, *(rf"{q}[^{q}\\\n]*(?>(?:\\.[^{q}\\\n]*)*){q}" for q in "\"'")])
+COMMENT = r"#[^\n]*"
+OPENING = "([{"
+
+
+def _group(depth: int) -> str:
+    inner = f"|{_group(depth - 1)}" if depth > 1 else ""
+    return rf"""[(\[{{](?>(?:[^][(){{}}"'#]+|{STRING}|{COMMENT}{inner})*)[)\]}}]"""
+
+
+STRING_OR_COMMENT = re.compile(f"{STRING}|{COMMENT}", re.DOTALL)
+_TOKEN = re.compile(rf"{_group(2)}|{STRING}|{COMMENT}|[][(){{}},:=]", re.DOTALL)
+_STATEMENT = re.compile(r"[^\s;][^\n;]*")
+_NAME = re.compile(r"""(?<!\w)(\.?[^\W\d][\w.]*|\.\.\.)("|\s*=(?!=))?""")
+
+
+def tokens(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Spans of strings, comments, `,` `:` `=` and whole bracketed groups, at one level."""
+    depth = opened = 0
+    for found in _TOKEN.finditer(text, start, end):
+        first, last = found.span()
+        if last - first == 1 and text[first] in OPENING:
+            opened = first if depth == 0 else opened
+            depth += 1
+        elif depth == 0:
+            yield first, last
+        elif text[first] in ")]}":
+            depth -= 1
+            if depth == 0:
+                yield opened, last
+
+
+def require_few_statements(reply: str) -> None:
+    """Raises Unusable, without parsing. A literal or a string is part of one, however long."""
+    if reply.count("\n") + reply.count(";") < MAX_REPLY_STATEMENTS:
+        return
+    pieces, done = [], 0
+    for start, end in tokens(reply, 0, len(reply)):
+        pieces.append(reply[done:start] + ("" if reply[start] == "#" else "_"))
+        done = end
+        if len(pieces) % MAX_REPLY_STATEMENTS == 0:  # so that a long reply is not read to its end
+            _refuse_many_statements("".join(pieces))
+    _refuse_many_statements("".join(pieces) + reply[done:])
+
+
+def _refuse_many_statements(flattened: str) -> None:
+    if len(_STATEMENT.findall(flattened)) > MAX_REPLY_STATEMENTS:
+        raise BadReply(
+            f"The reply has more than {MAX_REPLY_STATEMENTS:,} statements, which is the limit. "
+            "Put the items in one literal, or use a loop."
+        )
+
+
+def comments(text: str) -> list[re.Match[str]]:
+    if "#" not in text:
+        return []
+    return [found for found in STRING_OR_COMMENT.finditer(text) if found[0][0] == "#"]
+
+
+def names_in(expression: str) -> set[str]:
+    """The dotted names that an expression mentions, keywords of calls aside."""
+    bare = STRING_OR_COMMENT.sub('"', expression)
+    return {
+        name
+        for name, after in set(_NAME.findall(bare))
+        if not after or (after == '"' and name.lower() not in ("r", "b", "u", "rb", "br"))
+    }
+
+
+def line_start(text: str, offset: int) -> int:
+    return text.rfind("\n", 0, offset) + 1
+
+
+def line_end(text: str, offset: int) -> int:
+    end = text.find("\n", offset)
+    return len(text) if end < 0 else end
+
+
+def reindent(code: str, unit: str) -> str:
+    """Code indented with spaces, indented with `unit` instead. Strings stay as they are."""
+    if unit != "\t":
+        return code
+    pattern = re.compile(rf"{STRING}|{COMMENT}|^(?P<indent>(?:    )+)", re.DOTALL | re.MULTILINE)
+    changed = pattern.sub(
+        lambda found: "\t" * (len(found[0]) // 4) if found["indent"] else found[0], code
+    )
+    return code if re.search(r"^\t* +\S", STRING_OR_COMMENT.sub("x", changed), re.M) else changed
+
+
+# PART: Parsing, and small questions about syntax trees.
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+Import = ast.Import | ast.ImportFrom
+
+
+def parse(text: str) -> ast.Module:
+    """Raises SyntaxError for every kind of text that cannot be parsed."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text)
+    except (RecursionError, MemoryError) as error:
+        raise SyntaxError("it is nested too deeply") from error
+    except ValueError as error:
+        raise SyntaxError(str(error)) from error
+    _refuse_deep(tree)
+    return tree
+
+
+def _refuse_deep(tree: ast.Module) -> None:
+    """Everything that walks a tree recursively can then do so safely."""
+    level: list[ast.AST] = [node for node in tree.body if not _is_short(node)]
+    for _ in range(199):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return
+    raise SyntaxError("it is nested too deeply")
+
+
+def _is_short(node: ast.stmt) -> bool:
+    """Too short to be deep. A definition's position leaves out its decorators."""
+    is_one_line = node.lineno == node.end_lineno and not isinstance(node, Definition)
+    return is_one_line and (node.end_col_offset or 0) - node.col_offset < 90
+
+
+def describe(error: SyntaxError) -> str:
+    where = f"line {error.lineno}: " if error.lineno else ""
+    shown = (error.text or "").strip()[:120]
+    return f"It does not compile: {where}{error.msg}" + (f" (`{shown}`)." if shown else ".")
+
+
+class Positions:
+    """Turns the lines and byte columns of `ast` into offsets in a text."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = text.split("\n")
+        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+
+    def start(self, node: ast.stmt | ast.expr) -> int:
+        if isinstance(node, Definition) and node.decorator_list:
+            line = node.decorator_list[0].lineno
+            while line > 1 and not self._lines[line - 1].lstrip().startswith("@"):
+                line -= 1
+            return self._starts[line - 1]
+        return self._offset(node.lineno, node.col_offset)
+
+    def end(self, node: ast.stmt | ast.expr) -> int:
+        return self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
+
+    def _offset(self, number: int, column: int) -> int:
+        line = self._lines[number - 1]
+        if not line.isascii():
+            column = len(line.encode()[:column].decode(errors="ignore"))
+        return self._starts[number - 1] + column
+
+
+def assigned_name(node: ast.AST) -> str | None:
+    match node:
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            return name
+        case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr()):
+            return name
+    return None
+
+
+def assigned_value(node: ast.AST) -> ast.expr:
+    assert isinstance(node, ast.Assign | ast.AnnAssign) and node.value
+    return node.value
+
+
+def mentioned(nodes: Iterable[ast.AST]) -> set[str]:
+    return {each.id for node in nodes for each in _names(node)}
+
+
+def imported(node: ast.AST) -> dict[str, str]:
+    """Each name that an import binds, with the dotted name that it stands for."""
+    if isinstance(node, ast.ImportFrom):
+        module = "." * node.level + (node.module or "")
+        return {each.asname or each.name: f"{module}.{each.name}" for each in node.names}
+    if isinstance(node, ast.Import):
+        tops = [(each, each.name.partition(".")[0]) for each in node.names]
+        return {each.asname or top: each.name if each.asname else top for each, top in tops}
+    return {}
+
+
+def is_main_guard(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and "__name__" in mentioned([node.test])
+
+
+def is_docstring(node: ast.AST) -> bool:
+    match node:
+        case ast.Expr(value=ast.Constant(value=str())):
+            return True
+    return False
+
+
+def last_name(node: ast.AST) -> str:
+    """`append` in `rows.append`."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+    return ""
+
+
+def called_name(node: ast.AST) -> str:
+    return last_name(node.func) if isinstance(node, ast.Call) else ""
+
+
+def free_names(nodes: Iterable[ast.AST]) -> set[str]:
+    """What these statements take from the top level, or put there."""
+    free = set()
+    for node in nodes:
+        if isinstance(node, ast.ClassDef):
+            fields = {
+                ast.unparse(each.target) for each in node.body if isinstance(each, ast.AnnAssign)
+            }
+            loaded = {each.id for each in _names(node) if isinstance(each.ctx, ast.Load)}
+            free |= free_names(ast.iter_child_nodes(node)) - (fields - loaded)
+        elif isinstance(node, Function):
+            parts = list(ast.walk(node))
+            local = {part.arg for part in parts if isinstance(part, ast.arg)}
+            local |= {each.id for each in _names(node) if isinstance(each.ctx, ast.Store)}
+            local |= {name for part in parts for name in imported(part)}
+            free |= (mentioned(node.body) - local) | mentioned(evaluated_parts(node))
+            free |= {name for part in parts if isinstance(part, ast.Global) for name in part.names}
+        else:
+            free |= mentioned([node])
+    return free
+
+
+def _names(node: ast.AST) -> list[ast.Name]:
+    return [part for part in ast.walk(node) if isinstance(part, ast.Name)]
+
+
+def evaluated_parts(node: ast.AST) -> list[ast.AST]:
+    """What runs when the statement does: for a function, all but its body."""
+    if isinstance(node, Function):
+        return [*node.decorator_list, node.args, *([node.returns] if node.returns else [])]
+    if isinstance(node, ast.ClassDef):
+        inner = [part for member in node.body for part in evaluated_parts(member)]
+        return [*node.decorator_list, *node.bases, *node.keywords, *inner]
+    return [node]
+
+
+def has_call(node: ast.AST) -> bool:
+    return any(isinstance(part, ast.Call) for part in ast.walk(node))

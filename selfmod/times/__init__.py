@@ -1,1 +1,0 @@
-"""Reading times as people say them, and working out when they next come. Start with `when`."""

@@ -1,0 +1,286 @@
+"""A series of turns with one model, about a program or a workspace."""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+from selfmod.errors import SelfmodError
+from selfmod.models.attachments import Attachment, is_local_only, read_attachment, require_can_see
+from selfmod.models.interface import ModelInfo, Notice
+from selfmod.sandbox.access import Access
+from selfmod.source.diff.guard import Loss
+from selfmod.source.syntax.commands import ToolCall
+from selfmod.state.records import Exchange
+from selfmod.text import one_line, shorten
+from selfmod.turn.approval import Approver, CannotRebuild, Declined, Policy, settle
+from selfmod.turn.builder import Builder, Interpreter
+from selfmod.turn.events import Steps
+from selfmod.turn.kinds import UNFINISHED
+from selfmod.turn.loop import DEFAULT_STEPS, Loop, Observed
+from selfmod.turn.meter import Meter
+from selfmod.turn.overwritten import Restorable, offer_back
+from selfmod.turn.proposal import Outcome, Proposal
+from selfmod.turn.transcript import INTERRUPTED, Transcript, exchange, recap
+
+ReplyFormat = Literal["auto", "edit", "whole"]
+S = TypeVar("S", bound=Restorable)
+
+
+@dataclass(frozen=True)
+class Options:
+    reply_format: ReplyFormat = "auto"
+    retries: int = 3
+    policy: Policy = field(default_factory=Policy)
+    steps: int = DEFAULT_STEPS
+
+
+@dataclass(frozen=True)
+class Turn:
+    request: str
+    meter: Meter
+    options: Options
+    person: Approver | None
+    now: datetime
+    first_call: int
+    is_wary: bool = False  # a file in the prompt may have told the model what to do
+    refused: set[Loss] = field(default_factory=set)  # by the guard
+
+    @property
+    def may_advise(self) -> bool:
+        return self.options.retries > 0 and self.options.steps > 1
+
+
+class Assistant(ABC, Generic[S]):
+    """What differs between the kinds of subject: what the model is shown, and how its code runs."""
+
+    NOUN: str
+
+    def __init__(self, subject: S) -> None:
+        self.subject = subject
+        self.has_seen_local_only = False  # the model may repeat it in any later turn
+        self.notices: list[str] = []
+
+    @abstractmethod
+    def require_may_send(self, traits: ModelInfo) -> None: ...
+
+    @abstractmethod
+    def catch_up(self, traits: ModelInfo) -> bool:
+        """Takes in edits by hand. Returns whether what the model was shown is out of date."""
+
+    @abstractmethod
+    def transcript(self, traits: ModelInfo, reply_format: ReplyFormat) -> Transcript:
+        """A new one, which opens with the subject as it is now."""
+
+    @abstractmethod
+    def interpreter(self, turn: Turn) -> Interpreter: ...
+
+    @abstractmethod
+    def sizes(self, transcript: Transcript) -> dict[str, int]:
+        """Estimated tokens in each part of the opening."""
+
+    def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
+        """Lines to go with a request."""
+        return ()
+
+    def offer_grant(self, access: Access, person: Approver) -> bool:
+        """Returns whether it was given."""
+        return False
+
+    def ended(self, outcome: Outcome) -> Outcome:
+        """Returns it as the model is to be told of it."""
+        return outcome
+
+    def as_local_only(self, exchange: Exchange) -> Exchange:
+        """What to record of it, since the next model may be on another machine."""
+        return Exchange("(left out)", "It may have drawn on a local-only attachment.")
+
+
+class Session(Generic[S]):
+    def __init__(
+        self,
+        assistant: Assistant[S],
+        meter: Meter,
+        options: Options,
+        person: Approver | None = None,
+    ) -> None:
+        self.assistant, self.subject = assistant, assistant.subject
+        self.meter, self.options, self.person = meter, options, person
+        self.attached: list[Attachment] = []  # to the next request
+        self.moment: datetime | None = None  # of the requests, if that is not now
+        self._transcript: Transcript | None = None
+        self._builder: Builder | None = None  # of the present turn
+        self._outcome = Outcome("unchanged")  # of the present turn, so far
+        self._effect: ToolCall | None = None  # that is being approved or run
+
+    @property
+    def path(self) -> Path:
+        return self.subject.path
+
+    def start_afresh(self) -> None:
+        """The next prompt holds nothing from the exchanges so far but what is on record."""
+        self._transcript = None
+
+    def catch_up(self) -> Transcript:
+        traits = self.meter.model.traits
+        is_stale = self.assistant.catch_up(traits)
+        if self._transcript is None or is_stale or self._transcript.is_crowded:
+            self._transcript = None  # should the next line fail
+            self._transcript = self.assistant.transcript(traits, self.options.reply_format)
+        return self._transcript
+
+    def warm(self) -> None:
+        """Let the model read what it can while the user types."""
+        self.meter.model.warm(self.catch_up().prompt())
+
+    def attach(self, path: Path) -> None:
+        attached = [*self.attached, read_attachment(path)]
+        require_can_see(self.meter.model.traits, attached)
+        self.attached = attached
+
+    def turn(self, request: str) -> Steps[Outcome]:
+        turn = self.new_turn(request)
+        self._builder, self._outcome, self._effect = None, Outcome("unchanged"), None
+        try:
+            try:
+                yield from self._converse(turn)
+            except CannotRebuild as error:
+                if self._outcome.delivered is not None:  # a new start would repeat the effect
+                    raise
+                yield Notice(f"{error} Asking the model again.")
+                yield from self._converse(turn)
+        except Declined:
+            self._add(Outcome("rejected"))
+        except (SelfmodError, OSError) as error:
+            self._add(Outcome.of_error(error))
+        except (KeyboardInterrupt, GeneratorExit):
+            self._interrupted(request)
+            raise
+        finally:
+            self.attached = []
+        self._ended(request, self._outcome)
+        calls = len(self.meter.calls) - turn.first_call
+        return replace(self._outcome, attempts=calls, usage=self.meter.total(turn.first_call))
+
+    def _interrupted(self, request: str) -> None:
+        told = f"{INTERRUPTED} `{self._effect}` may have run." if self._effect else INTERRUPTED
+        if self._transcript:
+            self._transcript.ended(told)
+        if self._effect or self._outcome.delivered is not None:
+            self._remember(exchange(request, self._outcome, told))
+
+    def _add(self, later: Outcome) -> None:
+        self._outcome = self._outcome.then(later)
+
+    def new_turn(self, request: str) -> Turn:
+        now = self.moment or datetime.now().astimezone()
+        return Turn(request, self.meter, self.options, self.person, now, len(self.meter.calls))
+
+    def propose(self, request: str) -> Steps[Proposal]:
+        """For a caller that settles it later. A turn that ends early is an error."""
+        turn, builder, loop = yield from self._begin(self.new_turn(request))
+        yield from loop.run(builder.step)
+        return self._attributed(builder.proposal(), turn)
+
+    def _begin(self, turn: Turn) -> Steps[tuple[Turn, Builder, Loop]]:
+        assistant, transcript = self.assistant, self.catch_up()
+        while assistant.notices:
+            yield Notice(assistant.notices.pop(0))
+        assistant.has_seen_local_only |= any(is_local_only(file.text) for file in self.attached)
+        context = assistant.context(turn, self.attached)
+        transcript.ask(turn.request, tuple(self.attached), context, turn.now)
+        turn = replace(turn, is_wary=bool(transcript.prompt().attachments))
+        self._builder = Builder(assistant.interpreter(turn), transcript, may_advise=turn.may_advise)
+        options = self.options
+        return turn, self._builder, Loop(self.meter, transcript, options.retries, options.steps)
+
+    def _converse(self, turn: Turn) -> Steps[None]:
+        """It goes round again after each effect, whose output the model has yet to read."""
+        self._add(Outcome("unchanged", hints=(yield from self._offer_back())))
+        turn, builder, loop = yield from self._begin(turn)
+        while True:
+            try:
+                if self._outcome.delivered is not None:
+                    loop.observe(self._after_effect(self._outcome, builder.transcript))
+                yield from loop.run(builder.step)
+            except Declined:
+                raise
+            except (SelfmodError, OSError) as error:
+                return self._add((yield from self._ended_early(turn, builder, error)))
+            proposal = builder.proposal()
+            self._effect = proposal.call if proposal.is_effect else None
+            self._add((yield from self.settle(proposal, turn)))
+            self._effect = None
+            if self._outcome.delivered is None or self._outcome.exit_status:
+                return None
+            builder.go_on(self.assistant.interpreter(turn))
+
+    def _offer_back(self) -> Steps[tuple[str, ...]]:
+        self.catch_up()
+        said = yield from offer_back(self.subject, self.person)
+        for text in said:
+            self._remember(Exchange("(an edit by hand)", shorten(one_line(text), 600)))
+            self.start_afresh()
+        return said
+
+    def _after_effect(self, outcome: Outcome, transcript: Transcript) -> Observed:
+        saved = recap(replace(outcome, output=""), transcript) if outcome.commit else ""
+        output = transcript.as_output(outcome.delivered or "(nothing)")
+        text = f"The command has run, once. It printed:\n{output}\n{saved}"
+        return Observed(text.strip(), is_result=True)
+
+    def _ended_early(
+        self, turn: Turn, builder: Builder, error: SelfmodError | OSError
+    ) -> Steps[Outcome]:
+        proposal, failure = builder.proposal(), Outcome.of_error(error)
+        if proposal.is_idle:
+            return replace(failure, notes=proposal.notes, output=proposal.output)
+        yield Notice(failure.error or "")
+        warnings = (*proposal.warnings, "The turn ended early, so this may be half done.")
+        proposal = replace(proposal, needs=proposal.needs | {UNFINISHED}, warnings=warnings)
+        return replace((yield from self.settle(proposal, turn)), error=failure.error)
+
+    def settle(self, proposal: Proposal, turn: Turn) -> Steps[Outcome]:
+        """If the turn is wary, flags approve only data."""
+        policy = replace(self.options.policy, additions=self.subject.records.approves_additions)
+        if turn.is_wary:
+            names = [f"Attached: {file.name}" for file in self.attached if not proposal.is_idle]
+            needs = proposal.needs | ({"code"} if proposal.changes.new_code else set())
+            proposal = replace(proposal, needs=needs, notes=(*names, *proposal.notes))
+            policy = replace(policy, allow=policy.allow & {"loss"})
+        proposal = self._attributed(proposal, turn)
+        return (
+            yield from settle(
+                self.subject, proposal, policy, self.person, self.assistant.offer_grant
+            )
+        )
+
+    def _attributed(self, proposal: Proposal, turn: Turn) -> Proposal:
+        origin = replace(
+            proposal.origin,
+            model=self.meter.model.traits.name,
+            usage=self.meter.total(turn.first_call),
+            is_local_only=self._is_local_only,
+        )
+        return replace(proposal, origin=origin)
+
+    @property
+    def _is_local_only(self) -> bool:
+        return self.assistant.has_seen_local_only and self.meter.model.traits.stays_local
+
+    def _ended(self, request: str, outcome: Outcome) -> None:
+        if builder := self._builder:
+            told = replace(self.assistant.ended(outcome), output=builder.unseen)
+            builder.transcript.ended(recap(told, builder.transcript))
+            self._remember(exchange(request, outcome))
+
+    def _remember(self, exchange: Exchange) -> None:
+        if self._is_local_only:
+            exchange = self.assistant.as_local_only(exchange)
+        with suppress(OSError):  # a full disk must not hide how the turn itself ended
+            self.subject.records.remember(exchange)
+
+
+AnySession = Session[Any]

@@ -1,0 +1,1 @@
+"""The chat in a terminal. Read `loop` first."""

@@ -1,0 +1,151 @@
+"""Asking the person at the terminal."""
+
+import re
+import sys
+import tempfile
+import termios
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.input.typeahead import clear_typeahead
+
+from selfmod.errors import SelfmodError, explain
+from selfmod.source.diff.summary import unified
+from selfmod.source.merge.facts import Clash, Side
+from selfmod.source.syntax.encoding import FileEncoding
+from selfmod.turn.approval import Approve, Decision, Edited, Reject
+from selfmod.turn.proposal import Proposal
+from selfmod.ui.chat.editor import open_editor
+from selfmod.ui.chat.screen import Screen, show_lines
+
+_DIFF_LINES = 2_000
+
+
+class TerminalPerson:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._session: PromptSession[str] = PromptSession()
+        self._editing: tuple[Proposal, bytes] | None = None
+        self.suffix = ".py"  # of the program, for the editor
+        self.trial: Callable[[Proposal], None] | None = None  # runs the scenarios on it
+
+    def drop_typeahead(self) -> None:
+        """An Enter pressed while the model was writing must not approve what it wrote."""
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        clear_typeahead(self._session.input)
+
+    def _ask(self, question: str) -> str | None:
+        self._screen.rest()
+        try:
+            return self._session.prompt(question).strip()
+        except EOFError:
+            return None
+
+    def confirms(self, question: str, default: bool) -> bool:
+        answer = self._ask(f"{question} [{'Y/n' if default else 'y/N'}] ")
+        return answer is not None and (answer.lower() in ("y", "yes") or (default and not answer))
+
+    def lets_run(self, code: str, problem: str) -> bool:
+        self.drop_typeahead()
+        self._screen.say(f"This would run with all your rights, because {problem}:", "warning")
+        self._screen.code(code)
+        return self.confirms("Run it?", default=False)
+
+    def grants(self, access: str) -> bool:
+        self.drop_typeahead()
+        self._screen.say(f"That code needs {access}.", "warning")
+        return self.confirms("Grant it to this program's commands?", default=False)
+
+    def chooses(self, clash: Clash) -> Side:
+        self.drop_typeahead()
+        self._screen.say(f"Both sides changed {clash.label}.", "warning")
+        for place, side in (("Here", clash.mine), ("There", clash.theirs)):
+            self._screen.say(f"{place}: {'removed' if side is None else ''}".strip(), "bold")
+            if side is not None:
+                self._screen.code(side)
+        if clash.both is not None:
+            self._screen.say("With both changes, one after the other:", "bold")
+            self._screen.code(clash.both)
+        keys = "h here, t there" + ", b both" * (clash.both is not None)
+        while True:
+            answer = self._ask(f"Keep which? {keys}, q quit: ")
+            match "q" if answer is None else answer.lower():
+                case "h" | "here":
+                    return "mine"
+                case "t" | "there":
+                    return "theirs"
+                case "b" | "both" if clash.both is not None:
+                    return "both"
+                case "q" | "quit":
+                    raise SelfmodError("The conflict was left open, so nothing changed.")
+
+    def decide(self, proposal: Proposal) -> Decision:
+        may_always = proposal.changes.only_adds_data and not proposal.needs
+        may_edit = bool(proposal.content) or not proposal.actions
+        trial = self.trial if proposal.scenarios else None
+        keys = "y yes, n no, c comment, d diff" + ", e edit" * may_edit + ", t test" * bool(trial)
+        keys += ", a always for additions" * may_always
+        while True:
+            answer = self._ask("Approve? [y/n/?] " if proposal.needs else "Approve? [Y/n/?] ")
+            match "n" if answer is None else _plainly(answer):
+                case "" if not proposal.needs:
+                    return Approve()
+                case "y" | "yes" | "ok" | "okay" | "yep" | "sure":
+                    return Approve()
+                case "a" | "always" if may_always:
+                    return Approve(always=True)
+                case "n" | "no" | "nope":
+                    return Reject()
+                case "c" | "comment":
+                    return Reject(self._ask("What should be different? ") or "")
+                case "d" | "diff":
+                    self._show_diff(proposal)
+                case "t" | "test" if trial:
+                    self._try(trial, proposal)
+                case "e" | "edit" if may_edit:
+                    if content := self._edit(proposal):
+                        return Edited(content)
+                case words if answer and " " in words:
+                    return Reject(answer)
+                case _:
+                    self._screen.say(keys, "faint")
+
+    def _try(self, trial: Callable[[Proposal], None], proposal: Proposal) -> None:
+        try:
+            trial(proposal)
+        except (SelfmodError, OSError) as error:
+            self._screen.say(explain(error), "error")
+        self.drop_typeahead()
+
+    def _show_diff(self, proposal: Proposal) -> None:
+        if proposal.actions:
+            diff = (line for file in proposal.changes.files for line in file.diff())
+            return show_lines(self._screen, diff)
+        lines = unified(
+            FileEncoding.read(proposal.base).text, FileEncoding.read(proposal.content).text
+        )
+        show_lines(self._screen, islice(lines, _DIFF_LINES))
+        if more := sum(1 for _ in lines):
+            self._screen.say(f"{more:,} more lines; `e` opens the whole file.", "faint")
+        return None
+
+    def _edit(self, proposal: Proposal) -> bytes | None:
+        """After an edit that could not be used, the next one starts from it."""
+        resumed = self._editing[1] if self._editing and self._editing[0] is proposal else None
+        with tempfile.TemporaryDirectory(prefix="selfmod-") as folder:
+            file = Path(folder, f"proposal{self.suffix}")
+            file.write_bytes(resumed or proposal.content)
+            try:
+                open_editor(file)
+                content = file.read_bytes()
+            except (SelfmodError, OSError) as error:
+                self._screen.say(explain(error), "error")
+                return None
+        self._editing = proposal, content
+        return content if content != proposal.content else None
+
+
+def _plainly(answer: str) -> str:
+    return re.sub(r"[ ,]*\b(please|thanks|thank you)?[.!]*$", "", answer.lower()) or answer

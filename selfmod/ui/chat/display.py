@@ -1,0 +1,195 @@
+"""Showing a turn as it goes."""
+
+from collections.abc import Callable
+
+from selfmod.models.interface import Notice, Progress, Text, Usage
+from selfmod.source.reply import words_so_far
+from selfmod.text import count, one_line, shorten
+from selfmod.turn.events import (
+    Delivered,
+    Event,
+    Proposed,
+    Ran,
+    Replied,
+    Retrying,
+    Said,
+    Saved,
+    Steps,
+    T,
+    follow,
+)
+from selfmod.turn.proposal import Outcome, Proposal
+from selfmod.ui.chat.screen import Screen, show_lines
+
+_WAITING = "Waiting for the model"
+_MOST_STREAMED = 60_000  # characters of a reply
+
+
+class Display:
+    """Answers go to `answers`, the summary to `summaries`, and the rest to `status`."""
+
+    def __init__(
+        self,
+        answers: Screen | None,
+        summaries: Screen | None,
+        status: Screen,
+        before_asking: Callable[[], None] | None = None,
+    ) -> None:
+        self._answers, self._summaries, self.status = answers, summaries, status
+        self._before_asking = before_asking
+        self._reply = ""
+        self._shown: set[str] = set()  # in this turn, which its proposal and outcome repeat
+        self._has_steps = False
+        self._saved = ""  # the latest commit of this turn
+        self._has_delivered = False
+        self.steps: list[Ran] = []  # of the latest turn that had any
+        self.way_to_see_all = ""  # without one, no output is shortened
+
+    def follow(self, steps: Steps[T], activity: str = _WAITING) -> T:
+        self._reply, self._shown, self._has_steps = "", set(), False
+        self._saved, self._has_delivered = "", False
+        try:
+            return self._follow(steps, activity, self._show)
+        except KeyboardInterrupt:
+            if self._has_delivered:
+                self.status.say("The command has run, and that stands.", "faint")
+            if self._saved:
+                self.status.say(f"Saved as {self._saved[:7]}, but not what followed.", "faint")
+            raise
+
+    def quietly(self, steps: Steps[T], activity: str) -> T:
+        """For turns on a scratch copy, of which only the result matters."""
+
+        def show(event: Event) -> None:
+            if isinstance(event, Notice):
+                self.status.say(event.text, "warning")
+            self.status.busy(event if isinstance(event, Progress) else Progress(activity))
+
+        return self._follow(steps, activity, show)
+
+    def _follow(self, steps: Steps[T], activity: str, show: Callable[[Event], None]) -> T:
+        try:
+            self.status.busy(Progress(activity))
+            return follow(steps, show)
+        finally:
+            self.status.rest()
+
+    def _show(self, event: Event) -> None:
+        match event:
+            case Text(text) if len(self._reply) < _MOST_STREAMED:
+                self._reply += text
+                self.status.busy(Progress("Replying"), words_so_far(self._reply))
+            case Progress():
+                self.status.busy(event)
+            case Replied():
+                self.status.busy(Progress("Checking"), words_so_far(self._reply))
+                self._reply = ""
+            case Said(text):
+                self._words(text)
+                self.status.busy(Progress("Checking"))
+            case Ran():
+                self._step(event)
+                self.status.busy(Progress("Checking" if event.kind == "answer" else _WAITING))
+            case Notice(text, restart):
+                self._reply = "" if restart else self._reply
+                self._shown.add(text)
+                self.status.say(text, "warning")
+            case Retrying(cause, retry, retries):
+                self.status.say(
+                    f"Retry {retry} of {retries}: {shorten(one_line(cause), 160)}", "faint"
+                )
+                self.status.busy(Progress(_WAITING))
+            case Proposed(proposal, will_ask):
+                self.status.rest()
+                if will_ask and self._before_asking:
+                    self._before_asking()
+                self._proposed(proposal)
+            case Saved(commit):
+                self._saved = commit
+            case Delivered(output, hints):
+                self._has_delivered = True
+                self._output(output)
+                self._hints(hints)
+
+    def _words(self, text: str) -> None:
+        if self._answers and text not in self._shown:
+            self._answers.words(text)
+        self._shown.add(text)
+
+    def _step(self, step: Ran) -> None:
+        """A step that prints nothing is told by its changes. A pipe gets the output as it is."""
+        self.steps = [*self.steps, step] if self._has_steps else [step]
+        self._has_steps = True
+        if not (step.output.strip() and self._answers):
+            return
+        if step.kind == "look":
+            self.status.step(step.title, "")
+        elif step.kind == "step" and self._answers is self.status:
+            self.status.step(step.title, step.output, self.way_to_see_all)
+        else:
+            self.status.step(step.title, "")
+            self._output(step.output)
+
+    def _proposed(self, proposal: Proposal) -> None:
+        if not self._has_steps:
+            self._output(proposal.output)
+        for note in proposal.notes:
+            self._words(note)
+        if self._summaries and not proposal.is_idle:
+            show_summary(self._summaries, proposal)
+        elif self._summaries:
+            self._hints(proposal.hints)
+
+    def _hints(self, hints: tuple[str, ...]) -> None:
+        for hint in hints:
+            self.status.say(hint, "note")
+
+    def _output(self, output: str) -> None:
+        if output and self._answers:
+            self._answers.say(output.replace("\r\n", "\n").removesuffix("\n"))
+
+    def ended(self, outcome: Outcome) -> None:
+        """In one line, which tells whether anything was saved, whatever the model has said."""
+        if outcome.error and outcome.error not in self._shown:
+            self.status.say(outcome.error, "error")
+        nothing = "Nothing saved" if outcome.attempts else "Nothing changed"
+        said = {
+            "saved": f"Saved as {(outcome.commit or '')[:7]}",
+            "unchanged": nothing,
+            "rejected": f"Rejected: {nothing.lower()}",
+            "failed": nothing,
+            "pending": "Not saved yet",
+        }[outcome.status]
+        if outcome.commit and outcome.status != "saved":
+            said = f"Saved as {outcome.commit[:7]}, but not what followed"
+        calls = [count(outcome.attempts, "call")] * (outcome.attempts > 1)
+        parts = [said, *calls, describe_usage(outcome.usage)]
+        is_aside = outcome.attempts and outcome.status in ("unchanged", "failed")
+        screen = self.status if is_aside or not self._summaries else self._summaries
+        if self._summaries or outcome.attempts:
+            screen.say(" · ".join(parts) if outcome.attempts else f"{said}.", "faint")
+        if outcome.pending and self._summaries:
+            screen.say(f"To approve it: selfmod pending approve {outcome.pending}", "bold")
+
+
+def show_summary(screen: Screen, proposal: Proposal) -> None:
+    if proposal.unrun:
+        screen.say("There is no confinement here, so this reply has not been run:", "warning")
+        screen.code(proposal.reply)
+    show_lines(screen, (f"! {warning}" for warning in proposal.warnings))
+    screen.changes(proposal.changes)
+    for source in proposal.changes.new_code:
+        screen.code(source)
+    if proposal.is_effect:
+        screen.say(f"! runs once, with the program's grants: {proposal.call}", "warning")
+    if proposal.needs:
+        screen.say(f"Needs approval for: {', '.join(sorted(proposal.needs))}", "warning")
+    for hint in proposal.hints:
+        screen.say(hint, "note")
+
+
+def describe_usage(usage: Usage) -> str:
+    about = "about " if usage.estimated else ""
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    cost = f" · ${usage.cost:.4f}" if usage.cost else ""
+    return f"{about}{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out{cost}"

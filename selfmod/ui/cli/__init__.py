@@ -1,0 +1,1 @@
+"""The command line. Read `main` first, then `parser`."""

@@ -1,0 +1,61 @@
+"""Completion in a shell, by argcomplete. It runs none of any program."""
+
+from argparse import Action, Namespace
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import argcomplete
+from argcomplete.completers import FilesCompleter
+
+from selfmod.errors import SelfmodError
+from selfmod.paths import runs_folder
+from selfmod.turn.kinds import KINDS
+from selfmod.ui.cli.parser import build
+
+if TYPE_CHECKING:
+    from selfmod.ui.cli.invocation import Invocation
+
+
+def completion(call: "Invocation") -> int:
+    print(argcomplete.shellcode(["selfmod"], shell=call.arguments.shell))
+    return 0
+
+
+def complete() -> None:
+    """Answers the shell, and ends the process."""
+    whole, subcommands = build()
+    for parser in subcommands.values():
+        for action in parser._actions:
+            if action.nargs != 0 and not action.choices:
+                vars(action)["completer"] = _suggest
+    argcomplete.autocomplete(whole, always_complete_options=False)
+
+
+def _suggest(prefix: str, action: Action, parsed_args: Namespace, **others: object) -> list[str]:
+    files: list[str] = [*FilesCompleter()(prefix)]
+    if action.dest in ("program", "source"):
+        names = [each.parent.name for each in runs_folder().glob("*/program.*")]
+        names += [each.parent.name for each in runs_folder().glob("*/AGENT*.md")]
+        return names + (files if prefix else [])
+    if action.dest == "allow":
+        return list(KINDS)
+    if action.dest == "seed":
+        from selfmod.program.locate import folder_seeds, seeds
+
+        return [*seeds(), *folder_seeds()]
+    if action.dest in ("command", "into", "name"):
+        return _names_in(parsed_args.program, wants_commands=action.dest == "command")
+    return files if action.metavar in ("FILE", "DIR", "REMOTE") else []
+
+
+def _names_in(program: str, wants_commands: bool) -> list[str]:
+    from selfmod.program.languages.runner import runner_for
+    from selfmod.program.locate import path_of
+
+    with suppress(SelfmodError, OSError):
+        path = path_of(program or "")
+        version = runner_for(path).sketch(path.read_bytes())
+        if wants_commands:
+            return [each.name for each in version.commands]
+        return list(version.data or version.outline.data)
+    return []

@@ -1,0 +1,45 @@
+"""The `selfmod` command."""
+
+import gc
+import io
+import os
+import sys
+
+from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.storage import use_private_umask
+from selfmod.text import inert
+from selfmod.ui.cli.parser import parse
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main() -> int:
+    # A large program is millions of objects with no cycles. Scanning them would be most of a turn.
+    gc.set_threshold(1_000_000, 10, 10)
+    use_private_umask()
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if "_ARGCOMPLETE" in os.environ:
+        from selfmod.ui.cli.completion import complete
+
+        complete()
+    try:
+        arguments = parse(sys.argv[1:])
+        if os.name != "posix":
+            raise SetupError("selfmod runs on Linux and macOS. On Windows, use WSL.")
+        from selfmod.ui.cli.invocation import Invocation
+
+        status = Invocation(arguments).carry_out()
+        sys.stdout.flush()
+        gc.freeze()  # spares the interpreter a last scan as it exits
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except (SelfmodError, OSError) as error:
+        print(f"selfmod: {inert(explain(error))}", file=sys.stderr)
+        return 2 if isinstance(error, SetupError) else 1
+    except KeyboardInterrupt:
+        print("selfmod: stopped.", file=sys.stderr)
+        return _INTERRUPTED

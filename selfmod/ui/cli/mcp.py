@@ -1,0 +1,26 @@
+"""`mcp`."""
+
+import sys
+
+from selfmod import __version__
+from selfmod.errors import SetupError
+from selfmod.ui.chat import loop
+from selfmod.ui.chat.screen import screen_for
+from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.mcp.memory import Memory
+
+
+def mcp(call: Invocation) -> int:
+    """Standard output is the protocol's."""
+    memory = Memory(call.program, call.policy)
+    memory.current()
+    try:
+        from selfmod.ui.mcp.server import serve
+    except ImportError as error:
+        raise SetupError(
+            f"Serving MCP needs version 2.4 or later of the `mcp` package ({error}). Install it "
+            f"with `{sys.executable} -m pip install 'mcp>=2.4,<3'`, or selfmod's `mcp` extra."
+        ) from error
+    loop.warn(call.program, screen_for(sys.stderr))
+    serve(memory, __version__)
+    return 0

@@ -1,0 +1,1 @@
+"""A program as the memory of an MCP client. Read `server` first."""

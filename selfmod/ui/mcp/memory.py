@@ -1,0 +1,72 @@
+"""All that a client can do to a program. No person is present, so nothing here approves."""
+
+from dataclasses import replace
+
+from selfmod.errors import BadReply, SetupError
+from selfmod.models.interface import ModelInfo
+from selfmod.program.assistant import require_may_send
+from selfmod.program.interpreter import LossRefused
+from selfmod.program.subject import StoredProgram
+from selfmod.program.version import LoadedVersion
+from selfmod.source.syntax.commands import ToolCall
+from selfmod.text import one_line, shorten
+from selfmod.turn.approval import Policy, settle
+from selfmod.turn.events import follow
+from selfmod.turn.overwritten import offer_back
+from selfmod.turn.proposal import Outcome, Proposal
+
+_ANY_CLIENT = ModelInfo("an MCP client", "its own model", False, 0, 0, 0)
+
+
+class Memory:
+    """For one thread at a time."""
+
+    def __init__(self, program: StoredProgram, policy: Policy) -> None:
+        self.path = program.path
+        self._program, self._policy = program, policy
+        self._loss_was_refused = False
+
+    def current(self) -> LoadedVersion:
+        """Asked at every call, since a program may be marked local-only while it is served."""
+        version = self._program.current()
+        try:
+            require_may_send(version, _ANY_CLIENT)
+        except SetupError:
+            raise SetupError(
+                "This program is marked local-only, and selfmod cannot tell where an MCP client "
+                "sends what it reads. To serve it, take that line out of its header."
+            ) from None
+        return version
+
+    def edit(self, reply: str, request: str, client: str) -> Outcome:
+        """As within a turn, a loss that follows the guard's refusal needs a person."""
+        with self._program.locked():
+            self.current()
+            try:
+                proposal = self._program.submit(reply, request)
+            except LossRefused:
+                self._loss_was_refused = True
+                raise
+            if self._loss_was_refused and proposal.changes.losses:
+                proposal = replace(proposal, needs=proposal.needs | {"loss"})
+            elif not proposal.is_idle:
+                self._loss_was_refused = False
+            return self._settle(proposal, client)
+
+    def run(self, call: ToolCall, client: str) -> Outcome:
+        with self._program.locked():
+            self.current()
+            if problem := self._program.runner.unconfined:  # a command may evaluate its arguments
+                raise BadReply(
+                    f"Nothing was run, because there is no confinement: {problem}. "
+                    "Submit it as an edit, which the user can approve."
+                )
+            return self._settle(self._program.run(call, guarded=True), client)
+
+    def _settle(self, proposal: Proposal, client: str) -> Outcome:
+        policy = replace(self._policy, additions=self._program.records.approves_additions)
+        origin = replace(proposal.origin, kind="mcp", model=f"mcp:{shorten(one_line(client), 80)}")
+        proposal = replace(proposal, origin=origin)
+        said = follow(offer_back(self._program, None), lambda event: None)
+        outcome = follow(settle(self._program, proposal, policy, None), lambda event: None)
+        return replace(outcome, hints=(*said, *outcome.hints))

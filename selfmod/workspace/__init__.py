@@ -1,1 +1,0 @@
-"""Private. A workspace: its boot, its three stores, its subagents and its scenarios."""

@@ -1,0 +1,77 @@
+"""A workspace's operations/crontab."""
+
+import pytest
+from clockwork import Daemon, Killed, killed
+
+from selfmod.daemon.crontab import Crontab
+from selfmod.turn.proposal import Outcome
+
+SPEC = "operations/brief/README.md"
+RAN = [f"plain: Ran {SPEC}."]
+
+
+class Workspace(Daemon):
+    def __init__(self, path):
+        self.path, self.outcome = path, lambda: Outcome("unchanged")
+        (path / SPEC).parent.mkdir(parents=True)
+        (path / SPEC).write_text("# Brief\n")
+        super().__init__()
+
+    def restart(self):
+        self.crontab = Crontab(self.path, lambda: self.now)
+
+    def attend(self, report):
+        self.crontab.run_due(lambda spec, task: self.outcome(), report)
+
+    def write(self, *lines):
+        (self.path / "operations/crontab").write_text("\n".join(lines))
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path)
+
+
+def test_a_new_entry_waits_for_its_time_and_missed_runs_happen_once(workspace):
+    assert workspace.after() == []
+    workspace.write("CRON_TZ=Europe/Paris", f"0 7 * * * {SPEC}")
+    assert workspace.after() == workspace.after(hours=16, minutes=59) == []
+    assert workspace.after(minutes=1) == RAN
+    workspace.restart()
+    assert workspace.after() == []
+    assert workspace.after(days=5) == RAN
+    assert workspace.after(minutes=1) == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "said"),
+    [
+        ([f"@hourly {SPEC} and delete the notes"], "only names a spec"),
+        (["@hourly tidy up"], "only names a spec"),
+        (["@hourly operations/gone/README.md"], "does not exist"),
+        (["@hourly ../elsewhere.md"], "is not run"),
+        ([f"99 * * * * {SPEC}"], "bad minute"),
+        ([f"@reboot {SPEC}"], "no cron expression"),
+        ([f"hourly {SPEC}"], "MIN HOUR"),
+        (["CRON_TZ=Mars/Olympus", f"@hourly {SPEC}"], "no time zone"),
+    ],
+)
+def test_a_bad_entry_is_said_once_and_the_rest_run(workspace, lines, said):
+    workspace.write("@hourly operations/brief", *lines)
+    (complaint,) = workspace.after()
+    assert said in complaint
+    assert workspace.after(hours=1) == RAN
+
+
+def test_an_interrupted_run_is_reported_and_not_repeated(workspace):
+    workspace.write(f"@hourly {SPEC}")
+    workspace.after()
+    workspace.outcome = killed
+    with pytest.raises(Killed):
+        workspace.after(hours=1)
+    workspace.restart()
+    assert workspace.after() == [
+        f"warning: The run of {SPEC} was interrupted, and is not repeated."
+    ]
+    workspace.outcome = lambda: Outcome("failed", error="The model is down.")
+    assert workspace.after(hours=1) == [f"error: {SPEC} failed. The model is down."]

@@ -1,0 +1,92 @@
+"""Real folders, sandbox, ledger and git, with a model that answers by what it is shown."""
+
+import io
+import threading
+import time
+
+from harness import ScriptedModel, load
+from in_process import cli
+
+from selfmod.daemon.budget import DailyLimits
+from selfmod.daemon.log import Log
+from selfmod.daemon.loop import Daemon
+from selfmod.models.interface import Completion, Text, Usage
+from selfmod.turn.approval import Policy
+from selfmod.ui.chat.screen import PlainScreen
+
+BOOKS = "entries = []\n"
+
+
+class Agents(ScriptedModel):
+    """`rules` has a reply, or a function of the last message, for each agent's name."""
+
+    def __init__(self, **traits):
+        super().__init__(**traits)
+        self.rules = {"books": lambda text: f"entries.append({text.rpartition('Request: ')[2]!r})"}
+
+    def complete(self, prompt):
+        self.prompts.append(prompt)
+        opening = prompt.messages[prompt.fixed].text
+        name = next((each for each in self.rules if f"You are {each}." in opening), "books")
+        reply = self.rules[name]
+        reply = reply(prompt.messages[-1].full_text) if callable(reply) else reply
+        yield Text(reply)
+        return Completion(reply, "complete", Usage(100, 0, 10, 0.01))
+
+
+class Desk:
+    def __init__(self, path):
+        self.path, self.model, self.said = path, Agents(), ""
+
+    def agent(self, name, reply="pass", front="", program=None, trust=True):
+        self.put(f"{name}/AGENT.md", f"---\n{front}\n---\n" * bool(front) + f"You are {name}.\n")
+        if program:
+            self.put(f"{name}/program.py", program)
+        self.model.rules[name] = reply
+        if trust:
+            self.trust(name)
+
+    def trust(self, name):
+        ran = cli("folder", "trust", self.path / name)
+        assert ran.status == 0, ran.said
+        return ran.said
+
+    def put(self, name, content="some text\n"):
+        (path := self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def daemon(self, stop=None, **limits):
+        self._screen = io.StringIO()
+        limits = {"settle": 0, "rate": 100, "daily_cap": 5, "run_cap": None, "retries": 0} | limits
+        log = Log(self.path, PlainScreen(self._screen).say)
+        stop = stop or threading.Event()
+        return Daemon(self.path, self.model, DailyLimits(**limits), Policy(), False, log, stop)
+
+    def once(self, **limits):
+        """Returns how many calls the model had."""
+        before = len(self.model.prompts)
+        self.daemon(**limits).once()
+        self.said = self._screen.getvalue()
+        return len(self.model.prompts) - before
+
+    def files(self):
+        paths = (each.relative_to(self.path) for each in self.path.rglob("*") if each.is_file())
+        return {
+            str(each)
+            for each in paths
+            if "/." not in f"/{each}" and each.name not in ("AGENT.md", "program.py")
+        }
+
+    def books(self):
+        self.put("books/program.py", BOOKS)
+
+    def entries(self, folder="books"):
+        return load((self.path / folder / "program.py").read_bytes())["entries"]
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
