@@ -1,6 +1,5 @@
 """A folder's files on disk: reading, writing and moving them, and telling when one has changed."""
 
-import codecs
 import errno
 import filecmp
 import hashlib
@@ -13,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from selfmod.decoding import certain_encoding, guessed_encoding
+from selfmod.decoding import decode
 from selfmod.errors import BadReply
 from selfmod.models.attachments import MARK, is_local_only, require_may_send
 
@@ -101,13 +100,6 @@ def remove_empty_folders(folder: Path, root: Path) -> None:
 # PART: Reading a text file, and writing it back in the encoding and line ends that it has.
 
 MAX_TEXT_BYTES = 10_000_000
-_BYTE_ORDERS = {  # in these the mark stays in the text, so that the order is kept
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 
 
 @dataclass(frozen=True)
@@ -119,13 +111,8 @@ class TextFile:
 
     @classmethod
     def of(cls, content: bytes) -> "TextFile | None":
-        marked = next((name for mark, name in _BYTE_ORDERS.items() if content.startswith(mark)), "")
-        encoding = marked or certain_encoding(content) or guessed_encoding(content)
-        try:
-            raw = content.decode(encoding) if encoding else "\0"
-        except UnicodeError:
-            return None
-        return None if "\0" in raw or not encoding else cls(raw, encoding)
+        decoded = decode(content)
+        return cls(*decoded) if decoded else None
 
     @property
     def text(self) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from selfmod.decoding import certain_encoding, guessed_encoding
+from selfmod.decoding import decode
 from selfmod.errors import SetupError
 from selfmod.models.interface import Attachment, ModelInfo
 from selfmod.text import inert, one_line
@@ -180,19 +180,23 @@ _SAMPLE = 65_536
 
 def decoded(content: bytes) -> str | None:
     """With plain newlines. None if it is not text."""
-    encoding = certain_encoding(content) or _damaged_utf8(content) or guessed_encoding(content)
-    text = content.decode(encoding, "replace") if encoding else "\0"
+    if _is_damaged_utf8(content):
+        text = content.decode("utf-8-sig", "replace")
+    elif found := decode(content):
+        text = found.text.removeprefix("\ufeff")
+    else:
+        return None
     if "\0" in text or len(_CONTROL.findall(text, 0, _SAMPLE)) * 100 > min(len(text), _SAMPLE):
         return None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _damaged_utf8(content: bytes) -> str | None:
+def _is_damaged_utf8(content: bytes) -> bool:
     """One damaged byte must not garble every accent."""
     text = content.decode(errors="replace")
     broken = text.count("\ufffd")
     sound = len(text) - len(text.encode("ascii", "ignore")) - broken
-    return "utf-8" if 0 < 2 * broken <= sound else None
+    return 0 < 2 * broken <= sound
 
 
 # PART: The mark that keeps a text from any model that is not on this machine.

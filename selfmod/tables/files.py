@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import PurePath
 from typing import BinaryIO
 
-from selfmod.decoding import certain_encoding, guessed_encoding
+from selfmod.decoding import decode
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Progress
 from selfmod.source.limits import MAX_PROGRAM_BYTES
@@ -52,7 +52,6 @@ def read_text(file: BinaryIO, encoding: str | None, remarks: Remarks) -> str:
     for start, what in _BINARY.items():
         if content.startswith(start):
             raise SelfmodError(f"It is {what}, not text. {_SAVE_AS}")
-    encoding = encoding or certain_encoding(content)
     text = _decoded(content, encoding) if encoding else _detected(content, remarks)
     if "\0" in text:
         raise SelfmodError(f"It is a binary file, not text. {_SAVE_AS}")
@@ -80,13 +79,13 @@ def _decoded(content: bytes, encoding: str) -> str:
 
 
 def _detected(content: bytes, remarks: Remarks) -> str:
-    encoding = guessed_encoding(content)
-    if encoding is None:
+    decoded = decode(content)
+    if decoded is None:
         raise SelfmodError(
             "It is a binary file, or text in an unknown encoding. Save it as CSV in UTF-8, "
             "or give its encoding with --encoding."
         )
-    text = _decoded(content, encoding)
+    text, encoding = decoded
     example = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)
     if example and not encoding.startswith("utf"):
         remarks.note(

@@ -89,7 +89,7 @@ def test_a_damaged_baseline_is_named_and_can_be_replaced(tmp_path, text):
 def test_plain_check_needs_no_git_and_no_model_and_changes_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("SELFMOD_MODEL", "cmd:false")
     monkeypatch.setenv("PATH", "")
-    script = "import sys; from selfmod.cli.main import main; print(main(), *sys.modules)"
+    script = "import sys; from selfmod.ui.cli.main import main; print(main(), *sys.modules)"
     command = [sys.executable, "-c", script, "check", plant(tmp_path, BROKEN)]
     status, *modules = subprocess.check_output(command, text=True).splitlines()[-1].split()
     assert status == "1"

@@ -159,7 +159,7 @@ def test_no_model_can_call_it(secretive, reply):
 
 DIES_AT_A_STEP = """
 import os, subprocess, sys
-from selfmod.cli.main import main
+from selfmod.ui.cli.main import main
 from selfmod.history import tracked
 
 steps = iter(range(int(sys.argv.pop(1))))

@@ -25,7 +25,7 @@ print(json.dumps({{
 """
 CRASHING = """
 import os
-from selfmod.cli.main import main
+from selfmod.ui.cli.main import main
 from selfmod.sweep.sources.tracker.writing import TrackerWriter
 TrackerWriter.close = lambda *_: os._exit(9)
 main()

@@ -1,6 +1,5 @@
 """One Markdown file, with its headings and sentences, each worked out when first asked for."""
 
-import codecs
 import re
 import string
 import unicodedata
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 
 from selfmod.check.markdown import front_matter, references
 from selfmod.check.markdown.references import Reference
-from selfmod.decoding import certain_encoding, guessed_encoding
+from selfmod.decoding import decode
 from selfmod.text import one_line, shorten
 
 # PART: Headings, and the anchors by which a link may name them.
@@ -74,7 +73,7 @@ def anchors(headings: list[Heading], visible: str) -> frozenset[str]:
 # markdown-it-py is not used: it gives no offsets within a line, which mending a reference needs,
 # and it alone would take longer than a whole check may.
 
-_BIG_ENDIAN = {codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF32_BE: "utf-32-be"}
+
 _LINE_END = re.compile(r"\r\n?|\n")
 _FENCE_OR_COMMENT = re.compile(r"```+|~~~+|<!--")
 _BEFORE_FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d+[.)])[ \t]+)?")
@@ -89,23 +88,18 @@ class Document:
     text: str  # with plain newlines
     encoding: str = "utf-8"
     with_line_ends: str | None = None  # the text as saved, if that differs
+    mark: str = ""  # of the byte order
 
     @classmethod
     def of(cls, path: str, content: bytes) -> "Document | None":
         """None if it is not text."""
-        encoding = certain_encoding(content) or guessed_encoding(content)
-        if encoding is None:
+        if (decoded := decode(content)) is None:
             return None
-        encoding = next((e for m, e in _BIG_ENDIAN.items() if content.startswith(m)), encoding)
-        try:
-            saved = content.decode(encoding).removeprefix("\ufeff")
-        except UnicodeError:
-            return None
-        if "\0" in saved:
-            return None
+        saved, encoding = decoded.text.removeprefix("\ufeff"), decoded.encoding
+        mark = "\ufeff" * decoded.text.startswith("\ufeff")
         if "\r" not in saved:
-            return cls(path, saved, encoding)
-        return cls(path, _LINE_END.sub("\n", saved), encoding, saved)
+            return cls(path, saved, encoding, mark=mark)
+        return cls(path, _LINE_END.sub("\n", saved), encoding, saved, mark)
 
     def encoded(self, new_text: str) -> bytes:
         """In this file's encoding and line ends, or in UTF-8 if its encoding lacks a character."""
@@ -115,9 +109,8 @@ class Document:
                 ends = [max(sorted(set(ends)), key=ends.count)] * new_text.count("\n")
             lines = zip(new_text.split("\n"), [*ends, ""], strict=True)
             new_text = "".join(line + end for line, end in lines)
-        mark = "\ufeff" if self.encoding in _BIG_ENDIAN.values() else ""
         try:
-            return (mark + new_text).encode(self.encoding)
+            return (self.mark + new_text).encode(self.encoding)
         except UnicodeError:
             return new_text.encode(errors="surrogateescape")
 

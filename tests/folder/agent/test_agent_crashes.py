@@ -16,7 +16,7 @@ def dying(*arguments, **named):
         real(*arguments, **named)
     os.kill(os.getpid(), 9)
 setattr(owner, name, dying)
-from selfmod.cli.main import main
+from selfmod.ui.cli.main import main
 main()
 """
 ON_FILE = """entries = []
