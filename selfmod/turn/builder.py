@@ -13,7 +13,7 @@ from selfmod.source.syntax import parsing
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.text import one_line, shorten
 from selfmod.turn.events import Ran, Said, Steps
-from selfmod.turn.loop import Done, Observed
+from selfmod.turn.loop import Done, Failed, Observed, Result
 from selfmod.turn.proposal import Proposal
 from selfmod.turn.transcript import Transcript
 
@@ -164,12 +164,18 @@ class Builder:
     _repeats: Repeats = field(default_factory=Repeats)
     _looked: dict[tuple[str, ...], str] = field(default_factory=dict)  # since the last change
 
-    def step(self, text: str) -> Steps[Observed | Done[None]]:
+    def step(self, text: str) -> Steps[Result[None]]:
         try:
             reply = self.interpreter.parse(text)
-        except BadReply:
+        except BadReply as error:
             yield from self._say([words_so_far(text[:_MOST_SALVAGED])])
-            raise
+            return Failed(str(error))
+        try:
+            return (yield from self._take(reply))
+        except BadReply as error:
+            return Failed(str(error))
+
+    def _take(self, reply: Reply) -> Steps[Observed | Done[None]]:
         yield from self._say(reply.words)
         if reply.looks and reply.looks not in self._looked:
             return (yield from self._look(reply))

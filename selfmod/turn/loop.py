@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, Protocol
 
-from selfmod.errors import BadReply, SelfmodError
+from selfmod.errors import SelfmodError
 from selfmod.models.interface import Completion, Prompt
 from selfmod.text import count
 from selfmod.turn.events import Replied, Retrying, Steps, T
@@ -26,6 +26,8 @@ class Observed:
 
 @dataclass(frozen=True)
 class Failed:
+    """Nothing of the reply was kept. The model is told the cause, and it costs a retry."""
+
     cause: str
 
 
@@ -34,7 +36,8 @@ class Done(Generic[T]):
     answer: T
 
 
-Step = Callable[[str], Steps[Observed | Done[T]]]
+Result = Observed | Failed | Done[T]
+Step = Callable[[str], Steps[Result[T]]]
 
 
 class Dialogue(Protocol):
@@ -77,16 +80,13 @@ class Loop:
                 case Done(answer):
                     return answer
 
-    def _take(self, completion: Completion, step: Step[T]) -> Steps[Observed | Failed | Done[T]]:
+    def _take(self, completion: Completion, step: Step[T]) -> Steps[Result[T]]:
         if completion.ending == "refused":
             raise SelfmodError(f"The model declined this request. {completion.detail}".strip())
         if completion.ending != "complete":
             return self._cut_off(completion)
         self.dialogue.replied(completion.text)
-        try:
-            return (yield from step(completion.text))
-        except BadReply as error:
-            return Failed(str(error))
+        return (yield from step(completion.text))
 
     def _cut_off(self, completion: Completion) -> Failed:
         self.dialogue.replied(f"{completion.text[:_START_OF_A_CUT_REPLY]}\n[cut off]")
@@ -120,8 +120,8 @@ class GaveUp(SelfmodError):
     """The model answered, but never with something that could be used."""
 
 
-def without_events(step: Callable[[str], Observed | Done[T]]) -> Step[T]:
-    def steps(reply: str) -> Steps[Observed | Done[T]]:
+def without_events(step: Callable[[str], Result[T]]) -> Step[T]:
+    def steps(reply: str) -> Steps[Result[T]]:
         yield from ()
         return step(reply)
 

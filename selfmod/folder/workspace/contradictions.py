@@ -163,17 +163,19 @@ class _Reading:
     def shorter(self) -> str:
         return "Give at most the three clearest contradictions."
 
-    def take(self, reply: str) -> Done[None]:
-        claims, faults = _claims(reply), []
+    def take(self, reply: str) -> Failed | Done[None]:
+        try:
+            claims = _claims(reply)
+        except BadReply as error:
+            return Failed(str(error))
+        faults = []
         for claim in claims:
             try:
                 self.pairs.add(self._verified(claim))
             except BadReply as fault:
                 faults.append(fault)
         self.answered, self.dropped = True, len(faults)
-        if faults:
-            raise faults[0]
-        return Done(None)
+        return Failed(str(faults[0])) if faults else Done(None)
 
     def _verified(self, claim: dict[str, Any]) -> tuple[_Quote, _Quote]:
         values = [claim.get(key) for key in _KEYS]

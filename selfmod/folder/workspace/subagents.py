@@ -26,7 +26,7 @@ from selfmod.text import count
 from selfmod.turn.builder import Builder
 from selfmod.turn.changes import Action
 from selfmod.turn.events import Event, Replied, Steps, follow
-from selfmod.turn.loop import Done, Loop, Observed
+from selfmod.turn.loop import Done, Failed, Loop, Result
 from selfmod.turn.meter import Meter, OverCap
 from selfmod.turn.transcript import Transcript, read_rules
 
@@ -186,15 +186,15 @@ class _Subagent:
             self._budget.spend(event.usage.input_tokens + event.usage.output_tokens)
         self._budget.require(self._under_way)
 
-    def _step(self, text: str) -> Steps[Observed | Done[Finished]]:
-        if isinstance(result := (yield from self._builder.step(text)), Observed):
+    def _step(self, text: str) -> Steps[Result[Finished]]:
+        if not isinstance(result := (yield from self._builder.step(text)), Done):
             return result
         try:
             return Done(self._finished(self._interpreter.parse(text)))
-        except BadReply:
+        except BadReply as error:
             self._interpreter = self._team.interpreter()
             self._builder = Builder(self._interpreter, self._transcript, output_is_answer=True)
-            raise
+            return Failed(str(error))
 
     def _finished(self, reply: Reply) -> Finished:
         """Words beside code only say what it does."""
