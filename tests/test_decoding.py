@@ -18,7 +18,7 @@ PRICES = "".join(f"2025-01-0{day},café,£{day}.50\r\n" for day in range(1, 9))
         ("utf-16-le", "item,count\nmilk,2\n"),
         ("cp1252", PRICES),
         ("cp1252", "x" * 300_000 + " crème brûlée"),
-        ("cp1251", "имя,сумма\nхлеб и чай,12\n"),
+        ("cp1251", "Москва, Привет, как дела"),
         ("cp932", "品名,金額\n牛乳,200\nりんご,100\n"),
     ],
     ids=lambda value: ascii(value[:20]),

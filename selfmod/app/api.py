@@ -181,7 +181,7 @@ class Program:
         call = ToolCall(command, tuple(map(str, arguments)))
         with _own_errors(), (program := self._confined()).locked():
             policy = replace(self._policy, additions=program.records.approves_additions)
-            return _finish(settle(program, program.run(call, guarded=True), policy, None))
+            return _finish(settle(program, program.run(call, guarded=True), policy))
 
     def data(self) -> dict[str, Any]:
         """A copy of the data as it is now, by name."""
@@ -233,7 +233,7 @@ class Program:
 
 
 def _finish(steps: Steps[Outcome]) -> Result:
-    return result_of(follow(steps, lambda event: None))
+    return result_of(follow(steps))
 
 
 @contextmanager

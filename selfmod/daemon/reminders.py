@@ -110,7 +110,7 @@ class ScheduledRun:
         policy = approval.policy_for(program, call.name, proposal)
         if not self._start(Started(proposal.output, proposal.is_effect or is_unconfined)):
             return Outcome("rejected")
-        return follow(settle(program, proposal, policy, None), self._keep_output)
+        return follow(settle(program, proposal, policy), self._keep_output)
 
     def _keep_output(self, event: Event) -> None:
         if isinstance(event, Delivered):

@@ -57,7 +57,7 @@ class _Sync:
                 with remote.fetched(ref) as wider:
                     meeting = RemoteMerge(self.program, remote, wider, tip, self.person)
                     proposal = meeting.propose()
-                    outcome = yield from settle(meeting, proposal, self.policy, self.person)
+                    outcome = yield from settle(meeting, proposal, self.policy)
                 if outcome.status not in ("saved", "unchanged"):
                     return Synced(outcome, str(remote))
                 head = meeting.head

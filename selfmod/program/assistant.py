@@ -22,6 +22,7 @@ from selfmod.source.edit.layout import is_local_only
 from selfmod.source.fold import View, fold, matching
 from selfmod.state.records import Exchange
 from selfmod.turn.approval import Approver
+from selfmod.turn.events import GrantOffered, Steps
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.session import Assistant, ReplyFormat, Turn
 from selfmod.turn.transcript import Transcript, earlier, landed, read_rules
@@ -170,11 +171,14 @@ class ProgramAssistant(Assistant[StoredProgram]):
             raise BadReply(mask(str(error))) from error
         return replace(undone, title=mask(undone.title), notes=tuple(map(mask, undone.notes)))
 
-    def offer_grant(self, access: Access, person: Approver) -> bool:
+    def offer_grant(self, access: Access) -> Steps[bool]:
         program = self.subject
         outline, held = program.current().outline, program.runner.grants
         wanted = grants.grantable(access, program.path, program.file.repository.git_folder) - held
-        if not (wanted and person.grants(grants.describe(wanted))):
+        if not wanted:
+            return False
+        yield (question := GrantOffered(grants.describe(wanted)))
+        if not question.is_granted:
             return False
         with program.locked():  # if the code has changed meanwhile, the grant is suspended
             grants.pin(program.records, program.runner.grants | wanted, outline)

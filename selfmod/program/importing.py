@@ -54,7 +54,7 @@ class Import:
     def rebuilt(self, proposal: Proposal) -> Proposal:
         if proposal is not self._proposal or self._program.current().content == proposal.base:
             return self._program.rebuilt(proposal)
-        return follow(self.propose(), lambda event: None)
+        return follow(self.propose())
 
     def _holding(self, base: LoadedVersion, result: Added) -> LoadedVersion:
         _require_room(base, result)

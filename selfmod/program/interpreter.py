@@ -76,7 +76,7 @@ class ProgramInterpreter:
         if reply.looks:
             raise BadReply("There is no LOOK here. Print what you want to see.")
         if reply.acts:
-            follow(self.run(reply), lambda event: None)
+            follow(self.run(reply))
         return replace(self.proposal(), notes=reply.words)
 
     def proposal(self) -> Proposal:

@@ -10,28 +10,8 @@ from selfmod.git.tracked_file import Stale
 from selfmod.models.interface import Notice
 from selfmod.sandbox.access import Access
 from selfmod.source.merge.facts import Clash, Side
-from selfmod.turn.events import Delivered, Proposed, Saved, Steps
+from selfmod.turn.events import Approve, Delivered, Edited, Proposed, Reject, Saved, Steps
 from selfmod.turn.proposal import Outcome, Proposal, Status
-
-# PART: Who decides on a proposal: the flags, a person, or nobody yet.
-
-
-@dataclass(frozen=True)
-class Approve:
-    always: bool = False  # and every later addition
-
-
-@dataclass(frozen=True)
-class Reject:
-    comment: str = ""
-
-
-@dataclass(frozen=True)
-class Edited:
-    content: bytes
-
-
-Decision = Approve | Reject | Edited
 
 
 class Declined(SelfmodError):
@@ -39,20 +19,19 @@ class Declined(SelfmodError):
 
 
 class Approver(Protocol):
-    def decide(self, proposal: Proposal) -> Decision:
-        """On the proposal that was just shown."""
+    """A person, for the two questions that come up while a proposal is still being worked out."""
 
     def lets_run(self, code: str, problem: str) -> bool:
         """Whether this code may run with no confinement, which `problem` explains."""
 
-    def grants(self, access: str) -> bool:
-        """Whether the program may have this from now on."""
-
-    def chooses(self, clash: Clash) -> Side: ...
+    def chooses(self, clash: Clash) -> Side:
+        """Which side of a merge to keep."""
 
 
 @dataclass(frozen=True)
 class Policy:
+    """What is approved without asking."""
+
     yes: bool = False
     allow: frozenset[str] = frozenset()
     additions: bool = False
@@ -68,9 +47,6 @@ class Policy:
         if self.approved and proposal.origin.remote and proposal.is_covered_by(self.approved):
             return True  # a sync is made anew when it is approved
         return self.additions and proposal.changes.only_adds_data and not proposal.needs
-
-
-# PART: Approve a proposal, rebuild it if its base is stale, commit it, then deliver its effect.
 
 
 class CannotRebuild(SelfmodError):
@@ -96,22 +72,27 @@ class Subject(Protocol):
     def approve_additions(self) -> None: ...
 
 
+def _no_grant(access: Access) -> Steps[bool]:
+    yield from ()
+    return False
+
+
 def settle(
     subject: Subject,
     proposal: Proposal,
     policy: Policy,
-    person: Approver | None,
-    offer_grant: Callable[[Access, Approver], bool] = lambda access, person: False,
+    offer_grant: Callable[[Access], Steps[bool]] = _no_grant,
 ) -> Steps[Outcome]:
+    """Get the proposal approved, rebuild it if its base is stale, commit it, and run its effect."""
     while True:
         undecided = not proposal.is_idle and not policy.covers(proposal)
-        yield Proposed(proposal, will_ask=undecided and person is not None)
+        yield (question := Proposed(proposal, needs_decision=undecided and not proposal.unrun))
         if proposal.is_idle:
             return _outcome("unchanged", proposal)
         if undecided:
-            if person is None or proposal.unrun:
-                return replace(_outcome("pending", proposal), pending=subject.defer(proposal))
-            match person.decide(proposal):
+            match question.decision if question.needs_decision else None:
+                case None:
+                    return replace(_outcome("pending", proposal), pending=subject.defer(proposal))
                 case Reject(comment):
                     return replace(_outcome("rejected", proposal), comment=comment)
                 case Edited(content):
@@ -130,12 +111,12 @@ def settle(
         yield Notice(f"The {changed} changed meanwhile, so the proposal was rebuilt on it.")
     if outcome.commit:
         yield Saved(outcome.commit)
-    if proposal.wants and not (person and offer_grant(proposal.wants, person)):
+    if proposal.wants and not (yield from offer_grant(proposal.wants)):
         hint = "Nothing was granted, so the code cannot reach outside. `/grant` can do that later."
         yield Notice(hint)
         return replace(outcome, hints=(*outcome.hints, hint))
     if proposal.is_effect:
-        return (yield from _deliver(subject, proposal, outcome, policy, person))
+        return (yield from _deliver(subject, proposal, outcome, policy))
     return outcome
 
 
@@ -176,7 +157,7 @@ def _commit(
 
 
 def _deliver(
-    subject: Subject, proposal: Proposal, saved: Outcome, policy: Policy, person: Approver | None
+    subject: Subject, proposal: Proposal, saved: Outcome, policy: Policy
 ) -> Steps[Outcome]:
     try:
         result = subject.deliver(proposal)
@@ -184,7 +165,7 @@ def _deliver(
         saved = saved.then(Outcome("unchanged", output=result.output, hints=result.hints))
         if not result.is_idle:
             result = replace(result, output="", hints=())
-            saved = saved.then((yield from settle(subject, result, policy, person)))
+            saved = saved.then((yield from settle(subject, result, policy)))
     except SelfmodError as error:
         return saved.then(Outcome("failed", error=str(error)))
     return replace(saved, delivered=output)

@@ -1,4 +1,8 @@
-"""What the kernel tells a front end while it works."""
+"""What the kernel tells a front end while it works, and what it asks.
+
+Work is a generator of these events. A front end answers a question by setting a field of the event
+before it takes the next one. It may take its time, or not answer at all.
+"""
 
 import re
 from collections.abc import Callable, Generator
@@ -45,9 +49,38 @@ class Retrying:
 
 
 @dataclass(frozen=True)
+class Approve:
+    always: bool = False  # and every later addition
+
+
+@dataclass(frozen=True)
+class Reject:
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class Edited:
+    content: bytes
+
+
+Decision = Approve | Reject | Edited
+
+
+@dataclass
 class Proposed:
+    """What would be saved. If it `needs_decision` and gets none, it is stored as pending."""
+
     proposal: Proposal
-    will_ask: bool
+    needs_decision: bool
+    decision: Decision | None = None
+
+
+@dataclass
+class GrantOffered:
+    """Code that was just saved needs this `access` outside the sandbox, from now on."""
+
+    access: str
+    is_granted: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,13 +96,13 @@ class Delivered:
     hints: tuple[str, ...] = ()
 
 
-Event = ModelEvent | Replied | Said | Ran | Retrying | Proposed | Saved | Delivered
+Event = ModelEvent | Replied | Said | Ran | Retrying | Proposed | GrantOffered | Saved | Delivered
 T = TypeVar("T")
 Steps = Generator[Event, None, T]
 
 
-def follow(steps: Steps[T], listener: Callable[[Event], None]) -> T:
-    """Run to the end, passing on each event."""
+def follow(steps: Steps[T], listener: Callable[[Event], None] = lambda event: None) -> T:
+    """Run to the end, passing on each event. With no listener, no question is answered."""
     try:
         while True:
             listener(next(steps))

@@ -13,7 +13,7 @@ from selfmod.git.versions import History, LogEntry
 from selfmod.models.interface import Notice
 from selfmod.state.records import Records
 from selfmod.turn import pending
-from selfmod.turn.approval import Approver, Policy, Subject, settle
+from selfmod.turn.approval import Policy, Subject, settle
 from selfmod.turn.events import Steps
 from selfmod.turn.proposal import Origin, Proposal
 
@@ -62,7 +62,7 @@ def set_aside(subject: Restorable, proposal: Proposal) -> None:
         subject.records.write("overwritten", untold=[*untold, pending.add(subject.path, proposal)])
 
 
-def offer_back(subject: Restorable, person: Approver | None) -> Steps[tuple[str, ...]]:
+def offer_back(subject: Restorable, can_ask: bool) -> Steps[tuple[str, ...]]:
     """Once for each such save. Returns what was said, where nobody could be asked."""
     if not (untold := subject.records.read("overwritten").get("untold")):
         return ()
@@ -71,9 +71,9 @@ def offer_back(subject: Restorable, person: Approver | None) -> Steps[tuple[str,
         cause = "An edit by hand undid recent changes, as an editor's old copy would."
         try:
             proposal = subject.restored(entry.proposal)
-            if person:
+            if can_ask:
                 yield Notice(f"{cause} Approve this to bring them back:")
-                yield from _ask(subject, entry.id, proposal, person)
+                yield from _ask(subject, entry.id, proposal)
                 continue
         except SelfmodError as error:
             yield Notice(f"{cause} {error}")
@@ -87,10 +87,10 @@ def offer_back(subject: Restorable, person: Approver | None) -> Steps[tuple[str,
     return tuple(said)
 
 
-def _ask(subject: Restorable, identifier: str, proposal: Proposal, person: Approver) -> Steps[None]:
+def _ask(subject: Restorable, identifier: str, proposal: Proposal) -> Steps[None]:
     subject.claimed = identifier
     try:
-        outcome = yield from settle(subject, replace(proposal, is_free=False), Policy(), person)
+        outcome = yield from settle(subject, replace(proposal, is_free=False), Policy())
     finally:
         subject.claimed = None
     pending.remove(identifier)

@@ -85,8 +85,9 @@ class Assistant(ABC, Generic[S]):
         """Lines to go with a request."""
         return ()
 
-    def offer_grant(self, access: Access, person: Approver) -> bool:
+    def offer_grant(self, access: Access) -> Steps[bool]:
         """Returns whether it was given."""
+        yield from ()
         return False
 
     def ended(self, outcome: Outcome) -> Outcome:
@@ -219,7 +220,7 @@ class Session(Generic[S]):
 
     def _offer_back(self) -> Steps[tuple[str, ...]]:
         self.catch_up()
-        said = yield from offer_back(self.subject, self.person)
+        said = yield from offer_back(self.subject, can_ask=self.person is not None)
         for text in said:
             self._remember(Exchange("(an edit by hand)", shorten(one_line(text), 600)))
             self.start_afresh()
@@ -251,11 +252,7 @@ class Session(Generic[S]):
             proposal = replace(proposal, needs=needs, notes=(*names, *proposal.notes))
             policy = replace(policy, allow=policy.allow & {"loss"})
         proposal = self._attributed(proposal, turn)
-        return (
-            yield from settle(
-                self.subject, proposal, policy, self.person, self.assistant.offer_grant
-            )
-        )
+        return (yield from settle(self.subject, proposal, policy, self.assistant.offer_grant))
 
     def _attributed(self, proposal: Proposal, turn: Turn) -> Proposal:
         origin = replace(

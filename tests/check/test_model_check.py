@@ -22,7 +22,7 @@ TRUE = {"file_a": "operations/mail.md", "quote_a": "Explain each step at length.
 def reviewed(root, *replies, **traits):
     model = ScriptedModel(**traits)
     model.replies = deque(each if isinstance(each, str) else json.dumps(each) for each in replies)
-    return follow(review(Tree(root), Meter(model), 1), lambda event: None), model
+    return follow(review(Tree(root), Meter(model), 1)), model
 
 
 def test_both_quotes_are_given_with_their_places(tmp_path):

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import ADD_EGGS, BASE, YES, Chat, ScriptedPerson, git
+from harness import ADD_EGGS, BASE, YES, Chat, ScriptedPerson, answering, git
 from in_process import ALLOW_ALL, cli, head, tell
 
 from selfmod.history.sync import sync
@@ -76,7 +76,7 @@ def laptops(chat_with, tmp_path):
 def synced(first, second, *decisions):
     assert cli("sync", first.path).status == 0
     person = ScriptedPerson(*decisions)
-    outcome = follow(sync(second.program, None, YES, person), lambda event: None).outcome
+    outcome = follow(sync(second.program, None, YES, person), answering(person)).outcome
     assert outcome.exit_status == 0 and not person.decisions
     return outcome
 

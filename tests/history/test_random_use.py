@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 import pytest
-from harness import ANYTHING, Chat, git, load
+from harness import ANYTHING, Chat, answering, git, load
 from in_process import ALLOW_ALL, cli, head
 
 from selfmod.history.sync import sync
@@ -209,7 +209,7 @@ class Copy:
             self.model,
             self.world.remote,
         )
-        synced = follow(sync(self.chat.program, None, ANYTHING, person), lambda event: None)
+        synced = follow(sync(self.chat.program, None, ANYTHING, person), answering(person))
         assert synced.outcome.exit_status == 0
         self.model, has_conflict = merged(self.synced, mine, theirs, person.side)
         assert person.asked or not has_conflict

@@ -1,12 +1,11 @@
 """Two computers and a bare repository between them."""
 
 import pytest
-from harness import ADD_EGGS, BASE, WITH_EGGS, YES, Chat, ScriptedPerson, git, slow
+from harness import ADD_EGGS, BASE, WITH_EGGS, YES, Chat, ScriptedPerson, answering, git, slow
 from in_process import ALLOW_ALL, assert_sound, cli, commit_by_hand, copies_of, head, tell
 
 from selfmod.history.sync import sync
-from selfmod.turn.approval import Approve
-from selfmod.turn.events import follow
+from selfmod.turn.events import Approve, follow
 
 SECRET = ("my pin is zq4921", 'todos.append("pin zq4921")')
 
@@ -41,7 +40,7 @@ def in_step(*chats, options=()):
 
 def sync_with_person(chat, *decisions):
     person = ScriptedPerson(*decisions)
-    return follow(sync(chat.program, None, YES, person), lambda event: None), person
+    return follow(sync(chat.program, None, YES, person), answering(person)), person
 
 
 def test_additions_to_one_list_never_conflict(pair):

@@ -4,7 +4,8 @@ import pytest
 from harness import ANYTHING, BASE, YES, Chat, ScriptedPerson, git, says
 from in_process import ALLOW_ALL, cli, tell
 
-from selfmod.turn.approval import Approve, Policy, Reject
+from selfmod.turn.approval import Policy
+from selfmod.turn.events import Approve, Reject
 
 TRADE = '{"symbol": "SPY", "price": 500}'
 TOTAL = '\nprint(sum(t["price"] for t in trades))'

@@ -11,7 +11,8 @@ from harness import ANYTHING, BASE, ScriptedPerson, ask, selfmod
 
 from selfmod.program import grants
 from selfmod.sandbox.access import Access
-from selfmod.turn.approval import Approve, Policy, Reject
+from selfmod.turn.approval import Policy
+from selfmod.turn.events import Approve, Reject
 
 FULL = os.environ.get("FULL_TESTS") == "1"
 QUESTION = "what are my gains today?"

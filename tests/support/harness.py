@@ -14,7 +14,7 @@ from selfmod.models.interface import Completion, ModelInfo, Text, Usage, prompt_
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.subject import StoredProgram
 from selfmod.turn.approval import Policy
-from selfmod.turn.events import Retrying, follow
+from selfmod.turn.events import GrantOffered, Proposed, Retrying, follow
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.meter import Meter
 from selfmod.turn.session import Options, Session
@@ -84,6 +84,20 @@ class ScriptedPerson:
     chooses = grants = decide
 
 
+def answering(person, events=None):
+    """A listener that puts the kernel's questions to the person, and keeps the events."""
+
+    def listen(event):
+        if events is not None:
+            events.append(event)
+        if person and isinstance(event, Proposed) and event.needs_decision:
+            event.decision = person.decide(event.proposal)
+        if person and isinstance(event, GrantOffered):
+            event.is_granted = person.grants(event.access)
+
+    return listen
+
+
 class Chat:
     def __init__(self, path, source=None, reply_format="auto", **traits):
         self.path = Path(path)
@@ -104,7 +118,7 @@ class Chat:
         self.session.options = Options(self.session.options.reply_format, retries, policy, steps)
         self.session.person = person
         self.events = []
-        return follow(self.session.turn(request), self.events.append)
+        return follow(self.session.turn(request), answering(person, self.events))
 
     @property
     def causes(self):

@@ -3,7 +3,7 @@
 from collections import deque
 from datetime import date
 
-from harness import YES, ScriptedModel, git
+from harness import YES, ScriptedModel, answering, git
 from in_process import cli
 
 from selfmod.folder.workspace.assistant import WorkspaceAssistant
@@ -54,7 +54,7 @@ class Desk:
             "auto", len(replies) - 1 if retries is None else retries, policy
         )
         self.session.person, self.events = person, []
-        return follow(self.session.turn(request), self.events.append)
+        return follow(self.session.turn(request), answering(person, self.events))
 
     def put(self, name, text):
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)

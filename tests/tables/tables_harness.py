@@ -61,14 +61,14 @@ def imported(content, source="", into="rows", format="csv", encoding=None, **opt
     content = content if isinstance(content, bytes) else content.encode()
     order = Order(read_text(io.BytesIO(content), encoding, remarks), format, into, **options)
     outline, data = Outline(source), data_of(source)
-    result = follow(add_rows(order, outline, data, remarks), lambda event: None)
+    result = follow(add_rows(order, outline, data, remarks))
     value = names_of(write_back(outline, data, data | {into: result.value}).text)[into]
     notes = "\n".join(remarks.notes.values())
     return Imported(value, result.added, result.skipped, notes, remarks.loses)
 
 
 def exported(source, format="csv", name="rows"):
-    return follow(written(name, data_of(IMPORTS + source)[name], format), lambda event: None)
+    return follow(written(name, data_of(IMPORTS + source)[name], format))
 
 
 def assert_same(got, wanted):

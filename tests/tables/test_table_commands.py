@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pexpect
 import pytest
-from harness import BASE, SELFMOD, ScriptedPerson, git, selfmod
+from harness import BASE, SELFMOD, ScriptedPerson, answering, git, selfmod
 from in_process import cli
 from tables_harness import CLEAN, EXPENSES, ROWS, assert_same, names_of
 
@@ -17,8 +17,8 @@ from selfmod.program.importing import Import
 from selfmod.tables.adding import Order
 from selfmod.tables.table import Remarks
 from selfmod.turn import pending
-from selfmod.turn.approval import Approve, Policy, settle
-from selfmod.turn.events import follow
+from selfmod.turn.approval import Policy, settle
+from selfmod.turn.events import Approve, follow
 from selfmod.ui.cli.invocation import Invocation
 from selfmod.ui.cli.parser import parse
 
@@ -64,7 +64,9 @@ def test_keys_are_checked_again_if_the_program_changes_while_it_asks(chat):
     importing, events = Import(chat.program, order, "list.csv", Remarks()), []
     proposal = follow(importing.propose(), events.append)
     person = ScriptedPerson(add_eggs, Approve())
-    assert follow(settle(importing, proposal, Policy(), person), events.append).status == "saved"
+    assert (
+        follow(settle(importing, proposal, Policy()), answering(person, events)).status == "saved"
+    )
     assert chat.value("groceries") == ["apples", "milk", "eggs", "tea"]
     assert (importing.added, importing.skipped) == (1, 1)
     assert Progress("Fitting the rows", 0, 2) in events

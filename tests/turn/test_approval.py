@@ -1,8 +1,8 @@
 import pytest
 from harness import ADD_EGGS, BASE, WITH_EGGS, YES, Chat, ScriptedPerson, git
 
-from selfmod.turn.approval import Approve, Edited, Policy, Reject
-from selfmod.turn.events import Proposed, follow
+from selfmod.turn.approval import Policy
+from selfmod.turn.events import Approve, Edited, Proposed, Reject, follow
 
 ASK = Policy()
 NEW_COUNT = "def count():\n    print(0)\n# CHANGES: count"
@@ -127,3 +127,16 @@ def test_a_local_only_program_is_not_sent_elsewhere(chat_with):
     chat = chat_with(f"# selfmod: local-only\n{BASE}")
     assert "local-only" in chat.say(ADD_EGGS).error
     assert chat.model.prompts == []
+
+
+def test_a_front_end_may_put_the_turn_aside_and_answer_later(chat):
+    chat.say("Nothing to do.", policy=Policy())
+    chat.model.replies[0] = ADD_EGGS
+    steps = chat.session.turn("add eggs")
+    question = next(event for event in steps if isinstance(event, Proposed))
+    assert question.needs_decision and "eggs" not in chat.text
+
+    Chat(chat.path).say('todos.append("sleep")')  # no lock is held meanwhile
+    question.decision = Approve()
+    assert follow(steps).status == "saved"
+    assert "eggs" in chat.value("groceries") and "sleep" in chat.value("todos")

@@ -14,8 +14,8 @@ from selfmod.config import Config
 from selfmod.errors import SelfmodError
 from selfmod.models.choose import choose_model
 from selfmod.models.interface import prompt_tokens
-from selfmod.turn.approval import Approve, Policy, Reject
-from selfmod.turn.events import Ran, Said
+from selfmod.turn.approval import Policy
+from selfmod.turn.events import Approve, Ran, Reject, Said
 
 ADD_AND_COUNT = f"{ADD_EGGS}\nprint(len(groceries))"
 

@@ -71,7 +71,7 @@ class TargetPrograms:
             yield from self.prepare(charter, verb, words)
         proposal = self.prepared.pop((path, words))
         proposal = replace(proposal, origin=replace(proposal.origin, id=version))
-        return (yield from settle(self.program(path), proposal, Policy(yes=True), None))
+        return (yield from settle(self.program(path), proposal, Policy(yes=True)))
 
     def has_taken(self, charter: Manifest, verb: str, words: Words, version: str) -> bool:
         """Whether a change that was interrupted got as far as the history, or `pending`."""

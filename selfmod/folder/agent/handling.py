@@ -72,7 +72,7 @@ class FileHandler:
         agent.handling = self._name, self._entry
         try:
             asked = Proposal(origin, output=built.output)
-            outcome = yield from settle(agent, agent.propose(built.draft, asked), Policy(), None)
+            outcome = yield from settle(agent, agent.propose(built.draft, asked), Policy())
         finally:
             agent.handling = None
         if not outcome.commit:

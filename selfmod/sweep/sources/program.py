@@ -137,7 +137,7 @@ class _ProgramWriter:
         proposal = replace(program.becoming(version, Origin(request)), notes=(note,) * bool(note))
         if proposal.needs - {"loss"}:
             raise SelfmodError(f"The program would not allow it: {'; '.join(proposal.summary())}")
-        follow(settle(program, proposal, Policy(True, frozenset({"loss"})), None), lambda _: None)
+        follow(settle(program, proposal, Policy(True, frozenset({"loss"}))))
 
 
 def _value(stored: list[Any]) -> Value:

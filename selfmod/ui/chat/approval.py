@@ -15,7 +15,7 @@ from selfmod.errors import SelfmodError, explain
 from selfmod.source.diff.summary import unified
 from selfmod.source.merge.facts import Clash, Side
 from selfmod.source.syntax.encoding import FileEncoding
-from selfmod.turn.approval import Approve, Decision, Edited, Reject
+from selfmod.turn.events import Approve, Decision, Edited, Reject
 from selfmod.turn.proposal import Proposal
 from selfmod.ui.chat.editor import open_editor
 from selfmod.ui.chat.screen import Screen, show_lines

@@ -1,6 +1,7 @@
 """Showing a turn as it goes."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from selfmod.models.interface import Notice, Progress, Text, Usage
 from selfmod.source.reply import words_so_far
@@ -8,6 +9,7 @@ from selfmod.text import count, one_line, shorten
 from selfmod.turn.events import (
     Delivered,
     Event,
+    GrantOffered,
     Proposed,
     Ran,
     Replied,
@@ -21,6 +23,9 @@ from selfmod.turn.events import (
 from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.ui.chat.screen import Screen, show_lines
 
+if TYPE_CHECKING:
+    from selfmod.ui.chat.approval import TerminalPerson
+
 _WAITING = "Waiting for the model"
 _MOST_STREAMED = 60_000  # characters of a reply
 
@@ -33,10 +38,10 @@ class Display:
         answers: Screen | None,
         summaries: Screen | None,
         status: Screen,
-        before_asking: Callable[[], None] | None = None,
+        person: "TerminalPerson | None" = None,
     ) -> None:
         self._answers, self._summaries, self.status = answers, summaries, status
-        self._before_asking = before_asking
+        self._person = person
         self._reply = ""
         self._shown: set[str] = set()  # in this turn, which its proposal and outcome repeat
         self._has_steps = False
@@ -99,11 +104,14 @@ class Display:
                     f"Retry {retry} of {retries}: {shorten(one_line(cause), 160)}", "faint"
                 )
                 self.status.busy(Progress(_WAITING))
-            case Proposed(proposal, will_ask):
+            case Proposed(proposal, needs_decision):
                 self.status.rest()
-                if will_ask and self._before_asking:
-                    self._before_asking()
+                if person := self._person if needs_decision else None:
+                    person.drop_typeahead()
                 self._proposed(proposal)
+                event.decision = person.decide(proposal) if person else None
+            case GrantOffered(access) if self._person:
+                event.is_granted = self._person.grants(access)
             case Saved(commit):
                 self._saved = commit
             case Delivered(output, hints):

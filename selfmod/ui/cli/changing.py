@@ -39,7 +39,7 @@ def undo(call: Invocation) -> int:
     finally:
         front.display.status.rest()
     front.screen.say(proposal.origin.request, "bold")
-    outcome = front.display.follow(settle(undoer, proposal, call.policy, front.person), "Saving")
+    outcome = front.display.follow(settle(undoer, proposal, call.policy), "Saving")
     if outcome.commit:
         program.records.remember(exchange(proposal.origin.request, outcome))
     front.display.ended(outcome)
@@ -58,7 +58,9 @@ def sync(call: Invocation) -> int:
             return int(not made)
     require_settled(call.program.file.repository)
     call.program.current()
-    call.front.display.follow(offer_back(call.program, call.front.person), "Loading the program")
+    call.front.display.follow(
+        offer_back(call.program, bool(call.front.person)), "Loading the program"
+    )
     return sync_with(call.program, arguments.remote, call.policy, call.front)
 
 

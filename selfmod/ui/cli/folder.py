@@ -63,7 +63,7 @@ def _prune(call: Invocation) -> int:
 def propose(call: Invocation, root: Path, repair: Repair, request: str) -> Outcome:
     front, workspace = call.front, Workspace(root)
     offer_trials(call, workspace)
-    steps = settle(workspace, workspace.repairing(repair, request), call.policy, front.person)
+    steps = settle(workspace, workspace.repairing(repair, request), call.policy)
     outcome = front.display.follow(steps, "Saving")
     front.display.ended(outcome)
     return outcome

@@ -58,7 +58,7 @@ def undo_in(call: Invocation, path: Path) -> int:
         else:
             proposal = undo.back_to(folder, arguments.to)
     front.screen.say(proposal.origin.request, "bold")
-    outcome = front.display.follow(settle(folder, proposal, call.policy, front.person), "Saving")
+    outcome = front.display.follow(settle(folder, proposal, call.policy), "Saving")
     if outcome.commit:
         folder.records.remember(exchange(proposal.origin.request, outcome))
     front.display.ended(outcome)

@@ -26,7 +26,7 @@ class Frontend:
         from selfmod.ui.chat.approval import TerminalPerson
 
         person = TerminalPerson(screen)
-        return cls(screen, Display(screen, screen, screen, person.drop_typeahead), person)
+        return cls(screen, Display(screen, screen, screen, person), person)
 
     @classmethod
     def silent(cls) -> "Frontend":

@@ -88,7 +88,7 @@ def _approve(entry: store.Pending, front: Frontend) -> int:
             if isinstance(subject, StoredProgram) and origin.undoes
             else subject
         )
-        steps = settle(target, proposal, Policy(approved=approved), front.person)
+        steps = settle(target, proposal, Policy(approved=approved))
         outcome = front.display.follow(steps, "Saving")
     except CannotRebuild as error:
         raise SelfmodError(f"{error} Reject {entry.id} and make the request again.") from error

@@ -63,9 +63,9 @@ def run(call: Invocation) -> int:
         return _run_as_it_was(call, command, status)
     _require_command(program.current(), command)
     loop.warn(program, status)
-    display.follow(offer_back(program, None), "Running")
+    display.follow(offer_back(program, can_ask=False), "Running")
     with program.locked():
-        steps = settle(program, program.run(command), Policy(True, frozenset(KINDS)), None)
+        steps = settle(program, program.run(command), Policy(True, frozenset(KINDS)))
         outcome = display.follow(steps, "Running")
     if outcome.status != "unchanged":
         display.ended(outcome)

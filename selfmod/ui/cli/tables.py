@@ -37,10 +37,10 @@ def import_(call: Invocation) -> int:
         order = Order(text, format, arguments.into, tuple(arguments.key), *reading)
         require_settled(call.program.file.repository)
         call.program.current()
-        front.display.follow(offer_back(call.program, front.person), "Loading the program")
+        front.display.follow(offer_back(call.program, bool(front.person)), "Loading the program")
         importing = Import(call.program, order, source, remarks)
         proposal = front.display.follow(importing.propose(), "Loading the program")
-    outcome = front.display.follow(settle(importing, proposal, call.policy, front.person), "Saving")
+    outcome = front.display.follow(settle(importing, proposal, call.policy), "Saving")
     if outcome.commit:
         call.program.records.remember(exchange(proposal.origin.request, outcome))
     if outcome.status in ("saved", "unchanged"):

@@ -67,6 +67,6 @@ class Memory:
         policy = replace(self._policy, additions=self._program.records.approves_additions)
         origin = replace(proposal.origin, kind="mcp", model=f"mcp:{shorten(one_line(client), 80)}")
         proposal = replace(proposal, origin=origin)
-        said = follow(offer_back(self._program, None), lambda event: None)
-        outcome = follow(settle(self._program, proposal, policy, None), lambda event: None)
+        said = follow(offer_back(self._program, can_ask=False))
+        outcome = follow(settle(self._program, proposal, policy))
         return replace(outcome, hints=(*said, *outcome.hints))

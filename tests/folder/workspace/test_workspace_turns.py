@@ -6,7 +6,7 @@ from harness import ANYTHING, ScriptedPerson, git, slow
 from in_process import cli
 from workspaces import INSTRUCTIONS, NOBODY, TODAY, Desk
 
-from selfmod.turn.approval import Approve, Edited
+from selfmod.turn.events import Approve, Edited
 
 
 @pytest.fixture
