@@ -17,15 +17,14 @@ from selfmod.folder.agent.ledger import FileRecord, Ledger, QueuedEffect, Stamp
 from selfmod.folder.agent.manifest import Manifest
 from selfmod.folder.agent.subject import Agent
 from selfmod.folder.files import (
-    MARK,
     MAX_TEXT_BYTES,
     is_local_only_file,
     joined,
     mark_of,
     mark_of_content,
-    require_may_send,
 )
 from selfmod.models.interface import Notice
+from selfmod.models.local_only import require_may_send
 from selfmod.subprocesses import Unanswered
 from selfmod.text import inert, shorten
 from selfmod.turn.changes import Action
@@ -58,7 +57,7 @@ class Worker:
         """`on_file` can put a file's text in a request, so the mark bars every call for it."""
         meter, path = self._allowance.meter(), self._handled
         if path and path.stat().st_size <= MAX_TEXT_BYTES and is_local_only_file(path):
-            require_may_send(path.name, MARK, meter.model.traits)
+            require_may_send([path.name], meter.model.traits)
         return meter
 
     def follow(self, subject: Path, steps: Steps[T]) -> T:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from selfmod.decoding import decode
 from selfmod.errors import BadReply
-from selfmod.models.attachments import MARK, is_local_only, require_may_send
+from selfmod.models.local_only import is_local_only
 
 # PART: Telling whether a file has changed, and moving one without ever replacing another.
 
@@ -176,8 +176,6 @@ def is_passed_over(name: str) -> bool:
 
 
 # PART: The mark that keeps a file of a folder from any model that is not on this machine.
-
-__all__ = ["MARK", "is_local_only", "is_local_only_file", "require_may_send"]
 
 _CHUNK = 1_000_000
 

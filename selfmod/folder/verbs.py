@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 
 from selfmod.errors import BadReply
 from selfmod.folder.draft import FolderDraft
-from selfmod.folder.files import MARK, OWN, is_local_only, lost_lines
+from selfmod.folder.files import OWN, lost_lines
+from selfmod.models.local_only import MARK, is_local_only
 from selfmod.program.verbs import Missing, Verb
 from selfmod.text import count, inert, shorten
 from selfmod.turn.changes import Action

@@ -12,6 +12,7 @@ from pathlib import Path
 from selfmod.decoding import decode
 from selfmod.errors import SetupError
 from selfmod.models.interface import Attachment, ModelInfo
+from selfmod.models.local_only import marked, require_may_send
 from selfmod.text import inert, one_line
 
 # PART: What the Messages API accepts. Its limits on bytes are for base64, which is a third larger.
@@ -199,27 +200,6 @@ def _is_damaged_utf8(content: bytes) -> bool:
     return 0 < 2 * broken <= sound
 
 
-# PART: The mark that keeps a text from any model that is not on this machine.
-
-MARK = "selfmod: local-only"
-# At the start of a line, or in a comment beside other text, unless that is only quoted as code.
-_MARK = re.compile(
-    r"(?:(?<![^\r\n])[^\w\r\n]*+|(?<!`)<!--\s*+)selfmod:\s*local[- ]only\b", re.IGNORECASE
-)
-
-
-def is_local_only(text: str) -> bool:
-    return "selfmod:" in text.lower() and bool(_MARK.search(text))
-
-
-def require_may_send(path: str, text: str, traits: ModelInfo) -> None:
-    if not traits.stays_local and is_local_only(text):
-        raise SetupError(
-            f"{path} is marked local-only, and {traits.name} would send it to "
-            f"{traits.destination}. Use `--model local`."
-        )
-
-
 # PART: From a path to an attachment. The content tells its kind, whatever the suffix.
 
 
@@ -323,8 +303,8 @@ def _require_size(size: int, limit: int, what: str, cure: str) -> None:
 
 
 def require_can_see(traits: ModelInfo, attachments: Sequence[Attachment]) -> None:
+    require_may_send(marked((file.name, file.text) for file in attachments), traits)
     for each in attachments:
-        require_may_send(each.name, each.text, traits)
         if each.kind not in traits.sees:
             instead = "its text, or images of its pages" if "image" in traits.sees else "its text"
             raise SetupError(

@@ -77,6 +77,7 @@ class Prompt:
     system: str
     messages: tuple[Message, ...]
     fixed: int = 0
+    local_only: frozenset[str] = frozenset()  # the names of the marked texts that it draws on
 
     @property
     def attachments(self) -> list[Attachment]:

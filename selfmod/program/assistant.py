@@ -6,8 +6,9 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from selfmod.errors import BadReply, SelfmodError, SetupError
+from selfmod.errors import BadReply, SelfmodError
 from selfmod.git.versions import LogEntry
+from selfmod.models import local_only
 from selfmod.models.interface import Attachment, ModelInfo, Prompt, estimate_tokens
 from selfmod.program import grants, verbs
 from selfmod.program.draft import Undone
@@ -38,11 +39,11 @@ def read_prompt(name: str) -> str:
 
 
 def require_may_send(version: LoadedVersion, traits: ModelInfo) -> None:
-    if is_local_only(version.outline) and not traits.stays_local:
-        raise SetupError(
-            f"This program is marked local-only, and {traits.name} would send it to "
-            f"{traits.destination}. Use `--model local`."
-        )
+    local_only.require_may_send(_marked(version), traits)
+
+
+def _marked(version: LoadedVersion) -> list[str]:
+    return ["This program"] if is_local_only(version.outline) else []
 
 
 class ProgramAssistant(Assistant[StoredProgram]):
@@ -85,7 +86,9 @@ class ProgramAssistant(Assistant[StoredProgram]):
         elif is_whole:
             parts.append("To change it, reply with one block: the file, header and imports too.")
         self._shown = version.content, access
-        return Transcript(traits, rules, "\n".join(parts), None if is_whole else _IF_TOO_LONG)
+        transcript = Transcript(traits, rules, "\n".join(parts), None if is_whole else _IF_TOO_LONG)
+        transcript.local_only.update(_marked(version))
+        return transcript
 
     def _secrets(self) -> Secrets:
         """A variable may have been granted, and so become a secret, after its value was printed."""

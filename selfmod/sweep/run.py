@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from selfmod.errors import SelfmodError, SetupError, explain
-from selfmod.folder.files import is_local_only
+from selfmod.models.local_only import is_local_only
 from selfmod.sweep import decision
 from selfmod.sweep import schedule as status
 from selfmod.sweep.apply import Applied, Applier

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
-from selfmod.folder.files import MARK, is_local_only
 from selfmod.models.interface import ModelError, as_data
+from selfmod.models.local_only import MARK, is_local_only
 from selfmod.sweep import evidence
 from selfmod.sweep.audit import news_in
 from selfmod.sweep.budget import SweepBudget

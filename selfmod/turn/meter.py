@@ -1,4 +1,4 @@
-"""Every call to a model passes here: it must fit the window and the cap, and it is counted."""
+"""Every call to a model passes here: it is checked for privacy, size and cost, and counted."""
 
 import re
 import threading
@@ -16,6 +16,7 @@ from selfmod.models.interface import (
     Usage,
     prompt_tokens,
 )
+from selfmod.models.local_only import require_may_send
 
 _LOOP = re.compile(r"^(#[^\n]*[a-z][^\n]*\n)\1{5}", re.MULTILINE)
 _COUNTING = threading.Lock()
@@ -42,7 +43,12 @@ class Meter:
     def total(self, since: int = 0) -> Usage:
         return sum(self.calls[since:], Usage())
 
+    def warm(self, prompt: Prompt) -> None:
+        require_may_send(sorted(prompt.local_only), self.model.traits)
+        self.model.warm(prompt)
+
     def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
+        require_may_send(sorted(prompt.local_only), self.model.traits)
         require_can_see(self.model.traits, prompt.attachments)
         self._require_room(prompt)
         price = self._reserve(prompt)

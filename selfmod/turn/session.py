@@ -1,6 +1,7 @@
 """A series of turns with one model, about a program or a workspace."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -8,8 +9,9 @@ from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
 from selfmod.errors import SelfmodError
-from selfmod.models.attachments import Attachment, is_local_only, read_attachment, require_can_see
+from selfmod.models.attachments import Attachment, read_attachment, require_can_see
 from selfmod.models.interface import ModelInfo, Notice
+from selfmod.models.local_only import is_local_only
 from selfmod.sandbox.access import Access
 from selfmod.source.diff.guard import Loss
 from selfmod.source.syntax.commands import ToolCall
@@ -134,7 +136,7 @@ class Session(Generic[S]):
 
     def warm(self) -> None:
         """Let the model read what it can while the user types."""
-        self.meter.model.warm(self.catch_up().prompt())
+        self.meter.warm(self.catch_up().prompt())
 
     def attach(self, path: Path) -> None:
         attached = [*self.attached, read_attachment(path)]
@@ -179,9 +181,13 @@ class Session(Generic[S]):
         now = self.moment or datetime.now().astimezone()
         return Turn(request, self.meter, self.options, self.person, now, len(self.meter.calls))
 
-    def propose(self, request: str) -> Steps[Proposal]:
-        """For a caller that settles it later. A turn that ends early is an error."""
+    def propose(self, request: str, local_only: Iterable[str] = ()) -> Steps[Proposal]:
+        """For a caller that settles it later. A turn that ends early is an error.
+
+        `local_only` names the marked texts that the request was made from.
+        """
         turn, builder, loop = yield from self._begin(self.new_turn(request))
+        builder.transcript.local_only.update(local_only)
         yield from loop.run(builder.step)
         return self._attributed(builder.proposal(), turn)
 

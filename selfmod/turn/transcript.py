@@ -16,6 +16,7 @@ from selfmod.models.interface import (
     message_tokens,
     prompt_tokens,
 )
+from selfmod.models.local_only import marked
 from selfmod.source.diff.facts import Change
 from selfmod.source.diff.summary import describe, describe_text
 from selfmod.source.syntax.parsing import require_few_statements
@@ -53,6 +54,7 @@ class Transcript:
     ) -> None:
         self.traits, self.rules, self._if_too_long = traits, rules, if_too_long
         self.opening = "That was practice. " * bool(rules.messages) + opening
+        self.local_only: set[str] = set()  # the names of the marked texts that it draws on
         self._messages: list[Message] = []
         self._unsent = [self.opening]
         self._asking: list[str] = []
@@ -71,11 +73,13 @@ class Transcript:
         clock = f"Now: {now or datetime.now().astimezone():%A %Y-%m-%d %H:%M %Z (%z)}"
         self._asking = [clock] * (clock != self._clock) + [*context, f"Request: {request}"]
         self._request, self._clock, self._ran_long = request, clock, False
+        self.local_only.update(marked((file.name, file.text) for file in attached))
         sent = [file for message in self._messages for file in message.attachments]
         self._attached = tuple(file for file in attached if file not in sent)
 
     def prompt(self) -> Prompt:
-        return replace(self.rules, messages=(*self.rules.messages, *self._messages, self._next()))
+        messages = *self.rules.messages, *self._messages, self._next()
+        return replace(self.rules, messages=messages, local_only=frozenset(self.local_only))
 
     def _next(self) -> Message:
         return Message("user", "\n".join([*self._unsent, *self._asking]), self._attached)

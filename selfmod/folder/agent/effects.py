@@ -9,7 +9,7 @@ from pathlib import Path
 from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.folder.agent.ledger import FileRecord, Ledger, QueuedEffect, Stamp
 from selfmod.folder.agent.manifest import PROGRAM, Manifest, owner_of
-from selfmod.folder.files import MARK, joined, mark_of, require_may_send
+from selfmod.folder.files import joined, mark_of
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.subject import StoredProgram
 from selfmod.source.syntax.commands import ToolCall
@@ -58,10 +58,8 @@ class TargetPrograms:
     def _ask(self, program: StoredProgram, request: str, local_only: Words) -> Steps[Proposal]:
         """A file may have told the agent what to ask, so only changes of data are approved."""
         meter = self.meter()
-        for path in local_only:
-            require_may_send(path, MARK, meter.model.traits)
         session = Session(ProgramAssistant(program), meter, Options(retries=self.retries))
-        proposal = yield from session.propose(request)
+        proposal = yield from session.propose(request, local_only)
         needs = proposal.needs | ({"code"} if proposal.changes.new_code else set())
         return replace(proposal, needs=needs)
 

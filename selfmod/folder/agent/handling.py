@@ -10,11 +10,12 @@ from selfmod.folder.agent.manifest import PROGRAM, Manifest
 from selfmod.folder.agent.subject import Agent
 from selfmod.folder.agent.verbs import AgentVerbs
 from selfmod.folder.draft import FolderDraft
-from selfmod.folder.files import TextFile, is_local_only, require_may_send
+from selfmod.folder.files import TextFile
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.models.attachments import Attachment, TooLarge, decoded, megabytes, read_attachment
 from selfmod.models.interface import ModelInfo, Notice, prompt_tokens
+from selfmod.models.local_only import admit, is_local_only
 from selfmod.source.edit import layout
 from selfmod.source.reply import Reply
 from selfmod.text import inert
@@ -127,9 +128,10 @@ class FileHandler:
     def _by_model(self) -> Steps[_Built]:
         meter = self._callees.meter()
         traits = meter.model.traits
-        self._show(AGENT_FILE, self._charter.text, traits)
+        admit(self._local_only, AGENT_FILE, self._charter.text, traits)
         rules = read_rules(_PROMPT, with_practice=traits.profile == "small")
         transcript = Transcript(traits, rules, _opening(self._charter))
+        transcript.local_only = self._local_only
         request = f'Handle FILE, which is "{inert(self._name)}", as your {AGENT_FILE} says.'
         if attached := (yield from self._attached(traits)):
             transcript.ask(request, (attached,))
@@ -159,13 +161,8 @@ class FileHandler:
         if attached.kind not in traits.sees:
             yield Notice(f"The model gets only its name: {traits.name} sees no {attached.kind}s.")
             return None
-        self._show(self._name, attached.text, traits)
+        admit(self._local_only, self._name, attached.text, traits)
         return attached
-
-    def _show(self, path: str, text: str, traits: ModelInfo) -> None:
-        require_may_send(path, text, traits)
-        if is_local_only(text):
-            self._local_only.add(path)
 
 
 def _opening(charter: Manifest) -> str:

@@ -10,9 +10,10 @@ from selfmod import paths as places
 from selfmod.errors import BadReply, SetupError
 from selfmod.folder.agent.manifest import PROGRAM, Manifest, owner_of
 from selfmod.folder.draft import FolderDraft
-from selfmod.folder.files import is_local_only, joined, require_may_send
+from selfmod.folder.files import joined
 from selfmod.folder.verbs import LONGEST_NAME, Verbs, require_plain_name
 from selfmod.models.interface import ModelInfo
+from selfmod.models.local_only import admit
 from selfmod.program.verbs import Verb
 from selfmod.text import shorten
 from selfmod.turn.changes import Action
@@ -67,10 +68,7 @@ class AgentVerbs(Verbs):
 
     def text_of(self, path: str) -> str:
         text = super().text_of(path)
-        if self._traits:
-            require_may_send(path, text, self._traits)
-        if is_local_only(text):
-            self._local_only.add(path)
+        admit(self._local_only, path, text, self._traits)
         return text
 
     def write(self, path: str, text: str) -> None:

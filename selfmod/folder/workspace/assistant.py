@@ -7,14 +7,14 @@ from functools import partial
 from selfmod.check.tree import Tree
 from selfmod.errors import BadReply
 from selfmod.folder.draft import FolderDraft
-from selfmod.folder.files import MARK, is_local_only
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.workspace.boot import Boot, rules
 from selfmod.folder.workspace.scenario_files import offer
 from selfmod.folder.workspace.subagents import Subagents
 from selfmod.folder.workspace.subject import Workspace, listed
 from selfmod.folder.workspace.verbs import AssistantVerbs
-from selfmod.models.interface import Attachment, ModelInfo, estimate_tokens
+from selfmod.models.interface import ModelInfo, estimate_tokens
+from selfmod.models.local_only import MARK, is_local_only, marked
 from selfmod.source.reply import Reply
 from selfmod.state.records import Exchange
 from selfmod.text import count
@@ -55,10 +55,12 @@ class WorkspaceAssistant(Assistant[Workspace]):
     def transcript(self, traits: ModelInfo, reply_format: ReplyFormat) -> Transcript:
         boot = Boot(tree := self.subject.tree())
         self.notices += [f"The boot file {path} is missing." for path in boot.missing]
-        self._local_only = {path for path, part in boot.parts.items() if is_local_only(part)}
+        self._local_only = set(marked(boot.parts.items()))
         self._booted = boot.text
         parts = boot.text, self._earlier(tree, traits), _HOW * (traits.profile == "small")
-        return Transcript(traits, rules(traits), "\n\n".join(filter(None, parts)))
+        transcript = Transcript(traits, rules(traits), "\n\n".join(filter(None, parts)))
+        transcript.local_only = self._local_only
+        return transcript
 
     def _earlier(self, tree: Tree, traits: ModelInfo) -> str:
         """The recent requests that this model may be given."""
@@ -75,10 +77,6 @@ class WorkspaceAssistant(Assistant[Workspace]):
     def sizes(self, transcript: Transcript) -> dict[str, int]:
         parts = Boot(self.subject.tree()).parts
         return {path: estimate_tokens(part) for path, part in parts.items()}
-
-    def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
-        self._local_only.update(file.name for file in attached if is_local_only(file.text))
-        return ()
 
     def interpreter(self, turn: Turn) -> FolderInterpreter:
         team = Subagents(self.subject, turn.meter, turn.options.retries, self.subject.draft())

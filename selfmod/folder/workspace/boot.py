@@ -6,9 +6,9 @@ from pathlib import Path
 from selfmod.check.rules import boot
 from selfmod.check.tree import Tree
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.folder.files import require_may_send
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.models.interface import ModelInfo, Prompt, as_data, estimate_tokens, prompt_tokens
+from selfmod.models.local_only import marked, require_may_send
 from selfmod.turn.transcript import read_rules
 
 PROMPTS = Path(__file__).with_name("prompts")
@@ -50,8 +50,7 @@ class Boot:
         return "\n\n".join(["The user's workspace:", *self.parts.values()])
 
     def require_may_send(self, traits: ModelInfo) -> None:
-        for path, part in self.parts.items():
-            require_may_send(path, part, traits)
+        require_may_send(marked(self.parts.items()), traits)
         if sizes := self.overflow(traits):
             raise SelfmodError(
                 f"{sizes}\nNothing was sent. Move what is seldom needed to a file that a route "

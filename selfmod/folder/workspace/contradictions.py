@@ -14,8 +14,8 @@ from selfmod.check.links.roles import Role, role_of
 from selfmod.check.rules import boot
 from selfmod.check.tree import Tree
 from selfmod.errors import BadReply, SelfmodError, SetupError
-from selfmod.folder.files import require_may_send
 from selfmod.models.interface import Message, Prompt, estimate_tokens
+from selfmod.models.local_only import marked, require_may_send
 from selfmod.source.reply import without_reasoning
 from selfmod.text import count, one_line, shorten
 from selfmod.turn.events import Steps
@@ -118,9 +118,9 @@ def review(tree: Tree, meter: Meter, retries: int) -> Steps[ContradictionReport]
     if room < _LEAST_ROOM:
         raise SetupError(f"The window of {traits.name} is too small for this. Use a larger model.")
     planned = batches(tree, room)
-    for passage in (each for batch in planned for each in batch):
-        require_may_send(passage.path, passage.text, traits)
     readings = [_Reading(system, batch) for batch in planned]
+    for reading in readings:  # before any is paid for
+        require_may_send(sorted(reading.prompt().local_only), traits)
     notes = []
     for reading in readings:
         try:
@@ -151,7 +151,8 @@ class _Reading:
 
     def prompt(self) -> Prompt:
         text = "\n\n".join([*(each.presented for each in self.passages), _REQUEST])
-        return Prompt(self.system, (Message("user", text), *self._retry))
+        private = frozenset(marked((passage.path, passage.text) for passage in self.passages))
+        return Prompt(self.system, (Message("user", text), *self._retry), local_only=private)
 
     def replied(self, reply: str) -> None:
         self._retry = (Message("assistant", _clipped(without_reasoning(reply), 700) or "[empty]"),)

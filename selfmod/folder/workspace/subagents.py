@@ -9,7 +9,6 @@ from queue import Empty, SimpleQueue
 
 from selfmod.errors import BadReply, SelfmodError, SetupError, explain
 from selfmod.folder.draft import FolderDraft
-from selfmod.folder.files import is_local_only, require_may_send
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.workspace.boot import PROMPTS
 from selfmod.folder.workspace.subject import Workspace, require_no_errors
@@ -21,6 +20,7 @@ from selfmod.folder.workspace.verbs import (
     WorkspaceVerbs,
 )
 from selfmod.models.interface import Progress, Prompt, Text, prompt_tokens
+from selfmod.models.local_only import admit
 from selfmod.source.reply import Reply
 from selfmod.text import count
 from selfmod.turn.builder import Builder
@@ -67,9 +67,7 @@ class Subagents:
 
     def show(self, path: str, text: str) -> None:
         """Call this before a model gets a file's text. Raises SetupError if it may not."""
-        require_may_send(path, text, self.meter.model.traits)
-        if is_local_only(text):
-            self.local_only.add(path)
+        admit(self.local_only, path, text, self.meter.model.traits)
 
     def job(self, path: str, task: str) -> SubagentTask:
         """From the spec as it is saved, whatever this turn would make of it."""
@@ -163,6 +161,7 @@ class _Subagent:
         opening += f"\nYou may modify only: {', '.join(spec.modifies) or 'nothing'}."
         rules = read_rules(PROMPTS / "subagent.txt", with_practice=traits.profile == "small")
         self._transcript = Transcript(traits, rules, opening)
+        self._transcript.local_only = team.local_only
         self._transcript.ask(job.task)
         self._team, self._spec, self._budget = team, spec, budget
         self._interpreter = team.interpreter()

@@ -14,11 +14,12 @@ from selfmod.check.run import added_by
 from selfmod.check.tree import Repair, Tree, is_markdown
 from selfmod.errors import BadReply
 from selfmod.folder.draft import FolderDraft, loses_much
-from selfmod.folder.files import MAX_TEXT_BYTES, is_local_only, lost_lines
+from selfmod.folder.files import MAX_TEXT_BYTES, lost_lines
 from selfmod.folder.subject import Folder
 from selfmod.folder.undo import without
 from selfmod.folder.workspace.scenario_files import offer
 from selfmod.git.versions import History
+from selfmod.models.local_only import is_local_only
 from selfmod.text import count
 from selfmod.turn import overwritten
 from selfmod.turn.changes import Action, FileChange

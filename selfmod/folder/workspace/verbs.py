@@ -14,11 +14,11 @@ from selfmod.check.rules.contracts import contract_of, missing_fields
 from selfmod.check.tree import Tree, is_markdown
 from selfmod.errors import BadReply, SelfmodError
 from selfmod.folder.draft import Clashes, FolderDraft
-from selfmod.folder.files import MARK
 from selfmod.folder.undo import undo
 from selfmod.folder.verbs import Verbs
 from selfmod.folder.workspace.subject import DATA
 from selfmod.git.versions import LogEntry
+from selfmod.models.local_only import MARK
 from selfmod.program import verbs
 from selfmod.program.verbs import NotYet, Verb
 from selfmod.turn.events import Steps

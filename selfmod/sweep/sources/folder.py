@@ -9,8 +9,9 @@ from pathlib import Path
 
 from selfmod.errors import SelfmodError, explain
 from selfmod.folder import files as disk
-from selfmod.folder.files import is_local_only, is_local_only_file, is_passed_over
+from selfmod.folder.files import is_local_only_file, is_passed_over
 from selfmod.models.attachments import decoded
+from selfmod.models.local_only import is_local_only
 from selfmod.sweep.sources.interface import MAX_CHARACTERS, Item, Listed, Listing, SourceDown, State
 
 DONE = "done"

@@ -7,7 +7,8 @@ import pytest
 from harness import SELFMOD, git
 from workspaces import INSTRUCTIONS, NOBODY, TODAY, Desk
 
-from selfmod.folder.files import is_local_only, is_local_only_file
+from selfmod.folder.files import is_local_only_file
+from selfmod.models.local_only import is_local_only
 
 PRIVATE = "<!-- selfmod: local-only -->\nZelda takes insulin.\n"
 
