@@ -6,9 +6,11 @@ import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from selfmod.errors import SetupError
+
+T = TypeVar("T")
 
 PRIVATE_UMASK = 0o077
 _ACL = "system.posix_acl_access"
@@ -107,6 +109,26 @@ def replace_file(path: Path, content: bytes, draft: Path | None = None) -> None:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def save_record(path: Path, version: int, record: object, **more: object) -> None:
+    """Write a dataclass as JSON, with the version of its format."""
+    import msgspec
+
+    # json does the text, since msgspec refuses the lone surrogates that a file's name may have.
+    write_record(path, version, more | msgspec.to_builtins(record))
+
+
+def load_record(path: Path, version: int, kind: type[T]) -> T | None:
+    """Read what `save_record` wrote, as the dataclass `kind`. None if there is no such file."""
+    import msgspec
+
+    if (fields := read_record(path, version)) is None:
+        return None
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        raise SetupError(f"{path} is damaged: {error}. Restore it or delete it.") from error
 
 
 def write_record(path: Path, version: int, fields: dict[str, Any]) -> None:

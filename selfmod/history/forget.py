@@ -66,7 +66,7 @@ def erase_every_trace(path: Path) -> None:
     """For when something was forgotten on another computer, and its words are not known here."""
     records = Records(path)
     records.input_history().unlink(missing_ok=True)
-    records.write("recent")
+    records.forget_recent()
     for waiting in pending.of_program(path):
         pending.remove(waiting.id)
     erase_texts(path)

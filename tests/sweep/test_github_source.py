@@ -249,7 +249,7 @@ def test_the_cache_is_private_for_each_token_and_holds_none(hub, reader):
 
 
 def test_the_cache_is_bounded_and_may_be_damaged(hub, reader, monkeypatch):
-    monkeypatch.setattr(etags, "MAX_BYTES", 30_000)
+    monkeypatch.setattr(etags, "MAX_CACHE_BYTES", 30_000)
     items = [reader.fetch(each) for each in sorted(fill(hub, 8))]
     assert 0 < len(cached()) <= 7
     for path in cached():
