@@ -1,4 +1,8 @@
-"""Time zones, and when something that repeats runs next."""
+"""Clocks, time zones, and when something that repeats runs next.
+
+A zone is always known by name, so that a schedule follows daylight saving. A moment is always in
+UTC, because Python compares two datetimes of one zone by the wall clock.
+"""
 
 import os
 import re
@@ -9,11 +13,28 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from cronsim import CronSim, CronSimError
-
 from selfmod.errors import SetupError
 
-# PART: Time zones, always by name, so that a schedule follows daylight saving.
+Clock = Callable[[], datetime]
+NEVER = datetime.max.replace(tzinfo=UTC)
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+def real_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+def steady_clock() -> datetime:
+    """A clock for intervals, which nobody can set. Its dates mean nothing."""
+    return datetime.fromtimestamp(time.monotonic(), UTC)
 
 
 def zone_named(name: str) -> ZoneInfo:
@@ -38,7 +59,7 @@ def machine_zone() -> ZoneInfo:
 
 
 def moment_of(wall: datetime, zone: ZoneInfo) -> datetime:
-    """In UTC. A time that repeats is its first, and one that is skipped is the end of the gap."""
+    """The moment of a wall-clock time: the first of two, or the end of a gap that skips it."""
     while True:
         moment = wall.replace(tzinfo=zone, fold=0).astimezone(UTC)
         if wall_clock(moment, zone) == wall:
@@ -56,29 +77,9 @@ def shown(moment: datetime, zone: ZoneInfo) -> str:
     return f"{local:%a %Y-%m-%d %H:%M}{seconds} {zone.key}"
 
 
-# PART: When something runs next. Every moment is in UTC: two in one zone compare by the wall clock.
-
-Clock = Callable[[], datetime]
-NEVER = datetime.max.replace(tzinfo=UTC)
-AGAIN = timedelta(minutes=1)  # after something that may mend itself
-_NICKNAMES = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-}
-
-
-def real_clock() -> datetime:
-    return datetime.now(UTC)
-
-
 @dataclass(frozen=True)
 class Timing:
-    """It repeats by `cron` or every so many `seconds`. With neither, it runs once."""
+    """How a schedule repeats: by `cron`, every so many `seconds`, or with neither not at all."""
 
     zone: ZoneInfo
     cron: str = ""
@@ -89,7 +90,7 @@ class Timing:
         return bool(self.cron or self.seconds)
 
     def after(self, due: datetime, now: datetime) -> datetime | None:
-        """What follows a run that was `due`. Those missed until `now` are left out."""
+        """The run that follows one that was `due`. Those missed until `now` are left out."""
         if self.seconds:
             step = timedelta(seconds=self.seconds)
             return due + step * (max(now - due, timedelta()) // step + 1)
@@ -97,6 +98,9 @@ class Timing:
 
 
 def next_by_cron(expression: str, zone: ZoneInfo, now: datetime) -> datetime:
+    """The first moment after `now` that a cron expression names."""
+    from cronsim import CronSim, CronSimError
+
     fields = _NICKNAMES.get(expression.lower(), expression).split()
     if len(fields) != 5:
         raise SetupError(
@@ -113,7 +117,7 @@ def next_by_cron(expression: str, zone: ZoneInfo, now: datetime) -> datetime:
 
 
 def _by_wall_clock(minute: str, hour: str, *days: str) -> str:
-    """cronsim allows for daylight saving only if neither of these fields starts with a star."""
+    """The expression with no star first in these fields, or cronsim ignores daylight saving."""
     if hour != "*":
         minute, hour = re.sub(r"^\*", "0-59", minute), re.sub(r"^\*", "0-23", hour)
     return " ".join([minute, hour, *days])

@@ -12,10 +12,9 @@ from selfmod.check.rules.cron import CRONTAB, CronEntry
 from selfmod.check.tree import Tree
 from selfmod.errors import SetupError
 from selfmod.git.lock import claimed
-from selfmod.state.jobs import Level, Report, Stamp, cause_of, stamp_of
+from selfmod.state.jobs import AFTER_AN_ERROR, Level, Report, cause_of, file_version
 from selfmod.state.records import Records
 from selfmod.timing import (
-    AGAIN,
     NEVER,
     Clock,
     machine_zone,
@@ -48,13 +47,13 @@ class Crontab:
         self._workspace, self._clock = workspace, clock
         self._file = workspace / CRONTAB
         self._records = Records(workspace.resolve())
-        self._stamp: Stamp = None
+        self._stamp: object = None
         self._quiet_until = NEVER
         self._faults: list[str] = []
 
     def run_due(self, run: Run, report: Report) -> None:
         """For a daemon to call every second. While nothing is due, it reads no file."""
-        stamp = stamp_of(self._file)
+        stamp = file_version(self._file)
         if stamp == self._stamp and self._clock() < self._quiet_until:
             return
         self._stamp, self._quiet_until = stamp, self._clock()
@@ -64,10 +63,12 @@ class Crontab:
                     jobs, faults = self._read()
                     self._complain(faults, report)
                     upcoming = self._run_jobs(jobs, run, report)
-                    self._quiet_until = min(upcoming, self._clock() + AGAIN if faults else NEVER)
+                    self._quiet_until = min(
+                        upcoming, self._clock() + AFTER_AN_ERROR if faults else NEVER
+                    )
         except Exception as error:
             self._complain([*self._faults, f"{CRONTAB} is not run. {cause_of(error)}"], report)
-            self._quiet_until = self._clock() + AGAIN
+            self._quiet_until = self._clock() + AFTER_AN_ERROR
 
     def _complain(self, faults: list[str], report: Report) -> None:
         said, self._faults = self._faults, list(dict.fromkeys(faults))

@@ -11,11 +11,11 @@ from selfmod.git.lock import claimed
 from selfmod.paths import data_folder
 from selfmod.program.schedules import RECORD, Agenda, Reminder, Schedule, Started, cancel, editing
 from selfmod.program.subject import StoredProgram
-from selfmod.state.jobs import Report, Stamp, cause_of, stamp_of
+from selfmod.state.jobs import AFTER_AN_ERROR, Report, cause_of, file_version
 from selfmod.state.records import FORMAT, Records
 from selfmod.storage import read_record
 from selfmod.subprocesses import CommandFailed, Unanswered
-from selfmod.timing import AGAIN, NEVER, Clock, real_clock
+from selfmod.timing import NEVER, Clock, real_clock
 from selfmod.turn.approval import settle
 from selfmod.turn.events import Delivered, Event, follow
 from selfmod.turn.proposal import Outcome
@@ -153,7 +153,9 @@ def _scheduler() -> "Scheduler":
 class Scheduler:
     def __init__(self, clock: Clock = real_clock) -> None:
         self._clock = clock
-        self._quiet: dict[str, tuple[Stamp, datetime]] = {}  # each record as it was, and until when
+        self._quiet: dict[
+            str, tuple[object, datetime]
+        ] = {}  # each record as it was, and until when
         self._held: dict[str, tuple[object, datetime]] = {}  # likewise each schedule's approval
         self._said: dict[str, str] = {}  # the last complaint about each record and schedule
 
@@ -169,7 +171,7 @@ class Scheduler:
                 self._said.pop(file, None)
             except Exception as error:
                 self._complain(file, subject, cause_of(error), report)
-                until = self._clock() + AGAIN
+                until = self._clock() + AFTER_AN_ERROR
             self._quiet[file] = stamp, until
 
     def _attend(self, program: Path, report: Report) -> datetime:
@@ -199,7 +201,7 @@ class Scheduler:
         try:
             problem = ScheduledRun(program, schedule, self._clock).carry_out()
         except Exception as error:
-            self._held[schedule.id] = schedule.approval, self._clock() + AGAIN
+            self._held[schedule.id] = schedule.approval, self._clock() + AFTER_AN_ERROR
             self._complain(schedule.id, program, f"{name} is held. {cause_of(error)}", report)
             with editing(program) as agenda:
                 if stored := agenda.schedule(schedule.id):
@@ -221,13 +223,13 @@ class Scheduler:
             report(subject, sentence, "error")
 
 
-def _record_files() -> list[tuple[str, Stamp]]:
+def _record_files() -> list[tuple[str, object]]:
     top = data_folder() / "programs"
     try:
         files = [f"{top}/{key}/{RECORD}.json" for key in os.listdir(top)]
     except OSError:
         return []
-    return [(file, stamp) for file in files if (stamp := stamp_of(file))]
+    return [(file, stamp) for file in files if (stamp := file_version(file))]
 
 
 def _program_of(file: Path) -> Path:
