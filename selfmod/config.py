@@ -1,33 +1,33 @@
 """The user's config file. selfmod reads it and never writes it."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from selfmod.errors import SetupError
 from selfmod.paths import config_file
 
 FORMAT = 1
-_KEYS: dict[str, tuple[tuple[type, ...], str]] = {
-    "format": ((int,), "a whole number above 0"),
-    "model": ((str,), "text in quotes"),
-    "base_url": ((str,), "text in quotes"),
-    "context_tokens": ((int,), "a whole number above 0"),
-    "prompt": ((str,), '"full" or "small"'),
-    "spending_cap": ((int, float), "a number of dollars above 0"),
-}
+
+
+def _setting(must_be: str, default: object = None) -> Any:
+    return field(default=default, metadata={"must be": must_be})
 
 
 @dataclass(frozen=True)
 class Config:
-    model: str | None = None
-    base_url: str | None = None
-    context_tokens: int | None = None
-    spending_cap: float | None = None
-    prompt: Literal["full", "small"] | None = None
+    """The settings. A field is a key of the file, with the words for a wrong value's error."""
+
+    format: int = _setting("a whole number above 0", FORMAT)
+    model: str | None = _setting("text in quotes")
+    base_url: str | None = _setting("text in quotes")
+    context_tokens: int | None = _setting("a whole number above 0")
+    prompt: Literal["full", "small"] | None = _setting('"full" or "small"')
+    spending_cap: float | None = _setting("a number of dollars above 0")
 
 
 def read_config() -> Config:
+    """The file's settings, or the defaults if there is no file."""
     path = config_file()
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -35,20 +35,26 @@ def read_config() -> Config:
         return Config()
     except (OSError, ValueError) as error:
         raise SetupError(f"Cannot read {path}: {error}. Mend it as UTF-8 TOML.") from error
-    for key, value in table.items():
-        if problem := _problem(key, value):
-            raise SetupError(f"In {path}: {problem}.")
-    table.pop("format", None)
-    return Config(**table)
+    try:
+        return Config(**{key: _decoded(key, value) for key, value in table.items()})
+    except ValueError as error:
+        raise SetupError(f"In {path}: {error}.") from None
 
 
-def _problem(key: str, value: Any) -> str | None:
-    if key not in _KEYS:
-        return f"`{key}` is not a setting; the settings are {', '.join(_KEYS)}"
-    types, wanted = _KEYS[key]
-    is_wrong = type(value) not in types or (not isinstance(value, str) and not value > 0)
-    if is_wrong or (key == "prompt" and value not in ("full", "small")):
-        return f"`{key}` must be {wanted}"
-    if key == "format" and value > FORMAT:
-        return f"format {value} is newer than this selfmod; upgrade selfmod"
-    return None
+def _decoded(key: str, value: object) -> Any:
+    """The value as its setting's type. Raises ValueError, which names the key and the cure."""
+    import msgspec
+
+    settings = {setting.name: setting for setting in fields(Config)}
+    if key not in settings:
+        raise ValueError(f"`{key}` is not a setting; the settings are {', '.join(settings)}")
+    wrong = ValueError(f"`{key}` must be {settings[key].metadata['must be']}")
+    try:
+        decoded = msgspec.convert(value, settings[key].type)
+    except msgspec.ValidationError:
+        raise wrong from None
+    if isinstance(decoded, int | float) and not decoded > 0:
+        raise wrong
+    if key == "format" and decoded > FORMAT:
+        raise ValueError(f"format {decoded} is newer than this selfmod; upgrade selfmod")
+    return decoded
