@@ -21,12 +21,12 @@ from selfmod.models.interface import (
     sized_traits,
 )
 from selfmod.models.prices import claude_cost, claude_window
-from selfmod.models.truncation import check_count
+from selfmod.models.server_faults import check_count
 
 if TYPE_CHECKING:
     from anthropic import Anthropic
 
-    from selfmod.models.sdk import TransientError
+    from selfmod.models.messages_sdk import TransientError
 
 BACKOFF = (0.5, 2.0, 5.0)
 RETRY_SECONDS = 60.0
@@ -85,7 +85,7 @@ class MessagesModel:
         waiting = Progress(f"Waiting for {self._endpoint.host}")
         yield waiting
         client = self._connect()
-        from selfmod.models.sdk import MessagesRequest, TransientError
+        from selfmod.models.messages_sdk import MessagesRequest, TransientError
 
         spent, retries, deadline = Usage(), 0, math.inf
         while True:
@@ -109,7 +109,7 @@ class MessagesModel:
     def _connect(self) -> "Anthropic":
         with self._connecting:
             if self._client is None:
-                from selfmod.models.sdk import make_client
+                from selfmod.models.messages_sdk import make_client
 
                 self._client = make_client(self._endpoint)
             return self._client

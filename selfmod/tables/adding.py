@@ -11,7 +11,7 @@ from selfmod.models.interface import Progress
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import COLLECTIONS, Data, Value
 from selfmod.tables.cells import Cells, collection
-from selfmod.tables.delimited import read_delimited
+from selfmod.tables.csv_format import read_delimited
 from selfmod.tables.files import read_json
 from selfmod.tables.rows import Fitter, key_columns, new_rows
 from selfmod.tables.shape import Shape

@@ -11,7 +11,7 @@ from selfmod.config import Config
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.attachments import Attachment, read_attachment, require_can_see
 from selfmod.models.choose import choose_model
-from selfmod.models.embedded.reader import Template
+from selfmod.models.embedded.prompting import Template
 from selfmod.models.interface import ModelError, prompt_tokens
 from selfmod.turn.meter import Meter
 

@@ -15,7 +15,7 @@ from stand_in_hub import tiny_model
 from selfmod.config import Config
 from selfmod.errors import SetupError
 from selfmod.models.choose import choose_model
-from selfmod.models.embedded.reader import KEPT
+from selfmod.models.embedded.prompting import KEPT
 from selfmod.models.embedded.weights import prompts_folder
 from selfmod.models.interface import ModelError, Progress
 

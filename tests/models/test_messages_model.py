@@ -8,7 +8,7 @@ from model_events import chat, eventually, finish, first_text, notices, streamed
 
 from selfmod.config import Config
 from selfmod.errors import SetupError
-from selfmod.models import messages, truncation
+from selfmod.models import messages, server_faults
 from selfmod.models.choose import choose_model
 from selfmod.models.interface import MAX_REPLY_CHARACTERS, ModelError, Progress, Usage
 
@@ -18,7 +18,7 @@ LONG = chat("apples, pears and 12 plums\n" * 1000)
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(messages, "BACKOFF", (0.01, 0.01, 0.01))
-    monkeypatch.setattr(truncation, "_told", set())
+    monkeypatch.setattr(server_faults, "_told", set())
     with MessagesServer() as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         yield server

@@ -10,7 +10,7 @@ from selfmod.models.embedded.weights import prompts_folder
 from selfmod.models.interface import Completion, ModelEvent, Progress, Prompt, sized_traits
 
 if TYPE_CHECKING:
-    from selfmod.models.embedded.reader import PromptRunner
+    from selfmod.models.embedded.prompting import PromptRunner
     from selfmod.models.embedded.server import Server
 
 _LOADING = Progress("Loading the model")
@@ -110,7 +110,7 @@ class EmbeddedModel:
         return self._server
 
     def _reader_of(self, server: "Server") -> "PromptRunner":
-        from selfmod.models.embedded.reader import PromptRunner
+        from selfmod.models.embedded.prompting import PromptRunner
 
         if self._reader is None:
             server.wait_until_loaded()

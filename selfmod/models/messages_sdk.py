@@ -32,7 +32,7 @@ from selfmod.models.interface import (
     prompt_tokens,
 )
 from selfmod.models.prices import claude_cost
-from selfmod.models.truncation import fewest_tokens
+from selfmod.models.server_faults import fewest_tokens
 
 # PART: Building the SDK's client.
 
