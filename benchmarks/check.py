@@ -24,7 +24,7 @@ _ONE_WRITE = """
 import sys, time
 start = time.perf_counter()
 from pathlib import Path
-from selfmod.check.repair import Repair
+from selfmod.check.tree import Repair
 from selfmod.check.run import added_by
 loaded = time.perf_counter()
 root, spec = Path(sys.argv[1]), "operations/area-3/spec-5.md"
