@@ -218,6 +218,7 @@ def listed(findings: list[Finding]) -> list[str]:
 def _as_repair(draft: FolderDraft) -> Repair:
     changes = draft.changes()
     moves = {each.before: each.after for each in changes if len(each.paths) == 2}
-    removed: dict[str, bytes | None] = {each.before: None for each in changes if not each.after}
+    gone = {each.before for each in changes if not each.after} - {*moves.values()}
+    removed: dict[str, bytes | None] = dict.fromkeys(gone)
     written = {each.after: each.content for each in changes if each.content is not None}
     return Repair(moves, removed | written)

@@ -307,3 +307,9 @@ def test_what_an_editors_old_copy_took_is_offered_back(desk):
     desk.put(f"{TODAY}/notes.md", "- green tea\n- jam\n")
     desk.say("Hello.", person=ScriptedPerson(Approve()))
     assert (desk.path / TODAY / "notes.md").read_text() == "- green tea\n- jam\n- a newer fact\n"
+
+
+def test_a_file_may_take_the_name_of_one_that_is_removed(desk):
+    desk.put("docs/draft.md", "# To do\n\n- tea\n")
+    outcome = desk.say('remove("docs/todo.md")\nmove("docs/draft.md", "docs/todo.md")')
+    assert outcome.status == "saved" and desk.text("docs/todo.md") == "# To do\n\n- tea\n"
