@@ -1,4 +1,4 @@
-"""What git knows of files that are gone. Outside a repository, that is nothing."""
+"""What git knows of a tree's files: which it tracks, and which have moved or gone."""
 
 import os
 from collections.abc import Iterator
@@ -7,24 +7,18 @@ from itertools import takewhile
 from pathlib import Path
 
 from selfmod.errors import SetupError
-from selfmod.git.command import GitError, refusal
+from selfmod.git.command import GitError, query
 from selfmod.git.repository import is_root, require_access, require_unborn
 
-# The checked repository may be anyone's, and its settings can name programs to run. So nothing
-# here compares the work tree (filters), shows content (diff drivers) or fetches (partial clones).
-_SETTINGS = "core.fsmonitor=false", "core.hooksPath=/dev/null", "log.showSignature=false"
-_VARIABLES = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
-_VARIABLES |= {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1", "LC_ALL": "C"}
-_KEPT_VARIABLES = "GIT_CONFIG_"  # by which CI may set safe.directory
 _NAMES = "-z", "--relative", "--no-ext-diff", "--no-textconv", "--no-color", "--name-status"
-_PATIENCE_SECONDS = 300
 _SUBMODULE = "160000"
 
 
 class GitHistory:
-    """Paths are relative to `root`, which may be anywhere in the repository.
+    """The history of the files below `root`. Outside a repository it is empty.
 
-    Raises SetupError where git fails: its silence would turn errors into warnings.
+    Paths are relative to `root`, which may be anywhere in the repository. Raises SetupError where
+    git fails: its silence would turn errors into warnings.
     """
 
     def __init__(self, root: str) -> None:
@@ -33,71 +27,8 @@ class GitHistory:
         self._top = _top_of(Path(root))
 
     def require_readable(self) -> None:
-        """For a tree whose rules might have no question for git."""
+        """Raises if git fails here, even for a tree whose rules have no question for it."""
         _ = self._has_commits, self._index
-
-    def _git(self, *arguments: str) -> list[str]:
-        return self._run(self._root, *arguments).split("\0")[:-1]
-
-    def _ask(self, *arguments: str) -> str:
-        return self._run(str(self._top), *arguments, may_say_no=True).removesuffix("\n")
-
-    def _run(self, folder: str, *arguments: str, may_say_no: bool = False) -> str:
-        """Not through GitPython, whose import alone takes half the time that one write may."""
-        if self._top is None:
-            return ""
-        import subprocess
-
-        require_access(self._top)
-        # A hook's GIT_DIR and GIT_INDEX_FILE are relative, or are of another repository.
-        kept = {
-            n: v for n, v in os.environ.items() if n[:4] != "GIT_" or n.startswith(_KEPT_VARIABLES)
-        }
-        kept["GIT_CEILING_DIRECTORIES"] = str(self._top.parent)
-        settings = [part for setting in _SETTINGS for part in ("-c", setting)]
-        try:
-            done = subprocess.run(
-                ["git", "--no-pager", *settings, "-C", folder, *arguments],
-                env=kept | _VARIABLES,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_PATIENCE_SECONDS,
-            )
-        except OSError as error:
-            cause = f"it does not start ({error.strerror}). Install git, and try again."
-            raise self._unreadable(cause) from error
-        except subprocess.TimeoutExpired:
-            cause = f"it took over {_PATIENCE_SECONDS} seconds. Try again, or in a shallow clone."
-            raise self._unreadable(cause) from None
-        has_failed = done.returncode not in ((0, 1) if may_say_no else (0,))
-        if has_failed and (arguments[0] == "config" or not self._is_partial_clone):
-            raise self._unreadable(refusal(self._top, done.returncode, os.fsdecode(done.stderr)))
-        return os.fsdecode(done.stdout)
-
-    @cached_property
-    def _is_partial_clone(self) -> bool:
-        """It knows less, and git fails where it would have to fetch."""
-        return bool(self._ask("config", "--get-regexp", r"^remote\..*\.promisor$", "true"))
-
-    def _unreadable(self, cause: object) -> SetupError:
-        return SetupError(f"git cannot tell which files have moved or gone in {self._top}: {cause}")
-
-    @cached_property
-    def _has_commits(self) -> bool:
-        if self._top is None:
-            return False
-        if self._ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}"):
-            return True
-        try:
-            require_unborn(self._top, self._ask, "HEAD")
-        except GitError as error:
-            raise self._unreadable(error) from error
-        return False
-
-    @cached_property
-    def _index(self) -> list[tuple[list[str], str]]:
-        rows = (row.partition("\t") for row in self._git("ls-files", "-z", "--stage", "-t"))
-        return [(facts.split(), path) for facts, _, path in rows]
 
     @cached_property
     def tracked(self) -> dict[str, str]:
@@ -115,9 +46,11 @@ class GitHistory:
         if not self._has_commits:
             return {}
         options = *_NAMES, "--no-renames", "--diff-filter=D"
-        staged = self._git("diff-index", "--cached", *options, "HEAD", "--")
+        staged = self._fields("diff-index", "--cached", *options, "HEAD", "--")
         deleted = dict.fromkeys(staged[1::2], "")
-        fields = iter(self._git("log", "--format=%H", "--no-follow", *options, "HEAD", "--", "."))
+        fields = iter(
+            self._fields("log", "--format=%H", "--no-follow", *options, "HEAD", "--", ".")
+        )
         commit = ""
         for field in fields:
             if field.strip() == "D":
@@ -136,6 +69,7 @@ class GitHistory:
         return {path.lstrip("\n"): day for day, *paths in commits for path in paths}
 
     def renamed(self, path: str) -> str | None:
+        """Where the commit that took this path away moved the file, if it did."""
         commit = self.deleted.get(path)
         if commit is None:
             return None
@@ -147,8 +81,55 @@ class GitHistory:
 
     def _renamed_in(self, commit: str, likeness: str) -> Iterator[tuple[str, str]]:
         command = ("diff-tree", "-r", "--no-commit-id") if commit else ("diff-index", "--cached")
-        fields = self._git(*command, *_NAMES, likeness, "--diff-filter=R", commit or "HEAD", "--")
+        fields = self._fields(
+            *command, *_NAMES, likeness, "--diff-filter=R", commit or "HEAD", "--"
+        )
         return zip(fields[1::3], fields[2::3], strict=False)
+
+    @cached_property
+    def _has_commits(self) -> bool:
+        if self._top is None:
+            return False
+        if self._ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}"):
+            return True
+        try:
+            require_unborn(self._top, self._ask, "HEAD")
+        except GitError as error:
+            raise self._unreadable(error) from error
+        return False
+
+    @cached_property
+    def _index(self) -> list[tuple[list[str], str]]:
+        rows = (row.partition("\t") for row in self._fields("ls-files", "-z", "--stage", "-t"))
+        return [(facts.split(), path) for facts, _, path in rows]
+
+    @cached_property
+    def _is_partial_clone(self) -> bool:
+        """Such a clone knows less, and git fails in it where it would have to fetch."""
+        return bool(self._ask("config", "--get-regexp", r"^remote\..*\.promisor$", "true"))
+
+    def _fields(self, *arguments: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return self._run(self._root, *arguments).split("\0")[:-1]
+
+    def _ask(self, *arguments: str) -> str:
+        """git's answer to a question about the whole repository. Empty if that is no."""
+        return self._run(str(self._top), *arguments, may_say_no=True).removesuffix("\n")
+
+    def _run(self, folder: str, *arguments: str, may_say_no: bool = False) -> str:
+        if self._top is None:
+            return ""
+        require_access(self._top)
+        try:
+            return os.fsdecode(query(self._top, "-C", folder, *arguments))
+        except GitError as error:
+            may_lack_objects = error.status is not None and arguments[0] != "config"
+            if (may_say_no and error.means_no) or (may_lack_objects and self._is_partial_clone):
+                return os.fsdecode(error.output)
+            raise self._unreadable(error) from error
+
+    def _unreadable(self, error: GitError) -> SetupError:
+        return SetupError(f"git cannot tell which files have moved or gone in {self._top}: {error}")
 
 
 def _top_of(folder: Path) -> Path | None:

@@ -1,4 +1,8 @@
-"""Running git, through GitPython's command interface."""
+"""Running git: the one place that builds its command line and turns its failures into errors.
+
+`git`, `git_bytes` and `git_process` start it through GitPython. `query` is for `selfmod check`,
+which cannot afford that import.
+"""
 
 import os
 import re
@@ -9,7 +13,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.storage import PRIVATE_UMASK, user_umask
@@ -31,14 +35,26 @@ _DAMAGE = re.compile(
 )
 _NEARLY_FULL_BYTES = 1_000_000
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+# The settings of a repository that may be anyone's can name programs to run, and remotes to fetch.
+_QUERY_SETTINGS = "core.fsmonitor=false", "core.hooksPath=/dev/null", "log.showSignature=false"
+_QUERY_VARIABLES = {
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
+    "LC_ALL": "C",
+}
+_QUERY_SECONDS = 300
+
 Variables = Mapping[str, str]
 _NONE: Variables = {}
 
 
 class GitError(SelfmodError):
-    def __init__(self, message: str, status: int | None = None) -> None:
+    """git failed. `output` is what it had printed by then."""
+
+    def __init__(self, message: str, status: int | None = None, output: bytes = b"") -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.output = status, output
 
     @property
     def means_no(self) -> bool:
@@ -47,7 +63,7 @@ class GitError(SelfmodError):
 
 
 class GitKilled(GitError):
-    """By a signal, such as Ctrl-C, so it may have stopped at any step."""
+    """git was ended by a signal, such as Ctrl-C, so it may have stopped at any step."""
 
 
 def require_git() -> None:
@@ -59,7 +75,10 @@ def require_git() -> None:
 
 
 def git_client() -> "Git":
-    """Slow to import, but not in a thread: Ctrl-C while two threads import can deadlock Python."""
+    """GitPython's command interface.
+
+    The import is slow. Keep it off threads: Ctrl-C while two of them import can deadlock Python.
+    """
     try:
         from git import Git
     except ImportError as error:
@@ -67,38 +86,9 @@ def git_client() -> "Git":
     return Git()
 
 
-def _start(
-    folder: Path,
-    arguments: Sequence[str],
-    variables: Variables,
-    umask: int | None = None,
-    **options: Any,
-) -> Any:
-    """`folder` is a repository's root. If that is damaged, git must not settle for one above."""
-    # GitPython can add variables but not remove them, and it expands `$` in its own folder.
-    stray = [name for name in _REDIRECTS.split() if name in os.environ and name not in variables]
-    unset = ["env", *(part for name in stray for part in ("-u", name))] if stray else []
-    owner = _private_owner(folder / ".git")
-    is_ours = owner == os.geteuid()
-    # Root at work in a user's private repository must leave objects that the user can read.
-    settings = [] if is_ours or owner is None else ["-c", "core.sharedRepository=umask"]
-    if umask is None:
-        umask = PRIVATE_UMASK if is_ours else user_umask()
-    return git_client().execute(
-        [*unset, "git", "-C", str(folder), *settings, *arguments],
-        umask=umask,
-        env={**_QUIET, "GIT_CEILING_DIRECTORIES": str(folder.parent), **variables},
-        **options,
-    )
-
-
-def _private_owner(git_folder: Path) -> int | None:
-    """The user id of the only one who may enter it. None if others may too."""
-    with suppress(OSError):
-        status = git_folder.stat()
-        if not status.st_mode & PRIVATE_UMASK:
-            return status.st_uid
-    return None
+def git(folder: Path, *arguments: str, **options: Any) -> str:
+    """What `git_bytes` returns, as text without its last newline."""
+    return os.fsdecode(git_bytes(folder, *arguments, **options)).removesuffix("\n")
 
 
 def git_bytes(
@@ -109,12 +99,10 @@ def git_bytes(
     feed: bytes | None = None,
     umask: int | None = None,
 ) -> bytes:
+    """The output of git in the repository whose root is `folder`. Raises GitError."""
     with _as_file(feed) as source:
         status, output, errors = _start(
-            folder,
-            arguments,
-            variables,
-            umask,
+            _command_line(folder, arguments, variables, umask),
             istream=source,
             pass_fds=keep_open,
             with_exceptions=False,
@@ -122,7 +110,7 @@ def git_bytes(
             stdout_as_string=False,
             strip_newline_in_stdout=False,
         )
-    _require_success(folder, status, errors or os.fsdecode(output))
+    _require_success(folder, status, errors, output)
     return bytes(output)
 
 
@@ -130,11 +118,10 @@ def git_bytes(
 def git_process(
     folder: Path, *arguments: str, variables: Variables = _NONE, feed: bytes | None = None
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """For more output, or without `feed` more input, than should be held in memory."""
+    """A running git, for more output (or, without `feed`, input) than memory should hold."""
     with _as_file(feed) as source:
-        handle = _start(
-            folder, arguments, variables, as_process=True, istream=source or subprocess.PIPE
-        )
+        command = _command_line(folder, arguments, variables)
+        handle = _start(command, as_process=True, istream=source or subprocess.PIPE)
         with handle.proc as process:
             try:
                 yield process
@@ -145,6 +132,90 @@ def git_process(
                 raise
             errors = process.communicate()[1]
         _require_success(folder, process.returncode, os.fsdecode(errors))
+
+
+def query(folder: Path, *arguments: str) -> bytes:
+    """Like `git_bytes`, for reading a repository that may be anyone's, and without GitPython.
+
+    It runs no hook and fetches nothing. The caller must not compare the work tree (filters) or
+    show content (diff drivers).
+    """
+    settings = [part for setting in _QUERY_SETTINGS for part in ("-c", setting)]
+    command = _command_line(folder, ["--no-pager", *settings, *arguments], _QUERY_VARIABLES)
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_")  # CI sets safe.directory
+    }
+    try:
+        done = subprocess.run(
+            command.words,
+            env=inherited | command.variables,
+            umask=command.umask,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_QUERY_SECONDS,
+        )
+    except OSError as error:
+        cause = f"it does not start ({error.strerror}). Install git, and try again."
+        raise GitError(cause) from error
+    except subprocess.TimeoutExpired:
+        cause = f"it took over {_QUERY_SECONDS} seconds. Try again, or in a shallow clone."
+        raise GitError(cause) from None
+    _require_success(folder, done.returncode, os.fsdecode(done.stderr), done.stdout)
+    return done.stdout
+
+
+def damage_cure(folder: Path) -> str:
+    return (
+        f"`git -C {shlex.quote(str(folder))} fsck` lists the damage. "
+        "Restore .git from a backup or another copy."
+    )
+
+
+def literal(path: str) -> str:
+    """A pathspec in which `*` and `[` are ordinary characters."""
+    return f":(literal){path}"
+
+
+class _CommandLine(NamedTuple):
+    words: list[str]
+    variables: dict[str, str]  # to add to the environment
+    umask: int
+
+
+def _command_line(
+    folder: Path, arguments: Sequence[str], variables: Variables, umask: int | None = None
+) -> _CommandLine:
+    owner = _private_owner(folder / ".git")
+    is_ours = owner == os.geteuid()
+    # Root at work in a user's private repository must leave objects that the user can read.
+    settings = [] if is_ours or owner is None else ["-c", "core.sharedRepository=umask"]
+    if umask is None:
+        umask = PRIVATE_UMASK if is_ours else user_umask()
+    # If this repository is damaged, git must not settle for one above it.
+    ceiling = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
+    words = ["git", "-C", str(folder), *settings, *arguments]
+    return _CommandLine(words, {**_QUIET, **ceiling, **variables}, umask)
+
+
+def _start(command: _CommandLine, **options: Any) -> Any:
+    # GitPython can add variables but not remove them, and it expands `$` in its own folder.
+    redirects = (name for name in _REDIRECTS.split() if name in os.environ)
+    stray = [name for name in redirects if name not in command.variables]
+    unset = ["env", *(part for name in stray for part in ("-u", name))] if stray else []
+    return git_client().execute(
+        [*unset, *command.words], umask=command.umask, env=command.variables, **options
+    )
+
+
+def _private_owner(git_folder: Path) -> int | None:
+    """The id of the only user who may enter the folder. None if others may too."""
+    with suppress(OSError):
+        status = git_folder.stat()
+        if not status.st_mode & PRIVATE_UMASK:
+            return status.st_uid
+    return None
 
 
 @contextmanager
@@ -158,23 +229,13 @@ def _as_file(feed: bytes | None) -> Iterator[IO[bytes] | None]:
         yield file
 
 
-def _require_success(folder: Path, status: int, said: str) -> None:
+def _require_success(folder: Path, status: int, errors: str, output: bytes = b"") -> None:
     if status < 0:
         raise GitKilled(f"git was stopped by signal {-status}.")
     if status != 0:
-        raise GitError(refusal(folder, status, said), status)
-
-
-def refusal(folder: Path, status: int, said: str) -> str:
-    """What git said as it failed, with a cure where git gives none."""
-    return (said.strip() or f"git ended with status {status}") + _cure(folder, status, said)
-
-
-def damage_cure(folder: Path) -> str:
-    return (
-        f"`git -C {shlex.quote(str(folder))} fsck` lists the damage. "
-        "Restore .git from a backup or another copy."
-    )
+        said = errors or os.fsdecode(output)
+        message = said.strip() or f"git ended with status {status}"
+        raise GitError(message + _cure(folder, status, said), status, output)
 
 
 def _cure(folder: Path, status: int, said: str) -> str:
@@ -189,12 +250,3 @@ def _cure(folder: Path, status: int, said: str) -> str:
         if shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
             return "\nThe disk is nearly full. Free some space."
     return ""
-
-
-def git(folder: Path, *arguments: str, **options: Any) -> str:
-    return os.fsdecode(git_bytes(folder, *arguments, **options)).removesuffix("\n")
-
-
-def literal(path: str) -> str:
-    """A pathspec in which `*` and `[` are ordinary characters."""
-    return f":(literal){path}"
