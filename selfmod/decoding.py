@@ -1,4 +1,4 @@
-"""Turning a file's bytes into text, when the file does not name its encoding."""
+"""Turning a file's bytes into text, when the file does not name its encoding, and back."""
 
 import codecs
 from contextlib import suppress
@@ -11,16 +11,36 @@ _MARKS = {  # UTF-32 first: its mark starts with that of UTF-16
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
+_BOM = "\ufeff"
 _WESTERN = "cp1252"
 _WINDOWS = [f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 1257, 932, 949)]
 _CANDIDATES = [*_WINDOWS, "gb18030", "big5", "utf_16_le", "utf_16_be"]
 
 
 class Decoded(NamedTuple):
-    """`text` keeps its byte-order mark and line ends, so `encoding` gives the same bytes back."""
+    """A file's text as it is saved, with its byte-order mark and line ends."""
 
     text: str
     encoding: str
+
+    @property
+    def body(self) -> str:
+        """The text without its byte-order mark."""
+        return self.text.removeprefix(_BOM)
+
+    def encode(self, body: str) -> bytes:
+        """Another body, with this file's mark and in its encoding. Raises UnicodeEncodeError."""
+        return (_BOM * self.text.startswith(_BOM) + body).encode(self.encoding)
+
+    def usual_line_end(self, or_lone_cr: bool = False) -> str:
+        """The commonest one. A tie goes to the plain newline."""
+        windows = self.text.count("\r\n")
+        counts = {
+            "\n": self.text.count("\n") - windows,
+            "\r": self.text.count("\r") - windows if or_lone_cr else 0,
+            "\r\n": windows,
+        }
+        return max(counts, key=counts.__getitem__)
 
 
 def decode(content: bytes) -> Decoded | None:

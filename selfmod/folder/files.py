@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from selfmod.decoding import decode
+from selfmod.decoding import Decoded, decode
 from selfmod.errors import BadReply
 from selfmod.models.local_only import is_local_only
 
@@ -100,49 +100,52 @@ def remove_empty_folders(folder: Path, root: Path) -> None:
 # PART: Reading a text file, and writing it back in the encoding and line ends that it has.
 
 MAX_TEXT_BYTES = 10_000_000
+_NEW_FILE = Decoded("", "utf-8")
 
 
 @dataclass(frozen=True)
 class TextFile:
-    """Each method gives the file's new bytes."""
+    """A file that the verbs edit. Each edit gives its new bytes, in its encoding and line ends."""
 
-    raw: str = ""
-    encoding: str = "utf-8"
+    saved: Decoded = _NEW_FILE
 
     @classmethod
     def of(cls, content: bytes) -> "TextFile | None":
-        decoded = decode(content)
-        return cls(*decoded) if decoded else None
+        """The file with these bytes, or None if they are not text."""
+        saved = decode(content)
+        return cls(saved) if saved else None
 
     @property
     def text(self) -> str:
-        return self.raw.removeprefix("\ufeff").replace("\r\n", "\n")
+        return self.saved.body.replace("\r\n", "\n")
 
     def rewritten(self, text: str) -> bytes:
-        return self._encoded("\ufeff" * self.raw.startswith("\ufeff") + self._ended(text))
+        return self._encoded(self._with_line_ends(text))
 
     def appended(self, text: str) -> bytes:
-        """On a line of its own."""
-        needs_break = bool(self.text) and self.raw[-1] != "\n" and not text.startswith("\n")
-        return self._encoded(self.raw + self._ended("\n" * needs_break + whole_lines(text)))
+        """The file with `text` on a line of its own at the end."""
+        body = self.saved.body
+        needs_break = bool(body) and not body.endswith("\n") and not text.startswith("\n")
+        return self._encoded(body + self._with_line_ends("\n" * needs_break + whole_lines(text)))
 
     def replaced(self, old: str, new: str) -> bytes:
-        """`old` is in `text` just once."""
-        if self._ended(old) in self.raw:
-            return self._encoded(self.raw.replace(self._ended(old), self._ended(new)))
+        """The file with `new` in place of `old`, which `text` must hold just once."""
+        body, as_saved = self.saved.body, self._with_line_ends(old)
+        if as_saved in body:
+            return self._encoded(body.replace(as_saved, self._with_line_ends(new)))
         return self.rewritten(self.text.replace(old, new))  # its line ends are mixed
 
-    def _ended(self, text: str) -> str:
-        is_windows = 2 * self.raw.count("\r\n") > self.raw.count("\n")
+    def _with_line_ends(self, text: str) -> str:
+        is_windows = self.saved.usual_line_end() == "\r\n"
         return text.replace("\r\n", "\n").replace("\n", "\r\n") if is_windows else text
 
-    def _encoded(self, raw: str) -> bytes:
+    def _encoded(self, body: str) -> bytes:
         try:
-            return raw.encode(self.encoding)
+            return self.saved.encode(body)
         except UnicodeEncodeError as error:
             raise BadReply(
-                f"The file is saved as {self.encoding}, which has no {raw[error.start]!a}. "
-                "Leave that character out."
+                f"The file is saved as {self.saved.encoding}, which has no "
+                f"{error.object[error.start]!a}. Leave that character out."
             ) from error
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from selfmod.check.markdown import front_matter, references
 from selfmod.check.markdown.references import Reference
-from selfmod.decoding import decode
+from selfmod.decoding import Decoded, decode
 from selfmod.text import one_line, shorten
 
 # PART: Headings, and the anchors by which a link may name them.
@@ -80,39 +80,38 @@ _BEFORE_FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d+[.)])[ \t]+)?")
 _SAMPLE_WITH_FENCE = re.compile(r"```(?:markdown|md)\s.*?\n *+```\w", re.DOTALL)
 _BARE_FENCE = re.compile(r"``` *+(?:\n|\Z)")
 _DEEPEST_INDENT = 60
+_NEW_FILE = Decoded("", "utf-8")
 
 
 @dataclass(frozen=True)
 class Document:
+    """A text file of the tree. `text` has plain newlines, whatever `saved` has."""
+
     path: str
-    text: str  # with plain newlines
-    encoding: str = "utf-8"
-    with_line_ends: str | None = None  # the text as saved, if that differs
-    mark: str = ""  # of the byte order
+    text: str
+    saved: Decoded = _NEW_FILE
 
     @classmethod
     def of(cls, path: str, content: bytes) -> "Document | None":
-        """None if it is not text."""
-        if (decoded := decode(content)) is None:
+        """The document with these bytes, or None if they are not text."""
+        if (saved := decode(content)) is None:
             return None
-        saved, encoding = decoded.text.removeprefix("\ufeff"), decoded.encoding
-        mark = "\ufeff" * decoded.text.startswith("\ufeff")
-        if "\r" not in saved:
-            return cls(path, saved, encoding, mark=mark)
-        return cls(path, _LINE_END.sub("\n", saved), encoding, saved, mark)
+        text = saved.body
+        return cls(path, _LINE_END.sub("\n", text) if "\r" in text else text, saved)
 
     def encoded(self, new_text: str) -> bytes:
-        """In this file's encoding and line ends, or in UTF-8 if its encoding lacks a character."""
-        if self.with_line_ends is not None:
-            ends = _LINE_END.findall(self.with_line_ends)
-            if len(ends) != new_text.count("\n"):
-                ends = [max(sorted(set(ends)), key=ends.count)] * new_text.count("\n")
-            lines = zip(new_text.split("\n"), [*ends, ""], strict=True)
-            new_text = "".join(line + end for line, end in lines)
+        """The bytes of `new_text` in this file's encoding, or in UTF-8 if that lacks a character.
+
+        Where no line is added or removed, each keeps its own line end.
+        """
+        lines, ends = new_text.split("\n"), _LINE_END.findall(self.saved.text)
+        if len(ends) != len(lines) - 1:
+            ends = [self.saved.usual_line_end(or_lone_cr=True)] * (len(lines) - 1)
+        body = "".join(line + end for line, end in zip(lines, [*ends, ""], strict=True))
         try:
-            return (self.mark + new_text).encode(self.encoding)
+            return self.saved.encode(body)
         except UnicodeError:
-            return new_text.encode(errors="surrogateescape")
+            return body.encode(errors="surrogateescape")
 
     @cached_property
     def head(self) -> front_matter.FrontMatter:
