@@ -1,12 +1,15 @@
-"""Saved scenarios, and the scratch copy of a program on which they are played."""
+"""Saved scenarios: reading them, and playing one on a scratch copy of a program or a workspace.
+
+A scenario is some requests, and what must then hold. Its format is in docs/formats.md.
+"""
 
 import tomllib
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal, Protocol
 
 from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.git.versions import History
@@ -19,23 +22,186 @@ from selfmod.turn.approval import Policy
 from selfmod.turn.events import Steps
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.meter import Meter
-from selfmod.turn.proposal import Proposal
+from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.turn.session import Options, Session
 
-# PART: A copy of a program on which turns can be tried. Nothing that they do is kept.
+FORMAT = 1
+MAX_BYTES = 1_000_000
+_KEYS = "request", "expect", "changes"
+_TEXTS = "text in quotes, or a list of such texts"
 
 
-class _ScratchProgram(StoredProgram):
-    """It has no file, no history and no grants."""
+@dataclass(frozen=True)
+class Scenario:
+    """Requests to make in turn, and the Python expressions that must be true afterwards."""
+
+    requests: tuple[str, ...]
+    expectations: tuple[str, ...]
+    changes: tuple[str, ...] | None  # the only names that may change
+    spec: str = ""  # of a workspace: the requests go straight to it
+
+
+@dataclass(frozen=True)
+class _WrittenScenario:
+    request: str | list[str] = field(default_factory=list)
+    expect: str | list[str] = field(default_factory=list)
+    changes: str | list[str] | None = None
+    spec: str = ""
+
+
+def scenarios_file(program: Path) -> Path:
+    return program.with_name(f"{program.stem}.scenarios.toml")
+
+
+def read_scenarios(file: Path, of_workspace: bool = False) -> list[Scenario]:
+    """The scenarios in a file, or none if it does not exist. Raises SetupError."""
+    if not file.exists():
+        return []
+    scenarios = []
+    for number, table in enumerate(_tables_in(file), 1):
+        try:
+            scenarios.append(_scenario(table, (*_KEYS, "spec") if of_workspace else _KEYS))
+        except ValueError as error:
+            raise SetupError(f"In {file}, scenario {number}: {error}.") from error
+    return scenarios
+
+
+def _tables_in(file: Path) -> list[dict[str, Any]]:
+    import msgspec
+
+    if file.stat().st_size > MAX_BYTES:
+        raise SetupError(f"{file} is larger than the limit of 1 MB.")
+    try:
+        top = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise SetupError(f"Cannot read {file}: {error}. Mend it as UTF-8 TOML.") from error
+    if top.pop("format", FORMAT) != FORMAT:
+        raise SetupError(f"{file} is not in format {FORMAT}. A newer selfmod may read it.")
+    try:
+        tables = msgspec.convert(top, dict[Literal["scenario"], list[dict[str, Any]]])
+    except msgspec.ValidationError as error:
+        raise SetupError(f"In {file}: start each scenario with a line `[[scenario]]`.") from error
+    return tables.get("scenario", [])
+
+
+def _scenario(table: dict[str, Any], keys: tuple[str, ...]) -> Scenario:
+    """Raises ValueError, which names the key at fault."""
+    import msgspec
+
+    if unknown := table.keys() - set(keys):
+        raise ValueError(f"`{min(unknown)}` is not a key; the keys are {', '.join(keys)}")
+    try:
+        written = msgspec.convert(table, _WrittenScenario)
+    except msgspec.ValidationError as error:
+        key = next(key for key in keys if f"`$.{key}" in str(error))
+        form = "a path in quotes" if key == "spec" else _TEXTS
+        raise ValueError(f"`{key}` must be {form}") from error
+    requests, expectations = _texts("request", written.request), _texts("expect", written.expect)
+    changes = None if written.changes is None else _texts("changes", written.changes)
+    if not requests or (not expectations and changes is None):
+        raise ValueError("it needs a `request`, and `expect` or `changes`")
+    for expression in expectations:
+        try:
+            parsing.parse(f"bool({expression}\n)")
+        except SyntaxError as error:
+            raise ValueError(f"`{expression}` is not a Python expression") from error
+    return Scenario(requests, expectations, changes, written.spec)
+
+
+def _texts(key: str, value: str | list[str]) -> tuple[str, ...]:
+    texts = tuple(text.strip() for text in ([value] if isinstance(value, str) else value))
+    if not all(texts):
+        raise ValueError(f"`{key}` must be {_TEXTS}")
+    return texts
+
+
+class Trial(Protocol):
+    """One run of a scenario on a scratch copy: the part that programs and workspaces do apart."""
+
+    def turn(self, request: str) -> Steps[Outcome]: ...
+
+    def changed_besides(self, allowed: Collection[str]) -> Iterable[str]:
+        """The names or paths that the turns have changed, and that `allowed` does not cover."""
+
+    def output_of(self, code: str, answer: str) -> str:
+        """What `code` prints on the copy, with `answer` as its `output`. Raises BadReply."""
+
+    def uncheckable(self, expression: str, error: BadReply) -> str:
+        """The failure to report for an expectation that could not be run."""
+
+
+def run_trial(trial: Trial, scenario: Scenario) -> Steps[str]:
+    """Plays the scenario once. Returns why it fails, or nothing."""
+    for request in scenario.requests:
+        outcome = yield from trial.turn(request)
+        if outcome.wrong_setup:
+            raise SetupError(outcome.error)
+        if outcome.error:
+            return outcome.error
+    if scenario.changes is not None and (
+        unasked := sorted(trial.changed_besides(scenario.changes))
+    ):
+        return f"`{unasked[0]}` changed"
+    answer = "\n".join([outcome.output, *outcome.notes]).strip()
+    for expression in scenario.expectations:
+        try:
+            said = trial.output_of(f"print('holds' if (\n{expression}\n) else 'fails')", answer)
+        except BadReply as error:
+            return trial.uncheckable(expression, error)
+        if not said.endswith("holds\n"):
+            return f"`{expression}` does not hold"
+    return ""
+
+
+class Scratch:
+    """Mixed into a subject to make a scratch copy, which has no lock, history or pending list."""
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        yield
+
+    def history(self) -> History:
+        raise SelfmodError("This is a scratch copy, which has no history.")
+
+    def defer(self, proposal: Proposal) -> str:
+        return "scratch"
+
+
+@contextmanager
+def scratch_setup(options: Options) -> Iterator[tuple[Path, Options]]:
+    """A folder for a scratch copy's records, and options that approve all that passes."""
+    with TemporaryDirectory(prefix="selfmod-") as records:
+        yield Path(records), replace(options, policy=Policy(True, frozenset(KINDS)))
+
+
+def play(program: StoredProgram, scenario: Scenario, meter: Meter, options: Options) -> Steps[str]:
+    """Plays the scenario once on a scratch copy of a program. Returns why it fails, or nothing."""
+    start = program.current()
+    with rehearsal(program, start, meter, options, program.speaker()) as session:
+        return (yield from run_trial(_ProgramTrial(session, start), scenario))
+
+
+@contextmanager
+def rehearsal(
+    program: StoredProgram, start: LoadedVersion, meter: Meter, options: Options, speaker: str = ""
+) -> Iterator[Session[StoredProgram]]:
+    """A session on a scratch copy of a program, as it is at `start`. Nothing of it is kept."""
+    require_may_send(program.current(), meter.model.traits)
+    if problem := program.runner.unconfined:
+        raise SetupError(f"This runs a model's code with nobody approving it, and {problem}.")
+    with scratch_setup(options) as (records, approving):
+        scratch = _ScratchProgram(program.path, start, records, speaker)
+        yield Session(ProgramAssistant(scratch), meter, approving)
+
+
+class _ScratchProgram(Scratch, StoredProgram):
+    """A program that is held in memory. It has no grants."""
 
     def __init__(self, path: Path, version: LoadedVersion, records: Path, speaker: str) -> None:
         super().__init__(path)
         self.records.folder = records
         self.saved = version
         self._speaker = speaker
-
-    def locked(self) -> AbstractContextManager[None]:
-        return nullcontext()
 
     def current(self, edited_from: LoadedVersion | None = None) -> LoadedVersion:
         assert self.saved
@@ -44,117 +210,26 @@ class _ScratchProgram(StoredProgram):
     def speaker(self) -> str:
         return self._speaker
 
-    def history(self) -> History:
-        raise SelfmodError("This is a scratch copy, which has no history.")
-
-    def defer(self, proposal: Proposal) -> str:
-        return "scratch"
-
     def commit(self, proposal: Proposal) -> str:
         self.saved = self._load(proposal.content)
         return "scratch"
 
 
-@contextmanager
-def rehearsal(
-    program: StoredProgram, start: LoadedVersion, meter: Meter, options: Options, speaker: str = ""
-) -> Iterator[Session[StoredProgram]]:
-    """Every proposal that passes the checks is taken."""
-    require_may_send(program.current(), meter.model.traits)
-    if problem := program.runner.unconfined:
-        raise SetupError(f"This runs a model's code with nobody approving it, and {problem}.")
-    with TemporaryDirectory(prefix="selfmod-") as folder:
-        scratch = _ScratchProgram(program.path, start, Path(folder), speaker)
-        anything = replace(options, policy=Policy(True, frozenset(KINDS)))
-        yield Session(ProgramAssistant(scratch), meter, anything)
-
-
-# PART: Saved scenarios: a request, and what must then hold. The format is in docs/testing.md.
-
-FORMAT = 1
-MAX_BYTES = 1_000_000
-_KEYS = ("request", "expect", "changes")
-
-
 @dataclass(frozen=True)
-class Scenario:
-    requests: tuple[str, ...]
-    expectations: tuple[str, ...]
-    changes: tuple[str, ...] | None  # the only names that may change
-    spec: str = ""  # of a workspace: the requests go straight to it
+class _ProgramTrial:
+    session: Session[StoredProgram]
+    start: LoadedVersion
 
+    def turn(self, request: str) -> Steps[Outcome]:
+        return self.session.turn(request)
 
-def scenarios_file(program: Path) -> Path:
-    return program.with_name(f"{program.stem}.scenarios.toml")
+    def changed_besides(self, allowed: Collection[str]) -> Iterable[str]:
+        end = self.session.subject.current()
+        return changed_names(self.start.data, end.data).difference(allowed)
 
+    def output_of(self, code: str, answer: str) -> str:
+        program = self.session.subject
+        return program.runner.look(program.current(), f"output = {answer!r}\n{code}")
 
-def read_scenarios(file: Path, of_workspace: bool = False) -> list[Scenario]:
-    if not file.exists():
-        return []
-    if file.stat().st_size > MAX_BYTES:
-        raise SetupError(f"{file} is larger than the limit of 1 MB.")
-    try:
-        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise SetupError(f"Cannot read {file}: {error}. Mend it as UTF-8 TOML.") from error
-    if table.pop("format", FORMAT) != FORMAT:
-        raise SetupError(f"{file} is not in format {FORMAT}. A newer selfmod may read it.")
-    listed = table.pop("scenario", [])
-    if table or not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
-        raise SetupError(f"In {file}: start each scenario with a line `[[scenario]]`.")
-    scenarios = []
-    for number, fields in enumerate(listed, 1):
-        try:
-            scenarios.append(_scenario(fields, (*_KEYS, "spec") if of_workspace else _KEYS))
-        except ValueError as error:
-            raise SetupError(f"In {file}, scenario {number}: {error}.") from error
-    return scenarios
-
-
-def _scenario(fields: dict[str, Any], keys: tuple[str, ...]) -> Scenario:
-    if unknown := fields.keys() - set(keys):
-        raise ValueError(f"`{min(unknown)}` is not a key; the keys are {', '.join(keys)}")
-    requests, expectations, changes = (_texts(fields, key) for key in _KEYS)
-    if not requests or not (expectations or "changes" in fields):
-        raise ValueError("it needs a `request`, and `expect` or `changes`")
-    for expression in expectations:
-        try:
-            parsing.parse(f"bool({expression}\n)")
-        except SyntaxError as error:
-            raise ValueError(f"`{expression}` is not a Python expression") from error
-    if not isinstance(spec := fields.get("spec", ""), str):
-        raise ValueError("`spec` must be a path in quotes")
-    return Scenario(requests, expectations, changes if "changes" in fields else None, spec)
-
-
-def _texts(fields: dict[str, Any], key: str) -> tuple[str, ...]:
-    value = fields.get(key, [])
-    texts = value if isinstance(value, list) else [value]
-    if not all(isinstance(each, str) and each.strip() for each in texts):
-        raise ValueError(f"`{key}` must be text in quotes, or a list of such texts")
-    return tuple(each.strip() for each in texts)
-
-
-def play(program: StoredProgram, scenario: Scenario, meter: Meter, options: Options) -> Steps[str]:
-    """Once, on a scratch copy. Returns why it fails, or nothing."""
-    start = program.current()
-    with rehearsal(program, start, meter, options, program.speaker()) as session:
-        for request in scenario.requests:
-            outcome = yield from session.turn(request)
-            if outcome.wrong_setup:
-                raise SetupError(outcome.error)
-            if outcome.error:
-                return outcome.error
-    end = session.subject.current()
-    changed = changed_names(start.data, end.data)
-    if scenario.changes is not None and (unasked := changed.difference(scenario.changes)):
-        return f"`{min(unasked)}` changed"
-    answer = "\n".join([outcome.output, *outcome.notes]).strip()
-    for expression in scenario.expectations:
-        try:
-            check = f"output = {answer!r}\nprint('holds' if (\n{expression}\n) else 'fails')"
-            if not session.subject.runner.look(end, check).endswith("holds\n"):
-                return f"`{expression}` does not hold"
-        except BadReply as error:
-            return f"An expectation cannot be checked: {error}"
-    return ""
+    def uncheckable(self, expression: str, error: BadReply) -> str:
+        return f"An expectation cannot be checked: {error}"

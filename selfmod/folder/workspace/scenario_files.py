@@ -15,7 +15,7 @@ NAME = "scenarios.toml"
 
 
 def scenarios_of(tree: Tree) -> list[Scenario]:
-    """As they are saved: those at the top, then those anywhere in operations/."""
+    """The scenarios as they are on disk: those at the top, then those in operations/."""
     nested = (path for path in tree.files_under("operations") if path.endswith(f"/{NAME}"))
     return [
         scenario
@@ -25,9 +25,10 @@ def scenarios_of(tree: Tree) -> list[Scenario]:
 
 
 def reaching(tree: Tree, paths: Collection[str]) -> list[Scenario]:
+    """The scenarios whose routes lead to any of these files."""
     scenarios = scenarios_of(tree)
-    reaches = {spec: _reach(tree, spec) for spec in {each.spec for each in scenarios}}
-    return [each for each in scenarios if not reaches[each.spec].isdisjoint(paths)]
+    reaches = {spec: _reach(tree, spec) for spec in {scenario.spec for scenario in scenarios}}
+    return [scenario for scenario in scenarios if not reaches[scenario.spec].isdisjoint(paths)]
 
 
 def offer(tree: Tree, changed: list[str]) -> tuple[int, list[str]]:
@@ -45,7 +46,7 @@ def offer(tree: Tree, changed: list[str]) -> tuple[int, list[str]]:
 
 
 def _reach(tree: Tree, spec: str) -> set[str]:
-    """Whatever the routes lead to: from the spec, or with none from the boot."""
+    """The files that routes lead to from the spec, or from the boot if there is no spec."""
     waiting = [spec.strip("/")] if spec else [boot.LOADER, *boot.boot_files(tree, date.today())]
     seen: set[str] = set()
     while waiting:
@@ -57,5 +58,6 @@ def _reach(tree: Tree, spec: str) -> set[str]:
         is_followed = is_markdown(path) and not path.startswith(("docs/", "memory/"))
         if is_followed and (document := tree.document(path)):
             references = (*document.references, *document.mentions)
-            waiting += [found.path for each in references if (found := resolve(tree, path, each))]
+            targets = (resolve(tree, path, reference) for reference in references)
+            waiting += [target.path for target in targets if target]
     return seen
