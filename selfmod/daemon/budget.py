@@ -9,7 +9,8 @@ from pathlib import Path
 from selfmod.errors import SelfmodError
 from selfmod.folder.agent.ledger import Ledger
 from selfmod.models.choose import NoModel
-from selfmod.models.interface import Model, ModelError, Prompt
+from selfmod.models.interface import Model, ModelError
+from selfmod.state.spending import DailyCap, Spending
 from selfmod.turn.meter import Meter, OverCap
 
 _OUTAGES_BEFORE_A_PAUSE = 3
@@ -17,12 +18,14 @@ _PAUSE_SECONDS = 60
 
 
 class Unavailable(SelfmodError):
-    """Through no fault of the file's."""
+    """The model cannot be asked just now, through no fault of the file's."""
 
 
 @dataclass(frozen=True)
 class DailyLimits:
-    settle: float
+    """The limits that `watch` is given. The caps are in dollars."""
+
+    settle: float  # seconds for which a file must be unchanged
     rate: int  # files in an hour, for each agent
     daily_cap: float
     run_cap: float | None
@@ -30,35 +33,31 @@ class DailyLimits:
 
 
 class DaemonBudget:
+    """The daemon's way to the model, within its rate and its caps, with a pause after outages."""
+
     def __init__(self, model: Model | NoModel, ledger: Ledger, limits: DailyLimits) -> None:
         self._model, self._ledger, self._limits = model, ledger, limits
         self._meter: Meter | None = None
-        self._spent = 0.0
+        self._window = _LedgerWindow(ledger)
+        self._spending = Spending(DailyCap(limits.daily_cap, self._window))
         self._outages, self._last_outage, self._paused_until = 0, "", 0.0
         self._has_answered = False
 
     def meter(self) -> Meter:
-        """The same one throughout a `spending`."""
+        """The meter for the current `spending`. Raises Unavailable."""
         if isinstance(self._model, NoModel):
             raise Unavailable(str(self._model))
         if time.monotonic() < self._paused_until:
             raise Unavailable(self._last_outage)
-        self._meter = self._meter or Meter(self._model, self._cap(self._model))
+        self._meter = self._meter or Meter(self._model, self._limits.run_cap, self._spending)
         return self._meter
-
-    def _cap(self, model: Model) -> float | None:
-        limits = self._limits
-        caps = [] if limits.run_cap is None else [limits.run_cap - self._spent]
-        if model.most_cost(Prompt("", ())):
-            caps.append(limits.daily_cap - self._ledger.spent_in_a_day())
-        return min(caps, default=None)
 
     def is_over_rate(self, agent: Path) -> bool:
         return self._ledger.uses(agent, 3_600) >= self._limits.rate
 
     @contextmanager
     def spending(self, folder: Path, counts: bool = True) -> Iterator[None]:
-        """For one piece of work, which `counts` against the rate. Raises Unavailable."""
+        """Account for one piece of work, which `counts` against the rate. Raises Unavailable."""
         self._meter, is_deferred = None, False
         try:
             yield
@@ -85,10 +84,22 @@ class DaemonBudget:
             self._paused_until = time.monotonic() + _PAUSE_SECONDS
 
     def _account(self, folder: Path, counts: bool, is_deferred: bool) -> None:
-        calls = self._meter.calls if self._meter else []
-        cost = sum(each.cost or 0 for each in calls)
-        self._spent += cost
-        if calls and not is_deferred:
+        if self._meter and self._meter.calls and not is_deferred:
             self._outages, self._has_answered = 0, True
+        cost, self._window.unrecorded = self._window.unrecorded, 0.0
         if cost or (counts and not is_deferred):
             self._ledger.used(folder, cost)
+
+
+@dataclass
+class _LedgerWindow:
+    """The day's spending. The ledger has a row for a piece of work, written when that ends."""
+
+    ledger: Ledger
+    unrecorded: float = 0.0
+
+    def total(self) -> float:
+        return self.ledger.spent_in_a_day() + self.unrecorded
+
+    def add(self, cost: float) -> None:
+        self.unrecorded += cost

@@ -1,7 +1,6 @@
 """Every call to a model passes here: it is checked for privacy, size and cost, and counted."""
 
 import re
-import threading
 from collections.abc import Generator
 from contextlib import closing
 
@@ -17,30 +16,35 @@ from selfmod.models.interface import (
     prompt_tokens,
 )
 from selfmod.models.local_only import require_may_send
+from selfmod.state.spending import Reservation, Spending
 
 _LOOP = re.compile(r"^(#[^\n]*[a-z][^\n]*\n)\1{5}", re.MULTILINE)
-_COUNTING = threading.Lock()
 
 
 class OverCap(SelfmodError):
-    pass
+    """The next call could pass a spending cap, so it was not made."""
 
 
 class Meter:
-    def __init__(self, model: Model, cap: float | None = None) -> None:
+    """A model, with a cap in dollars and the usage of each call that was made to it."""
+
+    def __init__(
+        self, model: Model, cap: float | None = None, spending: Spending | None = None
+    ) -> None:
         self.model = model
         self.cap = cap
         self.calls: list[Usage] = []
-        self._reserved: list[float] = []  # for the calls that are under way
+        self._spending = spending or Spending()
 
     def using(self, model: Model, cap: float | None) -> "Meter":
-        """Its calls count here too. `cap` is on top of what has been spent."""
-        own = None if cap is None else cap + (self.total().cost or 0)
-        meter = Meter(model, min(filter(None, (own, self.cap)), default=None))
-        meter.calls, meter._reserved = self.calls, self._reserved
+        """A meter for `model` whose calls count here too. `cap` is on top of what is spent."""
+        own = None if cap is None else cap + self._spending.spent
+        meter = Meter(model, min(filter(None, (own, self.cap)), default=None), self._spending)
+        meter.calls = self.calls
         return meter
 
     def total(self, since: int = 0) -> Usage:
+        """The usage of all calls, from the one with that index on."""
         return sum(self.calls[since:], Usage())
 
     def warm(self, prompt: Prompt) -> None:
@@ -51,19 +55,19 @@ class Meter:
         require_may_send(sorted(prompt.local_only), self.model.traits)
         require_can_see(self.model.traits, prompt.attachments)
         self._require_room(prompt)
-        price = self._reserve(prompt)
+        reservation, usage = self._reserve(prompt), Usage()
         try:
             completion = yield from self._unless_looping(prompt)
-            self.calls.append(completion.usage)
+            self.calls.append(usage := completion.usage)
         except (KeyboardInterrupt, GeneratorExit):
-            self.calls.append(self._unfinished(prompt))
+            self.calls.append(usage := self._unfinished(prompt))
             raise
         finally:
-            self._reserved.remove(price)
+            reservation.settle(usage.cost)
         return completion
 
     def _unless_looping(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
-        """A small model that starts repeating a comment goes on to its limit, for minutes."""
+        """The reply, cut off if a local model repeats a comment, as it would for minutes."""
         text = ""
         with closing(self.model.complete(prompt)) as events:
             while not _LOOP.search(text):
@@ -78,7 +82,7 @@ class Meter:
         return Completion(text, "cut", self._unfinished(prompt))
 
     def _unfinished(self, prompt: Prompt) -> Usage:
-        """The prompt is charged for, though no count comes back."""
+        """The usage of a call that was cut off: its prompt is charged, and no count comes back."""
         return Usage(prompt_tokens(prompt), cost=self.model.most_cost(prompt), estimated=True)
 
     def _require_room(self, prompt: Prompt) -> None:
@@ -93,26 +97,18 @@ class Meter:
                 f"{room:,}. {cure}, or use a larger model."
             )
 
-    def _reserve(self, prompt: Prompt) -> float:
-        with _COUNTING:
-            price = 0.0 if self.cap is None else self._affordable(prompt, self.cap)
-            self._reserved.append(price)
-        return price
-
-    def _affordable(self, prompt: Prompt, cap: float) -> float:
-        reserved, spent, price = (
-            sum(self._reserved),
-            self.total().cost,
-            self.model.most_cost(prompt),
-        )
-        if spent is None or price is None:
+    def _reserve(self, prompt: Prompt) -> Reservation:
+        # After one call whose cost is not known, a cap cannot be held whatever the next costs.
+        price = None if self.total().cost is None else self.model.most_cost(prompt)
+        reservation = Reservation(self._spending, self.cap)
+        if not (refusal := reservation.reserve(price)):
+            return reservation
+        if refusal.reason == "unpriced":
             raise SetupError(
                 f"A spending cap is set, but the price of {self.model.traits.name} is not known. "
                 "Remove the cap to use this model."
             )
-        if spent + reserved + price > cap:
-            raise OverCap(
-                f"The next call could pass the spending cap of ${cap:g} "
-                f"(${spent:.4f} spent). Raise the cap to go on."
-            )
-        return price
+        raise OverCap(
+            f"The next call could pass the spending cap of ${refusal.cap:g} "
+            f"(${refusal.spent:.4f} spent). Raise the cap to go on."
+        )

@@ -1,12 +1,15 @@
+"""What the meter refuses to send, and how it counts what it does send."""
+
 import pytest
 from harness import ScriptedModel
 
 from selfmod.errors import SetupError
-from selfmod.models.interface import Message, Prompt
+from selfmod.models.interface import Message, ModelError, Prompt, Usage
 from selfmod.turn.events import follow
-from selfmod.turn.meter import Meter
+from selfmod.turn.meter import Meter, OverCap
 
 PRIVATE = Prompt("", (Message("user", "Zelda is ill."),), local_only=frozenset({"health.md"}))
+PLAIN = Prompt("", (Message("user", "Hello."),))
 
 
 @pytest.mark.parametrize(
@@ -23,3 +26,62 @@ def test_it_reaches_a_model_on_this_machine():
     model = ScriptedModel(stays_local=True)
     model.replies.append("Get well.")
     assert follow(Meter(model).complete(PRIVATE)).text == "Get well."
+
+
+@pytest.fixture
+def model():
+    """Each of its calls costs a cent."""
+    model = ScriptedModel()
+    model.replies.append("Hello.")
+    return model
+
+
+def test_no_call_is_made_that_could_pass_the_cap(model):
+    meter = Meter(model, cap=0.015)
+    follow(meter.complete(PLAIN))
+    with pytest.raises(OverCap, match=r"cap of \$0.015 \(\$0.0100 spent\)"):
+        follow(meter.complete(PLAIN))
+    meter.cap = None
+    follow(meter.complete(PLAIN))
+    assert (len(model.prompts), meter.total().cost) == (2, 0.02)
+
+
+def test_a_call_under_way_holds_its_price_and_is_charged_if_it_is_dropped(model):
+    meter = Meter(model, cap=0.015)
+    next(under_way := meter.complete(PLAIN))
+    with pytest.raises(OverCap, match=r"\$0.0000 spent"):
+        follow(meter.using(model, None).complete(PLAIN))
+    under_way.close()
+    assert (meter.total().cost, meter.total().estimated) == (0.01, True)
+
+
+def test_a_call_that_fails_gives_its_price_back(model, monkeypatch):
+    def down(prompt):
+        raise ModelError("No connection.")
+
+    meter = Meter(model, cap=0.015)
+    with monkeypatch.context() as patch, pytest.raises(ModelError):
+        patch.setattr(model, "complete", down)
+        follow(meter.complete(PLAIN))
+    assert follow(meter.complete(PLAIN)).text == "Hello."
+
+
+def test_a_commands_own_cap_is_on_top_of_what_the_chat_has_spent(model):
+    follow((chat := Meter(model)).complete(PLAIN))
+    follow((command := chat.using(model, 0.015)).complete(PLAIN))
+    with pytest.raises(OverCap, match=r"cap of \$0.025 \(\$0.0200 spent\)"):
+        follow(command.complete(PLAIN))
+    assert len(chat.calls) == 2
+
+
+def test_a_cap_refuses_a_model_whose_price_is_not_known(model):
+    model.most_cost = lambda prompt: None
+    with pytest.raises(SetupError, match="the price of scripted is not known"):
+        follow(Meter(model, cap=5).complete(PLAIN))
+
+
+def test_a_cap_cannot_be_held_after_a_call_whose_cost_is_not_known(model):
+    meter = Meter(model, cap=5)
+    meter.calls.append(Usage(cost=None))
+    with pytest.raises(SetupError, match="not known"):
+        follow(meter.complete(PLAIN))
