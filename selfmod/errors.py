@@ -16,6 +16,7 @@ class BadReply(SelfmodError):
 
 
 def explain(error: SelfmodError | OSError) -> str:
+    """The sentence to show for an error, with a cure added to the operating system's."""
     if isinstance(error, SelfmodError):
         return str(error)
     where = f" ({error.filename})" if error.filename else ""

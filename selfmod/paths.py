@@ -21,15 +21,17 @@ def cache_folder() -> Path:
 
 
 def go_cache_folder() -> Path:
-    """Apart from the user's own, because it holds their data and `forget` empties it."""
+    """Go's build cache: not the user's own, since it holds their data and `forget` empties it."""
     return cache_folder() / "go"
 
 
 def seeds_folder() -> Path:
+    """The programs that a new one can start from."""
     return (_checkout() or _PACKAGE) / "seeds"
 
 
 def runs_folder() -> Path:
+    """Where programs that are given by name live."""
     if chosen := os.environ.get("SELFMOD_RUNS"):
         return Path(chosen).expanduser().absolute()
     return default_runs_folder()
@@ -40,5 +42,6 @@ def default_runs_folder() -> Path:
 
 
 def _checkout() -> Path | None:
+    """The source folder, if selfmod runs from one and not from a wheel."""
     root = _PACKAGE.parent
     return root if (root / "pyproject.toml").is_file() and (root / "seeds").is_dir() else None

@@ -32,27 +32,29 @@ def run_command(
     feed: str = "",
     variables: Mapping[str, str] | None = None,
 ) -> str:
-    """Returns the start of what it printed. It gets the user's environment, less model keys."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(_MODEL_KEYS)}
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as said:
-        given.write(feed.encode())
-        given.seek(0)
+    """Run a command with `feed` as its input, and return the start of what it printed.
+
+    It gets the user's environment, less model keys, and `variables`.
+    """
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stdout:
+        stdin.write(feed.encode())
+        stdin.seek(0)
         try:
             child = subprocess.Popen(
                 words,
-                stdin=given,
-                stdout=said,
-                stderr=said,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stdout,
                 cwd=folder,
-                env={**kept, **(variables or {})},
+                env={**environment_without_keys(), **(variables or {})},
                 start_new_session=True,
                 umask=user_umask(),
             )
         except OSError as error:
             raise CommandFailed(f"{words[0]} did not start: {error.strerror}") from error
         status = _wait(child, words[0], seconds)
-        said.seek(0)
-        output = shorten(one_line(said.read(2_000).decode(errors="replace")), 200)
+        stdout.seek(0)
+        output = shorten(one_line(stdout.read(2_000).decode(errors="replace")), 200)
     if status < 0:
         raise Unanswered(f"{words[0]} was stopped by signal {-status}")
     if status:
@@ -61,8 +63,8 @@ def run_command(
 
 
 def _wait(child: "subprocess.Popen[bytes]", name: str, seconds: float) -> int:
-    """Nothing would hold it to its time once this process has ended."""
-    stop = partial(_kill, child)
+    """The child's exit status. It is killed if its time runs out, or this process ends first."""
+    stop = partial(kill_group, child)
     atexit.register(stop)
     try:
         return child.wait(seconds)
@@ -74,6 +76,12 @@ def _wait(child: "subprocess.Popen[bytes]", name: str, seconds: float) -> int:
         atexit.unregister(stop)
 
 
-def _kill(child: "subprocess.Popen[bytes]") -> None:
-    with suppress(ProcessLookupError):
+def environment_without_keys() -> dict[str, str]:
+    """This process's environment, less the credentials of every model back end."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(_MODEL_KEYS)}
+
+
+def kill_group(child: "subprocess.Popen[bytes]") -> None:
+    """Kill a child that was started in a new session, and whatever it started."""
+    with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""Keeping other people's text inert and short."""
+"""Small helpers for the text of messages: making it inert and short, counts and amounts."""
 
 import re
 
@@ -22,12 +22,13 @@ def one_line(text: str) -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, as in "1 row" and "1,200 entries"."""
     plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
     return f"{number:,} {noun if number == 1 else plural}"
 
 
 def dollars(text: str) -> float:
-    """Raises ValueError unless it is an amount above zero."""
+    """The amount in "0.5" or "$0.5". Raises ValueError unless it is above zero."""
     amount = float(text.removeprefix("$"))
     if not 0 < amount < float("inf"):
         raise ValueError(text)

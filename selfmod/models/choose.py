@@ -1,4 +1,4 @@
-"""From the user's flags, environment and config to a back end."""
+"""Choosing a back end by the user's flags, environment and config. `_back_end` lists them."""
 
 import os
 from dataclasses import replace
@@ -16,32 +16,49 @@ class NoModel(SetupError):
 
 
 def choose_model(name: str | None, base_url: str | None, config: Config) -> Model:
+    """The model named by `--model`, SELFMOD_MODEL or the config, in that order, or else Claude."""
+    name = name or os.environ.get("SELFMOD_MODEL") or config.model or _default_name(base_url)
     model = _back_end(name, base_url, config)
     model.traits = replace(model.traits, profile=config.prompt or model.traits.profile)
     return model
 
 
-def _back_end(name: str | None, base_url: str | None, config: Config) -> Model:
-    name = name or os.environ.get("SELFMOD_MODEL") or config.model or _default_name(base_url)
-    if name == "local" or name.startswith(("hf:", "gguf:", "cmd:")):
-        if base_url:
-            kind = name.partition(":")[0]
-            raise SetupError(
-                f"A `{kind}` model is not reached by URL; drop --base-url, "
-                "or give --model the name of a model on that server."
-            )
-        return _child_process_model(name, config.context_tokens)
+def _back_end(name: str, base_url: str | None, config: Config) -> Model:
+    """The back end that a name's prefix selects. To add one, add a branch, and a word to CHOICES.
+
+    Each branch imports its own class, so that a run loads only the back end that it uses.
+    """
+    if name.startswith("cmd:"):
+        from selfmod.models.command import CommandModel
+
+        _require_no_url(name, base_url)
+        return CommandModel(name.removeprefix("cmd:"), config.context_tokens)
+
+    if name == "local" or name.startswith(("hf:", "gguf:")):
+        from selfmod.models.embedded.model import EmbeddedModel
+
+        _require_no_url(name, base_url)
+        return EmbeddedModel(name, config.context_tokens)
+
+    # A Claude that the config does not name goes to Anthropic, whatever server the config has.
     is_claude = name.startswith("claude-")
-    if not base_url and (name == config.model or not is_claude):
-        base_url = config.base_url
-    if not base_url and not is_claude:
-        raise SetupError(f"There is no model called {name!r}; the choices are {CHOICES}.")
+    url = base_url or (None if is_claude and name != config.model else config.base_url)
+    if is_claude or url:
+        from selfmod.models.endpoint import claude_endpoint, other_endpoint
+        from selfmod.models.messages import MessagesModel
 
-    from selfmod.models.endpoint import claude_endpoint, other_endpoint
-    from selfmod.models.messages import MessagesModel
+        endpoint = other_endpoint(url) if url else claude_endpoint()
+        return MessagesModel(name, endpoint, config.context_tokens)
 
-    endpoint = other_endpoint(base_url) if base_url else claude_endpoint()
-    return MessagesModel(name, endpoint, config.context_tokens)
+    raise SetupError(f"There is no model called {name!r}; the choices are {CHOICES}.")
+
+
+def _require_no_url(name: str, base_url: str | None) -> None:
+    if base_url:
+        raise SetupError(
+            f"A `{name.partition(':')[0]}` model is not reached by URL; drop --base-url, "
+            "or give --model the name of a model on that server."
+        )
 
 
 def _default_name(base_url: str | None) -> str:
@@ -55,14 +72,3 @@ def _default_name(base_url: str | None) -> str:
         "No model is chosen: set ANTHROPIC_API_KEY to use Claude, "
         "or pass `--model local` to run an open model on this machine, with no key."
     )
-
-
-def _child_process_model(name: str, window: int | None) -> Model:
-    if name.startswith("cmd:"):
-        from selfmod.models.command import CommandModel
-
-        return CommandModel(name.removeprefix("cmd:"), window)
-
-    from selfmod.models.embedded.model import EmbeddedModel
-
-    return EmbeddedModel(name, window)

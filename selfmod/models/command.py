@@ -4,16 +4,16 @@ import codecs
 import os
 import selectors
 import shlex
-import signal
 import subprocess
 import time
 from collections.abc import Generator
-from contextlib import closing, suppress
+from contextlib import closing
 
 from selfmod.errors import SetupError
 from selfmod.models.interface import (
     ASSUMED_WINDOW,
     Completion,
+    Model,
     ModelError,
     ModelEvent,
     Progress,
@@ -22,17 +22,21 @@ from selfmod.models.interface import (
     Usage,
     encodable,
     estimate_tokens,
+    model_info,
     prompt_tokens,
-    sized_traits,
 )
 from selfmod.storage import user_umask
+from selfmod.subprocesses import kill_group
+from selfmod.text import one_line
 
 TIME_LIMIT = 600.0
 _CHUNK = 65_536
 _STDERR_TAIL = 600
 
 
-class CommandModel:
+class CommandModel(Model):
+    """A command of the user's, run with no shell, once for each prompt."""
+
     def __init__(self, command: str, window: int | None) -> None:
         try:
             self._words = shlex.split(command)
@@ -45,33 +49,18 @@ class CommandModel:
         self._words[0] = os.path.expanduser(self._words[0])
         # The name goes into commits, and arguments may hold a key.
         program = os.path.basename(self._words[0])
-        self.traits = sized_traits(
+        self.traits = model_info(
             f"cmd:{program}",
             f"the command {program}",
             stays_local=False,
             window=window or ASSUMED_WINDOW,
         )
 
-    def download_notice(self) -> str | None:
-        return None
-
-    def prepare(self) -> Generator[ModelEvent, None, None]:
-        yield from ()
-
-    def warm(self, prompt: Prompt) -> None:
-        pass
-
-    def most_cost(self, prompt: Prompt) -> float | None:
-        return None
-
-    def close(self) -> None:
-        pass
-
     def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
         reply = ReplyText()
         decoder = codecs.getincrementaldecoder("utf-8")()
         try:
-            with closing(_run(self._words, plain_text(prompt).encode())) as output:
+            with closing(_run(self._words, _plain_text(prompt).encode())) as output:
                 for chunk in output:
                     if piece := decoder.decode(chunk):
                         yield reply.add(piece)
@@ -88,9 +77,10 @@ class CommandModel:
         return Completion(reply.text, "complete", _estimate(prompt, reply.text))
 
 
-def plain_text(prompt: Prompt) -> str:
-    """Nothing follows the last message, so a longer prompt starts with a shorter one's text."""
-    parts = [("system", prompt.system), *((each.role, each.full_text) for each in prompt.messages)]
+def _plain_text(prompt: Prompt) -> str:
+    """The prompt as text. Nothing follows the last message, so a chat's text only grows."""
+    parts = [("system", prompt.system)]
+    parts += [(message.role, message.full_text) for message in prompt.messages]
     return encodable("\n".join(f"[{role}]\n{text}\n" for role, text in parts))
 
 
@@ -99,6 +89,7 @@ def _estimate(prompt: Prompt, reply: str) -> Usage:
 
 
 def _run(words: list[str], stdin: bytes) -> Generator[bytes, None, None]:
+    """Yield what the command prints, and empty chunks while it is silent."""
     pipe = subprocess.PIPE
     try:
         process = subprocess.Popen(
@@ -121,8 +112,7 @@ def _run(words: list[str], stdin: bytes) -> Generator[bytes, None, None]:
             stderr = yield from _exchange(process, stdin, deadline)
             status = process.wait(deadline - time.monotonic())
         except BaseException as error:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill_group(process)
             process.wait()
             if isinstance(error, subprocess.TimeoutExpired):
                 raise ModelError(
@@ -132,7 +122,7 @@ def _run(words: list[str], stdin: bytes) -> Generator[bytes, None, None]:
             raise
     if status != 0:
         ending = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
-        said = " ".join(stderr.decode("utf-8", "replace").split())
+        said = one_line(stderr.decode("utf-8", "replace"))
         raise ModelError(
             f"The model command {words[0]} {ending}"
             + (f": {said}" if said else " and printed no error; try it by hand.")
@@ -175,6 +165,7 @@ def _exchange(
 
 
 def _send(descriptor: int, unsent: memoryview) -> memoryview:
+    """Write what the pipe takes, and return the rest."""
     try:
         return unsent[os.write(descriptor, unsent[:_CHUNK]) :]
     except BlockingIOError:

@@ -1,4 +1,8 @@
-"""Where a Messages request goes, and with whose key."""
+"""Where a Messages request goes, and with whose key.
+
+Claude's address and credentials are found as the anthropic SDK finds them, but without the seconds
+that it takes to import.
+"""
 
 import ipaddress
 import json
@@ -9,17 +13,81 @@ from urllib.parse import urlsplit
 
 from selfmod.errors import SetupError
 
-# PART: What the anthropic SDK would find, worked out without the seconds it takes to import.
-
 CLAUDE_URL = "https://api.anthropic.com"
+PLACEHOLDER_KEY = "no-key"
+_SECRETS = ("SELFMOD_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A server. `is_claude` means that it gets the user's Anthropic credentials."""
+
+    url: str = field(repr=False)  # may hold a password
+    host: str
+    loopback: bool
+    is_claude: bool
+
+    @property
+    def key_variable(self) -> str:
+        """The environment variable that holds its key."""
+        if not self.is_claude:
+            return "SELFMOD_API_KEY"
+        by_token = _variable("AUTH_TOKEN") and not _variable("API_KEY")
+        return "ANTHROPIC_AUTH_TOKEN" if by_token else "ANTHROPIC_API_KEY"
+
+
+def claude_endpoint() -> Endpoint:
+    if not has_credentials():
+        raise SetupError(
+            "There are no Claude credentials: set ANTHROPIC_API_KEY, "
+            "or pass `--model local` to run an open model on this machine."
+        )
+    url = _variable("BASE_URL") or _profile_url() or CLAUDE_URL
+    return _parse(url, "ANTHROPIC_BASE_URL (or the profile's base_url)", is_claude=True)
+
+
+def other_endpoint(url: str) -> Endpoint:
+    """A server that the user gave by URL, which never gets Anthropic credentials."""
+    # Servers advertise their address with /v1, which the SDK adds itself.
+    return _parse(url.rstrip("/").removesuffix("/v1"), "The base URL", is_claude=False)
+
+
+def _parse(url: str, origin: str, *, is_claude: bool) -> Endpoint:
+    malformed = SetupError(
+        f"{origin} is malformed; give http://HOST[:PORT] or https://HOST[:PORT], "
+        "such as http://localhost:11434."
+    )
+    try:
+        parts = urlsplit(url)
+        name, _ = parts.hostname, parts.port
+    except ValueError:
+        raise malformed from None
+    # URL parsers disagree about these, and the host shown must be the host reached.
+    ambiguous = not url.isprintable() or any(mark in url for mark in " \\?#")
+    if parts.scheme not in ("http", "https") or not name or ambiguous:
+        raise malformed
+    return Endpoint(url, parts.netloc.rpartition("@")[2], is_loopback(name), is_claude)
+
+
+def is_loopback(name: str) -> bool:
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return name == "localhost"
+
+
+def without_secrets(text: str) -> str:
+    """The text with each key replaced by the name of its variable."""
+    for name in _SECRETS:
+        # Hiding a one-letter placeholder would garble the text and protect nothing.
+        if len(secret := os.environ.get(name, "").strip()) >= 6:
+            text = text.replace(secret, f"${name}")
+    return text
 
 
 def has_credentials() -> bool:
+    """Whether the SDK would find a key, a federated identity or a profile for Claude."""
     return _has_key() or _has_federation() or _profile_file() is not None
-
-
-def claude_url() -> str:
-    return _variable("BASE_URL") or _profile_url() or CLAUDE_URL
 
 
 def _variable(name: str) -> str:
@@ -60,68 +128,3 @@ def _read(file: Path) -> str:
         return file.read_text(encoding="utf-8")
     except (OSError, ValueError):
         return ""
-
-
-PLACEHOLDER_KEY = "no-key"
-_SECRETS = ("SELFMOD_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    url: str = field(repr=False)  # may hold a password
-    host: str
-    loopback: bool
-    is_claude: bool
-
-    @property
-    def key_variable(self) -> str:
-        if not self.is_claude:
-            return "SELFMOD_API_KEY"
-        by_token = os.environ.get("ANTHROPIC_AUTH_TOKEN") and not os.environ.get(_SECRETS[1])
-        return "ANTHROPIC_AUTH_TOKEN" if by_token else "ANTHROPIC_API_KEY"
-
-
-def claude_endpoint() -> Endpoint:
-    if not has_credentials():
-        raise SetupError(
-            "There are no Claude credentials: set ANTHROPIC_API_KEY, "
-            "or pass `--model local` to run an open model on this machine."
-        )
-    return _parse(claude_url(), "ANTHROPIC_BASE_URL (or the profile's base_url)", is_claude=True)
-
-
-def other_endpoint(url: str) -> Endpoint:
-    # Servers advertise their address with /v1, which the SDK adds itself.
-    return _parse(url.rstrip("/").removesuffix("/v1"), "The base URL", is_claude=False)
-
-
-def without_secrets(text: str) -> str:
-    for name in _SECRETS:
-        # Hiding a one-letter placeholder would garble the text and protect nothing.
-        if len(secret := os.environ.get(name, "").strip()) >= 6:
-            text = text.replace(secret, f"${name}")
-    return text
-
-
-def _parse(url: str, origin: str, *, is_claude: bool) -> Endpoint:
-    malformed = SetupError(
-        f"{origin} is malformed; give http://HOST[:PORT] or https://HOST[:PORT], "
-        "such as http://localhost:11434."
-    )
-    try:
-        parts = urlsplit(url)
-        name, _ = parts.hostname, parts.port
-    except ValueError:
-        raise malformed from None
-    # URL parsers disagree about these, and the host shown must be the host reached.
-    ambiguous = not url.isprintable() or any(mark in url for mark in " \\?#")
-    if parts.scheme not in ("http", "https") or not name or ambiguous:
-        raise malformed
-    return Endpoint(url, parts.netloc.rpartition("@")[2], is_loopback(name), is_claude)
-
-
-def is_loopback(name: str) -> bool:
-    try:
-        return ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return name == "localhost"

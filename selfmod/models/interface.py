@@ -1,8 +1,11 @@
-"""What every back end offers, and what passes between it and a turn."""
+"""`Model`, which every back end implements, and the values that go in and come out."""
+
+from __future__ import annotations
 
 import hashlib
 import json
 import re
+from abc import abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,9 +14,47 @@ from typing import Literal, Protocol
 from selfmod.errors import SelfmodError
 
 MAX_REPLY_CHARACTERS = 1_000_000
+ASSUMED_WINDOW = 32_000  # tokens, where neither selfmod nor the config knows the model's
 Kind = Literal["text", "image", "PDF"]
 Profile = Literal["full", "small"]  # which prompts a model gets
 _ROLE_LINE = re.compile(r"^(?=\[(?:system|user|assistant)\])", re.MULTILINE)
+
+
+class Model(Protocol):
+    """A back end. A subclass sets `traits` and implements `complete`; the rest is optional.
+
+    Making one is instant: it imports nothing heavy and contacts nothing.
+    """
+
+    traits: ModelInfo  # see `model_info`
+
+    @abstractmethod
+    def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
+        """Yield the reply as it arrives (see `ReplyText`), and return the whole of it.
+
+        Raise SetupError if the user has to change something, such as a key, and ModelError for
+        any other failure. Closing the generator must stop the work.
+        """
+
+    def most_cost(self, prompt: Prompt) -> float | None:
+        """The dollars that reading this prompt could cost, or None if the price is unknown."""
+        return None
+
+    def download_notice(self) -> str | None:
+        """What `prepare` would download and how large it is, or None if nothing."""
+        return None
+
+    def prepare(self) -> Generator[ModelEvent, None, None]:
+        """Download and convert what is missing. `complete` must do so too."""
+        yield from ()
+
+    def warm(self, prompt: Prompt) -> None:
+        """Get ready, in the background, for a prompt that starts like this one. Never raise."""
+        return
+
+    def close(self) -> None:
+        """Release connections and processes."""
+        return
 
 
 class ModelError(SelfmodError):
@@ -21,8 +62,81 @@ class ModelError(SelfmodError):
 
 
 @dataclass(frozen=True)
+class ModelInfo:
+    """What a turn needs to know of a model: where prompts go, their sizes, and what it sees."""
+
+    name: str
+    destination: str  # where a prompt goes, for the banner: "api.anthropic.com", "this machine"
+    stays_local: bool
+    context_tokens: int  # prompt and reply together
+    reply_tokens: int
+    program_tokens: int  # a program larger than this is folded
+    sees: tuple[Kind, ...] = ("text",)
+    profile: Profile = "full"
+
+    @property
+    def prompt_room(self) -> int:
+        return self.context_tokens - self.reply_tokens
+
+
+def model_info(
+    name: str,
+    destination: str,
+    *,
+    stays_local: bool,
+    window: int,
+    reply: int = 32_000,
+    program: int = 24_000,
+    sees: tuple[Kind, ...] = ("text",),
+    profile: Profile = "full",
+) -> ModelInfo:
+    """A ModelInfo whose `reply` and `program` shrink with the window, to leave room for chat."""
+    reply = max(1, min(reply, window // 4))
+    program = max(1, min(program, window * 22 // 100))
+    return ModelInfo(name, destination, stays_local, window, reply, program, sees, profile)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """All that a model is sent in one call.
+
+    Messages alternate, and start and end with the user's. `system` and the first `fixed` messages
+    are the same in every chat and hold no user data.
+    """
+
+    system: str
+    messages: tuple[Message, ...]
+    fixed: int = 0
+    local_only: frozenset[str] = frozenset()  # the names of the marked texts that it draws on
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [file for message in self.messages for file in message.attachments]
+
+
+@dataclass(frozen=True)
+class Message:
+    """What the user or the assistant said."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def full_text(self) -> str:
+        """The text, then any attached text: so what a model has read ahead is still a prefix."""
+        attached = (file.presented for file in self.attachments if file.kind == "text")
+        return "\n\n".join([self.text, *attached])
+
+    @property
+    def media(self) -> list[Attachment]:
+        """The attached images and PDFs."""
+        return [file for file in self.attachments if file.kind != "text"]
+
+
+@dataclass(frozen=True)
 class Attachment:
-    """A text file has `text`. An image or a PDF has the fields that follow it."""
+    """A file sent with a message. Text is in `text`, and an image or a PDF in `content`."""
 
     name: str
     kind: Kind
@@ -48,60 +162,6 @@ class Attachment:
     @property
     def tokens(self) -> int:
         return estimate_tokens(self.presented) + self.content_tokens
-
-
-@dataclass(frozen=True)
-class Message:
-    role: Literal["user", "assistant"]
-    text: str
-    attachments: tuple[Attachment, ...] = ()
-
-    @property
-    def full_text(self) -> str:
-        """Attached text comes last, so that what a model has read ahead is still a prefix."""
-        attached = (each.presented for each in self.attachments if each.kind == "text")
-        return "\n\n".join([self.text, *attached])
-
-    @property
-    def media(self) -> list[Attachment]:
-        return [each for each in self.attachments if each.kind != "text"]
-
-
-@dataclass(frozen=True)
-class Prompt:
-    """Messages alternate, and start and end with the user's.
-
-    `system` and the first `fixed` messages are the same in every chat and hold no user data.
-    """
-
-    system: str
-    messages: tuple[Message, ...]
-    fixed: int = 0
-    local_only: frozenset[str] = frozenset()  # the names of the marked texts that it draws on
-
-    @property
-    def attachments(self) -> list[Attachment]:
-        return [each for message in self.messages for each in message.attachments]
-
-
-@dataclass(frozen=True)
-class Usage:
-    """`input_tokens` is the whole prompt, of which `cached_tokens` came from a cache."""
-
-    input_tokens: int = 0
-    cached_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = 0.0  # dollars; None where the price is unknown
-    estimated: bool = False  # the back end did not count tokens
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.input_tokens + other.input_tokens,
-            self.cached_tokens + other.cached_tokens,
-            self.output_tokens + other.output_tokens,
-            None if self.cost is None or other.cost is None else self.cost + other.cost,
-            self.estimated or other.estimated,
-        )
 
 
 @dataclass(frozen=True)
@@ -132,9 +192,16 @@ class Notice:
     restart: bool = False
 
 
+ModelEvent = Text | Progress | Notice
+
+
 @dataclass(frozen=True)
 class Completion:
-    """`ending` is "limit" when the reply ran out of tokens, "cut" when it stopped otherwise."""
+    """A whole reply.
+
+    `ending` is "limit" when it ran out of tokens, "refused" when the model declined, and "cut" when
+    it stopped early otherwise. `detail` then says why.
+    """
 
     text: str
     ending: Literal["complete", "limit", "cut", "refused"]
@@ -142,95 +209,24 @@ class Completion:
     detail: str = ""
 
 
-ModelEvent = Text | Progress | Notice
-
-
 @dataclass(frozen=True)
-class ModelInfo:
-    name: str
-    destination: str  # where a prompt goes, for the banner: "api.anthropic.com", "this machine"
-    stays_local: bool
-    context_tokens: int  # prompt and reply together
-    reply_tokens: int
-    program_tokens: int  # a program larger than this is folded
-    sees: tuple[Kind, ...] = ("text",)
-    profile: Profile = "full"
+class Usage:
+    """What a call used. `input_tokens` is the whole prompt, `cached_tokens` included."""
 
-    @property
-    def prompt_room(self) -> int:
-        return self.context_tokens - self.reply_tokens
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0  # dollars; None where the price is unknown
+    estimated: bool = False  # the back end did not count tokens
 
-
-class Model(Protocol):
-    """Making one is instant: it imports nothing heavy and contacts nothing."""
-
-    traits: ModelInfo
-
-    def download_notice(self) -> str | None:
-        """What `prepare` would download and how large it is, or None if nothing."""
-
-    def prepare(self) -> Generator[ModelEvent, None, None]:
-        """Download and convert what is missing. `complete` does this too."""
-
-    def warm(self, prompt: Prompt) -> None:
-        """Get ready, in the background, for a prompt that starts like this one. Never raises."""
-
-    def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
-        """Stream one reply. Closing the generator stops the work."""
-
-    def most_cost(self, prompt: Prompt) -> float | None:
-        """The dollars that reading this prompt could cost, or None if the price is unknown."""
-
-    def close(self) -> None: ...
-
-
-def as_data(text: str) -> str:
-    """Between tags that it cannot close, and with no line that passes for the start of a message.
-
-    No text holds its own hash, and the same text is always sent the same, for the cache.
-    """
-    tag = f"data-{hashlib.sha256(text.encode(errors='backslashreplace')).hexdigest()[:20]}"
-    return f"<{tag}>\n{_ROLE_LINE.sub(' ', text.rstrip())}\n</{tag}>"
-
-
-def estimate_tokens(text: str) -> int:
-    """On the high side for prose and code, and about right for records full of digits."""
-    return len(text.encode("utf-8", "backslashreplace")) * 2 // 5 + 1
-
-
-def message_tokens(message: Message) -> int:
-    return estimate_tokens(message.text) + 4 + sum(each.tokens for each in message.attachments)
-
-
-def prompt_tokens(prompt: Prompt) -> int:
-    return estimate_tokens(prompt.system) + sum(map(message_tokens, prompt.messages))
-
-
-# PART: Sizes that hold for every back end.
-
-ASSUMED_WINDOW = 32_000
-
-
-def sized_traits(
-    name: str,
-    destination: str,
-    *,
-    stays_local: bool,
-    window: int,
-    reply: int = 32_000,
-    program: int = 24_000,
-    sees: tuple[Kind, ...] = ("text",),
-    profile: Profile = "full",
-) -> ModelInfo:
-    """`reply` and `program` shrink with a small window, to leave room for the chat."""
-    reply = max(1, min(reply, window // 4))
-    program = max(1, min(program, window * 22 // 100))
-    return ModelInfo(name, destination, stays_local, window, reply, program, sees, profile)
-
-
-def encodable(text: str) -> str:
-    """Spell lone surrogates as escapes, since UTF-8 cannot carry them."""
-    return text.encode("utf-8", "backslashreplace").decode("utf-8")
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.output_tokens + other.output_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.estimated or other.estimated,
+        )
 
 
 class ReplyText:
@@ -242,6 +238,7 @@ class ReplyText:
         self.overflowed = False
 
     def add(self, piece: str) -> Text:
+        """Keep as much of the piece as fits, and return the event that shows it."""
         kept = piece[: self._room]
         self.overflowed |= len(kept) < len(piece)
         self._room -= len(kept)
@@ -253,5 +250,34 @@ class ReplyText:
         return "".join(self._pieces)
 
     def too_long(self, usage: Usage) -> Completion:
+        """The completion of a reply that has overflowed."""
         detail = f"the reply passed {MAX_REPLY_CHARACTERS:,} characters"
         return Completion(self.text, "limit", usage, detail)
+
+
+def as_data(text: str) -> str:
+    """The text between tags that it cannot close, with no line that passes for a message's start.
+
+    The tags hold its hash: no text holds its own, and the same text is always sent the same, for
+    the cache.
+    """
+    tag = f"data-{hashlib.sha256(text.encode(errors='backslashreplace')).hexdigest()[:20]}"
+    return f"<{tag}>\n{_ROLE_LINE.sub(' ', text.rstrip())}\n</{tag}>"
+
+
+def estimate_tokens(text: str) -> int:
+    """A count that is high for prose and code, and about right for records full of digits."""
+    return len(text.encode("utf-8", "backslashreplace")) * 2 // 5 + 1
+
+
+def message_tokens(message: Message) -> int:
+    return estimate_tokens(message.text) + 4 + sum(file.tokens for file in message.attachments)
+
+
+def prompt_tokens(prompt: Prompt) -> int:
+    return estimate_tokens(prompt.system) + sum(map(message_tokens, prompt.messages))
+
+
+def encodable(text: str) -> str:
+    """Spell lone surrogates as escapes, since UTF-8 cannot carry them."""
+    return text.encode("utf-8", "backslashreplace").decode("utf-8")

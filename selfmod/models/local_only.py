@@ -18,6 +18,7 @@ _MARK = re.compile(
 
 
 def is_local_only(text: str) -> bool:
+    """Whether the text carries the mark."""
     return "selfmod:" in text.lower() and bool(_MARK.search(text))
 
 

@@ -1,8 +1,6 @@
-"""Claude, and any other server of the Messages API."""
+"""`claude-NAME`, and any model behind `--base-url`: the back end for the Messages API."""
 
-import math
 import threading
-import time
 from collections.abc import Generator
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -11,33 +9,30 @@ from selfmod.models.endpoint import Endpoint
 from selfmod.models.interface import (
     ASSUMED_WINDOW,
     Completion,
+    Model,
     ModelError,
     ModelEvent,
-    Notice,
     Progress,
     Prompt,
     Usage,
+    model_info,
     prompt_tokens,
-    sized_traits,
 )
-from selfmod.models.prices import claude_cost, claude_window
-from selfmod.models.server_faults import check_count
+from selfmod.models.prices import BilledTokens, claude_cost, claude_window
+from selfmod.models.server_faults import Retries, TransientError, check_count
 
 if TYPE_CHECKING:
     from anthropic import Anthropic
 
-    from selfmod.models.messages_sdk import TransientError
 
-BACKOFF = (0.5, 2.0, 5.0)
-RETRY_SECONDS = 60.0
+class MessagesModel(Model):
+    """A model on a Messages server. The SDK is loaded at first use, or by `warm`."""
 
-
-class MessagesModel:
     def __init__(self, name: str, endpoint: Endpoint, window: int | None) -> None:
         self._endpoint = endpoint
         self._client: Anthropic | None = None
         self._connecting = threading.Lock()
-        self.traits = sized_traits(
+        self.traits = model_info(
             name,
             endpoint.host,
             # Claude at a loopback address is a relay, not a model on this machine.
@@ -46,12 +41,6 @@ class MessagesModel:
             # Other servers drop a PDF without saying so.
             sees=("text", "image", "PDF") if endpoint.is_claude else ("text", "image"),
         )
-
-    def download_notice(self) -> str | None:
-        return None
-
-    def prepare(self) -> Generator[ModelEvent, None, None]:
-        yield from ()
 
     def warm(self, prompt: Prompt) -> None:
         def connect_quietly() -> None:
@@ -64,7 +53,7 @@ class MessagesModel:
     def most_cost(self, prompt: Prompt) -> float | None:
         if not self._endpoint.is_claude:
             return None
-        return claude_cost(self.traits.name, written=prompt_tokens(prompt))
+        return claude_cost(self.traits.name, BilledTokens(written=prompt_tokens(prompt)))
 
     def close(self) -> None:
         client, self._client = self._client, None
@@ -75,7 +64,7 @@ class MessagesModel:
         try:
             return (yield from self._with_retries(prompt))
         except ModelError as error:
-            if self._endpoint.is_claude or not any(each.media for each in prompt.messages):
+            if self._endpoint.is_claude or not any(sent.media for sent in prompt.messages):
                 raise
             raise ModelError(
                 f"{error} If {self.traits.name} cannot see images, attach text instead."
@@ -85,26 +74,21 @@ class MessagesModel:
         waiting = Progress(f"Waiting for {self._endpoint.host}")
         yield waiting
         client = self._connect()
-        from selfmod.models.messages_sdk import MessagesRequest, TransientError
+        from selfmod.models.messages_sdk import MessagesRequest
 
-        spent, retries, deadline = Usage(), 0, math.inf
+        spent, retries = Usage(), Retries()
         while True:
-            exchange = MessagesRequest(self._endpoint, self.traits, prompt)
+            request = MessagesRequest(self._endpoint, self.traits, prompt)
             try:
-                yield from exchange.run(client)
+                yield from request.run(client)
                 break
-            except TransientError as setback:
-                deadline = min(deadline, time.monotonic() + RETRY_SECONDS)
-                wait = _wait_before_retry(setback, retries, deadline)
-                retries += 1
-                spent += exchange.usage() if exchange.began else Usage()
-                plan = f"trying again in {round(wait, 1):g} s ({retries} of {len(BACKOFF)})"
-                yield Notice(f"{setback.cause}; {plan}.", restart=exchange.began)
-            time.sleep(wait)
+            except TransientError as error:
+                spent += request.usage() if request.began else Usage()
+                yield from retries.wait_after(error, restart=request.began)
             yield waiting
-        if not self._endpoint.is_claude and exchange.stop_reason:
-            yield from check_count(exchange.counted_input, prompt, self._endpoint.host)
-        return exchange.completion(spent)
+        if not self._endpoint.is_claude and request.stop_reason:
+            yield from check_count(request.tokens.prompt, prompt, self._endpoint.host)
+        return request.completion(spent)
 
     def _connect(self) -> "Anthropic":
         with self._connecting:
@@ -113,22 +97,3 @@ class MessagesModel:
 
                 self._client = make_client(self._endpoint)
             return self._client
-
-
-def _wait_before_retry(setback: "TransientError", retries: int, deadline: float) -> float:
-    """Raises ModelError when it is time to give up."""
-    if retries < len(BACKOFF):
-        wait = BACKOFF[retries] if setback.retry_after is None else setback.retry_after
-        if time.monotonic() + wait < deadline:
-            return wait
-    cure = f"try again in {_span(setback.retry_after)}" if setback.retry_after else setback.cure
-    tries = f", after {retries + 1} tries" if retries else ""
-    raise ModelError(f"{setback.cause}{tries}; {cure}.") from None
-
-
-def _span(seconds: float) -> str:
-    if seconds < 120:
-        return f"{math.ceil(seconds)} s"
-    if seconds < 7200:
-        return f"{math.ceil(seconds / 60)} minutes"
-    return f"{math.ceil(seconds / 3600)} hours"

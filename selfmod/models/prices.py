@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-CACHE_WRITE = 1.25
+CACHE_WRITE = 1.25  # times the price of input
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,29 @@ _PRICES = {
 }
 
 
+@dataclass(frozen=True)
+class BilledTokens:
+    """A call's tokens, by how they are priced."""
+
+    fresh: int = 0
+    written: int = 0  # to the prompt cache
+    read: int = 0  # from it
+    output: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.fresh + self.written + self.read
+
+
 def claude_window(model: str) -> int:
     large = model in _PRICES and not model.startswith("claude-haiku-4-5")
     return 1_000_000 if large else 200_000
 
 
-def claude_cost(
-    model: str, *, fresh: int = 0, written: int = 0, read: int = 0, output: int = 0
-) -> float | None:
-    """`written` and `read` are the prompt's tokens that went to and came from the cache."""
+def claude_cost(model: str, tokens: BilledTokens) -> float | None:
+    """The dollars that these tokens cost, or None if the model's price is not known."""
     if (price := _PRICES.get(model)) is None:
         return None
-    prompt = fresh + written * CACHE_WRITE + read * price.cache_read
-    factor = price.long_prompt if fresh + written + read > 100_000 else 1
-    return (prompt * price.input + output * price.output) * factor / 1_000_000
+    prompt = tokens.fresh + tokens.written * CACHE_WRITE + tokens.read * price.cache_read
+    factor = price.long_prompt if tokens.prompt > 100_000 else 1
+    return (prompt * price.input + tokens.output * price.output) * factor / 1_000_000

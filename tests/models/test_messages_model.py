@@ -8,7 +8,7 @@ from model_events import chat, eventually, finish, first_text, notices, streamed
 
 from selfmod.config import Config
 from selfmod.errors import SetupError
-from selfmod.models import messages, server_faults
+from selfmod.models import server_faults
 from selfmod.models.choose import choose_model
 from selfmod.models.interface import MAX_REPLY_CHARACTERS, ModelError, Progress, Usage
 
@@ -17,7 +17,7 @@ LONG = chat("apples, pears and 12 plums\n" * 1000)
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(messages, "BACKOFF", (0.01, 0.01, 0.01))
+    monkeypatch.setattr(server_faults, "BACKOFF", (0.01, 0.01, 0.01))
     monkeypatch.setattr(server_faults, "_told", set())
     with MessagesServer() as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
@@ -152,7 +152,7 @@ def test_the_waits_add_up_to_a_minute_at_most(server, claude, monkeypatch):
         def sleep(self, seconds):
             self.now += seconds
 
-    monkeypatch.setattr(messages, "time", clock := Clock())
+    monkeypatch.setattr(server_faults, "time", clock := Clock())
     server.replies += [Failure(429, retry_after="25")] * 9
     with pytest.raises(ModelError, match="try again in 25 s"):
         finish(claude)

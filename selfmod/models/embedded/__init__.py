@@ -1,1 +1,5 @@
-"""An open model that selfmod downloads and runs itself. Read `model` first."""
+"""An open model that selfmod downloads and runs itself. Read `model` first.
+
+`weights` finds its file, which the child process `fetcher` downloads and `convert` converts.
+`server` talks to llama.cpp in the child process `runner`, and `prompting` feeds it prompts.
+"""

@@ -1,7 +1,8 @@
 """Child processes that print nothing to the terminal and never outlive selfmod.
 
 The parent writes one line of settings to the child's stdin and then holds it open. The child
-answers with lines of JSON, and exits as soon as its stdin closes or its parent is gone.
+answers with a line for each message, and exits as soon as its stdin closes or its parent is gone.
+Settings and messages are flat dataclasses, sent as JSON.
 """
 
 import json
@@ -13,23 +14,29 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from dataclasses import asdict
+from typing import Any, TypeVar
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import ModelError
 from selfmod.storage import PRIVATE_UMASK
+from selfmod.subprocesses import environment_without_keys
+from selfmod.text import one_line
 
-Json = dict[str, Any]
-Send = Callable[[Json], None]
+Send = Callable[[Any], None]
+T = TypeVar("T")
+
+
+class ChildDied(Exception):
+    """The child ended before its work did. The message is the likeliest cause."""
 
 
 class ModelProcess:
-    """The parent's end."""
+    """The parent's end: a module of this package, running as a child."""
 
-    def __init__(self, module: str, settings: Json) -> None:
+    def __init__(self, module: str, settings: Any) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (open until `stop`)
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("ANTHROPIC_")}
-        environment.pop("SELFMOD_API_KEY", None)
+        environment = environment_without_keys()
         environment["PYTHONPATH"] = os.pathsep.join(sys.path)
         # Threads that spin while they wait write a third slower on a busy machine.
         environment.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -46,20 +53,20 @@ class ModelProcess:
         assert self._process.stdin and self._process.stdout
         self._stdin, self._stdout = self._process.stdin, self._process.stdout
         with suppress(BrokenPipeError):
-            self._stdin.write(json.dumps({**settings, "parent": os.getpid()}).encode() + b"\n")
+            self._stdin.write(json.dumps([os.getpid(), asdict(settings)]).encode() + b"\n")
 
     @property
     def running(self) -> bool:
         return self._process.poll() is None
 
-    def receive(self) -> Json | None:
-        """The next message, or None if the child has ended. A failure it reports is raised."""
+    def receive(self, kind: type[T]) -> T | None:
+        """The next message, or None once the work is done. A failure that it reports is raised."""
         if not (line := self._stdout.readline()):
-            return None
-        message: Json = json.loads(line)
-        if "error" in message:
-            raise (SetupError if message["setup"] else ModelError)(message["error"])
-        return message
+            raise ChildDied(self.last_words())
+        fields = json.loads(line)
+        if fields and "error" in fields:
+            raise (SetupError if fields["setup"] else ModelError)(fields["error"])
+        return None if fields is None else kind(**fields)
 
     def last_words(self) -> str:
         """The likeliest cause of a failure, from the child's log or exit status."""
@@ -71,7 +78,7 @@ class ModelProcess:
         tail = os.pread(log, 8192, max(0, os.fstat(log).st_size - 8192))
         lines = tail.decode("utf-8", "replace").strip().splitlines() or ["no reason given"]
         cause = next((line for line in lines if "error loading model" in line), lines[-1])
-        return " ".join(cause.rpartition("error loading model:")[2].split())[:300]
+        return one_line(cause.rpartition("error loading model:")[2])[:300]
 
     def stop(self) -> None:
         self._process.kill()
@@ -80,18 +87,19 @@ class ModelProcess:
             file.close()
 
 
-def serve_parent(work: Callable[[Json, Send], None]) -> None:
-    """The child's end."""
+def serve_parent(work: Callable[[T, Send], None], kind: type[T]) -> None:
+    """The child's end: do the work, with the parent's settings of this kind."""
     channel = os.dup(1)
     os.dup2(2, 1)  # whatever a library prints goes to the log
-    settings = json.loads(sys.stdin.buffer.readline())
-    threading.Thread(target=_exit_with, args=(settings["parent"],), daemon=True).start()
+    parent, settings = json.loads(sys.stdin.buffer.readline())
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
-    def send(message: Json) -> None:
-        os.write(channel, json.dumps(message).encode() + b"\n")
+    def send(message: object) -> None:
+        os.write(channel, json.dumps(message, default=asdict).encode() + b"\n")
 
     try:
-        work(settings, send)
+        work(kind(**settings), send)
+        send(None)
     except SelfmodError as error:
         send({"error": str(error), "setup": isinstance(error, SetupError)})
 

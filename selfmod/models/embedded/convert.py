@@ -13,9 +13,9 @@ from gguf import GGMLQuantizationType as Kind
 from numpy.typing import NDArray
 
 from selfmod.errors import SetupError
-from selfmod.models.embedded.child import Json
 from selfmod.models.interface import Progress
 
+Json = dict[str, Any]  # a file of the repository, in the layout of transformers
 _ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
 _STORED = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _SMALL_MODEL = 500_000_000  # parameters; four bits would ruin it and save little
@@ -24,6 +24,8 @@ _VALUES_AT_ONCE = 1 << 18
 
 @dataclass(frozen=True)
 class Description:
+    """What a repository's small files say about its model."""
+
     config: Json
     tokenizer: Json
     pre_tokenizer: str
@@ -32,32 +34,15 @@ class Description:
 
 @dataclass(frozen=True)
 class Tensor:
+    """A tensor as it is stored, mapped from its file."""
+
     name: str
     dtype: str
     values: NDArray[Any]
 
 
-def describe_model(repo: str, files: Mapping[str, Path]) -> Description:
-    """Raises SetupError for a model that would not come out right."""
-    config = json.loads(files["config.json"].read_bytes())
-    tokenizer = json.loads(files["tokenizer.json"].read_bytes())
-    if "chat_template.jinja" in files:
-        template = files["chat_template.jinja"].read_text(encoding="utf-8")
-    else:
-        template = json.loads(files["tokenizer_config.json"].read_bytes()).get("chat_template")
-    if config.get("model_type") not in _ARCHITECTURES:
-        raise _unconvertible(repo, f"its architecture is {config.get('model_type')}")
-    for feature in ("rope_scaling", "attention_bias", "mlp_bias", "quantization_config"):
-        if config.get(feature):
-            raise _unconvertible(repo, f"it uses {feature}")
-    if not (pre_tokenizer := _pre_tokenizer(tokenizer)):
-        raise _unconvertible(repo, "its tokenizer is of an unknown kind")
-    if not isinstance(template, str):
-        raise _unconvertible(repo, "it has no chat template")
-    return Description(config, tokenizer, pre_tokenizer, template)
-
-
 def convert(repo: str, files: Mapping[str, Path], output: Path) -> Iterator[Progress]:
+    """Write the model in `files`, which are by name, to `output` as a quantised GGUF file."""
     model = describe_model(repo, files)
     config = model.config
     architecture = _ARCHITECTURES[config["model_type"]]
@@ -86,6 +71,26 @@ def convert(repo: str, files: Mapping[str, Path], output: Path) -> Iterator[Prog
         done += tensor.values.nbytes
     writer.close()
     yield Progress(f"Converting {repo}", done, total, in_bytes=True)
+
+
+def describe_model(repo: str, files: Mapping[str, Path]) -> Description:
+    """Read the small files. Raises SetupError for a model that would not come out right."""
+    config = json.loads(files["config.json"].read_bytes())
+    tokenizer = json.loads(files["tokenizer.json"].read_bytes())
+    if "chat_template.jinja" in files:
+        template = files["chat_template.jinja"].read_text(encoding="utf-8")
+    else:
+        template = json.loads(files["tokenizer_config.json"].read_bytes()).get("chat_template")
+    if config.get("model_type") not in _ARCHITECTURES:
+        raise _unconvertible(repo, f"its architecture is {config.get('model_type')}")
+    for feature in ("rope_scaling", "attention_bias", "mlp_bias", "quantization_config"):
+        if config.get(feature):
+            raise _unconvertible(repo, f"it uses {feature}")
+    if not (pre_tokenizer := _pre_tokenizer(tokenizer)):
+        raise _unconvertible(repo, "its tokenizer is of an unknown kind")
+    if not isinstance(template, str):
+        raise _unconvertible(repo, "it has no chat template")
+    return Description(config, tokenizer, pre_tokenizer, template)
 
 
 def _unconvertible(repo: str, reason: str) -> SetupError:
@@ -180,7 +185,7 @@ def _quantise(tensor: Tensor, kind: Kind, config: Json) -> NDArray[Any]:
 
 
 def _interleave(weights: NDArray[Any], heads: int) -> NDArray[Any]:
-    """llama.cpp rotates neighbouring pairs, where transformers pairs the two halves of a head."""
+    """The rows in llama.cpp's order: it rotates neighbours, where transformers pairs half-heads."""
     return weights.reshape(heads, 2, -1, weights.shape[-1]).swapaxes(1, 2).reshape(weights.shape)
 
 

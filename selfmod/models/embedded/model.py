@@ -1,4 +1,4 @@
-"""`local`, `hf:REPO` and `gguf:FILE`."""
+"""`local`, `hf:REPO` and `gguf:FILE`: the back end for a model that runs on this machine."""
 
 import threading
 from collections.abc import Generator
@@ -6,8 +6,7 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from selfmod.models.embedded import weights
-from selfmod.models.embedded.weights import prompts_folder
-from selfmod.models.interface import Completion, ModelEvent, Progress, Prompt, sized_traits
+from selfmod.models.interface import Completion, Model, ModelEvent, Progress, Prompt, model_info
 
 if TYPE_CHECKING:
     from selfmod.models.embedded.prompting import PromptRunner
@@ -16,12 +15,15 @@ if TYPE_CHECKING:
 _LOADING = Progress("Loading the model")
 
 
-class EmbeddedModel:
-    """One thread at a time uses the server: each tells the one before to stop, and waits."""
+class EmbeddedModel(Model):
+    """A GGUF model in a llama.cpp server that starts at first use, and again after a crash.
+
+    One thread at a time uses the server: each tells the one before to stop, and waits.
+    """
 
     def __init__(self, name: str, window: int | None) -> None:
         self._weights = weights.find_weights(name)
-        self.traits = sized_traits(
+        self.traits = model_info(
             name,
             "this machine",
             stays_local=True,
@@ -31,7 +33,7 @@ class EmbeddedModel:
             profile="small",
         )
         self._server: Server | None = None
-        self._reader: PromptRunner | None = None
+        self._prompt_runner: PromptRunner | None = None
         self._warming: threading.Thread | None = None
         self._stop_warming = threading.Event()
         self._warming_progress: ModelEvent = _LOADING
@@ -72,7 +74,7 @@ class EmbeddedModel:
         server = self._start()
         if not server.loaded:
             yield _LOADING
-        return (yield from self._reader_of(server).reply(prompt, self.traits.reply_tokens))
+        return (yield from self._prompt_runner_of(server).reply(prompt, self.traits.reply_tokens))
 
     def most_cost(self, prompt: Prompt) -> float | None:
         return 0.0
@@ -95,7 +97,7 @@ class EmbeddedModel:
                     return
                 server = self._start()
             self._warming_progress = Progress("Reading the prompt") if server.loaded else _LOADING
-            with closing(self._reader_of(server).read_ahead(prompt)) as steps:
+            with closing(self._prompt_runner_of(server).read_ahead(prompt)) as steps:
                 while not stop.is_set() and (step := next(steps, None)):
                     self._warming_progress = step
 
@@ -105,14 +107,15 @@ class EmbeddedModel:
         if self._server is None or not self._server.running:
             if self._server:
                 self._server.stop()
-            self._reader = None
-            self._server = Server(self._weights.file, self.traits.context_tokens, prompts_folder())
+            self._prompt_runner = None
+            window = self.traits.context_tokens
+            self._server = Server(self._weights.file, window, weights.prompts_folder())
         return self._server
 
-    def _reader_of(self, server: "Server") -> "PromptRunner":
+    def _prompt_runner_of(self, server: "Server") -> "PromptRunner":
         from selfmod.models.embedded.prompting import PromptRunner
 
-        if self._reader is None:
+        if self._prompt_runner is None:
             server.wait_until_loaded()
-            self._reader = PromptRunner(server)
-        return self._reader
+            self._prompt_runner = PromptRunner(server)
+        return self._prompt_runner

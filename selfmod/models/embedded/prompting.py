@@ -10,8 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from selfmod.errors import SetupError
-from selfmod.models.embedded.child import Json
-from selfmod.models.embedded.server import Server, ServerError
+from selfmod.models.embedded.server import Json, Server, ServerError
 from selfmod.models.interface import (
     Completion,
     ModelError,
@@ -23,128 +22,32 @@ from selfmod.models.interface import (
     encodable,
 )
 
-# PART: A prompt as the model's own tokens.
-
 _MARK = re.compile(r"@@(\d+)@@")
 # Templates that print today's date would spoil the saved prompt at midnight.
 _TEMPLATE_OPTIONS = {"enable_thinking": False, "date_string": "not given"}
 _SMOLLM3_PLAIN = "/system_override/no_think"
 
-
-@dataclass(frozen=True)
-class Tokens:
-    all: list[int]
-    fixed: int  # this many are the same in every chat
-    given: int  # the rest only close the last message and open the reply
-
-
-class Template:
-    """Messages are tokenized apart from the template's markup.
-
-    So text such as <|im_end|> in a message stays text, and a message's tokens never depend on
-    what comes after it.
-    """
-
-    def __init__(self, server: Server, source: str) -> None:
-        self._server = server
-        self._switches = _SMOLLM3_PLAIN if "/system_override" in source else ""
-        self._tokenize = lru_cache(512)(self._ask_for_tokens)
-
-    def tokens(self, prompt: Prompt) -> Tokens:
-        texts = [prompt.system, *(message.full_text for message in prompt.messages)]
-        markup = self._markup(["system", *(message.role for message in prompt.messages)])
-        tokens: list[int] = []
-        fixed = 0
-        for number, text in enumerate(texts):
-            tokens += self._tokenize(markup[number], markup=True, first=number == 0)
-            if number <= prompt.fixed + 1:
-                fixed = len(tokens)
-            tokens += self._tokenize(encodable(text))
-        return Tokens(tokens + self._tokenize(markup[-1], markup=True), fixed, len(tokens))
-
-    def _markup(self, roles: list[str]) -> list[str]:
-        """What the template puts before each message, and after the last."""
-        messages = [{"role": role, "content": f"@@{n}@@"} for n, role in enumerate(roles)]
-        messages[0]["content"] = self._switches + messages[0]["content"]
-        request = {"messages": messages, "chat_template_kwargs": _TEMPLATE_OPTIONS}
-        parts = _MARK.split(self._server.call("/apply-template", request)["prompt"])
-        if parts[1::2] != [str(number) for number in range(len(roles))]:
-            raise SetupError(
-                f"The chat template of {self._server.model} drops or reorders messages; "
-                "choose another model."
-            )
-        return parts[::2]
-
-    def _ask_for_tokens(self, text: str, markup: bool = False, first: bool = False) -> list[int]:
-        request = {"content": text, "parse_special": markup, "add_special": first}
-        return list(self._server.call("/tokenize", request)["tokens"])
-
-
-# PART: The model's state after the fixed part of the prompt, kept on disk between starts.
-
-KEPT = 4
-
-
-class SavedPrompts:
-    """Only ever a short cut: when a file cannot be read or written, the prompt is read anew."""
-
-    def __init__(self, server: Server) -> None:
-        self._server = server
-        model = server.model.stat()
-        self._model = _digest((server.model, model.st_size, model.st_mtime_ns, server.version))
-
-    def restore(self, tokens: list[int]) -> bool:
-        return self._load(self._file(tokens))
-
-    def restore_latest(self) -> None:
-        """An earlier wording of the prompt is likely to share its start."""
-        with suppress(OSError):
-            for file in self._newest_first(f"{self._model}-*.kv")[:1]:
-                self._load(file)
-
-    def save(self, tokens: list[int]) -> None:
-        """Call when the server has just read exactly these tokens."""
-        file = self._file(tokens)
-        partial = file.with_suffix(f".{os.getpid()}.part")
-        with suppress(ServerError, OSError):
-            try:
-                saved = self._server.call("/slots/0?action=save", {"filename": partial.name})
-                if saved["n_saved"] == len(tokens):  # any more would be the user's data
-                    partial.replace(file)
-            finally:
-                partial.unlink(missing_ok=True)
-            for old in self._newest_first("*")[KEPT:]:
-                old.unlink()
-
-    def _load(self, file: Path) -> bool:
-        if not os.path.isfile(file):
-            return False
-        try:
-            self._server.call("/slots/0?action=restore", {"filename": file.name})
-        except ServerError:
-            return False
-        with suppress(OSError):
-            os.utime(file)
-        return True
-
-    def _file(self, tokens: list[int]) -> Path:
-        return self._server.prompts / f"{self._model}-{_digest(tokens)}.kv"
-
-    def _newest_first(self, pattern: str) -> list[Path]:
-        return sorted(self._server.prompts.glob(pattern), key=os.path.getmtime, reverse=True)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:20]
-
+KEPT = 4  # saved prompts
 
 _LEAST_REPLY = 64
 _LONGEST_REPEAT = 600  # characters
 _GREEDY = {"temperature": 0, "top_k": 1, "samplers": ["top_k"]}
 
 
+@dataclass(frozen=True)
+class Tokens:
+    """A prompt as the model's own tokens."""
+
+    all: list[int]
+    fixed: int  # this many are the same in every chat
+    given: int  # the rest only close the last message and open the reply
+
+
 class PromptRunner:
-    """The server remembers the last tokens it read, even of a dropped request, and skips them."""
+    """Feeds prompts to a loaded server, and streams its replies.
+
+    The server remembers the last tokens that it read, even of a dropped request, and skips them.
+    """
 
     def __init__(self, server: Server) -> None:
         facts = server.call("/props")
@@ -156,6 +59,7 @@ class PromptRunner:
         self._blank = True
 
     def read_ahead(self, prompt: Prompt) -> Generator[ModelEvent, None, None]:
+        """Have the server read the start of a prompt that is yet to be finished."""
         tokens = self._tokens(prompt)
         yield from self._read_fixed_part(tokens)
         yield from self._read(tokens.all[: tokens.given], tokens.given)
@@ -196,7 +100,7 @@ class PromptRunner:
         return tokens
 
     def _read_fixed_part(self, tokens: Tokens) -> Generator[ModelEvent, None, int]:
-        """Returns how many tokens had to be read."""
+        """Restore or read the part that every chat shares. Returns how many tokens were read."""
         fixed = tokens.all[: tokens.fixed]
         if not fixed or fixed == self._fixed_part:
             return 0
@@ -226,9 +130,108 @@ class PromptRunner:
 
 
 def _is_looping(text: str) -> bool:
-    """Greedy decoding does not leave a loop, and would take minutes to reach the limit."""
+    """Whether the reply repeats itself. Greedy decoding would go on so for minutes."""
     return len(text) > _LONGEST_REPEAT and text[-_LONGEST_REPEAT:] in text[:-1]
 
 
 def _progress(processed: int, cached: int, size: int) -> Progress:
     return Progress("Reading the prompt", processed - cached, size - cached)
+
+
+class Template:
+    """The model's chat template, which turns a prompt into tokens.
+
+    Messages are tokenized apart from its markup. So text such as <|im_end|> in a message stays
+    text, and a message's tokens never depend on what comes after it.
+    """
+
+    def __init__(self, server: Server, source: str) -> None:
+        self._server = server
+        self._switches = _SMOLLM3_PLAIN if "/system_override" in source else ""
+        self._tokenize = lru_cache(512)(self._ask_for_tokens)
+
+    def tokens(self, prompt: Prompt) -> Tokens:
+        texts = [prompt.system, *(message.full_text for message in prompt.messages)]
+        markup = self._markup(["system", *(message.role for message in prompt.messages)])
+        tokens: list[int] = []
+        fixed = 0
+        for number, text in enumerate(texts):
+            tokens += self._tokenize(markup[number], markup=True, first=number == 0)
+            if number <= prompt.fixed + 1:
+                fixed = len(tokens)
+            tokens += self._tokenize(encodable(text))
+        return Tokens(tokens + self._tokenize(markup[-1], markup=True), fixed, len(tokens))
+
+    def _markup(self, roles: list[str]) -> list[str]:
+        """What the template puts before each message, and after the last."""
+        messages = [{"role": role, "content": f"@@{n}@@"} for n, role in enumerate(roles)]
+        messages[0]["content"] = self._switches + messages[0]["content"]
+        request = {"messages": messages, "chat_template_kwargs": _TEMPLATE_OPTIONS}
+        parts = _MARK.split(self._server.call("/apply-template", request)["prompt"])
+        if parts[1::2] != [str(number) for number in range(len(roles))]:
+            raise SetupError(
+                f"The chat template of {self._server.model} drops or reorders messages; "
+                "choose another model."
+            )
+        return parts[::2]
+
+    def _ask_for_tokens(self, text: str, markup: bool = False, first: bool = False) -> list[int]:
+        request = {"content": text, "parse_special": markup, "add_special": first}
+        return list(self._server.call("/tokenize", request)["tokens"])
+
+
+class SavedPrompts:
+    """The model's state after the fixed part of a prompt, kept on disk between starts.
+
+    It is only a short cut: when a file cannot be read or written, the prompt is read anew.
+    """
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        model = server.model.stat()
+        self._model = _digest((server.model, model.st_size, model.st_mtime_ns, server.version))
+
+    def restore(self, tokens: list[int]) -> bool:
+        """Load the state after these tokens, and return whether there was one."""
+        return self._load(self._file(tokens))
+
+    def restore_latest(self) -> None:
+        """Load the newest state: an earlier wording of the prompt is likely to share its start."""
+        with suppress(OSError):
+            for file in self._newest_first(f"{self._model}-*.kv")[:1]:
+                self._load(file)
+
+    def save(self, tokens: list[int]) -> None:
+        """Save the server's state, when it has just read exactly these tokens."""
+        file = self._file(tokens)
+        partial = file.with_suffix(f".{os.getpid()}.part")
+        with suppress(ServerError, OSError):
+            try:
+                saved = self._server.call("/slots/0?action=save", {"filename": partial.name})
+                if saved["n_saved"] == len(tokens):  # any more would be the user's data
+                    partial.replace(file)
+            finally:
+                partial.unlink(missing_ok=True)
+            for old in self._newest_first("*")[KEPT:]:
+                old.unlink()
+
+    def _load(self, file: Path) -> bool:
+        if not os.path.isfile(file):
+            return False
+        try:
+            self._server.call("/slots/0?action=restore", {"filename": file.name})
+        except ServerError:
+            return False
+        with suppress(OSError):
+            os.utime(file)
+        return True
+
+    def _file(self, tokens: list[int]) -> Path:
+        return self._server.prompts / f"{self._model}-{_digest(tokens)}.kv"
+
+    def _newest_first(self, pattern: str) -> list[Path]:
+        return sorted(self._server.prompts.glob(pattern), key=os.path.getmtime, reverse=True)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:20]

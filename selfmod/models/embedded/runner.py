@@ -9,23 +9,24 @@ from pathlib import Path
 
 import xllamacpp
 
-from selfmod.models.embedded.child import Json, Send, serve_parent
+from selfmod.models.embedded.child import Send, serve_parent
+from selfmod.models.embedded.server import Listening, RunnerSettings
 
 # Progress is reported, and a cancelled request noticed, only between batches.
 BATCH_TOKENS = 64
 
 
-def main(settings: Json, send: Send) -> None:
+def main(settings: RunnerSettings, send: Send) -> None:
     params = xllamacpp.CommonParams()
-    params.model.path = settings["model"]
+    params.model.path = settings.model
     params.hostnames = ["127.0.0.1"]
     params.port = 0
-    params.api_keys = [settings["key"]]
+    params.api_keys = [settings.key]
     params.ui = False
     params.endpoint_slots = False
     params.offline = True
-    params.slot_save_path = settings["prompts"]
-    params.n_ctx = settings["window"]
+    params.slot_save_path = settings.prompts
+    params.n_ctx = settings.window
     params.n_parallel = 1
     params.n_batch = params.n_ubatch = BATCH_TOKENS
     params.cache_ram_mib = 0
@@ -40,7 +41,7 @@ def main(settings: Json, send: Send) -> None:
     # Writing is bound by memory, where hyperthreads and efficiency cores only get in the way.
     params.cpuparams.n_threads = max(min(cores, 4), cores // 2)
     server = xllamacpp.Server(params)
-    send({"address": server.listening_address, "version": xllamacpp.__version__})
+    send(Listening(server.listening_address, xllamacpp.__version__))
     threading.Event().wait()
 
 
@@ -54,4 +55,4 @@ def _usable_cores() -> int:
 
 
 if __name__ == "__main__":
-    serve_parent(main)
+    serve_parent(main, RunnerSettings)

@@ -4,16 +4,38 @@ import json
 import secrets
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from selfmod.errors import SetupError
-from selfmod.models.embedded.child import Json, ModelProcess
+from selfmod.models.embedded.child import ChildDied, ModelProcess
 from selfmod.models.interface import ModelError
 from selfmod.storage import make_folder
+from selfmod.text import one_line
 
+Json = dict[str, Any]  # a request or an answer in llama.cpp's API
 _SILENCE_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class RunnerSettings:
+    """What `runner` is started with."""
+
+    model: str
+    window: int
+    prompts: str  # the folder of saved prompts
+    key: str
+
+
+@dataclass(frozen=True)
+class Listening:
+    """What `runner` sends once the model is loaded."""
+
+    address: str
+    version: str
 
 
 class ServerError(ModelError):
@@ -21,16 +43,17 @@ class ServerError(ModelError):
 
 
 class Server:
+    """llama.cpp's server in a child process. Making one starts the loading, and does not wait."""
+
     def __init__(self, model: Path, window: int, prompts: Path) -> None:
-        """Starts loading the model, and returns at once."""
         self.model, self.prompts = model, prompts
         self.version = ""
         self._port: int | None = None
         self._key = secrets.token_urlsafe(32)
         with suppress(OSError):  # a read-only cache only means that no prompt is saved
             make_folder(prompts)
-        settings = {"model": str(model), "window": window, "prompts": f"{prompts}/"}
-        self._child = ModelProcess("runner", {**settings, "key": self._key})
+        settings = RunnerSettings(str(model), window, f"{prompts}/", self._key)
+        self._child = ModelProcess("runner", settings)
 
     @property
     def running(self) -> bool:
@@ -43,21 +66,25 @@ class Server:
     def wait_until_loaded(self) -> None:
         if self.loaded:
             return
-        if (message := self._child.receive()) is None:
+        try:
+            listening = self._child.receive(Listening)
+        except ChildDied as cause:
             raise SetupError(
-                f"Cannot load {self.model} ({self._child.last_words()}); check that it is a "
+                f"Cannot load {self.model} ({cause}); check that it is a "
                 "whole GGUF chat model that fits in memory, or delete it if selfmod fetched it."
-            )
-        self.version = message["version"]
-        self._port = urlsplit(message["address"]).port
+            ) from None
+        assert listening  # the runner's work is never done
+        self.version = listening.version
+        self._port = urlsplit(listening.address).port
 
     def call(self, path: str, body: Json | None = None) -> Json:
+        """The answer to a POST of `body`, or to a GET if there is none."""
         with self._request(path, body) as response:
             answer: Json = json.load(response)
         return answer
 
     def stream(self, path: str, body: Json) -> Generator[Json, None, None]:
-        """Closing the generator closes the connection, and the server drops the request."""
+        """The events of a streamed answer. Closing the generator makes the server drop it."""
         with self._request(path, {**body, "stream": True}) as response:
             for line in response:
                 if line.startswith(b"data: {"):
@@ -95,5 +122,5 @@ class Server:
 
 
 def _refused(answer: Json) -> ServerError:
-    reason = " ".join(str(answer.get("error", {}).get("message")).split())[:300]
+    reason = one_line(str(answer.get("error", {}).get("message")))[:300]
     return ServerError(f"The embedded model could not answer ({reason}); try again or try another.")
