@@ -21,6 +21,8 @@ _NETWORK = (
 
 @dataclass(frozen=True)
 class Access:
+    """What confined code is granted: folders to write in, the network, environment variables."""
+
     folders: tuple[str, ...] = ()
     network: bool = False
     variables: tuple[str, ...] = ()
@@ -37,19 +39,19 @@ class Access:
 
     def __sub__(self, other: "Access") -> "Access":
         return Access(
-            tuple(each for each in self.folders if each not in other.folders),
+            tuple(folder for folder in self.folders if folder not in other.folders),
             self.network and not other.network,
-            tuple(each for each in self.variables if each not in other.variables),
+            tuple(name for name in self.variables if name not in other.variables),
         )
 
     def real_folders(self) -> list[str]:
-        """Not one that has gone since it was granted, or has become a link to somewhere else."""
+        """The granted folders, less any that has gone or become a link to somewhere else."""
         return [
-            each for each in self.folders if os.path.isdir(each) and os.path.realpath(each) == each
+            path for path in self.folders if os.path.isdir(path) and os.path.realpath(path) == path
         ]
 
     def readable(self) -> list[str]:
-        """Python's own files and the system's libraries, besides the granted folders."""
+        """What may be read besides the granted folders: Python's files and system libraries."""
         prefix = Path(sys.base_prefix)
         paths: list[str | Path] = [
             sysconfig.get_path("stdlib"),
@@ -64,12 +66,14 @@ class Access:
 
 @dataclass(frozen=True)
 class Limits:
+    """The time, memory and size of report at which a task is stopped."""
+
     seconds: int
     memory_bytes: int
     report_bytes: int
 
     @classmethod
     def for_size(cls, size: int, granted: bool = False) -> "Limits":
-        """Compiling literals takes about a hundred times their size in memory."""
+        """Limits for a program of `size` bytes. Compiling literals takes 100 times their size."""
         seconds = (60 if granted else 10) + 5 * size // 1_000_000
         return cls(seconds, 1_000_000_000 + 250 * size, 64_000_000 + 12 * size)

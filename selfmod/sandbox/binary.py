@@ -8,6 +8,7 @@ PROGRAM, WORDS = "program", "words"
 
 
 def prepare(report: object) -> Callable[[], None]:
+    """Return the call that becomes PROGRAM, with the arguments in WORDS and only TZ set."""
     os.chmod(PROGRAM, 0o700)
     with open(WORDS, "rb") as file:
         words = json.load(file)

@@ -44,7 +44,7 @@ def main() -> None:
 
 
 def _abandoned(canary: str) -> NoReturn:
-    """The parent died before it gave a task, and cannot remove the folder."""
+    """Remove the folder and exit, because the parent died before it gave a task."""
     import shutil
 
     shutil.rmtree(os.path.dirname(canary), ignore_errors=True)
@@ -59,7 +59,7 @@ def _find_package() -> None:
 
 
 def _limit(which: int, amount: int, grace: int = 0) -> None:
-    """Without `grace`, the limit on processor time kills by a signal that names no cause."""
+    """Set a limit. Without `grace`, the processor's kills by a signal that names no cause."""
     hard, ceiling = amount + grace, resource.getrlimit(which)[1]
     hard = hard if ceiling == resource.RLIM_INFINITY else min(hard, ceiling)
     try:
@@ -70,6 +70,7 @@ def _limit(which: int, amount: int, grace: int = 0) -> None:
 
 
 def _confine(settings: dict[str, Any]) -> str:
+    """Apply Landlock and seccomp, if the parent built them. Returns the problem, or nothing."""
     if "ruleset" not in settings:
         return ""
 
@@ -93,7 +94,7 @@ def _confine(settings: dict[str, Any]) -> str:
 
 
 def _self_test(settings: dict[str, Any]) -> str:
-    """Confinement counts only if it really stops these."""
+    """Try what confinement must stop. Returns the problem if one succeeds, or nothing."""
     canary = settings["canary"]
     probes: dict[str, Callable[[], object]] = {
         "read a file": lambda: os.close(os.open(canary, os.O_RDONLY)),

@@ -49,7 +49,7 @@ _FLAGS_ARGUMENT = {"open": 1, "openat": 2}
 
 
 def ruleset(access: Access, binaries: str = "") -> Ruleset:
-    """Raises OSError where the kernel has no Landlock."""
+    """The Landlock rules for this access. Raises OSError where the kernel has no Landlock."""
     rules = Ruleset(
         handled_net=AccessNet.BIND_TCP if access.network else None,
         scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET,
@@ -66,6 +66,7 @@ def ruleset(access: Access, binaries: str = "") -> Ruleset:
 
 @cache
 def system_call_filter(folders: bool, network: bool, executes: bool = False) -> bytes:
+    """The seccomp program, which refuses every call that is not listed here."""
     calls = Filter(default=Action.ERRNO | errno.EPERM)
     for advice in _HARMFUL_ADVICE:
         calls.errno("madvise", errno.EPERM, args=[_bits(2, 0xFFFFFFFF, advice)])

@@ -21,7 +21,7 @@ _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDN
 
 
 def wrapper(access: Access, package: str, scratch: str, executes: bool = False) -> list[str]:
-    """Paths go in as parameters, so that no name can be read as a rule."""
+    """The command to run Python under. Paths are parameters, so that none can be read as a rule."""
     python = [sys.base_prefix, sys.prefix, os.path.dirname(os.path.realpath(sys.executable))]
     rules = [
         *(("process-exec file-read* file-map-executable", path) for path in python),

@@ -18,14 +18,55 @@ from typing import Any
 from selfmod.errors import SelfmodError
 from selfmod.sandbox.access import MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Access, Limits
 
-# PART: A Python process that has started with the means to confine itself, and waits for its task.
-
 _BOOT = Path(__file__).with_name("boot.py")
 _INHERITED = ("TZ", "LD_LIBRARY_PATH")
 
 
+@dataclass(frozen=True)
+class Task:
+    """Code to run confined, with its files, access and limits.
+
+    `module.prepare(report)` runs before confinement, in a folder that holds `files`. It must run no
+    untrusted code, and returns the function that does. Only a `trusted` task goes on where
+    confinement is not available. With `answer`, each line that it reports under the key `question`
+    gets a line back on its standard input.
+    """
+
+    module: str
+    files: Mapping[str, bytes]
+    limits: Limits
+    access: Access
+    trusted: bool = False
+    product: str = ""  # a file that `prepare` makes
+    executes: bool = False  # it may become a binary in its folder
+    answer: Callable[[str], str] | None = None
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    """What a task printed and reported, and how it ended.
+
+    In `report` the first line with a key counts, so later code cannot take it back.
+    """
+
+    output: str
+    report: dict[str, str]
+    stopped: str  # why it did not end by itself, if so
+    unconfined: str  # why confinement is not available, if so
+    product: bytes
+    status: int
+
+    def section(self, prefix: str) -> dict[str, str]:
+        """The report's lines whose keys are `prefix/NAME`, by name."""
+        entries = ((key.partition("/"), text) for key, text in self.report.items())
+        return {name: text for (head, _, name), text in entries if head == prefix}
+
+
 class Child:
-    """Starting Python takes longer than most tasks, so one can be started ahead of need."""
+    """A Python process that has the means to confine itself, and waits for its task.
+
+    Starting Python takes longer than most tasks, so one can be started ahead of need.
+    """
 
     def __init__(self, module: str, access: Access, executes: bool = False) -> None:
         stack = ExitStack()
@@ -41,20 +82,115 @@ class Child:
             self.process = stack.enter_context(_start(access, self.folder, settings))
         finally:
             os.close(writer)
-        stack.callback(kill, self.process)
+        stack.callback(_kill, self.process)
 
-    def begin(self, order: dict[str, Any], keep_open: bool) -> None:
+    def begin(self, settings: dict[str, Any], keep_open: bool) -> None:
+        """Send the rest of its settings, upon which it prepares and runs the task."""
         assert self.process.stdin
         with suppress(BrokenPipeError):  # its output says why
-            os.write(self.process.stdin.fileno(), f"{json.dumps(order)}\n".encode())
+            os.write(self.process.stdin.fileno(), f"{json.dumps(settings)}\n".encode())
         if not keep_open:
             self.process.stdin.close()
 
 
-def kill(process: "subprocess.Popen[bytes]") -> None:
-    if process.returncode is None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+def run_confined(
+    task: Task, meanwhile: Callable[[], object] | None = None, started: Child | None = None
+) -> TaskResult:
+    """Run the task in a child, and wait until it ends or passes a limit.
+
+    `meanwhile` is work for this process to do. `started` is a child that was started ahead, with
+    the task's module and access.
+    """
+    is_alive = started is not None and started.process.poll() is None and started.folder.is_dir()
+    child = started if started and is_alive else Child(task.module, task.access, task.executes)
+    with closing(child):
+        for name, content in task.files.items():
+            (child.folder / name).write_bytes(content)
+        limits = task.limits
+        settings = {
+            "memory": limits.memory_bytes,
+            "seconds": limits.seconds,
+            "trusted": task.trusted,
+        }
+        child.begin(settings, keep_open=task.answer is not None)
+        if meanwhile:
+            meanwhile()
+        output, raw_report, stopped = _collect(child.process, child.report, task)
+        product = child.folder / task.product
+        made = product.read_bytes() if product.is_file() else b""
+    report = _read_report(raw_report)
+    text = output.decode(errors="replace")
+    if "confinement" not in report and not stopped.startswith(("it ran", "it printed")):
+        cause = text.strip().rpartition("\n")[2] or stopped
+        raise SelfmodError(f"The process that runs programs did not start: {cause}")
+    return TaskResult(
+        text, report, stopped, report.get("confinement", ""), made, child.process.returncode
+    )
+
+
+def _collect(
+    process: "subprocess.Popen[bytes]", report: int, task: Task
+) -> tuple[bytearray, bytearray, str]:
+    """Read until the child ends or passes a limit. Returns its output, report and `stopped`."""
+    assert process.stdout
+    limits, answered = task.limits, 0
+    output = process.stdout.fileno()
+    received = {output: bytearray(), report: bytearray()}
+    deadline = time.monotonic() + limits.seconds
+    too_slow = f"it ran past the time limit of {limits.seconds} seconds"
+    stopped = ""
+    with selectors.DefaultSelector() as selector:
+        for descriptor in received:
+            selector.register(descriptor, selectors.EVENT_READ)
+        while selector.get_map() and not stopped:
+            for key, _ in selector.select(deadline - time.monotonic()):
+                chunk = os.read(key.fd, 1 << 20)
+                received[key.fd] += chunk
+                if not chunk:
+                    selector.unregister(key.fd)
+                elif task.answer and key.fd == report and b"\n" in chunk:
+                    end = received[report].rindex(b"\n")
+                    _answer(process, received[report][answered:end], task.answer, deadline)
+                    answered = end + 1
+            if len(received[output]) > MAX_OUTPUT_BYTES:
+                stopped = f"it printed past the output limit of {MAX_OUTPUT_BYTES // 10**6} MB"
+            elif len(received[report]) > limits.report_bytes:
+                stopped = f"its data grew past the size limit of {limits.report_bytes // 10**6} MB"
+            elif time.monotonic() >= deadline:
+                stopped = too_slow
+    _kill(process)
+    status = process.wait()
+    if status == -signal.SIGXCPU:
+        stopped = too_slow
+    elif not stopped and status < 0 and status != -signal.SIGKILL:
+        stopped = f"it crashed ({signal.strsignal(-status)})"
+    return received[output], received[report], stopped
+
+
+def _answer(
+    process: "subprocess.Popen[bytes]", lines: bytearray, answer: Callable[[str], str], until: float
+) -> None:
+    """Answer the questions in these lines. A child that does not read is awaited only `until`."""
+    assert process.stdin
+    pipe = process.stdin.fileno()
+    os.set_blocking(pipe, False)
+    with selectors.DefaultSelector() as selector, suppress(BrokenPipeError):
+        selector.register(pipe, selectors.EVENT_WRITE)
+        for line in lines.split(b"\n"):
+            if line.startswith(b"question\t") and time.monotonic() < until:
+                question = line.partition(b"\t")[2].decode(errors="replace")
+                unsent = memoryview(f"{answer(question)}\n".encode())
+                while unsent and selector.select(until - time.monotonic()):
+                    unsent = unsent[os.write(pipe, unsent) :]
+
+
+def _read_report(raw: bytearray) -> dict[str, str]:
+    report: dict[str, str] = {}
+    for line in raw.split(b"\n")[:-1]:
+        with suppress(UnicodeError):
+            key, _, text = line.decode(errors="surrogatepass").partition("\t")
+            report.setdefault(key, text)
+    return report
 
 
 def _start(access: Access, folder: Path, settings: dict[str, Any]) -> "subprocess.Popen[bytes]":
@@ -108,131 +244,7 @@ def _confinement(
     return []
 
 
-# PART: Running a task in a confined child, and holding it to its limits.
-
-
-@dataclass(frozen=True)
-class Task:
-    """`module.prepare(report)` runs before confinement, in a folder that holds `files`.
-
-    It must run no untrusted code, and returns the function that does. Only a `trusted` task goes
-    on where confinement is not available. With `answer`, each line that it reports under the key
-    `question` gets a line back on its standard input.
-    """
-
-    module: str
-    files: Mapping[str, bytes]
-    limits: Limits
-    access: Access
-    trusted: bool = False
-    product: str = ""  # a file that `prepare` makes
-    executes: bool = False  # it may become a binary in its folder
-    answer: Callable[[str], str] | None = None
-
-
-@dataclass(frozen=True)
-class TaskResult:
-    """In `report` the first line with a key counts, so later code cannot take it back."""
-
-    output: str
-    report: dict[str, str]
-    stopped: str  # why it did not end by itself, if so
-    unconfined: str  # why confinement is not available, if so
-    product: bytes
-    status: int
-
-    def section(self, prefix: str) -> dict[str, str]:
-        """The report's lines whose keys are `prefix/NAME`, by name."""
-        entries = ((key.partition("/"), text) for key, text in self.report.items())
-        return {name: text for (head, _, name), text in entries if head == prefix}
-
-
-def run_confined(
-    task: Task, meanwhile: Callable[[], object] | None = None, started: Child | None = None
-) -> TaskResult:
-    """`meanwhile` is work for this process to do. `started` has the task's module and access."""
-    is_alive = started is not None and started.process.poll() is None and started.folder.is_dir()
-    child = started if started and is_alive else Child(task.module, task.access, task.executes)
-    with closing(child):
-        for name, content in task.files.items():
-            (child.folder / name).write_bytes(content)
-        limits = task.limits
-        order = {"memory": limits.memory_bytes, "seconds": limits.seconds, "trusted": task.trusted}
-        child.begin(order, keep_open=task.answer is not None)
-        if meanwhile:
-            meanwhile()
-        output, raw_report, stopped = _collect(child.process, child.report, task)
-        product = child.folder / task.product
-        made = product.read_bytes() if product.is_file() else b""
-    report = _read_report(raw_report)
-    text = output.decode(errors="replace")
-    if "confinement" not in report and not stopped.startswith(("it ran", "it printed")):
-        cause = text.strip().rpartition("\n")[2] or stopped
-        raise SelfmodError(f"The process that runs programs did not start: {cause}")
-    return TaskResult(
-        text, report, stopped, report.get("confinement", ""), made, child.process.returncode
-    )
-
-
-def _collect(
-    child: "subprocess.Popen[bytes]", report: int, task: Task
-) -> tuple[bytearray, bytearray, str]:
-    assert child.stdout
-    limits, answered = task.limits, 0
-    output = child.stdout.fileno()
-    received = {output: bytearray(), report: bytearray()}
-    deadline = time.monotonic() + limits.seconds
-    too_slow = f"it ran past the time limit of {limits.seconds} seconds"
-    stopped = ""
-    with selectors.DefaultSelector() as selector:
-        for descriptor in received:
-            selector.register(descriptor, selectors.EVENT_READ)
-        while selector.get_map() and not stopped:
-            for key, _ in selector.select(deadline - time.monotonic()):
-                chunk = os.read(key.fd, 1 << 20)
-                received[key.fd] += chunk
-                if not chunk:
-                    selector.unregister(key.fd)
-                elif task.answer and key.fd == report and b"\n" in chunk:
-                    end = received[report].rindex(b"\n")
-                    _answer(child, received[report][answered:end], task.answer, deadline)
-                    answered = end + 1
-            if len(received[output]) > MAX_OUTPUT_BYTES:
-                stopped = f"it printed past the output limit of {MAX_OUTPUT_BYTES // 10**6} MB"
-            elif len(received[report]) > limits.report_bytes:
-                stopped = f"its data grew past the size limit of {limits.report_bytes // 10**6} MB"
-            elif time.monotonic() >= deadline:
-                stopped = too_slow
-    kill(child)
-    status = child.wait()
-    if status == -signal.SIGXCPU:
-        stopped = too_slow
-    elif not stopped and status < 0 and status != -signal.SIGKILL:
-        stopped = f"it crashed ({signal.strsignal(-status)})"
-    return received[output], received[report], stopped
-
-
-def _answer(
-    child: "subprocess.Popen[bytes]", lines: bytearray, answer: Callable[[str], str], until: float
-) -> None:
-    """A child that does not read its answer holds nobody up past its own time."""
-    assert child.stdin
-    pipe = child.stdin.fileno()
-    os.set_blocking(pipe, False)
-    with selectors.DefaultSelector() as selector, suppress(BrokenPipeError):
-        selector.register(pipe, selectors.EVENT_WRITE)
-        for line in lines.split(b"\n"):
-            if line.startswith(b"question\t") and time.monotonic() < until:
-                question = line.partition(b"\t")[2].decode(errors="replace")
-                unsent = memoryview(f"{answer(question)}\n".encode())
-                while unsent and selector.select(until - time.monotonic()):
-                    unsent = unsent[os.write(pipe, unsent) :]
-
-
-def _read_report(raw: bytearray) -> dict[str, str]:
-    report: dict[str, str] = {}
-    for line in raw.split(b"\n")[:-1]:
-        with suppress(UnicodeError):
-            key, _, text = line.decode(errors="surrogatepass").partition("\t")
-            report.setdefault(key, text)
-    return report
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
