@@ -1,11 +1,11 @@
-"""Reading WHEN, and the runs that follow it."""
+"""Reading WHEN and the runs that follow it, and reading which past days are meant."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 
 from selfmod.errors import SetupError
-from selfmod.when import read_when
+from selfmod.when import day_gone, days_named, periods_named, read_since, read_when, whole_dates
 
 NOW = datetime(2027, 1, 6, 13, 0, 20, tzinfo=UTC)  # a Wednesday, 14:00 in Paris
 
@@ -143,3 +143,59 @@ def test_a_late_run_in_the_repeated_hour_is_not_followed_by_another():
     timing, due = read_when("every day at 02:30", AUTUMN)
     late = datetime(2027, 10, 31, 1, 10, tzinfo=UTC)  # 02:10 for the second time
     assert timing.after(due, late) == datetime(2027, 11, 1, 1, 30, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("since", "start"),
+    [
+        ("today", "2027-01-06 00:00"),
+        ("Yesterday", "2027-01-05 00:00"),
+        ("this week", "2027-01-04 00:00"),
+        ("last week", "2026-12-28 00:00"),
+        ("this month", "2027-01-01 00:00"),
+        ("last month", "2026-12-01 00:00"),
+        ("this year", "2027-01-01 00:00"),
+        ("last year", "2026-01-01 00:00"),
+        ("thursday", "2026-12-31 00:00"),
+        ("2 weeks ago", "2026-12-23 00:00"),
+        ("1 day, 2:00:00", "2027-01-05 10:30"),
+        ("2026-05-01", "2026-05-01 00:00"),
+    ],
+)
+def test_where_a_past_stretch_begins(since, start):
+    assert f"{read_since(since, datetime(2027, 1, 6, 12, 30)):%Y-%m-%d %H:%M}" == start
+
+
+def test_the_future_is_no_past_stretch():
+    with pytest.raises(SetupError, match="as a time in the past"):
+        read_since("next week", NOW)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "periods"),
+    [
+        ("spent last week", ["2027-12-27 2028-01-02"]),
+        ("this week or next month", ["2028-01-03 2028-01-09", "2028-02-01 2028-02-29"]),
+        ("two months ago", ["2027-11-01 2027-11-30"]),
+        ("13 months ago", ["2026-12-01 2026-12-31"]),
+        ("the last week of june", []),
+    ],
+)
+def test_the_periods_that_a_sentence_names(sentence, periods):
+    named = periods_named(sentence, date(2028, 1, 5))
+    assert [f"{first} {last}" for first, last in named.values()] == periods
+
+
+def test_the_days_that_a_sentence_names():
+    assert days_named("yesterday or wednesday", NOW.date()) == {
+        "yesterday": date(2027, 1, 5),
+        "last wednesday": date(2026, 12, 30),
+        "this coming wednesday": date(2027, 1, 13),
+    }
+    assert whole_dates("on may 3, 2026, may 4 and 2026-02-30") == [date(2026, 5, 3)]
+
+
+def test_a_day_is_gone_only_beyond_doubt():
+    written = "Yesterday", "3 May 2026", "3 May", "2027-01-07"
+    gone = [day_gone(text, NOW.date()) for text in written]
+    assert gone == [date(2027, 1, 5), date(2026, 5, 3), None, None]
