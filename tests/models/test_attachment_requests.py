@@ -1,3 +1,5 @@
+"""How attachments reach each back end, and the limits on one request."""
+
 import re
 from contextlib import closing
 from dataclasses import replace

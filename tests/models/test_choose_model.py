@@ -1,3 +1,5 @@
+"""Which back end the flags, the environment and the config select."""
+
 import json
 import subprocess
 import sys
@@ -156,10 +158,13 @@ def test_sizes(name, window, sizes):
 def test_making_a_model_imports_nothing_heavy():
     code = (
         "import sys\n"
-        "from selfmod.models.choose import Config, choose_model\n"
+        "from selfmod.config import Config\n"
+        "from selfmod.models.choose import choose_model\n"
         "for name in (None, 'local', 'cmd:cat'): choose_model(name, None, Config())\n"
+        "import selfmod.models.attachments\n"
         "print(*sys.modules)"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "selfmod.models.messages" in loaded
     assert not loaded & {"anthropic", "httpx2", "huggingface_hub", "numpy", "xllamacpp", "ssl"}
+    assert not loaded & {"PIL", "pypdf"}

@@ -1,3 +1,5 @@
+"""The back end that runs a command."""
+
 import shlex
 import sys
 

@@ -1,3 +1,5 @@
+"""Downloading and converting a model, from a stand-in for the hub."""
+
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -36,6 +38,13 @@ def test_a_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setattr(weights, "find_spec", lambda name: None)
     with pytest.raises(SetupError, match=r"pip install .*\[local\]"):
         finish(model())
+
+
+def test_a_fetcher_that_dies_is_told(hub, monkeypatch):
+    start = weights.ModelProcess
+    monkeypatch.setattr(weights, "ModelProcess", lambda _, settings: start("absent", settings))
+    with pytest.raises(ModelError, match=r"Fetching a/b failed .*No module named"):
+        list(model("hf:a/b").prepare())
 
 
 def test_a_ready_gguf_is_announced_then_fetched_once(hub, capfd):

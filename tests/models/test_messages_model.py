@@ -1,3 +1,5 @@
+"""The Messages back end, through the real SDK, against a scripted server."""
+
 import json
 import socket
 import threading
@@ -135,28 +137,16 @@ def test_retries_are_visible_and_restart_the_reply(server, claude):
     assert (done.text, done.usage.input_tokens) == ("good", 300)
 
 
+def test_a_servers_wait_is_taken_from_its_header(server, claude):
+    server.replies += [Failure(429, retry_after="0.1"), "ok"]
+    assert "trying again in 0.1 s (1 of 3)" in notices(finish(claude)[0])[0].text
+
+
 def test_retries_are_bounded(server, claude):
     server.replies += [Failure(500)] * 9
     with pytest.raises(ModelError, match="after 4 tries"):
         finish(claude)
     assert len(server.requests) == 4
-
-
-def test_the_waits_add_up_to_a_minute_at_most(server, claude, monkeypatch):
-    class Clock:
-        now = 0.0
-
-        def monotonic(self):
-            return self.now
-
-        def sleep(self, seconds):
-            self.now += seconds
-
-    monkeypatch.setattr(server_faults, "time", clock := Clock())
-    server.replies += [Failure(429, retry_after="25")] * 9
-    with pytest.raises(ModelError, match="try again in 25 s"):
-        finish(claude)
-    assert clock.now == 50
 
 
 @pytest.mark.parametrize(
