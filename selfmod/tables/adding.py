@@ -1,4 +1,4 @@
-"""A collection, with a file's rows added to it."""
+"""Adding a file's rows to a collection: the steps of an import, in order."""
 
 import builtins
 import keyword
@@ -10,18 +10,18 @@ from selfmod.errors import SetupError
 from selfmod.models.interface import Progress
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import COLLECTIONS, Data, Value
-from selfmod.tables.cells import Cells, collection
-from selfmod.tables.csv_format import read_delimited
-from selfmod.tables.files import read_json
-from selfmod.tables.rows import Fitter, key_columns, new_rows
+from selfmod.tables.cells import CellReader, collection
+from selfmod.tables.formats import FORMATS
+from selfmod.tables.rows import RowFitter, key_columns, new_rows
 from selfmod.tables.shape import Shape
 from selfmod.tables.spelling import Spelling
 from selfmod.tables.table import (
     Cell,
+    Destination,
     Remarks,
     Table,
     listed,
-    loosely,
+    loose_name,
     matching,
     named_cells,
     quoted,
@@ -33,7 +33,7 @@ class Order:
     """What is to be imported, and how."""
 
     text: str = field(repr=False)
-    format: str
+    format: str  # a key of FORMATS
     into: str
     keys: tuple[str, ...] = ()
     dates: str | None = None
@@ -43,6 +43,8 @@ class Order:
 
 @dataclass(frozen=True)
 class Added:
+    """A collection with the new rows in it, and how many rows were added and skipped."""
+
     value: Value  # the whole collection
     added: int
     skipped: int
@@ -52,11 +54,14 @@ class Added:
 def add_rows(
     order: Order, outline: Outline, data: Data, remarks: Remarks
 ) -> Generator[Progress, None, Added]:
+    """The collection `order.into` with the file's rows added. Nothing is saved here."""
     name, old = order.into, data.get(order.into)
     _require_collection(name, outline, old)
     annotation = getattr(outline.data[name].node, "annotation", None) if old else None
     shape = Shape(outline, annotation, [old or Value("list")])
-    table = yield from _read(order, old, shape, remarks)
+    fields = [*shape.item.fields, *(column for column, _ in order.renames)]
+    destination = Destination(name, old.kind if old else None, fields)
+    table = yield from FORMATS[order.format].read(order.text, destination, remarks)
     if order.renames and table.rows:
         table = _renamed(table, order.renames)
     if not table.rows:
@@ -66,28 +71,17 @@ def add_rows(
         shape = shape.holding(old.kind)
         if alike := matching(name, data):
             remarks.note(f"`{name}` is a new collection, beside `{alike}`.")
-    new_names = {loosely(column): name for column, name in order.renames if name}
-    columns = key_columns(table, [new_names.get(loosely(key), key) for key in order.keys])
-    cells = Cells(table, Spelling(table, order.dates, order.decimal, remarks), remarks)
-    rows = yield from Fitter(table, name, shape, columns, cells, remarks).rows()
-    if rows and table.delimiter and not rows[0].item.keys:
+    new_names = {loose_name(column): name for column, name in order.renames if name}
+    columns = key_columns(table, [new_names.get(loose_name(key), key) for key in order.keys])
+    cells = CellReader(table, Spelling(table, order.dates, order.decimal, remarks), remarks)
+    rows = yield from RowFitter(table, name, shape, columns, cells, remarks).rows()
+    if rows and not table.is_typed and not rows[0].item.keys:
         _note_lone_header(table, name, remarks)
     yield Progress("Looking for repeats")
     fresh = new_rows(old, rows, table, columns, remarks)
     value = collection(old.kind, [*old.items, *(row.item for row in fresh)])
     value = value._replace(keys=(*old.keys, *(row.key for row in fresh if row.key)))
     return Added(value, len(fresh), len(rows) - len(fresh), cells.is_unfinished)
-
-
-def _read(
-    order: Order, old: Value | None, shape: Shape, remarks: Remarks
-) -> Generator[Progress, None, Table]:
-    fields = [*shape.item.fields, *(column for column, _ in order.renames)]
-    if order.format in ("json", "jsonl"):
-        kind = old.kind if old else None
-        return read_json(order.text, order.format == "jsonl", kind, fields, remarks)
-    delimiter = "\t" if order.format == "tsv" else ","
-    return read_delimited(order.text, delimiter, fields or [order.into], remarks)
 
 
 def _renamed(table: Table, renames: tuple[tuple[str, str], ...]) -> Table:
@@ -99,7 +93,7 @@ def _renamed(table: Table, renames: tuple[tuple[str, str], ...]) -> Table:
                 f"--column {written} names no column. There are {listed(table.columns)}."
             )
         names[column] = name
-    kept = [loosely(name) for name in names.values() if name]
+    kept = [loose_name(name) for name in names.values() if name]
     if len(set(kept)) < len(kept):
         raise SetupError(
             "--column would give two columns one name. Drop one with `--column NAME=`."
@@ -112,7 +106,7 @@ def _renamed(table: Table, renames: tuple[tuple[str, str], ...]) -> Table:
 
 
 def _note_lone_header(table: Table, name: str, remarks: Remarks) -> None:
-    """In a list of words, nothing tells a header from the first word."""
+    """Say what was taken as the header: in a list of words, nothing tells it from the first."""
     first = table.rows[0]
     if isinstance(first, dict) and len(first) == 1 and not matching(name, first):
         remarks.note(

@@ -1,4 +1,4 @@
-"""A cell, with whatever is nested in it, as a value of the type that its place takes."""
+"""Reading a cell, with whatever is nested in it, as a value of the type that its place takes."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,8 +11,7 @@ from typing import NamedTuple
 from selfmod.source.limits import MAX_NESTING
 from selfmod.source.values import COLLECTIONS, SETS, Value
 from selfmod.tables import dates
-from selfmod.tables.dates import looks_like_a_date, moment_in
-from selfmod.tables.files import nested_in
+from selfmod.tables.json_format import nested_in
 from selfmod.tables.shape import NUMBERS, Shape
 from selfmod.tables.spelling import (
     BLANKS,
@@ -23,21 +22,19 @@ from selfmod.tables.spelling import (
     looks_like_a_code,
 )
 from selfmod.tables.table import (
+    BadRow,
     Cell,
-    Marked,
+    MarkedText,
     Remarks,
     Table,
-    UnreadableTable,
     listed,
-    loosely,
+    loose_name,
     matching,
     named_cells,
     quoted,
 )
 
-# PART: One cell as a value of the kind that its place takes.
-
-NONE = Value("None", "None")
+_NONE = Value("None", "None")
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1", "x", "wahr", "ja", "vrai", "oui"), "True")
 _TRUTHS |= dict.fromkeys(("false", "no", "n", "0", "falsch", "nein", "faux", "non"), "False")
 _NOT_FINITE = {"nan", "inf", "-inf", "infinity", "-infinity"}
@@ -54,14 +51,226 @@ _NOUNS = dict.fromkeys(NUMBERS, "a number") | {
     "record": "a JSON object",
 }
 
-
-def misfit(shape: Shape, cell: str) -> UnreadableTable:
-    nouns = _NOUNS | {"member": f"one of {listed(dict.fromkeys(shape.members.values()))}"}
-    wanted = sorted({nouns.get(kind, "a JSON array") for kind in shape.kinds})
-    return UnreadableTable(f"{cell} is not {' or '.join(wanted)}.")
+_SEQUENCES = "list", "tuple", "set", "frozenset"
 
 
-class Scalars:
+class _Slot(NamedTuple):
+    """A field of a record, and the column that fills it."""
+
+    key: Value
+    shape: Shape
+    column: str | None
+    may_be_absent: bool
+
+
+class CellReader:
+    """Turns one table's cells into values of given shapes.
+
+    `depth` is 0 for a row and 1 for its cells. Deeper ones were JSON, even in a CSV file.
+    """
+
+    def __init__(self, table: Table, spelling: Spelling, remarks: Remarks) -> None:
+        self._table, self._spelling, self._remarks = table, spelling, remarks
+        self._scalars = _ScalarReader(spelling, remarks)
+        self._slots = cache(self._slots_for)
+        self.shape_for = cache(self._shape_for)
+        self.column = ""  # the one being read
+        self.is_unfinished = False  # some record's class has a part in its value
+
+    def _shape_for(self, shape: Shape, column: str) -> Shape:
+        """The shape, or if it says nothing, the one that the column's cells suggest."""
+        if shape.kinds:
+            return shape
+        return shape.holding(*_guess_kinds(self._table, column, self._spelling, self._remarks))
+
+    def of_column(self, shape: Shape, cell: Cell, column: str) -> Value:
+        """A cell at the top of a row, with its column named in any error."""
+        self.column = column
+        return self.value(self.shape_for(shape, column), cell, 1)
+
+    def value(self, shape: Shape, cell: Cell, depth: int) -> Value:
+        if depth >= MAX_NESTING:
+            raise BadRow(f"it is nested more than {MAX_NESTING} deep.")
+        if cell is None or self._is_blank(shape, cell, depth):
+            return self._empty(shape, cell)
+        if isinstance(cell, str):
+            return self._text(shape, cell, depth)
+        if isinstance(cell, dict):
+            return self.mapping(shape, cell, depth)
+        if isinstance(cell, list):
+            return self._sequence(shape, cell, depth)
+        own = Value("Decimal", str(cell)) if type(cell) is Decimal else _plain(cell)
+        if not shape.kinds or (own.kind == "bool" and "bool" in shape.kinds):
+            return own
+        if shape.kinds & NUMBERS and own.kind != "bool":
+            return _of_number(shape, Decimal(cell))
+        return self._scalars.of_text(shape, own.text, self.column)
+
+    def _is_blank(self, shape: Shape, cell: Cell, depth: int) -> bool:
+        if type(cell) is not str or not shape.kinds:
+            return cell is None
+        if "str" in shape.kinds:
+            return not cell and depth == 1 and not self._table.is_typed
+        if cell.strip().lower() not in BLANKS or "member" in shape.kinds:
+            return not cell
+        if cell:
+            note = f"{quoted(cell)} in `{self.column}` was read as empty."
+            self._remarks.note(note, f"blank {self.column}")
+        return True
+
+    def _empty(self, shape: Shape, cell: Cell) -> Value:
+        if shape.takes_none or (cell is None and not shape.is_declared):
+            return _NONE
+        for kind in ("str", "bytes", *_SEQUENCES):
+            if kind in shape.kinds:
+                return Value(kind)
+        if shape.is_declared:
+            raise _wrong_type(shape, quoted(cell) if cell else "an empty cell")
+        return _NONE
+
+    def _text(self, shape: Shape, text: str, depth: int) -> Value:
+        if not shape.kinds or (isinstance(text, MarkedText) and "str" in shape.kinds):
+            return Value("str", str(text))
+        is_typed = depth > 1 or self._table.is_typed
+        if is_typed and "str" in shape.kinds and not shape.kinds & {"date", "datetime"}:
+            return self._scalars.as_text(shape, text, self.column)
+        if not is_typed and shape.kinds & COLLECTIONS and (nested := nested_in(text)) is not None:
+            return self.value(shape, nested, depth)
+        return self._scalars.of_text(shape, text, self.column)
+
+    def _sequence(self, shape: Shape, cells: list[Cell], depth: int) -> Value:
+        kind = sequence_kind(shape) or "list"
+        if shape.is_declared and kind not in shape.kinds:
+            raise _wrong_type(shape, "an array")
+        shapes = shape.positions if kind == "tuple" else None
+        if shapes and shape.is_declared and len(shapes) != len(cells):
+            raise BadRow(f"an array has {len(cells)} items where {len(shapes)} belong.")
+        if not shapes or len(shapes) != len(cells):
+            shapes = [shape.item] * len(cells)
+        pairs = zip(shapes, cells, strict=True)
+        return collection(kind, [self.value(inner, cell, depth + 1) for inner, cell in pairs])
+
+    def mapping(self, shape: Shape, cells: dict[str, Cell], depth: int) -> Value:
+        """Named cells as a record or a dict, each in the field that its name matches."""
+        kind = "record" if "record" in shape.kinds else "dict"
+        if shape.is_declared and kind not in shape.kinds:
+            raise _wrong_type(shape, "an object")
+        if depth and kind == "dict" and not shape.class_name:
+            return self._free_mapping(shape, cells, depth)
+        keys, items = [], []
+        for key, inner, column, may_be_absent in self._slots(shape, tuple(cells), depth == 0):
+            cell = None if column is None else cells[column]
+            self.column = self.column if depth else column or key.text
+            is_given = cell is None and column is not None and not inner.is_declared
+            if may_be_absent and not is_given and self._is_absent(inner, cell, column, depth):
+                self.is_unfinished |= kind == "record"
+                continue
+            if column is None and "str" in inner.kinds and not inner.takes_none:
+                cell = MarkedText()
+            keys.append(key)
+            items.append(self.value(inner, cell, depth + 1))
+        return Value(kind, shape.class_name * (kind == "record"), tuple(items), tuple(keys))
+
+    def _is_absent(self, shape: Shape, cell: Cell, column: str | None, depth: int) -> bool:
+        """Whether a field keeps its default. Not if an empty cell means no text, or None."""
+        if column is None:
+            return True
+        means_something = shape.is_declared and (shape.takes_none or "str" in shape.kinds)
+        return not means_something and self._is_blank(shape, cell, depth + 1)
+
+    def _free_mapping(self, shape: Shape, cells: dict[str, Cell], depth: int) -> Value:
+        has_text_keys = shape.key.kinds <= {"str"}
+        entries = {}
+        for name, cell in cells.items():
+            field = shape.fields.get(name)
+            inner = field.shape if field else shape.new_field if has_text_keys else shape.item
+            key = Value("str", name) if has_text_keys else self.key(shape.key, name)
+            entries[key] = self.value(inner, cell, depth + 1)
+        return Value("dict", "", tuple(entries.values()), tuple(entries))
+
+    def key(self, shape: Shape, text: str) -> Value:
+        """A dict's key of this shape, from the text that JSON writes every key as."""
+        if shape.kinds & COLLECTIONS and (nested := nested_in(text)) is not None:
+            return self.value(shape, nested, 1)
+        return self._scalars.of_text(shape, text, self.column) if shape.kinds else _plain(text)
+
+    def _slots_for(self, shape: Shape, columns: tuple[str, ...], is_row: bool) -> list[_Slot]:
+        """Which column fills which field, with a remark for each that is left over."""
+        filling, spare = _match(shape, columns)
+        self.column = "" if is_row else self.column
+        self._require_enough(shape, filling, columns)
+        self.is_unfinished |= shape.has_post_init
+        slots = []
+        for name, field in shape.fields.items():
+            column = None if field.is_derived else filling.get(name)
+            inner = self.shape_for(field.shape, column) if column and is_row else field.shape
+            slots.append(_Slot(Value("str", name), inner, column, field.may_be_absent))
+        for column in spare:
+            if not shape.class_name:
+                inner = self.shape_for(shape.new_field, column)
+                slots.append(_Slot(Value("str", column), inner, column, False))
+                if shape.fields:
+                    self._remarks.note(f"`{column}` is a new field, which only the new rows have.")
+            elif not is_row or any(cell not in ("", None) for cell in self._table.columns[column]):
+                self._remarks.loss(
+                    f"`{column}` fits no field of {shape.class_name} ({listed(shape.fields)}), "
+                    "and is left out."
+                )
+        return slots
+
+    def _require_enough(
+        self, shape: Shape, filling: dict[str, str], columns: Iterable[str]
+    ) -> None:
+        fields = shape.fields
+        missing = [
+            name for name in fields if name not in filling and not fields[name].may_be_absent
+        ]
+        needed = [
+            name
+            for name in missing
+            if fields[name].shape.is_declared and shape.class_name
+            if not fields[name].shape.takes_none
+        ]
+        if needed or (missing and not filling):
+            raise BadRow(
+                f"nothing among {listed(columns)} fills {listed(needed or missing)}. Rename "
+                "with --column OLD=FIELD" + (", or give the field a default." if needed else ".")
+            )
+        for name in missing:
+            self._remarks.note(f"`{name}` is left empty where the file does not have it.")
+
+
+def _match(shape: Shape, columns: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
+    """The column for each field, and the columns that are left over."""
+    filling = {column: column for column in columns if column in shape.fields}
+    by_loose_name = {loose_name(name): name for name in shape.fields}
+    spare = []
+    for column in columns:
+        name = by_loose_name.get(loose_name(column))
+        if column in shape.fields:
+            continue
+        if name is None or name in filling:
+            spare.append(column)
+        else:
+            filling[name] = column
+    return filling, spare
+
+
+def _plain(cell: str | int | float | Decimal) -> Value:
+    return Value(type(cell).__name__, str(cell))
+
+
+def sequence_kind(shape: Shape) -> str | None:
+    return next((kind for kind in _SEQUENCES if kind in shape.kinds), None)
+
+
+def collection(kind: str, items: list[Value]) -> Value:
+    return Value(kind, "", tuple(sorted(set(items)) if kind in SETS else items))
+
+
+class _ScalarReader:
+    """Turns a cell's text into a number, a date or another value that holds no others."""
+
     def __init__(self, spelling: Spelling, remarks: Remarks) -> None:
         self._spelling, self._remarks = spelling, remarks
 
@@ -78,13 +287,14 @@ class Scalars:
         is_truth = text.lower() in (("true", "false") if takes_text else _TRUTHS)
         if "bool" in kinds and is_truth:
             return Value("bool", _TRUTHS[text.lower()])
-        if value := _rarer(shape, text):
+        if value := _of_rarer_kind(shape, text):
             return value
         if takes_text:
             return Value("str", text)
-        raise misfit(shape, quoted(text))
+        raise _wrong_type(shape, quoted(text))
 
     def as_text(self, shape: Shape, text: str, column: str) -> Value:
+        """The text itself, but in ISO form for a date among others that are kept as text."""
         if shape.holds_dates_as_text and dates.looks_like_a_date(text):
             moment = self._spelling.moment(text, column)
             if moment and moment[1] in (None, time()):
@@ -96,7 +306,7 @@ class Scalars:
             return None
         if has_leading_zero(text) and text.isdigit():
             if shape.is_declared:
-                raise UnreadableTable(f"{quoted(text)} would lose its leading zero as a number.")
+                raise BadRow(f"{quoted(text)} would lose its leading zero as a number.")
             self._remarks.note(
                 f"{quoted(text)} stays text for its leading zero, though `{column}` has numbers.",
                 f"zero {column}",
@@ -107,7 +317,7 @@ class Scalars:
             number = Decimal(text)
             note = f"`{column}` gets {quoted(text)}, which is no finite number."
             self._remarks.note(note, f"infinite {column}")
-        return None if number is None else of_number(shape, number)
+        return None if number is None else _of_number(shape, number)
 
     def _moment(self, shape: Shape, text: str, column: str) -> Value | None:
         moment = self._spelling.moment(text, column)
@@ -125,24 +335,24 @@ class Scalars:
         return Value("date", day.isoformat())
 
 
-def of_number(shape: Shape, number: Decimal) -> Value:
+def _of_number(shape: Shape, number: Decimal) -> Value:
     kinds = shape.kinds
     if "int" in kinds and is_whole(number):
         return Value("int", str(int(number)))
     if "float" in kinds and "Decimal" not in kinds:
         near = repr(float(number))
         if number.is_finite() and Decimal(near) != number:
-            raise UnreadableTable(f"{number} has more digits than a float keeps.")
+            raise BadRow(f"{number} has more digits than a float keeps.")
         return Value("float", near)
     if "Decimal" not in kinds:
         if number.is_finite() and number.adjusted() < 1_000 and number == int(number):
             return Value("int", str(int(number)))
         if shape.is_declared:
-            raise UnreadableTable(f"{number} is not a whole number.")
+            raise BadRow(f"{number} is not a whole number.")
     return Value("Decimal", str(number))
 
 
-def _rarer(shape: Shape, text: str) -> Value | None:
+def _of_rarer_kind(shape: Shape, text: str) -> Value | None:
     kinds = shape.kinds
     if "member" in kinds and (written := matching(text, shape.members)):
         return Value("member", f"{shape.class_name}.{shape.members[written]}")
@@ -158,16 +368,19 @@ def _rarer(shape: Shape, text: str) -> Value | None:
     return None
 
 
-# PART: The type of a column that the program says nothing about.
+def _wrong_type(shape: Shape, cell: str) -> BadRow:
+    nouns = _NOUNS | {"member": f"one of {listed(dict.fromkeys(shape.members.values()))}"}
+    wanted = sorted({nouns.get(kind, "a JSON array") for kind in shape.kinds})
+    return BadRow(f"{cell} is not {' or '.join(wanted)}.")
 
 
-def kinds_in(table: Table, column: str, spelling: Spelling, remarks: Remarks) -> set[str]:
-    """Empty where the cells are to stay as JSON has them."""
+def _guess_kinds(table: Table, column: str, spelling: Spelling, remarks: Remarks) -> set[str]:
+    """The kinds of a column that the program says nothing about. Empty leaves JSON as it is."""
     cells = table.columns.get(column, [])
-    if not table.delimiter:
+    if table.is_typed:
         return _kinds_in_json(cells)
     texts = {cell for cell in cells if isinstance(cell, str) and cell.lower() not in BLANKS}
-    if any(isinstance(cell, Marked) for cell in cells):
+    if any(isinstance(cell, MarkedText) for cell in cells):
         return {"str"}
     kinds = {text: _kind_of(text) for text in texts}
     found = set(kinds.values())
@@ -184,11 +397,11 @@ def kinds_in(table: Table, column: str, spelling: Spelling, remarks: Remarks) ->
 
 
 def _kinds_in_json(cells: list[Cell]) -> set[str]:
-    """JSON has no dates, and cannot say that the 3 among 4.50 and 2.25 is money too."""
+    """The kinds that JSON cannot state: dates, and that the 3 among 4.50 and 2.25 is money too."""
     present = [cell for cell in cells if cell is not None]
     if {type(cell) for cell in present} == {int, Decimal}:
         return {"Decimal"}
-    if all(isinstance(cell, str) and looks_like_a_date(cell) for cell in present):
+    if all(isinstance(cell, str) and dates.looks_like_a_date(cell) for cell in present):
         found = set(map(_kind_of, set(map(str, present))))
         return {"datetime"} if len(found) > 1 else found
     return set()
@@ -197,7 +410,7 @@ def _kinds_in_json(cells: list[Cell]) -> set[str]:
 def _kind_of(text: str) -> str:
     if amount_in(text):
         return "code" if looks_like_a_code(text) else "number"
-    if looks_like_a_date(text) and (moment := moment_in(text)):
+    if dates.looks_like_a_date(text) and (moment := dates.moment_in(text)):
         return "date" if moment.clock is None else "datetime"
     if text.lower() in ("true", "false"):
         return "bool"
@@ -223,225 +436,13 @@ def _kinds_of_numbers(
 
 
 def _note_exception(table: Table, column: str, kinds: dict[str, str], remarks: Remarks) -> None:
-    """One slip of the finger should not turn a column of amounts into text unnoticed."""
+    """Point out the one slip of the finger that turns a column of amounts or dates into text."""
     cells = [named_cells(row).get(column) for row in table.rows]
     families = [kinds.get(str(cell), "").removesuffix("time") for cell in cells]
     tally = Counter(filter(None, families))
     for family in ("number", "date"):
         if 2 * tally[family] >= tally.total():
-            at = next(at for at, each in enumerate(families) if each not in ("", family))
+            at = next(at for at, other in enumerate(families) if other not in ("", family))
             exception = f"{quoted(cells[at])} on {table.place(at)}"
             remarks.note(f"`{column}` stays text: {exception} is not a {family}.")
             return
-
-
-# PART: A cell, with whatever is nested in it, as a value of some shape.
-
-_SEQUENCES = "list", "tuple", "set", "frozenset"
-
-
-class _Slot(NamedTuple):
-    """A field of a record, and the column that fills it."""
-
-    key: Value
-    shape: Shape
-    column: str | None
-    may_be_absent: bool
-
-
-class Cells:
-    """`depth` is 0 for a row and 1 for its cells. Deeper ones were JSON, even in a CSV file."""
-
-    def __init__(self, table: Table, spelling: Spelling, remarks: Remarks) -> None:
-        self._table, self._spelling, self._remarks = table, spelling, remarks
-        self._scalars = Scalars(spelling, remarks)
-        self._slots = cache(self._slots_for)
-        self.shape_for = cache(self._shape_for)
-        self.column = ""  # the one being read
-        self.is_unfinished = False  # some record's class has a part in its value
-
-    def _shape_for(self, shape: Shape, column: str) -> Shape:
-        if shape.kinds:
-            return shape
-        return shape.holding(*kinds_in(self._table, column, self._spelling, self._remarks))
-
-    def of_column(self, shape: Shape, cell: Cell, column: str) -> Value:
-        self.column = column
-        return self.value(self.shape_for(shape, column), cell, 1)
-
-    def value(self, shape: Shape, cell: Cell, depth: int) -> Value:
-        if depth >= MAX_NESTING:
-            raise UnreadableTable(f"it is nested more than {MAX_NESTING} deep.")
-        if cell is None or self._is_blank(shape, cell, depth):
-            return self._empty(shape, cell)
-        if isinstance(cell, str):
-            return self._text(shape, cell, depth)
-        if isinstance(cell, dict):
-            return self.mapping(shape, cell, depth)
-        if isinstance(cell, list):
-            return self._sequence(shape, cell, depth)
-        own = Value("Decimal", str(cell)) if type(cell) is Decimal else _plain(cell)
-        if not shape.kinds or (own.kind == "bool" and "bool" in shape.kinds):
-            return own
-        if shape.kinds & NUMBERS and own.kind != "bool":
-            return of_number(shape, Decimal(cell))
-        return self._scalars.of_text(shape, own.text, self.column)
-
-    def _is_blank(self, shape: Shape, cell: Cell, depth: int) -> bool:
-        if type(cell) is not str or not shape.kinds:
-            return cell is None
-        if "str" in shape.kinds:
-            return not cell and depth == 1 and bool(self._table.delimiter)
-        if cell.strip().lower() not in BLANKS or "member" in shape.kinds:
-            return not cell
-        if cell:
-            note = f"{quoted(cell)} in `{self.column}` was read as empty."
-            self._remarks.note(note, f"blank {self.column}")
-        return True
-
-    def _empty(self, shape: Shape, cell: Cell) -> Value:
-        if shape.takes_none or (cell is None and not shape.is_declared):
-            return NONE
-        for kind in ("str", "bytes", *_SEQUENCES):
-            if kind in shape.kinds:
-                return Value(kind)
-        if shape.is_declared:
-            raise misfit(shape, quoted(cell) if cell else "an empty cell")
-        return NONE
-
-    def _text(self, shape: Shape, text: str, depth: int) -> Value:
-        if not shape.kinds or (isinstance(text, Marked) and "str" in shape.kinds):
-            return Value("str", str(text))
-        is_json = depth > 1 or not self._table.delimiter
-        if is_json and "str" in shape.kinds and not shape.kinds & {"date", "datetime"}:
-            return self._scalars.as_text(shape, text, self.column)
-        if not is_json and shape.kinds & COLLECTIONS and (nested := nested_in(text)) is not None:
-            return self.value(shape, nested, depth)
-        return self._scalars.of_text(shape, text, self.column)
-
-    def _sequence(self, shape: Shape, cells: list[Cell], depth: int) -> Value:
-        kind = sequence_kind(shape) or "list"
-        if shape.is_declared and kind not in shape.kinds:
-            raise misfit(shape, "an array")
-        shapes = shape.positions if kind == "tuple" else None
-        if shapes and shape.is_declared and len(shapes) != len(cells):
-            raise UnreadableTable(f"an array has {len(cells)} items where {len(shapes)} belong.")
-        if not shapes or len(shapes) != len(cells):
-            shapes = [shape.item] * len(cells)
-        pairs = zip(shapes, cells, strict=True)
-        return collection(kind, [self.value(each, cell, depth + 1) for each, cell in pairs])
-
-    def mapping(self, shape: Shape, cells: dict[str, Cell], depth: int) -> Value:
-        kind = "record" if "record" in shape.kinds else "dict"
-        if shape.is_declared and kind not in shape.kinds:
-            raise misfit(shape, "an object")
-        if depth and kind == "dict" and not shape.class_name:
-            return self._free_mapping(shape, cells, depth)
-        keys, items = [], []
-        for key, inner, column, may_be_absent in self._slots(shape, tuple(cells), depth == 0):
-            cell = None if column is None else cells[column]
-            self.column = self.column if depth else column or key.text
-            is_given = cell is None and column is not None and not inner.is_declared
-            if may_be_absent and not is_given and self._is_absent(inner, cell, column, depth):
-                self.is_unfinished |= kind == "record"
-                continue
-            if column is None and "str" in inner.kinds and not inner.takes_none:
-                cell = Marked()
-            keys.append(key)
-            items.append(self.value(inner, cell, depth + 1))
-        return Value(kind, shape.class_name * (kind == "record"), tuple(items), tuple(keys))
-
-    def _is_absent(self, shape: Shape, cell: Cell, column: str | None, depth: int) -> bool:
-        """A default does not replace an empty cell that means something: no text, or None."""
-        if column is None:
-            return True
-        means_something = shape.is_declared and (shape.takes_none or "str" in shape.kinds)
-        return not means_something and self._is_blank(shape, cell, depth + 1)
-
-    def _free_mapping(self, shape: Shape, cells: dict[str, Cell], depth: int) -> Value:
-        has_text_keys = shape.key.kinds <= {"str"}
-        entries = {}
-        for name, cell in cells.items():
-            field = shape.fields.get(name)
-            inner = field.shape if field else shape.new_field if has_text_keys else shape.item
-            key = Value("str", name) if has_text_keys else self.key(shape.key, name)
-            entries[key] = self.value(inner, cell, depth + 1)
-        return Value("dict", "", tuple(entries.values()), tuple(entries))
-
-    def key(self, shape: Shape, text: str) -> Value:
-        """JSON writes every key as text."""
-        if shape.kinds & COLLECTIONS and (nested := nested_in(text)) is not None:
-            return self.value(shape, nested, 1)
-        return self._scalars.of_text(shape, text, self.column) if shape.kinds else _plain(text)
-
-    def _slots_for(self, shape: Shape, columns: tuple[str, ...], is_row: bool) -> list[_Slot]:
-        filling, spare = _match(shape, columns)
-        self.column = "" if is_row else self.column
-        self._require_enough(shape, filling, columns)
-        self.is_unfinished |= shape.has_post_init
-        slots = []
-        for name, field in shape.fields.items():
-            column = None if field.is_derived else filling.get(name)
-            inner = self.shape_for(field.shape, column) if column and is_row else field.shape
-            slots.append(_Slot(Value("str", name), inner, column, field.may_be_absent))
-        for column in spare:
-            if not shape.class_name:
-                inner = self.shape_for(shape.new_field, column)
-                slots.append(_Slot(Value("str", column), inner, column, False))
-                if shape.fields:
-                    self._remarks.note(f"`{column}` is a new field, which only the new rows have.")
-            elif not is_row or any(each not in ("", None) for each in self._table.columns[column]):
-                self._remarks.loss(
-                    f"`{column}` fits no field of {shape.class_name} ({listed(shape.fields)}), "
-                    "and is left out."
-                )
-        return slots
-
-    def _require_enough(
-        self, shape: Shape, filling: dict[str, str], columns: Iterable[str]
-    ) -> None:
-        fields = shape.fields
-        missing = [
-            name for name in fields if name not in filling and not fields[name].may_be_absent
-        ]
-        needed = [
-            name
-            for name in missing
-            if fields[name].shape.is_declared and shape.class_name
-            if not fields[name].shape.takes_none
-        ]
-        if needed or (missing and not filling):
-            raise UnreadableTable(
-                f"nothing among {listed(columns)} fills {listed(needed or missing)}. Rename "
-                "with --column OLD=FIELD" + (", or give the field a default." if needed else ".")
-            )
-        for name in missing:
-            self._remarks.note(f"`{name}` is left empty where the file does not have it.")
-
-
-def _match(shape: Shape, columns: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
-    """The column for each field, and the columns that are left over."""
-    filling = {column: column for column in columns if column in shape.fields}
-    by_loose_name = {loosely(name): name for name in shape.fields}
-    spare = []
-    for column in columns:
-        name = by_loose_name.get(loosely(column))
-        if column in shape.fields:
-            continue
-        if name is None or name in filling:
-            spare.append(column)
-        else:
-            filling[name] = column
-    return filling, spare
-
-
-def _plain(cell: str | int | float | Decimal) -> Value:
-    return Value(type(cell).__name__, str(cell))
-
-
-def sequence_kind(shape: Shape) -> str | None:
-    return next((kind for kind in _SEQUENCES if kind in shape.kinds), None)
-
-
-def collection(kind: str, items: list[Value]) -> Value:
-    return Value(kind, "", tuple(sorted(set(items)) if kind in SETS else items))

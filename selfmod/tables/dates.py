@@ -54,6 +54,8 @@ _LONGEST = 100
 
 
 class Moment(NamedTuple):
+    """A date, with its time of day if it has one. `01/02/2025` has two readings."""
+
     readings: dict[str, date]  # by whether the day or the month is first
     clock: time | None
     has_short_year: bool
@@ -61,6 +63,7 @@ class Moment(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def moment_in(text: str) -> Moment | None:
+    """The date that the whole text spells, if it spells one."""
     if len(text) > _LONGEST:
         return None
     clock = None
@@ -78,6 +81,7 @@ def moment_in(text: str) -> Moment | None:
 
 
 def _parts(text: str) -> dict[str, tuple[str, str, str]]:
+    """The year, month and day, under each order in which the text may be meant."""
     if found := _YEAR_LAST.fullmatch(text):
         first, _, second, year = found.groups()
         return {"dmy": (year, second, first), "mdy": (year, first, second)}
@@ -90,13 +94,13 @@ def _parts(text: str) -> dict[str, tuple[str, str, str]]:
 
 
 def looks_like_a_date(text: str) -> bool:
-    """Where nothing says that it is one, 20250131 is a number and 1.2.10 a version."""
+    """Whether it is a date on its own evidence: 20250131 is a number, and 1.2.10 a version."""
     is_other = text.isdigit() or re.fullmatch(r"(\d\.\d+|\d+\.\d)\.\d\d", text)
     return not is_other and moment_in(text) is not None
 
 
 def serial_day(text: str) -> date | None:
-    """What Excel saves for a date in a cell that is not formatted as one."""
+    """The day for a number that Excel saves in a cell that is not formatted as a date."""
     is_serial = re.fullmatch(r"[1-7][0-9]{4}", text)
     return date(1899, 12, 30) + timedelta(int(text)) if is_serial else None
 
@@ -119,7 +123,7 @@ def time_in(text: str) -> time | None:
 
 
 def stamp(moment: datetime | time) -> str:
-    """As a Value holds it."""
+    """The text that a Value holds for it: ISO, then any zone's name."""
     return f"{moment.isoformat()} {getattr(moment.tzinfo, 'key', '')}".strip()
 
 

@@ -8,33 +8,44 @@ from typing import NamedTuple
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Progress
 from selfmod.source.values import MAPPINGS, SEQUENCES, SETS, Value, show
-from selfmod.tables.cells import Cells, collection, sequence_kind
-from selfmod.tables.files import nested_in
+from selfmod.tables.cells import CellReader, collection, sequence_kind
+from selfmod.tables.json_format import nested_in
 from selfmod.tables.shape import NUMBERS, Shape
 from selfmod.tables.table import (
+    BadRow,
     Cell,
     Remarks,
     Table,
-    UnreadableTable,
     listed,
     matching,
     named_cells,
 )
 from selfmod.text import count, shorten
 
-# PART: A table's rows as the items of one collection.
+_MOST_NAMED = 5
 
 
 class Row(NamedTuple):
+    """A row as an item of the collection."""
+
     item: Value
     key: Value | None = None  # in a dict
 
 
-class Fitter:
-    """`shape` is that of the whole collection, and `keys` are the columns given as --key."""
+class RowFitter:
+    """Turns a table's rows into items of one collection.
+
+    `shape` is that of the whole collection, and `keys` are the columns given as --key.
+    """
 
     def __init__(
-        self, table: Table, name: str, shape: Shape, keys: list[str], cells: Cells, remarks: Remarks
+        self,
+        table: Table,
+        name: str,
+        shape: Shape,
+        keys: list[str],
+        cells: CellReader,
+        remarks: Remarks,
     ) -> None:
         self._table, self._name, self._shape, self._keys = table, name, shape, keys
         self._cells, self._remarks = cells, remarks
@@ -48,7 +59,7 @@ class Fitter:
             self._cells.column = ""
             try:
                 rows.append(fit(row))
-            except UnreadableTable as error:
+            except BadRow as error:
                 column = f", `{self._cells.column}`" if self._cells.column else ""
                 place = self._table.place(at).capitalize()
                 raise SelfmodError(f"{place}{column}: {error}") from error
@@ -61,29 +72,29 @@ class Fitter:
         return Row(item)
 
     def _item(self, row: Cell) -> Value:
-        shape, is_json = self._shape.item, not self._table.delimiter
+        shape, is_typed = self._shape.item, self._table.is_typed
         cells = named_cells(row)
         is_only_records = bool(shape.kinds) and shape.kinds <= MAPPINGS
-        if not shape.kinds or (is_json and not shape.is_declared and len(shape.kinds) > 1):
-            if isinstance(row, dict) and (is_json or len(row) > 1):
+        if not shape.kinds or (is_typed and not shape.is_declared and len(shape.kinds) > 1):
+            if isinstance(row, dict) and (is_typed or len(row) > 1):
                 return self._cells.mapping(shape, row, 0)
-            if is_json and isinstance(row, list):
+            if is_typed and isinstance(row, list):
                 return self._cells.value(shape, row, 1)
             is_only_records = len(cells) > 1
         if is_only_records:
             if not isinstance(row, dict):
-                raise UnreadableTable(_no_names(shape, is_json))
+                raise BadRow(_no_names(shape, is_typed))
             return self._cells.mapping(shape, row, 0)
         if len(shape.kinds) == 1 and (kind := sequence_kind(shape)):
             return self._sequence(kind, shape, row)
-        if is_json and isinstance(row, list):
+        if is_typed and isinstance(row, list):
             return self._cells.value(shape, row, 1)
         column = self._only_column(cells)
         return self._cells.of_column(shape, cells[column], column)
 
     def _sequence(self, kind: str, shape: Shape, row: Cell) -> Value:
         cells = named_cells(row)
-        if self._table.delimiter:
+        if not self._table.is_typed:
             first = str(next(iter(cells.values())))
             if len(cells) == 1 and isinstance(array := nested_in(first), list):
                 return self._cells.value(shape, array, 1)
@@ -91,13 +102,13 @@ class Fitter:
             return self._cells.value(shape, row, 1)
         shapes = shape.positions or [shape.item] * len(cells)
         if len(shapes) != len(cells):
-            raise UnreadableTable(
+            raise BadRow(
                 f"it has {len(cells)} cells, but an item of `{self._name}` has {len(shapes)}."
             )
         if isinstance(row, dict):
             self._remarks.note(f"The columns fill each {kind} in this order: {listed(row)}.", kind)
         pairs = zip(shapes, cells.items(), strict=True)
-        items = [self._cells.of_column(each, cell, column) for each, (column, cell) in pairs]
+        items = [self._cells.of_column(inner, cell, column) for inner, (column, cell) in pairs]
         return collection(kind, items)
 
     def _only_column(self, cells: dict[str, Cell]) -> str:
@@ -105,7 +116,7 @@ class Fitter:
             return next(iter(cells))
         column = matching(self._name, cells) or matching("value", cells)
         if column is None:
-            raise UnreadableTable(
+            raise BadRow(
                 f"`{self._name}` takes one value from a row, but there are {listed(cells)}. "
                 f"Name one column `{self._name}`, or import into a new collection."
             )
@@ -113,11 +124,12 @@ class Fitter:
         return column
 
     def _entry(self, row: Cell) -> Row:
+        """A row as a key and a value, for a dict."""
         cells, shape = dict(named_cells(row)), self._shape
         column = self._key_column
         cell = cells.get(column)
         if cell is None or (cell == "" and not self._table.is_mapping):
-            raise UnreadableTable(f"the key, `{column}`, is empty.")
+            raise BadRow(f"the key, `{column}`, is empty.")
         if self._table.is_mapping:
             key = self._cells.key(shape.key, str(cell))
         else:
@@ -126,7 +138,7 @@ class Fitter:
         if self._table.is_mapping or not matching(column, shape.item.fields):
             del cells[column]
         if not cells:
-            raise UnreadableTable(f"`{self._name}` is a dict, which needs a key and a value.")
+            raise BadRow(f"`{self._name}` is a dict, which needs a key and a value.")
         if list(cells) == ["value"] and (
             self._table.is_mapping or not matching("value", shape.item.fields)
         ):
@@ -137,7 +149,7 @@ class Fitter:
         return Row(self._item(cells if isinstance(row, dict) else list(cells.values())), key)
 
     def _shape_at(self, key: Value) -> Shape:
-        """In a dict of settings each key has its own type."""
+        """The shape of the value under a key: in a dict of settings, each has its own type."""
         shape = self._shape
         is_mixed = len(shape.item.kinds) > 1 and key.text in shape.fields
         return shape.fields[key.text].shape if is_mixed else shape.item
@@ -161,29 +173,24 @@ class Fitter:
 
 def _require_hashable(value: Value, where: str) -> None:
     if value.kind in ("list", "dict", "set"):
-        raise UnreadableTable(f"it makes a {value.kind}, which cannot be {where}.")
+        raise BadRow(f"it makes a {value.kind}, which cannot be {where}.")
 
 
-def _no_names(shape: Shape, is_json: bool) -> str:
+def _no_names(shape: Shape, is_typed: bool) -> str:
     names = f", such as {listed(shape.fields)}" if shape.fields else ""
-    if is_json:
+    if is_typed:
         return f"it is not an object with named fields{names}."
     return f"it holds data where the header should be. Add a line that names the columns{names}."
 
 
-# PART: Which rows the collection has already.
-
-_MOST_NAMED = 5
-
-
 def key_columns(table: Table, written: list[str]) -> list[str]:
-    """`--key day,amount` is two, unless a column has that name."""
+    """The columns that `--key` names. `day,amount` is two, unless a column has that name."""
     if table.is_mapping or not table.rows:
         return []
     names = [
         name
-        for each in written
-        for name in ([each] if matching(each, table.columns) else each.split(","))
+        for option in written
+        for name in ([option] if matching(option, table.columns) else option.split(","))
     ]
     for name in names:
         if matching(name, table.columns) is None:
@@ -194,32 +201,32 @@ def key_columns(table: Table, written: list[str]) -> list[str]:
 def new_rows(
     old: Value, rows: list[Row], table: Table, columns: list[str], remarks: Remarks
 ) -> list[Row]:
-    """Of the rows with one key, the first is kept."""
-    had = list(map(Row, old.items, old.keys) if old.keys else map(Row, old.items))
+    """The rows that the collection lacks. Of the rows with one key, the first is kept."""
+    old_rows = list(map(Row, old.items, old.keys) if old.keys else map(Row, old.items))
     if not (columns or old.kind == "dict" or old.kind in SETS):
-        _note_repeats(had, rows, remarks)
+        _note_repeats(old_rows, rows, remarks)
         return rows
-    identify = _Identifier(table, [] if old.kind == "dict" else columns, rows)
+    key_of = _RowKey(table, [] if old.kind == "dict" else columns, rows)
     known: dict[Hashable, tuple[Row, int | None]] = {}
-    for row in had:
-        known.setdefault(identify(row), (row, None))
-    whole = {_meaning(row.item) for row in had if columns and old.kind != "dict"}
+    for row in old_rows:
+        known.setdefault(key_of(row), (row, None))
+    whole = {_comparable(row.item) for row in old_rows if columns and old.kind != "dict"}
     fresh, repeated, differing = [], [], 0
     for at, row in enumerate(rows):
-        first, first_at = known.setdefault(identify(row), (row, at))
+        first, first_at = known.setdefault(key_of(row), (row, at))
         if first_at == at:
             fresh.append(row)
             continue
         repeated += [] if first_at is None else [at]
         difference = _difference(first.item, row.item, table)
-        if difference and _meaning(row.item) not in whole:
+        if difference and _comparable(row.item) not in whole:
             differing += 1
             if differing <= _MOST_NAMED:
                 where = (
                     "that is there already" if first_at is None else f"on {table.place(first_at)}"
                 )
                 remarks.note(
-                    f"Skipped {table.place(at)}, which has the key {identify.shown(row)} but "
+                    f"Skipped {table.place(at)}, which has the key {key_of.shown(row)} but "
                     f"differs from the row {where}: {difference}."
                 )
     if differing > _MOST_NAMED:
@@ -232,7 +239,9 @@ def new_rows(
     return fresh
 
 
-class _Identifier:
+class _RowKey:
+    """Gives the key by which two rows count as the same."""
+
     def __init__(self, table: Table, columns: list[str], rows: list[Row]) -> None:
         self._positions = [list(table.columns).index(column) for column in columns]
         fields = dict.fromkeys(key.text for row in rows for key in row.item.keys)
@@ -242,13 +251,13 @@ class _Identifier:
                 raise SetupError(f"--key {column} is none of the fields {listed(fields)}.")
 
     def __call__(self, row: Row) -> Hashable:
-        return tuple(map(_meaning, self._parts(row)))
+        return tuple(map(_comparable, self._parts(row)))
 
     def shown(self, row: Row) -> str:
         return ", ".join(map(_brief, self._parts(row)))
 
     def _parts(self, row: Row) -> list[Value]:
-        """A row whose key is empty is known by all that it holds."""
+        """The values of its key columns, or the whole row if they are empty."""
         item, parts = row.item, []
         if item.kind in MAPPINGS:
             entries = item.entries()
@@ -262,28 +271,28 @@ def _is_empty(value: Value) -> bool:
     return value.kind == "None" or not (value.text or value.items)
 
 
-def _meaning(value: Value) -> Hashable:
-    """4.5 and 4.50 are one number, and the order of a record's fields is no part of it."""
+def _comparable(value: Value) -> Hashable:
+    """A form of the value in which 4.5 equals 4.50, and the order of fields does not count."""
     if value.kind in NUMBERS:
         number = Decimal(value.text)
         return number if number.is_finite() else value.text
     if value.kind in MAPPINGS:
-        return frozenset(zip(value.keys, map(_meaning, value.items), strict=True))
+        return frozenset(zip(value.keys, map(_comparable, value.items), strict=True))
     if value.is_collection:
-        return tuple(map(_meaning, value.items))
+        return tuple(map(_comparable, value.items))
     return value
 
 
 def _difference(old: Value, new: Value, table: Table) -> str:
-    """Only in the fields that the file gives."""
+    """The first difference, in words, among the fields that the file gives. Empty if none."""
     if old == new:
         return ""
     if not (old.kind in MAPPINGS and new.kind in MAPPINGS):
-        return "" if _meaning(old) == _meaning(new) else f"{_brief(new)}, not {_brief(old)}"
+        return "" if _comparable(old) == _comparable(new) else f"{_brief(new)}, not {_brief(old)}"
     entries = old.entries()
     for key, item in new.entries().items():
         before = entries.get(key, Value("None", "None"))
-        if _meaning(item) == _meaning(before) or (_is_empty(item) and _is_empty(before)):
+        if _comparable(item) == _comparable(before) or (_is_empty(item) and _is_empty(before)):
             continue
         if not _is_empty(item) or matching(key.text, table.columns):
             return f"`{key.text}` is {_brief(item)}, not {_brief(before)}"
@@ -294,8 +303,8 @@ def _brief(value: Value) -> str:
     return value.text if value.kind in ("Decimal", "date") else shorten(show(value), 80)
 
 
-def _note_repeats(had: list[Row], rows: list[Row], remarks: Remarks) -> None:
-    present = {row.item for row in had}
+def _note_repeats(old_rows: list[Row], rows: list[Row], remarks: Remarks) -> None:
+    present = {row.item for row in old_rows}
     if repeats := sum(row.item in present for row in rows):
         remarks.note(
             f"This repeats {count(repeats, 'row')} that the collection has already. "

@@ -12,78 +12,6 @@ from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import COLLECTIONS, Value
 from selfmod.tables.dates import ISO_DATE
 
-# PART: What a program's own classes declare, read from their source.
-
-
-class Declared(NamedTuple):
-    annotation: ast.expr
-    has_default: bool
-    is_derived: bool  # the constructor does not take it
-
-
-def definition(outline: Outline, name: str) -> ast.ClassDef | None:
-    statement = outline.named.get(name)
-    return statement.node if statement and isinstance(statement.node, ast.ClassDef) else None
-
-
-def kind_of_class(outline: Outline, name: str) -> str | None:
-    if name in outline.vocabulary.records:
-        return "record"
-    bases = " ".join(ast.unparse(base) for each in _lineage(outline, name) for base in each.bases)
-    return "member" if "Enum" in bases else "dict" if "TypedDict" in bases else None
-
-
-def fields_of(outline: Outline, name: str) -> dict[str, Declared]:
-    fields = {}
-    for each in _lineage(outline, name):
-        is_partial = any(ast.unparse(part) == "total=False" for part in each.keywords)
-        for part in each.body:
-            if isinstance(part, ast.AnnAssign) and isinstance(part.target, ast.Name):
-                written = ast.unparse(part.annotation)
-                if "ClassVar" not in written and "KW_ONLY" not in written:
-                    fields[part.target.id] = _declared(part, is_partial or "NotRequired" in written)
-    return fields
-
-
-def _declared(part: ast.AnnAssign, is_optional: bool) -> Declared:
-    if not (isinstance(part.value, ast.Call) and parsing.called_name(part.value) == "field"):
-        return Declared(part.annotation, is_optional or part.value is not None, False)
-    options = {each.arg: ast.unparse(each.value) for each in part.value.keywords}
-    is_derived = options.get("init") == "False"
-    has_default = is_derived or "default" in options or "default_factory" in options
-    return Declared(part.annotation, has_default, is_derived)
-
-
-def has_post_init(outline: Outline, name: str) -> bool:
-    parts = (part for each in _lineage(outline, name) for part in each.body)
-    return any(getattr(part, "name", "") == "__post_init__" for part in parts)
-
-
-def members_of(outline: Outline, name: str) -> dict[str, str]:
-    """An enum's members, by their names and by their values."""
-    parts = [part for each in _lineage(outline, name) for part in each.body]
-    members = {member: part for part in parts if (member := parsing.assigned_name(part))}
-    values = {member: parsing.assigned_value(part) for member, part in members.items()}
-    by_value = {
-        str(value.value): member
-        for member, value in values.items()
-        if isinstance(value, ast.Constant)
-    }
-    return by_value | {member: member for member in members}
-
-
-def _lineage(outline: Outline, name: str) -> list[ast.ClassDef]:
-    """Its bases first."""
-    node = definition(outline, name)
-    if node is None:
-        return []
-    bases = [parsing.last_name(base) for base in reversed(node.bases)]
-    earlier = [
-        base for base in bases if (each := definition(outline, base)) and each.lineno < node.lineno
-    ]
-    return [*(each for base in earlier for each in _lineage(outline, base)), node]
-
-
 NUMBERS = frozenset({"int", "float", "Decimal"})
 _KINDS = (COLLECTIONS - {"record"}) | NUMBERS
 _KINDS |= {"str", "bool", "bytes", "complex", "date", "datetime", "time", "timedelta", "None"}
@@ -99,14 +27,26 @@ class _Option(NamedTuple):
     arguments: Sequence[ast.expr] = ()
 
 
-class Field(NamedTuple):
+class _DeclaredField(NamedTuple):
+    annotation: ast.expr
+    has_default: bool
+    is_derived: bool  # the constructor does not take it
+
+
+class FieldShape(NamedTuple):
+    """A field of a record or a dict. `is_derived` means that the constructor does not take it."""
+
     shape: "Shape"
     may_be_absent: bool
     is_derived: bool = False
 
 
 class Shape:
-    """Its parts are worked out on demand, since a class may hold itself."""
+    """The type of one place in the data, from its annotation and from the values there.
+
+    `kinds` is empty if neither says anything. Its parts are worked out on demand, since a class may
+    hold itself.
+    """
 
     def __init__(
         self, outline: Outline, annotation: ast.expr | None = None, values: Sequence[Value] = ()
@@ -120,33 +60,37 @@ class Shape:
         self._options = options
         self.is_declared = bool(declared)
         self.kinds = frozenset(declared or found)
-        self.takes_none = _Option("None") in options or any(each.kind == "None" for each in values)
+        self.takes_none = _Option("None") in options or any(
+            value.kind == "None" for value in values
+        )
 
     def holding(self, *kinds: str) -> "Shape":
+        """A shape of just these kinds."""
         return Shape(self.outline, None, [Value(kind) for kind in kinds])
 
     @cached_property
     def class_name(self) -> str:
         found = (
-            each.text.partition(".")[0]
-            for each in self._values
-            if each.kind in ("record", "member")
+            value.text.partition(".")[0]
+            for value in self._values
+            if value.kind in ("record", "member")
         )
         declared = (option.class_name for option in self._options if option.class_name)
         return next(declared, "") or next(found, "")
 
     @cached_property
     def holds_dates_as_text(self) -> bool:
-        texts = [each.text for each in self._values if each.kind == "str" and each.text]
+        texts = [value.text for value in self._values if value.kind == "str" and value.text]
         return bool(texts) and all(map(ISO_DATE.fullmatch, texts))
 
     @cached_property
     def members(self) -> dict[str, str]:
-        return members_of(self.outline, self.class_name)
+        return _enum_members(self.outline, self.class_name)
 
     @cached_property
     def has_post_init(self) -> bool:
-        return has_post_init(self.outline, self.class_name)
+        parts = (part for node in _lineage(self.outline, self.class_name) for part in node.body)
+        return any(getattr(part, "name", "") == "__post_init__" for part in parts)
 
     @cached_property
     def _arguments(self) -> Sequence[ast.expr]:
@@ -154,12 +98,12 @@ class Shape:
 
     @cached_property
     def key(self) -> "Shape":
-        keys = [key for each in self._values for key in each.keys]
+        keys = [key for value in self._values for key in value.keys]
         return Shape(self.outline, next(iter(self._arguments), None), keys)
 
     @cached_property
     def item(self) -> "Shape":
-        items = [item for each in self._values for item in each.items]
+        items = [item for value in self._values for item in value.items]
         return Shape(self.outline, self._item_annotation, items)
 
     @cached_property
@@ -174,8 +118,8 @@ class Shape:
 
     @cached_property
     def positions(self) -> list["Shape"] | None:
-        """For sequences of one length, whose places each mean something."""
-        rows = [each.items for each in self._values if each.kind in ("tuple", "list")]
+        """The shape of each place, for sequences of one length whose places each mean something."""
+        rows = [value.items for value in self._values if value.kind in ("tuple", "list")]
         annotations: Sequence[ast.expr | None] = self._arguments
         is_open = not annotations or getattr(annotations[-1], "value", None) is ...
         if is_open or "tuple" not in self.kinds:
@@ -188,20 +132,22 @@ class Shape:
         ]
 
     @cached_property
-    def fields(self) -> dict[str, Field]:
+    def fields(self) -> dict[str, FieldShape]:
         found = defaultdict(list)
-        holders = [each for each in self._values if each.kind in ("dict", "record")]
+        holders = [value for value in self._values if value.kind in ("dict", "record")]
         for holder in holders:
             for key, item in zip(holder.keys, holder.items, strict=True):
                 if key.kind == "str":
                     found[key.text].append(item)
-        if declared := fields_of(self.outline, self.class_name):
+        if declared := _declared_fields(self.outline, self.class_name):
             return {
-                name: Field(Shape(self.outline, annotation, found[name]), has_default, is_derived)
+                name: FieldShape(
+                    Shape(self.outline, annotation, found[name]), has_default, is_derived
+                )
                 for name, (annotation, has_default, is_derived) in declared.items()
             }
         return {
-            name: Field(
+            name: FieldShape(
                 Shape(self.outline, self._item_annotation, items), len(items) < len(holders)
             )
             for name, items in found.items()
@@ -209,7 +155,7 @@ class Shape:
 
 
 def _options(outline: Outline, node: ast.expr | None, depth: int = 0) -> Iterator[_Option]:
-    """A kind that is not known is empty."""
+    """The sides of an annotation's union. The kind of one that is not understood is empty."""
     parts: Sequence[ast.expr] = ()
     match node:
         case None:
@@ -232,8 +178,8 @@ def _options(outline: Outline, node: ast.expr | None, depth: int = 0) -> Iterato
                 case "Annotated" | "Final" | "Required" | "NotRequired":
                     parts = arguments[:1]
                 case "Literal":
-                    constants = (each for each in arguments if isinstance(each, ast.Constant))
-                    parts = [ast.Name(type(each.value).__name__) for each in constants]
+                    constants = (item for item in arguments if isinstance(item, ast.Constant))
+                    parts = [ast.Name(type(item.value).__name__) for item in constants]
                 case _:
                     yield _named(outline, head)._replace(arguments=arguments)
                     return
@@ -248,8 +194,66 @@ def _options(outline: Outline, node: ast.expr | None, depth: int = 0) -> Iterato
 
 def _named(outline: Outline, node: ast.expr) -> _Option:
     name = parsing.last_name(node)
-    if kind := kind_of_class(outline, name):
+    if kind := _kind_of_class(outline, name):
         return _Option(kind, name)
     name = outline.vocabulary.imports.get(name, name).rpartition(".")[2]
     name = _SYNONYMS.get(name, name)
     return _Option(name if name in _KINDS else "")
+
+
+def _kind_of_class(outline: Outline, name: str) -> str | None:
+    if name in outline.vocabulary.records:
+        return "record"
+    bases = " ".join(ast.unparse(base) for node in _lineage(outline, name) for base in node.bases)
+    return "member" if "Enum" in bases else "dict" if "TypedDict" in bases else None
+
+
+def _declared_fields(outline: Outline, name: str) -> dict[str, _DeclaredField]:
+    fields = {}
+    for node in _lineage(outline, name):
+        is_partial = any(ast.unparse(part) == "total=False" for part in node.keywords)
+        for part in node.body:
+            if isinstance(part, ast.AnnAssign) and isinstance(part.target, ast.Name):
+                written = ast.unparse(part.annotation)
+                if "ClassVar" not in written and "KW_ONLY" not in written:
+                    fields[part.target.id] = _declared(part, is_partial or "NotRequired" in written)
+    return fields
+
+
+def _declared(part: ast.AnnAssign, is_optional: bool) -> _DeclaredField:
+    if not (isinstance(part.value, ast.Call) and parsing.called_name(part.value) == "field"):
+        return _DeclaredField(part.annotation, is_optional or part.value is not None, False)
+    options = {option.arg: ast.unparse(option.value) for option in part.value.keywords}
+    is_derived = options.get("init") == "False"
+    has_default = is_derived or "default" in options or "default_factory" in options
+    return _DeclaredField(part.annotation, has_default, is_derived)
+
+
+def _enum_members(outline: Outline, name: str) -> dict[str, str]:
+    """An enum's members, by their names and by their values."""
+    parts = [part for node in _lineage(outline, name) for part in node.body]
+    members = {member: part for part in parts if (member := parsing.assigned_name(part))}
+    values = {member: parsing.assigned_value(part) for member, part in members.items()}
+    by_value = {
+        str(value.value): member
+        for member, value in values.items()
+        if isinstance(value, ast.Constant)
+    }
+    return by_value | {member: member for member in members}
+
+
+def _lineage(outline: Outline, name: str) -> list[ast.ClassDef]:
+    """A class of the program's and those of its bases that are too, the bases first."""
+    node = _definition(outline, name)
+    if node is None:
+        return []
+    lineage = []
+    for base in map(parsing.last_name, reversed(node.bases)):
+        if (defined := _definition(outline, base)) and defined.lineno < node.lineno:
+            lineage += _lineage(outline, base)
+    return [*lineage, node]
+
+
+def _definition(outline: Outline, name: str) -> ast.ClassDef | None:
+    statement = outline.named.get(name)
+    return statement.node if statement and isinstance(statement.node, ast.ClassDef) else None

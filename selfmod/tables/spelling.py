@@ -8,11 +8,9 @@ from functools import cache
 from typing import NamedTuple
 
 from selfmod.tables.dates import moment_in
-from selfmod.tables.table import Remarks, Table, UnreadableTable, quoted
+from selfmod.tables.table import BadRow, Remarks, Table, quoted
 
-# PART: Numbers as people and banks write them.
-
-PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _CURRENCY = (
     r"[A-Z]{0,2}[$£¥\u20a0-\u20bf]|kr\.?|zł|Kč|Ft|Fr\.|Rs\.?|"
     r"USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|SGD|HKD"
@@ -28,24 +26,137 @@ _SIGNED = {"": "", "+": "", "CR": "", "-": "-", "\u2212": "-", "\u2013": "-", "(
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0xFFE5: ord("¥")}
 _LONGEST = 400
 
-
-def _digits(mark: str, other: str) -> re.Pattern[str]:
-    """Thousands in threes, or in twos and a last three as in India."""
-    group = rf"[{other}'\u2019 \xa0\u202f\u2009]"
-    threes = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
-    indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if other == "," else ""
-    return re.compile(rf"(\d*|{threes}{indian})(?:[{mark}](\d+))?")
-
-
-_MARKS = {"point": _digits(".", ","), "comma": _digits(",", ".")}
+BLANKS = frozenset({"", "-", "\u2013", "\u2014", "n/a", "na", "#n/a", "null", "none"})
+_Readings = Callable[[str], Mapping[str, object]]
 
 
 class Amount(NamedTuple):
+    """A number with what stood around it. `1,234` has two readings."""
+
     readings: dict[str, Decimal]  # by decimal mark
     currency: str
 
 
+class Spelling:
+    """Reads one file's numbers and dates: a cell that could mean two things follows the others.
+
+    `dates` and `decimal` are the flags. A method gives None for a cell of another kind.
+    """
+
+    def __init__(
+        self, table: Table, dates: str | None, decimal: str | None, remarks: Remarks
+    ) -> None:
+        self._table, self._dates, self._decimal, self._remarks = table, dates, decimal, remarks
+        self._currencies: dict[str, str] = {}
+        self._shown_in = cache(self._conventions_in)
+        self._shown_anywhere = cache(self._conventions_in_file)
+
+    def number(self, text: str, column: str) -> Decimal | None:
+        if self._decimal != "comma" and text[-4:-3] != "." and _PLAIN.fullmatch(text):
+            return Decimal(text)
+        amount = amount_in(text)
+        if amount is None:
+            return None
+        if amount.currency:
+            self._leave_out_currency(amount.currency, text, column)
+        readings = amount.readings
+        if self._decimal and self._decimal not in readings:
+            raise BadRow(f"{quoted(text)} is not a number with a decimal {self._decimal}.")
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        if mark := self.decimal_mark(column):
+            return readings[mark]
+        if self._table.delimiter != ";" and _PLAIN.fullmatch(text):
+            self._remarks.note(
+                f"{quoted(text)} was read with a decimal point. If that point marks thousands, "
+                "give --decimal comma.",
+                "point",
+            )
+            return readings["point"]
+        raise BadRow(
+            f"{quoted(text)} could be {readings['point']} or {readings['comma']}. "
+            "Give --decimal point or --decimal comma."
+        )
+
+    def decimal_mark(self, column: str) -> str:
+        """ "point" or "comma", or empty if neither a flag nor the file says."""
+        return self._decimal or self._convention(_number_readings, column) or ""
+
+    def _leave_out_currency(self, currency: str, text: str, column: str) -> None:
+        if column not in self._currencies:
+            self._currencies[column] = currency
+            self._remarks.note(f"The amounts in `{column}` are kept without their {currency}.")
+        elif currency != self._currencies[column]:
+            raise BadRow(
+                f"{quoted(text)} is in {currency}, but earlier amounts are in "
+                f"{self._currencies[column]}. Give the currency a column of its own."
+            )
+
+    def moment(self, text: str, column: str) -> tuple[date, time | None] | None:
+        moment = moment_in(text)
+        if moment is None:
+            return None
+        day = self._day(moment.readings, text, column)
+        if moment.has_short_year:
+            self._remarks.note(f"The year of {quoted(text)} was read as {day.year}.", "year")
+        return day, moment.clock
+
+    def _day(self, readings: dict[str, date], text: str, column: str) -> date:
+        if self._dates and self._dates not in readings:
+            raise BadRow(f"{quoted(text)} is not a date with --dates {self._dates}.")
+        if self._shown_in(_date_readings, column) >= {"dmy", "mdy"}:
+            self._remarks.note(
+                f"`{column}` has the day first in some dates, and the month in others."
+            )
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        if order := self._dates or self._convention(_date_readings, column):
+            return readings[order]
+        if re.match(r"\d+\.", text) and not self._shown_in(_date_readings, column):
+            self._remarks.note(
+                f"{quoted(text)} was read with the day first, as dates with dots are written. "
+                "If the month is first, give --dates mdy.",
+                "dots",
+            )
+            return readings["dmy"]
+        raise BadRow(
+            f"{quoted(text)} could be {readings['dmy']} or {readings['mdy']}. "
+            "Give --dates dmy if the day comes first, or --dates mdy if the month does."
+        )
+
+    def _convention(self, read: _Readings, column: str) -> str | None:
+        """The one convention that the column shows, or else that others of its kind show."""
+        shown = self._shown_in(read, column) or self._shown_anywhere(read)
+        return next(iter(shown)) if len(shown) == 1 else None
+
+    def _conventions_in_file(self, read: _Readings) -> set[str]:
+        columns = (name for name in self._table.columns if all(map(read, self._texts(name))))
+        return {convention for name in columns for convention in self._shown_in(read, name)}
+
+    def _conventions_in(self, read: _Readings, column: str) -> set[str]:
+        return {
+            next(iter(readings))
+            for readings in map(read, self._texts(column))
+            if len(readings) == 1
+        }
+
+    def _texts(self, column: str) -> set[str]:
+        texts = {cell.strip() for cell in self._table.columns.get(column, ()) if type(cell) is str}
+        return {text for text in texts if text.lower() not in BLANKS}
+
+
+def _number_readings(text: str) -> Mapping[str, object]:
+    amount = amount_in(text)
+    return amount.readings if amount else {}
+
+
+def _date_readings(text: str) -> Mapping[str, object]:
+    moment = moment_in(text)
+    return moment.readings if moment else {}
+
+
 def amount_in(text: str) -> Amount | None:
+    """The amount that the whole text spells, with any sign, currency and grouping."""
     text = text if text.isascii() else text.translate(_FULL_WIDTH)
     found = _AMOUNT.fullmatch(text) if len(text) <= _LONGEST else None
     if not found:
@@ -65,135 +176,26 @@ def amount_in(text: str) -> Amount | None:
     return Amount(readings, currency) if readings else None
 
 
+def _digits(mark: str, other: str) -> re.Pattern[str]:
+    """A pattern for digits with this decimal mark, grouped in threes or as in India."""
+    group = rf"[{other}'\u2019 \xa0\u202f\u2009]"
+    threes = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
+    indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if other == "," else ""
+    return re.compile(rf"(\d*|{threes}{indian})(?:[{mark}](\d+))?")
+
+
+_MARKS = {"point": _digits(".", ","), "comma": _digits(",", ".")}
+
+
 def has_leading_zero(text: str) -> bool:
     return bool(re.match(r"0[0-9]", text))
 
 
 def looks_like_a_code(text: str) -> bool:
-    """A postcode, a telephone number, an IP address, or a part number such as 12E3."""
+    """Whether it is a postcode, a telephone number, an IP address, or a part such as 12E3."""
     return bool(re.match(r"0\d|\+[\d ]{7,}$|\d{16,}$|\d+[eE]\d+$|\d+([ .]\d{3}){2,}$", text))
 
 
 def is_whole(number: Decimal) -> bool:
-    """As written: 3.00 is not."""
+    """Whether it was written as a whole number: 3.00 was not."""
     return number.as_tuple().exponent == 0
-
-
-# PART: How one file spells numbers and dates: a cell that could mean two things follows the others.
-
-BLANKS = frozenset({"", "-", "\u2013", "\u2014", "n/a", "na", "#n/a", "null", "none"})
-_Readings = Callable[[str], Mapping[str, object]]
-
-
-def _number_readings(text: str) -> Mapping[str, object]:
-    amount = amount_in(text)
-    return amount.readings if amount else {}
-
-
-def _date_readings(text: str) -> Mapping[str, object]:
-    moment = moment_in(text)
-    return moment.readings if moment else {}
-
-
-class Spelling:
-    """`dates` and `decimal` are the flags. A method gives None for a cell of another kind."""
-
-    def __init__(
-        self, table: Table, dates: str | None, decimal: str | None, remarks: Remarks
-    ) -> None:
-        self._table, self._dates, self._decimal, self._remarks = table, dates, decimal, remarks
-        self._currencies: dict[str, str] = {}
-        self._shown_in = cache(self._conventions_in)
-        self._shown_anywhere = cache(self._conventions_in_file)
-
-    def number(self, text: str, column: str) -> Decimal | None:
-        if self._decimal != "comma" and text[-4:-3] != "." and PLAIN.fullmatch(text):
-            return Decimal(text)
-        amount = amount_in(text)
-        if amount is None:
-            return None
-        if amount.currency:
-            self._leave_out_currency(amount.currency, text, column)
-        readings = amount.readings
-        if self._decimal and self._decimal not in readings:
-            raise UnreadableTable(f"{quoted(text)} is not a number with a decimal {self._decimal}.")
-        if len(set(readings.values())) == 1:
-            return next(iter(readings.values()))
-        if mark := self.decimal_mark(column):
-            return readings[mark]
-        if self._table.delimiter != ";" and PLAIN.fullmatch(text):
-            self._remarks.note(
-                f"{quoted(text)} was read with a decimal point. If that point marks thousands, "
-                "give --decimal comma.",
-                "point",
-            )
-            return readings["point"]
-        raise UnreadableTable(
-            f"{quoted(text)} could be {readings['point']} or {readings['comma']}. "
-            "Give --decimal point or --decimal comma."
-        )
-
-    def decimal_mark(self, column: str) -> str:
-        return self._decimal or self._convention(_number_readings, column) or ""
-
-    def _leave_out_currency(self, currency: str, text: str, column: str) -> None:
-        if column not in self._currencies:
-            self._currencies[column] = currency
-            self._remarks.note(f"The amounts in `{column}` are kept without their {currency}.")
-        elif currency != self._currencies[column]:
-            raise UnreadableTable(
-                f"{quoted(text)} is in {currency}, but earlier amounts are in "
-                f"{self._currencies[column]}. Give the currency a column of its own."
-            )
-
-    def moment(self, text: str, column: str) -> tuple[date, time | None] | None:
-        moment = moment_in(text)
-        if moment is None:
-            return None
-        day = self._day(moment.readings, text, column)
-        if moment.has_short_year:
-            self._remarks.note(f"The year of {quoted(text)} was read as {day.year}.", "year")
-        return day, moment.clock
-
-    def _day(self, readings: dict[str, date], text: str, column: str) -> date:
-        if self._dates and self._dates not in readings:
-            raise UnreadableTable(f"{quoted(text)} is not a date with --dates {self._dates}.")
-        if self._shown_in(_date_readings, column) >= {"dmy", "mdy"}:
-            self._remarks.note(
-                f"`{column}` has the day first in some dates, and the month in others."
-            )
-        if len(set(readings.values())) == 1:
-            return next(iter(readings.values()))
-        if order := self._dates or self._convention(_date_readings, column):
-            return readings[order]
-        if re.match(r"\d+\.", text) and not self._shown_in(_date_readings, column):
-            self._remarks.note(
-                f"{quoted(text)} was read with the day first, as dates with dots are written. "
-                "If the month is first, give --dates mdy.",
-                "dots",
-            )
-            return readings["dmy"]
-        raise UnreadableTable(
-            f"{quoted(text)} could be {readings['dmy']} or {readings['mdy']}. "
-            "Give --dates dmy if the day comes first, or --dates mdy if the month does."
-        )
-
-    def _convention(self, read: _Readings, column: str) -> str | None:
-        """The column's own, or else that of the file's other columns of its kind."""
-        shown = self._shown_in(read, column) or self._shown_anywhere(read)
-        return next(iter(shown)) if len(shown) == 1 else None
-
-    def _conventions_in_file(self, read: _Readings) -> set[str]:
-        columns = (each for each in self._table.columns if all(map(read, self._texts(each))))
-        return {convention for each in columns for convention in self._shown_in(read, each)}
-
-    def _conventions_in(self, read: _Readings, column: str) -> set[str]:
-        return {
-            next(iter(readings))
-            for readings in map(read, self._texts(column))
-            if len(readings) == 1
-        }
-
-    def _texts(self, column: str) -> set[str]:
-        texts = {each.strip() for each in self._table.columns.get(column, ()) if type(each) is str}
-        return {text for text in texts if text.lower() not in BLANKS}

@@ -1,4 +1,4 @@
-"""A file's rows, before they are given types."""
+"""A file's rows before they are given types, and what every step of an import shares."""
 
 import re
 import unicodedata
@@ -10,29 +10,28 @@ from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from selfmod.errors import SelfmodError
+from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.values import quote
 from selfmod.text import shorten
 
+MAX_FILE_BYTES = MAX_PROGRAM_BYTES
 MAX_ROWS = 250_000
 Cell: TypeAlias = "str | int | float | Decimal | list[Cell] | dict[str, Cell] | None"
 
 
-class Marked(str):
-    """A cell that its file marks as text, whatever it looks like."""
-
-
-class UnreadableTable(Exception):
-    """The message ends a sentence that starts with the cell's line."""
-
-
 @dataclass
 class Table:
-    """A row is a dict if its columns have names."""
+    """The rows that a reader found. A row is a dict if its columns have names."""
 
     rows: list[Cell]
-    lines: Sequence[int] = ()
+    lines: Sequence[int] = ()  # where each row starts in the file, if that is known
     delimiter: str = ""  # JSON has none
     is_mapping: bool = False  # one JSON object, as rows with a `key` and a `value`
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether the file tells numbers from text, as JSON does. In CSV every cell is text."""
+        return not self.delimiter
 
     @cached_property
     def columns(self) -> dict[str, list[Cell]]:
@@ -43,12 +42,22 @@ class Table:
         return dict(columns)
 
     def place(self, row: int) -> str:
+        """Where a row is, for a message."""
         return f"line {self.lines[row]:,}" if self.lines else f"record {row + 1:,}"
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The collection that rows are read for, which helps a reader to find them in the file."""
+
+    name: str
+    kind: str | None  # "list", "dict" and so on, or None for a new collection
+    fields: Sequence[str]  # names that the file's columns are expected to have
 
 
 @dataclass
 class Remarks:
-    """What the person should know before approving, one for each topic."""
+    """What the user should know before approving an import: one note for each topic."""
 
     notes: dict[str, str] = field(default_factory=dict)
     loses: bool = False
@@ -57,12 +66,21 @@ class Remarks:
         self.notes.setdefault(topic or text, text)
 
     def loss(self, text: str) -> None:
+        """Note that something in the file is left out, which needs more than `--yes`."""
         self.note(text)
         self.loses = True
 
 
+class MarkedText(str):
+    """A cell that its file marks as text, whatever it looks like."""
+
+
+class BadRow(Exception):
+    """A row does not fit. The message ends a sentence that starts with the row's line."""
+
+
 def named_cells(row: Cell) -> dict[str, Cell]:
-    """Columns with no names go by their numbers."""
+    """A row's cells by column. Columns with no names go by their numbers."""
     if isinstance(row, dict):
         return row
     cells = row if isinstance(row, list) else [row]
@@ -75,47 +93,23 @@ def require_few_enough(rows: int) -> None:
 
 
 @lru_cache(maxsize=1024)
-def loosely(name: str) -> str:
-    """`Unit Price` and `unit_price` are one name."""
+def loose_name(name: str) -> str:
+    """A name without case or punctuation, so that `Unit Price` equals `unit_price`."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"[\s_.:\-\u200b\ufeff]+", "", folded) or folded
 
 
 def matching(name: str, names: Iterable[str]) -> str | None:
-    alike = [each for each in names if loosely(each) == loosely(name)]
+    """The one of `names` that is `name`, exactly or else loosely."""
+    alike = [other for other in names if loose_name(other) == loose_name(name)]
     return name if name in alike else next(iter(alike), None)
 
 
 def quoted(cell: Cell) -> str:
+    """A cell, shortened for a message."""
     return shorten(quote(cell) if isinstance(cell, str) else str(cell), 80)
 
 
 def listed(names: Iterable[str]) -> str:
+    """Names in backticks, shortened for a message."""
     return shorten(", ".join(f"`{name}`" for name in names), 300)
-
-
-# PART: The apostrophe that keeps a spreadsheet from taking text for a formula.
-
-_SIGNS = r"=+\-@\uff1d\uff0b\uff0d\uff20"
-# Text that starts with apostrophes gets one more, so that taking one off is always right.
-_NEEDS_MARK = re.compile(rf"\A'*([{_SIGNS}\s]|\Z)|\s\Z")
-# Where the list separator is a semicolon, Excel starts a new cell there, even within quotes.
-_AFTER_SEMICOLON = re.compile(rf";(?='*[{_SIGNS}])")
-_MARKED_AFTER_SEMICOLON = re.compile(rf";'(?='*[{_SIGNS}])")
-_TEXT_FORMULA = re.compile(r'="([^"]*)"')  # how some exporters keep leading zeros
-
-
-def marked(text: str) -> str:
-    """Spaces at either end are marked too, since reading trims them."""
-    text = _AFTER_SEMICOLON.sub(";'", text)
-    return f"'{text}" if text and _NEEDS_MARK.search(text) else text
-
-
-def unmarked(cell: str) -> str:
-    if ";'" in cell:
-        cell = _MARKED_AFTER_SEMICOLON.sub(";", cell)
-    if cell[:1] == "'" and _NEEDS_MARK.search(cell[1:]):
-        return Marked(cell[1:])
-    if cell[:1] == "=" and (formula := _TEXT_FORMULA.fullmatch(cell)):
-        return Marked(formula[1])
-    return cell.strip()

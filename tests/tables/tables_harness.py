@@ -1,4 +1,4 @@
-"""Import and export with no sandbox and no git, and the command line in this process."""
+"""Import and export with no sandbox and no git."""
 
 import io
 import sys

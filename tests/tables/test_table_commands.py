@@ -8,13 +8,15 @@ from decimal import Decimal
 
 import pexpect
 import pytest
-from harness import BASE, SELFMOD, ScriptedPerson, answering, git, selfmod
+from harness import BASE, HEADER, SELFMOD, ScriptedPerson, answering, git, selfmod
 from in_process import cli
 from tables_harness import CLEAN, EXPENSES, ROWS, assert_same, names_of
 
 from selfmod.models.interface import Progress
 from selfmod.program.importing import Import
 from selfmod.tables.adding import Order
+from selfmod.tables.files import format_of
+from selfmod.tables.formats import FORMATS
 from selfmod.tables.table import Remarks
 from selfmod.turn import pending
 from selfmod.turn.approval import Policy, settle
@@ -41,7 +43,7 @@ def test_an_import_is_one_commit_and_a_second_adds_nothing(chat_with, file):
     first, second = cli(*command), cli(*command)
     assert first.status == 0 and "Added 1 row to expenses, skipped 0." in first.out
     assert second.status == 0 and "Added 0 rows to expenses, skipped 1." in second.out
-    assert [astuple(each) for each in names_of(chat.text)["expenses"]] == [TEA]
+    assert [astuple(row) for row in names_of(chat.text)["expenses"]] == [TEA]
     assert chat.subjects()[:-1] == ["Import 1 row from bank.csv into expenses"]
     assert "Selfmod-Kind: import" in git(chat.path.parent, "log", "-1")
 
@@ -167,9 +169,9 @@ def test_columns_are_renamed_or_left_out(chat_with, file):
     assert "--column" in cli(*command).err
     assert "names no column" in cli(*command, "--column", "Nope=day").err
     assert "one name" in cli(*command, "--column", "Payee=category").err
-    command += [f"--column={each}" for each in ("date=day", "Sum=amount", "Payee=what", "Balance=")]
+    command += [f"--column={pair}" for pair in ("date=day", "Sum=amount", "Payee=what", "Balance=")]
     assert cli(*command).status == 0
-    assert [astuple(each) for each in chat.value("expenses")] == [TEA]
+    assert [astuple(row) for row in chat.value("expenses")] == [TEA]
 
 
 def test_only_a_python_program_is_imported_into(file):
@@ -187,3 +189,29 @@ def test_grouped_digits_stay_text_and_a_closing_balance_is_left_out(chat, file):
         "555 123 456",
         "10.100.200.250",
     ]
+
+
+def test_keys_that_json_would_merge_are_refused(chat_with, tmp_path):
+    program = chat_with(f'{HEADER}\nrooms = {{1: "Ann", "1": "Bo"}}\n').path
+    ran = cli("export", program, "rooms", tmp_path / "rooms.json")
+    assert (ran.status, (tmp_path / "rooms.json").exists()) == (1, False)
+    assert 'both be "1"' in ran.err
+
+
+def test_replacing_a_table_is_said(program, tmp_path):
+    assert "replaced" not in cli("export", program, "groceries", tmp_path / "a.csv").said
+    assert "replaced" in cli("export", program, "groceries", tmp_path / "a.csv").said
+
+
+def test_a_read_only_table_is_left_alone(program, tmp_path, monkeypatch):
+    table, access = tmp_path / "bank.csv", os.access
+    table.write_text("mine")
+    monkeypatch.setattr(os, "access", lambda path, mode: path != table and access(path, mode))
+    assert "read-only" in cli("export", program, "groceries", table).err
+    assert table.read_text() == "mine"
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_can_be_named_by_flag_and_by_suffix(format):
+    assert parse(["import", "p", "file", "--into", "x", "--format", format]).format == format
+    assert {format_of(f"A{suffix.upper()}") for suffix in FORMATS[format].suffixes} == {format}

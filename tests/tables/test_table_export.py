@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from tables_harness import IMPORTS, assert_same, exported, imported, names_of
 
 from selfmod.errors import SelfmodError
+from selfmod.tables.formats import FORMATS
 
-FORMATS = "csv", "tsv", "json", "jsonl"
 FORMULAS = [
     "=1+1",
     "+1",
@@ -98,7 +98,7 @@ TEXT = st.text(st.sampled_from("ab1 ,;|\t\r\n\"'=-#é\x1b\u2028"), max_size=5)
 
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
-@given(st.lists(st.tuples(TEXT, TEXT), max_size=5), st.sampled_from(FORMATS), st.booleans())
+@given(st.lists(st.tuples(TEXT, TEXT), max_size=5), st.sampled_from(list(FORMATS)), st.booleans())
 def test_any_text_comes_back(pairs, format, has_one_column):
     rows = [a for a, _ in pairs] if has_one_column else [{"x": a, "y": b} for a, b in pairs]
     source = f"rows: list[{'str' if has_one_column else 'dict[str, str]'}] = []"
@@ -129,3 +129,19 @@ def test_json_has_exact_numbers_and_unmarked_inert_text():
 def test_what_a_table_cannot_hold():
     with pytest.raises(SelfmodError, match=r"Row 2 .* JSON"):
         exported('rows = ["a", "\\ud800"]')
+
+
+@pytest.mark.parametrize(
+    ("literal", "format", "text"),
+    [
+        ("[]", "json", "[]\n"),
+        ("{}", "json", "{}\n"),
+        ("[1, [2]]", "json", "[\n  1,\n  [2]\n]\n"),
+        ("{'a': 1}", "json", '{\n  "a": 1\n}\n'),
+        ("{'a': 1}", "jsonl", '{"key": "a", "value": 1}\n'),
+        ("{'a': 1}", "tsv", "key\tvalue\r\na\t1\r\n"),
+        ("[]", "csv", ""),
+    ],
+)
+def test_the_layout_of_each_format(literal, format, text):
+    assert exported(f"rows = {literal}", format) == text

@@ -90,7 +90,7 @@ def test_a_column_with_no_field_is_a_loss():
     result = imported(
         "day,amount,category,what,Balance\n2025-01-31,4,a,b,9\n", EXPENSES, "expenses"
     )
-    assert [astuple(each) for each in result.value] == [(DAY, Decimal(4), "a", "b")]
+    assert [astuple(row) for row in result.value] == [(DAY, Decimal(4), "a", "b")]
     assert result.loses and "`Balance` fits no field of Expense" in result.notes
 
 

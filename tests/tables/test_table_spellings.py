@@ -8,8 +8,7 @@ import pytest
 from tables_harness import CLEAN, ROWS, assert_same, imported
 
 from selfmod.errors import SelfmodError
-from selfmod.tables.files import MAX_FILE_BYTES
-from selfmod.tables.table import MAX_ROWS
+from selfmod.tables.table import MAX_FILE_BYTES, MAX_ROWS
 
 GERMAN = "day;what;amount\n31.01.2025;café crème;4,50\n01.02.2025;rent;-1.200,00\n"
 SAVED = {
