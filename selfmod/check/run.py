@@ -6,18 +6,20 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from selfmod.check import boot_order
 from selfmod.check.findings import Finding, unsuppressed
 from selfmod.check.links import resolve
 from selfmod.check.links.resolve import containing
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document, paragraphs
-from selfmod.check.rules import boot, contracts, cron, reach, references, routing, stores
+from selfmod.check.paths import folders_above, join
 from selfmod.check.rules import boot as boot_sequence
 from selfmod.check.rules import boot as budget
+from selfmod.check.rules import contracts, cron, reach, references, routing, stores
 from selfmod.check.rules.contracts import contract_of
 from selfmod.check.rules.contradictions import Conflicts, Copies
 from selfmod.check.rules.cron import CRONTAB
-from selfmod.check.tree import Repair, Tree, folders_above, is_checked, join
+from selfmod.check.tree import Repair, Tree, is_checked
 
 # PART: Running every rule but those on references. Each file's prose is read once, and not kept.
 
@@ -108,7 +110,7 @@ def _neighbours(tree: Tree, paths: list[str]) -> list[str]:
 
 
 def _everywhere(tree: Tree) -> list[str]:
-    booted = boot.declared(tree) if tree.is_workspace or boot.steps(tree) else []
+    booted = boot_order.declared(tree) if tree.is_workspace or boot_order.steps(tree) else []
     paths = dict.fromkeys([*_ALWAYS_LOADED, *booted, *budget.imports(tree, "CLAUDE.md")])
     plain = (path for path in paths if tree.exists(path) and not path.startswith("memory/"))
     return [path for path in plain if is_checked(path) and tree.disk.real(path) in (path, None)]

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 from selfmod.check.git_history import GitHistory
 from selfmod.check.markdown.document import Document
+from selfmod.check.paths import folders_above, join
 
 # PART: A change to a tree, worked out and not yet made.
 
@@ -185,17 +186,6 @@ def is_markdown(path: str) -> bool:
 
 def is_checked(path: str) -> bool:
     return is_markdown(path) and not path.startswith(f"{ARCHIVE}/")
-
-
-def join(folder: str, name: str) -> str:
-    return f"{folder}/{name}" if folder else name
-
-
-def folders_above(path: str) -> Iterator[str]:
-    """The nearest first, and the root, which is "", last."""
-    while path:
-        path = path.rpartition("/")[0]
-        yield path
 
 
 class Tree:

@@ -7,11 +7,11 @@ from datetime import date
 
 import pytest
 
-from selfmod.check import run
+from selfmod.check import boot_order, run
 from selfmod.check import run as layout
 from selfmod.check.findings import RULES
 from selfmod.check.markdown.document import Document
-from selfmod.check.rules import boot, contracts, cron
+from selfmod.check.rules import contracts, cron
 from selfmod.check.tree import Repair, Tree
 from selfmod.paths import seeds_folder
 
@@ -48,7 +48,7 @@ def severities(rule, files, root=SEED):
 
 def test_the_seed_is_clean_and_boots_in_few_words():
     assert run.check(SEED) == []
-    files = boot.boot_files(Tree(SEED), DAY)
+    files = boot_order.boot_files(Tree(SEED), DAY)
     assert files == ["SOUL.md", "USER.md", "IDENTITY.md", "operations/MEMORY.md", ROUTES]
     assert sum(len(seed(path)) for path in ["AGENTS.md", *files]) < 1300
 
@@ -68,8 +68,11 @@ def test_the_seed_is_clean_and_boots_in_few_words():
 def test_a_boot_order_is_read_however_it_is_written(text):
     files = {"AGENTS.md": text, "memory/2026-03-04/a.md": "a", "memory/2026-03-03/b.md": "b"}
     tree = Tree(SEED, changed(files))
-    assert boot.declared(tree) == ["SOUL.md", "USER.md", "IDENTITY.md"]
-    assert boot.boot_files(tree, DAY) == [*boot.declared(tree), "memory/2026-03-04/a.md"]
+    assert boot_order.declared(tree) == ["SOUL.md", "USER.md", "IDENTITY.md"]
+    assert boot_order.boot_files(tree, DAY) == [
+        *boot_order.declared(tree),
+        "memory/2026-03-04/a.md",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -25,10 +25,11 @@ from selfmod.check.links.resolve import Resolved, readings, resolve, shortened
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document, loosely
 from selfmod.check.markdown.references import Reference
+from selfmod.check.paths import join
 from selfmod.check.rules import contracts, routing, stores
 from selfmod.check.rules.cron import is_cron_file
 from selfmod.check.run import findings
-from selfmod.check.tree import EntryKind, Repair, Tree, is_markdown, join
+from selfmod.check.tree import EntryKind, Repair, Tree, is_markdown
 
 # PART: Mending broken references whose meaning is beyond doubt.
 

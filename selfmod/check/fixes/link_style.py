@@ -9,7 +9,8 @@ from urllib.parse import quote
 from selfmod.check.links.resolve import resolve
 from selfmod.check.markdown.document import Document
 from selfmod.check.markdown.references import Kind, Reference, in_asides
-from selfmod.check.tree import Tree, folders_above, is_markdown
+from selfmod.check.paths import folders_above
+from selfmod.check.tree import Tree, is_markdown
 
 # PART: Every place in a text that may name a file. A move casts a wider net than a check does.
 

@@ -9,16 +9,16 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from selfmod.check import boot_order
 from selfmod.check.fixes.link_style import LinkEdit, edited
 from selfmod.check.fixes.rewrite_links import swept
 from selfmod.check.git_history import GitHistory
-from selfmod.check.links.resolve import TODAY, dated
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document
-from selfmod.check.rules import boot
+from selfmod.check.paths import TODAY, dated, folders_above, join
 from selfmod.check.rules.reach import unreachable
 from selfmod.check.run import findings
-from selfmod.check.tree import ARCHIVE, EntryKind, Repair, Tree, folders_above, join
+from selfmod.check.tree import ARCHIVE, EntryKind, Repair, Tree
 from selfmod.errors import SetupError
 from selfmod.text import count
 
@@ -184,7 +184,11 @@ def _templates(tree: Tree) -> dict[str, bytes]:
 
 
 def _template_edits(tree: Tree, document: Document) -> Iterator[LinkEdit]:
-    loading = {step.line for step in boot.steps(tree)} if document.path == boot.LOADER else set()
+    loading = (
+        {step.line for step in boot_order.steps(tree)}
+        if document.path == boot_order.LOADER
+        else set()
+    )
     for found in _TEMPLATE.finditer(document.text):
         day, before, after = found["day"], found["before"] or "", found["after"] or ""
         if _is_forbidden(document.text, found.start()) or dated(before).startswith(TODAY):

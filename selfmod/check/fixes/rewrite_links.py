@@ -18,12 +18,13 @@ from selfmod.check.fixes.link_style import (
     relabelled,
     spelt,
 )
-from selfmod.check.links.resolve import Resolved, is_pattern, readings, resolve, shortened
+from selfmod.check.links.resolve import Resolved, readings, resolve, shortened
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document
 from selfmod.check.markdown.references import Reference, suffix_of
+from selfmod.check.paths import folders_above, is_pattern
 from selfmod.check.rules.cron import is_cron_file
-from selfmod.check.tree import EntryKind, Repair, Tree, folders_above, is_markdown
+from selfmod.check.tree import EntryKind, Repair, Tree, is_markdown
 
 _SETTINGS = {"toml", "json", "json5", "jsonc", "yaml", "yml", "txt", "cron", "crontab"}
 _CODE = {"py", "sh", "bash", "zsh", "js", "mjs", "ts", "rb", "go", "ini", "cfg", "plist", ""}

@@ -10,7 +10,8 @@ from selfmod.check.links.roles import DATE, ENTRY_NAMES, Role, is_archived, is_s
 from selfmod.check.links.wording import Wording
 from selfmod.check.markdown.document import Document
 from selfmod.check.markdown.references import SUFFIXES, Reference, suffix_of
-from selfmod.check.tree import Tree, is_markdown, join
+from selfmod.check.paths import join
+from selfmod.check.tree import Tree, is_markdown
 
 # PART: Whether text that looks like a path, and names no file, was meant to name one of this tree.
 

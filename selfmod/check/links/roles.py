@@ -4,7 +4,8 @@ import re
 from enum import Enum
 
 from selfmod.check.links.resolve import resolve
-from selfmod.check.tree import Tree, folders_above, is_markdown
+from selfmod.check.paths import folders_above
+from selfmod.check.tree import Tree, is_markdown
 
 
 class Role(Enum):

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from selfmod.check.findings import Finding, Severity
-from selfmod.check.links.resolve import covers, dated, escapes, is_pattern, paths_in, within
 from selfmod.check.markdown.document import Document, Paragraph, Sentence, paragraphs, words_of
 from selfmod.check.markdown.front_matter import end_of
+from selfmod.check.paths import covers, dated, escapes, is_pattern, paths_in, within
 from selfmod.check.rules.routing import is_upkeep
 from selfmod.check.rules.stores import ALTERS, written_by
 from selfmod.check.tree import Tree

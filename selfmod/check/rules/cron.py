@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from selfmod.check.findings import Finding, Severity
-from selfmod.check.links.resolve import escapes, paths_in
 from selfmod.check.markdown.document import Document, quoted, vocabulary, words_of
+from selfmod.check.paths import escapes, paths_in
 from selfmod.check.tree import ARCHIVE, Tree
 
 # PART: Cron entries, from a crontab or from JSON, YAML, TOML or Markdown with "cron" in its path.

@@ -5,13 +5,15 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 
+from selfmod.check import boot_order
 from selfmod.check.findings import Finding
 from selfmod.check.links import resolve as mentions
 from selfmod.check.links.resolve import readings, resolve, shortened
 from selfmod.check.links.roles import ENTRY_NAMES, Role, is_sample, role_of, skill_of, tops
 from selfmod.check.markdown.references import Reference
-from selfmod.check.rules import boot, cron
-from selfmod.check.tree import MARKDOWN, Tree, folders_above, is_checked, is_markdown, join
+from selfmod.check.paths import folders_above, join
+from selfmod.check.rules import cron
+from selfmod.check.tree import MARKDOWN, Tree, is_checked, is_markdown
 
 _VARIABLE = re.compile(r"\$?\{[^{}]*\}|<[^<>]*>|\[[^\[\]]*\]|\*+")
 _MOST_VARIABLES = 3
@@ -24,7 +26,9 @@ def findings(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
     for path in paths:
         skill = skill_of(tree, path)
         routers = (join(folder, "README.md") for folder in folders_above(path))
-        router = next((each for each in routers if each != path and tree.exists(each)), boot.LOADER)
+        router = next(
+            (each for each in routers if each != path and tree.exists(each)), boot_order.LOADER
+        )
         router = router if skill is None else join(skill, "SKILL.md")
         cause = "No route leads to this file, so no agent will read it."
         cure = f"Point to it from `{router}`, or archive it with `selfmod folder prune`."
@@ -48,7 +52,7 @@ def cut_off(before: Tree, after: Tree, touched: Collection[str]) -> list[str]:
     waiting = list(touched)
     for path in touched:
         waiting += _at_stake(before, _routes_of(before, path) - _routes_of(after, path))
-    if any(not after.exists(p) or p == boot.LOADER or not is_markdown(p) for p in touched):
+    if any(not after.exists(p) or p == boot_order.LOADER or not is_markdown(p) for p in touched):
         waiting += before.derived(_starts) - after.derived(_starts)
     lost, seen = [], set()
     while waiting:
@@ -138,7 +142,7 @@ def _is_start(tree: Tree, path: str) -> bool:
 def _loaded(tree: Tree) -> set[str]:
     if not tree.has_layout:
         return set(tops(tree))
-    return {*tops(tree), "operations/README.md", "operations/MEMORY.md", *boot.declared(tree)}
+    return {*tops(tree), "operations/README.md", "operations/MEMORY.md", *boot_order.declared(tree)}
 
 
 def _starts(tree: Tree) -> set[str]:

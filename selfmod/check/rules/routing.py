@@ -7,8 +7,8 @@ from datetime import date
 from functools import lru_cache
 
 from selfmod.check.findings import Finding, Severity
-from selfmod.check.links.resolve import covers, paths_in
 from selfmod.check.markdown.document import Document, Sentence, paragraphs, vocabulary
+from selfmod.check.paths import covers, paths_in
 from selfmod.check.rules.stores import DATE
 from selfmod.check.tree import Tree
 

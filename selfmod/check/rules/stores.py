@@ -7,7 +7,6 @@ from datetime import date
 from itertools import chain
 
 from selfmod.check.findings import Finding, Severity
-from selfmod.check.links.resolve import TODAY, paths_in
 from selfmod.check.markdown.document import (
     Document,
     Sentence,
@@ -16,6 +15,7 @@ from selfmod.check.markdown.document import (
     vocabulary,
     words_of,
 )
+from selfmod.check.paths import TODAY, paths_in
 from selfmod.check.tree import Tree
 
 # PART: The paths that a sentence orders to be written.

@@ -3,7 +3,7 @@
 from datetime import date
 from pathlib import Path
 
-from selfmod.check.rules import boot
+from selfmod.check import boot_order
 from selfmod.check.tree import Tree
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.folder.verbs import AGENT_FILE
@@ -17,11 +17,11 @@ _MOST_LISTED = 40
 
 
 def require_loader(root: Path) -> None:
-    if (root / AGENT_FILE).exists() and not (root / boot.LOADER).exists():
+    if (root / AGENT_FILE).exists() and not (root / boot_order.LOADER).exists():
         raise SetupError(f"{root} is a folder agent. Put a file in it, and run `selfmod watch`.")
-    if not (root / boot.LOADER).is_file():
+    if not (root / boot_order.LOADER).is_file():
         raise SetupError(
-            f"{root} has no {boot.LOADER}, so nothing says how to start in it. "
+            f"{root} has no {boot_order.LOADER}, so nothing says how to start in it. "
             "Write one, or see what `selfmod new PATH --seed workspace` makes."
         )
 
@@ -33,12 +33,12 @@ def rules(traits: ModelInfo) -> Prompt:
 
 class Boot:
     def __init__(self, tree: Tree) -> None:
-        self.paths = [boot.LOADER, *boot.boot_files(tree, date.today())]
+        self.paths = [boot_order.LOADER, *boot_order.boot_files(tree, date.today())]
         documents = {path: tree.document(path) for path in self.paths}
         self.parts = {path: _part(path, each.text) for path, each in documents.items() if each}
-        required = [each.path for each in boot.steps(tree) if not each.optional]
+        required = [each.path for each in boot_order.steps(tree) if not each.optional]
         self.missing = [
-            path for path in boot.declared(tree) if path in required and not tree.exists(path)
+            path for path in boot_order.declared(tree) if path in required and not tree.exists(path)
         ]
         self._unreadable = {
             path: _size(tree, path) for path in self.paths if path not in self.parts

@@ -8,10 +8,10 @@ from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from selfmod.check import boot_order
 from selfmod.check.findings import Finding, unsuppressed
 from selfmod.check.links.resolve import resolve
 from selfmod.check.links.roles import Role, role_of
-from selfmod.check.rules import boot
 from selfmod.check.tree import Tree
 from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.models.interface import Message, Prompt, estimate_tokens
@@ -47,7 +47,7 @@ class Passage:
 def batches(tree: Tree, room: int) -> list[list[Passage]]:
     """What is always loaded can clash with anything, so every batch has it, up to half the room."""
     instructions = [path for path in tree.documents if role_of(tree, path) is Role.INSTRUCTION]
-    first = [*_FIRST, *boot.boot_files(tree, date.today())]
+    first = [*_FIRST, *boot_order.boot_files(tree, date.today())]
     order = _callees_after_callers(tree, [*first, *instructions], set(instructions))
     passages = [each for path in order for each in _passages(tree, path, room // 2)]
     shared: list[Passage] = []

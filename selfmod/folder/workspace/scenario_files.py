@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Collection
 from datetime import date
 
+from selfmod.check import boot_order
 from selfmod.check.links.resolve import resolve
-from selfmod.check.rules import boot
 from selfmod.check.tree import Tree, is_markdown
 from selfmod.errors import SetupError
 from selfmod.program.scenarios import Scenario, read_scenarios
@@ -47,7 +47,11 @@ def offer(tree: Tree, changed: list[str]) -> tuple[int, list[str]]:
 
 def _reach(tree: Tree, spec: str) -> set[str]:
     """The files that routes lead to from the spec, or from the boot if there is no spec."""
-    waiting = [spec.strip("/")] if spec else [boot.LOADER, *boot.boot_files(tree, date.today())]
+    waiting = (
+        [spec.strip("/")]
+        if spec
+        else [boot_order.LOADER, *boot_order.boot_files(tree, date.today())]
+    )
     seen: set[str] = set()
     while waiting:
         path = waiting.pop()

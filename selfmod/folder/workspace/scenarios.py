@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
-from selfmod.check.links.resolve import covers
+from selfmod.check.paths import covers
 from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.folder import interpreter
 from selfmod.folder.draft import FolderDraft

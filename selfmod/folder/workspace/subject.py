@@ -7,9 +7,9 @@ from datetime import date
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from selfmod.check import boot_order
 from selfmod.check.findings import Finding
-from selfmod.check.links.resolve import covers, is_pattern
-from selfmod.check.rules import boot
+from selfmod.check.paths import covers, is_pattern
 from selfmod.check.run import added_by
 from selfmod.check.tree import Repair, Tree, is_markdown
 from selfmod.errors import BadReply
@@ -37,12 +37,12 @@ class Stores:
     """Whatever is not plainly data counts as instructions, or as code if it is not prose."""
 
     def __init__(self, tree: Tree) -> None:
-        patterns = [each.path for each in boot.steps(tree) if is_pattern(each.path)]
-        declared = boot.declared(tree)
+        patterns = [each.path for each in boot_order.steps(tree) if is_pattern(each.path)]
+        declared = boot_order.declared(tree)
         booted = [f"{path}/README.md" if tree.is_dir(path) else path for path in declared]
         self._booted = {path.casefold() for path in booted}
         self._booted |= {
-            (tree.disk.real(path) or path).casefold() for path in (*booted, boot.LOADER)
+            (tree.disk.real(path) or path).casefold() for path in (*booted, boot_order.LOADER)
         }
         self._patterns = [each for each in patterns if not each.startswith("memory/")]
 
@@ -81,7 +81,7 @@ class Workspace(Folder):
         tree = self.tree()
         self.stores = Stores(tree)
         kept = ["operations", *DATA] if tree.is_workspace else []
-        loaded = [boot.LOADER, *boot.declared(tree)] if tree.is_workspace else []
+        loaded = [boot_order.LOADER, *boot_order.declared(tree)] if tree.is_workspace else []
         return self.commit_hand_edits([*filter(is_markdown, loaded), *kept])
 
     def commit_hand_edits(self, paths: Collection[str]) -> list[str]:

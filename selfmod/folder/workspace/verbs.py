@@ -9,7 +9,7 @@ from datetime import date, datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from selfmod.check.links.resolve import covers
+from selfmod.check.paths import covers
 from selfmod.check.rules.contracts import contract_of, missing_fields
 from selfmod.check.tree import Tree, is_markdown
 from selfmod.errors import BadReply, SelfmodError
