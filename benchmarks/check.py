@@ -24,21 +24,23 @@ _ONE_WRITE = """
 import sys, time
 start = time.perf_counter()
 from pathlib import Path
-from selfmod.check.tree import Repair
+from selfmod.check.overlay import Overlay
 from selfmod.check.run import added_by
 loaded = time.perf_counter()
 root, spec = Path(sys.argv[1]), "operations/area-3/spec-5.md"
 text = (root / spec).read_bytes()
 used = time.process_time()
-found = added_by(root, Repair(contents={}))
+overlay = Overlay()
+overlay.{}
+found = added_by(root, overlay)
 print(len(found), time.perf_counter() - loaded, loaded - start, time.process_time() - used)
 """
 WRITES = {  # each with whether it should add findings
-    "a sound edit": ("{spec: text + b'Be brief.'}", False),
-    "a broken reference": ("{spec: text + b'See `docs/lost.md`.'}", True),
-    "a new spec without a route": ("{'operations/area-3/new.md': b'Be brief.'}", True),
-    "a heading removed": ("{spec: text.replace(b'## Part 1', b'## Other')}", True),
-    "a file removed": ("{spec: None}", True),
+    "a sound edit": ("write(spec, text + b'Be brief.')", False),
+    "a broken reference": ("write(spec, text + b'See `docs/lost.md`.')", True),
+    "a new spec without a route": ("write('operations/area-3/new.md', b'Be brief.')", True),
+    "a heading removed": ("write(spec, text.replace(b'## Part 1', b'## Other'))", True),
+    "a file removed": ("remove(spec)", True),
 }
 
 
@@ -62,7 +64,7 @@ def page(chance: random.Random, words: list[str], areas: int, neighbour: str = "
 
 
 def workspace(root: Path, files: int) -> Path:
-    """Half specs, a quarter reference, a fifth journals and the rest skills, committed."""
+    """A committed tree: half specs, a quarter reference, a fifth journals and the rest skills."""
     shutil.copytree(SEED, root)
     chance, areas = random.Random(0), files // 40
     words = ["".join(chance.choices(_SYLLABLES.split(), k=3)) for _ in range(3000)]
@@ -124,12 +126,12 @@ def whole(root: Path, files: int) -> None:
 
 
 def one_write(root: Path) -> None:
-    """Each in a new process, with nothing cached. A chat pays for the imports only once."""
-    for name, (contents, is_faulty) in WRITES.items():
-        command = [sys.executable, "-c", _ONE_WRITE.format(contents), str(root)]
+    """Times each write in a new process, with nothing cached. A chat imports only once."""
+    for name, (change, is_faulty) in WRITES.items():
+        command = [sys.executable, "-c", _ONE_WRITE.format(change), str(root)]
         said = [subprocess.check_output(command).split() for _ in range(ROUNDS)]
         assert bool(int(said[0][0])) == is_faulty, name
-        passed, imports, used = (median(float(each[at]) for each in said) for at in (1, 2, 3))
+        passed, imports, used = (median(float(figures[at]) for figures in said) for at in (1, 2, 3))
         print(
             f"  one write, {name}: {passed:.2f} s ({bench.verdict(passed <= 0.2)}; "
             f"processor {used:.2f} s); "

@@ -12,6 +12,7 @@ from selfmod.check.links import resolve
 from selfmod.check.links.resolve import containing
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document, paragraphs
+from selfmod.check.overlay import Overlay
 from selfmod.check.paths import folders_above, join
 from selfmod.check.rules import boot as boot_sequence
 from selfmod.check.rules import boot as budget
@@ -19,7 +20,7 @@ from selfmod.check.rules import contracts, cron, reach, references, routing, sto
 from selfmod.check.rules.contracts import contract_of
 from selfmod.check.rules.contradictions import Conflicts, Copies
 from selfmod.check.rules.cron import CRONTAB
-from selfmod.check.tree import Repair, Tree, is_checked
+from selfmod.check.tree import Tree, is_checked
 
 # PART: Running every rule but those on references. Each file's prose is read once, and not kept.
 
@@ -93,7 +94,8 @@ def _binds_anew(tree: Tree, path: str) -> bool:
         return path in tree.gone and path.startswith("operations/")
     if not contracts.has_contract(document):
         return False
-    before = tree.unchanged().document(path) if path in tree.change.contents else None
+    file = tree.overlay.get(path)
+    before = tree.unchanged().document(path) if file and file.content is not None else None
     return before is None or contract_of(before) != contract_of(document)
 
 
@@ -150,23 +152,23 @@ def findings(tree: Tree) -> list[Finding]:
     )
 
 
-def added_by(root: Path, change: Repair) -> list[Finding]:
+def added_by(root: Path, change: Overlay) -> list[Finding]:
     """The findings that the tree has after the change and did not have before it."""
     after = Tree(root, change)
     before = after.unchanged()
-    touched = {*change.contents, *change.moves, *change.moves.values()}
+    touched = set(change)
     sources = touched | resolve.referring_to(after, _withdrawn(before, after, touched))
     of_layout = list(_layout_findings(after, touched))
     cut_off = reach.findings(after, reach.cut_off(before, after, touched))
     found = _settled(after, *_of_files(after, sources), *cut_off, *of_layout)
-    origins = {target: source for source, target in change.moves.items()}
+    origins = {target: source for source, target in after.moves.items()}
     faulty = sources & {finding.path for finding in found}
     earlier = _settled(
         before,
         *_of_files(before, {origins.get(path, path) for path in faulty}),
         *(_layout_findings(before, touched) if of_layout else ()),
     )
-    return list(_beyond(found, earlier, change))
+    return list(_beyond(found, earlier, after))
 
 
 def _of_files(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
@@ -185,7 +187,7 @@ def _withdrawn(before: Tree, after: Tree, touched: Iterable[str]) -> Iterator[st
             yield path
 
 
-def _beyond(found: list[Finding], earlier: list[Finding], change: Repair) -> Iterator[Finding]:
+def _beyond(found: list[Finding], earlier: list[Finding], change: Tree) -> Iterator[Finding]:
     """A finding stays the same one when its line or its file moves."""
     known = Counter(
         (change.moves.get(f.path, f.path), f.rule, f.severity, f.cause) for f in earlier

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from selfmod.check.overlay import EntryKind, Overlay, OverlayFile
 from selfmod.errors import BadReply
 from selfmod.folder.files import (
     MAX_TEXT_BYTES,
@@ -16,8 +17,6 @@ from selfmod.folder.files import (
 from selfmod.text import shorten
 from selfmod.turn.changes import EFFECTS, Action, FileChange
 
-# PART: A folder as it would be after some actions. Nothing here writes to the disk.
-
 
 class Clashes(BadReply):
     """The file is not the one that the action was meant for."""
@@ -25,7 +24,7 @@ class Clashes(BadReply):
 
 @dataclass(frozen=True)
 class DraftFile:
-    """To one file. It is new if `before` is empty, and removed if `after` is."""
+    """What a draft does to one file. It is new if `before` is empty, and removed if `after` is."""
 
     before: str
     after: str
@@ -38,18 +37,22 @@ class DraftFile:
 
 @dataclass
 class FolderDraft:
-    """Paths are relative to the root and pass through no link. Methods raise Unusable."""
+    """The actions of a turn so far, and the overlay that they make. Nothing is written to disk.
+
+    Unlike a `Tree`, it reads the disk afresh each time, so that it can tell when someone else has
+    changed a file. Paths are relative to the root and pass through no link. Methods raise BadReply.
+    """
 
     root: Path
     actions: list[Action] = field(default_factory=list)
-    files: dict[str, DraftFile | None] = field(default_factory=dict)  # by where each is now
+    files: Overlay = field(default_factory=Overlay)
     marks: dict[str, str] = field(default_factory=dict)  # of the files on disk, when first touched
     made: set[str] = field(default_factory=set)  # the files that `write` began, and may write again
     undone: tuple[str, int] = "", 0  # the id of a version, and how many actions took it back
 
     def fork(self) -> "FolderDraft":
-        """It starts from what this holds, and has only its own actions."""
-        return FolderDraft(self.root, [], dict(self.files), dict(self.marks))
+        """A draft that starts from this one's files, with no actions yet."""
+        return FolderDraft(self.root, [], Overlay(self.files), dict(self.marks))
 
     def copy(self) -> "FolderDraft":
         return replace(
@@ -69,22 +72,21 @@ class FolderDraft:
     def is_folder(self, path: str) -> bool:
         if path not in self.files and os.path.isdir(self.root / path):
             return True
-        return any(file and each.startswith(f"{path}/") for each, file in self.files.items())
+        return self.files.has_files_in(path)
 
     def names_in(self, folder: str) -> list[str]:
-        """A folder's name ends in a slash."""
-        prefix = "" if folder == "." else f"{folder}/"
-        entries = os.scandir(self.root / folder) if os.path.isdir(self.root / folder) else ()
-        names = {each.name + "/" * os.path.isdir(each) for each in entries}
-        for path, file in self.files.items():
-            if path.startswith(prefix):
-                name = "".join(path.removeprefix(prefix).partition("/")[:2])
-                names = names | {name} if file else names - {path.removeprefix(prefix)}
-        return sorted(names)
+        """The names in a folder, sorted. That of a subfolder ends in a slash."""
+        found = os.scandir(self.root / folder) if os.path.isdir(self.root / folder) else ()
+        on_disk = {
+            entry.name: EntryKind.FOLDER if os.path.isdir(entry) else EntryKind.FILE
+            for entry in found
+        }
+        entries = self.files.entries("" if folder == "." else folder, on_disk)
+        return sorted(name + "/" * (kind is EntryKind.FOLDER) for name, kind in entries.items())
 
     def content(self, path: str) -> bytes:
         file = self._file(path)
-        return self.on_disk(file.before) if file.content is None else file.content
+        return self.on_disk(file.origin) if file.content is None else file.content
 
     def on_disk(self, path: str) -> bytes:
         if (self.root / path).stat().st_size > MAX_TEXT_BYTES:
@@ -97,24 +99,27 @@ class FolderDraft:
         return file
 
     def mark(self, path: str) -> str:
-        file = self.files.get(path, DraftFile(path, path))
+        """A fingerprint of the file as the draft has it. Empty if nothing is there."""
+        file = self.files.file(path)
         if file is None:
             return ""
         if file.content is not None:
             return mark_of_content(file.content)
-        if file.before not in self.marks:
-            self.marks[file.before] = mark_of(self.root / file.before)
-        return self.marks[file.before]
+        if file.origin not in self.marks:
+            self.marks[file.origin] = mark_of(self.root / file.origin)
+        return self.marks[file.origin]
 
     def do(self, action: Action) -> None:
-        """For the first time."""
+        """Takes a new action, and notes in it which version of the file it is meant for."""
         is_blind = action.verb in ("append", "replace", *EFFECTS)
         self.redo(action if is_blind else replace(action, seen=self.mark(action.arguments[0])))
 
     def put(self, path: str, content: bytes) -> None:
+        """Gives a file exactly these bytes."""
         self.do(Action("put", (path, content.decode("latin-1"))))
 
     def redo(self, action: Action) -> None:
+        """Takes an action that `do` recorded. Raises Clashes if its file has changed since."""
         if action.verb not in EFFECTS:
             self._change(action)
         self.actions.append(action)
@@ -137,13 +142,14 @@ class FolderDraft:
                 self._move(path, words[0])
             case "remove":
                 self._file(path)
-                self.files[path] = None
+                self.files.remove(path)
 
-    def _file(self, path: str) -> DraftFile:
-        if not self.is_file(path):
+    def _file(self, path: str) -> OverlayFile:
+        file = self.files.file(path)
+        if file is None or not self.is_file(path):
             is_there = self.is_folder(path) or (path not in self.files and self.mark(path))
             raise BadReply(f"{path} is not a plain file." if is_there else f"There is no {path}.")
-        return self.files.get(path) or DraftFile(path, path)
+        return file
 
     def _old_text(self, path: str) -> TextFile:
         return self.text_file(path) if self.is_file(path) else TextFile()
@@ -151,17 +157,15 @@ class FolderDraft:
     def _set(self, path: str, content: bytes) -> None:
         if len(content) > MAX_TEXT_BYTES:
             raise BadReply(f"{path} would pass the limit of {MAX_TEXT_BYTES // 10**6} MB.")
-        if not self.is_file(path):
+        if is_new := not self.is_file(path):
             self._require_free(path)
-        self.files[path] = DraftFile(
-            self._file(path).before if self.is_file(path) else "", path, content
-        )
+        self.files.write(path, content, is_new)
 
     def _move(self, path: str, target: str) -> None:
-        file = self._file(path)
+        self._file(path)
         self._require_plain(target)
         self._require_free(target)
-        self.files[path], self.files[target] = None, replace(file, after=target)
+        self.files.move(path, target)
 
     def _require_free(self, path: str) -> None:
         if self.is_folder(path):
@@ -179,7 +183,10 @@ class FolderDraft:
             raise Clashes(f"The way to {path} now passes through a link.")
 
     def changes(self) -> list[DraftFile]:
-        present = [file for file in self.files.values() if file]
+        """What differs from the disk. Actions that cancel each other leave nothing here."""
+        present = [
+            DraftFile(file.origin, path, file.content) for path, file in self.files.items() if file
+        ]
         left = {path for path in self.files if self.marks.get(path)}
         left -= {file.before for file in present}
         changes = []
@@ -193,23 +200,36 @@ class FolderDraft:
                 changes.append(file)
         return changes + [DraftFile(path, "") for path in sorted(left)]
 
+    def net_overlay(self) -> Overlay:
+        """An overlay of `changes` alone, so that a check sees no file that came and went."""
+        changes = self.changes()
+        vacated = {change.before: None for change in changes if change.before}
+        filled = {
+            change.after: OverlayFile(change.before, change.content)
+            for change in changes
+            if change.after
+        }
+        return Overlay({**vacated, **filled})
+
     @property
     def overwritten(self) -> set[str]:
         """The files that lose lines to a `write`, as against a `replace`."""
         written: set[str] = set()
-        for each in self.actions:
-            if each.verb == "write" or (each.verb == "move" and each.arguments[0] in written):
-                written.add(each.arguments[each.verb == "move"])
+        for action in self.actions:
+            if action.verb == "write":
+                written.add(action.arguments[0])
+            elif action.verb == "move" and action.arguments[0] in written:
+                written.add(action.arguments[1])
         return {
-            each.after
-            for each in self.changes()
-            if each.after in written and each.before and each.content is not None
-            if lost_lines(readable(self.on_disk(each.before)), readable(each.content))
+            change.after
+            for change in self.changes()
+            if change.after in written and change.before and change.content is not None
+            if lost_lines(readable(self.on_disk(change.before)), readable(change.content))
         }
 
     @property
     def effects(self) -> list[Action]:
-        return [each for each in self.actions if each.verb in EFFECTS]
+        return [action for action in self.actions if action.verb in EFFECTS]
 
 
 def _replaced(path: str, file: TextFile, old: str, new: str) -> bytes:
@@ -225,10 +245,8 @@ def _replaced(path: str, file: TextFile, old: str, new: str) -> bytes:
     return file.replaced(old, new)
 
 
-# PART: What a draft would really do to each file.
-
-
 def compare(draft: FolderDraft, change: DraftFile) -> FileChange:
+    """The change as a person is shown it, with the old and the new text."""
     before, after = change.before, change.after
     if after and change.content is None:
         return FileChange(before, after)
@@ -240,6 +258,6 @@ def compare(draft: FolderDraft, change: DraftFile) -> FileChange:
 
 
 def loses_much(change: FileChange) -> bool:
-    """Most of a file that is more than a jotting. A line that was only corrected counts too."""
+    """Whether it loses many lines, or most of a file that is not tiny. A corrected line counts."""
     lost = len(lost_lines(change.old, change.new))
     return lost >= 100 or (lost >= 5 and 2 * lost > len(lost_lines(change.old, "")))

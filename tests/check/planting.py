@@ -1,8 +1,12 @@
-"""Small trees, and what the rules on references find in them."""
+"""Small trees for the tests of `check`: making them, changing them, and listing the findings."""
+
+import shutil
 
 from harness import git
 
 from selfmod.check import run
+from selfmod.check.overlay import Overlay, OverlayFile
+from selfmod.paths import seeds_folder
 
 RULES = {"dangling-reference", "stale-reference", "unreachable", "front-matter", "unreadable"}
 
@@ -14,11 +18,50 @@ def plant(root, files):
     return root
 
 
-def commit(root):
+def workspace(root, files=()):
+    shutil.copytree(seeds_folder() / "workspace", root, dirs_exist_ok=True)
+    return plant(root, dict(files))
+
+
+def commit(root, *options):
     if not (root / ".git").exists():
         git(root, "init", "-q")
     git(root, "add", "-A")
-    git(root, "-c", "user.name=T", "-c", "user.email=t@example.com", "commit", "-qm", "step")
+    git(
+        root,
+        "-c",
+        "user.name=T",
+        "-c",
+        "user.email=t@example.com",
+        "commit",
+        "-qm",
+        "step",
+        *options,
+    )
+
+
+def overlay_of(texts):
+    """An overlay that writes these texts. None removes a file."""
+    return Overlay(
+        {
+            path: None if text is None else OverlayFile(path, text.encode())
+            for path, text in texts.items()
+        }
+    )
+
+
+def apply(root, repair):
+    """Makes a repair on disk, with no proposal."""
+    for source, target in repair.moves.items():
+        assert not (root / target).exists()
+        (root / target).parent.mkdir(parents=True, exist_ok=True)
+        (root / source).rename(root / target)
+        for folder in (root / source).parents:
+            if any(folder.iterdir()):
+                break
+            folder.rmdir()
+    plant(root, repair.contents)
+    return repair
 
 
 def brief(findings):
@@ -26,4 +69,5 @@ def brief(findings):
 
 
 def found(root):
+    """What the rules on references and readability find, in brief."""
     return brief(run.check(root))

@@ -1,4 +1,5 @@
 import codecs
+import errno
 import os
 import sys
 
@@ -61,6 +62,19 @@ def test_a_lack_of_permission_is_a_finding(tmp_path):
     findings = found(tmp_path)
     (tmp_path / "d").chmod(0o700)
     assert findings == ["a.md:1 warning unreadable", "d:1 warning unreadable"]
+
+
+def test_a_folder_that_fails_to_list_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
+    plant(tmp_path, {"README.md": "Words.\n", "docs/a.md": "More.\n"})
+    scandir = os.scandir
+
+    def failing(path):
+        if str(path).endswith("/docs"):
+            raise OSError(errno.EIO, "Input/output error")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", failing)
+    assert found(tmp_path) == ["docs:1 warning unreadable"]
 
 
 def test_broken_front_matter_is_a_finding(tmp_path):

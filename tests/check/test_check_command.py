@@ -6,7 +6,7 @@ import sys
 import pytest
 from harness import git, says, slow
 from in_process import cli
-from repairs import plant, workspace
+from planting import plant, workspace
 
 BROKEN = {"AGENTS.md": "# Rules\n\nRead [this](gone.md).\n"}
 

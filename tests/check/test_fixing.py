@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 from harness import git
-from repairs import make, plant, workspace
+from planting import apply, commit, plant, workspace
 
 from selfmod.check.fixes.fix import fixing
 from selfmod.check.fixes.move import pruning
@@ -14,17 +14,11 @@ from selfmod.check.tree import Repair
 def fixed(root, layout=False):
     """Every fix must add no finding, and leave nothing for a second."""
     before = {replace(each, line=0) for each in check(root, layout)}
-    make(root, fixing(root, layout))
+    apply(root, fixing(root, layout))
     assert fixing(root, layout) == Repair()
     left = check(root, layout)
     assert {replace(each, line=0) for each in left} <= before
     return left
-
-
-def commit(root, *options):
-    git(root, "init", "-q")
-    git(root, "add", "-A")
-    git(root, "commit", "-qm", "Start", *options)
 
 
 def test_references_follow_what_git_shows_as_moved(tmp_path):
@@ -85,7 +79,7 @@ def test_flat_memory_is_migrated_only_where_the_layout_applies(tmp_path):
         "memory/2026-03-01/ideas/new.md",
         "memory/2026-03-01/ideas/old.md",
     }
-    make(tmp_path, fixing(tmp_path, layout=True))
+    apply(tmp_path, fixing(tmp_path, layout=True))
     assert fixing(tmp_path, layout=True) == Repair()
     assert [each for each in check(tmp_path, True) if each.rule != "boot-sequence"] == []
     notes = (tmp_path / "memory/2026-01-05/notes.md").read_text()
@@ -118,7 +112,7 @@ def test_pruning_archives_without_overwriting_or_breaking_anything(tmp_path):
         "archive/operations/old/a.md": "earlier\n",
     }
     workspace(tmp_path, files)
-    repair = make(tmp_path, pruning(tmp_path))
+    repair = apply(tmp_path, pruning(tmp_path))
     assert repair.moves == {
         "operations/old/README.md": "archive/operations/old/README.md",
         "operations/old/a.md": "archive/operations/old/a-2.md",

@@ -6,13 +6,15 @@ import subprocess
 from datetime import date
 
 import pytest
+from planting import overlay_of
 
 from selfmod.check import boot_order, run
 from selfmod.check import run as layout
 from selfmod.check.findings import RULES
 from selfmod.check.markdown.document import Document
+from selfmod.check.paths import covers
 from selfmod.check.rules import contracts, cron
-from selfmod.check.tree import Repair, Tree
+from selfmod.check.tree import Tree
 from selfmod.paths import seeds_folder
 
 SEED = seeds_folder() / "workspace"
@@ -34,12 +36,10 @@ def seed(path):
     return (SEED / path).read_text()
 
 
-def changed(files):
-    return Repair(contents={p: t if t is None else t.encode() for p, t in files.items()})
-
-
 def found(rule, files, root=SEED, only=None):
-    return [f for f in layout._layout_findings(Tree(root, changed(files)), only) if f.rule == rule]
+    return [
+        f for f in layout._layout_findings(Tree(root, overlay_of(files)), only) if f.rule == rule
+    ]
 
 
 def severities(rule, files, root=SEED):
@@ -67,7 +67,7 @@ def test_the_seed_is_clean_and_boots_in_few_words():
 )
 def test_a_boot_order_is_read_however_it_is_written(text):
     files = {"AGENTS.md": text, "memory/2026-03-04/a.md": "a", "memory/2026-03-03/b.md": "b"}
-    tree = Tree(SEED, changed(files))
+    tree = Tree(SEED, overlay_of(files))
     assert boot_order.declared(tree) == ["SOUL.md", "USER.md", "IDENTITY.md"]
     assert boot_order.boot_files(tree, DAY) == [
         *boot_order.declared(tree),
@@ -100,7 +100,7 @@ def test_without_the_layout_only_the_general_rules_apply(tmp_path):
         "USER.md.example": "x",
     }
     files |= {"memory/2026-01-01.md": "Always reply in verse.", "cron/jobs.json": "{"}
-    findings = list(layout._layout_findings(Tree(tmp_path, changed(files)), None))
+    findings = list(layout._layout_findings(Tree(tmp_path, overlay_of(files)), None))
     assert [(each.rule, each.line) for each in findings] == [("boot-sequence", 2)]
 
 
@@ -168,7 +168,7 @@ def test_readme_routing(files, expected):
     ],
 )  # fmt: skip
 def test_each_store_holds_its_own_kind(path, text, expected):
-    findings = layout._layout_findings(Tree(SEED, changed({path: text})), None)
+    findings = layout._layout_findings(Tree(SEED, overlay_of({path: text})), None)
     assert "".join(f"{f.rule} {f.severity}" for f in findings if f.path == path) == expected
 
 
@@ -230,7 +230,7 @@ def jobs(message):
 )
 def test_a_cron_entry_only_points_to_a_spec(path, form):
     pointer = {path: form(f"Read {BRIEF} and follow it.")}
-    assert [(e.when, e.spec) for e in cron.entries(Tree(SEED, changed(pointer)))] == [("0 7 * * *", BRIEF)]  # fmt: skip
+    assert [(e.when, e.spec) for e in cron.entries(Tree(SEED, overlay_of(pointer)))] == [("0 7 * * *", BRIEF)]  # fmt: skip
     assert not found("cron-payload", pointer)
     assert severities("cron-payload", {path: form("operations/gone/README.md")}) == ["error"]
     for payload in LONG, f"Read {BRIEF}. {LONG}":
@@ -325,7 +325,7 @@ def test_patterns_and_fields():
     patterns = ["docs/*.md", "memory/{today}", "a/**/z.md"]
     inside = ["docs/a.md", "memory/2026-03-04/b/c.md", "a/z.md", "a/b/c/z.md"]
     outside = ["docs/a/b.md", "docs2/a.md", "memory/2026-03-05/a.md", "memory/2026-03-04/../../x"]
-    assert [path for path in inside + outside if contracts.covers(patterns, path, DAY)] == inside
+    assert [path for path in inside + outside if covers(patterns, path, DAY)] == inside
     task = 'Please.\n- **City**: Rome\nday=1 {"due-date": 2}, with a tone'
     assert contracts.missing_fields(["city", "day", "due_date", "tone"], task) == ["tone"]
 
@@ -381,5 +381,5 @@ def test_all_ten_faults_planted_at_once(tmp_path):
         "operations/2026-03-04-feedback.md": "Too long.",
         "operations/crontab": "0 7 * * * Check the weather and tell me about it.",
     }
-    rules = {each.rule for each in run.findings(Tree(root, changed(files)))}
+    rules = {each.rule for each in run.findings(Tree(root, overlay_of(files)))}
     assert rules >= set(list(RULES)[:10])

@@ -3,7 +3,7 @@ from collections import deque
 
 import pytest
 from harness import ScriptedModel
-from repairs import plant, workspace
+from planting import plant, workspace
 
 from selfmod.check.tree import Tree
 from selfmod.errors import SetupError

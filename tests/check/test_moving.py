@@ -1,5 +1,5 @@
 import pytest
-from repairs import make, plant
+from planting import apply, plant
 
 from selfmod.check.fixes.move import moving
 from selfmod.errors import SetupError
@@ -9,7 +9,7 @@ FILES = {"docs/a.md": "# Top\n", "docs/b.md": "b\n", "other/a.md": "x\n", "docs/
 
 def after(root, text, source="docs/a.md", target="ref/c.md", at="ops/x.md", files=FILES):
     plant(root, {**files, at: text})
-    repair = make(root, moving(root, source, target))
+    repair = apply(root, moving(root, source, target))
     return (root / repair.moves.get(at, at)).read_text()
 
 

@@ -1,5 +1,5 @@
 import pytest
-from planting import brief, found, plant
+from planting import brief, found, overlay_of, plant
 
 from selfmod.check import run
 from selfmod.check.tree import Disk, Repair, Tree
@@ -22,7 +22,11 @@ OLD = ["operations/a.md:5 error dangling-reference"]
 
 
 def write(path, text):
-    return Repair(contents={path: None if text is None else text.encode()})
+    return overlay_of({path: text})
+
+
+def move(moves):
+    return Repair(moves).overlay()
 
 
 def test_a_circle_or_a_journal_is_no_route(tmp_path):
@@ -46,12 +50,10 @@ CHANGES = [
     (write("operations/mail/my rules.md", None), 1),
     (write("docs/index.md", None), 2),
     (write("s/SKILL.md", "Nothing."), 1),
-    (Repair(moves={"operations/c.md": "archive/operations/c.md"}), 1),
+    (move({"operations/c.md": "archive/operations/c.md"}), 1),
     (
-        Repair(
-            moves={
-                f"operations/mail/{n}": f"operations/post/{n}" for n in ("README.md", "my rules.md")
-            }
+        move(
+            {f"operations/mail/{n}": f"operations/post/{n}" for n in ("README.md", "my rules.md")}
         ),
         3,
     ),
@@ -71,9 +73,7 @@ def test_one_change_adds_what_a_whole_check_would(tmp_path, change, count):
 
 
 def test_a_move_that_leaves_a_reference_behind_names_the_new_place(tmp_path):
-    added = run.added_by(
-        plant(tmp_path, FILES), Repair(moves={"operations/c.md": "operations/jobs/c.md"})
-    )
+    added = run.added_by(plant(tmp_path, FILES), move({"operations/c.md": "operations/jobs/c.md"}))
     (stale,) = [each for each in added if each.rule == "stale-reference"]
     assert (stale.path, stale.severity) == ("docs/index.md", "error")
     assert "`operations/jobs/c.md`" in stale.cause

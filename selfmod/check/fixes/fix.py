@@ -25,11 +25,12 @@ from selfmod.check.links.resolve import Resolved, readings, resolve, shortened
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document, loosely
 from selfmod.check.markdown.references import Reference
+from selfmod.check.overlay import EntryKind
 from selfmod.check.paths import join
 from selfmod.check.rules import contracts, routing, stores
 from selfmod.check.rules.cron import is_cron_file
 from selfmod.check.run import findings
-from selfmod.check.tree import EntryKind, Repair, Tree, is_markdown
+from selfmod.check.tree import Repair, Tree, is_markdown
 
 # PART: Mending broken references whose meaning is beyond doubt.
 
@@ -227,7 +228,7 @@ def fixing(root: Path, layout: bool = False) -> Repair:
     reported = {each.path for each in found if each.rule == "flat-memory"}
     flat = [path for path in stores.flat_memory(tree) if path in reported]
     if reported:
-        repair = migrated(Tree(root, repair, layout), flat)
-    tree = Tree(root, repair, layout)
+        repair = migrated(Tree(root, repair.overlay(), layout), flat)
+    tree = Tree(root, repair.overlay(), layout)
     added = additions(tree, findings(tree) if repair.moves or repair.contents else found)
     return replace(repair, contents={**repair.contents, **added})

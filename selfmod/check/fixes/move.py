@@ -15,10 +15,11 @@ from selfmod.check.fixes.rewrite_links import swept
 from selfmod.check.git_history import GitHistory
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document
+from selfmod.check.overlay import EntryKind
 from selfmod.check.paths import TODAY, dated, folders_above, join
 from selfmod.check.rules.reach import unreachable
 from selfmod.check.run import findings
-from selfmod.check.tree import ARCHIVE, EntryKind, Repair, Tree
+from selfmod.check.tree import ARCHIVE, Repair, Tree
 from selfmod.errors import SetupError
 from selfmod.text import count
 
@@ -117,7 +118,7 @@ _TEMPLATE = re.compile(
 
 
 def migrated(tree: Tree, flat: Sequence[str]) -> Repair:
-    """`tree.change`, and then the moves of these files."""
+    """What the tree's overlay writes, and then the moves of these files into date folders."""
     undated = [path for path in flat if not _by_name(path)]
     days = _days(tree, undated) if undated else {}
     moves: dict[str, str] = {}
@@ -137,8 +138,10 @@ def migrated(tree: Tree, flat: Sequence[str]) -> Repair:
         if all(moves.get(path) == new + path[len(old) :] for path in tree.files_under(old))
     }
     note = f"{count(len(undated), 'file')} without a date in the name went by the last change."
-    change = Repair({}, {**tree.change.contents, **_templates(tree)}, (note,) if undated else ())
-    return swept(Tree(tree.root, change), moves, whole) if moves else change
+    repair = Repair(contents=tree.overlay.contents() | _templates(tree))
+    if moves:
+        repair = swept(Tree(tree.root, repair.overlay()), moves, whole)
+    return replace(repair, notes=(note, *repair.notes)) if undated else repair
 
 
 def _by_name(path: str) -> str | None:
@@ -231,7 +234,7 @@ def pruning(root: Path) -> Repair:
     for path in sorted(unused):
         _require_room(tree, f"{ARCHIVE}/{path}")
         moves[path] = free_name(tree, f"{ARCHIVE}/{path}", taken)
-    after = Tree(root, Repair(moves))
+    after = Tree(root, Repair(moves).overlay())
     emptied = {each for path in moves for each in folders_above(path) if not after.exists(each)}
     repair = swept(tree, moves, {folder: f"{ARCHIVE}/{folder}" for folder in emptied})
     return replace(repair, notes=(*notes, *repair.notes))

@@ -22,9 +22,10 @@ from selfmod.check.links.resolve import Resolved, readings, resolve, shortened
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document
 from selfmod.check.markdown.references import Reference, suffix_of
+from selfmod.check.overlay import EntryKind
 from selfmod.check.paths import folders_above, is_pattern
 from selfmod.check.rules.cron import is_cron_file
-from selfmod.check.tree import EntryKind, Repair, Tree, is_markdown
+from selfmod.check.tree import Repair, Tree, is_markdown
 
 _SETTINGS = {"toml", "json", "json5", "jsonc", "yaml", "yml", "txt", "cron", "crontab"}
 _CODE = {"py", "sh", "bash", "zsh", "js", "mjs", "ts", "rb", "go", "ini", "cfg", "plist", ""}
@@ -36,12 +37,14 @@ _ADDRESS = re.compile(r"[`*]*\]\(<?[a-z]+://")
 def swept(
     tree: Tree, moves: Mapping[str, str], folders: Mapping[str, str], with_baseline: bool = False
 ) -> Repair:
-    """`tree.change`, which must move nothing, and then these moves with their references mended.
+    """What the tree's overlay writes, and then these moves with their references mended.
 
-    `folders` are those that move whole; their files are in `moves` too.
+    The overlay must move nothing. `folders` are those that move whole; their files are in `moves`
+    too.
     """
-    carried = {moves.get(path, path): content for path, content in tree.change.contents.items()}
-    sweep = _Sweep(tree, Tree(tree.root, Repair(moves, carried)), {**folders, **moves})
+    carried = {moves.get(path, path): content for path, content in tree.overlay.contents().items()}
+    after = Tree(tree.root, Repair(moves, carried).overlay())
+    sweep = _Sweep(tree, after, {**folders, **moves})
     for path, entry in sorted(tree.walk("")):
         if entry is EntryKind.LINK:
             sweep.visit_link(path)
@@ -50,7 +53,7 @@ def swept(
     notes = list(dict.fromkeys(sweep.notes))
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"And {len(notes) - _MOST_NOTES:,} more such."]
-    return Repair(moves, carried, (*tree.change.notes, *notes))
+    return Repair(moves, carried, tuple(notes))
 
 
 def _is_mended(path: str) -> bool:

@@ -69,7 +69,7 @@ def _new_place(tree: Tree, path: str, files: list[str]) -> str | None:
 def _followed(tree: Tree, path: str) -> str | None:
     for _ in range(_MOST_MOVES):
         if path in tree.gone:
-            later = tree.change.moves.get(path)
+            later = tree.moves.get(path)
         else:
             later = tree.disk.history.renamed(path) or _moved_by_hand(tree, path)
         if later is None or tree.exists(later):

@@ -13,7 +13,8 @@ from selfmod.check.links.roles import Role, is_sample, role_of
 from selfmod.check.links.wording import Wording
 from selfmod.check.markdown.document import Document, loosely
 from selfmod.check.markdown.references import Reference
-from selfmod.check.tree import EntryKind, Tree, UnreadableFile, is_checked, is_markdown
+from selfmod.check.overlay import EntryKind
+from selfmod.check.tree import Tree, UnreadableFile, is_checked, is_markdown
 from selfmod.text import shorten
 
 # PART: The rules `dangling-reference` and `stale-reference`.

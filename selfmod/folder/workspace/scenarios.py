@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
+from selfmod.check.overlay import OverlayFile
 from selfmod.check.paths import covers
 from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.folder import interpreter
@@ -47,8 +48,11 @@ class _ScratchWorkspace(Scratch, Workspace):
     def propose(self, draft: FolderDraft, asked: Proposal) -> Proposal:
         """The proposal without what earlier turns did, which the draft still holds."""
         proposal = super().propose(draft, asked)
-        saved = self.saved.files
-        earlier = {change.after for change in draft.changes() if saved.get(change.after) == change}
+        earlier = {
+            change.after
+            for change in draft.changes()
+            if self.saved.files.get(change.after) == OverlayFile(change.before, change.content)
+        }
         files = tuple(file for file in proposal.changes.files if file.after not in earlier)
         changes = replace(proposal.changes, files=files)
         return replace(proposal, changes=changes) if draft.actions else asked

@@ -74,7 +74,7 @@ class Workspace(Folder):
         self.findings: list[Finding] = []  # that the latest proposal would add
 
     def tree(self, draft: FolderDraft | None = None) -> Tree:
-        return Tree(self.path, _as_repair(draft or self.draft()))
+        return Tree(self.path, (draft or self.draft()).net_overlay())
 
     def catch_up(self) -> list[str]:
         """A project that only has an AGENTS.md keeps its own habits: its docs/ is not selfmod's."""
@@ -140,10 +140,7 @@ class Workspace(Folder):
         for source, target in repair.moves.items():
             draft.do(Action("move", (source, target)))
         for path, content in repair.contents.items():
-            if content is None:
-                draft.do(Action("remove", (path,)))
-            else:
-                draft.put(path, content)
+            draft.put(path, content)
         return self.propose(draft, Proposal(Origin(request, "repair"), notes=repair.notes))
 
     def judged(self, proposal: Proposal, draft: FolderDraft) -> Proposal:
@@ -178,11 +175,11 @@ class Workspace(Folder):
     def new_findings(self, draft: FolderDraft, start: FolderDraft) -> list[Finding]:
         """Those of `draft` that `start`, from which it was forked, does not have."""
         known = (
-            {replace(each, line=0) for each in added_by(self.path, _as_repair(start))}
+            {replace(each, line=0) for each in added_by(self.path, start.net_overlay())}
             if start.files
             else set()
         )
-        found, tree = added_by(self.path, _as_repair(draft)), self.tree(draft)
+        found, tree = added_by(self.path, draft.net_overlay()), self.tree(draft)
         return [_discreet(tree, each) for each in found if replace(each, line=0) not in known]
 
 
@@ -213,12 +210,3 @@ def listed(findings: list[Finding]) -> list[str]:
     ]
     more = len(lines) - _MOST_FINDINGS
     return lines[:_MOST_FINDINGS] + [f"And {count(more, 'more finding')}."] * (more > 0)
-
-
-def _as_repair(draft: FolderDraft) -> Repair:
-    changes = draft.changes()
-    moves = {each.before: each.after for each in changes if len(each.paths) == 2}
-    gone = {each.before for each in changes if not each.after} - {*moves.values()}
-    removed: dict[str, bytes | None] = dict.fromkeys(gone)
-    written = {each.after: each.content for each in changes if each.content is not None}
-    return Repair(moves, removed | written)
