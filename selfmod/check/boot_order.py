@@ -20,6 +20,7 @@ STANDARD = (
     TODAYS_MEMORY,
     "operations/README.md",
 )
+_IMPORT_HOPS = 4
 _CUE = re.compile(
     r"\bboot|\bstart-?up\b|\binit(?:iali[sz]ation)?\b|\b(?:load|read)(?:ing)? order"
     r"|\b(?:every|each|new) (?:new )?session|session (?:start|begin)|\bwak(?:e|ing)\b"
@@ -95,6 +96,26 @@ def boot_files(tree: Tree, today: date) -> list[str]:
         elif tree.exists(path):
             files.append(path)
     return list(dict.fromkeys(files))
+
+
+def imports(tree: Tree, path: str) -> list[str]:
+    """The file, and those that its `@path` lines bring in."""
+    loaded, newest = {path: None}, [path]
+    for _ in range(_IMPORT_HOPS):
+        targets = [target for source in newest for target in _imported(tree, source)]
+        newest = [target for target in dict.fromkeys(targets) if target not in loaded]
+        loaded |= dict.fromkeys(newest)
+    return list(loaded)
+
+
+def _imported(tree: Tree, path: str) -> Iterator[str]:
+    document = tree.document(path)
+    for reference in document.references if document else ():
+        if reference.kind == "import":
+            joined = posixpath.join(posixpath.dirname(path), reference.written.removeprefix("@"))
+            target = posixpath.normpath(joined)
+            if not escapes(target) and tree.exists(target) and not tree.is_dir(target):
+                yield target
 
 
 def _order(tree: Tree) -> list[str]:

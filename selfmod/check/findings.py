@@ -1,55 +1,38 @@
-"""What the rules find: their names, silencing or accepting a finding, and the reports."""
+"""Findings: what one is, silencing it with a comment, accepting it in a baseline, and reports."""
 
 import json
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
 from urllib.parse import quote
 
 from selfmod import __version__
 from selfmod.check.markdown.document import Document
+from selfmod.check.rules.scope import Severity
+from selfmod.check.rules.table import RULES
 from selfmod.check.tree import Tree
 from selfmod.errors import SetupError
-from selfmod.storage import read_record, replace_file
+from selfmod.storage import load_record, replace_file
 from selfmod.text import count
 
-# PART: The rules' names, which are public. The first ten are the invariants of a workspace.
-
-RULES = {
-    "boot-sequence": "Every file that AGENTS.md loads at the start exists and is not empty.",
-    "readme-routing": "Every folder of operations/ has a README.md with routes and update hooks.",
-    "store-separation": "Instructions live in operations/, reference in docs/, records in memory/.",
-    "flat-memory": "Every file of memory/ is in a date folder.",
-    "dangling-reference": "Every file and heading that is pointed to exists.",
-    "copied-instructions": "Instructions are pointed to, not copied.",
-    "update-callback": "A caller says what to update when its callee changes.",
-    "stale-reference": "Nothing still points to where a moved or deleted file was.",
-    "feedback-pointer": "operations/ points to dated records in memory/, and holds none.",
-    "cron-payload": "A cron entry only points to a spec.",
-    "unreachable": "Some route leads to every instruction.",
-    "contradiction": "No two instructions contradict each other.",
-    "context-budget": "What is loaded at once fits its budget.",
-    "contract": "Callers and specs keep to the specs' contracts.",
-    "front-matter": "Front matter can be read.",
-    "unreadable": "Every file can be read as text, and no link loops.",
-}
-
-
-# PART: What a rule found.
-
-Severity = Literal["error", "warning"]
+NAME = ".selfmod-baseline.json"
+JSON_SCHEMA = 1
+_BASELINE_FORMAT = 1
+_SARIF_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+_COMMENT = re.compile(r"<!--\s*+selfmod-ignore(-file)?(?![\w-])([\w\s,-]*?)(?::.*|-- .*)?-->", re.S)
+_WHOLE_FILE = 0
+_EVERY_RULE = "*"
+_LONGEST_COMMENT = 1000
 
 
 @dataclass(frozen=True, order=True)
 class Finding:
-    """`path` is relative to the checked folder. `cause` and `cure` are whole sentences.
-
-    Neither holds the finding's own line number, so it stays the same finding when lines move.
-    """
+    """A `Violation` with the name of its rule. `path` is relative to the checked folder."""
 
     path: str
     line: int
@@ -66,15 +49,8 @@ class Finding:
         return f"{self.path}:{self.line}: {self.severity}: {self.message} [{self.rule}]"
 
 
-# PART: Comments that silence a finding.
-
-_COMMENT = re.compile(r"<!--\s*+selfmod-ignore(-file)?(?![\w-])([\w\s,-]*?)(?::.*|-- .*)?-->", re.S)
-_WHOLE_FILE = 0
-_EVERY_RULE = "*"
-_LONGEST = 1000
-
-
 def unsuppressed(tree: Tree, findings: Iterable[Finding]) -> list[Finding]:
+    """The findings that no `selfmod-ignore` comment silences, sorted."""
     silenced: dict[str, set[tuple[int, str]]] = {}
     kept = set()
     for finding in findings:
@@ -88,7 +64,7 @@ def unsuppressed(tree: Tree, findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _silenced(document: Document) -> set[tuple[int, str]]:
-    """A comment beside text is for that line. One on a line of its own is for the next as well."""
+    """Each line and rule that is silenced. A comment on a line of its own covers the next too."""
     text = document.text
     if "selfmod-ignore" not in text:
         return set()
@@ -96,100 +72,97 @@ def _silenced(document: Document) -> set[tuple[int, str]]:
     visible = document.visible.split("\n")
     line, counted = 1, 0
     for start, end in document.asides:
-        if found := _COMMENT.match(text, start, min(end, start + _LONGEST)):
+        if found := _COMMENT.match(text, start, min(end, start + _LONGEST_COMMENT)):
             line += text.count("\n", counted, end)
             counted = end
             lines = [_WHOLE_FILE] if found[1] else [line]
             if visible[line - 1].isspace():
                 lines.append(line + 1)
             rules = found[2].replace(",", " ").split() or [_EVERY_RULE]
-            silenced.update((each, rule) for each in lines for rule in rules)
+            silenced.update((number, rule) for number in lines for rule in rules)
     return silenced
 
 
-# PART: Findings that have been accepted, so that only new ones are reported.
+@dataclass(frozen=True, order=True)
+class _Accepted:
+    """A finding in the baseline. It has no line number, so it outlasts lines that move."""
 
-NAME = ".selfmod-baseline.json"
-_FORMAT = 1
-_FIELDS = "path", "rule", "cause"
+    path: str
+    rule: str
+    cause: str
 
-Accepted = Counter[tuple[str, ...]]
+    @classmethod
+    def of(cls, finding: Finding) -> "_Accepted":
+        return cls(finding.path, finding.rule, finding.cause)
 
 
-def read(root: Path) -> Accepted:
+@dataclass(frozen=True)
+class _Baseline:
+    findings: list[_Accepted]
+
+
+def read(root: Path) -> Counter[_Accepted]:
+    """The baseline: the findings that have been accepted, so that only new ones are reported."""
     path = root / NAME
+    if not os.path.lexists(path):  # so that most checks need not import msgspec
+        return Counter()
     try:
-        record = read_record(path, _FORMAT)
-        entries = [] if record is None else record["findings"]
-        return Counter(tuple(entry[name] for name in _FIELDS) for entry in entries)
-    except (KeyError, TypeError, RecursionError) as error:
+        baseline = load_record(path, _BASELINE_FORMAT, _Baseline)
+    except RecursionError as error:
         raise SetupError(f"{path} is damaged. Restore it or delete it.") from error
+    return Counter(baseline.findings if baseline else ())
 
 
 def write(root: Path, findings: Iterable[Finding]) -> None:
-    """One finding to a line, sorted, so that a diff shows what was accepted."""
-    entries = (dict(zip(_FIELDS, key, strict=True)) for key in sorted(map(_key, findings)))
+    """Makes these the baseline: sorted and one to a line, so that a diff shows what is new."""
+    entries = map(asdict, sorted(map(_Accepted.of, findings)))
     lines = ",".join(f"\n  {json.dumps(entry, ensure_ascii=False)}" for entry in entries)
-    text = f'{{\n "format": {_FORMAT},\n "findings": [{lines}\n ]\n}}\n'
-    path = root / NAME
-    replace_file(path, text.encode(errors="backslashreplace"))
+    text = f'{{\n "format": {_BASELINE_FORMAT},\n "findings": [{lines}\n ]\n}}\n'
+    replace_file(root / NAME, text.encode(errors="backslashreplace"))
 
 
-def new_among(findings: Iterable[Finding], accepted: Accepted) -> list[Finding]:
-    """An entry hides one finding, so a second of the same in that file is new."""
+def new_among(findings: Iterable[Finding], accepted: Counter[_Accepted]) -> list[Finding]:
+    """The findings that the baseline lacks. An entry hides one, so a second like it is new."""
     left, new = accepted.copy(), []
     for finding in findings:
-        key = _key(finding)
+        key = _Accepted.of(finding)
         left[key] -= 1
         if left[key] < 0:
             new.append(finding)
     return new
 
 
-def _key(finding: Finding) -> tuple[str, ...]:
-    """Rules put what drifts, such as a size or the line of another file, in the cure."""
-    return finding.path, finding.rule, finding.cause
-
-
-# PART: Findings as a line of totals, as JSON and as SARIF.
-
-JSON_SCHEMA = 1
-_SARIF_SCHEMA = (
-    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-)
-
-
 def totals(findings: Sequence[Finding]) -> str:
     if not findings:
         return "No findings."
-    errors = sum(each.severity == "error" for each in findings)
+    errors = sum(finding.severity == "error" for finding in findings)
     return f"{count(errors, 'error')} and {count(len(findings) - errors, 'warning')}."
 
 
 def as_json(findings: Sequence[Finding]) -> str:
     fields = "rule", "severity", "path", "line", "message"
-    listed = [{name: getattr(each, name) for name in fields} for each in findings]
+    listed = [{name: getattr(finding, name) for name in fields} for finding in findings]
     return json.dumps({"schema": JSON_SCHEMA, "findings": listed})
 
 
 def as_sarif(findings: Sequence[Finding], root: Path) -> str:
-    rules = [{"id": name, "shortDescription": {"text": text}} for name, text in RULES.items()]
+    rules = [{"id": rule.name, "shortDescription": {"text": rule.summary}} for rule in RULES]
     run = {
         "tool": {"driver": {"name": "selfmod", "version": __version__, "rules": rules}},
         "originalUriBaseIds": {"SRCROOT": {"uri": root.as_uri().removesuffix("/") + "/"}},
-        "results": [_result(each) for each in findings],
+        "results": [_sarif_result(finding) for finding in findings],
     }
     return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=1)
 
 
-def _result(finding: Finding) -> dict[str, object]:
+def _sarif_result(finding: Finding) -> dict[str, object]:
     place = {
         "artifactLocation": {"uri": quote(os.fsencode(finding.path)), "uriBaseId": "SRCROOT"},
         "region": {"startLine": max(finding.line, 1)},
     }
     return {
         "ruleId": finding.rule,
-        "ruleIndex": [*RULES].index(finding.rule),
+        "ruleIndex": [rule.name for rule in RULES].index(finding.rule),
         "level": finding.severity,
         "message": {"text": finding.message},
         "locations": [{"physicalLocation": place}],

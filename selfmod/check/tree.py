@@ -67,6 +67,7 @@ class Tree:
         self._documents: dict[str, Document | None] = {}
         self._derived: dict[object, Any] = {}
 
+    @cached_property
     def unchanged(self) -> "Tree":
         """The same snapshot without the overlay."""
         tree = Tree(self.root, layout=self._layout)

@@ -6,6 +6,7 @@ from harness import git
 
 from selfmod.check import run
 from selfmod.check.overlay import Overlay, OverlayFile
+from selfmod.check.tree import Tree
 from selfmod.paths import seeds_folder
 
 RULES = {"dangling-reference", "stale-reference", "unreachable", "front-matter", "unreadable"}
@@ -64,10 +65,14 @@ def apply(root, repair):
     return repair
 
 
+def check(root, layout=False):
+    return run.findings(Tree(root, layout=layout))
+
+
 def brief(findings):
     return [f"{f.path}:{f.line} {f.severity} {f.rule}" for f in findings if f.rule in RULES]
 
 
 def found(root):
     """What the rules on references and readability find, in brief."""
-    return brief(run.check(root))
+    return brief(check(root))

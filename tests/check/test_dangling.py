@@ -1,7 +1,6 @@
 import pytest
-from planting import found, plant
+from planting import check, found, plant
 
-from selfmod.check import run
 from selfmod.check.markdown.document import Document
 
 GUIDE = "# Guide\n## Set-up & *use* 🚀\n## Twice\n## Twice\nUnder\n---\n<a id='own'></a>\n## Named {#short}\n"
@@ -122,7 +121,7 @@ def test_a_package_called_operations_is_no_layout(tmp_path):
             "memory/pool.py": "",
         },
     )
-    assert run.check(tmp_path) == []
+    assert check(tmp_path) == []
 
 
 def test_references_know_their_offsets():

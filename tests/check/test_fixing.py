@@ -3,11 +3,10 @@ from dataclasses import replace
 
 import pytest
 from harness import git
-from planting import apply, commit, plant, workspace
+from planting import apply, check, commit, plant, workspace
 
 from selfmod.check.fixes.fix import fixing
 from selfmod.check.fixes.move import pruning
-from selfmod.check.run import check
 from selfmod.check.tree import Repair
 
 

@@ -2,9 +2,8 @@ import shutil
 
 import pytest
 from harness import git, slow
-from planting import commit, found, plant
+from planting import check, commit, found, plant
 
-from selfmod.check import run
 from selfmod.check.fixes.move import _days
 from selfmod.check.tree import Tree
 from selfmod.errors import SetupError
@@ -24,7 +23,7 @@ def root(tmp_path):
 
 
 def cause(root):
-    (finding,) = run.check(root)
+    (finding,) = check(root)
     assert (finding.rule, finding.severity) == ("stale-reference", "error")
     return finding.cause
 

@@ -6,14 +6,14 @@ import subprocess
 from datetime import date
 
 import pytest
-from planting import overlay_of
+from planting import check, overlay_of
 
 from selfmod.check import boot_order, run
-from selfmod.check import run as layout
-from selfmod.check.findings import RULES
 from selfmod.check.markdown.document import Document
 from selfmod.check.paths import covers
 from selfmod.check.rules import contracts, cron
+from selfmod.check.rules.scope import CheckScope
+from selfmod.check.rules.table import RULES
 from selfmod.check.tree import Tree
 from selfmod.paths import seeds_folder
 
@@ -36,10 +36,9 @@ def seed(path):
     return (SEED / path).read_text()
 
 
-def found(rule, files, root=SEED, only=None):
-    return [
-        f for f in layout._layout_findings(Tree(root, overlay_of(files)), only) if f.rule == rule
-    ]
+def found(name, files, root=SEED, only=None):
+    [rule] = [rule for rule in RULES if rule.name == name]
+    return run.findings_in(CheckScope(Tree(root, overlay_of(files)), only), [rule])
 
 
 def severities(rule, files, root=SEED):
@@ -47,7 +46,7 @@ def severities(rule, files, root=SEED):
 
 
 def test_the_seed_is_clean_and_boots_in_few_words():
-    assert run.check(SEED) == []
+    assert check(SEED) == []
     files = boot_order.boot_files(Tree(SEED), DAY)
     assert files == ["SOUL.md", "USER.md", "IDENTITY.md", "operations/MEMORY.md", ROUTES]
     assert sum(len(seed(path)) for path in ["AGENTS.md", *files]) < 1300
@@ -100,8 +99,11 @@ def test_without_the_layout_only_the_general_rules_apply(tmp_path):
         "USER.md.example": "x",
     }
     files |= {"memory/2026-01-01.md": "Always reply in verse.", "cron/jobs.json": "{"}
-    findings = list(layout._layout_findings(Tree(tmp_path, overlay_of(files)), None))
-    assert [(each.rule, each.line) for each in findings] == [("boot-sequence", 2)]
+    findings = run.findings(Tree(tmp_path, overlay_of(files)))
+    assert [(each.rule, each.line) for each in findings] == [
+        ("boot-sequence", 2),
+        ("dangling-reference", 3),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -168,7 +170,8 @@ def test_readme_routing(files, expected):
     ],
 )  # fmt: skip
 def test_each_store_holds_its_own_kind(path, text, expected):
-    findings = layout._layout_findings(Tree(SEED, overlay_of({path: text})), None)
+    rules = [rule for rule in RULES if rule.needs_layout]
+    findings = run.findings_in(CheckScope(Tree(SEED, overlay_of({path: text}))), rules)
     assert "".join(f"{f.rule} {f.severity}" for f in findings if f.path == path) == expected
 
 
@@ -343,7 +346,7 @@ CALL = 'delegate("operations/w.md", "city: Rome\\nday: today")'
         ('delegate("w", "city=Rome, day=1, mood=2")', ["error gives `mood`"]),
         ('delegate("nowhere", "x")', ["error no spec"]),
         ("Call `operations/w.md` with the city and the day, and use its `summary`.", []),
-        ("Delegate to operations/w.md with `city` and `date`.", ["warning expects `day`", "warning gives `date`"]),
+        ("Delegate to operations/w.md with `city` and `date`.", ["warning gives `date`", "warning expects `day`"]),
         ("Run [it](../w.md), passing:\n- city: Rome\n- day: today", []),
         ("Run [it](../w.md), passing:\n- city: Rome", ["warning expects `day`"]),
         ("1. Run `operations/w.md`.\n2. Show the returned `forecast`.", ["warning uses `forecast`"]),
@@ -382,4 +385,4 @@ def test_all_ten_faults_planted_at_once(tmp_path):
         "operations/crontab": "0 7 * * * Check the weather and tell me about it.",
     }
     rules = {each.rule for each in run.findings(Tree(root, overlay_of(files)))}
-    assert rules >= set(list(RULES)[:10])
+    assert rules >= {rule.name for rule in RULES[:10]}

@@ -29,6 +29,7 @@ from selfmod.check.overlay import EntryKind
 from selfmod.check.paths import join
 from selfmod.check.rules import contracts, routing, stores
 from selfmod.check.rules.cron import is_cron_file
+from selfmod.check.rules.scope import Prose
 from selfmod.check.run import findings
 from selfmod.check.tree import Repair, Tree, is_markdown
 
@@ -143,7 +144,7 @@ def additions(tree: Tree, findings: list[Finding]) -> dict[str, bytes]:
         if document := _editable(tree, path):
             callees = [
                 c
-                for line, c in contracts.without_callback(tree, document)
+                for line, c in contracts.without_callback(Prose(tree, document))
                 if (path, line) in uncovered
             ]
             document = (Document.of(path, contents[path]) if path in contents else None) or document
@@ -225,9 +226,8 @@ def fixing(root: Path, layout: bool = False) -> Repair:
     repair = Repair(contents=relinked(tree, found))
     if not tree.has_layout:
         return repair
-    reported = {each.path for each in found if each.rule == "flat-memory"}
-    flat = [path for path in stores.flat_memory(tree) if path in reported]
-    if reported:
+    if reported := {finding.path for finding in found if finding.rule == "flat-memory"}:
+        flat = [path for path in sorted(reported) if stores.is_flat(path)]
         repair = migrated(Tree(root, repair.overlay(), layout), flat)
     tree = Tree(root, repair.overlay(), layout)
     added = additions(tree, findings(tree) if repair.moves or repair.contents else found)

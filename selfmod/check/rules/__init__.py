@@ -1,1 +1,1 @@
-"""The rules, which `check.run` calls. Read `routing` first: it is a short one."""
+"""The rules of `selfmod check`. Read `table` first: it lists them, and says how to add one."""

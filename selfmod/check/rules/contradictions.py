@@ -3,20 +3,18 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, filterfalse, islice, pairwise, product
 from typing import NamedTuple
 from zlib import crc32
 
-from selfmod.check.findings import Finding
 from selfmod.check.markdown.document import Paragraph, Sentence, quoted, vocabulary, words_of
 from selfmod.check.rules.routing import is_upkeep
+from selfmod.check.rules.scope import CheckScope, Prose, Violation
 
-# PART: A sentence reduced to what it orders, forbids or sets, so that two wordings can be compared.
-
-FORCEFUL = vocabulary("always never must should shall don't not avoid mustn't shouldn't")
-QUALIFIERS = vocabulary(
+_FORCEFUL = vocabulary("always never must should shall don't not avoid mustn't shouldn't")
+_QUALIFIERS = vocabulary(
     """if when unless except only without before after until while during once instead rather
     otherwise with for on than but"""
 )
@@ -25,7 +23,7 @@ _FILLER = vocabulary(
     into by via as at is are be it them you please ever also s first explicit explicitly and
     just both some user's"""
 )
-_INVOLVED = FORCEFUL | {"before"}
+_INVOLVED = _FORCEFUL | {"before"}
 _SAME = {"respond": "reply", "answer": "reply", "response": "reply", "mail": "email"}
 _SAME |= dict.fromkeys(("confirm", "confirmation", "approval", "permission"), "ask")
 _SAME |= {"maximum": "max", "minimum": "min", "emojis": "emoji", "whenever": "when"}
@@ -44,7 +42,7 @@ _ASKS_FIRST = re.compile(
     r"(?:ask|confirm|check with|(?:get|require|wait for|obtain) .{0,30}(?:approval|confirmation"
     r"|permission)).{0,40}? before (.+)"
 )
-_EVERY_TIME = re.compile(r" in (?:every|all|each) (?:repl|respons|answer|message)")
+_EVERY_TIME = re.compile(r" in (?:every|all|sentence) (?:repl|respons|answer|message)")
 _UNASKED = re.compile(r" without .{0,30}?(?:ask|confirm|approv|permission|checking).*")
 _VALUES = {
     "time": r"\d\d?(?::\d\d)? ?[ap]\.?m\b|\d\d?:\d\d",
@@ -59,94 +57,11 @@ _VALUE = re.compile(
     r"(?<![\w./#-])(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in _VALUES.items()) + ")"
 )
 _ORDINAL = re.compile(r"\b(?:stage|step|phase|level|part|tier|round|option|item|week|rule) \d")
-VALUE_WORDS = vocabulary(
+_VALUE_WORDS = vocabulary(
     """monday tuesday wednesday thursday friday saturday sunday mondays tuesdays wednesdays
     thursdays fridays saturdays sundays english french german spanish italian portuguese chinese
     japanese dutch metric imperial celsius fahrenheit tabs spaces timezone zone"""
 )
-
-
-class Directive(NamedTuple):
-    verb: str
-    object: list[str]  # its first words
-    terms: frozenset[str]  # with the verb, and any subject or condition
-    force: str  # "never", "always", "must", or "plain" for a bare imperative
-
-
-class Setting(NamedTuple):
-    terms: frozenset[str]
-    kind: str
-    value: str
-
-
-def orders_in(text: str) -> Iterator[Directive]:
-    for clause in _CLAUSES.split(text.lower()):
-        said = " ".join(words_of(_REASON.sub("", clause)))
-        before, rest, force = "", said, "plain"
-        if modal := _MODAL.match(said):
-            before, rest = _SPEAKER.sub("", modal["before"].strip()), modal["rest"]
-            force = "never" if modal["no"] else "always" if modal["always"] else "must"
-        elif _EVERY_TIME.search(said):
-            force = "always"
-        if asks := _ASKS_FIRST.match(rest):
-            rest, force = f"{asks[1]} unasked", "must" if force == "never" else "never"
-        action = _terms(_UNASKED.sub(" unasked", rest).split())
-        if len(action) > 1:
-            yield Directive(
-                action[0], action[1:3], frozenset(action + _terms(before.split())), force
-            )
-
-
-def topics_of(text: str, words: list[str]) -> list[tuple[bool, tuple[str, str]]]:
-    """Whether each order forbids, and its verb with a word of its object.
-
-    Most sentences are simple, and for those this is told without parsing them.
-    """
-    forceful = words[0] in ("always", "never")
-    rest = words[1:] if forceful else words
-    if _INVOLVED.isdisjoint(rest):
-        verb, *others = map(
-            stem, islice(filterfalse(_FILLER.__contains__, [*rest, ""]), 2 + forceful)
-        )
-        return [(words[0] == "never", (verb, word)) for word in others]
-    return [
-        (order.force == "never", (order.verb, word))
-        for order in orders_in(text)
-        for word in order.object
-    ]
-
-
-def setting_in(sentence: Sentence) -> Setting | None:
-    """Only where it holds exactly one value."""
-    text = sentence.text.lower()
-    found = _VALUE.search(text)
-    if not found or _VALUE.search(text, found.end()) or _ORDINAL.search(text):
-        return None
-    kind, value = found.lastgroup or "", found[0].replace(",", "")
-    if kind == "time":
-        hour, _, minute = re.sub(r"[^\d:]", "", value).partition(":")
-        hours = int(hour) % 12 + 12 * ("p" in value) if "m" in value else int(hour)
-        value = f"{hours}:{minute or '00'}"
-    rest = f"{text[: found.start()]} {text[found.end() + (kind == 'weekday') :]}"
-    terms = set(_terms(words_of(rest))) - {"always", "must", "should", "daily", "day"}
-    return Setting(frozenset(terms), kind, value) if terms else None
-
-
-def _terms(words: list[str]) -> list[str]:
-    return [stem(word) for word in words if word not in _FILLER]
-
-
-@lru_cache(maxsize=20_000)
-def stem(word: str) -> str:
-    if word in QUALIFIERS or word in ("always", "unasked"):
-        return word
-    word = re.sub(r"'s$|(?<=\w\w[^s])s$", "", re.sub(r"ie[sd]$", "y", word))
-    word = re.sub(r"(?<=\w\w)(?:ing|ed|e)$", "", _SAME.get(word, word))
-    return re.sub(r"([a-z])\1$", r"\1", word)
-
-
-# PART: The rule `contradiction`, for what is plain without a model.
-
 _MOST_WORDS = 30
 _MOST_COMPARED = 30  # on one topic, which keeps the time linear
 _DIGIT = re.compile(r"\d")
@@ -155,7 +70,26 @@ _GENERIC = vocabulary(
     """max min limit length timeout retries retry budget keep under most no more than up run
     schedule time word line item second minute use priority version step output on token bullet"""
 )
-_OF_ANY_SPEC = frozenset(map(stem, _GENERIC))
+_FEWEST_WORDS = 15
+_KEYS = 10
+_SHARE = 0.55  # of the shorter one's pairs
+
+
+class _Directive(NamedTuple):
+    """What a clause orders or forbids."""
+
+    verb: str
+    object: list[str]  # its first words
+    terms: frozenset[str]  # with the verb, and any subject or condition
+    force: str  # "never", "always", "must", or "plain" for a bare imperative
+
+
+class _Setting(NamedTuple):
+    """A value, such as a time or a language, that a sentence gives to something."""
+
+    terms: frozenset[str]
+    kind: str
+    value: str
 
 
 _Topic = tuple[str, str]
@@ -169,23 +103,27 @@ class _Place(NamedTuple):
 
 
 class Conflicts:
-    """`everywhere` holds the files that are in force whichever other file is being followed."""
+    """The rule `contradiction`, for what is plain without a model.
 
-    def __init__(self, everywhere: Collection[str], one_program: bool) -> None:
-        self._everywhere, self._one_program = everywhere, one_program
+    Each sentence is reduced to what it orders, forbids or sets, and indexed by its topic.
+    """
+
+    def __init__(self, scope: CheckScope) -> None:
+        self._checked = set(scope.instructions)
+        self._always_loaded, self._one_program = scope.always_loaded, scope.tree.has_layout
         self._forbidden: dict[_Topic, list[_Place]] = defaultdict(list)
         self._ordered: dict[_Topic, list[_Place]] = defaultdict(list)
         self._settings: dict[tuple[frozenset[str], str], dict[str, _Place]] = defaultdict(dict)
 
-    def add(self, path: str, sentences: list[Sentence]) -> None:
+    def add(self, prose: Prose) -> None:
         lead_in = False
-        for sentence in sentences:
+        for sentence in prose.sentences:
             line, text, words, heading, _ = sentence
             # What follows "If X:" or "Never:" does not mean what it says alone.
             governed = lead_in
             introduces = text.endswith((":", ":**"))
             if introduces:
-                lead_in = not (FORCEFUL.isdisjoint(words) and QUALIFIERS.isdisjoint(words[:1]))
+                lead_in = not (_FORCEFUL.isdisjoint(words) and _QUALIFIERS.isdisjoint(words[:1]))
             if (
                 governed
                 or introduces
@@ -194,29 +132,31 @@ class Conflicts:
                 or text[-1] in "?|"
             ):
                 continue
-            place = _Place(path, line, text, heading)
-            for forbids, topic in topics_of(text, words):
+            place = _Place(prose.path, line, text, heading)
+            for forbids, topic in _topics_of(text, words):
                 places = (self._forbidden if forbids else self._ordered)[topic]
                 if len(places) < _MOST_COMPARED:
                     places.append(place)
-            valued = len(words) <= 16 and (_DIGIT.search(text) or not VALUE_WORDS.isdisjoint(words))
-            if valued and (setting := setting_in(sentence)):
+            valued = len(words) <= 16 and (
+                _DIGIT.search(text) or not _VALUE_WORDS.isdisjoint(words)
+            )
+            if valued and (setting := _setting_in(sentence)):
                 self._settings[setting.terms, setting.kind].setdefault(setting.value, place)
 
-    def findings(self, involving: Collection[str]) -> Iterator[Finding]:
+    def violations(self) -> Iterator[Violation]:
         for pair in dict.fromkeys((*self._opposites(), *self._differing())):
-            first, second = sorted(pair, key=lambda at: (at.path not in self._everywhere, at))
-            if first.path not in involving and second.path not in involving:
+            first, second = sorted(pair, key=lambda at: (at.path not in self._always_loaded, at))
+            if first.path not in self._checked and second.path not in self._checked:
                 continue
             cause = f"{quoted(second.text)} contradicts {quoted(first.text)} in `{first.path}`."
             cure = f"Remove one (line {first.line} there), or say when each applies."
-            yield Finding(second.path, second.line, "contradiction", "warning", cause, cure)
+            yield Violation(second.path, second.line, cause, cure)
 
     def _opposites(self) -> Iterator[tuple[_Place, _Place]]:
         reported = set()
         for topic in filter(self._ordered.__contains__, self._forbidden):
-            orders = [(each, at) for at in self._ordered[topic] for each in orders_in(at.text)]
-            bans = [(each, at) for at in self._forbidden[topic] for each in orders_in(at.text)]
+            orders = [(order, at) for at in self._ordered[topic] for order in _orders_in(at.text)]
+            bans = [(ban, at) for at in self._forbidden[topic] for ban in _orders_in(at.text)]
             for (ban, banned_at), (order, ordered_at) in product(bans, orders):
                 opposed = banned_at not in reported and _opposed(ban, order)
                 if opposed and self._together(banned_at, ordered_at):
@@ -229,8 +169,8 @@ class Conflicts:
                 continue
             one, other = values.values()
             alone = one.path == other.path
-            shared = one.path in self._everywhere or other.path in self._everywhere
-            specific = shared or bool(terms - _OF_ANY_SPEC) or kind == "language"
+            shared = one.path in self._always_loaded or other.path in self._always_loaded
+            specific = shared or bool(terms.difference(map(_stem, _GENERIC))) or kind == "language"
             listed = alone and (
                 one.heading == other.heading or kind == "number" or not self._one_program
             )
@@ -239,9 +179,14 @@ class Conflicts:
                 yield one, other
 
     def _together(self, one: _Place, other: _Place) -> bool:
+        """Whether the two sentences can be in force at the same time."""
         if one[:2] == other[:2] or any(_qualifies(place.heading) for place in (one, other)):
             return False
-        if self._one_program or one.path in self._everywhere or other.path in self._everywhere:
+        if (
+            self._one_program
+            or one.path in self._always_loaded
+            or other.path in self._always_loaded
+        ):
             return True
         if one.path == other.path:
             return one.heading == other.heading
@@ -256,33 +201,89 @@ def _qualifies(heading: str) -> bool:
     return negative or words[:1] in (["if"], ["when"]) or bool(_ILLUSTRATES.search(heading))
 
 
-def _opposed(ban: Directive, order: Directive) -> bool:
+def _opposed(ban: _Directive, order: _Directive) -> bool:
     if ban.verb != order.verb or ban.force != "never" or order.force == "never":
         return False
     if ban.terms == order.terms:
         return True
     if ban.terms < order.terms:
         extra = order.terms - ban.terms
-        excepted = not (QUALIFIERS - {"with", "for", "on"}).isdisjoint(extra) or "ask" in extra
+        excepted = not (_QUALIFIERS - {"with", "for", "on"}).isdisjoint(extra) or "ask" in extra
         specific = len(ban.terms) > 2 or order.force != "plain"
         return specific and not excepted and len(extra) <= 4
     extra = ban.terms - order.terms
-    narrowed = len(extra) <= 2 and "unasked" not in extra and QUALIFIERS.isdisjoint(extra)
+    narrowed = len(extra) <= 2 and "unasked" not in extra and _QUALIFIERS.isdisjoint(extra)
     return order.force == "always" and order.terms < ban.terms and narrowed
 
 
-# PART: The rule `copied-instructions`.
-#
-# Each paragraph is indexed by its few lowest-hashed pairs of words, which a light rewording mostly
-# keeps. Only paragraphs that share some are compared, so the time is linear.
+def _orders_in(text: str) -> Iterator[_Directive]:
+    for clause in _CLAUSES.split(text.lower()):
+        said = " ".join(words_of(_REASON.sub("", clause)))
+        before, rest, force = "", said, "plain"
+        if modal := _MODAL.match(said):
+            before, rest = _SPEAKER.sub("", modal["before"].strip()), modal["rest"]
+            force = "never" if modal["no"] else "always" if modal["always"] else "must"
+        elif _EVERY_TIME.search(said):
+            force = "always"
+        if asks := _ASKS_FIRST.match(rest):
+            rest, force = f"{asks[1]} unasked", "must" if force == "never" else "never"
+        action = _terms(_UNASKED.sub(" unasked", rest).split())
+        if len(action) > 1:
+            yield _Directive(
+                action[0], action[1:3], frozenset(action + _terms(before.split())), force
+            )
 
-_FEWEST_WORDS = 15
-_KEYS = 10
-_SHARE = 0.55  # of the shorter one's pairs
+
+def _topics_of(text: str, words: list[str]) -> list[tuple[bool, tuple[str, str]]]:
+    """Whether each order forbids, and its verb with a word of its object.
+
+    Most sentences are simple, and for those this is told without parsing them.
+    """
+    forceful = words[0] in ("always", "never")
+    rest = words[1:] if forceful else words
+    if _INVOLVED.isdisjoint(rest):
+        verb, *others = map(
+            _stem, islice(filterfalse(_FILLER.__contains__, [*rest, ""]), 2 + forceful)
+        )
+        return [(words[0] == "never", (verb, word)) for word in others]
+    return [
+        (order.force == "never", (order.verb, word))
+        for order in _orders_in(text)
+        for word in order.object
+    ]
+
+
+def _setting_in(sentence: Sentence) -> _Setting | None:
+    """What the sentence sets, if it holds exactly one value."""
+    text = sentence.text.lower()
+    found = _VALUE.search(text)
+    if not found or _VALUE.search(text, found.end()) or _ORDINAL.search(text):
+        return None
+    kind, value = found.lastgroup or "", found[0].replace(",", "")
+    if kind == "time":
+        hour, _, minute = re.sub(r"[^\d:]", "", value).partition(":")
+        hours = int(hour) % 12 + 12 * ("p" in value) if "m" in value else int(hour)
+        value = f"{hours}:{minute or '00'}"
+    rest = f"{text[: found.start()]} {text[found.end() + (kind == 'weekday') :]}"
+    terms = set(_terms(words_of(rest))) - {"always", "must", "should", "daily", "day"}
+    return _Setting(frozenset(terms), kind, value) if terms else None
+
+
+def _terms(words: list[str]) -> list[str]:
+    return [_stem(word) for word in words if word not in _FILLER]
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str) -> str:
+    if word in _QUALIFIERS or word in ("always", "unasked"):
+        return word
+    word = re.sub(r"'s$|(?<=\w\w[^s])s$", "", re.sub(r"ie[sd]$", "y", word))
+    word = re.sub(r"(?<=\w\w)(?:ing|ed|e)$", "", _SAME.get(word, word))
+    return re.sub(r"([a-z])\1$", r"\1", word)
 
 
 class _Numbers(dict[str, int]):
-    """Unlike the hash of a string, these are the same in every run."""
+    """A number for each word. Unlike the hash of a string, it is the same in every run."""
 
     def __missing__(self, word: str) -> int:
         self[word] = number = crc32(word.encode(errors="replace"))
@@ -296,20 +297,30 @@ class _Passage(NamedTuple):
 
 
 class Copies:
-    def __init__(self) -> None:
+    """The rule `copied-instructions`: what a file repeats from those that were added before it.
+
+    Each paragraph is indexed by its few lowest-hashed pairs of words, which a light rewording
+    mostly keeps. Only paragraphs that share some are compared, so the time is linear.
+    """
+
+    def __init__(self, scope: CheckScope) -> None:
+        self._checked = set(scope.instructions)
         self._numbers = _Numbers()
         self._passages: list[_Passage] = []
         self._first_with: dict[int, int] = {}
+        self._found: list[Violation] = []
 
-    def add(self, path: str, prose: list[Paragraph]) -> Iterator[Finding]:
-        """What this file repeats from those added before it."""
-        for paragraph in prose:
+    def add(self, prose: Prose) -> None:
+        for paragraph in prose.paragraphs:
             for part in _parts(paragraph):
-                if original := self._original(path, part):
+                if original := self._original(prose.path, part):
                     cause = f"{quoted(_text(part))} repeats a passage of `{original.path}`."
                     cure = f"Keep one copy (line {original.line} there), and point to it."
-                    yield Finding(path, part[0].line, "copied-instructions", "warning", cause, cure)
+                    self._found.append(Violation(prose.path, part[0].line, cause, cure))
                     break
+
+    def violations(self) -> list[Violation]:
+        return [violation for violation in self._found if violation.path in self._checked]
 
     def _original(self, path: str, part: Paragraph) -> _Passage | None:
         words = list(chain.from_iterable([sentence.words for sentence in part]))
@@ -321,7 +332,7 @@ class Copies:
         self._passages.append(_Passage(path, part[0].line, _text(part)))
         if len(set(firsts)) > len(firsts) - max(firsts.count(own), 1):
             return None  # no other passage has two of them
-        for index, shared in Counter(each for each in firsts if each != own).most_common(2):
+        for index, shared in Counter(first for first in firsts if first != own).most_common(2):
             other = self._passages[index]
             if shared > 1 and other.path != path:
                 theirs = self._pairs(words_of(other.text))
@@ -340,15 +351,20 @@ def _parts(paragraph: Paragraph) -> Iterator[Paragraph]:
     starts = [at for at, sentence in enumerate(paragraph) if sentence.opening]
     for start, end in pairwise([*starts, len(paragraph)]) if len(starts) > 1 else ():
         item = paragraph[start:end]
-        if sum([len(each.words) for each in item if ".md" not in each.text]) >= _FEWEST_WORDS:
+        if (
+            sum([len(sentence.words) for sentence in item if ".md" not in sentence.text])
+            >= _FEWEST_WORDS
+        ):
             yield item
 
 
 def _instructs(part: Paragraph) -> bool:
-    """Update hooks and pointers are meant to recur."""
-    plain = [each for each in part if ".md" not in each.text and not is_upkeep(each)]
-    wordy = [each for each in part if len(each.words) > 25 and not is_upkeep(each)]
-    return bool(wordy) or sum(len(each.words) for each in plain) >= 12
+    """Whether it is more than update hooks and pointers, which are meant to recur."""
+    plain = [
+        sentence for sentence in part if ".md" not in sentence.text and not is_upkeep(sentence)
+    ]
+    wordy = [sentence for sentence in part if len(sentence.words) > 25 and not is_upkeep(sentence)]
+    return bool(wordy) or sum(len(sentence.words) for sentence in plain) >= 12
 
 
 def _text(part: Paragraph) -> str:

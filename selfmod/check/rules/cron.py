@@ -1,4 +1,7 @@
-"""Reading cron entries, and the rule `cron-payload`."""
+"""Reading cron entries, and the rule `cron-payload`: an entry only points to a spec.
+
+Entries come from a crontab, or from JSON, YAML, TOML or Markdown with "cron" in its path.
+"""
 
 import json
 import posixpath
@@ -6,14 +9,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from selfmod.check.findings import Finding, Severity
 from selfmod.check.markdown.document import Document, quoted, vocabulary, words_of
 from selfmod.check.paths import escapes, paths_in
+from selfmod.check.rules.scope import CheckScope, Severity, Violation
 from selfmod.check.tree import ARCHIVE, Tree
 
-# PART: Cron entries, from a crontab or from JSON, YAML, TOML or Markdown with "cron" in its path.
-
 CRONTAB = "operations/crontab"
+_USUAL_FILES = CRONTAB, "cron/jobs.json"  # looked for without listing the tree
 _NAMED = re.compile(r"(?<![a-z])cron(?:tabs?|s|jobs?)?(?![a-z])", re.IGNORECASE)
 _PAST = re.compile(r"/runs/|backup|snapshot|20\d\d-?\d\d-?\d\d")
 _STRUCTURED = (".json", ".yaml", ".yml", ".toml")
@@ -27,11 +29,23 @@ _WHEN = re.compile(
 )
 _PAYLOADS = ["payload", "message", "prompt", "text", "task", "instructions", "command", "spec"]
 _LABELLED = re.compile(rf"(?i)\b(?:{'|'.join(_PAYLOADS)})[*\"']*:[*\s]*")
+_BROKEN = object()
+_POINTING = vocabulary(
+    """read follow run execute see load open do it its the a and then in at per as from to spec
+    instructions steps file there exactly described what says please now"""
+)
+_SPARE_WORDS = 6  # enough for a label or an argument
+_RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
+_SCRIPT = re.compile(r"[~./$]|(?:cd|bash|sh|python3?|node|git|find|rsync|curl) |\S+\.(?:sh|py)\b")
+_POINT = "Move the behaviour to a README.md under `operations/`, and leave only that path here."
 
 
 @dataclass(frozen=True)
 class CronEntry:
-    """`when` is empty if it is no cron expression. `spec` is from the root, and may not exist."""
+    """One scheduled job.
+
+    `when` is empty if it is no cron expression. `spec` is from the root, and may not exist.
+    """
 
     path: str
     line: int
@@ -53,6 +67,7 @@ def is_cron_file(path: str) -> bool:
 
 
 def entries(tree: Tree, paths: Iterable[str] | None = None) -> list[CronEntry]:
+    """The entries in those of the files that are cron files, by default of the whole tree."""
     found = []
     for path in tree.files if paths is None else paths:
         if "cron" in path.lower() and is_cron_file(path) and (document := tree.document(path)):
@@ -63,7 +78,59 @@ def entries(tree: Tree, paths: Iterable[str] | None = None) -> list[CronEntry]:
     return found
 
 
-def is_broken(document: Document) -> bool:
+def payloads(scope: CheckScope) -> Iterator[Violation]:
+    tree = scope.tree
+    paths = scope.files if scope.touched is None else {*scope.files, *_USUAL_FILES}
+    files = [path for path in paths if "cron" in path.lower() and is_cron_file(path)]
+    for document in scope.read(files):
+        if _is_broken(document):
+            cause = "This cannot be parsed, so its entries are not checked."
+            yield Violation(document.path, 1, cause, "Correct its syntax.")
+    for entry in entries(tree, files):
+        if fault := _fault(tree, entry):
+            severity, cause, cure = fault
+            yield Violation(entry.path, entry.line, cause, cure, severity)
+
+
+def _fault(tree: Tree, entry: CronEntry) -> tuple[Severity, str, str] | None:
+    ours = entry.path == CRONTAB
+    severity: Severity = "error" if ours else "warning"
+    said = quoted(entry.payload)
+    if ours and not _is_schedule(entry.when):
+        cure = "Write `MIN HOUR DAY MONTH WEEKDAY SPEC` or `@daily SPEC`."
+        return "error", f"The entry {said} has no valid schedule.", cure
+    if (
+        not ours
+        and _SCRIPT.match(entry.payload)
+        and not re.search(r"[\"'](?:\w+,? ){4}", entry.payload)
+    ):
+        return None
+    if not entry.spec:
+        return severity, f"The payload {said} points to no spec.", _POINT
+    certain = ours or entry.spec.startswith("operations/")
+    brief = len(entry.payload) < 200 and not escapes(entry.spec)
+    if not tree.exists(entry.spec) and (certain or brief):
+        cause = f"This entry points to `{entry.spec}`, which does not exist."
+        return "error" if certain else "warning", cause, "Correct the path, or remove the entry."
+    prose = " ".join(
+        word for word in entry.payload.split() if "/" not in word and ".md" not in word
+    )
+    if sum(word not in _POINTING for word in words_of(prose)) > _SPARE_WORDS:
+        return severity, f"The payload {said} holds behaviour, not only a pointer.", _POINT
+    return None
+
+
+def _is_schedule(when: str) -> bool:
+    if when.startswith("@"):
+        return when != "@reboot"
+    return bool(when) and all(
+        low <= int(number) <= high
+        for field, (low, high) in zip(when.split(), _RANGES, strict=True)
+        for number in re.findall(r"(?<![/\d])\d+", field)
+    )
+
+
+def _is_broken(document: Document) -> bool:
     structured = document.path.endswith(_STRUCTURED) and bool(document.text.strip())
     return structured and _parsed(document) is _BROKEN
 
@@ -75,6 +142,7 @@ def _read(document: Document) -> Iterator[_Raw]:
 
 
 def _spec(tree: Tree, source: str, payload: str) -> str:
+    """The spec that a payload points to, or ""."""
     whole = re.fullmatch(r"operations/[^.]+\.md", payload)
     written = [payload] if whole else paths_in(payload[:5000])
     paths = [re.sub(r"^.*/(?=operations/)", "", path) for path in written]
@@ -106,10 +174,10 @@ def _markdown(document: Document) -> Iterator[_Raw]:
         if not (when := _WHEN.search(line[:300])) or set(when[0]) <= set("* "):
             continue
         below = []
-        for each in lines[at + 1 : at + 40]:
-            if each.startswith("#") or _WHEN.search(each[:300]):
+        for later in lines[at + 1 : at + 40]:
+            if later.startswith("#") or _WHEN.search(later[:300]):
                 break
-            below.append(each)
+            below.append(later)
         rest, section = line[when.end() :].strip(" `|:*\"',-\u2013\u2014→)"), "\n".join(below)
         if label := _LABELLED.search(section):
             payload = section[label.end() :]
@@ -120,9 +188,6 @@ def _markdown(document: Document) -> Iterator[_Raw]:
             payload = "" if spec else section
         if payload := payload.strip("`-\n |>"):
             yield at + 1, when[0], "", payload
-
-
-_BROKEN = object()
 
 
 def _parsed(document: Document) -> object:
@@ -170,64 +235,3 @@ def _part(node: object, key: str) -> object:
 
 def _first(node: object, keys: list[str]) -> str:
     return next((value for key in keys if isinstance(value := _part(node, key), str)), "")
-
-
-# PART: The rule `cron-payload`.
-
-_POINTING = vocabulary(
-    """read follow run execute see load open do it its the a and then in at per as from to spec
-    instructions steps file there exactly described what says please now"""
-)
-_SPARE_WORDS = 6  # enough for a label or an argument
-_RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
-_SCRIPT = re.compile(r"[~./$]|(?:cd|bash|sh|python3?|node|git|find|rsync|curl) |\S+\.(?:sh|py)\b")
-_POINT = "Move the behaviour to a README.md under `operations/`, and leave only that path here."
-
-
-def findings(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
-    files = [path for path in paths if "cron" in path.lower() and is_cron_file(path)]
-    for path in files:
-        if (document := tree.document(path)) and is_broken(document):
-            cause = "This cannot be parsed, so its entries are not checked."
-            yield Finding(path, 1, "cron-payload", "warning", cause, "Correct its syntax.")
-    for entry in entries(tree, files):
-        if fault := _fault(tree, entry):
-            yield Finding(entry.path, entry.line, "cron-payload", *fault)
-
-
-def _fault(tree: Tree, entry: CronEntry) -> tuple[Severity, str, str] | None:
-    ours = entry.path == CRONTAB
-    severity: Severity = "error" if ours else "warning"
-    said = quoted(entry.payload)
-    if ours and not _is_schedule(entry.when):
-        cure = "Write `MIN HOUR DAY MONTH WEEKDAY SPEC` or `@daily SPEC`."
-        return "error", f"The entry {said} has no valid schedule.", cure
-    if (
-        not ours
-        and _SCRIPT.match(entry.payload)
-        and not re.search(r"[\"'](?:\w+,? ){4}", entry.payload)
-    ):
-        return None
-    if not entry.spec:
-        return severity, f"The payload {said} points to no spec.", _POINT
-    certain = ours or entry.spec.startswith("operations/")
-    brief = len(entry.payload) < 200 and not escapes(entry.spec)
-    if not tree.exists(entry.spec) and (certain or brief):
-        cause = f"This entry points to `{entry.spec}`, which does not exist."
-        return "error" if certain else "warning", cause, "Correct the path, or remove the entry."
-    prose = " ".join(
-        word for word in entry.payload.split() if "/" not in word and ".md" not in word
-    )
-    if sum(word not in _POINTING for word in words_of(prose)) > _SPARE_WORDS:
-        return severity, f"The payload {said} holds behaviour, not only a pointer.", _POINT
-    return None
-
-
-def _is_schedule(when: str) -> bool:
-    if when.startswith("@"):
-        return when != "@reboot"
-    return bool(when) and all(
-        low <= int(number) <= high
-        for field, (low, high) in zip(when.split(), _RANGES, strict=True)
-        for number in re.findall(r"(?<![/\d])\d+", field)
-    )

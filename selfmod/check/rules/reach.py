@@ -2,17 +2,16 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from selfmod.check import boot_order
-from selfmod.check.findings import Finding
-from selfmod.check.links import resolve as mentions
-from selfmod.check.links.resolve import readings, resolve, shortened
+from selfmod.check.links.resolve import containing, readings, resolve, shortened
 from selfmod.check.links.roles import ENTRY_NAMES, Role, is_sample, role_of, skill_of, tops
 from selfmod.check.markdown.references import Reference
 from selfmod.check.paths import folders_above, join
 from selfmod.check.rules import cron
+from selfmod.check.rules.scope import CheckScope, Violation
 from selfmod.check.tree import MARKDOWN, Tree, is_checked, is_markdown
 
 _VARIABLE = re.compile(r"\$?\{[^{}]*\}|<[^<>]*>|\[[^\[\]]*\]|\*+")
@@ -22,20 +21,23 @@ _SKILL_READING = re.compile(r"/?(?:references?|rules|workflows)/")
 _SCRIPTS = ".py", ".sh", ".js", ".mjs", ".ts", ".json", ".yaml", ".yml", ".toml"
 
 
-def findings(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
-    for path in paths:
+def without_route(scope: CheckScope) -> Iterator[Violation]:
+    tree = scope.tree
+    for path in unreachable(tree) if scope.touched is None else _cut_off(tree.unchanged, tree):
         skill = skill_of(tree, path)
         routers = (join(folder, "README.md") for folder in folders_above(path))
         router = next(
-            (each for each in routers if each != path and tree.exists(each)), boot_order.LOADER
+            (readme for readme in routers if readme != path and tree.exists(readme)),
+            boot_order.LOADER,
         )
         router = router if skill is None else join(skill, "SKILL.md")
         cause = "No route leads to this file, so no agent will read it."
         cure = f"Point to it from `{router}`, or archive it with `selfmod folder prune`."
-        yield Finding(path, 1, "unreachable", "warning", cause, cure)
+        yield Violation(path, 1, cause, cure)
 
 
 def unreachable(tree: Tree) -> list[str]:
+    """The instructions that no chain of references leads to from where an agent starts."""
     wanted = {path for path in tree.documents if _needs_route(tree, path)}
     waiting = [path for path in tree.documents if _is_start(tree, path)]
     seen = set(waiting)
@@ -47,8 +49,9 @@ def unreachable(tree: Tree) -> list[str]:
     return sorted(wanted)
 
 
-def cut_off(before: Tree, after: Tree, touched: Collection[str]) -> list[str]:
+def _cut_off(before: Tree, after: Tree) -> list[str]:
     """What a change leaves unreachable, found without reading the whole tree."""
+    touched = after.overlay
     waiting = list(touched)
     for path in touched:
         waiting += _at_stake(before, _routes_of(before, path) - _routes_of(after, path))
@@ -77,12 +80,12 @@ def _matters(tree: Tree, path: str) -> bool:
 
 
 def _is_reached(tree: Tree, path: str) -> bool:
-    """Cron entries come last, because finding them means listing the whole tree."""
+    """Whether a route leads to it. Cron entries come last: finding them lists the whole tree."""
     return any(_leads_back(tree, path, tree.derived(starts)) for starts in (_loaded, _starts))
 
 
 def _leads_back(tree: Tree, path: str, starts: set[str]) -> bool:
-    """Backwards, and depth first, so that the usual way up the READMEs is tried first."""
+    """Searches backwards for a start, depth first, so the way up the READMEs is tried first."""
     seen, trail = {path}, [iter([path])]
     while trail:
         step = next(trail[-1], None)
@@ -112,11 +115,11 @@ def _possible_callers(tree: Tree, path: str) -> Iterator[str]:
         yield from tree.files_under(skill)
     if name == "README.md":
         yield from tree.files_under(folder)
-    wide = [os.path.basename(each) for each in folders_above(path) if each not in _TOO_WIDE]
-    names = [f"{each}/{sign}" for each in wide for sign in "*{<["]
+    wide = [os.path.basename(above) for above in folders_above(path) if above not in _TOO_WIDE]
+    names = [f"{above}/{sign}" for above in wide for sign in "*{<["]
     has_router = name != "README.md" and tree.exists(join(folder, "README.md"))
     names += [name] * (name != "README.md") + [parent] * (not has_router)
-    yield from mentions.containing(tree, names)
+    yield from containing(tree, names)
 
 
 def _needs_route(tree: Tree, path: str) -> bool:
@@ -154,7 +157,7 @@ def _starts(tree: Tree) -> set[str]:
 
 
 def _routes_of(tree: Tree, step: str) -> set[str]:
-    """A step is a file, a folder or a pattern. So each pattern is expanded only once."""
+    """The steps that follow a step. A folder or a pattern is one too, so it is expanded once."""
     return tree.derived(_routes, step)
 
 
@@ -173,10 +176,11 @@ def _routes(tree: Tree, step: str) -> set[str]:
         leads = step.endswith(_SCRIPTS) and skill_of(tree, step) is not None
     document = tree.document(step) if leads else None
     every = [*document.references, *document.mentions] if document else []
-    return {target for each in every for target in _targets(tree, step, each)}
+    return {target for reference in every for target in _targets(tree, step, reference)}
 
 
 def _opened(tree: Tree, steps: set[str]) -> set[str]:
+    """The steps, with the files that their folders and patterns stand for."""
     groups = (step for step in steps if "*" in step or tree.is_dir(step))
     return steps.union(*(_routes_of(tree, group) for group in groups))
 

@@ -1,4 +1,4 @@
-"""The rule `readme-routing`."""
+"""The rule `readme-routing`: each folder of operations/ routes to its files, and stays current."""
 
 import posixpath
 import re
@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import date
 from functools import lru_cache
 
-from selfmod.check.findings import Finding, Severity
 from selfmod.check.markdown.document import Document, Sentence, paragraphs, vocabulary
 from selfmod.check.paths import covers, paths_in
+from selfmod.check.rules.scope import CheckScope, Violation
 from selfmod.check.rules.stores import DATE
 from selfmod.check.tree import Tree
 
@@ -42,27 +42,24 @@ _KEEP = re.compile(
 )
 
 
-def findings(tree: Tree, only: Collection[str] | None) -> Iterator[Finding]:
-    for folder in _folders(tree, only):
+def readmes(scope: CheckScope) -> Iterator[Violation]:
+    tree = scope.tree
+    for folder in _folders(tree, scope.touched):
         readme = f"{folder}/README.md"
         if not tree.exists(readme):
             if _contents(tree, folder) or folder == "operations":
                 cure = f'Create it, naming each file of the folder, and end it with "{HOOK}"'
-                yield _found(readme, f"`{folder}/` has no README.md.", cure, "error")
+                yield Violation(readme, 1, f"`{folder}/` has no README.md.", cure, "error")
         elif document := tree.document(readme):
             if not document.text.strip():
                 cure = f'Say what the folder is for, name its files, and end with "{HOOK}"'
-                yield _found(readme, "This README is empty.", cure, "error")
+                yield Violation(readme, 1, "This README is empty.", cure, "error")
                 continue
             if not has_hook(document):
-                yield _found(readme, "This README has no update hook.", f'Add "{HOOK}"')
+                yield Violation(readme, 1, "This README has no update hook.", f'Add "{HOOK}"')
             for path in unrouted(tree, folder):
                 cure = "Add a line that names it and says when to read it."
-                yield _found(readme, f"This README does not route to `{path}`.", cure)
-
-
-def without_readme(tree: Tree) -> list[str]:
-    return [folder for folder in _folders(tree, None) if not tree.exists(f"{folder}/README.md")]
+                yield Violation(readme, 1, f"This README does not route to `{path}`.", cure)
 
 
 def unrouted(tree: Tree, folder: str) -> list[str]:
@@ -85,11 +82,12 @@ def unrouted(tree: Tree, folder: str) -> list[str]:
 
 
 def has_hook(document: Document) -> bool:
+    """Whether a README says when it is to be updated."""
     if any(re.search("hook|callback", str(key)) for key in document.front_matter):
         return True
     if HOOK in document.visible:
         return True
-    return any(is_upkeep(each) for paragraph in paragraphs(document) for each in paragraph)
+    return any(any(map(is_upkeep, paragraph)) for paragraph in paragraphs(document))
 
 
 def is_upkeep(sentence: Sentence) -> bool:
@@ -113,30 +111,26 @@ def _is_upkeep_heading(heading: str) -> bool:
     return bool(_UPKEEP.search(heading))
 
 
-def _folders(tree: Tree, only: Collection[str] | None) -> list[str]:
-    paths: Iterable[str] = tree.files_under("operations") if only is None else only
-    folders = {"operations"} if only is None else set()
+def _folders(tree: Tree, touched: Collection[str] | None) -> list[str]:
+    paths: Iterable[str] = tree.files_under("operations") if touched is None else touched
+    folders = {"operations"} if touched is None else set()
     for path in paths:
         folder = posixpath.dirname(path) if path.startswith("operations/") else ""
         while folder and folder not in folders:
             folders.add(folder)
             folder = posixpath.dirname(folder)
-    return sorted(folder for folder in folders if _counts(folder))
+    return sorted(folder for folder in folders if _needs_route(folder))
 
 
 def _contents(tree: Tree, folder: str) -> list[str]:
     found = []
     for name in sorted(tree.entries(folder)):
         path = f"{folder}/{name}"
-        if _counts(path) and name != "README.md" and tree.exists(path):
+        if _needs_route(path) and name != "README.md" and tree.exists(path):
             found.append(f"{path}/README.md" if tree.is_dir(path) else path)
     return found
 
 
-def _counts(path: str) -> bool:
-    """Dated records are for `feedback-pointer` to report."""
+def _needs_route(path: str) -> bool:
+    """Whether it needs a route. A dated record is for `feedback-pointer` to report."""
     return "/." not in path and "__pycache__" not in path and not DATE.search(path)
-
-
-def _found(path: str, cause: str, cure: str, severity: Severity = "warning") -> Finding:
-    return Finding(path, 1, "readme-routing", severity, cause, cure)

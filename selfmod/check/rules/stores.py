@@ -2,11 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import date
 from itertools import chain
 
-from selfmod.check.findings import Finding, Severity
 from selfmod.check.markdown.document import (
     Document,
     Sentence,
@@ -16,13 +15,11 @@ from selfmod.check.markdown.document import (
     words_of,
 )
 from selfmod.check.paths import TODAY, paths_in
-from selfmod.check.tree import Tree
-
-# PART: The paths that a sentence orders to be written.
+from selfmod.check.rules.scope import CheckScope, Prose, Violation, is_data
 
 _RECORDING = "write|save|append|log|record|store|put"
 _ALTERING = f"{_RECORDING}|add|update|edit|overwrite|create|delete|remove|modify|rewrite"
-RECORDS = frozenset(verb + ending for verb in _RECORDING.split("|") for ending in ("", "s"))
+_RECORDS = frozenset(verb + ending for verb in _RECORDING.split("|") for ending in ("", "s"))
 ALTERS = frozenset(verb + ending for verb in _ALTERING.split("|") for ending in ("", "s"))
 _WRITE_ORDER = re.compile(rf"(?i)(?<![\w/.-])(?<!the )(?<!\ba )({_ALTERING})s?(?= )")
 _FORBIDS = re.compile(r"\b(?:never|not|no|don't|cannot|without)\b")
@@ -30,25 +27,6 @@ _SOURCE = re.compile(
     r"\b(?:from|of|per|using|see|like|(?:described|listed|given|shown|format|template) in) \S+"
 )
 _DESTINATION = re.compile(r"\b(?:to|into|in|under|as|at):? (?=[`\[]|\S+/|\S+\.md)")
-
-
-def written_by(sentence: Sentence, verbs: frozenset[str]) -> list[str]:
-    if verbs.isdisjoint(sentence.words):
-        return []
-    found = []
-    for clause in re.split(r";|,? (?:and|then|but) (?=[a-z]+ )", sentence.text):
-        if order := _WRITE_ORDER.search(clause):
-            before = clause[: order.start()].lower()
-            if order[1].lower() in verbs and not _FORBIDS.search(before):
-                rest = _SOURCE.sub(" ", clause[order.end() :])
-                aim = _DESTINATION.search(rest)
-                if aim or re.match(r"\s*(?:the file )?(?:[`\[]|\S+/)", rest):
-                    found += paths_in(rest[aim.start() if aim else 0 :])[:1]
-    return found
-
-
-# PART: What belongs in which store: `store-separation`, `flat-memory` and `feedback-pointer`.
-
 DATE = re.compile(r"(?<!\d)20\d\d([-_]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])(?!\d)")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = rf"(?:20\d\d[-/]\d\d[-/]\d\d|{_MONTH} \d\d?,? 20\d\d|\d\d? {_MONTH} 20\d\d)"
@@ -74,91 +52,66 @@ _ORDER = re.compile(
     r"(?:(always|never|you must|you should (?:always|never))|do not|don't) "
     r"(?!\w+(?:ed|[^su]s)\b|(?:got|had|was|been|heard|saw|did|went|came|made|mind|know|a|an|the|on|in)\b)"
 )
+_WRITE_IN_DATE_FOLDER = f"Have it written in `memory/{TODAY}/`."
 _AGENTS_WORK = vocabulary(
     """reply respond answer ask confirm confirmation send user mention summarize summarise brief
     message messages email emails writing replying notify delegate approval"""
 )
 
 
-def placed(tree: Tree, paths: Iterable[str]) -> Iterator[Finding]:
-    """What a file's name and place tell."""
-    for path in paths:
-        if "/." in path or "__pycache__" in path:
-            continue
-        name = posixpath.basename(path)
-        day = DATE.search(path)
-        folder = f"memory/{day[0] if day and day[1] == '-' else 'YYYY-MM-DD'}/"
-        if _is_flat(path):
-            cure = f"Move it into `{folder}`, or run `selfmod check --fix`."
-            yield Finding(path, 1, "flat-memory", "error", "This is not in a date folder.", cure)
-        elif path.startswith("operations/") and day:
-            exact = any(DATE.match(part) for part in path.split("/"))
-            cause = "This is a dated record among the instructions."
-            cure = f"Move it into `{folder}`, and point to it from here if need be."
-            yield Finding(path, 1, "feedback-pointer", "error" if exact else "warning", cause, cure)
-        elif path.startswith("operations/") and name.endswith(_DATA):
-            cure = "Move it to `docs/` if it is reference, or to a date folder of `memory/`."
-            yield _mixed(path, 1, "This is data among the instructions.", cure)
+def flat_files(scope: CheckScope) -> Iterator[Violation]:
+    for path in filter(is_flat, _visible_files(scope)):
+        cure = f"Move it into `{_date_folder(path)}`, or run `selfmod check --fix`."
+        yield Violation(path, 1, "This is not in a date folder.", cure, "error")
 
 
-def flat_memory(tree: Tree) -> list[str]:
-    return [path for path in tree.files_under("memory") if _is_flat(path)]
-
-
-def in_data(document: Document) -> Iterator[Finding]:
-    """Standing orders in docs/ or memory/."""
-    path, text = document.path, document.text.lower()
-    cure = "Move the instruction to a spec in `operations/`, and keep only the facts here."
-    if path == "memory/README.md" or not any(cue in text for cue in (*_CUES, "modifies:")):
-        return
-    if "modifies:" in text and "modifies" in document.front_matter:
-        yield _mixed(path, 1, "This has a spec's contract, but is stored as data.", cure)
-        return
-    orders: list[tuple[int, Sentence]] = []
-    for sentence in chain.from_iterable(each_paragraph(document)):
-        if not _CUES.isdisjoint(sentence.words) and (weight := _weight(sentence, path)):
-            orders.append((weight, sentence))
-            if sum(weight for weight, _ in orders) >= 3:
-                first = max(orders, key=lambda order: order[0])[1]
-                cause = f"{quoted(first.text)} is a standing order, but is stored as data."
-                yield _mixed(path, first.line, cause, cure)
-                return
-
-
-def in_instructions(document: Document, sentences: list[Sentence]) -> Iterator[Finding]:
-    """Records and reference kept in a spec, and orders to put records in the wrong place."""
-    path = document.path
-    for sentence in sentences:
-        if "/" in sentence.text and (targets := written_by(sentence, RECORDS)):
-            yield from _misdirected(path, sentence.line, targets)
-    if not path.startswith("operations/") or DATE.search(path):
-        return
-    cure = "Move the entries to date folders of `memory/`, and leave only a pointer here."
-    record = _RECORD_NAME.search(posixpath.basename(path).lower())
-    entries = list(_dated_entries(document)) if re.search(r"20\d\d", document.text) else []
-    if len(entries) > 1 or any(record or weighty for _, weighty in entries):
-        cause = "This holds dated records among the instructions."
-        yield Finding(path, entries[0][0], "feedback-pointer", "warning", cause, cure)
-    elif record and sentences and "memory/" not in document.text:
-        cause = "This is named as a record, and does not point to `memory/`."
-        yield Finding(path, 1, "feedback-pointer", "warning", cause, cure)
-    elif _is_table(document, sentences):
-        cure = "Move it to `docs/`, and point to it from the spec that needs it."
-        yield _mixed(path, 1, "This is a table of reference data among the instructions.", cure)
-
-
-def _misdirected(path: str, line: int, targets: list[str]) -> Iterator[Finding]:
-    for target in targets:
-        cure = f"Have it written in `memory/{TODAY}/`."
+def flat_writes(prose: Prose) -> Iterator[Violation]:
+    """Orders to write a record into memory/ itself."""
+    for line, target in prose.derived(_recorded):
         if re.fullmatch(r"memory/[^/]+\.\w+", target) and target != "memory/README.md":
             cause = f"This has `{target}` written outside a date folder."
-            yield Finding(path, line, "flat-memory", "warning", cause, cure)
-        elif target.startswith("operations/") and (TODAY in target or _RECORD_NAME.search(target)):
+            yield Violation(prose.path, line, cause, _WRITE_IN_DATE_FOLDER)
+
+
+def dated_files(scope: CheckScope) -> Iterator[Violation]:
+    for path in _visible_files(scope):
+        if path.startswith("operations/") and DATE.search(path):
+            is_certain = any(DATE.match(part) for part in path.split("/"))
+            cause = "This is a dated record among the instructions."
+            cure = f"Move it into `{_date_folder(path)}`, and point to it from here if need be."
+            yield Violation(path, 1, cause, cure, "error" if is_certain else "warning")
+
+
+def records_in_spec(prose: Prose) -> Iterator[Violation]:
+    """Records that are kept in a spec, and orders to write them among the specs."""
+    for line, target in prose.derived(_recorded):
+        if target.startswith("operations/") and (TODAY in target or _RECORD_NAME.search(target)):
             cause = f"This has records written to `{target}`, among the instructions."
-            yield Finding(path, line, "feedback-pointer", "warning", cause, cure)
+            yield Violation(prose.path, line, cause, _WRITE_IN_DATE_FOLDER)
+    if _is_spec(prose.path) and (violation := _kept_records(prose)):
+        yield violation
 
 
-def _is_flat(path: str) -> bool:
+def misplaced(scope: CheckScope) -> Iterator[Violation]:
+    """Data files in operations/, and standing orders in docs/ or memory/."""
+    for path in _visible_files(scope):
+        if path.endswith(_DATA) and _is_spec(path):
+            cure = "Move it to `docs/` if it is reference, or to a date folder of `memory/`."
+            yield Violation(path, 1, "This is data among the instructions.", cure)
+    for document in scope.read(filter(is_data, scope.documents)):
+        if document.path not in scope.always_loaded:
+            yield from _standing_orders(document)
+
+
+def reference_table(prose: Prose) -> Iterator[Violation]:
+    if _is_spec(prose.path) and _is_table(prose) and not _kept_records(prose):
+        cure = "Move it to `docs/`, and point to it from the spec that needs it."
+        cause = "This is a table of reference data among the instructions."
+        yield Violation(prose.path, 1, cause, cure)
+
+
+def is_flat(path: str) -> bool:
+    """Whether it is a file of memory/ that is not in a date folder."""
     parts = path.split("/")
     if parts[0] != "memory" or len(parts) < 2 or "/." in path or path == "memory/README.md":
         return False
@@ -168,8 +121,76 @@ def _is_flat(path: str) -> bool:
         return True
 
 
+def written_by(sentence: Sentence, verbs: frozenset[str]) -> list[str]:
+    """The paths that a sentence orders to be written, with one of these verbs."""
+    if verbs.isdisjoint(sentence.words):
+        return []
+    found = []
+    for clause in re.split(r";|,? (?:and|then|but) (?=[a-z]+ )", sentence.text):
+        if order := _WRITE_ORDER.search(clause):
+            before = clause[: order.start()].lower()
+            if order[1].lower() in verbs and not _FORBIDS.search(before):
+                rest = _SOURCE.sub(" ", clause[order.end() :])
+                aim = _DESTINATION.search(rest)
+                if aim or re.match(r"\s*(?:the file )?(?:[`\[]|\S+/)", rest):
+                    found += paths_in(rest[aim.start() if aim else 0 :])[:1]
+    return found
+
+
+def _visible_files(scope: CheckScope) -> Iterator[str]:
+    return (path for path in scope.files if "/." not in path and "__pycache__" not in path)
+
+
+def _is_spec(path: str) -> bool:
+    return path.startswith("operations/") and not DATE.search(path)
+
+
+def _date_folder(path: str) -> str:
+    day = DATE.search(path)
+    return f"memory/{day[0] if day and day[1] == '-' else 'YYYY-MM-DD'}/"
+
+
+def _standing_orders(document: Document) -> Iterator[Violation]:
+    path, text = document.path, document.text.lower()
+    cure = "Move the instruction to a spec in `operations/`, and keep only the facts here."
+    if path == "memory/README.md" or not any(cue in text for cue in (*_CUES, "modifies:")):
+        return
+    if "modifies:" in text and "modifies" in document.front_matter:
+        yield Violation(path, 1, "This has a spec's contract, but is stored as data.", cure)
+        return
+    orders: list[tuple[int, Sentence]] = []
+    for sentence in chain.from_iterable(each_paragraph(document)):
+        if not _CUES.isdisjoint(sentence.words) and (weight := _weight(sentence, path)):
+            orders.append((weight, sentence))
+            if sum(weight for weight, _ in orders) >= 3:
+                first = max(orders, key=lambda order: order[0])[1]
+                cause = f"{quoted(first.text)} is a standing order, but is stored as data."
+                yield Violation(path, first.line, cause, cure)
+                return
+
+
+def _recorded(prose: Prose) -> list[tuple[int, str]]:
+    """Each path that the file orders a record to be written to, with the line of the order."""
+    sentences = (sentence for sentence in prose.sentences if "/" in sentence.text)
+    return [(order.line, path) for order in sentences for path in written_by(order, _RECORDS)]
+
+
+def _kept_records(prose: Prose) -> Violation | None:
+    path, document = prose.path, prose.document
+    cure = "Move the entries to date folders of `memory/`, and leave only a pointer here."
+    record = _RECORD_NAME.search(posixpath.basename(path).lower())
+    entries = list(_dated_entries(document)) if re.search(r"20\d\d", document.text) else []
+    if len(entries) > 1 or any(record or weighty for _, weighty in entries):
+        cause = "This holds dated records among the instructions."
+        return Violation(path, entries[0][0], cause, cure)
+    if record and prose.sentences and "memory/" not in document.text:
+        cause = "This is named as a record, and does not point to `memory/`."
+        return Violation(path, 1, cause, cure)
+    return None
+
+
 def _weight(sentence: Sentence, path: str) -> int:
-    """A manual in docs/ may well say "never", so there it takes more than in a journal."""
+    """How far it reads as a standing order. A manual may well say "never", so that weighs less."""
     said = " ".join(sentence.words)
     if sentence.text.lstrip("`*").startswith(('"', "“")):
         return 0
@@ -187,7 +208,7 @@ def _weight(sentence: Sentence, path: str) -> int:
 
 
 def _dated_entries(document: Document) -> Iterator[tuple[int, bool]]:
-    """Each one's line, and whether it is enough alone."""
+    """The line of each dated entry, and whether that one alone shows a record."""
     heading = ""
     for number, line in document.prose:
         titled = line.startswith("#")
@@ -196,14 +217,11 @@ def _dated_entries(document: Document) -> Iterator[tuple[int, bool]]:
             yield number, titled or bool(re.search(r"feedback|\blog\b|journal|history", heading))
 
 
-def _is_table(document: Document, sentences: list[Sentence]) -> bool:
-    rows = [each for each in sentences if each.text.endswith("|")]
+def _is_table(prose: Prose) -> bool:
+    document, sentences = prose.document, prose.sentences
+    rows = [sentence for sentence in sentences if sentence.text.endswith("|")]
     return (
         len(rows) >= max(6, 0.8 * len(sentences))
         and not document.path.endswith("README.md")
         and not re.search(r"\.md|\b(?:always|never|must|when|if|action)\b", document.text, re.I)
     )
-
-
-def _mixed(path: str, line: int, cause: str, cure: str, severity: Severity = "warning") -> Finding:
-    return Finding(path, line, "store-separation", severity, cause, cure)
