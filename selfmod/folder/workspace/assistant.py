@@ -12,7 +12,7 @@ from selfmod.folder.workspace.boot import Boot, rules
 from selfmod.folder.workspace.scenario_files import offer
 from selfmod.folder.workspace.subagents import Subagents
 from selfmod.folder.workspace.subject import Workspace, listed
-from selfmod.folder.workspace.verbs import AssistantVerbs
+from selfmod.folder.workspace.verbs import AssistantVerbs, WorkspaceVerbs
 from selfmod.models.interface import ModelInfo, estimate_tokens
 from selfmod.models.local_only import MARK, is_local_only, marked
 from selfmod.source.reply import Reply
@@ -79,7 +79,9 @@ class WorkspaceAssistant(Assistant[Workspace]):
         return {path: estimate_tokens(part) for path, part in parts.items()}
 
     def interpreter(self, turn: Turn) -> FolderInterpreter:
-        team = Subagents(self.subject, turn.meter, turn.options.retries, self.subject.draft())
+        team = Subagents(
+            self.subject, turn.meter, turn.options.retries, self.subject.draft(), WorkspaceVerbs
+        )
         team.local_only, self._may_advise = self._local_only, turn.may_advise
         self._proposal = Proposal(Origin(turn.request))
         return replace(

@@ -85,7 +85,9 @@ class _WorkspaceTrial:
 
     def output_of(self, code: str, answer: str) -> str:
         end = self.scratch.draft()
-        verbs = WorkspaceVerbs(Subagents(self.scratch, self.session.meter, 0, end), end)
+        verbs = WorkspaceVerbs(
+            Subagents(self.scratch, self.session.meter, 0, end, WorkspaceVerbs), end
+        )
 
         def exists(path: str) -> bool:
             path = verbs.readable(path)
