@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -10,50 +9,36 @@ from selfmod.errors import BadReply, SelfmodError
 from selfmod.git.versions import LogEntry
 from selfmod.models import local_only
 from selfmod.models.interface import Attachment, ModelInfo, Prompt, estimate_tokens
-from selfmod.program import grants, verbs
-from selfmod.program.draft import Undone
-from selfmod.program.grants import Secrets
-from selfmod.program.hints import Hints
-from selfmod.program.interpreter import ProgramInterpreter
+from selfmod.program import grants, small_model, verbs
+from selfmod.program.interpreter import ProgramInterpreter, wants_whole_file
 from selfmod.program.languages.interface import SUFFIXES
+from selfmod.program.step import Undone
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
 from selfmod.source.edit.layout import is_local_only
-from selfmod.source.fold import View, fold, matching
+from selfmod.source.fold import View, fold
 from selfmod.state.records import Exchange
 from selfmod.turn.approval import Approver
 from selfmod.turn.events import GrantOffered, Steps
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.session import Assistant, ReplyFormat, Turn
 from selfmod.turn.transcript import Transcript, earlier, landed, read_rules
-from selfmod.when import days_named, periods_named
 
 _PROMPTS = Path(__file__).with_name("prompts")
-_MOST_NAMES = 12
 _IF_TOO_LONG = "Do not retype the program. Reply with only the statements that make the change."
 
 
-def read_prompt(name: str) -> str:
-    return (_PROMPTS / f"{name}.txt").read_text(encoding="utf-8").strip()
-
-
-def require_may_send(version: LoadedVersion, traits: ModelInfo) -> None:
-    local_only.require_may_send(_marked(version), traits)
-
-
-def _marked(version: LoadedVersion) -> list[str]:
-    return ["This program"] if is_local_only(version.outline) else []
-
-
 class ProgramAssistant(Assistant[StoredProgram]):
+    """A program's side of a session. The methods stand in the order in which a turn uses them."""
+
     NOUN = "program"
 
     def __init__(self, program: StoredProgram) -> None:
         super().__init__(program)
-        self.view = View("")
-        self._language = SUFFIXES.get(program.path.suffix)
-        self._shown: tuple[bytes, Access] | None = None  # as far as the model knows
+        self.view = View("")  # the program as the prompt has it
+        self._language = SUFFIXES.get(program.path.suffix)  # None for Python
+        self._shown: tuple[bytes, Access] | None = None  # the file and grants, as the model knows
         self._interpreter: ProgramInterpreter | None = None
 
     def require_may_send(self, traits: ModelInfo) -> None:
@@ -66,113 +51,59 @@ class ProgramAssistant(Assistant[StoredProgram]):
         return self._shown != (version.content, self.subject.runner.grants)
 
     def transcript(self, traits: ModelInfo, reply_format: ReplyFormat) -> Transcript:
-        program, version = self.subject, self.subject.current()
-        is_whole = bool(self._language) or reply_format == "whole"
-        rules = self._rules(traits, reply_format)
-        self.view = self._whole(version, traits) if is_whole else _folded(version, traits)
-        parts = [f"The user's program:\n{self._fenced(self.view.text)}"]
-        if access := program.runner.grants:
-            parts.append(f"Commands run by TOOL_CALL may use {grants.describe(access)}.")
-        if speaker := program.speaker():
-            parts.append(f'Several people may share it. In a request, "I" is {speaker}.')
-        mask = self._secrets().masked
-        recent = [
-            Exchange(mask(old.request), mask(old.outcome)) for old in program.records.recent()
-        ]
-        if recent:
-            parts += ["Earlier requests, already reflected above:", earlier(recent, traits)]
-        if rules.messages:  # a small model heeds what it read last
-            parts.append(_reminder(version))
-        elif is_whole:
+        version = self.subject.current()
+        is_whole = wants_whole_file(version, reply_format)
+        if is_whole:
+            rules = Prompt(read_prompt(self._language or "whole"), ())
+            self.view = self._whole_view(version, traits)
+        else:
+            rules = _rules_for_edits(traits, reply_format)
+            self.view = _folded_view(version, traits)
+        parts = self._opening(traits)
+        if is_whole:
             parts.append("To change it, reply with one block: the file, header and imports too.")
-        self._shown = version.content, access
+        elif rules.messages:  # the practice exchanges
+            parts.append(small_model.closing_reminder(version))
+        self._shown = version.content, self.subject.runner.grants
         transcript = Transcript(traits, rules, "\n".join(parts), None if is_whole else _IF_TOO_LONG)
-        transcript.local_only.update(_marked(version))
+        transcript.local_only.update(_local_only_parts(version))
         return transcript
-
-    def _secrets(self) -> Secrets:
-        """A variable may have been granted, and so become a secret, after its value was printed."""
-        return Secrets(grants.Grants.read(self.subject.records).access.variables)
-
-    def _rules(self, traits: ModelInfo, reply_format: ReplyFormat) -> Prompt:
-        if self._language or reply_format == "whole":
-            return Prompt(read_prompt(self._language or "whole"), ())
-        rules = read_rules(_PROMPTS / f"{traits.profile}.txt", with_practice=True)
-        return replace(rules, system=rules.system.replace("{forms}", read_prompt(reply_format)))
-
-    def _fenced(self, text: str) -> str:
-        fence = "`" * (1 + max(map(len, re.findall(r"(?m)^`{3,}", text)), default=2))
-        return f"{fence}{self._language or 'python'}\n{text.rstrip()}\n{fence}"
-
-    def _whole(self, version: LoadedVersion, traits: ModelInfo) -> View:
-        if estimate_tokens(version.form.text) > min(traits.reply_tokens, traits.prompt_room // 2):
-            cure = (
-                "Only a Python program can be edited in part."
-                if self._language
-                else "Leave out `--reply-format whole`."
-            )
-            raise SelfmodError(f"The program is too large for {traits.name} to retype. {cure}")
-        return View(version.form.text)
 
     def sizes(self, transcript: Transcript) -> dict[str, int]:
         return {"the program": estimate_tokens(transcript.opening)}
 
     def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
         traits = turn.meter.model.traits
-        dates = _dates(turn) if traits.profile == "small" else ()
-        return (*self._folded_matches(turn.request, traits), *dates)
-
-    def _folded_matches(self, request: str, traits: ModelInfo) -> tuple[str, ...]:
-        if not self.view.folded:
-            return ()
-        version, room = self.subject.current(), min(traits.program_tokens, 2_500)
-        outline, folded = version.outline, self.view.folded
-        found = matching(request, outline, version.data, version.wires, folded, room)
-        return ("Folded, and perhaps relevant:", *found) if found else ()
+        lines = self._folded_matches(turn.request, traits)
+        if traits.profile == "small":
+            lines += small_model.dates_named(turn.request, turn.now.date())
+        return lines
 
     def interpreter(self, turn: Turn) -> ProgramInterpreter:
-        program, is_small = self.subject, turn.meter.model.traits.profile == "small"
+        program, version = self.subject, self.subject.current()
+        reply_format = turn.options.reply_format
+        may_advise = turn.may_advise and not turn.is_wary
         # A second try dictates Python statements, which a whole rewrite may not be.
-        is_whole = bool(self._language) or turn.options.reply_format == "whole"
-        hints = Hints(turn.request, has_second_tries=is_small and not is_whole)
+        has_second_tries = (
+            may_advise
+            and turn.meter.model.traits.profile == "small"
+            and not wants_whole_file(version, reply_format)
+        )
         self._interpreter = ProgramInterpreter(
             program.runner,
-            program.current(),
+            version,
             turn.request,
-            turn.options.reply_format,
-            bool(self.view.folded),
-            turn.person,
-            verbs={
-                "history": partial(self._history, turn),
-                "when": partial(verbs.when, turn.now),
-            },
-            undo=partial(self._undone, turn.person),
-            hints=hints if turn.may_advise and not turn.is_wary else None,
+            reply_format,
+            is_folded=bool(self.view.folded),
+            approver=turn.person,
+            verbs={"history": partial(self._history, turn), "when": partial(verbs.when, turn.now)},
+            undo=partial(self._undo, turn.person),
+            may_advise=may_advise,
+            second_tries=small_model.SecondTries(turn.request) if has_second_tries else None,
             on_step=program.expect,
             refused=turn.refused,
         )
         return self._interpreter
-
-    def _told(self, traits: ModelInfo, secrets: Secrets, entry: LogEntry) -> tuple[str, ...] | None:
-        message = entry.message
-        if message.is_local_only and not traits.stays_local:
-            return None
-        self.has_seen_local_only |= message.is_local_only
-        return tuple(map(secrets.masked, (message.request, *message.changes)))
-
-    def _history(self, turn: Turn, text: str = "", since: str | None = None) -> object:
-        told = partial(self._told, turn.meter.model.traits, self._secrets())
-        return verbs.history(self.subject.history, told, turn.now, text, since)
-
-    def _undone(self, person: Approver | None, version: str | None) -> Undone:
-        from selfmod.program.undo import Undoer
-
-        mask = self._secrets().masked_error  # a title is cut short
-        try:
-            undone = Undoer(self.subject, person).undone(version)
-        except SelfmodError as error:
-            raise BadReply(mask(str(error))) from error
-        return replace(undone, title=mask(undone.title), notes=tuple(map(mask, undone.notes)))
 
     def offer_grant(self, access: Access) -> Steps[bool]:
         program = self.subject
@@ -188,39 +119,103 @@ class ProgramAssistant(Assistant[StoredProgram]):
         return True
 
     def ended(self, outcome: Outcome) -> Outcome:
-        """The model is told where things landed, which spares it a new snapshot."""
+        """The outcome with where each change landed, which spares the model a new snapshot."""
         if self._interpreter and self._shown and outcome.status == "saved":
-            draft = self._interpreter.draft
-            if draft.version is self.subject.saved and draft.base.content == self._shown[0]:
-                self._shown = draft.version.content, self._shown[1]
+            draft, (content, access) = self._interpreter.draft, self._shown
+            if draft.version is self.subject.saved and draft.base.content == content:
+                self._shown = draft.version.content, access
                 return replace(outcome, changes=(landed(draft.changes),))
         return outcome
 
+    def _whole_view(self, version: LoadedVersion, traits: ModelInfo) -> View:
+        if estimate_tokens(version.text) > min(traits.reply_tokens, traits.prompt_room // 2):
+            cure = (
+                "Only a Python program can be edited in part."
+                if self._language
+                else "Leave out `--reply-format whole`."
+            )
+            raise SelfmodError(f"The program is too large for {traits.name} to retype. {cure}")
+        return View(version.text)
 
-def _reminder(version: LoadedVersion) -> str:
-    """Without the names, a 1.7B model starts a new program at some times of day."""
-    names = ", ".join(f"`{name}`" for name in list(version.data)[:_MOST_NAMES])
-    listed = f" ({names})" if names else ""
-    return f"Reply as you did in practice: short code, with this program's names{listed}."
+    def _opening(self, traits: ModelInfo) -> list[str]:
+        """The program, its grants, who is speaking, and the recent exchanges."""
+        program = self.subject
+        parts = [f"The user's program:\n{_fenced(self.view.text, self._language or 'python')}"]
+        if access := program.runner.grants:
+            parts.append(f"Commands run by TOOL_CALL may use {grants.describe(access)}.")
+        if speaker := program.speaker():
+            parts.append(f'Several people may share it. In a request, "I" is {speaker}.')
+        mask = self._secrets().masked
+        recent = [
+            Exchange(mask(old.request), mask(old.outcome)) for old in program.records.recent()
+        ]
+        if recent:
+            parts += ["Earlier requests, already reflected above:", earlier(recent, traits)]
+        return parts
+
+    def _folded_matches(self, request: str, traits: ModelInfo) -> tuple[str, ...]:
+        """What the request may be about, among the parts that the prompt leaves out."""
+        if not self.view.folded:
+            return ()
+        room = min(traits.program_tokens, 2_500)
+        found = self.subject.current().search(request, self.view.folded, room)
+        return ("Folded, and perhaps relevant:", *found) if found else ()
+
+    def _history(self, turn: Turn, text: str = "", since: str | None = None) -> object:
+        """The `history` verb."""
+        stays_local, secrets = turn.meter.model.traits.stays_local, self._secrets()
+
+        def shown(entry: LogEntry) -> tuple[str, ...] | None:
+            message = entry.message
+            if message.is_local_only and not stays_local:
+                return None
+            self.has_seen_local_only |= message.is_local_only
+            return tuple(map(secrets.masked, (message.request, *message.changes)))
+
+        return verbs.history(self.subject.history, shown, turn.now, text, since)
+
+    def _undo(self, approver: Approver | None, version: str | None) -> Undone:
+        """The `undo` verb."""
+        from selfmod.program.undo import Undoer
+
+        mask = self._secrets().masked_error  # a title is cut short
+        try:
+            undone = Undoer(self.subject, approver).undone(version)
+        except SelfmodError as error:
+            raise BadReply(mask(str(error))) from error
+        return replace(undone, title=mask(undone.title), notes=tuple(map(mask, undone.notes)))
+
+    def _secrets(self) -> grants.Secrets:
+        """The values to mask in old text: a variable may be granted after it was printed."""
+        return grants.Secrets(grants.Grants.read(self.subject.records).access.variables)
 
 
-def _dates(turn: Turn) -> tuple[str, ...]:
-    """A small model miscounts days."""
-    text, today = turn.request.lower(), turn.now.date()
-    days = [f"{name} is {_as_code(day)}." for name, day in days_named(text, today).items()]
-    periods = [
-        f"{name} is from {_as_code(first)} to {_as_code(last)}."
-        for name, (first, last) in periods_named(text, today).items()
-    ]
-    return tuple(map(str.capitalize, days + periods))
+def read_prompt(name: str) -> str:
+    return (_PROMPTS / f"{name}.txt").read_text(encoding="utf-8").strip()
 
 
-def _as_code(day: date) -> str:
-    return f"date({day.year}, {day.month}, {day.day})"
+def require_may_send(version: LoadedVersion, traits: ModelInfo) -> None:
+    """Refuse a program that is marked local-only to a model on another machine."""
+    local_only.require_may_send(_local_only_parts(version), traits)
 
 
-def _folded(version: LoadedVersion, traits: ModelInfo) -> View:
-    text = version.form.text
-    sample = text[:: max(len(text) // 5_000, 1)] or "x"
+def _local_only_parts(version: LoadedVersion) -> list[str]:
+    return ["This program"] if is_local_only(version.outline) else []
+
+
+def _rules_for_edits(traits: ModelInfo, reply_format: ReplyFormat) -> Prompt:
+    rules = read_rules(_PROMPTS / f"{traits.profile}.txt", with_practice=True)
+    return replace(rules, system=rules.system.replace("{forms}", read_prompt(reply_format)))
+
+
+def _folded_view(version: LoadedVersion, traits: ModelInfo) -> View:
+    """The program, with as much folded away as the model's room for it demands."""
+    sample = version.text[:: max(len(version.text) // 5_000, 1)] or "x"
     characters = traits.program_tokens * len(sample) // estimate_tokens(sample)
     return fold(version.outline, version.data, characters)
+
+
+def _fenced(text: str, language: str) -> str:
+    """The text as a code block, with a fence longer than any inside it."""
+    fence = "`" * (1 + max(map(len, re.findall(r"(?m)^`{3,}", text)), default=2))
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

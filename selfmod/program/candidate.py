@@ -1,10 +1,9 @@
 """Making a new version from values or a merge, and proving that it loads and passes its tests."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from selfmod.errors import BadReply
-from selfmod.program.languages.blocks import data_of, merged_text
 from selfmod.program.runner import Route, Run, Runner
 from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.facts import Change, Place, diff_data, diff_values
@@ -18,16 +17,7 @@ from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import MAPPINGS, Data, Value
 from selfmod.text import shorten
 
-# PART: From values in memory to a version that is proven to hold them.
-
-
-def changed_names(before: Data, after: Data) -> set[str]:
-    names = before.keys() | after.keys()
-    return {name for name in names if not _is_same(before.get(name), after.get(name))}
-
-
-def _is_same(old: Value | None, new: Value | None) -> bool:
-    return old is new or old == new
+Sides = tuple[Facts, Facts, Facts]  # the base, mine and theirs
 
 
 def written_back(
@@ -37,7 +27,10 @@ def written_back(
     outline: Outline | None = None,
     wording: dict[str, Decoration] | None = None,
 ) -> LoadedVersion:
-    """`outline` is the base with any new code in it."""
+    """The version whose text holds the run's data, proven by loading it again.
+
+    `outline` is the base with any new code in it, and `wording` how a reply wrote its literals.
+    """
     outline = outline or base.outline
     computed = {name: run.wires[name] for name in run.wires.keys() & base.computed.keys()}
     data = {name: value for name, value in run.data.items() if name not in computed}
@@ -49,15 +42,15 @@ def written_back(
         raise BadReply(f"`{'`, `'.join(sorted(changed))}` cannot be written: {error}.") from error
     version = base
     if written is not base.outline:
-        sent = {name: run.data[name] for name in run.wires}
-        known = Run(data=base.data | sent, wires=base.wires | run.wires)
         for name in sorted((base.data.keys() - data.keys()) & written.free_names):
             raise BadReply(
                 f"The program's code uses `{name}`. Empty it instead, or mend that code."
             )
-        if outline is not base.outline or not data.keys() <= base.data.keys() <= data.keys():
+        if outline is not base.outline or data.keys() != base.data.keys():
             require_no_new_faults(base.outline, written)
-        version = load(base.form.encode(written.text), written, known)
+        sent = {name: run.data[name] for name in run.wires}
+        known = Run(data=base.data | sent, wires=base.wires | run.wires)
+        version = load(base.encode(written.text), written, known)
     for name in sorted(changed):
         if not _is_same(version.data.get(name), data.get(name)) or name in version.altered:
             raise BadReply(_does_not_reload(name, data.get(name), version.data.get(name)))
@@ -87,60 +80,6 @@ def _does_not_reload(name: str, wanted: Value | None, got: Value | None) -> str:
     return f"`{name}` would not come back from the file as it is now: `{path}` differs.{hint}"
 
 
-def require_no_new_faults(old: Outline, new: Outline) -> None:
-    """A fault that the file already had is no failure."""
-    if faults := structure_faults(new):
-        require_none(faults, structure_faults(old))
-
-
-def require_none(faults: list[str], excused: list[str]) -> None:
-    if new := [fault for fault in faults if fault not in excused]:
-        raise BadReply(" ".join(shorten(fault, 300) for fault in new[:5]))
-
-
-def losses_at(routes: list[Route], before: Data, after: Data) -> list[Change]:
-    losses = []
-    for name, keys in routes:
-        place, old, new = Place.of(name), before.get(name), after.get(name)
-        for old_key, new_key in keys:
-            at, now = _position(old, old_key), _position(new, new_key)
-            if old is None or new is None or at is None or now is None:
-                old = new = None
-                break
-            place, old, new = place.inside(old, at), old.items[at], new.items[now]
-        if old and new:
-            losses += [change for change in diff_values(place, old, new) if change.loses]
-        if len(losses) > 1_000:
-            break
-    return losses
-
-
-def _position(holder: Value | None, key: Value) -> int | None:
-    if holder is None:
-        return None
-    if holder.kind in MAPPINGS and key in holder.keys:
-        return holder.keys.index(key)
-    return int(key.text) if key.kind == "int" and int(key.text) < len(holder.items) else None
-
-
-# PART: Merging two versions of a program into one that is proven to load.
-
-Sides = tuple[Facts, Facts, Facts]  # the base, mine and theirs
-
-
-def mergeable(version: LoadedVersion) -> Data:
-    return data_of(version.blocks) if version.language else version.data
-
-
-def sides_of(
-    base: LoadedVersion, mine: LoadedVersion, theirs: LoadedVersion, traced: Sides | None = None
-) -> Sides:
-    """Unless they were `traced` through the history, each side is taken for one step."""
-    start, my, their = traced or (Facts.of(mergeable(base)),) * 3
-    start = start.then(mergeable(base), "base")
-    return start, my.then(mergeable(mine), "mine"), their.then(mergeable(theirs), "theirs")
-
-
 def merge(
     runner: Runner,
     base: LoadedVersion,
@@ -149,15 +88,18 @@ def merge(
     terms: Terms,
     traced: Sides | None = None,
 ) -> LoadedVersion:
-    """Raises Unusable if the two sides do not work together."""
-    for at, side, other in ((1, mine, theirs), (2, theirs, mine)):
-        if side.content == base.content and (not traced or traced[0].is_same(traced[at])):
-            return other
+    """The version with both sides' changes. Raises BadReply if they do not work together."""
+    if mine.content == base.content and (not traced or traced[0].is_same(traced[1])):
+        return theirs
+    if theirs.content == base.content and (not traced or traced[0].is_same(traced[2])):
+        return mine
     facts = sides_of(base, mine, theirs, traced)
     if theirs.language:
+        from selfmod.program.languages.blocks import merged_text
+
         data = merge_facts(*facts, terms).data
         text = merged_text(theirs.language, base.blocks, mine.blocks, theirs.blocks, data, terms)
-        return runner.load(theirs.form.encode(text))
+        return runner.load(theirs.encode(text))
     outlines = base.outline, mine.outline, theirs.outline
     old, my, their = (TracedVersion(*side) for side in zip(outlines, facts, strict=True))
     try:
@@ -167,8 +109,8 @@ def merge(
     except ValueError as error:
         raise BadReply(f"The data cannot be written: {error}.") from error
     if faults := structure_faults(outline):
-        require_none(faults, structure_faults(mine.outline) + structure_faults(theirs.outline))
-    version = runner.load(theirs.form.encode(outline.text), outline)
+        require_no_faults(faults, structure_faults(mine.outline) + structure_faults(theirs.outline))
+    version = runner.load(theirs.encode(outline.text), outline)
     loaded = {name: version.data[name] for name in data if name in version.data}
     for change in diff_data(data, loaded):
         if not (change.action == "added" and change.key):  # a field that one side gave a class
@@ -176,11 +118,50 @@ def merge(
     return version
 
 
-# PART: The tests that a program holds: its doctests and its `test_` functions.
+def sides_of(
+    base: LoadedVersion, mine: LoadedVersion, theirs: LoadedVersion, traced: Sides | None = None
+) -> Sides:
+    """The three versions' facts. Unless `traced` through the history, each side is one step."""
+    start, my, their = traced or (Facts.of(mergeable(base)),) * 3
+    start = start.then(mergeable(base), "base")
+    return start, my.then(mergeable(mine), "mine"), their.then(mergeable(theirs), "theirs")
 
 
-def tests_in(outline: Outline) -> dict[str, str]:
-    """By name, each with its docstring if it is a doctest."""
+def mergeable(version: LoadedVersion) -> Data:
+    """The version's data, in the pieces that a merge can take from either side."""
+    if version.language is None:
+        return version.data
+    from selfmod.program.languages.blocks import data_of
+
+    return data_of(version.blocks)
+
+
+def newly_failing(runner: Runner, base: LoadedVersion, candidate: LoadedVersion) -> list[str]:
+    """A sentence for each test that the candidate fails, unless it failed in the base too."""
+    failing = {name: cause for name, cause in results(runner, candidate).items() if cause}
+    before = results(runner, base, list(failing))
+    return [f"{name} fails: {cause}" for name, cause in failing.items() if not before.get(name)]
+
+
+def results(
+    runner: Runner, version: LoadedVersion, names: list[str] | None = None
+) -> dict[str, str]:
+    """For each of the program's own tests, why it fails, or nothing if it passes."""
+    waiting = {
+        name: text
+        for name, text in _tests_in(version.outline).items()
+        if names is None or name in names
+    }
+    found: dict[str, str] = {}
+    while waiting:
+        finished, cause = runner.test(version, waiting)
+        found |= finished or {next(iter(waiting)): cause}  # only a first test has had all the time
+        waiting = {name: text for name, text in waiting.items() if name not in found}
+    return found
+
+
+def _tests_in(outline: Outline) -> dict[str, str]:
+    """The program's doctests and `test_` functions by name, a doctest with its docstring."""
     found = dict(_doctests("the header", outline.tree))
     for statement in outline.of_kind("function", "class"):
         found |= dict(_doctests(statement.name, statement.node))
@@ -205,28 +186,49 @@ def _takes_nothing(node: ast.stmt) -> bool:
     return len(taken.posonlyargs + taken.args) == len(taken.defaults) and all(taken.kw_defaults)
 
 
-# PART: Which of a program's own tests fail.
+def require_no_new_faults(old: Outline, new: Outline) -> None:
+    """Raise BadReply for a fault in the new text's structure, unless the old one had it too."""
+    if faults := structure_faults(new):
+        require_no_faults(faults, structure_faults(old))
 
 
-def results(
-    runner: Runner, version: LoadedVersion, names: list[str] | None = None
-) -> dict[str, str]:
-    """For each test, why it fails, or nothing if it passes."""
-    waiting = {
-        name: text
-        for name, text in tests_in(version.outline).items()
-        if names is None or name in names
-    }
-    found: dict[str, str] = {}
-    while waiting:
-        finished, cause = runner.test(version, waiting)
-        found |= finished or {next(iter(waiting)): cause}  # only a first test has had all the time
-        waiting = {name: text for name, text in waiting.items() if name not in found}
-    return found
+def require_no_faults(faults: list[str], excused: Collection[str] = ()) -> None:
+    """Raise BadReply with the first few faults that are not excused."""
+    if new := [fault for fault in faults if fault not in excused]:
+        raise BadReply(" ".join(shorten(fault, 300) for fault in new[:5]))
 
 
-def newly_failing(runner: Runner, base: LoadedVersion, candidate: LoadedVersion) -> list[str]:
-    """A sentence for each. A test that failed before, or did not run, is no failure."""
-    failing = {name: cause for name, cause in results(runner, candidate).items() if cause}
-    before = results(runner, base, list(failing))
-    return [f"{name} fails: {cause}" for name, cause in failing.items() if not before.get(name)]
+def changed_names(before: Data, after: Data) -> set[str]:
+    """The names whose values differ, or that only one side has."""
+    names = before.keys() | after.keys()
+    return {name for name in names if not _is_same(before.get(name), after.get(name))}
+
+
+def _is_same(old: Value | None, new: Value | None) -> bool:
+    return old is new or old == new
+
+
+def losses_at(routes: list[Route], before: Data, after: Data) -> list[Change]:
+    """What was lost at the places to which these routes lead."""
+    losses = []
+    for name, keys in routes:
+        place, old, new = Place.of(name), before.get(name), after.get(name)
+        for old_key, new_key in keys:
+            at, now = _position(old, old_key), _position(new, new_key)
+            if old is None or new is None or at is None or now is None:
+                old = new = None
+                break
+            place, old, new = place.inside(old, at), old.items[at], new.items[now]
+        if old and new:
+            losses += [change for change in diff_values(place, old, new) if change.loses]
+        if len(losses) > 1_000:
+            break
+    return losses
+
+
+def _position(holder: Value | None, key: Value) -> int | None:
+    if holder is None:
+        return None
+    if holder.kind in MAPPINGS and key in holder.keys:
+        return holder.keys.index(key)
+    return int(key.text) if key.kind == "int" and int(key.text) < len(holder.items) else None

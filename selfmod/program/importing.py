@@ -23,7 +23,10 @@ _MOST_NOTES = 30
 
 
 class Import:
-    """The program as a subject, but for `rebuilt`: a merge would know nothing of the keys."""
+    """Proposes an import, and stands for the program as its `Subject`.
+
+    It differs only in `rebuilt`, which imports again: a merge would know nothing of the keys.
+    """
 
     def __init__(self, program: StoredProgram, order: Order, source: str, remarks: Remarks) -> None:
         self._program, self._order, self._source, self._remarks = program, order, source, remarks
@@ -57,6 +60,7 @@ class Import:
         return follow(self.propose())
 
     def _holding(self, base: LoadedVersion, result: Added) -> LoadedVersion:
+        """The version that has the imported rows."""
         _require_room(base, result)
         load, name = self._program.runner.load, self._order.into
         data = base.data | {name: result.value}
@@ -64,12 +68,12 @@ class Import:
             # Only running the class tells its defaults. They are written out, so that one such
             # as today's date stays as it was.
             draft = write_back(base.outline, base.data, data)
-            data[name] = load(base.form.encode(draft.text), draft).data[name]
+            data[name] = load(base.encode(draft.text), draft).data[name]
         return candidate.written_back(load, base, Run(data=data))
 
 
 def _require_room(base: LoadedVersion, result: Added) -> None:
-    """An estimate, to refuse before the long work. Loading checks the real size."""
+    """Refuse by an estimate of the size, before the long work. Loading checks the real one."""
     sample = result.value.items[-result.added :: 1 + result.added // 200]
     size = len(base.content) + result.added * median(len(show(item)) for item in sample)
     if size > MAX_PROGRAM_BYTES:

@@ -1,17 +1,17 @@
-"""Running a model's replies on a draft of a program."""
+"""Running a model's replies on a draft of a program, and refusing those that would do harm."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from selfmod.errors import BadReply
 from selfmod.program import candidate, grants
-from selfmod.program.draft import ProgramDraft, Undone
-from selfmod.program.hints import Hints, likely_items
-from selfmod.program.languages.reply import read_reply
-from selfmod.program.runner import NeedsGrant, NotFound, Runner, Undefined
+from selfmod.program.draft import ProgramDraft
+from selfmod.program.report import NeedsGrant, NotFound, Undefined
+from selfmod.program.runner import Runner
+from selfmod.program.small_model import SecondTries
+from selfmod.program.step import ProgramStep, Undone
 from selfmod.program.verbs import UNDO_AFTER_CHANGES, Verb
 from selfmod.program.version import LoadedVersion
-from selfmod.sandbox.access import Access
 from selfmod.source.diff.guard import Loss
 from selfmod.source.diff.summary import describe
 from selfmod.source.edit.statements import is_rewrite
@@ -37,41 +37,89 @@ _ONLY_EDITS = "Reply with only the statements that make the change."
 
 
 class LossRefused(BadReply):
-    pass
+    """The reply would lose something, and has no CHANGES line that names it."""
+
+
+def wants_whole_file(version: LoadedVersion, reply_format: ReplyFormat) -> bool:
+    """Whether the model must retype the file to change it. Only Python can be edited in part."""
+    return reply_format == "whole" or version.language is not None
 
 
 @dataclass
 class ProgramInterpreter:
-    """Each step is tried on a copy of the draft, which takes its place once every check passes."""
+    """Takes one turn's replies. Each is tried as a step, and kept only if every check passes."""
 
     runner: Runner
     base: LoadedVersion
     request: str
     reply_format: ReplyFormat = "auto"
-    is_folded: bool = False
-    person: Approver | None = None
-    may_run: bool = False  # without confinement too
+    is_folded: bool = False  # the model was not shown all of the program
+    approver: Approver | None = None
+    may_run_unconfined: bool = False
     verbs: Mapping[str, Verb] = field(default_factory=dict)
     undo: Callable[[str | None], Undone] | None = None
-    hints: Hints | None = None
+    may_advise: bool = False
+    second_tries: SecondTries | None = None
     on_step: Callable[[LoadedVersion], None] = lambda version: None
     refused: set[Loss] = field(default_factory=set)  # by the guard, in this turn
-    _unrun: str = ""
 
     def __post_init__(self) -> None:
         self.draft = ProgramDraft(self.runner, self.base)
-        self.reply_format = "whole" if self.base.language else self.reply_format
+        self._language = self.base.language  # None for Python
+        self._is_whole = wants_whole_file(self.base, self.reply_format)
+        self._advised: set[str] = set()
+        self._unrun_reply = ""  # which waits for approval, since there is no confinement
 
     def parse(self, text: str) -> Reply:
         version = self.draft.version
-        if version.language:
-            names = [block.name.removeprefix("command ") for block in version.blocks]
-            reply = read_reply(version.language, text, version.form.text, list(filter(None, names)))
-            return replace(reply, text=text)
-        return parse_reply(text, version.outline.named, version.outline.skeleton)
+        if self._language is None:
+            return parse_reply(text, version.outline.named, version.outline.skeleton)
+        from selfmod.program.languages.reply import read_reply
+
+        names = [block.name.removeprefix("command ") for block in version.blocks]
+        reply = read_reply(self._language, text, version.text, list(filter(None, names)))
+        return replace(reply, text=text)
+
+    def look(self, reply: Reply) -> Steps[StepResult]:
+        """Answer the reply's LOOK lines. Nothing that they change is kept."""
+        yield from ()
+        if not self._may_run(reply):
+            return StepResult(is_last=True)
+        seen = [self._evaluate(expression) for expression in reply.looks[:_MOST_LOOKS]]
+        output = "".join(f"{text.strip() or 'None'}\n" for text in seen)
+        if len(reply.looks) <= _MOST_LOOKS:
+            return StepResult(output)
+        return StepResult(output, (f"Only the first {_MOST_LOOKS} LOOKs of a reply are answered.",))
+
+    def run(self, reply: Reply) -> Steps[StepResult | Observed]:
+        """Run the reply as the next step. Raises BadReply, worded so that the model can mend it."""
+        yield from ()
+        if not self._may_run(reply):
+            return StepResult(is_last=True)
+        version = self.draft.version
+        try:
+            return self._run(reply)
+        except UnknownCommand as error:
+            cure = "Add it, or leave out the TOOL_CALL." if self._is_whole else _WRITE_STATEMENTS
+            raise BadReply(f"{error} {cure}") from error
+        except NotFound as error:
+            raise BadReply(f"{error}{version.likely_items(self.request)}") from error
+        except Undefined as error:
+            names = ", ".join(version.data)[:300] or "nothing yet"
+            found = version.likely_items(self.request)
+            raise BadReply(f"{error} Its data is in: {names}.{found}") from error
+        except SyntaxError as error:
+            raise BadReply(parsing.describe(error)) from error
+
+    def proposal(self) -> Proposal:
+        origin = Origin(self.request, undoes=self.draft.undoes)
+        if reply := self._unrun_reply:
+            content = self.base.content
+            return Proposal(origin, base=content, content=content, reply=reply, unrun=True)
+        return self.draft.proposal(origin, self.refused)
 
     def submit(self, text: str) -> Proposal:
-        """For one reply by itself, with no model to read what it prints."""
+        """The proposal for one reply by itself, with no model to read what it prints."""
         reply = self.parse(text)
         if reply.looks:
             raise BadReply("There is no LOOK here. Print what you want to see.")
@@ -79,22 +127,125 @@ class ProgramInterpreter:
             follow(self.run(reply))
         return replace(self.proposal(), notes=reply.words)
 
-    def proposal(self) -> Proposal:
-        origin, content = Origin(self.request, undoes=self.draft.undoes), self.base.content
-        if self._unrun:
-            return Proposal(origin, base=content, content=content, reply=self._unrun, unrun=True)
-        return self.draft.proposal(origin, self.refused)
+    def _run(self, reply: Reply) -> StepResult | Observed:
+        code = None if self._language else Outline(reply.code, literals={})
+        version, second_tries = self.draft.version, self.second_tries
+        try:
+            step = self._try(reply, code)
+        except NeedsGrant as need:
+            if not (self.approver and reply.tool_call and need.access - self.runner.grants):
+                raise
+            step = self._try(replace(reply, tool_call=None), code)
+            step.draft.defer_call(reply.tool_call, need.access)
+        except BadReply:
+            if second_tries and code and (hint := second_tries.for_failure(reply, code, version)):
+                return Observed(hint, "hint")
+            raise
+        if second_tries and code and (hint := second_tries.for_step(reply, code, step)):
+            return Observed(hint, "hint")
+        return self._accept(step, reply)
 
-    def look(self, reply: Reply) -> Steps[StepResult]:
-        yield from ()
-        if not self._may_run(reply):
-            return StepResult(is_last=True)
-        seen = [self._evaluate(expression) for expression in reply.looks[:_MOST_LOOKS]]
-        left_out = [f"Only the first {_MOST_LOOKS} LOOKs of a reply are answered."]
-        return StepResult(
-            "".join(f"{text.strip() or 'None'}\n" for text in seen),
-            tuple(left_out * (len(reply.looks) > _MOST_LOOKS)),
+    def _try(self, reply: Reply, code: Outline | None) -> ProgramStep:
+        """The reply as a step that has passed the guard. `code` is None unless it is Python."""
+        step = ProgramStep(self.draft, reply.tool_call)
+        is_edit = code is not None and not self._is_rewrite(reply, code)
+        if is_edit:
+            self._edit(step, reply)
+        elif code:
+            self._rewrite_python(step, reply, code)
+        elif reply.code:
+            self._rewrite_other_language(step, reply)
+        step.run_call()
+        step.finish()
+        self._guard(step, reply, is_edit)
+        _require_nothing_twice(step, reply)
+        if self.approver and code:
+            step.draft.wants = grants.wanted_by(step.draft.changes.new_code) - self.runner.grants
+        return step
+
+    def _is_rewrite(self, reply: Reply, code: Outline) -> bool:
+        outline = self.draft.version.outline
+        return reply.has_statements and (self._is_whole or is_rewrite(code, outline))
+
+    def _edit(self, step: ProgramStep, reply: Reply) -> None:
+        lists = [name for name, value in step.draft.version.data.items() if value.kind == "list"]
+        candidate.require_no_faults(literal_faults(reply.code, self.request, lists))
+        undos = step.undos_asked(reply, self.verbs)
+        for version in undos:
+            if self.undo is None:
+                raise BadReply("There is no `undo` here. Write the statements that take it back.")
+            if version is None and step.draft.changes and not step.draft.undoes:
+                raise BadReply(UNDO_AFTER_CHANGES)
+            step.take_back(self.undo(version))
+        step.run_edit(reply, {**self.verbs, "undo": _undo_made_already(undos)})
+
+    def _rewrite_python(self, step: ProgramStep, reply: Reply, new: Outline) -> None:
+        old = step.draft.version.outline
+        if self.is_folded:
+            raise BadReply(
+                f"Parts of the program are folded, so it cannot be retyped. {_ONLY_EDITS}"
+            )
+        if self._is_whole and old.named and old.named.keys().isdisjoint(new.named):
+            raise BadReply("That is not the whole program. Reply with the complete new file.")
+        if faults := literal_faults(reply.code, self.request):
+            candidate.require_no_faults(faults, excused=literal_faults(old.text, self.request))
+        if not self._is_whole:
+            new = with_dispatcher(new, old, reply.declared)
+        candidate.require_no_new_faults(old, new)
+        step.rewrite(new.text)
+
+    def _rewrite_other_language(self, step: ProgramStep, reply: Reply) -> None:
+        step.rewrite(reply.code)
+        for change in step.draft.changes.facts:
+            if change.action == "added" and change.new and change.new.text in ("...", "…"):
+                raise BadReply("`...` does not stand for existing items. Leave it out.")
+
+    def _guard(self, step: ProgramStep, reply: Reply, is_edit: bool) -> None:
+        """Refuse a step that overwrites anything which its CHANGES line does not name."""
+        if losses := step.overwritten.undeclared(reply.declared):
+            refusal = losses.refusal(not is_edit, not self._is_whole)
+            # A small model takes up any offer, so an edit that retyped data gets none at first.
+            if not is_edit or losses.text or self.refused:
+                refusal += losses.offer(self._language.COMMENT if self._language else "# ")
+            self.refused |= losses.marks()
+            raise LossRefused(refusal)
+
+    def _accept(self, step: ProgramStep, reply: Reply) -> StepResult:
+        """Make the step's draft the present one, if its types fit and its tests pass."""
+        draft = step.draft
+        if self._language is None:
+            outline, data = draft.version.outline, draft.version.data
+            candidate.require_no_faults(misfits(outline, self.base.data, data))
+        draft.require_passing_tests("Keep the program's tests passing, or say why you cannot.")
+        self.draft = draft
+        self.on_step(draft.version)
+        if self.second_tries and step.output:
+            self.second_tries.stop_asking_for_prints()
+        so_far = (
+            [f"Changes so far, not saved yet: {landed(draft.changes)}"] if draft.changes else []
         )
+        return StepResult(
+            step.output,
+            (*so_far, *step.remarks),
+            self._advice(step) if self.may_advise and not draft.is_effect else "",
+            has_changed=step.has_changed or draft.is_effect,
+            is_last=bool(reply.tool_call) or not (step.edit or step.output),
+        )
+
+    def _advice(self, step: ProgramStep) -> str:
+        """What the model may want to mend in a further step. Each kind is said once a turn."""
+        lines = []
+        if "shape" not in self._advised and (stale := list(step.draft.stale_commands())):
+            self._advised.add("shape")
+            lines += [*stale, "Send a new def for each that needs one, with `# CHANGES: name`."]
+        if "workings" not in self._advised and (names := step.possible_workings):
+            self._advised.add("workings")
+            listed = ", ".join(f"`{name}`" for name in names)
+            lines.append(
+                f"{listed} will be saved as a fact. If the user did not ask to have it "
+                f"remembered, `del {', '.join(names)}`."
+            )
+        return "\n".join(lines)
 
     def _evaluate(self, expression: str) -> str:
         version = self.draft.version
@@ -104,145 +255,33 @@ class ProgramInterpreter:
         code = f"print(repr(({expression}\n))[:200_000])"
         return self.runner.look(version, code, self.draft.scope(self.verbs))
 
-    def run(self, reply: Reply) -> Steps[StepResult | Observed]:
-        yield from ()
-        try:
-            return self._run(reply)
-        except UnknownCommand as error:
-            is_whole = self.reply_format == "whole"
-            cure = "Add it, or leave out the TOOL_CALL." if is_whole else _WRITE_STATEMENTS
-            raise BadReply(f"{error} {cure}") from error
-        except NotFound as error:
-            raise BadReply(f"{error}{likely_items(self.request, self.draft.version)}") from error
-        except Undefined as error:
-            names = ", ".join(self.draft.version.data)[:300] or "nothing yet"
-            found = likely_items(self.request, self.draft.version)
-            raise BadReply(f"{error} Its data is in: {names}.{found}") from error
-        except SyntaxError as error:
-            raise BadReply(parsing.describe(error)) from error
-
-    def _run(self, reply: Reply) -> StepResult | Observed:
-        if not self._may_run(reply):
-            return StepResult(is_last=True)
-        try:
-            draft = self._tried(reply)
-        except NeedsGrant as need:
-            if not (self.person and reply.tool_call and self._would_help(need.access)):
-                raise
-            draft = self._tried(replace(reply, tool_call=None))
-            draft.put_off(reply.tool_call, need.access)
-        except BadReply:
-            if self.hints and (hint := self.hints.instead_of_failure(self.draft.version, reply)):
-                return Observed(hint, "hint")
-            raise
-        if self.hints and (hint := self.hints.instead(self.draft.version, draft, reply)):
-            return Observed(hint, "hint")
-        if not draft.base.language:
-            candidate.require_none(
-                misfits(draft.version.outline, self.base.data, draft.version.data), []
-            )
-        draft.require_passing_tests("Keep the program's tests passing, or say why you cannot.")
-        before, self.draft = self.draft, draft
-        self.on_step(draft.version)
-        changes = [f"Changes so far, not saved yet: {landed(draft.changes)}"] * bool(draft.changes)
-        return StepResult(
-            draft.step.output,
-            (*changes, *draft.step.remarks),
-            "" if draft.is_effect or not self.hints else self.hints.advice(draft),
-            has_changed=draft.version is not before.version or draft.is_effect,
-            is_last=bool(reply.tool_call) or not (draft.step.edit or draft.step.output),
-        )
-
-    def _would_help(self, access: Access) -> bool:
-        return not self.base.language and bool(access - self.runner.grants)
-
-    def _tried(self, reply: Reply) -> ProgramDraft:
-        draft = self.draft.next_step(reply.tool_call)
-        statements = None if self.base.language else Outline(reply.code, literals={})
-        rewrite = bool(reply.code) if not statements else self._is_rewrite(reply, statements)
-        if rewrite:
-            self._rewrite(draft, reply, statements)
-        elif statements:
-            self._edit(draft, reply)
-        draft.call()
-        draft.remarks += draft.repeated_ids()
-        draft.step.unmeant.data.extend(draft.retyped_since(self.draft))
-        self._guard(draft, reply, rewrite or not statements)
-        self._require_nothing_twice(draft, reply)
-        if self.person and not self.base.language:
-            draft.wants = grants.wanted_by(draft.changes.new_code) - self.runner.grants
-        return draft
-
-    def _is_rewrite(self, reply: Reply, statements: Outline) -> bool:
-        is_whole = self.reply_format == "whole"
-        return reply.has_statements and (
-            is_whole or is_rewrite(statements, self.draft.version.outline)
-        )
-
-    def _edit(self, draft: ProgramDraft, reply: Reply) -> None:
-        lists = [name for name, value in draft.version.data.items() if value.kind == "list"]
-        candidate.require_none(literal_faults(reply.code, self.request, lists), [])
-        undos = draft.undos_asked(reply, draft.scope(self.verbs))
-        for version in undos:
-            if self.undo is None:
-                raise BadReply("There is no `undo` here. Write the statements that take it back.")
-            if version is None and draft.changes and not draft.undoes:
-                raise BadReply(UNDO_AFTER_CHANGES)
-            draft.take_back(self.undo(version))
-        draft.edit(reply, draft.scope({**self.verbs, "undo": _made_already(undos)}))
-
-    def _rewrite(self, draft: ProgramDraft, reply: Reply, statements: Outline | None) -> None:
-        old = draft.version.outline
-        if self.is_folded:
-            raise BadReply(
-                f"Parts of the program are folded, so it cannot be retyped. {_ONLY_EDITS}"
-            )
-        if statements:
-            named = old.named.keys()
-            if self.reply_format == "whole" and named and named.isdisjoint(statements.named):
-                raise BadReply("That is not the whole program. Reply with the complete new file.")
-            if faults := literal_faults(reply.code, self.request):
-                candidate.require_none(faults, literal_faults(old.text, self.request))
-            if self.reply_format != "whole":
-                statements = with_dispatcher(statements, old, reply.declared)
-            candidate.require_no_new_faults(old, statements)
-        draft.rewrite(statements.text if statements else reply.code)
-        for change in draft.changes.facts if not statements else ():
-            if change.action == "added" and change.new and change.new.text in ("...", "…"):
-                raise BadReply("`...` does not stand for existing items. Leave it out.")
-
-    def _guard(self, draft: ProgramDraft, reply: Reply, rewrite: bool) -> None:
-        if unmeant := draft.step.unmeant.undeclared(reply.declared):
-            hint = unmeant.refusal(rewrite, self.reply_format != "whole")
-            # A small model takes up any offer, so an edit that retyped data gets none at first.
-            if rewrite or unmeant.text or self.refused:
-                hint += unmeant.offer(self.base.language.COMMENT if self.base.language else "# ")
-            self.refused |= unmeant.marks()
-            raise LossRefused(hint)
-
-    def _require_nothing_twice(self, draft: ProgramDraft, reply: Reply) -> None:
-        for change in draft.added_again_since(self.draft):
-            if (name := change.place.name) not in reply.declared:
-                raise BadReply(
-                    f"An earlier step did that already: {shorten(describe(change), 200)}\n"
-                    f"Only if the user wants it twice, add the line `# CHANGES: {name}`."
-                )
-
     def _may_run(self, reply: Reply) -> bool:
-        code = "" if self.base.language or not reply.has_statements else reply.code
-        call = f"# TOOL_CALL: {reply.tool_call}" if reply.tool_call else ""
-        if self.may_run or not self.runner.unconfined or not (code or call or reply.looks):
+        """Whether to run it now. With no confinement, that takes a person's consent."""
+        runs_code = reply.tool_call or reply.looks or (reply.has_statements and not self._language)
+        if self.may_run_unconfined or not (self.runner.unconfined and runs_code):
             return True
-        if self.person is None:
-            self._unrun = reply.text
+        if self.approver is None:
+            self._unrun_reply = reply.text
             return False
+        call = f"# TOOL_CALL: {reply.tool_call}" if reply.tool_call else ""
         shown = "\n".join([reply.code, *reply.looks, call]).strip()
-        if not self.person.lets_run(shown, self.runner.unconfined):
+        if not self.approver.lets_run(shown, self.runner.unconfined):
             raise Declined("The code was not run.")
         return True
 
 
-def _made_already(undos: list[str | None]) -> Verb:
+def _require_nothing_twice(step: ProgramStep, reply: Reply) -> None:
+    for change in step.added_again():
+        if (name := change.place.name) not in reply.declared:
+            raise BadReply(
+                f"An earlier step did that already: {shorten(describe(change), 200)}\n"
+                f"Only if the user wants it twice, add the line `# CHANGES: {name}`."
+            )
+
+
+def _undo_made_already(undos: list[str | None]) -> Verb:
+    """`undo` as the statements get it: these undos were made ahead of them, and no others."""
+
     def undo(version: str | None = None) -> None:
         if version not in undos:
             raise BadReply("Call undo() in a statement of its own, at the start of the step.")

@@ -38,9 +38,7 @@ class ItemHistory:
         self._loader = Loader(program, None)
         self._tips = commits
         self._root = self._common_ancestor(commits)
-        self._undone: dict[
-            str, list[str]
-        ] = {}  # for an undo: the versions that it goes from and to
+        self._undone: dict[str, list[str]] = {}  # for each undo, the versions it goes from and to
         for _ in range(_ROUNDS):
             self._go_further_back()
         self._commits = {commit.hash: commit for commit in self._since(self._root)}
@@ -52,6 +50,7 @@ class ItemHistory:
                 self._facts[name] = self.at(name)
 
     def at(self, commit: str) -> Facts:
+        """The facts in that version, each with the id that it has had since it was added."""
         if commit in self._facts:
             return self._facts[commit]
         data, expected = self._data_in(commit), self._expected(commit)
@@ -62,7 +61,7 @@ class ItemHistory:
         return expected[0].then(data, commit)
 
     def common_to(self, bases: Sequence[str]) -> Facts:
-        """After syncs that crossed there are several bases, and what both had is their merge."""
+        """The facts that both sides had. After syncs that crossed, that is the bases' merge."""
         if len(bases) == 1:
             return self.at(bases[0])
         earlier = merge_bases(self._repository, bases[-1], *bases[:-1]) or [self._root]
@@ -70,7 +69,10 @@ class ItemHistory:
         return merge_facts(*sides, Terms(lambda clash: None))
 
     def _expected(self, commit: str) -> list[Facts]:
-        """A sync or an undo is made again, which tells which of several equal facts it meant."""
+        """The facts that the commit may have started from.
+
+        A sync or an undo is made again, which tells which of several equal facts it meant.
+        """
         parents = self._parents(commit)
         while len(parents) == 1 and parents[0] not in self._facts:
             parents = self._parents(parents[0])
@@ -104,7 +106,7 @@ class ItemHistory:
         return self._repository.ask("merge-base", "--octopus", *commits) or commits[0]
 
     def _go_further_back(self) -> None:
-        """To before the versions that the later ones branch off from, take back or restore."""
+        """Move the root to before what the later versions branch off from, undo or restore."""
         commits = objects.commits(self._repository, *self._tips, f"^{self._root}")
         earlier = {name for commit in commits for name in commit.parents}
         earlier -= {commit.hash for commit in commits}
@@ -139,7 +141,7 @@ class ItemHistory:
 
 
 def contested_names(runner: Runner, history: History, *sides: list[Commit]) -> set[str]:
-    """Those that versions of every side changed, and those that changed along with them."""
+    """The names that versions of every side changed, and those that changed along with them."""
     touched = []
     for commits in sides:
         ends = [name for commit in commits for name in (commit.hash, *commit.parents[:1])]
@@ -148,7 +150,9 @@ def contested_names(runner: Runner, history: History, *sides: list[Commit]) -> s
                 end: {(name, hash(text)) for name, text in _sources(runner, blob).items()}
                 for end, blob in zip(ends, blobs, strict=True)
             }
-        steps = (marks[each.hash] ^ marks[each.parents[0]] for each in commits if each.parents)
+        steps = (
+            marks[commit.hash] ^ marks[commit.parents[0]] for commit in commits if commit.parents
+        )
         touched.append([{name for name, _ in step} for step in steps])
     shared = set.intersection(*(set().union(*steps) for steps in touched))
     return shared.union(*(names for steps in touched for names in steps if names & shared))
@@ -166,7 +170,7 @@ def _sources(runner: Runner, content: bytes) -> dict[str, str]:
 
 
 def _possible_merges(base: Facts, mine: Facts, theirs: Facts, apart: bool) -> list[Facts]:
-    """Only the file tells how clashes were settled: by keeping what is there, or for one side."""
+    """The merge for each way of settling its clashes: only the file tells which was taken."""
     clashes = []
 
     def keep(clash: Clash) -> Side:

@@ -26,13 +26,14 @@ DEFAULT = "assistant"
 
 
 class AlreadyExists(SetupError):
-    pass
+    """There is a file where the new program would go."""
 
 
 def path_of(program: str, suffix: str = ".py") -> Path:
-    """A path has a slash or a suffix. A link stands for the file that it points to.
+    """The file that a program's name, folder or path stands for, whether or not it exists.
 
-    A name or a folder stands for the program that is there, or else for one with this `suffix`.
+    A path has a slash or a suffix, and a link stands for the file that it points to. A name or a
+    folder stands for the program that is there, or else for one with this `suffix`.
     """
     if not program.strip(". "):
         raise SetupError("Give a program's name, or the path of its file.")
@@ -42,14 +43,13 @@ def path_of(program: str, suffix: str = ".py") -> Path:
     )
     if is_path and not path.is_dir():
         return path
-    files = (path / f"program{each}" for each in (".py", *SUFFIXES))
-    return Path(
-        os.path.realpath(next((each for each in files if each.exists()), path / f"program{suffix}"))
-    )
+    files = (path / f"program{known}" for known in (".py", *SUFFIXES))
+    found = next((file for file in files if file.exists()), path / f"program{suffix}")
+    return Path(os.path.realpath(found))
 
 
 def existing(program: str) -> Path:
-    """The default program is made on first use."""
+    """The file of a program that must exist. The default program is made on first use."""
     tighten_own_folders()
     path = path_of(program)
     if program == DEFAULT and not path.exists() and not (path.parent / ".git").exists():
@@ -69,68 +69,8 @@ def existing(program: str) -> Path:
     return path
 
 
-def tighten_own_folders() -> None:
-    """Make private the folders that an earlier release, or a copy, left open to others."""
-    tighten_tree(cache_folder())
-    if tighten(data_folder()):
-        for folder in set(data_folder().iterdir()) - {default_runs_folder(), runs_folder()}:
-            tighten_tree(folder)
-    if is_exposed(runs_folder()):
-        with suppress(OSError):  # the command itself reports a folder that it cannot use
-            _tighten_runs(runs_folder())
-
-
-def _tighten_runs(folder: Path) -> None:
-    """$SELFMOD_RUNS may name a folder that holds the user's other work. That one keeps its mode."""
-    entries = [path for path in folder.iterdir() if path.name not in ("README.md", ".DS_Store")]
-    runs = [path for path in entries if _is_run(path)]
-    for run in runs:
-        if is_meant_private(run / ".git") and not run.is_symlink():
-            tighten(run)
-            tighten_repository(run)
-    is_dedicated = runs == entries and not (is_home(folder.resolve()) or _is_sticky(folder))
-    if is_dedicated or folder == default_runs_folder():
-        tighten(folder)
-
-
-def _is_run(folder: Path) -> bool:
-    if os.path.lexists(folder / ".git") and not is_meant_private(folder / ".git"):
-        return False
-    return any(any(folder.glob(name)) for name in ("program.*", "AGENT*.md", "sweep.toml"))
-
-
-def _is_sticky(folder: Path) -> bool:
-    """As /tmp is, which everyone shares."""
-    return bool(folder.stat().st_mode & stat.S_ISVTX)
-
-
-def _require_a_language(path: Path) -> None:
-    if path.suffix not in (".py", ".pyw", *SUFFIXES):
-        raise SetupError(f"{path} is not a program. A program's name ends in .py, .md or .go.")
-
-
-def seeds() -> dict[str, Path]:
-    files = sorted(seeds_folder().iterdir())
-    return {path.stem: path for path in files if path.suffix in (".py", *SUFFIXES)}
-
-
-def folder_seeds() -> dict[str, Path]:
-    folders = sorted(seeds_folder().iterdir())
-    return {each.name: each for each in folders if any(each.glob("AGENT*.md"))}
-
-
-def new_path(program: str, suffix: str) -> Path:
-    """For a program in the language that has this suffix."""
-    path = path_of(program, suffix)
-    _require_a_language(path)
-    if SUFFIXES.get(path.suffix) != SUFFIXES.get(suffix) and not path.exists():
-        raise SetupError(f"That makes a {suffix} program, so {path.name} should end in {suffix}.")
-    require_git()
-    refuse_home(path.parent)
-    return path
-
-
 def create(program: str, seed: str | None = None) -> Path:
+    """Make a program from a seed and commit it. Returns its file."""
     seed = seed or SUFFIXES.get(Path(program).suffix, DEFAULT)
     if seed not in seeds():
         names = ", ".join([*seeds(), *folder_seeds()])
@@ -154,3 +94,66 @@ def create(program: str, seed: str | None = None) -> Path:
     with file.locked():
         file.commit_as_it_is(content, CommitMessage("new", f"Start from the {seed} seed"))
     return path
+
+
+def new_path(program: str, suffix: str) -> Path:
+    """Where a new program goes, in the language that has this suffix."""
+    path = path_of(program, suffix)
+    _require_a_language(path)
+    if SUFFIXES.get(path.suffix) != SUFFIXES.get(suffix) and not path.exists():
+        raise SetupError(f"That makes a {suffix} program, so {path.name} should end in {suffix}.")
+    require_git()
+    refuse_home(path.parent)
+    return path
+
+
+def seeds() -> dict[str, Path]:
+    """The files that a new program can start from, by name."""
+    files = sorted(seeds_folder().iterdir())
+    return {path.stem: path for path in files if path.suffix in (".py", *SUFFIXES)}
+
+
+def folder_seeds() -> dict[str, Path]:
+    """The folders that a new workspace or agent can start from, by name."""
+    folders = sorted(seeds_folder().iterdir())
+    return {folder.name: folder for folder in folders if any(folder.glob("AGENT*.md"))}
+
+
+def _require_a_language(path: Path) -> None:
+    if path.suffix not in (".py", ".pyw", *SUFFIXES):
+        raise SetupError(f"{path} is not a program. A program's name ends in .py, .md or .go.")
+
+
+def tighten_own_folders() -> None:
+    """Make private the folders that an earlier release, or a copy, left open to others."""
+    tighten_tree(cache_folder())
+    if tighten(data_folder()):
+        for folder in set(data_folder().iterdir()) - {default_runs_folder(), runs_folder()}:
+            tighten_tree(folder)
+    if is_exposed(runs_folder()):
+        with suppress(OSError):  # the command itself reports a folder that it cannot use
+            _tighten_runs(runs_folder())
+
+
+def _tighten_runs(folder: Path) -> None:
+    """Make the runs private, and their folder too unless it holds the user's other work."""
+    entries = [path for path in folder.iterdir() if path.name not in ("README.md", ".DS_Store")]
+    runs = [path for path in entries if _is_run(path)]
+    for run in runs:
+        if is_meant_private(run / ".git") and not run.is_symlink():
+            tighten(run)
+            tighten_repository(run)
+    is_dedicated = runs == entries and not (is_home(folder.resolve()) or _is_sticky(folder))
+    if is_dedicated or folder == default_runs_folder():
+        tighten(folder)
+
+
+def _is_run(folder: Path) -> bool:
+    if os.path.lexists(folder / ".git") and not is_meant_private(folder / ".git"):
+        return False
+    return any(any(folder.glob(name)) for name in ("program.*", "AGENT*.md", "sweep.toml"))
+
+
+def _is_sticky(folder: Path) -> bool:
+    """Whether it is like /tmp, which everyone shares."""
+    return bool(folder.stat().st_mode & stat.S_ISVTX)

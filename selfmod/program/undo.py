@@ -11,8 +11,8 @@ from typing import Any
 from selfmod.errors import BadReply, SelfmodError
 from selfmod.git.versions import History, LogEntry, nothing_before, undoer_of, version_to_undo
 from selfmod.program.candidate import Sides, changed_names, merge, sides_of
-from selfmod.program.draft import Undone
 from selfmod.program.item_history import ItemHistory
+from selfmod.program.step import Undone
 from selfmod.program.subject import Loader, StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.facts import diff_data
@@ -25,26 +25,14 @@ from selfmod.turn.proposal import Origin, Proposal
 _MOST_NAMED = 5
 
 
-@dataclass(frozen=True)
-class _Obstacles:
-    clashes: tuple[Clash, ...] = ()
-    fault: str = ""  # what else would go wrong
-
-    def __bool__(self) -> bool:
-        return bool(self.clashes or self.fault)
-
-    def lines(self) -> Iterator[str]:
-        for clash in self.clashes[:_MOST_NAMED]:
-            yield f"`{clash.label}` is now {shorten(one_line(clash.theirs or 'gone'), 80)}."
-        if self.fault:
-            yield f"Without it: {self.fault}"
-
-
 class Undoer:
-    """The program as a subject, but for `rebuilt`: an undo depends on all that came after."""
+    """Proposes undos, and stands for the program as their `Subject`.
 
-    def __init__(self, program: StoredProgram, person: Approver | None) -> None:
-        self._program, self._person = program, person
+    It differs only in `rebuilt`: an undo depends on all that came after, so it is made anew.
+    """
+
+    def __init__(self, program: StoredProgram, approver: Approver | None) -> None:
+        self._program, self._approver = program, approver
         self._head = ""  # on which the latest proposal was made
 
     def __getattr__(self, name: str) -> Any:
@@ -55,14 +43,15 @@ class Undoer:
         return self._program.history()
 
     def back_to(self, version: str) -> Proposal:
+        """The proposal to return to that version, dropping all that came after it."""
         history = self._history()
         entry = history.find(version)
         origin = Origin(f"Go back to {entry}", "undo", restores=entry.id)
-        return self._program.becoming(
-            Loader(self._program, self._person).at(history, entry), origin
-        )
+        restored = Loader(self._program, self._approver).at(history, entry)
+        return self._program.becoming(restored, origin)
 
     def undo(self, version: str | None) -> Proposal:
+        """The proposal to take back that version alone, or with none the latest that stands."""
         history = self._history()
         self._head = history.head
         entry = version_to_undo(history, version)
@@ -71,14 +60,14 @@ class Undoer:
         origin = Origin(f"Undo {entry}", "undo", undoes=entry.id)
         if undoer := undoer_of(history, entry):
             return Proposal(origin, notes=(f"Nothing is left to undo: {undoer} took it back.",))
-        undone, notes = _Undo(self._program, self._person, history, entry).made()
+        undone, notes = _Undo(self._program, self._approver, history, entry).made()
         proposal = self._program.becoming(undone, origin)
         if proposal.is_idle:
             notes = ("Nothing that it did is left to undo.",)
         return replace(proposal, notes=notes)
 
     def undone(self, version: str | None) -> Undone:
-        """For a draft. Raises SelfmodError if nothing is left to undo."""
+        """As `undo`, for a model's step. Raises SelfmodError if nothing is left to undo."""
         proposal = self.undo(version)
         if proposal.is_idle or self._program.candidate is None:
             raise SelfmodError(" ".join(proposal.notes))
@@ -94,24 +83,41 @@ class Undoer:
         return replace(again, origin=proposal.origin, notes=proposal.notes or again.notes)
 
 
+@dataclass(frozen=True)
+class _Obstacles:
+    """What keeps an undo from being made on a later version. It is false if nothing does."""
+
+    clashes: tuple[Clash, ...] = ()
+    fault: str = ""  # what else would go wrong
+
+    def __bool__(self) -> bool:
+        return bool(self.clashes or self.fault)
+
+    def lines(self) -> Iterator[str]:
+        for clash in self.clashes[:_MOST_NAMED]:
+            yield f"`{clash.label}` is now {shorten(one_line(clash.theirs or 'gone'), 80)}."
+        if self.fault:
+            yield f"Without it: {self.fault}"
+
+
 class _Undo:
     """One version's change, made backwards on a later version."""
 
     def __init__(
-        self, program: StoredProgram, person: Approver | None, history: History, entry: LogEntry
+        self, program: StoredProgram, approver: Approver | None, history: History, entry: LogEntry
     ) -> None:
         self._program, self._history, self._entry = program, history, entry
-        self._loader = Loader(program, person)
+        self._loader = Loader(program, approver)
         self._after = self._loader.at(history, entry)
         self._before = self._loader.before(history, entry)
-        self._tracer = None
+        self._items = None
         names = changed_names(self._before.data, self._after.data)
         if names and entry.commit != history.head:
             commits = history.head, entry.commit, entry.parents[0]
-            self._tracer = ItemHistory(program, history, commits, names)
+            self._items = ItemHistory(program, history, commits, names)
 
     def made(self) -> tuple[LoadedVersion, tuple[str, ...]]:
-        """On the present version, with notes. Raises if later work depends on it."""
+        """The present version without that change, and notes. Raises if later work needs it."""
         undone = self._on(self._program.current(), self._history.head)
         if isinstance(undone, _Obstacles):
             raise SelfmodError(self._refusal(undone))
@@ -122,8 +128,8 @@ class _Undo:
     ) -> tuple[LoadedVersion, tuple[str, ...]] | _Obstacles:
         clashes: list[Clash] = []
         terms, entry, traced = Terms(clashes.append), self._entry, None
-        if tracer := self._tracer:
-            traced = tracer.at(entry.commit), tracer.at(entry.parents[0]), tracer.at(commit)
+        if items := self._items:
+            traced = items.at(entry.commit), items.at(entry.parents[0]), items.at(commit)
         try:
             undone = merge(self._loader.runner, self._after, self._before, later, terms, traced)
         except BadReply as error:
@@ -133,7 +139,10 @@ class _Undo:
         return _Obstacles(tuple(clashes), fault) or (undone, terms.notes())
 
     def _added_anew(self, later: LoadedVersion, traced: Sides) -> str:
-        """An item that went and was added again only looks like the one that this version added."""
+        """A fault if the undo would take an item that went and was added again since.
+
+        Such an item only looks like the one that this version added.
+        """
         versions, keep = (self._after, self._before, later), Terms(lambda clash: "theirs")
         by_identity = merge_facts(*sides_of(*versions, traced), keep).data
         by_looks = merge_facts(*sides_of(*versions), keep).data
@@ -144,9 +153,10 @@ class _Undo:
         return ""
 
     def _refusal(self, obstacles: _Obstacles) -> str:
+        """The message that names the later versions which stand in the way."""
         with closing(self._history.entries()) as entries:
             later = list(takewhile(lambda entry: entry != self._entry, entries))
-        dependents = _changes_of(cache(self._obstacles_at), [self._entry, *reversed(later)])
+        dependents = _turning_points(cache(self._obstacles_at), [self._entry, *reversed(later)])
         named = [f"  {entry}" for entry in islice(dependents, _MOST_NAMED)]
         advice = (
             "Nothing changed. Undo the later work first, newest first, "
@@ -163,7 +173,7 @@ class _Undo:
         return undone if isinstance(undone, _Obstacles) else _Obstacles()
 
 
-def _changes_of(
+def _turning_points(
     obstacles_at: Callable[[str], _Obstacles | None], line: list[LogEntry]
 ) -> Iterator[LogEntry]:
     """The versions at which the obstacles change, newest first, found by halving."""

@@ -1,4 +1,7 @@
-"""The verbs that statements have. In the sandbox each is only a question, answered here."""
+"""Verbs: the functions, such as `when` and `history`, that a model's statements can call.
+
+In the sandbox a verb is only a question to this process, which `Scope.answer` answers.
+"""
 
 import inspect
 import json
@@ -6,10 +9,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from typing import NamedTuple
 
 from selfmod.errors import BadReply, SelfmodError, SetupError, explain
 from selfmod.git.versions import History, LogEntry
 from selfmod.program.confined.statements import DATETIME
+from selfmod.program.report import read_json
 
 Verb = Callable[..., object]
 UNDO_AFTER_CHANGES = (
@@ -23,7 +28,13 @@ class NotYet(Exception):
 
 
 class Missing(BadReply):
-    """To the statements it is a FileNotFoundError."""
+    """A verb was asked for a file that is not there. The statements get a FileNotFoundError."""
+
+
+class _Question(NamedTuple):
+    verb: str
+    positional: list[object]
+    named: dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,7 @@ class Scope:
     refusals: list[str] = field(default_factory=list)
 
     def answer(self, question: str) -> str:
+        """Call the verb that a line of JSON asks for, and return the answer as such a line."""
         answer: dict[str, object] = {}
         try:
             answer["value"] = self._call(question)
@@ -51,14 +63,15 @@ class Scope:
                 self.refusals.append(explain(error))
         return json.dumps(answer, default=lambda moment: {DATETIME: moment.isoformat()})
 
-    def _call(self, question: str) -> object:
+    def _call(self, asked: str) -> object:
+        question = read_json(asked, _Question)
+        if question is None or question.verb not in self.verbs:
+            raise BadReply("That is not a verb.")
+        name = question.verb
+        signature = inspect.signature(self.verbs[name])
         try:
-            name, words, named = json.loads(question)
-            signature = inspect.signature(self.verbs[name])
-        except (ValueError, TypeError, KeyError, RecursionError) as error:
-            raise BadReply("That is not a verb.") from error
-        try:
-            given = signature.bind(*map(_text, words), **{key: _text(named[key]) for key in named})
+            named = {key: _text(value) for key, value in question.named.items()}
+            given = signature.bind(*map(_text, question.positional), **named)
             for key, value in given.arguments.items():
                 is_optional = signature.parameters[key].default is None
                 if None in (value if isinstance(value, tuple) else [value]) and not is_optional:
@@ -71,9 +84,9 @@ class Scope:
 
 
 def _text(value: object) -> str | None:
-    """A dict gives the fields of a task, one to a line."""
+    """An argument as text. A dict gives the fields of a task, one to a line."""
     if isinstance(value, dict):
-        return "\n".join(f"{key}: {each}" for key, each in value.items())
+        return "\n".join(f"{key}: {item}" for key, item in value.items())
     if isinstance(value, list):
         raise TypeError(value)
     return None if value is None else str(value)
@@ -81,7 +94,7 @@ def _text(value: object) -> str | None:
 
 @contextmanager
 def model_at_fault() -> Iterator[None]:
-    """What would be wrong usage on the command line, a model can mend in its next reply."""
+    """Turn what would be wrong usage on the command line into an error that a model can mend."""
     try:
         yield
     except SelfmodError as error:
@@ -89,7 +102,10 @@ def model_at_fault() -> Iterator[None]:
 
 
 def when(now: datetime, words: str) -> date | str:
-    """By this machine's clock. Repeating words come back as they are, once they can be read."""
+    """The `when` verb: the day or time that these words mean, by this machine's clock.
+
+    Words for something that repeats come back as they are, once they can be read.
+    """
     from selfmod.when import day_gone, read_when
 
     with model_at_fault():
@@ -106,7 +122,10 @@ def history(
     text: str = "",
     since: str | None = None,
 ) -> list[dict[str, object]]:
-    """Newest first. `shown` gives a version's request and changes, or None to withhold them."""
+    """The `history` verb: the versions that mention every word of `text`, newest first.
+
+    `shown` gives a version's request and changes, or None to withhold them.
+    """
     from selfmod.when import read_since
 
     with model_at_fault():

@@ -1,9 +1,10 @@
-"""One state of a program, loaded."""
+"""One state of a program, loaded: its text, its outline and its data."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-from selfmod.program.languages.blocks import text_changes
-from selfmod.program.languages.interface import Block, Language
+from selfmod.source.fold import matching
 from selfmod.source.syntax.commands import (
     Parameter,
     Signature,
@@ -16,10 +17,13 @@ from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import Data
 from selfmod.turn.changes import ChangeSet
 
+if TYPE_CHECKING:
+    from selfmod.program.languages.interface import Block, Language
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LoadedVersion:
-    """`wires` are `data` as it left the sandbox, and `computed` the names that the file works out.
+    """A program's file, and what loading it gave. Two are equal only if they are one object.
 
     In a `language` other than Python, `blocks` are the file and `outline` only its instructions.
     """
@@ -27,16 +31,24 @@ class LoadedVersion:
     form: FileEncoding
     outline: Outline
     data: Data
-    wires: dict[str, str] = field(default_factory=dict)  # equal text needs no decoding
-    computed: dict[str, str] = field(default_factory=dict)
+    wires: dict[str, str] = field(default_factory=dict)  # `data` as the sandbox encoded it
+    computed: dict[str, str] = field(default_factory=dict)  # wires of what the file works out
     altered: frozenset[str] = frozenset()  # data that the file changes while it loads
     bytecode: bytes = b""  # opaque: only the sandbox opens it
-    language: Language | None = None
-    blocks: tuple[Block, ...] = ()
+    language: "Language | None" = None
+    blocks: "tuple[Block, ...]" = ()
 
     @property
     def content(self) -> bytes:
         return self.form.content
+
+    @property
+    def text(self) -> str:
+        return self.form.text
+
+    def encode(self, text: str) -> bytes:
+        """Another text as a file's content, with this version's encoding and line endings."""
+        return self.form.encode(text)
 
     @property
     def commands(self) -> list[Signature]:
@@ -46,12 +58,26 @@ class LoadedVersion:
         return [Signature(name, "", (words,)) for name in self.language.commands(self.blocks)]
 
     def require_command(self, name: str) -> None:
-        """Raises UnknownCommand."""
+        """Raise UnknownCommand unless the program has this command."""
         if self.language is None:
             entry_for(self.outline, name)
         elif name not in (names := self.language.commands(self.blocks)):
             raise unknown_command(name, names)
 
     def since(self, old: "LoadedVersion") -> ChangeSet:
+        """The changes that lead from `old` to this version."""
         changes = ChangeSet.between(old.outline, old.data, self.outline, self.data)
+        if self.language is None:
+            return changes
+        from selfmod.program.languages.blocks import text_changes
+
         return replace(changes, text=(*changes.text, *text_changes(old.blocks, self.blocks)))
+
+    def search(self, request: str, names: Collection[str], room: int) -> list[str]:
+        """What best matches the request under these names, in `room` characters in all."""
+        return matching(request, self.outline, self.data, self.wires, names, room)
+
+    def likely_items(self, request: str, most: int | None = None) -> str:
+        """Lines to append to a message for the model, naming items that the request may mean."""
+        found = self.search(request, self.data, 600)[:most]
+        return "\n".join(["", "These may be what the user means:", *found]) if found else ""

@@ -11,11 +11,70 @@ from typing import Any
 
 from selfmod.program.confined.job import MODULE, Job, Report
 
-# PART: Noticing that a command changes data which is made anew on every run.
+Namespace = dict[str, Any]
+_YES, _NO = ("1", "true", "yes", "y", "on"), ("0", "false", "no", "n", "off", "")
+
+
+def run_command(job: Job, report: Report, namespace: Namespace) -> None:
+    """Run the job's command through the program's dispatcher, or else by calling its function."""
+    name, *words = job.command
+    sys.argv = [job.path, *job.command]
+    unsaved = Unsaved(job, namespace, report)
+    try:
+        if job.entry:
+            sys.modules["__main__"] = sys.modules[MODULE]
+            namespace["__name__"] = "__main__"
+            exec(compile(job.entry, job.path, "exec", dont_inherit=True), namespace)
+        elif (result := namespace[name](*_arguments(namespace[name], words))) is not None:
+            print(result)
+    except SystemExit as end:
+        if end.code:
+            raise
+    unsaved.finish()
+
+
+def _arguments(function: Any, words: list[str]) -> list[object]:
+    """The words as the function's arguments. Its last parameter takes any that are left over."""
+    import inspect
+
+    parameters = list(inspect.signature(function).parameters.values())
+    if parameters and parameters[-1].kind is inspect.Parameter.VAR_POSITIONAL:
+        parameters += parameters[-1:] * len(words)
+    elif 0 < len(parameters) < len(words):
+        words = [*words[: len(parameters) - 1], " ".join(words[len(parameters) - 1 :])]
+    converted = [
+        _convert(parameter.annotation, word)
+        for parameter, word in zip(parameters, words, strict=False)
+    ]
+    return [*converted, *words[len(converted) :]]
+
+
+def _convert(annotation: object, word: str) -> object:
+    written = getattr(annotation, "__name__", None) or str(annotation)
+    match written.partition("|")[0].strip().rpartition(".")[2]:
+        case "int":
+            return int(word)
+        case "float":
+            return float(word)
+        case "bool":
+            if word.lower() not in _YES + _NO:
+                raise ValueError(f"{word!r} is neither yes nor no")
+            return word.lower() in _YES
+        case "Decimal":
+            import decimal
+
+            return decimal.Decimal(word)
+        case "date" | "datetime" | "time" as kind:
+            import datetime
+
+            return getattr(datetime, kind).fromisoformat(word)
+    return word
 
 
 class Unsaved:
-    def __init__(self, job: Job, namespace: dict[str, Any], report: Report) -> None:
+    """Notices that a command changes data which is made anew on every run, and so not kept."""
+
+    def __init__(self, job: Job, namespace: Namespace, report: Report) -> None:
         self._job, self._namespace, self._report = job, namespace, report
         self._loaded = set(namespace)
         self._inside_functions = dict(self._held_by_functions())
@@ -62,7 +121,7 @@ class Unsaved:
                 self._report(f"filled/{name}", function)
 
     def _held_by_functions(self) -> Iterator[tuple[tuple[str, str], str]]:
-        """Their defaults, attributes and closures, other than the program's own data."""
+        """The functions' defaults, attributes and closures, other than the program's own data."""
         data = {id(self._namespace.get(name)) for name in self._job.data}
         for function_name in self._loaded:
             function = self._namespace.get(function_name)
@@ -85,70 +144,8 @@ def _state_of(function: FunctionType) -> dict[str, object]:
     return state | (function.__kwdefaults__ or {}) | vars(function)
 
 
-# PART: Running one of the program's commands.
-
-_YES, _NO = ("1", "true", "yes", "y", "on"), ("0", "false", "no", "n", "off", "")
-
-
-def run_command(job: Job, report: Report, namespace: dict[str, Any]) -> None:
-    name, *words = job.command
-    sys.argv = [job.path, *job.command]
-    unsaved = Unsaved(job, namespace, report)
-    try:
-        if job.entry:
-            sys.modules["__main__"] = sys.modules[MODULE]
-            namespace["__name__"] = "__main__"
-            exec(compile(job.entry, job.path, "exec", dont_inherit=True), namespace)
-        elif (result := namespace[name](*_arguments(namespace[name], words))) is not None:
-            print(result)
-    except SystemExit as end:
-        if end.code:
-            raise
-    unsaved.finish()
-
-
-def _arguments(function: Any, words: list[str]) -> list[object]:
-    import inspect
-
-    parameters = list(inspect.signature(function).parameters.values())
-    if parameters and parameters[-1].kind is inspect.Parameter.VAR_POSITIONAL:
-        parameters += parameters[-1:] * len(words)
-    elif 0 < len(parameters) < len(words):
-        words = [*words[: len(parameters) - 1], " ".join(words[len(parameters) - 1 :])]
-    converted = [
-        _convert(each.annotation, word) for each, word in zip(parameters, words, strict=False)
-    ]
-    return [*converted, *words[len(converted) :]]
-
-
-def _convert(annotation: object, word: str) -> object:
-    written = getattr(annotation, "__name__", None) or str(annotation)
-    match written.partition("|")[0].strip().rpartition(".")[2]:
-        case "int":
-            return int(word)
-        case "float":
-            return float(word)
-        case "bool":
-            if word.lower() not in _YES + _NO:
-                raise ValueError(f"{word!r} is neither yes nor no")
-            return word.lower() in _YES
-        case "Decimal":
-            import decimal
-
-            return decimal.Decimal(word)
-        case "date" | "datetime" | "time" as kind:
-            import datetime
-
-            return getattr(datetime, kind).fromisoformat(word)
-    return word
-
-
-# PART: Running the program's own tests, each on freshly loaded data.
-
-Namespace = dict[str, Any]
-
-
 def run_tests(job: Job, load: Callable[[], Namespace], report: Report, first: Namespace) -> None:
+    """Run each test on freshly loaded data, and report its failure if it has one."""
     for at, (name, docstring) in enumerate(job.tests):
         namespace = load() if at else first
         output, sys.stdout = sys.stdout, io.StringIO()
@@ -163,17 +160,6 @@ def run_tests(job: Job, load: Callable[[], Namespace], report: Report, first: Na
         finally:
             sys.stdout = output
         report(f"test/{name}", json.dumps([failure[:500], line]))
-
-
-def _describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
-
-
-def _line(error: BaseException, job: Job) -> int:
-    import traceback
-
-    frames = traceback.walk_tb(error.__traceback__)
-    return [0, *(line for frame, line in frames if frame.f_code.co_filename == job.path)][-1]
 
 
 def _doctest(docstring: str, namespace: Namespace) -> str:
@@ -192,3 +178,14 @@ def _doctest(docstring: str, namespace: Namespace) -> str:
     except doctest.UnexpectedException as raised:
         return f"`{raised.example.source.strip()}` raised {_describe(raised.exc_info[1])}"
     return ""
+
+
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def _line(error: BaseException, job: Job) -> int:
+    import traceback
+
+    frames = traceback.walk_tb(error.__traceback__)
+    return [0, *(line for frame, line in frames if frame.f_code.co_filename == job.path)][-1]

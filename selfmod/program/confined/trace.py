@@ -30,6 +30,8 @@ class _Old(NamedTuple):
 
 
 class Tracer:
+    """Watches one run. The wrapped code calls `use`, `copy`, `typed`, `wipe` and `shift`."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self._used: set[int] = set()
@@ -39,12 +41,14 @@ class Tracer:
         self._texts: set[object] = set()
 
     def instrument(self, tree: ast.Module) -> ast.Module:
-        self._texts |= {each.value for each in ast.walk(tree) if isinstance(each, ast.Constant)}
+        """The code with each use of a value wrapped in a call to this tracer."""
+        self._texts |= {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
         return ast.fix_missing_locations(
-            ast.Module([_Wrap().visit(each) for each in tree.body], [])
+            ast.Module([_Wrap().visit(node) for node in tree.body], [])
         )
 
     def begin(self, namespace: dict[str, Any]) -> None:
+        """Take a snapshot of the data, and swap the program's functions for wrapped ones."""
         names = [name for name in self._job.data if name not in self._job.ignored]
         self._old = {name: _snapshot(namespace.get(name)) for name in names}
         namespace["__trace__"] = self
@@ -71,7 +75,7 @@ class Tracer:
         return value
 
     def _was_typed(self, value: Any) -> bool:
-        """Spelled out in the code and not added to since, so not made from anything read."""
+        """Whether the code spells it out and added nothing since, so it read nothing for it."""
         if isinstance(value, str):
             return value in self._texts
         return id(value) in self._typed and self._typed[id(value)][1] == len(value)
@@ -86,7 +90,7 @@ class Tracer:
 
     def report_overwritten(self, namespace: dict[str, Any], report: Report) -> None:
         found = [
-            [name, *steps]
+            (name, steps)
             for name, old in self._old.items()
             if name in namespace
             for steps in self._overwritten(old, namespace[name], [])
@@ -117,8 +121,8 @@ class Tracer:
             new is old.value or len(slots) == old.size
         )
         found = {
-            at: positions.get(id(each.value), at if in_step else None)
-            for at, each in old.inner.items()
+            at: positions.get(id(item.value), at if in_step else None)
+            for at, item in old.inner.items()
         }
         return {at: now for at, now in found.items() if now in slots}
 
@@ -161,9 +165,9 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def _functions(namespace: dict[str, Any]) -> Iterator[FunctionType]:
-    for each in gc.get_referrers(namespace):
-        if isinstance(each, FunctionType):
-            yield each
+    for referrer in gc.get_referrers(namespace):
+        if isinstance(referrer, FunctionType):
+            yield referrer
 
 
 def _traced(method: str, node: ast.expr) -> ast.expr:
@@ -222,8 +226,8 @@ class _Wrap(ast.NodeTransformer):
         name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
         if isinstance(node.func, ast.Name) and name in _LOOKS_ONLY:
             return node
-        node.args = [self.visit(each) for each in node.args]
-        node.keywords = [self.visit(each) for each in node.keywords]
+        node.args = [self.visit(argument) for argument in node.args]
+        node.keywords = [self.visit(keyword) for keyword in node.keywords]
         if name in _COPIES and node.args and not isinstance(node.args[0], ast.Starred):
             node.args[0] = _traced("copy", node.args[0])
         if isinstance(node.func, ast.Attribute):
@@ -237,7 +241,7 @@ class _Wrap(ast.NodeTransformer):
 
 
 def _is_spelled_out(node: ast.expr) -> bool:
-    """A display with items, none of which is taken out of something else."""
+    """Whether it is a display with items, none of which is taken out of something else."""
     takes = (
         ast.Starred
         | ast.Subscript
@@ -249,7 +253,7 @@ def _is_spelled_out(node: ast.expr) -> bool:
     )
     has_items = bool(getattr(node, "elts", None) or getattr(node, "keys", None))
     spreads = isinstance(node, ast.Dict) and None in node.keys
-    return has_items and not spreads and not any(isinstance(each, takes) for each in ast.walk(node))
+    return has_items and not spreads and not any(isinstance(part, takes) for part in ast.walk(node))
 
 
 def _reaches_the_ends(part: ast.Slice) -> bool:

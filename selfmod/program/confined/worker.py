@@ -13,12 +13,17 @@ from functools import partial
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from selfmod.program.confined import job as files
-from selfmod.program.confined.job import EDIT_FILE, MODULE, DataReporter, Job, Report
-
-# PART: Noticing that code reaches for something outside, so that the reason for a refusal is known.
-#
-# This protects nothing: the kernel does that. It tells an effect from an ordinary call.
+from selfmod.program.confined.job import (
+    BYTECODE_FILE,
+    EDIT_FILE,
+    JOB_FILE,
+    LOADED_PART_FILE,
+    MODULE,
+    SOURCE_FILE,
+    DataReporter,
+    Job,
+    Report,
+)
 
 _INTERNET = (2, 10, 30, -1)  # AF_INET, AF_INET6 on Linux and on macOS, and the default
 _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
@@ -26,17 +31,141 @@ _PROCESSES = ("os.fork", "os.forkpty", "os.system", "os.exec", "os.posix_spawn",
 _FILES = ("open", "os.listdir", "os.scandir", "os.mkdir", "os.remove", "os.rename", "os.rmdir")
 _WRITING = os.O_WRONLY | os.O_RDWR
 _MOST_DENIALS = 20
+_PYC_HEADER = 16
+# The functions that stand between a variable and the code that asks for it.
+_GO_BETWEENS = "<genexpr> _asker __getitem__ __contains__ get getenv expanduser home"
 
 
-class MissingVariable(KeyError):
-    def __str__(self) -> str:
-        return (
-            f"{self.args[0]} is not set here. Code sees a variable only after "
-            f"`selfmod grant PROGRAM --variable {self.args[0]}`"
-        )
+def prepare(report: Report) -> Callable[[], None]:
+    """Read the job and compile the program, and return the function that runs them confined.
+
+    Nothing of the program runs here. selfmod cannot be imported once this has returned.
+    """
+    warnings.simplefilter("ignore")
+    gc.set_threshold(1_000_000, 10, 10)  # data has no cycles, and scanning it is slow
+    job = Job(*json.loads(_read(JOB_FILE)))
+    try:
+        code = _compiled(job)
+    except (SyntaxError, MemoryError, RecursionError, ValueError) as error:
+        return partial(_fail, report, "compile", error, job)
+    step: Callable[[dict[str, Any]], None] | None = None
+    tracer = None
+    if job.traced:
+        from selfmod.program.confined.trace import Tracer
+
+        tracer = Tracer(job)
+    statements = None
+    if job.statements:
+        from selfmod.program.confined.statements import Statements
+
+        statements = Statements(job, report, tracer.instrument if tracer else None)
+        step = statements.run
+    elif job.command:
+        from selfmod.program.confined.command import run_command
+
+        step = partial(run_command, job, report)
+    elif job.tests:
+        from selfmod.program.confined.command import run_tests
+
+        step = partial(run_tests, job, partial(_load, code, job), report)
+
+    def run() -> None:
+        stage = "load"
+        try:
+            watch = Watch(job, report)
+            namespace = _load(code, job)
+            reporter = DataReporter(job, namespace, report)
+            if statements:
+                reporter.ignored |= statements.furnish(namespace)
+            if step:
+                stage = "run"
+                watch.begin()
+                if tracer:
+                    tracer.begin(namespace)
+                step(namespace)
+                sys.stdout.flush()
+                if not job.is_look:
+                    reporter.report_changes()
+                if tracer:
+                    tracer.report_overwritten(namespace, report)
+                elif statements:
+                    statements.report_workings(namespace)
+            report("done", "")
+        except BaseException as error:
+            _fail(report, stage, error, job)
+
+    return run
+
+
+def _read(name: str) -> bytes:
+    with open(name, "rb") as file:
+        return file.read()
+
+
+def _compiled(job: Job) -> CodeType:
+    if not os.path.exists(BYTECODE_FILE):
+        import py_compile
+
+        try:
+            py_compile.compile(SOURCE_FILE, BYTECODE_FILE, job.path, doraise=True)
+        except py_compile.PyCompileError as error:
+            raise error.exc_value from None
+    if os.path.exists(LOADED_PART_FILE):
+        return compile(_read(LOADED_PART_FILE), job.path, "exec", dont_inherit=True)
+    code: CodeType = marshal.loads(_read(BYTECODE_FILE)[_PYC_HEADER:])
+    return code
+
+
+def _load(code: CodeType, job: Job) -> dict[str, Any]:
+    """Run the program's top level and return its names. What it prints meanwhile is dropped."""
+    module = sys.modules[MODULE] = ModuleType(MODULE)
+    module.__file__ = job.path
+    sys.argv = [job.path]
+    output = sys.stdout
+    assert isinstance(output, io.TextIOWrapper)
+    output.reconfigure(errors="backslashreplace")
+    sys.stdout = sys.stderr = _Discard()
+    try:
+        exec(code, vars(module))
+    finally:
+        sys.stdout = sys.stderr = output
+    return vars(module)
+
+
+class _Discard(io.TextIOBase):
+    def write(self, text: str) -> int:
+        return len(text)
+
+    def reconfigure(self, **options: object) -> None:
+        pass
+
+
+def _fail(report: Report, stage: str, error: BaseException, job: Job) -> None:
+    """Report the exception, with the innermost line of the program or the reply that it passed."""
+    where, line = "", 0
+    if isinstance(error, SyntaxError) and stage == "compile":
+        where, line = "program", error.lineno or 0
+    frame = error.__traceback__
+    while frame:
+        name = frame.tb_frame.f_code.co_filename
+        if name in (job.path, EDIT_FILE):
+            where, line = "reply" if name == EDIT_FILE else "program", frame.tb_lineno
+        frame = frame.tb_next
+    error.__traceback__ = None  # frees what a MemoryError was holding
+    message = error.msg if isinstance(error, SyntaxError) else str(error)
+    try:
+        sys.stdout.flush()
+    finally:
+        report("error", json.dumps([stage, type(error).__name__, message[:2_000], where, line]))
 
 
 class Watch:
+    """Notices that code reaches for something outside, and reports what.
+
+    It protects nothing: the kernel does that. It tells an effect from an ordinary call, and gives
+    a refusal its reason.
+    """
+
     def __init__(self, job: Job, report: Report) -> None:
         self._job, self._report = job, report
         self._running = False
@@ -51,12 +180,13 @@ class Watch:
         sys.addaudithook(self._audit)
 
     def begin(self) -> None:
+        """Mark the end of loading. From here on, a want ends the run."""
         self._running = True
         if self._wanted_while_loading and self._job.command:
             self._want(self._wanted_while_loading)
 
     def _want(self, what: str) -> None:
-        """Ends the process, so that no `except` in the program can hide the need."""
+        """Report it and end the process, so that no `except` in the program can hide the need."""
         if self._running:
             self._report("wants", what)
             os._exit(0)
@@ -66,7 +196,7 @@ class Watch:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _PROCESSES:
             self._want("process")
-        elif event in _LOOKUPS or (event == "socket.__new__" and _is_internet(arguments)):
+        elif event in _LOOKUPS or (event == "socket.__new__" and arguments[1] in _INTERNET):
             if not self._job.granted_network:
                 self._want("network")
         elif event in _FILES or event == "sqlite3.connect":
@@ -99,7 +229,7 @@ class Watch:
             self._report(f"missed/{len(self._missed)}", str(text))
 
     def _watch_stat(self) -> None:
-        """`os.path.exists` raises no audit event."""
+        """Wrap `os.stat`, since `os.path.exists` raises no audit event."""
         stat = os.stat
 
         def watched(path: Any, **options: Any) -> os.stat_result:
@@ -132,6 +262,16 @@ class Watch:
         os.environ.__class__ = Watched
 
 
+class MissingVariable(KeyError):
+    """What `os.environ` raises here, which names the cure."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} is not set here. Code sees a variable only after "
+            f"`selfmod grant PROGRAM --variable {self.args[0]}`"
+        )
+
+
 def _callers() -> Iterator[FrameType]:
     frame = sys._getframe().f_back
     while frame:
@@ -145,17 +285,9 @@ def _is_importing() -> bool:
 
 def _asker() -> str:
     """The file on whose behalf a variable is read."""
-    own = (
-        "<genexpr>",
-        "_asker",
-        "__getitem__",
-        "__contains__",
-        "get",
-        "getenv",
-        "expanduser",
-        "home",
-    )
-    return next(frame.f_code.co_filename for frame in _callers() if frame.f_code.co_name not in own)
+    skipped = _GO_BETWEENS.split()
+    codes = (frame.f_code for frame in _callers())
+    return next(code.co_filename for code in codes if code.co_name not in skipped)
 
 
 def _is_denied(path: str) -> bool:
@@ -166,131 +298,3 @@ def _is_denied(path: str) -> bool:
             except PermissionError:
                 return True
     return False
-
-
-def _is_internet(arguments: tuple[Any, ...]) -> bool:
-    return arguments[1] in _INTERNET
-
-
-# PART: Load a program, run something against it, and report its data.
-
-_PYC_HEADER = 16
-
-
-def prepare(report: Report) -> Callable[[], None]:
-    """Compiling runs none of the program. selfmod cannot be imported once this has returned."""
-    warnings.simplefilter("ignore")
-    gc.set_threshold(1_000_000, 10, 10)  # data has no cycles, and scanning it is slow
-    job = Job(*json.loads(_read(files.JOB_FILE)))
-    try:
-        code = _compiled(job)
-    except (SyntaxError, MemoryError, RecursionError, ValueError) as error:
-        return partial(_fail, report, "compile", error, job)
-    step: Callable[[dict[str, Any]], None] | None = None
-    tracer = None
-    if job.traced:
-        from selfmod.program.confined.trace import Tracer
-
-        tracer = Tracer(job)
-    statements = None
-    if job.statements:
-        from selfmod.program.confined.statements import Statements
-
-        statements = Statements(job, report, tracer.instrument if tracer else None)
-        step = statements.run
-    elif job.command:
-        from selfmod.program.confined.command import run_command
-
-        step = partial(run_command, job, report)
-    elif job.tests:
-        from selfmod.program.confined.command import run_tests
-
-        step = partial(run_tests, job, partial(_load, code, job), report)
-
-    def run() -> None:
-        stage = "load"
-        try:
-            watch = Watch(job, report)
-            namespace = _load(code, job)
-            state = DataReporter(job, namespace, report)
-            if statements:
-                state.ignored |= statements.furnish(namespace)
-            if step:
-                stage = "run"
-                watch.begin()
-                if tracer:
-                    tracer.begin(namespace)
-                step(namespace)
-                sys.stdout.flush()
-                if not job.is_look:
-                    state.report_changes()
-                if tracer:
-                    tracer.report_overwritten(namespace, report)
-                elif statements:
-                    statements.report_workings(namespace)
-            report("done", "")
-        except BaseException as error:
-            _fail(report, stage, error, job)
-
-    return run
-
-
-def _read(name: str) -> bytes:
-    with open(name, "rb") as file:
-        return file.read()
-
-
-def _compiled(job: Job) -> CodeType:
-    if not os.path.exists(files.BYTECODE_FILE):
-        import py_compile
-
-        try:
-            py_compile.compile(files.SOURCE_FILE, files.BYTECODE_FILE, job.path, doraise=True)
-        except py_compile.PyCompileError as error:
-            raise error.exc_value from None
-    if os.path.exists(files.LOADED_PART_FILE):
-        return compile(_read(files.LOADED_PART_FILE), job.path, "exec", dont_inherit=True)
-    code: CodeType = marshal.loads(_read(files.BYTECODE_FILE)[_PYC_HEADER:])
-    return code
-
-
-class _Discard(io.TextIOBase):
-    def write(self, text: str) -> int:
-        return len(text)
-
-    def reconfigure(self, **options: object) -> None:
-        pass
-
-
-def _load(code: CodeType, job: Job) -> dict[str, Any]:
-    """What the program prints while it loads is no answer to anything."""
-    module = sys.modules[MODULE] = ModuleType(MODULE)
-    module.__file__ = job.path
-    sys.argv = [job.path]
-    output = sys.stdout
-    assert isinstance(output, io.TextIOWrapper)
-    output.reconfigure(errors="backslashreplace")
-    sys.stdout = sys.stderr = _Discard()
-    try:
-        exec(code, vars(module))
-    finally:
-        sys.stdout = sys.stderr = output
-    return vars(module)
-
-
-def _fail(report: Report, stage: str, error: BaseException, job: Job) -> None:
-    where, line = "", 0
-    if isinstance(error, SyntaxError) and stage == "compile":
-        where, line = "program", error.lineno or 0
-    frame = error.__traceback__
-    while frame:
-        name = frame.tb_frame.f_code.co_filename
-        if name in (job.path, EDIT_FILE):
-            where, line = "reply" if name == EDIT_FILE else "program", frame.tb_lineno
-        frame = frame.tb_next
-    error.__traceback__ = None  # frees what a MemoryError was holding
-    message = error.msg if isinstance(error, SyntaxError) else str(error)
-    try:
-        sys.stdout.flush()
-    finally:
-        report("error", json.dumps([stage, type(error).__name__, message[:2_000], where, line]))
