@@ -49,6 +49,8 @@ _REMARK = re.compile(r"\s(?:[-\u2013#]|--)\s|\u2014|(?<!\d)\.\s(?!Then)")
 
 @dataclass(frozen=True)
 class BootStep:
+    """A file that the boot order names, and the line of AGENTS.md that names it."""
+
     path: str
     line: int
     optional: bool = False
@@ -64,22 +66,8 @@ class _BootPassage:
 
 
 def steps(tree: Tree) -> list[BootStep]:
-    """As written, with any repeats. Empty where AGENTS.md gives no order."""
+    """The boot order as it is written, with any repeats. Empty where AGENTS.md gives none."""
     return tree.derived(_read_steps)
-
-
-def _read_steps(tree: Tree) -> list[BootStep]:
-    document = tree.document(LOADER) if tree.exists(LOADER) else None
-    best: list[BootStep] = []
-    highest = 0
-    for passage in _passages(document) if document else ():
-        found = [step for line, text in passage.lines for step in _steps(line, text, passage)]
-        familiar = len({step.path for step in found} & {*STANDARD, "MEMORY.md"})
-        ordered = all(_LOADS.search(text) or text[:1].isdigit() for _, text in passage.lines)
-        if found and (passage.cued or (familiar > 1 and ordered)):
-            score = 1 + familiar + passage.listed + 2 * passage.cued
-            best, highest = (found, score) if score > highest else (best, highest)
-    return best
 
 
 def declared(tree: Tree) -> list[str]:
@@ -88,7 +76,7 @@ def declared(tree: Tree) -> list[str]:
 
 
 def boot_files(tree: Tree, today: date) -> list[str]:
-    """The files that exist, in load order, without AGENTS.md."""
+    """The boot files that exist, in load order, without AGENTS.md."""
     files: list[str] = []
     for path in _order(tree):
         if is_pattern(path) or tree.is_dir(path):
@@ -106,6 +94,20 @@ def imports(tree: Tree, path: str) -> list[str]:
         newest = [target for target in dict.fromkeys(targets) if target not in loaded]
         loaded |= dict.fromkeys(newest)
     return list(loaded)
+
+
+def _read_steps(tree: Tree) -> list[BootStep]:
+    document = tree.document(LOADER) if tree.exists(LOADER) else None
+    best: list[BootStep] = []
+    highest = 0
+    for passage in _passages(document) if document else ():
+        found = [step for line, text in passage.lines for step in _steps(line, text, passage)]
+        familiar = len({step.path for step in found} & {*STANDARD, "MEMORY.md"})
+        ordered = all(_LOADS.search(text) or text[:1].isdigit() for _, text in passage.lines)
+        if found and (passage.cued or (familiar > 1 and ordered)):
+            score = 1 + familiar + passage.listed + 2 * passage.cued
+            best, highest = (found, score) if score > highest else (best, highest)
+    return best
 
 
 def _imported(tree: Tree, path: str) -> Iterator[str]:
@@ -167,7 +169,7 @@ def _passages(document: Document) -> Iterator[_BootPassage]:
 
 
 def _is_remark(line: str, passage: _BootPassage) -> bool:
-    """A bullet under a step is a step too only if it loads, or the step introduces it."""
+    """Whether it is a bullet under a step that neither loads nor is introduced by the step."""
     nested = passage.listed and bool(passage.lines) and re.match(r"\s{2,}[-*+] ", line)
     if not nested or _LOADS.search(line):
         return False

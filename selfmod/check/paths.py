@@ -30,19 +30,19 @@ def join(folder: str, name: str) -> str:
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """The nearest first, and the root, which is "", last."""
+    """The folders that hold a path: the nearest first, and the root, which is "", last."""
     while path:
         path = path.rpartition("/")[0]
         yield path
 
 
 def dated(text: str) -> str:
-    """Every way of writing "the date" becomes `{today}`."""
+    """The text with `{today}` for every way of writing "the date"."""
     return _DATE.sub(TODAY, text)
 
 
 def paths_in(text: str) -> list[str]:
-    """Linked, backticked or bare, in order. They need not exist."""
+    """The paths in a text, whether linked, backticked or bare, in order. They need not exist."""
     text = _LINK.sub(lambda link: f"`{(link[1] or link[2]).replace('%20', ' ')}`", dated(text))
     found = []
     for token in _SPACED.finditer(text):
@@ -59,11 +59,12 @@ def is_pattern(path: str) -> bool:
 
 
 def escapes(path: str) -> bool:
+    """Whether a path may lead outside the tree."""
     return path.startswith(("/", "~")) or ".." in path.split("/") or path[1:2] == ":"
 
 
 def covers(patterns: Iterable[str], path: str, today: date) -> bool:
-    """A pattern that matches a folder covers all that is in it."""
+    """Whether any pattern matches the path. One that matches a folder covers all that is in it."""
     path = posixpath.normpath(path)
     day = today.isoformat()
     return not escapes(path) and any(

@@ -16,20 +16,27 @@ from selfmod.decoding import Decoded, decode
 from selfmod.errors import BadReply
 from selfmod.models.local_only import is_local_only
 
-# PART: Telling whether a file has changed, and moving one without ever replacing another.
-
 OWN = ".selfmod"  # in a folder: the trash, and files on their way in
 _HASHED_BYTES = 32_000_000
 _NO_LINKS = errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EMLINK, errno.ENOSYS, errno.EACCES
+MAX_TEXT_BYTES = 10_000_000
+_NEW_FILE = Decoded("", "utf-8")
+_TEMPORARY = re.compile(
+    r"\..*|~\$.*|.*~|#.*#|4913|Icon\r|thumbs\.db|desktop\.ini|__MACOSX|__pycache__|node_modules"
+    r"|.*\.(sw[opx]|te?mp|part|partial|filepart|crdownload|download|opdownload|!qb|!ut|crswap)"
+    r"|.*___jb_(tmp|old)___|~syncthing~.*",
+    re.IGNORECASE | re.DOTALL,
+)
+_CHUNK = 1_000_000
 
 
 def joined(folder: Path, path: str) -> Path:
-    """With each `..` taken out, and no link followed."""
+    """The path in the folder, with each `..` taken out and no link followed."""
     return Path(os.path.normpath(folder / path))
 
 
 def mark_of(path: Path) -> str:
-    """Empty if nothing is there. A large file goes by its size and time, which are quick."""
+    """A fingerprint of a file, or "" if there is none. A large one goes by its size and time."""
     try:
         status = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
@@ -47,7 +54,10 @@ def mark_of_content(content: bytes) -> str:
 
 
 def move(source: Path, target: Path) -> None:
-    """Raises FileExistsError. If it is cut short, the file is in one place or in both."""
+    """Moves a file, and raises FileExistsError rather than replace another.
+
+    If it is cut short, the file is in one place or in both.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         _rename(source, target)
@@ -66,41 +76,22 @@ def move(source: Path, target: Path) -> None:
 
 
 def partial_copy(target: Path) -> Path:
+    """Where `move` puts its copy while a file crosses to another disk."""
     return target.with_name(f"{OWN}-{mark_of_content(os.fsencode(target.name))}.part")
 
 
-def _rename(source: Path, target: Path) -> None:
-    """A link fails where the name is taken. A rename would replace what is there."""
-    try:
-        os.link(source, target, follow_symlinks=False)
-    except OSError as error:
-        if error.errno not in _NO_LINKS:
-            raise
-        if os.path.lexists(target):
-            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(target)) from error
-        os.rename(source, target)
-    else:
-        source.unlink()
-
-
-def are_twins(one: Path, other: Path) -> bool:
+def are_identical(one: Path, other: Path) -> bool:
     with suppress(OSError):
         return os.path.samestat(one.lstat(), other.lstat()) or filecmp.cmp(one, other, False)
     return False
 
 
 def remove_empty_folders(folder: Path, root: Path) -> None:
-    """From `folder` up, and short of `root`."""
+    """Removes `folder` and those above it while they are empty, short of `root`."""
     with suppress(OSError):
         while root in folder.parents:
             folder.rmdir()
             folder = folder.parent
-
-
-# PART: Reading a text file, and writing it back in the encoding and line ends that it has.
-
-MAX_TEXT_BYTES = 10_000_000
-_NEW_FILE = Decoded("", "utf-8")
 
 
 @dataclass(frozen=True)
@@ -154,39 +145,43 @@ def whole_lines(text: str) -> str:
 
 
 def lost_lines(old: str, new: str) -> list[str]:
+    """The lines of `old` that `new` lacks, ignoring blank lines, indentation and order."""
     gone = Counter(map(str.strip, old.split("\n"))) - Counter(map(str.strip, new.split("\n")))
     return list(filter(None, gone.elements()))
 
 
 def readable(content: bytes | None) -> str:
+    """The text of a file as a change shows it, or its size if it is not text."""
     file = TextFile.of(content or b"")
     return file.text if file else f"({len(content or b''):,} bytes that are not text)"
 
 
-# PART: Names that stand for no file of the user's.
-
-_TEMPORARY = re.compile(
-    r"\..*|~\$.*|.*~|#.*#|4913|Icon\r|thumbs\.db|desktop\.ini|__MACOSX|__pycache__|node_modules"
-    r"|.*\.(sw[opx]|te?mp|part|partial|filepart|crdownload|download|opdownload|!qb|!ut|crswap)"
-    r"|.*___jb_(tmp|old)___|~syncthing~.*",
-    re.IGNORECASE | re.DOTALL,
-)
-
-
 def is_passed_over(name: str) -> bool:
-    """Hidden, or an editor's or a download's. That goes for folders too."""
+    """Whether a file or folder of this name is hidden, or is an editor's or a download's."""
     return bool(_TEMPORARY.fullmatch(name))
 
 
-# PART: The mark that keeps a file of a folder from any model that is not on this machine.
-
-_CHUNK = 1_000_000
-
-
 def is_local_only_file(path: Path) -> bool:
-    """Of a file of any size. The mark is ASCII, with zero bytes in it in UTF-16 or UTF-32."""
+    """Whether a file, of any size, is marked to be kept from models that are not local.
+
+    The mark is ASCII, with zero bytes in it in UTF-16 or UTF-32.
+    """
     with path.open("rb") as file:
         while chunk := file.read(_CHUNK) + file.readline(_CHUNK):
             if is_local_only(chunk.replace(b"\0", b"").decode("ascii", "ignore")):
                 return True
     return False
+
+
+def _rename(source: Path, target: Path) -> None:
+    """Renames by a hard link, which fails where the name is taken. `os.rename` would replace."""
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except OSError as error:
+        if error.errno not in _NO_LINKS:
+            raise
+        if os.path.lexists(target):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(target)) from error
+        os.rename(source, target)
+    else:
+        source.unlink()

@@ -24,8 +24,6 @@ from selfmod.turn.builder import StepResult
 from selfmod.turn.events import Steps
 from selfmod.turn.proposal import Origin, Proposal
 
-# PART: Running a folder's statements in the sandbox, as an edit to a program with nothing in it.
-
 _LIMITS = Limits.for_size(0)
 _ONLY_VERBS = "Code has no files, network or processes. Use the verbs."
 _HINTS = {  # by how the error reads; the first that fits
@@ -34,60 +32,23 @@ _HINTS = {  # by how the error reads; the first that fits
     "ModuleNotFoundError": "Only Python's standard library is available.",
     "NameError": "The verbs are {verbs}.",
 }
+_DECLARED = re.compile(r"^[ \t]*#[ \t]*CHANGES[ \t]*:(.*)", re.MULTILINE)
 
 
 class Unconfined(Exception):
-    """Nothing was run. The message says why there is no confinement."""
-
-
-def run(code: str, scope: Scope, trusted: bool = False) -> Run:
-    """Its output ends with each refusal that the statements caught.
-
-    Raises Unusable, or Unconfined unless it is `trusted`.
-    """
-    job = within(scope, Job(SOURCE_FILE, (), (), {}, False, code, is_look=True))
-    job = job._replace(names=[*job.names, ("__name__", "__main__")])
-    files = {JOB_FILE: json.dumps(job).encode(), SOURCE_FILE: b""}
-    result = run_confined(Task(WORKER, files, _LIMITS, Access(), trusted, answer=scope.answer))
-    if result.unconfined and not trusted:
-        raise Unconfined(result.unconfined)
-    if "done" not in result.report or result.stopped:
-        raise BadReply(_cause(result, code, ", ".join(scope.verbs)))
-    caught = "".join(f"[refused, and not done] {each}\n" for each in dict.fromkeys(scope.refusals))
-    output = whole_lines(result.output) + caught if caught else result.output
-    return Run(output, workings=result.report.get("workings", ""))
-
-
-def _cause(result: TaskResult, code: str, verbs: str) -> str:
-    if "wants" in result.report:
-        return _ONLY_VERBS
-    try:
-        _, kind, message, _, line = map(str, json.loads(result.report["error"]))
-        source = code.split("\n")[int(line) - 1].strip() if int(line) else ""
-    except (KeyError, ValueError, TypeError, IndexError):
-        return f"The run was stopped: {result.stopped or 'it ended the process early'}."
-    if kind == "MemoryError":
-        megabytes = _LIMITS.memory_bytes // 10**6
-        return f"The run was stopped: it went past the memory limit of {megabytes:,} MB."
-    place = f"At `{shorten(source, 100)}`: " if source else ""
-    if kind in ("Refused", "FileNotFoundError") and not message.startswith("[Errno"):
-        return place + message
-    hints = (hint for error, hint in _HINTS.items() if re.match(error, f"{kind}: {message}"))
-    return f"{place}{kind}: {message}. {next(hints, '').format(verbs=verbs)}".strip()
-
-
-# PART: Running a model's replies on a draft of a folder.
-
-_DECLARED = re.compile(r"^[ \t]*#[ \t]*CHANGES[ \t]*:(.*)", re.MULTILINE)
+    """Code was not run, because there is no sandbox. The message says why."""
 
 
 @dataclass
 class FolderInterpreter:
-    """`verbs` gives those that act on a draft. `check` may refuse a step, or give advice on it."""
+    """Runs the replies of one turn, and keeps the draft that they build.
+
+    `verbs` gives those that act on a draft. `check` may refuse a step, or give advice on it.
+    """
 
     draft: FolderDraft
     verbs: Callable[[FolderDraft], Verbs]
-    person: Approver | None = None
+    approver: Approver | None = None
     check: Callable[[FolderDraft], str] = lambda draft: ""
     propose: Callable[[], Proposal] = lambda: Proposal(Origin(""))
     refused: set[str] = field(default_factory=set)  # the files that the guard protected
@@ -135,7 +96,7 @@ class FolderInterpreter:
         return StepResult(run.output, tuple(report), advice, has_changed=has_changed)
 
     def _execute(self, code: str, declared: frozenset[str]) -> Steps[tuple[Verbs, Run]]:
-        """Again and again, until every subagent that it waits for has run."""
+        """Runs code on a copy of the draft, again and again until its subagents have all run."""
         code, is_trusted = self._preamble.before(code), False
         while True:
             verbs = self.verbs(self.draft.copy())
@@ -154,14 +115,54 @@ class FolderInterpreter:
             yield from verbs.wait()
 
     def _require_consent(self, code: str, problem: str) -> None:
-        if self.person is None:
+        if self.approver is None:
             raise SetupError(f"Nobody is here to approve the model's code, and {problem}.")
-        if not self.person.lets_run(code.strip(), problem):
+        if not self.approver.lets_run(code.strip(), problem):
             raise Declined("The code was not run.")
 
 
+def run(code: str, scope: Scope, trusted: bool = False) -> Run:
+    """Runs statements in the sandbox, as an edit to a program with nothing in it.
+
+    The output ends with each refusal that they caught. Raises BadReply, or Unconfined unless they
+    are `trusted`.
+    """
+    job = within(scope, Job(SOURCE_FILE, (), (), {}, False, code, is_look=True))
+    job = job._replace(names=[*job.names, ("__name__", "__main__")])
+    files = {JOB_FILE: json.dumps(job).encode(), SOURCE_FILE: b""}
+    result = run_confined(Task(WORKER, files, _LIMITS, Access(), trusted, answer=scope.answer))
+    if result.unconfined and not trusted:
+        raise Unconfined(result.unconfined)
+    if "done" not in result.report or result.stopped:
+        raise BadReply(_cause(result, code, ", ".join(scope.verbs)))
+    caught = "".join(
+        f"[refused, and not done] {refusal}\n" for refusal in dict.fromkeys(scope.refusals)
+    )
+    output = whole_lines(result.output) + caught if caught else result.output
+    return Run(output, workings=result.report.get("workings", ""))
+
+
+def _cause(result: TaskResult, code: str, verbs: str) -> str:
+    """Why a run failed, worded for the model."""
+    if "wants" in result.report:
+        return _ONLY_VERBS
+    try:
+        _, kind, message, _, line = map(str, json.loads(result.report["error"]))
+        source = code.split("\n")[int(line) - 1].strip() if int(line) else ""
+    except (KeyError, ValueError, TypeError, IndexError):
+        return f"The run was stopped: {result.stopped or 'it ended the process early'}."
+    if kind == "MemoryError":
+        megabytes = _LIMITS.memory_bytes // 10**6
+        return f"The run was stopped: it went past the memory limit of {megabytes:,} MB."
+    place = f"At `{shorten(source, 100)}`: " if source else ""
+    if kind in ("Refused", "FileNotFoundError") and not message.startswith("[Errno"):
+        return place + message
+    hints = (hint for error, hint in _HINTS.items() if re.match(error, f"{kind}: {message}"))
+    return f"{place}{kind}: {message}. {next(hints, '').format(verbs=verbs)}".strip()
+
+
 def _only_reads(body: list[ast.stmt]) -> tuple[str, ...]:
-    """As expressions, if all that the statements do is `read`, with nothing printed."""
+    """The statements as expressions, if all that they do is `read`, with nothing printed."""
     reads = []
     for node in body:
         match node:

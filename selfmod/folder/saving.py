@@ -11,7 +11,7 @@ import shutil
 import stat
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
@@ -24,13 +24,13 @@ from selfmod.git.tracked_file import Stale
 from selfmod.git.tracked_folder import TrackedFolder
 from selfmod.storage import (
     copy_permissions,
+    load_record,
     make_folder,
     private_opener,
-    read_record,
     replace_file,
+    save_record,
     tighten,
     write_private,
-    write_record,
 )
 
 _JOURNAL_FORMAT = 1
@@ -39,7 +39,7 @@ _STAGE = f"{disk.OWN}/new"
 
 @dataclass(frozen=True)
 class _FileOperation:
-    """With `kept`, it replaces `target`, whose old content is first linked there."""
+    """One move of a file. With `kept`, it replaces `target`, which is first linked there."""
 
     source: str
     target: str
@@ -48,7 +48,9 @@ class _FileOperation:
 
 
 @dataclass(frozen=True)
-class _Work:
+class _Journal:
+    """A save that is under way: the version's id, the commit before it, and its steps."""
+
     folder: str
     id: str
     head: str
@@ -57,32 +59,36 @@ class _Work:
 
 
 def trash_path(version: str, path: str) -> str:
+    """Where a version keeps the file that it displaced."""
     return f"{disk.OWN}/trash/{version}/{path.replace('../', '__/')}"
 
 
 class Saver:
-    """Call its methods while the folder is locked."""
+    """Saves drafts of one folder. Call its methods while the folder is locked."""
 
     def __init__(self, tracked: TrackedFolder) -> None:
         self._tracked, self._root = tracked, tracked.path
-        self._journal = tracked.repository.git_folder / "selfmod-folder-journal"
+        self._journal_file = tracked.repository.git_folder / "selfmod-folder-journal"
 
     def save(self, draft: FolderDraft, message: CommitMessage, in_git: Collection[str]) -> str:
-        """Returns the commit. `in_git` are the paths whose content git is to hold."""
+        """Makes the draft's changes and returns their commit. git is to hold the paths `in_git`."""
         require_settled(self._tracked.repository)
         changes = draft.changes()
-        private = [each for each in changes if not all(path in in_git for path in each.paths)]
+        private = [change for change in changes if not all(path in in_git for path in change.paths)]
         listed = [
-            [each.before, each.after, each.after and draft.mark(each.after)] for each in private
+            [change.before, change.after, change.after and draft.mark(change.after)]
+            for change in private
         ]
         files = json.dumps(listed, separators=(",", ":")).replace(" ", "\\u0020")
         message = replace(message, files=files if private else "")
         with uninterrupted():
             steps = self._staged(changes, message.id)
-            work = _Work(str(self._root), message.id, self._tracked.head(), sorted(in_git), steps)
+            journal = _Journal(
+                str(self._root), message.id, self._tracked.head(), sorted(in_git), steps
+            )
             self._require_as_seen(draft, changes)
             renamed = self._renamed_folders(changes)
-            write_record(self._journal, _JOURNAL_FORMAT, asdict(work))
+            save_record(self._journal_file, _JOURNAL_FORMAT, journal)
             try:
                 for number, step in enumerate(steps):
                     self._take(step)
@@ -91,18 +97,18 @@ class Saver:
                     folder.chmod(mode)
                 commit = self._tracked.commit(in_git, message)
             except BaseException:
-                self._end_interrupted(work)
+                self._end_interrupted(journal)
                 raise
-            self._end(work, is_saved=True)
+            self._end(journal, is_saved=True)
         return commit
 
     def _staged(self, changes: list[DraftFile], version: str) -> list[_FileOperation]:
-        """First what leaves a name, then what takes one, then what replaces in place."""
+        """Stages new content. Returns the steps: what leaves a name, takes one, then replaces."""
         self._clear_stage()
         make_folder(self._root / _STAGE)
         if not (ignore := self._root / disk.OWN / ".gitignore").exists():
             write_private(ignore, b"*\n")
-        vacated = {each.before for each in changes if each.before != each.after}
+        vacated = {change.before for change in changes if change.before != change.after}
         leaving, arriving, swaps = [], [], []
         for number, change in enumerate(changes):
             before, after, trash = change.before, change.after, trash_path(version, change.before)
@@ -135,13 +141,17 @@ class Saver:
 
     def _renamed_folders(self, changes: list[DraftFile]) -> dict[Path, int]:
         """Each new folder that takes all of an old one's files, with the old one's mode."""
-        moves = [(each.before, each.after) for each in changes if each.before and each.after]
+        moves = [
+            (change.before, change.after) for change in changes if change.before and change.after
+        ]
         pairs = {
             (self._root / old, self._root / new)
             for before, after in moves
             for old, new in zip(Path(before).parents[:-1], Path(after).parents[:-1], strict=False)
         }
-        leaving = {self._root / each.before for each in changes if each.before != each.after}
+        leaving = {
+            self._root / change.before for change in changes if change.before != change.after
+        }
         return {
             new: stat.S_IMODE(old.stat().st_mode)
             for old, new in sorted(pairs)
@@ -149,7 +159,7 @@ class Saver:
         }
 
     def _require_as_seen(self, draft: FolderDraft, changes: list[DraftFile]) -> None:
-        for path in (path for each in changes for path in each.paths):
+        for path in (path for change in changes for path in change.paths):
             if disk.mark_of(self._root / path) != draft.marks.get(path, ""):
                 raise Stale(f"{path} changed while it was being saved.")
 
@@ -172,23 +182,21 @@ class Saver:
     def recover(self) -> None:
         """Ends the save that the journal tells of, if there is one."""
         if not (own := self._root / disk.OWN).is_symlink():
-            tighten(own)  # an earlier release left the trash open to others
-        if fields := read_record(self._journal, _JOURNAL_FORMAT):
-            fields["steps"] = [_FileOperation(**each) for each in fields["steps"]]
-            work = _Work(**fields)
-            folder = Path(work.folder)  # another in the same repository, unless that has moved
+            tighten(own)  # the trash may have been made open to others
+        if journal := load_record(self._journal_file, _JOURNAL_FORMAT, _Journal):
+            folder = Path(journal.folder)  # another in the same repository, unless that has moved
             is_shared = folder.is_relative_to(self._tracked.repository.root)
             saver = Saver(self._tracked.beside(folder)) if is_shared else self
             with uninterrupted():
-                self._tracked.repository.clear_locks(since=self._journal)
-                saver._end_interrupted(work)
+                self._tracked.repository.clear_locks(since=self._journal_file)
+                saver._end_interrupted(journal)
 
-    def _end_interrupted(self, work: _Work) -> None:
-        is_saved = self._tracked.has_since(work.head, work.id)
+    def _end_interrupted(self, journal: _Journal) -> None:
+        is_saved = self._tracked.has_since(journal.head, journal.id)
         if not is_saved:
-            self._take_back(work.steps)
-        self._tracked.reset_index(work.in_git)
-        self._end(work, is_saved)
+            self._take_back(journal.steps)
+        self._tracked.reset_index(journal.in_git)
+        self._end(journal, is_saved)
 
     def _take_back(self, steps: list[_FileOperation]) -> None:
         begun = next((at for at in range(len(steps)) if not self._done(at).exists()), len(steps))
@@ -197,7 +205,7 @@ class Saver:
             self._reverse(steps[number])
 
     def _reverse(self, step: _FileOperation) -> None:
-        """It may be done, half done or not begun. What someone has edited since is left alone."""
+        """Takes back a step that is done, half done or not begun. A later edit is left alone."""
         source, target = self._root / step.source, self._root / step.target
         is_ours = not step.mark or disk.mark_of(target) == step.mark
         if step.kept:
@@ -207,28 +215,28 @@ class Saver:
         with suppress(OSError):
             disk.partial_copy(target).unlink()
         if os.path.lexists(source):
-            if disk.are_twins(source, target):
+            if disk.are_identical(source, target):
                 target.unlink()
         elif is_ours and os.path.lexists(target):
             disk.move(target, source)
 
-    def _end(self, work: _Work, is_saved: bool) -> None:
-        for step in work.steps:
-            is_trashed = step.kept or step.target == trash_path(work.id, step.source)
+    def _end(self, journal: _Journal, is_saved: bool) -> None:
+        for step in journal.steps:
+            is_trashed = step.kept or step.target == trash_path(journal.id, step.source)
             trash = self._root / (step.kept or step.target)
-            is_in_git = (step.target if step.kept else step.source) in work.in_git
-            is_unused = step.kept and disk.are_twins(trash, self._root / step.target)
+            is_in_git = (step.target if step.kept else step.source) in journal.in_git
+            is_unused = step.kept and disk.are_identical(trash, self._root / step.target)
             if is_trashed and (is_in_git if is_saved else is_unused):
                 trash.unlink(missing_ok=True)
             if is_trashed:
                 self._drop_empty_folders(step.kept or step.target)
             if is_in_git or not is_saved:
                 self._drop_empty_folders(step.source if is_saved else step.target)
-        self._journal.unlink()
+        self._journal_file.unlink()
         self._clear_stage()
 
     def _drop_empty_folders(self, path: str) -> None:
-        """Those above it, but for the one at the top."""
+        """Removes the empty folders above a path, but for the one at the top."""
         if not path.startswith(("../", _STAGE)):
             top = self._root / path.partition("/")[0]
             disk.remove_empty_folders((self._root / path).parent, top)

@@ -25,7 +25,10 @@ _LISTED_BY_HAND = 200
 
 
 class Folder:
-    """Its subclasses say what a change needs, in `judged`."""
+    """A folder whose changes are proposed, saved and committed.
+
+    Its subclasses, a workspace and an agent, say what a change needs, in `judged`.
+    """
 
     def __init__(self, path: Path) -> None:
         require_git()
@@ -58,11 +61,11 @@ class Folder:
 
     def in_git(self, changes: list[DraftFile]) -> set[str]:
         """The paths, of those changed, whose content git is to hold."""
-        paths = {path for each in changes for path in each.paths}
+        paths = {path for change in changes for path in change.paths}
         return paths - self.tracked.out_of_reach(paths)
 
     def require_within_reach(self, path: str) -> None:
-        """For a path from the history, which anyone with git can have written."""
+        """Refuses a path from the history that leads outside: anyone with git can write one."""
         if os.path.isabs(path) or {"..", ".git"} & set(path.lower().split("/")):
             raise SelfmodError(f"The history names {path}, which is not in {self.path}.")
 
@@ -70,11 +73,11 @@ class Folder:
         return False
 
     def judged(self, proposal: Proposal, draft: FolderDraft) -> Proposal:
-        """With what it needs. Raises Unusable if a model may not propose it."""
+        """The proposal with what it needs. Raises BadReply if a model may not propose it."""
         return proposal
 
     def propose(self, draft: FolderDraft, asked: Proposal) -> Proposal:
-        """`asked` has what cannot be worked out from the draft, such as the request."""
+        """The proposal for a draft. `asked` has what no draft tells, such as the request."""
         changes = draft.changes()
         files = tuple(map(self._with_detail, (compare(draft, change) for change in changes)))
         proposal = replace(
@@ -92,17 +95,18 @@ class Folder:
         return replace(file, detail="full") if is_in_full else file
 
     def redone(self, proposal: Proposal) -> FolderDraft:
+        """A draft of the proposal's actions, taken on the folder as it is."""
         draft = self.draft()
         for action in proposal.actions:
             draft.redo(action)
         return draft
 
     def restored(self, stored: Proposal) -> Proposal:
-        """What it needs now is not taken for approved."""
+        """A stored proposal, rebuilt. It keeps the `needs` that were approved, and gains none."""
         return replace(self.rebuilt(stored), needs=stored.needs)
 
     def has_saved(self, version: str) -> bool:
-        """By its id."""
+        """Whether the history has the version with this id."""
         with self.locked():
             return self.tracked.has_since("", version)
 
@@ -139,7 +143,7 @@ class Folder:
         return Saver(self.tracked).save(draft, public.message(), in_git)
 
     def commit_hand_edits(self, paths: Collection[str]) -> list[str]:
-        """Of the files at or under these paths. Returns those that had any."""
+        """Commits edits by hand at or under these paths, and returns the files that had any."""
         with self.locked():
             signs = {
                 path: sign
@@ -173,4 +177,4 @@ class Folder:
         raise SelfmodError("This folder can reach nothing outside itself.")
 
     def approve_additions(self) -> None:
-        """It is never offered: a folder's permissions say what is free."""
+        """Does nothing. It is never offered: a folder's permissions say what is free."""

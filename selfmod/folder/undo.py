@@ -19,6 +19,7 @@ _ADVICE = "Undo the later work first, newest first, in the folder where it was d
 
 
 def undo(folder: Folder, version: str | None) -> Proposal:
+    """The proposal that takes back one version, by default the latest that can be."""
     history = folder.history()
     entry = version_to_undo(history, version)
     origin = Origin(f"Undo {entry}", "undo", undoes=entry.id)
@@ -28,19 +29,20 @@ def undo(folder: Folder, version: str | None) -> Proposal:
 
 
 def back_to(folder: Folder, version: str) -> Proposal:
+    """The proposal that takes back every version after this one."""
     history = folder.history()
     entry = history.find(version)
     with closing(history.entries()) as entries:
-        later = list(takewhile(lambda each: each != entry, entries))
+        later = list(takewhile(lambda newer: newer != entry, entries))
     origin = Origin(f"Go back to {entry}", "undo", restores=entry.id)
     return _proposal(folder, later, entry.commit, origin)
 
 
 def _proposal(folder: Folder, entries: list[LogEntry], older: str, origin: Origin) -> Proposal:
-    """`entries` are newest first."""
+    """Takes back the `entries`, which are newest first and follow the commit `older`."""
     draft, newer = folder.draft(), entries[0].commit if entries else older
     try:
-        moved = {path for each in entries for path in _restore_private(folder, draft, each)}
+        moved = {path for entry in entries for path in _restore_private(folder, draft, entry)}
         for before, after in folder.tracked.differences(older, newer):
             if moved.isdisjoint({before, after} - {""}):
                 old = folder.tracked.content(older, before) if before else None
@@ -50,7 +52,7 @@ def _proposal(folder: Folder, entries: list[LogEntry], older: str, origin: Origi
         raise SelfmodError(
             f"{origin.request}: refused, and nothing changed. {error} {_ADVICE}"
         ) from error
-    outside = [line for each in entries for line in each.message.changes if line.startswith("! ")]
+    outside = [line for entry in entries for line in entry.message.changes if line.startswith("! ")]
     notes = [f"This stays done: {line[2:]}" for line in outside]
     if not draft.changes():
         notes.append("Nothing that it did to the files is left to undo.")
@@ -58,7 +60,10 @@ def _proposal(folder: Folder, entries: list[LogEntry], older: str, origin: Origi
 
 
 def _restore_private(folder: Folder, draft: FolderDraft, entry: LogEntry) -> set[str]:
-    """The files that git does not hold come back from where they went, or from the trash."""
+    """Brings back the files that git does not hold, from the trash or from where they went.
+
+    Returns their paths.
+    """
     try:
         listed = [(str(a), str(b), str(c)) for a, b, c in json.loads(entry.message.files or "[]")]
     except (ValueError, TypeError) as error:
@@ -92,13 +97,14 @@ def _restore_private(folder: Folder, draft: FolderDraft, entry: LogEntry) -> set
 def _kept_with(draft: FolderDraft, path: str, mark: str) -> bytes | None:
     """The content that had this mark. The next version to change the file put it in the trash."""
     versions = (name.rstrip("/") for name in draft.names_in(f"{OWN}/trash"))
-    kept = (trash_path(each, path) for each in versions)
-    return next((draft.content(each) for each in kept if mark_of(draft.root / each) == mark), None)
+    kept = (trash_path(version, path) for version in versions)
+    return next((draft.content(copy) for copy in kept if mark_of(draft.root / copy) == mark), None)
 
 
 def _restore(
     draft: FolderDraft, before: str, after: str, old: bytes | None, new: bytes | None
 ) -> None:
+    """Takes back git's change of one file, from `old` at `before` to `new` at `after`."""
     if os.path.islink(draft.root / (after or before)):
         raise BadReply(f"{after or before} is a link, which only git can restore.")
     now = draft.content(after) if after and draft.is_file(after) else None

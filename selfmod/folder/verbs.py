@@ -1,4 +1,4 @@
-"""The verbs of a reply. Each is held against what the subject permits, and then only recorded."""
+"""The verbs of a reply: each is checked against what the subject permits, and only recorded."""
 
 import os
 import re
@@ -23,7 +23,10 @@ _LISTED = 30
 
 
 class Verbs:
-    """For one run of a reply. A subject narrows `readable` and `writable`, and adds verbs."""
+    """The verbs for one run of a reply, which act on `draft`.
+
+    A subject narrows `readable` and `writable`, and adds verbs. A refusal is a BadReply.
+    """
 
     def __init__(self, draft: FolderDraft) -> None:
         self.draft = draft
@@ -36,7 +39,7 @@ class Verbs:
         return {name: getattr(self, name) for name in _NAMES.split()}
 
     def readable(self, written: str) -> str:
-        """The path that a draft takes. Raises Unusable."""
+        """The draft's path for one that the model wrote, if it may be read."""
         path = self.real(written)
         if path.split("/")[0] == "..":
             raise BadReply(f"{written} is outside this folder, and out of reach.")
@@ -46,10 +49,11 @@ class Verbs:
         return self.readable(written)
 
     def text_of(self, path: str) -> str:
-        """For the model to see."""
+        """A file's text, for the model to see."""
         return self.draft.text_file(path).text
 
     def is_guarded(self, path: str) -> bool:
+        """Whether a blind `write` that loses lines of this file is refused."""
         return True
 
     @property
@@ -58,17 +62,18 @@ class Verbs:
 
     @property
     def is_waiting(self) -> bool:
-        """For subagents, whose results the statements need."""
+        """Whether the statements need the results of subagents that have not run."""
         return False
 
     def wait(self) -> Steps[None]:
+        """Runs the subagents that the statements are waiting for."""
         yield from ()
 
     def finish(self) -> None:
-        """The step has been taken."""
+        """Called once the step has been taken."""
 
     def real(self, written: str) -> str:
-        """Relative to the root, with every link followed."""
+        """The path relative to the root, with every link followed."""
         try:
             real = os.path.realpath(self.draft.root / written)
             is_too_long = max(map(len, os.fsencode(real).split(b"/"))) > LONGEST_NAME
@@ -85,7 +90,7 @@ class Verbs:
         return path
 
     def read(self, path: str) -> str:
-        """A folder gives the names in it, one to a line."""
+        """A file's text, or the names in a folder, one to a line."""
         path = self.readable(path)
         if self.draft.is_folder(path):
             return "\n".join(self._names_in(path))
@@ -163,7 +168,7 @@ class Verbs:
         ]
 
     def _guard(self, path: str, text: str) -> None:
-        """Text that was made from the file's own, or declared, may lose some of it."""
+        """Refuses a write that loses lines, unless the file was read, just made, or declared."""
         if (
             path in self.has_read
             or path in self.draft.made
@@ -194,7 +199,7 @@ class Verbs:
 
 
 def require_plain_name(draft: FolderDraft, path: str, named_before: str = "") -> None:
-    """A file may keep an odd name, but is not given one."""
+    """Refuses a new name with a control character. A file may keep one that it has."""
     given = os.path.dirname(path) if path.endswith(f"/{os.path.basename(named_before)}") else path
     if not draft.is_file(path) and (inert(given) != given or re.search("[\n\t]", given)):
         raise BadReply(f"{path!a} has a control character in it. Choose a plainer name.")

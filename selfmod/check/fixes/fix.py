@@ -13,13 +13,13 @@ from selfmod.check.fixes.link_style import (
     edited,
     is_in_prose,
     is_one_word,
+    label_edit,
     label_of,
+    link_edit,
     path_to,
     pointers,
-    relabelled,
-    spelt,
 )
-from selfmod.check.fixes.move import migrated
+from selfmod.check.fixes.move import into_date_folders
 from selfmod.check.links import renames
 from selfmod.check.links.resolve import Resolved, readings, resolve, shortened
 from selfmod.check.links.roles import Role, role_of
@@ -33,16 +33,36 @@ from selfmod.check.rules.scope import Prose
 from selfmod.check.run import findings
 from selfmod.check.tree import Repair, Tree, is_markdown
 
-# PART: Mending broken references whose meaning is beyond doubt.
+_LINK_RULES = "dangling-reference", "stale-reference", "boot-sequence", "cron-payload"
+_BULLET = re.compile(r"([-*+]) .*(?:\n[ \t]+\S.*)*")
+_PLAIN_TITLE = re.compile(r"[\w ,'&-]{1,80}")
 
-_RULES = "dangling-reference", "stale-reference", "boot-sequence", "cron-payload"
+
+def fixing(root: Path, layout: bool = False) -> Repair:
+    """The repair for all that can be mended: links, then flat memory, then what is lacking.
+
+    Each step works on the tree that the one before leaves. Only what is reported is mended, so a
+    suppressed finding stays as it is.
+    """
+    tree = Tree(root, layout=layout)
+    found = findings(tree)
+    repair = Repair(contents=_relinked(tree, found))
+    if not tree.has_layout:
+        return repair
+    if reported := {finding.path for finding in found if finding.rule == "flat-memory"}:
+        flat = [path for path in sorted(reported) if stores.is_flat(path)]
+        repair = into_date_folders(Tree(root, repair.overlay(), layout), flat)
+    tree = Tree(root, repair.overlay(), layout)
+    added = _additions(tree, findings(tree) if repair.moves or repair.contents else found)
+    return replace(repair, contents={**repair.contents, **added})
 
 
-def relinked(tree: Tree, findings: list[Finding]) -> dict[str, bytes]:
+def _relinked(tree: Tree, findings: list[Finding]) -> dict[str, bytes]:
+    """The new content of each file with broken references whose meaning is beyond doubt."""
     lines: dict[str, set[int]] = {}
-    for each in findings:
-        if each.rule in _RULES:
-            lines.setdefault(each.path, set()).add(each.line)
+    for finding in findings:
+        if finding.rule in _LINK_RULES:
+            lines.setdefault(finding.path, set()).add(finding.line)
     instructions = [path for path in tree.documents if role_of(tree, path) is Role.INSTRUCTION]
     contents = {}
     for path in sorted({*lines, *instructions}):
@@ -64,15 +84,15 @@ def _edits(tree: Tree, document: Document, lines: set[int]) -> Iterator[LinkEdit
         target = resolve(tree, source, reference)
         if not target and (target := _meant(tree, source, reference, is_reported)):
             path = path_to(tree, source, reference, target.path, target.base)
-            yield spelt(document, reference, path)
+            yield link_edit(document, reference, path)
             if label := label_of(document, reference):
-                yield relabelled(label, reference, path, target.path)
+                yield label_edit(label, reference, path, target.path)
         if target and is_reported and reference.anchor and is_markdown(target.path):
             yield from _anchor(document, reference, tree.document(target.path))
 
 
 def _is_in_live_code(tree: Tree, document: Document, reference: Reference) -> bool:
-    """Fences and front matter are never reported, but a moved file is missed there too."""
+    """Whether it is a broken path in a fence or front matter, which no rule reports."""
     if is_in_prose(document, reference) or "/" not in reference.written:
         return False
     unreported = Finding(document.path, reference.line, "stale-reference", "error", "", "")
@@ -85,7 +105,9 @@ def _meant(tree: Tree, source: str, reference: Reference, or_case: bool) -> Reso
     options = list(readings(source, reference))
     fate = renames.fate(tree, source, reference)
     if fate and fate.now:
-        return Resolved(fate.now, next(each.base for each in options if each.path == fate.was))
+        return Resolved(
+            fate.now, next(reading.base for reading in options if reading.path == fate.was)
+        )
     for reading in options if or_case else ():
         if path := _in_another_case(tree, reading.path):
             return Resolved(path, reading.base)
@@ -108,7 +130,7 @@ def _anchor(
 ) -> Iterator[LinkEdit]:
     if not target or not reference.anchor or loosely(reference.anchor) in target.anchors:
         return
-    near = [each.text for each in target.headings if _is_near(reference.anchor, each.text)]
+    near = [heading.text for heading in target.headings if _is_near(reference.anchor, heading.text)]
     written = re.compile(r"""#([^\s)>"'`]+)(?<![.,;:])""").match(document.text, reference.end)
     if len(near) == 1 and written and not reference.wiki:
         slug = re.sub(r"[^\w -]", "", near[0].lower()).replace(" ", "-")
@@ -117,8 +139,8 @@ def _anchor(
 
 
 def _is_near(anchor: str, heading: str) -> bool:
-    """The heading has gained words, or one of the two has a slip of the finger."""
-    wanted, words = (" ".join(re.findall(r"[^\W_]+", each.lower())) for each in (anchor, heading))
+    """Whether the heading has gained words, or one of the two has a slip of the finger."""
+    wanted, words = (" ".join(re.findall(r"[^\W_]+", text.lower())) for text in (anchor, heading))
     if wanted and f" {wanted} " in f" {words} ":
         return True
     if abs(len(wanted) - len(words)) > 1 or re.findall(r"\d+", wanted) != re.findall(r"\d+", words):
@@ -127,24 +149,21 @@ def _is_near(anchor: str, heading: str) -> bool:
     return not is_lettered and SequenceMatcher(None, wanted, words).ratio() > 0.85
 
 
-# PART: Adding the READMEs, routes, update hooks and callbacks that a workspace lacks.
-
-_BULLET = re.compile(r"([-*+]) .*(?:\n[ \t]+\S.*)*")
-_PLAIN_TITLE = re.compile(r"[\w ,'&-]{1,80}")
-
-
-def additions(tree: Tree, findings: list[Finding]) -> dict[str, bytes]:
+def _additions(tree: Tree, findings: list[Finding]) -> dict[str, bytes]:
+    """The new content of each file that lacks routes, an update hook or a callback."""
     contents = {}
-    for path in sorted({each.path for each in findings if each.rule == "readme-routing"}):
+    for path in sorted({finding.path for finding in findings if finding.rule == "readme-routing"}):
         document = Document(path, "") if _is_vacant(tree, path) else _editable(tree, path)
         if document and (text := _routed(tree, document)) != document.text:
             contents[path] = document.encoded(text)
-    uncovered = {(each.path, each.line) for each in findings if each.rule == "update-callback"}
+    uncovered = {
+        (finding.path, finding.line) for finding in findings if finding.rule == "update-callback"
+    }
     for path in sorted({path for path, _ in uncovered}):
         if document := _editable(tree, path):
             callees = [
-                c
-                for line, c in contracts.without_callback(Prose(tree, document))
+                callee
+                for line, callee in contracts.without_callback(Prose(tree, document))
                 if (path, line) in uncovered
             ]
             document = (Document.of(path, contents[path]) if path in contents else None) or document
@@ -156,11 +175,11 @@ def additions(tree: Tree, findings: list[Finding]) -> dict[str, bytes]:
 
 def _is_vacant(tree: Tree, path: str) -> bool:
     folder, name = posixpath.split(path)
-    return all(each.lower() != name.lower() for each in tree.entries(folder))
+    return all(other.lower() != name.lower() for other in tree.entries(folder))
 
 
 def _editable(tree: Tree, path: str) -> Document | None:
-    """Not through a link, nor where what is appended would fall into an open fence."""
+    """The document, unless it is a link or what is appended would fall into an open fence."""
     document = None if tree.disk.entry(path) is EntryKind.LINK else tree.document(path)
     if document and Document(path, f"{document.text}\n\nx").visible.endswith("x"):
         return document
@@ -172,7 +191,7 @@ def _routed(tree: Tree, readme: Document) -> str:
     paths = routing.unrouted(tree, folder)
     if not text.strip():
         others = (f"{folder}/{name}" for name in sorted(tree.entries(folder)) if name[0] != ".")
-        paths += [each for each in others if not (tree.is_dir(each) or each.endswith(".md"))]
+        paths += [other for other in others if not (tree.is_dir(other) or other.endswith(".md"))]
         text = f"# {_words(posixpath.basename(folder))}\n"
     if routes := [_route(tree, folder, path) for path in paths]:
         if last := _last_route(tree, readme):
@@ -214,21 +233,3 @@ def _words(name: str) -> str:
 
 def _appended(text: str, paragraph: str) -> str:
     return f"{text.rstrip(chr(10))}\n\n{paragraph}\n"
-
-
-# PART: The repairs that take no judgement. Each step works on the tree that the one before leaves.
-
-
-def fixing(root: Path, layout: bool = False) -> Repair:
-    """Only what is reported is mended, so a suppressed finding stays as it is."""
-    tree = Tree(root, layout=layout)
-    found = findings(tree)
-    repair = Repair(contents=relinked(tree, found))
-    if not tree.has_layout:
-        return repair
-    if reported := {finding.path for finding in found if finding.rule == "flat-memory"}:
-        flat = [path for path in sorted(reported) if stores.is_flat(path)]
-        repair = migrated(Tree(root, repair.overlay(), layout), flat)
-    tree = Tree(root, repair.overlay(), layout)
-    added = additions(tree, findings(tree) if repair.moves or repair.contents else found)
-    return replace(repair, contents={**repair.contents, **added})

@@ -12,25 +12,41 @@ from selfmod.check.markdown.references import Kind, Reference, in_asides
 from selfmod.check.paths import folders_above
 from selfmod.check.tree import Tree, is_markdown
 
-# PART: Every place in a text that may name a file. A move casts a wider net than a check does.
-
 _ESCAPE = re.compile(r"""\\[nt"']""")
 _ENCLOSED = re.compile(r"""(?<![\w`])([`"'])([^`"'\n#]{1,400}+)(?=\1|#)""")
 _MODIFIES = re.compile(r"^modifies:(.*(?:\n[ \t-].*)*)", re.MULTILINE)
 _ITEM = re.compile(r"""[^\s,\[\]"'-][^,\[\]"'\n#]*(?<! )""")
 _LABEL = re.compile(r"\[[`*]*([^\[\]`*\n]+)[`*]*\]\(<?\Z")
 _DRAWN = ("\u2500 ", "|-- ", "`-- ")  # a name in a drawing of a tree is not a path
+_BREAKS_A_LINK = re.compile(r"""[\s()<>#?%"'\\\[\]|\ud800-\udfff]""")
+_BREAKS_ANGLES = re.compile(r"[<>#?%\\\n]")
+_ONE_WORD = re.compile(r"[\w./*{}<>@+~$%-]*")
+
+
+class LinkEdit(NamedTuple):
+    """New text for a span of a document."""
+
+    start: int
+    end: int
+    text: str
 
 
 def pointers(tree: Tree, document: Document, spaced: Collection[str]) -> list[Reference]:
-    """In order, and none within another. `spaced` are paths with spaces, to look for by name."""
+    """Every place in a document that may name a file: in order, and none within another.
+
+    A move casts a wider net than a check does. `spaced` are paths with spaces, to look for by name.
+    """
     whole = [*_whole_names(tree, document), *_by_name(document, spaced), *_modified(document)]
-    named = [each for each in whole if resolve(tree, document.path, each)]
+    named = [reference for reference in whole if resolve(tree, document.path, reference)]
     kept: list[Reference] = []
-    for each in sorted([*_words(document), *named], key=lambda each: (each.start, -each.end)):
-        if each.written and (not kept or each.start >= kept[-1].end):
-            kept.append(each)
-    return [each for each in kept if not document.text.endswith(_DRAWN, 0, each.start)]
+    for reference in sorted(
+        [*_words(document), *named], key=lambda reference: (reference.start, -reference.end)
+    ):
+        if reference.written and (not kept or reference.start >= kept[-1].end):
+            kept.append(reference)
+    return [
+        reference for reference in kept if not document.text.endswith(_DRAWN, 0, reference.start)
+    ]
 
 
 def label_of(document: Document, link: Reference) -> re.Match[str] | None:
@@ -43,14 +59,79 @@ def label_of(document: Document, link: Reference) -> re.Match[str] | None:
     return found if found[1] == link.path or path.endswith(label) or label.endswith(path) else None
 
 
+def edited(document: Document, edits: Iterable[LinkEdit]) -> bytes:
+    """The document's bytes after the edits. Of two that overlap, the first is made."""
+    pieces: list[str] = []
+    position = 0
+    for start, end, text in sorted(set(edits)):
+        if start >= position:
+            pieces += document.text[position:start], text
+            position = end
+    return document.encoded("".join([*pieces, document.text[position:]]))
+
+
+def is_one_word(path: str) -> bool:
+    return bool(_ONE_WORD.fullmatch(path))
+
+
+def path_to(tree: Tree, source: str, reference: Reference, target: str, base: str) -> str:
+    """The path to write for `target`: from `base`, unless that would be read as another file."""
+    folder = posixpath.dirname(source)
+    if reference.path.startswith("/"):
+        return f"/{target}" + "/" * reference.path.endswith("/")
+    bases = [base] * (base in folders_above(source)) + ["", folder]
+    paths = [_relative(reference, target, folder) for folder in bases]
+    for path in paths:
+        found = resolve(tree, source, reference._replace(written=path, kind="code"))
+        if found and found.path == target:
+            break
+    else:
+        path = paths[0]
+    return path
+
+
+def link_edit(document: Document, reference: Reference, path: str) -> LinkEdit:
+    """The edit that has the reference say `path`, escaped as its place requires."""
+    start, end = reference.start, reference.end
+    if reference.wiki:
+        path = path if is_markdown(reference.written) else path.removesuffix(".md")
+    elif reference.kind == "link":
+        path = _as_link(path, reference.written, angled=document.text[start - 1 : start] == "<")
+    elif reference.kind == "import":
+        path = path.replace(" ", "\\ ")
+    elif reference.kind == "bare" and not is_one_word(path) and is_in_prose(document, reference):
+        anchor = f"#{reference.anchor}" if reference.anchor else ""
+        if is_one_word(reference.written):
+            return LinkEdit(start, end + len(anchor), f"`{path}{anchor}`")
+    elif (
+        reference.kind == "code" and not is_one_word(path) and not _is_enclosed(document, reference)
+    ):
+        path = f'"{path}"'
+    return LinkEdit(start, end, path)
+
+
+def label_edit(label: re.Match[str], link: Reference, path: str, from_root: str) -> LinkEdit:
+    """The edit for a link's text that is its path, its path from the root, or its file's name."""
+    if label[1] == link.path:
+        return LinkEdit(*label.span(1), path)
+    return LinkEdit(
+        *label.span(1),
+        from_root if "/" in label[1].rstrip("/") else posixpath.basename(path.rstrip("/")),
+    )
+
+
+def is_in_prose(document: Document, reference: Reference) -> bool:
+    return is_markdown(document.path) and not document.visible[reference.start].isspace()
+
+
 def _words(document: Document) -> Iterator[Reference]:
     text = document.text
     if not is_markdown(document.path):
         yield from in_asides(_ESCAPE.sub("  ", text), [(0, len(text))])
         return
     yield from document.references
-    for each in document.mentions:
-        yield each._replace(kind="link") if text.endswith("](", 0, each.start) else each
+    for mention in document.mentions:
+        yield mention._replace(kind="link") if text.endswith("](", 0, mention.start) else mention
 
 
 def _at(start: int, written: str, kind: Kind) -> Reference:
@@ -58,7 +139,7 @@ def _at(start: int, written: str, kind: Kind) -> Reference:
 
 
 def _whole_names(tree: Tree, document: Document) -> Iterator[Reference]:
-    """A plain word in backticks is taken for a file, such as `crontab`, but not for a folder."""
+    """Names in quotes. A plain word in backticks may be a file, as `crontab` is, but no folder."""
     for found in _ENCLOSED.finditer(document.text):
         reference = _at(found.start(2), found[2], "code")
         if "/" in found[2].strip("./") or "." in found[2].strip("./"):
@@ -74,61 +155,17 @@ def _by_name(document: Document, spaced: Collection[str]) -> Iterator[Reference]
             if written in text and ("/" in written or "." in written):
                 pattern = rf"(?<![\w./-])(?:\./)?{re.escape(written)}(?![\w-]|[./]\w)"
                 yield from (
-                    _at(each.start(), each[0], "bare") for each in re.finditer(pattern, text)
+                    _at(found.start(), found[0], "bare") for found in re.finditer(pattern, text)
                 )
 
 
 def _modified(document: Document) -> Iterator[Reference]:
-    """In a contract, even a plain word is a path."""
+    """The items of a contract's `modifies`, where even a plain word is a path."""
     text = document.text
     if text.startswith("---") and document.asides and document.asides[0][0] == 0:
         for field in _MODIFIES.finditer(text, *document.asides[0]):
             items = _ITEM.finditer(text, *field.span(1))
             yield from (_at(item.start(), item[0], "bare") for item in items)
-
-
-# PART: Pointing a reference somewhere else, in the style in which it was written.
-
-_BREAKS_A_LINK = re.compile(r"""[\s()<>#?%"'\\\[\]|\ud800-\udfff]""")
-_BREAKS_ANGLES = re.compile(r"[<>#?%\\\n]")
-_ONE_WORD = re.compile(r"[\w./*{}<>@+~$%-]*")
-
-
-class LinkEdit(NamedTuple):
-    start: int
-    end: int
-    text: str
-
-
-def edited(document: Document, edits: Iterable[LinkEdit]) -> bytes:
-    """Of two edits that overlap, the first is made."""
-    pieces: list[str] = []
-    position = 0
-    for start, end, text in sorted(set(edits)):
-        if start >= position:
-            pieces += document.text[position:start], text
-            position = end
-    return document.encoded("".join([*pieces, document.text[position:]]))
-
-
-def is_one_word(path: str) -> bool:
-    return bool(_ONE_WORD.fullmatch(path))
-
-
-def path_to(tree: Tree, source: str, reference: Reference, target: str, base: str) -> str:
-    """From `base`, unless the reference would then be read as another file."""
-    folder = posixpath.dirname(source)
-    if reference.path.startswith("/"):
-        return f"/{target}" + "/" * reference.path.endswith("/")
-    bases = [base] * (base in folders_above(source)) + ["", folder]
-    paths = [_relative(reference, target, each) for each in bases]
-    for path in paths:
-        found = resolve(tree, source, reference._replace(written=path, kind="code"))
-        if found and found.path == target:
-            break
-    else:
-        path = paths[0]
-    return path
 
 
 def _relative(reference: Reference, target: str, base: str) -> str:
@@ -138,36 +175,6 @@ def _relative(reference: Reference, target: str, base: str) -> str:
     return path + "/" * reference.path.endswith("/")
 
 
-def spelt(document: Document, reference: Reference, path: str) -> LinkEdit:
-    """The edit that has the reference say `path`, escaped as its place requires."""
-    start, end = reference.start, reference.end
-    if reference.wiki:
-        path = path if is_markdown(reference.written) else path.removesuffix(".md")
-    elif reference.kind == "link":
-        path = _as_link(path, reference.written, angled=document.text[start - 1 : start] == "<")
-    elif reference.kind == "import":
-        path = path.replace(" ", "\\ ")
-    elif reference.kind == "bare" and not is_one_word(path) and is_in_prose(document, reference):
-        anchor = f"#{reference.anchor}" if reference.anchor else ""
-        if is_one_word(reference.written):
-            return LinkEdit(start, end + len(anchor), f"`{path}{anchor}`")
-    elif (
-        reference.kind == "code" and not is_one_word(path) and not is_enclosed(document, reference)
-    ):
-        path = f'"{path}"'
-    return LinkEdit(start, end, path)
-
-
-def relabelled(label: re.Match[str], link: Reference, path: str, from_root: str) -> LinkEdit:
-    """For a link whose text is its path, its path from the root, or its file's name."""
-    if label[1] == link.path:
-        return LinkEdit(*label.span(1), path)
-    return LinkEdit(
-        *label.span(1),
-        from_root if "/" in label[1].rstrip("/") else posixpath.basename(path.rstrip("/")),
-    )
-
-
 def _as_link(path: str, former: str = "", angled: bool = False) -> str:
     if re.search("%[89A-Fa-f]", former):
         return quote(path, errors="surrogateescape")
@@ -175,11 +182,7 @@ def _as_link(path: str, former: str = "", angled: bool = False) -> str:
     return breaking.sub(lambda found: quote(found[0], errors="surrogateescape"), path)
 
 
-def is_in_prose(document: Document, reference: Reference) -> bool:
-    return is_markdown(document.path) and not document.visible[reference.start].isspace()
-
-
-def is_enclosed(document: Document, reference: Reference) -> bool:
+def _is_enclosed(document: Document, reference: Reference) -> bool:
     """Whether it is all that a pair of quotes or backticks holds."""
     before = document.text[max(reference.start - 1, 0) : reference.start]
     after = document.text[reference.end : reference.end + 1]

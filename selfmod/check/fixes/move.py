@@ -11,7 +11,7 @@ from pathlib import Path
 
 from selfmod.check import boot_order
 from selfmod.check.fixes.link_style import LinkEdit, edited
-from selfmod.check.fixes.rewrite_links import swept
+from selfmod.check.fixes.rewrite_links import with_links_mended
 from selfmod.check.git_history import GitHistory
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document
@@ -23,13 +23,20 @@ from selfmod.check.tree import ARCHIVE, Repair, Tree
 from selfmod.errors import SetupError
 from selfmod.text import count
 
-# PART: Moving a file or a folder, with every reference to it.
-
 _PRIVATE = ".git", ".selfmod"
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?!\d)")
+_TEMPLATE = re.compile(
+    r"(?<![\w-])memory/(?P<before>[\w-]+[-_/])??"
+    r"(?P<day>(?i:yyyy-mm-dd)|\$?[{<\[]+[\w -]{1,20}[}>\]]+|\$\(date[^)\n]{0,40}\)|\$[A-Za-z]+|\*)"
+    r"(?P<after>[-_][\w{}<>\[\]*-]{1,60})?(?P<suffix>\.(?:md|txt|jsonl?|log))\b"
+)
 
 
 def moving(root: Path, source: str, target: str) -> Repair:
-    """As with `mv`, a target that is a folder, or ends in a slash, is what the source goes into."""
+    """The repair that moves a file or a folder, with every reference to it.
+
+    As with `mv`, a target that is a folder, or ends in a slash, is what the source goes into.
+    """
     tree = Tree(root)
     old, new = _inside(tree, source), _inside(tree, target)
     entry = tree.disk.entry(old)
@@ -41,19 +48,75 @@ def moving(root: Path, source: str, target: str) -> Repair:
         new = _inside(tree, join(new, posixpath.basename(old)))
     _require_free(tree, old, new)
     if entry is not EntryKind.FOLDER:
-        return swept(tree, {_ordinary(old, entry): new}, {}, with_baseline=True)
-    files = [_ordinary(*each) for each in sorted(tree.walk(old))]
+        return with_links_mended(tree, {_ordinary(old, entry): new}, {}, with_baseline=True)
+    files = [_ordinary(path, kind) for path, kind in sorted(tree.walk(old))]
     if not files:
         raise SetupError(f"{old} holds no files, so there is nothing to move.")
     left = _left_behind(tree, old, files)
-    repair = swept(
+    repair = with_links_mended(
         tree, {path: new + path[len(old) :] for path in files}, {old: new}, with_baseline=True
     )
     return replace(repair, notes=(*repair.notes, *left))
 
 
+def pruning(root: Path) -> Repair:
+    """The repair that archives the instructions that no route reaches."""
+    tree = Tree(root)
+    reported = {finding.path for finding in findings(tree) if finding.rule == "unreachable"}
+    unused = {path for path in unreachable(tree) if path in reported}
+    notes = []
+    for path in sorted(unused, key=len, reverse=True):
+        if _is_needed_by_its_folder(tree, path, unused):
+            unused.remove(path)
+            folder = posixpath.dirname(path)
+            notes.append(
+                f"{path} stays, as other files in its folder do. "
+                f"To archive them all: selfmod folder mv {folder} {ARCHIVE}/{folder}"
+            )
+    if not unused:
+        return Repair(notes=tuple(notes))
+    moves: dict[str, str] = {}
+    taken: set[str] = set()
+    for path in sorted(unused):
+        _require_room(tree, f"{ARCHIVE}/{path}")
+        moves[path] = _free_name(tree, f"{ARCHIVE}/{path}", taken)
+    after = Tree(root, Repair(moves).overlay())
+    emptied = {
+        folder for path in moves for folder in folders_above(path) if not after.exists(folder)
+    }
+    repair = with_links_mended(tree, moves, {folder: f"{ARCHIVE}/{folder}" for folder in emptied})
+    return replace(repair, notes=(*notes, *repair.notes))
+
+
+def into_date_folders(tree: Tree, flat: Sequence[str]) -> Repair:
+    """What the tree's overlay writes, and then the moves of these files into date folders."""
+    undated = [path for path in flat if not _by_name(path)]
+    days = _days(tree, undated) if undated else {}
+    moves: dict[str, str] = {}
+    taken: set[str] = set()
+    for path in flat:
+        wanted = _by_name(path) or f"memory/{days[_topic(path)]}/{path.removeprefix('memory/')}"
+        if all(tree.is_dir(folder) or not tree.exists(folder) for folder in folders_above(wanted)):
+            moves[path] = _free_name(tree, wanted, taken)
+    folders = {
+        topic: f"memory/{day}/{topic.removeprefix('memory/')}"
+        for topic, day in days.items()
+        if tree.is_dir(topic)
+    }
+    whole = {
+        old: new
+        for old, new in folders.items()
+        if all(moves.get(path) == new + path[len(old) :] for path in tree.files_under(old))
+    }
+    note = f"{count(len(undated), 'file')} without a date in the name went by the last change."
+    repair = Repair(contents=tree.overlay.contents() | _templates(tree))
+    if moves:
+        repair = with_links_mended(Tree(tree.root, repair.overlay()), moves, whole)
+    return replace(repair, notes=(note, *repair.notes)) if undated else repair
+
+
 def _inside(tree: Tree, given: str) -> str:
-    """Links are followed up to the last name, so that a link itself can be moved."""
+    """The path from the root. Its last name is not followed, so that a link itself can move."""
     if not given or "\0" in given:
         raise SetupError("Give a path to move, and a path to move it to.")
     folder, name = os.path.split(os.path.normpath(os.path.join(tree.disk.root, given)))
@@ -86,17 +149,17 @@ def _ordinary(path: str, entry: EntryKind) -> str:
 
 
 def _left_behind(tree: Tree, top: str, files: list[str]) -> list[str]:
-    """Such as node_modules, and empty folders."""
+    """A note for each thing that stays in the folder, such as node_modules or an empty folder."""
     moved = {*files, *(folder for path in files for folder in folders_above(path))}
-    folders = sorted(each for each in moved - {*files} if f"{each}/".startswith(f"{top}/"))
-    left = [join(each, name) for each in folders for name in tree.entries(each)]
+    folders = sorted(folder for folder in moved - {*files} if f"{folder}/".startswith(f"{top}/"))
+    left = [join(folder, name) for folder in folders for name in tree.entries(folder)]
     for path in left:
         if path.endswith("/.git"):
             raise SetupError(f"{posixpath.dirname(path)} is a git repository. Move it by hand.")
     return [f"{path} stays where it is." for path in left if path not in moved]
 
 
-def free_name(tree: Tree, wanted: str, taken: set[str]) -> str:
+def _free_name(tree: Tree, wanted: str, taken: set[str]) -> str:
     """`wanted`, or else with -2, -3 and so on. It is added to `taken`."""
     stem, suffix = posixpath.splitext(wanted)
     path, number = wanted, 1
@@ -105,43 +168,6 @@ def free_name(tree: Tree, wanted: str, taken: set[str]) -> str:
         path = f"{stem}-{number}{suffix}"
     taken.add(path.lower())
     return path
-
-
-# PART: Putting flat memory files into date folders.
-
-_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?!\d)")
-_TEMPLATE = re.compile(
-    r"(?<![\w-])memory/(?P<before>[\w-]+[-_/])??"
-    r"(?P<day>(?i:yyyy-mm-dd)|\$?[{<\[]+[\w -]{1,20}[}>\]]+|\$\(date[^)\n]{0,40}\)|\$[A-Za-z]+|\*)"
-    r"(?P<after>[-_][\w{}<>\[\]*-]{1,60})?(?P<suffix>\.(?:md|txt|jsonl?|log))\b"
-)
-
-
-def migrated(tree: Tree, flat: Sequence[str]) -> Repair:
-    """What the tree's overlay writes, and then the moves of these files into date folders."""
-    undated = [path for path in flat if not _by_name(path)]
-    days = _days(tree, undated) if undated else {}
-    moves: dict[str, str] = {}
-    taken: set[str] = set()
-    for path in flat:
-        wanted = _by_name(path) or f"memory/{days[_topic(path)]}/{path.removeprefix('memory/')}"
-        if all(tree.is_dir(each) or not tree.exists(each) for each in folders_above(wanted)):
-            moves[path] = free_name(tree, wanted, taken)
-    folders = {
-        topic: f"memory/{day}/{topic.removeprefix('memory/')}"
-        for topic, day in days.items()
-        if tree.is_dir(topic)
-    }
-    whole = {
-        old: new
-        for old, new in folders.items()
-        if all(moves.get(path) == new + path[len(old) :] for path in tree.files_under(old))
-    }
-    note = f"{count(len(undated), 'file')} without a date in the name went by the last change."
-    repair = Repair(contents=tree.overlay.contents() | _templates(tree))
-    if moves:
-        repair = swept(Tree(tree.root, repair.overlay()), moves, whole)
-    return replace(repair, notes=(note, *repair.notes)) if undated else repair
 
 
 def _by_name(path: str) -> str | None:
@@ -164,7 +190,7 @@ def _topic(path: str) -> str:
 
 
 def _days(tree: Tree, undated: list[str]) -> dict[str, str]:
-    """The files of one folder stay together, under the day that the last of them changed."""
+    """The date for each file or folder of memory/: the day that the last of its files changed."""
     # A clone's files all have the time of the cloning, so git knows better.
     committed = GitHistory(str(tree.root)).days_changed("memory")
     days: dict[str, str] = {}
@@ -175,7 +201,7 @@ def _days(tree: Tree, undated: list[str]) -> dict[str, str]:
 
 
 def _templates(tree: Tree) -> dict[str, bytes]:
-    """Instructions that say `memory/YYYY-MM-DD.md` would have flat files made again."""
+    """Mends instructions that say `memory/YYYY-MM-DD.md`, which would make flat files again."""
     contents = {}
     for path in tree.documents:
         document = (
@@ -206,45 +232,16 @@ def _template_edits(tree: Tree, document: Document) -> Iterator[LinkEdit]:
 
 
 def _is_forbidden(text: str, position: int) -> bool:
-    """An order never to write such a file is right as it stands."""
+    """Whether it is in an order never to write such a file, which is right as it stands."""
     clause = re.split(r"[\n.;] ?", text[max(position - 60, 0) : position].lower())[-1]
     return bool(re.search(r"\b(?:never|not|no|don't|instead of|rather than|flat|old)\b", clause))
-
-
-# PART: Archiving the instructions that nothing reaches.
-
-
-def pruning(root: Path) -> Repair:
-    tree = Tree(root)
-    reported = {each.path for each in findings(tree) if each.rule == "unreachable"}
-    unused = {path for path in unreachable(tree) if path in reported}
-    notes = []
-    for path in sorted(unused, key=len, reverse=True):
-        if _is_needed_by_its_folder(tree, path, unused):
-            unused.remove(path)
-            folder = posixpath.dirname(path)
-            notes.append(
-                f"{path} stays, as other files in its folder do. "
-                f"To archive them all: selfmod folder mv {folder} {ARCHIVE}/{folder}"
-            )
-    if not unused:
-        return Repair(notes=tuple(notes))
-    moves: dict[str, str] = {}
-    taken: set[str] = set()
-    for path in sorted(unused):
-        _require_room(tree, f"{ARCHIVE}/{path}")
-        moves[path] = free_name(tree, f"{ARCHIVE}/{path}", taken)
-    after = Tree(root, Repair(moves).overlay())
-    emptied = {each for path in moves for each in folders_above(path) if not after.exists(each)}
-    repair = swept(tree, moves, {folder: f"{ARCHIVE}/{folder}" for folder in emptied})
-    return replace(repair, notes=(*notes, *repair.notes))
 
 
 def _is_needed_by_its_folder(tree: Tree, path: str, unused: set[str]) -> bool:
     folder, name = posixpath.split(path)
     if not (tree.has_layout and path.startswith("operations/") and name == "README.md"):
         return False
-    return any(each not in unused and "/." not in each for each in tree.files_under(folder))
+    return any(file not in unused and "/." not in file for file in tree.files_under(folder))
 
 
 def _require_room(tree: Tree, path: str) -> None:

@@ -12,11 +12,11 @@ from selfmod.check.fixes.link_style import (
     edited,
     is_in_prose,
     is_one_word,
+    label_edit,
     label_of,
+    link_edit,
     path_to,
     pointers,
-    relabelled,
-    spelt,
 )
 from selfmod.check.links.resolve import Resolved, readings, resolve, shortened
 from selfmod.check.links.roles import Role, role_of
@@ -34,7 +34,7 @@ _MOST_CLUES = 100
 _ADDRESS = re.compile(r"[`*]*\]\(<?[a-z]+://")
 
 
-def swept(
+def with_links_mended(
     tree: Tree, moves: Mapping[str, str], folders: Mapping[str, str], with_baseline: bool = False
 ) -> Repair:
     """What the tree's overlay writes, and then these moves with their references mended.
@@ -44,58 +44,60 @@ def swept(
     """
     carried = {moves.get(path, path): content for path, content in tree.overlay.contents().items()}
     after = Tree(tree.root, Repair(moves, carried).overlay())
-    sweep = _Sweep(tree, after, {**folders, **moves})
+    rewriter = _LinkRewriter(tree, after, {**folders, **moves})
     for path, entry in sorted(tree.walk("")):
         if entry is EntryKind.LINK:
-            sweep.visit_link(path)
-        elif (with_baseline or path != findings.NAME) and (mended := sweep.visit(path)):
+            rewriter.visit_link(path)
+        elif (with_baseline or path != findings.NAME) and (mended := rewriter.visit(path)):
             carried[moves.get(path, path)] = mended
-    notes = list(dict.fromkeys(sweep.notes))
+    notes = list(dict.fromkeys(rewriter.notes))
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"And {len(notes) - _MOST_NOTES:,} more such."]
     return Repair(moves, carried, tuple(notes))
 
 
-def _is_mended(path: str) -> bool:
-    return is_markdown(path) or suffix_of(path) in _SETTINGS or is_cron_file(path)
-
-
 @dataclass
-class _Sweep:
+class _LinkRewriter:
+    """Mends the files of `before` in turn. `new_paths` has the files and folders that move."""
+
     before: Tree
     after: Tree
-    places: Mapping[str, str]
+    new_paths: Mapping[str, str]
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._spaced = [path for path in self.places if not is_one_word(path)]
-        self._names = {posixpath.basename(path) for path in self.places}
+        self._spaced = [path for path in self.new_paths if not is_one_word(path)]
+        self._names = {posixpath.basename(path) for path in self.new_paths}
         names = [name.removesuffix(".md") for name in self._names]
-        names += map(posixpath.basename, self.places.values())
+        names += map(posixpath.basename, self.new_paths.values())
         # A text with none of these needs no parsing. Only plain letters have but one spelling.
         clues = {max(re.findall(r"[a-zA-Z0-9_.-]*", name), key=len) for name in names}
         self._clues = clues if len(clues) <= _MOST_CLUES else {""}
 
-    def place(self, path: str) -> str:
-        return self.places.get(path) or next(
+    def new_path(self, path: str) -> str:
+        return self.new_paths.get(path) or next(
             (
-                self.places[top] + path[len(top) :]
+                self.new_paths[top] + path[len(top) :]
                 for top in folders_above(path)
-                if top in self.places
+                if top in self.new_paths
             ),
             path,
         )
 
     def visit_link(self, path: str) -> None:
+        """Notes a symbolic link that the moves will break."""
         leads_to = os.readlink(self.before.root / path)
         old, new = (
-            os.path.normpath(os.path.join(os.path.dirname(each), leads_to))
-            for each in (path, self.place(path))
+            os.path.normpath(os.path.join(os.path.dirname(link), leads_to))
+            for link in (path, self.new_path(path))
         )
-        if self.place(old) != new:
-            self.notes.append(f"The symbolic link {self.place(path)} will break. Mend it by hand.")
+        if self.new_path(old) != new:
+            self.notes.append(
+                f"The symbolic link {self.new_path(path)} will break. Mend it by hand."
+            )
 
     def visit(self, path: str) -> bytes | None:
+        """The file's new content, or None if it needs none or cannot be mended."""
         if not _is_mended(path) and suffix_of(path) not in _CODE:
             return None
         document = self.before.document(path)
@@ -112,13 +114,15 @@ class _Sweep:
         return edited(document, edits) if edits else None
 
     def _may_matter(self, source: str, text: str) -> bool:
-        return source in self.places or any(clue in text for clue in self._clues)
+        return source in self.new_paths or any(clue in text for clue in self._clues)
 
     def _edits(self, document: Document) -> Iterator[LinkEdit]:
         source, text = document.path, document.text
         found = pointers(self.before, document, self._spaced)
-        found = [each for each in found if self._may_matter(source, each.written)]
-        labels = {each: label for each in found if (label := label_of(document, each))}
+        found = [reference for reference in found if self._may_matter(source, reference.written)]
+        labels = {
+            reference: label for reference in found if (label := label_of(document, reference))
+        }
         taken = {label.start(1) for label in labels.values()}
         for reference in found:
             if reference.start in taken or _ADDRESS.match(text, reference.end):
@@ -128,17 +132,19 @@ class _Sweep:
                 self._note_if_left(source, reference)
             if path is None or path == reference.path:
                 continue
-            yield spelt(document, reference, path)
+            yield link_edit(document, reference, path)
             if label := labels.get(reference):
-                yield relabelled(label, reference, path, self.place(label[1]))
+                yield label_edit(label, reference, path, self.new_path(label[1]))
             if not is_one_word(path) and not is_in_prose(document, reference):
-                self.notes.append(f"See whether the new path needs quotes in {self.place(source)}.")
+                self.notes.append(
+                    f"See whether the new path needs quotes in {self.new_path(source)}."
+                )
 
     def _mended(self, document: Document, reference: Reference) -> str | None:
         """The path to write. None if it names nothing that is known."""
         source, written, root = document.path, reference.path, f"{self.before.disk.root}/"
         if written.startswith(root):
-            return root + self.place(written.removeprefix(root))
+            return root + self.new_path(written.removeprefix(root))
         if found := resolve(self.before, source, reference):
             is_word = reference.kind == "bare" and "/" not in written
             is_far = (
@@ -148,26 +154,26 @@ class _Sweep:
             )
             if is_far and role_of(self.before, source) in (Role.OTHER, Role.SITE):
                 return None  # such as "an AGENTS.md file", in a manual
-            return self._respelt(source, reference, found)
+            return self._rewritten(source, reference, found)
         for reading in readings(source, reference):
             if reading.path.startswith("../") and os.path.exists(root + reading.path):
-                folder = posixpath.dirname(root + self.place(source))
+                folder = posixpath.dirname(root + self.new_path(source))
                 return posixpath.relpath(root + reading.path, folder) + "/" * written.endswith("/")
         if reference.kind != "link" or reference.wiki or is_pattern(written):
             return self._by_folder(source, reference) or self._by_ending(reference)
         return None
 
-    def _respelt(self, source: str, reference: Reference, found: Resolved) -> str:
+    def _rewritten(self, source: str, reference: Reference, found: Resolved) -> str:
         path = found.path
-        if self.place(path) == path and self.before.disk.entry(path) is not EntryKind.LINK:
+        if self.new_path(path) == path and self.before.disk.entry(path) is not EntryKind.LINK:
             real = self.before.disk.real(path) or path  # by way of a link to a folder
-            path = real if self.place(real) != real else path
-        target, new_source = self.place(path), self.place(source)
+            path = real if self.new_path(real) != real else path
+        target, new_source = self.new_path(path), self.new_path(source)
         from_file = reference.kind in ("link", "import") or reference.path.startswith("../")
         if found.base == posixpath.dirname(source) and (found.base or from_file):
             base = posixpath.dirname(new_source)
         else:
-            base = self.place(found.base)
+            base = self.new_path(found.base)
         now = resolve(self.after, new_source, reference)
         if now and now.path == target and (now.base == base or not from_file or reference.wiki):
             return reference.path
@@ -176,26 +182,26 @@ class _Sweep:
         return path_to(self.after, new_source, reference, target, base)
 
     def _by_folder(self, source: str, reference: Reference) -> str | None:
-        """A pattern, or a file that is yet to be made, goes with the folder that it is in."""
+        """Mends a pattern, or a file that is yet to be made, by the folder that it is in."""
         written = reference.path
         if reference.kind == "bare" and not re.search(r"[.*{<$]|YYYY", written):
             return None  # such as docs/tests, meaning "or"
         for folder in filter(None, folders_above(written.rstrip("/"))):
             head = reference._replace(written=f"{folder}/")
             if folder.strip("./") and (found := resolve(self.before, source, head)):
-                mended = self._respelt(source, head, found)
+                mended = self._rewritten(source, head, found)
                 if mended != head.path:
                     return mended + written[len(head.path) :]
                 break
         return None
 
     def _by_ending(self, reference: Reference) -> str | None:
-        """A path with its start left off, where only one file ends that way."""
+        """Mends a path with its start left off, where only one file ends that way."""
         written = reference.path
         if not (reference.wiki or is_markdown(written)) or written.startswith(("/", ".")):
             return None
         matches = shortened(self.before, reference)
-        if len(matches) != 1 or (target := self.place(matches[0])) == matches[0]:
+        if len(matches) != 1 or (target := self.new_path(matches[0])) == matches[0]:
             return None
         if shortened(self.after, reference) == [target]:
             return written
@@ -206,6 +212,10 @@ class _Sweep:
     def _note_if_left(self, source: str, reference: Reference) -> None:
         written = reference.path
         if written.startswith(("/", "~", "$")) and posixpath.basename(written) in self._names:
-            for old in self.places:
+            for old in self.new_paths:
                 if written.endswith(f"/{old}"):
                     self.notes.append(f"{source} names {written}, which was left: is that {old}?")
+
+
+def _is_mended(path: str) -> bool:
+    return is_markdown(path) or suffix_of(path) in _SETTINGS or is_cron_file(path)

@@ -1,4 +1,4 @@
-"""How much it matters that a reference names no file."""
+"""How much it matters that a reference names no file. docs/check.md gives the same order."""
 
 import os
 import re
@@ -12,8 +12,6 @@ from selfmod.check.markdown.document import Document
 from selfmod.check.markdown.references import SUFFIXES, Reference, suffix_of
 from selfmod.check.paths import join
 from selfmod.check.tree import Tree, is_markdown
-
-# PART: Whether text that looks like a path, and names no file, was meant to name one of this tree.
 
 _PATTERN = re.compile(r"[*<>{}\[\]$%^\\…|]|\.\.\.|^[~@:-]|^[A-Za-z]:|YYYY|yyyy|path/to/")
 _PLACEHOLDER = re.compile(
@@ -39,8 +37,17 @@ _SKILL_FOLDERS = "references/", "scripts/", "assets/"
 _STORES = "operations/", "docs/"
 
 
+class Seriousness(Enum):
+    """The verdict on a reference that names no file."""
+
+    ERROR = auto()
+    WARNING = auto()
+    HARMLESS = auto()
+    EXPECTED = auto()  # the text allows for its absence, which holds for other mentions of it too
+
+
 def is_literal(reference: Reference) -> bool:
-    """By its form alone: not a glob, a variable, an address or a pair of words such as yes/no."""
+    """Whether its form is a path's: not a glob, a variable, an address or words such as yes/no."""
     path = reference.path
     if _PATTERN.search(path) or _DOMAIN.match(path):
         return False
@@ -54,88 +61,8 @@ def is_literal(reference: Reference) -> bool:
     return (has_suffix or is_folder) and not is_list and not path.startswith("/")
 
 
-def is_placeholder(reference: Reference) -> bool:
-    return bool(_PLACEHOLDER.search(reference.path))
-
-
-def is_made_later(tree: Tree, reference: Reference, wording: Wording) -> bool:
-    path = reference.path
-    if path.endswith(("README.md", *ENTRY_NAMES)):
-        return False
-    if tree.has_layout and path.startswith("operations/"):
-        return False
-    is_record = path.startswith("memory/") and not (tree.has_layout and wording.is_pointer())
-    return is_record or bool(_RUN_TIME.search(path)) or wording.is_output()
-
-
-def is_anchored(tree: Tree, source: str, reference: Reference) -> bool:
-    """Its first folder is here, so it is likely to be about this tree."""
-    path = reference.path.removeprefix("./").lstrip("/")
-    first, _, rest = path.partition("/")
-    if not rest:
-        return False
-    if first == ".." or (tree.has_layout and path.startswith(_STORES)):
-        return True
-    if path.startswith(_SKILL_FOLDERS) and skill_of(tree, source) is not None:
-        return True
-    return bool(anchored(tree, source, reference))
-
-
-def anchored(tree: Tree, source: str, reference: Reference) -> list[str]:
-    """The readings whose first folder exists."""
-    first = reference.path.removeprefix("./").lstrip("/").partition("/")[0]
-    return [r.path for r in readings(source, reference) if tree.is_dir(join(r.base, first))]
-
-
-def is_foreign(tree: Tree, source: str, reference: Reference, wording: Wording) -> bool:
-    """A workspace's instructions, and skills, often tell of work on other projects."""
-    path = reference.path
-    if path.endswith("/SKILL.md") or (tree.has_layout and path.startswith(_STORES)):
-        return False
-    if is_sample(source) or wording.names_another_project():
-        return True
-    in_skill = skill_of(tree, source) is not None
-    if in_skill and path.startswith(_SKILL_FOLDERS[0]):
-        return False
-    return (tree.is_workspace or in_skill) and wording.may_be_of_a_project()
-
-
-def is_distinctive(reference: Reference) -> bool:
-    """Of a name without a folder: not one that any project might have."""
-    is_plain = reference.kind != "bare" or is_markdown(reference.path)
-    return is_plain and not _COMMON_NAME.fullmatch(reference.path)
-
-
-def is_meant(tree: Tree, source: str, reference: Reference, wording: Wording) -> bool:
-    """For a path in an instruction, when git knows nothing of it."""
-    path, is_quoted = reference.path, reference.kind != "bare"
-    if reference.wiki:
-        return tree.has_layout
-    if DATE.search(path) and not wording.is_input():
-        return False
-    if is_anchored(tree, source, reference):
-        return path.endswith("/") or suffix_of(path) in SUFFIXES
-    if not is_markdown(path):
-        return source in ENTRY_NAMES and is_quoted and "/" in path and suffix_of(path) in SUFFIXES
-    is_central = tree.has_layout or source in ENTRY_NAMES
-    if "/" in path:
-        return is_central or (is_quoted and wording.is_input())
-    if not is_distinctive(reference):
-        return is_central and wording.is_pointer()
-    return (is_central and is_quoted) or ((is_central or is_quoted) and wording.is_pointer())
-
-
-# PART: How much it matters that a reference names no file. docs/references.md gives the same order.
-
-
-class Seriousness(Enum):
-    ERROR = auto()
-    WARNING = auto()
-    HARMLESS = auto()
-    EXPECTED = auto()  # the text allows for its absence, which holds for other mentions of it too
-
-
 def verdict_on(tree: Tree, document: Document, reference: Reference, role: Role) -> Seriousness:
+    """Judges a literal reference that does not resolve, in a document with this role."""
     source = document.path
     is_import = reference.kind == "import" and os.path.basename(source) in ENTRY_NAMES
     is_link = (reference.kind == "link" and not reference.wiki) or is_import
@@ -159,7 +86,7 @@ def verdict_on(tree: Tree, document: Document, reference: Reference, role: Role)
     judge = _on_link if is_link else _on_path
     verdict = judge(tree, source, reference, role, Wording(document, reference))
     is_fault = verdict in (Seriousness.ERROR, Seriousness.WARNING)
-    if is_fault and is_left_out(tree, anchored(tree, source, reference) or paths[:2]):
+    if is_fault and is_left_out(tree, _anchored(tree, source, reference) or paths[:2]):
         return Seriousness.HARMLESS
     return verdict
 
@@ -173,13 +100,13 @@ def _on_link(tree: Tree, source: str, link: Reference, role: Role, wording: Word
             if role is not Role.SITE or is_markdown(link.path)
             else Seriousness.HARMLESS
         )
-    if role is Role.SITE or is_sample(source) or is_placeholder(link):
+    if role is Role.SITE or is_sample(source) or _is_placeholder(link):
         return Seriousness.HARMLESS
     path = link.path
     is_file = suffix_of(path) in SUFFIXES - {"html"} or path in ("LICENSE", "Makefile")
     if not is_file or path.startswith("/") or (link.kind == "import" and not is_markdown(path)):
         page = link._replace(written=f"{link.written.rstrip('/')}.md")
-        if not is_anchored(tree, source, link) or shortened(tree, page):
+        if not _is_anchored(tree, source, link) or shortened(tree, page):
             return Seriousness.HARMLESS  # a page of a site, or a stand-in such as `url`
     return Seriousness.WARNING if wording.is_example() else Seriousness.ERROR
 
@@ -187,7 +114,7 @@ def _on_link(tree: Tree, source: str, link: Reference, role: Role, wording: Word
 def _on_path(tree: Tree, source: str, path: Reference, role: Role, wording: Wording) -> Seriousness:
     if wording.is_optional() or wording.is_of_the_past():
         return Seriousness.EXPECTED
-    is_output = is_made_later(tree, path, wording)
+    is_output = _is_made_later(tree, path, wording)
     if renames.is_taken_by_change(tree, source, path):
         is_emptied = is_output and not renames.moved_to(tree, source, path)
         return Seriousness.WARNING if is_emptied else Seriousness.ERROR
@@ -201,7 +128,7 @@ def _on_path(tree: Tree, source: str, path: Reference, role: Role, wording: Word
     is_needed = fate and is_markdown(path.path) and not wording.is_output()
     if is_output and not is_moved and not (is_needed and not DATE.search(path.path)):
         return Seriousness.EXPECTED
-    if is_foreign(tree, source, path, wording):
+    if _is_foreign(tree, source, path, wording):
         return (
             Seriousness.WARNING if fate and "/" in path.path.strip("./") else Seriousness.EXPECTED
         )
@@ -211,12 +138,83 @@ def _on_path(tree: Tree, source: str, path: Reference, role: Role, wording: Word
         )
         return Seriousness.ERROR if is_sure else Seriousness.HARMLESS
     is_sibling = fate and os.path.dirname(fate.was) == os.path.dirname(source)
-    if is_sibling and role is Role.INSTRUCTION and is_distinctive(path):
+    if is_sibling and role is Role.INSTRUCTION and _is_distinctive(path):
         return Seriousness.ERROR if not is_short or wording.is_pointer() else Seriousness.HARMLESS
-    if is_short or is_output or is_placeholder(path):
+    if is_short or is_output or _is_placeholder(path):
         return Seriousness.HARMLESS
     if role is Role.INSTRUCTION:
-        seems_meant = is_meant(tree, source, path, wording)
+        seems_meant = _is_meant(tree, source, path, wording)
     else:
-        seems_meant = wording.is_pointer() and is_anchored(tree, source, path)
+        seems_meant = wording.is_pointer() and _is_anchored(tree, source, path)
     return Seriousness.WARNING if seems_meant else Seriousness.HARMLESS
+
+
+def _is_placeholder(reference: Reference) -> bool:
+    return bool(_PLACEHOLDER.search(reference.path))
+
+
+def _is_made_later(tree: Tree, reference: Reference, wording: Wording) -> bool:
+    path = reference.path
+    if path.endswith(("README.md", *ENTRY_NAMES)):
+        return False
+    if tree.has_layout and path.startswith("operations/"):
+        return False
+    is_record = path.startswith("memory/") and not (tree.has_layout and wording.is_pointer())
+    return is_record or bool(_RUN_TIME.search(path)) or wording.is_output()
+
+
+def _is_anchored(tree: Tree, source: str, reference: Reference) -> bool:
+    """Whether its first folder is here, so that it is likely to be about this tree."""
+    path = reference.path.removeprefix("./").lstrip("/")
+    first, _, rest = path.partition("/")
+    if not rest:
+        return False
+    if first == ".." or (tree.has_layout and path.startswith(_STORES)):
+        return True
+    if path.startswith(_SKILL_FOLDERS) and skill_of(tree, source) is not None:
+        return True
+    return bool(_anchored(tree, source, reference))
+
+
+def _anchored(tree: Tree, source: str, reference: Reference) -> list[str]:
+    """The readings whose first folder exists."""
+    first = reference.path.removeprefix("./").lstrip("/").partition("/")[0]
+    return [r.path for r in readings(source, reference) if tree.is_dir(join(r.base, first))]
+
+
+def _is_foreign(tree: Tree, source: str, reference: Reference, wording: Wording) -> bool:
+    """Whether it may be of another project, as paths in skills and workspaces often are."""
+    path = reference.path
+    if path.endswith("/SKILL.md") or (tree.has_layout and path.startswith(_STORES)):
+        return False
+    if is_sample(source) or wording.names_another_project():
+        return True
+    in_skill = skill_of(tree, source) is not None
+    if in_skill and path.startswith(_SKILL_FOLDERS[0]):
+        return False
+    return (tree.is_workspace or in_skill) and wording.may_be_of_a_project()
+
+
+def _is_distinctive(reference: Reference) -> bool:
+    """Whether a name without a folder is other than one that any project might have."""
+    is_plain = reference.kind != "bare" or is_markdown(reference.path)
+    return is_plain and not _COMMON_NAME.fullmatch(reference.path)
+
+
+def _is_meant(tree: Tree, source: str, reference: Reference, wording: Wording) -> bool:
+    """Whether a path in an instruction, of which git knows nothing, seems meant for this tree."""
+    path, is_quoted = reference.path, reference.kind != "bare"
+    if reference.wiki:
+        return tree.has_layout
+    if DATE.search(path) and not wording.is_input():
+        return False
+    if _is_anchored(tree, source, reference):
+        return path.endswith("/") or suffix_of(path) in SUFFIXES
+    if not is_markdown(path):
+        return source in ENTRY_NAMES and is_quoted and "/" in path and suffix_of(path) in SUFFIXES
+    is_central = tree.has_layout or source in ENTRY_NAMES
+    if "/" in path:
+        return is_central or (is_quoted and wording.is_input())
+    if not _is_distinctive(reference):
+        return is_central and wording.is_pointer()
+    return (is_central and is_quoted) or ((is_central or is_quoted) and wording.is_pointer())

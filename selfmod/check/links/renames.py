@@ -13,12 +13,14 @@ _MOST_MOVES = 20
 
 
 class Rename(NamedTuple):
+    """A path that is gone, and where its file or folder is."""
+
     was: str
     now: str | None  # None if it was deleted
 
 
 def fate(tree: Tree, source: str, reference: Reference) -> Rename | None:
-    """For a reference that does not resolve. None if its target is not known to have existed."""
+    """What became of the target of a broken reference. None if it is not known to have existed."""
     paths = [reading.path for reading in readings(source, reference)]
     for former in (_taken_by_change, _known_to_git):
         for path in paths:
@@ -33,8 +35,9 @@ def moved_to(tree: Tree, source: str, reference: Reference) -> str | None:
 
 
 def is_taken_by_change(tree: Tree, source: str, reference: Reference) -> bool:
+    """Whether it is the tree's overlay that takes the target away."""
     taken = tree.derived(_taken_by_change)
-    return any(_at(taken, each.path) for each in readings(source, reference))
+    return any(_at(taken, reading.path) for reading in readings(source, reference))
 
 
 def _taken_by_change(tree: Tree) -> list[str]:
@@ -47,7 +50,7 @@ def _known_to_git(tree: Tree) -> list[str]:
 
 
 def _at(files: list[str], path: str) -> list[str]:
-    """Of sorted files: that one, or the first few in that folder."""
+    """That one among the sorted files, or else the first few in that folder."""
     start = bisect_left(files, path)
     if files[start : start + 1] == [path]:
         return [path]
@@ -79,7 +82,7 @@ def _followed(tree: Tree, path: str) -> str | None:
 
 
 def _moved_by_hand(tree: Tree, path: str) -> str | None:
-    """git has not been told yet. The one new file with the same content, or else the same name."""
+    """A move that git has not been told of: the one new file with the same content or name."""
     tracked = tree.disk.history.tracked
     if path not in tracked or tree.exists(path):
         return None

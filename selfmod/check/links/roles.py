@@ -9,6 +9,8 @@ from selfmod.check.tree import Tree, is_markdown
 
 
 class Role(Enum):
+    """What a Markdown file is for."""
+
     INSTRUCTION = "instruction"  # an agent follows it
     JOURNAL = "journal"  # it tells of the past
     REPORT = "report"  # or a plan, draft or template: its paths are of another time or place
@@ -80,7 +82,7 @@ def is_archived(path: str) -> bool:
 
 
 def is_sample(path: str) -> bool:
-    """Written to be copied elsewhere, or copied from elsewhere."""
+    """Whether the file is written to be copied elsewhere, or was copied from elsewhere."""
     return bool(_SAMPLE.search(path))
 
 
@@ -91,7 +93,7 @@ def skill_of(tree: Tree, path: str) -> str | None:
 
 def _skill_at(tree: Tree, folder: str) -> str | None:
     folders = folder, *folders_above(folder)
-    return next((each for each in folders if "SKILL.md" in tree.entries(each)), None)
+    return next((above for above in folders if "SKILL.md" in tree.entries(above)), None)
 
 
 def tops(tree: Tree) -> list[str]:
@@ -101,7 +103,7 @@ def tops(tree: Tree) -> list[str]:
 
 
 def _is_of_site(tree: Tree, path: str) -> bool:
-    homes = [each for each in folders_above(path) if each.rpartition("/")[2] in _SITE_FOLDERS]
+    homes = [folder for folder in folders_above(path) if folder.rpartition("/")[2] in _SITE_FOLDERS]
     near = {place for home in homes for place in (home, home.rpartition("/")[0])}
     if not tree.is_workspace and _SITE_FOLDERS.isdisjoint(tree.entries("")):
         near.add("")
@@ -114,5 +116,7 @@ def _has_settings(tree: Tree, folder: str) -> bool:
 
 def _pointed_to(tree: Tree) -> set[str]:
     documents = filter(None, map(tree.document, tops(tree)))
-    found = (resolve(tree, top.path, each) for top in documents for each in top.references)
-    return {each.path for each in found if each and is_markdown(each.path)}
+    found = (
+        resolve(tree, top.path, reference) for top in documents for reference in top.references
+    )
+    return {target.path for target in found if target and is_markdown(target.path)}

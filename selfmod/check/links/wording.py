@@ -58,22 +58,8 @@ _SECTION = 1500
 _NEAR = 40
 
 
-@cache
-def _cue(name: str) -> re.Pattern[str]:
-    """Compiled late, because most writes have no missing path to explain."""
-    return re.compile(_CUES[name])
-
-
-def _says(cue: str, *passages: str) -> bool:
-    return any(map(_cue(cue).search, passages))
-
-
-def _last(cue: str, passage: str) -> int:
-    return max((found.end() for found in _cue(cue).finditer(passage)), default=-1)
-
-
 class Wording:
-    """Of a reference's sentence, the line that introduces its list, and its heading."""
+    """The words around a reference: its sentence, the lead-in of its list, and its heading."""
 
     def __init__(self, document: Document, reference: Reference) -> None:
         text, start, end = document.visible, reference.start, reference.end
@@ -85,7 +71,7 @@ class Wording:
         self._rest = text[end : end + _SENTENCE].partition("\n")[0]
         self._before = _words(_SENTENCE_END.split(line[-_SENTENCE:])[-1])
         self._after = _words(_SENTENCE_END.split(self._rest)[0].lstrip("`"))
-        headings = (each for each in reversed(self._above) if each.startswith("#"))
+        headings = (above for above in reversed(self._above) if above.startswith("#"))
         self._heading = next(headings, "")
 
     @cached_property
@@ -119,7 +105,7 @@ class Wording:
         return _says("past", *near) or _says("denied", self._before)
 
     def is_output(self) -> bool:
-        """The nearest verb decides: in "read A and write B", only B is made."""
+        """Whether the file is to be made. The nearest verb decides: in "read A, write B", B is."""
         if self.is_pointer():
             return False
         if _says("made", self._after[: 2 * _NEAR]):
@@ -135,14 +121,14 @@ class Wording:
         return _says("reads", self._before[-_NEAR:], self._lead)
 
     def is_pointer(self) -> bool:
-        """Just after "read", "see" or the like."""
+        """Whether it comes just after "read", "see" or the like."""
         return _says("points", self._before[-_NEAR:])
 
     def names_another_project(self) -> bool:
         return _says("foreign", self._before, self._after, self._lead)
 
     def may_be_of_a_project(self) -> bool:
-        """Its section names a folder elsewhere, or speaks of a project in general."""
+        """Whether its section names a folder elsewhere, or speaks of a project in general."""
         if _says("project", self._before):
             return True
         earlier = self._text[max(self._start - _SECTION, 0) : self._start]
@@ -152,3 +138,17 @@ class Wording:
 
 def _words(passage: str) -> str:
     return _PATHS.sub(" ", passage.rstrip("`")).lower().replace("\xa0", " ")
+
+
+@cache
+def _cue(name: str) -> re.Pattern[str]:
+    """A cue's pattern. It is compiled late, as most writes have no missing path to explain."""
+    return re.compile(_CUES[name])
+
+
+def _says(cue: str, *passages: str) -> bool:
+    return any(map(_cue(cue).search, passages))
+
+
+def _last(cue: str, passage: str) -> int:
+    return max((found.end() for found in _cue(cue).finditer(passage)), default=-1)

@@ -1,4 +1,8 @@
-"""One Markdown file, with its headings and sentences, each worked out when first asked for."""
+"""One Markdown file, with its headings and sentences, each worked out when first asked for.
+
+markdown-it-py is not used: it gives no offsets within a line, which mending a reference needs, and
+it alone would take longer than a whole check may.
+"""
 
 import re
 import string
@@ -14,8 +18,6 @@ from selfmod.check.markdown.references import Reference
 from selfmod.decoding import Decoded, decode
 from selfmod.text import one_line, shorten
 
-# PART: Headings, and the anchors by which a link may name them.
-
 _HEADING = re.compile(r"\n[ \t>]*+(?:[-*] )?(#{1,6})[ \t]++(.*)|\n {0,3}(=++|--++)[ \t]*+(?=\n)")
 _NOT_A_TITLE = re.compile(r"\s*(?:$|[-*+] |[#|>]|\d+\. |---)")
 _HTML_HEADING = re.compile(r"<h[1-6]\b[^<>]{0,200}>(.{1,300}?)</h[1-6]>")
@@ -24,56 +26,6 @@ _BRACED = re.compile(r"\{:? ?#([^\s{}]{1,200})")
 _DECORATION = re.compile(r"\]\([^()]*+\)|\]\[[^\[\]]*+\]|\{:? ?#[^{}]*+\}|&\w++;")
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*+>")
 _SEPARATORS = re.compile(r"[\W_]+")
-
-
-class Heading(NamedTuple):
-    line: int
-    level: int
-    text: str
-
-
-def find(visible: str) -> list[Heading]:
-    text = f"\n{visible}\n"
-    headings, line, counted = [], 1, 0
-    for found in _HEADING.finditer(text):
-        start = found.start()
-        line += text.count("\n", counted, start)
-        counted = start
-        if found[1]:
-            title = found[2].rstrip()
-            bare = title.rstrip("#")
-            headings.append(
-                Heading(line, len(found[1]), bare.rstrip() if bare[-1:] == " " else title)
-            )
-        elif not _NOT_A_TITLE.match(above := text[text.rfind("\n", 0, start) + 1 : start]):
-            headings.append(Heading(line - 1, 1 if found[3][0] == "=" else 2, above.strip()))
-    return headings
-
-
-def loosely(anchor: str) -> str:
-    """Only the letters and digits. GitHub, GitLab, MkDocs and Obsidian differ in all the rest."""
-    return _SEPARATORS.sub("", unicodedata.normalize("NFKD", anchor).casefold())
-
-
-def anchors(headings: list[Heading], visible: str) -> frozenset[str]:
-    """As `loosely` gives them."""
-    found = set(map(loosely, _ATTRIBUTE.findall(visible) + _BRACED.findall(visible)))
-    titles = [heading.text for heading in headings] + _HTML_HEADING.findall(visible)
-    seen: Counter[str] = Counter()
-    for title in titles:
-        plain = _DECORATION.sub("", title)
-        for slug in {loosely(plain), loosely(_TAG.sub("", plain))}:
-            found.add(f"{slug}{seen[slug] or ''}")
-            seen[slug] += 1
-    return frozenset(found)
-
-
-# PART: One Markdown file. Each view of it is worked out when it is first asked for.
-#
-# markdown-it-py is not used: it gives no offsets within a line, which mending a reference needs,
-# and it alone would take longer than a whole check may.
-
-
 _LINE_END = re.compile(r"\r\n?|\n")
 _FENCE_OR_COMMENT = re.compile(r"```+|~~~+|<!--")
 _BEFORE_FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d+[.)])[ \t]+)?")
@@ -81,6 +33,32 @@ _SAMPLE_WITH_FENCE = re.compile(r"```(?:markdown|md)\s.*?\n *+```\w", re.DOTALL)
 _BARE_FENCE = re.compile(r"``` *+(?:\n|\Z)")
 _DEEPEST_INDENT = 60
 _NEW_FILE = Decoded("", "utf-8")
+_LONGEST_SENTENCE = 2000  # bounds the work of every pattern that reads one
+_MARKER = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+(?:\[.\]\s+)?|\|)")
+_SENTENCE_END = re.compile(r" (?<=[.!?] )(?<!e\.g\. )(?<!i\.e\. )(?<![ap]\.m\. )(?=.)")
+_MARKS = string.punctuation.replace("'", "").encode()
+_PLAIN = bytes.maketrans(_MARKS, b" " * len(_MARKS)).lower()
+
+
+class Heading(NamedTuple):
+    """A heading, with its line and its level from 1 to 6."""
+
+    line: int
+    level: int
+    text: str
+
+
+class Sentence(NamedTuple):
+    """A sentence of the prose. Its `words` are in lower case, without punctuation."""
+
+    line: int
+    text: str
+    words: list[str]
+    heading: str  # in lower case
+    opening: bool  # of a paragraph, list item or table row
+
+
+Paragraph = list[Sentence]
 
 
 @dataclass(frozen=True)
@@ -119,7 +97,7 @@ class Document:
 
     @property
     def front_matter(self) -> Mapping[str, Any]:
-        """Empty if there is none, or it is broken."""
+        """The fields of the front matter. Empty if there is none, or it is broken."""
         return self.head.fields
 
     @cached_property
@@ -134,7 +112,7 @@ class Document:
         return _visible(self)
 
     def is_in_sample(self, offset: int) -> bool:
-        """A fenced sample of Markdown ends early at a fence inside it. Its rest is still sample."""
+        """Whether it is in the rest of a sample of Markdown that a fence inside it ended early."""
         return any(offset in span for span in self._spills)
 
     @cached_property
@@ -156,11 +134,11 @@ class Document:
 
     @cached_property
     def headings(self) -> list[Heading]:
-        return find(self.visible)
+        return _headings_in(self.visible)
 
     @cached_property
     def anchors(self) -> frozenset[str]:
-        return anchors(self.headings, self.visible)
+        return _anchors_of(self.headings, self.visible)
 
     @cached_property
     def references(self) -> list[Reference]:
@@ -169,8 +147,75 @@ class Document:
 
     @cached_property
     def mentions(self) -> list[Reference]:
-        """The same for the asides. These are routes if they resolve, and no fault if not."""
+        """All that looks like a path in the asides: a route if it resolves, and no fault if not."""
         return references.in_asides(self.text, self.asides)
+
+
+def paragraphs(document: Document) -> list[Paragraph]:
+    """The prose as paragraphs of sentences. A list without blank lines is one paragraph."""
+    return list(iter_paragraphs(document))
+
+
+def iter_paragraphs(document: Document) -> Iterator[Paragraph]:
+    found: Paragraph = []
+    for heading, fresh, lines in _items(document):
+        if fresh and found:
+            yield found
+            found = []
+        number, text = lines[0]
+        start, row, row_end = 0, 0, len(text)
+        if len(lines) > 1:
+            text = " ".join([text for _, text in lines])
+        for part in _SENTENCE_END.split(text):
+            while start > row_end and row + 1 < len(lines):
+                row += 1
+                number, row_end = lines[row][0], row_end + len(lines[row][1]) + 1
+            if short := part[:_LONGEST_SENTENCE].lstrip():
+                found.append(Sentence(number, short, words_of(short), heading, not start))
+            start += len(part) + 1
+    if found:
+        yield found
+
+
+def loosely(anchor: str) -> str:
+    """An anchor's letters and digits. GitHub, GitLab, MkDocs and Obsidian differ in the rest."""
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKD", anchor).casefold())
+
+
+def words_of(text: str) -> list[str]:
+    if text.isascii():  # several times faster
+        return text.encode().translate(_PLAIN).decode().split()
+    return re.findall(r"(?:[^\W_]|')+", text.lower().replace("\u2019", "'"))
+
+
+def vocabulary(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def quoted(text: str) -> str:
+    """The text as a finding quotes it: on one line, and shortened."""
+    return f'"{shorten(one_line(text), 120)}"'
+
+
+def _items(document: Document) -> Iterator[tuple[str, bool, list[tuple[int, str]]]]:
+    """Wrapped lines joined up, with their heading and whether they start a paragraph."""
+    heading = ""
+    lines: list[tuple[int, str]] = []
+    fresh = True
+    for number, line in document.prose:
+        text = line.strip()
+        titled = text.startswith("#")
+        marker = None if text[:1].isalpha() else _MARKER.match(text)
+        parted = not text or titled or bool(lines and number != lines[-1][0] + 1)
+        if lines and (parted or marker):
+            yield heading, fresh, lines
+            lines, fresh = [], parted
+        if titled:
+            heading = text.lstrip("# ").lower()[:200]
+        elif text:
+            lines.append((number, text[marker.end() :] if marker else text.lstrip("> ")))
+    if lines:
+        yield heading, fresh, lines
 
 
 @lru_cache(maxsize=32)  # not for every file, which would be a second copy of the tree
@@ -211,82 +256,32 @@ def _fence_end(text: str, position: int, fence: str, indent: int) -> int:
     return len(text)
 
 
-# PART: A document's prose as paragraphs and sentences, for the rules that read wording.
-
-_LONGEST = 2000  # of a sentence; bounds the work of every pattern that reads one
-_MARKER = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+(?:\[.\]\s+)?|\|)")
-_END = re.compile(r" (?<=[.!?] )(?<!e\.g\. )(?<!i\.e\. )(?<![ap]\.m\. )(?=.)")
-_MARKS = string.punctuation.replace("'", "").encode()
-_PLAIN = bytes.maketrans(_MARKS, b" " * len(_MARKS)).lower()
-
-
-class Sentence(NamedTuple):
-    line: int
-    text: str
-    words: list[str]
-    heading: str  # in lower case
-    opening: bool  # of a paragraph, list item or table row
-
-
-Paragraph = list[Sentence]
+def _headings_in(visible: str) -> list[Heading]:
+    text = f"\n{visible}\n"
+    headings, line, counted = [], 1, 0
+    for found in _HEADING.finditer(text):
+        start = found.start()
+        line += text.count("\n", counted, start)
+        counted = start
+        if found[1]:
+            title = found[2].rstrip()
+            bare = title.rstrip("#")
+            headings.append(
+                Heading(line, len(found[1]), bare.rstrip() if bare[-1:] == " " else title)
+            )
+        elif not _NOT_A_TITLE.match(above := text[text.rfind("\n", 0, start) + 1 : start]):
+            headings.append(Heading(line - 1, 1 if found[3][0] == "=" else 2, above.strip()))
+    return headings
 
 
-def words_of(text: str) -> list[str]:
-    if text.isascii():  # several times faster
-        return text.encode().translate(_PLAIN).decode().split()
-    return re.findall(r"(?:[^\W_]|')+", text.lower().replace("\u2019", "'"))
-
-
-def vocabulary(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-def quoted(text: str) -> str:
-    return f'"{shorten(one_line(text), 120)}"'
-
-
-def paragraphs(document: Document) -> list[Paragraph]:
-    """A list without blank lines counts as one paragraph."""
-    return list(each_paragraph(document))
-
-
-def each_paragraph(document: Document) -> Iterator[Paragraph]:
-    found: Paragraph = []
-    for heading, fresh, lines in _items(document):
-        if fresh and found:
-            yield found
-            found = []
-        number, text = lines[0]
-        start, row, row_end = 0, 0, len(text)
-        if len(lines) > 1:
-            text = " ".join([text for _, text in lines])
-        for part in _END.split(text):
-            while start > row_end and row + 1 < len(lines):
-                row += 1
-                number, row_end = lines[row][0], row_end + len(lines[row][1]) + 1
-            if short := part[:_LONGEST].lstrip():
-                found.append(Sentence(number, short, words_of(short), heading, not start))
-            start += len(part) + 1
-    if found:
-        yield found
-
-
-def _items(document: Document) -> Iterator[tuple[str, bool, list[tuple[int, str]]]]:
-    """Wrapped lines joined up, with their heading and whether they start a paragraph."""
-    heading = ""
-    lines: list[tuple[int, str]] = []
-    fresh = True
-    for number, line in document.prose:
-        text = line.strip()
-        titled = text.startswith("#")
-        marker = None if text[:1].isalpha() else _MARKER.match(text)
-        parted = not text or titled or bool(lines and number != lines[-1][0] + 1)
-        if lines and (parted or marker):
-            yield heading, fresh, lines
-            lines, fresh = [], parted
-        if titled:
-            heading = text.lstrip("# ").lower()[:200]
-        elif text:
-            lines.append((number, text[marker.end() :] if marker else text.lstrip("> ")))
-    if lines:
-        yield heading, fresh, lines
+def _anchors_of(headings: list[Heading], visible: str) -> frozenset[str]:
+    """The anchors by which a link may name a heading, as `loosely` gives them."""
+    found = set(map(loosely, _ATTRIBUTE.findall(visible) + _BRACED.findall(visible)))
+    titles = [heading.text for heading in headings] + _HTML_HEADING.findall(visible)
+    seen: Counter[str] = Counter()
+    for title in titles:
+        plain = _DECORATION.sub("", title)
+        for slug in {loosely(plain), loosely(_TAG.sub("", plain))}:
+            found.add(f"{slug}{seen[slug] or ''}")
+            seen[slug] += 1
+    return frozenset(found)

@@ -20,6 +20,8 @@ _YAML_WORDS = {"yes", "no", "on", "off", "true", "false", "null"}
 
 @dataclass(frozen=True)
 class FrontMatter:
+    """The fields, or else why they cannot be read and on which line."""
+
     fields: Mapping[str, Any] = field(default_factory=dict)
     fault: str = ""
     line: int = 1
@@ -43,7 +45,7 @@ def read(text: str) -> FrontMatter:
 
 
 def _plain(source: str) -> FrontMatter | None:
-    """Most is only `key: words`, and importing PyYAML takes a tenth of the time for one write."""
+    """Reads plain `key: words` lines, which spares most writes the slow import of PyYAML."""
     fields = {}
     for line in source.split("\n"):
         found = _PLAIN_FIELD.fullmatch(line)
@@ -74,7 +76,7 @@ def _parsed(source: str) -> FrontMatter:
 
 
 def _is_bomb(source: str, loader: Any) -> bool:
-    """Counts the values as they would be with every alias written out, without building them."""
+    """Whether it nests too deeply, or would be too large with every alias written out."""
     import yaml
 
     if "*" not in source and sum(map(source.count, "[{-:?")) < _MAX_DEPTH:

@@ -40,7 +40,10 @@ _COMMAND = re.compile(r"[a-z][\w-]* .*/|(?:cat|read|open|python3?|node|bash|sh|s
 
 
 class Reference(NamedTuple):
-    """`written` is `text[start:end]`: the path alone, and empty for a link within the file."""
+    """A place in a text that looks like a path.
+
+    `written` is `text[start:end]`: the path alone, and empty for a link within the file.
+    """
 
     line: int
     start: int
@@ -66,11 +69,13 @@ def suffix_of(path: str) -> str:
 
 
 def in_prose(visible: str) -> list[Reference]:
+    """The links, code spans and bare paths in a text whose asides are blanked out."""
     return _numbered(visible, _inline(visible))
 
 
 def in_asides(text: str, spans: list[tuple[int, int]]) -> list[Reference]:
-    return _numbered(text, (each for span in spans for each in _words(text, *span, "bare")))
+    """The bare paths in these spans of a text."""
+    return _numbered(text, (word for span in spans for word in _words(text, *span, "bare")))
 
 
 def _numbered(text: str, found: Iterable[_Found]) -> list[Reference]:
@@ -105,7 +110,7 @@ def _is_definition(text: str, bracket: int, target: str) -> bool:
 
 
 def _is_link(text: str, bracket: int) -> bool:
-    """Not `\\[escaped](x)`, nor code such as `handlers[name](event)` outside backticks."""
+    """Whether `](` ends a link: not `\\[escaped](x)`, nor code such as `handlers[name](event)`."""
     start = text.rfind("[", max(bracket - 1000, 0), bracket)
     before = text[max(start - 1, 0) : start]
     if start < 0 or before == "\\" or text[bracket - 1] == "\\":
@@ -170,7 +175,7 @@ def _word(word: str, start: int, kind: Kind) -> _Found | None:
 
 
 def _undecorated(word: str) -> str:
-    """Without the emphasis or bracket that opens it."""
+    """The word without the emphasis or bracket that opens it."""
     if word.startswith("_") and word.rstrip(".:").endswith("_"):
         return word.lstrip("_")
     if word.startswith("[") and "]" not in word.rstrip("].:*"):

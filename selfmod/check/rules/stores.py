@@ -9,7 +9,7 @@ from itertools import chain
 from selfmod.check.markdown.document import (
     Document,
     Sentence,
-    each_paragraph,
+    iter_paragraphs,
     quoted,
     vocabulary,
     words_of,
@@ -159,7 +159,7 @@ def _standing_orders(document: Document) -> Iterator[Violation]:
         yield Violation(path, 1, "This has a spec's contract, but is stored as data.", cure)
         return
     orders: list[tuple[int, Sentence]] = []
-    for sentence in chain.from_iterable(each_paragraph(document)):
+    for sentence in chain.from_iterable(iter_paragraphs(document)):
         if not _CUES.isdisjoint(sentence.words) and (weight := _weight(sentence, path)):
             orders.append((weight, sentence))
             if sum(weight for weight, _ in orders) >= 3:

@@ -11,7 +11,7 @@ from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.workspace.boot import Boot, rules
 from selfmod.folder.workspace.scenario_files import offer
 from selfmod.folder.workspace.subagents import Subagents
-from selfmod.folder.workspace.subject import Workspace, listed
+from selfmod.folder.workspace.subject import Workspace, finding_lines
 from selfmod.folder.workspace.verbs import AssistantVerbs, WorkspaceVerbs
 from selfmod.models.interface import ModelInfo, estimate_tokens
 from selfmod.models.local_only import MARK, is_local_only, marked
@@ -32,6 +32,8 @@ _HOW = (
 
 
 class WorkspaceAssistant(Assistant[Workspace]):
+    """The assistant of a workspace: it boots from AGENTS.md, and acts through the verbs."""
+
     NOUN = "workspace"
 
     def __init__(self, workspace: Workspace) -> None:
@@ -41,34 +43,34 @@ class WorkspaceAssistant(Assistant[Workspace]):
         self._proposal = Proposal(Origin(""))
         self._may_advise = False
 
-    def require_may_send(self, traits: ModelInfo) -> None:
-        Boot(self.subject.tree()).require_may_send(traits)
+    def require_may_send(self, info: ModelInfo) -> None:
+        Boot(self.subject.tree()).require_may_send(info)
 
-    def catch_up(self, traits: ModelInfo) -> bool:
+    def catch_up(self, info: ModelInfo) -> bool:
         by_hand, tree = self.subject.catch_up(), self.subject.tree()
-        self.notices += offer(tree, list(filter(self.subject.stores.is_orders, by_hand)))[1]
+        self.notices += offer(tree, list(filter(self.subject.stores.is_instruction, by_hand)))[1]
         boot = Boot(tree)
-        boot.require_may_send(traits)
-        would_leak = self.has_seen_local_only and not traits.stays_local
+        boot.require_may_send(info)
+        would_leak = self.has_seen_local_only and not info.stays_local
         return boot.text != self._booted or bool(by_hand) or would_leak
 
-    def transcript(self, traits: ModelInfo, reply_format: ReplyFormat) -> Transcript:
+    def transcript(self, info: ModelInfo, reply_format: ReplyFormat) -> Transcript:
         boot = Boot(tree := self.subject.tree())
         self.notices += [f"The boot file {path} is missing." for path in boot.missing]
         self._local_only = set(marked(boot.parts.items()))
         self._booted = boot.text
-        parts = boot.text, self._earlier(tree, traits), _HOW * (traits.profile == "small")
-        transcript = Transcript(traits, rules(traits), "\n\n".join(filter(None, parts)))
+        parts = boot.text, self._earlier(tree, info), _HOW * (info.profile == "small")
+        transcript = Transcript(info, rules(info), "\n\n".join(filter(None, parts)))
         transcript.local_only = self._local_only
         return transcript
 
-    def _earlier(self, tree: Tree, traits: ModelInfo) -> str:
+    def _earlier(self, tree: Tree, info: ModelInfo) -> str:
         """The recent requests that this model may be given."""
         recent = self.subject.records.recent()
         private = [old for old in recent if _is_private(old, tree)]
-        self.has_seen_local_only = traits.stays_local and bool(private)
-        shown = [old for old in recent if traits.stays_local or old not in private]
-        lines = [earlier(shown, traits)] if shown else []
+        self.has_seen_local_only = info.stays_local and bool(private)
+        shown = [old for old in recent if info.stays_local or old not in private]
+        lines = [earlier(shown, info)] if shown else []
         if len(shown) < len(recent):
             lines.append(f"Left out, as local-only: {count(len(private), 'earlier request')}.")
             self.notices.append(lines[-1])
@@ -79,43 +81,46 @@ class WorkspaceAssistant(Assistant[Workspace]):
         return {path: estimate_tokens(part) for path, part in parts.items()}
 
     def interpreter(self, turn: Turn) -> FolderInterpreter:
-        team = Subagents(
+        subagents = Subagents(
             self.subject, turn.meter, turn.options.retries, self.subject.draft(), WorkspaceVerbs
         )
-        team.local_only, self._may_advise = self._local_only, turn.may_advise
+        subagents.local_only, self._may_advise = self._local_only, turn.may_advise
         self._proposal = Proposal(Origin(turn.request))
         return replace(
-            team.interpreter(),
-            verbs=partial(AssistantVerbs, team, turn.now),
-            person=turn.person,
-            check=partial(self._check, turn, team.refused),
+            subagents.interpreter(),
+            verbs=partial(AssistantVerbs, subagents, turn.now),
+            approver=turn.person,
+            check=partial(self._check, turn, subagents.refused),
             propose=lambda: self._proposal,
         )
 
     def _check(self, turn: Turn, refused: set[str], draft: FolderDraft) -> str:
-        workspace, traits = self.subject, turn.meter.model.traits
+        """Builds the proposal after a step. Returns advice on new warnings, once in a turn."""
+        workspace, info = self.subject, turn.meter.model.traits
         needs = frozenset({"loss"} if draft.overwritten & refused else ())
         proposal = workspace.propose(
             draft, Proposal(Origin(turn.request, undoes=draft.undoes), needs=needs)
         )
-        if traits.stays_local:  # the summary quotes what is written
+        if info.stays_local:  # the summary quotes what is written
             files = proposal.changes.files
             self._local_only.update(file.after for file in files if is_local_only(file.new))
         self.has_seen_local_only |= bool(self._local_only)
-        self._require_room_to_boot(draft, traits)
+        self._require_room_to_boot(draft, info)
         self._proposal = proposal
         warnings = [finding for finding in workspace.findings if finding.severity == "warning"]
         if not (warnings and proposal.changes and self._may_advise):
             return ""
         self._may_advise = False
-        return "\n".join([*listed(warnings), "If they are right, mend that in another step."])
+        return "\n".join(
+            [*finding_lines(warnings), "If they are right, mend that in another step."]
+        )
 
-    def _require_room_to_boot(self, draft: FolderDraft, traits: ModelInfo) -> None:
-        """Else no later turn could start, not even to mend it."""
+    def _require_room_to_boot(self, draft: FolderDraft, info: ModelInfo) -> None:
+        """Refuses a boot too large to load: no later turn could start, not even to mend it."""
         if not (changed := {change.after for change in draft.changes()}):
             return
         boot = Boot(self.subject.tree(draft))
-        if not changed.isdisjoint(boot.paths) and (sizes := boot.overflow(traits)):
+        if not changed.isdisjoint(boot.paths) and (sizes := boot.overflow(info)):
             raise BadReply(f"That makes too much to load. {sizes}\nPut it in docs/ instead.")
 
     def ended(self, outcome: Outcome) -> Outcome:
@@ -131,7 +136,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
 def run_spec(
     workspace: Workspace, meter: Meter, options: Options, spec: str, task: str
 ) -> Steps[Outcome]:
-    """As a subagent, with no boot and no other call to the model."""
+    """Runs a spec as a subagent and settles its work, with no boot and no other model call."""
     workspace.catch_up()
     session = Session(assistant := WorkspaceAssistant(workspace), meter, options)
     interpreter = assistant.interpreter(turn := session.new_turn(f"{spec}: {task}"))
@@ -141,6 +146,9 @@ def run_spec(
 
 
 def _is_private(exchange: Exchange, tree: Tree) -> bool:
-    """One that no model took part in, such as an undo, has no mark. It names the file it quotes."""
+    """Whether an earlier request drew on a local-only file.
+
+    One that no model took part in, such as an undo, has no mark, but names the file that it quotes.
+    """
     named = (tree.document(path) for path in tree.files if path in exchange.outcome)
     return any(map(is_local_only, [exchange.outcome, *(file.text for file in named if file)]))

@@ -11,12 +11,13 @@ from selfmod.models.interface import ModelInfo, Prompt, as_data, estimate_tokens
 from selfmod.models.local_only import marked, require_may_send
 from selfmod.turn.transcript import read_rules
 
-PROMPTS = Path(__file__).with_name("prompts")
+_PROMPTS = Path(__file__).with_name("prompts")
 _ROOM_FOR_A_REQUEST = 300  # tokens
 _MOST_LISTED = 40
 
 
 def require_loader(root: Path) -> None:
+    """Refuses a folder that has no AGENTS.md to start from."""
     if (root / AGENT_FILE).exists() and not (root / boot_order.LOADER).exists():
         raise SetupError(f"{root} is a folder agent. Put a file in it, and run `selfmod watch`.")
     if not (root / boot_order.LOADER).is_file():
@@ -26,17 +27,22 @@ def require_loader(root: Path) -> None:
         )
 
 
-def rules(traits: ModelInfo) -> Prompt:
-    name = "workspace" if traits.profile == "small" else "workspace_full"
-    return read_rules(PROMPTS / f"{name}.txt", with_practice=True)
+def rules(info: ModelInfo) -> Prompt:
+    """The system prompt and the practice turns for this model."""
+    name = "workspace" if info.profile == "small" else "workspace_full"
+    return read_rules(_PROMPTS / f"{name}.txt", with_practice=True)
 
 
 class Boot:
+    """The files that a conversation starts with, and whether a model can be given them."""
+
     def __init__(self, tree: Tree) -> None:
         self.paths = [boot_order.LOADER, *boot_order.boot_files(tree, date.today())]
         documents = {path: tree.document(path) for path in self.paths}
-        self.parts = {path: _part(path, each.text) for path, each in documents.items() if each}
-        required = [each.path for each in boot_order.steps(tree) if not each.optional]
+        self.parts = {
+            path: _part(path, document.text) for path, document in documents.items() if document
+        }
+        required = [step.path for step in boot_order.steps(tree) if not step.optional]
         self.missing = [
             path for path in boot_order.declared(tree) if path in required and not tree.exists(path)
         ]
@@ -49,17 +55,17 @@ class Boot:
     def text(self) -> str:
         return "\n\n".join(["The user's workspace:", *self.parts.values()])
 
-    def require_may_send(self, traits: ModelInfo) -> None:
-        require_may_send(marked(self.parts.items()), traits)
-        if sizes := self.overflow(traits):
+    def require_may_send(self, info: ModelInfo) -> None:
+        require_may_send(marked(self.parts.items()), info)
+        if sizes := self.overflow(info):
             raise SelfmodError(
                 f"{sizes}\nNothing was sent. Move what is seldom needed to a file that a route "
                 "points to, or use a larger model."
             )
 
-    def overflow(self, traits: ModelInfo) -> str:
-        """Why it cannot be loaded, if so, with each file's size."""
-        room = traits.prompt_room - prompt_tokens(rules(traits)) - _ROOM_FOR_A_REQUEST
+    def overflow(self, info: ModelInfo) -> str:
+        """Why the boot cannot be loaded, with each file's size. Empty if it can be."""
+        room = info.prompt_room - prompt_tokens(rules(info)) - _ROOM_FOR_A_REQUEST
         needed = estimate_tokens(self.text)
         if needed <= room and not self._unreadable:
             return ""
@@ -70,7 +76,7 @@ class Boot:
         for path in sorted(self.parts, key=lambda path: -len(self.parts[path]))[:_MOST_LISTED]:
             tokens = estimate_tokens(self.parts[path])
             lines.append(f"  {path}: {self._sizes[path]:,} bytes, about {tokens:,} tokens")
-        cause = f"The boot needs about {needed:,} tokens, and {traits.name} has room for {room:,}."
+        cause = f"The boot needs about {needed:,} tokens, and {info.name} has room for {room:,}."
         if self._unreadable:
             cause = "A boot file cannot be loaded."
         return "\n".join([cause, *lines])

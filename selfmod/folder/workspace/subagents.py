@@ -1,4 +1,4 @@
-"""The subagents of one caller in one turn. Each has a context and a draft of its own."""
+"""Subagents: the specs that they run, their budgets, and running several at once."""
 
 import threading
 import time
@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from selfmod.check.rules.contracts import contract_of, missing_fields
@@ -14,7 +15,6 @@ from selfmod.errors import BadReply, SelfmodError, SetupError, explain
 from selfmod.folder.draft import FolderDraft
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.verbs import Verbs
-from selfmod.folder.workspace.boot import PROMPTS
 from selfmod.folder.workspace.subject import Workspace, require_no_errors
 from selfmod.models.interface import Progress, Prompt, Text, prompt_tokens
 from selfmod.models.local_only import admit
@@ -30,17 +30,21 @@ from selfmod.turn.transcript import Transcript, read_rules
 MAX_SUBAGENTS = 32  # in a turn, at every depth together
 AT_ONCE = 8
 RESULT_CHARACTERS = 20_000
-_USUAL = {"tokens": 100_000, "seconds": 600, "depth": 2}
+_DEFAULT_BUDGET = {"tokens": 100_000, "seconds": 600, "depth": 2}
+_PROMPT = Path(__file__).with_name("prompts") / "subagent.txt"
 _UNSTATED_SCOPE = ("memory/",)
 
 
 class OverBudget(SelfmodError):
-    pass
+    """A subagent has used up its tokens or its time."""
 
 
 @dataclass(frozen=True)
 class Spec:
-    """`depth` is how many levels of subagents it may have below it."""
+    """A spec as a subagent runs it: its text, its contract and its budget.
+
+    `depth` is how many levels of subagents it may have below it.
+    """
 
     path: str
     text: str
@@ -59,7 +63,7 @@ class Spec:
         contract = contract_of(document)
         problems = [*contract.problems, *filter(None, [document.head.fault])]
         stated = document.front_matter.get("budget", {})
-        if not isinstance(stated, Mapping) or not all(map(_is_allowance, stated.items())):
+        if not isinstance(stated, Mapping) or not all(map(_is_limit, stated.items())):
             problems.append("`budget` takes `tokens`, `seconds` and `depth`, each a whole number.")
         if problems or not isinstance(stated, Mapping):
             raise BadReply(f"The front matter of {path} cannot be used. {problems[0]}")
@@ -70,7 +74,7 @@ class Spec:
             contract.expects,
             contract.returns,
             modifies,
-            **_USUAL | dict(stated),
+            **_DEFAULT_BUDGET | dict(stated),
         )
 
     def require_expected(self, task: str) -> None:
@@ -82,17 +86,10 @@ class Spec:
             raise BadReply(f"The spec returns {_lines(missing)}. Print that as well.")
 
 
-def _is_allowance(stated: tuple[object, object]) -> bool:
-    name, amount = stated
-    return name in _USUAL and type(amount) is int and 0 <= amount < 10**9
-
-
-def _lines(fields: list[str]) -> str:
-    return " and ".join(f"a line `{name}: ...`" for name in fields)
-
-
 @dataclass(frozen=True)
 class SubagentTask:
+    """One call of `delegate`."""
+
     spec: Spec
     task: str
     repeat: int = 0  # how often the reply has already given this spec this task
@@ -100,7 +97,7 @@ class SubagentTask:
 
 @dataclass
 class SubagentBudget:
-    """What a subagent spends counts against each of its callers too."""
+    """What a subagent has spent, which counts against each of its callers too."""
 
     spec: Spec
     above: "SubagentBudget | None"
@@ -113,24 +110,26 @@ class SubagentBudget:
         return [self, *(self.above.chain if self.above else ())]
 
     def spend(self, tokens: int) -> None:
-        for each in self.chain:
-            each.spent.append(tokens)
+        for budget in self.chain:
+            budget.spent.append(tokens)
 
     def require(self, more_tokens: int = 0) -> None:
-        for each in self.chain:
-            spec = each.spec
-            if sum(each.spent) + more_tokens > spec.tokens:
+        for budget in self.chain:
+            spec = budget.spec
+            if sum(budget.spent) + more_tokens > spec.tokens:
                 raise OverBudget(
                     f"It needs more than the {spec.tokens:,} tokens in the budget of {spec.path}."
                 )
-            if each.is_dropped or time.monotonic() > each.began + spec.seconds:
+            if budget.is_dropped or time.monotonic() > budget.began + spec.seconds:
                 raise OverBudget(
                     f"It ran past the {spec.seconds:,} seconds in the budget of {spec.path}."
                 )
 
 
 @dataclass(frozen=True)
-class Finished:
+class SubagentResult:
+    """A subagent's answer and actions, or why it failed."""
+
     result: str = ""
     actions: tuple[Action, ...] = ()
     failure: str = ""
@@ -138,7 +137,10 @@ class Finished:
 
 @dataclass
 class Subagents:
-    """`start` is the caller's draft before its reply, and `budget` its own, if it is a subagent."""
+    """The subagents of one caller in one turn. Each has a context and a draft of its own.
+
+    `start` is the caller's draft before its reply, and `budget` its own, if it is a subagent.
+    """
 
     workspace: Workspace
     meter: Meter
@@ -148,27 +150,27 @@ class Subagents:
     budget: SubagentBudget | None = None
     started: list[SubagentTask] = field(default_factory=list)
     refused: set[str] = field(default_factory=set)  # by the guard
-    finished: dict[SubagentTask, Finished] = field(default_factory=dict)
+    finished: dict[SubagentTask, SubagentResult] = field(default_factory=dict)
     local_only: set[str] = field(default_factory=set)  # the files shown, at any depth
 
     @property
     def callers(self) -> list[Spec]:
-        """The nearest first."""
-        return [each.spec for each in self.budget.chain] if self.budget else []
+        """The specs of the subagents that these work for, the nearest first."""
+        return [budget.spec for budget in self.budget.chain] if self.budget else []
 
     def interpreter(self) -> FolderInterpreter:
         verbs = partial(self.make_verbs, self)
         return FolderInterpreter(self.start.fork(), verbs, refused=self.refused)
 
     def show(self, path: str, text: str) -> None:
-        """Call this before a model gets a file's text. Raises SetupError if it may not."""
+        """Admits a file's text, before a model gets it. Raises SetupError if it may not."""
         admit(self.local_only, path, text, self.meter.model.traits)
 
     def job(self, path: str, task: str) -> SubagentTask:
-        """From the spec as it is saved, whatever this turn would make of it."""
+        """A task for the spec as that is saved, whatever this turn would make of it."""
         tree = self.workspace.tree()
         path = f"{path}/README.md" if tree.is_dir(path) else path
-        if not self.workspace.stores.is_orders(path):
+        if not self.workspace.stores.is_instruction(path):
             raise BadReply(f"{path} is not a spec. Only instructions, as in operations/, are run.")
         for below, caller in enumerate(self.callers):
             if below >= caller.depth:
@@ -188,8 +190,9 @@ class Subagents:
             )
 
     def run(self, jobs: Mapping[SubagentTask, FolderDraft]) -> Steps[None]:
+        """Runs each task from its draft, several at once, and keeps the results in `finished`."""
         waiting, running = deque(jobs), dict[SubagentTask, SubagentBudget]()
-        ends = SimpleQueue[tuple[SubagentTask, Finished | BaseException]]()
+        ends = SimpleQueue[tuple[SubagentTask, SubagentResult | BaseException]]()
         try:
             while waiting or running:
                 while waiting and len(running) < AT_ONCE:
@@ -210,9 +213,9 @@ class Subagents:
     def _collect(
         self,
         running: dict[SubagentTask, SubagentBudget],
-        ends: SimpleQueue[tuple[SubagentTask, Finished | BaseException]],
+        ends: SimpleQueue[tuple[SubagentTask, SubagentResult | BaseException]],
     ) -> None:
-        """One that is past its time is not waited for: its model may never answer."""
+        """Waits a moment for a result, and drops those past their time: they may never answer."""
         try:
             job, end = ends.get(timeout=0.2)
         except Empty:
@@ -220,7 +223,7 @@ class Subagents:
                 try:
                     budget.require()
                 except OverBudget as error:
-                    self.finished[job] = Finished(failure=str(error))
+                    self.finished[job] = SubagentResult(failure=str(error))
                     del running[job]
             return
         if isinstance(end, BaseException):
@@ -234,38 +237,42 @@ class Subagents:
         start: FolderDraft,
         budget: SubagentBudget,
         number: int,
-        ends: SimpleQueue[tuple[SubagentTask, Finished | BaseException]],
+        ends: SimpleQueue[tuple[SubagentTask, SubagentResult | BaseException]],
     ) -> None:
         try:
             if number > MAX_SUBAGENTS:
                 raise OverBudget(f"A turn may have {MAX_SUBAGENTS} subagents at most.")
-            team = replace(self, start=start, budget=budget, finished={})
-            ends.put((job, _Subagent(team, job, budget).finish()))
+            subagents = replace(self, start=start, budget=budget, finished={})
+            ends.put((job, _Subagent(subagents, job, budget).finish()))
         except (SetupError, OverCap) as error:
             ends.put((job, error))
         except (SelfmodError, OSError) as error:
-            ends.put((job, Finished(failure=explain(error))))
+            ends.put((job, SubagentResult(failure=explain(error))))
         except BaseException as error:
             ends.put((job, error))
 
 
 class _Subagent:
-    def __init__(self, team: Subagents, job: SubagentTask, budget: SubagentBudget) -> None:
-        spec, traits = job.spec, team.meter.model.traits
+    """One subagent's dialogue with the model."""
+
+    def __init__(self, subagents: Subagents, job: SubagentTask, budget: SubagentBudget) -> None:
+        spec, info = job.spec, subagents.meter.model.traits
         opening = f"Your spec, {spec.path}:\n\n{spec.text.strip()}\n"
         opening += f"\nYou may modify only: {', '.join(spec.modifies) or 'nothing'}."
-        rules = read_rules(PROMPTS / "subagent.txt", with_practice=traits.profile == "small")
-        self._transcript = Transcript(traits, rules, opening)
-        self._transcript.local_only = team.local_only
+        rules = read_rules(_PROMPT, with_practice=info.profile == "small")
+        self._transcript = Transcript(info, rules, opening)
+        self._transcript.local_only = subagents.local_only
         self._transcript.ask(job.task)
-        self._team, self._spec, self._budget = team, spec, budget
-        self._interpreter = team.interpreter()
+        self._subagents, self._spec, self._budget = subagents, spec, budget
+        self._interpreter = subagents.interpreter()
         self._builder = Builder(self._interpreter, self._transcript, output_is_answer=True)
         self._under_way = 0  # tokens of the call that has not ended
 
-    def finish(self) -> Finished:
-        team = self._team
-        loop = Loop(team.meter, self._transcript, team.retries, before_call=self._require_budget)
+    def finish(self) -> SubagentResult:
+        subagents = self._subagents
+        loop = Loop(
+            subagents.meter, self._transcript, subagents.retries, before_call=self._require_budget
+        )
         return follow(loop.run(self._step), self._count)
 
     def _require_budget(self, prompt: Prompt) -> None:
@@ -280,18 +287,18 @@ class _Subagent:
             self._budget.spend(event.usage.input_tokens + event.usage.output_tokens)
         self._budget.require(self._under_way)
 
-    def _step(self, text: str) -> Steps[Result[Finished]]:
+    def _step(self, text: str) -> Steps[Result[SubagentResult]]:
         if not isinstance(result := (yield from self._builder.step(text)), Done):
             return result
         try:
             return Done(self._finished(self._interpreter.parse(text)))
         except BadReply as error:
-            self._interpreter = self._team.interpreter()
+            self._interpreter = self._subagents.interpreter()
             self._builder = Builder(self._interpreter, self._transcript, output_is_answer=True)
             return Failed(str(error))
 
-    def _finished(self, reply: Reply) -> Finished:
-        """Words beside code only say what it does."""
+    def _finished(self, reply: Reply) -> SubagentResult:
+        """The result of the last reply. Words beside code, which only explain it, are left out."""
         draft, words = self._interpreter.draft, reply.notes if reply.acts else reply.words
         result = "\n".join([self._builder.output.strip(), *words]).strip()
         self._spec.require_returned(result)
@@ -301,5 +308,14 @@ class _Subagent:
                 f"{len(result):,}. Print less, or write it to a file and print the path."
             )
         if draft.actions:
-            require_no_errors(self._team.workspace.new_findings(draft, self._team.start))
-        return Finished(result, tuple(draft.actions))
+            require_no_errors(self._subagents.workspace.new_findings(draft, self._subagents.start))
+        return SubagentResult(result, tuple(draft.actions))
+
+
+def _is_limit(stated: tuple[object, object]) -> bool:
+    name, amount = stated
+    return name in _DEFAULT_BUDGET and type(amount) is int and 0 <= amount < 10**9
+
+
+def _lines(fields: list[str]) -> str:
+    return " and ".join(f"a line `{name}: ...`" for name in fields)

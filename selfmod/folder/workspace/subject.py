@@ -1,4 +1,4 @@
-"""A workspace on disk: its three stores, what each change needs, and the lint that it passes."""
+"""A workspace on disk: its three stores, what each change needs, and the rules that it passes."""
 
 import os
 from collections.abc import Collection
@@ -26,25 +26,28 @@ from selfmod.turn.changes import Action, FileChange
 from selfmod.turn.kinds import UNFINISHED
 from selfmod.turn.proposal import Origin, Proposal
 
-# PART: Which of a workspace's stores a file is in, and so what changing it needs.
-
 Store = Literal["instructions", "code", "docs", "memory"]
 DATA = "docs", "memory"
 _LOADED_BY_NAME = "agents.md", "claude.md", "skill.md"
+_MOST_FINDINGS = 8
+_SUPPRESSION = "selfmod-ignore"
 
 
 class Stores:
-    """Whatever is not plainly data counts as instructions, or as code if it is not prose."""
+    """Tells which store a file is in, and so what changing it needs.
+
+    Whatever is not plainly data counts as instructions, or as code if it is not prose.
+    """
 
     def __init__(self, tree: Tree) -> None:
-        patterns = [each.path for each in boot_order.steps(tree) if is_pattern(each.path)]
+        patterns = [step.path for step in boot_order.steps(tree) if is_pattern(step.path)]
         declared = boot_order.declared(tree)
         booted = [f"{path}/README.md" if tree.is_dir(path) else path for path in declared]
         self._booted = {path.casefold() for path in booted}
         self._booted |= {
             (tree.disk.real(path) or path).casefold() for path in (*booted, boot_order.LOADER)
         }
-        self._patterns = [each for each in patterns if not each.startswith("memory/")]
+        self._patterns = [path for path in patterns if not path.startswith("memory/")]
 
     def of(self, path: str) -> Store:
         top, name = path.partition("/")[0], PurePosixPath(path).name.casefold()
@@ -56,18 +59,14 @@ class Stores:
         is_prose = is_markdown(path) or name.endswith(".txt") or name == "scenarios.toml"
         return "instructions" if is_prose else "code"
 
-    def is_orders(self, path: str) -> bool:
+    def is_instruction(self, path: str) -> bool:
         """Whether a model is to follow what it says."""
         return self.of(path) == "instructions" and not path.startswith("memory/")
 
 
-# PART: A workspace on disk: what each change to it needs, and the lint that each passes.
-
-_MOST_FINDINGS = 8
-_SUPPRESSION = "selfmod-ignore"
-
-
 class Workspace(Folder):
+    """A folder of Markdown. A model's change to it must add no error that `check` would find."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.stores = Stores(self.tree())
@@ -77,7 +76,10 @@ class Workspace(Folder):
         return Tree(self.path, (draft or self.draft()).net_overlay())
 
     def catch_up(self) -> list[str]:
-        """A project that only has an AGENTS.md keeps its own habits: its docs/ is not selfmod's."""
+        """Commits edits by hand, and returns their paths.
+
+        A project that only has an AGENTS.md keeps its own habits: its docs/ is not selfmod's.
+        """
         tree = self.tree()
         self.stores = Stores(tree)
         kept = ["operations", *DATA] if tree.is_workspace else []
@@ -95,7 +97,7 @@ class Workspace(Folder):
             return committed
 
     def _offer_back(self, path: str) -> Proposal | None:
-        """If the file was saved from an older version: itself, with what came after that."""
+        """For a file that was saved from an older version, a proposal to restore what followed."""
         history, draft = History(self.tracked.repository, self.path / path), self.draft()
         if not draft.is_file(path) or (self.path / path).stat().st_size > MAX_TEXT_BYTES:
             return None
@@ -136,6 +138,7 @@ class Workspace(Folder):
         return super().rebuilt(proposal)
 
     def repairing(self, repair: Repair, request: str) -> Proposal:
+        """The proposal that makes a repair."""
         draft = self.draft()
         for source, target in repair.moves.items():
             draft.do(Action("move", (source, target)))
@@ -144,24 +147,29 @@ class Workspace(Folder):
         return self.propose(draft, Proposal(Origin(request, "repair"), notes=repair.notes))
 
     def judged(self, proposal: Proposal, draft: FolderDraft) -> Proposal:
-        """What a person asked for, such as an undo, is shown its findings and not refused."""
-        is_a_models, files = not proposal.origin.kind, proposal.changes.files
+        """The proposal with what it needs, and with its findings and scenarios as hints.
+
+        What a person asked for, such as an undo, is shown its errors and not refused.
+        """
+        is_by_model, files = not proposal.origin.kind, proposal.changes.files
         findings = self.findings = self.new_findings(draft, self.draft())
-        if is_a_models:
+        if is_by_model:
             require_no_errors(findings)
         needs = {kind for file in files for kind in self._needs(file)} | (
             proposal.needs & {"loss", UNFINISHED}
         )
-        if any(each.rule == "store-separation" for each in findings):  # orders among the data
+        if any(finding.rule == "store-separation" for finding in findings):  # orders among the data
             needs.add("instructions")
         loses = any(not file.after for file in files) or bool(draft.overwritten)
-        orders = [path for file in files for path in file.paths if self.stores.is_orders(path)]
-        scenarios, hint = offer(self.tree(draft), orders)
+        instructions = [
+            path for file in files for path in file.paths if self.stores.is_instruction(path)
+        ]
+        scenarios, hint = offer(self.tree(draft), instructions)
         return replace(
             proposal,
             needs=frozenset(needs),
-            is_free=is_a_models and not loses and not _restores(draft),
-            hints=(*listed(findings), *hint),
+            is_free=is_by_model and not loses and not _restores(draft),
+            hints=(*finding_lines(findings), *hint),
             scenarios=scenarios,
         )
 
@@ -173,23 +181,27 @@ class Workspace(Folder):
         return {*stores.difference(DATA), *["loss"] * is_large_loss}
 
     def new_findings(self, draft: FolderDraft, start: FolderDraft) -> list[Finding]:
-        """Those of `draft` that `start`, from which it was forked, does not have."""
+        """The findings of `draft` that `start`, from which it was forked, does not have."""
         known = (
-            {replace(each, line=0) for each in added_by(self.path, start.net_overlay())}
+            {replace(finding, line=0) for finding in added_by(self.path, start.net_overlay())}
             if start.files
             else set()
         )
         found, tree = added_by(self.path, draft.net_overlay()), self.tree(draft)
-        return [_discreet(tree, each) for each in found if replace(each, line=0) not in known]
+        return [
+            _without_local_only(tree, finding)
+            for finding in found
+            if replace(finding, line=0) not in known
+        ]
 
 
 def _restores(draft: FolderDraft) -> bool:
-    """Only an undo puts whole files back, and it may take out what is wanted."""
+    """Whether it is an undo, which alone puts whole files back and may take out what is wanted."""
     return any(action.verb == "put" for action in draft.actions)
 
 
-def _discreet(tree: Tree, finding: Finding) -> Finding:
-    """A finding goes to the model, and may quote its own file or another that it names."""
+def _without_local_only(tree: Tree, finding: Finding) -> Finding:
+    """The finding as a model may see it: it can quote its own file, or another that it names."""
     for path in filter(is_markdown, tree.files):
         is_named = path == finding.path or path in finding.message
         if is_named and (document := tree.document(path)) and is_local_only(document.text):
@@ -199,14 +211,18 @@ def _discreet(tree: Tree, finding: Finding) -> Finding:
 
 
 def require_no_errors(findings: list[Finding]) -> None:
-    if errors := [each for each in findings if each.severity == "error"]:
-        raise BadReply("\n".join(["That would break the workspace's rules:", *listed(errors)]))
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        raise BadReply(
+            "\n".join(["That would break the workspace's rules:", *finding_lines(errors)])
+        )
 
 
-def listed(findings: list[Finding]) -> list[str]:
+def finding_lines(findings: list[Finding]) -> list[str]:
+    """The first few findings, as the model or a person is told them."""
     lines = [
-        f"{each.severity.title()}: {each.path}:{each.line}: {each.message} [{each.rule}]"
-        for each in findings
+        f"{finding.severity.title()}: {finding.path}:{finding.line}: "
+        f"{finding.message} [{finding.rule}]"
+        for finding in findings
     ]
     more = len(lines) - _MOST_FINDINGS
     return lines[:_MOST_FINDINGS] + [f"And {count(more, 'more finding')}."] * (more > 0)

@@ -24,9 +24,11 @@ _TODAY = re.compile(r"\{today\}|YYYY-MM-DD")
 
 
 class WorkspaceVerbs(Verbs):
-    def __init__(self, team: Subagents, draft: FolderDraft) -> None:
+    """The verbs of a subagent, which the assistant has too."""
+
+    def __init__(self, subagents: Subagents, draft: FolderDraft) -> None:
         super().__init__(draft)
-        self._team, self._stores = team, team.workspace.stores
+        self._subagents, self._stores = subagents, subagents.workspace.stores
         self._waiting: dict[SubagentTask, FolderDraft] = {}
         self._given = Counter[SubagentTask]()
         self.names["today"] = str(date.today())
@@ -44,7 +46,7 @@ class WorkspaceVerbs(Verbs):
         path = super().readable(written)
         if _is_hidden(path):
             raise BadReply(f"{path} is hidden, and only a person may change it.")
-        for spec in self._team.callers:
+        for spec in self._subagents.callers:
             if not covers(spec.modifies, path, date.today()):
                 allowed = ", ".join(spec.modifies) or "nothing"
                 raise BadReply(f"{spec.path} may modify only {allowed}, and not {path}.")
@@ -52,7 +54,7 @@ class WorkspaceVerbs(Verbs):
 
     def text_of(self, path: str) -> str:
         text = super().text_of(path)
-        self._team.show(path, text)
+        self._subagents.show(path, text)
         return text
 
     def write(self, path: str, text: str) -> None:
@@ -64,12 +66,12 @@ class WorkspaceVerbs(Verbs):
         super().remove(path)
 
     def _require_may_show_losses(self, written: str) -> None:
-        """The summary of a change goes back to the model, with the lines that a file loses."""
+        """Treats the file as read, since a change's summary shows the model its lost lines."""
         if self.is_local_only(path := self.writable(written)):
             self.text_of(path)
 
     def is_guarded(self, path: str) -> bool:
-        """A person sees every line that instructions lose."""
+        """Only data is guarded: a person sees every line that instructions lose."""
         return self._stores.of(path) in DATA
 
     @property
@@ -77,26 +79,27 @@ class WorkspaceVerbs(Verbs):
         return (
             bool(self.has_read)
             and not self._given
-            and all(map(self._stores.is_orders, self.has_read))
+            and all(map(self._stores.is_instruction, self.has_read))
         )
 
     def delegate(self, spec: str, task: str) -> str:
-        first = self._team.job(self.readable(spec), task)
+        """A subagent's result. Until it has run, this raises NotYet and `is_waiting` is true."""
+        first = self._subagents.job(self.readable(spec), task)
         job = replace(first, repeat=self._given[first])
         self._given[first] += 1
-        if job not in self._team.finished:
-            self._team.require_room()
+        if job not in self._subagents.finished:
+            self._subagents.require_room()
             self._waiting.setdefault(job, self.draft.fork())
             raise NotYet
-        finished = self._team.finished[job]
+        finished = self._subagents.finished[job]
         if finished.failure:
             raise BadReply(f"{job.spec.path} failed, and its work was dropped. {finished.failure}")
         self._take(job)
         return finished.result
 
     def _take(self, job: SubagentTask) -> None:
-        """All of the subagent's work, or none."""
-        actions, trial = self._team.finished[job].actions, self.draft.fork()
+        """Adds a subagent's work to the draft: all of it, or none."""
+        actions, trial = self._subagents.finished[job].actions, self.draft.fork()
         try:
             for action in actions:
                 trial.redo(action)
@@ -111,55 +114,57 @@ class WorkspaceVerbs(Verbs):
         return bool(self._waiting)
 
     def finish(self) -> None:
-        """A later step that delegates the same task means it to be done again."""
-        self._team.finished.clear()
+        """Forgets the results: a later step that delegates the same task means it anew."""
+        self._subagents.finished.clear()
 
     def wait(self) -> Steps[None]:
-        yield from self._team.run(self._waiting)
+        yield from self._subagents.run(self._waiting)
 
 
 class AssistantVerbs(WorkspaceVerbs):
-    """A subagent has none of these."""
+    """Adds the verbs that no subagent has: `history`, `undo` and `when`."""
 
-    def __init__(self, team: Subagents, now: datetime, draft: FolderDraft) -> None:
-        super().__init__(team, draft)
+    def __init__(self, subagents: Subagents, now: datetime, draft: FolderDraft) -> None:
+        super().__init__(subagents, draft)
         self._now = now
 
     def table(self) -> dict[str, Verb]:
         return super().table() | {
-            "history": partial(verbs.history, self._team.workspace.history, self._told, self._now),
+            "history": partial(
+                verbs.history, self._subagents.workspace.history, self._summary, self._now
+            ),
             "undo": self.undo,
             "when": partial(verbs.when, self._now),
         }
 
-    def _told(self, entry: LogEntry) -> tuple[str, ...] | None:
-        """A summary quotes the files that it names."""
-        told = entry.message.request, *entry.message.changes
-        private = [path for path in self._ever_local_only if path in "\n".join(told)]
+    def _summary(self, entry: LogEntry) -> tuple[str, ...] | None:
+        """What `history` tells of a version. None if it is local-only and the model is not."""
+        summary = entry.message.request, *entry.message.changes
+        private = [path for path in self._ever_local_only if path in "\n".join(summary)]
         if entry.message.is_local_only:
             private.append(f"version {entry.number}")
         if private:
-            if not self._team.meter.model.traits.stays_local:
+            if not self._subagents.meter.model.traits.stays_local:
                 return None
-            self._team.local_only.update(private)
-        return told
+            self._subagents.local_only.update(private)
+        return summary
 
     @cached_property
     def _ever_local_only(self) -> set[str]:
-        return self._team.workspace.ever_local_only()
+        return self._subagents.workspace.ever_local_only()
 
     def undo(self, version: str | None = None) -> None:
         if version is None and self.draft.actions and not self.draft.undoes:
             raise BadReply(verbs.UNDO_AFTER_CHANGES)
         with verbs.model_at_fault():
-            proposal = undo(self._team.workspace, version)
+            proposal = undo(self._subagents.workspace, version)
         if not proposal.actions:
             raise BadReply(" ".join(proposal.notes))
         if proposal.origin.undoes == self.draft.undone[0]:
             raise BadReply("This turn has undone that version already. Give another's number.")
         for path in (path for file in proposal.changes.files for path in file.paths):
             if self.writable(path) in self._ever_local_only:
-                self._team.show(path, MARK)
+                self._subagents.show(path, MARK)
         trial = self.draft.copy()
         for draft in (trial, self.draft):  # all of it, or none
             for action in proposal.actions:
