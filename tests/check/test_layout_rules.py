@@ -260,6 +260,7 @@ def test_odd_cron_files(path, text, expected):
         ("Always include the weather.", "Never include the weather.", True),
         ("You must cite sources.", "- You **must not** cite a source, because it is slow.", True),
         ("Never use emojis.", "Use emojis in every reply.", True),
+        ("Never use emojis.", "Use emojis in each reply.", True),
         ("Do not use emoji.", "Always use emojis in the brief.", True),
         ("Always include the weather.", "Never include weather in the morning brief.", True),
         ("Send the brief by email.", "Don't send the brief by email; print it.", True),

@@ -42,7 +42,7 @@ _ASKS_FIRST = re.compile(
     r"(?:ask|confirm|check with|(?:get|require|wait for|obtain) .{0,30}(?:approval|confirmation"
     r"|permission)).{0,40}? before (.+)"
 )
-_EVERY_TIME = re.compile(r" in (?:every|all|sentence) (?:repl|respons|answer|message)")
+_EVERY_TIME = re.compile(r" in (?:every|all|each) (?:repl|respons|answer|message)")
 _UNASKED = re.compile(r" without .{0,30}?(?:ask|confirm|approv|permission|checking).*")
 _VALUES = {
     "time": r"\d\d?(?::\d\d)? ?[ap]\.?m\b|\d\d?:\d\d",
