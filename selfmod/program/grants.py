@@ -1,14 +1,16 @@
-"""What a program may reach outside the sandbox, and masking the secrets that it is given."""
+"""What a program may reach outside the sandbox, and masking the secrets that it is given.
+
+Grants are pinned to the program's path and to its code, and not to its data.
+"""
 
 import base64
-import hashlib
 import json
 import os
 import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 
@@ -20,54 +22,65 @@ from selfmod.source.diff.facts import shared_ends
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import NUMBERS, SETS, Value
 from selfmod.state.records import Records
-
-# PART: What a program may reach, pinned to its path and its approved code.
+from selfmod.state.trust import Pin, TrustStore, digest
 
 _NETWORK = re.compile(
     r"\b(urlopen|urlretrieve|HTTPS?Connection|create_connection|SMTP\w*|IMAP4\w*)\("
 )
 _VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|getenv\()\s*["']([A-Za-z_]\w*)["']""")
 _PATH = re.compile(r"""\b(?:open|Path|listdir|scandir|walk|connect)\(\s*f?["'](/[^"'{*\n]+)""")
+_SHORTEST = 4  # anything shorter, such as `1` or `EUR`, is a setting and stands everywhere
+_SHORTEST_WITHIN_A_WORD = 8
 
 
 @dataclass(frozen=True)
-class Grants:
-    access: Access
-    code: str  # a digest of the code that they were given to
+class Grants(Pin):
+    """The access that a program was granted, whether or not it still has that code."""
+
+    folders: tuple[str, ...] = ()
+    network: bool = False
+    variables: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, records: Records) -> "Grants":
-        fields = records.read("grants")
-        access = Access(
-            tuple(fields.get("folders", ())),
-            fields.get("network") is True,
-            tuple(fields.get("variables", ())),
-        )
-        return cls(access, fields.get("code", ""))
+        return _store(records).read()
+
+    @property
+    def access(self) -> Access:
+        return Access(self.folders, self.network, self.variables)
 
     def in_force(self, outline: Outline) -> Access:
-        return self.access if self.access and self.code == code_digest(outline) else Access()
+        """What the program with this outline may reach."""
+        return (
+            self.access if self.access and self.covers(lambda: code_digest(outline)) else Access()
+        )
 
 
 def pin(records: Records, access: Access, outline: Outline) -> None:
-    records.write("grants", **asdict(access), code=code_digest(outline))
+    """Grant exactly this access, to the code of this outline."""
+    _store(records).give(Grants(**vars(access), code=code_digest(outline)))
 
 
 def revoke(records: Records, named: Access) -> None:
-    """Everything, if nothing is named. What remains stays pinned to the same code."""
-    held = Grants.read(records)
-    if named and (missing := named - held.access):
+    """Take back what is named, or everything if nothing is."""
+    held = Grants.read(records).access
+    if missing := named - held:
         raise SetupError(f"The program was never granted {describe(missing)}.")
-    records.write("grants", **asdict(held.access - named if named else Access()), code=held.code)
+    _store(records).narrow(Grants(**vars(held - named)) if named else Grants())
+
+
+def _store(records: Records) -> TrustStore[Grants]:
+    return TrustStore(records, "grants", Grants)
 
 
 def code_texts(outline: Outline) -> list[str]:
-    code = [outline.text[each.start : each.end] for each in outline.code() if each.kind != "import"]
+    """The program's imports and other code, without its data and instructions."""
+    code = [outline.text[part.start : part.end] for part in outline.code() if part.kind != "import"]
     return [*import_lines(outline), *code]
 
 
 def code_digest(outline: Outline) -> str:
-    return hashlib.sha256("\0".join(code_texts(outline)).encode()).hexdigest()
+    return digest(code_texts(outline))
 
 
 def real_folder(written: str) -> str:
@@ -75,7 +88,7 @@ def real_folder(written: str) -> str:
 
 
 def wanted_by(code: Iterable[str]) -> Access:
-    """As far as its text shows. What else it needs comes out when it is first called."""
+    """The access that code seems to need. The rest comes out when it is first called."""
     text = "\n".join(code)
     folders = [
         path if os.path.isdir(path) else os.path.dirname(path) for path in _PATH.findall(text)
@@ -85,6 +98,7 @@ def wanted_by(code: Iterable[str]) -> Access:
 
 
 def grantable(access: Access, program: Path, git_folder: Path) -> Access:
+    """The access, less the folders that may not be granted."""
     folders = []
     for folder in map(real_folder, access.folders):
         with suppress(SetupError):
@@ -94,7 +108,7 @@ def grantable(access: Access, program: Path, git_folder: Path) -> Access:
 
 
 def require_grantable(real: str, program: Path, git_folder: Path) -> None:
-    """Not one through which the program could change grants, or code that runs unconfined."""
+    """Refuse a folder through which a program could change grants, or unconfined code."""
     folder = Path(real)
     if not folder.is_dir():
         raise SetupError(f"{folder} is not a folder. Make it first.")
@@ -128,7 +142,7 @@ def _protected_part(folder: Path, program: Path, git_folder: Path) -> str:
 
 
 def _git_folders(folder: Path) -> Iterator[Path]:
-    """Those that it lies in or holds. Every other program has one too."""
+    """The repositories that a folder lies in or holds. Every other program has one too."""
     yield from filter(_is_git_folder, folder.parents)
     for parent, folders, files in os.walk(folder):
         if ".git" in folders + files or ("HEAD" in files and _is_git_folder(Path(parent))):
@@ -148,15 +162,13 @@ def describe(access: Access) -> str:
     return ", ".join(parts) or "nothing"
 
 
-# PART: Masking the values of granted variables in whatever a command gives back.
-
-_SHORTEST = 4  # anything shorter, such as `1` or `EUR`, is a setting and stands everywhere
-_SHORTEST_WITHIN_A_WORD = 8
-
-
 class Secrets:
+    """Masks the values of granted variables in whatever a command gives back.
+
+    A value that is in the `known` text is no secret.
+    """
+
     def __init__(self, variables: Collection[str], known: str = "") -> None:
-        """A value that is in the `known` text is no secret."""
         values = {name: os.environ.get(name, "").strip() for name in variables}
         self._names = {
             spelling: name
@@ -176,7 +188,7 @@ class Secrets:
         return self._pattern.sub(lambda found: f"[{self._names[found[0]]}]", text)
 
     def masked_error(self, message: str) -> str:
-        """It may have been cut in the middle of a value."""
+        """Like `masked`, for a message that may have been cut in the middle of a value."""
         message = self.masked(message)
         for spelling in self._names:
             start = spelling[:_SHORTEST_WITHIN_A_WORD]
@@ -204,7 +216,7 @@ class Secrets:
 
 
 def _spellings(value: str) -> set[str]:
-    """As it is, and as Python, JSON, a URL or a header would write it, and a URL's password."""
+    """The value, as it is and as Python, JSON, a URL or a header has it, and a URL's password."""
     raw = os.fsencode(value)
     escaped = repr(value)[1:-1], repr(raw)[2:-1], json.dumps(value)[1:-1]
     encoded = quote(raw), quote(raw, safe=""), quote_plus(raw), base64.b64encode(raw).decode()

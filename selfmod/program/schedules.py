@@ -1,16 +1,20 @@
-"""A program's schedules and undelivered reminders: making them, and keeping them on disk."""
+"""A program's schedules and undelivered reminders: making them, and keeping them on disk.
 
-import hashlib
+The dataclasses here are a stored format: see docs/formats.md. `daemon.reminders` runs them.
+"""
+
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.git.lock import exclusive
+from selfmod.paths import data_folder
 from selfmod.program.grants import code_texts
 from selfmod.program.runner import why_unconfined
 from selfmod.program.subject import StoredProgram
@@ -20,21 +24,29 @@ from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.commands import Signature, ToolCall, UnknownCommand, misfit
 from selfmod.state.notifier import Notifier
-from selfmod.state.records import Records
+from selfmod.state.records import FORMAT, Records
+from selfmod.state.trust import Pin, digest
+from selfmod.storage import load_record
 from selfmod.timing import Timing, real_clock, zone_named
 from selfmod.turn.approval import Policy
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.proposal import Proposal
 from selfmod.when import read_when
 
-# PART: What typing a schedule approved: that command, with the code and the grants that it had
-# then.
+T = TypeVar("T")
 
+RECORD = "schedules"
 _CURE = "Read the program, then type the same schedule again to approve that."
+
+
+def _new_id() -> str:
+    return os.urandom(3).hex()
 
 
 @dataclass(frozen=True)
 class Approval:
+    """What typing a schedule approved: its command, with the code and grants that it had then."""
+
     command_code: str  # a digest of the code that the command reaches
     program_code: str
     access: Access
@@ -45,17 +57,18 @@ class Approval:
         return cls(_command_code(version, command), _program_code(version), program.runner.grants)
 
     def require_loadable(self, program: StoredProgram) -> None:
-        """Loading a program runs it, so this comes first."""
+        """Refuse changed code that would run unconfined. Call it first: loading runs a program."""
         with program.path.open("rb") as file:
             sketch = program.runner.sketch(file.read(MAX_PROGRAM_BYTES + 1))
-        if _program_code(sketch) != self.program_code and why_unconfined(program.path):
+        is_approved = Pin(code=self.program_code).covers(lambda: _program_code(sketch))
+        if not is_approved and why_unconfined(program.path):
             raise SelfmodError(f"The code has changed, and would run unconfined. {_CURE}")
 
     def policy_for(self, program: StoredProgram, command: str, proposal: Proposal) -> Policy:
-        """Changed code gets what `--yes` gives. Raises if the proposal needs more."""
+        """What a run may do. Changed code gets what `--yes` gives, and is refused any more."""
         if proposal.is_effect and program.runner.grants - self.access:
             raise SelfmodError(f"The program has been granted more since. {_CURE}")
-        if _command_code(program.current(), command) == self.command_code:
+        if Pin(code=self.command_code).covers(lambda: _command_code(program.current(), command)):
             return Policy(yes=True, allow=frozenset(KINDS))
         if proposal.needs:
             does = "use the grants" if proposal.is_effect else "remove or replace much"
@@ -63,39 +76,9 @@ class Approval:
         return Policy(yes=True)
 
 
-def _command_code(version: LoadedVersion, command: str) -> str:
-    """A new command beside it is no change."""
-    if version.language:
-        return _program_code(version)
-    outline = version.outline
-    code = [each for each in outline.code() if each.kind != "import"]
-    always = [each.node for each in code if each.kind != "function"]
-    named = [each.name for each in code if f"_{each.name}".endswith(f"_{command}")]
-    reached = outline.reachable([*named, *parsing.mentioned(always)])
-    used = [each for each in code if each.kind != "function" or each.name in reached]
-    return _digest(outline.text[each.start : each.end] for each in used)
-
-
-def _program_code(version: LoadedVersion) -> str:
-    other = [each.source for each in version.blocks if each.kind not in ("data", "instructions")]
-    return _digest([*code_texts(version.outline), *other])
-
-
-def _digest(parts: Iterable[str]) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()
-
-
-# PART: A schedule, and a reminder on its way to the user. They are a stored format:
-# docs/formats.md.
-
-
-def _new_id() -> str:
-    return os.urandom(3).hex()
-
-
 @dataclass
 class Started:
-    """Written before a run changes anything, so that one that is cut short can be finished."""
+    """The note that a run writes before it changes anything: see `state.once`."""
 
     output: str
     reaches_outside: bool
@@ -103,6 +86,8 @@ class Started:
 
 @dataclass
 class Schedule:
+    """A command of the program's that runs at a time, once or again and again."""
+
     when: str  # as typed
     timing: Timing
     due: datetime | None  # None once it has failed for good
@@ -115,36 +100,16 @@ class Schedule:
 
     @property
     def texts(self) -> list[str]:
+        """Whatever in it may hold the user's words."""
         printed = self.started.output if self.started else ""
         words = " ".join([self.call.name, *self.call.arguments])
         return [self.when, words, " ".join(self.notifier.words), printed, self.problem]
 
-    def fields(self) -> dict[str, Any]:
-        timing = {**vars(self.timing), "zone": self.timing.zone.key}
-        parts = {name: getattr(self, name) for name in ("call", "notifier", "approval", "started")}
-        nested = {name: part and asdict(part) for name, part in parts.items()}
-        return {**vars(self), **nested, "timing": timing, "due": _written(self.due)}
-
-    @classmethod
-    def read(cls, fields: dict[str, Any]) -> "Schedule":
-        timing, call, approval = fields["timing"], fields["call"], fields["approval"]
-        access = approval["access"]
-        granted = Access(tuple(access["folders"]), access["network"], tuple(access["variables"]))
-        return cls(
-            fields["when"],
-            Timing(zone_named(timing["zone"]), timing["cron"], timing["seconds"]),
-            _moment(fields["due"]),
-            ToolCall(call["name"], tuple(call["arguments"])),
-            _notifier(fields["notifier"]),
-            Approval(approval["command_code"], approval["program_code"], granted),
-            fields["started"] and Started(**fields["started"]),
-            fields["problem"],
-            fields["id"],
-        )
-
 
 @dataclass
 class Reminder:
+    """What a run printed, kept until its notifier has taken it."""
+
     text: str
     notifier: Notifier
     due: datetime | None  # None once it is no longer tried
@@ -155,112 +120,58 @@ class Reminder:
 
     @property
     def texts(self) -> list[str]:
+        """Whatever in it may hold the user's words."""
         return [self.text, " ".join(self.notifier.words), self.problem]
-
-    def fields(self) -> dict[str, Any]:
-        return {**asdict(self), "due": _written(self.due)}
-
-    @classmethod
-    def read(cls, fields: dict[str, Any]) -> "Reminder":
-        plain = (fields[name] for name in ("tries", "is_being_sent", "problem", "id"))
-        return cls(fields["text"], _notifier(fields["notifier"]), _moment(fields["due"]), *plain)
-
-
-def _notifier(fields: dict[str, Any]) -> Notifier:
-    return Notifier(tuple(fields["words"]), fields["folder"])
-
-
-def _written(moment: datetime | None) -> str | None:
-    return moment.isoformat() if moment else None
-
-
-def _moment(written: str | None) -> datetime | None:
-    return datetime.fromisoformat(written) if written else None
-
-
-# PART: One program's schedules and undelivered reminders, kept with its other records.
-
-RECORD = "schedules"
 
 
 @dataclass
 class Agenda:
+    """One program's schedules and undelivered reminders. Change it through `editing`."""
+
     schedules: list[Schedule] = field(default_factory=list)
     reminders: list[Reminder] = field(default_factory=list)
 
     @classmethod
     def read(cls, program: Path) -> "Agenda":
-        records = Records(program)
-        fields = records.read(RECORD)
-        try:
-            return cls(
-                [Schedule.read(each) for each in fields.get("schedules", ())],
-                [Reminder.read(each) for each in fields.get("reminders", ())],
-            )
-        except (KeyError, TypeError, ValueError) as error:
-            file = records.folder / f"{RECORD}.json"
-            raise SetupError(f"{file} is damaged. Restore it or delete it.") from error
+        return _load(Records(program).folder / f"{RECORD}.json", cls) or cls()
 
     @property
     def entries(self) -> list[Schedule | Reminder]:
         return [*self.schedules, *self.reminders]
 
     def schedule(self, identifier: str) -> Schedule | None:
-        return next((each for each in self.schedules if each.id == identifier), None)
+        return next((schedule for schedule in self.schedules if schedule.id == identifier), None)
 
     def reminder(self, identifier: str) -> Reminder | None:
-        return next((each for each in self.reminders if each.id == identifier), None)
+        return next((reminder for reminder in self.reminders if reminder.id == identifier), None)
 
     def remove(self, identifier: str) -> None:
-        self.schedules = [each for each in self.schedules if each.id != identifier]
-        self.reminders = [each for each in self.reminders if each.id != identifier]
+        self.schedules = [kept for kept in self.schedules if kept.id != identifier]
+        self.reminders = [kept for kept in self.reminders if kept.id != identifier]
 
 
 @contextmanager
 def editing(program: Path) -> Iterator[Agenda]:
-    """Never held while a command runs, so the user need not wait for one."""
+    """Lock, read and then save the agenda. Never hold it while a command runs: the user waits."""
     records = Records(program)
     records.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     with exclusive(records.folder):
         agenda = Agenda.read(program)
         yield agenda
         if agenda.entries:
-            schedules = [each.fields() for each in agenda.schedules]
-            reminders = [each.fields() for each in agenda.reminders]
-            records.write(RECORD, schedules=schedules, reminders=reminders)
+            records.save(RECORD, asdict(agenda, dict_factory=_with_times_as_text))
         else:
             (records.folder / f"{RECORD}.json").unlink(missing_ok=True)
-
-
-def cancel(program: Path, identifier: str) -> None:
-    with editing(program) as agenda:
-        agenda.remove(identifier)
-
-
-def erase_texts(program: Path) -> None:
-    """Whatever may hold the user's words goes. A reminder says so, since one may now be missed."""
-    with editing(program) as agenda:
-        gone: list[Schedule | Reminder] = [each for each in agenda.schedules if each.call.arguments]
-        gone += agenda.reminders
-        for each in gone:
-            agenda.remove(each.id)
-        for kept in agenda.schedules:
-            kept.problem, kept.started = "", kept.started and replace(kept.started, output="")
-        if gone:
-            text = (
-                f"Something was forgotten on another computer, so {program} has lost its "
-                "undelivered reminders, and its schedules that had arguments. Make them again."
-            )
-            agenda.reminders.append(Reminder(text, gone[0].notifier, real_clock()))
-
-
-# PART: Making a schedule. What is wrong with it is said now, and not when it is due.
 
 
 def add(
     program: StoredProgram, when: str, call: ToolCall, notifier: Notifier, now: datetime
 ) -> tuple[Schedule, Schedule | None]:
-    """Also how it was, if it was there already. Then only its approval and any notifier are new."""
+    """Store a schedule, and return it with what it was before, if it was there already.
+
+    One that was there gets only a new approval and any new notifier. What is wrong with a schedule
+    is raised here, and not left until it is due.
+    """
     timing, due = read_when(when, now)
     _require_runnable(program, call)
     new = Schedule(when, timing, due, call, notifier, Approval.of(program, call.name))
@@ -281,7 +192,7 @@ def _require_runnable(program: StoredProgram, call: ToolCall) -> None:
         version.require_command(call.name)
     except UnknownCommand as error:
         raise SetupError(str(error)) from error
-    signature = next((each for each in version.commands if each.name == call.name), None)
+    signature = next((command for command in version.commands if command.name == call.name), None)
     problem = signature and (_miscount(signature, call) or misfit(signature, call.arguments, True))
     if problem and not _works(program, call):
         raise SetupError(problem)
@@ -290,15 +201,101 @@ def _require_runnable(program: StoredProgram, call: ToolCall) -> None:
 def _miscount(signature: Signature, call: ToolCall) -> str:
     taken, given = signature.parameters, len(call.arguments)
     takes_rest = bool(taken) and (taken[-1].takes_many or taken[-1].annotation in ("", "str"))
-    if given >= sum(each.is_required for each in taken) and (takes_rest or given <= len(taken)):
+    if given >= sum(parameter.is_required for parameter in taken) and (
+        takes_rest or given <= len(taken)
+    ):
         return ""
-    names = [each.name.upper() if each.is_required else f"[{each.name.upper()}]" for each in taken]
+    names = [
+        parameter.name.upper() if parameter.is_required else f"[{parameter.name.upper()}]"
+        for parameter in taken
+    ]
     return f"`{call.name}` takes {' '.join(names) or 'no arguments'}."
 
 
 def _works(program: StoredProgram, call: ToolCall) -> bool:
-    """A program's own dispatcher may take what its signatures do not. This saves nothing."""
+    """Whether a trial run passes: a dispatcher may take what the signatures do not."""
     try:
         return not program.runner.unconfined and bool(program.run(call))
     except BadReply:
         return False
+
+
+def cancel(program: Path, identifier: str) -> None:
+    with editing(program) as agenda:
+        agenda.remove(identifier)
+
+
+def erase_texts(program: Path) -> None:
+    """Remove whatever may hold the user's words, and leave a reminder that says so."""
+    with editing(program) as agenda:
+        gone: list[Schedule | Reminder] = [
+            *(schedule for schedule in agenda.schedules if schedule.call.arguments),
+            *agenda.reminders,
+        ]
+        for entry in gone:
+            agenda.remove(entry.id)
+        for kept in agenda.schedules:
+            kept.problem, kept.started = "", kept.started and replace(kept.started, output="")
+        if gone:
+            text = (
+                f"Something was forgotten on another computer, so {program} has lost its "
+                "undelivered reminders, and its schedules that had arguments. Make them again."
+            )
+            agenda.reminders.append(Reminder(text, gone[0].notifier, real_clock()))
+
+
+def _command_code(version: LoadedVersion, command: str) -> str:
+    """The digest of the code that a command reaches. A new command beside it is no change."""
+    if version.language:
+        return _program_code(version)
+    outline = version.outline
+    code = [part for part in outline.code() if part.kind != "import"]
+    always = [part.node for part in code if part.kind != "function"]
+    named = [part.name for part in code if f"_{part.name}".endswith(f"_{command}")]
+    reached = outline.reachable([*named, *parsing.mentioned(always)])
+    used = [part for part in code if part.kind != "function" or part.name in reached]
+    return digest(outline.text[part.start : part.end] for part in used)
+
+
+def _program_code(version: LoadedVersion) -> str:
+    other = [block.source for block in version.blocks if block.kind not in ("data", "instructions")]
+    return digest([*code_texts(version.outline), *other])
+
+
+def agenda_files() -> list[str]:
+    """Where each of this user's programs keeps its agenda, if it has one."""
+    top = data_folder() / "programs"
+    try:
+        return [f"{top}/{key}/{RECORD}.json" for key in os.listdir(top)]
+    except OSError:
+        return []
+
+
+@dataclass(frozen=True)
+class _Header:
+    program: str
+
+
+def program_of(agenda_file: Path) -> Path | None:
+    """Whose agenda this is. None if the file has gone."""
+    header = _load(agenda_file, _Header)
+    return Path(header.program) if header else None
+
+
+def _load(file: Path, kind: type[T]) -> T | None:
+    """Like `load_record`, for a record that holds time zones."""
+    import msgspec
+
+    if (fields := load_record(file, FORMAT, dict)) is None:
+        return None
+    try:
+        return msgspec.convert(fields, kind, dec_hook=lambda _, name: zone_named(name))
+    except msgspec.ValidationError as error:
+        raise SetupError(f"{file} is damaged. Restore it or delete it.") from error
+
+
+def _with_times_as_text(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """msgspec knows no zones, and would write `Z` where the format has `+00:00`."""
+    zones = {name: value.key for name, value in fields if isinstance(value, ZoneInfo)}
+    times = {name: value.isoformat() for name, value in fields if isinstance(value, datetime)}
+    return dict(fields) | zones | times

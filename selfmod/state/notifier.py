@@ -19,13 +19,14 @@ _APPLESCRIPT = 'on run argv\ndisplay notification (item 1 of argv) with title "s
 
 @dataclass(frozen=True)
 class Notifier:
-    """With no words, it is the desktop's."""
+    """The command that takes a reminder. With no words, it is the desktop's."""
 
     words: tuple[str, ...] = ()
     folder: str = ""  # where it was typed
 
     @classmethod
     def of(cls, command: str) -> "Notifier":
+        """The notifier that `--notify` names. Raises SetupError if it could not work."""
         try:
             name, *words = [os.path.expanduser(word) for word in shlex.split(command)] or [""]
         except ValueError as error:
@@ -43,6 +44,7 @@ class Notifier:
         return bool(self._command(""))
 
     def send(self, text: str) -> None:
+        """Hand over the text. Raises CommandFailed, or Unanswered if it may have arrived."""
         text = inert(text)
         if command := self._command(text):
             folder = Path(self.folder if os.path.isdir(self.folder) else "/")
