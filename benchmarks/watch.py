@@ -138,7 +138,7 @@ def kills(home: Path, times: int = 100) -> None:
     with start(top, *options) as daemon:
         said += daemon.stdout.read()
     wanted = {f"{number:05}.txt": f"receipt {number}\n" for number in range(dropped)}
-    found = {str(each.relative_to(top)): each.read_text() for each in top.rglob("*.txt")}
+    found = {str(file.relative_to(top)): file.read_text() for file in top.rglob("*.txt")}
     right = {f"receipts/entered/{name}": text for name, text in wanted.items()}
     entries = Counter(runpy.run_path(str(top / "books" / "program.py"))["entries"])
     told = Counter((top / "told.log").read_text().split())

@@ -2,8 +2,9 @@
 
 import posixpath
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -12,25 +13,30 @@ from selfmod.check.rules.cron import CRONTAB, CronEntry
 from selfmod.check.tree import Tree
 from selfmod.errors import SetupError
 from selfmod.git.lock import claimed
-from selfmod.state.jobs import AFTER_AN_ERROR, Level, Report, cause_of, file_version
-from selfmod.state.records import Records
-from selfmod.timing import (
-    NEVER,
-    Clock,
-    machine_zone,
-    next_by_cron,
-    real_clock,
-    shown,
-    zone_named,
+from selfmod.state.jobs import (
+    AFTER_AN_ERROR,
+    Complaints,
+    Job,
+    JobScheduler,
+    Level,
+    Next,
+    Report,
+    cause_of,
+    file_version,
 )
+from selfmod.state.once import Attempt, Once
+from selfmod.state.records import Records
+from selfmod.timing import NEVER, Clock, machine_zone, next_by_cron, real_clock, shown, zone_named
 from selfmod.turn.proposal import Outcome
 
-Run = Callable[[str, str], Outcome]  # given a spec and a task
+RunSpec = Callable[[str, str], Outcome]  # given a spec and a task
 _RECORD = "crontab"
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Entry:
+    """A sound line of the crontab. Its text is the key under which its next run is stored."""
+
     when: str
     zone: ZoneInfo
     spec: str
@@ -42,76 +48,91 @@ class _Job:
         return next_by_cron(self.when, self.zone, now)
 
 
+@dataclass
+class _Progress:
+    """The stored record: when each entry runs next, and the spec that is under way."""
+
+    due: dict[str, str] = field(default_factory=dict)
+    running: str = ""
+
+
 class Crontab:
+    """One workspace's crontab. Runs that were missed happen once, and none happens twice."""
+
     def __init__(self, workspace: Path, clock: Clock = real_clock) -> None:
         self._workspace, self._clock = workspace, clock
-        self._file = workspace / CRONTAB
         self._records = Records(workspace.resolve())
-        self._stamp: object = None
-        self._quiet_until = NEVER
-        self._faults: list[str] = []
+        self._jobs, self._complaints = JobScheduler(clock), Complaints()
 
-    def run_due(self, run: Run, report: Report) -> None:
-        """For a daemon to call every second. While nothing is due, it reads no file."""
-        stamp = file_version(self._file)
-        if stamp == self._stamp and self._clock() < self._quiet_until:
-            return
-        self._stamp, self._quiet_until = stamp, self._clock()
-        try:
-            with claimed(self._records.folder / f"{_RECORD}.lock") as is_ours:
-                if is_ours:
-                    jobs, faults = self._read()
-                    self._complain(faults, report)
-                    upcoming = self._run_jobs(jobs, run, report)
-                    self._quiet_until = min(
-                        upcoming, self._clock() + AFTER_AN_ERROR if faults else NEVER
-                    )
-        except Exception as error:
-            self._complain([*self._faults, f"{CRONTAB} is not run. {cause_of(error)}"], report)
-            self._quiet_until = self._clock() + AFTER_AN_ERROR
+    def run_due(self, run_spec: RunSpec, report: Report) -> None:
+        """Run what is due. A daemon calls it every second: until then, it reads no file."""
 
-    def _complain(self, faults: list[str], report: Report) -> None:
-        said, self._faults = self._faults, list(dict.fromkeys(faults))
-        for fault in self._faults:
-            if fault not in said:
-                report(self._workspace, fault, "error")
+        def on_error(error: Exception) -> None:
+            fault = f"{CRONTAB} is not run. {cause_of(error)}"
+            self._complaints.update([*self._complaints.standing, fault], self._workspace, report)
 
-    def _read(self) -> tuple[list[_Job], list[str]]:
-        tree, jobs, faults = Tree(self._workspace), [], []
-        if self._stamp and tree.document(CRONTAB) is None:
+        run, version = partial(self._run, run_spec, report), file_version(self._workspace / CRONTAB)
+        self._jobs.offer(Job(CRONTAB, run, version=version, on_error=on_error))
+        self._jobs.run_due()
+
+    def _run(self, run_spec: RunSpec, report: Report) -> Next:
+        with claimed(self._records.folder / f"{_RECORD}.lock") as is_ours:
+            if not is_ours:
+                return timedelta()
+            entries, faults = self._read()
+            self._complaints.update(faults, self._workspace, report)
+            due = self._resume(entries, report)
+            for entry in entries:
+                if due[entry] <= self._clock():
+                    self._run_entry(entry, due, run_spec, report)
+            return min([*due.values(), self._clock() + AFTER_AN_ERROR if faults else NEVER])
+
+    def _read(self) -> tuple[list[_Entry], list[str]]:
+        """The sound entries, and what is wrong with the others."""
+        tree, entries, faults = Tree(self._workspace), [], []
+        if file_version(self._workspace / CRONTAB) and tree.document(CRONTAB) is None:
             raise SetupError("It cannot be read. Check its size and permissions.")
-        for entry in cron.entries(tree, [CRONTAB]):
+        for written in cron.entries(tree, [CRONTAB]):
             try:
-                jobs.append(_job(tree, entry, self._clock()))
+                entries.append(_checked(tree, written, self._clock()))
             except SetupError as error:
-                faults.append(f"{CRONTAB}:{entry.line} is not run. {error}")
-        return list(dict.fromkeys(jobs)), faults
+                faults.append(f"{CRONTAB}:{written.line} is not run. {error}")
+        return list(dict.fromkeys(entries)), faults
 
-    def _run_jobs(self, jobs: list[_Job], run: Run, report: Report) -> datetime:
-        """Returns when the next is due. A run is recorded first, so it never happens twice."""
-        stored = self._records.read(_RECORD)
-        if spec := stored.get("running"):
-            sentence = f"The run of {spec} was interrupted, and is not repeated."
+    def _resume(self, entries: list[_Entry], report: Report) -> dict[_Entry, datetime]:
+        """When each entry is due. A new one waits for its first time."""
+        stored = self._records.load(_RECORD, _Progress)
+        known = {name: datetime.fromisoformat(moment) for name, moment in stored.due.items()}
+        due = {entry: known.get(str(entry)) or entry.after(self._clock()) for entry in entries}
+
+        def tell_interrupted(_: Attempt[Outcome]) -> None:
+            sentence = f"The run of {stored.running} was interrupted, and is not repeated."
             report(self._workspace, sentence, "warning")
-        known = {name: datetime.fromisoformat(at) for name, at in stored.get("due", {}).items()}
-        due = {str(job): known.get(str(job)) or job.after(self._clock()) for job in jobs}
-        if due != known or spec:
-            self._store(due, "")
-        for job in jobs:
-            if (moment := due[str(job)]) <= self._clock():
-                due[str(job)] = job.after(self._clock())
-                self._store(due, job.spec)
-                outcome = run(job.spec, f"Do the run that was due on {shown(moment, job.zone)}.")
-                self._store(due, "")
-                report(self._workspace, *_told(job.spec, outcome))
-        return min(due.values(), default=NEVER)
+            self._store(due)
 
-    def _store(self, due: dict[str, datetime], running: str) -> None:
-        moments = {name: moment.isoformat() for name, moment in due.items()}
-        self._records.write(_RECORD, due=moments, running=running)
+        if stored.running:
+            Once(tell_interrupted).recover()
+        elif known.keys() != set(map(str, entries)):
+            self._store(due)
+        return due
+
+    def _run_entry(
+        self, entry: _Entry, due: dict[_Entry, datetime], run_spec: RunSpec, report: Report
+    ) -> None:
+        task = f"Do the run that was due on {shown(due[entry], entry.zone)}."
+        due[entry] = entry.after(self._clock())
+        attempt = Once[Outcome](lambda _: self._store(due)).run(
+            partial(self._store, due, running=entry.spec), partial(run_spec, entry.spec, task)
+        )
+        if attempt.result:
+            report(self._workspace, *_told(entry.spec, attempt.result))
+
+    def _store(self, due: dict[_Entry, datetime], running: str = "") -> None:
+        moments = {str(entry): moment.isoformat() for entry, moment in due.items()}
+        self._records.save(_RECORD, _Progress(moments, running))
 
 
-def _job(tree: Tree, entry: CronEntry, now: datetime) -> _Job:
+def _checked(tree: Tree, entry: CronEntry, now: datetime) -> _Entry:
     if not entry.when:
         raise SetupError("Write `MIN HOUR DAY MONTH WEEKDAY SPEC` or `@daily SPEC`.")
     written = posixpath.normpath(entry.payload.strip("`\"'"))
@@ -123,9 +144,9 @@ def _job(tree: Tree, entry: CronEntry, now: datetime) -> _Job:
         )
     if not tree.exists(entry.spec):
         raise SetupError(f"`{entry.spec}` does not exist. Correct the path, or remove the entry.")
-    job = _Job(entry.when, zone_named(entry.zone) if entry.zone else machine_zone(), entry.spec)
-    job.after(now)
-    return job
+    zone = zone_named(entry.zone) if entry.zone else machine_zone()
+    next_by_cron(entry.when, zone, now)  # raises if the time is no good
+    return _Entry(entry.when, zone, entry.spec)
 
 
 def _told(spec: str, outcome: Outcome) -> tuple[str, Level]:

@@ -16,6 +16,8 @@ _QUIET_SECONDS = 600
 
 
 class Log:
+    """The log of the daemon that watches `top`. Any thread may report to it."""
+
     def __init__(self, top: Path, say: Callable[[str, Level], None]) -> None:
         self._top, self._say = top, say
         self.path = Records(top).folder / "watch-1.log"
@@ -38,7 +40,7 @@ class Log:
                 self._say(f"{time.strftime('%H:%M:%S')} {line}", level)
 
     def seldom(self, subject: Path, text: str, level: Level) -> None:
-        """For what would otherwise be said of each of many files."""
+        """Report at most once in ten minutes what would otherwise be said of many files."""
         now = time.monotonic()
         self._said = {key: at for key, at in self._said.items() if at > now - _QUIET_SECONDS}
         if (subject, text) not in self._said:

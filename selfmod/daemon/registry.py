@@ -13,24 +13,26 @@ from selfmod.state.jobs import Level
 
 
 class Registry:
+    """The folders that scans have found. `active` has the agents that are trusted and sound."""
+
     def __init__(self, log: Log) -> None:
         self._log = log
         self.active: dict[Path, Manifest] = {}
         self._crontabs: dict[Path, Crontab] = {}
-        self._unknown: set[Path] = set()
+        self._warned_of: set[Path] = set()
         self._standing: dict[Path, str] = {}
         self._held: dict[Path, str] = {}
-        self._pinned_at: dict[Path, int] = {}
+        self._trust_versions: dict[Path, object] = {}
 
     @property
     def agents(self) -> list[Path]:
         return list(self._standing)
 
     def owner_of(self, file: Path) -> Path | None:
-        return next((each for each in file.parents if each in self._standing), None)
+        return next((folder for folder in file.parents if folder in self._standing), None)
 
     def review(self, folder: Path) -> Manifest | None:
-        """Reads it again, and reports any change in its standing."""
+        """Read an agent again, report any change, and return its manifest if it may work."""
         self.active.pop(folder, None)
         if not is_agent(folder):
             if self._standing.pop(folder, None):
@@ -40,8 +42,8 @@ class Registry:
         try:
             if folder in self._held:
                 raise SelfmodError(self._held[folder])
-            self._pinned_at.setdefault(folder, trust.pinned_at(folder))
-            self.active[folder] = trust.trusted_charter(folder)
+            self._trust_versions.setdefault(folder, trust.store(folder).version())
+            self.active[folder] = trust.trusted_manifest(folder)
         except (SelfmodError, OSError) as error:
             standing, is_broken = explain(error), not isinstance(error, trust.Untrusted)
         if self._standing.get(folder) != standing:
@@ -51,29 +53,33 @@ class Registry:
         return self.active.get(folder)
 
     def hold(self, folder: Path, reason: str) -> None:
-        """Until the daemon starts again."""
+        """Keep an agent from working until the daemon starts again."""
         self._held[folder] = reason
 
     def newly_pinned(self) -> list[Path]:
-        """Those for which trust was given or taken back since this was last asked."""
-        before = self._pinned_at
-        self._pinned_at = {folder: trust.pinned_at(folder) for folder in self._standing}
-        return [folder for folder, at in self._pinned_at.items() if before.get(folder) != at]
+        """The agents for which trust was given or taken back since this was last asked."""
+        before = self._trust_versions
+        self._trust_versions = {folder: trust.store(folder).version() for folder in self._standing}
+        return [
+            folder
+            for folder, now in self._trust_versions.items()
+            if (folder, now) not in before.items()
+        ]
 
     def add_workspace(self, folder: Path) -> None:
         if folder not in self._crontabs:
             self._crontabs[folder] = Crontab(folder)
 
     def crontabs(self) -> Iterator[tuple[Path, Crontab]]:
-        """Those that may run."""
+        """The workspaces whose crontabs may run, each with its crontab."""
         for folder, crontab in self._crontabs.items():
             try:
                 if owner := self.owner_of(folder / CRONTAB):
                     raise SelfmodError(f"Its crontab is not run: the agent {owner} can write it.")
                 trust.require_known(folder)
             except SelfmodError as error:
-                if folder not in self._unknown:
-                    self._unknown.add(folder)
+                if folder not in self._warned_of:
+                    self._warned_of.add(folder)
                     self._log.report(folder, str(error), "warning")
             else:
                 yield folder, crontab

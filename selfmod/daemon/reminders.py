@@ -1,130 +1,206 @@
 """Running the schedules that are due, of all this user's programs, and delivering reminders."""
 
-import os
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cache
+from functools import partial
 from pathlib import Path
 
-from selfmod.errors import BadReply, SelfmodError, SetupError
+from selfmod.errors import BadReply, SelfmodError
 from selfmod.git.lock import claimed
-from selfmod.paths import data_folder
-from selfmod.program.schedules import RECORD, Agenda, Reminder, Schedule, Started, cancel, editing
+from selfmod.program import schedules
+from selfmod.program.schedules import RECORD, Agenda, Reminder, Schedule, Started, editing
 from selfmod.program.subject import StoredProgram
-from selfmod.state.jobs import AFTER_AN_ERROR, Report, cause_of, file_version
-from selfmod.state.records import FORMAT, Records
-from selfmod.storage import read_record
+from selfmod.state.jobs import (
+    AFTER_AN_ERROR,
+    Backoff,
+    Complaints,
+    Job,
+    JobScheduler,
+    Level,
+    Next,
+    Report,
+    cause_of,
+    file_version,
+)
+from selfmod.state.once import Attempt, Once
+from selfmod.state.records import Records
 from selfmod.subprocesses import CommandFailed, Unanswered
 from selfmod.timing import NEVER, Clock, real_clock
 from selfmod.turn.approval import settle
 from selfmod.turn.events import Delivered, Event, follow
 from selfmod.turn.proposal import Outcome
 
-# PART: Getting a reminder to the user. It stays on the agenda until its notifier has taken it.
-
-_WAITS = [timedelta(minutes=each) for each in (1, 5, 15, 60)]
-_MOST_KEPT = 100
+_SENDING_AGAIN = Backoff(60, 300, 900, 3_600, gives_up=True)
+_MOST_KEPT = 100  # of the reminders that were given up
 _KEPT = "`selfmod schedule PROGRAM` lists the reminder."
-
-
-def deliver(program: Path, reminder: Reminder, now: datetime, report: Report) -> None:
-    if not reminder.tries:
-        report(program, reminder.text, "plain")
-    tried = replace(reminder, tries=reminder.tries + 1, is_being_sent=False, due=None)
-    try:
-        if reminder.is_being_sent:
-            raise Unanswered("selfmod was stopped while it ran")
-        if _store(program, replace(tried, is_being_sent=True, due=now)):
-            reminder.notifier.send(reminder.text)
-    except Unanswered as error:
-        tried.problem = f"The notification may not have arrived: {error}."
-    except CommandFailed as error:
-        tried.problem = f"The notification failed: {error}."
-        tried.due = now + _WAITS[reminder.tries] if reminder.tries < len(_WAITS) else None
-    else:
-        cancel(program, reminder.id)
-        return
-    if not (tried.due and reminder.tries):
-        again = "It is tried again" if tried.due else "It is not tried again"
-        report(program, f"{tried.problem} {again}; {_KEPT}", "warning" if tried.due else "error")
-    _store(program, tried)
-
-
-def _store(program: Path, reminder: Reminder) -> bool:
-    """False if it was cancelled meanwhile."""
-    with editing(program) as agenda:
-        agenda.reminders = [
-            reminder if each.id == reminder.id else each for each in agenda.reminders
-        ]
-        given_up = [each for each in agenda.reminders if not each.due]
-        for each in given_up[1 : 1 - _MOST_KEPT]:  # the oldest are listed, and cancelled, as one
-            given_up[0].text += f"\n{each.text}"
-            agenda.remove(each.id)
-        return agenda.reminder(reminder.id) is not None
-
-
-# PART: One run of a schedule. Killed at any point, it is neither lost nor done twice.
-
 _CUT_SHORT = "It was interrupted, and may have reached outside, so it is not repeated."
 
 
+class Scheduler:
+    """The schedules of all this user's programs, with a job for each program that has any."""
+
+    def __init__(self, clock: Clock = real_clock) -> None:
+        self._clock, self._jobs = clock, JobScheduler(clock)
+        self._agendas: dict[str, AgendaRunner] = {}
+
+    def run_due(self, report: Report) -> None:
+        """Run what is due. A daemon calls it every second: until then, it reads no file."""
+        jobs = []
+        for file in schedules.agenda_files():
+            if version := file_version(file):
+                if file not in self._agendas:
+                    self._agendas[file] = AgendaRunner(Path(file), self._clock)
+                jobs.append(self._agendas[file].job(version, report))
+        self._jobs.offer_only(jobs)
+        self._jobs.run_due()
+
+
+class AgendaRunner:
+    """Works through one program's agenda, which no other daemon does meanwhile."""
+
+    def __init__(self, file: Path, clock: Clock) -> None:
+        self._file, self._clock = file, clock
+        self._program = file  # until the file has told whose it is
+        self._runs = JobScheduler(clock)
+        self._complaints = Complaints()
+        self._schedules_complaints = defaultdict[str, Complaints](Complaints)
+
+    def job(self, version: object, report: Report) -> Job:
+        def on_error(error: Exception) -> None:
+            self._complaints.update([cause_of(error)], self._program, report)
+
+        return Job(self._file, partial(self._run, report), version=version, on_error=on_error)
+
+    def _run(self, report: Report) -> Next:
+        self._program = self._file
+        if not (program := schedules.program_of(self._file)):
+            return None  # its last schedule has just been cancelled
+        self._program = program
+        if self._read(report) <= self._clock():
+            with claimed(Records(program).folder / f"{RECORD}.lock") as is_ours:
+                if not is_ours:
+                    return timedelta()
+                self._deliver_due(report)
+                self._read(report)  # another daemon may have had the lock since
+                self._runs.run_due()
+        upcoming = self._read(report)
+        self._complaints.update([], self._program, report)
+        return upcoming
+
+    def _read(self, report: Report) -> datetime:
+        """Make a job of each schedule, and return when there is next something to do."""
+        agenda = Agenda.read(self._program)
+        self._runs.offer_only(
+            Job(
+                schedule.id,
+                partial(self._run_schedule, schedule, report),
+                schedule.due or NEVER,
+                version=(schedule.due, schedule.approval),
+            )
+            for schedule in agenda.schedules
+        )
+        reminders = (reminder.due for reminder in agenda.reminders if reminder.due)
+        return min([self._runs.next_time(), *reminders])
+
+    def _run_schedule(self, schedule: Schedule, report: Report) -> Next:
+        """One that cannot run is held, and is tried each minute or once it is approved anew."""
+        program, complaints = self._program, self._schedules_complaints[schedule.id]
+        name = f"Schedule {schedule.id} (`{schedule.call.name}`)"
+        try:
+            problem = ScheduledRun(program, schedule, self._clock).carry_out()
+        except Exception as error:
+            complaints.update([f"{name} is held. {cause_of(error)}"], program, report)
+            with editing(program) as agenda:
+                if stored := agenda.schedule(schedule.id):
+                    stored.problem = cause_of(error)
+            return self._clock() + AFTER_AN_ERROR
+        complaints.update([f"{name} failed. {problem}"] if problem else [], program, report)
+        self._deliver_due(report)
+        return None
+
+    def _deliver_due(self, report: Report) -> None:
+        for reminder in Agenda.read(self._program).reminders:
+            if reminder.due and reminder.due <= self._clock():
+                deliver(self._program, reminder, self._clock(), report)
+
+
+class _Cancelled(Exception):
+    """The user took it off the agenda before it could start."""
+
+
 class ScheduledRun:
+    """One run of a schedule. Killed at any point, it is neither lost nor done twice."""
+
     def __init__(self, path: Path, schedule: Schedule, clock: Clock) -> None:
         self._program, self._schedule, self._clock = StoredProgram(path), schedule, clock
-        # The commit's note, by which a run that was cut short knows whether it was saved.
-        self._note = f"Schedule {schedule.id}, due {schedule.due}"
+        self._commit_note = f"Schedule {schedule.id}, due {schedule.due}"
         self._has_started = False
+        self._problem = ""
 
     def carry_out(self) -> str:
-        """Returns why the command failed, if it did. If this raises, the run is still due."""
-        program, schedule = self._program, self._schedule
+        """Run it, and return why its command failed, if it did. If this raises, it is still due."""
+        program, started = self._program, self._schedule.started
         if not program.path.is_file():
             raise SelfmodError("The program is gone. Put it back, or cancel the schedule.")
-        schedule.approval.require_loadable(program)
-        with program.locked():
-            if schedule.started and schedule.started.reaches_outside:
-                return self._finish(schedule.started.output, _CUT_SHORT)
-            if schedule.started and self._was_saved():
-                return self._finish(schedule.started.output, "")
-            outcome = self._run()
-            waits = outcome.pending and f"It waits for `selfmod pending approve {outcome.pending}`."
-            output = "\n".join([outcome.output.rstrip(), *outcome.hints])
-            return self._finish(output, outcome.error or waits or "")
+        self._schedule.approval.require_loadable(program)
+        once = Once(self._confirm, None if started and started.reaches_outside else self._was_saved)
+        with program.locked(), suppress(_Cancelled):
+            if not (started and once.recover()):
+                self._run(once)
+        return self._problem
 
-    def _was_saved(self) -> bool:
-        search = "--max-count=1", "--format=%H", "--fixed-strings", f"--grep={self._note}"
-        return bool(self._program.file.repository.git("log", *search))
-
-    def _run(self) -> Outcome:
+    def _run(self, once: Once[Outcome]) -> None:
+        """A confined command changes nothing until it is settled, so only that needs a note."""
         program, call, approval = self._program, self._schedule.call, self._schedule.approval
         program.current()
-        is_unconfined = bool(program.runner.unconfined)
-        if is_unconfined and not self._start(Started("", reaches_outside=True)):
-            return Outcome("rejected")
+        if is_unconfined := bool(program.runner.unconfined):
+            self._note(Started("", reaches_outside=True))
         try:
-            proposal = replace(program.run(call), notes=(self._note,))
+            proposal = replace(program.run(call), notes=(self._commit_note,))
         except BadReply as error:
-            return Outcome.of_error(error)
+            self._finish_with(Outcome.of_error(error))
+            return
         if proposal.is_idle:
-            return Outcome("unchanged", hints=proposal.hints, output=proposal.output)
+            self._finish_with(Outcome("unchanged", hints=proposal.hints, output=proposal.output))
+            return
         policy = approval.policy_for(program, call.name, proposal)
-        if not self._start(Started(proposal.output, proposal.is_effect or is_unconfined)):
-            return Outcome("rejected")
-        return follow(settle(program, proposal, policy), self._keep_output)
+        once.run(
+            partial(self._note, Started(proposal.output, proposal.is_effect or is_unconfined)),
+            lambda: follow(settle(program, proposal, policy), self._keep_output),
+        )
 
-    def _keep_output(self, event: Event) -> None:
-        if isinstance(event, Delivered):
-            self._start(Started(event.output, reaches_outside=True))
-
-    def _start(self, started: Started) -> bool:
-        """False if the schedule was cancelled meanwhile."""
+    def _note(self, started: Started) -> None:
         with editing(self._program.path) as agenda:
             if stored := agenda.schedule(self._schedule.id):
                 stored.started, self._has_started = started, True
-        return stored is not None
+        if not stored:
+            raise _Cancelled
 
-    def _finish(self, output: str, problem: str) -> str:
-        now = self._clock()
+    def _keep_output(self, event: Event) -> None:
+        if isinstance(event, Delivered):
+            with suppress(_Cancelled):  # too late to stop it
+                self._note(Started(event.output, reaches_outside=True))
+
+    def _was_saved(self) -> bool:
+        search = "--max-count=1", "--format=%H", "--fixed-strings", f"--grep={self._commit_note}"
+        return bool(self._program.file.repository.git("log", *search))
+
+    def _confirm(self, attempt: Attempt[Outcome]) -> None:
+        if attempt.result:
+            self._finish_with(attempt.result)
+        elif started := self._schedule.started:
+            self._finish(started.output, _CUT_SHORT if attempt.fate == "in doubt" else "")
+
+    def _finish_with(self, outcome: Outcome) -> None:
+        waits = outcome.pending and f"It waits for `selfmod pending approve {outcome.pending}`."
+        output = "\n".join([outcome.output.rstrip(), *outcome.hints])
+        self._finish(output, outcome.error or waits or "")
+
+    def _finish(self, output: str, problem: str) -> None:
+        """In one write, make a reminder of the output and move the schedule on."""
+        now, self._problem = self._clock(), problem
         with editing(self._program.path) as agenda:
             stored, text = agenda.schedule(self._schedule.id), output.replace("\r\n", "\n").strip()
             if text and (stored or self._has_started):
@@ -134,108 +210,45 @@ class ScheduledRun:
                 stored.due = stored.timing.after(stored.due or now, now)
                 if not (stored.due or problem):
                     agenda.remove(stored.id)
-        return problem
 
 
-# PART: Running whatever is due, of all of this user's programs.
+def deliver(program: Path, reminder: Reminder, now: datetime, report: Report) -> None:
+    """Hand a reminder to its notifier. It stays on the agenda until that has taken it."""
+    tried = replace(reminder, tries=reminder.tries + 1, is_being_sent=False, due=None)
 
+    def note() -> None:
+        if not _store(program, replace(tried, is_being_sent=True, due=now)):
+            raise _Cancelled
 
-def run_due(report: Report) -> None:
-    """For a daemon to call every second. While nothing is due, it reads no file."""
-    _scheduler().run_due(report)
-
-
-@cache
-def _scheduler() -> "Scheduler":
-    return Scheduler()
-
-
-class Scheduler:
-    def __init__(self, clock: Clock = real_clock) -> None:
-        self._clock = clock
-        self._quiet: dict[
-            str, tuple[object, datetime]
-        ] = {}  # each record as it was, and until when
-        self._held: dict[str, tuple[object, datetime]] = {}  # likewise each schedule's approval
-        self._said: dict[str, str] = {}  # the last complaint about each record and schedule
-
-    def run_due(self, report: Report) -> None:
-        for file, stamp in _record_files():
-            known, until = self._quiet.get(file, (None, NEVER))
-            if stamp == known and self._clock() < until:
-                continue
-            subject = Path(file)
-            try:
-                subject = _program_of(subject)
-                until = self._attend(subject, report)
-                self._said.pop(file, None)
-            except Exception as error:
-                self._complain(file, subject, cause_of(error), report)
-                until = self._clock() + AFTER_AN_ERROR
-            self._quiet[file] = stamp, until
-
-    def _attend(self, program: Path, report: Report) -> datetime:
-        """Returns when there is next something to do."""
-        if self._next(Agenda.read(program)) <= self._clock():
-            with claimed(Records(program).folder / f"{RECORD}.lock") as is_ours:
-                if not is_ours:
-                    return self._clock()
-                self._deliver(program, report)
-                for schedule in sorted(Agenda.read(program).schedules, key=self._time_of):
-                    if self._time_of(schedule) <= self._clock():
-                        self._run(program, schedule, report)
-                        self._deliver(program, report)
-        return self._next(Agenda.read(program))
-
-    def _next(self, agenda: Agenda) -> datetime:
-        reminders = (each.due for each in agenda.reminders if each.due)
-        return min([*map(self._time_of, agenda.schedules), *reminders], default=NEVER)
-
-    def _time_of(self, schedule: Schedule) -> datetime:
-        approval, until = self._held.get(schedule.id, (None, NEVER))
-        return until if approval == schedule.approval else schedule.due or NEVER
-
-    def _run(self, program: Path, schedule: Schedule, report: Report) -> None:
-        name = f"Schedule {schedule.id} (`{schedule.call.name}`)"
-        self._held.pop(schedule.id, None)
-        try:
-            problem = ScheduledRun(program, schedule, self._clock).carry_out()
-        except Exception as error:
-            self._held[schedule.id] = schedule.approval, self._clock() + AFTER_AN_ERROR
-            self._complain(schedule.id, program, f"{name} is held. {cause_of(error)}", report)
-            with editing(program) as agenda:
-                if stored := agenda.schedule(schedule.id):
-                    stored.problem = cause_of(error)
+    def confirm(attempt: Attempt[None]) -> None:
+        if attempt.fate == "done":
+            schedules.cancel(program, reminder.id)
             return
-        if problem:
-            self._complain(schedule.id, program, f"{name} failed. {problem}", report)
+        if attempt.fate == "failed":
+            tried.problem = f"The notification failed: {attempt.error}."
+            tried.due = _SENDING_AGAIN.next_try(now, tried.tries)
         else:
-            self._said.pop(schedule.id, None)
+            cause = attempt.error or "selfmod was stopped while it ran"
+            tried.problem = f"The notification may not have arrived: {cause}."
+        if not (tried.due and reminder.tries):  # of a row of failures, the first and the last
+            again = "It is tried again" if tried.due else "It is not tried again"
+            level: Level = "warning" if tried.due else "error"
+            report(program, f"{tried.problem} {again}; {_KEPT}", level)
+        _store(program, tried)
 
-    def _deliver(self, program: Path, report: Report) -> None:
-        for reminder in Agenda.read(program).reminders:
-            if reminder.due and reminder.due <= self._clock():
-                deliver(program, reminder, self._clock(), report)
-
-    def _complain(self, about: str, subject: Path, sentence: str, report: Report) -> None:
-        if self._said.get(about) != sentence:
-            self._said[about] = sentence
-            report(subject, sentence, "error")
-
-
-def _record_files() -> list[tuple[str, object]]:
-    top = data_folder() / "programs"
-    try:
-        files = [f"{top}/{key}/{RECORD}.json" for key in os.listdir(top)]
-    except OSError:
-        return []
-    return [(file, stamp) for file in files if (stamp := file_version(file))]
+    if not reminder.tries:
+        report(program, reminder.text, "plain")
+    once = Once(confirm, failures=(CommandFailed, Unanswered))
+    with suppress(_Cancelled):
+        once.run(note, partial(reminder.notifier.send, reminder.text), reminder.is_being_sent)
 
 
-def _program_of(file: Path) -> Path:
-    fields = read_record(file, FORMAT)
-    if fields is None:  # its last schedule was cancelled just now
-        return file
-    if not isinstance(fields.get("program"), str):
-        raise SetupError(f"{file} is damaged. Restore it or delete it.")
-    return Path(fields["program"])
+def _store(program: Path, reminder: Reminder) -> bool:
+    """Update a reminder on the agenda. False if it was cancelled meanwhile."""
+    with editing(program) as agenda:
+        agenda.reminders = [reminder if old.id == reminder.id else old for old in agenda.reminders]
+        given_up = [kept for kept in agenda.reminders if not kept.due]
+        for surplus in given_up[1 : 1 - _MOST_KEPT]:  # the oldest are listed, and cancelled, as one
+            given_up[0].text += f"\n{surplus.text}"
+            agenda.remove(surplus.id)
+        return agenda.reminder(reminder.id) is not None

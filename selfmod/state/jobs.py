@@ -192,10 +192,12 @@ class Complaints:
     def __init__(self) -> None:
         self.standing: list[str] = []
 
-    def update(self, *faults: str) -> list[str]:
-        """Note that these are all the faults at present, and return those that are new."""
+    def update(self, faults: Iterable[str], subject: Path, report: Report) -> None:
+        """Note that these are all the faults at present, and report those that are new."""
         before, self.standing = self.standing, list(dict.fromkeys(faults))
-        return [fault for fault in self.standing if fault not in before]
+        for fault in self.standing:
+            if fault not in before:
+                report(subject, fault, "error")
 
 
 def file_version(file: str | Path) -> tuple[int, int, int] | None:

@@ -1,7 +1,7 @@
 """A workspace's operations/crontab."""
 
 import pytest
-from clockwork import Daemon, Killed, killed
+from clockwork import ClockedDaemon, Killed, killed
 
 from selfmod.daemon.crontab import Crontab
 from selfmod.turn.proposal import Outcome
@@ -10,7 +10,7 @@ SPEC = "operations/brief/README.md"
 RAN = [f"plain: Ran {SPEC}."]
 
 
-class Workspace(Daemon):
+class CronWorkspace(ClockedDaemon):
     def __init__(self, path):
         self.path, self.outcome = path, lambda: Outcome("unchanged")
         (path / SPEC).parent.mkdir(parents=True)
@@ -20,7 +20,7 @@ class Workspace(Daemon):
     def restart(self):
         self.crontab = Crontab(self.path, lambda: self.now)
 
-    def attend(self, report):
+    def run_due(self, report):
         self.crontab.run_due(lambda spec, task: self.outcome(), report)
 
     def write(self, *lines):
@@ -29,7 +29,7 @@ class Workspace(Daemon):
 
 @pytest.fixture
 def workspace(tmp_path):
-    return Workspace(tmp_path)
+    return CronWorkspace(tmp_path)
 
 
 def test_a_new_entry_waits_for_its_time_and_missed_runs_happen_once(workspace):

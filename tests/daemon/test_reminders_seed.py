@@ -20,4 +20,4 @@ def test_due_reminds_once_and_drops_nothing(capsys):
     first, second, unclear, shapeless = capsys.readouterr().out.splitlines()
     assert (first, second) == ("call XYZ", "as text")
     assert "unclear" in unclear and "shapeless" in shapeless
-    assert [each["what"] for each in program["reminders"]] == ["later"]
+    assert [kept["what"] for kept in program["reminders"]] == ["later"]

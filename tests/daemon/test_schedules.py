@@ -5,8 +5,8 @@ import re
 import shlex
 
 import pytest
-from clockwork import Daemon, Killed, killed
-from harness import git, load, slow
+from clockwork import ClockedDaemon, Killed, killed
+from harness import git, load
 from in_process import ALLOW_ALL, cli, copies_of
 
 from selfmod.daemon import reminders
@@ -14,10 +14,11 @@ from selfmod.git.lock import claimed
 from selfmod.history.forget import erase_every_trace
 from selfmod.paths import data_folder
 from selfmod.program.locate import create
-from selfmod.program.schedules import Agenda, add
+from selfmod.program.schedules import Agenda, add, cancel
 from selfmod.program.subject import StoredProgram
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.state import notifier
+from selfmod.state.jobs import Backoff
 from selfmod.state.notifier import Notifier
 from selfmod.state.records import Records
 from selfmod.subprocesses import Unanswered
@@ -63,7 +64,7 @@ def program(chat_with):
 
 @pytest.fixture
 def daemon():
-    return Daemon()
+    return ClockedDaemon()
 
 
 @pytest.fixture
@@ -207,7 +208,6 @@ def test_changed_code_may_not_remove_much_until_it_is_scheduled_again(program, p
     assert todos(program) == []
 
 
-@slow
 def test_an_outside_call_needs_its_grant_first_and_is_never_repeated(
     program, plan, daemon, tmp_path, monkeypatch
 ):
@@ -227,7 +227,6 @@ def test_an_outside_call_needs_its_grant_first_and_is_never_repeated(
     assert daemon.after(hours=1) == ["plain: sent"]
 
 
-@slow
 def test_a_one_off_that_fails_stays_listed(program, plan, daemon):
     program.write_text(SOURCE.replace('"a", "b"', ""))
     plan("in 1 minute", "take")
@@ -236,7 +235,6 @@ def test_a_one_off_that_fails_stays_listed(program, plan, daemon):
     assert "IndexError" in cli("schedule", program).out
 
 
-@slow
 def test_forget_and_new_erase_schedules(program, plan, daemon):
     kept = plan("every hour", "take")
     plan("every hour", "say", "meet Zelda")
@@ -255,19 +253,57 @@ def test_a_schedule_typed_again_keeps_its_notifier_or_names_the_one_it_replaces(
     words = program, "every day at 9", "say", "hi"
     cli("schedule", *words, "--notify", "echo ann")
     cli("schedule", *words)
-    assert [each.notifier.words[1:] for each in Agenda.read(program).schedules] == [("ann",)]
+    assert [kept.notifier.words[1:] for kept in Agenda.read(program).schedules] == [("ann",)]
     assert "echo ann` is no longer notified" in cli("schedule", *words, "--notify", "echo bo").out
 
 
 def test_no_undelivered_reminder_is_dropped(program, plan, daemon, monkeypatch):
     monkeypatch.setattr(reminders, "_MOST_KEPT", 2)
-    monkeypatch.setattr(reminders, "_WAITS", [])
+    monkeypatch.setattr(reminders, "_SENDING_AGAIN", Backoff(gives_up=True))
     for text in "abcd":
         plan("in 1 minute", "say", text, notify="false")
     daemon.after(minutes=1)
-    assert [each.text for each in Agenda.read(program).reminders] == ["a\nb\nc", "d"]
+    assert [kept.text for kept in Agenda.read(program).reminders] == ["a\nb\nc", "d"]
 
 
 def test_equal_reminders_are_each_delivered(program, plan, daemon):
     plan("in 1 minute", "say", "pill"), plan("in 2 minutes", "say", "pill")
     assert daemon.after(minutes=2) == ["plain: pill"] * 2
+
+
+def test_a_run_that_is_cancelled_while_its_command_runs_saves_nothing(
+    program, plan, daemon, monkeypatch
+):
+    identifier, run = plan("in 1 minute", "take").id, StoredProgram.run
+    monkeypatch.setattr(
+        StoredProgram, "run", lambda *given: cancel(program, identifier) or run(*given)
+    )
+    assert daemon.after(minutes=1) == []
+    assert todos(program) == ["a", "b"] and not Agenda.read(program).entries
+
+
+def test_a_notifier_that_keeps_failing_is_given_up_after_five_tries(program, plan, daemon):
+    plan("in 1 minute", "say", "hi", notify="false")
+    said = [daemon.after(minutes=pause) for pause in (1, 1, 5, 15, 59, 1)]
+    assert [len(lines) for lines in said] == [2, 0, 0, 0, 0, 1]
+    assert "It is not tried again" in said[-1][0]
+    assert [(kept.tries, kept.due) for kept in Agenda.read(program).reminders] == [(5, None)]
+
+
+def test_a_schedule_is_stored_in_its_documented_form(program, plan):
+    made = plan("every day at 9 Europe/Paris", "say", "caf\udce9")
+    assert Agenda.read(program).schedules == [made]
+    record = json.loads((Records(program).folder / "schedules.json").read_text())
+    [stored] = record.pop("schedules")
+    assert record == {"format": 1, "program": str(program), "reminders": []}
+    assert stored.pop("approval").keys() == {"command_code", "program_code", "access"}
+    assert stored == {
+        "id": made.id,
+        "when": "every day at 9 Europe/Paris",
+        "timing": {"zone": "Europe/Paris", "cron": "0 9 * * *", "seconds": 0},
+        "due": "2027-01-07T08:00:00+00:00",
+        "call": {"name": "say", "arguments": ["caf\udce9"]},
+        "notifier": {"words": [], "folder": ""},
+        "started": None,
+        "problem": "",
+    }

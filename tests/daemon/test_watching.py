@@ -4,21 +4,25 @@ import os
 import signal
 import subprocess
 import threading
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from desks import Agents, Desk, until
-from harness import SELFMOD, says, selfmod, slow
+from desks import AgentsModel, WatchedFolder, until
+from harness import SELFMOD, says
 from in_process import cli
 
+from selfmod.app.watch import watch
+from selfmod.daemon.budget import DailyLimits
 from selfmod.models.interface import ModelError
+from selfmod.turn.approval import Policy
+from selfmod.ui.cli.parser import parse
 
 FILE_IT = 'move(FILE, "done/")'
 
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path / "desk")
+    return WatchedFolder(tmp_path / "desk")
 
 
 def test_only_new_content_sets_an_agent_off(desk):
@@ -45,23 +49,32 @@ def test_temporaries_links_pipes_and_empty_files_are_left(desk):
     assert desk.once() == 1
 
 
+class Waits(threading.Event):
+    """A daemon's stop flag. The first time that the daemon waits on it, `meanwhile` happens."""
+
+    def __init__(self, meanwhile):
+        super().__init__()
+        self.to_do = [meanwhile]
+
+    def wait(self, timeout=None):
+        while self.to_do:
+            self.to_do.pop()()
+        return super().wait(timeout)
+
+
 def test_a_file_is_not_read_while_it_is_open_for_writing(desk):
     desk.agent("inbox")
     with desk.put("inbox/scan.txt", "first page, ").open("a") as scanner:
-        finish = threading.Timer(0.3, lambda: (scanner.write("last page"), scanner.close()))
-        finish.start()
-        assert desk.once() == 1
+        assert desk.once(stop=Waits(lambda: (scanner.write("last page"), scanner.close()))) == 1
     assert "first page, last page" in desk.model.prompts[0].messages[-1].full_text
 
 
-@slow
-def test_a_scanners_pause_of_four_seconds_is_outlasted(desk):
-    desk.agent("inbox")
+def test_a_scanners_pause_is_outlasted(desk):
+    desk.agent("inbox", "append('seen.md', read(FILE))")
     desk.put("inbox/scan.txt", "first page")
-    threading.Timer(4, desk.put, ["inbox/scan.txt", "both pages"]).start()
-    reply = "append('seen.md', read(FILE))"
-    assert selfmod("watch", desk.path, "--once", "--model", says(reply)).returncode == 0
+    desk.once(settle=1, stop=Waits(lambda: desk.put("inbox/scan.txt", "both pages")))
     assert (desk.path / "inbox/seen.md").read_text() == "both pages\n"
+    assert parse(["watch", "."]).settle == 5  # seconds, where a scanner may pause for four
 
 
 @pytest.mark.parametrize("meanwhile", ["changed", "vanished"])
@@ -114,7 +127,7 @@ def test_while_the_model_is_down_files_wait_and_code_goes_on(desk):
 
     desk.agent("inbox", down)
     desk.agent("coded", program=f"def on_file(name):\n    print({FILE_IT!r})\n")
-    for name in ("coded/a", *(f"inbox/{each}" for each in "abcde")):
+    for name in ("coded/a", *(f"inbox/{letter}" for letter in "abcde")):
         desk.put(name)
     assert [desk.once() for _ in range(4)] == [3] * 4
     assert "connection failed" in desk.said and "coded/done/a" in desk.files()
@@ -171,7 +184,7 @@ def test_a_local_only_file_stays_on_this_machine(desk):
     desk.agent("inbox")
     desk.put("inbox/a.txt", "selfmod: local-only\n")
     assert desk.once() == 0 and "marked local-only" in desk.said
-    desk.model = Agents(stays_local=True)
+    desk.model = AgentsModel(stays_local=True)
     desk.model.rules["inbox"] = "pass"
     assert desk.once() == 1
 
@@ -187,39 +200,51 @@ def test_a_workspaces_schedules_run_only_where_it_is_known(desk, monkeypatch):
     desk.model.rules["books"] = 'append(f"memory/{today}/brief.md", "Calm.")\nprint("brief: calm")'
     assert desk.once() == 0 and "selfmod folder trust" in desk.said
     desk.trust("received")
-    assert desk.once() == 1 and ran[0].status == "saved"
+    assert desk.once() == 1, ran[0].error
+    assert ran[0].status == "saved"
 
 
-@contextmanager
-def running(desk, *options):
-    desk.path.mkdir(exist_ok=True)
+@pytest.mark.parametrize("polls", [False, True])
+def test_the_daemon_notices_an_agent_its_trust_and_its_files(desk, monkeypatch, polls):
+    monkeypatch.setattr("selfmod.daemon.scanner._POLL_MILLISECONDS", 100)
+    desk.path.mkdir()
+    said, stop = [], threading.Event()
+    limits = DailyLimits(settle=0.1, rate=100, daily_cap=5, run_cap=None, retries=0)
+    options = {"model_name": says(FILE_IT), "polls": polls, "stop": stop}
+    with ThreadPoolExecutor() as pool:
+        daemon = pool.submit(
+            watch, desk.path, limits, Policy(), lambda line, _: said.append(line), **options
+        )
+        try:
+            until(lambda: "AGENT.md yet" in "".join(said))
+            desk.agent("new/inbox", trust=False)
+            desk.put("new/inbox/early.txt")
+            until(lambda: "not trusted yet" in "".join(said))
+            desk.trust("new")
+            until(lambda: desk.files() == {"new/inbox/done/early.txt"})
+            desk.put("new/inbox/late.txt")
+            until(lambda: "new/inbox/done/late.txt" in desk.files())
+        finally:
+            stop.set()
+    assert daemon.result() is None and "Stopped." in said[-1]
+    assert ("Polling." in said[0]) == polls and "".join(said).count("Handling.") == 2
+
+
+def test_a_folder_has_one_daemon_and_sigterm_ends_it_quietly(desk):
+    (desk.path / "below").mkdir(parents=True)
     said = desk.path.parent / "said.txt"
-    command = [*SELFMOD, "watch", desk.path, "--settle", "0.2", "--model", says(FILE_IT), *options]
+    command = [*SELFMOD, "watch", desk.path, "--model", says("pass")]
     with said.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out) as daemon:
         try:
             until(lambda: "AGENT.md yet" in said.read_text())
-            yield said
+            for folder in (desk.path, desk.path / "below", desk.path.parent):
+                second = cli("watch", folder, "--once")
+                assert second.status == 2 and "already watching" in second.err
             daemon.send_signal(signal.SIGTERM)
             assert daemon.wait(60) == 0
         finally:
             daemon.kill()
-    assert "Traceback" not in said.read_text()
-
-
-@pytest.mark.parametrize("options", [[], pytest.param(["--poll"], marks=slow)])
-def test_the_daemon_notices_an_agent_its_trust_and_its_files(desk, options):
-    with running(desk, *options) as said:
-        desk.agent("new/inbox", trust=False)
-        desk.put("new/inbox/early.txt")
-        until(lambda: "not trusted yet" in said.read_text())
-        desk.trust("new")
-        until(lambda: desk.files() == {"new/inbox/done/early.txt"})
-        desk.put("new/inbox/late.txt")
-        until(lambda: "new/inbox/done/late.txt" in desk.files())
-        for folder in (desk.path, desk.path / "new", desk.path.parent):
-            second = cli("watch", folder, "--once")
-            assert second.status == 2 and "already watching" in second.err
-    assert said.read_text().count("Handling.") == 2
+    assert said.read_text().endswith("Stopped.\n") and "Traceback" not in said.read_text()
 
 
 def test_an_agent_cannot_make_itself_a_workspace(desk, monkeypatch):
@@ -237,16 +262,16 @@ def test_ignored_files_set_nothing_off(desk):
     assert desk.once() == 1
 
 
-def test_hints_in_any_order_tell_a_move_from_a_second_drop(desk):
+def test_events_in_any_order_tell_a_move_from_a_second_drop(desk):
     desk.agent("inbox")
     moved, dropped = desk.put("inbox/sub/a.txt"), desk.put("inbox/b.txt")
     (daemon := desk.daemon()).once()
     moved.rename(desk.path / "inbox/a.txt")
     dropped.rename(desk.path / "b.txt")
-    for hint in (moved.parent, moved, dropped, desk.path / "inbox/a.txt"):
-        daemon._scanner.look_at(hint)
+    for event in (moved.parent, moved, dropped, desk.path / "inbox/a.txt"):
+        daemon._scanner.look_at(event)
     daemon._scanner.look_at(desk.put("inbox/b.txt"))
-    assert [path for path, _ in daemon._scanner.waiting.items()] == [dropped]
+    assert [left.job.key for left in daemon._scanner.jobs.waiting()] == [str(dropped)]
 
 
 def test_files_that_wait_for_trust_are_pending_and_a_broken_sibling_stops_no_trust(desk):

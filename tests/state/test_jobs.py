@@ -164,12 +164,11 @@ def test_it_runs_until_it_is_stopped():
     assert len(rounds) == 3
 
 
-def test_a_fault_is_new_only_when_it_appears_or_comes_back():
-    complaints = Complaints()
-    assert complaints.update("a", "a") == ["a"]
-    assert complaints.update("a", "b") == ["b"]
-    assert complaints.update() == []
-    assert complaints.update("a") == ["a"]
+def test_a_fault_is_reported_only_when_it_appears_or_comes_back(tmp_path):
+    complaints, said = Complaints(), []
+    for faults in (["a", "a"], ["a", "b"], [], ["a"]):
+        complaints.update(faults, tmp_path, lambda _, text, level: said.append(text))
+    assert said == ["a", "b", "a"]
 
 
 def test_a_files_version_follows_its_content(tmp_path):

@@ -13,7 +13,7 @@ def killed(*_):
     raise Killed
 
 
-class Daemon:
+class ClockedDaemon:
     def __init__(self):
         self.now = datetime(2027, 1, 6, 13, 0, tzinfo=UTC)
         self.restart()
@@ -21,12 +21,12 @@ class Daemon:
     def restart(self):
         self.scheduler = Scheduler(lambda: self.now)
 
-    def attend(self, report):
+    def run_due(self, report):
         self.scheduler.run_due(report)
 
     def after(self, **time):
-        """What it then reports."""
+        """Move the clock on, run what is due, and return what is reported."""
         self.now += timedelta(**time)
         said = []
-        self.attend(lambda _, text, level: said.append(f"{level}: {text}"))
+        self.run_due(lambda _, text, level: said.append(f"{level}: {text}"))
         return said

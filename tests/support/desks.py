@@ -17,8 +17,8 @@ from selfmod.ui.chat.screen import PlainScreen
 BOOKS = "entries = []\n"
 
 
-class Agents(ScriptedModel):
-    """`rules` has a reply, or a function of the last message, for each agent's name."""
+class AgentsModel(ScriptedModel):
+    """A model with a reply, or a function of the last message, in `rules` for each agent."""
 
     def __init__(self, **traits):
         super().__init__(**traits)
@@ -27,16 +27,18 @@ class Agents(ScriptedModel):
     def complete(self, prompt):
         self.prompts.append(prompt)
         opening = prompt.messages[prompt.fixed].text
-        name = next((each for each in self.rules if f"You are {each}." in opening), "books")
+        name = next((name for name in self.rules if f"You are {name}." in opening), "books")
         reply = self.rules[name]
         reply = reply(prompt.messages[-1].full_text) if callable(reply) else reply
         yield Text(reply)
         return Completion(reply, "complete", Usage(100, 0, 10, 0.01))
 
 
-class Desk:
+class WatchedFolder:
+    """A folder of agents, and a daemon to run over it. `said` is the log of its last run."""
+
     def __init__(self, path):
-        self.path, self.model, self.said = path, Agents(), ""
+        self.path, self.model, self.said = path, AgentsModel(), ""
 
     def agent(self, name, reply="pass", front="", program=None, trust=True):
         self.put(f"{name}/AGENT.md", f"---\n{front}\n---\n" * bool(front) + f"You are {name}.\n")
@@ -64,18 +66,18 @@ class Desk:
         return Daemon(self.path, self.model, DailyLimits(**limits), Policy(), False, log, stop)
 
     def once(self, **limits):
-        """Returns how many calls the model had."""
+        """Handle all that is waiting, and return how many calls the model had."""
         before = len(self.model.prompts)
         self.daemon(**limits).once()
         self.said = self._screen.getvalue()
         return len(self.model.prompts) - before
 
     def files(self):
-        paths = (each.relative_to(self.path) for each in self.path.rglob("*") if each.is_file())
+        paths = (path.relative_to(self.path) for path in self.path.rglob("*") if path.is_file())
         return {
-            str(each)
-            for each in paths
-            if "/." not in f"/{each}" and each.name not in ("AGENT.md", "program.py")
+            str(path)
+            for path in paths
+            if "/." not in f"/{path}" and path.name not in ("AGENT.md", "program.py")
         }
 
     def books(self):

@@ -21,14 +21,17 @@ from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.session import Options, Session
 
-# PART: The programs that an agent changes: those that it asks, and its own.
-
 ON_FILE = "on_file"
+PATIENCE_SECONDS = 120
+_CLOCK_SLACK = 0.05  # a file's times come from a coarser clock
 Words = tuple[str, ...]
 
 
 class TargetPrograms:
-    """A proposal is made before the file moves, so that a failure leaves the file where it was."""
+    """The programs that agents change: those that they ask, and their own.
+
+    A proposal is prepared before the file moves, so that a failure leaves the file where it was.
+    """
 
     def __init__(self, meter: Callable[[], Meter], retries: int) -> None:
         self.meter, self.retries = meter, retries
@@ -45,49 +48,54 @@ class TargetPrograms:
             self._programs[path] = StoredProgram(path)
         return self._programs[path]
 
-    def prepare(self, charter: Manifest, verb: str, words: Words) -> Steps[Proposal]:
-        path = path_for(charter, verb, words)
+    def prepare(self, manifest: Manifest, verb: str, words: Words) -> Steps[Proposal]:
+        """Work out the change that a `run` or an `ask` makes, and keep it for `change`."""
+        path = path_for(manifest, verb, words)
         if verb == "run":
             proposal = _on_file(self.program(path), ToolCall(words[0], words[1:]))
         else:
             proposal = yield from self._ask(self.program(path), words[1], words[2:])
-            proposal = replace(proposal, notes=(*proposal.notes, f"Asked by {charter.folder.name}"))
+            proposal = replace(
+                proposal, notes=(*proposal.notes, f"Asked by {manifest.folder.name}")
+            )
         self.prepared[path, words] = proposal
         return proposal
 
     def _ask(self, program: StoredProgram, request: str, local_only: Words) -> Steps[Proposal]:
-        """A file may have told the agent what to ask, so only changes of data are approved."""
+        """The proposal for a request. A file may have dictated it, so new code needs approval."""
         meter = self.meter()
         session = Session(ProgramAssistant(program), meter, Options(retries=self.retries))
         proposal = yield from session.propose(request, local_only)
         needs = proposal.needs | ({"code"} if proposal.changes.new_code else set())
         return replace(proposal, needs=needs)
 
-    def change(self, charter: Manifest, verb: str, words: Words, version: str) -> Steps[Outcome]:
-        path = path_for(charter, verb, words)
+    def change(self, manifest: Manifest, verb: str, words: Words, version: str) -> Steps[Outcome]:
+        """Save the change under the id `version`, or leave it pending if it needs a person."""
+        path = path_for(manifest, verb, words)
         if (path, words) not in self.prepared:
-            yield from self.prepare(charter, verb, words)
+            yield from self.prepare(manifest, verb, words)
         proposal = self.prepared.pop((path, words))
         proposal = replace(proposal, origin=replace(proposal.origin, id=version))
         return (yield from settle(self.program(path), proposal, Policy(yes=True)))
 
-    def has_taken(self, charter: Manifest, verb: str, words: Words, version: str) -> bool:
+    def has_taken(self, manifest: Manifest, verb: str, words: Words, version: str) -> bool:
         """Whether a change that was interrupted got as far as the history, or `pending`."""
-        program = self.program(path_for(charter, verb, words))
+        program = self.program(path_for(manifest, verb, words))
         waiting = {entry.proposal.origin.id for entry in pending.of_program(program.path)}
         return version in waiting or program.has_saved(version)
 
 
-def path_for(charter: Manifest, verb: str, words: Words) -> Path:
+def path_for(manifest: Manifest, verb: str, words: Words) -> Path:
+    """The program that a `run` or an `ask` changes."""
     if verb == "run":
-        return charter.folder / PROGRAM
-    if words[0] not in charter.ask:
+        return manifest.folder / PROGRAM
+    if words[0] not in manifest.ask:
         raise SelfmodError(f"This agent may no longer ask {words[0]}.")
-    return charter.ask[words[0]]
+    return manifest.ask[words[0]]
 
 
 def _on_file(program: StoredProgram, call: ToolCall) -> Proposal:
-    """The file's text is an argument, and must not reach the history as one."""
+    """What `on_file` proposes, less its call: the file's text must not reach the history."""
     try:
         proposal = program.run(call, guarded=True)
     except BadReply as error:
@@ -97,24 +105,21 @@ def _on_file(program: StoredProgram, call: ToolCall) -> Proposal:
     return replace(proposal, origin=Origin(f"{ON_FILE} {call.arguments[0]}"), call=None)
 
 
-# PART: Running an outside command for an agent, with no shell.
+def call(manifest: Manifest, effect: QueuedEffect, ledger: Ledger) -> str:
+    """Run an outside command with no shell, and return what it printed.
 
-PATIENCE_SECONDS = 120
-_CLOCK_SLACK = 0.05  # a file's times come from a coarser clock
-
-
-def call(charter: Manifest, errand: QueuedEffect, ledger: Ledger) -> str:
-    """Returns what it printed."""
-    name, *words = errand.words
-    if name not in charter.calls:
+    What it does to the files that it is given is entered in the ledger, so as to set nothing off.
+    """
+    name, *words = effect.words
+    if name not in manifest.calls:
         raise SelfmodError(f"This agent may no longer call {name}.")
-    folder, began = charter.folder, time.time() - _CLOCK_SLACK
+    folder, began = manifest.folder, time.time() - _CLOCK_SLACK
     given = {word: path for word in words if Stamp.of(path := joined(folder, word))}
     known = {path: ledger.entry(path) for path in given.values() if _is_unchanged(path, ledger)}
     plain = [f"./{word}" if word in given and word[0] == "-" else word for word in words]
     variables = {"PYTHONSAFEPATH": "1"}  # or a file dropped in the folder could pass for a module
     try:
-        return run_command([*charter.calls[name], *plain], folder, PATIENCE_SECONDS, "", variables)
+        return run_command([*manifest.calls[name], *plain], folder, PATIENCE_SECONDS, "", variables)
     finally:
         for path, entry in known.items():
             if entry and Stamp.of(path):
@@ -122,8 +127,8 @@ def call(charter: Manifest, errand: QueuedEffect, ledger: Ledger) -> str:
         for word in words:
             if word not in given and Stamp.of(made := joined(folder, word)):
                 ledger.put_stamped(made, FileRecord("done", mark_of(made)))
-        for path in {folder / errand.file, *given.values()}:
-            _count_by_products(path, began, errand.hops + 1, ledger)
+        for path in {folder / effect.file, *given.values()}:
+            _count_by_products(path, began, effect.hops + 1, ledger)
 
 
 def _is_unchanged(path: Path, ledger: Ledger) -> bool:
@@ -132,9 +137,9 @@ def _is_unchanged(path: Path, ledger: Ledger) -> bool:
 
 
 def _count_by_products(path: Path, since: float, hops: int, ledger: Ledger) -> None:
-    """A new file named after this one may be the command's or the user's, so it is handled.
+    """Count a hop for each new file named after this one, to end thumbnails of thumbnails.
 
-    It counts as a hop, which ends a chain of thumbnails of thumbnails.
+    Such a file is still handled, since it may be the user's and not the command's.
     """
     names = os.listdir(path.parent) if path.parent.is_dir() and owner_of(path) else []
     for other in (path.parent / name for name in names if path.stem in name):

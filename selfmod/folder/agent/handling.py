@@ -10,12 +10,12 @@ from selfmod.folder.agent.manifest import PROGRAM, Manifest
 from selfmod.folder.agent.subject import Agent
 from selfmod.folder.agent.verbs import AgentVerbs
 from selfmod.folder.draft import FolderDraft
-from selfmod.folder.files import TextFile
+from selfmod.folder.files import MAX_TEXT_BYTES, TextFile, is_local_only_file
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.models.attachments import Attachment, TooLarge, decoded, megabytes, read_attachment
 from selfmod.models.interface import ModelInfo, Notice, prompt_tokens
-from selfmod.models.local_only import admit, is_local_only
+from selfmod.models.local_only import admit, is_local_only, require_may_send
 from selfmod.source.edit import layout
 from selfmod.source.reply import Reply
 from selfmod.text import inert
@@ -24,6 +24,7 @@ from selfmod.turn.builder import Builder
 from selfmod.turn.changes import Action
 from selfmod.turn.events import Steps
 from selfmod.turn.loop import Loop
+from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.transcript import Transcript, read_rules
 
@@ -37,36 +38,44 @@ class UnhandleableFile(SelfmodError):
 
 
 class ChangedMeanwhile(Exception):
-    pass
+    """The file changed or vanished during its turn, so nothing was done."""
 
 
 @dataclass(frozen=True)
 class _Built:
+    """What a reply would do, what it printed, and the words that came with it."""
+
     draft: FolderDraft
     output: str
     words: tuple[str, ...] = ()
 
 
 class FileHandler:
-    """`entry` is the file's, as it will be once this is done."""
+    """Handles one file. `entry` is what the ledger will say of it once that is done."""
 
     def __init__(
-        self, agent: Agent, charter: Manifest, callees: TargetPrograms, name: str, entry: FileRecord
+        self,
+        agent: Agent,
+        manifest: Manifest,
+        programs: TargetPrograms,
+        name: str,
+        entry: FileRecord,
     ) -> None:
-        self._agent, self._charter, self._callees = agent, charter, callees
+        self._agent, self._manifest, self._programs = agent, manifest, programs
         self._name, self._path, self._entry = name, agent.path / name, entry
         self._local_only: set[str] = set()  # the marked files that a request may draw on
 
     def turn(self) -> Steps[Outcome]:
         origin = Origin(f"Handle {self._name}", "run")
-        self._callees.prepared.clear()
+        self._programs.prepared.clear()
         if not (built := (yield from self._by_code())):
-            meter = self._callees.meter()
-            built = yield from self._by_model()
+            meter = self._programs.meter()
+            built = yield from self._by_model(meter)
             origin = replace(origin, kind="", model=meter.model.traits.name, usage=meter.total())
-        for each in built.draft.effects:
-            if each.verb == "ask":
-                yield from self._callees.prepare(self._charter, each.verb, each.arguments)
+        for effect in built.draft.effects:
+            if effect.verb == "ask":
+                self._require_may_reach_model()
+                yield from self._programs.prepare(self._manifest, effect.verb, effect.arguments)
         if Stamp.of(self._path) != self._entry.stamp:
             raise ChangedMeanwhile
         agent = self._agent
@@ -81,21 +90,32 @@ class FileHandler:
         # Only for the log: the model's words may quote the file, which a commit must not hold.
         return replace(outcome, notes=(*built.words, *outcome.notes))
 
-    def _interpreter(self, traits: ModelInfo | None) -> FolderInterpreter:
+    def _require_may_reach_model(self) -> None:
+        """Refuse every call elsewhere on behalf of a marked file.
+
+        `admit` sees only text that is shown. The mark also counts in a PDF or an image, and where
+        a request is made from the file's name alone.
+        """
+        if self._path.stat().st_size <= MAX_TEXT_BYTES and is_local_only_file(self._path):
+            require_may_send([self._path.name], self._programs.meter().model.traits)
+
+    def _interpreter(self, model: ModelInfo | None) -> FolderInterpreter:
         return FolderInterpreter(
-            FolderDraft(self._charter.folder),
-            lambda draft: AgentVerbs(draft, self._charter, self._name, traits, self._local_only),
+            FolderDraft(self._manifest.folder),
+            lambda draft: AgentVerbs(draft, self._manifest, self._name, model, self._local_only),
         )
 
     def _by_code(self) -> Steps[_Built | None]:
-        """What `on_file` prints stands for a reply."""
+        """What `on_file` makes of the file, if it takes it. What it prints stands for a reply."""
         if not (path := self._agent.path / PROGRAM).exists():
             return None
-        version = self._callees.program(path).current()
-        if not (command := next((each for each in version.commands if each.name == ON_FILE), None)):
+        version = self._programs.program(path).current()
+        if not (
+            command := next((found for found in version.commands if found.name == ON_FILE), None)
+        ):
             return None
         words = (ON_FILE, self._name, *([self._text()] if command.parameters[1:] else []))
-        proposal = yield from self._callees.prepare(self._charter, "run", words)
+        proposal = yield from self._programs.prepare(self._manifest, "run", words)
         reply = proposal.output.strip()
         if reply in _DECLINES or (not reply and proposal.is_idle):
             return None
@@ -113,7 +133,7 @@ class FileHandler:
         return _Built(interpreter.draft, result.output)
 
     def _text(self) -> str:
-        """Empty for a binary file. Raises Unfit for a long text, which must not pass for one."""
+        """The file's text, or none if it is binary. A text that is too long is refused."""
         with self._path.open("rb") as stream:
             content, is_whole = stream.read(_MOST_TEXT_FOR_CODE), not stream.read(1)
         if is_whole:
@@ -125,32 +145,32 @@ class FileHandler:
             f"It is too large: `{ON_FILE}` takes a text of up to {most}. Split it."
         )
 
-    def _by_model(self) -> Steps[_Built]:
-        meter = self._callees.meter()
-        traits = meter.model.traits
-        admit(self._local_only, AGENT_FILE, self._charter.text, traits)
-        rules = read_rules(_PROMPT, with_practice=traits.profile == "small")
-        transcript = Transcript(traits, rules, _opening(self._charter))
+    def _by_model(self, meter: Meter) -> Steps[_Built]:
+        self._require_may_reach_model()
+        model = meter.model.traits
+        admit(self._local_only, AGENT_FILE, self._manifest.text, model)
+        rules = read_rules(_PROMPT, with_practice=model.profile == "small")
+        transcript = Transcript(model, rules, _boot_text(self._manifest))
         transcript.local_only = self._local_only
         request = f'Handle FILE, which is "{inert(self._name)}", as your {AGENT_FILE} says.'
-        if attached := (yield from self._attached(traits)):
+        if attached := (yield from self._attached(model)):
             transcript.ask(request, (attached,))
         else:
             size = self._path.stat().st_size
             transcript.ask(f"{request} It has {size:,} bytes, which cannot be shown to you.")
-        needed, room = prompt_tokens(transcript.prompt()), traits.prompt_room
+        needed, room = prompt_tokens(transcript.prompt()), model.prompt_room
         if needed > room:
             raise UnhandleableFile(
-                f"It is too large: the prompt needs about {needed:,} tokens, and {traits.name} "
+                f"It is too large: the prompt needs about {needed:,} tokens, and {model.name} "
                 f"has room for {room:,}."
             )
-        builder = Builder(interpreter := self._interpreter(traits), transcript)
-        yield from Loop(meter, transcript, self._callees.retries).run(builder.step)
+        builder = Builder(interpreter := self._interpreter(model), transcript)
+        yield from Loop(meter, transcript, self._programs.retries).run(builder.step)
         return _Built(
             interpreter.draft, builder.output, (*builder.proposal().hints, *builder.words)
         )
 
-    def _attached(self, traits: ModelInfo) -> Steps[Attachment | None]:
+    def _attached(self, model: ModelInfo) -> Steps[Attachment | None]:
         try:
             attached = read_attachment(self._path)
         except TooLarge as error:
@@ -158,14 +178,18 @@ class FileHandler:
         except SetupError as error:
             yield Notice(f"The model gets only its name. {error}")
             return None
-        if attached.kind not in traits.sees:
-            yield Notice(f"The model gets only its name: {traits.name} sees no {attached.kind}s.")
+        if attached.kind not in model.sees:
+            yield Notice(f"The model gets only its name: {model.name} sees no {attached.kind}s.")
             return None
-        admit(self._local_only, self._name, attached.text, traits)
+        admit(self._local_only, self._name, attached.text, model)
         return attached
 
 
-def _opening(charter: Manifest) -> str:
-    rights = {"send files to": [*charter.send_to], "ask": [*charter.ask], "call": [*charter.calls]}
+def _boot_text(manifest: Manifest) -> str:
+    rights = {
+        "send files to": [*manifest.send_to],
+        "ask": [*manifest.ask],
+        "call": [*manifest.calls],
+    }
     lines = [f"You may {verb}: {', '.join(names)}" for verb, names in rights.items() if names]
-    return "\n".join([f"Your {AGENT_FILE}:", charter.instructions, "", *lines])
+    return "\n".join([f"Your {AGENT_FILE}:", manifest.instructions, "", *lines])

@@ -1,7 +1,7 @@
 """What has become of each file, and what is still owed for it. See docs/formats.md.
 
-A version's work is written down before its commit and confirmed after it. So after a crash, git
-tells whether the work counts.
+Its tables `work` and `errands` hold the notes of `state.once`: a version's work is written down
+before its commit and confirmed after it, and an effect is marked as started before it is delivered.
 """
 
 import json
@@ -36,14 +36,14 @@ CREATE INDEX IF NOT EXISTS uses_by_time ON uses (time);
 
 @dataclass(frozen=True, slots=True)
 class Stamp:
-    """While it stays the same, so does the file. A rename keeps its `identity`."""
+    """A file's inode, size and times, which tell that it has changed. A rename keeps `identity`."""
 
     identity: str = ""
     changed: int = 0
 
     @classmethod
     def of(cls, path: Path | str) -> "Stamp | None":
-        """None unless a plain file is there."""
+        """The stamp of a plain file, or None if there is no such file."""
         try:
             found = os.lstat(path)
         except OSError:
@@ -54,7 +54,7 @@ class Stamp:
 
 @dataclass(frozen=True, slots=True)
 class FileRecord:
-    """`passed` is a file that another agent sent, and that waits to be handled."""
+    """What has become of a file. `passed` is one that an agent sent, and that awaits its turn."""
 
     state: State
     mark: str = ""
@@ -80,16 +80,16 @@ class QueuedEffect:
 
 @dataclass(frozen=True)
 class Work:
-    """`files` has None for one that is gone."""
+    """What a version will add to the ledger once it is saved. A file that is gone has None."""
 
     id: str
     folder: Path
     files: dict[str, FileRecord | None]
-    errands: list[QueuedEffect]
+    effects: list[QueuedEffect]
 
 
 class Ledger:
-    """One for all of a user's agents. Use it from the thread that opened it."""
+    """The database that all of a user's agents share. Use it from the thread that opened it."""
 
     def __init__(self) -> None:
         self._path = data_folder() / "ledger" / "ledger.sqlite"
@@ -112,12 +112,12 @@ class Ledger:
             raise SelfmodError(f"The ledger {self._path} cannot be used: {error}.") from error
 
     def _run(self, statement: str, *values: object) -> list[Any]:
-        stored = [os.fsencode(each) if isinstance(each, Path) else each for each in values]
+        stored = [os.fsencode(value) if isinstance(value, Path) else value for value in values]
         with self._explained():
             return self._database.execute(statement, stored).fetchall()
 
     @contextmanager
-    def _together(self) -> Iterator[None]:
+    def _transaction(self) -> Iterator[None]:
         self._run("BEGIN IMMEDIATE")
         with self._explained(), self._database:
             yield
@@ -144,7 +144,7 @@ class Ledger:
         self._run("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", path, *plain, *stamp)
 
     def put_stamped(self, path: Path, entry: FileRecord) -> None:
-        """With the file's present stamp, if it still has the entry's mark."""
+        """Put the entry with the file's present stamp, if the file still has the entry's mark."""
         stamp = Stamp.of(path)
         try:
             is_the_same = mark_of(path) == entry.mark
@@ -153,13 +153,13 @@ class Ledger:
         self.put(path, replace(entry, stamp=stamp) if stamp and is_the_same else entry)
 
     def forget(self, paths: Iterable[Path]) -> None:
-        with self._together():
+        with self._transaction():
             for path in paths:
                 self._run("DELETE FROM files WHERE path = ?", path)
 
     def adopt(self, old: Path, new: Path) -> None:
-        """For a folder that was moved or copied. What it owes goes along only if it has moved."""
-        with self._together():
+        """Copy a folder's entries to its new path. What it owes goes along only if it has moved."""
+        with self._transaction():
             for path, entry in self.entries_under(old).items():
                 if not self.entry(moved := new / Path(path).relative_to(old)):
                     is_undone = entry.state == "undone"  # a copy would count as a touch
@@ -168,20 +168,23 @@ class Ledger:
                 self._run("UPDATE errands SET folder = ? WHERE folder = ?", new, old)
 
     def begin(self, work: Work) -> None:
-        files = {name: each and astuple(each)[:3] for name, each in work.files.items()}
-        plan = json.dumps([files, [astuple(each) for each in work.errands]])
+        files = {name: entry and astuple(entry)[:3] for name, entry in work.files.items()}
+        plan = json.dumps([files, [astuple(effect) for effect in work.effects]])
         self._run("REPLACE INTO work VALUES (?, ?, ?)", work.id, work.folder, plan)
 
     def unconfirmed(self) -> list[Work]:
         found = []
         for version, folder, plan in self._run("SELECT * FROM work ORDER BY rowid"):
-            files, errands = json.loads(plan)
-            entries = {name: each and FileRecord(*each) for name, each in files.items()}
-            found.append(Work(version, _path(folder), entries, list(map(_errand, errands))))
+            files, effects = json.loads(plan)
+            entries = {name: row and FileRecord(*row) for name, row in files.items()}
+            found.append(
+                Work(version, Path(os.fsdecode(folder)), entries, list(map(_effect, effects)))
+            )
         return found
 
     def end(self, work: Work, is_saved: bool) -> None:
-        with self._together():
+        """Confirm the work if its version was saved, and otherwise drop it. Twice is harmless."""
+        with self._transaction():
             if self._run("SELECT 1 FROM work WHERE id = ?", work.id) and is_saved:
                 self._confirm(work)
             self._run("DELETE FROM work WHERE id = ?", work.id)
@@ -193,23 +196,24 @@ class Ledger:
                 self.put_stamped(path, entry)
             else:
                 self._run("DELETE FROM files WHERE path = ?", path)
-        for each in work.errands:
-            text = json.dumps(astuple(each))
-            self._run("INSERT INTO errands VALUES (?, ?, ?)", each.id, work.folder, text)
+        for effect in work.effects:
+            text = json.dumps(astuple(effect))
+            self._run("INSERT INTO errands VALUES (?, ?, ?)", effect.id, work.folder, text)
 
     def errands(self, folder: Path) -> list[QueuedEffect]:
+        """The effects that an agent owes, the oldest first."""
         rows = self._run("SELECT errand FROM errands WHERE folder = ? ORDER BY rowid", folder)
-        return [_errand(json.loads(text)) for (text,) in rows]
+        return [_effect(json.loads(text)) for (text,) in rows]
 
-    def update(self, errand: QueuedEffect) -> None:
-        text = json.dumps(astuple(errand))
-        self._run("UPDATE errands SET errand = ? WHERE id = ?", text, errand.id)
+    def update_effect(self, effect: QueuedEffect) -> None:
+        text = json.dumps(astuple(effect))
+        self._run("UPDATE errands SET errand = ? WHERE id = ?", text, effect.id)
 
-    def strike(self, errand: QueuedEffect) -> None:
-        self._run("DELETE FROM errands WHERE id = ?", errand.id)
+    def remove_effect(self, effect: QueuedEffect) -> None:
+        self._run("DELETE FROM errands WHERE id = ?", effect.id)
 
     def used(self, folder: Path, cost: float) -> None:
-        with self._together():
+        with self._transaction():
             self._run("DELETE FROM uses WHERE time < ?", time.time() - _DAY)
             self._run("INSERT INTO uses VALUES (?, ?, ?)", time.time(), folder, cost)
 
@@ -222,10 +226,6 @@ class Ledger:
         return float(self._run(question, time.time() - _DAY)[0][0])
 
 
-def _path(stored: bytes) -> Path:
-    return Path(os.fsdecode(stored))
-
-
-def _errand(fields: list[Any]) -> QueuedEffect:
-    errand = QueuedEffect(*fields)
-    return replace(errand, words=tuple(errand.words))
+def _effect(fields: list[Any]) -> QueuedEffect:
+    effect = QueuedEffect(*fields)
+    return replace(effect, words=tuple(effect.words))

@@ -22,7 +22,7 @@ _DATA = ".txt .log .md .csv .tsv .json .jsonl .db .sqlite .ledger .journal .bean
 
 @dataclass(frozen=True)
 class Manifest:
-    """`send_to` and `ask` map each name, as it was written, to where it really leads."""
+    """An AGENT.md, as read. `send_to` and `ask` map each written name to where it really leads."""
 
     folder: Path
     text: str
@@ -40,10 +40,10 @@ class Manifest:
             return cls(
                 folder,
                 text,
-                {each: _real(folder, each) for each in _words(fields, "send_to")},
-                {each: _program(folder, each) for each in _words(fields, "ask")},
+                {name: _real(folder, name) for name in _words(fields, "send_to")},
+                {name: _program(folder, name) for name in _words(fields, "ask")},
                 _calls(fields.get("calls") or {}),
-                tuple(_included(folder, each) for each in _words(fields, "include")),
+                tuple(_included(folder, name) for name in _words(fields, "include")),
                 GitIgnoreSpec.from_lines(_words(fields, "ignore")),
             )
         except OSError as error:
@@ -60,20 +60,21 @@ class Manifest:
         """The files of the folder that its commands name."""
         words = {word for command in self.calls.values() for word in command}
         paths = (joined(self.folder, word) for word in words)
-        inside = (each for each in paths if self.folder in each.parents and os.path.isfile(each))
-        return sorted(str(each.relative_to(self.folder)) for each in inside)
+        inside = (path for path in paths if self.folder in path.parents and os.path.isfile(path))
+        return sorted(str(path.relative_to(self.folder)) for path in inside)
 
     @property
     def pinned(self) -> list[str]:
         """The files that count as its code, besides the program."""
-        scripts = (each for each in self.named_by_calls if Path(each).suffix not in _DATA.split())
+        scripts = (name for name in self.named_by_calls if Path(name).suffix not in _DATA.split())
         return sorted({*scripts, *self.include})
 
     def handles(self, name: str) -> bool:
+        """Whether a file of this name, within the folder, sets the agent off."""
         return not (self.is_equipment(name) or self.ignore.match_file(name))
 
     def is_equipment(self, name: str) -> bool:
-        """A part of the agent, as against a file for it to handle."""
+        """Whether the file is a part of the agent, as against one for it to handle."""
         if name in (AGENT_FILE, PROGRAM, *self.include):
             return True
         words = (word for command in self.calls.values() for word in command)
@@ -85,7 +86,7 @@ def is_agent(folder: Path) -> bool:
 
 
 def owner_of(file: Path) -> Path | None:
-    """The nearest agent above it."""
+    """The nearest agent above a file."""
     return next(filter(is_agent, file.parents), None)
 
 
@@ -110,9 +111,9 @@ def _fields(text: str) -> dict[str, object]:
 def _words(fields: dict[str, object], key: str) -> list[str]:
     value = fields.get(key) or []
     words = value if isinstance(value, list) else [value]
-    if not all(type(each) in (str, int) and str(each).strip() for each in words):
+    if not all(type(word) in (str, int) and str(word).strip() for word in words):
         raise ValueError(f"`{key}` must be a list of names, as in `{key}: [one, two]`")
-    return [str(each).strip() for each in words]
+    return [str(word).strip() for word in words]
 
 
 def _real(folder: Path, written: str) -> Path:
@@ -136,11 +137,11 @@ def _calls(value: object) -> dict[str, tuple[str, ...]]:
     if isinstance(value, dict):
         return {str(name): _command(name, command) for name, command in value.items()}
     calls: dict[str, tuple[str, ...]] = {}
-    for each in value if isinstance(value, list) else [value]:
-        if isinstance(each, dict):
-            calls |= _calls(each)
+    for entry in value if isinstance(value, list) else [value]:
+        if isinstance(entry, dict):
+            calls |= _calls(entry)
         else:
-            command = _command(each, each)
+            command = _command(entry, entry)
             calls[os.path.basename(command[0])] = command
     return calls
 
@@ -150,6 +151,6 @@ def _command(name: object, written: object) -> tuple[str, ...]:
         words = shlex.split(written) if isinstance(written, str) else written
     except ValueError as error:
         raise ValueError(f"the quotes in the call `{name}` do not match") from error
-    if isinstance(words, list) and words and all(type(each) in (str, int) for each in words):
+    if isinstance(words, list) and words and all(type(word) in (str, int) for word in words):
         return os.path.expanduser(str(words[0])), *map(str, words[1:])
     raise ValueError(f"the call `{name}` needs a command, as in `tag: exiftool -q`")

@@ -23,30 +23,34 @@ _SCRIPTS = ".py .sh .bash .zsh .js .mjs .ts .rb .pl .php .lua .go .awk .sed .jq 
 
 @dataclass(frozen=True)
 class Packed:
+    """What went into an archive, and what did not."""
+
     names: list[str]  # in the archive; they start with that of the top folder
     left_out: list[str]  # what an agent uses but did not go, in words for a person
 
 
 def pack(top: Path, agents: list[Path], archive: Path) -> Packed:
+    """Write the agents, which are at or below `top`, to a new zip."""
+
     def name_of(file: Path) -> str:
         return str(top.name / file.relative_to(top))
 
     contents: dict[Path, bytes] = {}
     left_out = []
-    charters = [*map(Manifest.read, agents)]
-    asked = {program for charter in charters for program in charter.ask.values()}
-    for charter in charters:
-        parts = _parts(charter)
+    manifests = [*map(Manifest.read, agents)]
+    asked = {program for manifest in manifests for program in manifest.ask.values()}
+    for manifest in manifests:
+        parts = _parts(manifest)
         for file in parts:
             if is_local_only_file(file):
                 raise SetupError(f"{file} is marked local-only, so nothing was packed.")
             contents[file] = file.read_bytes()
-        if (program := charter.folder / PROGRAM) in parts:
+        if (program := manifest.folder / PROGRAM) in parts:
             kinds = {"run", "turn"} if program in asked else {"run"}
             contents[program], names = _without_gathered_data(program, contents[program], kinds)
             if names:
                 left_out.append(f"{name_of(program)}: what was gathered in {', '.join(names)}")
-        named = (charter.folder / name for name in charter.named_by_calls)
+        named = (manifest.folder / name for name in manifest.named_by_calls)
         left_out += [f"{name_of(file)}, which a call names" for file in named if file not in parts]
     _write(archive, {file: (name_of(file), content) for file, content in contents.items()})
     return Packed([*map(name_of, contents)], left_out)
@@ -67,19 +71,23 @@ def _write(archive: Path, files: dict[Path, tuple[str, bytes]]) -> None:
         raise
 
 
-def _parts(charter: Manifest) -> list[Path]:
-    """AGENT.md is last, so that a watcher finds the agent whole."""
-    folder = charter.folder
+def _parts(manifest: Manifest) -> list[Path]:
+    """An agent's files to pack. AGENT.md is last, so that a watcher finds the agent whole."""
+    folder = manifest.folder
     program = [PROGRAM] if (folder / PROGRAM).is_file() else []
-    pinned = (x for x in charter.pinned if x in charter.include or _is_script(charter, folder / x))
+    pinned = (
+        name
+        for name in manifest.pinned
+        if name in manifest.include or _is_script(manifest, folder / name)
+    )
     return [folder / name for name in dict.fromkeys([*program, *pinned, AGENT_FILE])]
 
 
-def _is_script(charter: Manifest, file: Path) -> bool:
-    """Any other file that a call names may be a key, or settings with a password."""
+def _is_script(manifest: Manifest, file: Path) -> bool:
+    """Whether a file that a call names is code. Any other may hold a key or a password."""
     if Path(os.path.realpath(file)) != file:
         return False
-    commands = (charter.folder / words[0] for words in charter.calls.values())
+    commands = (manifest.folder / words[0] for words in manifest.calls.values())
     with file.open("rb") as stream:
         return file in commands or file.suffix in _SCRIPTS.split() or stream.read(2) == b"#!"
 
@@ -113,7 +121,7 @@ def _series(program: Path, kinds: set[str]) -> Iterator[tuple[bytes, bytes]]:
     history = History(repository, program)
 
     def content(commit: str) -> bytes:
-        """With no filter, since the repository may not be trusted."""
+        """The program at a commit, read with no filter: the repository may not be trusted."""
         return git_bytes(repository.root, "cat-file", "blob", f"{commit}:{history.relative}")
 
     entries = history.entries(oldest_first=True)
@@ -126,7 +134,11 @@ def _still_there(first: Value, now: Value) -> Value:
     """The first value, less any item that has been removed since."""
     if first.kind == now.kind == "dict":
         present = now.entries()
-        kept = {k: _still_there(v, present[k]) for k, v in first.entries().items() if k in present}
+        kept = {
+            key: _still_there(value, present[key])
+            for key, value in first.entries().items()
+            if key in present
+        }
         return first._replace(keys=tuple(kept), items=tuple(kept.values()))
     if first.kind == now.kind and first.kind in ("list", "set"):
         return first._replace(items=tuple(filter(set(now.items).__contains__, first.items)))

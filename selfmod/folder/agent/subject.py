@@ -2,13 +2,13 @@
 
 import os
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
 from selfmod.folder.agent.ledger import FileRecord, Ledger, QueuedEffect, State, Work
 from selfmod.folder.agent.manifest import Manifest, owner_of
-from selfmod.folder.agent.trust import trusted_charter
+from selfmod.folder.agent.trust import trusted_manifest
 from selfmod.folder.draft import DraftFile, FolderDraft
 from selfmod.folder.files import joined
 from selfmod.folder.subject import Folder
@@ -16,48 +16,50 @@ from selfmod.folder.verbs import AGENT_FILE
 from selfmod.git.message import CommitMessage, new_id
 from selfmod.git.repository import Repository
 from selfmod.git.tracked_folder import TrackedFolder
+from selfmod.state.once import Once
 from selfmod.turn.changes import EFFECTS, Action
 from selfmod.turn.proposal import Proposal
 
 
 class Agent(Folder):
+    """An agent as the subject of a turn. Each save is entered in the ledger."""
+
     def __init__(self, path: Path, ledger: Ledger | None = None) -> None:
         super().__init__(path)
         self.ledger = ledger or Ledger()
-        self.handling: tuple[str, FileRecord] | None = (
-            None  # the file, and its entry once it is done
-        )
+        # The file whose turn it is, and its entry once that is over.
+        self.handling: tuple[str, FileRecord] | None = None
         self.sent: list[str] = []  # by the latest version, for an agent to handle
 
     @cached_property
     def tracked(self) -> TrackedFolder:
-        """Never a repository around it, whose history would hide commits that hold no file."""
+        """Its own repository. One around it would hide the commits that hold no file."""
         repository = Repository.create(self.path)
         exclude = repository.git_folder / "info" / "exclude"
         if not repository.commit_named("HEAD") and exclude.parent.is_dir():
             exclude.write_text("*\n")  # so that `git add .` takes no photo
         return TrackedFolder(repository, self.path)
 
-    def start(self, charter: Manifest) -> None:
-        """Once it is trusted. What was parked is tried again."""
+    def start(self, manifest: Manifest) -> None:
+        """Get ready to work, once it is trusted. What was parked is tried again."""
         with self.locked():
-            self._commit_equipment([AGENT_FILE, *charter.pinned])
+            self._commit_equipment([AGENT_FILE, *manifest.pinned])
             home = self.tracked.repository.git_folder / "selfmod-agent-1"
             if home.is_file() and (old := Path(os.fsdecode(home.read_bytes()))) != self.path:
                 self.ledger.adopt(old, self.path)
             home.unlink(missing_ok=True)
             home.write_bytes(os.fsencode(self.path))
         entries = self.ledger.entries_under(self.path)
-        parked = (Path(path) for path, each in entries.items() if each.state == "parked")
-        self.ledger.forget([each for each in parked if owner_of(each) == self.path])
-        for errand in self.ledger.errands(self.path):
-            self.ledger.update(replace(errand, failures=0, parked=""))
+        parked = (Path(path) for path, entry in entries.items() if entry.state == "parked")
+        self.ledger.forget([path for path in parked if owner_of(path) == self.path])
+        for effect in self.ledger.errands(self.path):
+            self.ledger.update_effect(replace(effect, failures=0, parked=""))
 
     def _commit_equipment(self, names: list[str]) -> None:
         known = self._known_to_git(names)
         if len(known) < len(names) or self.tracked.unsaved(names):
             kind = "hand-edit" if self.tracked.head() else "new"
-            lines = tuple(f"{'~' if each in known else '+'} {each}" for each in names)
+            lines = tuple(f"{'~' if name in known else '+'} {name}" for name in names)
             self.tracked.commit(names, CommitMessage(kind, "Trust this agent", lines))
 
     def _known_to_git(self, paths: list[str]) -> set[str]:
@@ -66,45 +68,58 @@ class Agent(Folder):
     def in_git(self, changes: list[DraftFile]) -> set[str]:
         if self.handling:
             return set()
-        return self._known_to_git([path for each in changes for path in each.paths])
+        return self._known_to_git([path for change in changes for path in change.paths])
 
     def require_within_reach(self, path: str) -> None:
         if not path.startswith("../"):
             return super().require_within_reach(path)
         full = joined(self.path, path)
-        for target in trusted_charter(self.path).send_to.values():
+        for target in trusted_manifest(self.path).send_to.values():
             if target in full.parents:
                 return super().require_within_reach(str(full.relative_to(target)))
         raise SelfmodError(f"The history names {path}, which this agent may no longer reach.")
 
     def judged(self, proposal: Proposal, draft: FolderDraft) -> Proposal:
-        """Trust was its approval. The ledger delivers its effects, once it is saved."""
+        """The proposal with no need of approval, since trust was that. An undo still needs it."""
         if proposal.origin.kind == "undo":
             return proposal
         files = tuple(replace(file, detail="title") for file in proposal.changes.files)
         return replace(proposal, changes=replace(proposal.changes, files=files), is_free=True)
 
     def save(self, draft: FolderDraft, proposal: Proposal) -> str:
-        work = Work(proposal.origin.id, self.path, self._entries(draft), self._errands(proposal))
-        self.ledger.begin(work)
+        work = Work(proposal.origin.id, self.path, self._entries(draft), self._effects(proposal))
         try:
-            commit = super().save(draft, proposal)
+            saved = self._once(work).run(
+                partial(self.ledger.begin, work), partial(super().save, draft, proposal)
+            )
         except BaseException:
-            self.ledger.end(work, self.tracked.has_since("", work.id))
+            self._confirm_or_drop(work)
             raise
-        self.ledger.end(work, is_saved=True)
-        self.sent = [name for name, each in work.files.items() if each and each.state == "passed"]
-        return commit
+        self.sent = [
+            name for name, entry in work.files.items() if entry and entry.state == "passed"
+        ]
+        return saved.result or ""
 
     def recover(self, work: Work) -> None:
+        """Settle work that a crash left unconfirmed."""
         with self.locked():
-            self.ledger.end(work, self.tracked.has_since("", work.id))
+            self._confirm_or_drop(work)
+
+    def _confirm_or_drop(self, work: Work) -> None:
+        if not self._once(work).recover():
+            self.ledger.end(work, is_saved=False)  # so its file is found, and handled, again
+
+    def _once(self, work: Work) -> Once[str]:
+        return Once(
+            confirm=lambda _: self.ledger.end(work, is_saved=True),
+            evidence=lambda: self.tracked.has_since("", work.id),
+        )
 
     def _entries(self, draft: FolderDraft) -> dict[str, FileRecord | None]:
-        """Neither an agent's own writes nor an undo set it off."""
+        """Ledger entries for a draft, so that neither its own writes nor an undo set it off."""
         entries: dict[str, FileRecord | None] = dict([self.handling] if self.handling else [])
         changes = draft.changes()
-        entries |= {each.before: None for each in changes if each.before}
+        entries |= {change.before: None for change in changes if change.before}
         hops = self.handling[1].hops + 1 if self.handling else 0
         for change in changes:
             path = joined(self.path, change.after)
@@ -124,24 +139,24 @@ class Agent(Folder):
         old = self.ledger.entry(self.path / change.before)
         return "done" if old and old.state in ("done", "undone") else "passed"  # not yet its turn
 
-    def _errands(self, proposal: Proposal) -> list[QueuedEffect]:
+    def _effects(self, proposal: Proposal) -> list[QueuedEffect]:
         if not self.handling:
             return []
         file, entry = self.handling
         places: dict[str, str] = {}
         actions = proposal.actions
-        for source, target in (each.arguments for each in actions if each.verb == "move"):
+        for source, target in (action.arguments for action in actions if action.verb == "move"):
             places = {old: target if now == source else now for old, now in places.items()}
             places.setdefault(source, target)
         return [
-            QueuedEffect(new_id(), file, each.verb, _with_places(each, places), entry.hops)
-            for each in actions
-            if each.verb in EFFECTS
+            QueuedEffect(new_id(), file, action.verb, _with_places(action, places), entry.hops)
+            for action in actions
+            if action.verb in EFFECTS
         ]
 
 
 def _with_places(action: Action, places: dict[str, str]) -> tuple[str, ...]:
-    """A command runs after the moves, so it is given each file where that now is."""
+    """An effect's words with each file in its new place, since a call comes after the moves."""
     name, *words = action.arguments
     if action.verb != "call":
         return action.arguments

@@ -1,4 +1,7 @@
-"""Trust is pinned to a folder's path, its AGENT.md, where that leads, and its code."""
+"""Which folders may work unattended.
+
+An agent's trust is pinned to its path, its AGENT.md, where that leads, and its code.
+"""
 
 import hashlib
 import json
@@ -17,9 +20,10 @@ from selfmod.program.grants import code_digest
 from selfmod.program.runner import Runner
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.state.records import Records
+from selfmod.state.trust import Pin, TrustStore, digest
 
 WORKSPACE = "workspace"  # what is pinned for one, whose every change is approved by itself
-_OWN = "core.sharedrepository\n0600"  # selfmod sets it, in repositories that were trusted without
+_PRIVATE = "core.sharedrepository\n0600"  # selfmod may set it after the trust is given
 _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode"
     r"|symlinks|autocrlf)|user\.(name|email)|remote\..*\.(url|fetch)|branch\..*\.(remote|merge)"
@@ -28,27 +32,37 @@ _HARMLESS = re.compile(
 
 
 class Untrusted(SetupError):
-    pass
+    """The folder waits for a person to trust it."""
 
 
-def trusted_charter(folder: Path) -> Manifest:
-    charter, pinned = Manifest.read(folder), Records(folder).read("trust").get("code")
-    if pinned and pinned == fingerprint(charter):
-        return charter
-    cause = "has changed since it was trusted" if pinned else "is not trusted yet"
+def store(folder: Path) -> TrustStore[Pin]:
+    return TrustStore(Records(folder), "trust", Pin)
+
+
+def pin(folder: Path, code: str) -> None:
+    """Trust the folder with this `fingerprint`, or with an empty one take the trust back."""
+    store(folder).give(Pin(code=code))
+
+
+def trusted_manifest(folder: Path) -> Manifest:
+    """An agent's manifest as it is on disk. Raises Untrusted unless that is what was trusted."""
+    manifest = Manifest.read(folder)
+    standing = store(folder).read().standing(lambda: fingerprint(manifest))
+    if standing == "in force":
+        return manifest
+    cause = "has changed since it was trusted" if standing == "suspended" else "is not trusted yet"
     raise Untrusted(f"This agent {cause}. To start it: {how_to_trust(folder)}")
 
 
 def require_known(workspace: Path) -> None:
-    """One that was made, used or trusted here. Any other may have come in an archive."""
-    records = Records(workspace)
-    code = records.read("trust").get("code")
-    if not (records.recent() if code is None else code == WORKSPACE):
+    """Refuse a workspace that was not made, used or trusted here: it may be from an archive."""
+    standing = store(workspace).read().standing(lambda: WORKSPACE)
+    if not (standing == "in force" or (standing == "never given" and Records(workspace).recent())):
         raise Untrusted(f"Its schedules wait for you. To start them: {how_to_trust(workspace)}")
 
 
 def require_no_foreign_journal(folder: Path) -> None:
-    """One from an archive could have any file moved, in the name of recovery."""
+    """Refuse a save's journal that came in an archive, whose recovery could move any file."""
     if not Records(folder).folder.exists():
         for journal in (folder / ".git").glob("selfmod*journal"):
             raise SetupError(f"{journal} tells of a save that was begun elsewhere. Remove it.")
@@ -58,22 +72,11 @@ def how_to_trust(folder: Path) -> str:
     return f"selfmod folder trust {shlex.quote(str(folder))}"
 
 
-def pin(folder: Path, code: str) -> None:
-    """With no `code`, trust is withdrawn."""
-    Records(folder).write("trust", code=code)
-
-
-def pinned_at(folder: Path) -> int:
-    try:
-        return (Records(folder).folder / "trust.json").stat().st_mtime_ns
-    except FileNotFoundError:
-        return 0
-
-
-def fingerprint(charter: Manifest) -> str:
-    folder = charter.folder
-    parts = [charter.text, *map(str, charter.send_to.values()), *map(str, charter.ask.values())]
-    for name in charter.pinned:
+def fingerprint(manifest: Manifest) -> str:
+    """The digest of all that decides what an agent does."""
+    folder = manifest.folder
+    parts = [manifest.text, *map(str, manifest.send_to.values()), *map(str, manifest.ask.values())]
+    for name in manifest.pinned:
         with (folder / name).open("rb") as file:
             parts += [name, hashlib.file_digest(file, "sha256").hexdigest()]
     if os.path.lexists(program := folder / PROGRAM):
@@ -81,7 +84,7 @@ def fingerprint(charter: Manifest) -> str:
             raise SetupError(f"{program} must be a plain file.")
         with program.open("rb") as file:
             parts.append(_code(program, file.read(MAX_PROGRAM_BYTES + 1)))
-    return hashlib.sha256(json.dumps([*parts, *git_extras(folder)]).encode()).hexdigest()
+    return digest([json.dumps([*parts, *git_extras(folder)])])
 
 
 @lru_cache(maxsize=4)
@@ -93,7 +96,7 @@ def _code(program: Path, content: bytes) -> str:
 
 
 def git_extras(folder: Path) -> Iterator[str]:
-    """What its repository would make git run. An archive can bring a `.git` along."""
+    """The hooks and settings of the folder's repository, which an archive can bring along."""
     own = folder / ".git"
     if own.is_symlink() or own.is_file() or (own / "commondir").exists():
         raise SetupError(f"{own} leads to a repository elsewhere. Copy the folder without it.")
@@ -109,7 +112,7 @@ def git_extras(folder: Path) -> Iterator[str]:
 @lru_cache(maxsize=256)
 def _unusual_settings(config: bytes) -> tuple[str, ...]:
     listed = git(Path("/"), "config", "--file", "-", "--no-includes", "--list", "-z", feed=config)
-    settings = (each.partition("\n") for each in listed.split("\0") if each not in ("", _OWN))
+    settings = (line.partition("\n") for line in listed.split("\0") if line not in ("", _PRIVATE))
     return tuple(
         f"the setting {key} = {value}" for key, _, value in settings if not _HARMLESS.fullmatch(key)
     )

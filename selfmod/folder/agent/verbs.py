@@ -1,4 +1,4 @@
-"""What the verbs may reach for an agent: its own folder, and what its charter names."""
+"""What the verbs may reach for an agent: its own folder, and what its manifest names."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from datetime import date
 from itertools import count
 from pathlib import Path
 
-from selfmod import paths as places
+from selfmod import paths
 from selfmod.errors import BadReply, SetupError
 from selfmod.folder.agent.manifest import PROGRAM, Manifest, owner_of
 from selfmod.folder.draft import FolderDraft
@@ -27,21 +27,22 @@ _NUMBER = re.compile(r"-\d[\d.,]*")
 
 
 class AgentVerbs(Verbs):
-    """`traits` are those of the model that will see what is read, if any will.
+    """The verbs that handle one file, held to the agent's manifest.
 
-    `local_only` has the marked files that the statements may draw on, and grows as they read.
+    `model` is the one that will see what is read, if any will. `local_only` has the marked files
+    that the statements may draw on, and grows as they read.
     """
 
     def __init__(
         self,
         draft: FolderDraft,
-        charter: Manifest,
+        manifest: Manifest,
         file: str,
-        traits: ModelInfo | None,
+        model: ModelInfo | None,
         local_only: set[str],
     ) -> None:
         super().__init__(draft)
-        self._charter, self._traits, self._local_only = charter, traits, local_only
+        self._manifest, self._model, self._local_only = manifest, model, local_only
         self.names |= {"FILE": file, "today": str(date.today())}
 
     def table(self) -> dict[str, Verb]:
@@ -62,13 +63,13 @@ class AgentVerbs(Verbs):
 
     def writable(self, written: str) -> str:
         path = self.readable(written)
-        if self._charter.is_equipment(path) or path.lower() == PROGRAM:
+        if self._manifest.is_equipment(path) or path.lower() == PROGRAM:
             raise BadReply(f"{path} is a part of this agent, and only a person may change it.")
         return path
 
     def text_of(self, path: str) -> str:
         text = super().text_of(path)
-        admit(self._local_only, path, text, self._traits)
+        admit(self._local_only, path, text, self._model)
         return text
 
     def write(self, path: str, text: str) -> None:
@@ -82,7 +83,7 @@ class AgentVerbs(Verbs):
             self._record(Action("write", (path, text)))
 
     def move(self, path: str, to: str) -> None:
-        is_target = self._absolute(self.real(to)) in self._charter.send_to.values()
+        is_target = self._absolute(self.real(to)) in self._manifest.send_to.values()
         super().move(path, f"{to}/" if is_target else to)
 
     def real(self, written: str) -> str:
@@ -90,7 +91,7 @@ class AgentVerbs(Verbs):
         return super().real(os.path.expanduser(written) if is_home else written)
 
     def destination(self, source: str, written: str) -> str:
-        """A name that is taken gets a number."""
+        """Where a file may be put. A name that is taken gets a number."""
         path = self.real(written)
         if self._is_own(path):
             self.writable(path)
@@ -102,21 +103,22 @@ class AgentVerbs(Verbs):
     def _require_may_send_to(self, path: Path) -> None:
         owner = owner_of(path)
         targets = [
-            each
-            for each in self._charter.send_to.values()
-            if each in path.parents and (owner is None or each not in owner.parents)
+            target
+            for target in self._manifest.send_to.values()
+            if target in path.parents and (owner is None or target not in owner.parents)
         ]
         if not targets:
-            allowed = ", ".join(self._charter.send_to) or "no other folder"
+            allowed = ", ".join(self._manifest.send_to) or "no other folder"
             raise BadReply(f"That is out of reach. This agent may send files to {allowed}.")
         if not targets[0].is_dir():
             raise SetupError(f"Its target {targets[0]} is missing. Make that folder.")
         _require_visible(str(path.relative_to(targets[0])))
-        own = places.data_folder(), places.config_file().parent, Path(places.__file__).parent
-        is_selfmods = any(each.resolve() in path.parents for each in own)
-        is_among_runs = owner is not None and places.runs_folder().resolve() in path.parents
+        own = paths.data_folder(), paths.config_file().parent, Path(paths.__file__).parent
+        is_selfmods = any(folder.resolve() in path.parents for folder in own)
+        is_among_runs = owner is not None and paths.runs_folder().resolve() in path.parents
         is_spec = any(
-            each.name == "operations" and (each / "README.md").exists() for each in path.parents
+            parent.name == "operations" and (parent / "README.md").exists()
+            for parent in path.parents
         )
         if _INSTRUCTIONS.search(str(path)) or is_spec or (is_selfmods and not is_among_runs):
             raise BadReply(f"No agent may put {path.name} there.")
@@ -129,16 +131,16 @@ class AgentVerbs(Verbs):
         stem = _NUMBERED.sub("", stem)
         while stem and len(os.fsencode(f"{stem} (000000){suffix}")) > LONGEST_NAME:
             stem = stem[:-1]
-        paths = (os.path.join(folder, f"{stem} ({number}){suffix}") for number in count(2))
+        numbered = (os.path.join(folder, f"{stem} ({number}){suffix}") for number in count(2))
         return next(
-            each
-            for each in paths
-            if not (self.draft.files.get(each) or os.path.lexists(self._absolute(each)))
+            free
+            for free in numbered
+            if not (self.draft.files.get(free) or os.path.lexists(self._absolute(free)))
         )
 
     def ask(self, program: str, request: str) -> None:
-        if program not in self._charter.ask:
-            allowed = ", ".join(self._charter.ask) or "no program"
+        if program not in self._manifest.ask:
+            allowed = ", ".join(self._manifest.ask) or "no program"
             raise BadReply(f"This agent may ask {allowed}, and not {shorten(program, 80)}.")
         if not request.strip():
             raise BadReply("The request is empty. The program sees nothing but the request.")
@@ -146,16 +148,16 @@ class AgentVerbs(Verbs):
         self._effect(Action("ask", (program, request.strip(), *sorted(self._local_only))))
 
     def call(self, name: str, *args: str) -> None:
-        if name not in self._charter.calls:
-            allowed = ", ".join(self._charter.calls) or "nothing"
+        if name not in self._manifest.calls:
+            allowed = ", ".join(self._manifest.calls) or "nothing"
             raise BadReply(f"This agent may call {allowed}, and not {shorten(name, 80)}.")
-        takes_options = self._charter.calls[name][-1] != "--"
+        takes_options = self._manifest.calls[name][-1] != "--"
         for word in args:
             self._require_harmless(word, takes_options)
         self._effect(Action("call", (name, *args)))
 
     def _require_harmless(self, word: str, takes_options: bool) -> None:
-        """An option, or a path elsewhere, would let a command do more than it was named for."""
+        """Refuse an option or a path elsewhere, which would widen what a command does."""
         if "\0" in word:
             raise BadReply("An argument cannot hold a null character.")
         is_file = word in self.draft.files or os.path.lexists(self.draft.root / word)
@@ -168,7 +170,7 @@ class AgentVerbs(Verbs):
                 raise BadReply("A command is given files, and not the whole folder.")
 
     def _may_be_a_path(self, word: str) -> bool:
-        """As against a sentence, or the `//host/page` of a URL."""
+        """Whether a word may be a path, as against a sentence or the `//host/page` of a URL."""
         first = word.lstrip("/").partition("/")[0]
         if os.path.lexists(f"/{first}" if word[:1] == "/" else self.draft.root / first):
             return bool(first)

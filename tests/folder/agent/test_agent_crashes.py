@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
-from desks import Desk
-from harness import says, slow
+from desks import WatchedFolder
+from harness import says
+
+from selfmod.folder.agent.ledger import Ledger
 
 DYING = """
 import os, pkgutil, sys
@@ -28,40 +31,47 @@ def on_file(name):
 LEDGER = "selfmod.folder.agent.ledger:Ledger"
 
 
+def unfinished(agent):
+    """How many versions are unconfirmed, and the effects that are owed. `*` marks a started one."""
+    with closing(Ledger()) as ledger:
+        owed = (effect.verb + "*" * effect.is_started for effect in ledger.errands(agent))
+        return len(ledger.unconfirmed()), " ".join(owed)
+
+
 @pytest.mark.parametrize(
-    ("point", "is_call_cut"),
+    ("point", "left", "calls"),
     [
-        pytest.param(f"{LEDGER} begin after", False, marks=slow),
-        ("selfmod.folder.files move after", False),
-        (f"{LEDGER} end before", False),
-        pytest.param(f"{LEDGER} end after", False, marks=slow),
-        pytest.param(f"{LEDGER} update after", False, marks=slow),
-        (f"{LEDGER} strike before", False),
-        ("selfmod.folder.agent.effects call after", True),
+        (f"{LEDGER} begin after", (1, ""), 1),
+        ("selfmod.folder.files move after", (1, ""), 1),
+        (f"{LEDGER} end before", (1, ""), 1),
+        (f"{LEDGER} end after", (0, "ask call run"), 1),
+        (f"{LEDGER} update_effect after", (0, "ask* call run"), 1),
+        (f"{LEDGER} remove_effect before", (0, "ask* call run"), 1),
+        ("selfmod.folder.agent.effects call before", (0, "call* run"), 0),
+        ("selfmod.folder.agent.effects call after", (0, "call* run"), 1),
     ],
 )
-def test_nothing_is_lost_or_done_twice(tmp_path, point, is_call_cut):
-    desk = Desk(tmp_path / "desk")
+def test_nothing_is_lost_or_done_twice(tmp_path, point, left, calls):
+    desk = WatchedFolder(tmp_path / "desk")
     desk.books()
     desk.put("inbox/tell.sh", "echo told >> ../told.log\n")
     desk.agent("out")
     front = "send_to: [../out]\nask: [../books]\ncalls: {tell: sh tell.sh}"
     desk.agent("inbox", front=front, program=ON_FILE)
     desk.put("inbox/a.txt", "precious")
-    watch = [
-        "watch",
-        desk.path,
-        "--once",
-        "--settle",
-        "0",
-        "--model",
-        says('entries.append("a.txt")'),
-    ]
-    assert subprocess.run([sys.executable, "-c", DYING, *point.split(), *watch]).returncode == -9
+    desk.put("told.log", "")
+    model = says('entries.append("a.txt")')
+    watch = ["watch", desk.path, "--once", "--settle", "0", "--model", model]
+
+    killed = subprocess.run([sys.executable, "-c", DYING, *point.split(), *watch])
+    assert killed.returncode == -9
+    assert unfinished(desk.path / "inbox") == left
+
     desk.once()
+    assert unfinished(desk.path / "inbox") == (0, "")
     assert desk.files() == {"out/a.txt", "inbox/tell.sh", "told.log"}
     assert (desk.path / "out/a.txt").read_text() == "precious"
     assert desk.entries() == desk.entries("inbox") == ["a.txt"]
-    assert (desk.path / "told.log").read_text() == "told\n"
-    assert ("may have happened" in desk.said) == is_call_cut
+    assert (desk.path / "told.log").read_text() == "told\n" * calls
+    assert ("may have happened" in desk.said) == ("call*" in left[1])
     assert desk.once() == 0

@@ -6,9 +6,10 @@ import zipfile
 from dataclasses import replace
 
 import pytest
-from desks import Desk
-from harness import git, load, slow
+from desks import WatchedFolder
+from harness import git, load
 from in_process import cli, copies_of
+from sample_files import pdf
 
 RECORDER = "import json, sys\nopen('../calls.log', 'a').write(json.dumps(sys.argv[1:]) + '\\n')\n"
 CALLS = f"calls: {{tag: [{sys.executable}, tag.py]}}"
@@ -24,12 +25,12 @@ def on_file(name, text):
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path / "desk")
+    return WatchedFolder(tmp_path / "desk")
 
 
 def calls(desk):
     log = desk.path / "calls.log"
-    return [json.loads(each) for each in log.read_text().splitlines()] if log.exists() else []
+    return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 
 def test_a_file_is_passed_on_and_entered_once_and_stays_out_of_git(desk):
@@ -174,7 +175,6 @@ def test_a_call_that_fails_is_reported_and_not_repeated(desk):
     assert calls(desk) == [[]]
 
 
-@slow
 def test_a_chain_of_by_products_ends(desk):
     desk.put("inbox/tag.py", "import sys\nopen(sys.argv[1] + '.small', 'w').write('x')\n")
     desk.agent("inbox", 'call("tag", FILE)', CALLS)
@@ -316,6 +316,18 @@ def test_on_file_cannot_pass_a_local_only_file_to_a_model_elsewhere(desk):
     assert desk.once() == 1 and desk.entries() == ["Zelda"]
 
 
+def test_a_local_only_file_bars_a_model_elsewhere_even_if_its_text_is_not_shown(desk):
+    desk.books()
+    program = "def on_file(name):\n    print(f\"ask('../books', {name!r})\")\n"
+    desk.agent("coded", front="ask: [../books]", program=program)
+    desk.agent("inbox")
+    desk.put("coded/zelda.txt", "selfmod: local-only\n")
+    desk.put("inbox/scan.pdf", pdf() + b"\n% selfmod: local-only\n")
+    assert desk.once() == 0
+    assert "zelda.txt is marked local-only" in desk.said
+    assert "scan.pdf is marked local-only" in desk.said
+
+
 def test_two_equal_requests_are_both_made(desk):
     desk.books()
     desk.agent("inbox", 'ask("../books", "4.50")\nask("../books", "4.50")', "ask: [../books]")
@@ -349,12 +361,30 @@ def test_a_request_still_owed_for_a_local_only_file_waits_for_a_local_model(desk
     desk.put("inbox/a.txt", "selfmod: local-only\nZelda")
     desk.model.traits = replace(desk.model.traits, stays_local=True)
     with monkeypatch.context() as patch:
-        patch.setattr("selfmod.daemon.worker.Worker.run_errands", lambda *_: None)
+        patch.setattr("selfmod.daemon.worker.Worker.deliver_effects", lambda *_: None)
         desk.once()
     desk.model.traits = replace(desk.model.traits, stays_local=False)
     assert desk.once() == 0 and "a.txt is marked local-only" in desk.said
     desk.model.traits = replace(desk.model.traits, stays_local=True)
     assert desk.once() == 1 and desk.entries() == ["Zelda"]
+
+
+def test_a_request_that_keeps_failing_pauses_and_is_parked_until_trust_is_given_again(
+    desk, monkeypatch
+):
+    desk.books()
+    desk.agent("inbox", 'ask("../books", "x")', "ask: [../books]")
+    desk.put("inbox/a.txt")
+    with monkeypatch.context() as patch:
+        patch.setattr("selfmod.daemon.worker.Worker.deliver_effects", lambda *_: None)
+        desk.once()
+    desk.model.rules["books"] = "nothing.append(1)"
+    desk.put("inbox/empty.txt", "")  # after whose turn it is too soon to try again
+    assert [desk.once() for _ in range(4)] == [1, 1, 1, 0]
+    assert "Still owed" in desk.said and "Trust the folder again" in desk.said
+    desk.model.rules["books"] = "entries.append(1)"
+    desk.trust("inbox")
+    assert (desk.once(), desk.once(), desk.entries()) == (1, 0, [1])
 
 
 def test_a_text_too_large_for_on_file_is_parked_and_a_large_binary_file_is_not(desk):

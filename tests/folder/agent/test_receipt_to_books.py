@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from harness import git, load, selfmod
+from harness import git, load
 from in_process import cli
 from messages_server import MessagesServer
 from sample_files import pdf, png
@@ -23,14 +23,17 @@ def test_an_image_and_a_pdf_are_recognised_passed_on_and_entered(tmp_path, home,
         ]
     with MessagesServer(*replies) as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
-        done = selfmod("watch", tmp_path, "--once", "--settle", "0")
-    assert done.returncode == 0, done.stdout + done.stderr
+        done = cli("watch", tmp_path, "--once", "--settle", "0")
+    assert done.status == 0, done.said
     image, document = ("image", "image/png", png()), ("document", "application/pdf", pdf())
-    media = [each.media for each in server.requests]
+    media = [request.media for request in server.requests]
     assert media == [[image], [document], [image], [], [document], []]
     program = home / "runs" / "expenses" / "program.py"
-    assert [each.amount for each in load(program.read_text())["expenses"]] == [Decimal("7.40"), 12]
+    assert [entry.amount for entry in load(program.read_text())["expenses"]] == [
+        Decimal("7.40"),
+        12,
+    ]
     assert len(git(program.parent, "log", "--format=%s").splitlines()) == 3
     assert {
-        each.name: each.read_bytes() for each in (tmp_path / "receipts/entered").iterdir()
+        file.name: file.read_bytes() for file in (tmp_path / "receipts/entered").iterdir()
     } == files

@@ -1,0 +1,146 @@
+"""`watch`: run the agents and crontabs below a folder, and every program's schedules."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from selfmod.config import read_config
+from selfmod.daemon.budget import DailyLimits
+from selfmod.daemon.log import Log
+from selfmod.daemon.loop import Daemon, as_only_watcher
+from selfmod.daemon.reminders import Scheduler
+from selfmod.daemon.scanner import FileEvents, is_on_a_network
+from selfmod.daemon.worker import Stopping
+from selfmod.git.command import git_client, require_git
+from selfmod.models.choose import NoModel, choose_model
+from selfmod.models.interface import Model
+from selfmod.state.jobs import Level
+from selfmod.turn.approval import Policy
+
+_GRACE_SECONDS = 5  # to finish a step. To be cut off in one is safe too.
+
+
+@dataclass(frozen=True)
+class Watched:
+    """How a watch that ran `once` went."""
+
+    has_errors: bool
+    has_pending: bool  # something waits for a person's approval or trust
+
+
+def watch(
+    top: Path,
+    limits: DailyLimits,
+    policy: Policy,
+    say: Callable[[str, Level], None],
+    *,
+    model_name: str | None = None,
+    base_url: str | None = None,
+    fetch: Callable[[Model], None] = lambda _: None,
+    polls: bool = False,
+    once: bool = False,
+    stop: threading.Event | None = None,
+) -> Watched | None:
+    """Work until `stop` is set or a signal comes, or with `once` until nothing is waiting.
+
+    Returns None if it was stopped. `say` is given each line of the log, and `fetch` the model
+    before its first use, so that a front end can show its download.
+    """
+    config, stop = read_config(), stop or threading.Event()
+    require_git()
+    git_client()  # imported before there are threads
+    limits = replace(limits, run_cap=limits.run_cap or config.spending_cap)
+    with as_only_watcher(top), ExitStack() as stack:
+        model: Model | NoModel
+        try:
+            fetch(model := stack.enter_context(closing(choose_model(model_name, base_url, config))))
+        except NoModel as error:
+            model = error
+        log, polls = Log(top, say), polls or is_on_a_network(top)
+        log.report(top, _banner(model, polls, log))
+        start = partial(Daemon, top, model, limits, policy, polls, log, stop)
+        if once:
+            return _once(start, log, stop)
+        events = FileEvents(top, polls, log)
+        _in_threads(
+            stop,
+            lambda: start().for_ever(events),
+            partial(events.gather, stop),
+            partial(_run_schedules, log, stop),
+        )
+        log.report(top, "Stopped.")
+        return None
+
+
+def _banner(model: Model | NoModel, polls: bool, log: Log) -> str:
+    if isinstance(model, NoModel):
+        sent = f"{model} Until then only `on_file` and reminders run."
+    else:
+        sent = f"The model is {model.traits.name}, so files go to {model.traits.destination}."
+    return f"{'Polling' if polls else 'Watching'}. {sent}\nThe log is {log.path}"
+
+
+def _once(start: Callable[[], Daemon], log: Log, stop: threading.Event) -> Watched | None:
+    watched = None
+
+    def work() -> None:
+        nonlocal watched
+        Scheduler().run_due(log.report)
+        (daemon := start()).once()
+        if not stop.is_set():
+            watched = Watched(log.has_errors, daemon.worker.has_pending)
+
+    _in_threads(stop, work)
+    return watched
+
+
+def _run_schedules(log: Log, stop: threading.Event) -> None:
+    """Schedules have a thread of their own, so that no reminder waits for a model."""
+    schedules = Scheduler()
+    while not stop.is_set():
+        schedules.run_due(log.report)
+        stop.wait(1)
+
+
+def _in_threads(stop: threading.Event, *tasks: Callable[[], None]) -> None:
+    """Run the tasks until one ends or a signal comes, and raise the first failure.
+
+    None runs in the main thread, where a save would hide Ctrl-C.
+    """
+    failures: list[Exception] = []
+
+    def guarded(task: Callable[[], None]) -> None:
+        try:
+            with suppress(Stopping):
+                task()
+        except Exception as error:
+            failures.append(error)
+        finally:
+            stop.set()
+
+    threads = [threading.Thread(target=guarded, args=[task], daemon=True) for task in tasks]
+    try:
+        with _until_a_signal():
+            for thread in threads:
+                thread.start()
+            stop.wait()
+    finally:
+        stop.set()
+    for thread in threads:
+        thread.join(_GRACE_SECONDS)
+    if failures:
+        raise failures[0]
+
+
+@contextmanager
+def _until_a_signal() -> Iterator[None]:
+    """End the block quietly at Ctrl-C or SIGTERM, which only the main thread can receive."""
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        if threading.current_thread() is threading.main_thread():
+            previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, previous)
+        yield
