@@ -8,6 +8,7 @@ import json
 import os
 import sqlite3
 import stat
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -89,13 +90,16 @@ class Work:
 
 
 class Ledger:
-    """The database that all of a user's agents share. Use it from the thread that opened it."""
+    """The database that all of a user's agents share. Subagents use it from their own threads."""
 
     def __init__(self) -> None:
         self._path = data_folder() / "ledger" / "ledger.sqlite"
         self._path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self._lock = threading.RLock()
         with self._explained():
-            self._database = sqlite3.connect(self._path, timeout=60, isolation_level=None)
+            self._database = sqlite3.connect(
+                self._path, timeout=60, isolation_level=None, check_same_thread=False
+            )
             if self._run("PRAGMA user_version")[0][0] > FORMAT:
                 raise SetupError(f"{self._path} was written by a newer selfmod. Upgrade selfmod.")
             self._run("PRAGMA journal_mode = WAL")
@@ -113,14 +117,15 @@ class Ledger:
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         stored = [os.fsencode(value) if isinstance(value, Path) else value for value in values]
-        with self._explained():
+        with self._lock, self._explained():
             return self._database.execute(statement, stored).fetchall()
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        self._run("BEGIN IMMEDIATE")
-        with self._explained(), self._database:
-            yield
+        with self._lock:
+            self._run("BEGIN IMMEDIATE")
+            with self._explained(), self._database:
+                yield
 
     def entry(self, path: Path) -> FileRecord | None:
         return next(iter(self._entries("path = ?", path).values()), None)
