@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Literal
 
 from selfmod.errors import BadReply
-from selfmod.program.languages.interface import WITHIN, Block, BlockItem, Language, language_of
+from selfmod.program.languages.interface import Block, BlockItem, Language, language_of
 from selfmod.source.diff.code import TextChange
 from selfmod.source.edit.erase import Eraser, Mention
 from selfmod.source.merge.facts import Clash, Terms, interleave, merge_lines
+from selfmod.source.reply import WITHIN
 from selfmod.source.values import Data, Value, show
 from selfmod.text import shorten
 

@@ -252,7 +252,7 @@ def _calls(nodes: Nodes, types: set[str]) -> bool:
     return any(_calls(node.inside, types) for node in nodes)
 
 
-def asides(text: str) -> Iterator[tuple[int, int]]:
+def directive_spans(text: str) -> Iterator[tuple[int, int]]:
     return (found.span() for found in syntax.TOKEN.finditer(text) if found["comment"])
 
 

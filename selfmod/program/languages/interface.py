@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from selfmod.source.fences import FileSyntax
 from selfmod.source.merge.facts import LINE
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.source.values import Value
@@ -13,9 +14,6 @@ from selfmod.source.values import Value
 # PART: Private. Programs in languages other than Python, which a model changes by retyping them.
 
 SUFFIXES = {".md": "markdown", ".go": "go"}
-
-
-WITHIN = " / "  # joins the name of a block to that of the one which it is part of
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Block:
         return "".join([self.head, *(item.text for item in items), self.tail])
 
 
-class Language(Protocol):
+class Language(FileSyntax, Protocol):
     """A module. Where something is wrong with a file, it raises Unusable."""
 
     NAME: str
@@ -59,12 +57,6 @@ class Language(Protocol):
     RUNS: bool
 
     def blocks(self, text: str) -> list[Block]: ...
-
-    def asides(self, text: str) -> Iterator[tuple[int, int]]:
-        """The spans that could be directives: not those inside a string."""
-
-    def file_in(self, reply: str, program: str) -> tuple[int, int] | None:
-        """Where a file stands in a reply that has no fence around it."""
 
     def commands(self, blocks: Sequence[Block]) -> list[str]: ...
 

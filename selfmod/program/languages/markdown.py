@@ -8,7 +8,8 @@ from itertools import pairwise, takewhile
 from markdown_it import MarkdownIt
 
 from selfmod.errors import BadReply
-from selfmod.program.languages.interface import WITHIN, Block, BlockItem, line_items
+from selfmod.program.languages.interface import Block, BlockItem, line_items
+from selfmod.source.reply import WITHIN
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.source.values import Value
 
@@ -102,7 +103,7 @@ def _fact(lines: list[str]) -> Value:
     return Value("str", "\n".join(said))
 
 
-def asides(text: str) -> Iterator[tuple[int, int]]:
+def directive_spans(text: str) -> Iterator[tuple[int, int]]:
     fenced = [token.map for token in _PARSER.parse(text) if token.type == "fence" and token.map]
     for at, line in enumerate(re.finditer(r"^.*$", text, re.MULTILINE)):
         if not any(first <= at < last for first, last in fenced):

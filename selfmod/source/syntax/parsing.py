@@ -95,6 +95,15 @@ def line_end(text: str, offset: int) -> int:
     return len(text) if end < 0 else end
 
 
+def splice(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
+    """The text with each `(start, end, replacement)` applied. The edits come in order."""
+    pieces, done = [], 0
+    for start, end, replacement in edits:
+        pieces += [text[done:start], replacement]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])
+
+
 def reindent(code: str, unit: str) -> str:
     """Code indented with spaces, indented with `unit` instead. Strings stay as they are."""
     if unit != "\t":
