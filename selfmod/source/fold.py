@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from selfmod.source.edit.layout import Layout
 from selfmod.source.syntax import parsing
@@ -28,46 +29,43 @@ class View:
 
 
 def fold(outline: Outline, data: Data, budget: int) -> View:
-    """Within about `budget` characters, but for the instructions, which are always whole."""
-    statements = outline.statements
-    plumbing = _plumbing(outline)
-    if len(outline.text) <= budget and not plumbing:
+    """The program in about `budget` characters. The instructions are always whole."""
+    statements, dispatcher = outline.statements, _plumbing(outline)
+    if len(outline.text) <= budget and not dispatcher:
         return View(outline.text)
-    ends = [outline.header_end, *(each.end for each in statements)]
-    shown = [outline.text[ends[at] : each.end] for at, each in enumerate(statements)]
-    for at in plumbing:
-        shown[at] = f"\n\n{_DISPATCHER}" if at == plumbing[-1] else ""
-    sizes = list(map(len, shown))
+    ends = [outline.header_end, *(statement.end for statement in statements)]
+    shown = [outline.text[start:end] for start, end in pairwise(ends)]
+    for at in dispatcher:
+        shown[at] = f"\n\n{_DISPATCHER}" if at == dispatcher[-1] else ""
+    sizes, places = list(map(len, shown)), range(len(statements))
     excess = sum(sizes) - max(budget - outline.header_end, budget // 2)
-    folded: set[int] = set()
-    # Code can query a table, and only a reader understands a note.
+
+    # Prose is shortened last: code can query a table, and only a reader understands a note.
     is_prose = [each.kind == "data" and _is_prose(data[each.name]) for each in statements]
-    in_order = sorted(
-        range(len(statements)), key=lambda at: (sizes[at] <= budget, is_prose[at], -sizes[at])
-    )
-    # Detail goes before names do: first the records, then code, then all but a line for each.
+    in_order = sorted(places, key=lambda at: (sizes[at] <= budget, is_prose[at], -sizes[at]))
+    folded: set[int] = set()
     for kinds, shrink in (
         (("data",), _sample),
         (("entry", "function"), _signature),
         (("data", "computed", "other", "class"), _brief),
     ):
         for at in in_order:
-            statement = statements[at]
-            if excess > 0 and statement.kind in kinds:
-                short = "\n" + shrink(outline, statement, data)
+            if excess > 0 and statements[at].kind in kinds:
+                short = "\n" + shrink(outline, statements[at], data)
                 if len(short) < len(shown[at]) * 0.8:
                     excess -= len(shown[at]) - len(short)
                     shown[at] = short
                     folded.add(at)
+
+    # Once anything is hidden, a fifth of the budget is freed for the list of its names.
     hidden: list[int] = []
-    for at in sorted(range(len(statements)), key=lambda at: (sizes[at] > budget, -at)):
+    for at in sorted(places, key=lambda at: (sizes[at] > budget, -at)):
         if excess > -budget // 5 and (hidden or excess > 0) and statements[at].kind != "import":
             excess -= len(shown[at])
             shown[at] = ""
             hidden.append(at)
     text = outline.header + "".join(shown).lstrip("\n") + _hidden(statements, hidden, budget // 5)
-    names = frozenset(statements[at].name for at in folded.union(hidden))
-    return View(text + "\n", names)
+    return View(text + "\n", frozenset(statements[at].name for at in folded.union(hidden)))
 
 
 def _is_prose(value: Value) -> bool:
@@ -110,8 +108,8 @@ def _hidden(statements: list[Statement], hidden: list[int], room: int) -> str:
 
 
 def _lead(outline: Outline, statement: Statement) -> str:
-    above = outline.text[statement.lead : statement.start]
-    beside = outline.text[statement.value[1] : statement.end].strip() if statement.value[1] else ""
+    above = outline.comments_above(statement)
+    beside = outline.after_literal(statement).strip() if statement.value[1] else ""
     return shorten(f"{above}{beside}".strip(), 400) + "\n" if above or beside else ""
 
 
@@ -139,9 +137,7 @@ def _brief(outline: Outline, statement: Statement, data: Data) -> str:
     if statement.kind == "data":
         return f"# FOLDED: {statement.name} is {shorten(shape(data[statement.name]), 160)}."
     if isinstance(statement.node, ast.ClassDef):
-        fields = [
-            ast.unparse(each) for each in statement.node.body if isinstance(each, ast.AnnAssign)
-        ]
+        fields = map(ast.unparse, parsing.fields(statement.node))
         return f"# FOLDED: class {statement.name}({', '.join(fields)})"
     first_line = outline.text[statement.start : statement.start + 80].partition("\n")[0]
     return f"# FOLDED: {first_line}"
@@ -164,23 +160,23 @@ def item_line(name: str, holder: Value, at: int) -> str:
 
 
 def shape(value: Value) -> str:
+    """What a value is, in words: `a list of 900 items, each a dict with day (date), km (int)`."""
     if value.kind == "str":
         return f"a text of {count(len(value.text), 'character')}"
     if not value.is_collection:
         return shorten(show(value), 60)
     size = count(len(value.items), "entry" if value.kind in MAPPINGS else "item")
+    words = f"a {value.type_name} of {size}"
     sample = value.items[:: max(len(value.items) // _SAMPLED, 1)]
-    kinds = Counter(item.text if item.kind == "record" else item.kind for item in sample)
-    each = f", each a {' or '.join(kind for kind, _ in kinds.most_common(3))}" if kinds else ""
-    fields = {
+    if kinds := Counter(item.text if item.kind == "record" else item.kind for item in sample):
+        words += f", each a {' or '.join(kind for kind, _ in kinds.most_common(3))}"
+    if fields := {
         key.text: field.kind
         for item in sample
         for key, field in zip(item.keys[:_SAMPLED], item.items, strict=False)
-    }
-    described = shorten(", ".join(f"{key} ({kind})" for key, kind in fields.items()), 300)
-    return f"a {value.text or value.kind} of {size}{each}" + (
-        f" with {described}" if fields else ""
-    )
+    }:
+        words += " with " + shorten(", ".join(f"{key} ({fields[key]})" for key in fields), 300)
+    return words
 
 
 # PART: The folded facts that a request seems to be about.

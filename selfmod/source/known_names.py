@@ -35,9 +35,12 @@ def ready_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
 
 # PART: The ways in which code changes a collection in place.
 
+ADDS_ONE = frozenset({"add", "append", "insert"})
+ADDS_MANY = frozenset({"extend", "update"})
+TAKES_ONE = frozenset({"pop", "remove"})
 MUTATORS = frozenset(
-    {"add", "append", "clear", "discard", "extend", "insert", "pop", "popitem", "remove"}
-    | {"reverse", "setdefault", "sort", "update", "difference_update", "intersection_update"}
+    {*ADDS_ONE, *ADDS_MANY, *TAKES_ONE, "clear", "discard", "popitem", "reverse", "setdefault"}
+    | {"sort", "difference_update", "intersection_update"}
 )
 
 

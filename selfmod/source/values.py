@@ -3,7 +3,7 @@
 import datetime
 import json
 import keyword
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -52,6 +52,19 @@ class Value(NamedTuple):
     def entries(self) -> dict["Value", "Value"]:
         return dict(zip(self.keys, self.items, strict=True))
 
+    def key_at(self, at: int) -> "Value | None":
+        """The key of an item, or None in a collection that has no keys."""
+        return self.keys[at] if self.keys else None
+
+    @property
+    def type_name(self) -> str:
+        """Of a collection: its kind or, for a record, its class."""
+        return self.text or self.kind
+
+    @classmethod
+    def list_of(cls, items: Iterable["Value"]) -> "Value":
+        return cls("list", "", tuple(items))
+
     def scalars(self) -> Iterator["Value"]:
         if self.is_collection:
             for item in self.items:
@@ -64,6 +77,7 @@ class Value(NamedTuple):
 
 
 Data = dict[str, Value]
+Written = tuple[str, Value]  # a literal as the source has it, and its value
 
 
 def decode(wire: str, earlier: tuple[str, Value] | None = None) -> Value:

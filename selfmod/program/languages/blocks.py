@@ -11,7 +11,7 @@ from typing import Literal
 
 from selfmod.errors import BadReply
 from selfmod.program.languages.interface import Block, BlockItem, Language, language_of
-from selfmod.source.diff.code import TextChange
+from selfmod.source.diff.code import TextChange, strayed_comment
 from selfmod.source.edit.erase import Eraser, Mention
 from selfmod.source.merge.facts import Clash, Terms, interleave, merge_lines
 from selfmod.source.reply import WITHIN
@@ -38,12 +38,10 @@ def _imports(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]
         {word for each in side if each.kind == "import" for word in each.words}
         for side in (old, new)
     )
-    yield from (
-        TextChange("removed", "import", path, f"import {path}") for path in sorted(before - after)
-    )
-    yield from (
-        TextChange("added", "import", path, f"import {path}") for path in sorted(after - before)
-    )
+    for path in sorted(before - after):
+        yield TextChange("removed", "import", path, f"import {path}")
+    for path in sorted(after - before):
+        yield TextChange("added", "import", path, f"import {path}")
 
 
 def _code(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
@@ -77,13 +75,8 @@ def _around_data(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextCha
             yield TextChange("replaced", "code", name, title, "", True)
         now = {(item.key, item.value): item.comments for item in block.items or ()}
         for item in earlier.items or ():
-            for text in set(item.comments).difference(
-                now.get((item.key, item.value), item.comments)
-            ):
-                if text in block.comments:
-                    yield TextChange(
-                        "replaced", "comment", name, f"{text} (now beside something else)"
-                    )
+            gone = set(item.comments).difference(now.get((item.key, item.value), item.comments))
+            yield from (strayed_comment(name, text) for text in gone if text in block.comments)
 
 
 def _is_within(old: Sequence[str], new: Sequence[str]) -> bool:
@@ -153,11 +146,9 @@ def _source(
     if old in (my, their) or my == their:
         return their if my == old else my
     if all(block.items is not None for block in (base, mine, theirs) if block):
-        lines = (
-            Value("list", "", tuple(item.value for item in block.items or ()) if block else ())
-            for block in (base, mine, theirs)
+        before, first, second = (
+            Value.list_of(item.value for item in _items(block)) for block in (base, mine, theirs)
         )
-        before, first, second = lines
         merged = merge_lines(name or "instructions", before, first, second, terms)
         is_kept = merged.items or (mine and theirs)
         return _holding(base, mine, theirs, merged, []) if is_kept else ""
@@ -193,7 +184,7 @@ def _holding(
     elsewhere: list[BlockItem],
 ) -> str:
     """Each item is written as the side that reworded it has it."""
-    old, my, their = (list(block.items or ()) if block else [] for block in (base, mine, theirs))
+    old, my, their = map(_items, (base, mine, theirs))
     reworded = set(my + their).difference(old)
     written = {
         (item.key, _whole(item.value)): item
@@ -267,3 +258,7 @@ def _sources(language: Language, mention: Mention, text: str) -> Iterator[str]:
             )
         ]
         yield block.source if len(kept) == len(items) else block.holding(kept)
+
+
+def _items(block: Block | None) -> tuple[BlockItem, ...]:
+    return block.items or () if block else ()

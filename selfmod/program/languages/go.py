@@ -208,31 +208,19 @@ class _Reader:
         text, start, literal = self._text, self._done, nodes[-1]
         value = syntax.value_of(nodes, text)
         head = self._take(literal.start + 1).rstrip() + "\n"
-        items, margin = (
-            [],
-            "\t" * text.count("\t", text.rfind("\n", 0, literal.start), literal.start),
-        )
+        margin = "\t" * text.count("\t", text.rfind("\n", 0, literal.start), literal.start)
+        items = []
         for at, (_, entry, end) in enumerate(syntax.entries(literal.inside)):
             before, after = text[self._done : entry[-1].end], self._take(end)
             beside = after[len(before) :].strip().removeprefix(",").strip()
             indented = before if before[0] in "\n\t" else f"{margin}\t{before.lstrip()}"
             line = f"{indented}, {beside}".rstrip()
-            key = value.keys[at] if value.keys else None
-            items.append(BlockItem(line + "\n", value.items[at], key, syntax.comments(line)))
-        tail = re.sub(r"\A *(?=})", margin, self._take(literal.end))
-        source = text[start : self._done]
-        self._add(
-            Block(
-                "data",
-                name,
-                source,
-                own_type,
-                value=value,
-                head=head,
-                items=tuple(items),
-                tail=tail,
+            items.append(
+                BlockItem(line + "\n", value.items[at], value.key_at(at), syntax.comments(line))
             )
-        )
+        tail = re.sub(r"\A *(?=})", margin, self._take(literal.end))
+        whole = Block("data", name, text[start : self._done], own_type, value=value)
+        self._add(replace(whole, head=head, items=tuple(items), tail=tail))
 
 
 def _zero(own_type: tuple[str, ...]) -> Value:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from selfmod.errors import BadReply
 from selfmod.source.limits import MAX_NESTING
 from selfmod.source.values import Value
+from selfmod.text import one_line
 
 TOKEN = re.compile(
     r"""(?P<comment>//[^\n]*|/\*.*?\*/)|"(?:[^"\\\n]|\\.)*"|`[^`]*`|'(?:[^'\\\n]|\\.)*'|[\w.]+|\S""",
@@ -91,7 +92,7 @@ def words(nodes: Nodes) -> Iterator[str]:
 def comments(text: str) -> tuple[str, ...]:
     found = (each["comment"] or "" for each in TOKEN.finditer(text))
     lines = (line for each in found for line in each.removesuffix("*/").split("\n"))
-    return tuple(filter(None, (" ".join(line.lstrip("/* \t").split()) for line in lines)))
+    return tuple(filter(None, (one_line(line.lstrip("/* \t")) for line in lines)))
 
 
 def value_of(nodes: Nodes, text: str, implied_type: str = "") -> Value:
@@ -130,6 +131,5 @@ def _scalar(nodes: Nodes, text: str) -> Value:
 
 
 def _tidy(source: str) -> str:
-    return re.sub(r'("(?:[^"\\]|\\.)*"|`[^`]*`)|\s+', lambda found: found[1] or "", source).replace(
-        ",", ", "
-    )
+    compact = re.sub(r'("(?:[^"\\]|\\.)*"|`[^`]*`)|\s+', lambda found: found[1] or "", source)
+    return compact.replace(",", ", ")

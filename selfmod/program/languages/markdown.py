@@ -75,7 +75,7 @@ def _data(name: str, heading: str, lines: list[str]) -> Block:
             pieces.append([(blank if pieces else "") + line])
             blank, margin = "", indent
     items = tuple(BlockItem("".join(piece), _fact(piece)) for piece in pieces)
-    value = Value("list", "", tuple(item.value for item in items))
+    value = Value.list_of(item.value for item in items)
     return Block(
         "data",
         name,

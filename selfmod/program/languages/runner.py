@@ -41,9 +41,8 @@ class LanguageRunner(Runner):
         self, content: bytes, outline: Outline | None, known: Run | None, call: ToolCall | None
     ) -> tuple[LoadedVersion, Run]:
         if self.language.RUNS and not self._has_run:
-            super().load_and_call(
-                b"", Outline(""), None, None
-            )  # tells whether there is confinement
+            # An empty Python program, to learn whether there is confinement.
+            super().load_and_call(b"", Outline(""), None, None)
         version = self.sketch(content)
         version = replace(
             version, bytecode=self.language.build(version.form.text) if content else b""

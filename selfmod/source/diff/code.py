@@ -12,6 +12,7 @@ from selfmod.source.edit.layout import instruction_lines
 from selfmod.source.known_names import READY_NAMES
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
+from selfmod.text import one_line
 
 # PART: What changed in a program's code and instructions.
 
@@ -134,7 +135,7 @@ def meaning(node: ast.AST) -> str:
     for part in ast.walk(node):
         match part:
             case ast.Expr(value=ast.Constant(value=str(text)) as docstring):
-                docstring.value = " ".join(text.split())
+                docstring.value = one_line(text)
     return ast.dump(node)
 
 
@@ -161,9 +162,7 @@ def _acts_by_itself(statement: Statement, old: Outline) -> bool:
             return True
         if isinstance(part, parsing.Definition) and not all(map(_is_inert, part.decorator_list)):
             return True
-    return any(
-        _computes(inner) for part in parsing.evaluated_parts(node) for inner in ast.walk(part)
-    )
+    return any(map(_computes, parsing.walk(parsing.evaluated_parts(node))))
 
 
 def _is_inert(node: ast.expr) -> bool:
@@ -193,11 +192,11 @@ def _unnamed_code(old: Outline, new: Outline) -> Iterator[TextChange]:
     gone, came = _difference(first, second)
     for statement, key in zip(before, first, strict=True):
         if key in gone and not statement.name:
-            title = old.text[statement.start : statement.end].partition("\n")[0]
+            title = old.bare_source(statement).partition("\n")[0]
             yield TextChange("removed", "code", ENTRY, title, "", True)
     for statement, key in zip(after, second, strict=True):
         if key in came and not statement.name:
-            title = new.text[statement.start : statement.end].partition("\n")[0]
+            title = new.bare_source(statement).partition("\n")[0]
             yield TextChange("added", "code", ENTRY, title, new.source(statement), True)
     if [key for key in first if key not in gone] != [key for key in second if key not in came]:
         yield TextChange("replaced", "code", ENTRY, "the order of top-level statements", "", True)
@@ -219,7 +218,7 @@ def diff_comments(old: Outline, new: Outline) -> list[TextChange]:
 
 
 def _words(comment: str) -> str:
-    return " ".join(comment.lstrip("#").split())
+    return one_line(comment.lstrip("#"))
 
 
 def _owned(outline: Outline) -> _Owned:
@@ -249,7 +248,7 @@ def strayed_comments(old: Outline, new: Outline) -> Iterator[TextChange]:
     for text, owner, anchor in before - after:
         statement = new.named.get(owner)
         if text in kept and statement and anchor in new.source(statement).replace("'", '"'):
-            yield TextChange("replaced", "comment", owner, f"{text} (now beside something else)")
+            yield strayed_comment(owner, text)
 
 
 def _anchored(outline: Outline) -> set[tuple[str, str, str]]:
@@ -269,3 +268,7 @@ def _anchor(text: str, comment: int, end: int) -> str:
     line = text[parsing.line_start(text, comment) : comment]
     tokens = _ITEM.findall(line if line.strip() else text[comment : min(end, comment + 2_000)])
     return next((str(token).replace("'", '"') for token in tokens if token[0] != "#"), "")
+
+
+def strayed_comment(owner: str, text: str) -> TextChange:
+    return TextChange("replaced", "comment", owner, f"{text} (now beside something else)")

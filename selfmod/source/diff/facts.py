@@ -1,11 +1,11 @@
 """What changed between two states of the data, fact by fact."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import compress, count, pairwise
 from operator import ne
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from selfmod.source.values import MAPPINGS, NUMBERS, SETS, Data, Value, quote, show
 from selfmod.text import shorten
@@ -14,7 +14,17 @@ from selfmod.text import shorten
 #
 # The summary and write-back share this, so a comment follows the item that the summary names.
 
-Sources = list[int | None]
+Sources = list[int | None]  # for each new item, its old position, or None if it was added
+_Key = TypeVar("_Key", bound=Hashable)
+_Item = TypeVar("_Item")
+
+
+def queues(pairs: Iterable[tuple[_Key, _Item]]) -> dict[_Key, deque[_Item]]:
+    """The items under each key, in order, so that equal things are paired first with first."""
+    found: defaultdict[_Key, deque[_Item]] = defaultdict(deque)
+    for key, item in pairs:
+        found[key].append(item)
+    return found
 
 
 def align(old: Value, new: Value) -> Sources:
@@ -48,9 +58,7 @@ def shared_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]
 
 def _equal_items(old: Sequence[Value], new: Sequence[Value]) -> Sources:
     head, tail = shared_ends(old, new)
-    waiting: defaultdict[Value, deque[int]] = defaultdict(deque)
-    for at in range(head, len(old) - tail):
-        waiting[old[at]].append(at)
+    waiting = queues((old[at], at) for at in range(head, len(old) - tail))
     middle = [
         places.popleft() if (places := waiting.get(item)) else None
         for item in new[head : len(new) - tail]
@@ -62,9 +70,7 @@ def _by_key(old: Value, new: Value) -> Sources:
     """A key that went and a key that came, with one value, are a rename."""
     sources = _equal_items(old.keys, new.keys)
     if None in sources:
-        gone: defaultdict[Value, deque[int]] = defaultdict(deque)
-        for at in unused(sources, len(old.keys)):
-            gone[old.items[at]].append(at)
+        gone = queues((old.items[at], at) for at in unused(sources, len(old.keys)))
         times = Counter(old.items)
         for at, source in enumerate(sources):
             places = gone.get(new.items[at]) if source is None else None
@@ -298,7 +304,7 @@ def _diff_items(place: Place, old: Value, new: Value) -> Iterator[Change]:
 
 def _whole_item(action: Action, place: Place, holder: Value, at: int) -> Change:
     inner, item = place.inside(holder, at), holder.items[at]
-    key = holder.keys[at] if holder.keys else None
+    key = holder.key_at(at)
     if key is None:
         inner = inner._replace(label=place.label)
     old, new = (item, None) if action == "removed" else (None, item)
@@ -306,10 +312,11 @@ def _whole_item(action: Action, place: Place, holder: Value, at: int) -> Change:
 
 
 def _with_moves(changes: list[Change]) -> list[Change]:
-    arrivals: defaultdict[tuple[Value | None, Value | None], deque[int]] = defaultdict(deque)
-    for at, change in enumerate(changes):
-        if change.action == "added" and change.place.holder:
-            arrivals[change.key, change.new].append(at)
+    arrivals = queues(
+        ((change.key, change.new), at)
+        for at, change in enumerate(changes)
+        if change.action == "added" and change.place.holder
+    )
     result: list[Change | None] = list(changes)
     for at, change in enumerate(changes):
         places = arrivals.get((change.key, change.old)) if change.action == "removed" else None

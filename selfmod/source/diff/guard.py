@@ -10,6 +10,7 @@ from typing import NamedTuple
 from selfmod.source.diff.code import TextChange
 from selfmod.source.diff.facts import Change
 from selfmod.source.diff.summary import describe_facts, describe_text
+from selfmod.source.syntax import parsing
 from selfmod.source.values import NUMBERS, Value
 from selfmod.text import shorten
 
@@ -126,7 +127,7 @@ def written_unread(facts: Sequence[Change], code: Sequence[ast.AST]) -> list[Cha
     """The changes to many records' values, by code that sets that field and never reads it."""
     named: Counter[object] = Counter()
     assigned: Counter[object] = Counter()
-    for node in (node for tree in code for node in ast.walk(tree)):
+    for node in parsing.walk(code):
         named.update(_fields([node]))
         match node:
             case ast.Assign(targets):

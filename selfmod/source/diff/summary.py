@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from selfmod.source.diff.code import TextChange
 from selfmod.source.diff.facts import Change, shared_ends
 from selfmod.source.syntax.outline import ENTRY
-from selfmod.source.values import Value, quote, show
+from selfmod.source.values import quote, show
 from selfmod.text import count
 
 # PART: A unified diff that stays quick on large files.
@@ -107,10 +107,8 @@ def _is_to_a_long_text(change: Change) -> bool:
 
 def _by_lines(change: Change) -> Iterator[str]:
     old, new = (value.text if value else "" for value in (change.old, change.new))
-    label, sizes = (
-        change.place.label,
-        [count(len(text.splitlines()), "line") for text in (old, new)],
-    )
+    label = change.place.label
+    sizes = [count(len(text.splitlines()), "line") for text in (old, new)]
     if change.action != "changed":
         yield f"{_SIGNS[change.action]} {label}: a text of {sizes[bool(new)]}"
     elif "\n" in old + new:
@@ -121,8 +119,8 @@ def _by_lines(change: Change) -> Iterator[str]:
         yield f"~ {label}: {first} → {second}"
         return
     lines = list(differing_lines(old, new, None))
-    added = [line for line in lines if line[0] == "+"]
-    for side, action in (([line for line in lines if line[0] == "-"], "removed"), (added, "added")):
+    for action in ("removed", "added"):
+        side = [line for line in lines if line[0] == _SIGNS[action]]
         yield from side[:_MOST_LINES]
         if (more := len(side) - _MOST_LINES) > 0:
             yield f"{_SIGNS[action]}   and {count(more, 'more line')} {action}"
@@ -147,7 +145,7 @@ def _for_all_records(group: list[Change]) -> str | None:
         return None
     which = f"all {len(group):,} records" if every else count(len(group), "record")
     if first.action == "converted" and not field and first.old and first.new:
-        return f"~ {records}: {which} turned from {_type(first.old)} into {_type(first.new)}"
+        return f"~ {records}: {which} turned from {first.old.type_name} into {first.new.type_name}"
     if not field:
         return None
     field = _field(field)
@@ -170,15 +168,10 @@ def _field(step: str) -> str:
     return step.removeprefix(".").removeprefix("[").removesuffix("]").replace("][", ".")
 
 
-def _type(value: Value) -> str:
-    return value.text or value.kind
-
-
 def describe(change: Change) -> str:
     label = change.place.label
-    old, new = (
-        show(value) if value and _is_shown(change) else "" for value in (change.old, change.new)
-    )
+    has_values = change.action not in ("created", "deleted", "renamed")
+    old, new = (show(value) if value and has_values else "" for value in (change.old, change.new))
     match change.action:
         case "added":
             return f"+ {label}: {new}"
@@ -193,11 +186,11 @@ def describe(change: Change) -> str:
         case "renamed" if change.target:
             return f"~ {label} renamed to {change.target.label}"
         case "converted" if change.old and change.new:
-            return f"~ {label} turned from {_type(change.old)} into {_type(change.new)}"
+            return f"~ {label} turned from {change.old.type_name} into {change.new.type_name}"
         case "created" if change.new:
-            return f"+ {label}: a new {_type(change.new)}"
+            return f"+ {label}: a new {change.new.type_name}"
         case "deleted" if change.old:
-            return f"- {label}: the {_type(change.old)} itself"
+            return f"- {label}: the {change.old.type_name} itself"
     return f"~ {label} {change.action}"
 
 
@@ -212,10 +205,6 @@ def _is_a_long_conversion(change: Change) -> bool:
 def _excerpt_of(shown: str) -> str:
     more = len(shown) - _ONE_LINE
     return f"{shown[:_ONE_LINE]}… and {more:,} more characters" if more > _ONE_LINE else shown
-
-
-def _is_shown(change: Change) -> bool:
-    return change.action not in ("created", "deleted", "renamed")
 
 
 def describe_text(change: TextChange) -> str:

@@ -12,6 +12,7 @@ from selfmod.source.edit.patch import Cell, LiteralCells
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.encoding import FileEncoding
 from selfmod.source.syntax.outline import Outline, Statement
+from selfmod.text import one_line
 
 # PART: Finding a piece of text however a program or a summary spells it.
 
@@ -27,7 +28,7 @@ class Mention:
     """Case does not matter. With `whole_words`, "Ann" is not found in "planning"."""
 
     def __init__(self, text: str, whole_words: bool) -> None:
-        self.text = " ".join(text.split())
+        self.text = one_line(text)
         self._whole_words = whole_words
         forms = {unicodedata.normalize(form, self.text) for form in ("NFC", "NFD")}
         patterns = ["".join(map(_spellings, form)) for form in sorted(forms)]
@@ -57,11 +58,7 @@ class Mention:
                 yield before + found[0] + re.split(_BREAK, text[end : end + 30])[0]
 
     def replaced(self, text: str, stand_in: str) -> str:
-        pieces, done = [], 0
-        for start, end in self.spans(text):
-            pieces += [text[done:start], stand_in]
-            done = end
-        return "".join([*pieces, text[done:]])
+        return parsing.splice(text, ((start, end, stand_in) for start, end in self.spans(text)))
 
 
 def _spellings(character: str) -> str:
@@ -144,7 +141,7 @@ class Eraser:
         return self._from_comments(text)
 
     def _from_data(self, layout: Layout, statement: Statement) -> None:
-        literal = layout.base.text[slice(*statement.value)]
+        literal = layout.base.literal(statement)
         rest = None if self._mention.is_in(statement.name) else self._rest(literal, "top")
         if rest is None and statement.name not in layout.base.free_names:
             layout.remove(statement)
@@ -222,10 +219,8 @@ def _with_cells(display: LiteralCells, cells: list[Cell]) -> str:
 
 def _without_lines(text: str, spans: list[tuple[int, int]]) -> tuple[set[str], str]:
     """The lines that the spans touch, and the text without them."""
-    lines, pieces, done = set(), [], 0
-    for start, end in spans:
-        first, last = parsing.line_start(text, start), parsing.line_end(text, end) + 1
-        lines.add(text[first:last])
-        pieces.append(text[done:first])
-        done = last
-    return lines, "".join([*pieces, text[done:]])
+    cuts = [
+        (parsing.line_start(text, start), parsing.line_end(text, end) + 1, "")
+        for start, end in spans
+    ]
+    return {text[start:end] for start, end, _ in cuts}, parsing.splice(text, cuts)

@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 from selfmod.errors import BadReply
 from selfmod.source.known_names import READY_NAMES
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import Outline, Span, Statement, import_line, is_machine_line
+from selfmod.text import one_line
 
 # PART: Adding, replacing and removing top-level statements, and leaving every other byte.
 
@@ -25,7 +27,7 @@ class Layout:
     def __init__(self, base: Outline) -> None:
         self.base = base
         self._splices: list[_Splice] = []
-        self._imports: dict[str, str] = {}
+        self._imports: set[str] = set()
         self._removed: set[str] = set()
 
     def replace(self, span: Span, text: str, literal_names: set[str] | None = None) -> None:
@@ -44,7 +46,7 @@ class Layout:
         self._removed.add(statement.name)
 
     def add_import(self, line: str) -> None:
-        self._imports[line] = line
+        self._imports.add(line)
 
     def spell(self, name: str) -> str:
         """How this file can refer to a class such as `date`, importing it if need be."""
@@ -68,7 +70,7 @@ class Layout:
         if needed := [each for each in needed if each.kind in ("class", "computed")]:
             self.add_after(needed[-1], source, 2)
         else:
-            self._add_above(self.base.of_kind("data", "function", "entry"), source, 2)
+            self._add_above(self.base.of_kind("data", "function", "entry"), source)
 
     def add_data(self, source: str, needs: set[str]) -> None:
         classes = [each for each in self.base.of_kind("class") if each.name in needs]
@@ -78,11 +80,11 @@ class Layout:
         if last := max(classes + data[-1:], key=lambda each: each.start, default=None):
             self.add_after(last, source, 2 if last.kind == "class" else 1)
         else:
-            self._add_above(self.base.of_kind("function", "entry"), source, 2)
+            self._add_above(self.base.of_kind("function", "entry"), source)
 
     def add_function(self, source: str) -> None:
         main = [each for each in self.base.of_kind("function") if each.name == "main"]
-        self._add_above(main + self.base.of_kind("entry"), source, 2)
+        self._add_above(main + self.base.of_kind("entry"), source)
 
     def add_after(self, statement: Statement, source: str, blank_lines: int) -> None:
         on_line = (each for each in self.base.statements if each.start >= statement.start)
@@ -92,15 +94,15 @@ class Layout:
                 end = each.end
         self.replace((end, end), "\n" * (blank_lines + 1) + source)
 
-    def _add_above(self, statements: list[Statement], source: str, blank_lines: int) -> None:
+    def _add_above(self, statements: list[Statement], source: str) -> None:
         text = self.base.text
         at = min((each.lead for each in statements), default=len(text))
         at = parsing.line_start(text, at) if statements else at
         newlines = len(text[:at]) - len(text[:at].rstrip("\n"))
         crowded = at > 0 and not any(each.start == at for each in self._splices)
-        before = "\n" * max(blank_lines + 1 - newlines, 0) if crowded else ""
+        before = "\n" * max(3 - newlines, 0) if crowded else ""
         if statements:
-            self.replace((at, at), before + source + "\n" * (blank_lines + 1))
+            self.replace((at, at), before + source + "\n\n\n")
         else:
             self.replace((at, at), (before if crowded or not at else "\n\n") + source + "\n")
 
@@ -108,9 +110,7 @@ class Layout:
         return min((each.start for each in self.base.of_kind("entry")), default=len(self.base.text))
 
     def _leading_imports(self) -> list[Statement]:
-        statements = self.base.statements
-        others = (at for at, each in enumerate(statements) if each.kind != "import")
-        return statements[: next(others, len(statements))]
+        return list(takewhile(lambda statement: statement.kind == "import", self.base.statements))
 
     def _import_splice(self) -> _Splice:
         lines = "\n".join(sorted(self._imports))
@@ -128,11 +128,9 @@ class Layout:
         if not splices:
             return self.base
         splices.sort(key=lambda each: (each.start, each.end))
-        pieces, done = [], 0
-        for each in splices:
-            pieces += [self.base.text[done : each.start], each.text]
-            done = max(done, each.end)
-        text = "".join([*pieces, self.base.text[done:]])
+        text = parsing.splice(
+            self.base.text, ((each.start, each.end, each.text) for each in splices)
+        )
         return Outline(text, self._moved_literals(splices))
 
     def _moved_literals(self, splices: list[_Splice]) -> dict[Span, set[str]] | None:
@@ -176,7 +174,7 @@ def with_instructions(
     for text in dropped:
         header = _without(header, text)
     for text in added:
-        if " ".join(text.split()) not in instruction_lines(header):
+        if one_line(text) not in instruction_lines(header):
             header = _with(header, text)
     layout = Layout(outline)
     if header != outline.header:

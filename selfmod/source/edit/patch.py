@@ -306,7 +306,7 @@ def _display(text: str, value: Value) -> LiteralCells | None:
 
 
 def _fact(holder: Value, at: int) -> _Fact:
-    return holder.keys[at] if holder.keys else None, holder.items[at]
+    return holder.key_at(at), holder.items[at]
 
 
 def _spelling(text: str) -> str:

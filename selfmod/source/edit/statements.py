@@ -33,15 +33,9 @@ def is_rewrite(reply: Outline, base: Outline) -> bool:
 
 def searches(reply: Outline) -> bool:
     """It has a loop or a filter that looks for items by equality."""
-    loops = ast.For, ast.comprehension
     steps = [each.node for each in reply.of_kind("computed", "other")]
-    return any(
-        isinstance(part, ast.Eq | ast.NotEq | ast.In)
-        for step in steps
-        for loop in ast.walk(step)
-        if isinstance(loop, loops)
-        for part in ast.walk(loop)
-    )
+    loops = (node for node in parsing.walk(steps) if isinstance(node, ast.For | ast.comprehension))
+    return any(isinstance(part, ast.Eq | ast.NotEq | ast.In) for part in parsing.walk(loops))
 
 
 def _is_ordinary_to_assign(base: Outline, name: str) -> bool:
@@ -112,17 +106,16 @@ class Edit:
     @property
     def wording(self) -> dict[str, Decoration]:
         """How the reply wrote each literal, so that a new name keeps its comments."""
-        text, found = self.reply.text, {}
-        nodes = [part for part in ast.walk(self.reply.tree) if isinstance(part, ast.Name)]
-        mentions = Counter(node.id for node in nodes)
+        found = {}
+        mentions = Counter(node.id for node in parsing.find_all(ast.Name, self.reply.tree))
         for name, each in self.reply.data.items():
-            literal = text[slice(*each.value)]
+            literal = self.reply.literal(each)
             as_written = (
                 mentions[name] == 1 and parsing.comments(literal) and not parsing.names_in(literal)
             )
-            beside = re.search(r"[ \t]*#[^\n]*\Z", text[each.value[1] : each.end])
+            beside = re.search(r"[ \t]*#[^\n]*\Z", self.reply.after_literal(each))
             found[name] = Decoration(
-                text[each.lead : each.start],
+                self.reply.comments_above(each),
                 parsing.reindent(literal, self.base.indent) if as_written else "",
                 beside[0] if beside else "",
             )
@@ -144,10 +137,8 @@ class Edit:
         return layout.outline()
 
     def _place(self, layout: Layout, statement: Statement) -> None:
-        source = parsing.reindent(
-            self.reply.text[statement.start : statement.end], self.base.indent
-        )
-        lead = self.reply.text[statement.lead : statement.start]
+        source = parsing.reindent(self.reply.bare_source(statement), self.base.indent)
+        lead = self.reply.comments_above(statement)
         old = self.base.named.get(statement.name)
         if old and old.kind == "data":
             raise BadReply(f"`{old.name}` holds data. Give the {statement.kind} another name.")
@@ -163,7 +154,7 @@ class Edit:
     def _adds_comments(self, old: Statement, source: str) -> bool:
         before, after = (
             {each[0] for each in parsing.comments(text)}
-            for text in (self.base.text[old.start : old.end], source)
+            for text in (self.base.bare_source(old), source)
         )
         return before < after
 
@@ -192,24 +183,23 @@ class Edit:
                 layout.add_import(line)
 
     def _import_statement(self, name: str, origin: str) -> str:
-        aliased = (
-            f"import {ast.unparse(alias)}"
-            for node in self.reply.tree.body
-            if isinstance(node, ast.Import)
-            for alias in node.names
-            if alias.asname == name
-        )
-        return next(iter([*aliased, *self._submodule_imports({name})]), import_line(name, origin))
+        """The line that imports a name, as the reply wrote it."""
+        aliased = [
+            f"import {ast.unparse(alias)}" for alias in self._modules() if alias.asname == name
+        ]
+        return next(iter(aliased or self._submodule_imports({name})), import_line(name, origin))
 
     def _submodule_imports(self, names: Collection[str]) -> list[str]:
-        """`import urllib.request` binds `urllib`, yet `import urllib` would not do."""
+        """The reply's lines such as `import urllib.request`, where `import urllib` would not do."""
         return [
             f"import {alias.name}"
-            for node in self.reply.tree.body
-            if isinstance(node, ast.Import)
-            for alias in node.names
+            for alias in self._modules()
             if "." in alias.name and not alias.asname and alias.name.partition(".")[0] in names
         ]
+
+    def _modules(self) -> list[ast.alias]:
+        body = self.reply.tree.body
+        return [alias for node in body if isinstance(node, ast.Import) for alias in node.names]
 
 
 def _free_names(statements: list[Statement]) -> set[str]:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 
 from selfmod.source.diff.facts import diff_data
-from selfmod.source.known_names import VALUE_CLASSES, filling, root_name
+from selfmod.source.known_names import TAKES_ONE, VALUE_CLASSES, filling, root_name
 from selfmod.source.syntax import parsing
 from selfmod.source.values import Data, Value
 
@@ -23,7 +23,7 @@ def scratch_names(
 
     one whose value is handed to the program's data, or is only worked out for later statements.
     """
-    parts = [part for step in steps for part in _walk(step)]
+    parts = list(_walk(*steps))
     new = {name for name in _stored(parts) if name not in data and name not in wanted}
     facts = _written_out(parts) | _filled_from(steps, data)
     worked_out = (new - facts) & _read(parts)
@@ -37,11 +37,9 @@ def scratch_names(
 
 def inputs(steps: list[ast.stmt], data: Collection[str]) -> set[str]:
     """The new names that are read by a statement which also uses the program's data."""
-    stored = _stored(part for step in steps for part in _walk(step)).difference(data)
+    new = _stored(_walk(*steps)).difference(data) - _filled_from(steps, data)
     using = (step for step in steps if not parsing.mentioned([step]).isdisjoint(data))
-    return stored & _read([part for step in using for part in _walk(step)]) - _filled_from(
-        steps, data
-    )
+    return new & _read(list(_walk(*using)))
 
 
 def made_from(
@@ -64,9 +62,7 @@ def rebuilt_from(steps: list[ast.stmt], sources: dict[str, set[str]]) -> set[str
     """The data that is set to a working which was made from that same data."""
     return {
         name
-        for step in steps
-        for part in _walk(step)
-        for name, value in _bindings(part)
+        for name, value in _bindings(_walk(*steps))
         if any(name in sources.get(working, ()) for working in _spread(value))
     }
 
@@ -110,11 +106,12 @@ def _texts(value: Value) -> set[str]:
     return {part.text.casefold() for part in value.scalars()}
 
 
-def _walk(node: ast.AST) -> Iterator[ast.AST]:
-    yield node
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, _OWN_SCOPE):
-            yield from _walk(child)
+def _walk(*nodes: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, but it stays out of what has a scope of its own, such as a function."""
+    for node in nodes:
+        yield node
+        children = ast.iter_child_nodes(node)
+        yield from _walk(*(child for child in children if not isinstance(child, _OWN_SCOPE)))
 
 
 def _stored(nodes: Iterable[ast.AST]) -> set[str]:
@@ -132,17 +129,19 @@ def _passing_names(node: ast.AST) -> set[str]:
     return set()
 
 
-def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
-    match node:
-        case ast.Assign(targets, value):
-            yield from ((name, value) for each in targets for name in _stored(ast.walk(each)))
-        case ast.AnnAssign(target, _, ast.expr() as value) | ast.For(target, value):
-            yield from ((name, value) for name in _stored(ast.walk(target)))
+def _bindings(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, ast.expr]]:
+    """Each name that these nodes bind, with the expression that it is bound from."""
+    for node in nodes:
+        match node:
+            case ast.Assign(targets, value):
+                yield from ((name, value) for one in targets for name in _stored(ast.walk(one)))
+            case ast.AnnAssign(target, _, ast.expr() as value) | ast.For(target, value):
+                yield from ((name, value) for name in _stored(ast.walk(target)))
 
 
 def _written_out(parts: list[ast.AST]) -> set[str]:
     """The names that hold something which the reply spells out."""
-    bindings = [binding for part in parts for binding in _bindings(part)]
+    bindings = list(_bindings(parts))
     aliases = _aliases(parts)
     fillings = [
         (name, value)
@@ -167,8 +166,7 @@ def _aliases(parts: list[ast.AST]) -> set[str]:
     """Names for something that is held elsewhere, to which a change through them belongs."""
     return {
         name
-        for part in parts
-        for name, value in _bindings(part)
+        for name, value in _bindings(parts)
         if isinstance(value, ast.Subscript | ast.Attribute | ast.Name)
         or parsing.called_name(value) in ("next", "get", "min", "max", "pop", "setdefault")
     }
@@ -228,7 +226,7 @@ def _filled_from(steps: list[ast.stmt], data: Collection[str]) -> set[str]:
     """Filled by a statement that takes from the data: perhaps all that is left of those facts."""
     filled: set[str] = set()
     for parts in map(list, map(_walk, steps)):
-        calls = (part for part in parts if parsing.called_name(part) in ("pop", "remove"))
+        calls = (part for part in parts if parsing.called_name(part) in TAKES_ONE)
         if any(root_name(call) in data for call in calls):
             filled.update(name for name, _ in map(filling, parts) if name)
     return filled
@@ -240,17 +238,15 @@ def _read(parts: list[ast.AST]) -> set[str]:
         inner
         for part in parts
         if (name := filling(part)[0])
-        for inner in ast.walk(part)
-        if isinstance(inner, ast.Name) and inner.id == name
+        for inner in parsing.find_all(ast.Name, part)
+        if inner.id == name
     }
     aliases = _aliases(parts)
     statements = (part for part in parts if isinstance(part, ast.stmt))
     return {
         node.id
-        for statement in statements
-        for node in ast.walk(statement)
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
-        if node not in own or node.id in aliases
+        for node in parsing.find_all(ast.Name, *statements)
+        if isinstance(node.ctx, ast.Load) and (node not in own or node.id in aliases)
     }
 
 

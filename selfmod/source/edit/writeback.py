@@ -11,8 +11,8 @@ from selfmod.source.edit.layout import Layout
 from selfmod.source.edit.patch import Patcher
 from selfmod.source.known_names import VALUE_CLASSES
 from selfmod.source.syntax import parsing
-from selfmod.source.syntax.outline import Outline, Statement
-from selfmod.source.values import COLLECTIONS, NUMBERS, Data, Renderer, Value, show
+from selfmod.source.syntax.outline import LARGE_LITERAL, Outline, Statement
+from selfmod.source.values import COLLECTIONS, NUMBERS, Data, Renderer, Value, Written, show
 from selfmod.text import shorten
 
 # PART: New values that are not what their annotation says, where that would break commands later.
@@ -30,9 +30,7 @@ def misfits(outline: Outline, before: Data, after: Data) -> list[str]:
     """A kind of misfit that the name's other items already have is the file's own habit."""
     fields = {
         each.name: {
-            ast.unparse(part.target): part.annotation
-            for part in ast.iter_child_nodes(each.node)
-            if isinstance(part, ast.AnnAssign)
+            ast.unparse(field.target): field.annotation for field in parsing.fields(each.node)
         }
         for each in outline.of_kind("class")
     }
@@ -125,17 +123,12 @@ def _kind(annotation: ast.expr) -> str:
 
 
 def reshaped(old: Value, new: Value) -> tuple[str, str] | None:
-    """Both shapes, if code that was written for the old one may not work on the new."""
-    before, after = ({_shape(item) for item in value.items} for value in (old, new))
+    """Both shapes, if code that was written for the old value may not work on the new."""
     if _shape(old) != _shape(new) and "None" not in (old.kind, new.kind):
         return _shape(old), _shape(new)
-    if (
-        old.kind != "record"
-        and before
-        and after
-        and before.isdisjoint(after)
-        and "None" not in before | after
-    ):
+    before, after = ({_shape(item) for item in value.items} for value in (old, new))
+    are_known = before and after and "None" not in before | after
+    if old.kind != "record" and are_known and before.isdisjoint(after):
         first, second = (f"{old.kind} of {' or '.join(sorted(items))}" for items in (before, after))
         return first, second
     return None
@@ -150,9 +143,9 @@ def reshaped_part(change: Change) -> tuple[str, str] | None:
 
 
 def _shape(value: Value) -> str:
-    return (
-        "number" if value.kind in NUMBERS else value.text if value.kind == "record" else value.kind
-    )
+    if value.kind in NUMBERS:
+        return "number"
+    return value.type_name if value.is_collection else value.kind
 
 
 def annotation_for(values: Sequence[Value], spell: Callable[[str], str]) -> str:
@@ -188,15 +181,12 @@ class Decoration(NamedTuple):
     annotation: str = ""
 
 
-Donor = tuple[str, Value]  # a literal and its value
-
-
 def write_back(
     outline: Outline,
     old: Data,
     new: Data,
     wording: dict[str, Decoration] | None = None,
-    donors: Sequence[Donor] = (),
+    donors: Sequence[Written] = (),
 ) -> Outline:
     """`outline` holds `old`; the result holds `new`. `donors` lend items their comments."""
     writer = _Writer(outline, old, new, wording or {})
@@ -228,7 +218,7 @@ class _Writer:
             statement = self._outline.data.get(name)
             target = renames.get(name, name)
             if statement and target not in self._new:
-                self.patcher.patch(self._literal(statement), value, value.emptied())
+                self.patcher.patch(self._outline.literal(statement), value, value.emptied())
                 self._layout.remove(statement)
             elif statement and (target != name or self._new[name] != value):
                 self._update(statement, target)
@@ -239,9 +229,6 @@ class _Writer:
             source = f"{lead}{name} = {literal or self.patcher.fresh(self._new[name])}{beside}"
             self._layout.add_data(source, self._classes_used())
         return self._layout
-
-    def _literal(self, statement: Statement) -> str:
-        return self._outline.text[slice(*statement.value)]
 
     def _classes_used(self) -> set[str]:
         return {name.partition(".")[0] for name in self._renderer.names}
@@ -271,17 +258,17 @@ class _Writer:
         self._renderer.names = set()
         text = self._outline.text
         literal = self.patcher.patch(
-            self._literal(statement), self._old[statement.name], self._new[name]
+            self._outline.literal(statement), self._old[statement.name], self._new[name]
         )
         between = self._declaration(statement, name)
         below = [each for each in self._outline.of_kind("class") if each.start > statement.start]
         if needed := [each for each in below if each.name in self._classes_used()]:
-            before = text[statement.lead : statement.start] + name
-            after = text[statement.value[1] : statement.end]
+            before = self._outline.comments_above(statement) + name
+            after = self._outline.after_literal(statement)
             self._layout.remove(statement)
             self._layout.add_after(needed[-1], before + between + literal + after, 2)
             return
         if name + between != text[statement.start : statement.value[0]]:
             self._layout.replace((statement.start, statement.value[0]), name + between)
-        was_large = statement.value in self._outline.literals and len(literal) > 2_000
+        was_large = statement.value in self._outline.literals and len(literal) > LARGE_LITERAL
         self._layout.replace(statement.value, literal, self._renderer.names if was_large else None)

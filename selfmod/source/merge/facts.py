@@ -1,6 +1,6 @@
 """Two sets of changes to the same facts, as one. What is in doubt is asked, or kept and named."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Literal, NamedTuple, TypeVar
 
 from selfmod.errors import SelfmodError
-from selfmod.source.diff.facts import Place
+from selfmod.source.diff.facts import Place, queues
 from selfmod.source.merge.identity import Coincident, Fact, Facts, is_same
 from selfmod.source.values import MAPPINGS, NUMBERS, SETS, Value, show
 from selfmod.text import count, shorten
@@ -111,7 +111,7 @@ class _Merger:
                 loser = my_edits if self._ask(label, *fates) == "theirs" else their_edits
                 loser[key] = None
             elif targets and start and first and second:
-                place = start.holder.inside(Value("list", "", (start.fact.value,)), 0)
+                place = start.holder.inside(Value.list_of([start.fact.value]), 0)
                 merged = self._merge(place, start.fact, first.fact, second.fact)
                 for side, edits in ((first, my_edits), (second, their_edits)):
                     wanted = start.fact if side.path == start.path else merged
@@ -207,14 +207,12 @@ class _Merger:
             records = [item.entries() for item in holder.items if item.keys]
             keys = Counter(key for record in records for key in record)
             fields = Counter(entry for record in records for entry in record.items())
-            self._shared[id(holder)] = (
-                holder,
-                {
-                    entry
-                    for entry, times in fields.items()
-                    if keys[entry[0]] == len(records) and times > max(len(records) / 2, 1)
-                },
-            )
+            usual = {
+                entry
+                for entry, times in fields.items()
+                if keys[entry[0]] == len(records) and times > max(len(records) / 2, 1)
+            }
+            self._shared[id(holder)] = holder, usual  # holding it keeps its id from being reused
         return self._shared[id(holder)][1]
 
     def _entries(self, place: Place, base: Fact, mine: Fact, theirs: Fact) -> Fact:
@@ -236,15 +234,8 @@ class _Merger:
             start, first, second = old.get(key), my.get(key), their.get(key)
             item = first or their[key]
             is_new_on_both = not start and first and second
-            if (
-                is_new_on_both
-                and not is_set
-                and isinstance(key, Coincident)
-                and self._may_repeat(key)
-            ):
-                items += self._second_addition(place, item)
-            elif is_new_on_both and not is_set:
-                self._remark(f"{place.label} got {_brief(item.value)} twice, which counts once.")
+            if is_new_on_both and not is_set:
+                items += self._second_addition(place, key, item)
             if is_same(start, first) or (is_new_on_both and item.value == their[key].value):
                 items += filter(None, [second])
             else:
@@ -266,9 +257,13 @@ class _Merger:
         once, twice = (f"{change} {_brief(value)}" for change in (once, twice))
         return self._ask(place.label, once, once, twice) == "both"
 
-    def _second_addition(self, place: Place, item: Fact) -> list[Fact]:
-        is_twice = self._happened_twice(place, item.value, "1 more", "2 more")
-        return [Fact((item.id, "twice"), item.value)] * is_twice
+    def _second_addition(self, place: Place, key: Hashable, item: Fact) -> list[Fact]:
+        """For an item that is new on both sides: a second one, if those were two events."""
+        if not (isinstance(key, Coincident) and self._may_repeat(key)):
+            self._remark(f"{place.label} got {_brief(item.value)} twice, which counts once.")
+        elif self._happened_twice(place, item.value, "1 more", "2 more"):
+            return [Fact((item.id, "twice"), item.value)]
+        return []
 
     def _without_second_removals(
         self, place: Place, gone: list[Fact], items: list[Fact], base: Collection[Hashable]
@@ -316,10 +311,9 @@ class _Merger:
         are_one: bool,
     ) -> dict[Hashable, Fact]:
         """Mine, where an item that equals one which they added too is either it or its twin."""
-        added: defaultdict[Value, deque[Hashable]] = defaultdict(deque)
-        for key, fact in theirs.items():
-            if key not in base and key not in mine:
-                added[fact.value].append(key)
+        added = queues(
+            (fact.value, key) for key, fact in theirs.items() if key not in base and key not in mine
+        )
         result = {}
         for key, fact in mine.items():
             equals = None if key in base or key in theirs else added.get(fact.value)

@@ -1,12 +1,12 @@
 """Which fact is which from one version to the next. Equal facts need not be the same one."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from selfmod.source.diff.facts import Sources, align, alike, renamed_names, unused
+from selfmod.source.diff.facts import Sources, align, alike, queues, renamed_names, unused
 from selfmod.source.values import MAPPINGS, Data, Value
 
 _MOST_COMPARED = 50  # records that left or arrived, each of which is compared with each
@@ -164,9 +164,7 @@ class _Step:
 
     def _moves(self) -> dict[Fact, Fact]:
         """For each item that came out of another collection, what it was there."""
-        waiting: defaultdict[Value, deque[Fact]] = defaultdict(deque)
-        for fact in self._left:
-            waiting[fact.value].append(fact)
+        waiting = queues((fact.value, fact) for fact in self._left)
         moves = {
             new: waiting[new.value].popleft() for new in self._arrived if waiting.get(new.value)
         }

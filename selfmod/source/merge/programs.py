@@ -11,7 +11,7 @@ from typing import NamedTuple
 from selfmod.source.diff.code import INSTRUCTIONS, diff_comments, meaning
 from selfmod.source.edit.layout import Layout
 from selfmod.source.edit.patch import Cell, LiteralCells
-from selfmod.source.edit.writeback import Donor, write_back
+from selfmod.source.edit.writeback import write_back
 from selfmod.source.merge.facts import (
     LINE,
     Clash,
@@ -24,15 +24,14 @@ from selfmod.source.merge.facts import (
 from selfmod.source.merge.identity import Facts
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import Outline, Statement
-from selfmod.source.values import Data, Value
+from selfmod.source.values import Data, Value, Written
 
 # PART: Carrying one side's comments on the items of a literal over to the other side's.
 
-Literal = tuple[str, Value]  # as written, and its value
 _Cells = dict[Value, Cell]
 
 
-def with_comments_of(other: Literal, base: Literal, frame: Literal) -> str:
+def with_comments_of(other: Written, base: Written, frame: Written) -> str:
     """The frame's text, with the comments that `other` has changed since the base."""
     display = _display(*frame) if "#" in other[0] + base[0] else None
     if display is None:
@@ -45,7 +44,7 @@ def with_comments_of(other: Literal, base: Literal, frame: Literal) -> str:
     return replace(display, cells=cells).text("") if cells != display.cells else frame[0]
 
 
-def comments_on_items(literal: Literal) -> dict[Value, str]:
+def comments_on_items(literal: Written) -> dict[Value, str]:
     """Of those that have any, above or beside them."""
     cells = _cells(*literal) if "#" in literal[0] else {}
     return {fact: said for fact, cell in cells.items() if "#" in (said := cell.lead + cell.beside)}
@@ -100,7 +99,7 @@ class TracedVersion:
         seen: Counter[str] = Counter()
         done = outline.header_end
         for each in outline.statements:
-            text = "" if each.name else outline.text[each.start : each.end]
+            text = "" if each.name else outline.bare_source(each)
             seen[text] += 1
             key: Hashable = each.name or (text, seen[text])
             found[key] = _Block(outline.text[done : each.lead], outline.source(each), each)
@@ -121,7 +120,7 @@ class TracedVersion:
         }
 
     def literal(self, name: str) -> str:
-        return self.outline.text[slice(*self.outline.data[name].value)]
+        return self.outline.literal(self.outline.data[name])
 
     def renamed(self, names: dict[str, str]) -> "TracedVersion":
         layout = Layout(self.outline)
@@ -161,8 +160,8 @@ def _following_renames(
 
 def _defaults(outline: Outline) -> Iterator[Default]:
     for statement in outline.of_kind("class"):
-        for node in ast.iter_child_nodes(statement.node):
-            if isinstance(node, ast.AnnAssign) and (value := node.value):
+        for node in parsing.fields(statement.node):
+            if value := node.value:
                 given = [
                     part.value for part in getattr(value, "keywords", ()) if part.arg == "default"
                 ]
@@ -183,7 +182,7 @@ class _Combiner:
         self._terms = terms
         self._written: Data = {}
         self._wanted: Data = {}
-        self._donors: list[Donor] = []
+        self._donors: list[Written] = []
         self._by_fact = set(filter(self._merges_by_fact, base.data | mine.data | theirs.data))
         old, my, their = (
             Facts({name: named[name] for name in named if name in self._by_fact}, moved)
@@ -223,7 +222,7 @@ class _Combiner:
         if base in (mine, theirs):
             return _changed(base, mine, theirs)
         old, my, their = (
-            Value("list", "", tuple(Value(LINE, line) for line in text.rstrip().splitlines()))
+            Value.list_of(Value(LINE, line) for line in text.rstrip().splitlines())
             for text in (base, mine, theirs)
         )
         merged = merge_lines(INSTRUCTIONS, old, my, their, self._terms)
@@ -242,10 +241,8 @@ class _Combiner:
         if base.keys() in (mine.keys(), theirs.keys()) or mine.keys() == theirs.keys():
             return {}
         texts = ("\n".join(block.source for block in side.values()) for side in (mine, theirs))
-        is_mine = (
-            self._terms.choose(Clash("top-level code", *(text or None for text in texts))) == "mine"
-        )
-        winner = mine if is_mine else theirs
+        clash = Clash("top-level code", *(text or None for text in texts))
+        winner = mine if self._terms.choose(clash) == "mine" else theirs
         return {key: winner[key].source if key in winner else None for key in mine | theirs}
 
     def _source(self, key: Hashable) -> str | None:

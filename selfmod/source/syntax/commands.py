@@ -119,7 +119,7 @@ def entry_for(outline: Outline, command: str) -> str:
     nodes = [each.node for each in entries]
     reached = outline.reachable(parsing.mentioned(nodes))
     nodes += [outline.named[name].node for name in reached if name in outline.named]
-    parts = [part for node in nodes for part in ast.walk(node)]
+    parts = parsing.walk(nodes)
     words = {part.value for part in parts if isinstance(part, ast.Constant)}
     is_dynamic = any(parsing.called_name(part) in ("globals", "getattr", "vars") for part in parts)
     names = [each.name for each in commands(outline)]
@@ -161,7 +161,7 @@ def _only(outline: Outline, statements: list[Statement]) -> str:
     done = 0
     for each in statements:
         gap = "\n" * outline.text.count("\n", done, each.start)
-        pieces += [gap or ("\n" if pieces else ""), outline.text[each.start : each.end]]
+        pieces += [gap or ("\n" if pieces else ""), outline.bare_source(each)]
         done = each.end
     return "".join(pieces) + "\n"
 

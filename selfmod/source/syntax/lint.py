@@ -9,9 +9,9 @@ from decimal import Decimal
 from itertools import chain
 from typing import NamedTuple
 
-from selfmod.source.known_names import MUTATORS, filling
+from selfmod.source.known_names import ADDS_MANY, ADDS_ONE, MUTATORS, filling
 from selfmod.source.syntax import parsing
-from selfmod.source.syntax.outline import Outline
+from selfmod.source.syntax.outline import ENTRY, Outline
 
 # PART: Code that would put into the data what no literal can hold, found before it ever runs.
 
@@ -68,7 +68,7 @@ def _uses(outline: Outline) -> tuple[set[str], set[str]]:
 def _put_whole(store: ast.AST) -> list[ast.expr]:
     """`extend` and `+=` copy the items of what they are given, so its own type does not count."""
     values = filling(store)[1]
-    if isinstance(store, ast.AugAssign) or parsing.called_name(store) in ("update", "extend"):
+    if isinstance(store, ast.AugAssign) or parsing.called_name(store) in ADDS_MANY:
         return [value for value in values if not isinstance(value, ast.Call | ast.Name)]
     return values
 
@@ -97,8 +97,8 @@ def _stand_in(name: str, outline: Outline) -> str | None:
 
 
 def _field_faults(record: ast.ClassDef, outline: Outline) -> Iterator[str]:
-    for field in record.body:
-        if isinstance(field, ast.AnnAssign) and "ClassVar" not in ast.unparse(field.annotation):
+    for field in parsing.fields(record):
+        if "ClassVar" not in ast.unparse(field.annotation):
             for kind in map(parsing.last_name, ast.walk(field.annotation)):
                 if stand_in := _stand_in(kind, outline):
                     yield _fault(f"{record.name}.{ast.unparse(field.target)}", kind, stand_in)
@@ -106,8 +106,8 @@ def _field_faults(record: ast.ClassDef, outline: Outline) -> Iterator[str]:
 
 def _collection_faults(outline: Outline) -> Iterator[str]:
     """Such as `seen = Counter()`, where a command fills it."""
-    commands = (each for each in outline.of_kind("function") if not each.name.startswith("_"))
-    filled = {filling(part)[0] for command in commands for part in ast.walk(command.node)}
+    commands = (each.node for each in outline.of_kind("function") if not each.name.startswith("_"))
+    filled = {filling(part)[0] for part in parsing.walk(commands)}
     for statement in outline.of_kind("computed"):
         if statement.name in filled and parsing.assigned_name(statement.node):
             kind = parsing.called_name(parsing.assigned_value(statement.node))
@@ -132,7 +132,7 @@ def _is_for_records(
 
 def _has_only_fields(node: ast.ClassDef) -> bool:
     methods = [part.name for part in node.body if isinstance(part, parsing.Function)]
-    declares = any(isinstance(part, ast.AnnAssign) and not part.value for part in node.body)
+    declares = any(not field.value for field in parsing.fields(node))
     is_plain = not node.decorator_list and parsing.mentioned(node.bases) <= {"object"}
     shows = {"__init__", "__repr__", "__str__", "__eq__", "__lt__", "__hash__"}
     return is_plain and (declares or "__init__" in methods) and shows.issuperset(methods)
@@ -145,31 +145,25 @@ _BACKSLASHED = re.compile(r"[^\s\\]\\+[A-Za-z0-9]+|\\+[A-Za-z0-9]{2,}")
 
 
 def literal_faults(code: str, request: str = "", lists: Collection[str] = ()) -> list[str]:
-    """Literals that do not hold what they seem to."""
+    """The faults of literals in a reply's code that do not hold what they seem to.
+
+    `request` is what the user wrote, and `lists` names the program's lists.
+    """
     tree, positions = parsing.parse(code), parsing.Positions(code)
-
-    def written(node: ast.expr) -> str:
-        return code[positions.start(node) : positions.end(node)]
-
-    prints = [node for node in ast.walk(tree) if parsing.called_name(node) == "print"]
-    printed = {part for node in prints for part in ast.walk(node)}
+    nodes = list(ast.walk(tree))
+    printed = set(parsing.walk(node for node in nodes if parsing.called_name(node) == "print"))
     faults = [*_swallowed_backslashes(code, request)]
-    for node in ast.walk(tree):
+    for node in nodes:
         if isinstance(node, ast.Dict):
             faults += _repeated_keys(node)
         if isinstance(node, ast.List | ast.Set | ast.Tuple):
-            is_tuple = isinstance(node, ast.Tuple)
-            for item in node.elts:
-                before = code[max(positions.start(item) - 200, 0) : positions.start(item)].rstrip()
-                bracketed = before.endswith("(") and (item is not node.elts[0] or not is_tuple)
-                if _is_joined(item, written(item)) and not bracketed:
-                    faults.append(f"A comma is missing in {written(item)}, so Python joins them.")
+            faults += _missing_commas(node, positions)
         if any(getattr(item, "value", None) is ... for item in _stored(node)):
             faults.append(
                 "`...` does not stand for existing data. Write statements that add what is new."
             )
         if isinstance(node, ast.BinOp | ast.Constant) and node not in printed:
-            faults += _lossy_number(node, written(node))
+            faults += _lossy_number(node, positions.source(node))
         if isinstance(node, ast.For) and (name := _unbound_item(node)):
             faults.append(
                 f"`del {name}` removes nothing from the data. Keep the other items instead, "
@@ -177,14 +171,29 @@ def literal_faults(code: str, request: str = "", lists: Collection[str] = ()) ->
             )
         if _spreads_text(node, lists):
             faults.append("That adds each letter by itself. Use append for one item.")
-        if parsing.called_name(node) == "Decimal" and isinstance(node, ast.Call):
-            faults += [
-                f'Decimal({written(each)}) is not exact. Write Decimal("{written(each)}").'
-                for each in node.args
-                if isinstance(each, ast.Constant) and isinstance(each.value, float)
-                if Decimal(each.value) != Decimal(repr(each.value))
-            ]
+        if isinstance(node, ast.Call) and parsing.called_name(node) == "Decimal":
+            faults += _inexact_decimals(node, positions)
     return list(dict.fromkeys(faults))
+
+
+def _missing_commas(
+    literal: ast.List | ast.Set | ast.Tuple, positions: parsing.Positions
+) -> Iterator[str]:
+    """A fault for each item such as `"a" "b"`, unless parentheses show that the join is meant."""
+    for item in literal.elts:
+        start, written = positions.start(item), positions.source(item)
+        before = positions.text[max(start - 200, 0) : start].rstrip()
+        opens_a_tuple = isinstance(literal, ast.Tuple) and item is literal.elts[0]
+        if _is_joined(item, written) and (opens_a_tuple or not before.endswith("(")):
+            yield f"A comma is missing in {written}, so Python joins them."
+
+
+def _inexact_decimals(call: ast.Call, positions: parsing.Positions) -> Iterator[str]:
+    for argument in call.args:
+        match argument:
+            case ast.Constant(float(number)) if Decimal(number) != Decimal(repr(number)):
+                written = positions.source(argument)
+                yield f'Decimal({written}) is not exact. Write Decimal("{written}").'
 
 
 def _stored(node: ast.AST) -> list[ast.expr]:
@@ -194,14 +203,14 @@ def _stored(node: ast.AST) -> list[ast.expr]:
             return items
         case ast.Assign(value=value) | ast.keyword(value=value):
             return [value]
-        case ast.Call(func=ast.Attribute(attr="append" | "add" | "insert"), args=items):
+        case ast.Call(ast.Attribute(attr=method), items) if method in ADDS_ONE:
             return items
     return []
 
 
 def _unbound_item(loop: ast.For) -> str | None:
     """The loop's own variable, if it is deleted as though that took the item out."""
-    deletions = (node for node in ast.walk(loop) if isinstance(node, ast.Delete))
+    deletions = parsing.find_all(ast.Delete, loop)
     names = {each.id for node in deletions for each in node.targets if isinstance(each, ast.Name)}
     return loop.target.id if isinstance(loop.target, ast.Name) and loop.target.id in names else None
 
@@ -293,7 +302,7 @@ def structure_faults(outline: Outline) -> list[str]:
         if statement.kind != "computed" and not name.startswith("__")
     ]
     faults += storage_faults(outline)
-    if guard := outline.named.get("__main__"):
+    if guard := outline.named.get(ENTRY):
         faults += [
             f'`{each.name}` must stand above `if __name__ == "__main__":`.'
             for each in outline.of_kind("data", "function", "class")
@@ -376,7 +385,7 @@ def _is_as_given(value: ast.expr, parameters: set[str]) -> bool:
 
 def _bound(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
     """To a collection, or to a number that is counted up outside any loop."""
-    filled = {filling(part)[0] for node in body for part in ast.walk(node)}
+    filled = {filling(part)[0] for part in parsing.walk(body)}
     for node in body:
         if name := parsing.assigned_name(node):
             value = parsing.assigned_value(node)
@@ -414,8 +423,4 @@ def _is_only_changed(name: str, function: ast.AST) -> bool:
                 harmless.append(target)
             case ast.Subscript(target, _, ast.Store() | ast.Del()):
                 harmless.append(target)
-    return all(
-        part in harmless
-        for part in ast.walk(function)
-        if isinstance(part, ast.Name) and part.id == name and isinstance(part.ctx, ast.Load)
-    )
+    return all(part in harmless for part in ast.walk(function) if _is_load(part, name))

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -74,7 +74,7 @@ def import_line(name: str, origin: str) -> str:
 Kind = Literal["import", "data", "function", "class", "computed", "entry", "other"]
 Span = tuple[int, int]
 ENTRY = "__main__"
-_LARGE_LITERAL = 2_000
+LARGE_LITERAL = 2_000
 _BINDING = re.compile(r"[^\W\d]\w*\s*(:[^=\n]*)?=\s*((frozen)?set)?")
 _ARGUMENT_WORDS = re.compile("main|input|parse_args|argv")
 _TRAILING_COMMENT = re.compile(r"[ \t]*;?[ \t]*(#[^\n]*)?(?=\n|\Z)")
@@ -165,7 +165,7 @@ class Outline:
 
     def _names(self, span: Span) -> set[str]:
         start, end = span
-        if end - start >= _LARGE_LITERAL:
+        if end - start >= LARGE_LITERAL:
             for first in (start, self.text.find("(", start, start + len("frozenset("))):
                 if (first, end) in self.literals:
                     return self.literals[first, end] | parsing.names_in(self.text[start:first])
@@ -184,8 +184,23 @@ class Outline:
         return self.text[: self.header_end]
 
     def source(self, statement: Statement) -> str:
-        """With the comments that belong to it."""
+        """The statement's text, with the comments above it."""
         return self.text[statement.lead : statement.end]
+
+    def comments_above(self, statement: Statement) -> str:
+        return self.text[statement.lead : statement.start]
+
+    def bare_source(self, statement: Statement) -> str:
+        """The statement's text, without the comments above it."""
+        return self.text[statement.start : statement.end]
+
+    def literal(self, statement: Statement) -> str:
+        """The text of the value that the statement assigns."""
+        return self.text[slice(*statement.value)]
+
+    def after_literal(self, statement: Statement) -> str:
+        """What follows that value, such as a comment beside it."""
+        return self.text[statement.value[1] : statement.end]
 
     def of_kind(self, *kinds: Kind) -> list[Statement]:
         return [each for each in self.statements if each.kind in kinds]
@@ -217,10 +232,10 @@ class Outline:
 
     @cached_property
     def computed_names(self) -> list[str]:
-        """Bound at the top level by anything but a literal of their own, a `def` or a loop."""
-        nodes = [each.node for each in self.of_kind("computed", "other")]
-        parts = [part for node in nodes if type(node) is not ast.Expr for part in ast.walk(node)]
-        targets = [each for part in parts if isinstance(part, ast.Assign) for each in part.targets]
+        """The public names that the top level binds to a class, or to something other than data."""
+        nodes = [statement.node for statement in self.of_kind("computed", "other")]
+        parts = parsing.walk(node for node in nodes if type(node) is not ast.Expr)
+        targets = [one for part in parts if isinstance(part, ast.Assign) for one in part.targets]
         targets += [part.target for part in parts if isinstance(part, ast.AnnAssign)]
         names = parsing.mentioned(targets) | {each.name for each in self.of_kind("class")}
         return sorted(name for name in names if name not in self.data and name[0] != "_")
@@ -238,36 +253,35 @@ def _large_groups(text: str) -> dict[Span, set[str]]:
     return {
         (start, end): parsing.names_in(text[start:end])
         for start, end in parsing.tokens(text, 0, len(text))
-        if end - start >= _LARGE_LITERAL
+        if end - start >= LARGE_LITERAL
         and text[start] in parsing.OPENING
         and _BINDING.fullmatch(text, parsing.line_start(text, start), start)
     }
 
 
-def _blank(text: str, spans: Iterable[Span]) -> str:
-    """Empty these brackets, leaving every line and column after them where it was."""
-    pieces, done, hidden = [], 0, 0
-    for start, end in sorted(spans):
-        last_line = text[max(start + 1, parsing.line_start(text, end - 1)) : end - 1]
-        pieces += [text[done : start + 1], "\n" * text.count("\n", start, end)]
-        pieces.append(" " * len(last_line.encode(errors="surrogatepass")))
-        done, hidden = end - 1, hidden + end - start
-    if len(text) - hidden > MAX_CODE_CHARACTERS:
+def _blank(text: str, spans: Collection[Span]) -> str:
+    """The text with these brackets emptied, and every line and column after them where it was."""
+    if len(text) - sum(end - start for start, end in spans) > MAX_CODE_CHARACTERS:
         raise SyntaxError(
             f"it has more than {MAX_CODE_CHARACTERS:,} characters outside its large literals, "
             "which is the limit, or a bracket is not closed"
         )
-    return "".join([*pieces, text[done:]])
+    blanks = []
+    for start, end in sorted(spans):
+        last_line = text[max(start + 1, parsing.line_start(text, end - 1)) : end - 1]
+        width = len(last_line.encode(errors="surrogatepass"))
+        blanks.append((start + 1, end - 1, "\n" * text.count("\n", start, end) + " " * width))
+    return parsing.splice(text, blanks)
 
 
 def _demote_rebound(statements: list[Statement]) -> list[Statement]:
-    """Of two bindings of one name, only the later is that name's."""
-    last = {each.name: each for each in statements}
+    """The statements, where of two bindings of one name only the later keeps that name."""
+    last = {statement.name: statement for statement in statements}
     return [
-        each
-        if not each.name or last[each.name] is each
-        else replace(each, name="", kind="entry" if each.kind == "entry" else "other")
-        for each in statements
+        statement
+        if not statement.name or last[statement.name] is statement
+        else replace(statement, name="", kind="entry" if statement.kind == "entry" else "other")
+        for statement in statements
     ]
 
 

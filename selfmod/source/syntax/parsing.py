@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
+from typing import TypeVar
 
 from selfmod.errors import BadReply
 from selfmod.source.limits import MAX_REPLY_STATEMENTS
@@ -120,6 +121,7 @@ def reindent(code: str, unit: str) -> str:
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
+_Node = TypeVar("_Node", bound=ast.AST)
 
 
 def parse(text: str) -> ast.Module:
@@ -161,6 +163,7 @@ class Positions:
     """Turns the lines and byte columns of `ast` into offsets in a text."""
 
     def __init__(self, text: str) -> None:
+        self.text = text
         self._lines = text.split("\n")
         self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
 
@@ -174,6 +177,9 @@ class Positions:
 
     def end(self, node: ast.stmt | ast.expr) -> int:
         return self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
+
+    def source(self, node: ast.stmt | ast.expr) -> str:
+        return self.text[self.start(node) : self.end(node)]
 
     def _offset(self, number: int, column: int) -> int:
         line = self._lines[number - 1]
@@ -197,7 +203,22 @@ def assigned_value(node: ast.AST) -> ast.expr:
 
 
 def mentioned(nodes: Iterable[ast.AST]) -> set[str]:
-    return {each.id for node in nodes for each in _names(node)}
+    return {name.id for name in find_all(ast.Name, *nodes)}
+
+
+def walk(nodes: Iterable[ast.AST]) -> list[ast.AST]:
+    """These nodes and all that is inside them."""
+    return [part for node in nodes for part in ast.walk(node)]
+
+
+def find_all(kind: type[_Node], *nodes: ast.AST) -> list[_Node]:
+    """The nodes of one kind among these, at any depth."""
+    return [part for node in nodes for part in ast.walk(node) if isinstance(part, kind)]
+
+
+def fields(node: ast.AST) -> list[ast.AnnAssign]:
+    """The lines such as `amount: int` in a class."""
+    return [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.AnnAssign)]
 
 
 def imported(node: ast.AST) -> dict[str, str]:
@@ -235,20 +256,16 @@ def called_name(node: ast.AST) -> str:
 
 
 def free_names(nodes: Iterable[ast.AST]) -> set[str]:
-    """What these statements take from the top level, or put there."""
+    """The names that these statements take from the top level, or put there."""
     free = set()
     for node in nodes:
         if isinstance(node, ast.ClassDef):
-            fields = {
-                ast.unparse(each.target) for each in node.body if isinstance(each, ast.AnnAssign)
-            }
-            loaded = {each.id for each in _names(node) if isinstance(each.ctx, ast.Load)}
-            free |= free_names(ast.iter_child_nodes(node)) - (fields - loaded)
+            own = {ast.unparse(field.target) for field in fields(node)}
+            free |= free_names(ast.iter_child_nodes(node)) - (own - _names(node, ast.Load))
         elif isinstance(node, Function):
             parts = list(ast.walk(node))
             local = {part.arg for part in parts if isinstance(part, ast.arg)}
-            local |= {each.id for each in _names(node) if isinstance(each.ctx, ast.Store)}
-            local |= {name for part in parts for name in imported(part)}
+            local |= _names(node, ast.Store) | {name for part in parts for name in imported(part)}
             free |= (mentioned(node.body) - local) | mentioned(evaluated_parts(node))
             free |= {name for part in parts if isinstance(part, ast.Global) for name in part.names}
         else:
@@ -256,8 +273,8 @@ def free_names(nodes: Iterable[ast.AST]) -> set[str]:
     return free
 
 
-def _names(node: ast.AST) -> list[ast.Name]:
-    return [part for part in ast.walk(node) if isinstance(part, ast.Name)]
+def _names(node: ast.AST, context: type[ast.expr_context]) -> set[str]:
+    return {name.id for name in find_all(ast.Name, node) if isinstance(name.ctx, context)}
 
 
 def evaluated_parts(node: ast.AST) -> list[ast.AST]:
