@@ -18,8 +18,8 @@ from selfmod.text import count, shorten
 
 _LATEST = 3
 _SAMPLED = 50
-RECORD_CHARACTERS = 300
-_DISPATCHER = "# FOLDED: the code that dispatches commands."
+_RECORD_CHARACTERS = 300
+_FOLDED_DISPATCHER = "# FOLDED: the code that dispatches commands."
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,20 @@ class View:
 
 def fold(outline: Outline, data: Data, budget: int) -> View:
     """The program in about `budget` characters. The instructions are always whole."""
-    statements, dispatcher = outline.statements, _plumbing(outline)
+    statements, dispatcher = outline.statements, _dispatcher_places(outline)
     if len(outline.text) <= budget and not dispatcher:
         return View(outline.text)
     ends = [outline.header_end, *(statement.end for statement in statements)]
     shown = [outline.text[start:end] for start, end in pairwise(ends)]
     for at in dispatcher:
-        shown[at] = f"\n\n{_DISPATCHER}" if at == dispatcher[-1] else ""
+        shown[at] = f"\n\n{_FOLDED_DISPATCHER}" if at == dispatcher[-1] else ""
     sizes, places = list(map(len, shown)), range(len(statements))
     excess = sum(sizes) - max(budget - outline.header_end, budget // 2)
 
     # Prose is shortened last: code can query a table, and only a reader understands a note.
-    is_prose = [each.kind == "data" and _is_prose(data[each.name]) for each in statements]
+    is_prose = [
+        statement.kind == "data" and _is_prose(data[statement.name]) for statement in statements
+    ]
     in_order = sorted(places, key=lambda at: (sizes[at] <= budget, is_prose[at], -sizes[at]))
     folded: set[int] = set()
     for kinds, shrink in (
@@ -64,7 +66,9 @@ def fold(outline: Outline, data: Data, budget: int) -> View:
             excess -= len(shown[at])
             shown[at] = ""
             hidden.append(at)
-    text = outline.header + "".join(shown).lstrip("\n") + _hidden(statements, hidden, budget // 5)
+    text = (
+        outline.header + "".join(shown).lstrip("\n") + _hidden_line(statements, hidden, budget // 5)
+    )
     return View(text + "\n", frozenset(statements[at].name for at in folded.union(hidden)))
 
 
@@ -74,40 +78,40 @@ def _is_prose(value: Value) -> bool:
 
 def with_dispatcher(rewrite: Outline, old: Outline, declared: Collection[str]) -> Outline:
     """The model is not shown the dispatcher, so a rewrite that has none gets the old one back."""
-    plumbing = [old.statements[at] for at in _plumbing(old)]
-    if not plumbing or ENTRY in rewrite.named or ENTRY in declared:
+    dispatcher = [old.statements[at] for at in _dispatcher_places(old)]
+    if not dispatcher or ENTRY in rewrite.named or ENTRY in declared:
         return rewrite
-    missing = [each for each in plumbing if each.name not in rewrite.named]
-    kept = rewrite.text.replace(f"{_DISPATCHER}\n", "").rstrip()
+    missing = [statement for statement in dispatcher if statement.name not in rewrite.named]
+    kept = rewrite.text.replace(f"{_FOLDED_DISPATCHER}\n", "").rstrip()
     layout = Layout(Outline("\n\n\n".join([kept, *map(old.source, missing)]) + "\n", literals={}))
-    needed = parsing.free_names(each.node for each in missing) - rewrite.vocabulary.bound
+    needed = parsing.free_names(statement.node for statement in missing) - rewrite.vocabulary.bound
     for name in needed & old.vocabulary.imports.keys():
         layout.add_import(import_line(name, old.vocabulary.imports[name]))
     return layout.outline()
 
 
-def _plumbing(outline: Outline) -> list[int]:
+def _dispatcher_places(outline: Outline) -> list[int]:
     """The entry and its private helpers. One that names data or commands says something."""
     entries = outline.of_kind("entry")
-    helpers = outline.reachable(parsing.mentioned(each.node for each in entries))
+    helpers = outline.reachable(parsing.mentioned(statement.node for statement in entries))
     found = [
         at
-        for at, each in enumerate(outline.statements)
-        if each.name == ENTRY
-        or (each.kind == "function" and each.name[0] == "_" and each.name in helpers)
+        for at, statement in enumerate(outline.statements)
+        if statement.name == ENTRY
+        or (statement.kind == "function" and statement.name[0] == "_" and statement.name in helpers)
     ]
     is_generic = all(name[0] == "_" for name in helpers & outline.named.keys())
     return found if ENTRY in outline.named and is_generic else []
 
 
-def _hidden(statements: list[Statement], hidden: list[int], room: int) -> str:
+def _hidden_line(statements: list[Statement], hidden: list[int], room: int) -> str:
     if not hidden:
         return ""
     names = ", ".join(filter(None, (statements[at].name for at in sorted(hidden))))
     return f"\n# FOLDED: {count(len(hidden), 'more name')}: {shorten(names, room)}"
 
 
-def _lead(outline: Outline, statement: Statement) -> str:
+def _comments(outline: Outline, statement: Statement) -> str:
     above = outline.comments_above(statement)
     beside = outline.after_literal(statement).strip() if statement.value[1] else ""
     return shorten(f"{above}{beside}".strip(), 400) + "\n" if above or beside else ""
@@ -115,11 +119,11 @@ def _lead(outline: Outline, statement: Statement) -> str:
 
 def _sample(outline: Outline, statement: Statement, data: Data) -> str:
     name, value = statement.name, data[statement.name]
-    lines = [f"{_lead(outline, statement)}# FOLDED: {name} is {shape(value)}."]
+    lines = [f"{_comments(outline, statement)}# FOLDED: {name} is {_shape(value)}."]
     if value.items:
         lines[0] += " The latest:"
         latest = range(max(len(value.items) - _LATEST, 0), len(value.items))
-        lines += [f"#   {item_line(name, value, at)}" for at in latest]
+        lines += [f"#   {_item_line(name, value, at)}" for at in latest]
     elif value.kind == "str":
         lines[0] += f" It starts {shorten(show(value._replace(text=value.text[:200])), 200)}"
     return "\n".join(lines)
@@ -128,14 +132,14 @@ def _sample(outline: Outline, statement: Statement, data: Data) -> str:
 def _signature(outline: Outline, statement: Statement, data: Data) -> str:
     node = statement.node
     if not isinstance(node, parsing.Function):
-        return _DISPATCHER
+        return _FOLDED_DISPATCHER
     purpose = shorten((ast.get_docstring(node) or "").partition("\n")[0], 100)
     return f"# FOLDED: def {node.name}({ast.unparse(node.args)}) {purpose}".rstrip()
 
 
 def _brief(outline: Outline, statement: Statement, data: Data) -> str:
     if statement.kind == "data":
-        return f"# FOLDED: {statement.name} is {shorten(shape(data[statement.name]), 160)}."
+        return f"# FOLDED: {statement.name} is {shorten(_shape(data[statement.name]), 160)}."
     if isinstance(statement.node, ast.ClassDef):
         fields = map(ast.unparse, parsing.fields(statement.node))
         return f"# FOLDED: class {statement.name}({', '.join(fields)})"
@@ -143,13 +147,13 @@ def _brief(outline: Outline, statement: Statement, data: Data) -> str:
     return f"# FOLDED: {first_line}"
 
 
-def item_line(name: str, holder: Value, at: int) -> str:
+def _item_line(name: str, holder: Value, at: int) -> str:
     """One item, with the expression that reaches it."""
     item = holder.items[at]
     if len(item.items) > _SAMPLED:
-        written = f"{shape(item)}, ending with {shorten(show(item.items[-1]), RECORD_CHARACTERS)}"
+        written = f"{_shape(item)}, ending with {shorten(show(item.items[-1]), _RECORD_CHARACTERS)}"
     else:
-        written = shorten(show(item), RECORD_CHARACTERS)
+        written = shorten(show(item), _RECORD_CHARACTERS)
     if holder.kind in SEQUENCES:
         return f"{name}[{at}] is {written}"
     if holder.kind == "record":
@@ -159,7 +163,7 @@ def item_line(name: str, holder: Value, at: int) -> str:
     return f"{written} is in {name}"
 
 
-def shape(value: Value) -> str:
+def _shape(value: Value) -> str:
     """What a value is, in words: `a list of 900 items, each a dict with day (date), km (int)`."""
     if value.kind == "str":
         return f"a text of {count(len(value.text), 'character')}"
@@ -207,8 +211,8 @@ def matching(
         if name in folded and _is_named(name, words) and _is_small(outline, name)
     ]
     others = {name: data[name] for name in data if name in folded and name not in named}
-    lines = [_named(outline, data, name) for name in named[:4]]
-    lines += [item_line(name, data[name], at) for name, at in best_items(words, others, wires)]
+    lines = [_named_line(outline, data, name) for name in named[:4]]
+    lines += [_item_line(name, data[name], at) for name, at in best_items(words, others, wires)]
     kept = []
     for line in lines:
         room -= len(line)
@@ -251,10 +255,10 @@ def _is_small(outline: Outline, name: str) -> bool:
     return statement.end - statement.lead <= 1_000
 
 
-def _named(outline: Outline, data: Data, name: str) -> str:
+def _named_line(outline: Outline, data: Data, name: str) -> str:
     if name not in data:
         return outline.source(outline.named[name])
-    return f"{name} is {shorten(show(data[name]), 1_000) or shape(data[name])}"
+    return f"{name} is {shorten(show(data[name]), 1_000) or _shape(data[name])}"
 
 
 def _scores(value: Value, wire: str, words: list[str]) -> dict[int, float]:

@@ -14,7 +14,10 @@ VALUE_CLASSES = {
     "Decimal": "decimal.Decimal",
     "ZoneInfo": "zoneinfo.ZoneInfo",
 }
-READY_NAMES = VALUE_CLASSES | {"dataclass": "dataclasses.dataclass", "field": "dataclasses.field"}
+IMPLICIT_IMPORTS = VALUE_CLASSES | {
+    "dataclass": "dataclasses.dataclass",
+    "field": "dataclasses.field",
+}
 _ONLY_IN_MODULE = {
     "datetime": ("date", "datetime", "time", "timedelta", "timezone", "UTC"),
     "time": ("time", "sleep", "monotonic", "localtime", "strftime"),
@@ -25,7 +28,7 @@ def ready_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
     """Those that this code mentions. In `datetime.date.today()` the module is meant."""
     parts = [part for node in nodes for part in ast.walk(node)]
     names = {part.id for part in parts if isinstance(part, ast.Name)}
-    found = {name: origin for name, origin in READY_NAMES.items() if name in names}
+    found = {name: origin for name, origin in IMPLICIT_IMPORTS.items() if name in names}
     for part in parts:
         match part:
             case ast.Attribute(ast.Name(name), member) if member in _ONLY_IN_MODULE.get(name, ()):

@@ -18,7 +18,7 @@ MAPPINGS = frozenset({"dict", "record"})
 COLLECTIONS = SEQUENCES | SETS | MAPPINGS
 NUMBERS = frozenset({"int", "float", "Decimal"})
 _BATCH = 200  # items parsed at once: their JSON takes more memory than their values
-_SPELLED = frozenset(
+_TEXT_ENCODED = frozenset(
     {"bytes", "complex", "Decimal", "date", "time", "datetime", "timedelta", "member"}
 )
 
@@ -118,7 +118,7 @@ class _Decoder:
             raise ValueError("not a value")
         if kind is not list:
             return Value("None" if node is None else kind.__name__, repr(node))
-        if node[0] in _SPELLED and type(node[1]) is str:
+        if node[0] in _TEXT_ENCODED and type(node[1]) is str:
             return Value(node[0], node[1])
         return self.collection(node, [self.read(item, depth + 1) for item in node[1]], depth + 1)
 

@@ -35,7 +35,7 @@ def text_changes(old: Sequence[Block], new: Sequence[Block]) -> list[TextChange]
 
 def _imports(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
     before, after = (
-        {word for each in side if each.kind == "import" for word in each.words}
+        {word for block in side if block.kind == "import" for word in block.words}
         for side in (old, new)
     )
     for path in sorted(before - after):
@@ -46,9 +46,9 @@ def _imports(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]
 
 def _code(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
     before, after = (
-        {each.name: each for each in side if each.kind in _CODE} for side in (old, new)
+        {block.name: block for block in side if block.kind in _CODE} for side in (old, new)
     )
-    used = {word for each in before.values() for word in each.words}
+    used = {word for earlier in before.values() for word in earlier.words}
     for name, block in (before | after).items():
         assert block.kind == "command" or block.kind == "class" or block.kind == "code"
         title, source = name.removeprefix("command "), block.source.strip("\n")
@@ -67,8 +67,8 @@ def _code(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
 
 def _around_data(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
     """What its values do not show: its type, and which item a comment is about."""
-    before = {each.name: each for each in old if each.kind == "data"}
-    for block in (each for each in new if each.kind == "data" and each.name in before):
+    before = {block.name: block for block in old if block.kind == "data"}
+    for block in (later for later in new if later.kind == "data" and later.name in before):
         name, earlier = block.name, before[block.name]
         if block.words != earlier.words:
             title = f"the type of {name} ({''.join(earlier.words)} → {''.join(block.words)})"
@@ -88,7 +88,7 @@ def _comments(
     mine: Sequence[Block], other: Sequence[Block], action: Literal["added", "removed"]
 ) -> Iterator[TextChange]:
     """Those that only `mine` has. One that has moved is no change."""
-    elsewhere = Counter(text for each in other for text in each.comments)
+    elsewhere = Counter(text for holder in other for text in holder.comments)
     for block in mine:
         for text in block.comments:
             elsewhere[text] -= 1
@@ -111,7 +111,7 @@ def merged_text(
     language: Language, base: Blocks, mine: Blocks, theirs: Blocks, data: Data, terms: Terms
 ) -> str:
     """`data` is the merged data, in the form that `data_of` gives."""
-    sides = [{each.name: each for each in side} for side in (base, mine, theirs)]
+    sides = [{block.name: block for block in side} for side in (base, mine, theirs)]
     items = [item for side in (mine, theirs) for block in side for item in block.items or ()]
     sources = {}
     for name in _with_parts_in_place(interleave(*map(list, sides))):
@@ -122,7 +122,7 @@ def merged_text(
             sources[name] = _source(name, old, my, their, terms)
     text = "".join(sources.values())
     if astray := {name for name in sources if WITHIN in name and sources[name]}.difference(
-        each.name for each in language.blocks(text)
+        block.name for block in language.blocks(text)
     ):
         raise BadReply(f"`{min(astray)}` would no longer stand under its heading.")
     return text
@@ -134,7 +134,7 @@ def _with_parts_in_place(names: list[str]) -> list[str]:
 
     def path(name: str) -> list[int]:
         wholes = accumulate(name.split(WITHIN), lambda whole, part: f"{whole}{WITHIN}{part}")
-        return [position[each] for each in wholes if each in position]
+        return [position[section] for section in wholes if section in position]
 
     return sorted(names, key=path)
 
@@ -142,7 +142,7 @@ def _with_parts_in_place(names: list[str]) -> list[str]:
 def _source(
     name: str, base: Block | None, mine: Block | None, theirs: Block | None, terms: Terms
 ) -> str:
-    old, my, their = (each.source if each else "" for each in (base, mine, theirs))
+    old, my, their = (block.source if block else "" for block in (base, mine, theirs))
     if old in (my, their) or my == their:
         return their if my == old else my
     if all(block.items is not None for block in (base, mine, theirs) if block):
@@ -152,7 +152,7 @@ def _source(
         merged = merge_lines(name or "instructions", before, first, second, terms)
         is_kept = merged.items or (mine and theirs)
         return _holding(base, mine, theirs, merged, []) if is_kept else ""
-    sides = (each.strip("\n") or None for each in (my, their))
+    sides = (text.strip("\n") or None for text in (my, their))
     return my if terms.choose(Clash(name, *sides)) == "mine" else their
 
 

@@ -26,8 +26,8 @@ _ASSIGNS = re.compile(r"[-+*/%]?=(?!=)|\+\+|--")
 
 def commands(blocks: Sequence[Block]) -> list[str]:
     """The keys of a table of functions, and the words that `main` compares its arguments with."""
-    names = [each.name.removeprefix("command ") for each in blocks if each.kind == "command"]
-    main = " ".join(next((each.words for each in blocks if each.name == "main"), ()))
+    names = [block.name.removeprefix("command ") for block in blocks if block.kind == "command"]
+    main = " ".join(next((block.words for block in blocks if block.name == "main"), ()))
     for labels in re.findall(r'(?:case|= =) ((?:"[^"]+" ?)+)', main):
         names += re.findall(r'"([^"]+)"', labels)
     return list(dict.fromkeys(names))
@@ -161,9 +161,9 @@ class _Reader:
                 self._declaration(keyword, inner)
             self._add(Block("glue", f"{keyword} )", self._take(nodes[-1].end)))
         elif keyword in ("var", "const"):
-            self._variable([each for each in nodes if each.text != ";"], words)
+            self._variable([node for node in nodes if node.text != ";"], words)
         else:
-            receiver = [each.text for each in first.inside if each.text.isidentifier()]
+            receiver = [node.text for node in first.inside if node.text.isidentifier()]
             name = f"{receiver[-1]}.{nodes[1].text}" if receiver and nodes[1:] else first.text
             kind: Literal["class", "code"] = "class" if keyword == "type" else "code"
             self._add(
@@ -172,7 +172,7 @@ class _Reader:
 
     def _variable(self, nodes: Nodes, words: tuple[str, ...]) -> None:
         name = nodes[0].text
-        equals = next((at for at, each in enumerate(nodes) if each.text == "="), len(nodes))
+        equals = next((at for at, node in enumerate(nodes) if node.text == "="), len(nodes))
         value, declared = nodes[equals + 1 :], tuple(syntax.words(nodes[1:equals]))
         is_literal = bool(value) and value[-1].text == "{"
         own_type = tuple(syntax.words(value[:-1])) if is_literal else declared
@@ -183,7 +183,7 @@ class _Reader:
             self._add(Block("code", name, self._take(nodes[-1].end), words, acts_by_itself=acts))
         elif is_literal:
             self._collection(name, value, own_type)
-        elif value and (value[0].text != "make" or "," in (each.text for each in value[-1].inside)):
+        elif value and (value[0].text != "make" or "," in (node.text for node in value[-1].inside)):
             held = syntax.value_of(value, self._text)
             self._add(Block("data", name, self._take(nodes[-1].end), own_type, value=held))
         else:
@@ -234,7 +234,8 @@ def _calls(nodes: Nodes, types: set[str]) -> bool:
         return nodes[-1].text == "("
     callees = (first.text for first, second in pairwise(nodes) if second.text == "(")
     if any(
-        each in "([{" or not (each in types or _HARMLESS_CALL.fullmatch(each)) for each in callees
+        callee in "([{" or not (callee in types or _HARMLESS_CALL.fullmatch(callee))
+        for callee in callees
     ):
         return True
     return any(_calls(node.inside, types) for node in nodes)

@@ -75,7 +75,7 @@ def entries(nodes: Nodes) -> Iterator[tuple[Nodes, Nodes, int]]:
         if node.text != ",":
             entry.append(node)
         elif entry:
-            colon = next((at for at, each in enumerate(entry) if each.text == ":"), -1)
+            colon = next((at for at, part in enumerate(entry) if part.text == ":"), -1)
             yield entry[: max(colon, 0)], entry[colon + 1 :], max(node.end, entry[-1].end)
             entry = []
 
@@ -90,8 +90,8 @@ def words(nodes: Nodes) -> Iterator[str]:
 
 
 def comments(text: str) -> tuple[str, ...]:
-    found = (each["comment"] or "" for each in TOKEN.finditer(text))
-    lines = (line for each in found for line in each.removesuffix("*/").split("\n"))
+    found = (token["comment"] or "" for token in TOKEN.finditer(text))
+    lines = (line for comment in found for line in comment.removesuffix("*/").split("\n"))
     return tuple(filter(None, (one_line(line.lstrip("/* \t")) for line in lines)))
 
 

@@ -43,7 +43,7 @@ def _sections(text: str) -> Iterator[tuple[int, str, bool]]:
     around: list[tuple[str, str]] = []  # the level and name of each open heading of data
     for token, inline in pairwise(_PARSER.parse(text)):
         if token.type == "heading_open" and token.level == 0 and token.map:
-            around, name = [each for each in around if each[0] < token.tag], inline.content
+            around, name = [heading for heading in around if heading[0] < token.tag], inline.content
             if data := _DATA.fullmatch(name):
                 name = data[1].strip("* ") or "DATA"
             elif around:
@@ -94,8 +94,8 @@ def _indent(line: str) -> int:
 def _fact(lines: list[str]) -> Value:
     """How deep a line is nested counts. Its bullet or number and a table's padding are layout."""
     said, margins = [], list[int]()
-    for line in (each.strip("\n") for each in lines):
-        margins = [*(each for each in margins if each < _indent(line)), _indent(line)]
+    for line in (raw.strip("\n") for raw in lines):
+        margins = [*(margin for margin in margins if margin < _indent(line)), _indent(line)]
         bare = line[bullet.end() if (bullet := _BULLET.match(line)) else 0 :].strip()
         if bare.startswith("|"):
             bare = re.sub(r"-{3,}", "---", re.sub(r"\s*\|\s*", " | ", bare)).strip()
@@ -117,7 +117,7 @@ def file_in(reply: str, program: str) -> tuple[int, int] | None:
         re.search(rf"^{re.escape(first_line)}[ \t]*$", reply, re.MULTILINE) if first_line else None
     )
     found = blocks(reply)
-    if not opening and not any(each.kind == "data" for each in found):
+    if not opening and not any(block.kind == "data" for block in found):
         return None
     items = found[-1].items or () if found[-1].kind == "data" else ()
     chatter = list(takewhile(lambda item: _is_chatter(item, program), reversed(items)))[::-1]

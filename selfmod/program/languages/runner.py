@@ -30,12 +30,12 @@ class LanguageRunner(Runner):
     def sketch(self, content: bytes) -> LoadedVersion:
         if len(content) > MAX_BYTES:
             raise BadReply(f"It is larger than the limit of {MAX_BYTES // 10**6} MB.")
-        form = FileEncoding.of_utf8(content)
-        blocks = tuple(self.language.blocks(form.text)) if content else ()
-        lines = [line for each in blocks if each.kind == "instructions" for line in each.words]
+        file = FileEncoding.of_utf8(content)
+        blocks = tuple(self.language.blocks(file.text)) if content else ()
+        lines = [line for block in blocks if block.kind == "instructions" for line in block.words]
         outline = Outline("".join(f"# {inert(line)}\n" for line in lines))
-        data = {each.name: each.value for each in blocks if each.value}
-        return LoadedVersion(form, outline, data, language=self.language, blocks=blocks)
+        data = {block.name: block.value for block in blocks if block.value}
+        return LoadedVersion(file, outline, data, language=self.language, blocks=blocks)
 
     def load_and_call(
         self, content: bytes, outline: Outline | None, known: Run | None, call: ToolCall | None

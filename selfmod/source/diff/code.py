@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from selfmod.source.edit.layout import instruction_lines
-from selfmod.source.known_names import READY_NAMES
+from selfmod.source.known_names import IMPLICIT_IMPORTS
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
 from selfmod.text import one_line
@@ -73,7 +73,7 @@ def import_lines(outline: Outline) -> dict[str, str]:
         import_line(name, origin): name
         for statement in outline.of_kind("import")
         for name, origin in parsing.imported(statement.node).items()
-        if READY_NAMES.get(name.lstrip("_")) != origin or name in outline.named
+        if IMPLICIT_IMPORTS.get(name.lstrip("_")) != origin or name in outline.named
     }
 
 
@@ -102,8 +102,8 @@ def _imports(old: Outline, new: Outline) -> Iterator[TextChange]:
 
 
 def _named_code(old: Outline, new: Outline) -> Iterator[TextChange]:
-    before = {each.name: each for each in old.code() if each.name}
-    after = {each.name: each for each in new.code() if each.name}
+    before = {statement.name: statement for statement in old.code() if statement.name}
+    after = {statement.name: statement for statement in new.code() if statement.name}
     for name in [name for name in before if name not in after]:
         yield TextChange("removed", _what(before[name]), name, _title(before[name]), "", True)
     for name, statement in after.items():
@@ -126,10 +126,12 @@ def _title(statement: Statement) -> str:
 
 
 def _is_altered(old: Outline, before: Statement, new: Outline, after: Statement) -> bool:
-    return old.source(before) != new.source(after) and meaning(before.node) != meaning(after.node)
+    return old.source(before) != new.source(after) and fingerprint(before.node) != fingerprint(
+        after.node
+    )
 
 
-def meaning(node: ast.AST) -> str:
+def fingerprint(node: ast.AST) -> str:
     """Equal for code that differs only in layout."""
     node = copy.deepcopy(node)
     for part in ast.walk(node):
@@ -144,7 +146,7 @@ def _only_gains(old: ast.stmt, new: ast.stmt) -> bool:
     if not (isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef)):
         return False
     before, after = (
-        {meaning(part) for part in [*node.decorator_list, *node.bases, *node.body]}
+        {fingerprint(part) for part in [*node.decorator_list, *node.bases, *node.body]}
         for node in (old, new)
     )
     return before <= after
@@ -167,7 +169,7 @@ def _acts_by_itself(statement: Statement, old: Outline) -> bool:
 
 def _is_inert(node: ast.expr) -> bool:
     name = parsing.called_name(node) or parsing.last_name(node)
-    return name in _INERT_NAMES or name in READY_NAMES
+    return name in _INERT_NAMES or name in IMPLICIT_IMPORTS
 
 
 def _computes(node: ast.AST) -> bool:
@@ -183,12 +185,20 @@ def _computes(node: ast.AST) -> bool:
 
 def _unnamed_code(old: Outline, new: Outline) -> Iterator[TextChange]:
     before, after = (
-        [each for each in outline.of_kind("computed", "other", "entry") if each.name != ENTRY]
+        [
+            statement
+            for statement in outline.of_kind("computed", "other", "entry")
+            if statement.name != ENTRY
+        ]
         for outline in (old, new)
     )
-    if [old.source(each) for each in before] == [new.source(each) for each in after]:
+    if [old.source(statement) for statement in before] == [
+        new.source(statement) for statement in after
+    ]:
         return
-    first, second = ([meaning(each.node) for each in side] for side in (before, after))
+    first, second = (
+        [fingerprint(statement.node) for statement in side] for side in (before, after)
+    )
     gone, came = _difference(first, second)
     for statement, key in zip(before, first, strict=True):
         if key in gone and not statement.name:
@@ -204,13 +214,13 @@ def _unnamed_code(old: Outline, new: Outline) -> Iterator[TextChange]:
 
 # PART: What happened to the comments below a program's header.
 
-_ITEM = re.compile(rf"{parsing.STRING}|{parsing.COMMENT}|\b\d[\d.]*", re.DOTALL)
-_Owned = Counter[tuple[str, str]]
+_ANCHOR = re.compile(rf"{parsing.STRING}|{parsing.COMMENT}|\b\d[\d.]*", re.DOTALL)
+_Comments = Counter[tuple[str, str]]
 
 
 def diff_comments(old: Outline, new: Outline) -> list[TextChange]:
     """A comment that only moved is no change."""
-    before, after = _owned(old), _owned(new)
+    before, after = _comments_by_owner(old), _comments_by_owner(new)
     return [
         *(TextChange("removed", "comment", owner, text) for text, owner in _missing(before, after)),
         *(TextChange("added", "comment", owner, text) for text, owner in _missing(after, before)),
@@ -221,18 +231,20 @@ def _words(comment: str) -> str:
     return one_line(comment.lstrip("#"))
 
 
-def _owned(outline: Outline) -> _Owned:
+def _comments_by_owner(outline: Outline) -> _Comments:
     """A comment belongs to the statement that it is in, or else to the next."""
-    ends = [(each.name or ENTRY, each.end) for each in outline.statements]
-    found: _Owned = Counter()
+    ends = [(statement.name or ENTRY, statement.end) for statement in outline.statements]
+    found: _Comments = Counter()
     start = outline.header_end
     for owner, end in [*ends, (ENTRY, len(outline.text))]:
-        found.update((_words(each[0]), owner) for each in parsing.comments(outline.text[start:end]))
+        found.update(
+            (_words(comment[0]), owner) for comment in parsing.comments(outline.text[start:end])
+        )
         start = end
     return found
 
 
-def _missing(mine: _Owned, theirs: _Owned) -> Iterator[tuple[str, str]]:
+def _missing(mine: _Comments, theirs: _Comments) -> Iterator[tuple[str, str]]:
     elsewhere = Counter(text for text, _ in (theirs - mine).elements())
     for text, owner in (mine - theirs).elements():
         if elsewhere[text] > 0:
@@ -266,7 +278,7 @@ def _anchored(outline: Outline) -> set[tuple[str, str, str]]:
 def _anchor(text: str, comment: int, end: int) -> str:
     """The first string or number on the comment's line, or after it if it stands alone."""
     line = text[parsing.line_start(text, comment) : comment]
-    tokens = _ITEM.findall(line if line.strip() else text[comment : min(end, comment + 2_000)])
+    tokens = _ANCHOR.findall(line if line.strip() else text[comment : min(end, comment + 2_000)])
     return next((str(token).replace("'", '"') for token in tokens if token[0] != "#"), "")
 
 

@@ -37,9 +37,9 @@ def align(old: Value, new: Value) -> Sources:
     if None in sources and old.kind not in SETS and (free := unused(sources, len(old.items))):
         if _is_arithmetic(old.items, new.items, len(free)):
             return list(range(len(old.items)))
-        for marks_of in (_field_marks, _marks):
+        for content_of in (_field_content, _content):
             if free := unused(sources, len(old.items)):
-                _pair_by_content(old.items, new.items, sources, free, marks_of)
+                _pair_by_content(old.items, new.items, sources, free, content_of)
         _pair_by_position(old.items, new.items, sources)
     return sources
 
@@ -83,11 +83,11 @@ def _by_key(old: Value, new: Value) -> Sources:
     return sources
 
 
-def _marks(item: Value) -> set[str]:
+def _content(item: Value) -> set[str]:
     return {part.text.strip().casefold() for part in item.scalars()}
 
 
-def _field_marks(item: Value) -> set[tuple[Value | int, Value]]:
+def _field_content(item: Value) -> set[tuple[Value | int, Value]]:
     return set(zip(item.keys or range(len(item.items)), item.items, strict=True))
 
 
@@ -113,21 +113,23 @@ def _pair_by_content(
     new: Sequence[Value],
     sources: Sources,
     free: list[int],
-    marks_of: Callable[[Value], Set[Hashable]],
+    content_of: Callable[[Value], Set[Hashable]],
 ) -> None:
     """Pair items that share most of their content, some of which no other old item has."""
-    marks = {at: marks_of(old[at]) for at in free}
-    seen = Counter(mark for at, item in enumerate(old) for mark in marks.get(at) or marks_of(item))
-    owner = {mark: at for at in free for mark in marks[at] if seen[mark] == 1}
+    contents = {at: content_of(old[at]) for at in free}
+    seen = Counter(
+        piece for at, item in enumerate(old) for piece in contents.get(at) or content_of(item)
+    )
+    owner = {piece: at for at in free for piece in contents[at] if seen[piece] == 1}
     for at, source in enumerate(sources):
         if source is not None:
             continue
-        mine = marks_of(new[at])
-        owners = {owner[mark] for mark in mine if mark in owner} & marks.keys()
-        best = max(sorted(owners), key=lambda place: len(marks[place] & mine), default=None)
-        if best is not None and 2 * len(marks[best] & mine) >= len(marks[best]):
+        mine = content_of(new[at])
+        owners = {owner[piece] for piece in mine if piece in owner} & contents.keys()
+        best = max(sorted(owners), key=lambda place: len(contents[place] & mine), default=None)
+        if best is not None and 2 * len(contents[best] & mine) >= len(contents[best]):
             sources[at] = best
-            del marks[best]
+            del contents[best]
 
 
 def _pair_by_position(old: Sequence[Value], new: Sequence[Value], sources: Sources) -> None:
@@ -143,7 +145,7 @@ def _pair_by_position(old: Sequence[Value], new: Sequence[Value], sources: Sourc
 
 def alike(old: Value, new: Value) -> bool:
     if old.is_collection or new.is_collection:
-        return bool(_marks(old) & _marks(new)) or (old.keys == new.keys and len(old.items) <= 1)
+        return bool(_content(old) & _content(new)) or (old.keys == new.keys and len(old.items) <= 1)
     if old.kind != "str" or new.kind != "str":
         return (old.kind == "str") == (new.kind == "str") or old.text == new.text
     first, second = sorted((old.text.casefold(), new.text.casefold()), key=len)

@@ -83,7 +83,7 @@ class Losses:
         return f"That would lose:\n{listed}{more}\n{self._lossless_way(is_rewrite, edits_allowed)}"
 
     def offer(self, comment: str) -> str:
-        owners = [change.place.name for change in self.data] + [each.owner for each in self.text]
+        owners = [change.place.name for change in self.data] + [piece.owner for piece in self.text]
         names = ", ".join(dict.fromkeys(owners))
         return f" Only if the user asked for that loss, add the line `{comment}CHANGES: {names}`."
 
@@ -118,7 +118,7 @@ def loses_much(facts: Sequence[Change], overwrites: Sequence[Change]) -> bool:
     ]
     return (
         any(map(_cuts_a_text, facts))
-        or _is_much([*removed, *_levelled(facts)])
+        or _is_much([*removed, *_set_to_one_value(facts)])
         or _is_much([change for change in overwrites if change.action != "deleted"])
     )
 
@@ -161,7 +161,7 @@ def _fields(nodes: Iterable[ast.AST]) -> Iterator[str]:
                 yield name
 
 
-def _levelled(facts: Sequence[Change]) -> Iterator[Change]:
+def _set_to_one_value(facts: Sequence[Change]) -> Iterator[Change]:
     """The changes that put one value in the place of several different ones."""
     alike: defaultdict[tuple[str, Value], list[Change]] = defaultdict(list)
     for change in facts:
@@ -188,11 +188,15 @@ def _cuts_a_text(change: Change) -> bool:
 
 def _is_much(lost: list[Change]) -> bool:
     """Most of one collection, one field of most records, a large item, or very many facts."""
-    if len(lost) >= _MANY_FACTS or any(_flattens(each) or _is_large(each.old) for each in lost):
+    if len(lost) >= _MANY_FACTS or any(
+        _flattens(change) or _is_large(change.old) for change in lost
+    ):
         return True
     places = [change.place for change in lost]
-    shares = Counter((each.holder.path, each.size) for each in places if each.holder)
-    shares += Counter((each.pattern, each.among) for each in places if each.pattern[-3:] != "[*]")
+    shares = Counter((place.holder.path, place.size) for place in places if place.holder)
+    shares += Counter(
+        (place.pattern, place.among) for place in places if place.pattern[-3:] != "[*]"
+    )
     shares += Counter(  # one column of a table whose rows are, or hold, tuples or lists
         (place.path.rpartition("[")[2], place.holder.among)
         for change, place in zip(lost, places, strict=True)

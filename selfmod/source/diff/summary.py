@@ -48,7 +48,9 @@ def describe_facts(changes: Sequence[Change]) -> Iterator[str]:
             yield line
             continue
         for change in group[:_MOST_LINES]:
-            yield from _by_lines(change) if _is_to_a_long_text(change) else [describe(change)]
+            yield from (
+                _describe_long_text(change) if _is_to_a_long_text(change) else [describe(change)]
+            )
         if (more := len(group) - _MOST_LINES) > 0:
             action, collection = group[0].action, group[0].place.pattern.removesuffix("[*]")
             yield f"{_SIGNS.get(action, '~')} {collection}: and {more:,} more {action}"
@@ -105,7 +107,7 @@ def _is_to_a_long_text(change: Change) -> bool:
     )
 
 
-def _by_lines(change: Change) -> Iterator[str]:
+def _describe_long_text(change: Change) -> Iterator[str]:
     old, new = (value.text if value else "" for value in (change.old, change.new))
     label = change.place.label
     sizes = [count(len(text.splitlines()), "line") for text in (old, new)]
@@ -178,7 +180,7 @@ def describe(change: Change) -> str:
         case "removed":
             return f"- {label}: {old}"
         case "changed" if _is_a_long_conversion(change):
-            return f"~ {label}: {_excerpt_of(old)} → {_excerpt_of(new)}"
+            return f"~ {label}: {_opening_of(old)} → {_opening_of(new)}"
         case "changed":
             return f"~ {label}: {old} → {new}"
         case "moved" if change.target:
@@ -202,7 +204,7 @@ def _is_a_long_conversion(change: Change) -> bool:
     return is_converted and max(len(show(change.old)), len(show(change.new))) > 10 * _ONE_LINE
 
 
-def _excerpt_of(shown: str) -> str:
+def _opening_of(shown: str) -> str:
     more = len(shown) - _ONE_LINE
     return f"{shown[:_ONE_LINE]}… and {more:,} more characters" if more > _ONE_LINE else shown
 

@@ -37,7 +37,7 @@ class Mention:
         self._pattern = re.compile("|".join(patterns), re.IGNORECASE)
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        found = (each.span() for each in self._pattern.finditer(text))
+        found = (match.span() for match in self._pattern.finditer(text))
         return [span for span in found if not (self._whole_words and _is_inside(text, *span))]
 
     def is_in(self, text: str) -> bool:
@@ -69,8 +69,8 @@ def _spellings(character: str) -> str:
     if character.isascii():
         return re.escape(character)
     forms = {character, character.lower(), character.upper()}
-    escapes = {ascii(each)[1:-1] for each in forms}
-    escapes |= {f"\\u{ord(each):04x}" for each in forms if len(each) == 1}
+    escapes = {ascii(form)[1:-1] for form in forms}
+    escapes |= {f"\\u{ord(form):04x}" for form in forms if len(form) == 1}
     return f"(?:{'|'.join(map(re.escape, sorted(forms | escapes)))})"
 
 
@@ -86,10 +86,13 @@ def _is_inside(text: str, start: int, end: int) -> bool:
 
 def _joins(first: str, second: str) -> bool:
     """Scripts without capitals, such as Chinese, put no spaces between words."""
-    return all(each.isdigit() or each.lower() != each.upper() for each in (first, second))
+    return all(
+        character.isdigit() or character.lower() != character.upper()
+        for character in (first, second)
+    )
 
 
-STAND_IN = "forgotten"
+_PLACEHOLDER = "forgotten"
 _Role = Literal["top", "item", "value"]  # of a literal: bound to a name, in a list, or under a key
 _EMPTY = {"[": "[]", "{": "{}", "(": "()", '"': '""', "'": '""'}
 
@@ -111,24 +114,26 @@ class Eraser:
 
     def erase(self, content: bytes) -> bytes:
         try:
-            form = FileEncoding.read(content)
+            file = FileEncoding.read(content)
         except SyntaxError:
             return self._from_unreadable(content)
-        spans = self._mention.spans(form.text)
+        spans = self._mention.spans(file.text)
         if not spans:
             return content
-        lines, text = _without_lines(form.text, spans)
+        lines, text = _without_lines(file.text, spans)
         if not lines <= self._whole_lines:
-            quick, text = text, self._mention.replaced(self._without_items(form.text), STAND_IN)
+            quick, text = text, self._mention.replaced(self._without_items(file.text), _PLACEHOLDER)
             self._whole_lines |= {line for line in lines if line[0] in " \t" and text == quick}
-        return form.encode(text)
+        return file.encode(text)
 
     def _from_unreadable(self, content: bytes) -> bytes:
         wide = {b"\xff\xfe": ["utf-16-le"], b"\xfe\xff": ["utf-16-be"]}.get(content[:2], [])
         for encoding in (*wide, "utf-8", "latin-1"):
             with suppress(UnicodeError):
                 text = content.decode(encoding, "surrogateescape")
-                content = self._mention.replaced(text, STAND_IN).encode(encoding, "surrogateescape")
+                content = self._mention.replaced(text, _PLACEHOLDER).encode(
+                    encoding, "surrogateescape"
+                )
         return content
 
     def _from_python(self, text: str) -> str:
@@ -142,29 +147,29 @@ class Eraser:
 
     def _from_data(self, layout: Layout, statement: Statement) -> None:
         literal = layout.base.literal(statement)
-        rest = None if self._mention.is_in(statement.name) else self._rest(literal, "top")
+        rest = None if self._mention.is_in(statement.name) else self._remainder(literal, "top")
         if rest is None and statement.name not in layout.base.free_names:
             layout.remove(statement)
         elif rest != literal:
             layout.replace(statement.value, rest or _EMPTY.get(literal[0], "None"))
 
-    def _rest(self, literal: str, role: _Role) -> str | None:
+    def _remainder(self, literal: str, role: _Role) -> str | None:
         """None if it must go whole, as a scalar does, or a record that has it in a field."""
-        if not self._mention.is_in(literal) or not self._mention.is_in(_bare(literal)):
+        if not self._mention.is_in(literal) or not self._mention.is_in(_without_comments(literal)):
             return literal
-        display = LiteralCells.read(literal)
-        if display is None:
+        parsed = LiteralCells.read(literal)
+        if parsed is None:
             return self._other_lines(literal)
-        is_record = _is_record(display, role)
-        inner: _Role = "value" if is_record or _is_dict(display) else "item"
-        cells = [self._cell(cell, inner) for cell in display.cells]
+        is_record = _is_record(parsed, role)
+        inner: _Role = "value" if is_record or _is_dict(parsed) else "item"
+        cells = [self._cell(cell, inner) for cell in parsed.cells]
         if None in cells and is_record:
             return None
-        rest = _with_cells(display, [cell for cell in cells if cell])
-        return None if self._mention.is_in(_bare(rest)) else rest
+        rest = _with_cells(parsed, [cell for cell in cells if cell])
+        return None if self._mention.is_in(_without_comments(rest)) else rest
 
     def _cell(self, cell: Cell, role: _Role) -> Cell | None:
-        rest = None if self._mention.is_in(cell.label) else self._rest(cell.value, role)
+        rest = None if self._mention.is_in(cell.label) else self._remainder(cell.value, role)
         return None if rest is None else cell._replace(value=rest)
 
     def _other_lines(self, literal: str) -> str | None:
@@ -187,7 +192,7 @@ class Eraser:
         return text
 
 
-def _bare(source: str) -> str:
+def _without_comments(source: str) -> str:
     if "#" not in source:
         return source
     return parsing.STRING_OR_COMMENT.sub(
@@ -195,26 +200,26 @@ def _bare(source: str) -> str:
     )
 
 
-def _is_dict(display: LiteralCells) -> bool:
-    return display.opening == "{" and any(cell.label for cell in display.cells)
+def _is_dict(parsed: LiteralCells) -> bool:
+    return parsed.opening == "{" and any(cell.label for cell in parsed.cells)
 
 
-def _is_record(display: LiteralCells, role: _Role) -> bool:
-    if display.opening == "(":
-        return role != "top" or (len(display.cells) == 1 and not display.last_comma)
-    if display.opening in ("[", "{"):
-        return role == "item" and _is_dict(display)
-    return display.opening not in ("set(", "frozenset(", "list(", "tuple(", "dict(")
+def _is_record(parsed: LiteralCells, role: _Role) -> bool:
+    if parsed.opening == "(":
+        return role != "top" or (len(parsed.cells) == 1 and not parsed.last_comma)
+    if parsed.opening in ("[", "{"):
+        return role == "item" and _is_dict(parsed)
+    return parsed.opening not in ("set(", "frozenset(", "list(", "tuple(", "dict(")
 
 
-def _with_cells(display: LiteralCells, cells: list[Cell]) -> str:
-    opening = display.opening
+def _with_cells(parsed: LiteralCells, cells: list[Cell]) -> str:
+    opening = parsed.opening
     if not cells:
-        return "set()" if opening == "{" and not _is_dict(display) else opening + display.tail[-1]
-    if "\n" not in cells[0].lead + display.cells[0].lead:
-        cells[0] = cells[0]._replace(lead=display.cells[0].lead)
-    is_lone = opening == "(" and len(cells) == 1 < len(display.cells)
-    return replace(display, cells=cells, last_comma=display.last_comma or is_lone).text("")
+        return "set()" if opening == "{" and not _is_dict(parsed) else opening + parsed.tail[-1]
+    if "\n" not in cells[0].lead + parsed.cells[0].lead:
+        cells[0] = cells[0]._replace(lead=parsed.cells[0].lead)
+    is_lone = opening == "(" and len(cells) == 1 < len(parsed.cells)
+    return replace(parsed, cells=cells, last_comma=parsed.last_comma or is_lone).text("")
 
 
 def _without_lines(text: str, spans: list[tuple[int, int]]) -> tuple[set[str], str]:

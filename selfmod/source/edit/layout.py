@@ -5,9 +5,15 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from selfmod.errors import BadReply
-from selfmod.source.known_names import READY_NAMES
+from selfmod.source.known_names import IMPLICIT_IMPORTS
 from selfmod.source.syntax import parsing
-from selfmod.source.syntax.outline import Outline, Span, Statement, import_line, is_machine_line
+from selfmod.source.syntax.outline import (
+    Outline,
+    Span,
+    Statement,
+    import_line,
+    is_shebang_or_coding,
+)
 from selfmod.text import one_line
 
 # PART: Adding, replacing and removing top-level statements, and leaving every other byte.
@@ -50,7 +56,7 @@ class Layout:
 
     def spell(self, name: str) -> str:
         """How this file can refer to a class such as `date`, importing it if need be."""
-        origin = READY_NAMES[name]
+        origin = IMPLICIT_IMPORTS[name]
         module = origin.partition(".")[0]
         for statement in self._leading_imports():
             for local, stands_for in parsing.imported(statement.node).items():
@@ -66,40 +72,46 @@ class Layout:
 
     def add_class(self, source: str, needs: set[str]) -> None:
         """Above the data, which may come to hold its instances."""
-        needed = [each for each in self.base.statements if each.name in needs - self._removed]
-        if needed := [each for each in needed if each.kind in ("class", "computed")]:
+        needed = [
+            statement
+            for statement in self.base.statements
+            if statement.name in needs - self._removed
+        ]
+        if needed := [statement for statement in needed if statement.kind in ("class", "computed")]:
             self.add_after(needed[-1], source, 2)
         else:
             self._add_above(self.base.of_kind("data", "function", "entry"), source)
 
     def add_data(self, source: str, needs: set[str]) -> None:
-        classes = [each for each in self.base.of_kind("class") if each.name in needs]
+        classes = [statement for statement in self.base.of_kind("class") if statement.name in needs]
         entry = self._entry_start()
-        data = [each for each in self.base.data.values() if each.start < entry]
-        data = [each for each in data if each.name not in self._removed]
-        if last := max(classes + data[-1:], key=lambda each: each.start, default=None):
+        data = [statement for statement in self.base.data.values() if statement.start < entry]
+        data = [statement for statement in data if statement.name not in self._removed]
+        if last := max(classes + data[-1:], key=lambda statement: statement.start, default=None):
             self.add_after(last, source, 2 if last.kind == "class" else 1)
         else:
             self._add_above(self.base.of_kind("function", "entry"), source)
 
     def add_function(self, source: str) -> None:
-        main = [each for each in self.base.of_kind("function") if each.name == "main"]
+        main = [
+            statement for statement in self.base.of_kind("function") if statement.name == "main"
+        ]
         self._add_above(main + self.base.of_kind("entry"), source)
 
     def add_after(self, statement: Statement, source: str, blank_lines: int) -> None:
-        on_line = (each for each in self.base.statements if each.start >= statement.start)
+        on_line = (later for later in self.base.statements if later.start >= statement.start)
         end = statement.end
-        for each in on_line:
-            if each.start <= parsing.line_end(self.base.text, end):
-                end = each.end
+        for later in on_line:
+            if later.start <= parsing.line_end(self.base.text, end):
+                end = later.end
         self.replace((end, end), "\n" * (blank_lines + 1) + source)
 
     def _add_above(self, statements: list[Statement], source: str) -> None:
         text = self.base.text
-        at = min((each.lead for each in statements), default=len(text))
+        at = min((statement.lead for statement in statements), default=len(text))
         at = parsing.line_start(text, at) if statements else at
         newlines = len(text[:at]) - len(text[:at].rstrip("\n"))
-        crowded = at > 0 and not any(each.start == at for each in self._splices)
+        crowded = at > 0 and not any(splice.start == at for splice in self._splices)
         before = "\n" * max(3 - newlines, 0) if crowded else ""
         if statements:
             self.replace((at, at), before + source + "\n\n\n")
@@ -107,7 +119,10 @@ class Layout:
             self.replace((at, at), (before if crowded or not at else "\n\n") + source + "\n")
 
     def _entry_start(self) -> int:
-        return min((each.start for each in self.base.of_kind("entry")), default=len(self.base.text))
+        return min(
+            (statement.start for statement in self.base.of_kind("entry")),
+            default=len(self.base.text),
+        )
 
     def _leading_imports(self) -> list[Statement]:
         return list(takewhile(lambda statement: statement.kind == "import", self.base.statements))
@@ -127,9 +142,9 @@ class Layout:
         splices = ([self._import_splice()] if self._imports else []) + self._splices
         if not splices:
             return self.base
-        splices.sort(key=lambda each: (each.start, each.end))
+        splices.sort(key=lambda splice: (splice.start, splice.end))
         text = parsing.splice(
-            self.base.text, ((each.start, each.end, each.text) for each in splices)
+            self.base.text, ((splice.start, splice.end, splice.text) for splice in splices)
         )
         return Outline(text, self._moved_literals(splices))
 
@@ -138,9 +153,11 @@ class Layout:
         moved = {}
         for (start, end), names in self.base.literals.items():
             shift = sum(
-                len(each.text) - each.end + each.start for each in splices if each.end <= start
+                len(splice.text) - splice.end + splice.start
+                for splice in splices
+                if splice.end <= start
             )
-            over = [each for each in splices if each.start < end and each.end > start]
+            over = [splice for splice in splices if splice.start < end and splice.end > start]
             if not over:
                 moved[start + shift, end + shift] = names
             elif over[0].literal_names is not None and over[0].text[0] in parsing.OPENING:
@@ -148,7 +165,7 @@ class Layout:
                 moved[span] = names | over[0].literal_names
             else:
                 return None
-        grown = sum(len(each.text) for each in splices if each.literal_names is None)
+        grown = sum(len(splice.text) for splice in splices if splice.literal_names is None)
         return moved if grown < 100_000 else None
 
 
@@ -172,20 +189,20 @@ def with_instructions(
 ) -> Outline:
     header = outline.header
     for text in dropped:
-        header = _without(header, text)
+        header = _without_instruction(header, text)
     for text in added:
         if one_line(text) not in instruction_lines(header):
-            header = _with(header, text)
+            header = _with_instruction(header, text)
     layout = Layout(outline)
     if header != outline.header:
         layout.replace((0, outline.header_end), header)
     return layout.outline()
 
 
-def _with(header: str, text: str) -> str:
+def _with_instruction(header: str, text: str) -> str:
     body = header.rstrip()
     spacing = header[len(body) :]
-    if is_machine_line(f"# {text}") and "\n" not in body:
+    if is_shebang_or_coding(f"# {text}") and "\n" not in body:
         body = f"{body or '#'}\n#"  # on the first two lines it would name the file's encoding
         spacing = spacing or "\n\n"
     if not body.rpartition("\n")[2].startswith("#") and spacing.count("\n") < 2:
@@ -193,7 +210,7 @@ def _with(header: str, text: str) -> str:
     return f"{body}\n# {text}{spacing}" if body else f"# {text}{spacing}"
 
 
-def _without(header: str, text: str) -> str:
+def _without_instruction(header: str, text: str) -> str:
     words = r"[\s#]+".join(map(re.escape, text.rstrip(".").split()))
     whole = rf"""(?:^[\W_]*?|(?<=[.!?] ))({words}(?:\.[ \t]*|(?<=[!?])[ \t]*|(?=["' \t]*$)))"""
     found = list(re.finditer(whole, header, re.IGNORECASE | re.MULTILINE))

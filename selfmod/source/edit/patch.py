@@ -132,7 +132,7 @@ def _cell(
 
 _OPENINGS = {"list": "[", "tuple": "(", "dict": "{", "set": "{"}
 _LONG = 100
-_Fact = tuple[Value | None, Value]
+_Entry = tuple[Value | None, Value]
 
 
 class Patcher:
@@ -140,8 +140,8 @@ class Patcher:
 
     def __init__(self, renderer: Renderer) -> None:
         self._renderer = renderer
-        self.departed: defaultdict[_Fact, list[Cell]] = defaultdict(list)
-        self.travelling: dict[_Fact, list[Cell]] = {}
+        self.removed: defaultdict[_Entry, list[Cell]] = defaultdict(list)
+        self.carried: dict[_Entry, list[Cell]] = {}
 
     def patch(self, text: str, old: Value, new: Value, indent: str = "") -> str:
         if old == new:
@@ -152,36 +152,38 @@ class Patcher:
             start, end, old, new = window
             inner = self.patch(text[0] + text[start:end] + text[-1], old, new, indent)
             return text[:start] + inner[1:-1] + text[end:]
-        display = _display(text, old) if (old.kind, old.text) == (new.kind, new.text) else None
-        if display is None or (old.kind == "record" and old.keys != new.keys):
+        literal = _cells_of(text, old) if (old.kind, old.text) == (new.kind, new.text) else None
+        if literal is None or (old.kind == "record" and old.keys != new.keys):
             return self.fresh(new, indent)
         if old.kind == "record":
-            return self._record(display, old, new, indent)
-        if not display.cells and "#" not in text:
+            return self._record(literal, old, new, indent)
+        if not literal.cells and "#" not in text:
             return self.fresh(new, indent)
-        if old.kind == "set" or len(display.cells) != len(old.items):
-            return self._by_spelling(display, old, new, indent)
+        if old.kind == "set" or len(literal.cells) != len(old.items):
+            return self._by_spelling(literal, old, new, indent)
         sources = align(old, new)
         for at in unused(sources, len(old.items)):
-            self._depart(display.cells[at], old, at)
+            self._remember(literal.cells[at], old, at)
         cells = [
-            self._arrive(display, new, at, indent)
+            self._new_cell(literal, new, at, indent)
             if source is None
-            else self._kept(display.cells[source], old, source, new, at, indent)
+            else self._kept_cell(literal.cells[source], old, source, new, at, indent)
             for at, source in enumerate(sources)
         ]
-        return self._assemble(display, cells, sources, new, indent)
+        return self._assemble(literal, cells, sources, new, indent)
 
     def fresh(self, value: Value, indent: str = "") -> str:
-        places = range(len(value.items)) if self.travelling and value.kind in _OPENINGS else ()
-        if any(self.travelling.get(_fact(value, at)) for at in places):
+        places = range(len(value.items)) if self.carried and value.kind in _OPENINGS else ()
+        if any(self.carried.get(_entry(value, at)) for at in places):
             opening = _OPENINGS[value.kind]
             empty = LiteralCells(opening, [], True, {"[": "]", "(": ")", "{": "}"}[opening])
-            cells = [self._arrive(empty, value, at, indent) for at in places]
+            cells = [self._new_cell(empty, value, at, indent) for at in places]
             return self._assemble(empty, cells, [None] * len(cells), value, indent)
         return self._renderer.block(value, indent)
 
-    def _kept(self, cell: Cell, old: Value, source: int, new: Value, at: int, indent: str) -> Cell:
+    def _kept_cell(
+        self, cell: Cell, old: Value, source: int, new: Value, at: int, indent: str
+    ) -> Cell:
         if old.keys and old.keys[source] != new.keys[at]:
             cell = cell._replace(label=self._renderer.label(new, new.keys[at]))
         if old.items[source] == new.items[at]:
@@ -190,46 +192,46 @@ class Patcher:
         value = self.patch(cell.value, old.items[source], new.items[at], inner or indent)
         return cell._replace(value=value)
 
-    def _depart(self, cell: Cell, holder: Value, at: int) -> None:
+    def _remember(self, cell: Cell, holder: Value, at: int) -> None:
         if cell.has_comments or "#" in cell.value:
-            self.departed[_fact(holder, at)].append(cell)
+            self.removed[_entry(holder, at)].append(cell)
 
-    def _arrive(self, display: LiteralCells, holder: Value, at: int, indent: str) -> Cell:
+    def _new_cell(self, literal: LiteralCells, holder: Value, at: int, indent: str) -> Cell:
         label = self._renderer.label(holder, holder.keys[at]) if holder.keys else ""
-        separator = display.separator
+        separator = literal.separator
         inner = separator[1:] or indent + self._renderer.unit
-        if self.travelling and (waiting := self.travelling.get(_fact(holder, at))):
+        if self.carried and (waiting := self.carried.get(_entry(holder, at))):
             self._renderer.line(holder.items[at])  # notes the names that the item needs
             cell = waiting.pop()._replace(label=label)
             return cell.at(cell.lead.rpartition("\n")[2] if "\n" in cell.lead else inner)
         return Cell(separator, label, self._renderer.block(holder.items[at], inner))
 
-    def _record(self, display: LiteralCells, old: Value, new: Value, indent: str) -> str:
+    def _record(self, literal: LiteralCells, old: Value, new: Value, indent: str) -> str:
         fields = [at for at, key in enumerate(old.keys) if not key.text.startswith(".")]
         by_name = {old.keys[at].text: at for at in fields}
         cells, written = [], set()
-        for position, cell in enumerate(display.cells):
+        for position, cell in enumerate(literal.cells):
             at = by_name.get(cell.label.partition("=")[0].strip()) if cell.label else None
             if not cell.label and position < len(fields) and not cell.value.startswith("*"):
                 at = fields[position]
             if at is None:
                 return self.fresh(new, indent)
             written.add(at)
-            cells.append(self._kept(cell, old, at, new, at, indent))
+            cells.append(self._kept_cell(cell, old, at, new, at, indent))
         sources: Sources = list(range(len(cells)))
         for at in fields:
             if at not in written and old.items[at] != new.items[at]:
-                cells.append(self._arrive(display, new, at, indent))
+                cells.append(self._new_cell(literal, new, at, indent))
                 sources.append(None)
-        return self._assemble(display, cells, sources, new, indent)
+        return self._assemble(literal, cells, sources, new, indent)
 
-    def _by_spelling(self, display: LiteralCells, old: Value, new: Value, indent: str) -> str:
+    def _by_spelling(self, literal: LiteralCells, old: Value, new: Value, indent: str) -> str:
         """For a set, or a dict that repeats a key: cells are not in the order of the value."""
         if old.kind not in ("set", "dict") or (old.kind == "set" and not new.items):
             return self.fresh(new, indent)
         before, after = old.keys or old.items, new.keys or new.items
         spelled = {_spelling(self._renderer.line(key)): at for at, key in enumerate(before)}
-        written = [cell.label.rpartition(":")[0] or cell.value for cell in display.cells]
+        written = [cell.label.rpartition(":")[0] or cell.value for cell in literal.cells]
         origins = [spelled.get(_spelling(text), -1) for text in written]
         if -1 in origins:
             return self.fresh(new, indent)
@@ -237,19 +239,19 @@ class Patcher:
         in_force = {origin: place for place, origin in enumerate(origins)}
         cells: list[Cell] = []
         sources: Sources = []
-        for place, (cell, origin) in enumerate(zip(display.cells, origins, strict=True)):
+        for place, (cell, origin) in enumerate(zip(literal.cells, origins, strict=True)):
             if before[origin] not in now:
-                self._depart(cell, old, origin)
+                self._remember(cell, old, origin)
                 continue
             if in_force[origin] == place:
-                cell = self._kept(cell, old, origin, new, now[before[origin]], indent)
+                cell = self._kept_cell(cell, old, origin, new, now[before[origin]], indent)
             cells.append(cell)
             sources.append(place)
         known = set(before)
         added = [
-            self._arrive(display, new, at, indent) for key, at in now.items() if key not in known
+            self._new_cell(literal, new, at, indent) for key, at in now.items() if key not in known
         ]
-        return self._assemble(display, cells + added, sources + [None] * len(added), new, indent)
+        return self._assemble(literal, cells + added, sources + [None] * len(added), new, indent)
 
     def _assemble(
         self, old: LiteralCells, cells: list[Cell], sources: Sources, value: Value, indent: str
@@ -259,7 +261,7 @@ class Patcher:
         lone = value.kind == "tuple" and len(cells) == 1
         new = replace(old, cells=_respaced(old, cells, sources), last_comma=old.last_comma or lone)
         has_grown = None in sources and _outgrows_its_line(new, value, indent)
-        if old.separator == " " and (has_grown or _spread(new) > _spread(old)):
+        if old.separator == " " and (has_grown or _multiline_cells(new) > _multiline_cells(old)):
             new = new.one_per_line(indent, self._renderer.unit)
         return new.text(indent)
 
@@ -295,17 +297,17 @@ def _window(text: str, old: Value, new: Value) -> tuple[int, int, Value, Value] 
     return start, end, before, after
 
 
-def _display(text: str, value: Value) -> LiteralCells | None:
+def _cells_of(text: str, value: Value) -> LiteralCells | None:
     opening = f"{value.text}(" if value.kind == "record" else _OPENINGS.get(value.kind)
-    display = LiteralCells.read(text) if opening and text.startswith(opening) else None
-    if display and value.kind == "tuple" and len(display.cells) == 1 and not display.last_comma:
+    literal = LiteralCells.read(text) if opening and text.startswith(opening) else None
+    if literal and value.kind == "tuple" and len(literal.cells) == 1 and not literal.last_comma:
         return None
-    if display and any(cell.value.startswith("*") for cell in display.cells):
+    if literal and any(cell.value.startswith("*") for cell in literal.cells):
         return None
-    return display
+    return literal
 
 
-def _fact(holder: Value, at: int) -> _Fact:
+def _entry(holder: Value, at: int) -> _Entry:
     return holder.key_at(at), holder.items[at]
 
 
@@ -330,14 +332,14 @@ def _respaced(old: LiteralCells, cells: list[Cell], sources: Sources) -> list[Ce
     return spaced
 
 
-def _spread(display: LiteralCells) -> int:
+def _multiline_cells(literal: LiteralCells) -> int:
     """How many of its items are collections of several lines."""
-    return sum("\n" in cell.value and cell.value[-1] in ")]}" for cell in display.cells)
+    return sum("\n" in cell.value and cell.value[-1] in ")]}" for cell in literal.cells)
 
 
-def _outgrows_its_line(display: LiteralCells, value: Value, indent: str) -> bool:
-    if "#" in display.head + display.tail or any(cell.has_comments for cell in display.cells):
+def _outgrows_its_line(literal: LiteralCells, value: Value, indent: str) -> bool:
+    if "#" in literal.head + literal.tail or any(cell.has_comments for cell in literal.cells):
         return True
     is_record = bool(indent) and value.kind in ("dict", "record", "tuple")
-    width = sum(len(cell.label) + len(cell.value) + 2 for cell in display.cells)
+    width = sum(len(cell.label) + len(cell.value) + 2 for cell in literal.cells)
     return not is_record and width > WIDTH - 20

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from selfmod.errors import BadReply
-from selfmod.source.diff.code import meaning
+from selfmod.source.diff.code import fingerprint
 from selfmod.source.edit.layout import Layout, instruction_lines
 from selfmod.source.edit.workings import inputs, scratch_names
 from selfmod.source.edit.writeback import Decoration
@@ -33,7 +33,7 @@ def is_rewrite(reply: Outline, base: Outline) -> bool:
 
 def searches(reply: Outline) -> bool:
     """It has a loop or a filter that looks for items by equality."""
-    steps = [each.node for each in reply.of_kind("computed", "other")]
+    steps = [statement.node for statement in reply.of_kind("computed", "other")]
     loops = (node for node in parsing.walk(steps) if isinstance(node, ast.For | ast.comprehension))
     return any(isinstance(part, ast.Eq | ast.NotEq | ast.In) for part in parsing.walk(loops))
 
@@ -65,20 +65,20 @@ class Edit:
 
     @classmethod
     def plan(cls, reply: Outline, base: Outline, declared: Collection[str]) -> "Edit":
-        code_names = {each.name for each in base.code() if each.name}
+        code_names = {statement.name for statement in base.code() if statement.name}
         used_by_code = _free_names(reply.of_kind("function", "class")) - base.data.keys()
         candidates = {
-            name: each
-            for name, each in reply.named.items()
-            if isinstance(each.node, parsing.Definition)
+            name: statement
+            for name, statement in reply.named.items()
+            if isinstance(statement.node, parsing.Definition)
             or name == ENTRY
-            or (name in used_by_code and _is_library_object(each, reply, base))
+            or (name in used_by_code and _is_library_object(statement, reply, base))
             or (name in code_names and name in declared)
         }
         public = [
             name
-            for name, each in candidates.items()
-            if name in code_names or (name[0] != "_" and each.kind in ("function", "class"))
+            for name, statement in candidates.items()
+            if name in code_names or (name[0] != "_" and statement.kind in ("function", "class"))
         ]
         needed = reply.reachable(public)
         deleted = [
@@ -88,19 +88,21 @@ class Edit:
             for target in node.targets
             if isinstance(target, ast.Name) and target.id in code_names - candidates.keys()
         ]
-        definitions = [each for name, each in candidates.items() if name in needed]
+        definitions = [statement for name, statement in candidates.items() if name in needed]
         _refuse_a_stray_entry(reply, base, declared)
-        steps = [each.node for each in reply.statements if each.name not in candidates]
+        steps = [
+            statement.node for statement in reply.statements if statement.name not in candidates
+        ]
         wanted = _free_names(definitions) | set(declared)
         ignored = scratch_names(steps, base.data.keys(), wanted) | candidates.keys()
-        ignored |= {each.name for each in deleted}
+        ignored |= {statement.name for statement in deleted}
         doubtful = frozenset(inputs(steps, base.data.keys())) - ignored - wanted
         return cls(reply, base, definitions, deleted, ignored, doubtful)
 
     @property
     def left_out(self) -> list[str]:
         """The names that the reply binds, and the program will not."""
-        kept = {each.name for each in (*self.definitions, *self.deleted)} | {ENTRY}
+        kept = {statement.name for statement in (*self.definitions, *self.deleted)} | {ENTRY}
         return sorted(self.ignored - kept)
 
     @property
@@ -108,14 +110,14 @@ class Edit:
         """How the reply wrote each literal, so that a new name keeps its comments."""
         found = {}
         mentions = Counter(node.id for node in parsing.find_all(ast.Name, self.reply.tree))
-        for name, each in self.reply.data.items():
-            literal = self.reply.literal(each)
+        for name, statement in self.reply.data.items():
+            literal = self.reply.literal(statement)
             as_written = (
                 mentions[name] == 1 and parsing.comments(literal) and not parsing.names_in(literal)
             )
-            beside = re.search(r"[ \t]*#[^\n]*\Z", self.reply.after_literal(each))
+            beside = re.search(r"[ \t]*#[^\n]*\Z", self.reply.after_literal(statement))
             found[name] = Decoration(
-                self.reply.comments_above(each),
+                self.reply.comments_above(statement),
                 parsing.reindent(literal, self.base.indent) if as_written else "",
                 beside[0] if beside else "",
             )
@@ -143,7 +145,7 @@ class Edit:
         if old and old.kind == "data":
             raise BadReply(f"`{old.name}` holds data. Give the {statement.kind} another name.")
         if old and (
-            meaning(old.node) != meaning(statement.node) or self._adds_comments(old, source)
+            fingerprint(old.node) != fingerprint(statement.node) or self._adds_comments(old, source)
         ):
             layout.replace((old.start, old.end), source)
         elif not old and statement.kind == "class":
@@ -153,7 +155,7 @@ class Edit:
 
     def _adds_comments(self, old: Statement, source: str) -> bool:
         before, after = (
-            {each[0] for each in parsing.comments(text)}
+            {comment[0] for comment in parsing.comments(text)}
             for text in (self.base.bare_source(old), source)
         )
         return before < after
@@ -163,7 +165,7 @@ class Edit:
         offered = self.reply.vocabulary.imports
         new_code = _free_names(self.definitions)
         old_code = self.base.free_names & offered.keys() if offered else set()
-        ready = ready_names(each.node for each in self.definitions)
+        implicit = ready_names(statement.node for statement in self.definitions)
         have = self.base.vocabulary
         for name in sorted(new_code | old_code):
             origin = offered.get(name)
@@ -176,8 +178,8 @@ class Edit:
                 continue
             if origin:
                 layout.add_import(self._import_statement(name, origin))
-            elif name in ready:
-                layout.add_import(import_line(name, ready[name]))
+            elif name in implicit:
+                layout.add_import(import_line(name, implicit[name]))
         for line in self._submodule_imports(new_code):
             if f"{line}\n" not in self.base.text:
                 layout.add_import(line)
@@ -203,7 +205,7 @@ class Edit:
 
 
 def _free_names(statements: list[Statement]) -> set[str]:
-    return parsing.free_names(each.node for each in statements)
+    return parsing.free_names(statement.node for statement in statements)
 
 
 def _is_library_object(statement: Statement, reply: Outline, base: Outline) -> bool:
@@ -220,7 +222,7 @@ def _is_library_object(statement: Statement, reply: Outline, base: Outline) -> b
 
 def _refuse_a_stray_entry(reply: Outline, base: Outline, declared: Collection[str]) -> None:
     new, old = reply.named.get(ENTRY), base.named.get(ENTRY)
-    if new and not (old and (ENTRY in declared or meaning(old.node) == meaning(new.node))):
+    if new and not (old and (ENTRY in declared or fingerprint(old.node) == fingerprint(new.node))):
         raise BadReply(
             'Leave out `if __name__ == "__main__":`. Every function is a command already. '
             "To run one, end with `# TOOL_CALL: name`."

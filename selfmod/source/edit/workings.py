@@ -9,7 +9,7 @@ from selfmod.source.syntax import parsing
 from selfmod.source.values import Data, Value
 
 _OWN_SCOPE = parsing.Definition | ast.Lambda | ast.comprehension
-_DISPLAY = ast.List | ast.Dict | ast.Set | ast.Tuple
+_COLLECTION = ast.List | ast.Dict | ast.Set | ast.Tuple
 _BUILDERS = {*VALUE_CLASSES, "list", "dict", "set", "frozenset", "tuple", "sorted", "zip", "items"}
 _BUILDERS |= {"when"}  # the verb
 _BUILDERS |= {"fromisoformat", "strptime", "fromkeys", "split", "splitlines", "strip", "loads"}
@@ -32,7 +32,7 @@ def scratch_names(
             worked_out |= (unpacked & new) - facts
     private = {name for name in new if name.startswith("_")}
     handed = new.intersection(_handed_to(parts, data))
-    return frozenset(private.union(worked_out, handed, *map(_passing_names, parts)))
+    return frozenset(private.union(worked_out, handed, *map(_loop_names, parts)))
 
 
 def inputs(steps: list[ast.stmt], data: Collection[str]) -> set[str]:
@@ -50,7 +50,7 @@ def made_from(
     for step in steps:
         parts, mentioned = list(_walk(step)), parsing.mentioned([step])
         if isinstance(step, ast.Assign) and not filling(step)[0]:
-            mentioned = _spread(step.value)
+            mentioned = _item_sources(step.value)
         used = mentioned.intersection(data).union(*(sources.get(name, ()) for name in mentioned))
         filled = {name for name, _ in map(filling, parts) if name}
         for name in (_stored(parts) | filled).difference(data):
@@ -63,11 +63,11 @@ def rebuilt_from(steps: list[ast.stmt], sources: dict[str, set[str]]) -> set[str
     return {
         name
         for name, value in _bindings(_walk(*steps))
-        if any(name in sources.get(working, ()) for working in _spread(value))
+        if any(name in sources.get(working, ()) for working in _item_sources(value))
     }
 
 
-def _spread(node: ast.expr) -> set[str]:
+def _item_sources(node: ast.expr) -> set[str]:
     """The names whose items a value is made of, as against one item or a count of them."""
     match node:
         case ast.Name(name):
@@ -84,7 +84,7 @@ def _spread(node: ast.expr) -> set[str]:
             inner = [function, *arguments]
         case _:
             inner = [loop.iter for loop in getattr(node, "generators", ())]
-    return set().union(*map(_spread, inner))
+    return set().union(*map(_item_sources, inner))
 
 
 def spent(names: Collection[str], before: Data, after: Data) -> set[str]:
@@ -119,7 +119,7 @@ def _stored(nodes: Iterable[ast.AST]) -> set[str]:
     return {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
-def _passing_names(node: ast.AST) -> set[str]:
+def _loop_names(node: ast.AST) -> set[str]:
     """Bound on the way, never in order to be remembered."""
     match node:
         case ast.For(target) | ast.NamedExpr(target) | ast.withitem(_, ast.expr() as target):
@@ -204,7 +204,7 @@ def _is_written(node: ast.AST, written: Collection[str]) -> bool:
             inner = [value]
         case ast.BinOp(left, _, right):
             is_constant = parsing.mentioned([node]) <= VALUE_CLASSES.keys()
-            inner = [side for side in (left, right) if is_constant or isinstance(side, _DISPLAY)]
+            inner = [side for side in (left, right) if is_constant or isinstance(side, _COLLECTION)]
         case ast.Call(function, arguments, keywords) if _builds(parsing.last_name(function)):
             inner = [*arguments, *(keyword.value for keyword in keywords)]
             if parsing.last_name(function).startswith(("split", "strip", "items")):

@@ -17,7 +17,7 @@ from selfmod.text import shorten
 
 # PART: New values that are not what their annotation says, where that would break commands later.
 
-UNFIT = {
+_SLIPS = {
     "Decimal": (("float", "str"), 'Decimal("4.50")'),
     "date": (("str", "int", "datetime", "Decimal"), "date(2025, 1, 31)"),
     "datetime": (("str", "int", "date"), "datetime(2025, 1, 31, 9, 0)"),
@@ -29,10 +29,10 @@ UNFIT = {
 def misfits(outline: Outline, before: Data, after: Data) -> list[str]:
     """A kind of misfit that the name's other items already have is the file's own habit."""
     fields = {
-        each.name: {
-            ast.unparse(field.target): field.annotation for field in parsing.fields(each.node)
+        statement.name: {
+            ast.unparse(field.target): field.annotation for field in parsing.fields(statement.node)
         }
-        for each in outline.of_kind("class")
+        for statement in outline.of_kind("class")
     }
     faults: dict[str, str] = {}
     for name, value in after.items():
@@ -41,13 +41,15 @@ def misfits(outline: Outline, before: Data, after: Data) -> list[str]:
             continue
         known = set(map(id, old.items)) if old else set()
         fresh = value._replace(items=tuple(item for item in value.items if id(item) not in known))
-        found = dict(_check(fields, name, annotation, value if value.kind == "record" else fresh))
-        habits = dict(_check(fields, name, annotation, old)) if old and found else {}
+        found = dict(
+            _misfits_in(fields, name, annotation, value if value.kind == "record" else fresh)
+        )
+        habits = dict(_misfits_in(fields, name, annotation, old)) if old and found else {}
         faults |= {kind: fault for kind, fault in found.items() if kind not in habits}
     return list(faults.values())
 
 
-def _check(
+def _misfits_in(
     fields: dict[str, dict[str, ast.expr]], where: str, annotation: ast.expr | None, value: Value
 ) -> Iterator[tuple[str, str]]:
     if annotation and _has_another_shape(annotation, value):
@@ -57,13 +59,13 @@ def _check(
     elif value.kind == "record":
         for key, item in zip(value.keys, value.items, strict=True):
             declared = fields.get(value.text, {}).get(key.text)
-            yield from _check(fields, f"{value.text}.{key.text}", declared, item)
+            yield from _misfits_in(fields, f"{value.text}.{key.text}", declared, item)
     elif value.is_collection:
         inner = _item_annotation(annotation) if value.kind != "tuple" else None
         for item in value.items:
-            yield from _check(fields, where, inner, item)
-    elif annotation and (wanted := parsing.last_name(annotation)) in UNFIT:
-        kinds, example = UNFIT[wanted]
+            yield from _misfits_in(fields, where, inner, item)
+    elif annotation and (wanted := parsing.last_name(annotation)) in _SLIPS:
+        kinds, example = _SLIPS[wanted]
         if value.kind in kinds:
             fault = f"`{where}` takes {wanted}, as in {example}, not {shorten(show(value), 60)}."
             yield f"{where} {value.kind}", fault
@@ -73,7 +75,7 @@ def _has_another_shape(annotation: ast.expr, value: Value) -> bool:
     """A collection for a single value, or the reverse."""
     wanted = parsing.last_name(getattr(annotation, "value", annotation))
     if value.is_collection:
-        return wanted in (*UNFIT, "str", "bool")
+        return wanted in (*_SLIPS, "str", "bool")
     return wanted in ("list", "set", "dict", "tuple") and value.kind != "None"
 
 
@@ -87,7 +89,7 @@ def _item_annotation(annotation: ast.expr | None) -> ast.expr | None:
 # PART: The type of a name's value: whether it has changed, and the annotation that says it.
 
 _KINDS = {*COLLECTIONS, *NUMBERS, *VALUE_CLASSES, "str", "bytes", "bool"} - {"record"}
-_ALSO = {"float": ("int",), "int": ("bool",), "Decimal": ("int",), "date": ("datetime",)}
+_ALSO_FITS = {"float": ("int",), "int": ("bool",), "Decimal": ("int",), "date": ("datetime",)}
 
 
 def fits(annotation: ast.expr, value: Value, classes: Sequence[str]) -> bool:
@@ -113,8 +115,8 @@ def fits(annotation: ast.expr, value: Value, classes: Sequence[str]) -> bool:
     name = _kind(annotation)
     if name in classes:
         return value.kind == "record" and value.text == name
-    is_slip = name in UNFIT and value.kind in UNFIT[name][0]
-    return name not in _KINDS or is_slip or value.kind in (name, *_ALSO.get(name, ()))
+    is_slip = name in _SLIPS and value.kind in _SLIPS[name][0]
+    return name not in _KINDS or is_slip or value.kind in (name, *_ALSO_FITS.get(name, ()))
 
 
 def _kind(annotation: ast.expr) -> str:
@@ -185,29 +187,29 @@ def write_back(
     outline: Outline,
     old: Data,
     new: Data,
-    wording: dict[str, Decoration] | None = None,
+    decorations: dict[str, Decoration] | None = None,
     donors: Sequence[Written] = (),
 ) -> Outline:
     """`outline` holds `old`; the result holds `new`. `donors` lend items their comments."""
-    writer = _Writer(outline, old, new, wording or {})
+    writer = _Writer(outline, old, new, decorations or {})
     layout = writer.write()
     for literal, value in donors:
         if "#" in literal:
             writer.patcher.patch(literal, value, value.emptied())
-    if writer.patcher.departed:
+    if writer.patcher.removed:
         # Only now is it known which comments are looking for their item.
-        departed = writer.patcher.departed
-        writer = _Writer(outline, old, new, wording or {})
-        writer.patcher.travelling = dict(departed)
+        removed = writer.patcher.removed
+        writer = _Writer(outline, old, new, decorations or {})
+        writer.patcher.carried = dict(removed)
         layout = writer.write()
     return layout.outline()
 
 
 class _Writer:
     def __init__(
-        self, outline: Outline, old: Data, new: Data, wording: dict[str, Decoration]
+        self, outline: Outline, old: Data, new: Data, decorations: dict[str, Decoration]
     ) -> None:
-        self._outline, self._old, self._new, self._wording = outline, old, new, wording
+        self._outline, self._old, self._new, self._decorations = outline, old, new, decorations
         self._layout = Layout(outline)
         self._renderer = Renderer(self._layout.spell, outline.indent)
         self.patcher = Patcher(self._renderer)
@@ -225,7 +227,7 @@ class _Writer:
         placed = {renames.get(name, name) for name in self._old if name in self._outline.data}
         for name in [name for name in self._new if name not in placed]:
             self._renderer.names = set()
-            lead, literal, beside, _ = self._wording.get(name, Decoration())
+            lead, literal, beside, _ = self._decorations.get(name, Decoration())
             source = f"{lead}{name} = {literal or self.patcher.fresh(self._new[name])}{beside}"
             self._layout.add_data(source, self._classes_used())
         return self._layout
@@ -247,7 +249,7 @@ class _Writer:
             is_quoted = isinstance(declared, ast.Constant)
             annotation = f"{ast.unparse(declared)} | None"
             annotation = f'"{ast.literal_eval(declared)} | None"' if is_quoted else annotation
-        elif given := self._wording.get(name, Decoration()).annotation:
+        elif given := self._decorations.get(name, Decoration()).annotation:
             node = ast.parse(given, mode="eval").body
             known = {*dir(builtins), *self._outline.vocabulary.bound}
             is_usable = parsing.mentioned([node]) <= known and fits(node, new, classes)
@@ -261,8 +263,8 @@ class _Writer:
             self._outline.literal(statement), self._old[statement.name], self._new[name]
         )
         between = self._declaration(statement, name)
-        below = [each for each in self._outline.of_kind("class") if each.start > statement.start]
-        if needed := [each for each in below if each.name in self._classes_used()]:
+        below = [other for other in self._outline.of_kind("class") if other.start > statement.start]
+        if needed := [other for other in below if other.name in self._classes_used()]:
             before = self._outline.comments_above(statement) + name
             after = self._outline.after_literal(statement)
             self._layout.remove(statement)

@@ -80,7 +80,7 @@ def merge_lines(name: str, base: Value, mine: Value, theirs: Value, terms: Terms
     return merge_facts(start, *sides, Terms(terms.choose, overlap=True)).data[name]
 
 
-class _Found(NamedTuple):
+class _Location(NamedTuple):
     """An item of a list or set. `path` tells its holder from any other."""
 
     fact: Fact
@@ -97,7 +97,7 @@ class _Merger:
     def settle_moves(self, base: Facts, mine: Facts, theirs: Facts) -> tuple[Facts, Facts]:
         """Leaves each moved item in one collection at most, with both sides' changes to it."""
         moved = self._moved = base.moved | mine.moved | theirs.moved
-        old, my, their = (dict(_find(side, moved)) for side in (base, mine, theirs))
+        old, my, their = (dict(_locate(side, moved)) for side in (base, mine, theirs))
         my_edits: dict[Hashable, Fact | None] = {}
         their_edits: dict[Hashable, Fact | None] = {}
         for key in my | their:
@@ -343,7 +343,11 @@ class _Merger:
             else:
                 orders = (shorten(", ".join(map(show, side[:100])), 2_000) for side in (my, their))
                 mine_leads = self._ask(label, *orders) == "mine"
-        return _woven(list(mine), list(theirs)) if mine_leads else _woven(list(theirs), list(mine))
+        return (
+            _interleaved(list(mine), list(theirs))
+            if mine_leads
+            else _interleaved(list(theirs), list(mine))
+        )
 
 
 def _by_id(holder: Fact) -> dict[Hashable, Fact]:
@@ -397,12 +401,12 @@ def _one_after_the_other(base: Value | None, mine: Value, theirs: Value) -> Valu
     return None
 
 
-def _find(facts: Facts, wanted: Collection[Hashable]) -> Iterator[tuple[Hashable, _Found]]:
-    def within(fact: Fact, path: tuple[Hashable, ...], place: Place) -> Iterator[_Found]:
+def _locate(facts: Facts, wanted: Collection[Hashable]) -> Iterator[tuple[Hashable, _Location]]:
+    def within(fact: Fact, path: tuple[Hashable, ...], place: Place) -> Iterator[_Location]:
         keys = fact.value.keys
         for at, part in enumerate(fact.parts):
             if not keys and part.id in wanted:
-                yield _Found(part, path, place)
+                yield _Location(part, path, place)
             if any(item.items for item in part.value.items) or (
                 part.value.items and not part.value.keys
             ):
@@ -430,10 +434,10 @@ def interleave(base: Sequence[Key], mine: Sequence[Key], theirs: Sequence[Key]) 
     """The keys of both sides in their order, or in mine if only I changed it."""
     known = set(mine).intersection(theirs, base)
     old, my, their = ([key for key in side if key in known] for side in (base, mine, theirs))
-    return _woven(mine, theirs) if my != old == their else _woven(theirs, mine)
+    return _interleaved(mine, theirs) if my != old == their else _interleaved(theirs, mine)
 
 
-def _woven(leading: Sequence[Key], other: Sequence[Key]) -> list[Key]:
+def _interleaved(leading: Sequence[Key], other: Sequence[Key]) -> list[Key]:
     """A key that only the other side has goes before the key that it preceded there, or last."""
     shared = set(leading).intersection(other)
     before: defaultdict[Key | None, list[Key]] = defaultdict(list)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from selfmod.source.diff.code import INSTRUCTIONS, diff_comments, meaning
+from selfmod.source.diff.code import INSTRUCTIONS, diff_comments, fingerprint
 from selfmod.source.edit.layout import Layout
 from selfmod.source.edit.patch import Cell, LiteralCells
 from selfmod.source.edit.writeback import write_back
@@ -33,15 +33,17 @@ _Cells = dict[Value, Cell]
 
 def with_comments_of(other: Written, base: Written, frame: Written) -> str:
     """The frame's text, with the comments that `other` has changed since the base."""
-    display = _display(*frame) if "#" in other[0] + base[0] else None
-    if display is None:
+    parsed = _parsed(*frame) if "#" in other[0] + base[0] else None
+    if parsed is None:
         return frame[0]
     before, theirs = _cells(*base), _cells(*other)
     cells = [
-        _merged(before[fact], cell, theirs[fact]) if fact in before and fact in theirs else cell
-        for fact, cell in zip(frame[1].keys or frame[1].items, display.cells, strict=True)
+        _merged_cell(before[fact], cell, theirs[fact])
+        if fact in before and fact in theirs
+        else cell
+        for fact, cell in zip(frame[1].keys or frame[1].items, parsed.cells, strict=True)
     ]
-    return replace(display, cells=cells).text("") if cells != display.cells else frame[0]
+    return replace(parsed, cells=cells).text("") if cells != parsed.cells else frame[0]
 
 
 def comments_on_items(literal: Written) -> dict[Value, str]:
@@ -50,17 +52,17 @@ def comments_on_items(literal: Written) -> dict[Value, str]:
     return {fact: said for fact, cell in cells.items() if "#" in (said := cell.lead + cell.beside)}
 
 
-def _display(text: str, value: Value) -> LiteralCells | None:
-    display = LiteralCells.read(text) if value.kind in ("list", "dict") else None
-    return display if display and len(display.cells) == len(value.items) else None
+def _parsed(text: str, value: Value) -> LiteralCells | None:
+    parsed = LiteralCells.read(text) if value.kind in ("list", "dict") else None
+    return parsed if parsed and len(parsed.cells) == len(value.items) else None
 
 
 def _cells(text: str, value: Value) -> _Cells:
-    display = _display(text, value)
-    return dict(zip(value.keys or value.items, display.cells, strict=True)) if display else {}
+    parsed = _parsed(text, value)
+    return dict(zip(value.keys or value.items, parsed.cells, strict=True)) if parsed else {}
 
 
-def _merged(base: Cell, frame: Cell, other: Cell) -> Cell:
+def _merged_cell(base: Cell, frame: Cell, other: Cell) -> Cell:
     """Where both sides wrote beside one item, both comments stay."""
     if other.beside not in (base.beside, frame.beside):
         own = "" if frame.beside == base.beside else frame.beside
@@ -75,7 +77,7 @@ def _merged(base: Cell, frame: Cell, other: Cell) -> Cell:
 # Code is merged statement by statement, instructions line by line, and data fact by fact.
 
 
-class _Block(NamedTuple):
+class _Part(NamedTuple):
     """A statement, and the blank lines and loose comments above it."""
 
     gap: str
@@ -93,26 +95,28 @@ class TracedVersion:
         return self.facts.data
 
     @cached_property
-    def blocks(self) -> dict[Hashable, _Block]:
+    def blocks(self) -> dict[Hashable, _Part]:
         """By name, or for a statement that has none by its text."""
         outline, found = self.outline, {}
         seen: Counter[str] = Counter()
         done = outline.header_end
-        for each in outline.statements:
-            text = "" if each.name else outline.bare_source(each)
+        for statement in outline.statements:
+            text = "" if statement.name else outline.bare_source(statement)
             seen[text] += 1
-            key: Hashable = each.name or (text, seen[text])
-            found[key] = _Block(outline.text[done : each.lead], outline.source(each), each)
-            done = each.end
+            key: Hashable = statement.name or (text, seen[text])
+            found[key] = _Part(
+                outline.text[done : statement.lead], outline.source(statement), statement
+            )
+            done = statement.end
         return found
 
     @property
     def ending(self) -> str:
-        ends = [self.outline.header_end, *(each.end for each in self.outline.statements)]
+        ends = [self.outline.header_end, *(statement.end for statement in self.outline.statements)]
         return self.outline.text[ends[-1] :]
 
     @property
-    def loose_code(self) -> dict[Hashable, _Block]:
+    def loose_code(self) -> dict[Hashable, _Part]:
         return {
             key: block
             for key, block in self.blocks.items()
@@ -254,7 +258,7 @@ class _Combiner:
             return theirs if mine == base else mine
         if name:
             return self._data(name)
-        old, my, their = (meaning(block.statement.node) if block else None for block in blocks)
+        old, my, their = (fingerprint(block.statement.node) if block else None for block in blocks)
         if my in (old, their):
             return theirs
         if their == old:
@@ -309,7 +313,7 @@ class _Combiner:
 
 def _with_lost_comments(base: Outline, side: Outline, merged: Outline) -> Outline:
     """A new comment whose line did not survive goes above the statement that it was in."""
-    new = {each.title for each in diff_comments(base, side) if each.action == "added"}
+    new = {change.title for change in diff_comments(base, side) if change.action == "added"}
     layout = Layout(merged)
     for lost in diff_comments(side, merged) if new else ():
         if lost.action == "removed" and lost.title in new and f"# {lost.title}" not in merged.text:

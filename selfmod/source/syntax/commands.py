@@ -38,7 +38,9 @@ class ToolCall:
         try:
             match parsing.parse(text).body:
                 case [ast.Expr(ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]))]:
-                    return cls(name, tuple(str(ast.literal_eval(each)) for each in arguments))
+                    return cls(
+                        name, tuple(str(ast.literal_eval(argument)) for argument in arguments)
+                    )
         except (SyntaxError, ValueError, TypeError):
             pass
         raise BadReply(
@@ -69,7 +71,11 @@ class UnknownCommand(BadReply):
 
 def commands(outline: Outline) -> list[Statement]:
     functions = outline.of_kind("function")
-    return [each for each in functions if not each.name.startswith("_") and each.name != "main"]
+    return [
+        function
+        for function in functions
+        if not function.name.startswith("_") and function.name != "main"
+    ]
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,7 @@ class Signature:
 
 
 def signatures(outline: Outline) -> list[Signature]:
-    nodes = (each.node for each in commands(outline))
+    nodes = (statement.node for statement in commands(outline))
     return [_signature(node) for node in nodes if isinstance(node, ast.FunctionDef)]
 
 
@@ -100,12 +106,12 @@ def _signature(node: ast.FunctionDef) -> Signature:
     required = plain[: len(plain) - len(taken.defaults)]
     parameters = tuple(
         Parameter(
-            each.arg,
-            ast.unparse(each.annotation) if each.annotation else "",
-            each in required,
-            each is taken.vararg,
+            parameter.arg,
+            ast.unparse(parameter.annotation) if parameter.annotation else "",
+            parameter in required,
+            parameter is taken.vararg,
         )
-        for each in [*plain, *filter(None, [taken.vararg])]
+        for parameter in [*plain, *filter(None, [taken.vararg])]
     )
     return Signature(node.name, ast.get_docstring(node) or "", parameters)
 
@@ -116,13 +122,13 @@ def entry_for(outline: Outline, command: str) -> str:
     Blank lines stand for the rest of the file, so that line numbers are true.
     """
     entries = outline.of_kind("entry")
-    nodes = [each.node for each in entries]
+    nodes = [statement.node for statement in entries]
     reached = outline.reachable(parsing.mentioned(nodes))
     nodes += [outline.named[name].node for name in reached if name in outline.named]
     parts = parsing.walk(nodes)
     words = {part.value for part in parts if isinstance(part, ast.Constant)}
     is_dynamic = any(parsing.called_name(part) in ("globals", "getattr", "vars") for part in parts)
-    names = [each.name for each in commands(outline)]
+    names = [statement.name for statement in commands(outline)]
     is_unknown_function = command in names and command not in reached
     if command in names and command not in words and _would_go_unconverted(outline, command, parts):
         return ""
@@ -138,10 +144,13 @@ def entry_for(outline: Outline, command: str) -> str:
 def _would_go_unconverted(outline: Outline, command: str, dispatcher: list[ast.AST]) -> bool:
     """It takes something other than text, and the dispatcher does not look at annotations."""
     taken = (
-        part for each in signatures(outline) if each.name == command for part in each.parameters
+        part
+        for signature in signatures(outline)
+        if signature.name == command
+        for part in signature.parameters
     )
     looks = any(re.search("annotation|type_hints", parsing.last_name(part)) for part in dispatcher)
-    return not looks and any(each.annotation not in ("", "str") for each in taken)
+    return not looks and any(parameter.annotation not in ("", "str") for parameter in taken)
 
 
 def unknown_command(command: str, names: list[str]) -> UnknownCommand:
@@ -151,24 +160,26 @@ def unknown_command(command: str, names: list[str]) -> UnknownCommand:
 
 def loaded_part(outline: Outline) -> str | None:
     """For a script with no main guard: its text without the statements that dispatch."""
-    if all(parsing.is_main_guard(each.node) for each in outline.of_kind("entry")):
+    if all(parsing.is_main_guard(statement.node) for statement in outline.of_kind("entry")):
         return None
-    return _only(outline, [each for each in outline.statements if each.kind != "entry"])
+    return _only(
+        outline, [statement for statement in outline.statements if statement.kind != "entry"]
+    )
 
 
 def _only(outline: Outline, statements: list[Statement]) -> str:
     pieces: list[str] = []
     done = 0
-    for each in statements:
-        gap = "\n" * outline.text.count("\n", done, each.start)
-        pieces += [gap or ("\n" if pieces else ""), outline.bare_source(each)]
-        done = each.end
+    for statement in statements:
+        gap = "\n" * outline.text.count("\n", done, statement.start)
+        pieces += [gap or ("\n" if pieces else ""), outline.bare_source(statement)]
+        done = statement.end
     return "".join(pieces) + "\n"
 
 
 # PART: Words that a command's annotations cannot take.
 
-_KINDS: dict[str, tuple[Callable[[str], object], str]] = {
+_CONVERTERS: dict[str, tuple[Callable[[str], object], str]] = {
     "int": (int, "a whole number"),
     "float": (float, "a number such as 4.50"),
     "Decimal": (float, "a number such as 4.50"),
@@ -181,7 +192,9 @@ _KINDS: dict[str, tuple[Callable[[str], object], str]] = {
 def misfit(signature: Signature, words: Sequence[str], has_failed: bool) -> str:
     """A dispatcher may know other spellings: before a failure only NaN and infinity count."""
     for parameter, word in zip(signature.parameters, words, strict=False):
-        convert, wanted = _KINDS.get(re.sub(r"^\w+\.| \|.*", "", parameter.annotation), (str, ""))
+        convert, wanted = _CONVERTERS.get(
+            re.sub(r"^\w+\.| \|.*", "", parameter.annotation), (str, "")
+        )
         try:
             value = convert(word)
             is_wrong = isinstance(value, float) and not math.isfinite(value)

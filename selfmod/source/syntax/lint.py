@@ -15,7 +15,7 @@ from selfmod.source.syntax.outline import ENTRY, Outline
 
 # PART: Code that would put into the data what no literal can hold, found before it ever runs.
 
-_STAND_INS = {  # what models take from the library for data, and what serves in its place
+_SUBSTITUTES = {  # what models take from the library for data, and what serves in its place
     **dict.fromkeys(("Counter", "defaultdict", "OrderedDict"), "a dict"),
     **dict.fromkeys(("Path", "PurePath", "UUID", "uuid1", "uuid4"), "text"),
     "deque": "a list",
@@ -25,7 +25,7 @@ _STAND_INS = {  # what models take from the library for data, and what serves in
 
 
 def storage_faults(outline: Outline) -> list[str]:
-    stored, only_used = _uses(outline)
+    stored, only_used = _stored_and_used(outline)
     faults: list[str] = []
     for name, statement in outline.named.items():
         node = statement.node
@@ -38,14 +38,14 @@ def storage_faults(outline: Outline) -> list[str]:
                 "Write it with `@dataclass`, and a line such as `amount: int` for each field."
             )
     faults += [
-        f"What `{maker}` makes can never be stored. Put {stand_in} in the data."
-        for maker in sorted(stored)
-        if (stand_in := _stand_in(maker, outline))
+        f"What `{constructor}` makes can never be stored. Put {substitute} in the data."
+        for constructor in sorted(stored)
+        if (substitute := _substitute(constructor, outline))
     ]
     return faults + list(_collection_faults(outline))
 
 
-def _uses(outline: Outline) -> tuple[set[str], set[str]]:
+def _stored_and_used(outline: Outline) -> tuple[set[str], set[str]]:
     """The makers of what functions store, and the names used by functions that store nothing."""
     stored: set[str] = set()
     only_used: set[str] = set()
@@ -58,14 +58,14 @@ def _uses(outline: Outline) -> tuple[set[str], set[str]]:
             if (name := parsing.assigned_name(part)) and times[name] == 1
         }
         stores = [part for part in parts if filling(part)[0] in outline.data]
-        for value in chain.from_iterable(map(_put_whole, stores)):
-            stored.update(_makers(value, bound, outline))
+        for value in chain.from_iterable(map(_stored_whole, stores)):
+            stored.update(_constructors(value, bound, outline))
         if not stores:
             only_used |= parsing.mentioned([statement.node])
     return stored, only_used
 
 
-def _put_whole(store: ast.AST) -> list[ast.expr]:
+def _stored_whole(store: ast.AST) -> list[ast.expr]:
     """`extend` and `+=` copy the items of what they are given, so its own type does not count."""
     values = filling(store)[1]
     if isinstance(store, ast.AugAssign) or parsing.called_name(store) in ADDS_MANY:
@@ -73,12 +73,12 @@ def _put_whole(store: ast.AST) -> list[ast.expr]:
     return values
 
 
-def _makers(node: ast.expr, bound: dict[str, ast.expr], outline: Outline) -> Iterator[str]:
+def _constructors(node: ast.expr, bound: dict[str, ast.expr], outline: Outline) -> Iterator[str]:
     """`Book`, for `Book(title)`, `Book.parse(line)` or a display or record that holds one."""
     inner: list[ast.expr] = []
     match node:
         case ast.Name(name) if name in bound:
-            yield from _makers(bound[name], {}, outline)
+            yield from _constructors(bound[name], {}, outline)
         case ast.Call(ast.Attribute(ast.Name(head), name)):
             yield name if head in outline.vocabulary.imports and head.islower() else head
         case ast.Call(ast.Name(name), arguments, keywords):
@@ -88,35 +88,41 @@ def _makers(node: ast.expr, bound: dict[str, ast.expr], outline: Outline) -> Ite
         case ast.List(items) | ast.Tuple(items) | ast.Set(items) | ast.Dict(values=items):
             inner = items
     for part in inner:
-        yield from _makers(part, bound, outline)
+        yield from _constructors(part, bound, outline)
 
 
-def _stand_in(name: str, outline: Outline) -> str | None:
+def _substitute(name: str, outline: Outline) -> str | None:
     """None for a name that the program defines itself."""
-    return None if name in outline.named else _STAND_INS.get(name)
+    return None if name in outline.named else _SUBSTITUTES.get(name)
 
 
 def _field_faults(record: ast.ClassDef, outline: Outline) -> Iterator[str]:
     for field in parsing.fields(record):
         if "ClassVar" not in ast.unparse(field.annotation):
             for kind in map(parsing.last_name, ast.walk(field.annotation)):
-                if stand_in := _stand_in(kind, outline):
-                    yield _fault(f"{record.name}.{ast.unparse(field.target)}", kind, stand_in)
+                if substitute := _substitute(kind, outline):
+                    yield _unstorable(
+                        f"{record.name}.{ast.unparse(field.target)}", kind, substitute
+                    )
 
 
 def _collection_faults(outline: Outline) -> Iterator[str]:
     """Such as `seen = Counter()`, where a command fills it."""
-    commands = (each.node for each in outline.of_kind("function") if not each.name.startswith("_"))
+    commands = (
+        function.node
+        for function in outline.of_kind("function")
+        if not function.name.startswith("_")
+    )
     filled = {filling(part)[0] for part in parsing.walk(commands)}
     for statement in outline.of_kind("computed"):
         if statement.name in filled and parsing.assigned_name(statement.node):
             kind = parsing.called_name(parsing.assigned_value(statement.node))
-            if stand_in := _stand_in(kind, outline):
-                yield _fault(statement.name, kind, stand_in)
+            if substitute := _substitute(kind, outline):
+                yield _unstorable(statement.name, kind, substitute)
 
 
-def _fault(name: str, kind: str, stand_in: str) -> str:
-    return f"`{name}` is a {kind}, which can never be stored. Make it {stand_in}."
+def _unstorable(name: str, kind: str, substitute: str) -> str:
+    return f"`{name}` is a {kind}, which can never be stored. Make it {substitute}."
 
 
 def _is_for_records(
@@ -158,13 +164,13 @@ def literal_faults(code: str, request: str = "", lists: Collection[str] = ()) ->
             faults += _repeated_keys(node)
         if isinstance(node, ast.List | ast.Set | ast.Tuple):
             faults += _missing_commas(node, positions)
-        if any(getattr(item, "value", None) is ... for item in _stored(node)):
+        if any(getattr(item, "value", None) is ... for item in _stored_expressions(node)):
             faults.append(
                 "`...` does not stand for existing data. Write statements that add what is new."
             )
         if isinstance(node, ast.BinOp | ast.Constant) and node not in printed:
             faults += _lossy_number(node, positions.source(node))
-        if isinstance(node, ast.For) and (name := _unbound_item(node)):
+        if isinstance(node, ast.For) and (name := _deleted_loop_variable(node)):
             faults.append(
                 f"`del {name}` removes nothing from the data. Keep the other items instead, "
                 "as in `things = [each for each in things if ...]`."
@@ -196,7 +202,7 @@ def _inexact_decimals(call: ast.Call, positions: parsing.Positions) -> Iterator[
                 yield f'Decimal({written}) is not exact. Write Decimal("{written}").'
 
 
-def _stored(node: ast.AST) -> list[ast.expr]:
+def _stored_expressions(node: ast.AST) -> list[ast.expr]:
     """The expressions that this node puts into data."""
     match node:
         case ast.List(elts=items) | ast.Set(elts=items) | ast.Dict(values=items):
@@ -208,10 +214,12 @@ def _stored(node: ast.AST) -> list[ast.expr]:
     return []
 
 
-def _unbound_item(loop: ast.For) -> str | None:
+def _deleted_loop_variable(loop: ast.For) -> str | None:
     """The loop's own variable, if it is deleted as though that took the item out."""
     deletions = parsing.find_all(ast.Delete, loop)
-    names = {each.id for node in deletions for each in node.targets if isinstance(each, ast.Name)}
+    names = {
+        target.id for node in deletions for target in node.targets if isinstance(target, ast.Name)
+    }
     return loop.target.id if isinstance(loop.target, ast.Name) and loop.target.id in names else None
 
 
@@ -304,9 +312,9 @@ def structure_faults(outline: Outline) -> list[str]:
     faults += storage_faults(outline)
     if guard := outline.named.get(ENTRY):
         faults += [
-            f'`{each.name}` must stand above `if __name__ == "__main__":`.'
-            for each in outline.of_kind("data", "function", "class")
-            if each.start > guard.start
+            f'`{statement.name}` must stand above `if __name__ == "__main__":`.'
+            for statement in outline.of_kind("data", "function", "class")
+            if statement.start > guard.start
         ]
     return faults
 
@@ -321,7 +329,9 @@ def _undefined(outline: Outline) -> list[str]:
 
     found = checker.Checker(parsing.parse(outline.skeleton)).messages
     kinds = messages.UndefinedName, messages.UndefinedLocal
-    return list(dict.fromkeys(each.message_args[0] for each in found if isinstance(each, kinds)))
+    return list(
+        dict.fromkeys(message.message_args[0] for message in found if isinstance(message, kinds))
+    )
 
 
 # PART: Data that a script makes anew on every run, so that a command's change to it cannot be kept.
@@ -338,7 +348,7 @@ def transients(outline: Outline) -> list[Transient]:
     """Where the dispatcher runs, any such name. Elsewhere, one that nothing makes use of."""
     entries = [statement.node for statement in outline.of_kind("entry")]
     blocks = [node.body if isinstance(node, ast.If) else [node] for node in entries]
-    found = [*_bound("", [node for block in blocks for node in block])]
+    found = [*_transients_in("", [node for block in blocks for node in block])]
     for statement in outline.of_kind("function"):
         function = statement.node
         assert isinstance(function, parsing.Function)
@@ -347,7 +357,7 @@ def transients(outline: Outline) -> list[Transient]:
         )
         found += [
             transient
-            for transient in _bound(function.name, function.body)
+            for transient in _transients_in(function.name, function.body)
             if dispatches or _is_only_changed(transient.name, function)
         ]
     return found
@@ -366,7 +376,7 @@ def shadows(outline: Outline) -> Iterator[tuple[str, str]]:
         for part in parts:
             if (name := parsing.assigned_name(part)) and name in outline.data:
                 uses = [use for use in parts if _is_load(use, name)]
-                is_given = _is_as_given(parsing.assigned_value(part), given)
+                is_given = _is_constant_or_argument(parsing.assigned_value(part), given)
                 if not uses or (is_given and all(use in shown for use in uses)):
                     yield statement.name, name
 
@@ -375,7 +385,7 @@ def _is_load(node: ast.AST, name: str) -> bool:
     return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
 
 
-def _is_as_given(value: ast.expr, parameters: set[str]) -> bool:
+def _is_constant_or_argument(value: ast.expr, parameters: set[str]) -> bool:
     """A constant or an argument, at most converted."""
     match value:
         case ast.Call(ast.Name("int" | "float" | "Decimal"), [inner]):
@@ -383,14 +393,14 @@ def _is_as_given(value: ast.expr, parameters: set[str]) -> bool:
     return isinstance(value, ast.Constant) or ast.unparse(value) in {*parameters, "[]", "{}"}
 
 
-def _bound(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
+def _transients_in(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
     """To a collection, or to a number that is counted up outside any loop."""
     filled = {filling(part)[0] for part in parsing.walk(body)}
     for node in body:
         if name := parsing.assigned_name(node):
             value = parsing.assigned_value(node)
             parts = getattr(value, "elts", None) or getattr(value, "keys", [])
-            is_count = isinstance(value, ast.Constant) and name in _stepped(body)
+            is_count = isinstance(value, ast.Constant) and name in _incremented(body)
             is_display = isinstance(value, ast.List | ast.Dict | ast.Set) and not any(
                 part is None or isinstance(part, ast.Starred) for part in parts
             )
@@ -401,15 +411,15 @@ def _bound(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
                 yield Transient(function, name, "", -1)
 
 
-def _stepped(nodes: list[ast.stmt]) -> Iterator[str]:
+def _incremented(nodes: list[ast.stmt]) -> Iterator[str]:
     for node in nodes:
         match node:
             case ast.AugAssign(ast.Name(name)):
                 yield name
             case ast.If(_, body, otherwise):
-                yield from _stepped(body + otherwise)
+                yield from _incremented(body + otherwise)
             case ast.Match(_, cases):
-                yield from _stepped([inner for case in cases for inner in case.body])
+                yield from _incremented([inner for case in cases for inner in case.body])
 
 
 def _is_only_changed(name: str, function: ast.AST) -> bool:

@@ -117,31 +117,33 @@ class Outline:
         self._positions = parsing.Positions(self.text)
         body = self.tree.body
         has_docstring = bool(body) and parsing.is_docstring(body[0])
-        floor = self._end(body[0]) if has_docstring else 0
+        previous_end = self._end(body[0]) if has_docstring else 0
         statements = []
         for node in body[has_docstring:]:
-            statements.append(self._statement(node, floor))
-            floor = statements[-1].end
+            statements.append(self._statement(node, previous_end))
+            previous_end = statements[-1].end
         if statements and not self._has_own_comments(statements[0]):
             statements[0] = replace(statements[0], lead=statements[0].start)
         self.statements = _mark_entry(_demote_rebound(statements), self.text)
         self.header_end = statements[0].lead if statements else len(self.text)
-        self.named = {each.name: each for each in self.statements if each.name}
-        self.data = {name: each for name, each in self.named.items() if each.kind == "data"}
+        self.named = {statement.name: statement for statement in self.statements if statement.name}
+        self.data = {
+            name: statement for name, statement in self.named.items() if statement.kind == "data"
+        }
 
     def _has_own_comments(self, first: Statement) -> bool:
         """Comments above the first statement are the header, unless a header stands apart."""
         above = self.text[: first.lead].split("\n")
         return first.kind != "import" and any(
-            line.strip() and not is_machine_line(line) for line in above
+            line.strip() and not is_shebang_or_coding(line) for line in above
         )
 
-    def _statement(self, node: ast.stmt, floor: int) -> Statement:
+    def _statement(self, node: ast.stmt, previous_end: int) -> Statement:
         start = self._positions.start(node)
         lead = start
-        while lead > floor and self.text[lead - 1] == "\n":
+        while lead > previous_end and self.text[lead - 1] == "\n":
             above = parsing.line_start(self.text, lead - 1)
-            if above < floor or self.text[above] != "#":
+            if above < previous_end or self.text[above] != "#":
                 break
             lead = above
         place = node, lead, start, self._end(node)
@@ -203,10 +205,10 @@ class Outline:
         return self.text[statement.value[1] : statement.end]
 
     def of_kind(self, *kinds: Kind) -> list[Statement]:
-        return [each for each in self.statements if each.kind in kinds]
+        return [statement for statement in self.statements if statement.kind in kinds]
 
     def code(self) -> list[Statement]:
-        return [each for each in self.statements if each.kind != "data"]
+        return [statement for statement in self.statements if statement.kind != "data"]
 
     def reachable(self, names: Iterable[str]) -> set[str]:
         """These names, and all that the code behind them mentions."""
@@ -228,7 +230,7 @@ class Outline:
     @cached_property
     def free_names(self) -> set[str]:
         """What the code takes from the top level."""
-        return parsing.free_names(each.node for each in self.code())
+        return parsing.free_names(statement.node for statement in self.code())
 
     @cached_property
     def computed_names(self) -> list[str]:
@@ -237,7 +239,7 @@ class Outline:
         parts = parsing.walk(node for node in nodes if type(node) is not ast.Expr)
         targets = [one for part in parts if isinstance(part, ast.Assign) for one in part.targets]
         targets += [part.target for part in parts if isinstance(part, ast.AnnAssign)]
-        names = parsing.mentioned(targets) | {each.name for each in self.of_kind("class")}
+        names = parsing.mentioned(targets) | {statement.name for statement in self.of_kind("class")}
         return sorted(name for name in names if name not in self.data and name[0] != "_")
 
     @cached_property
@@ -245,7 +247,7 @@ class Outline:
         return "\t" if self.text.count("\n\t") > self.text.count("\n  ") else "    "
 
 
-def is_machine_line(line: str) -> bool:
+def is_shebang_or_coding(line: str) -> bool:
     return bool(re.match(r"#!|#.*?coding[:=][ \t]*[-\w.]+", line))
 
 
@@ -287,14 +289,16 @@ def _demote_rebound(statements: list[Statement]) -> list[Statement]:
 
 def _mark_entry(statements: list[Statement], text: str) -> list[Statement]:
     """In a script with no main guard, the entry starts where it first looks at its arguments."""
-    if any(each.kind == "entry" for each in statements):
+    if any(statement.kind == "entry" for statement in statements):
         return statements
     marked, started = [], False
-    for each in statements:
-        if each.kind in ("computed", "other"):
-            started = started or _reads_arguments(each.node, text[each.start : each.end])
-            each = replace(each, kind="entry") if started else each
-        marked.append(each)
+    for statement in statements:
+        if statement.kind in ("computed", "other"):
+            started = started or _reads_arguments(
+                statement.node, text[statement.start : statement.end]
+            )
+            statement = replace(statement, kind="entry") if started else statement
+        marked.append(statement)
     return marked
 
 

@@ -225,10 +225,10 @@ def imported(node: ast.AST) -> dict[str, str]:
     """Each name that an import binds, with the dotted name that it stands for."""
     if isinstance(node, ast.ImportFrom):
         module = "." * node.level + (node.module or "")
-        return {each.asname or each.name: f"{module}.{each.name}" for each in node.names}
+        return {alias.asname or alias.name: f"{module}.{alias.name}" for alias in node.names}
     if isinstance(node, ast.Import):
-        tops = [(each, each.name.partition(".")[0]) for each in node.names]
-        return {each.asname or top: each.name if each.asname else top for each, top in tops}
+        tops = [(alias, alias.name.partition(".")[0]) for alias in node.names]
+        return {alias.asname or top: alias.name if alias.asname else top for alias, top in tops}
     return {}
 
 
