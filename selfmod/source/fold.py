@@ -14,12 +14,18 @@ from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
 from selfmod.source.values import MAPPINGS, SEQUENCES, SETS, Data, Value, show
 from selfmod.text import count, shorten
 
-# PART: Showing a large program in little room. The file itself keeps everything.
-
 _LATEST = 3
 _SAMPLED = 50
 _RECORD_CHARACTERS = 300
 _FOLDED_DISPATCHER = "# FOLDED: the code that dispatches commands."
+_MOST_WORDS = 12
+_MOST_RECORDS = 6
+_OF_A_COMMON_WORD = 3  # where many match equally, the latest few show what they look like
+_FILLER = frozenset(
+    """add and are been but can change delete did does for from had has have how list many much not
+    now off please remove should tell that the them then there they this was were what when where
+    which who why will with you your""".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True)
@@ -76,47 +82,6 @@ def _is_prose(value: Value) -> bool:
     return all(item.kind == "str" for item in value.items[:_SAMPLED] or [value])
 
 
-def with_dispatcher(rewrite: Outline, old: Outline, declared: Collection[str]) -> Outline:
-    """The model is not shown the dispatcher, so a rewrite that has none gets the old one back."""
-    dispatcher = [old.statements[at] for at in _dispatcher_places(old)]
-    if not dispatcher or ENTRY in rewrite.named or ENTRY in declared:
-        return rewrite
-    missing = [statement for statement in dispatcher if statement.name not in rewrite.named]
-    kept = rewrite.text.replace(f"{_FOLDED_DISPATCHER}\n", "").rstrip()
-    layout = Layout(Outline("\n\n\n".join([kept, *map(old.source, missing)]) + "\n", literals={}))
-    needed = parsing.free_names(statement.node for statement in missing) - rewrite.vocabulary.bound
-    for name in needed & old.vocabulary.imports.keys():
-        layout.add_import(import_line(name, old.vocabulary.imports[name]))
-    return layout.outline()
-
-
-def _dispatcher_places(outline: Outline) -> list[int]:
-    """The entry and its private helpers. One that names data or commands says something."""
-    entries = outline.of_kind("entry")
-    helpers = outline.reachable(parsing.mentioned(statement.node for statement in entries))
-    found = [
-        at
-        for at, statement in enumerate(outline.statements)
-        if statement.name == ENTRY
-        or (statement.kind == "function" and statement.name[0] == "_" and statement.name in helpers)
-    ]
-    is_generic = all(name[0] == "_" for name in helpers & outline.named.keys())
-    return found if ENTRY in outline.named and is_generic else []
-
-
-def _hidden_line(statements: list[Statement], hidden: list[int], room: int) -> str:
-    if not hidden:
-        return ""
-    names = ", ".join(filter(None, (statements[at].name for at in sorted(hidden))))
-    return f"\n# FOLDED: {count(len(hidden), 'more name')}: {shorten(names, room)}"
-
-
-def _comments(outline: Outline, statement: Statement) -> str:
-    above = outline.comments_above(statement)
-    beside = outline.after_literal(statement).strip() if statement.value[1] else ""
-    return shorten(f"{above}{beside}".strip(), 400) + "\n" if above or beside else ""
-
-
 def _sample(outline: Outline, statement: Statement, data: Data) -> str:
     name, value = statement.name, data[statement.name]
     lines = [f"{_comments(outline, statement)}# FOLDED: {name} is {_shape(value)}."]
@@ -145,6 +110,19 @@ def _brief(outline: Outline, statement: Statement, data: Data) -> str:
         return f"# FOLDED: class {statement.name}({', '.join(fields)})"
     first_line = outline.text[statement.start : statement.start + 80].partition("\n")[0]
     return f"# FOLDED: {first_line}"
+
+
+def _hidden_line(statements: list[Statement], hidden: list[int], room: int) -> str:
+    if not hidden:
+        return ""
+    names = ", ".join(filter(None, (statements[at].name for at in sorted(hidden))))
+    return f"\n# FOLDED: {count(len(hidden), 'more name')}: {shorten(names, room)}"
+
+
+def _comments(outline: Outline, statement: Statement) -> str:
+    above = outline.comments_above(statement)
+    beside = outline.after_literal(statement).strip() if statement.value[1] else ""
+    return shorten(f"{above}{beside}".strip(), 400) + "\n" if above or beside else ""
 
 
 def _item_line(name: str, holder: Value, at: int) -> str:
@@ -183,16 +161,32 @@ def _shape(value: Value) -> str:
     return words
 
 
-# PART: The folded facts that a request seems to be about.
+def with_dispatcher(rewrite: Outline, old: Outline, declared: Collection[str]) -> Outline:
+    """The model is not shown the dispatcher, so a rewrite that has none gets the old one back."""
+    dispatcher = [old.statements[at] for at in _dispatcher_places(old)]
+    if not dispatcher or ENTRY in rewrite.named or ENTRY in declared:
+        return rewrite
+    missing = [statement for statement in dispatcher if statement.name not in rewrite.named]
+    kept = rewrite.text.replace(f"{_FOLDED_DISPATCHER}\n", "").rstrip()
+    layout = Layout(Outline("\n\n\n".join([kept, *map(old.source, missing)]) + "\n", literals={}))
+    needed = parsing.free_names(statement.node for statement in missing) - rewrite.vocabulary.bound
+    for name in needed & old.vocabulary.imports.keys():
+        layout.add_import(import_line(name, old.vocabulary.imports[name]))
+    return layout.outline()
 
-_MOST_WORDS = 12
-_MOST_RECORDS = 6
-_OF_A_COMMON_WORD = 3  # where many match equally, the latest few show what they look like
-_FILLER = frozenset(
-    """add and are been but can change delete did does for from had has have how list many much not
-    now off please remove should tell that the them then there they this was were what when where
-    which who why will with you your""".split()  # noqa: SIM905
-)
+
+def _dispatcher_places(outline: Outline) -> list[int]:
+    """The entry and its private helpers. One that names data or commands says something."""
+    entries = outline.of_kind("entry")
+    helpers = outline.reachable(parsing.mentioned(statement.node for statement in entries))
+    found = [
+        at
+        for at, statement in enumerate(outline.statements)
+        if statement.name == ENTRY
+        or (statement.kind == "function" and statement.name[0] == "_" and statement.name in helpers)
+    ]
+    is_generic = all(name[0] == "_" for name in helpers & outline.named.keys())
+    return found if ENTRY in outline.named and is_generic else []
 
 
 def matching(
@@ -244,23 +238,6 @@ def best_items(words: list[str], data: Data, wires: Mapping[str, str]) -> list[t
     return [(name, at) for score, at, name in best if score >= best[0][0] / 10]
 
 
-def _is_named(name: str, words: list[str]) -> bool:
-    parts = name.lower().split("_")
-    stems = {word.rstrip("s") for word in words}
-    return name.lower() in words or all(part.rstrip("s") in stems for part in parts)
-
-
-def _is_small(outline: Outline, name: str) -> bool:
-    statement = outline.named[name]
-    return statement.end - statement.lead <= 1_000
-
-
-def _named_line(outline: Outline, data: Data, name: str) -> str:
-    if name not in data:
-        return outline.source(outline.named[name])
-    return f"{name} is {shorten(show(data[name]), 1_000) or _shape(data[name])}"
-
-
 def _scores(value: Value, wire: str, words: list[str]) -> dict[int, float]:
     """The wire has each item's text ready. A word that is in every item tells nothing."""
     lowered = wire.lower()
@@ -286,3 +263,20 @@ def _scores(value: Value, wire: str, words: list[str]) -> dict[int, float]:
         for at in places if len(places) < max(len(texts), 2) else ():
             scores[at] += weight / len(places)
     return scores
+
+
+def _is_named(name: str, words: list[str]) -> bool:
+    parts = name.lower().split("_")
+    stems = {word.rstrip("s") for word in words}
+    return name.lower() in words or all(part.rstrip("s") in stems for part in parts)
+
+
+def _is_small(outline: Outline, name: str) -> bool:
+    statement = outline.named[name]
+    return statement.end - statement.lead <= 1_000
+
+
+def _named_line(outline: Outline, data: Data, name: str) -> str:
+    if name not in data:
+        return outline.source(outline.named[name])
+    return f"{name} is {shorten(show(data[name]), 1_000) or _shape(data[name])}"

@@ -3,8 +3,6 @@
 import ast
 from collections.abc import Iterable
 
-# PART: What write-back may import, and what an edit may use without importing.
-
 VALUE_CLASSES = {
     "date": "datetime.date",
     "datetime": "datetime.datetime",
@@ -22,6 +20,13 @@ _ONLY_IN_MODULE = {
     "datetime": ("date", "datetime", "time", "timedelta", "timezone", "UTC"),
     "time": ("time", "sleep", "monotonic", "localtime", "strftime"),
 }
+ADDS_ONE = frozenset({"add", "append", "insert"})
+ADDS_MANY = frozenset({"extend", "update"})
+TAKES_ONE = frozenset({"pop", "remove"})
+MUTATORS = frozenset(
+    {*ADDS_ONE, *ADDS_MANY, *TAKES_ONE, "clear", "discard", "popitem", "reverse", "setdefault"}
+    | {"sort", "difference_update", "intersection_update"}
+)
 
 
 def ready_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
@@ -34,17 +39,6 @@ def ready_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
             case ast.Attribute(ast.Name(name), member) if member in _ONLY_IN_MODULE.get(name, ()):
                 found[name] = name
     return found
-
-
-# PART: The ways in which code changes a collection in place.
-
-ADDS_ONE = frozenset({"add", "append", "insert"})
-ADDS_MANY = frozenset({"extend", "update"})
-TAKES_ONE = frozenset({"pop", "remove"})
-MUTATORS = frozenset(
-    {*ADDS_ONE, *ADDS_MANY, *TAKES_ONE, "clear", "discard", "popitem", "reverse", "setdefault"}
-    | {"sort", "difference_update", "intersection_update"}
-)
 
 
 def filling(node: ast.AST) -> tuple[str | None, list[ast.expr]]:

@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 from selfmod.source.known_names import VALUE_CLASSES
 from selfmod.source.limits import LONG_TEXT, MAX_NESTING
 
-# PART: Data as the runtime holds it: immutable, hashable, and equal only in both type and value.
-
 SEQUENCES = frozenset({"list", "tuple"})
 SETS = frozenset({"set", "frozenset"})
 MAPPINGS = frozenset({"dict", "record"})
@@ -21,6 +19,7 @@ _BATCH = 200  # items parsed at once: their JSON takes more memory than their va
 _TEXT_ENCODED = frozenset(
     {"bytes", "complex", "Decimal", "date", "time", "datetime", "timedelta", "member"}
 )
+WIDTH = 100
 
 
 class Value(NamedTuple):
@@ -137,9 +136,13 @@ class _Decoder:
         return Value(tag, name, tuple(items), self._keys[written])
 
 
-# PART: Values as Python source.
+def show(value: Value) -> str:
+    return Renderer().line(value)
 
-WIDTH = 100
+
+def quote(text: str) -> str:
+    written = repr(text)
+    return f'"{written[1:-1]}"' if written[0] == "'" and '"' not in text else written
 
 
 class Renderer:
@@ -270,15 +273,6 @@ class Renderer:
         }
         arguments = ", ".join(f"{unit}={amount}" for unit, amount in parts.items() if amount)
         return f"{self._class('timedelta')}({arguments or 0})"
-
-
-def show(value: Value) -> str:
-    return Renderer().line(value)
-
-
-def quote(text: str) -> str:
-    written = repr(text)
-    return f'"{written[1:-1]}"' if written[0] == "'" and '"' not in text else written
 
 
 def _identifier(name: str) -> str:

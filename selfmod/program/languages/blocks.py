@@ -18,9 +18,8 @@ from selfmod.source.reply import WITHIN
 from selfmod.source.values import Data, Value, show
 from selfmod.text import shorten
 
-# PART: What changed in the code and comments of a program in another language.
-
 _CODE = ("command", "class", "code")
+Blocks = Sequence[Block]
 
 
 def text_changes(old: Sequence[Block], new: Sequence[Block]) -> list[TextChange]:
@@ -95,11 +94,6 @@ def _comments(
             if elsewhere[text] < 0:
                 owner = block.name.removeprefix("command ")
                 yield TextChange(action, "comment", owner, text)
-
-
-# PART: Merging two versions block by block, and item by item where both changed one block.
-
-Blocks = Sequence[Block]
 
 
 def data_of(blocks: Blocks) -> Data:
@@ -228,9 +222,6 @@ def _value(block: Block) -> Value:
     keys = tuple(item.key for item in block.items if item.key)
     kind = "dict" if keys or block.value.kind == "dict" else "list"
     return Value(kind, "", tuple(_whole(item.value) for item in block.items), keys)
-
-
-# PART: Taking out the items and lines of instructions that mention a text.
 
 
 def eraser_for(path: Path, mention: Mention) -> Eraser:

@@ -11,8 +11,6 @@ from selfmod.source.merge.facts import LINE
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.source.values import Value
 
-# PART: Private. Programs in languages other than Python, which a model changes by retyping them.
-
 SUFFIXES = {".md": "markdown", ".go": "go"}
 
 

@@ -14,10 +14,10 @@ from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
 from selfmod.text import one_line
 
-# PART: What changed in a program's code and instructions.
-
 INSTRUCTIONS = "instructions"
 _INERT_NAMES = frozenset({"auto", "property", "staticmethod", "classmethod"})
+_ANCHOR = re.compile(rf"{parsing.STRING}|{parsing.COMMENT}|\b\d[\d.]*", re.DOTALL)
+_Comments = Counter[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,6 @@ def diff_code(old: Outline, new: Outline) -> list[TextChange]:
     ]
 
 
-def _difference(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
-    before, after = Counter(old), Counter(new)
-    return list((before - after).elements()), list((after - before).elements())
-
-
 def _instructions(old: Outline, new: Outline) -> Iterator[TextChange]:
     before, after = instruction_lines(old.header), instruction_lines(new.header)
     if " ".join(before) == " ".join(after):
@@ -65,6 +60,17 @@ def _instructions(old: Outline, new: Outline) -> Iterator[TextChange]:
         yield TextChange("added", "instruction", INSTRUCTIONS, line)
     if not gone and not came:
         yield TextChange("replaced", "instruction", INSTRUCTIONS, "their order")
+
+
+def _imports(old: Outline, new: Outline) -> Iterator[TextChange]:
+    before, after = _imports_as_written(old), _imports_as_written(new)
+    for line in before.keys() - after.keys():
+        yield TextChange("removed", "import", before[line], line, alters_behaviour=True)
+    for line in sorted(after.keys() - before.keys()):
+        rebinds = after[line] in old.free_names or after[line] == "*"
+        if line.startswith(f"import {after[line]}.") and after[line] in before.values():
+            rebinds = False  # one more module of a package that it had
+        yield TextChange("added", "import", after[line], line, line, rebinds)
 
 
 def import_lines(outline: Outline) -> dict[str, str]:
@@ -90,17 +96,6 @@ def _imports_as_written(outline: Outline) -> dict[str, str]:
     return lines
 
 
-def _imports(old: Outline, new: Outline) -> Iterator[TextChange]:
-    before, after = _imports_as_written(old), _imports_as_written(new)
-    for line in before.keys() - after.keys():
-        yield TextChange("removed", "import", before[line], line, alters_behaviour=True)
-    for line in sorted(after.keys() - before.keys()):
-        rebinds = after[line] in old.free_names or after[line] == "*"
-        if line.startswith(f"import {after[line]}.") and after[line] in before.values():
-            rebinds = False  # one more module of a package that it had
-        yield TextChange("added", "import", after[line], line, line, rebinds)
-
-
 def _named_code(old: Outline, new: Outline) -> Iterator[TextChange]:
     before = {statement.name: statement for statement in old.code() if statement.name}
     after = {statement.name: statement for statement in new.code() if statement.name}
@@ -113,6 +108,50 @@ def _named_code(old: Outline, new: Outline) -> Iterator[TextChange]:
         elif _is_altered(old, before[name], new, statement):
             grew = _only_gains(before[name].node, statement.node)
             yield TextChange("extended" if grew else "replaced", what, name, title, source, True)
+
+
+def _unnamed_code(old: Outline, new: Outline) -> Iterator[TextChange]:
+    before, after = (
+        [
+            statement
+            for statement in outline.of_kind("computed", "other", "entry")
+            if statement.name != ENTRY
+        ]
+        for outline in (old, new)
+    )
+    if [old.source(statement) for statement in before] == [
+        new.source(statement) for statement in after
+    ]:
+        return
+    first, second = (
+        [fingerprint(statement.node) for statement in side] for side in (before, after)
+    )
+    gone, came = _difference(first, second)
+    for statement, key in zip(before, first, strict=True):
+        if key in gone and not statement.name:
+            title = old.bare_source(statement).partition("\n")[0]
+            yield TextChange("removed", "code", ENTRY, title, "", True)
+    for statement, key in zip(after, second, strict=True):
+        if key in came and not statement.name:
+            title = new.bare_source(statement).partition("\n")[0]
+            yield TextChange("added", "code", ENTRY, title, new.source(statement), True)
+    if [key for key in first if key not in gone] != [key for key in second if key not in came]:
+        yield TextChange("replaced", "code", ENTRY, "the order of top-level statements", "", True)
+
+
+def fingerprint(node: ast.AST) -> str:
+    """Equal for code that differs only in layout."""
+    node = copy.deepcopy(node)
+    for part in ast.walk(node):
+        match part:
+            case ast.Expr(value=ast.Constant(value=str(text)) as docstring):
+                docstring.value = one_line(text)
+    return ast.dump(node)
+
+
+def _difference(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    before, after = Counter(old), Counter(new)
+    return list((before - after).elements()), list((after - before).elements())
 
 
 def _what(statement: Statement) -> Literal["command", "class", "code"]:
@@ -129,16 +168,6 @@ def _is_altered(old: Outline, before: Statement, new: Outline, after: Statement)
     return old.source(before) != new.source(after) and fingerprint(before.node) != fingerprint(
         after.node
     )
-
-
-def fingerprint(node: ast.AST) -> str:
-    """Equal for code that differs only in layout."""
-    node = copy.deepcopy(node)
-    for part in ast.walk(node):
-        match part:
-            case ast.Expr(value=ast.Constant(value=str(text)) as docstring):
-                docstring.value = one_line(text)
-    return ast.dump(node)
 
 
 def _only_gains(old: ast.stmt, new: ast.stmt) -> bool:
@@ -183,41 +212,6 @@ def _computes(node: ast.AST) -> bool:
     return isinstance(node, ast.NamedExpr | ast.stmt) and not isinstance(node, plain)
 
 
-def _unnamed_code(old: Outline, new: Outline) -> Iterator[TextChange]:
-    before, after = (
-        [
-            statement
-            for statement in outline.of_kind("computed", "other", "entry")
-            if statement.name != ENTRY
-        ]
-        for outline in (old, new)
-    )
-    if [old.source(statement) for statement in before] == [
-        new.source(statement) for statement in after
-    ]:
-        return
-    first, second = (
-        [fingerprint(statement.node) for statement in side] for side in (before, after)
-    )
-    gone, came = _difference(first, second)
-    for statement, key in zip(before, first, strict=True):
-        if key in gone and not statement.name:
-            title = old.bare_source(statement).partition("\n")[0]
-            yield TextChange("removed", "code", ENTRY, title, "", True)
-    for statement, key in zip(after, second, strict=True):
-        if key in came and not statement.name:
-            title = new.bare_source(statement).partition("\n")[0]
-            yield TextChange("added", "code", ENTRY, title, new.source(statement), True)
-    if [key for key in first if key not in gone] != [key for key in second if key not in came]:
-        yield TextChange("replaced", "code", ENTRY, "the order of top-level statements", "", True)
-
-
-# PART: What happened to the comments below a program's header.
-
-_ANCHOR = re.compile(rf"{parsing.STRING}|{parsing.COMMENT}|\b\d[\d.]*", re.DOTALL)
-_Comments = Counter[tuple[str, str]]
-
-
 def diff_comments(old: Outline, new: Outline) -> list[TextChange]:
     """A comment that only moved is no change."""
     before, after = _comments_by_owner(old), _comments_by_owner(new)
@@ -225,10 +219,6 @@ def diff_comments(old: Outline, new: Outline) -> list[TextChange]:
         *(TextChange("removed", "comment", owner, text) for text, owner in _missing(before, after)),
         *(TextChange("added", "comment", owner, text) for text, owner in _missing(after, before)),
     ]
-
-
-def _words(comment: str) -> str:
-    return one_line(comment.lstrip("#"))
 
 
 def _comments_by_owner(outline: Outline) -> _Comments:
@@ -263,6 +253,14 @@ def strayed_comments(old: Outline, new: Outline) -> Iterator[TextChange]:
             yield strayed_comment(owner, text)
 
 
+def strayed_comment(owner: str, text: str) -> TextChange:
+    return TextChange("replaced", "comment", owner, f"{text} (now beside something else)")
+
+
+def _words(comment: str) -> str:
+    return one_line(comment.lstrip("#"))
+
+
 def _anchored(outline: Outline) -> set[tuple[str, str, str]]:
     """Each comment, with its statement's name and, inside data, the item that it describes."""
     found = set()
@@ -280,7 +278,3 @@ def _anchor(text: str, comment: int, end: int) -> str:
     line = text[parsing.line_start(text, comment) : comment]
     tokens = _ANCHOR.findall(line if line.strip() else text[comment : min(end, comment + 2_000)])
     return next((str(token).replace("'", '"') for token in tokens if token[0] != "#"), "")
-
-
-def strayed_comment(owner: str, text: str) -> TextChange:
-    return TextChange("replaced", "comment", owner, f"{text} (now beside something else)")

@@ -14,14 +14,15 @@ from selfmod.source.syntax.encoding import FileEncoding
 from selfmod.source.syntax.outline import Outline, Statement
 from selfmod.text import one_line
 
-# PART: Finding a piece of text however a program or a summary spells it.
-
 _SPACE = r"""(?:[\s_]|\\[nrt]|(?<=\n)[ \t]*[#>]|["']\s*["'])+"""  # also a wrapped line
 _DAY = re.compile(r"(\d{4})-0?(\d\d?)-0?(\d\d?)")
 _DECIMAL = re.compile(r"\d\.\d")
 _BREAK = r"[^\w.]|\.(?!\d)"
 _ESCAPES = ("\\n", "\\r", "\\t")
 _SHORTEST_STUMP = 4
+_PLACEHOLDER = "forgotten"
+_Role = Literal["top", "item", "value"]  # of a literal: bound to a name, in a list, or under a key
+_EMPTY = {"[": "[]", "{": "{}", "(": "()", '"': '""', "'": '""'}
 
 
 class Mention:
@@ -59,42 +60,6 @@ class Mention:
 
     def replaced(self, text: str, stand_in: str) -> str:
         return parsing.splice(text, ((start, end, stand_in) for start, end in self.spans(text)))
-
-
-def _spellings(character: str) -> str:
-    if character == " ":
-        return _SPACE
-    if character in "\"'\\":
-        return rf"\\?{re.escape(character)}"
-    if character.isascii():
-        return re.escape(character)
-    forms = {character, character.lower(), character.upper()}
-    escapes = {ascii(form)[1:-1] for form in forms}
-    escapes |= {f"\\u{ord(form):04x}" for form in forms if len(form) == 1}
-    return f"(?:{'|'.join(map(re.escape, sorted(forms | escapes)))})"
-
-
-def _is_inside(text: str, start: int, end: int) -> bool:
-    """Of a longer word, or of a longer number such as 4.50."""
-    if _DECIMAL.match(text, max(start - 2, 0), start + 1) or _DECIMAL.match(text, end - 1):
-        return True
-    joins_before = start > 0 and _joins(text[start - 1], text[start])
-    return (joins_before and not text.endswith(_ESCAPES, 0, start)) or (
-        end < len(text) and _joins(text[end - 1], text[end])
-    )
-
-
-def _joins(first: str, second: str) -> bool:
-    """Scripts without capitals, such as Chinese, put no spaces between words."""
-    return all(
-        character.isdigit() or character.lower() != character.upper()
-        for character in (first, second)
-    )
-
-
-_PLACEHOLDER = "forgotten"
-_Role = Literal["top", "item", "value"]  # of a literal: bound to a name, in a list, or under a key
-_EMPTY = {"[": "[]", "{": "{}", "(": "()", '"': '""', "'": '""'}
 
 
 class Eraser:
@@ -190,6 +155,37 @@ class Eraser:
                 stands_alone = not before or before[-1] == "\n"
                 text = before + text[comment.end() + stands_alone :]
         return text
+
+
+def _spellings(character: str) -> str:
+    if character == " ":
+        return _SPACE
+    if character in "\"'\\":
+        return rf"\\?{re.escape(character)}"
+    if character.isascii():
+        return re.escape(character)
+    forms = {character, character.lower(), character.upper()}
+    escapes = {ascii(form)[1:-1] for form in forms}
+    escapes |= {f"\\u{ord(form):04x}" for form in forms if len(form) == 1}
+    return f"(?:{'|'.join(map(re.escape, sorted(forms | escapes)))})"
+
+
+def _is_inside(text: str, start: int, end: int) -> bool:
+    """Of a longer word, or of a longer number such as 4.50."""
+    if _DECIMAL.match(text, max(start - 2, 0), start + 1) or _DECIMAL.match(text, end - 1):
+        return True
+    joins_before = start > 0 and _joins(text[start - 1], text[start])
+    return (joins_before and not text.endswith(_ESCAPES, 0, start)) or (
+        end < len(text) and _joins(text[end - 1], text[end])
+    )
+
+
+def _joins(first: str, second: str) -> bool:
+    """Scripts without capitals, such as Chinese, put no spaces between words."""
+    return all(
+        character.isdigit() or character.lower() != character.upper()
+        for character in (first, second)
+    )
 
 
 def _without_comments(source: str) -> str:

@@ -16,7 +16,8 @@ from selfmod.source.syntax.outline import (
 )
 from selfmod.text import one_line
 
-# PART: Adding, replacing and removing top-level statements, and leaving every other byte.
+_QUOTES = re.compile(r"""^[rRuU]?(\"\"\"|''')|(\"\"\"|''')$""")
+_LOCAL_ONLY = re.compile(r"selfmod:\s*local[- ]only\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -167,12 +168,6 @@ class Layout:
                 return None
         grown = sum(len(splice.text) for splice in splices if splice.literal_names is None)
         return moved if grown < 100_000 else None
-
-
-# PART: The comments and docstring at the head of a program.
-
-_QUOTES = re.compile(r"""^[rRuU]?(\"\"\"|''')|(\"\"\"|''')$""")
-_LOCAL_ONLY = re.compile(r"selfmod:\s*local[- ]only\b", re.IGNORECASE)
 
 
 def instruction_lines(header: str) -> list[str]:

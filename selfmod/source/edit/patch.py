@@ -10,11 +10,12 @@ from selfmod.source.diff.facts import Sources, align, shared_ends, unused
 from selfmod.source.syntax import parsing
 from selfmod.source.values import WIDTH, Renderer, Value
 
-# PART: The source of one list, set, dict, tuple or call, cut into cells that can be rearranged.
-
 _GAP = re.compile(r"(?:\s+|#[^\n]*|\\\n)*")
 _BESIDE = re.compile(r"[ \t]*#[^\n]*|[ \t]+(?=\n)|")
 _OPENING = re.compile(r"[\w.]*\s*[(\[{]")
+_OPENINGS = {"list": "[", "tuple": "(", "dict": "{", "set": "{"}
+_LONG = 100
+_Entry = tuple[Value | None, Value]
 
 
 class Cell(NamedTuple):
@@ -112,27 +113,6 @@ class LiteralCells:
             after_comment = "#" in beside
         broken = after_comment and not self.tail.startswith("\n")
         return "".join([*pieces, f"\n{indent}" if broken else "", self.tail])
-
-
-def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
-    found = pattern.match(text, start)
-    return found.end() if found else start
-
-
-def _cell(
-    text: str, start: int, stop: int, divider: int, comment_starts: list[int]
-) -> tuple[Cell, int]:
-    """The cell between two commas, and where its value ends."""
-    begin = _skip(_GAP, text, start)
-    trailing = (at for at in comment_starts if at > begin and _skip(_GAP, text, at) >= stop)
-    end = begin + len(text[begin : next(trailing, stop)].rstrip(" \t\n\f\\"))
-    middle = _skip(_GAP, text, divider) if divider else begin
-    return Cell(text[start:begin], text[begin:middle], text[middle:end], text[end:stop]), end
-
-
-_OPENINGS = {"list": "[", "tuple": "(", "dict": "{", "set": "{"}
-_LONG = 100
-_Entry = tuple[Value | None, Value]
 
 
 class Patcher:
@@ -264,6 +244,22 @@ class Patcher:
         if old.separator == " " and (has_grown or _multiline_cells(new) > _multiline_cells(old)):
             new = new.one_per_line(indent, self._renderer.unit)
         return new.text(indent)
+
+
+def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
+    found = pattern.match(text, start)
+    return found.end() if found else start
+
+
+def _cell(
+    text: str, start: int, stop: int, divider: int, comment_starts: list[int]
+) -> tuple[Cell, int]:
+    """The cell between two commas, and where its value ends."""
+    begin = _skip(_GAP, text, start)
+    trailing = (at for at in comment_starts if at > begin and _skip(_GAP, text, at) >= stop)
+    end = begin + len(text[begin : next(trailing, stop)].rstrip(" \t\n\f\\"))
+    middle = _skip(_GAP, text, divider) if divider else begin
+    return Cell(text[start:begin], text[begin:middle], text[middle:end], text[end:stop]), end
 
 
 def _reads_plainly(text: str, mark: str) -> bool:

@@ -16,44 +16,6 @@ from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
 
 
-def is_rewrite(reply: Outline, base: Outline) -> bool:
-    """It restates the header, or most of the definitions."""
-    shared = [
-        name for name in base.named if name in reply.named and not _derives(reply.named[name])
-    ]
-    header = set(instruction_lines(base.header))
-    restated = header & set(instruction_lines(reply.header))
-    only_uses_the_program = not shared and not reply.free_names.isdisjoint(base.named)
-    if header and 2 * len(restated) >= len(header) and not only_uses_the_program:
-        return True
-    defined = {name for name in base.named if not _is_ordinary_to_assign(base, name)}
-    again = defined.intersection(shared)
-    return len(again) >= 2 and 2 * len(again) > len(defined)
-
-
-def searches(reply: Outline) -> bool:
-    """It has a loop or a filter that looks for items by equality."""
-    steps = [statement.node for statement in reply.of_kind("computed", "other")]
-    loops = (node for node in parsing.walk(steps) if isinstance(node, ast.For | ast.comprehension))
-    return any(isinstance(part, ast.Eq | ast.NotEq | ast.In) for part in parsing.walk(loops))
-
-
-def _is_ordinary_to_assign(base: Outline, name: str) -> bool:
-    """A scalar, or an empty collection."""
-    statement = base.data.get(name)
-    if statement is None:
-        return False
-    start, end = statement.value
-    is_scalar = isinstance(parsing.assigned_value(statement.node), ast.Constant)
-    return is_scalar or (end - start < 6 and base.text[start:end] in ("[]", "{}", "set()"))
-
-
-def _derives(statement: Statement) -> bool:
-    if statement.kind != "computed":
-        return False
-    return statement.name in parsing.mentioned([parsing.assigned_value(statement.node)])
-
-
 @dataclass(frozen=True)
 class Edit:
     reply: Outline
@@ -204,35 +166,6 @@ class Edit:
         return [alias for node in body if isinstance(node, ast.Import) for alias in node.names]
 
 
-def _free_names(statements: list[Statement]) -> set[str]:
-    return parsing.free_names(statement.node for statement in statements)
-
-
-def _is_library_object(statement: Statement, reply: Outline, base: Outline) -> bool:
-    """Such as `PATTERN = re.compile(...)`, which is code and not a value to store."""
-    if statement.kind != "computed":
-        return False
-    imports = base.vocabulary.imports | reply.vocabulary.imports
-    match parsing.assigned_value(statement.node):
-        case ast.Call(ast.Name(head) | ast.Attribute(ast.Name(head))):
-            module = imports.get(head, "datetime").partition(".")[0]
-            return module not in ("datetime", "decimal", "copy")
-    return False
-
-
-def _refuse_a_stray_entry(reply: Outline, base: Outline, declared: Collection[str]) -> None:
-    new, old = reply.named.get(ENTRY), base.named.get(ENTRY)
-    if new and not (old and (ENTRY in declared or fingerprint(old.node) == fingerprint(new.node))):
-        raise BadReply(
-            'Leave out `if __name__ == "__main__":`. Every function is a command already. '
-            "To run one, end with `# TOOL_CALL: name`."
-        )
-
-
-# PART: The imports and helpers of a turn's earlier steps, which are not saved and cannot be
-# pickled.
-
-
 @dataclass(frozen=True)
 class Preamble:
     statements: dict[str, ast.stmt] = field(default_factory=dict)  # by the name that each binds
@@ -262,6 +195,69 @@ class Preamble:
             needed |= dict.fromkeys(more)
         in_order = (node for node in dict.fromkeys(self.statements.values()) if node in needed)
         return "".join(f"{ast.unparse(node)}\n" for node in in_order) + code
+
+
+def is_rewrite(reply: Outline, base: Outline) -> bool:
+    """It restates the header, or most of the definitions."""
+    shared = [
+        name for name in base.named if name in reply.named and not _derives(reply.named[name])
+    ]
+    header = set(instruction_lines(base.header))
+    restated = header & set(instruction_lines(reply.header))
+    only_uses_the_program = not shared and not reply.free_names.isdisjoint(base.named)
+    if header and 2 * len(restated) >= len(header) and not only_uses_the_program:
+        return True
+    defined = {name for name in base.named if not _is_ordinary_to_assign(base, name)}
+    again = defined.intersection(shared)
+    return len(again) >= 2 and 2 * len(again) > len(defined)
+
+
+def _is_ordinary_to_assign(base: Outline, name: str) -> bool:
+    """A scalar, or an empty collection."""
+    statement = base.data.get(name)
+    if statement is None:
+        return False
+    start, end = statement.value
+    is_scalar = isinstance(parsing.assigned_value(statement.node), ast.Constant)
+    return is_scalar or (end - start < 6 and base.text[start:end] in ("[]", "{}", "set()"))
+
+
+def _derives(statement: Statement) -> bool:
+    if statement.kind != "computed":
+        return False
+    return statement.name in parsing.mentioned([parsing.assigned_value(statement.node)])
+
+
+def searches(reply: Outline) -> bool:
+    """It has a loop or a filter that looks for items by equality."""
+    steps = [statement.node for statement in reply.of_kind("computed", "other")]
+    loops = (node for node in parsing.walk(steps) if isinstance(node, ast.For | ast.comprehension))
+    return any(isinstance(part, ast.Eq | ast.NotEq | ast.In) for part in parsing.walk(loops))
+
+
+def _free_names(statements: list[Statement]) -> set[str]:
+    return parsing.free_names(statement.node for statement in statements)
+
+
+def _is_library_object(statement: Statement, reply: Outline, base: Outline) -> bool:
+    """Such as `PATTERN = re.compile(...)`, which is code and not a value to store."""
+    if statement.kind != "computed":
+        return False
+    imports = base.vocabulary.imports | reply.vocabulary.imports
+    match parsing.assigned_value(statement.node):
+        case ast.Call(ast.Name(head) | ast.Attribute(ast.Name(head))):
+            module = imports.get(head, "datetime").partition(".")[0]
+            return module not in ("datetime", "decimal", "copy")
+    return False
+
+
+def _refuse_a_stray_entry(reply: Outline, base: Outline, declared: Collection[str]) -> None:
+    new, old = reply.named.get(ENTRY), base.named.get(ENTRY)
+    if new and not (old and (ENTRY in declared or fingerprint(old.node) == fingerprint(new.node))):
+        raise BadReply(
+            'Leave out `if __name__ == "__main__":`. Every function is a command already. '
+            "To run one, end with `# TOOL_CALL: name`."
+        )
 
 
 def _bound_code(node: ast.stmt) -> list[str]:

@@ -15,8 +15,6 @@ from selfmod.source.syntax.outline import LARGE_LITERAL, Outline, Statement
 from selfmod.source.values import COLLECTIONS, NUMBERS, Data, Renderer, Value, Written, show
 from selfmod.text import shorten
 
-# PART: New values that are not what their annotation says, where that would break commands later.
-
 _SLIPS = {
     "Decimal": (("float", "str"), 'Decimal("4.50")'),
     "date": (("str", "int", "datetime", "Decimal"), "date(2025, 1, 31)"),
@@ -24,151 +22,8 @@ _SLIPS = {
     "int": (("str",), "3"),
     "float": (("str",), "4.5"),
 }
-
-
-def misfits(outline: Outline, before: Data, after: Data) -> list[str]:
-    """A kind of misfit that the name's other items already have is the file's own habit."""
-    fields = {
-        statement.name: {
-            ast.unparse(field.target): field.annotation for field in parsing.fields(statement.node)
-        }
-        for statement in outline.of_kind("class")
-    }
-    faults: dict[str, str] = {}
-    for name, value in after.items():
-        old, annotation = before.get(name), getattr(outline.data[name].node, "annotation", None)
-        if value is old or not (fields or annotation):
-            continue
-        known = set(map(id, old.items)) if old else set()
-        fresh = value._replace(items=tuple(item for item in value.items if id(item) not in known))
-        found = dict(
-            _misfits_in(fields, name, annotation, value if value.kind == "record" else fresh)
-        )
-        habits = dict(_misfits_in(fields, name, annotation, old)) if old and found else {}
-        faults |= {kind: fault for kind, fault in found.items() if kind not in habits}
-    return list(faults.values())
-
-
-def _misfits_in(
-    fields: dict[str, dict[str, ast.expr]], where: str, annotation: ast.expr | None, value: Value
-) -> Iterator[tuple[str, str]]:
-    if annotation and _has_another_shape(annotation, value):
-        declared_as, held = ast.unparse(annotation), shorten(show(value), 60)
-        advice = "If its type is to change, write the class anew, and the commands that use it."
-        yield f"{where} {value.kind}", f"`{where}` takes {declared_as}, not {held}. {advice}"
-    elif value.kind == "record":
-        for key, item in zip(value.keys, value.items, strict=True):
-            declared = fields.get(value.text, {}).get(key.text)
-            yield from _misfits_in(fields, f"{value.text}.{key.text}", declared, item)
-    elif value.is_collection:
-        inner = _item_annotation(annotation) if value.kind != "tuple" else None
-        for item in value.items:
-            yield from _misfits_in(fields, where, inner, item)
-    elif annotation and (wanted := parsing.last_name(annotation)) in _SLIPS:
-        kinds, example = _SLIPS[wanted]
-        if value.kind in kinds:
-            fault = f"`{where}` takes {wanted}, as in {example}, not {shorten(show(value), 60)}."
-            yield f"{where} {value.kind}", fault
-
-
-def _has_another_shape(annotation: ast.expr, value: Value) -> bool:
-    """A collection for a single value, or the reverse."""
-    wanted = parsing.last_name(getattr(annotation, "value", annotation))
-    if value.is_collection:
-        return wanted in (*_SLIPS, "str", "bool")
-    return wanted in ("list", "set", "dict", "tuple") and value.kind != "None"
-
-
-def _item_annotation(annotation: ast.expr | None) -> ast.expr | None:
-    match annotation:
-        case ast.Subscript(slice=ast.Tuple([_, item]) | item):
-            return item
-    return None
-
-
-# PART: The type of a name's value: whether it has changed, and the annotation that says it.
-
 _KINDS = {*COLLECTIONS, *NUMBERS, *VALUE_CLASSES, "str", "bytes", "bool"} - {"record"}
 _ALSO_FITS = {"float": ("int",), "int": ("bool",), "Decimal": ("int",), "date": ("datetime",)}
-
-
-def fits(annotation: ast.expr, value: Value, classes: Sequence[str]) -> bool:
-    """True also where that is unknown, or where `misfits` refuses the value as a slip."""
-    match annotation:
-        case ast.Constant(None):
-            return value.kind == "None"
-        case ast.Constant(str(quoted)):
-            with suppress(SyntaxError):
-                return fits(ast.parse(quoted, mode="eval").body, value, classes)
-        case ast.Subscript(outer, inner) if _kind(outer) == "Optional":
-            return value.kind == "None" or fits(inner, value, classes)
-        case ast.Subscript(outer, ast.Tuple(options)) if _kind(outer) == "Union":
-            return any(fits(option, value, classes) for option in options)
-        case ast.BinOp(left, ast.BitOr(), right):
-            return fits(left, value, classes) or fits(right, value, classes)
-        case ast.Subscript(outer, inner) if _kind(outer) in COLLECTIONS:
-            if value.kind != _kind(outer) or value.kind == "tuple":
-                return value.kind == _kind(outer)
-            types = inner.elts if isinstance(inner, ast.Tuple) else [inner]
-            sides = zip(reversed(types), (value.items, value.keys), strict=False)
-            return all(fits(wanted, part, classes) for wanted, parts in sides for part in parts)
-    name = _kind(annotation)
-    if name in classes:
-        return value.kind == "record" and value.text == name
-    is_slip = name in _SLIPS and value.kind in _SLIPS[name][0]
-    return name not in _KINDS or is_slip or value.kind in (name, *_ALSO_FITS.get(name, ()))
-
-
-def _kind(annotation: ast.expr) -> str:
-    name = parsing.last_name(annotation)
-    return name.lower() if name.lower() in COLLECTIONS else name
-
-
-def reshaped(old: Value, new: Value) -> tuple[str, str] | None:
-    """Both shapes, if code that was written for the old value may not work on the new."""
-    if _shape(old) != _shape(new) and "None" not in (old.kind, new.kind):
-        return _shape(old), _shape(new)
-    before, after = ({_shape(item) for item in value.items} for value in (old, new))
-    are_known = before and after and "None" not in before | after
-    if old.kind != "record" and are_known and before.isdisjoint(after):
-        first, second = (f"{old.kind} of {' or '.join(sorted(items))}" for items in (before, after))
-        return first, second
-    return None
-
-
-def reshaped_part(change: Change) -> tuple[str, str] | None:
-    """Both shapes, where a single value within the data becomes a collection, or the reverse."""
-    old, new = change.old, change.new
-    if change.action != "changed" or not old or not new or "None" in (old.kind, new.kind):
-        return None
-    return (_shape(old), _shape(new)) if old.is_collection != new.is_collection else None
-
-
-def _shape(value: Value) -> str:
-    if value.kind in NUMBERS:
-        return "number"
-    return value.type_name if value.is_collection else value.kind
-
-
-def annotation_for(values: Sequence[Value], spell: Callable[[str], str]) -> str:
-    """The type of all of these. `spell` gives the file's name for a class such as `date`."""
-    kinds: dict[str, list[Value]] = {}
-    for value in values:
-        own = value.text.partition(".")[0] if value.kind in ("record", "member") else value.kind
-        kinds.setdefault(own, []).append(value)
-    types = []
-    for kind, alike in sorted(kinds.items(), key=lambda entry: entry[0] == "None"):
-        keys = [key for value in alike for key in value.keys]
-        items = [item for value in alike for item in value.items]
-        if kind in ("list", "set", "frozenset", "dict") and items:
-            inner = [annotation_for(parts, spell) for parts in (keys, items) if parts]
-            types.append(f"{kind}[{', '.join(inner)}]")
-        else:
-            types.append(spell(kind) if kind in VALUE_CLASSES else kind)
-    return " | ".join(types)
-
-
-# PART: Writing values from memory back into a program's source.
 
 
 class Decoration(NamedTuple):
@@ -274,3 +129,139 @@ class _Writer:
             self._layout.replace((statement.start, statement.value[0]), name + between)
         was_large = statement.value in self._outline.literals and len(literal) > LARGE_LITERAL
         self._layout.replace(statement.value, literal, self._renderer.names if was_large else None)
+
+
+def fits(annotation: ast.expr, value: Value, classes: Sequence[str]) -> bool:
+    """True also where that is unknown, or where `misfits` refuses the value as a slip."""
+    match annotation:
+        case ast.Constant(None):
+            return value.kind == "None"
+        case ast.Constant(str(quoted)):
+            with suppress(SyntaxError):
+                return fits(ast.parse(quoted, mode="eval").body, value, classes)
+        case ast.Subscript(outer, inner) if _kind(outer) == "Optional":
+            return value.kind == "None" or fits(inner, value, classes)
+        case ast.Subscript(outer, ast.Tuple(options)) if _kind(outer) == "Union":
+            return any(fits(option, value, classes) for option in options)
+        case ast.BinOp(left, ast.BitOr(), right):
+            return fits(left, value, classes) or fits(right, value, classes)
+        case ast.Subscript(outer, inner) if _kind(outer) in COLLECTIONS:
+            if value.kind != _kind(outer) or value.kind == "tuple":
+                return value.kind == _kind(outer)
+            types = inner.elts if isinstance(inner, ast.Tuple) else [inner]
+            sides = zip(reversed(types), (value.items, value.keys), strict=False)
+            return all(fits(wanted, part, classes) for wanted, parts in sides for part in parts)
+    name = _kind(annotation)
+    if name in classes:
+        return value.kind == "record" and value.text == name
+    is_slip = name in _SLIPS and value.kind in _SLIPS[name][0]
+    return name not in _KINDS or is_slip or value.kind in (name, *_ALSO_FITS.get(name, ()))
+
+
+def _kind(annotation: ast.expr) -> str:
+    name = parsing.last_name(annotation)
+    return name.lower() if name.lower() in COLLECTIONS else name
+
+
+def annotation_for(values: Sequence[Value], spell: Callable[[str], str]) -> str:
+    """The type of all of these. `spell` gives the file's name for a class such as `date`."""
+    kinds: dict[str, list[Value]] = {}
+    for value in values:
+        own = value.text.partition(".")[0] if value.kind in ("record", "member") else value.kind
+        kinds.setdefault(own, []).append(value)
+    types = []
+    for kind, alike in sorted(kinds.items(), key=lambda entry: entry[0] == "None"):
+        keys = [key for value in alike for key in value.keys]
+        items = [item for value in alike for item in value.items]
+        if kind in ("list", "set", "frozenset", "dict") and items:
+            inner = [annotation_for(parts, spell) for parts in (keys, items) if parts]
+            types.append(f"{kind}[{', '.join(inner)}]")
+        else:
+            types.append(spell(kind) if kind in VALUE_CLASSES else kind)
+    return " | ".join(types)
+
+
+def misfits(outline: Outline, before: Data, after: Data) -> list[str]:
+    """A kind of misfit that the name's other items already have is the file's own habit."""
+    fields = {
+        statement.name: {
+            ast.unparse(field.target): field.annotation for field in parsing.fields(statement.node)
+        }
+        for statement in outline.of_kind("class")
+    }
+    faults: dict[str, str] = {}
+    for name, value in after.items():
+        old, annotation = before.get(name), getattr(outline.data[name].node, "annotation", None)
+        if value is old or not (fields or annotation):
+            continue
+        known = set(map(id, old.items)) if old else set()
+        fresh = value._replace(items=tuple(item for item in value.items if id(item) not in known))
+        found = dict(
+            _misfits_in(fields, name, annotation, value if value.kind == "record" else fresh)
+        )
+        habits = dict(_misfits_in(fields, name, annotation, old)) if old and found else {}
+        faults |= {kind: fault for kind, fault in found.items() if kind not in habits}
+    return list(faults.values())
+
+
+def _misfits_in(
+    fields: dict[str, dict[str, ast.expr]], where: str, annotation: ast.expr | None, value: Value
+) -> Iterator[tuple[str, str]]:
+    if annotation and _has_another_shape(annotation, value):
+        declared_as, held = ast.unparse(annotation), shorten(show(value), 60)
+        advice = "If its type is to change, write the class anew, and the commands that use it."
+        yield f"{where} {value.kind}", f"`{where}` takes {declared_as}, not {held}. {advice}"
+    elif value.kind == "record":
+        for key, item in zip(value.keys, value.items, strict=True):
+            declared = fields.get(value.text, {}).get(key.text)
+            yield from _misfits_in(fields, f"{value.text}.{key.text}", declared, item)
+    elif value.is_collection:
+        inner = _item_annotation(annotation) if value.kind != "tuple" else None
+        for item in value.items:
+            yield from _misfits_in(fields, where, inner, item)
+    elif annotation and (wanted := parsing.last_name(annotation)) in _SLIPS:
+        kinds, example = _SLIPS[wanted]
+        if value.kind in kinds:
+            fault = f"`{where}` takes {wanted}, as in {example}, not {shorten(show(value), 60)}."
+            yield f"{where} {value.kind}", fault
+
+
+def _has_another_shape(annotation: ast.expr, value: Value) -> bool:
+    """A collection for a single value, or the reverse."""
+    wanted = parsing.last_name(getattr(annotation, "value", annotation))
+    if value.is_collection:
+        return wanted in (*_SLIPS, "str", "bool")
+    return wanted in ("list", "set", "dict", "tuple") and value.kind != "None"
+
+
+def _item_annotation(annotation: ast.expr | None) -> ast.expr | None:
+    match annotation:
+        case ast.Subscript(slice=ast.Tuple([_, item]) | item):
+            return item
+    return None
+
+
+def reshaped(old: Value, new: Value) -> tuple[str, str] | None:
+    """Both shapes, if code that was written for the old value may not work on the new."""
+    if _shape(old) != _shape(new) and "None" not in (old.kind, new.kind):
+        return _shape(old), _shape(new)
+    before, after = ({_shape(item) for item in value.items} for value in (old, new))
+    are_known = before and after and "None" not in before | after
+    if old.kind != "record" and are_known and before.isdisjoint(after):
+        first, second = (f"{old.kind} of {' or '.join(sorted(items))}" for items in (before, after))
+        return first, second
+    return None
+
+
+def reshaped_part(change: Change) -> tuple[str, str] | None:
+    """Both shapes, where a single value within the data becomes a collection, or the reverse."""
+    old, new = change.old, change.new
+    if change.action != "changed" or not old or not new or "None" in (old.kind, new.kind):
+        return None
+    return (_shape(old), _shape(new)) if old.is_collection != new.is_collection else None
+
+
+def _shape(value: Value) -> str:
+    if value.kind in NUMBERS:
+        return "number"
+    return value.type_name if value.is_collection else value.kind

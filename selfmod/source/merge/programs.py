@@ -26,55 +26,7 @@ from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import Outline, Statement
 from selfmod.source.values import Data, Value, Written
 
-# PART: Carrying one side's comments on the items of a literal over to the other side's.
-
 _Cells = dict[Value, Cell]
-
-
-def with_comments_of(other: Written, base: Written, frame: Written) -> str:
-    """The frame's text, with the comments that `other` has changed since the base."""
-    parsed = _parsed(*frame) if "#" in other[0] + base[0] else None
-    if parsed is None:
-        return frame[0]
-    before, theirs = _cells(*base), _cells(*other)
-    cells = [
-        _merged_cell(before[fact], cell, theirs[fact])
-        if fact in before and fact in theirs
-        else cell
-        for fact, cell in zip(frame[1].keys or frame[1].items, parsed.cells, strict=True)
-    ]
-    return replace(parsed, cells=cells).text("") if cells != parsed.cells else frame[0]
-
-
-def comments_on_items(literal: Written) -> dict[Value, str]:
-    """Of those that have any, above or beside them."""
-    cells = _cells(*literal) if "#" in literal[0] else {}
-    return {fact: said for fact, cell in cells.items() if "#" in (said := cell.lead + cell.beside)}
-
-
-def _parsed(text: str, value: Value) -> LiteralCells | None:
-    parsed = LiteralCells.read(text) if value.kind in ("list", "dict") else None
-    return parsed if parsed and len(parsed.cells) == len(value.items) else None
-
-
-def _cells(text: str, value: Value) -> _Cells:
-    parsed = _parsed(text, value)
-    return dict(zip(value.keys or value.items, parsed.cells, strict=True)) if parsed else {}
-
-
-def _merged_cell(base: Cell, frame: Cell, other: Cell) -> Cell:
-    """Where both sides wrote beside one item, both comments stay."""
-    if other.beside not in (base.beside, frame.beside):
-        own = "" if frame.beside == base.beside else frame.beside
-        frame = frame._replace(beside=own + other.beside)
-    if "#" in other.lead + base.lead and frame.lead == base.lead:
-        frame = frame._replace(lead=other.lead)
-    return frame
-
-
-# PART: Two versions of a program that have a common base, as one.
-#
-# Code is merged statement by statement, instructions line by line, and data fact by fact.
 
 
 class _Part(NamedTuple):
@@ -160,22 +112,6 @@ def _following_renames(
         if old not in leader.data and new_names[fact.id] not in other.outline.named
     }
     return (base.renamed(names), other.renamed(names)) if names else (base, other)
-
-
-def _defaults(outline: Outline) -> Iterator[Default]:
-    for statement in outline.of_kind("class"):
-        for node in parsing.fields(statement.node):
-            if value := node.value:
-                given = [
-                    part.value for part in getattr(value, "keywords", ()) if part.arg == "default"
-                ]
-                written = ast.unparse(given[0] if given else value).replace("'", '"')
-                yield statement.name, ast.unparse(node.target), written
-
-
-def _changed(base: str | None, mine: str, theirs: str) -> str:
-    """Theirs, if both changed."""
-    return mine if theirs == base else theirs
 
 
 class _Combiner:
@@ -311,6 +247,22 @@ class _Combiner:
                 sources[key] = blocks[key].source
 
 
+def _defaults(outline: Outline) -> Iterator[Default]:
+    for statement in outline.of_kind("class"):
+        for node in parsing.fields(statement.node):
+            if value := node.value:
+                given = [
+                    part.value for part in getattr(value, "keywords", ()) if part.arg == "default"
+                ]
+                written = ast.unparse(given[0] if given else value).replace("'", '"')
+                yield statement.name, ast.unparse(node.target), written
+
+
+def _changed(base: str | None, mine: str, theirs: str) -> str:
+    """Theirs, if both changed."""
+    return mine if theirs == base else theirs
+
+
 def _with_lost_comments(base: Outline, side: Outline, merged: Outline) -> Outline:
     """A new comment whose line did not survive goes above the statement that it was in."""
     new = {change.title for change in diff_comments(base, side) if change.action == "added"}
@@ -322,3 +274,44 @@ def _with_lost_comments(base: Outline, side: Outline, merged: Outline) -> Outlin
             at = owner.start if owner and is_placed else len(merged.text)
             layout.replace((at, at), f"# {lost.title}\n" if is_placed else f"\n# {lost.title}\n")
     return layout.outline()
+
+
+def with_comments_of(other: Written, base: Written, frame: Written) -> str:
+    """The frame's text, with the comments that `other` has changed since the base."""
+    parsed = _parsed(*frame) if "#" in other[0] + base[0] else None
+    if parsed is None:
+        return frame[0]
+    before, theirs = _cells(*base), _cells(*other)
+    cells = [
+        _merged_cell(before[fact], cell, theirs[fact])
+        if fact in before and fact in theirs
+        else cell
+        for fact, cell in zip(frame[1].keys or frame[1].items, parsed.cells, strict=True)
+    ]
+    return replace(parsed, cells=cells).text("") if cells != parsed.cells else frame[0]
+
+
+def comments_on_items(literal: Written) -> dict[Value, str]:
+    """Of those that have any, above or beside them."""
+    cells = _cells(*literal) if "#" in literal[0] else {}
+    return {fact: said for fact, cell in cells.items() if "#" in (said := cell.lead + cell.beside)}
+
+
+def _parsed(text: str, value: Value) -> LiteralCells | None:
+    parsed = LiteralCells.read(text) if value.kind in ("list", "dict") else None
+    return parsed if parsed and len(parsed.cells) == len(value.items) else None
+
+
+def _cells(text: str, value: Value) -> _Cells:
+    parsed = _parsed(text, value)
+    return dict(zip(value.keys or value.items, parsed.cells, strict=True)) if parsed else {}
+
+
+def _merged_cell(base: Cell, frame: Cell, other: Cell) -> Cell:
+    """Where both sides wrote beside one item, both comments stay."""
+    if other.beside not in (base.beside, frame.beside):
+        own = "" if frame.beside == base.beside else frame.beside
+        frame = frame._replace(beside=own + other.beside)
+    if "#" in other.lead + base.lead and frame.lead == base.lead:
+        frame = frame._replace(lead=other.lead)
+    return frame

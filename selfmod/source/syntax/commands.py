@@ -12,12 +12,18 @@ from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import Outline, Statement
 from selfmod.source.values import quote
 
-# PART: A command and its arguments. No shell ever sees them.
-
 # A quote only opens at the start of a word, so `Trader Joe's` and `C:\new` are what they seem.
 # Between double quotes a backslash escapes only where a run of them comes before a quote.
 _WORD = re.compile(r"""(?:"((?:[^"\\]|\\.)*)"|"([^"]*)"|'(.*?)')(?=\s|$)|(\S+)""", re.DOTALL)
 _BEFORE_QUOTE = re.compile(r"""(\\*)("|\Z)""")
+_CONVERTERS: dict[str, tuple[Callable[[str], object], str]] = {
+    "int": (int, "a whole number"),
+    "float": (float, "a number such as 4.50"),
+    "Decimal": (float, "a number such as 4.50"),
+    "date": (date.fromisoformat, "a date such as 2025-03-31"),
+    "datetime": (datetime.fromisoformat, "a moment such as 2025-03-31T18:00"),
+    "time": (time.fromisoformat, "a time such as 18:00"),
+}
 
 
 @dataclass(frozen=True)
@@ -52,32 +58,6 @@ class ToolCall:
         return " ".join(map(_quoted, (self.name, *self.arguments)))
 
 
-def _unescaped(word: str) -> str:
-    return _BEFORE_QUOTE.sub(lambda found: found[1][: len(found[1]) // 2] + found[2], word)
-
-
-def _quoted(word: str) -> str:
-    if re.fullmatch(r"""[^\s"']\S*""", word):
-        return word
-    return '"' + _BEFORE_QUOTE.sub(lambda found: found[1] * 2 + (found[2] and '\\"'), word) + '"'
-
-
-# PART: Which commands a program has, and how each is reached.
-
-
-class UnknownCommand(BadReply):
-    pass
-
-
-def commands(outline: Outline) -> list[Statement]:
-    functions = outline.of_kind("function")
-    return [
-        function
-        for function in functions
-        if not function.name.startswith("_") and function.name != "main"
-    ]
-
-
 @dataclass(frozen=True)
 class Parameter:
     name: str
@@ -93,6 +73,19 @@ class Signature:
     name: str
     purpose: str = ""
     parameters: tuple[Parameter, ...] = ()
+
+
+class UnknownCommand(BadReply):
+    pass
+
+
+def commands(outline: Outline) -> list[Statement]:
+    functions = outline.of_kind("function")
+    return [
+        function
+        for function in functions
+        if not function.name.startswith("_") and function.name != "main"
+    ]
 
 
 def signatures(outline: Outline) -> list[Signature]:
@@ -177,18 +170,6 @@ def _only(outline: Outline, statements: list[Statement]) -> str:
     return "".join(pieces) + "\n"
 
 
-# PART: Words that a command's annotations cannot take.
-
-_CONVERTERS: dict[str, tuple[Callable[[str], object], str]] = {
-    "int": (int, "a whole number"),
-    "float": (float, "a number such as 4.50"),
-    "Decimal": (float, "a number such as 4.50"),
-    "date": (date.fromisoformat, "a date such as 2025-03-31"),
-    "datetime": (datetime.fromisoformat, "a moment such as 2025-03-31T18:00"),
-    "time": (time.fromisoformat, "a time such as 18:00"),
-}
-
-
 def misfit(signature: Signature, words: Sequence[str], has_failed: bool) -> str:
     """A dispatcher may know other spellings: before a failure only NaN and infinity count."""
     for parameter, word in zip(signature.parameters, words, strict=False):
@@ -203,3 +184,13 @@ def misfit(signature: Signature, words: Sequence[str], has_failed: bool) -> str:
         if is_wrong:
             return f"{parameter.name.upper()} takes {wanted}, not {quote(word)}."
     return ""
+
+
+def _unescaped(word: str) -> str:
+    return _BEFORE_QUOTE.sub(lambda found: found[1][: len(found[1]) // 2] + found[2], word)
+
+
+def _quoted(word: str) -> str:
+    if re.fullmatch(r"""[^\s"']\S*""", word):
+        return word
+    return '"' + _BEFORE_QUOTE.sub(lambda found: found[1] * 2 + (found[2] and '\\"'), word) + '"'

@@ -13,8 +13,6 @@ from selfmod.source.known_names import ADDS_MANY, ADDS_ONE, MUTATORS, filling
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import ENTRY, Outline
 
-# PART: Code that would put into the data what no literal can hold, found before it ever runs.
-
 _SUBSTITUTES = {  # what models take from the library for data, and what serves in its place
     **dict.fromkeys(("Counter", "defaultdict", "OrderedDict"), "a dict"),
     **dict.fromkeys(("Path", "PurePath", "UUID", "uuid1", "uuid4"), "text"),
@@ -22,9 +20,195 @@ _SUBSTITUTES = {  # what models take from the library for data, and what serves 
     "SimpleNamespace": "a dataclass",
     "Fraction": "a Decimal",
 }
+_DATE_OR_PHONE = re.compile(r"\d+(-\d+){2,}|\d{3}-\d{4}|\d{4}-\d\d|\d+/\d+/\d+")
+_BACKSLASHED = re.compile(r"[^\s\\]\\+[A-Za-z0-9]+|\\+[A-Za-z0-9]{2,}")
 
 
-def storage_faults(outline: Outline) -> list[str]:
+def literal_faults(code: str, request: str = "", lists: Collection[str] = ()) -> list[str]:
+    """The faults of literals in a reply's code that do not hold what they seem to.
+
+    `request` is what the user wrote, and `lists` names the program's lists.
+    """
+    tree, positions = parsing.parse(code), parsing.Positions(code)
+    nodes = list(ast.walk(tree))
+    printed = set(parsing.walk(node for node in nodes if parsing.called_name(node) == "print"))
+    faults = [*_swallowed_backslashes(code, request)]
+    for node in nodes:
+        if isinstance(node, ast.Dict):
+            faults += _repeated_keys(node)
+        if isinstance(node, ast.List | ast.Set | ast.Tuple):
+            faults += _missing_commas(node, positions)
+        if any(getattr(item, "value", None) is ... for item in _stored_expressions(node)):
+            faults.append(
+                "`...` does not stand for existing data. Write statements that add what is new."
+            )
+        if isinstance(node, ast.BinOp | ast.Constant) and node not in printed:
+            faults += _lossy_number(node, positions.source(node))
+        if isinstance(node, ast.For) and (name := _deleted_loop_variable(node)):
+            faults.append(
+                f"`del {name}` removes nothing from the data. Keep the other items instead, "
+                "as in `things = [each for each in things if ...]`."
+            )
+        if _spreads_text(node, lists):
+            faults.append("That adds each letter by itself. Use append for one item.")
+        if isinstance(node, ast.Call) and parsing.called_name(node) == "Decimal":
+            faults += _inexact_decimals(node, positions)
+    return list(dict.fromkeys(faults))
+
+
+def _missing_commas(
+    literal: ast.List | ast.Set | ast.Tuple, positions: parsing.Positions
+) -> Iterator[str]:
+    """A fault for each item such as `"a" "b"`, unless parentheses show that the join is meant."""
+    for item in literal.elts:
+        start, written = positions.start(item), positions.source(item)
+        before = positions.text[max(start - 200, 0) : start].rstrip()
+        opens_a_tuple = isinstance(literal, ast.Tuple) and item is literal.elts[0]
+        if _is_joined(item, written) and (opens_a_tuple or not before.endswith("(")):
+            yield f"A comma is missing in {written}, so Python joins them."
+
+
+def _is_joined(node: ast.expr, text: str) -> bool:
+    """Adjacent strings, unless they plainly continue one text."""
+    if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+        return False
+    parts = [part for part in parsing.STRING_OR_COMMENT.findall(text) if part[0] != "#"]
+    return len(parts) > 1 and not parts[0].rstrip("\"'").endswith((" ", "\\n"))
+
+
+def _repeated_keys(node: ast.Dict) -> Iterator[str]:
+    seen: dict[object, str] = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is None:
+            continue
+        identity = key.value if isinstance(key, ast.Constant) else (ast.dump(key),)
+        if identity in seen and seen[identity] != ast.dump(value):
+            yield f"The key {ast.unparse(key)} is in one dict twice, so its first value is lost."
+        seen[identity] = ast.dump(value)
+
+
+def _stored_expressions(node: ast.AST) -> list[ast.expr]:
+    """The expressions that this node puts into data."""
+    match node:
+        case ast.List(elts=items) | ast.Set(elts=items) | ast.Dict(values=items):
+            return items
+        case ast.Assign(value=value) | ast.keyword(value=value):
+            return [value]
+        case ast.Call(ast.Attribute(attr=method), items) if method in ADDS_ONE:
+            return items
+    return []
+
+
+def _lossy_number(node: ast.BinOp | ast.Constant, text: str) -> Iterator[str]:
+    if isinstance(node, ast.BinOp):
+        if _DATE_OR_PHONE.fullmatch(text):
+            yield f"{text} is arithmetic in Python. Put it in quotes, or use date(...) for a date."
+    elif isinstance(node.value, float) and not _is_exact(text, node.value):
+        yield f'{text} does not fit in a float. Write Decimal("{text}").'
+
+
+def _is_exact(text: str, value: float) -> bool:
+    try:
+        return Decimal(text) == Decimal(repr(value))
+    except ArithmeticError:  # inside an f-string, where positions are unreliable before 3.12
+        return True
+
+
+def _inexact_decimals(call: ast.Call, positions: parsing.Positions) -> Iterator[str]:
+    for argument in call.args:
+        match argument:
+            case ast.Constant(float(number)) if Decimal(number) != Decimal(repr(number)):
+                written = positions.source(argument)
+                yield f'Decimal({written}) is not exact. Write Decimal("{written}").'
+
+
+def _deleted_loop_variable(loop: ast.For) -> str | None:
+    """The loop's own variable, if it is deleted as though that took the item out."""
+    deletions = parsing.find_all(ast.Delete, loop)
+    names = {
+        target.id for node in deletions for target in node.targets if isinstance(target, ast.Name)
+    }
+    return loop.target.id if isinstance(loop.target, ast.Name) and loop.target.id in names else None
+
+
+def _spreads_text(node: ast.AST, lists: Collection[str]) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(attr="extend"), [ast.Constant(str(text))]):
+            return len(text) > 1
+        case ast.AugAssign(ast.Name(name), ast.Add(), ast.Constant(str(text))):
+            return len(text) > 1 and name in lists
+    return False
+
+
+def _swallowed_backslashes(code: str, request: str) -> Iterator[str]:
+    """The user wrote C:\\new, and the reply copied it into a string where \\n is a newline."""
+    words = set(_BACKSLASHED.findall(request))
+    for found in parsing.STRING_OR_COMMENT.finditer(code) if words else ():
+        prefix = re.search(r"[a-zA-Z]*\Z", code[max(found.start() - 2, 0) : found.start()])
+        if found[0][0] == "#" or (prefix and "r" in prefix[0].lower()):
+            continue
+        for word in words:
+            if word in found[0] and word not in _read_string(found[0]):
+                yield f"Python reads the backslashes in {found[0]} as escapes. Write r{found[0]}."
+
+
+def _read_string(token: str) -> str:
+    try:
+        match parsing.parse(token).body:
+            case [ast.Expr(ast.Constant(value=str(text)))]:
+                return text
+    except SyntaxError:
+        pass
+    return token
+
+
+def structure_faults(outline: Outline) -> list[str]:
+    """What a compiler for a stricter language would refuse."""
+    faults = [
+        f"`{name}` is used but not defined. Define or import it." for name in _undefined(outline)
+    ]
+    names = Counter(
+        node.name if isinstance(node, parsing.Definition) else _plain_binding(node)
+        for node in outline.tree.body
+    )
+    faults += [
+        f"`{name}` is defined {times} times, and only the last counts. Define it once."
+        for name, times in names.items()
+        if name and name != "_" and times > 1
+    ]
+    imports = {name for node in outline.tree.body for name in parsing.imported(node)}
+    faults += [
+        f"`{name}` hides a name of Python's that the program uses. Choose another name."
+        for name, statement in outline.named.items()
+        if (hasattr(builtins, name) or name in imports) and name in outline.free_names
+        if statement.kind != "computed" and not name.startswith("__")
+    ]
+    faults += _storage_faults(outline)
+    if guard := outline.named.get(ENTRY):
+        faults += [
+            f'`{statement.name}` must stand above `if __name__ == "__main__":`.'
+            for statement in outline.of_kind("data", "function", "class")
+            if statement.start > guard.start
+        ]
+    return faults
+
+
+def _undefined(outline: Outline) -> list[str]:
+    from pyflakes import checker, messages
+
+    found = checker.Checker(parsing.parse(outline.skeleton)).messages
+    kinds = messages.UndefinedName, messages.UndefinedLocal
+    return list(
+        dict.fromkeys(message.message_args[0] for message in found if isinstance(message, kinds))
+    )
+
+
+def _plain_binding(node: ast.stmt) -> str | None:
+    name = parsing.assigned_name(node)
+    return None if not name or name in parsing.mentioned([parsing.assigned_value(node)]) else name
+
+
+def _storage_faults(outline: Outline) -> list[str]:
     stored, only_used = _stored_and_used(outline)
     faults: list[str] = []
     for name, statement in outline.named.items():
@@ -91,9 +275,23 @@ def _constructors(node: ast.expr, bound: dict[str, ast.expr], outline: Outline) 
         yield from _constructors(part, bound, outline)
 
 
-def _substitute(name: str, outline: Outline) -> str | None:
-    """None for a name that the program defines itself."""
-    return None if name in outline.named else _SUBSTITUTES.get(name)
+def _is_for_records(
+    name: str, node: ast.stmt, outline: Outline, is_stored: bool, is_only_used: bool
+) -> bool:
+    """A plain class that the code puts into the data, or that has only fields and no other use."""
+    if not isinstance(node, ast.ClassDef):
+        return is_stored and "namedtuple" in map(parsing.called_name, ast.walk(node))
+    is_enum = any(member.startswith(f"{name}.") for member in outline.vocabulary.members)
+    is_dict = "TypedDict" in map(parsing.last_name, node.bases)
+    return (is_stored and not (is_enum or is_dict)) or (not is_only_used and _has_only_fields(node))
+
+
+def _has_only_fields(node: ast.ClassDef) -> bool:
+    methods = [part.name for part in node.body if isinstance(part, parsing.Function)]
+    declares = any(not field.value for field in parsing.fields(node))
+    is_plain = not node.decorator_list and parsing.mentioned(node.bases) <= {"object"}
+    shows = {"__init__", "__repr__", "__str__", "__eq__", "__lt__", "__hash__"}
+    return is_plain and (declares or "__init__" in methods) and shows.issuperset(methods)
 
 
 def _field_faults(record: ast.ClassDef, outline: Outline) -> Iterator[str]:
@@ -121,220 +319,13 @@ def _collection_faults(outline: Outline) -> Iterator[str]:
                 yield _unstorable(statement.name, kind, substitute)
 
 
+def _substitute(name: str, outline: Outline) -> str | None:
+    """None for a name that the program defines itself."""
+    return None if name in outline.named else _SUBSTITUTES.get(name)
+
+
 def _unstorable(name: str, kind: str, substitute: str) -> str:
     return f"`{name}` is a {kind}, which can never be stored. Make it {substitute}."
-
-
-def _is_for_records(
-    name: str, node: ast.stmt, outline: Outline, is_stored: bool, is_only_used: bool
-) -> bool:
-    """A plain class that the code puts into the data, or that has only fields and no other use."""
-    if not isinstance(node, ast.ClassDef):
-        return is_stored and "namedtuple" in map(parsing.called_name, ast.walk(node))
-    is_enum = any(member.startswith(f"{name}.") for member in outline.vocabulary.members)
-    is_dict = "TypedDict" in map(parsing.last_name, node.bases)
-    return (is_stored and not (is_enum or is_dict)) or (not is_only_used and _has_only_fields(node))
-
-
-def _has_only_fields(node: ast.ClassDef) -> bool:
-    methods = [part.name for part in node.body if isinstance(part, parsing.Function)]
-    declares = any(not field.value for field in parsing.fields(node))
-    is_plain = not node.decorator_list and parsing.mentioned(node.bases) <= {"object"}
-    shows = {"__init__", "__repr__", "__str__", "__eq__", "__lt__", "__hash__"}
-    return is_plain and (declares or "__init__" in methods) and shows.issuperset(methods)
-
-
-# PART: Faults that Python accepts without a word.
-
-_DATE_OR_PHONE = re.compile(r"\d+(-\d+){2,}|\d{3}-\d{4}|\d{4}-\d\d|\d+/\d+/\d+")
-_BACKSLASHED = re.compile(r"[^\s\\]\\+[A-Za-z0-9]+|\\+[A-Za-z0-9]{2,}")
-
-
-def literal_faults(code: str, request: str = "", lists: Collection[str] = ()) -> list[str]:
-    """The faults of literals in a reply's code that do not hold what they seem to.
-
-    `request` is what the user wrote, and `lists` names the program's lists.
-    """
-    tree, positions = parsing.parse(code), parsing.Positions(code)
-    nodes = list(ast.walk(tree))
-    printed = set(parsing.walk(node for node in nodes if parsing.called_name(node) == "print"))
-    faults = [*_swallowed_backslashes(code, request)]
-    for node in nodes:
-        if isinstance(node, ast.Dict):
-            faults += _repeated_keys(node)
-        if isinstance(node, ast.List | ast.Set | ast.Tuple):
-            faults += _missing_commas(node, positions)
-        if any(getattr(item, "value", None) is ... for item in _stored_expressions(node)):
-            faults.append(
-                "`...` does not stand for existing data. Write statements that add what is new."
-            )
-        if isinstance(node, ast.BinOp | ast.Constant) and node not in printed:
-            faults += _lossy_number(node, positions.source(node))
-        if isinstance(node, ast.For) and (name := _deleted_loop_variable(node)):
-            faults.append(
-                f"`del {name}` removes nothing from the data. Keep the other items instead, "
-                "as in `things = [each for each in things if ...]`."
-            )
-        if _spreads_text(node, lists):
-            faults.append("That adds each letter by itself. Use append for one item.")
-        if isinstance(node, ast.Call) and parsing.called_name(node) == "Decimal":
-            faults += _inexact_decimals(node, positions)
-    return list(dict.fromkeys(faults))
-
-
-def _missing_commas(
-    literal: ast.List | ast.Set | ast.Tuple, positions: parsing.Positions
-) -> Iterator[str]:
-    """A fault for each item such as `"a" "b"`, unless parentheses show that the join is meant."""
-    for item in literal.elts:
-        start, written = positions.start(item), positions.source(item)
-        before = positions.text[max(start - 200, 0) : start].rstrip()
-        opens_a_tuple = isinstance(literal, ast.Tuple) and item is literal.elts[0]
-        if _is_joined(item, written) and (opens_a_tuple or not before.endswith("(")):
-            yield f"A comma is missing in {written}, so Python joins them."
-
-
-def _inexact_decimals(call: ast.Call, positions: parsing.Positions) -> Iterator[str]:
-    for argument in call.args:
-        match argument:
-            case ast.Constant(float(number)) if Decimal(number) != Decimal(repr(number)):
-                written = positions.source(argument)
-                yield f'Decimal({written}) is not exact. Write Decimal("{written}").'
-
-
-def _stored_expressions(node: ast.AST) -> list[ast.expr]:
-    """The expressions that this node puts into data."""
-    match node:
-        case ast.List(elts=items) | ast.Set(elts=items) | ast.Dict(values=items):
-            return items
-        case ast.Assign(value=value) | ast.keyword(value=value):
-            return [value]
-        case ast.Call(ast.Attribute(attr=method), items) if method in ADDS_ONE:
-            return items
-    return []
-
-
-def _deleted_loop_variable(loop: ast.For) -> str | None:
-    """The loop's own variable, if it is deleted as though that took the item out."""
-    deletions = parsing.find_all(ast.Delete, loop)
-    names = {
-        target.id for node in deletions for target in node.targets if isinstance(target, ast.Name)
-    }
-    return loop.target.id if isinstance(loop.target, ast.Name) and loop.target.id in names else None
-
-
-def _spreads_text(node: ast.AST, lists: Collection[str]) -> bool:
-    match node:
-        case ast.Call(ast.Attribute(attr="extend"), [ast.Constant(str(text))]):
-            return len(text) > 1
-        case ast.AugAssign(ast.Name(name), ast.Add(), ast.Constant(str(text))):
-            return len(text) > 1 and name in lists
-    return False
-
-
-def _lossy_number(node: ast.BinOp | ast.Constant, text: str) -> Iterator[str]:
-    if isinstance(node, ast.BinOp):
-        if _DATE_OR_PHONE.fullmatch(text):
-            yield f"{text} is arithmetic in Python. Put it in quotes, or use date(...) for a date."
-    elif isinstance(node.value, float) and not _is_exact(text, node.value):
-        yield f'{text} does not fit in a float. Write Decimal("{text}").'
-
-
-def _is_exact(text: str, value: float) -> bool:
-    try:
-        return Decimal(text) == Decimal(repr(value))
-    except ArithmeticError:  # inside an f-string, where positions are unreliable before 3.12
-        return True
-
-
-def _is_joined(node: ast.expr, text: str) -> bool:
-    """Adjacent strings, unless they plainly continue one text."""
-    if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
-        return False
-    parts = [part for part in parsing.STRING_OR_COMMENT.findall(text) if part[0] != "#"]
-    return len(parts) > 1 and not parts[0].rstrip("\"'").endswith((" ", "\\n"))
-
-
-def _repeated_keys(node: ast.Dict) -> Iterator[str]:
-    seen: dict[object, str] = {}
-    for key, value in zip(node.keys, node.values, strict=True):
-        if key is None:
-            continue
-        identity = key.value if isinstance(key, ast.Constant) else (ast.dump(key),)
-        if identity in seen and seen[identity] != ast.dump(value):
-            yield f"The key {ast.unparse(key)} is in one dict twice, so its first value is lost."
-        seen[identity] = ast.dump(value)
-
-
-def _swallowed_backslashes(code: str, request: str) -> Iterator[str]:
-    """The user wrote C:\\new, and the reply copied it into a string where \\n is a newline."""
-    words = set(_BACKSLASHED.findall(request))
-    for found in parsing.STRING_OR_COMMENT.finditer(code) if words else ():
-        prefix = re.search(r"[a-zA-Z]*\Z", code[max(found.start() - 2, 0) : found.start()])
-        if found[0][0] == "#" or (prefix and "r" in prefix[0].lower()):
-            continue
-        for word in words:
-            if word in found[0] and word not in _read_string(found[0]):
-                yield f"Python reads the backslashes in {found[0]} as escapes. Write r{found[0]}."
-
-
-def _read_string(token: str) -> str:
-    try:
-        match parsing.parse(token).body:
-            case [ast.Expr(ast.Constant(value=str(text)))]:
-                return text
-    except SyntaxError:
-        pass
-    return token
-
-
-def structure_faults(outline: Outline) -> list[str]:
-    """What a compiler for a stricter language would refuse."""
-    faults = [
-        f"`{name}` is used but not defined. Define or import it." for name in _undefined(outline)
-    ]
-    names = Counter(
-        node.name if isinstance(node, parsing.Definition) else _plain_binding(node)
-        for node in outline.tree.body
-    )
-    faults += [
-        f"`{name}` is defined {times} times, and only the last counts. Define it once."
-        for name, times in names.items()
-        if name and name != "_" and times > 1
-    ]
-    imports = {name for node in outline.tree.body for name in parsing.imported(node)}
-    faults += [
-        f"`{name}` hides a name of Python's that the program uses. Choose another name."
-        for name, statement in outline.named.items()
-        if (hasattr(builtins, name) or name in imports) and name in outline.free_names
-        if statement.kind != "computed" and not name.startswith("__")
-    ]
-    faults += storage_faults(outline)
-    if guard := outline.named.get(ENTRY):
-        faults += [
-            f'`{statement.name}` must stand above `if __name__ == "__main__":`.'
-            for statement in outline.of_kind("data", "function", "class")
-            if statement.start > guard.start
-        ]
-    return faults
-
-
-def _plain_binding(node: ast.stmt) -> str | None:
-    name = parsing.assigned_name(node)
-    return None if not name or name in parsing.mentioned([parsing.assigned_value(node)]) else name
-
-
-def _undefined(outline: Outline) -> list[str]:
-    from pyflakes import checker, messages
-
-    found = checker.Checker(parsing.parse(outline.skeleton)).messages
-    kinds = messages.UndefinedName, messages.UndefinedLocal
-    return list(
-        dict.fromkeys(message.message_args[0] for message in found if isinstance(message, kinds))
-    )
-
-
-# PART: Data that a script makes anew on every run, so that a command's change to it cannot be kept.
 
 
 class Transient(NamedTuple):
@@ -361,36 +352,6 @@ def transients(outline: Outline) -> list[Transient]:
             if dispatches or _is_only_changed(transient.name, function)
         ]
     return found
-
-
-def shadows(outline: Outline) -> Iterator[tuple[str, str]]:
-    """Each function that forgets `global`, with the name of the data that it means to set."""
-    for statement in outline.of_kind("function"):
-        parts = list(ast.walk(statement.node))
-        given = {part.arg for part in parts if isinstance(part, ast.arg)}
-        shown = [part.value for part in parts if isinstance(part, ast.FormattedValue)]
-        calls = (part for part in parts if isinstance(part, ast.Call))
-        shown += [
-            value for call in calls if parsing.called_name(call) == "print" for value in call.args
-        ]
-        for part in parts:
-            if (name := parsing.assigned_name(part)) and name in outline.data:
-                uses = [use for use in parts if _is_load(use, name)]
-                is_given = _is_constant_or_argument(parsing.assigned_value(part), given)
-                if not uses or (is_given and all(use in shown for use in uses)):
-                    yield statement.name, name
-
-
-def _is_load(node: ast.AST, name: str) -> bool:
-    return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
-
-
-def _is_constant_or_argument(value: ast.expr, parameters: set[str]) -> bool:
-    """A constant or an argument, at most converted."""
-    match value:
-        case ast.Call(ast.Name("int" | "float" | "Decimal"), [inner]):
-            value = inner
-    return isinstance(value, ast.Constant) or ast.unparse(value) in {*parameters, "[]", "{}"}
 
 
 def _transients_in(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
@@ -434,3 +395,33 @@ def _is_only_changed(name: str, function: ast.AST) -> bool:
             case ast.Subscript(target, _, ast.Store() | ast.Del()):
                 harmless.append(target)
     return all(part in harmless for part in ast.walk(function) if _is_load(part, name))
+
+
+def shadows(outline: Outline) -> Iterator[tuple[str, str]]:
+    """Each function that forgets `global`, with the name of the data that it means to set."""
+    for statement in outline.of_kind("function"):
+        parts = list(ast.walk(statement.node))
+        given = {part.arg for part in parts if isinstance(part, ast.arg)}
+        shown = [part.value for part in parts if isinstance(part, ast.FormattedValue)]
+        calls = (part for part in parts if isinstance(part, ast.Call))
+        shown += [
+            value for call in calls if parsing.called_name(call) == "print" for value in call.args
+        ]
+        for part in parts:
+            if (name := parsing.assigned_name(part)) and name in outline.data:
+                uses = [use for use in parts if _is_load(use, name)]
+                is_given = _is_constant_or_argument(parsing.assigned_value(part), given)
+                if not uses or (is_given and all(use in shown for use in uses)):
+                    yield statement.name, name
+
+
+def _is_load(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
+
+
+def _is_constant_or_argument(value: ast.expr, parameters: set[str]) -> bool:
+    """A constant or an argument, at most converted."""
+    match value:
+        case ast.Call(ast.Name("int" | "float" | "Decimal"), [inner]):
+            value = inner
+    return isinstance(value, ast.Constant) or ast.unparse(value) in {*parameters, "[]", "{}"}

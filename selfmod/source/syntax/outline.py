@@ -11,8 +11,6 @@ from selfmod.source.known_names import VALUE_CLASSES
 from selfmod.source.limits import MAX_CODE_CHARACTERS
 from selfmod.source.syntax import parsing
 
-# PART: Which names a literal may use in a given file.
-
 _BUILTIN = frozenset(
     {"True", "False", "None", "set", "frozenset", "list", "dict", "tuple", "float", "complex"}
 )
@@ -20,57 +18,6 @@ _CONSTRUCTORS = frozenset(
     {*VALUE_CLASSES.values(), "datetime.UTC", "datetime.timezone.utc"}
     | {f"datetime.{name}.fromisoformat" for name in ("date", "datetime", "time")}
 )
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    imports: dict[str, str]
-    bound: frozenset[str]
-    records: frozenset[str]
-    members: frozenset[str]  # of enums, and constants in capitals
-
-    @classmethod
-    def of(cls, body: Sequence[ast.stmt]) -> "Vocabulary":
-        imports = {name: origin for node in body for name, origin in parsing.imported(node).items()}
-        defined = {node.name for node in body if isinstance(node, parsing.Definition)}
-        defined |= {name for node in body if (name := parsing.assigned_name(node))}
-        records, members = set(), set()
-        for node in body:
-            name = parsing.assigned_name(node) or ""
-            if name.isupper() and isinstance(parsing.assigned_value(node), ast.Constant):
-                members.add(name)
-            if not isinstance(node, ast.ClassDef):
-                continue
-            marks = " ".join(ast.unparse(part) for part in [*node.decorator_list, *node.bases])
-            if "dataclass" in marks or "NamedTuple" in marks:
-                records.add(node.name)
-            elif "Enum" in marks:
-                members |= {f"{node.name}.{parsing.assigned_name(part)}" for part in node.body}
-        return cls(
-            {name: origin for name, origin in imports.items() if name not in defined},
-            frozenset(defined | imports.keys()),
-            frozenset(records),
-            frozenset(members),
-        )
-
-    def covers(self, names: Iterable[str]) -> bool:
-        return all(self._allows(name) for name in names)
-
-    def _allows(self, name: str) -> bool:
-        head, dot, rest = name.partition(".")
-        if head in self.imports:
-            return self.imports[head] + dot + rest in _CONSTRUCTORS
-        if head in self.bound:
-            return name in self.records or name in self.members
-        return name in _BUILTIN
-
-
-def import_line(name: str, origin: str) -> str:
-    module, dot, member = origin.rpartition(".")
-    line = f"from {module} import {member}" if dot else f"import {member}"
-    return line if name == member else f"{line} as {name}"
-
-
 Kind = Literal["import", "data", "function", "class", "computed", "entry", "other"]
 Span = tuple[int, int]
 ENTRY = "__main__"
@@ -245,6 +192,55 @@ class Outline:
     @cached_property
     def indent(self) -> str:
         return "\t" if self.text.count("\n\t") > self.text.count("\n  ") else "    "
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    imports: dict[str, str]
+    bound: frozenset[str]
+    records: frozenset[str]
+    members: frozenset[str]  # of enums, and constants in capitals
+
+    @classmethod
+    def of(cls, body: Sequence[ast.stmt]) -> "Vocabulary":
+        imports = {name: origin for node in body for name, origin in parsing.imported(node).items()}
+        defined = {node.name for node in body if isinstance(node, parsing.Definition)}
+        defined |= {name for node in body if (name := parsing.assigned_name(node))}
+        records, members = set(), set()
+        for node in body:
+            name = parsing.assigned_name(node) or ""
+            if name.isupper() and isinstance(parsing.assigned_value(node), ast.Constant):
+                members.add(name)
+            if not isinstance(node, ast.ClassDef):
+                continue
+            marks = " ".join(ast.unparse(part) for part in [*node.decorator_list, *node.bases])
+            if "dataclass" in marks or "NamedTuple" in marks:
+                records.add(node.name)
+            elif "Enum" in marks:
+                members |= {f"{node.name}.{parsing.assigned_name(part)}" for part in node.body}
+        return cls(
+            {name: origin for name, origin in imports.items() if name not in defined},
+            frozenset(defined | imports.keys()),
+            frozenset(records),
+            frozenset(members),
+        )
+
+    def covers(self, names: Iterable[str]) -> bool:
+        return all(self._allows(name) for name in names)
+
+    def _allows(self, name: str) -> bool:
+        head, dot, rest = name.partition(".")
+        if head in self.imports:
+            return self.imports[head] + dot + rest in _CONSTRUCTORS
+        if head in self.bound:
+            return name in self.records or name in self.members
+        return name in _BUILTIN
+
+
+def import_line(name: str, origin: str) -> str:
+    module, dot, member = origin.rpartition(".")
+    line = f"from {module} import {member}" if dot else f"import {member}"
+    return line if name == member else f"{line} as {name}"
 
 
 def is_shebang_or_coding(line: str) -> bool:

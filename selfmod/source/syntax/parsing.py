@@ -10,17 +10,19 @@ from typing import TypeVar
 from selfmod.errors import BadReply
 from selfmod.source.limits import MAX_REPLY_STATEMENTS
 
-# PART: Finding strings, comments and brackets with regular expressions.
-#
-# `ast` drops comments, counts columns in bytes, and on a large literal costs twice what compiling
-# does. These patterns step over a whole record at a time.
-
 TRIPLE_QUOTED = "|".join(
     rf"{q * 3}[^{q}\\]*(?>(?:(?:\\.|{q}(?!{q * 2}))[^{q}\\]*)*){q * 3}" for q in "\"'"
 )
 STRING = "|".join([TRIPLE_QUOTED, *(rf"{q}[^{q}\\\n]*(?>(?:\\.[^{q}\\\n]*)*){q}" for q in "\"'")])
 COMMENT = r"#[^\n]*"
 OPENING = "([{"
+STRING_OR_COMMENT = re.compile(f"{STRING}|{COMMENT}", re.DOTALL)
+_STATEMENT = re.compile(r"[^\s;][^\n;]*")
+_NAME = re.compile(r"""(?<!\w)(\.?[^\W\d][\w.]*|\.\.\.)("|\s*=(?!=))?""")
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+Import = ast.Import | ast.ImportFrom
+_Node = TypeVar("_Node", bound=ast.AST)
 
 
 def _group(depth: int) -> str:
@@ -28,26 +30,42 @@ def _group(depth: int) -> str:
     return rf"""[(\[{{](?>(?:[^][(){{}}"'#]+|{STRING}|{COMMENT}{inner})*)[)\]}}]"""
 
 
-STRING_OR_COMMENT = re.compile(f"{STRING}|{COMMENT}", re.DOTALL)
 _TOKEN = re.compile(rf"{_group(2)}|{STRING}|{COMMENT}|[][(){{}},:=]", re.DOTALL)
-_STATEMENT = re.compile(r"[^\s;][^\n;]*")
-_NAME = re.compile(r"""(?<!\w)(\.?[^\W\d][\w.]*|\.\.\.)("|\s*=(?!=))?""")
 
 
-def tokens(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Spans of strings, comments, `,` `:` `=` and whole bracketed groups, at one level."""
-    depth = opened = 0
-    for found in _TOKEN.finditer(text, start, end):
-        first, last = found.span()
-        if last - first == 1 and text[first] in OPENING:
-            opened = first if depth == 0 else opened
-            depth += 1
-        elif depth == 0:
-            yield first, last
-        elif text[first] in ")]}":
-            depth -= 1
-            if depth == 0:
-                yield opened, last
+def parse(text: str) -> ast.Module:
+    """Raises SyntaxError for every kind of text that cannot be parsed."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text)
+    except (RecursionError, MemoryError) as error:
+        raise SyntaxError("it is nested too deeply") from error
+    except ValueError as error:
+        raise SyntaxError(str(error)) from error
+    _refuse_deep(tree)
+    return tree
+
+
+def _refuse_deep(tree: ast.Module) -> None:
+    """Everything that walks a tree recursively can then do so safely."""
+    level: list[ast.AST] = [node for node in tree.body if not _is_short(node)]
+    for _ in range(199):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return
+    raise SyntaxError("it is nested too deeply")
+
+
+def _is_short(node: ast.stmt) -> bool:
+    """Too short to be deep. A definition's position leaves out its decorators."""
+    is_one_line = node.lineno == node.end_lineno and not isinstance(node, Definition)
+    return is_one_line and (node.end_col_offset or 0) - node.col_offset < 90
+
+
+def describe(error: SyntaxError) -> str:
+    where = f"line {error.lineno}: " if error.lineno else ""
+    shown = (error.text or "").strip()[:120]
+    return f"It does not compile: {where}{error.msg}" + (f" (`{shown}`)." if shown else ".")
 
 
 def require_few_statements(reply: str) -> None:
@@ -69,6 +87,22 @@ def _refuse_many_statements(flattened: str) -> None:
             f"The reply has more than {MAX_REPLY_STATEMENTS:,} statements, which is the limit. "
             "Put the items in one literal, or use a loop."
         )
+
+
+def tokens(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Spans of strings, comments, `,` `:` `=` and whole bracketed groups, at one level."""
+    depth = opened = 0
+    for found in _TOKEN.finditer(text, start, end):
+        first, last = found.span()
+        if last - first == 1 and text[first] in OPENING:
+            opened = first if depth == 0 else opened
+            depth += 1
+        elif depth == 0:
+            yield first, last
+        elif text[first] in ")]}":
+            depth -= 1
+            if depth == 0:
+                yield opened, last
 
 
 def comments(text: str) -> list[re.Match[str]]:
@@ -116,49 +150,6 @@ def reindent(code: str, unit: str) -> str:
     return code if re.search(r"^\t* +\S", STRING_OR_COMMENT.sub("x", changed), re.M) else changed
 
 
-# PART: Parsing, and small questions about syntax trees.
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-Definition = Function | ast.ClassDef
-Import = ast.Import | ast.ImportFrom
-_Node = TypeVar("_Node", bound=ast.AST)
-
-
-def parse(text: str) -> ast.Module:
-    """Raises SyntaxError for every kind of text that cannot be parsed."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
-    except (RecursionError, MemoryError) as error:
-        raise SyntaxError("it is nested too deeply") from error
-    except ValueError as error:
-        raise SyntaxError(str(error)) from error
-    _refuse_deep(tree)
-    return tree
-
-
-def _refuse_deep(tree: ast.Module) -> None:
-    """Everything that walks a tree recursively can then do so safely."""
-    level: list[ast.AST] = [node for node in tree.body if not _is_short(node)]
-    for _ in range(199):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
-        if not level:
-            return
-    raise SyntaxError("it is nested too deeply")
-
-
-def _is_short(node: ast.stmt) -> bool:
-    """Too short to be deep. A definition's position leaves out its decorators."""
-    is_one_line = node.lineno == node.end_lineno and not isinstance(node, Definition)
-    return is_one_line and (node.end_col_offset or 0) - node.col_offset < 90
-
-
-def describe(error: SyntaxError) -> str:
-    where = f"line {error.lineno}: " if error.lineno else ""
-    shown = (error.text or "").strip()[:120]
-    return f"It does not compile: {where}{error.msg}" + (f" (`{shown}`)." if shown else ".")
-
-
 class Positions:
     """Turns the lines and byte columns of `ast` into offsets in a text."""
 
@@ -188,24 +179,6 @@ class Positions:
         return self._starts[number - 1] + column
 
 
-def assigned_name(node: ast.AST) -> str | None:
-    match node:
-        case ast.Assign(targets=[ast.Name(id=name)]):
-            return name
-        case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr()):
-            return name
-    return None
-
-
-def assigned_value(node: ast.AST) -> ast.expr:
-    assert isinstance(node, ast.Assign | ast.AnnAssign) and node.value
-    return node.value
-
-
-def mentioned(nodes: Iterable[ast.AST]) -> set[str]:
-    return {name.id for name in find_all(ast.Name, *nodes)}
-
-
 def walk(nodes: Iterable[ast.AST]) -> list[ast.AST]:
     """These nodes and all that is inside them."""
     return [part for node in nodes for part in ast.walk(node)]
@@ -216,43 +189,8 @@ def find_all(kind: type[_Node], *nodes: ast.AST) -> list[_Node]:
     return [part for node in nodes for part in ast.walk(node) if isinstance(part, kind)]
 
 
-def fields(node: ast.AST) -> list[ast.AnnAssign]:
-    """The lines such as `amount: int` in a class."""
-    return [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.AnnAssign)]
-
-
-def imported(node: ast.AST) -> dict[str, str]:
-    """Each name that an import binds, with the dotted name that it stands for."""
-    if isinstance(node, ast.ImportFrom):
-        module = "." * node.level + (node.module or "")
-        return {alias.asname or alias.name: f"{module}.{alias.name}" for alias in node.names}
-    if isinstance(node, ast.Import):
-        tops = [(alias, alias.name.partition(".")[0]) for alias in node.names]
-        return {alias.asname or top: alias.name if alias.asname else top for alias, top in tops}
-    return {}
-
-
-def is_main_guard(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and "__name__" in mentioned([node.test])
-
-
-def is_docstring(node: ast.AST) -> bool:
-    match node:
-        case ast.Expr(value=ast.Constant(value=str())):
-            return True
-    return False
-
-
-def last_name(node: ast.AST) -> str:
-    """`append` in `rows.append`."""
-    match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name
-    return ""
-
-
-def called_name(node: ast.AST) -> str:
-    return last_name(node.func) if isinstance(node, ast.Call) else ""
+def mentioned(nodes: Iterable[ast.AST]) -> set[str]:
+    return {name.id for name in find_all(ast.Name, *nodes)}
 
 
 def free_names(nodes: Iterable[ast.AST]) -> set[str]:
@@ -287,5 +225,58 @@ def evaluated_parts(node: ast.AST) -> list[ast.AST]:
     return [node]
 
 
+def assigned_name(node: ast.AST) -> str | None:
+    match node:
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            return name
+        case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr()):
+            return name
+    return None
+
+
+def assigned_value(node: ast.AST) -> ast.expr:
+    assert isinstance(node, ast.Assign | ast.AnnAssign) and node.value
+    return node.value
+
+
+def fields(node: ast.AST) -> list[ast.AnnAssign]:
+    """The lines such as `amount: int` in a class."""
+    return [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.AnnAssign)]
+
+
+def imported(node: ast.AST) -> dict[str, str]:
+    """Each name that an import binds, with the dotted name that it stands for."""
+    if isinstance(node, ast.ImportFrom):
+        module = "." * node.level + (node.module or "")
+        return {alias.asname or alias.name: f"{module}.{alias.name}" for alias in node.names}
+    if isinstance(node, ast.Import):
+        tops = [(alias, alias.name.partition(".")[0]) for alias in node.names]
+        return {alias.asname or top: alias.name if alias.asname else top for alias, top in tops}
+    return {}
+
+
+def last_name(node: ast.AST) -> str:
+    """`append` in `rows.append`."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+    return ""
+
+
+def called_name(node: ast.AST) -> str:
+    return last_name(node.func) if isinstance(node, ast.Call) else ""
+
+
 def has_call(node: ast.AST) -> bool:
     return any(isinstance(part, ast.Call) for part in ast.walk(node))
+
+
+def is_main_guard(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and "__name__" in mentioned([node.test])
+
+
+def is_docstring(node: ast.AST) -> bool:
+    match node:
+        case ast.Expr(value=ast.Constant(value=str())):
+            return True
+    return False
