@@ -1,4 +1,14 @@
-"""Showing a large program in little room, with the folded facts that a request is about."""
+"""Showing a large program to a model in little room. The file itself keeps everything.
+
+`fold` takes a program and a budget of characters, and gives its text with the largest parts
+replaced by comments:
+
+    # FOLDED: runs is a list of 900 items, each a dict with km (int). The latest:
+    #   runs[899] is {"km": 7}
+
+Detail goes before names do: first the records, then the bodies of functions, then all but a line
+for each name. `matching` then finds the folded facts that a request seems to be about.
+"""
 
 import ast
 import heapq
@@ -14,8 +24,8 @@ from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
 from selfmod.source.values import MAPPINGS, SEQUENCES, SETS, Data, Value, show
 from selfmod.text import count, shorten
 
-_LATEST = 3
-_SAMPLED = 50
+_LATEST = 3  # items shown of a folded collection
+_SAMPLED = 50  # items looked at to describe one
 _RECORD_CHARACTERS = 300
 _FOLDED_DISPATCHER = "# FOLDED: the code that dispatches commands."
 _MOST_WORDS = 12
@@ -30,6 +40,8 @@ _FILLER = frozenset(
 
 @dataclass(frozen=True)
 class View:
+    """A program as a model is shown it, and the names that are not shown whole."""
+
     text: str
     folded: frozenset[str] = frozenset()  # other than the dispatcher
 
@@ -83,6 +95,7 @@ def _is_prose(value: Value) -> bool:
 
 
 def _sample(outline: Outline, statement: Statement, data: Data) -> str:
+    """Data, as its shape and its latest items."""
     name, value = statement.name, data[statement.name]
     lines = [f"{_comments(outline, statement)}# FOLDED: {name} is {_shape(value)}."]
     if value.items:
@@ -95,6 +108,7 @@ def _sample(outline: Outline, statement: Statement, data: Data) -> str:
 
 
 def _signature(outline: Outline, statement: Statement, data: Data) -> str:
+    """A function, as its signature and the first line of its docstring."""
     node = statement.node
     if not isinstance(node, parsing.Function):
         return _FOLDED_DISPATCHER
@@ -103,6 +117,7 @@ def _signature(outline: Outline, statement: Statement, data: Data) -> str:
 
 
 def _brief(outline: Outline, statement: Statement, data: Data) -> str:
+    """Any statement, as one line."""
     if statement.kind == "data":
         return f"# FOLDED: {statement.name} is {shorten(_shape(data[statement.name]), 160)}."
     if isinstance(statement.node, ast.ClassDef):
@@ -113,6 +128,7 @@ def _brief(outline: Outline, statement: Statement, data: Data) -> str:
 
 
 def _hidden_line(statements: list[Statement], hidden: list[int], room: int) -> str:
+    """The line that names the statements which are left out altogether."""
     if not hidden:
         return ""
     names = ", ".join(filter(None, (statements[at].name for at in sorted(hidden))))
@@ -120,13 +136,14 @@ def _hidden_line(statements: list[Statement], hidden: list[int], room: int) -> s
 
 
 def _comments(outline: Outline, statement: Statement) -> str:
+    """The comments above and beside a statement, shortened."""
     above = outline.comments_above(statement)
     beside = outline.after_literal(statement).strip() if statement.value[1] else ""
     return shorten(f"{above}{beside}".strip(), 400) + "\n" if above or beside else ""
 
 
 def _item_line(name: str, holder: Value, at: int) -> str:
-    """One item, with the expression that reaches it."""
+    """One item, with the expression that reaches it: `runs[3] is {"km": 7}`."""
     item = holder.items[at]
     if len(item.items) > _SAMPLED:
         written = f"{_shape(item)}, ending with {shorten(show(item.items[-1]), _RECORD_CHARACTERS)}"
@@ -162,7 +179,7 @@ def _shape(value: Value) -> str:
 
 
 def with_dispatcher(rewrite: Outline, old: Outline, declared: Collection[str]) -> Outline:
-    """The model is not shown the dispatcher, so a rewrite that has none gets the old one back."""
+    """The rewrite with the old dispatcher put back, if it has none: the model never saw that."""
     dispatcher = [old.statements[at] for at in _dispatcher_places(old)]
     if not dispatcher or ENTRY in rewrite.named or ENTRY in declared:
         return rewrite
@@ -176,7 +193,10 @@ def with_dispatcher(rewrite: Outline, old: Outline, declared: Collection[str]) -
 
 
 def _dispatcher_places(outline: Outline) -> list[int]:
-    """The entry and its private helpers. One that names data or commands says something."""
+    """The positions of the main guard and its private helpers, which a model need not see.
+
+    There are none if the guard names data or commands, for then it says something of the program.
+    """
     entries = outline.of_kind("entry")
     helpers = outline.reachable(parsing.mentioned(statement.node for statement in entries))
     found = [
@@ -197,7 +217,10 @@ def matching(
     folded: Collection[str],
     room: int,
 ) -> list[str]:
-    """Lines of at most `room` characters in all."""
+    """Lines that show the `folded` names and items which a request seems to be about.
+
+    They take at most `room` characters in all. `wires` has each name's data as the sandbox sent it.
+    """
     words = keywords(request)[:_MOST_WORDS]
     named = [
         name
@@ -216,7 +239,7 @@ def matching(
 
 
 def keywords(text: str) -> list[str]:
-    """In lower case. A short word counts only if it looks like a code, as UK does."""
+    """The words worth searching for, in lower case. A short one must look like a code, as UK."""
     useful = [
         word.lower()
         for word in re.findall(r"\w[\w.@-]*\w|[^\W\x00-\x7f]", text)
@@ -226,7 +249,7 @@ def keywords(text: str) -> list[str]:
 
 
 def best_items(words: list[str], data: Data, wires: Mapping[str, str]) -> list[tuple[str, int]]:
-    """Names and positions, the best first. Rare words count for more than common ones."""
+    """The name and position of the items that match best. Rare words count for more."""
     scored = [
         (score, at, name)
         for name in data
@@ -239,7 +262,10 @@ def best_items(words: list[str], data: Data, wires: Mapping[str, str]) -> list[t
 
 
 def _scores(value: Value, wire: str, words: list[str]) -> dict[int, float]:
-    """The wire has each item's text ready. A word that is in every item tells nothing."""
+    """The score of each matching item, by position. A word that is in every item tells nothing.
+
+    It searches the wire, which has each item's text ready.
+    """
     lowered = wire.lower()
     present = [word for word in words if word.removesuffix("s") in lowered]
     if not present:
@@ -266,6 +292,7 @@ def _scores(value: Value, wire: str, words: list[str]) -> dict[int, float]:
 
 
 def _is_named(name: str, words: list[str]) -> bool:
+    """Whether the words spell this name, plurals aside."""
     parts = name.lower().split("_")
     stems = {word.rstrip("s") for word in words}
     return name.lower() in words or all(part.rstrip("s") in stems for part in parts)

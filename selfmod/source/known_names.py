@@ -1,9 +1,12 @@
-"""The names that an edit may use without importing, and the methods that change a collection."""
+"""The names that an edit may use without importing, and the methods that change a collection.
+
+The sandbox imports this, so it uses only the standard library.
+"""
 
 import ast
 from collections.abc import Iterable
 
-VALUE_CLASSES = {
+VALUE_CLASSES = {  # the classes that data may hold, each with where it is imported from
     "date": "datetime.date",
     "datetime": "datetime.datetime",
     "time": "datetime.time",
@@ -30,7 +33,10 @@ MUTATORS = frozenset(
 
 
 def ready_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
-    """Those that this code mentions. In `datetime.date.today()` the module is meant."""
+    """The implicit imports that this code uses: each name, with the dotted name it stands for.
+
+    In `datetime.date.today()` the module is meant, and not the class.
+    """
     parts = [part for node in nodes for part in ast.walk(node)]
     names = {part.id for part in parts if isinstance(part, ast.Name)}
     found = {name: origin for name, origin in IMPLICIT_IMPORTS.items() if name in names}
@@ -42,7 +48,10 @@ def ready_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
 
 
 def filling(node: ast.AST) -> tuple[str | None, list[ast.expr]]:
-    """The name that this changes in place, and what it puts there or takes out."""
+    """The name that this node changes in place, and what it puts there or takes out.
+
+    `rows[0].tags.append(tag)` gives `"rows"` and `[tag]`. Any other node gives None and `[]`.
+    """
     match node:
         case ast.Call(ast.Attribute(target, method), arguments, keywords) if method in MUTATORS:
             return root_name(target), [*arguments, *(keyword.value for keyword in keywords)]
@@ -54,6 +63,7 @@ def filling(node: ast.AST) -> tuple[str | None, list[ast.expr]]:
 
 
 def root_name(node: ast.AST) -> str | None:
+    """The name at the start of a chain: `rows` in `rows[0].tags.pop()`."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else None

@@ -1,4 +1,7 @@
-"""How large a program, and one change to it, may be. The sandbox imports this too."""
+"""How large a program, and one change to it, may be.
+
+The sandbox imports this, so it uses only the standard library.
+"""
 
 from collections.abc import Collection, Iterable
 from itertools import chain
@@ -15,14 +18,14 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 class Size(NamedTuple):
-    """Of live data: its items, entries and fields at every depth, and the text in them."""
+    """The size of live data: its items, entries and fields at every depth, and their text."""
 
     values: int
     characters: int
 
 
 def size_of(data: Iterable[object], most_values: float = float("inf")) -> Size:
-    """A level at a time, and no further once it has passed `most_values`."""
+    """The size of these objects, counted a level at a time until it passes `most_values`."""
     level, values, characters = list(data), 0, 0
     for _ in range(MAX_NESTING + 1):
         characters += sum([len(value) for value in level if type(value) is str])
@@ -45,7 +48,10 @@ def _contents(value: Any) -> Collection[object]:
 
 
 def require_modest_growth(before: Size, data: Iterable[object]) -> None:
-    """Raises OverflowError. Encoding and writing the data would take a hundred times as long."""
+    """Raises OverflowError if the data has grown by more than one change may add.
+
+    It counts first because encoding and writing the data would take a hundred times as long.
+    """
     most_values = before.values + MAX_NEW_VALUES
     after = size_of(data, most_values)
     if after.values > most_values:

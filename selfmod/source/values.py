@@ -1,4 +1,13 @@
-"""Data as the runtime holds it, and how it is written as Python source."""
+"""`Value`: a program's data as the runtime holds it, and how it is written as Python source.
+
+Live objects never leave the sandbox. It sends each as text, which `decode` reads into a `Value`;
+`show` and `Renderer` turn one into source:
+
+    ["eggs", 2]  is  Value("list", items=(Value("str", "eggs"), Value("int", "2")))
+
+A value is immutable and hashable, and equals another only in both type and content, so `1`, `1.0`
+and `True` all differ.
+"""
 
 import datetime
 import json
@@ -23,9 +32,11 @@ WIDTH = 100
 
 
 class Value(NamedTuple):
-    """A scalar has `text`. A mapping has `keys` beside its `items`; a record's text is its class.
+    """A scalar, which has `text`, or a collection, which has `items`.
 
-    A record's key that starts with a dot is an attribute that its constructor does not take.
+    `kind` is the name of its type, or `record` for a dataclass or named tuple, or `member` for an
+    enum's. A dict or record has `keys` beside its `items`, and a record's `text` is its class. A
+    record's key that starts with a dot is an attribute that its constructor does not take.
     """
 
     kind: str
@@ -43,7 +54,7 @@ class Value(NamedTuple):
 
     @property
     def is_blank(self) -> bool:
-        """None, zero, or text or a collection with nothing in it."""
+        """Whether it is None, zero, or text or a collection with nothing in it."""
         if self.kind in NUMBERS or self.kind == "str":
             return not self.text.strip(" " if self.kind == "str" else "0.")
         return self.kind == "None" or (self.is_collection and not self.items)
@@ -57,7 +68,7 @@ class Value(NamedTuple):
 
     @property
     def type_name(self) -> str:
-        """Of a collection: its kind or, for a record, its class."""
+        """A collection's kind or, for a record, its class."""
         return self.text or self.kind
 
     @classmethod
@@ -65,6 +76,7 @@ class Value(NamedTuple):
         return cls("list", "", tuple(items))
 
     def scalars(self) -> Iterator["Value"]:
+        """The scalars in it at any depth, keys aside."""
         if self.is_collection:
             for item in self.items:
                 yield from item.scalars()
@@ -72,17 +84,18 @@ class Value(NamedTuple):
             yield self
 
     def emptied(self) -> "Value":
+        """A collection of the same type with no items. A scalar stays as it is."""
         return Value(self.kind, self.text)
 
 
-Data = dict[str, Value]
+Data = dict[str, Value]  # all of a program's data, by name
 Written = tuple[str, Value]  # a literal as the source has it, and its value
 
 
 def decode(wire: str, earlier: tuple[str, Value] | None = None) -> Value:
-    """Read what `wire.encode` wrote. Anything else raises ValueError: confined code can lie.
+    """The value that the sandbox's `encode` wrote. Items shared with `earlier` are reused.
 
-    Items that an `earlier` wire and its value share are taken from there.
+    Anything else raises ValueError: confined code can lie.
     """
     shell, *texts = wire.split("\t")
     known: dict[str, Value] = {}
@@ -103,7 +116,7 @@ def decode(wire: str, earlier: tuple[str, Value] | None = None) -> Value:
 
 
 class _Decoder:
-    """Shares equal strings and key tuples, which records repeat."""
+    """Turns parsed JSON into values, sharing the strings and key tuples that records repeat."""
 
     def __init__(self) -> None:
         self._strings: dict[str, Value] = {}
@@ -137,19 +150,22 @@ class _Decoder:
 
 
 def show(value: Value) -> str:
+    """The value as one line of Python."""
     return Renderer().line(value)
 
 
 def quote(text: str) -> str:
+    """The text as a string literal, in double quotes unless it holds one."""
     written = repr(text)
     return f'"{written[1:-1]}"' if written[0] == "'" and '"' not in text else written
 
 
 class Renderer:
-    """`spell` gives this file's name for a class such as `date`.
+    """Writes values as Python source, and notes in `names` the classes that this needs.
 
-    Scalars are rebuilt from their parsed parts, so no text from the sandbox becomes source.
-    A value that is not what its kind says raises ValueError.
+    `spell` gives the file's name for a class such as `date`, and `unit` is its indent. Scalars are
+    rebuilt from their parsed parts, so no text from the sandbox becomes source. A value that is not
+    what its kind says raises ValueError.
     """
 
     def __init__(self, spell: Callable[[str], str] = str, unit: str = "    ") -> None:
@@ -158,6 +174,7 @@ class Renderer:
         self.names: set[str] = set()
 
     def line(self, value: Value) -> str:
+        """The value on one line."""
         if not value.is_collection:
             return self._scalar(value)
         opening, closing = self._brackets(value)
@@ -166,7 +183,7 @@ class Renderer:
         return f"{opening}{', '.join(parts)}{lone}{closing}"
 
     def block(self, value: Value, indent: str = "") -> str:
-        """One item a line where that reads better. Flat records stay on one line."""
+        """The value with one item a line, where that reads better. Flat records take one line."""
         flat = not any(item.items for item in value.items)
         if not value.items or (flat and indent and value.kind in ("dict", "record", "tuple")):
             return self.line(value)
@@ -182,6 +199,7 @@ class Renderer:
         return f"{opening}\n{''.join(lines)}{indent}{closing}"
 
     def label(self, holder: Value, key: Value) -> str:
+        """What stands before an item: `"key": ` in a dict, and `field=` in a record."""
         return f"{self.line(key)}: " if holder.kind == "dict" else f"{_identifier(key.text)}="
 
     def _parts(self, value: Value) -> list[tuple[str, Value]]:
@@ -240,6 +258,7 @@ class Renderer:
         return text
 
     def _moment(self, value: Value) -> str:
+        """A datetime or a time, with its zone."""
         stamp, _, zone = value.text.partition(" ")
         moment: datetime.datetime | datetime.time
         if value.kind == "datetime":

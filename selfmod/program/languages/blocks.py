@@ -1,4 +1,8 @@
-"""Comparing, merging and erasing a program in another language, block by block."""
+"""Comparing, merging and erasing a Markdown or Go program, block by block.
+
+These do for blocks what `source.diff.code`, `source.merge.programs` and `source.edit.erase` do for
+a Python outline. Nothing here can write an item anew, so a merge copies items as they are written.
+"""
 
 import re
 from collections import Counter
@@ -23,6 +27,7 @@ Blocks = Sequence[Block]
 
 
 def text_changes(old: Sequence[Block], new: Sequence[Block]) -> list[TextChange]:
+    """The changes to imports, code and comments."""
     return [
         *_imports(old, new),
         *_code(old, new),
@@ -65,7 +70,7 @@ def _code(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
 
 
 def _around_data(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextChange]:
-    """What its values do not show: its type, and which item a comment is about."""
+    """The changes to data that its values do not show: its type, and which item a comment is on."""
     before = {block.name: block for block in old if block.kind == "data"}
     for block in (later for later in new if later.kind == "data" and later.name in before):
         name, earlier = block.name, before[block.name]
@@ -79,6 +84,7 @@ def _around_data(old: Sequence[Block], new: Sequence[Block]) -> Iterator[TextCha
 
 
 def _is_within(old: Sequence[str], new: Sequence[str]) -> bool:
+    """Whether `new` has all the words of `old`, in order."""
     remaining = iter(new)
     return all(word in remaining for word in old)
 
@@ -86,7 +92,7 @@ def _is_within(old: Sequence[str], new: Sequence[str]) -> bool:
 def _comments(
     mine: Sequence[Block], other: Sequence[Block], action: Literal["added", "removed"]
 ) -> Iterator[TextChange]:
-    """Those that only `mine` has. One that has moved is no change."""
+    """The comments that only `mine` has. One that has moved is no change."""
     elsewhere = Counter(text for holder in other for text in holder.comments)
     for block in mine:
         for text in block.comments:
@@ -97,14 +103,14 @@ def _comments(
 
 
 def data_of(blocks: Blocks) -> Data:
-    """An item is copied as it is written, so its fields cannot come from two sides."""
+    """The data to merge. Each item is one scalar, for its fields cannot come from two sides."""
     return {block.name: _value(block) for block in blocks if block.value}
 
 
 def merged_text(
     language: Language, base: Blocks, mine: Blocks, theirs: Blocks, data: Data, terms: Terms
 ) -> str:
-    """`data` is the merged data, in the form that `data_of` gives."""
+    """The merged file. `data` is the merged data, in the form that `data_of` gives."""
     sides = [{block.name: block for block in side} for side in (base, mine, theirs)]
     items = [item for side in (mine, theirs) for block in side for item in block.items or ()]
     sources = {}
@@ -123,7 +129,7 @@ def merged_text(
 
 
 def _with_parts_in_place(names: list[str]) -> list[str]:
-    """What one side added at the end of a section must not follow the other's new section."""
+    """The names, with each part kept under its section and not below another side's new one."""
     position = {name: at for at, name in enumerate(names)}
 
     def path(name: str) -> list[int]:
@@ -136,6 +142,7 @@ def _with_parts_in_place(names: list[str]) -> list[str]:
 def _source(
     name: str, base: Block | None, mine: Block | None, theirs: Block | None, terms: Terms
 ) -> str:
+    """The merged source of a block that is not data."""
     old, my, their = (block.source if block else "" for block in (base, mine, theirs))
     if old in (my, their) or my == their:
         return their if my == old else my
@@ -157,6 +164,7 @@ def _data_source(
     value: Value | None,
     elsewhere: list[BlockItem],
 ) -> str:
+    """The source of a block of data that holds the merged `value`."""
     if value is None:
         return ""
     is_mine_unchanged = base and mine and base.source == mine.source
@@ -177,7 +185,7 @@ def _holding(
     value: Value,
     elsewhere: list[BlockItem],
 ) -> str:
-    """Each item is written as the side that reworded it has it."""
+    """The block with the items of `value`, each written as the side that reworded it has it."""
     old, my, their = map(_items, (base, mine, theirs))
     reworded = set(my + their).difference(old)
     written = {
@@ -200,6 +208,7 @@ def _holding(
 
 
 def _reworded(text: str, old: Value, new: Value) -> str:
+    """The text with one scalar replaced by another. Raises BadReply if that is not found."""
     pattern = rf"(?<![\w.\"]){re.escape(show(old))}(?=0*[ \t]*(,|//|$))"
     changed, times = re.subn(pattern, lambda found: show(new), text, count=1, flags=re.MULTILINE)
     if not times:
@@ -225,6 +234,7 @@ def _value(block: Block) -> Value:
 
 
 def eraser_for(path: Path, mention: Mention) -> Eraser:
+    """An eraser that takes out whole items and lines, in the language of this file."""
     language = language_of(path)
     return Eraser(mention, partial(_without_items, language, mention) if language else None)
 

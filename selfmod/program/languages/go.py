@@ -20,7 +20,7 @@ _OUTSIDE = re.compile(
     r"|http\.(Get|Head|Post|NewRequest)|net\.Dial|exec\.Command)\w*"
 )
 _ASSIGNS = re.compile(r"[-+*/%]?=(?!=)|\+\+|--")
-__all__ = ["build", "commands", "remarks", "run"]
+__all__ = ["build", "run"]  # the parts of `Language` that the toolchain provides
 NAME, COMMENT, RUNS = "go", "// ", True
 _REST_OF_LINE = re.compile(r"[ \t]*(//[^\n]*|/\*[^\n]*?\*/[ \t]*)?\n|")
 _HARMLESS_CALL = re.compile(
@@ -29,10 +29,13 @@ _HARMLESS_CALL = re.compile(
 
 
 def blocks(text: str) -> list[Block]:
+    """The file cut into its header, and a block for each declaration and command."""
     return _Reader(text if text.endswith("\n") else text + "\n").read()
 
 
 class _Reader:
+    """Cuts a file into blocks, from top to bottom."""
+
     def __init__(self, text: str) -> None:
         self._text, self._done = text, 0
         self._blocks: list[Block] = []
@@ -54,7 +57,7 @@ class _Reader:
         return self._blocks
 
     def _take(self, end: int) -> str:
-        """From where the last block ended, with the comment beside this one's end."""
+        """The text from where the last block ended to `end`, with the comment beside that."""
         rest = _REST_OF_LINE.match(self._text, end)
         start, self._done = self._done, rest.end() if rest else end
         return self._text[start : self._done]
@@ -89,6 +92,7 @@ class _Reader:
             )
 
     def _variable(self, nodes: Nodes, words: tuple[str, ...]) -> None:
+        """Adds a variable: as data if it is bound to a literal, and otherwise as code."""
         name = nodes[0].text
         equals = next((at for at, node in enumerate(nodes) if node.text == "="), len(nodes))
         value, declared = nodes[equals + 1 :], tuple(syntax.words(nodes[1:equals]))
@@ -111,7 +115,7 @@ class _Reader:
             )
 
     def _commands(self, name: str, nodes: Nodes) -> None:
-        """Each entry of a table of functions is a command of its own."""
+        """Adds a table of functions, each entry of which is a command of its own."""
         table = nodes[-1]
         self._add(Block("code", name, self._take(table.start + 1), tuple(syntax.words(nodes[:-1]))))
         for key, value, end in syntax.entries(table.inside):
@@ -123,6 +127,7 @@ class _Reader:
         self._add(Block("glue", f"{name} }}", self._take(table.end)))
 
     def _collection(self, name: str, nodes: Nodes, own_type: tuple[str, ...]) -> None:
+        """Adds a slice, map or struct, with each item written on a line of its own."""
         text, start, literal = self._text, self._done, nodes[-1]
         value = syntax.value_of(nodes, text)
         head = self._take(literal.start + 1).rstrip() + "\n"
@@ -142,12 +147,13 @@ class _Reader:
 
 
 def _zero(own_type: tuple[str, ...]) -> Value:
+    """The value of a variable that is declared without one."""
     kind = "dict" if own_type[:1] == ("map",) else "list" if own_type[:2] == ("[", "]") else ""
     return Value(kind) if kind else Value("source", "its zero value")
 
 
 def _calls(nodes: Nodes, types: set[str]) -> bool:
-    """Whether working it out calls a function. The body of one is not run."""
+    """Whether working out the expression calls a function. The body of one is not run."""
     if nodes and nodes[0].text == "func":
         return nodes[-1].text == "("
     callees = (first.text for first, second in pairwise(nodes) if second.text == "(")
@@ -160,10 +166,12 @@ def _calls(nodes: Nodes, types: set[str]) -> bool:
 
 
 def directive_spans(text: str) -> Iterator[tuple[int, int]]:
+    """The spans of the comments."""
     return (found.span() for found in syntax.TOKEN.finditer(text) if found["comment"])
 
 
 def file_in(reply: str, program: str) -> tuple[int, int] | None:
+    """The span from the comments above `package` to the last line that looks like code."""
     opening = re.search(
         r"^(//.*\n|/\*(?s:.*?)\*/\s*\n|[ \t]*\n)*package \w+[ \t]*(//.*)?$", reply, re.MULTILINE
     )
@@ -186,6 +194,7 @@ def commands(blocks: Sequence[Block]) -> list[str]:
 
 
 def remarks(blocks: Sequence[Block], command: str) -> Iterator[str]:
+    """Notes on a command that changes data, which is not kept, or that reaches outside."""
     functions = list(_reached(blocks, command))
     changed = {name for nodes in functions for name in set(_assigned(nodes)) - _locals(nodes)}
     for block in blocks:
@@ -203,7 +212,7 @@ def remarks(blocks: Sequence[Block], command: str) -> Iterator[str]:
 
 
 def _reached(blocks: Sequence[Block], command: str) -> Iterator[Nodes]:
-    """Its entry in the table or its branch of `main`, then the functions that this names."""
+    """A command's entry in the table or its branch of `main`, then the functions that it names."""
     code = {block.name: block.source for block in blocks if block.kind in ("code", "command")}
     main, entry = (syntax.parse(code.pop(name, "")) for name in ("main", f"command {command}"))
     branches = [*_branches(main, f'"{command}"'), main]
@@ -214,6 +223,7 @@ def _reached(blocks: Sequence[Block], command: str) -> Iterator[Nodes]:
 
 
 def _levels(nodes: Nodes) -> Iterator[Nodes]:
+    """These nodes, and those inside each pair of brackets at any depth."""
     yield nodes
     for node in nodes:
         if node.inside:
@@ -221,7 +231,7 @@ def _levels(nodes: Nodes) -> Iterator[Nodes]:
 
 
 def _branches(main: Nodes, label: str) -> Iterator[Nodes]:
-    """What follows `== label`, or a `case` that lists it."""
+    """The code that follows `== label`, or a `case` that lists it."""
     for nodes in _levels(main):
         texts = [node.text for node in nodes]
         for at in (at for at, text in enumerate(texts) if at and text == label):
@@ -232,6 +242,7 @@ def _branches(main: Nodes, label: str) -> Iterator[Nodes]:
 
 
 def _assigned(function: Nodes) -> Iterator[str]:
+    """The names that a function assigns to or deletes from."""
     for nodes in _levels(function):
         for at, node in enumerate(nodes):
             rest = dropwhile(
@@ -244,7 +255,7 @@ def _assigned(function: Nodes) -> Iterator[str]:
 
 
 def _locals(function: Nodes) -> set[str]:
-    """Its parameters, and the names after `var` or before `:=`."""
+    """A function's parameters, and the names after `var` or before `:=`."""
     names = {part.text for node in function if node.text == "(" for part in node.inside}
     names = names if function and function[0].text == "func" else set()
     for nodes in _levels(function):

@@ -33,6 +33,7 @@ Nodes = Sequence[Node]
 
 
 def parse(text: str) -> list[Node]:
+    """The tokens, nested by their brackets. Raises BadReply if one is not closed."""
     stack: list[list[Node]] = [[]]
     for found in TOKEN.finditer(text):
         node = Node(found[0], *found.span())
@@ -54,7 +55,7 @@ def parse(text: str) -> list[Node]:
 
 
 def statements(nodes: Nodes, text: str) -> Iterator[Nodes]:
-    """A line ends one unless its last token is an operator."""
+    """The nodes of each statement. A line ends one unless its last token is an operator."""
     start = 0
     for at, node in enumerate(nodes):
         following = nodes[at + 1].start if at + 1 < len(nodes) else None
@@ -69,7 +70,7 @@ def statements(nodes: Nodes, text: str) -> Iterator[Nodes]:
 
 
 def entries(nodes: Nodes) -> Iterator[tuple[Nodes, Nodes, int]]:
-    """Of a literal: each key, if it has one, its value, and where its comma ends."""
+    """For each entry of a literal: its key if it has one, its value, and where its comma ends."""
     entry: list[Node] = []
     for node in [*nodes, Node(",", 0, 0)]:
         if node.text != ",":
@@ -81,6 +82,7 @@ def entries(nodes: Nodes) -> Iterator[tuple[Nodes, Nodes, int]]:
 
 
 def words(nodes: Nodes) -> Iterator[str]:
+    """The tokens at every depth, without separators, so that layout does not count."""
     for node in nodes:
         if node.text not in (",", ";"):
             yield node.text
@@ -90,13 +92,14 @@ def words(nodes: Nodes) -> Iterator[str]:
 
 
 def comments(text: str) -> tuple[str, ...]:
+    """The lines of all comments, without their marks."""
     found = (token["comment"] or "" for token in TOKEN.finditer(text))
     lines = (line for comment in found for line in comment.removesuffix("*/").split("\n"))
     return tuple(filter(None, (one_line(line.lstrip("/* \t")) for line in lines)))
 
 
 def value_of(nodes: Nodes, text: str, implied_type: str = "") -> Value:
-    """A struct is read as a dict. An expression is kept as it is written."""
+    """The value of a literal. A struct is read as a dict, and an expression is kept as text."""
     if not nodes or nodes[-1].text != "{":
         return _scalar(nodes, text)
     own_type = "".join(words(nodes[:-1])).lstrip("&") or implied_type
@@ -131,5 +134,6 @@ def _scalar(nodes: Nodes, text: str) -> Value:
 
 
 def _tidy(source: str) -> str:
+    """An expression with its spacing made regular, outside its strings."""
     compact = re.sub(r'("(?:[^"\\]|\\.)*"|`[^`]*`)|\s+', lambda found: found[1] or "", source)
     return compact.replace(",", ", ")

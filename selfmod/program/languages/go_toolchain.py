@@ -26,7 +26,7 @@ _PLAIN = {"CGO_ENABLED": "0", "GOENV": "off", "GOWORK": "off", "GO111MODULE": "o
 
 @cache
 def _go_root(command: str) -> str:
-    """A version manager's `go` needs the user's environment to find the real one."""
+    """Where the toolchain is. A version manager's `go` needs the user's environment to tell."""
     done = subprocess.run(
         [command, "env", "GOROOT"],
         env=os.environ | _OFFLINE,
@@ -40,6 +40,7 @@ def _go_root(command: str) -> str:
 
 
 def build(text: str) -> bytes:
+    """The executable. Raises BadReply if it does not compile, and SetupError without Go."""
     command = shutil.which("go")
     if command is None:
         raise SetupError(
@@ -72,6 +73,7 @@ def build(text: str) -> bytes:
 
 
 def _explain(errors: str) -> str:
+    """The compiler's errors, worded for the model."""
     lines = [line.removeprefix("./") for line in errors.splitlines() if not line.startswith("# ")]
     is_foreign = "no required module" in errors or "build constraints" in errors
     hint = "\nOnly Go's standard library is available, without cgo." * is_foreign
@@ -79,6 +81,7 @@ def _explain(errors: str) -> str:
 
 
 def run(built: bytes, call: ToolCall, may_be_unconfined: bool) -> str:
+    """What the command prints. Raises BadReply if it fails or is stopped."""
     files = {binary.PROGRAM: built, binary.WORDS: json.dumps([call.name, *call.arguments]).encode()}
     result = run_confined(
         Task(binary.__name__, files, _LIMITS, Access(), may_be_unconfined, executes=True)

@@ -1,4 +1,10 @@
-"""What a language provides. The guard, the summary, merging and erasing are then the same."""
+"""What a language other than Python provides, so that a program can be written in it.
+
+A language cuts a file into named `Block`s. From those, the guard, the summary, merging and erasing
+work as they do for Python. To add one, write a module beside this with all that `Language` lists,
+and name it in `SUFFIXES`. It also needs a seed, a prompt in `program/prompts` and one in
+`ui/mcp/prompts`, and its fence's tag in `source.fences`.
+"""
 
 import importlib
 from collections.abc import Iterator, Sequence
@@ -16,7 +22,7 @@ SUFFIXES = {".md": "markdown", ".go": "go"}
 
 @dataclass(frozen=True)
 class BlockItem:
-    """`text` can stand anywhere among the items of its block."""
+    """One item of a block, whose `text` can stand anywhere among the others."""
 
     text: str
     value: Value
@@ -44,36 +50,42 @@ class Block:
     acts_by_itself: bool = False  # code that runs though nobody calls it
 
     def holding(self, items: Sequence[BlockItem]) -> str:
+        """The block's source with these items in place of its own."""
         return "".join([self.head, *(item.text for item in items), self.tail])
 
 
 class Language(FileSyntax, Protocol):
-    """A module. Where something is wrong with a file, it raises Unusable."""
+    """What a language's module defines. For a fault in a file, each raises BadReply."""
 
     NAME: str
     COMMENT: str  # what a directive starts with
-    RUNS: bool
+    RUNS: bool  # whether it has commands to run
 
-    def blocks(self, text: str) -> list[Block]: ...
+    def blocks(self, text: str) -> list[Block]:
+        """The whole file, cut into blocks."""
 
-    def commands(self, blocks: Sequence[Block]) -> list[str]: ...
+    def commands(self, blocks: Sequence[Block]) -> list[str]:
+        """The names of the commands that the program has."""
 
-    def build(self, text: str) -> bytes: ...
+    def build(self, text: str) -> bytes:
+        """What `run` needs, made without running the program."""
 
-    def run(self, built: bytes, call: ToolCall, may_be_unconfined: bool) -> str: ...
+    def run(self, built: bytes, call: ToolCall, may_be_unconfined: bool) -> str:
+        """What the command prints, when it is run confined."""
 
     def remarks(self, blocks: Sequence[Block], command: str) -> Iterator[str]:
-        """What the command's code tries that cannot work, though it may end well."""
+        """Notes on what the command's code tries that cannot work, though it may end well."""
 
 
 def language_of(path: Path) -> Language | None:
-    """None for Python."""
+    """The language of a program's file, or None for Python."""
     name = SUFFIXES.get(path.suffix)
     language: Language | None = importlib.import_module(f"{__package__}.{name}") if name else None
     return language
 
 
 def line_items(source: str) -> tuple[BlockItem, ...]:
+    """An item for each line, for a block that merges line by line."""
     return tuple(
         BlockItem(line, Value(LINE, line.strip())) for line in source.splitlines(keepends=True)
     )

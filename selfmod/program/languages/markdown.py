@@ -20,6 +20,7 @@ _PARSER = MarkdownIt("commonmark").disable(["inline", "lheading"])
 
 
 def blocks(text: str) -> list[Block]:
+    """The file cut at its headings."""
     lines = re.findall(r"[^\n]*\n", text if text.endswith("\n") else text + "\n")
     headings = [(0, "", False), *_sections(text)]
     starts = [0, *(_with_blank_lines_above(lines, at) for at, _, _ in headings[1:]), len(lines)]
@@ -60,7 +61,7 @@ def _with_blank_lines_above(lines: list[str], at: int) -> int:
 
 
 def _data(name: str, heading: str, lines: list[str]) -> Block:
-    """An item is a line, with whatever is indented below it."""
+    """A section of data. An item is a line, with whatever is indented below it."""
     pieces: list[list[str]] = []
     blank, margin = "", 0
     for line in lines:
@@ -92,7 +93,7 @@ def _indent(line: str) -> int:
 
 
 def _fact(lines: list[str]) -> Value:
-    """How deep a line is nested counts. Its bullet or number and a table's padding are layout."""
+    """An item's value. How deep a line is nested counts; bullets and a table's padding do not."""
     said, margins = [], list[int]()
     for line in (raw.strip("\n") for raw in lines):
         margins = [*(margin for margin in margins if margin < _indent(line)), _indent(line)]
@@ -104,6 +105,7 @@ def _fact(lines: list[str]) -> Value:
 
 
 def directive_spans(text: str) -> Iterator[tuple[int, int]]:
+    """The spans of the lines outside fences."""
     fenced = [token.map for token in _PARSER.parse(text) if token.type == "fence" and token.map]
     for at, line in enumerate(re.finditer(r"^.*$", text, re.MULTILINE)):
         if not any(first <= at < last for first, last in fenced):
@@ -111,7 +113,7 @@ def directive_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def file_in(reply: str, program: str) -> tuple[int, int] | None:
-    """Sentences before its first line, or after a list that ends it, are no part of it."""
+    """The span of the file, without sentences above its first line or below its last list."""
     first_line = program.strip().partition("\n")[0].strip()
     opening = (
         re.search(rf"^{re.escape(first_line)}[ \t]*$", reply, re.MULTILINE) if first_line else None
@@ -133,6 +135,7 @@ def _is_chatter(item: BlockItem, program: str) -> bool:
 
 
 def commands(blocks: Sequence[Block]) -> list[str]:
+    """None: a Markdown program has no code."""
     return []
 
 

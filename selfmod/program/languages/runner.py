@@ -18,7 +18,7 @@ MAX_BYTES = 2_000_000
 
 
 class LanguageRunner(Runner):
-    """Running such a program never changes its data."""
+    """The runner for a Markdown or Go program. Running one never changes its data."""
 
     def __init__(self, path: Path, language: Language) -> None:
         super().__init__(path)
@@ -66,5 +66,6 @@ class LanguageRunner(Runner):
 
 
 def runner_for(path: Path, during_first_run: Callable[[], object] | None = None) -> Runner:
+    """The runner for a program's file, by its suffix."""
     language = language_of(path)
     return LanguageRunner(path, language) if language else Runner(path, during_first_run)

@@ -1,4 +1,8 @@
-"""What changed in a program's code, instructions and comments."""
+"""What changed in a program's code, instructions and comments.
+
+`diff_code` and `diff_comments` take two outlines and give a `TextChange` for each definition,
+import, instruction and comment that differs. A change of layout alone is no change.
+"""
 
 import ast
 import copy
@@ -14,22 +18,22 @@ from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
 from selfmod.text import one_line
 
-INSTRUCTIONS = "instructions"
+INSTRUCTIONS = "instructions"  # the name that the header goes by
 _INERT_NAMES = frozenset({"auto", "property", "staticmethod", "classmethod"})
 _ANCHOR = re.compile(rf"{parsing.STRING}|{parsing.COMMENT}|\b\d[\d.]*", re.DOTALL)
-_Comments = Counter[tuple[str, str]]
+_Comments = Counter[tuple[str, str]]  # a comment's words, and the name that it belongs to
 
 
 @dataclass(frozen=True)
 class TextChange:
-    """`owner` is the name that CHANGES must give for a loss. `source` is new code, in full."""
+    """What happened to one piece of code, instruction or comment."""
 
     action: Literal["added", "removed", "replaced", "extended"]
     what: Literal["command", "class", "code", "import", "comment", "instruction", "data"]
-    owner: str
-    title: str
-    source: str = ""
-    alters_behaviour: bool = False
+    owner: str  # the name that CHANGES must give for a loss
+    title: str  # what the summary calls it
+    source: str = ""  # the new code, in full
+    alters_behaviour: bool = False  # of the program as it was, and so needs approval
 
     @property
     def loses(self) -> bool:
@@ -41,6 +45,7 @@ class TextChange:
 
 
 def diff_code(old: Outline, new: Outline) -> list[TextChange]:
+    """The changes to instructions, imports and code."""
     return [
         *_instructions(old, new),
         *_imports(old, new),
@@ -74,7 +79,10 @@ def _imports(old: Outline, new: Outline) -> Iterator[TextChange]:
 
 
 def import_lines(outline: Outline) -> dict[str, str]:
-    """Without those that write-back may add for a value. Stored digests are made from these."""
+    """A line for each import, with the name that it binds, but for those that a value may need.
+
+    Stored digests are made from these lines, so their wording must not change.
+    """
     return {
         import_line(name, origin): name
         for statement in outline.of_kind("import")
@@ -84,7 +92,7 @@ def import_lines(outline: Outline) -> dict[str, str]:
 
 
 def _imports_as_written(outline: Outline) -> dict[str, str]:
-    """One line for each name that they bind."""
+    """Like `import_lines`, but with each line as the file has it."""
     counted, lines = set(import_lines(outline).values()), dict[str, str]()
     for node in (statement.node for statement in outline.of_kind("import")):
         for alias in getattr(node, "names", ()):
@@ -111,6 +119,7 @@ def _named_code(old: Outline, new: Outline) -> Iterator[TextChange]:
 
 
 def _unnamed_code(old: Outline, new: Outline) -> Iterator[TextChange]:
+    """The changes to loose top-level statements, and to their order."""
     before, after = (
         [
             statement
@@ -140,7 +149,7 @@ def _unnamed_code(old: Outline, new: Outline) -> Iterator[TextChange]:
 
 
 def fingerprint(node: ast.AST) -> str:
-    """Equal for code that differs only in layout."""
+    """A text that is equal for code that differs only in layout and comments."""
     node = copy.deepcopy(node)
     for part in ast.walk(node):
         match part:
@@ -150,6 +159,7 @@ def fingerprint(node: ast.AST) -> str:
 
 
 def _difference(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    """The lines that went, and those that came."""
     before, after = Counter(old), Counter(new)
     return list((before - after).elements()), list((after - before).elements())
 
@@ -171,7 +181,7 @@ def _is_altered(old: Outline, before: Statement, new: Outline, after: Statement)
 
 
 def _only_gains(old: ast.stmt, new: ast.stmt) -> bool:
-    """A class with more fields or methods, and nothing else altered."""
+    """Whether it is a class with more fields or methods, and nothing else altered."""
     if not (isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef)):
         return False
     before, after = (
@@ -182,7 +192,7 @@ def _only_gains(old: ast.stmt, new: ast.stmt) -> bool:
 
 
 def _acts_by_itself(statement: Statement, old: Outline) -> bool:
-    """New code that runs, or changes what old code does, though nobody calls it as a command."""
+    """Whether new code runs, or changes what old code does, though nobody calls it as a command."""
     node = statement.node
     if not isinstance(node, parsing.Definition) or statement.name.startswith("__"):
         return True
@@ -202,6 +212,7 @@ def _is_inert(node: ast.expr) -> bool:
 
 
 def _computes(node: ast.AST) -> bool:
+    """Whether evaluating this node could run the program's code or change something."""
     if isinstance(node, ast.Call):
         return not _is_inert(node)
     if isinstance(node, ast.keyword) and node.arg in ("default_factory", "metaclass"):
@@ -213,7 +224,7 @@ def _computes(node: ast.AST) -> bool:
 
 
 def diff_comments(old: Outline, new: Outline) -> list[TextChange]:
-    """A comment that only moved is no change."""
+    """The comments below the header that were removed or added. One that moved is no change."""
     before, after = _comments_by_owner(old), _comments_by_owner(new)
     return [
         *(TextChange("removed", "comment", owner, text) for text, owner in _missing(before, after)),
@@ -222,7 +233,7 @@ def diff_comments(old: Outline, new: Outline) -> list[TextChange]:
 
 
 def _comments_by_owner(outline: Outline) -> _Comments:
-    """A comment belongs to the statement that it is in, or else to the next."""
+    """The comments. Each belongs to the statement that it is in, or else to the next."""
     ends = [(statement.name or ENTRY, statement.end) for statement in outline.statements]
     found: _Comments = Counter()
     start = outline.header_end
@@ -235,6 +246,7 @@ def _comments_by_owner(outline: Outline) -> _Comments:
 
 
 def _missing(mine: _Comments, theirs: _Comments) -> Iterator[tuple[str, str]]:
+    """The comments that `mine` has, and `theirs` has under no name."""
     elsewhere = Counter(text for text, _ in (theirs - mine).elements())
     for text, owner in (mine - theirs).elements():
         if elsewhere[text] > 0:
@@ -244,7 +256,7 @@ def _missing(mine: _Comments, theirs: _Comments) -> Iterator[tuple[str, str]]:
 
 
 def strayed_comments(old: Outline, new: Outline) -> Iterator[TextChange]:
-    """Comments that a rewrite left beside something else, though what they described is there."""
+    """The comments that a rewrite left beside something else, though what they described stays."""
     before, after = _anchored(old), _anchored(new)
     kept = {text for text, _, _ in after}
     for text, owner, anchor in before - after:
@@ -254,6 +266,7 @@ def strayed_comments(old: Outline, new: Outline) -> Iterator[TextChange]:
 
 
 def strayed_comment(owner: str, text: str) -> TextChange:
+    """The change that reports one such comment."""
     return TextChange("replaced", "comment", owner, f"{text} (now beside something else)")
 
 

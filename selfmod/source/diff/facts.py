@@ -1,4 +1,15 @@
-"""What changed between two states of the data, fact by fact."""
+"""What changed between two states of the data, fact by fact.
+
+`diff_data` takes the old and the new data, and gives a `Change` for each fact:
+
+    todo = ["call Ann", "pay rent"]      todo = ["call Anna"]
+    done = []                            done = ["pay rent"]
+
+is `"call Ann"` changed to `"call Anna"`, and `"pay rent"` moved from `todo` to `done`.
+
+It rests on `align`, which says which old item each new item is. The summary, write-back and merging
+all use that, so a comment follows the very item that the summary names.
+"""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
@@ -27,21 +38,19 @@ Action = Literal[
 
 
 class Place(NamedTuple):
-    """`label` is for people, `path` is Python, and `pattern` is alike for one field of all records.
+    """Where a fact stands in the data. The comments show one field of one record."""
 
-    `among` is the number of those records. `holder` is the collection around it, of `size` items.
-    """
-
-    name: str
-    label: str
-    path: str
-    pattern: str
-    among: int = 1
-    holder: "Place | None" = None
-    size: int = 1
+    name: str  # people
+    label: str  # for the user: people ("Ann")["age"]
+    path: str  # in Python: people[3]["age"]
+    pattern: str  # alike for this field of all records: people[*]["age"]
+    among: int = 1  # the number of those records
+    holder: "Place | None" = None  # the collection around it
+    size: int = 1  # the number of items in that
 
     @classmethod
     def of(cls, name: str) -> "Place":
+        """The place of a top-level name."""
         return cls(name, name, name, name)
 
     def inside(self, holder: Value, at: int, position: int | None = None) -> "Place":
@@ -64,6 +73,12 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Change:
+    """What happened to one fact.
+
+    `created` and `deleted` are about a whole collection's name, and its items have changes of their
+    own. `converted` is a change of its type, as from a list to a set.
+    """
+
     action: Action
     place: Place
     old: Value | None = None
@@ -73,6 +88,7 @@ class Change:
 
     @property
     def loses(self) -> bool:
+        """Whether something that was known is gone. Adding to a long text loses nothing."""
         if self.action == "changed" and self.old and self.new:
             if self.old.is_long_text and self.new.kind == "str":
                 return self.old.text not in self.new.text
@@ -83,6 +99,7 @@ class Change:
 
 
 def diff_data(old: Data, new: Data) -> list[Change]:
+    """The changes that lead from `old` to `new`."""
     renames = renamed_names(old, new)
     changes: list[Change] = []
     for name, value in old.items():
@@ -110,7 +127,7 @@ def diff_data(old: Data, new: Data) -> list[Change]:
 
 
 def renamed_names(old: Data, new: Data) -> dict[str, str]:
-    """A name that went and one that came, holding the same value or the same and more."""
+    """The new name for each that went, where one came that holds the same, or that and more."""
     fresh = [name for name in new if name not in old]
     renames = {}
     for name in [name for name in old if name not in new]:
@@ -133,6 +150,7 @@ def _extends(new: Value, old: Value) -> bool:
 
 
 def diff_values(place: Place, old: Value, new: Value) -> Iterator[Change]:
+    """The changes within one value, at any depth. Moves are left as removals and additions."""
     if old == new:
         return
     if old.is_collection and new.is_collection and (old.kind in MAPPINGS) == (new.kind in MAPPINGS):
@@ -175,6 +193,7 @@ def _whole_item(action: Action, place: Place, holder: Value, at: int) -> Change:
 
 
 def _with_moves(changes: list[Change]) -> list[Change]:
+    """The changes, with an item that left one collection and entered another as one move."""
     arrivals = queues(
         ((change.key, change.new), at)
         for at, change in enumerate(changes)
@@ -198,7 +217,12 @@ def _title(item: Value) -> str:
 
 
 def align(old: Value, new: Value) -> Sources:
-    """For each item of `new`, its position in `old`, or None if it was added."""
+    """For each item of `new`, its position in `old`, or None if it was added.
+
+    From `["tea", "jam", "call Ann"]` to `["jam", "call Anna", "rice"]` it is `[1, 2, None]`. Equal
+    items are paired first, then those that share most of their content, then those that are alike
+    and in the same place. The time is linear in the number of items.
+    """
     if old.kind in MAPPINGS:
         return _by_key(old, new)
     if old.kind == new.kind == "tuple" and len(old.items) == len(new.items):
@@ -215,6 +239,7 @@ def align(old: Value, new: Value) -> Sources:
 
 
 def _equal_items(old: Sequence[Value], new: Sequence[Value]) -> Sources:
+    """The alignment of only those items that are equal."""
     head, tail = shared_ends(old, new)
     waiting = queues((old[at], at) for at in range(head, len(old) - tail))
     middle = [
@@ -225,7 +250,7 @@ def _equal_items(old: Sequence[Value], new: Sequence[Value]) -> Sources:
 
 
 def _by_key(old: Value, new: Value) -> Sources:
-    """A key that went and a key that came, with one value, are a rename."""
+    """The alignment of a mapping, where a value that passes to a new key is a rename."""
     sources = _equal_items(old.keys, new.keys)
     if None in sources:
         gone = queues((old.items[at], at) for at in unused(sources, len(old.keys)))
@@ -242,7 +267,7 @@ def _by_key(old: Value, new: Value) -> Sources:
 
 
 def _is_arithmetic(old: Sequence[Value], new: Sequence[Value], unmatched: int) -> bool:
-    """Many items changed in one number each, so a match with another's old value is chance."""
+    """Whether many items changed in one number each, so that a match of values is only chance."""
     if len(old) != len(new) or unmatched < 3:
         return False
     changed = [pair for pair in zip(old, new, strict=True) if pair[0] != pair[1]]
@@ -265,7 +290,7 @@ def _pair_by_content(
     free: list[int],
     content_of: Callable[[Value], Set[Hashable]],
 ) -> None:
-    """Pair items that share most of their content, some of which no other old item has."""
+    """Pairs items that share most of their content, some of which no other old item has."""
     contents = {at: content_of(old[at]) for at in free}
     seen = Counter(
         piece for at, item in enumerate(old) for piece in contents.get(at) or content_of(item)
@@ -283,6 +308,7 @@ def _pair_by_content(
 
 
 def _pair_by_position(old: Sequence[Value], new: Sequence[Value], sources: Sources) -> None:
+    """Pairs an item with the one that followed its predecessor, if the two are alike."""
     free = set(unused(sources, len(old)))
     previous = -1
     for at, source in enumerate(sources):
@@ -294,6 +320,7 @@ def _pair_by_position(old: Sequence[Value], new: Sequence[Value], sources: Sourc
 
 
 def alike(old: Value, new: Value) -> bool:
+    """Whether `new` could be a correction of `old`, and not another thing altogether."""
     if old.is_collection or new.is_collection:
         return bool(_content(old) & _content(new)) or (old.keys == new.keys and len(old.items) <= 1)
     if old.kind != "str" or new.kind != "str":
@@ -319,6 +346,7 @@ def queues(pairs: Iterable[tuple[_Key, _Item]]) -> dict[_Key, deque[_Item]]:
 
 
 def unused(sources: Sources, size: int) -> list[int]:
+    """The positions among `size` old items that no new item comes from."""
     return sorted(set(range(size)).difference(sources))
 
 

@@ -1,4 +1,14 @@
-"""Whether each loss was meant, and which kinds of approval a change needs."""
+"""The guard against forgetting: whether each loss was meant, and whether it is large.
+
+A reply may lose facts or code only under the names that its CHANGES directive declares. `Losses`
+takes the changes and gives those that were not declared, with a refusal for the model:
+
+    That would lose:
+    - groceries: "milk"
+    Change it in place: `groceries.append(item)` adds, `groceries.remove(item)` removes.
+
+A loss that was declared still needs the user's approval if `loses_much` says so.
+"""
 
 import ast
 import re
@@ -31,11 +41,14 @@ class Loss(NamedTuple):
 
 @dataclass(frozen=True)
 class Losses:
+    """The changes to data, and to code, instructions and comments, that lose something."""
+
     data: list[Change]
     text: list[TextChange]
 
     @classmethod
     def of(cls, facts: Sequence[Change], text: Sequence[TextChange]) -> "Losses":
+        """The losses among these changes."""
         return cls(
             [change for change in facts if change.loses],
             [change for change in text if change.loses],
@@ -43,7 +56,7 @@ class Losses:
 
     @classmethod
     def of_rewrite(cls, facts: Sequence[Change], text: Sequence[TextChange]) -> "Losses":
-        """A rewrite can also lose what a fact is about: a scalar's name, or whose item it is."""
+        """The losses of a rewrite, which can also lose a scalar's name, or whose item one is."""
         displaced = [
             change
             for change in facts
@@ -57,7 +70,7 @@ class Losses:
         return bool(self.data or self.text)
 
     def undeclared(self, declared: Collection[str]) -> "Losses":
-        """Loose comments have no name of their own, so `comments` stands for any comment."""
+        """Those that CHANGES does not cover. There, `comments` stands for any comment."""
         return Losses(
             [change for change in self.data if change.place.name not in declared],
             [
@@ -69,6 +82,7 @@ class Losses:
         )
 
     def marks(self) -> frozenset[Loss]:
+        """The losses in a form that can be compared with those of another reply."""
         data = (
             Loss(change.place.label, change.old if change.action == "removed" else None)
             for change in self.data
@@ -76,13 +90,14 @@ class Losses:
         return frozenset([*data, *(Loss(f"{change.what} {change.title}") for change in self.text)])
 
     def refusal(self, is_rewrite: bool, edits_allowed: bool) -> str:
-        """Tells the model the lossless way first."""
+        """What the model is told: what it would lose, and then the way to lose nothing."""
         lines = [*describe_facts(self.data), *map(describe_text, self.text)]
         listed = "\n".join(shorten(line, 200) for line in lines[:8])
         more = f"\n... and {len(lines) - 8} more" if len(lines) > 8 else ""
         return f"That would lose:\n{listed}{more}\n{self._lossless_way(is_rewrite, edits_allowed)}"
 
     def offer(self, comment: str) -> str:
+        """The sentence that tells how to declare these losses. `comment` starts a directive."""
         owners = [change.place.name for change in self.data] + [piece.owner for piece in self.text]
         names = ", ".join(dict.fromkeys(owners))
         return f" Only if the user asked for that loss, add the line `{comment}CHANGES: {names}`."
@@ -110,7 +125,10 @@ class Losses:
 
 
 def loses_much(facts: Sequence[Change], overwrites: Sequence[Change]) -> bool:
-    """Whether it needs approval as a `loss`."""
+    """Whether the changes need approval as a `loss`.
+
+    `overwrites` are those whose new values were not made from the old ones.
+    """
     removed = [
         change
         for change in facts
@@ -155,6 +173,7 @@ def written_unread(facts: Sequence[Change], code: Sequence[ast.AST]) -> list[Cha
 
 
 def _fields(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    """The attributes, string keys and keywords among these nodes."""
     for node in nodes:
         match node:
             case ast.Attribute(attr=name) | ast.Constant(str(name)) | ast.keyword(str(name)):
@@ -174,7 +193,7 @@ def _set_to_one_value(facts: Sequence[Change]) -> Iterator[Change]:
 
 
 def _cuts_a_text(change: Change) -> bool:
-    """Most of the words of a long text go, or very many of its lines."""
+    """Whether most of the words of a long text go, or very many of its lines."""
     if not (change.loses and change.old and change.old.is_long_text):
         return False
     parts = change.new.scalars() if change.new else ()
@@ -187,7 +206,7 @@ def _cuts_a_text(change: Change) -> bool:
 
 
 def _is_much(lost: list[Change]) -> bool:
-    """Most of one collection, one field of most records, a large item, or very many facts."""
+    """Whether it is most of a collection, a field of most records, a large item, or many facts."""
     if len(lost) >= _MANY_FACTS or any(
         _flattens(change) or _is_large(change.old) for change in lost
     ):
@@ -217,6 +236,7 @@ def _is_blank(value: Value | None) -> bool:
 
 
 def _flattens(change: Change) -> bool:
+    """Whether a collection of several items is replaced by something that does not hold them."""
     is_collection = change.old is not None and len(change.old.items) >= 2
     return change.action == "changed" and is_collection and change.loses
 

@@ -1,4 +1,12 @@
-"""Changes to facts and code, in the lines that a person reads before approving them."""
+"""Changes to facts and code, as the lines that the user reads before approving them.
+
+    + groceries: "eggs"
+    ~ rent: 900 → 950
+    + runs: field "shoes" = None added to all 40 records
+    - command count
+
+Many changes of one kind are counted and not listed; `is_complete` tells whether any were.
+"""
 
 import difflib
 import re
@@ -21,6 +29,7 @@ _SIGNS = {"added": "+", "removed": "-"}
 
 
 def describe_facts(changes: Sequence[Change]) -> Iterator[str]:
+    """The lines for changes to data, with those of one kind to one collection together."""
     for group in _groups(changes):
         if line := _for_all_records(group):
             yield line
@@ -35,6 +44,7 @@ def describe_facts(changes: Sequence[Change]) -> Iterator[str]:
 
 
 def describe(change: Change) -> str:
+    """The line for one change to data."""
     label = change.place.label
     has_values = change.action not in ("created", "deleted", "renamed")
     old, new = (show(value) if value and has_values else "" for value in (change.old, change.new))
@@ -61,7 +71,10 @@ def describe(change: Change) -> str:
 
 
 def describe_texts(changes: Sequence[TextChange]) -> Iterator[str]:
-    """A comment in new code is left to the code, which is shown whole."""
+    """The lines for changes to code, instructions and comments.
+
+    A comment in new code is left to the code, which is shown whole.
+    """
     in_code = {change.owner for change in changes if change.is_code and change.source}
     lines = [
         describe_text(change)
@@ -74,6 +87,7 @@ def describe_texts(changes: Sequence[TextChange]) -> Iterator[str]:
 
 
 def describe_text(change: TextChange) -> str:
+    """The line for one change to code, an instruction or a comment."""
     sign = _SIGNS.get(change.action, "~")
     if change.what == "import":
         return f"{sign} {change.title}"
@@ -146,6 +160,7 @@ def _is_to_a_long_text(change: Change) -> bool:
 
 
 def _describe_long_text(change: Change) -> Iterator[str]:
+    """A long text's size and the lines that differ or, in one long line, the part that does."""
     old, new = (value.text if value else "" for value in (change.old, change.new))
     label = change.place.label
     sizes = [count(len(text.splitlines()), "line") for text in (old, new)]
@@ -177,7 +192,7 @@ def _excerpt(text: str, start: int, end: int) -> str:
 
 
 def _is_a_long_conversion(change: Change) -> bool:
-    """Such as of a long text into a list of its lines."""
+    """Whether a long value changes its type, as a text does that becomes a list of its lines."""
     if not (change.action == "changed" and change.old and change.new):
         return False
     is_converted = change.old.kind != change.new.kind
@@ -190,6 +205,7 @@ def _opening_of(shown: str) -> str:
 
 
 def differing_lines(old: str, new: str, most: int | None) -> Iterator[str]:
+    """The lines that went and came, at most `most` of them and then a count of the rest."""
     hunks = (line for line in unified(old, new) if line[0] in "+-")
     differing = [f"{line[0]}   {line[1:]}" for line in hunks if line[1:].strip()]
     shown = differing[:most]
@@ -200,6 +216,7 @@ def differing_lines(old: str, new: str, most: int | None) -> Iterator[str]:
 
 
 def unified(old_text: str, new_text: str) -> Iterator[str]:
+    """A unified diff without its file names. Where much differs, it only lists the lines."""
     old, new = (
         text.removesuffix("\n").split("\n") if text else [] for text in (old_text, new_text)
     )

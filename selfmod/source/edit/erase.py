@@ -1,4 +1,9 @@
-"""Taking whatever mentions a text out of a program's source, without running it."""
+"""Taking whatever mentions a text out of a program's source, without running it.
+
+To forget "Ann", `guests = ["Ann Lee", "Bo"]` becomes `guests = ["Bo"]`: an item, record or comment
+goes whole. In code, and in a file that does not parse, only the words go, so that `print("Hi Ann")`
+becomes `print("Hi forgotten")`.
+"""
 
 import re
 import unicodedata
@@ -26,7 +31,10 @@ _EMPTY = {"[": "[]", "{": "{}", "(": "()", '"': '""', "'": '""'}
 
 
 class Mention:
-    """Case does not matter. With `whole_words`, "Ann" is not found in "planning"."""
+    """A text to look for, however it is escaped, wrapped or capitalised.
+
+    With `whole_words`, "Ann" is not found in "planning".
+    """
 
     def __init__(self, text: str, whole_words: bool) -> None:
         self.text = one_line(text)
@@ -51,7 +59,7 @@ class Mention:
         return any(part.endswith(stumps) for part in line.casefold().split("…")[:-1])
 
     def longer_words(self, text: str) -> Iterator[str]:
-        """Those that hold it, and so do not count."""
+        """The words in `text` that hold it, and so do not count as mentions."""
         for found in self._pattern.finditer(text):
             start, end = found.span()
             if _is_inside(text, start, end):
@@ -63,7 +71,7 @@ class Mention:
 
 
 class Eraser:
-    """An item goes whole. In code, and in a file that does not parse, only the words do."""
+    """Erases one mention from any number of versions of a file."""
 
     def __init__(self, mention: Mention, without_items: Callable[[str], str] | None = None) -> None:
         """`without_items` does the work for a language other than Python."""
@@ -111,6 +119,7 @@ class Eraser:
         return self._from_comments(text)
 
     def _from_data(self, layout: Layout, statement: Statement) -> None:
+        """Takes the mentions out of one name's literal. A name that code uses stays, emptied."""
         literal = layout.base.literal(statement)
         rest = None if self._mention.is_in(statement.name) else self._remainder(literal, "top")
         if rest is None and statement.name not in layout.base.free_names:
@@ -119,7 +128,10 @@ class Eraser:
             layout.replace(statement.value, rest or _EMPTY.get(literal[0], "None"))
 
     def _remainder(self, literal: str, role: _Role) -> str | None:
-        """None if it must go whole, as a scalar does, or a record that has it in a field."""
+        """The literal without the items that mention it, or None if it must go whole.
+
+        A scalar goes whole, and so does a record that has the mention in a field.
+        """
         if not self._mention.is_in(literal) or not self._mention.is_in(_without_comments(literal)):
             return literal
         parsed = LiteralCells.read(literal)
@@ -138,7 +150,7 @@ class Eraser:
         return None if rest is None else cell._replace(value=rest)
 
     def _other_lines(self, literal: str) -> str | None:
-        """A text of several lines keeps those that do not mention it."""
+        """A text of several lines without those that mention it, or None for any other scalar."""
         quotes, inside = literal[:3], literal[3:-3]
         if (
             not re.fullmatch(parsing.TRIPLE_QUOTED, literal, re.DOTALL)
@@ -158,6 +170,7 @@ class Eraser:
 
 
 def _spellings(character: str) -> str:
+    """A pattern for the ways in which source may write this character."""
     if character == " ":
         return _SPACE
     if character in "\"'\\":
@@ -171,7 +184,7 @@ def _spellings(character: str) -> str:
 
 
 def _is_inside(text: str, start: int, end: int) -> bool:
-    """Of a longer word, or of a longer number such as 4.50."""
+    """Whether the span is part of a longer word, or of a longer number such as 4.50."""
     if _DECIMAL.match(text, max(start - 2, 0), start + 1) or _DECIMAL.match(text, end - 1):
         return True
     joins_before = start > 0 and _joins(text[start - 1], text[start])
@@ -181,7 +194,7 @@ def _is_inside(text: str, start: int, end: int) -> bool:
 
 
 def _joins(first: str, second: str) -> bool:
-    """Scripts without capitals, such as Chinese, put no spaces between words."""
+    """Whether two characters are in one word. Chinese, with no capitals, has no spaces either."""
     return all(
         character.isdigit() or character.lower() != character.upper()
         for character in (first, second)
@@ -201,6 +214,7 @@ def _is_dict(parsed: LiteralCells) -> bool:
 
 
 def _is_record(parsed: LiteralCells, role: _Role) -> bool:
+    """Whether its items are the fields of one thing, and not things of their own."""
     if parsed.opening == "(":
         return role != "top" or (len(parsed.cells) == 1 and not parsed.last_comma)
     if parsed.opening in ("[", "{"):
@@ -209,6 +223,7 @@ def _is_record(parsed: LiteralCells, role: _Role) -> bool:
 
 
 def _with_cells(parsed: LiteralCells, cells: list[Cell]) -> str:
+    """The literal's source with only these cells, and still of the same type."""
     opening = parsed.opening
     if not cells:
         return "set()" if opening == "{" and not _is_dict(parsed) else opening + parsed.tail[-1]

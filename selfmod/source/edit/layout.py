@@ -1,4 +1,8 @@
-"""Changing a program's top-level statements and its instructions, and leaving every other byte."""
+"""Changing a program's top-level statements and its instructions, and leaving every other byte.
+
+`Layout` knows where a new statement belongs: imports first, then classes, data, functions, and the
+main guard last. The instructions are the comments and docstring above all of those.
+"""
 
 import re
 from dataclasses import dataclass
@@ -22,6 +26,8 @@ _LOCAL_ONLY = re.compile(r"selfmod:\s*local[- ]only\b", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class _Splice:
+    """New text for a span of the old."""
+
     start: int
     end: int
     text: str
@@ -29,7 +35,7 @@ class _Splice:
 
 
 class Layout:
-    """Collects changes to an outline's text. `outline()` applies them."""
+    """Collects changes to an outline's text, all by its old offsets. `outline()` applies them."""
 
     def __init__(self, base: Outline) -> None:
         self.base = base
@@ -38,10 +44,14 @@ class Layout:
         self._removed: set[str] = set()
 
     def replace(self, span: Span, text: str, literal_names: set[str] | None = None) -> None:
-        """`literal_names` vouches that a large literal stays one, adding only those names."""
+        """Puts `text` in place of a span.
+
+        `literal_names` vouches that a large literal stays one, adding only those names.
+        """
         self._splices.append(_Splice(*span, text, literal_names))
 
     def remove(self, statement: Statement) -> None:
+        """Removes a statement, with its comments and the blank lines that it leaves over."""
         text, start, end = self.base.text, statement.lead, statement.end
         if following := re.compile(r"[ \t]*;[ \t]*").match(text, end):
             end = following.end()
@@ -56,7 +66,7 @@ class Layout:
         self._imports.add(line)
 
     def spell(self, name: str) -> str:
-        """How this file can refer to a class such as `date`, importing it if need be."""
+        """This file's name for a class such as `date`, which it imports if need be."""
         origin = IMPLICIT_IMPORTS[name]
         module = origin.partition(".")[0]
         for statement in self._leading_imports():
@@ -72,7 +82,7 @@ class Layout:
         return local
 
     def add_class(self, source: str, needs: set[str]) -> None:
-        """Above the data, which may come to hold its instances."""
+        """Adds a class below what it `needs`, or else above the data, which may come to hold it."""
         needed = [
             statement
             for statement in self.base.statements
@@ -84,6 +94,7 @@ class Layout:
             self._add_above(self.base.of_kind("data", "function", "entry"), source)
 
     def add_data(self, source: str, needs: set[str]) -> None:
+        """Adds a name below the other data, and below the classes that it `needs`."""
         classes = [statement for statement in self.base.of_kind("class") if statement.name in needs]
         entry = self._entry_start()
         data = [statement for statement in self.base.data.values() if statement.start < entry]
@@ -94,12 +105,14 @@ class Layout:
             self._add_above(self.base.of_kind("function", "entry"), source)
 
     def add_function(self, source: str) -> None:
+        """Adds a function above `main` and the entry."""
         main = [
             statement for statement in self.base.of_kind("function") if statement.name == "main"
         ]
         self._add_above(main + self.base.of_kind("entry"), source)
 
     def add_after(self, statement: Statement, source: str, blank_lines: int) -> None:
+        """Adds source below a statement, and below any others that share its line."""
         on_line = (later for later in self.base.statements if later.start >= statement.start)
         end = statement.end
         for later in on_line:
@@ -108,6 +121,7 @@ class Layout:
         self.replace((end, end), "\n" * (blank_lines + 1) + source)
 
     def _add_above(self, statements: list[Statement], source: str) -> None:
+        """Adds source above the first of these statements, or at the end if there are none."""
         text = self.base.text
         at = min((statement.lead for statement in statements), default=len(text))
         at = parsing.line_start(text, at) if statements else at
@@ -140,6 +154,7 @@ class Layout:
         return _Splice(at, at, f"{before}{lines}\n\n")
 
     def outline(self) -> Outline:
+        """The program with the changes made."""
         splices = ([self._import_splice()] if self._imports else []) + self._splices
         if not splices:
             return self.base
@@ -150,7 +165,7 @@ class Layout:
         return Outline(text, self._moved_literals(splices))
 
     def _moved_literals(self, splices: list[_Splice]) -> dict[Span, set[str]] | None:
-        """Where the large literals now stand, which spares scanning them again."""
+        """Where the large literals stand after the splices, or None if they need a new scan."""
         moved = {}
         for (start, end), names in self.base.literals.items():
             shift = sum(
@@ -171,17 +186,20 @@ class Layout:
 
 
 def instruction_lines(header: str) -> list[str]:
+    """The lines of a header, without comment marks, quotes and extra spaces."""
     lines = (_QUOTES.sub("", line.strip()).lstrip("#").split() for line in header.split("\n"))
     return [" ".join(words) for words in lines if words]
 
 
 def is_local_only(outline: Outline) -> bool:
+    """Whether an instruction says `selfmod: local-only`."""
     return any(_LOCAL_ONLY.match(line) for line in instruction_lines(outline.header))
 
 
 def with_instructions(
     outline: Outline, added: tuple[str, ...], dropped: tuple[str, ...]
 ) -> Outline:
+    """The program with instructions added and dropped. Raises BadReply for an unclear drop."""
     header = outline.header
     for text in dropped:
         header = _without_instruction(header, text)

@@ -1,4 +1,16 @@
-"""Changing a literal's source from one value to another, touching only what differs."""
+"""Changing a literal's source from one value to another, touching only what differs.
+
+`Patcher.patch` takes the literal as it is written, its value and a new value, and gives the new
+source. Quotes, spacing and comments stay with their items:
+
+    [                           [
+        'tea',  # green             'tea',  # green
+        'jam',            ->        "rice",
+    ]                           ]
+
+It cuts the literal into cells, one for each item (`LiteralCells`), keeps those that `align` finds
+in the new value, and renders only the rest.
+"""
 
 import ast
 import re
@@ -14,8 +26,8 @@ _GAP = re.compile(r"(?:\s+|#[^\n]*|\\\n)*")
 _BESIDE = re.compile(r"[ \t]*#[^\n]*|[ \t]+(?=\n)|")
 _OPENING = re.compile(r"[\w.]*\s*[(\[{]")
 _OPENINGS = {"list": "[", "tuple": "(", "dict": "{", "set": "{"}
-_LONG = 100
-_Entry = tuple[Value | None, Value]
+_LONG = 100  # items, from which only the part that changes is cut into cells
+_Entry = tuple[Value | None, Value]  # an item, after its key if it has one
 
 
 class Cell(NamedTuple):
@@ -35,7 +47,7 @@ class Cell(NamedTuple):
         return "#" in self.lead or "#" in self.beside or "#" in self.gap
 
     def at(self, margin: str) -> "Cell":
-        """With a value of several lines shifted, so that its closing bracket is at this margin."""
+        """The cell with a value of several lines shifted, so that it closes at this margin."""
         closing = re.search(r"\n([ \t]*)[)\]}]+\Z", self.value)
         if not closing:
             return self
@@ -50,14 +62,16 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class LiteralCells:
-    head: str
+    """The source of one list, set, dict, tuple or call, cut into cells that can be rearranged."""
+
+    head: str  # up to the opening bracket, with the comment beside that
     cells: list[Cell]
     last_comma: bool
-    tail: str
+    tail: str  # from the last cell to the closing bracket
 
     @classmethod
     def read(cls, text: str) -> "LiteralCells | None":
-        """None unless the text is one pair of brackets, with at most a name before it."""
+        """The cells, or None unless the text is one pair of brackets, after at most a name."""
         opening = _OPENING.match(text)
         if not opening or text[-1] not in ")]}":
             return None
@@ -103,6 +117,7 @@ class LiteralCells:
         return replace(self, cells=cells, last_comma=True, tail=tail)
 
     def text(self, indent: str) -> str:
+        """The source again. A line is broken wherever a comment would swallow what follows."""
         pieces, after_comment = [self.head], "#" in self.head
         last = len(self.cells) - 1
         for at, (lead, label, value, gap, beside) in enumerate(self.cells):
@@ -116,7 +131,11 @@ class LiteralCells:
 
 
 class Patcher:
-    """Remembers the comments of items that it removes, for items that arrive elsewhere."""
+    """Patches literals, and lets an item's comments follow it from one to another.
+
+    `removed` collects the cells with comments that patches took out. Given as `carried` to a second
+    patcher, they are used for equal items that arrive.
+    """
 
     def __init__(self, renderer: Renderer) -> None:
         self._renderer = renderer
@@ -124,6 +143,7 @@ class Patcher:
         self.carried: dict[_Entry, list[Cell]] = {}
 
     def patch(self, text: str, old: Value, new: Value, indent: str = "") -> str:
+        """The source of `new`, made from `text`, which is the source of `old`."""
         if old == new:
             return text
         if new.kind == "str" and text[:3] in ('"""', "'''") and _reads_plainly(new.text, text[0]):
@@ -153,6 +173,7 @@ class Patcher:
         return self._assemble(literal, cells, sources, new, indent)
 
     def fresh(self, value: Value, indent: str = "") -> str:
+        """The source of a value that has none yet, with any comments that its items carry."""
         places = range(len(value.items)) if self.carried and value.kind in _OPENINGS else ()
         if any(self.carried.get(_entry(value, at)) for at in places):
             opening = _OPENINGS[value.kind]
@@ -164,6 +185,7 @@ class Patcher:
     def _kept_cell(
         self, cell: Cell, old: Value, source: int, new: Value, at: int, indent: str
     ) -> Cell:
+        """The cell of the old item `source`, patched to be the new item `at`."""
         if old.keys and old.keys[source] != new.keys[at]:
             cell = cell._replace(label=self._renderer.label(new, new.keys[at]))
         if old.items[source] == new.items[at]:
@@ -187,6 +209,7 @@ class Patcher:
         return Cell(separator, label, self._renderer.block(holder.items[at], inner))
 
     def _record(self, literal: LiteralCells, old: Value, new: Value, indent: str) -> str:
+        """Patches a call such as `Book("Emma", read=True)`. A default stays unwritten."""
         fields = [at for at, key in enumerate(old.keys) if not key.text.startswith(".")]
         by_name = {old.keys[at].text: at for at in fields}
         cells, written = [], set()
@@ -206,7 +229,7 @@ class Patcher:
         return self._assemble(literal, cells, sources, new, indent)
 
     def _by_spelling(self, literal: LiteralCells, old: Value, new: Value, indent: str) -> str:
-        """For a set, or a dict that repeats a key: cells are not in the order of the value."""
+        """Patches a set, or a dict that repeats a key, whose cells are in an order of their own."""
         if old.kind not in ("set", "dict") or (old.kind == "set" and not new.items):
             return self.fresh(new, indent)
         before, after = old.keys or old.items, new.keys or new.items
@@ -236,6 +259,7 @@ class Patcher:
     def _assemble(
         self, old: LiteralCells, cells: list[Cell], sources: Sources, value: Value, indent: str
     ) -> str:
+        """The literal with these cells, one a line if they have outgrown a single line."""
         if not cells and "#" not in old.head + old.tail:
             return self._renderer.line(value)
         lone = value.kind == "tuple" and len(cells) == 1
@@ -269,7 +293,10 @@ def _reads_plainly(text: str, mark: str) -> bool:
 
 
 def _window(text: str, old: Value, new: Value) -> tuple[int, int, Value, Value] | None:
-    """In a long literal of one item a line: the part that changes, and an item on each side."""
+    """The span of a long literal that changes, with an item on each side, and its two values.
+
+    None unless the literal has one item a line, and most of them stay.
+    """
     size = len(old.items)
     if size < _LONG or not old.kind == new.kind == {"[": "list", "{": "dict"}.get(text[0]):
         return None
@@ -294,6 +321,7 @@ def _window(text: str, old: Value, new: Value) -> tuple[int, int, Value, Value] 
 
 
 def _cells_of(text: str, value: Value) -> LiteralCells | None:
+    """The cells of a literal, or None unless it spells out this value item by item."""
     opening = f"{value.text}(" if value.kind == "record" else _OPENINGS.get(value.kind)
     literal = LiteralCells.read(text) if opening and text.startswith(opening) else None
     if literal and value.kind == "tuple" and len(literal.cells) == 1 and not literal.last_comma:
@@ -308,6 +336,7 @@ def _entry(holder: Value, at: int) -> _Entry:
 
 
 def _spelling(text: str) -> str:
+    """A text that is equal for expressions that differ only in quotes and spacing."""
     try:
         return ast.dump(parsing.parse(f"({text}\n)"))
     except SyntaxError:
@@ -315,7 +344,7 @@ def _spelling(text: str) -> str:
 
 
 def _respaced(old: LiteralCells, cells: list[Cell], sources: Sources) -> list[Cell]:
-    """Give each cell that has a new neighbour the spacing that suits its new position."""
+    """The cells, where each that has a new neighbour has the spacing that suits its position."""
     separator = old.separator
     first = old.cells[0].lead if old.cells else ""
     spaced, previous = [], -1

@@ -1,4 +1,12 @@
-"""A reply's statements: which definitions to place, and which names to keep."""
+"""Reading a reply's statements as an edit: which definitions to place, and which names to keep.
+
+    def total(): ...          is placed in the program, with the imports that it needs
+    rent = 950                runs, and its value is written back
+    for row in rows: ...      runs, and `row` is not kept
+
+`Edit.plan` decides this before anything runs. A reply that retypes the program is no edit, and
+`is_rewrite` tells the two apart.
+"""
 
 import ast
 import re
@@ -18,15 +26,18 @@ from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
 
 @dataclass(frozen=True)
 class Edit:
+    """What a reply's statements do to the program `base`, other than to its values."""
+
     reply: Outline
     base: Outline
-    definitions: list[Statement]
-    deleted: list[Statement]
+    definitions: list[Statement]  # of the reply: the code to put into the program
+    deleted: list[Statement]  # of the program: the code that the reply's `del` takes out
     ignored: frozenset[str]  # names whose values after the statements do not count
     inputs: frozenset[str]  # new names that may be facts, or only workings on the old data
 
     @classmethod
     def plan(cls, reply: Outline, base: Outline, declared: Collection[str]) -> "Edit":
+        """Sorts the reply's names. `declared` are those of its CHANGES. Raises BadReply."""
         code_names = {statement.name for statement in base.code() if statement.name}
         used_by_code = _free_names(reply.of_kind("function", "class")) - base.data.keys()
         candidates = {
@@ -101,6 +112,7 @@ class Edit:
         return layout.outline()
 
     def _place(self, layout: Layout, statement: Statement) -> None:
+        """Adds a definition, or replaces the old one unless the two differ only in layout."""
         source = parsing.reindent(self.reply.bare_source(statement), self.base.indent)
         lead = self.reply.comments_above(statement)
         old = self.base.named.get(statement.name)
@@ -123,7 +135,7 @@ class Edit:
         return before < after
 
     def _import(self, layout: Layout) -> None:
-        """Only what the file's code uses: a question that imports something changes nothing."""
+        """Adds the imports that the file's code uses, so that a question's import is not kept."""
         offered = self.reply.vocabulary.imports
         new_code = _free_names(self.definitions)
         old_code = self.base.free_names & offered.keys() if offered else set()
@@ -168,10 +180,12 @@ class Edit:
 
 @dataclass(frozen=True)
 class Preamble:
+    """The imports and helpers of a turn's earlier steps, which are neither saved nor pickled."""
+
     statements: dict[str, ast.stmt] = field(default_factory=dict)  # by the name that each binds
 
     def after(self, tree: ast.Module, saved: Collection[str]) -> "Preamble":
-        """`saved` are the names that the program now has itself."""
+        """The preamble once this step has run. `saved` are the names that the program has."""
         statements = dict(self.statements)
         for node in tree.body:
             for name in _bound_code(node):
@@ -198,7 +212,7 @@ class Preamble:
 
 
 def is_rewrite(reply: Outline, base: Outline) -> bool:
-    """It restates the header, or most of the definitions."""
+    """Whether the reply retypes the program: it restates the header, or most of the definitions."""
     shared = [
         name for name in base.named if name in reply.named and not _derives(reply.named[name])
     ]
@@ -213,7 +227,7 @@ def is_rewrite(reply: Outline, base: Outline) -> bool:
 
 
 def _is_ordinary_to_assign(base: Outline, name: str) -> bool:
-    """A scalar, or an empty collection."""
+    """Whether the name holds a scalar or an empty collection."""
     statement = base.data.get(name)
     if statement is None:
         return False
@@ -223,13 +237,14 @@ def _is_ordinary_to_assign(base: Outline, name: str) -> bool:
 
 
 def _derives(statement: Statement) -> bool:
+    """Whether it makes a name's new value from the old, as `rows = rows + [1]` does."""
     if statement.kind != "computed":
         return False
     return statement.name in parsing.mentioned([parsing.assigned_value(statement.node)])
 
 
 def searches(reply: Outline) -> bool:
-    """It has a loop or a filter that looks for items by equality."""
+    """Whether the reply has a loop or a filter that looks for items by equality."""
     steps = [statement.node for statement in reply.of_kind("computed", "other")]
     loops = (node for node in parsing.walk(steps) if isinstance(node, ast.For | ast.comprehension))
     return any(isinstance(part, ast.Eq | ast.NotEq | ast.In) for part in parsing.walk(loops))
@@ -240,7 +255,7 @@ def _free_names(statements: list[Statement]) -> set[str]:
 
 
 def _is_library_object(statement: Statement, reply: Outline, base: Outline) -> bool:
-    """Such as `PATTERN = re.compile(...)`, which is code and not a value to store."""
+    """Whether it is like `PATTERN = re.compile(...)`, which is code and not a value to store."""
     if statement.kind != "computed":
         return False
     imports = base.vocabulary.imports | reply.vocabulary.imports
@@ -261,6 +276,7 @@ def _refuse_a_stray_entry(reply: Outline, base: Outline, declared: Collection[st
 
 
 def _bound_code(node: ast.stmt) -> list[str]:
+    """The names that the statement binds to code: by a definition, a lambda or an import."""
     match node:
         case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
             return [name]

@@ -1,4 +1,16 @@
-"""Which of an edit's names are only its workings, and so are not kept."""
+"""Which of an edit's names are only its workings, and so are not kept.
+
+A name that a reply binds becomes data in the program, unless it only served the reply:
+
+    birthday = date(1990, 5, 1)     kept: nothing else holds this fact
+    row = {"km": 7}                 not kept: the next line hands it to the data
+    runs.append(row)
+    total = sum(run["km"] for run in runs)    not kept: it is only worked out to be printed
+    print(total)
+
+Keeping too much leaves clutter and keeping too little loses a fact, so doubt keeps a name. Here
+`steps` are the reply's statements, and `data` the names of the program's data.
+"""
 
 import ast
 from collections.abc import Collection, Iterable, Iterator
@@ -19,9 +31,10 @@ _SAYS_NOTHING = None, "", 0, 1  # what a counter or a flag is set to
 def scratch_names(
     steps: list[ast.stmt], data: Collection[str], wanted: Collection[str]
 ) -> frozenset[str]:
-    """Loop variables and `_names`. Also, unless `wanted`, a new name that loses no fact by going:
+    """The names not to keep: loop variables, `_names`, and new names that lose no fact by going.
 
-    one whose value is handed to the program's data, or is only worked out for later statements.
+    Those are the ones whose value is handed to the data, or is only worked out for later
+    statements. A new name that is `wanted` stays.
     """
     parts = list(_walk(*steps))
     new = {name for name in _stored(parts) if name not in data and name not in wanted}
@@ -45,7 +58,10 @@ def inputs(steps: list[ast.stmt], data: Collection[str]) -> set[str]:
 def made_from(
     steps: list[ast.stmt], data: Collection[str], earlier: dict[str, set[str]]
 ) -> dict[str, set[str]]:
-    """For each name that is not data, the data that the statements which bind or fill it use."""
+    """For each name that is not data, the data that the statements which bind or fill it use.
+
+    `earlier` is this function's answer for the turn's earlier steps.
+    """
     sources = {name: set(used) for name, used in earlier.items() if name not in data}
     for step in steps:
         parts, mentioned = list(_walk(step)), parsing.mentioned([step])
@@ -88,7 +104,7 @@ def _item_sources(node: ast.expr) -> set[str]:
 
 
 def spent(names: Collection[str], before: Data, after: Data) -> set[str]:
-    """Those whose every item the edit took out of the data or, for a collection, put into it."""
+    """The names whose every item the edit took out of the data or, for a collection, put in."""
     old = {name: value for name, value in after.items() if name in before}
     changes = diff_data(before, old) if names else []
     went = {text for change in changes if change.old for text in _texts(change.old)}
@@ -115,12 +131,13 @@ def _walk(*nodes: ast.AST) -> Iterator[ast.AST]:
 
 
 def _stored(nodes: Iterable[ast.AST]) -> set[str]:
+    """The names that these nodes bind."""
     names = (node for node in nodes if isinstance(node, ast.Name))
     return {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
 def _loop_names(node: ast.AST) -> set[str]:
-    """Bound on the way, never in order to be remembered."""
+    """The names that `for`, `with`, `match` or `:=` binds, which are never meant to be kept."""
     match node:
         case ast.For(target) | ast.NamedExpr(target) | ast.withitem(_, ast.expr() as target):
             return _stored(ast.walk(target))
@@ -151,7 +168,7 @@ def _written_out(parts: list[ast.AST]) -> set[str]:
     ]
     changed = [name for name, _ in bindings + fillings]
     once = {name for name, value in bindings if _is_plain(value) and changed.count(name) == 1}
-    counters = {name for name, value in bindings if _is_number(value)} - once
+    counters = {name for name, value in bindings if _starts_a_count(value)} - once
     written: set[str] = set()
     while more := {
         name
@@ -163,7 +180,7 @@ def _written_out(parts: list[ast.AST]) -> set[str]:
 
 
 def _aliases(parts: list[ast.AST]) -> set[str]:
-    """Names for something that is held elsewhere, to which a change through them belongs."""
+    """The names for something that is held elsewhere, to which a change through them belongs."""
     return {
         name
         for name, value in _bindings(parts)
@@ -173,6 +190,7 @@ def _aliases(parts: list[ast.AST]) -> set[str]:
 
 
 def _key_of_a_constant(node: ast.AST) -> list[ast.expr]:
+    """The key in `seen["Ann"] = True`, which is then the fact."""
     match node:
         case ast.Assign([ast.Subscript(slice=key)], ast.Constant()):
             return [key]
@@ -180,15 +198,16 @@ def _key_of_a_constant(node: ast.AST) -> list[ast.expr]:
 
 
 def _is_plain(node: ast.expr) -> bool:
-    """Such as `0` or `[]`: a fact, unless it only starts a count."""
+    """Whether it is like `0` or `[]`: a fact, unless it only starts a count."""
     return isinstance(node, ast.Constant) or ast.unparse(node) in ("[]", "{}", "set()")
 
 
-def _is_number(node: ast.expr) -> bool:
+def _starts_a_count(node: ast.expr) -> bool:
     return ast.unparse(node) in ("0", "0.0", "1", "-1", "Decimal(0)", "Decimal('0')", "Decimal()")
 
 
 def _is_written(node: ast.AST, written: Collection[str]) -> bool:
+    """Whether the expression holds something spelled out, itself or through a `written` name."""
     match node:
         case ast.Constant(value):
             return value not in _SAYS_NOTHING
@@ -223,7 +242,7 @@ def _builds(function: str) -> bool:
 
 
 def _filled_from(steps: list[ast.stmt], data: Collection[str]) -> set[str]:
-    """Filled by a statement that takes from the data: perhaps all that is left of those facts."""
+    """The names filled by a statement that takes from the data: perhaps all that is left of it."""
     filled: set[str] = set()
     for parts in map(list, map(_walk, steps)):
         calls = (part for part in parts if parsing.called_name(part) in TAKES_ONE)

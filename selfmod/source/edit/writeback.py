@@ -1,4 +1,13 @@
-"""Writing values from memory back into a program's source, with annotations that fit them."""
+"""Writing values from memory back into a program's source, with annotations that fit them.
+
+`write_back` takes a program, its data, and the data after some code has run. It gives the program
+whose literals hold the new data: `patch` changes each literal that differs, and `layout` adds and
+removes names and imports.
+
+An annotation follows a change of type, as from `rent: int` to `rent: int | None`.
+`misfits` finds the changes of type that are slips, such as a text where a `date` belongs, and
+`reshaped` those that may break the program's commands.
+"""
 
 import ast
 import builtins
@@ -15,7 +24,7 @@ from selfmod.source.syntax.outline import LARGE_LITERAL, Outline, Statement
 from selfmod.source.values import COLLECTIONS, NUMBERS, Data, Renderer, Value, Written, show
 from selfmod.text import shorten
 
-_SLIPS = {
+_SLIPS = {  # for an annotation: the kinds that are put there by mistake, and a right example
     "Decimal": (("float", "str"), 'Decimal("4.50")'),
     "date": (("str", "int", "datetime", "Decimal"), "date(2025, 1, 31)"),
     "datetime": (("str", "int", "date"), "datetime(2025, 1, 31, 9, 0)"),
@@ -27,9 +36,10 @@ _ALSO_FITS = {"float": ("int",), "int": ("bool",), "Decimal": ("int",), "date": 
 
 
 class Decoration(NamedTuple):
-    """For a new name: the comments around it, and its literal if that has comments inside.
+    """How a reply wrote a name: the comments around it, and its literal if that has any inside.
 
-    `annotation` replaces that of an old name, if the new value no longer fits that.
+    A new name is written so. `annotation` replaces that of an old name, if the new value does not
+    fit that.
     """
 
     lead: str = ""
@@ -45,14 +55,17 @@ def write_back(
     decorations: dict[str, Decoration] | None = None,
     donors: Sequence[Written] = (),
 ) -> Outline:
-    """`outline` holds `old`; the result holds `new`. `donors` lend items their comments."""
+    """The program `outline`, which holds `old`, changed to hold `new`.
+
+    `donors` are other literals, whose comments go with their items if those arrive here.
+    """
     writer = _Writer(outline, old, new, decorations or {})
     layout = writer.write()
     for literal, value in donors:
         if "#" in literal:
             writer.patcher.patch(literal, value, value.emptied())
     if writer.patcher.removed:
-        # Only now is it known which comments are looking for their item.
+        # A second pass: only the first could tell which comments are looking for their item.
         removed = writer.patcher.removed
         writer = _Writer(outline, old, new, decorations or {})
         writer.patcher.carried = dict(removed)
@@ -61,6 +74,8 @@ def write_back(
 
 
 class _Writer:
+    """One pass over the names, which collects the changes in a layout."""
+
     def __init__(
         self, outline: Outline, old: Data, new: Data, decorations: dict[str, Decoration]
     ) -> None:
@@ -112,6 +127,7 @@ class _Writer:
         return f": {annotation} {written[written.rindex('=') :]}"
 
     def _update(self, statement: Statement, name: str) -> None:
+        """Patches a name's literal, and moves it below any class that it has come to use."""
         self._renderer.names = set()
         text = self._outline.text
         literal = self.patcher.patch(
@@ -132,7 +148,10 @@ class _Writer:
 
 
 def fits(annotation: ast.expr, value: Value, classes: Sequence[str]) -> bool:
-    """True also where that is unknown, or where `misfits` refuses the value as a slip."""
+    """Whether the annotation allows the value. `classes` are the program's records.
+
+    It is true also where that is unknown, or where `misfits` refuses the value as a slip.
+    """
     match annotation:
         case ast.Constant(None):
             return value.kind == "None"
@@ -164,7 +183,7 @@ def _kind(annotation: ast.expr) -> str:
 
 
 def annotation_for(values: Sequence[Value], spell: Callable[[str], str]) -> str:
-    """The type of all of these. `spell` gives the file's name for a class such as `date`."""
+    """The annotation for all of these values. `spell` gives the file's name for a class."""
     kinds: dict[str, list[Value]] = {}
     for value in values:
         own = value.text.partition(".")[0] if value.kind in ("record", "member") else value.kind
@@ -182,7 +201,10 @@ def annotation_for(values: Sequence[Value], spell: Callable[[str], str]) -> str:
 
 
 def misfits(outline: Outline, before: Data, after: Data) -> list[str]:
-    """A kind of misfit that the name's other items already have is the file's own habit."""
+    """A fault for each kind of new value that is not what its annotation says.
+
+    A kind that the name's other items already have is the file's own habit, and no fault.
+    """
     fields = {
         statement.name: {
             ast.unparse(field.target): field.annotation for field in parsing.fields(statement.node)
@@ -207,6 +229,7 @@ def misfits(outline: Outline, before: Data, after: Data) -> list[str]:
 def _misfits_in(
     fields: dict[str, dict[str, ast.expr]], where: str, annotation: ast.expr | None, value: Value
 ) -> Iterator[tuple[str, str]]:
+    """Each kind of misfit within a value, with its fault. `fields` has each class's annotations."""
     if annotation and _has_another_shape(annotation, value):
         declared_as, held = ast.unparse(annotation), shorten(show(value), 60)
         advice = "If its type is to change, write the class anew, and the commands that use it."
@@ -227,7 +250,7 @@ def _misfits_in(
 
 
 def _has_another_shape(annotation: ast.expr, value: Value) -> bool:
-    """A collection for a single value, or the reverse."""
+    """Whether it is a collection where a single value belongs, or the reverse."""
     wanted = parsing.last_name(getattr(annotation, "value", annotation))
     if value.is_collection:
         return wanted in (*_SLIPS, "str", "bool")

@@ -1,4 +1,15 @@
-"""Two sets of changes to the same facts, as one. What is in doubt is asked, or kept and named."""
+"""Merging two sets of changes to the same facts. What is in doubt is asked, or kept and named.
+
+`merge_facts` takes the facts of a base and of two versions made from it, with the ids that
+`identity` gives them:
+
+    base      ["tea", "jam"]             rent = 900
+    mine      ["tea", "jam", "rice"]     rent = 950
+    theirs    ["jam"]                    rent = 920
+    merged    ["jam", "rice"]            a Clash, which `Terms.choose` settles
+
+Lists and sets merge item by item, and dicts and records key by key.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
@@ -23,7 +34,7 @@ _ID = Value("str", "id")
 
 @dataclass(frozen=True)
 class Clash:
-    """Both sides changed one thing. A side that removed it has None.
+    """One thing that both sides changed, as each has it. A side that removed it has None.
 
     `both` is the result of making one change after the other, where that has a meaning.
     """
@@ -36,10 +47,11 @@ class Clash:
 
 @dataclass(frozen=True)
 class Terms:
-    """Who settles a clash. Where `choose` answers None, a fact stays as it was in the base.
+    """The rules of one merge: who settles a clash, and how the two sides are related.
 
-    If the sides `overlap`, one change may have reached both, so equal changes count once.
-    If they are `apart`, as two copies are, a change that may have been made twice is a clash.
+    Where `choose` answers None, a fact stays as it was in the base. If the sides `overlap`, one
+    change may have reached both, so equal changes count once. If they are `apart`, as two copies
+    are, a change that may have been made twice is a clash.
     """
 
     choose: Callable[[Clash], Side | None]
@@ -48,22 +60,25 @@ class Terms:
     remarks: dict[str, None] = field(default_factory=dict)  # on what was settled without asking
 
     def notes(self) -> tuple[str, ...]:
+        """The first few remarks, for the user."""
         more = len(self.remarks) - _MOST_NOTES
         rest = [f"And {count(more, 'more case')} like these."] if more > 0 else []
         return (*list(self.remarks)[:_MOST_NOTES], *rest)
 
 
 class Conflict(SelfmodError):
-    pass
+    """A clash that nobody is there to settle."""
 
 
 def refuse(clash: Clash) -> Side:
+    """The `Terms.choose` that settles nothing, and raises Conflict."""
     raise Conflict(f"`{clash.label}` was changed meanwhile too.")
 
 
 def merge_facts(
     base: Facts, mine: Facts, theirs: Facts, terms: Terms, defaults: Collection[Default] = ()
 ) -> Facts:
+    """The facts with both sides' changes. `defaults` are those of the program's classes."""
     merger = _Merger(terms, defaults)
     mine, theirs = merger.settle_moves(base, mine, theirs)
     merged = {
@@ -74,14 +89,14 @@ def merge_facts(
 
 
 def merge_lines(name: str, base: Value, mine: Value, theirs: Value, terms: Terms) -> Value:
-    """Of instructions, which mean the same however often they are given."""
+    """The merged lines of instructions, which mean the same however often they are given."""
     start = Facts.of({name: base})
     sides = start.then({name: mine}, "mine"), start.then({name: theirs}, "theirs")
     return merge_facts(start, *sides, Terms(terms.choose, overlap=True)).data[name]
 
 
 class _Location(NamedTuple):
-    """An item of a list or set. `path` tells its holder from any other."""
+    """An item of a list or set, and where it is. `path` tells its holder from any other."""
 
     fact: Fact
     path: tuple[Hashable, ...]
@@ -89,13 +104,15 @@ class _Location(NamedTuple):
 
 
 class _Merger:
+    """One merge of facts, from the names down."""
+
     def __init__(self, terms: Terms, defaults: Collection[Default]) -> None:
         self._terms, self._defaults = terms, defaults
         self._moved: Collection[Hashable] = ()
         self._shared: dict[int, tuple[Value, set[tuple[Value, Value]]]] = {}  # by id of the holder
 
     def settle_moves(self, base: Facts, mine: Facts, theirs: Facts) -> tuple[Facts, Facts]:
-        """Leaves each moved item in one collection at most, with both sides' changes to it."""
+        """Both sides, with each moved item in one collection at most, and both changes to it."""
         moved = self._moved = base.moved | mine.moved | theirs.moved
         old, my, their = (dict(_locate(side, moved)) for side in (base, mine, theirs))
         my_edits: dict[Hashable, Fact | None] = {}
@@ -121,7 +138,7 @@ class _Merger:
     def named(
         self, name: str, base: Fact | None, mine: Fact | None, theirs: Fact | None
     ) -> Fact | None:
-        """A whole collection that one side deleted stays for what the other added to it."""
+        """One name, merged. A collection that one side deleted stays for what the other added."""
         if base and base.value.kind in ("list", "set", "dict") and bool(mine) != bool(theirs):
             empty = base.holding([])
             merged = self._merge(Place.of(name), base, mine or empty, theirs or empty)
@@ -136,6 +153,7 @@ class _Merger:
         theirs: Fact | None,
         holders: Sequence[Value] = (),
     ) -> Fact | None:
+        """One fact merged, or None if it goes. `holders` are both sides' collections around it."""
         if is_same(base, mine) or is_same(base, theirs):
             return theirs if is_same(base, mine) else mine
         if not (mine and theirs):
@@ -171,6 +189,7 @@ class _Merger:
         theirs: Fact | None,
         both: Value | None = None,
     ) -> Fact | None:
+        """The side that is chosen in a clash."""
         values = mine and mine.value, theirs and theirs.value, both
         side = self._ask(place.label, *(show(value) if value else None for value in values))
         if side == "both" and mine and both:
@@ -186,7 +205,7 @@ class _Merger:
         self._terms.remarks[text] = None
 
     def _only_gains_defaults(self, old: Fact, new: Fact, holders: Sequence[Value]) -> bool:
-        """A field that every record was given is no work on this one."""
+        """Whether a record only got fields that every record got, which is no work on this one."""
         if old.value.kind not in MAPPINGS or old.value.emptied() != new.value.emptied():
             return False
         before, after = old.entries(), new.entries()
@@ -216,6 +235,7 @@ class _Merger:
         return self._shared[id(holder)][1]
 
     def _entries(self, place: Place, base: Fact, mine: Fact, theirs: Fact) -> Fact:
+        """A dict or record, merged key by key."""
         old, my, their = base.entries(), mine.entries(), theirs.entries()
         kept = {}
         for key in self._ordered(place, base.value.kind, old, my, their):
@@ -226,6 +246,7 @@ class _Merger:
         return theirs.holding(list(kept.values()), tuple(kept))
 
     def _items(self, place: Place, base: Fact, mine: Fact, theirs: Fact) -> Fact:
+        """A list, tuple or set, merged item by item."""
         old, my, their = map(_by_id, (base, mine, theirs))
         is_set = base.value.kind in SETS
         my = self._with_twins(place, old, my, their, are_one=is_set or self._terms.overlap)
@@ -251,6 +272,7 @@ class _Merger:
         return theirs.holding(items)
 
     def _may_repeat(self, key: Hashable) -> bool:
+        """Whether the same change to this item on both sides may have been two events."""
         return self._terms.apart and not self._terms.overlap and key not in self._moved
 
     def _happened_twice(self, place: Place, value: Value, once: str, twice: str) -> bool:
@@ -268,7 +290,7 @@ class _Merger:
     def _without_second_removals(
         self, place: Place, gone: list[Fact], items: list[Fact], base: Collection[Hashable]
     ) -> list[Fact]:
-        """Both sides removed what is `gone`. If equals are left, each may have meant another."""
+        """The items, less an equal of each that is `gone` from both sides if they meant two."""
         left: defaultdict[Value, list[Fact]] = defaultdict(list)
         for item in items if gone else ():
             if item.id in base:
@@ -290,7 +312,7 @@ class _Merger:
         mine: dict[Hashable, Fact],
         theirs: dict[Hashable, Fact],
     ) -> None:
-        """Other data may refer to either record, so neither is given a new number."""
+        """Remarks on new records with one `id`. Data may refer to either, so both keep it."""
         my, their = (
             {
                 fact.value.entries().get(_ID)
@@ -310,7 +332,7 @@ class _Merger:
         theirs: dict[Hashable, Fact],
         are_one: bool,
     ) -> dict[Hashable, Fact]:
-        """Mine, where an item that equals one which they added too is either it or its twin."""
+        """My items, where one that they added too takes their id if the two `are_one`."""
         added = queues(
             (fact.value, key) for key, fact in theirs.items() if key not in base and key not in mine
         )
@@ -330,6 +352,7 @@ class _Merger:
         mine: dict[Key, Fact],
         theirs: dict[Key, Fact],
     ) -> list[Key]:
+        """The keys of both sides, in the order of the side that changed it or is chosen."""
         shared = base.keys() & mine.keys() & theirs.keys()
         old, my, their = (
             [key if isinstance(key, Value) else base[key].value for key in side if key in shared]
@@ -351,7 +374,7 @@ class _Merger:
 
 
 def _by_id(holder: Fact) -> dict[Hashable, Fact]:
-    """Should two items ever have one id, neither is lost."""
+    """A collection's items by id. Should two ever have one id, neither is lost."""
     found: dict[Hashable, Fact] = {}
     for part in holder.parts:
         key = part.id
@@ -366,7 +389,7 @@ def _brief(value: Value) -> str:
 
 
 def _merges_by_part(base: Value, mine: Value, theirs: Value) -> bool:
-    """A tuple's length is part of its meaning."""
+    """Whether all three are collections of one type. A tuple's length is part of its type."""
     if not (base.is_collection and base.emptied() == mine.emptied() == theirs.emptied()):
         return False
     return base.kind != "tuple" or len(base.items) == len(mine.items) == len(theirs.items)
@@ -377,7 +400,7 @@ def _is_tally(holder: Value) -> bool:
 
 
 def _one_after_the_other(base: Value | None, mine: Value, theirs: Value) -> Value | None:
-    """Where each side may have added to a number or a duration, or to the end of a long text."""
+    """The sum of both additions to a number, a duration or the end of a long text; else None."""
     kinds = {value.kind for value in (base, mine, theirs) if value}
     if kinds <= NUMBERS:
         old, my, their = (Decimal(value.text if value else 0) for value in (base, mine, theirs))
@@ -402,6 +425,8 @@ def _one_after_the_other(base: Value | None, mine: Value, theirs: Value) -> Valu
 
 
 def _locate(facts: Facts, wanted: Collection[Hashable]) -> Iterator[tuple[Hashable, _Location]]:
+    """Each item that has one of the `wanted` ids, at any depth."""
+
     def within(fact: Fact, path: tuple[Hashable, ...], place: Place) -> Iterator[_Location]:
         keys = fact.value.keys
         for at, part in enumerate(fact.parts):
@@ -418,7 +443,7 @@ def _locate(facts: Facts, wanted: Collection[Hashable]) -> Iterator[tuple[Hashab
 
 
 def _edited(facts: Facts, edits: dict[Hashable, Fact | None]) -> Facts:
-    """With these items replaced, or dropped for None."""
+    """The facts with these items replaced, or dropped for None."""
 
     def edit(fact: Fact) -> Fact:
         if not fact.value.items:
@@ -431,14 +456,14 @@ def _edited(facts: Facts, edits: dict[Hashable, Fact | None]) -> Facts:
 
 
 def interleave(base: Sequence[Key], mine: Sequence[Key], theirs: Sequence[Key]) -> list[Key]:
-    """The keys of both sides in their order, or in mine if only I changed it."""
+    """The keys of both sides, in the order of theirs, or of mine if only that was reordered."""
     known = set(mine).intersection(theirs, base)
     old, my, their = ([key for key in side if key in known] for side in (base, mine, theirs))
     return _interleaved(mine, theirs) if my != old == their else _interleaved(theirs, mine)
 
 
 def _interleaved(leading: Sequence[Key], other: Sequence[Key]) -> list[Key]:
-    """A key that only the other side has goes before the key that it preceded there, or last."""
+    """The leading keys, with each of the other's before the key that it preceded there, or last."""
     shared = set(leading).intersection(other)
     before: defaultdict[Key | None, list[Key]] = defaultdict(list)
     following = None

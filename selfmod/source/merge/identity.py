@@ -1,4 +1,14 @@
-"""Which fact is which from one version to the next. Equal facts need not be the same one."""
+"""Which fact is which from one version to the next. Equal facts need not be the same one.
+
+Nothing in the file identifies a fact, so ids are worked out by following the data through its
+versions:
+
+    base = Facts.of(data)                 every fact gets an id
+    mine = base.then(new_data, "mine")    one that was changed or moved keeps it
+
+So a merge can tell `"milk"` that stayed from `"milk"` that was bought and then listed again, and
+can apply a correction to an item that the other side has moved.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
@@ -28,6 +38,7 @@ class Fact:
 
     @property
     def parts(self) -> tuple["Fact", ...]:
+        """The facts that are its items."""
         if self.followed_parts is not None:
             return self.followed_parts
         return tuple(Fact((self.id, at), item) for at, item in enumerate(self.value.items))
@@ -36,12 +47,13 @@ class Fact:
         return dict(zip(self.value.keys, self.parts, strict=True))
 
     def holding(self, parts: list["Fact"], keys: tuple[Value, ...] = ()) -> "Fact":
+        """The same fact with other items."""
         value = self.value._replace(items=tuple(part.value for part in parts), keys=keys)
         return Fact(self.id, value, tuple(parts))
 
 
 def is_same(one: Fact | None, other: Fact | None) -> bool:
-    """Equal, and not only by having been removed and added again."""
+    """Whether they are equal, and not only by having been removed and added again."""
     if one is other or one is None or other is None:
         return one is other
     if one.id != other.id or one.value != other.value:
@@ -59,6 +71,7 @@ class Facts:
 
     @classmethod
     def of(cls, data: Data) -> "Facts":
+        """The facts of a first version."""
         return cls({name: Fact(name, value) for name, value in data.items()})
 
     @property
@@ -70,7 +83,7 @@ class Facts:
         return all(is_same(self.named.get(name), other.named.get(name)) for name in names)
 
     def then(self, data: Data, version: Hashable) -> "Facts":
-        """In the next version, which holds `data`."""
+        """These facts in the next version, which holds `data`. `version` goes into new ids."""
         step, old = _Step(), dict(self.named)
         for name, new_name in renamed_names(self.data, data).items():
             old[new_name] = old.pop(name)
@@ -81,7 +94,7 @@ class Facts:
 
 
 class _Step:
-    """What arrives is given its id last, when all that left is known."""
+    """Follows the facts into one version. Arrivals get ids last, once all that left is known."""
 
     def __init__(self) -> None:
         self._gone: set[Hashable] = set()
@@ -92,6 +105,7 @@ class _Step:
         self._entered: list[Fact] = []  # values under a new name or key
 
     def entry(self, place: Hashable, old: Fact | None, value: Value) -> Fact:
+        """The fact under a name or key. `place` is its id if it is new."""
         if old:
             return self._follow(old, value)
         if value.is_collection:
@@ -110,6 +124,7 @@ class _Step:
         self._left.append(fact)
 
     def _follow(self, old: Fact, value: Value) -> Fact:
+        """The old fact with a new value, and its parts followed likewise."""
         if old.value is value or old.value == value:
             return old
         if (old.value.kind in MAPPINGS) != (value.kind in MAPPINGS):
@@ -136,7 +151,7 @@ class _Step:
             yield self._arrived[-1] if source is None else self._follow(before[source], item)
 
     def finish(self, version: Hashable, moved: Counter[Hashable]) -> Counter[Hashable]:
-        """Returns the ids that moved.
+        """Gives ids to what arrived, and returns the ids that moved.
 
         What takes the place of some facts is named after them, and not after its version: two
         copies that each remove one fact and add an equal thing have recorded one event.
@@ -155,7 +170,7 @@ class _Step:
         return Counter(old.id for old in moves.values())
 
     def _unrelated(self, arrived: list[Fact]) -> set[Fact]:
-        """Those that share neither a collection nor a word with anything that went."""
+        """The arrivals that share neither a collection nor a word with anything that went."""
         if not (arrived and self._gone):
             return set()
         went = {word for fact in (*self._left, *self._dropped) for word in _words(fact.value)}
@@ -182,7 +197,7 @@ def _words(value: Value) -> Iterator[str]:
 
 
 def _sources(old: Value, new: Value) -> Sources:
-    """Stricter than a summary: taking a new record for an old one would mix their fields."""
+    """A stricter `align`: taking a new record for an old one would mix their fields."""
     sources = align(old, new)
     common: Counter[Value] | None = None
     for at, source in enumerate(sources):
@@ -198,9 +213,10 @@ def _sources(old: Value, new: Value) -> Sources:
 
 
 def _drop_the_first_of_equals(old: Value, new: Value, sources: Sources) -> None:
-    """The files cannot tell which of equal neighbours went. `remove` takes the first.
+    """Realigns so that of equal neighbours it is the first that went, as with `remove`.
 
-    That is also the one that another copy may have removed, so the doubt never costs a fact.
+    The files cannot tell which it was. The first is also the one that another copy may have
+    removed, so the doubt never costs a fact.
     """
     position = {source: at for at, source in enumerate(sources) if source is not None}
     for item, run in groupby(range(len(old.items)), old.items.__getitem__):
@@ -216,7 +232,7 @@ def _kept_fields(old: Value, new: Value) -> list[Value]:
 
 
 def _is_one_record(old: Value, new: Value, common: Counter[Value]) -> bool:
-    """Most fields agree, or half that say something, or a text that no other record has.
+    """Whether most fields agree, or half that say something, or a text that no other record has.
 
     A text that was only reworded counts as agreeing.
     """
@@ -233,7 +249,7 @@ def _is_one_record(old: Value, new: Value, common: Counter[Value]) -> bool:
 
 
 def _is_amended(old: Value, new: Value) -> bool:
-    """All of its texts are there, and all of its other fields but one."""
+    """Whether all of the old record's texts are there, and all of its other fields but one."""
     kept = _kept_fields(old, new)
     texts, kept_texts = (
         [item for item in items if item.kind == "str" and item.text] for items in (old.items, kept)

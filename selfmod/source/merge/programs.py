@@ -1,4 +1,9 @@
-"""Merging two versions of a program that have a common base."""
+"""Merging two versions of a Python program that have a common base.
+
+`combine` takes the three versions and gives one program. Instructions merge line by line, code
+statement by statement, and data fact by fact (see `facts`). Each name's source is taken from one
+side, and write-back brings it to the merged value, so layout and both sides' comments survive.
+"""
 
 import ast
 import re
@@ -39,6 +44,8 @@ class _Part(NamedTuple):
 
 @dataclass(frozen=True)
 class TracedVersion:
+    """A version of a program, with its facts followed from the base."""
+
     outline: Outline
     facts: Facts
 
@@ -48,7 +55,7 @@ class TracedVersion:
 
     @cached_property
     def blocks(self) -> dict[Hashable, _Part]:
-        """By name, or for a statement that has none by its text."""
+        """The statements by name or, for one that has none, by its text."""
         outline, found = self.outline, {}
         seen: Counter[str] = Counter()
         done = outline.header_end
@@ -64,11 +71,13 @@ class TracedVersion:
 
     @property
     def ending(self) -> str:
+        """The text below the last statement."""
         ends = [self.outline.header_end, *(statement.end for statement in self.outline.statements)]
         return self.outline.text[ends[-1] :]
 
     @property
     def loose_code(self) -> dict[Hashable, _Part]:
+        """The statements that have no name, imports aside."""
         return {
             key: block
             for key, block in self.blocks.items()
@@ -79,6 +88,7 @@ class TracedVersion:
         return self.outline.literal(self.outline.data[name])
 
     def renamed(self, names: dict[str, str]) -> "TracedVersion":
+        """This version with some of its data under new names."""
         layout = Layout(self.outline)
         for old, new in names.items():
             start = self.outline.data[old].start
@@ -102,6 +112,7 @@ def combine(
 def _following_renames(
     base: TracedVersion, leader: TracedVersion, other: TracedVersion
 ) -> tuple[TracedVersion, TracedVersion]:
+    """The base and the other side, with the names that `leader` has given to their data."""
     new_names = {
         fact.id: name for name, fact in leader.facts.named.items() if name not in base.data
     }
@@ -115,6 +126,8 @@ def _following_renames(
 
 
 class _Combiner:
+    """One merge of programs, which chooses each statement's source."""
+
     def __init__(
         self, base: TracedVersion, mine: TracedVersion, theirs: TracedVersion, terms: Terms
     ) -> None:
@@ -132,7 +145,7 @@ class _Combiner:
         self._merged = merge_facts(old, my, their, terms, defaults).data
 
     def _merges_by_fact(self, name: str) -> bool:
-        """Not if one side made it code, or changed only the class that its literal calls."""
+        """Whether it is data on every side, and no side changed it only through a class."""
         base, *sides = self._sides
         if any(name in side.blocks and name not in side.data for side in self._sides):
             return False
@@ -176,7 +189,7 @@ class _Combiner:
         return next(block.gap for block in (mine, theirs) if block)
 
     def _loose_code(self) -> dict[Hashable, str | None]:
-        """Statements with no name cannot be paired, so they count as one piece of code."""
+        """The nameless statements to keep if both sides changed them. They count as one piece."""
         base, mine, theirs = (side.loose_code for side in self._sides)
         if base.keys() in (mine.keys(), theirs.keys()) or mine.keys() == theirs.keys():
             return {}
@@ -186,6 +199,7 @@ class _Combiner:
         return {key: winner[key].source if key in winner else None for key in mine | theirs}
 
     def _source(self, key: Hashable) -> str | None:
+        """The merged source of one statement, or None if it goes."""
         blocks = [side.blocks.get(key) for side in self._sides]
         base, mine, theirs = (block.source if block else None for block in blocks)
         changed = self._theirs if mine == base else self._mine
@@ -232,11 +246,12 @@ class _Combiner:
 
     @cached_property
     def _commented(self) -> list[set[str]]:
+        """For each side, the names whose comments it changed."""
         changes = (diff_comments(self._base.outline, side.outline) for side in self._sides[1:])
         return [{change.owner for change in side} for side in changes]
 
     def _keep_needed_imports(self, sources: dict[Hashable, str | None]) -> None:
-        """One side may drop an import that the other has begun to use."""
+        """Puts back an import that one side dropped and the other has begun to use."""
         blocks = self._mine.blocks | self._theirs.blocks
         imports = {key: parsing.imported(block.statement.node) for key, block in blocks.items()}
         bound = {name for key in sources if sources[key] for name in imports[key]}
@@ -248,6 +263,7 @@ class _Combiner:
 
 
 def _defaults(outline: Outline) -> Iterator[Default]:
+    """The default of each field of the program's classes."""
     for statement in outline.of_kind("class"):
         for node in parsing.fields(statement.node):
             if value := node.value:
@@ -259,12 +275,12 @@ def _defaults(outline: Outline) -> Iterator[Default]:
 
 
 def _changed(base: str | None, mine: str, theirs: str) -> str:
-    """Theirs, if both changed."""
+    """The side that differs from the base; theirs, if both do."""
     return mine if theirs == base else theirs
 
 
 def _with_lost_comments(base: Outline, side: Outline, merged: Outline) -> Outline:
-    """A new comment whose line did not survive goes above the statement that it was in."""
+    """The merged program, with each new comment whose line went put above its statement."""
     new = {change.title for change in diff_comments(base, side) if change.action == "added"}
     layout = Layout(merged)
     for lost in diff_comments(side, merged) if new else ():
@@ -277,7 +293,7 @@ def _with_lost_comments(base: Outline, side: Outline, merged: Outline) -> Outlin
 
 
 def with_comments_of(other: Written, base: Written, frame: Written) -> str:
-    """The frame's text, with the comments that `other` has changed since the base."""
+    """The frame's literal, with the comments on items that `other` has changed since the base."""
     parsed = _parsed(*frame) if "#" in other[0] + base[0] else None
     if parsed is None:
         return frame[0]
@@ -292,7 +308,7 @@ def with_comments_of(other: Written, base: Written, frame: Written) -> str:
 
 
 def comments_on_items(literal: Written) -> dict[Value, str]:
-    """Of those that have any, above or beside them."""
+    """The comments above and beside each item of a literal that has any."""
     cells = _cells(*literal) if "#" in literal[0] else {}
     return {fact: said for fact, cell in cells.items() if "#" in (said := cell.lead + cell.beside)}
 
@@ -308,7 +324,7 @@ def _cells(text: str, value: Value) -> _Cells:
 
 
 def _merged_cell(base: Cell, frame: Cell, other: Cell) -> Cell:
-    """Where both sides wrote beside one item, both comments stay."""
+    """The frame's cell with the other's new comments. If both wrote beside it, both stay."""
     if other.beside not in (base.beside, frame.beside):
         own = "" if frame.beside == base.beside else frame.beside
         frame = frame._replace(beside=own + other.beside)

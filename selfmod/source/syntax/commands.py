@@ -1,4 +1,8 @@
-"""A program's commands: which it has, how each is called, and what arguments it takes."""
+"""A program's commands: which it has, how each is reached, and what arguments it takes.
+
+Every public function but `main` is a command. A `ToolCall` names one and gives it words, which no
+shell ever sees.
+"""
 
 import ast
 import math
@@ -28,11 +32,14 @@ _CONVERTERS: dict[str, tuple[Callable[[str], object], str]] = {
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A command and its arguments. `str` writes it in the form that `parse` reads."""
+
     name: str
     arguments: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, text: str) -> "ToolCall":
+        """Reads `add "green tea" 2`. Raises BadReply."""
         if re.match(r"\w+\(", text):
             return cls._from_python(text)
         words = [_unescaped(quoted) or "".join(plain) for quoted, *plain in _WORD.findall(text)]
@@ -40,7 +47,7 @@ class ToolCall:
 
     @classmethod
     def _from_python(cls, text: str) -> "ToolCall":
-        """Small models write `count()` or `add("eggs")`."""
+        """Reads `count()` or `add("eggs")`, as small models write it."""
         try:
             match parsing.parse(text).body:
                 case [ast.Expr(ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]))]:
@@ -60,6 +67,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Parameter:
+    """One parameter of a command."""
+
     name: str
     annotation: str = ""  # as written
     is_required: bool = True
@@ -68,7 +77,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Signature:
-    """Arguments reach a command as words, in this order."""
+    """A command's name, docstring and parameters. Arguments reach it as words, in this order."""
 
     name: str
     purpose: str = ""
@@ -76,10 +85,11 @@ class Signature:
 
 
 class UnknownCommand(BadReply):
-    pass
+    """A call names a command that the program does not have."""
 
 
 def commands(outline: Outline) -> list[Statement]:
+    """The functions that are commands."""
     functions = outline.of_kind("function")
     return [
         function
@@ -110,9 +120,10 @@ def _signature(node: ast.FunctionDef) -> Signature:
 
 
 def entry_for(outline: Outline, command: str) -> str:
-    """The program's own dispatcher if that knows the command, or "" to call the function.
+    """The source of the program's dispatcher if that knows the command, or "" to call it directly.
 
-    Blank lines stand for the rest of the file, so that line numbers are true.
+    Blank lines stand for the rest of the file, so that line numbers are true. Raises
+    UnknownCommand.
     """
     entries = outline.of_kind("entry")
     nodes = [statement.node for statement in entries]
@@ -135,7 +146,7 @@ def entry_for(outline: Outline, command: str) -> str:
 
 
 def _would_go_unconverted(outline: Outline, command: str, dispatcher: list[ast.AST]) -> bool:
-    """It takes something other than text, and the dispatcher does not look at annotations."""
+    """Whether it takes something other than text, and the dispatcher ignores annotations."""
     taken = (
         part
         for signature in signatures(outline)
@@ -147,12 +158,13 @@ def _would_go_unconverted(outline: Outline, command: str, dispatcher: list[ast.A
 
 
 def unknown_command(command: str, names: list[str]) -> UnknownCommand:
+    """The error for a command that is not among `names`, which it lists."""
     unknown = f"There is no command `{command}`. " if command else ""
     return UnknownCommand(f"{unknown}The commands are: {', '.join(names[:60]) or 'none yet'}.")
 
 
 def loaded_part(outline: Outline) -> str | None:
-    """For a script with no main guard: its text without the statements that dispatch."""
+    """The text of a script without the statements that dispatch, or None if a guard holds them."""
     if all(parsing.is_main_guard(statement.node) for statement in outline.of_kind("entry")):
         return None
     return _only(
@@ -161,6 +173,7 @@ def loaded_part(outline: Outline) -> str | None:
 
 
 def _only(outline: Outline, statements: list[Statement]) -> str:
+    """The text of these statements, each on the line where it stands in the file."""
     pieces: list[str] = []
     done = 0
     for statement in statements:
@@ -171,7 +184,11 @@ def _only(outline: Outline, statements: list[Statement]) -> str:
 
 
 def misfit(signature: Signature, words: Sequence[str], has_failed: bool) -> str:
-    """A dispatcher may know other spellings: before a failure only NaN and infinity count."""
+    """What is wrong with the first word that its parameter's annotation cannot take, or "".
+
+    A dispatcher may know other spellings, so until the command `has_failed` only NaN and infinity
+    count.
+    """
     for parameter, word in zip(signature.parameters, words, strict=False):
         convert, wanted = _CONVERTERS.get(
             re.sub(r"^\w+\.| \|.*", "", parameter.annotation), (str, "")

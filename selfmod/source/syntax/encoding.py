@@ -1,4 +1,8 @@
-"""How a file is saved: its encoding, byte-order mark and line endings."""
+"""How a program's file is saved: its encoding, byte-order mark and line endings.
+
+Python's own rules decide the encoding, with no guessing, so that the text is what `python` would
+run.
+"""
 
 import codecs
 import io
@@ -14,7 +18,7 @@ from selfmod.text import shorten
 
 @dataclass(frozen=True)
 class FileEncoding:
-    """`text` has plain newlines. `encode` gives other text the form that `content` has."""
+    """A file's bytes, and its `text` with plain newlines."""
 
     content: bytes
     text: str
@@ -22,7 +26,7 @@ class FileEncoding:
 
     @classmethod
     def read(cls, content: bytes) -> "FileEncoding":
-        """Raises SyntaxError where Python would refuse the bytes."""
+        """Reads a Python file. Raises SyntaxError where Python would refuse the bytes."""
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise SyntaxError("it is saved as UTF-16, which Python cannot run; save it as UTF-8")
         plain = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -37,7 +41,7 @@ class FileEncoding:
 
     @classmethod
     def of_utf8(cls, content: bytes) -> "FileEncoding":
-        """For a language with no way to name another encoding."""
+        """Reads a file in a language that cannot name another encoding. Raises BadReply."""
         encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
         try:
             text = content.decode(encoding)
@@ -46,6 +50,7 @@ class FileEncoding:
         return cls(content, text.replace("\r\n", "\n").replace("\r", "\n"), encoding)
 
     def encode(self, text: str) -> bytes:
+        """Other text, as bytes in the encoding and with the line endings of this file."""
         if not self.encoding.startswith("utf-8"):
             self._refuse_unescapable(text)
         text = text.removesuffix("\n") if self.text and self.text[-1] != "\n" else text
@@ -54,6 +59,7 @@ class FileEncoding:
         return self._line_by_line(text)
 
     def _refuse_unescapable(self, text: str) -> None:
+        """Raises BadReply for a character that the encoding lacks in a raw string."""
         for found in parsing.STRING_OR_COMMENT.finditer(text):
             written, prefix = found[0], text[max(found.start() - 3, 0) : found.start()]
             lacking = written.encode(self.encoding, "ignore").decode(self.encoding) != written
@@ -64,10 +70,11 @@ class FileEncoding:
                 )
 
     def _regular(self, text: str) -> bytes:
-        """What the encoding lacks becomes an escape, which a string reads back exactly."""
+        """The bytes with one kind of line ending. What the encoding lacks becomes an escape."""
         return text.encode(self.encoding, "backslashreplace").replace(b"\n", self._newline())
 
     def _newline(self) -> bytes:
+        """The commonest line ending."""
         if b"\r" not in self.content:
             return b"\n"
         pairs = self.content.count(b"\r\n")
@@ -75,7 +82,7 @@ class FileEncoding:
         return max(counts, key=counts.__getitem__)
 
     def _line_by_line(self, text: str) -> bytes:
-        """For mixed line endings: each line that stays keeps its own bytes."""
+        """The bytes for a file of mixed line endings: each line that stays keeps its own."""
         mark = codecs.BOM_UTF8 if self.encoding == "utf-8-sig" else b""
         encoding, newline = self.encoding.removesuffix("-sig"), self._newline()
         saved: defaultdict[str, deque[bytes]] = defaultdict(deque)
@@ -96,7 +103,7 @@ def _lines(text: str) -> list[str]:
 
 
 def readable(content: bytes | None) -> str:
-    """For showing any version, even one that Python would refuse."""
+    """The text of any version, to be shown, even of one that Python would refuse."""
     try:
         return FileEncoding.read(content or b"").text
     except SyntaxError:

@@ -1,4 +1,12 @@
-"""Faults that Python accepts without a word, found by reading the code."""
+"""Faults that Python accepts without a word, found by reading the code.
+
+- `literal_faults`: in a reply, literals that do not hold what they seem to, such as 555-1234.
+- `structure_faults`: in a program, names that are undefined or hidden, and data that no literal
+  could hold.
+- `transients` and `shadows`: commands whose changes would not be kept.
+
+The first two give sentences for the model, each with its cure.
+"""
 
 import ast
 import builtins
@@ -69,7 +77,7 @@ def _missing_commas(
 
 
 def _is_joined(node: ast.expr, text: str) -> bool:
-    """Adjacent strings, unless they plainly continue one text."""
+    """Whether it is adjacent strings that do not plainly continue one text."""
     if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
         return False
     parts = [part for part in parsing.STRING_OR_COMMENT.findall(text) if part[0] != "#"]
@@ -100,6 +108,7 @@ def _stored_expressions(node: ast.AST) -> list[ast.expr]:
 
 
 def _lossy_number(node: ast.BinOp | ast.Constant, text: str) -> Iterator[str]:
+    """A fault for a date or phone number without quotes, or for more digits than a float holds."""
     if isinstance(node, ast.BinOp):
         if _DATE_OR_PHONE.fullmatch(text):
             yield f"{text} is arithmetic in Python. Put it in quotes, or use date(...) for a date."
@@ -132,6 +141,7 @@ def _deleted_loop_variable(loop: ast.For) -> str | None:
 
 
 def _spreads_text(node: ast.AST, lists: Collection[str]) -> bool:
+    """Whether it extends a list with a string, and so with each of its letters."""
     match node:
         case ast.Call(ast.Attribute(attr="extend"), [ast.Constant(str(text))]):
             return len(text) > 1
@@ -141,7 +151,7 @@ def _spreads_text(node: ast.AST, lists: Collection[str]) -> bool:
 
 
 def _swallowed_backslashes(code: str, request: str) -> Iterator[str]:
-    """The user wrote C:\\new, and the reply copied it into a string where \\n is a newline."""
+    r"""A fault where the user wrote `C:\new`, and the reply made a newline of its `\n`."""
     words = set(_BACKSLASHED.findall(request))
     for found in parsing.STRING_OR_COMMENT.finditer(code) if words else ():
         prefix = re.search(r"[a-zA-Z]*\Z", code[max(found.start() - 2, 0) : found.start()])
@@ -163,7 +173,7 @@ def _read_string(token: str) -> str:
 
 
 def structure_faults(outline: Outline) -> list[str]:
-    """What a compiler for a stricter language would refuse."""
+    """The faults in a program that a compiler for a stricter language would refuse."""
     faults = [
         f"`{name}` is used but not defined. Define or import it." for name in _undefined(outline)
     ]
@@ -204,11 +214,13 @@ def _undefined(outline: Outline) -> list[str]:
 
 
 def _plain_binding(node: ast.stmt) -> str | None:
+    """The name that it assigns, unless the value is made from that same name."""
     name = parsing.assigned_name(node)
     return None if not name or name in parsing.mentioned([parsing.assigned_value(node)]) else name
 
 
 def _storage_faults(outline: Outline) -> list[str]:
+    """The faults of code that would put into the data what no literal can hold."""
     stored, only_used = _stored_and_used(outline)
     faults: list[str] = []
     for name, statement in outline.named.items():
@@ -230,7 +242,7 @@ def _storage_faults(outline: Outline) -> list[str]:
 
 
 def _stored_and_used(outline: Outline) -> tuple[set[str], set[str]]:
-    """The makers of what functions store, and the names used by functions that store nothing."""
+    """The constructors of what functions store, and the names in functions that store nothing."""
     stored: set[str] = set()
     only_used: set[str] = set()
     for statement in outline.of_kind("function"):
@@ -250,7 +262,7 @@ def _stored_and_used(outline: Outline) -> tuple[set[str], set[str]]:
 
 
 def _stored_whole(store: ast.AST) -> list[ast.expr]:
-    """`extend` and `+=` copy the items of what they are given, so its own type does not count."""
+    """The values that a change stores as they are. `extend` and `+=` only copy their items."""
     values = filling(store)[1]
     if isinstance(store, ast.AugAssign) or parsing.called_name(store) in ADDS_MANY:
         return [value for value in values if not isinstance(value, ast.Call | ast.Name)]
@@ -258,7 +270,7 @@ def _stored_whole(store: ast.AST) -> list[ast.expr]:
 
 
 def _constructors(node: ast.expr, bound: dict[str, ast.expr], outline: Outline) -> Iterator[str]:
-    """`Book`, for `Book(title)`, `Book.parse(line)` or a display or record that holds one."""
+    """What makes a value: `Book`, for `Book(title)`, `Book.parse(line)` or a list of them."""
     inner: list[ast.expr] = []
     match node:
         case ast.Name(name) if name in bound:
@@ -278,7 +290,7 @@ def _constructors(node: ast.expr, bound: dict[str, ast.expr], outline: Outline) 
 def _is_for_records(
     name: str, node: ast.stmt, outline: Outline, is_stored: bool, is_only_used: bool
 ) -> bool:
-    """A plain class that the code puts into the data, or that has only fields and no other use."""
+    """Whether it is a plain class that the code stores, or one of only fields and no other use."""
     if not isinstance(node, ast.ClassDef):
         return is_stored and "namedtuple" in map(parsing.called_name, ast.walk(node))
     is_enum = any(member.startswith(f"{name}.") for member in outline.vocabulary.members)
@@ -305,7 +317,7 @@ def _field_faults(record: ast.ClassDef, outline: Outline) -> Iterator[str]:
 
 
 def _collection_faults(outline: Outline) -> Iterator[str]:
-    """Such as `seen = Counter()`, where a command fills it."""
+    """A fault for a name such as `seen = Counter()`, where a command fills it."""
     commands = (
         function.node
         for function in outline.of_kind("function")
@@ -320,7 +332,7 @@ def _collection_faults(outline: Outline) -> Iterator[str]:
 
 
 def _substitute(name: str, outline: Outline) -> str | None:
-    """None for a name that the program defines itself."""
+    """What to store in place of a library's class, or None. The program's own names have none."""
     return None if name in outline.named else _SUBSTITUTES.get(name)
 
 
@@ -329,6 +341,8 @@ def _unstorable(name: str, kind: str, substitute: str) -> str:
 
 
 class Transient(NamedTuple):
+    """Data that a script makes anew on every run, so that a command's change to it is lost."""
+
     function: str  # empty under `if __name__ == "__main__":`
     name: str
     literal: str  # empty if it takes more than reading to know its value
@@ -336,7 +350,7 @@ class Transient(NamedTuple):
 
 
 def transients(outline: Outline) -> list[Transient]:
-    """Where the dispatcher runs, any such name. Elsewhere, one that nothing makes use of."""
+    """Every such name where the dispatcher runs, and elsewhere those that nothing makes use of."""
     entries = [statement.node for statement in outline.of_kind("entry")]
     blocks = [node.body if isinstance(node, ast.If) else [node] for node in entries]
     found = [*_transients_in("", [node for block in blocks for node in block])]
@@ -355,7 +369,7 @@ def transients(outline: Outline) -> list[Transient]:
 
 
 def _transients_in(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
-    """To a collection, or to a number that is counted up outside any loop."""
+    """The names that a body binds to a collection, or to a number that it counts up."""
     filled = {filling(part)[0] for part in parsing.walk(body)}
     for node in body:
         if name := parsing.assigned_name(node):
@@ -373,6 +387,7 @@ def _transients_in(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
 
 
 def _incremented(nodes: list[ast.stmt]) -> Iterator[str]:
+    """The names that `+=` and its like change outside any loop."""
     for node in nodes:
         match node:
             case ast.AugAssign(ast.Name(name)):
@@ -384,7 +399,7 @@ def _incremented(nodes: list[ast.stmt]) -> Iterator[str]:
 
 
 def _is_only_changed(name: str, function: ast.AST) -> bool:
-    """It is at most counted or tested besides, as in `print("Added!", len(items))`."""
+    """Whether the function only fills, counts or tests it, as in `print("Added!", len(items))`."""
     harmless: list[ast.AST] = []
     for part in ast.walk(function):
         match part:
@@ -420,7 +435,7 @@ def _is_load(node: ast.AST, name: str) -> bool:
 
 
 def _is_constant_or_argument(value: ast.expr, parameters: set[str]) -> bool:
-    """A constant or an argument, at most converted."""
+    """Whether it is a constant or an argument, at most converted to a number."""
     match value:
         case ast.Call(ast.Name("int" | "float" | "Decimal"), [inner]):
             value = inner

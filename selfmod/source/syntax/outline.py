@@ -1,4 +1,16 @@
-"""A program's top level: which statement is data, which is code, and where each stands."""
+"""A program's top level: which statement is data, which is code, and where each stands.
+
+`Outline(text)` runs nothing. It cuts the text into a header, which holds the instructions, and
+statements, each of a kind:
+
+    # Be brief.                    the header
+    import re                      import
+    groceries = ["milk"]           data: a name bound to a literal
+    WORD = re.compile("[a-z]+")    computed: a name bound to anything else
+    def count(): ...               function (or class)
+    print("loaded")                other
+    if __name__ == "__main__": ... entry: the code that dispatches commands
+"""
 
 import ast
 import re
@@ -20,8 +32,8 @@ _CONSTRUCTORS = frozenset(
 )
 Kind = Literal["import", "data", "function", "class", "computed", "entry", "other"]
 Span = tuple[int, int]
-ENTRY = "__main__"
-LARGE_LITERAL = 2_000
+ENTRY = "__main__"  # the name that the main guard goes by
+LARGE_LITERAL = 2_000  # characters, from which a literal is scanned and not parsed
 _BINDING = re.compile(r"[^\W\d]\w*\s*(:[^=\n]*)?=\s*((frozen)?set)?")
 _ARGUMENT_WORDS = re.compile("main|input|parse_args|argv")
 _TRAILING_COMMENT = re.compile(r"[ \t]*;?[ \t]*(#[^\n]*)?(?=\n|\Z)")
@@ -30,21 +42,23 @@ _BODY_COMMENTS = re.compile(r"(\n\s*?^[ \t]+#[^\n]*)*", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Statement:
-    """`lead` is where the comments right above it start; `end` is past the comment beside it."""
+    """A top-level statement, with its offsets in the program's text."""
 
     kind: Kind
-    name: str
+    name: str  # empty if it binds no single name
     node: ast.stmt
-    lead: int
+    lead: int  # where the comments right above it start
     start: int
-    end: int
-    value: Span = (0, 0)
+    end: int  # past the comment beside it
+    value: Span = (0, 0)  # of what it assigns
 
 
 class Outline:
-    """Large literals are left out of `tree`. Raises SyntaxError.
+    """A program's text, cut into its header and `statements`. Raises SyntaxError.
 
-    `literals` gives spans already known to be literals, with the names in each.
+    `named` has the statements by name, and `data` those that are data. `skeleton` is the text with
+    its large literals emptied, and `tree` is parsed from that. `literals` gives spans that are
+    already known to be large literals, with the names in each, which spares a scan.
     """
 
     def __init__(self, text: str, literals: Mapping[Span, set[str]] | None = None) -> None:
@@ -79,7 +93,7 @@ class Outline:
         }
 
     def _has_own_comments(self, first: Statement) -> bool:
-        """Comments above the first statement are the header, unless a header stands apart."""
+        """Whether the comments right above it are its own, because a header stands apart."""
         above = self.text[: first.lead].split("\n")
         return first.kind != "import" and any(
             line.strip() and not is_shebang_or_coding(line) for line in above
@@ -113,6 +127,7 @@ class Outline:
         return Statement("other", "", *place)
 
     def _names(self, span: Span) -> set[str]:
+        """The dotted names in this part of the text."""
         start, end = span
         if end - start >= LARGE_LITERAL:
             for first in (start, self.text.find("(", start, start + len("frozenset("))):
@@ -121,6 +136,7 @@ class Outline:
         return parsing.names_in(self.text[start:end])
 
     def _end(self, node: ast.stmt) -> int:
+        """Where a statement ends, with the comment beside it and those that end its body."""
         end = self._positions.end(node)
         if beside := _TRAILING_COMMENT.match(self.text, end):
             end = beside.end()
@@ -155,6 +171,7 @@ class Outline:
         return [statement for statement in self.statements if statement.kind in kinds]
 
     def code(self) -> list[Statement]:
+        """The statements that are not data."""
         return [statement for statement in self.statements if statement.kind != "data"]
 
     def reachable(self, names: Iterable[str]) -> set[str]:
@@ -169,6 +186,7 @@ class Outline:
 
     @cached_property
     def used_while_loading(self) -> set[str]:
+        """The names that loading the program may use, before any command runs."""
         roots: list[ast.AST] = []
         for statement in self.of_kind("computed", "other", "function", "class"):
             roots += parsing.evaluated_parts(statement.node)
@@ -176,7 +194,7 @@ class Outline:
 
     @cached_property
     def free_names(self) -> set[str]:
-        """What the code takes from the top level."""
+        """The names that the code takes from the top level."""
         return parsing.free_names(statement.node for statement in self.code())
 
     @cached_property
@@ -191,14 +209,17 @@ class Outline:
 
     @cached_property
     def indent(self) -> str:
+        """One level of the file's indentation."""
         return "\t" if self.text.count("\n\t") > self.text.count("\n  ") else "    "
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    imports: dict[str, str]
-    bound: frozenset[str]
-    records: frozenset[str]
+    """The names that a literal may use in one file, and still be data."""
+
+    imports: dict[str, str]  # each imported name, with the dotted name that it stands for
+    bound: frozenset[str]  # every name that the top level binds
+    records: frozenset[str]  # the dataclasses and named tuples
     members: frozenset[str]  # of enums, and constants in capitals
 
     @classmethod
@@ -226,6 +247,7 @@ class Vocabulary:
         )
 
     def covers(self, names: Iterable[str]) -> bool:
+        """Whether an expression that mentions only these dotted names is a literal."""
         return all(self._allows(name) for name in names)
 
     def _allows(self, name: str) -> bool:
@@ -238,6 +260,7 @@ class Vocabulary:
 
 
 def import_line(name: str, origin: str) -> str:
+    """The statement that binds `name` to a dotted `origin`: `from datetime import date`."""
     module, dot, member = origin.rpartition(".")
     line = f"from {module} import {member}" if dot else f"import {member}"
     return line if name == member else f"{line} as {name}"
@@ -248,6 +271,7 @@ def is_shebang_or_coding(line: str) -> bool:
 
 
 def _large_groups(text: str) -> dict[Span, set[str]]:
+    """The long pairs of brackets that are bound to a name, with the names inside each."""
     return {
         (start, end): parsing.names_in(text[start:end])
         for start, end in parsing.tokens(text, 0, len(text))
@@ -284,7 +308,7 @@ def _demote_rebound(statements: list[Statement]) -> list[Statement]:
 
 
 def _mark_entry(statements: list[Statement], text: str) -> list[Statement]:
-    """In a script with no main guard, the entry starts where it first looks at its arguments."""
+    """The statements, where without a main guard the entry starts at the first use of `argv`."""
     if any(statement.kind == "entry" for statement in statements):
         return statements
     marked, started = [], False

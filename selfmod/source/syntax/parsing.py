@@ -1,4 +1,9 @@
-"""Scanning and parsing Python source, and small questions about syntax trees."""
+"""Parsing and scanning Python source, and small questions about syntax trees.
+
+Strings, comments and brackets are found with regular expressions, which step over a whole record at
+a time. `ast` drops comments, counts columns in bytes, and on a large literal costs twice what
+compiling does.
+"""
 
 import ast
 import re
@@ -26,6 +31,7 @@ _Node = TypeVar("_Node", bound=ast.AST)
 
 
 def _group(depth: int) -> str:
+    """A pattern for a pair of brackets that nests at most this deep."""
     inner = f"|{_group(depth - 1)}" if depth > 1 else ""
     return rf"""[(\[{{](?>(?:[^][(){{}}"'#]+|{STRING}|{COMMENT}{inner})*)[)\]}}]"""
 
@@ -34,7 +40,7 @@ _TOKEN = re.compile(rf"{_group(2)}|{STRING}|{COMMENT}|[][(){{}},:=]", re.DOTALL)
 
 
 def parse(text: str) -> ast.Module:
-    """Raises SyntaxError for every kind of text that cannot be parsed."""
+    """The syntax tree. Raises SyntaxError for every kind of text that cannot be parsed."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
@@ -47,7 +53,7 @@ def parse(text: str) -> ast.Module:
 
 
 def _refuse_deep(tree: ast.Module) -> None:
-    """Everything that walks a tree recursively can then do so safely."""
+    """Raises SyntaxError for a tree that could not safely be walked recursively."""
     level: list[ast.AST] = [node for node in tree.body if not _is_short(node)]
     for _ in range(199):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
@@ -57,19 +63,20 @@ def _refuse_deep(tree: ast.Module) -> None:
 
 
 def _is_short(node: ast.stmt) -> bool:
-    """Too short to be deep. A definition's position leaves out its decorators."""
+    """Whether it is too short to be deep. A definition's position leaves out its decorators."""
     is_one_line = node.lineno == node.end_lineno and not isinstance(node, Definition)
     return is_one_line and (node.end_col_offset or 0) - node.col_offset < 90
 
 
 def describe(error: SyntaxError) -> str:
+    """A syntax error, worded for the model."""
     where = f"line {error.lineno}: " if error.lineno else ""
     shown = (error.text or "").strip()[:120]
     return f"It does not compile: {where}{error.msg}" + (f" (`{shown}`)." if shown else ".")
 
 
 def require_few_statements(reply: str) -> None:
-    """Raises Unusable, without parsing. A literal or a string is part of one, however long."""
+    """Raises BadReply for too many statements, without parsing. A literal is one, however long."""
     if reply.count("\n") + reply.count(";") < MAX_REPLY_STATEMENTS:
         return
     pieces, done = [], 0
@@ -90,7 +97,7 @@ def _refuse_many_statements(flattened: str) -> None:
 
 
 def tokens(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Spans of strings, comments, `,` `:` `=` and whole bracketed groups, at one level."""
+    """The spans of strings, comments, `,` `:` `=` and whole bracketed groups, at one level."""
     depth = opened = 0
     for found in _TOKEN.finditer(text, start, end):
         first, last = found.span()
@@ -106,6 +113,7 @@ def tokens(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
 
 
 def comments(text: str) -> list[re.Match[str]]:
+    """The comments in source, and not a `#` inside a string."""
     if "#" not in text:
         return []
     return [found for found in STRING_OR_COMMENT.finditer(text) if found[0][0] == "#"]
@@ -140,7 +148,7 @@ def splice(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
 
 
 def reindent(code: str, unit: str) -> str:
-    """Code indented with spaces, indented with `unit` instead. Strings stay as they are."""
+    """Code that is indented with spaces, indented with `unit` instead. Strings stay as they are."""
     if unit != "\t":
         return code
     pattern = re.compile(rf"{STRING}|{COMMENT}|^(?P<indent>(?:    )+)", re.DOTALL | re.MULTILINE)
@@ -190,6 +198,7 @@ def find_all(kind: type[_Node], *nodes: ast.AST) -> list[_Node]:
 
 
 def mentioned(nodes: Iterable[ast.AST]) -> set[str]:
+    """Every plain name in these nodes, whether it is read, bound or local."""
     return {name.id for name in find_all(ast.Name, *nodes)}
 
 
@@ -216,7 +225,7 @@ def _names(node: ast.AST, context: type[ast.expr_context]) -> set[str]:
 
 
 def evaluated_parts(node: ast.AST) -> list[ast.AST]:
-    """What runs when the statement does: for a function, all but its body."""
+    """The parts that run when the statement does: for a function, all but its body."""
     if isinstance(node, Function):
         return [*node.decorator_list, node.args, *([node.returns] if node.returns else [])]
     if isinstance(node, ast.ClassDef):
@@ -226,6 +235,7 @@ def evaluated_parts(node: ast.AST) -> list[ast.AST]:
 
 
 def assigned_name(node: ast.AST) -> str | None:
+    """The one name that the node assigns to, as in `name = ...` or `name: type = ...`."""
     match node:
         case ast.Assign(targets=[ast.Name(id=name)]):
             return name
@@ -235,6 +245,7 @@ def assigned_name(node: ast.AST) -> str | None:
 
 
 def assigned_value(node: ast.AST) -> ast.expr:
+    """The value of a node that has an `assigned_name`."""
     assert isinstance(node, ast.Assign | ast.AnnAssign) and node.value
     return node.value
 
@@ -256,7 +267,7 @@ def imported(node: ast.AST) -> dict[str, str]:
 
 
 def last_name(node: ast.AST) -> str:
-    """`append` in `rows.append`."""
+    """The name at the end of a name or attribute: `append` in `rows.append`."""
     match node:
         case ast.Name(id=name) | ast.Attribute(attr=name):
             return name
@@ -264,6 +275,7 @@ def last_name(node: ast.AST) -> str:
 
 
 def called_name(node: ast.AST) -> str:
+    """The last name of what a call calls, or "" for any other node."""
     return last_name(node.func) if isinstance(node, ast.Call) else ""
 
 
