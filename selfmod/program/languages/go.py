@@ -21,7 +21,8 @@ _OUTSIDE = re.compile(
 )
 _ASSIGNS = re.compile(r"[-+*/%]?=(?!=)|\+\+|--")
 __all__ = ["build", "run"]  # the parts of `Language` that the toolchain provides
-NAME, COMMENT, RUNS = "go", "// ", True
+COMMENT = "// "
+RUNS = True
 _REST_OF_LINE = re.compile(r"[ \t]*(//[^\n]*|/\*[^\n]*?\*/[ \t]*)?\n|")
 _HARMLESS_CALL = re.compile(
     r"time\.(Date|Duration|Month)|u?int\d*|float\d+|string|byte|rune|make|\W"

@@ -57,7 +57,6 @@ class Block:
 class Language(FileSyntax, Protocol):
     """What a language's module defines. For a fault in a file, each raises BadReply."""
 
-    NAME: str
     COMMENT: str  # what a directive starts with
     RUNS: bool  # whether it has commands to run
 

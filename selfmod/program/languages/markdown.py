@@ -13,7 +13,8 @@ from selfmod.source.reply import WITHIN
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.source.values import Value
 
-NAME, COMMENT, RUNS = "markdown", "", False
+COMMENT = ""
+RUNS = False
 _DATA = re.compile(r"\**DATA\s*:\**\s*(.*)", re.IGNORECASE)
 _BULLET = re.compile(r"[ \t]*([-*+]|\d+[.)])[ \t]+")
 _PARSER = MarkdownIt("commonmark").disable(["inline", "lheading"])
