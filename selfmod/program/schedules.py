@@ -201,9 +201,8 @@ def _require_runnable(program: StoredProgram, call: ToolCall) -> None:
 def _miscount(signature: Signature, call: ToolCall) -> str:
     taken, given = signature.parameters, len(call.arguments)
     takes_rest = bool(taken) and (taken[-1].takes_many or taken[-1].annotation in ("", "str"))
-    if given >= sum(parameter.is_required for parameter in taken) and (
-        takes_rest or given <= len(taken)
-    ):
+    required = sum(parameter.is_required for parameter in taken)
+    if given >= required and (takes_rest or given <= len(taken)):
         return ""
     names = [
         parameter.name.upper() if parameter.is_required else f"[{parameter.name.upper()}]"

@@ -50,16 +50,15 @@ def test_temporaries_links_pipes_and_empty_files_are_left(desk):
 
 
 class Waits(threading.Event):
-    """A daemon's stop flag. The first time that the daemon waits on it, `meanwhile` happens."""
+    """A daemon's stop flag. In place of the daemon's first wait, `meanwhile` happens."""
 
     def __init__(self, meanwhile):
         super().__init__()
-        self.to_do = [meanwhile]
+        self._meanwhile = meanwhile
 
     def wait(self, timeout=None):
-        while self.to_do:
-            self.to_do.pop()()
-        return super().wait(timeout)
+        meanwhile, self._meanwhile = self._meanwhile, None
+        return meanwhile() if meanwhile else super().wait(timeout)
 
 
 def test_a_file_is_not_read_while_it_is_open_for_writing(desk):
@@ -72,7 +71,12 @@ def test_a_file_is_not_read_while_it_is_open_for_writing(desk):
 def test_a_scanners_pause_is_outlasted(desk):
     desk.agent("inbox", "append('seen.md', read(FILE))")
     desk.put("inbox/scan.txt", "first page")
-    desk.once(settle=1, stop=Waits(lambda: desk.put("inbox/scan.txt", "both pages")))
+
+    def finish_and_settle():
+        desk.put("inbox/scan.txt", "both pages")
+        daemon._scanner._settle = 0
+
+    (daemon := desk.daemon(settle=3_600, stop=Waits(finish_and_settle))).once()
     assert (desk.path / "inbox/seen.md").read_text() == "both pages\n"
     assert parse(["watch", "."]).settle == 5  # seconds, where a scanner may pause for four
 

@@ -14,20 +14,22 @@ def test_an_image_and_a_pdf_are_recognised_passed_on_and_entered(tmp_path, home,
         cli("new", tmp_path / name, "--seed", name)
     cli("folder", "trust", tmp_path)
     files = {"a.png": png(), "b.pdf": pdf()}
-    replies = ['move(FILE, "../receipts/")'] * 2
-    for amount, (name, content) in zip(("7.40", "12.00"), files.items(), strict=True):
-        (tmp_path / "inbox" / name).write_bytes(content)
+    replies = []
+    for amount in ("7.40", "12.00"):
         replies += [
+            'move(FILE, "../receipts/")',
             f'ask("expenses", "{amount} at the cafe today")\nmove(FILE, "entered/")',
             f'expenses.append(Expense(date.today(), Decimal("{amount}"), "food", "cafe"))',
         ]
     with MessagesServer(*replies) as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
-        done = cli("watch", tmp_path, "--once", "--settle", "0")
-    assert done.status == 0, done.said
+        for name, content in files.items():
+            (tmp_path / "inbox" / name).write_bytes(content)
+            done = cli("watch", tmp_path, "--once", "--settle", "0")
+            assert done.status == 0, done.said
     image, document = ("image", "image/png", png()), ("document", "application/pdf", pdf())
     media = [request.media for request in server.requests]
-    assert media == [[image], [document], [image], [], [document], []]
+    assert media == [[image], [image], [], [document], [document], []]
     program = home / "runs" / "expenses" / "program.py"
     assert [entry.amount for entry in load(program.read_text())["expenses"]] == [
         Decimal("7.40"),
