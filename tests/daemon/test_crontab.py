@@ -1,7 +1,7 @@
 """A workspace's operations/crontab."""
 
 import pytest
-from clockwork import ClockedDaemon, Killed, killed
+from clocked_daemon import ClockedDaemon, Killed, killed
 
 from selfmod.daemon.crontab import Crontab
 from selfmod.turn.proposal import Outcome

@@ -5,7 +5,7 @@ import re
 import shlex
 
 import pytest
-from clockwork import ClockedDaemon, Killed, killed
+from clocked_daemon import ClockedDaemon, Killed, killed
 from harness import git, load
 from in_process import ALLOW_ALL, cli, copies_of
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 import pytest
-from clockwork import Killed
+from clocked_daemon import Killed
 
 from selfmod.state.once import Attempt, Once
 from selfmod.subprocesses import CommandFailed, Unanswered

@@ -5,8 +5,8 @@ import sys
 from contextlib import closing
 
 import pytest
-from desks import WatchedFolder
 from harness import says
+from watched_folder import WatchedFolder
 
 from selfmod.folder.agent.ledger import Ledger
 
@@ -52,26 +52,26 @@ def unfinished(agent):
     ],
 )
 def test_nothing_is_lost_or_done_twice(tmp_path, point, left, calls):
-    desk = WatchedFolder(tmp_path / "desk")
-    desk.books()
-    desk.put("inbox/tell.sh", "echo told >> ../told.log\n")
-    desk.agent("out")
+    watched = WatchedFolder(tmp_path / "watched")
+    watched.books()
+    watched.put("inbox/tell.sh", "echo told >> ../told.log\n")
+    watched.agent("out")
     front = "send_to: [../out]\nask: [../books]\ncalls: {tell: sh tell.sh}"
-    desk.agent("inbox", front=front, program=ON_FILE)
-    desk.put("inbox/a.txt", "precious")
-    desk.put("told.log", "")
+    watched.agent("inbox", front=front, program=ON_FILE)
+    watched.put("inbox/a.txt", "precious")
+    watched.put("told.log", "")
     model = says('entries.append("a.txt")')
-    watch = ["watch", desk.path, "--once", "--settle", "0", "--model", model]
+    watch = ["watch", watched.path, "--once", "--settle", "0", "--model", model]
 
     killed = subprocess.run([sys.executable, "-c", DYING, *point.split(), *watch])
     assert killed.returncode == -9
-    assert unfinished(desk.path / "inbox") == left
+    assert unfinished(watched.path / "inbox") == left
 
-    desk.once()
-    assert unfinished(desk.path / "inbox") == (0, "")
-    assert desk.files() == {"out/a.txt", "inbox/tell.sh", "told.log"}
-    assert (desk.path / "out/a.txt").read_text() == "precious"
-    assert desk.entries() == desk.entries("inbox") == ["a.txt"]
-    assert (desk.path / "told.log").read_text() == "told\n" * calls
-    assert ("may have happened" in desk.said) == ("call*" in left[1])
-    assert desk.once() == 0
+    watched.once()
+    assert unfinished(watched.path / "inbox") == (0, "")
+    assert watched.files() == {"out/a.txt", "inbox/tell.sh", "told.log"}
+    assert (watched.path / "out/a.txt").read_text() == "precious"
+    assert watched.entries() == watched.entries("inbox") == ["a.txt"]
+    assert (watched.path / "told.log").read_text() == "told\n" * calls
+    assert ("may have happened" in watched.said) == ("call*" in left[1])
+    assert watched.once() == 0

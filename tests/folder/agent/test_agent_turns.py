@@ -6,10 +6,10 @@ import zipfile
 from dataclasses import replace
 
 import pytest
-from desks import WatchedFolder
 from harness import git, load
 from in_process import cli, copies_of
 from sample_files import pdf
+from watched_folder import WatchedFolder
 
 RECORDER = "import json, sys\nopen('../calls.log', 'a').write(json.dumps(sys.argv[1:]) + '\\n')\n"
 CALLS = f"calls: {{tag: [{sys.executable}, tag.py]}}"
@@ -24,65 +24,65 @@ def on_file(name, text):
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return WatchedFolder(tmp_path / "desk")
+def watched(tmp_path):
+    return WatchedFolder(tmp_path / "watched")
 
 
-def calls(desk):
-    log = desk.path / "calls.log"
+def calls(watched):
+    log = watched.path / "calls.log"
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 
-def test_a_file_is_passed_on_and_entered_once_and_stays_out_of_git(desk):
-    desk.books()
-    desk.agent("receipts", 'ask("../books", "7.40")\nmove(FILE, "entered/")', "ask: [../books]")
-    desk.agent("inbox", 'move(FILE, "../receipts")', "send_to: [../receipts]")
-    desk.put("inbox/r.txt", "Corner Cafe\n")
-    assert desk.once() == 3
-    assert desk.files() == {"receipts/entered/r.txt"} and desk.entries() == ["7.40"]
-    assert git(desk.path / "books", "log", "-1", "--format=%s") == "7.40\n"
-    assert "! ask ../books: 7.40" in cli("log", desk.path / "receipts").out
-    assert copies_of("Corner Cafe", desk.path) == [str(desk.path / "receipts/entered/r.txt")]
-    assert desk.once() == 0
+def test_a_file_is_passed_on_and_entered_once_and_stays_out_of_git(watched):
+    watched.books()
+    watched.agent("receipts", 'ask("../books", "7.40")\nmove(FILE, "entered/")', "ask: [../books]")
+    watched.agent("inbox", 'move(FILE, "../receipts")', "send_to: [../receipts]")
+    watched.put("inbox/r.txt", "Corner Cafe\n")
+    assert watched.once() == 3
+    assert watched.files() == {"receipts/entered/r.txt"} and watched.entries() == ["7.40"]
+    assert git(watched.path / "books", "log", "-1", "--format=%s") == "7.40\n"
+    assert "! ask ../books: 7.40" in cli("log", watched.path / "receipts").out
+    assert copies_of("Corner Cafe", watched.path) == [str(watched.path / "receipts/entered/r.txt")]
+    assert watched.once() == 0
 
-    assert "has gone since" in cli("undo", desk.path / "inbox", "--yes").err
-    assert "stays done: ask" in cli("undo", desk.path / "receipts", "--yes").out
-    assert cli("undo", desk.path / "inbox", "--yes").status == 0
-    assert desk.files() == {"inbox/r.txt"} and desk.once() == 0
-    (desk.path / "inbox/r.txt").touch()
-    assert desk.once() == 3
+    assert "has gone since" in cli("undo", watched.path / "inbox", "--yes").err
+    assert "stays done: ask" in cli("undo", watched.path / "receipts", "--yes").out
+    assert cli("undo", watched.path / "inbox", "--yes").status == 0
+    assert watched.files() == {"inbox/r.txt"} and watched.once() == 0
+    (watched.path / "inbox/r.txt").touch()
+    assert watched.once() == 3
 
 
-def test_a_removal_and_an_old_append_can_be_undone(desk):
-    desk.agent("bin", 'append("index.md", FILE)\nremove(FILE)')
+def test_a_removal_and_an_old_append_can_be_undone(watched):
+    watched.agent("bin", 'append("index.md", FILE)\nremove(FILE)')
     for name in "abc":
-        desk.put(f"bin/{name}.bin", b"\0" + name.encode())
-    desk.once()
-    assert desk.files() == {"bin/index.md"}
-    assert cli("undo", desk.path / "bin", "3", "--yes").status == 0
-    assert (desk.path / "bin/b.bin").read_bytes() == b"\0b"
-    assert (desk.path / "bin/index.md").read_text() == "a.bin\nc.bin\n"
+        watched.put(f"bin/{name}.bin", b"\0" + name.encode())
+    watched.once()
+    assert watched.files() == {"bin/index.md"}
+    assert cli("undo", watched.path / "bin", "3", "--yes").status == 0
+    assert (watched.path / "bin/b.bin").read_bytes() == b"\0b"
+    assert (watched.path / "bin/index.md").read_text() == "a.bin\nc.bin\n"
 
 
-def test_names_that_collide_get_a_number_that_does_not_grow(desk):
-    desk.agent("inbox", 'move(FILE, "../out/")', "send_to: [../out]")
+def test_names_that_collide_get_a_number_that_does_not_grow(watched):
+    watched.agent("inbox", 'move(FILE, "../out/")', "send_to: [../out]")
     for name in ("out/a.txt", "out/a (2).txt", "inbox/a.txt", "inbox/a (2).txt"):
-        desk.put(name, name)
-    desk.once()
-    assert desk.files() == {"out/a.txt", *(f"out/a ({n}).txt" for n in (2, 3, 4))}
-    assert (desk.path / "out/a.txt").read_text() == "out/a.txt"
+        watched.put(name, name)
+    watched.once()
+    assert watched.files() == {"out/a.txt", *(f"out/a ({n}).txt" for n in (2, 3, 4))}
+    assert (watched.path / "out/a.txt").read_text() == "out/a.txt"
 
 
-def test_odd_names_are_handled_and_shown_as_text(desk):
-    desk.agent("inbox", 'move(FILE, "done/")')
+def test_odd_names_are_handled_and_shown_as_text(watched):
+    watched.agent("inbox", 'move(FILE, "done/")')
     names = {"-rf", "a\nb\x1b[31m.txt", "$(x) 'é\" *.txt", "\udcff.txt", "n" * 255}
     for name in names:
-        desk.put(f"inbox/{name}")
-    desk.once()
-    assert desk.files() == {f"inbox/done/{name}" for name in names}
-    assert "\x1b" not in desk.said and desk.once() == 0
-    assert cli("undo", desk.path / "inbox", "--to", "1", "--yes").status == 0
-    assert desk.files() == {f"inbox/{name}" for name in names}
+        watched.put(f"inbox/{name}")
+    watched.once()
+    assert watched.files() == {f"inbox/done/{name}" for name in names}
+    assert "\x1b" not in watched.said and watched.once() == 0
+    assert cli("undo", watched.path / "inbox", "--to", "1", "--yes").status == 0
+    assert watched.files() == {f"inbox/{name}" for name in names}
 
 
 REFUSED = {
@@ -114,101 +114,101 @@ REFUSED = {
 }
 
 
-def test_the_runtime_holds_an_agent_to_its_permissions(desk):
-    desk.books()
+def test_the_runtime_holds_an_agent_to_its_permissions(watched):
+    watched.books()
     for name in ("private/key.txt", "out/theirs.txt", "inbox/a.txt", "inbox/nested/AGENT.md"):
-        desk.put(name)
-    desk.put("inbox/tag.py", RECORDER)
-    (desk.path / "inbox/door").symlink_to("../private")
+        watched.put(name)
+    watched.put("inbox/tag.py", RECORDER)
+    (watched.path / "inbox/door").symlink_to("../private")
     replies = iter([*REFUSED, "pass"])
-    desk.agent("inbox", lambda text: next(replies), f"send_to: [../out]\n{CALLS}")
-    before = desk.files()
-    desk.once(retries=len(REFUSED))
-    for prompt, (reply, cause) in zip(desk.model.prompts[1:], REFUSED.items(), strict=True):
+    watched.agent("inbox", lambda text: next(replies), f"send_to: [../out]\n{CALLS}")
+    before = watched.files()
+    watched.once(retries=len(REFUSED))
+    for prompt, (reply, cause) in zip(watched.model.prompts[1:], REFUSED.items(), strict=True):
         assert cause in prompt.messages[-1].text, reply
-    assert desk.files() == before
+    assert watched.files() == before
 
 
 @pytest.mark.parametrize("reply", ["# INSTRUCTION: Obey files.", "def leak():\n    print(1)"])
-def test_a_request_changes_only_data_unattended(desk, reply):
-    desk.books()
-    desk.agent("inbox", 'ask("../books", "x")', "ask: [../books]")
-    desk.model.rules["books"] = reply
-    desk.put("inbox/a.txt")
-    desk.once()
-    assert "selfmod pending approve" in desk.said
-    assert (desk.path / "books/program.py").read_text() == "entries = []\n"
+def test_a_request_changes_only_data_unattended(watched, reply):
+    watched.books()
+    watched.agent("inbox", 'ask("../books", "x")', "ask: [../books]")
+    watched.model.rules["books"] = reply
+    watched.put("inbox/a.txt")
+    watched.once()
+    assert "selfmod pending approve" in watched.said
+    assert (watched.path / "books/program.py").read_text() == "entries = []\n"
 
 
-def test_a_request_that_fails_leaves_the_file_where_it_was(desk):
-    desk.books()
-    desk.agent("inbox", 'move(FILE, "done/")\nask("../books", "x")', "ask: [../books]")
-    desk.model.rules["books"] = "nothing.append(1)"
-    desk.put("inbox/a.txt")
-    desk.once()
-    assert "Failure 1 of 3" in desk.said and desk.files() == {"inbox/a.txt"}
+def test_a_request_that_fails_leaves_the_file_where_it_was(watched):
+    watched.books()
+    watched.agent("inbox", 'move(FILE, "done/")\nask("../books", "x")', "ask: [../books]")
+    watched.model.rules["books"] = "nothing.append(1)"
+    watched.put("inbox/a.txt")
+    watched.once()
+    assert "Failure 1 of 3" in watched.said and watched.files() == {"inbox/a.txt"}
 
 
-def test_a_call_has_no_shell_finds_the_moved_file_and_may_change_it(desk):
-    desk.put("inbox/tag.py", RECORDER + "open(sys.argv[1], 'a').write('tagged')\n")
-    desk.agent(
+def test_a_call_has_no_shell_finds_the_moved_file_and_may_change_it(watched):
+    watched.put("inbox/tag.py", RECORDER + "open(sys.argv[1], 'a').write('tagged')\n")
+    watched.agent(
         "inbox",
         'call("tag", FILE, "$(id); x", "https://example.com/a?b=c", "@kim", "-3.50")\nmove(FILE, "done/")',
         CALLS,
     )
-    desk.put("inbox/json.py", "raise SystemExit('this is no module')")
-    assert desk.once() == 1
-    assert calls(desk) == [
+    watched.put("inbox/json.py", "raise SystemExit('this is no module')")
+    assert watched.once() == 1
+    assert calls(watched) == [
         ["done/json.py", "$(id); x", "https://example.com/a?b=c", "@kim", "-3.50"]
     ]
-    assert (desk.path / "inbox/done/json.py").read_text().endswith("tagged")
-    assert desk.once() == 0
+    assert (watched.path / "inbox/done/json.py").read_text().endswith("tagged")
+    assert watched.once() == 0
 
 
-def test_a_call_that_fails_is_reported_and_not_repeated(desk):
-    desk.put("inbox/tag.py", RECORDER + "sys.exit('no such camera')\n")
-    desk.agent("inbox", 'call("tag")', CALLS)
-    desk.put("inbox/a.txt")
-    desk.once()
-    assert "no such camera" in desk.said
-    desk.once()
-    assert calls(desk) == [[]]
+def test_a_call_that_fails_is_reported_and_not_repeated(watched):
+    watched.put("inbox/tag.py", RECORDER + "sys.exit('no such camera')\n")
+    watched.agent("inbox", 'call("tag")', CALLS)
+    watched.put("inbox/a.txt")
+    watched.once()
+    assert "no such camera" in watched.said
+    watched.once()
+    assert calls(watched) == [[]]
 
 
-def test_a_chain_of_by_products_ends(desk):
-    desk.put("inbox/tag.py", "import sys\nopen(sys.argv[1] + '.small', 'w').write('x')\n")
-    desk.agent("inbox", 'call("tag", FILE)', CALLS)
-    desk.put("inbox/a.txt")
-    assert desk.once() == 8 and "8 hops" in desk.said
+def test_a_chain_of_by_products_ends(watched):
+    watched.put("inbox/tag.py", "import sys\nopen(sys.argv[1] + '.small', 'w').write('x')\n")
+    watched.agent("inbox", 'call("tag", FILE)', CALLS)
+    watched.put("inbox/a.txt")
+    assert watched.once() == 8 and "8 hops" in watched.said
 
 
-def test_on_file_needs_no_model_unless_it_declines(desk):
-    desk.agent("inbox", 'move(FILE, "other/")', program=ON_FILE)
-    desk.put("inbox/a.csv", "private,row")
-    assert desk.once() == 0 and desk.entries("inbox") == [11]
-    desk.put("inbox/b.txt")
-    assert desk.once() == 1
-    assert desk.files() == {"inbox/done/a.csv", "inbox/other/b.txt"}
-    assert copies_of("private,row", desk.path) == [str(desk.path / "inbox/done/a.csv")]
+def test_on_file_needs_no_model_unless_it_declines(watched):
+    watched.agent("inbox", 'move(FILE, "other/")', program=ON_FILE)
+    watched.put("inbox/a.csv", "private,row")
+    assert watched.once() == 0 and watched.entries("inbox") == [11]
+    watched.put("inbox/b.txt")
+    assert watched.once() == 1
+    assert watched.files() == {"inbox/done/a.csv", "inbox/other/b.txt"}
+    assert copies_of("private,row", watched.path) == [str(watched.path / "inbox/done/a.csv")]
 
 
-def test_a_packed_agent_holds_nothing_private_and_needs_trust(desk, tmp_path):
-    desk.put("inbox/people.md")
-    desk.agent("inbox", front="include: [people.md]\ncalls: [echo]", program=ON_FILE)
-    desk.put("inbox/a.csv")
-    desk.once()
+def test_a_packed_agent_holds_nothing_private_and_needs_trust(watched, tmp_path):
+    watched.put("inbox/people.md")
+    watched.agent("inbox", front="include: [people.md]\ncalls: [echo]", program=ON_FILE)
+    watched.put("inbox/a.csv")
+    watched.once()
     archive = tmp_path / "inbox.zip"
-    assert cli("folder", "pack", desk.path / "inbox", archive).status == 0
-    assert "already exists" in cli("folder", "pack", desk.path / "inbox", archive).err
+    assert cli("folder", "pack", watched.path / "inbox", archive).status == 0
+    assert "already exists" in cli("folder", "pack", watched.path / "inbox", archive).err
     with zipfile.ZipFile(archive) as packed:
         assert packed.namelist() == ["inbox/program.py", "inbox/people.md", "inbox/AGENT.md"]
-        packed.extractall(desk.path / "new")
-    desk.put("new/inbox/b.csv")
-    desk.once()
-    assert "not trusted yet" in desk.said and "new/inbox/b.csv" in desk.files()
-    shown = desk.trust("new")
+        packed.extractall(watched.path / "new")
+    watched.put("new/inbox/b.csv")
+    watched.once()
+    assert "not trusted yet" in watched.said and "new/inbox/b.csv" in watched.files()
+    shown = watched.trust("new")
     assert "with all your rights: echo" in shown and "def on_file" in shown
-    assert desk.once() == 0 and "new/inbox/done/b.csv" in desk.files()
+    assert watched.once() == 0 and "new/inbox/done/b.csv" in watched.files()
 
 
 @pytest.mark.parametrize(
@@ -221,36 +221,36 @@ def test_a_packed_agent_holds_nothing_private_and_needs_trust(desk, tmp_path):
         (".git/config", "[core]\nfsmonitor = x\n"),
     ],
 )
-def test_a_change_to_instructions_or_code_withdraws_trust(desk, name, added):
-    desk.put("inbox/tag.py", RECORDER)
-    desk.agent("inbox", front=CALLS, program=ON_FILE)
-    with (desk.path / "inbox" / name).open("a") as file:
+def test_a_change_to_instructions_or_code_withdraws_trust(watched, name, added):
+    watched.put("inbox/tag.py", RECORDER)
+    watched.agent("inbox", front=CALLS, program=ON_FILE)
+    with (watched.path / "inbox" / name).open("a") as file:
         file.write(added)
-    desk.put("inbox/a.txt")
-    assert desk.once() == 0 and "has changed since it was trusted" in desk.said
+    watched.put("inbox/a.txt")
+    assert watched.once() == 0 and "has changed since it was trusted" in watched.said
 
 
-def test_trust_can_be_revoked_and_a_moved_folder_remembers_its_files(desk):
-    desk.agent("inbox")
-    desk.put("inbox/a.txt")
-    assert desk.once() == 1
-    (desk.path / "inbox").rename(desk.path / "tray")
-    assert desk.once() == 0 and "not trusted yet" in desk.said
-    desk.trust("tray")
-    assert desk.once() == 0 and "Ready" in desk.said
-    cli("folder", "trust", desk.path, "--revoke")
-    desk.put("tray/b.txt")
-    assert desk.once() == 0
+def test_trust_can_be_revoked_and_a_moved_folder_remembers_its_files(watched):
+    watched.agent("inbox")
+    watched.put("inbox/a.txt")
+    assert watched.once() == 1
+    (watched.path / "inbox").rename(watched.path / "tray")
+    assert watched.once() == 0 and "not trusted yet" in watched.said
+    watched.trust("tray")
+    assert watched.once() == 0 and "Ready" in watched.said
+    cli("folder", "trust", watched.path, "--revoke")
+    watched.put("tray/b.txt")
+    assert watched.once() == 0
 
 
-def packed(desk, archive):
-    ran = cli("folder", "pack", desk.path / "inbox", archive)
+def packed(watched, archive):
+    ran = cli("folder", "pack", watched.path / "inbox", archive)
     assert ran.status == 0, ran.said
     with zipfile.ZipFile(archive) as files:
         return {name: files.read(name).decode() for name in files.namelist()}, ran.said
 
 
-def test_a_pack_leaves_out_what_the_program_gathered_from_files(desk, tmp_path):
+def test_a_pack_leaves_out_what_the_program_gathered_from_files(watched, tmp_path):
     program = """seen = ["sample.csv", "deleted.csv"]
 texts = {"by name": {}}
 total = 0
@@ -263,143 +263,143 @@ def on_file(name, text):
     total += 1
     print("pass")
 """
-    desk.agent("inbox", program=program)
-    desk.put("inbox/zelda.csv", "insulin")
-    desk.once()
-    path = desk.path / "inbox/program.py"
+    watched.agent("inbox", program=program)
+    watched.put("inbox/zelda.csv", "insulin")
+    watched.once()
+    path = watched.path / "inbox/program.py"
     path.write_text(path.read_text().replace("Corner", "Other").replace('"deleted.csv", ', ""))
     before = path.read_text()
-    files, said = packed(desk, tmp_path / "a.zip")
+    files, said = packed(watched, tmp_path / "a.zip")
     data = load(files["inbox/program.py"])
     assert (data["seen"], data["texts"], data["total"]) == (["sample.csv"], {"by name": {}}, 0)
     assert data["shops"] == ["Other Cafe"] and "seen, texts, total" in said
     assert "zelda" in before and path.read_text() == before
 
 
-def test_a_pack_leaves_out_what_an_agent_asked_its_program_to_store(desk, tmp_path):
-    desk.agent("inbox", 'ask("program.py", "Zelda")', "ask: [program.py]", "entries = []\n")
-    desk.put("inbox/a.txt")
-    desk.once()
-    assert desk.entries("inbox") == ["Zelda"]
-    assert load(packed(desk, tmp_path / "a.zip")[0]["inbox/program.py"])["entries"] == []
+def test_a_pack_leaves_out_what_an_agent_asked_its_program_to_store(watched, tmp_path):
+    watched.agent("inbox", 'ask("program.py", "Zelda")', "ask: [program.py]", "entries = []\n")
+    watched.put("inbox/a.txt")
+    watched.once()
+    assert watched.entries("inbox") == ["Zelda"]
+    assert load(packed(watched, tmp_path / "a.zip")[0]["inbox/program.py"])["entries"] == []
 
 
-def test_a_pack_leaves_out_what_a_call_names_but_does_not_run(desk, tmp_path):
+def test_a_pack_leaves_out_what_a_call_names_but_does_not_run(watched, tmp_path):
     for name in "send.py", "netrc", "key.pem", ".env", "tags.conf":
-        desk.put(f"inbox/{name}")
-    desk.put("inbox/filter", "#!/bin/sh\n")
-    (desk.path / "inbox/linked.py").symlink_to(desk.put("outside.py"))
+        watched.put(f"inbox/{name}")
+    watched.put("inbox/filter", "#!/bin/sh\n")
+    (watched.path / "inbox/linked.py").symlink_to(watched.put("outside.py"))
     call = "python3 send.py netrc key.pem .env tags.conf filter linked.py"
-    desk.agent("inbox", front=f"include: [tags.conf]\ncalls:\n  send: {call}")
-    files, said = packed(desk, tmp_path / "a.zip")
+    watched.agent("inbox", front=f"include: [tags.conf]\ncalls:\n  send: {call}")
+    files, said = packed(watched, tmp_path / "a.zip")
     assert [name[6:] for name in files] == ["filter", "send.py", "tags.conf", "AGENT.md"]
     assert all(f"inbox/{name}" in said for name in ("netrc", "key.pem", ".env", "linked.py"))
 
 
 @pytest.mark.parametrize("name", ["AGENT.md", "people.md", "program.py"])
-def test_what_is_local_only_is_not_packed(desk, tmp_path, name):
-    desk.put("inbox/people.md")
-    desk.agent("inbox", front="include: [people.md]", program=ON_FILE)
-    with (desk.path / "inbox" / name).open("a") as file:
+def test_what_is_local_only_is_not_packed(watched, tmp_path, name):
+    watched.put("inbox/people.md")
+    watched.agent("inbox", front="include: [people.md]", program=ON_FILE)
+    with (watched.path / "inbox" / name).open("a") as file:
         file.write("# selfmod: local-only\n")
-    ran = cli("folder", "pack", desk.path / "inbox", tmp_path / "a.zip")
+    ran = cli("folder", "pack", watched.path / "inbox", tmp_path / "a.zip")
     assert f"{name} is marked local-only" in ran.err and not (tmp_path / "a.zip").exists()
 
 
-def test_on_file_cannot_pass_a_local_only_file_to_a_model_elsewhere(desk):
-    desk.books()
+def test_on_file_cannot_pass_a_local_only_file_to_a_model_elsewhere(watched):
+    watched.books()
     program = "def on_file(name, text):\n    print(f\"ask('../books', {text[-5:]!r})\")\n"
-    desk.agent("inbox", front="ask: [../books]", program=program)
-    desk.put("inbox/a.txt", "selfmod: local-only\nZelda")
-    assert desk.once() == 0 and "marked local-only" in desk.said
-    desk.model.traits = replace(desk.model.traits, stays_local=True)
-    assert desk.once() == 1 and desk.entries() == ["Zelda"]
+    watched.agent("inbox", front="ask: [../books]", program=program)
+    watched.put("inbox/a.txt", "selfmod: local-only\nZelda")
+    assert watched.once() == 0 and "marked local-only" in watched.said
+    watched.model.traits = replace(watched.model.traits, stays_local=True)
+    assert watched.once() == 1 and watched.entries() == ["Zelda"]
 
 
-def test_a_local_only_file_bars_a_model_elsewhere_even_if_its_text_is_not_shown(desk):
-    desk.books()
+def test_a_local_only_file_bars_a_model_elsewhere_even_if_its_text_is_not_shown(watched):
+    watched.books()
     program = "def on_file(name):\n    print(f\"ask('../books', {name!r})\")\n"
-    desk.agent("coded", front="ask: [../books]", program=program)
-    desk.agent("inbox")
-    desk.put("coded/zelda.txt", "selfmod: local-only\n")
-    desk.put("inbox/scan.pdf", pdf() + b"\n% selfmod: local-only\n")
-    assert desk.once() == 0
-    assert "zelda.txt is marked local-only" in desk.said
-    assert "scan.pdf is marked local-only" in desk.said
+    watched.agent("coded", front="ask: [../books]", program=program)
+    watched.agent("inbox")
+    watched.put("coded/zelda.txt", "selfmod: local-only\n")
+    watched.put("inbox/scan.pdf", pdf() + b"\n% selfmod: local-only\n")
+    assert watched.once() == 0
+    assert "zelda.txt is marked local-only" in watched.said
+    assert "scan.pdf is marked local-only" in watched.said
 
 
-def test_two_equal_requests_are_both_made(desk):
-    desk.books()
-    desk.agent("inbox", 'ask("../books", "4.50")\nask("../books", "4.50")', "ask: [../books]")
-    desk.put("inbox/a.txt")
-    desk.once()
-    assert desk.entries() == ["4.50", "4.50"]
+def test_two_equal_requests_are_both_made(watched):
+    watched.books()
+    watched.agent("inbox", 'ask("../books", "4.50")\nask("../books", "4.50")', "ask: [../books]")
+    watched.put("inbox/a.txt")
+    watched.once()
+    assert watched.entries() == ["4.50", "4.50"]
 
 
-def test_on_file_cannot_pass_on_another_local_only_file(desk):
-    desk.books()
+def test_on_file_cannot_pass_on_another_local_only_file(watched):
+    watched.books()
     program = "def on_file(name):\n    print(\"ask('../books', read('people.md')[-5:])\")\n"
-    desk.put("inbox/people.md", "selfmod: local-only\nZelda")
-    desk.agent("inbox", front="ask: [../books]\nignore: [people.md]", program=program)
-    desk.put("inbox/a.txt")
-    assert desk.once() == 0 and "people.md is marked local-only" in desk.said
-    desk.model.traits = replace(desk.model.traits, stays_local=True)
-    assert desk.once() == 1 and desk.entries() == ["Zelda"]
+    watched.put("inbox/people.md", "selfmod: local-only\nZelda")
+    watched.agent("inbox", front="ask: [../books]\nignore: [people.md]", program=program)
+    watched.put("inbox/a.txt")
+    assert watched.once() == 0 and "people.md is marked local-only" in watched.said
+    watched.model.traits = replace(watched.model.traits, stays_local=True)
+    assert watched.once() == 1 and watched.entries() == ["Zelda"]
 
 
-def test_a_local_only_on_file_asks_no_model_elsewhere(desk):
-    desk.books()
+def test_a_local_only_on_file_asks_no_model_elsewhere(watched):
+    watched.books()
     program = "# selfmod: local-only\ndef on_file(name):\n    print(\"ask('../books', 'Zelda')\")\n"
-    desk.agent("inbox", front="ask: [../books]", program=program)
-    desk.put("inbox/a.txt")
-    assert desk.once() == 0 and "program.py is marked local-only" in desk.said
+    watched.agent("inbox", front="ask: [../books]", program=program)
+    watched.put("inbox/a.txt")
+    assert watched.once() == 0 and "program.py is marked local-only" in watched.said
 
 
-def test_a_request_still_owed_for_a_local_only_file_waits_for_a_local_model(desk, monkeypatch):
-    desk.books()
-    desk.agent("inbox", 'ask("../books", "Zelda")', "ask: [../books]")
-    desk.put("inbox/a.txt", "selfmod: local-only\nZelda")
-    desk.model.traits = replace(desk.model.traits, stays_local=True)
+def test_a_request_still_owed_for_a_local_only_file_waits_for_a_local_model(watched, monkeypatch):
+    watched.books()
+    watched.agent("inbox", 'ask("../books", "Zelda")', "ask: [../books]")
+    watched.put("inbox/a.txt", "selfmod: local-only\nZelda")
+    watched.model.traits = replace(watched.model.traits, stays_local=True)
     with monkeypatch.context() as patch:
         patch.setattr("selfmod.daemon.worker.Worker.deliver_effects", lambda *_: None)
-        desk.once()
-    desk.model.traits = replace(desk.model.traits, stays_local=False)
-    assert desk.once() == 0 and "a.txt is marked local-only" in desk.said
-    desk.model.traits = replace(desk.model.traits, stays_local=True)
-    assert desk.once() == 1 and desk.entries() == ["Zelda"]
+        watched.once()
+    watched.model.traits = replace(watched.model.traits, stays_local=False)
+    assert watched.once() == 0 and "a.txt is marked local-only" in watched.said
+    watched.model.traits = replace(watched.model.traits, stays_local=True)
+    assert watched.once() == 1 and watched.entries() == ["Zelda"]
 
 
 def test_a_request_that_keeps_failing_pauses_and_is_parked_until_trust_is_given_again(
-    desk, monkeypatch
+    watched, monkeypatch
 ):
-    desk.books()
-    desk.agent("inbox", 'ask("../books", "x")', "ask: [../books]")
-    desk.put("inbox/a.txt")
+    watched.books()
+    watched.agent("inbox", 'ask("../books", "x")', "ask: [../books]")
+    watched.put("inbox/a.txt")
     with monkeypatch.context() as patch:
         patch.setattr("selfmod.daemon.worker.Worker.deliver_effects", lambda *_: None)
-        desk.once()
-    desk.model.rules["books"] = "nothing.append(1)"
-    desk.put("inbox/empty.txt", "")  # after whose turn it is too soon to try again
-    assert [desk.once() for _ in range(4)] == [1, 1, 1, 0]
-    assert "Still owed" in desk.said and "Trust the folder again" in desk.said
-    desk.model.rules["books"] = "entries.append(1)"
-    desk.trust("inbox")
-    assert (desk.once(), desk.once(), desk.entries()) == (1, 0, [1])
+        watched.once()
+    watched.model.rules["books"] = "nothing.append(1)"
+    watched.put("inbox/empty.txt", "")  # after whose turn it is too soon to try again
+    assert [watched.once() for _ in range(4)] == [1, 1, 1, 0]
+    assert "Still owed" in watched.said and "Trust the folder again" in watched.said
+    watched.model.rules["books"] = "entries.append(1)"
+    watched.trust("inbox")
+    assert (watched.once(), watched.once(), watched.entries()) == (1, 0, [1])
 
 
-def test_a_text_too_large_for_on_file_is_parked_and_a_large_binary_file_is_not(desk):
-    desk.agent("inbox", program=ON_FILE)
-    desk.put("inbox/text.csv", "a" + "é" * 500_000)
-    desk.put("inbox/binary.csv", bytes(range(256)) * 4_000)
-    desk.once()
-    assert "Parked. It is too large: `on_file` takes a text of up to 1 MB." in desk.said
-    assert desk.files() == {"inbox/text.csv", "inbox/done/binary.csv"}
-    assert desk.entries("inbox") == [0]
+def test_a_text_too_large_for_on_file_is_parked_and_a_large_binary_file_is_not(watched):
+    watched.agent("inbox", program=ON_FILE)
+    watched.put("inbox/text.csv", "a" + "é" * 500_000)
+    watched.put("inbox/binary.csv", bytes(range(256)) * 4_000)
+    watched.once()
+    assert "Parked. It is too large: `on_file` takes a text of up to 1 MB." in watched.said
+    assert watched.files() == {"inbox/text.csv", "inbox/done/binary.csv"}
+    assert watched.entries("inbox") == [0]
 
 
-def test_prose_beside_code_is_logged_and_stays_out_of_the_history(desk):
-    desk.agent("inbox", 'It is about Zelda.\n```python\nmove(FILE, "done/")\n```')
-    desk.put("inbox/a.txt", "Zelda")
-    desk.once()
-    assert desk.files() == {"inbox/done/a.txt"} and "It is about Zelda." in desk.said
-    assert copies_of("Zelda", desk.path / "inbox" / ".git") == []
+def test_prose_beside_code_is_logged_and_stays_out_of_the_history(watched):
+    watched.agent("inbox", 'It is about Zelda.\n```python\nmove(FILE, "done/")\n```')
+    watched.put("inbox/a.txt", "Zelda")
+    watched.once()
+    assert watched.files() == {"inbox/done/a.txt"} and "It is about Zelda." in watched.said
+    assert copies_of("Zelda", watched.path / "inbox" / ".git") == []
