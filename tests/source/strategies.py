@@ -1,12 +1,10 @@
 """Generated programs, written in many styles, and generated edits to them."""
 
 import copy
-import sys
-import warnings
 from dataclasses import dataclass
-from types import ModuleType
 
 from hypothesis import strategies as st
+from in_memory import MODULE, execute
 
 from selfmod.program.confined.job import encode
 from selfmod.source.values import decode
@@ -64,28 +62,28 @@ def written(value, random):
     def gap():
         return random.choice(["", " ", " ", "\n    ", "\n\t", f"  # c{random.random()} ,]'\n  "])
 
-    def display(opening, parts, closing, needs_comma=False):
+    def bracketed(opening, parts, closing, needs_comma=False):
         inner = ",".join(gap() + part + (gap() if random.random() < 0.1 else "") for part in parts)
         comma = "," if parts and (needs_comma or random.random() < 0.5) else ""
         return f"{opening}{inner}{comma}{gap()}{closing}"
 
-    def each(items):
+    def sources(items):
         return [written(item, random) for item in items]
 
     match value:
         case list():
-            return display("[", each(value), "]")
+            return bracketed("[", sources(value), "]")
         case tuple():
-            return display("(", each(value), ")", len(value) == 1)
+            return bracketed("(", sources(value), ")", len(value) == 1)
         case set() if value:
-            return display("{", each(sorted(value, key=repr)), "}")
+            return bracketed("{", sources(sorted(value, key=repr)), "}")
         case dict():
-            pairs = zip(each(value), each(value.values()), strict=True)
-            return display("{", [f"{key}:{gap()}{item}" for key, item in pairs], "}")
+            pairs = zip(sources(value), sources(value.values()), strict=True)
+            return bracketed("{", [f"{key}:{gap()}{item}" for key, item in pairs], "}")
         case Row(a, b):
-            a, b = each([a, b])
+            a, b = sources([a, b])
             forms = [[a, b], [a, f"b = {b}"], [f"b={b}", f"a={a}"], *([[a]] * (b == "None"))]
-            return display("Row(", random.choice(forms), ")")
+            return bracketed("Row(", random.choice(forms), ")")
     return f"({value!r})" if random.random() < 0.05 else repr(value)
 
 
@@ -127,9 +125,10 @@ def edited(draw, data):
         if isinstance(holder, Row):
             setattr(holder, draw(st.sampled_from("ab")), new)
         elif isinstance(holder, set):
-            holder.add(draw(keys)) if action == "add" or not holder else holder.remove(
-                min(holder, key=repr)
-            )
+            if action == "add" or not holder:
+                holder.add(draw(keys))
+            else:
+                holder.remove(min(holder, key=repr))
         elif action == "add" or not holder:
             if isinstance(holder, list):
                 holder.insert(draw(st.integers(0, len(holder))), new)
@@ -155,15 +154,8 @@ def as_data(namespace, module=__name__):
     return {name: decode(encode(namespace[name], module)) for name in names}
 
 
-def execute(text):
-    module = sys.modules["generated"] = ModuleType("generated")
-    with warnings.catch_warnings(action="ignore"):
-        exec(compile(text, "generated", "exec"), vars(module))
-    return vars(module)
-
-
 def loaded(text):
-    return as_data(execute(text), "generated")
+    return as_data(execute(text), MODULE)
 
 
 def plain(value):

@@ -1,3 +1,5 @@
+"""Taking a text out of a program's source."""
+
 import pytest
 
 from selfmod.source.edit.erase import Eraser, Mention

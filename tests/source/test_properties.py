@@ -1,10 +1,13 @@
+"""What must hold of any program and any edit. PROPERTY_EXAMPLES sets how many are tried."""
+
 import os
 import re
 from contextlib import suppress
 
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
-from strategies import NAMES, as_data, edited, execute, loaded, plain, program_text, programs
+from in_memory import execute
+from strategies import NAMES, as_data, edited, loaded, plain, program_text, programs
 
 from selfmod.errors import BadReply
 from selfmod.source.edit.writeback import write_back
@@ -16,8 +19,9 @@ from selfmod.source.syntax.encoding import FileEncoding
 from selfmod.source.syntax.outline import Outline
 from selfmod.turn.changes import ChangeSet
 
+EXAMPLES = 200 if os.environ.get("FULL_TESTS") == "1" else 40
 seeded = settings(
-    max_examples=int(os.environ.get("PROPERTY_EXAMPLES", "200")),
+    max_examples=int(os.environ.get("PROPERTY_EXAMPLES", EXAMPLES)),
     derandomize=True,
     deadline=None,
     database=None,
@@ -47,7 +51,7 @@ def test_the_written_file_loads_to_what_the_edit_gave(program, source):
 
     changes = ChangeSet.between(outline, as_data(before), written, loaded(written.text))
     assert bool(changes.summary()) == (as_data(before) != as_data(after))
-    reported = {each.title for each in changes.text if each.action == "removed"}
+    reported = {change.title for change in changes.text if change.action == "removed"}
     assert comments(outline.text) - comments(written.text) <= reported
 
 
@@ -145,6 +149,6 @@ def test_a_tool_call_reads_back_as_it_is_written(words):
 )
 def test_any_line_endings_are_kept(pieces, marked):
     content = b"\xef\xbb\xbf" * marked + b"".join(pieces)
-    form = FileEncoding.read(content)
-    assert form.encode(form.text) == content
-    assert FileEncoding.read(form.encode(f"new\n{form.text}")).text == f"new\n{form.text}"
+    file = FileEncoding.read(content)
+    assert file.encode(file.text) == content
+    assert FileEncoding.read(file.encode(f"new\n{file.text}")).text == f"new\n{file.text}"

@@ -1,6 +1,9 @@
+"""Reading a reply to a Python program."""
+
 import pytest
 
-from selfmod.source.reply import parse_reply
+from selfmod.errors import BadReply
+from selfmod.source.reply import parse_reply, words_so_far
 from selfmod.source.syntax.commands import ToolCall
 
 CODE = 'groceries.append("eggs")\n'
@@ -89,3 +92,51 @@ def test_directives(reply):
 
 def test_a_call_written_as_python():
     assert ToolCall.parse('add("green tea", 2)') == ToolCall("add", ("green tea", "2"))
+
+
+def test_a_note_goes_on_in_the_comments_below_it():
+    reply = parse_reply("# HEY USER: One\n# dozen.\n# INSTRUCTION: Be brief.\n# LOOK: xs[0]")
+    assert (reply.notes, reply.instructions, reply.looks) == (
+        ("One dozen.",),
+        ("Be brief.",),
+        ("xs[0]",),
+    )
+
+
+def test_a_directive_that_the_program_has_as_a_comment_stays_one():
+    program = "# CHANGES: a\na = 1\n"
+    assert parse_reply(program, {"a"}, program).code == program
+
+
+def test_a_report_declares_nothing():
+    assert not parse_reply(f"{CODE}# CHANGES: added eggs to groceries", {"groceries"}).declared
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ("<think>a</think>", "was empty"),
+        ("Hm.\n<think>a", "middle of its reasoning"),
+        (f"```python\n{CODE}", "not closed"),
+        (DRAFT * 2, "several code blocks"),
+        (f"You could write\n{CODE}and so on.", "code among your words"),
+        ("# TOOL_CALL: a\n# TOOL_CALL: b", "only one TOOL_CALL. Put the other work"),
+    ],
+)
+def test_a_reply_that_cannot_be_read(reply, cause):
+    with pytest.raises(BadReply, match=cause):
+        parse_reply(reply)
+
+
+@pytest.mark.parametrize(
+    ("partial", "words"),
+    [
+        ("<think>Let me", ""),
+        ("<think>Hm.</think>You ha", "You ha"),
+        ("groceries.append(", ""),
+        (f"Sure.\n{DRAFT}CHANGES: todos\nDone", "Sure.\nDone"),
+        ("Try:\n```sh\nls", "Try:\n```sh\nls"),
+    ],
+)
+def test_what_is_shown_while_a_reply_is_coming(partial, words):
+    assert words_so_far(partial) == words

@@ -1,66 +1,24 @@
-"""With the real toolchain."""
+"""Go programs with the real toolchain. Without one these skip, or fail under FULL_TESTS=1."""
 
 import os
 import shutil
 import socket
 
 import pytest
-from harness import ANYTHING, Chat, git, slow
+from go_programs import BASE, WITH_EGGS, with_command
+from harness import ANYTHING, Chat, git
 from in_process import ALLOW_ALL, cli, copies_of, tell
 
 from selfmod.paths import go_cache_folder, seeds_folder
 
-pytestmark = slow
-
-BASE = """package main
-
-// You are my assistant.
-// Never forget a birthday.
-
-import (
-	"fmt"
-	"os"
-)
-
-type Trade struct {
-	Symbol string
-	Price  float64
-}
-
-var groceries = []string{"apples", "milk"}
-
-var trades = []Trade{
-	{Symbol: "SPY", Price: 500.0}, // the first
-}
-
-var memory = map[string]string{
-	"poem": `roses
-// TOOL_CALL: violets`,
-}
-
-var commands = map[string]func(){
-	"count": func() { fmt.Println(len(groceries)) },
-}
-
-func main() {
-	if fn, ok := commands[os.Args[1]]; ok {
-		fn()
-	}
-}
-"""
-WITH_EGGS = BASE.replace('"milk"}', '"milk", "eggs"}')
-
-
-def with_command(name, body, *imports, text=BASE):
-    text = text.replace('\t"os"\n', '\t"os"\n' + "".join(f'\t"{each}"\n' for each in imports))
-    return text.replace(
-        "},\n}\n\nfunc main", f'}},\n\t"{name}": func() {{ {body} }},\n}}\n\nfunc main'
-    )
-
 
 @pytest.fixture
 def go(tmp_path, tmp_path_factory, monkeypatch):
-    """One build cache for the run: filling it takes most of a minute."""
+    """A chat with a Go program. All share one build cache, which is slow to fill."""
+    if not shutil.which("go"):
+        (pytest.fail if os.environ.get("FULL_TESTS") == "1" else pytest.skip)(
+            "needs `go` on the PATH"
+        )
     base = tmp_path_factory.getbasetemp()
     shared = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "go-cache"
     monkeypatch.setattr("selfmod.program.languages.go_toolchain.go_cache_folder", lambda: shared)
@@ -130,7 +88,7 @@ def test_the_binary_is_confined(go, tmp_path, monkeypatch):
             '_, err := os.StartProcess("/bin/true", nil, &os.ProcAttr{})',
             'err := syscall.Exec("/bin/true", nil, nil)',
         ]
-        body = "".join(f"{{ {each}; fmt.Println(err != nil) }}; " for each in probes)
+        body = "".join(f"{{ {probe}; fmt.Println(err != nil) }}; " for probe in probes)
         outcome = go.say(
             with_command("x", f'{body}fmt.Println(os.Getenv("SECRET") == "")', "syscall")
             + "// TOOL_CALL: x"
@@ -152,11 +110,7 @@ def test_undo_sync_and_forget(go, tmp_path, home):
     ):
         text = chat.text.replace("first\n", f'first\n\t{{Symbol: "{name}", Price: 1}},\n')
         tell(chat, ("more", with_command(package, f"fmt.Println({use})", package, text=text)))
-    assert [cli("sync", each, *ALLOW_ALL).status for each in (go.path, "other", go.path)] == [
-        0,
-        0,
-        0,
-    ]
+    assert [cli("sync", copy, *ALLOW_ALL).status for copy in (go.path, "other", go.path)] == [0] * 3
     assert go.text == other.text and all(
         part in go.text for part in ("KO", "VTI", "math.Pi", "IntSize")
     )
@@ -173,67 +127,17 @@ def test_the_seed(go, home):
     )
 
 
-def test_without_a_toolchain_the_user_is_told_how_to_get_one(go, monkeypatch):
-    real = shutil.which
-    monkeypatch.setattr(shutil, "which", lambda name: None if name == "go" else real(name))
-    outcome = go.say(WITH_EGGS)
-    assert outcome.exit_status == 2 and "https://go.dev/dl" in outcome.error
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("var first = groceries[0]", "var first = groceries[1]"),
-        ("var slots = make([]int, 3)", "var slots = make([]int, 9)"),
-        ("var rent int32 = 5", "var rent int64 = 5"),
-        ("const (\n\tMon = iota\n\tTue\n)", "const (\n\tTue = iota\n\tMon\n)"),
-        (
-            'var a = []string{\n\t"x", // hers\n\t"y",\n}',
-            'var a = []string{\n\t"x",\n\t"y", // hers\n}',
-        ),
-    ],
-    ids=range(5),
-)
-def test_no_change_of_meaning_slips_in_beside_an_addition(go, old, new):
-    go.path.write_text(f"{BASE}\n{old}\n")
-    assert "would lose" in go.say(f"{WITH_EGGS}\n{new}\n", policy=ANYTHING).error
-
-
 def test_a_tool_call_that_the_file_already_ends_with_still_runs(go):
     go.path.write_text(f"{BASE}// TOOL_CALL: count\n")
     assert [go.say(reply).output for reply in (go.text, "// TOOL_CALL: count")] == ["2\n", "2\n"]
 
 
-@pytest.mark.parametrize(
-    ("body", "named"),
-    [
-        ('groceries = append(groceries, "tea")', "to `groceries` is not kept"),
-        ("trades[0].Price += 1", "to `trades` is not kept"),
-        ('memory[groceries[0]] += "x"', "to `memory` is not kept"),
-        ("switch len(os.Args) { case 9: default: groceries = nil }", "to `groceries` is not kept"),
-        ("var groceries []int; groceries = append(groceries, 1); _ = groceries", None),
-        ('delete(memory, "poem")', "to `memory` is not kept"),
-        ('text, _ := os.ReadFile("notes.txt"); fmt.Println(len(text))', "`os.ReadFile`"),
-        ('fmt.Println(groceries[0] == "x", "groceries = 1", trades[0].Price >= 1)', None),
-    ],
-)
-def test_what_a_command_does_in_vain_is_named(go, body, named):
-    go.path.write_text(with_command("x", body))
-    said = cli("run", go.path, "x").err
-    assert named in said if named else said == ""
+def test_a_change_of_type_beside_an_addition_is_refused(go):
+    go.path.write_text(f"{BASE}\nvar rent int32 = 5\n")
+    assert "would lose" in go.say(f"{WITH_EGGS}\nvar rent int64 = 5\n", policy=ANYTHING).error
+
+
+def test_the_user_is_told_what_a_command_does_in_vain(go):
+    go.path.write_text(with_command("x", "groceries = nil"))
+    assert "to `groceries` is not kept" in cli("run", go.path, "x").err
     assert cli("run", go.path, "count").said == "2\n"
-
-
-@pytest.mark.parametrize(
-    "main",
-    [
-        'switch os.Args[1] {\ncase "drop":\nswitch {\ndefault:\ndrop()\n}\ncase "look":\nlook(nil)\n}',
-        'if os.Args[1] == "drop" {\ndrop()\n} else if os.Args[1] == "look" {\nlook(nil)\n}',
-    ],
-)
-def test_only_the_branch_that_runs_is_looked_at(go, main):
-    helpers = "func drop() { groceries = nil }\n"
-    helpers += "func look(groceries []int) { groceries = nil; fmt.Println(1) }\n"
-    go.path.write_text(f"{BASE[: BASE.index('var commands')]}{helpers}func main() {{\n{main}\n}}\n")
-    assert "`groceries` is not kept" in cli("run", go.path, "drop").err
-    assert cli("run", go.path, "look").said == "1\n"

@@ -1,3 +1,5 @@
+"""Markdown programs, through whole turns."""
+
 import pytest
 from harness import ANYTHING, Chat, git
 from in_process import ALLOW_ALL, cli, copies_of, tell
@@ -102,7 +104,7 @@ def test_undo_sync_forks_and_forget(notes, tmp_path, home):
     other = Chat(home / "runs" / "other" / "program.md")
     tell(notes, ("jam", adding("Jam", notes.text) + "\n## DATA: Films\n- Up\n"))
     tell(other, ("rice", adding("Rice", other.text) + "\n## DATA: Films\n- Heat\n"))
-    assert [cli("sync", each).status for each in (notes.path, "other", notes.path)] == [0, 0, 0]
+    assert [cli("sync", copy).status for copy in (notes.path, "other", notes.path)] == [0, 0, 0]
     assert (
         notes.text
         == other.text
@@ -139,7 +141,7 @@ def test_a_lesser_heading_owns_its_items(tmp_path, home):
         == '+ Allergies / Ann: "egg"'
     )
     tell(other, ("more", f"{ALLERGIES}- egg\n{cy}"))
-    assert [cli("sync", each).status for each in (notes.path, "other")] == [0, 0]
+    assert [cli("sync", copy).status for copy in (notes.path, "other")] == [0, 0]
     assert other.text == ALLERGIES.replace("nuts", "nuts\n- egg") + f"- egg\n{cy}{films}"
     assert other.say(other.text.replace("- nuts\n", "") + "CHANGES: Allergies").status == "saved"
     cli("forget", other.path, "Bob", "--allow", "loss")
