@@ -160,7 +160,7 @@ def test_no_model_can_call_it(secretive, reply):
 DIES_AT_A_STEP = """
 import os, subprocess, sys
 from selfmod.ui.cli.main import main
-from selfmod.history import tracked
+from selfmod.git import tracked_file as tracked
 
 steps = iter(range(int(sys.argv.pop(1))))
 

@@ -1,6 +1,7 @@
 import pytest
 from harness import ADD_EGGS, ANYTHING, BASE, ask, git, selfmod
 from messages_server import MessagesServer
+from sample_files import png
 
 
 @pytest.fixture
@@ -30,8 +31,8 @@ def test_no_flag_lets_it_change_instructions_or_code(chat, receipt, reply):
 
 
 def test_a_model_that_cannot_see_it_says_so(program, tmp_path):
-    picture = tmp_path / "receipt.gif"
-    picture.write_bytes(b"GIF89a\x01\x00\x01\x00\x00\x00\x00;")
+    picture = tmp_path / "receipt.png"
+    picture.write_bytes(png())
     result = ask(program, ADD_EGGS, "--yes", "--attach", picture)
     assert result["exit"] == 2 and "cannot see images" in result["error"]
     assert program.read_text() == BASE

@@ -38,6 +38,7 @@ WITH_EGGS = BASE.replace('"milk"]', '"milk", "eggs"]')
 ADD_EGGS = 'groceries.append("eggs")'
 YES = Policy(yes=True)
 ANYTHING = Policy(yes=True, allow=frozenset(KINDS))
+FULL = os.environ.get("FULL_TESTS") == "1"
 slow = pytest.mark.skipif(not os.environ.get("FULL_TESTS"), reason="slow; set FULL_TESTS=1")
 SELFMOD = [sys.executable, "-m", "selfmod"]
 
