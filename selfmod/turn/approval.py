@@ -50,24 +50,28 @@ class Policy:
 
 
 class CannotRebuild(SelfmodError):
-    pass
+    """The proposal does not apply to the subject's present version."""
 
 
 class Subject(Protocol):
+    """What a proposal is saved to: a program, a folder, or a merge into one."""
+
     def locked(self) -> AbstractContextManager[None]: ...
 
     def rebuilt(self, proposal: Proposal) -> Proposal:
-        """On the present version: the proposal itself if that is its base."""
+        """The proposal made again on the present version, or itself if that is its base."""
 
     def revised(self, proposal: Proposal, content: bytes) -> Proposal:
-        """With the content that a person wrote instead."""
+        """The proposal with the content that a person wrote instead."""
 
-    def commit(self, proposal: Proposal) -> str | None: ...
+    def commit(self, proposal: Proposal) -> str | None:
+        """Save it, and return the commit's hash if there was anything to commit."""
 
     def deliver(self, proposal: Proposal) -> Proposal:
         """Run the effect, once. Returns what that changed in turn."""
 
-    def defer(self, proposal: Proposal) -> str: ...
+    def defer(self, proposal: Proposal) -> str:
+        """Store it as pending, and return its ID."""
 
     def approve_additions(self) -> None: ...
 
@@ -141,7 +145,10 @@ def _revised(subject: Subject, proposal: Proposal, content: bytes) -> Steps[Prop
 def _commit(
     subject: Subject, approved: Proposal, policy: Policy
 ) -> tuple[Proposal, Outcome | None]:
-    """Rebuilding under the lock means that no number of other writers can starve this one."""
+    """Save the proposal. There is no outcome if, once rebuilt, it needs approving again.
+
+    Rebuilding under the lock means that no number of other writers can starve this one.
+    """
     with subject.locked():
         while True:
             fresh = subject.rebuilt(approved)

@@ -1,4 +1,8 @@
-"""The change set: all that a proposal would do, as one typed value."""
+"""The change set: all that a proposal would do, as one typed value.
+
+The summary, the kinds of approval and the commit message are derived from it, and nothing is
+read back out of them.
+"""
 
 import shlex
 from collections import Counter
@@ -16,16 +20,16 @@ from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import Data
 from selfmod.text import one_line, shorten
 
-# PART: What was asked of a folder, in a form that can be stored and done again on a later version.
-
 Verb = Literal["write", "append", "replace", "move", "remove", "put", "ask", "call", "run"]
 EFFECTS = "ask", "call", "run"
+_BRIEF_LINES = 12
 
 
 @dataclass(frozen=True)
 class Action:
-    """`seen` is the mark of the file that a write, move or removal was meant for.
+    """What was asked of a folder, in a form that can be stored and done again on a later version.
 
+    `seen` is the mark of the file that a write, move or removal was meant for.
     `put` is the runtime's own: it writes exact bytes, held here as Latin-1. So is `run`, which
     saves what an agent's `on_file` did to its program.
     """
@@ -50,17 +54,12 @@ class Action:
         return shorten(one_line(told), 500)
 
 
-# PART: The change set: all that a proposal would do, as one typed value.
-#
-# The summary, the kinds of approval and the commit message are derived from it, and nothing is
-# read back out of them.
-
-_BRIEF_LINES = 12
-
-
 @dataclass(frozen=True)
 class FileChange:
-    """From `old` text to `new`. A new file has no `before`, and a removed one no `after`."""
+    """One file's change, from the path `before` and the text `old` to `after` and `new`.
+
+    A new file has no `before`, and a removed one no `after`.
+    """
 
     before: str
     after: str
@@ -90,8 +89,9 @@ class FileChange:
 
 @dataclass(frozen=True)
 class ChangeSet:
-    """`overwrites` are the losses to new values that were not made from the old ones.
+    """What would change in the facts, the code and instructions, the files, and outside.
 
+    `overwrites` are the losses to new values that were not made from the old ones.
     An effect reaches outside once the rest is saved: a command with grants, or an agent's action.
     """
 
@@ -138,7 +138,7 @@ class ChangeSet:
         return frozenset(kind for kind, needed in is_needed.items() if needed)
 
     def summary(self) -> tuple[str, ...]:
-        """For people. A command that is an effect is shown apart, and has its own trailer."""
+        """The lines that a person reads. A command that is an effect is shown apart from these."""
         return (
             *summary.describe_facts(self.facts),
             *summary.describe_texts(self.text),
@@ -151,7 +151,7 @@ class ChangeSet:
         return not self.files and summary.is_complete(self.facts, self.text)
 
     def does_the_same_as(self, other: "ChangeSet") -> bool:
-        """Wherever in its collection or file each change lands."""
+        """Whether both make the same changes, wherever in a collection or file they land."""
         return self is other or self._essentials() == other._essentials()
 
     def _essentials(self) -> Counter[Hashable]:

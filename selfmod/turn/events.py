@@ -43,6 +43,8 @@ class Ran:
 
 @dataclass(frozen=True)
 class Retrying:
+    """A reply failed, and the model is being asked again."""
+
     cause: str
     retry: int
     retries: int
@@ -50,16 +52,22 @@ class Retrying:
 
 @dataclass(frozen=True)
 class Approve:
+    """Save it."""
+
     always: bool = False  # and every later addition
 
 
 @dataclass(frozen=True)
 class Reject:
+    """Do not save it. A comment becomes the next request."""
+
     comment: str = ""
 
 
 @dataclass(frozen=True)
 class Edited:
+    """Propose this content instead."""
+
     content: bytes
 
 
@@ -85,6 +93,8 @@ class GrantOffered:
 
 @dataclass(frozen=True)
 class Saved:
+    """A version has been committed."""
+
     commit: str
 
 

@@ -33,6 +33,8 @@ class Failed:
 
 @dataclass(frozen=True)
 class Done(Generic[T]):
+    """The turn needs no further reply."""
+
     answer: T
 
 
@@ -41,6 +43,8 @@ Step = Callable[[str], Steps[Result[T]]]
 
 
 class Dialogue(Protocol):
+    """What the loop needs of a transcript."""
+
     def prompt(self) -> Prompt: ...
 
     def replied(self, reply: str) -> None: ...
@@ -53,8 +57,9 @@ class Dialogue(Protocol):
 
 @dataclass
 class Loop:
-    """One for each turn. It raises SelfmodError when its retries or its steps run out.
+    """Asks the model, for one turn, until a step is done.
 
+    It raises SelfmodError when its retries or its steps run out.
     A look does no work, so there may be as many looks again as there are steps.
     """
 
@@ -121,6 +126,8 @@ class GaveUp(SelfmodError):
 
 
 def without_events(step: Callable[[str], Result[T]]) -> Step[T]:
+    """A plain function as a step."""
+
     def steps(reply: str) -> Steps[Result[T]]:
         yield from ()
         return step(reply)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
@@ -22,7 +22,14 @@ _MOST_VERSIONS = 200
 _MOST_BYTES = 200_000_000  # of all the versions that are compared
 
 
+@dataclass(frozen=True)
+class _Offers:
+    untold: tuple[str, ...] = ()  # IDs of pending proposals
+
+
 class Restorable(Subject, Protocol):
+    """A subject whose pending proposals can be made whole again."""
+
     path: Path
     records: Records
     claimed: str | None
@@ -56,15 +63,16 @@ def origin_for(name: str, original: LogEntry) -> Origin:
 
 
 def set_aside(subject: Restorable, proposal: Proposal) -> None:
-    """Any process may be the one that commits the edit, so the offer waits in `pending`."""
+    """Store an offer as pending, since any process may be the one that commits the edit."""
     if not proposal.is_idle:
-        untold = subject.records.read("overwritten").get("untold", [])
-        subject.records.write("overwritten", untold=[*untold, pending.add(subject.path, proposal)])
+        untold = subject.records.load("overwritten", _Offers).untold
+        identifier = pending.add(subject.path, proposal)
+        subject.records.save("overwritten", _Offers((*untold, identifier)))
 
 
 def offer_back(subject: Restorable, can_ask: bool) -> Steps[tuple[str, ...]]:
-    """Once for each such save. Returns what was said, where nobody could be asked."""
-    if not (untold := subject.records.read("overwritten").get("untold")):
+    """Make each stored offer, once. Returns what was said, where nobody could be asked."""
+    if not (untold := subject.records.load("overwritten", _Offers).untold):
         return ()
     said = []
     for entry in [entry for entry in pending.of_program(subject.path) if entry.id in untold]:
@@ -83,7 +91,7 @@ def offer_back(subject: Restorable, can_ask: bool) -> Steps[tuple[str, ...]]:
         offer = f"{cause} `selfmod pending approve {entry.id}` brings them back:"
         said.append("\n".join([offer, *lines[:_MOST_LINES], *more]))
         yield Notice(said[-1])
-    subject.records.write("overwritten", untold=[])
+    subject.records.save("overwritten", _Offers())
     return tuple(said)
 
 

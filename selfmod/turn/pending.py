@@ -6,18 +6,17 @@ import os
 import re
 import zlib
 from contextlib import suppress
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from selfmod.errors import BadReply, SetupError
 from selfmod.git.message import undone_by_subject
-from selfmod.models.interface import Usage
 from selfmod.paths import data_folder
 from selfmod.source.syntax.commands import ToolCall
-from selfmod.storage import read_record, write_record
-from selfmod.turn.changes import Action, ChangeSet
+from selfmod.storage import load_record, save_record
+from selfmod.turn.changes import Action, ChangeSet, Verb
 from selfmod.turn.proposal import Origin, Proposal
 
 FORMAT = 2
@@ -25,7 +24,7 @@ FORMAT = 2
 
 @dataclass(frozen=True)
 class Pending:
-    """The changes are not stored: the subject's `restored` works them out from the files."""
+    """A stored proposal. The subject's `restored` works out its changes from its files."""
 
     id: str
     program: Path
@@ -33,36 +32,57 @@ class Pending:
     proposal: Proposal
 
 
+@dataclass(frozen=True)
+class _Record:
+    """A pending proposal as its file has it."""
+
+    program: str
+    made: str
+    origin: Origin
+    base: str
+    content: str
+    actions: tuple[tuple[Verb, tuple[str, ...], str], ...]
+    reply: str
+    call: tuple[str, ...]
+    is_effect: bool
+    unrun: bool
+    needs: tuple[str, ...]
+    output: str
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    hints: tuple[str, ...]
+
+
 def folder() -> Path:
     return data_folder() / "pending"
 
 
 def add(program: Path, proposal: Proposal, identifier: str = "") -> str:
-    """With an `identifier`, it takes that proposal's place."""
-    fields = {
-        "program": str(program),
-        "made": datetime.now().astimezone().isoformat(),
-        "origin": asdict(proposal.origin),
-        "base": _packed(proposal.base),
-        "content": _packed(proposal.content),
-        "actions": [astuple(action) for action in proposal.actions],
-        "reply": proposal.reply,
-        "call": [proposal.call.name, *proposal.call.arguments] if proposal.call else [],
-        "is_effect": proposal.is_effect,
-        "unrun": proposal.unrun,
-        "needs": sorted(proposal.needs),
-        "output": proposal.output,
-        "warnings": proposal.warnings,
-        "notes": proposal.notes,
-        "hints": proposal.hints,
-    }
+    """Store the proposal and return its ID. With an `identifier`, it takes that one's place."""
+    record = _Record(
+        program=str(program),
+        made=datetime.now().astimezone().isoformat(),
+        origin=proposal.origin,
+        base=_packed(proposal.base),
+        content=_packed(proposal.content),
+        actions=tuple((action.verb, action.arguments, action.seen) for action in proposal.actions),
+        reply=proposal.reply,
+        call=(proposal.call.name, *proposal.call.arguments) if proposal.call else (),
+        is_effect=proposal.is_effect,
+        unrun=proposal.unrun,
+        needs=tuple(sorted(proposal.needs)),
+        output=proposal.output,
+        warnings=proposal.warnings,
+        notes=proposal.notes,
+        hints=proposal.hints,
+    )
     identifier = identifier or os.urandom(4).hex()
-    write_record(_path(identifier), FORMAT, fields)
+    save_record(_path(identifier), FORMAT, record)
     return identifier
 
 
 def identifiers() -> list[str]:
-    """Oldest first."""
+    """The IDs of all pending proposals, oldest first."""
     return [path.stem for path in sorted(folder().glob("*.json"), key=os.path.getmtime)]
 
 
@@ -75,14 +95,17 @@ def of_program(program: Path) -> list[Pending]:
 
 
 def read(identifier: str) -> Pending:
+    import msgspec
+
     path = _path(identifier)
-    fields = read_record(path, FORMAT)
+    fields = load_record(path, FORMAT, dict[str, Any])
     if fields is None:
         raise _missing(identifier)
     try:
-        proposal = _proposal(fields if "origin" in fields else _migrated(fields, identifier))
-        made = datetime.fromisoformat(fields["made"])
-        return Pending(identifier, Path(fields["program"]), made, proposal)
+        fields = fields if "origin" in fields else _migrated(fields, identifier)
+        record = msgspec.convert(fields, _Record)
+        made = datetime.fromisoformat(record.made)
+        return Pending(identifier, Path(record.program), made, _proposal(record))
     except (LookupError, TypeError, ValueError, zlib.error, BadReply) as error:
         raise SetupError(f"{path} is damaged. Restore it or delete it.") from error
 
@@ -94,28 +117,27 @@ def remove(identifier: str, must_exist: bool = False) -> None:
         raise _missing(identifier) from None
 
 
-def _proposal(fields: dict[str, Any]) -> Proposal:
-    origin, words = fields["origin"], fields["call"]
-    call = ToolCall(words[0], tuple(words[1:])) if words else None
+def _proposal(record: _Record) -> Proposal:
+    call = ToolCall(record.call[0], record.call[1:]) if record.call else None
     return Proposal(
-        Origin(**origin | {"usage": Usage(**origin["usage"])}),
-        ChangeSet(effects=(call,) if call and fields["is_effect"] else ()),
-        base=_unpacked(fields["base"]),
-        content=_unpacked(fields["content"]),
-        actions=tuple(Action(verb, tuple(rest), seen) for verb, rest, seen in fields["actions"]),
-        reply=fields["reply"],
+        record.origin,
+        ChangeSet(effects=(call,) if call and record.is_effect else ()),
+        base=_unpacked(record.base),
+        content=_unpacked(record.content),
+        actions=tuple(Action(*fields) for fields in record.actions),
+        reply=record.reply,
         call=call,
-        unrun=fields["unrun"],
-        needs=frozenset(fields["needs"]),
-        output=fields["output"],
-        warnings=tuple(fields["warnings"]),
-        notes=tuple(fields["notes"]),
-        hints=tuple(fields["hints"]),
+        unrun=record.unrun,
+        needs=frozenset(record.needs),
+        output=record.output,
+        warnings=record.warnings,
+        notes=record.notes,
+        hints=record.hints,
     )
 
 
 def _migrated(old: dict[str, Any], identifier: str) -> dict[str, Any]:
-    """From format 1, which kept its warnings in its summary, and had no id for the version."""
+    """Fields of format 1 as format 2. It kept its warnings in its summary, and had no id."""
     origin = {name: old[name] for name in ("request", "kind", "model", "usage", "remote")}
     undoes, restores = undone_by_subject(old["request"]) if old["kind"] == "undo" else ("", "")
     call = ToolCall.parse(old["tool_call"]) if old["tool_call"] else None

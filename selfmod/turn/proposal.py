@@ -30,8 +30,9 @@ class Origin:
 
 @dataclass(frozen=True)
 class Proposal:
-    """`changes` is what approval does, by writing `content` over `base`.
+    """A new version that waits for approval. `changes` says what it does.
 
+    A program's is saved by writing `content` over `base`.
     A folder's is done by its `actions`, and has a `content` only where one file is written.
     """
 
@@ -59,6 +60,7 @@ class Proposal:
 
     @property
     def is_idle(self) -> bool:
+        """Whether there is nothing to save or run."""
         does_more = self.changes or self.unrun or self.origin.remote
         return self.content == self.base and not does_more
 
@@ -93,6 +95,8 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a request ended, for a front end to show."""
+
     status: Status
     commit: str | None = None
     pending: str | None = None
@@ -112,7 +116,7 @@ class Outcome:
         return cls("failed", error=explain(error), wrong_setup=isinstance(error, SetupError))
 
     def then(self, later: "Outcome") -> "Outcome":
-        """Of a turn that went on after this."""
+        """The outcome of a turn that went on after this one, to `later`."""
         has_acted = self.commit or self.delivered is not None  # so to ask again would do it twice
         stands = has_acted and later.status in ("unchanged", "failed")
         return replace(

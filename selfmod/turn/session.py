@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
 from selfmod.errors import SelfmodError
-from selfmod.models.attachments import Attachment, read_attachment, require_can_see
-from selfmod.models.interface import ModelInfo, Notice
+from selfmod.models.attachments import read_attachment, require_can_see
+from selfmod.models.interface import Attachment, ModelInfo, Notice
 from selfmod.models.local_only import is_local_only
 from selfmod.sandbox.access import Access
 from selfmod.source.diff.guard import Loss
@@ -33,6 +33,8 @@ S = TypeVar("S", bound=Restorable)
 
 @dataclass(frozen=True)
 class Options:
+    """The settings of a session, from the flags."""
+
     reply_format: ReplyFormat = "auto"
     retries: int = 3
     policy: Policy = field(default_factory=Policy)
@@ -41,6 +43,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Turn:
+    """One request, with what an interpreter needs to know of it."""
+
     request: str
     meter: Meter
     options: Options
@@ -74,7 +78,7 @@ class Assistant(ABC, Generic[S]):
 
     @abstractmethod
     def transcript(self, traits: ModelInfo, reply_format: ReplyFormat) -> Transcript:
-        """A new one, which opens with the subject as it is now."""
+        """A new transcript, which opens with the subject as it is now."""
 
     @abstractmethod
     def interpreter(self, turn: Turn) -> Interpreter: ...
@@ -88,20 +92,22 @@ class Assistant(ABC, Generic[S]):
         return ()
 
     def offer_grant(self, access: Access) -> Steps[bool]:
-        """Returns whether it was given."""
+        """Ask for access that saved code needs, and return whether it was given."""
         yield from ()
         return False
 
     def ended(self, outcome: Outcome) -> Outcome:
-        """Returns it as the model is to be told of it."""
+        """Note that a turn has ended, and return its outcome as the model is to be told of it."""
         return outcome
 
     def as_local_only(self, exchange: Exchange) -> Exchange:
-        """What to record of it, since the next model may be on another machine."""
+        """What to record of a private exchange, since the next model may be on another machine."""
         return Exchange("(left out)", "It may have drawn on a local-only attachment.")
 
 
 class Session(Generic[S]):
+    """A conversation. `turn` takes a request through the loop, approval and any effects."""
+
     def __init__(
         self,
         assistant: Assistant[S],
@@ -123,10 +129,11 @@ class Session(Generic[S]):
         return self.subject.path
 
     def start_afresh(self) -> None:
-        """The next prompt holds nothing from the exchanges so far but what is on record."""
+        """Drop the transcript, so that the next prompt has only the exchanges on record."""
         self._transcript = None
 
     def catch_up(self) -> Transcript:
+        """The transcript, begun anew if the subject has changed or it has grown too long."""
         traits = self.meter.model.traits
         is_stale = self.assistant.catch_up(traits)
         if self._transcript is None or is_stale or self._transcript.is_crowded:
@@ -144,6 +151,7 @@ class Session(Generic[S]):
         self.attached = attached
 
     def turn(self, request: str) -> Steps[Outcome]:
+        """Carry out one request. A failure is in the outcome, and is not raised."""
         turn = self.new_turn(request)
         self._builder, self._outcome, self._effect = None, Outcome("unchanged"), None
         try:
@@ -182,7 +190,7 @@ class Session(Generic[S]):
         return Turn(request, self.meter, self.options, self.person, now, len(self.meter.calls))
 
     def propose(self, request: str, local_only: Iterable[str] = ()) -> Steps[Proposal]:
-        """For a caller that settles it later. A turn that ends early is an error.
+        """Work out a proposal for the caller to settle. A turn that ends early is an error.
 
         `local_only` names the marked texts that the request was made from.
         """
@@ -204,7 +212,7 @@ class Session(Generic[S]):
         return turn, self._builder, Loop(self.meter, transcript, options.retries, options.steps)
 
     def _converse(self, turn: Turn) -> Steps[None]:
-        """It goes round again after each effect, whose output the model has yet to read."""
+        """Run the loop and settle its proposal; again after an effect, so the model reads that."""
         self._add(Outcome("unchanged", hints=(yield from self._offer_back())))
         turn, builder, loop = yield from self._begin(turn)
         while True:
@@ -250,7 +258,7 @@ class Session(Generic[S]):
         return replace((yield from self.settle(proposal, turn)), error=failure.error)
 
     def settle(self, proposal: Proposal, turn: Turn) -> Steps[Outcome]:
-        """If the turn is wary, flags approve only data."""
+        """Get the turn's proposal approved and saved. If it is wary, flags approve only data."""
         policy = replace(self.options.policy, additions=self.subject.records.approves_additions)
         if turn.is_wary:
             names = [f"Attached: {file.name}" for file in self.attached if not proposal.is_idle]

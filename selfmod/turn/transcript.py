@@ -1,4 +1,7 @@
-"""What a model is sent: rules, an opening, then requests, replies and what came of them."""
+"""What a model is sent: rules, an opening, then requests, replies and what came of them.
+
+It only grows at its end, so that each prompt repeats the one before and is read from a cache.
+"""
 
 import re
 from dataclasses import replace
@@ -27,17 +30,19 @@ from selfmod.turn.changes import ChangeSet
 from selfmod.turn.loop import Failed, Observed
 from selfmod.turn.proposal import Outcome
 
-# PART: What a model is sent: rules, an opening, then requests, replies and what came of them.
-#
-# It only grows at its end, so that each prompt repeats the one before and is read from a cache.
-
 _ALWAYS_KEPT = 300  # characters of a reply or an output
 _LEAST_TAIL_TOKENS = 4_000
 _SMALL_TAIL_TOKENS = 1_200  # further from the program and the practice, a small model forgets both
+INTERRUPTED = "The user interrupted that, and what was not yet saved was dropped."
+_MOST_PLACES = 8
+_ROOM = 1_200  # characters for the changes, or for a hint
+_MOST_ON_RECORD = 8_000  # characters of a request, of the model's words, or of output
+_BRIEF = 300
+_ALWAYS_LISTED = 6  # exchanges
 
 
 def read_rules(file: Path, with_practice: bool) -> Prompt:
-    """The file has the system text, then a practice dialogue of `=== user` and `=== assistant`."""
+    """A prompt file: system text, then a practice dialogue of `=== user` and `=== assistant`."""
     system, *texts = re.split(r"^=== \w+\n", file.read_text(encoding="utf-8"), flags=re.MULTILINE)
     practice = tuple(
         Message("assistant" if at % 2 else "user", text.strip())
@@ -47,7 +52,10 @@ def read_rules(file: Path, with_practice: bool) -> Prompt:
 
 
 class Transcript:
-    """`if_too_long` is said once a turn, to a model whose reply ran out of tokens."""
+    """The conversation as the model sees it, from one snapshot of the subject to the next.
+
+    `if_too_long` is said once a turn, to a model whose reply ran out of tokens.
+    """
 
     def __init__(
         self, traits: ModelInfo, rules: Prompt, opening: str, if_too_long: str | None = None
@@ -90,7 +98,7 @@ class Transcript:
         self._unsent, self._asking, self._attached = [], [], ()
 
     def _kept(self, reply: str) -> str:
-        """At most half of the room that is left, so that a retry still fits."""
+        """The reply, cut to half of the room that is left, so that a retry still fits."""
         try:
             require_few_statements(reply)
         except BadReply:
@@ -142,7 +150,7 @@ class Transcript:
 
     @property
     def exchanged_tokens(self) -> int:
-        """Since the opening."""
+        """The size of all that has followed the opening."""
         return max(sum(map(message_tokens, self._messages)) - estimate_tokens(self.opening), 0)
 
     @property
@@ -158,17 +166,8 @@ def _characters(sample: str, tokens: int) -> int:
     return max(len(sample) * tokens // estimate_tokens(sample), _ALWAYS_KEPT)
 
 
-# PART: How a turn ended, in the words that the model is given.
-
-INTERRUPTED = "The user interrupted that, and what was not yet saved was dropped."
-_MOST_PLACES = 8
-_ROOM = 1_200  # characters for the changes, or for a hint
-_MOST_ON_RECORD = 8_000  # characters of a request, of the model's words, or of output
-_BRIEF = 300
-_ALWAYS_LISTED = 6  # exchanges
-
-
 def recap(outcome: Outcome, transcript: Transcript) -> str:
+    """How a turn ended, in the words that the model is given with the next request."""
     output = f"Output:\n{transcript.as_output(outcome.output)}" if outcome.output.strip() else ""
     hints = (shorten(hint, _ROOM) for hint in outcome.hints)
     return "\n".join(filter(None, [_status(outcome), output, *hints])) or "Nothing changed."
@@ -188,7 +187,7 @@ def _status(outcome: Outcome) -> str:
 
 
 def exchange(request: str, outcome: Outcome, ending: str = "") -> Exchange:
-    """For the record, from which a later transcript learns of it."""
+    """A request and its outcome as they are recorded, for the opening of a later transcript."""
     words, output = "\n".join(outcome.notes), outcome.output.strip()
     parts = [
         _status(outcome),
@@ -201,7 +200,7 @@ def exchange(request: str, outcome: Outcome, ending: str = "") -> Exchange:
 
 
 def earlier(recent: list[Exchange], traits: ModelInfo) -> str:
-    """The latest are whole while there is room. A few more are cut short, and the rest left out."""
+    """Recorded exchanges as text: the latest whole while there is room, then a few cut short."""
     room, lines = traits.program_tokens // 3, list[str]()
     for old in reversed(recent):
         line = f"- {old.request} => {old.outcome}"
