@@ -13,9 +13,9 @@ from selfmod.sweep.audit import bring_back, in_order, news_in, put_away, was_reo
 from selfmod.sweep.evidence import Evidence
 from selfmod.sweep.journal import Journal, JournalEntry
 from selfmod.sweep.records import Head, Record
+from selfmod.sweep.review import NOT_READ_WHOLE
 from selfmod.sweep.sources.interface import Item, SourceDown, Writer
 from selfmod.sweep.sweep import Sweep
-from selfmod.sweep.verdict import NOT_READ_WHOLE
 from selfmod.text import inert
 
 # PART: What is posted on an item. A model's words in it ping nobody, and link to nothing elsewhere.
@@ -52,7 +52,7 @@ class Applier:
     def __init__(self, sweep: Sweep, for_real: bool) -> None:
         self._sweep, self._for_real = sweep, for_real
         self._journal = Journal(sweep.root)
-        self._library = Evidence(sweep, {}, may_show_private=True)
+        self._evidence = Evidence(sweep, {}, shows_local_only=True)
         standing = self._journal.standing().values()
         self._closes = {each.item: each.leans_on for each in standing}
         self._room = min(
@@ -66,11 +66,11 @@ class Applier:
 
     def apply(self) -> Iterator[Applied]:
         """First what was interrupted. Then the newest, so the older of two duplicates stays."""
-        shelf = self._sweep.shelf
-        items = sorted(shelf.names(shelf.open), key=in_order, reverse=True)
+        records = self._sweep.records
+        items = sorted(records.names(records.open), key=in_order, reverse=True)
         for item in sorted(items, key=lambda item: item not in self._closes):
             try:
-                record = shelf.read(item)
+                record = records.read(item)
                 if record and (record.head.decision == "proposed_close" or item in self._closes):
                     yield self._apply(item, record)
             except (SelfmodError, OSError) as error:
@@ -97,7 +97,7 @@ class Applier:
             return kept
         if self._for_real and head.version == item.version and news_in(item, head):
             # A listing does not show an edited comment, and this lets the audit see it.
-            self._sweep.shelf.write(name, replace(record, head=replace(head, version="")))
+            self._sweep.records.write(name, replace(record, head=replace(head, version="")))
         if obstacle := obstacle or self._obstacle_in(item, head):
             return self._give_up(item, obstacle)
         if self._for_real and (obstacle := self._close(item, head)):
@@ -136,7 +136,7 @@ class Applier:
             return NOT_READ_WHOLE
         if news_in(item, head):
             return "It has changed since the review."
-        if doubt := evidence.of_quotes(head.evidence, item, self._library).doubt:
+        if doubt := evidence.of_quotes(head.evidence, item, self._evidence).doubt:
             return f"Its evidence no longer holds. {doubt}"
         return self._obstacle_among_others(item, head)
 
@@ -161,7 +161,7 @@ class Applier:
             return "It changed just as it was being closed."
         kept = self._writer.close(now, words)
         self._journal.add(JournalEntry(item.id, "closed", [*head.leans_on], kept))
-        self._sweep.shelf.move(item.id, to_closed=True)
+        self._sweep.records.move(item.id, to_closed=True)
         return ""
 
     def _give_up(self, item: Item, obstacle: str) -> Applied:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from selfmod.errors import SelfmodError, explain
 from selfmod.sweep.journal import Journal, JournalEntry
-from selfmod.sweep.records import Broken, Head, seconds_of
+from selfmod.sweep.records import BrokenRecord, Head, seconds_of
 from selfmod.sweep.sources.interface import Item, Listed, SourceDown
 from selfmod.sweep.sweep import Sweep
 
@@ -30,15 +30,15 @@ class Audit:
 
 
 def audit(sweep: Sweep) -> Audit:
-    listing, shelf = sweep.reader.listing(), sweep.shelf
+    listing, records = sweep.reader.listing(), sweep.records
     result = Audit(listing.items, listing.fault)
-    recorded, closed = shelf.names(shelf.open), shelf.names(shelf.closed)
+    recorded, closed = records.names(records.open), records.names(records.closed)
     unlisted = set() if listing.fault else recorded - listing.items.keys()
     try:
         for item in sorted({*listing.items, *unlisted}, key=in_order):
             try:
                 if item in recorded and item in closed:
-                    raise Broken("It has a record in both items/ and closed/. Remove one.")
+                    raise BrokenRecord("It has a record in both items/ and closed/. Remove one.")
                 if item in unlisted:
                     _confirm_gone(sweep, result, item)
                 elif item in closed:
@@ -68,14 +68,14 @@ def _confirm_gone(sweep: Sweep, result: Audit, item: str) -> None:
 
 def _confirm_reopened(sweep: Sweep, result: Audit, item: str) -> None:
     """A listing can be behind."""
-    record, now = sweep.shelf.read(item, is_closed=True), sweep.reader.fetch(item)
+    record, now = sweep.records.read(item, is_closed=True), sweep.reader.fetch(item)
     if record and now and now.state == "open":
         result.heads[item] = record.head
         result.found["reopened"].append(item)
 
 
 def _compare(sweep: Sweep, result: Audit, listed: Listed, is_recorded: bool) -> None:
-    record = sweep.shelf.read(listed.id) if is_recorded else None
+    record = sweep.records.read(listed.id) if is_recorded else None
     head = record.head if record else Head()
     if not head.reviewed:
         result.found["never_reviewed"].append(listed.id)
@@ -104,19 +104,19 @@ def news_in(item: Item, head: Head) -> list[str]:
 
 def reconcile(sweep: Sweep, result: Audit) -> None:
     """Records follow their items. One that a person reopened is never closed again."""
-    shelf = sweep.shelf
+    records = sweep.records
     with sweep.locked():
         journal = Journal(sweep.root)
         gone = [] if result.fault else result.found["closed_elsewhere"] + result.found["deleted"]
         for item in (*gone, *result.found["reopened"], *result.touched):
             try:
                 if item in result.touched:
-                    if record := shelf.read(item):
+                    if record := records.read(item):
                         head = replace(record.head, version=result.touched[item])
-                        shelf.write(item, replace(record, head=head))
+                        records.write(item, replace(record, head=head))
                 elif item in result.heads:
                     bring_back(sweep, journal, item)
-                elif (shelf.open / f"{item}.md").exists():
+                elif (records.open / f"{item}.md").exists():
                     put_away(sweep, journal, item)
             except SelfmodError as error:
                 result.problems[item] = str(error)
@@ -125,13 +125,13 @@ def reconcile(sweep: Sweep, result: Audit) -> None:
 def put_away(sweep: Sweep, journal: Journal, item: str) -> None:
     if (step := journal.latest.get(item)) and step.step == "begun":  # it was ours, before a crash
         journal.add(JournalEntry(item, "closed", step.leans_on, step.kept))
-    sweep.shelf.move(item, to_closed=True)
+    sweep.records.move(item, to_closed=True)
 
 
 def bring_back(sweep: Sweep, journal: Journal, item: str) -> None:
-    if record := sweep.shelf.read(item, is_closed=True):
-        sweep.shelf.move(item, to_closed=False)
-    if record := record or sweep.shelf.read(item):
+    if record := sweep.records.read(item, is_closed=True):
+        sweep.records.move(item, to_closed=False)
+    if record := record or sweep.records.read(item):
         head = replace(record.head, hold=True, confirmed=False, recipe="")
-        sweep.shelf.write(item, replace(record, head=head))
+        sweep.records.write(item, replace(record, head=head))
     journal.add(JournalEntry(item, "reopened"))

@@ -18,7 +18,7 @@ from selfmod.folder.files import is_local_only_file
 from selfmod.git.command import GitError, git_process
 from selfmod.git.repository import Repository
 from selfmod.models.attachments import decoded
-from selfmod.sweep.decision import Decision
+from selfmod.sweep.protocol import Decision
 from selfmod.sweep.sources.interface import Item, Listed
 from selfmod.sweep.sweep import Sweep
 from selfmod.text import count, one_line, shorten
@@ -39,11 +39,15 @@ class Excerpt:
 
 
 class Checkout:
-    def __init__(self, sweep: Sweep, may_show_private: bool) -> None:
-        self._root, self._may_show_private = Path(sweep.settings.checkout), may_show_private
+    def __init__(self, sweep: Sweep, shows_local_only: bool) -> None:
+        self._root, self._shows_local_only = Path(sweep.settings.checkout), shows_local_only
         self._scrub = sweep.tokens.scrub
         # A record is no evidence, and an item must be cited as one.
-        own = sweep.shelf.open, sweep.shelf.closed, sweep.settings.source.removeprefix("folder:")
+        own = (
+            sweep.records.open,
+            sweep.records.closed,
+            sweep.settings.source.removeprefix("folder:"),
+        )
         self._left_out = tuple(f"{each}/" for each in own)
 
     @cached_property
@@ -73,7 +77,7 @@ class Checkout:
             return None
         with suppress(OSError), file.open("rb") as stream:
             text = decoded(stream.read(_LARGEST))
-            if text is None or (not self._may_show_private and self.is_local_only(path)):
+            if text is None or (not self._shows_local_only and self.is_local_only(path)):
                 return None
             return text + "\n[the rest of this file cannot be read]" * bool(stream.read(1))
         return None
@@ -97,14 +101,14 @@ class Checkout:
         for path, group in groupby(matches, itemgetter(0)):
             if self.text(path) is None:
                 continue
-            hits, is_private = list(islice(group, _HITS_IN_A_FILE + 1)), self.is_local_only(path)
+            hits, is_local = list(islice(group, _HITS_IN_A_FILE + 1)), self.is_local_only(path)
             lines = [
                 f"{path}:{number}: {shorten(self._scrub(line.strip()), 200)}"
                 for _, number, line in hits[:_HITS_IN_A_FILE]
             ]
             if hits[_HITS_IN_A_FILE:]:
                 lines[-1] += f"\n[more lines of {path} match]"
-            yield from (Excerpt(line, is_private) for line in lines)
+            yield from (Excerpt(line, is_local) for line in lines)
 
     def _matches(self, words: list[str]) -> Generator[list[str], None, None]:
         """Each is a path, a line's number and the line."""
@@ -139,10 +143,10 @@ _PLACE = re.compile(r"^(?:\./|(?:path|file): ?)|(?::|#L)\d+(?:-L?\d+)?$")
 
 
 class Evidence:
-    def __init__(self, sweep: Sweep, listed: dict[str, Listed], may_show_private: bool) -> None:
-        self.listed, self._may_show_private = listed, may_show_private
+    def __init__(self, sweep: Sweep, listed: dict[str, Listed], shows_local_only: bool) -> None:
+        self.listed, self._shows_local_only = listed, shows_local_only
         self._fetch, self.scrub = sweep.reader.fetch, sweep.tokens.scrub
-        self._checkout = Checkout(sweep, may_show_private) if sweep.settings.checkout else None
+        self._checkout = Checkout(sweep, shows_local_only) if sweep.settings.checkout else None
         self._starts: dict[str, Excerpt] = {}
         self._indexing = threading.Lock()
 
@@ -155,7 +159,7 @@ class Evidence:
         for each in dict.fromkeys((name, plain, plain.rpartition(".")[0])):
             if each and (each in self.listed or re.fullmatch(r"\w[\w .-]{0,99}", each)):
                 item = self._fetch(each)
-                if item and (self._may_show_private or not item.is_local_only):
+                if item and (self._shows_local_only or not item.is_local_only):
                     return item
         return None
 
@@ -171,8 +175,8 @@ class Evidence:
             return Excerpt(text, found.is_local_only)
         lines, start = found.split("\n"), max(line - 20, 0)
         more = [f"[it has {len(lines):,} lines]"] * (len(lines) > _LINES)
-        is_private = self._checkout is not None and self._checkout.is_local_only(_path(name))
-        return Excerpt("\n".join([*lines[start : start + _LINES], *more]), is_private)
+        is_local = self._checkout is not None and self._checkout.is_local_only(_path(name))
+        return Excerpt("\n".join([*lines[start : start + _LINES], *more]), is_local)
 
     def search(self, text: str, own: str) -> Excerpt:
         if not (words := re.findall(r"\w[\w.-]*", text.lower())[:8]):
@@ -198,13 +202,13 @@ class Evidence:
 
     def _beginnings(self) -> Iterable[tuple[str, Excerpt]]:
         for each in self.listed.values():
-            start, is_private = each.start, False
+            start, is_local = each.start, False
             with suppress(SelfmodError):
                 if start is None and (item := self._fetch(each.id)):
-                    start, is_private = item.body, item.is_local_only
-            if start is not None and (self._may_show_private or not is_private):
+                    start, is_local = item.body, item.is_local_only
+            if start is not None and (self._shows_local_only or not is_local):
                 text = one_line(self.scrub(f"{each.title} {start[:2_000]}")).lower()
-                yield each.id, Excerpt(text, is_private)
+                yield each.id, Excerpt(text, is_local)
 
 
 def _path(name: str) -> str:

@@ -13,8 +13,8 @@ from typing import Any
 
 from selfmod.check.markdown import front_matter
 from selfmod.errors import SelfmodError, SetupError
+from selfmod.folder.files import TextFile
 from selfmod.storage import replace_file
-from selfmod.sweep.settings import text_of
 from selfmod.sweep.sources.interface import digest
 from selfmod.text import inert, one_line
 
@@ -33,7 +33,7 @@ _REMARK = re.compile(r'#|\w+: (?:[\w:-]*|"(?:[^"\\]|\\.)*") +#')
 _NOTES = "## Notes\n"
 
 
-class Broken(SelfmodError):
+class BrokenRecord(SelfmodError):
     pass
 
 
@@ -183,15 +183,15 @@ class RecordStore:
 
     def read(self, item: str, is_closed: bool = False) -> Record | None:
         if len(os.fsencode(item)) > _LONGEST_ID:
-            raise Broken(f"Its name is longer than {_LONGEST_ID} bytes. Shorten it.")
+            raise BrokenRecord(f"Its name is longer than {_LONGEST_ID} bytes. Shorten it.")
         path = f"{self.closed if is_closed else self.open}/{item}.md"
         try:
             return Record.parse(text_of(path))
         except ValueError as error:
-            raise Broken(f"{path} is broken: {error}. Mend it, or remove it.") from error
+            raise BrokenRecord(f"{path} is broken: {error}. Mend it, or remove it.") from error
         except SetupError as error:
             if os.path.lexists(path):
-                raise Broken(str(error)) from error
+                raise BrokenRecord(str(error)) from error
             return None
 
     def write(self, item: str, record: Record) -> None:
@@ -202,5 +202,17 @@ class RecordStore:
         source, target = (self.open, self.closed) if to_closed else (self.closed, self.open)
         target.mkdir(exist_ok=True)
         if (target / f"{item}.md").exists():
-            raise Broken("It has a record in both items/ and closed/. Remove one.")
+            raise BrokenRecord("It has a record in both items/ and closed/. Remove one.")
         os.rename(source / f"{item}.md", target / f"{item}.md")
+
+
+def text_of(path: Path | str, most: int = 1_000_000) -> str:
+    """Of a file that a person may have saved."""
+    try:
+        with open(path, "rb") as stream:
+            content = stream.read(min(os.fstat(stream.fileno()).st_size, most) + 1)
+    except OSError as error:
+        raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
+    if len(content) > most or (file := TextFile.of(content)) is None:
+        raise SetupError(f"{path} must be text, of at most {most // 10**6} MB.")
+    return file.text.replace("\r", "\n")

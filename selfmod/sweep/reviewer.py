@@ -18,7 +18,7 @@ from selfmod.models.interface import (
     as_data,
     estimate_tokens,
 )
-from selfmod.sweep import decision
+from selfmod.sweep import protocol
 from selfmod.sweep.sources.interface import digest
 from selfmod.turn.events import Event, follow
 from selfmod.turn.loop import Done, Failed, Loop, Observed, Result, without_events
@@ -31,7 +31,7 @@ Channel = Callable[[str], str]  # a reviewer's only way out: a question to the s
 
 
 @dataclass(frozen=True)
-class Assignment:
+class ReviewRequest:
     model: str  # its key
     system: str
     opening: str
@@ -41,7 +41,7 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Opinion:
+class ReviewResponse:
     """`reply` is the decision as JSON. Without one, `fault` says whose `error` it is."""
 
     model: str
@@ -56,7 +56,7 @@ class Reviewers(Protocol):
     @property
     def stays_local(self) -> bool: ...
 
-    def opinion(self, assignment: Assignment, channel: Channel) -> Opinion:
+    def opinion(self, assignment: ReviewRequest, channel: Channel) -> ReviewResponse:
         """Waits for it. Many threads call this at once. Raises only KeyboardInterrupt."""
 
     def close(self) -> None:
@@ -101,8 +101,8 @@ class LocalReviewers:
         return all(each.traits.stays_local for each in self.models.values())
 
     def opinion(
-        self, assignment: Assignment, channel: Channel, stop: threading.Event | None = None
-    ) -> Opinion:
+        self, assignment: ReviewRequest, channel: Channel, stop: threading.Event | None = None
+    ) -> ReviewResponse:
         """`stop` ends this review alone."""
 
         def listen(event: Event) -> None:
@@ -112,25 +112,27 @@ class LocalReviewers:
         meter = Meter(self.models[assignment.model])
         reply, saw_all = "", False
         try:
-            review = _Review(assignment, meter.model, channel)
+            review = _Dialogue(assignment, meter.model, channel)
             loop = Loop(meter, review.transcript, assignment.retries, _STEPS, review.require_money)
             reply = follow(loop.run(without_events(review.step)), listen)
             saw_all = review.saw_all
         except (SelfmodError, OSError) as error:
             cost, cause = meter.total().cost or 0, explain(error)
             if isinstance(error, OverCap):
-                return Opinion(assignment.model, cost=cost, error=cause, fault="cap")
+                return ReviewResponse(assignment.model, cost=cost, error=cause, fault="cap")
             is_down = isinstance(error, ModelError | SetupError)
-            return Opinion(assignment.model, "", False, cost, cause, "model" if is_down else "item")
-        return Opinion(assignment.model, reply, saw_all, meter.total().cost or 0)
+            return ReviewResponse(
+                assignment.model, "", False, cost, cause, "model" if is_down else "item"
+            )
+        return ReviewResponse(assignment.model, reply, saw_all, meter.total().cost or 0)
 
     def close(self) -> None:
         self._stop.set()
         self._stack.close()
 
 
-class _Review:
-    def __init__(self, assignment: Assignment, model: Model, channel: Channel) -> None:
+class _Dialogue:
+    def __init__(self, assignment: ReviewRequest, model: Model, channel: Channel) -> None:
         traits = model.traits
         room = traits.prompt_room - estimate_tokens(assignment.system + assignment.opening)
         text = _within(assignment.text, min(int(room * _ITEMS_SHARE), _MOST_ITEM_TOKENS))
@@ -141,7 +143,7 @@ class _Review:
         self.transcript.ask(_REQUEST)
         self.saw_all = text == assignment.text
         self._model, self._channel = model, channel
-        self._validator = decision.validator(assignment.schema)
+        self._validator = protocol.validator(assignment.schema)
         self._looked: list[str] = []
         self._was_told_of_quotes = assignment.retries == 0
 
@@ -154,10 +156,10 @@ class _Review:
 
     def step(self, text: str) -> Result[str]:
         try:
-            reply = decision.json_in(text)
+            reply = protocol.json_in(text)
             if "decision" not in reply and reply.keys() & {"search", "read"}:
                 return self._look(reply)
-            decision.require_valid(reply, self._validator)
+            protocol.require_valid(reply, self._validator)
         except BadReply as error:
             return Failed(str(error))
         if reply["decision"] == "proposed_close" and not self._was_told_of_quotes:

@@ -9,10 +9,9 @@ from itertools import zip_longest
 
 from selfmod.storage import replace_file
 from selfmod.sweep.audit import Audit
-from selfmod.sweep.budget import spending
 from selfmod.sweep.journal import Journal
-from selfmod.sweep.records import Head, moment_of, seconds_of
-from selfmod.sweep.settings import text_of
+from selfmod.sweep.records import Head, moment_of, seconds_of, text_of
+from selfmod.sweep.review import spending
 from selfmod.sweep.sweep import Sweep
 from selfmod.text import count, inert, one_line
 
@@ -94,7 +93,7 @@ def write(sweep: Sweep, slots: list[Slot], now: float, troubles: list[str]) -> N
     header, *table = rows(slots, now)
     late = table[-1][3]
     verdict = "keeping to its schedule" if late == "0" else f"behind its schedule, with {late} late"
-    closes, spent = Journal(sweep.root).closes_in_a_day(), sum(spending(sweep.records).values())
+    closes, spent = Journal(sweep.root).closes_in_a_day(), sum(spending(sweep.state).values())
     said = (html.escape(inert(one_line(sweep.tokens.scrub(each)))) for each in troubles if each)
     lines = [
         f"At {moment_of(now)} the sweep is {'in trouble' if any(troubles) else verdict}.",

@@ -3,19 +3,66 @@
 import json
 import os
 import re
+import tomllib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 
 from selfmod.errors import SetupError
 from selfmod.git.lock import claimed, exclusive
 from selfmod.state.records import Records
-from selfmod.sweep.decision import SCHEMA
-from selfmod.sweep.records import RecordStore
-from selfmod.sweep.settings import NAME, Settings, TrackerTokens, text_of
-from selfmod.sweep.sources.choose import Source, choose_source, program_of, spelled_out
+from selfmod.sweep.protocol import SCHEMA
+from selfmod.sweep.records import RecordStore, text_of
+from selfmod.sweep.sources.choose import (
+    Source,
+    TrackerTokens,
+    choose_source,
+    program_of,
+    spelled_out,
+)
 from selfmod.sweep.sources.interface import Reader, digest
+
+# PART: A sweep's settings file, and the trackers' tokens.
+
+# PART: A sweep's settings file.
+
+NAME = "sweep.toml"
+FORMAT = 1
+_WANTED = {str: "text in quotes", int: "a whole number, 0 or more", tuple: "a list of texts"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    source: str = ""
+    checkout: str = ""
+    protected_labels: tuple[str, ...] = ("security", "pinned", "keep-open")
+    protected_authors: tuple[str, ...] = ()
+    max_closes: int = 10
+    max_closes_a_day: int = 50
+    reviews_per_minute: int = 0
+
+    @classmethod
+    def read(cls, root: Path) -> "Settings":
+        if not (path := root / NAME).exists():
+            raise SetupError(f"{root} has no {NAME}. Start with `selfmod sweep init`.")
+        try:
+            table = tomllib.loads(text_of(path))
+        except tomllib.TOMLDecodeError as error:
+            raise SetupError(f"{path} is not TOML: {error}.") from error
+        if table.pop("format", FORMAT) != FORMAT:
+            raise SetupError(f"{path} is in a format that this selfmod does not know. Upgrade it.")
+        kinds = {each.name: type(each.default) for each in fields(cls)}
+        for key, value in table.items():
+            if key not in kinds:
+                raise SetupError(f"In {path}, `{key}` is none of {', '.join(kinds)}.")
+            if isinstance(value, list) and all(isinstance(each, str) for each in value):
+                value = table[key] = tuple(value)
+            if type(value) is not kinds[key] or (isinstance(value, int) and value < 0):
+                raise SetupError(f"In {path}, `{key}` must be {_WANTED[kinds[key]]}.")
+        return cls(**table)
+
 
 # PART: A sweep's folder, opened.
 
@@ -27,14 +74,14 @@ class Sweep:
 
     def __init__(self, root: Path, tokens: TrackerTokens, earlier: "Sweep | None" = None) -> None:
         self.root, self.tokens = root, tokens
-        self.settings, self.shelf, self.records = (
+        self.settings, self.records, self.state = (
             Settings.read(root),
             RecordStore(root),
             Records(root),
         )
         source, checkout = self.settings.source, self.settings.checkout
         # A folder from elsewhere must not choose where a token goes, or which files are read.
-        pinned = self.records.read("sweep")
+        pinned = self.state.read("sweep")
         if (pinned.get("source"), pinned.get("checkout")) != (source, checkout):
             raise SetupError(
                 f"The source or checkout in {root / NAME} was not set on this computer. "
@@ -62,7 +109,7 @@ class Sweep:
 
     @contextmanager
     def as_only_reviewer(self) -> Iterator[None]:
-        with claimed(self.records.folder / "reviewing.lock") as is_ours:
+        with claimed(self.state.folder / "reviewing.lock") as is_ours:
             if not is_ours:
                 raise SetupError(f"Another selfmod is already sweeping {self.root}.")
             yield
@@ -86,8 +133,8 @@ def start(root: Path, written: str, checkout: str | None, tokens: TrackerTokens)
     checkout = os.path.realpath(os.path.expanduser(checkout)) if checkout else ""
     if checkout and not os.path.isdir(checkout):
         raise SetupError(f"There is no folder {checkout}.")
-    shelf = RecordStore(root)
-    has_records = shelf.names(shelf.open) or shelf.names(shelf.closed)
+    records = RecordStore(root)
+    has_records = records.names(records.open) or records.names(records.closed)
     if has_records and (old := Settings.read(root).source) != source:
         raise SetupError(f"Its records are of {old}. If that has moved, first mend {root / NAME}.")
     made = _copy_layout(root)

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from selfmod.sweep.sources.tracker.site import Clock
+from selfmod.sweep.sources.site import Clock
 
 TOKEN = "ghp_made-up-for-these-tests"
 REPOSITORY = "/repos/acme/tool"

@@ -13,7 +13,7 @@ from selfmod.sweep.apply import WITHDRAWN
 from selfmod.sweep.sources import interface
 from selfmod.sweep.sources.gitea import Gitea
 from selfmod.sweep.sources.interface import SourceDown
-from selfmod.sweep.sources.tracker.site import MARKER
+from selfmod.sweep.sources.site import MARKER
 
 
 @pytest.fixture(scope="module")

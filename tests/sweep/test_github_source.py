@@ -12,14 +12,14 @@ from in_process import copies_of
 from tracker_sweeps import DONE, Sweeping
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.sweep.sources import interface
+from selfmod.sweep.sources import connection, interface
+from selfmod.sweep.sources import connection as etags
+from selfmod.sweep.sources import tracker as issues
 from selfmod.sweep.sources.gitea import Gitea
 from selfmod.sweep.sources.github import GitHub
 from selfmod.sweep.sources.interface import Comment, SourceDown
-from selfmod.sweep.sources.tracker import connection, issues
-from selfmod.sweep.sources.tracker import connection as etags
-from selfmod.sweep.sources.tracker.dialect import MAX_DIFF
-from selfmod.sweep.sources.tracker.site import MARKER
+from selfmod.sweep.sources.site import MARKER
+from selfmod.sweep.sources.tracker import MAX_DIFF
 
 PAGE_2 = r"issues\?.*&page=2"
 
@@ -85,8 +85,8 @@ def test_plain_http_is_for_loopback_or_for_no_token(monkeypatch):
         GitHub("acme/tool", TOKEN)
 
 
-def test_making_a_source_loads_no_http_library():
-    code = "import sys, selfmod.sweep.sources.github as g; g.GitHub('a/b', ''); sys.exit('httpx2' in sys.modules)"
+def test_only_a_tracker_loads_the_http_library():
+    code = "import sys, selfmod.ui.cli.sweep; sys.exit('httpx2' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -198,7 +198,6 @@ def test_run_reviews_applies_every_quarter_hour_and_keeps_the_status(box, monkey
 
     fake = {"monotonic": lambda: clock[0], "sleep": sleep, "time": time.time}
     monkeypatch.setattr(run, "time", type("Time", (), fake))
-    monkeypatch.setattr("selfmod.sweep.batch.time", run.time)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     box.put("a", reply=close())
     box.put("c")

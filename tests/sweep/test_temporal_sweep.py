@@ -17,7 +17,7 @@ from harness import SELFMOD
 from temporal_server import free_port, require_temporal, running, temporal_server, until
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.sweep.reviewer import Assignment, model_key
+from selfmod.sweep.reviewer import ReviewRequest, model_key
 
 # Words in an item's text steer it. Its parent is the worker.
 SCRIPT = """
@@ -51,7 +51,7 @@ print(json.dumps({
 WORKER = """
 import sys
 from selfmod.models.command import CommandModel
-from selfmod.sweep.reviewing import LocalReviewers
+from selfmod.sweep.reviewer import LocalReviewers
 from selfmod.sweep.temporal.worker import serve
 
 CommandModel.most_cost = lambda self, prompt: 0.25
@@ -60,11 +60,11 @@ serve(address, name, LocalReviewers(models, None), int(at_once), lambda s: print
 """
 COORDINATOR = """
 import sys
-from selfmod.sweep.reviewers import Assignment
-from selfmod.sweep.temporal.remote import TemporalReviewers
+from selfmod.sweep.reviewer import ReviewRequest
+from selfmod.sweep.temporal.coordinator import TemporalReviewers
 
 address, name, model = sys.argv[1:]
-assignment = Assignment(model, "Review.", "Item 1", "STALL", "{}", 0)
+assignment = ReviewRequest(model, "Review.", "Item 1", "STALL", "{}", 0)
 TemporalReviewers(address, name, print).opinion(assignment, lambda question: "")
 """
 
@@ -124,7 +124,7 @@ class Fleet:
         self.stack.enter_context(closing(self.reviewers))
 
     def ask(self, text, channel=lambda question: "", **changes):
-        assignment = Assignment(model_key(self.model), "Review.", "Item 1", text, "{}", 0)
+        assignment = ReviewRequest(model_key(self.model), "Review.", "Item 1", text, "{}", 0)
         return self.threads.submit(self.reviewers.opinion, replace(assignment, **changes), channel)
 
     def calls(self):

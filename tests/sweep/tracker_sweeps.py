@@ -26,7 +26,7 @@ print(json.dumps({{
 CRASHING = """
 import os
 from selfmod.ui.cli.main import main
-from selfmod.sweep.sources.tracker.writing import TrackerWriter
+from selfmod.sweep.sources.tracker import TrackerWriter
 TrackerWriter.close = lambda *_: os._exit(9)
 main()
 """

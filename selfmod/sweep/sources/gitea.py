@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from selfmod.errors import SetupError
+from selfmod.sweep.sources import site as answers
 from selfmod.sweep.sources.interface import SourceDown
-from selfmod.sweep.sources.tracker import site as answers
-from selfmod.sweep.sources.tracker.dialect import MAX_DIFF, MAX_PAGES, Dialect, entries
-from selfmod.sweep.sources.tracker.site import (
+from selfmod.sweep.sources.site import (
     REAL_CLOCK,
     Clock,
     Json,
@@ -19,10 +18,10 @@ from selfmod.sweep.sources.tracker.site import (
     is_repository,
     plain_url,
 )
-from selfmod.sweep.sources.tracker.source import Tracker
+from selfmod.sweep.sources.tracker import MAX_DIFF, MAX_PAGES, Dialect, Tracker, entries
 
 if TYPE_CHECKING:
-    from selfmod.sweep.sources.tracker.connection import Getter
+    from selfmod.sweep.sources.connection import Getter
 
 _VARIABLE = "GITEA_TOKEN"
 _HEADERS = (("Accept", "application/json"),)

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from selfmod.errors import SetupError
+from selfmod.sweep.sources import site as answers
 from selfmod.sweep.sources.interface import Item
-from selfmod.sweep.sources.tracker import site as answers
-from selfmod.sweep.sources.tracker.dialect import PULL_REQUEST, Dialect, entries
-from selfmod.sweep.sources.tracker.site import (
+from selfmod.sweep.sources.site import (
     REAL_CLOCK,
     Clock,
     Json,
@@ -19,10 +18,10 @@ from selfmod.sweep.sources.tracker.site import (
     plain_url,
     text,
 )
-from selfmod.sweep.sources.tracker.source import Tracker
+from selfmod.sweep.sources.tracker import PULL_REQUEST, Dialect, Tracker, entries
 
 if TYPE_CHECKING:
-    from selfmod.sweep.sources.tracker.connection import Getter
+    from selfmod.sweep.sources.connection import Getter
 
 _API = "https://api.github.com"
 _VARIABLE = "GITHUB_TOKEN (or GH_TOKEN)"

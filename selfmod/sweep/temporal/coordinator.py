@@ -19,7 +19,7 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from selfmod.errors import SelfmodError, explain
-from selfmod.sweep.reviewer import Assignment, Channel, Opinion
+from selfmod.sweep.reviewer import Channel, ReviewRequest, ReviewResponse
 from selfmod.sweep.temporal.wire import (
     ANSWER,
     HANDED_BACK,
@@ -32,7 +32,7 @@ from selfmod.sweep.temporal.wire import (
     pollers,
     unpack,
 )
-from selfmod.sweep.temporal.workflows import LONGEST, Review, RollCall, Route
+from selfmod.sweep.temporal.workflows import LONGEST, PresenceWorkflow, ReviewWorkflow, Route
 
 # PART: What one review has cost. A try that never reports counts as the most that it was allowed.
 
@@ -105,7 +105,7 @@ class WorkerPresence:
         try:
             async with asyncio.timeout(_SERVER_SECONDS):
                 await self._client.execute_workflow(
-                    RollCall.run,
+                    PresenceWorkflow.run,
                     self._queues.roll(self._model),
                     id=f"selfmod-roll-call-{uuid.uuid4().hex}",
                     task_queue=self._queues.own(self._client.identity),
@@ -145,7 +145,7 @@ class Dispatcher:
         return Worker(
             self._client,
             task_queue=self._queues.own(self._client.identity),
-            workflows=[Review, RollCall],
+            workflows=[ReviewWorkflow, PresenceWorkflow],
             activities=[self._answer],
             max_concurrent_activities=_MOST_QUESTIONS_AT_ONCE,
         )
@@ -156,11 +156,13 @@ class Dispatcher:
         roll.heard()
         return await ask(question)
 
-    async def opinion(self, model: str, assignment: bytes, ask: Ask) -> Opinion:
+    async def opinion(self, model: str, assignment: bytes, ask: Ask) -> ReviewResponse:
         opinion = await self._unless_deserted(model, assignment, tab := ReviewCost(ask))
         return replace(opinion, model=model, cost=tab.cost)
 
-    async def _unless_deserted(self, model: str, assignment: bytes, tab: ReviewCost) -> Opinion:
+    async def _unless_deserted(
+        self, model: str, assignment: bytes, tab: ReviewCost
+    ) -> ReviewResponse:
         roll = self._rolls.setdefault(
             model, WorkerPresence(self._client, self._queues, model, self._say)
         )
@@ -170,10 +172,10 @@ class Dispatcher:
             await asyncio.wait([trying, deserted], return_when=asyncio.FIRST_COMPLETED)
             if trying.done():
                 return trying.result()
-            return Opinion(model, error=deserted.result(), fault="model")
+            return ReviewResponse(model, error=deserted.result(), fault="model")
         except (RPCError, TimeoutError) as error:
             lost = f"The Temporal server failed: {cause(error)}. Check that it runs."
-            return Opinion(model, error=lost, fault="model")
+            return ReviewResponse(model, error=lost, fault="model")
         finally:
             trying.cancel()
             deserted.cancel()
@@ -184,9 +186,11 @@ class Dispatcher:
         while self._under_way:
             await asyncio.sleep(0.05)
 
-    async def _keep_trying(self, model: str, assignment: bytes, tab: ReviewCost) -> Opinion:
+    async def _keep_trying(self, model: str, assignment: bytes, tab: ReviewCost) -> ReviewResponse:
         anyone = route = Route(self._queues.reviews(model))
-        last = Opinion(model, error="The workers keep handing this review back.", fault="model")
+        last = ReviewResponse(
+            model, error="The workers keep handing this review back.", fault="model"
+        )
         tried: set[str] = set()
         deaths = model_faults = 0
         for _ in range(_MOST_TRIES):
@@ -219,7 +223,7 @@ class Dispatcher:
         self._under_way[name] = self._rolls[model], ask
         try:
             given = await self._client.execute_workflow(
-                Review.run,
+                ReviewWorkflow.run,
                 args=[route, assignment],
                 id=name,
                 task_queue=self._queues.own(self._client.identity),
@@ -268,19 +272,21 @@ class TemporalReviewers:
     def __init__(self, address: str, name: str, say: Callable[[str], None]) -> None:
         """Raises SetupError if the server cannot be used."""
         self._lock, self._is_closed, self._closing = threading.Lock(), False, asyncio.Event()
-        self._waiting: set[Future[Opinion]] = set()
+        self._waiting: set[Future[ReviewResponse]] = set()
         ready: Future[tuple[asyncio.AbstractEventLoop, Dispatcher]] = Future()
         running = self._run(address, Queues(name), say, ready)
         self._thread = threading.Thread(target=asyncio.run, args=[running], daemon=True)
         self._thread.start()
         self._loop, self._dispatcher = ready.result()
 
-    def opinion(self, assignment: Assignment, channel: Channel) -> Opinion:
+    def opinion(self, assignment: ReviewRequest, channel: Channel) -> ReviewResponse:
         text = cut(assignment.text)
         try:
             opinion = self._wait(assignment.model, pack(replace(assignment, text=text)), channel)
         except (SelfmodError, OSError) as error:
-            return Opinion(assignment.model, saw_all=False, error=explain(error), fault="item")
+            return ReviewResponse(
+                assignment.model, saw_all=False, error=explain(error), fault="item"
+            )
         return opinion if text == assignment.text else replace(opinion, saw_all=False)
 
     def close(self) -> None:
@@ -293,7 +299,7 @@ class TemporalReviewers:
         self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join(_CLOSE_SECONDS)
 
-    def _wait(self, model: str, assignment: bytes, channel: Channel) -> Opinion:
+    def _wait(self, model: str, assignment: bytes, channel: Channel) -> ReviewResponse:
         """The channel is called on the caller's thread, as it is by a local review."""
         questions: SimpleQueue[_Question | None] = SimpleQueue()
 

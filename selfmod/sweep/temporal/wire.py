@@ -19,7 +19,7 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.sweep.reviewer import Assignment, Opinion
+from selfmod.sweep.reviewer import ReviewRequest, ReviewResponse
 from selfmod.sweep.sources.interface import digest
 from selfmod.text import one_line, shorten
 
@@ -52,15 +52,15 @@ class Queues:
 @dataclass(frozen=True)
 class Signed:
     worker: str
-    opinion: Opinion
+    opinion: ReviewResponse
 
     @classmethod
     def of(cls, packed: bytes) -> "Signed":
         fields = unpack(packed)
-        return cls(fields["worker"], Opinion(**fields["opinion"]))
+        return cls(fields["worker"], ReviewResponse(**fields["opinion"]))
 
 
-def pack(value: str | Assignment | Signed) -> bytes:
+def pack(value: str | ReviewRequest | Signed) -> bytes:
     packed = _encode(value if isinstance(value, str) else asdict(value))
     if len(packed) > _MOST_BYTES:
         raise SelfmodError(

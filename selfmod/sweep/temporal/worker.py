@@ -17,8 +17,8 @@ from temporalio.exceptions import TemporalError
 from temporalio.worker import Worker
 
 from selfmod.errors import SelfmodError
-from selfmod.sweep.reviewer import Assignment, LocalReviewers, Opinion
-from selfmod.sweep.settings import TrackerTokens
+from selfmod.sweep.reviewer import LocalReviewers, ReviewRequest, ReviewResponse
+from selfmod.sweep.sources.choose import TrackerTokens
 from selfmod.sweep.temporal.wire import (
     ASK,
     HANDED_BACK,
@@ -31,19 +31,19 @@ from selfmod.sweep.temporal.wire import (
     pack,
     unpack,
 )
-from selfmod.sweep.temporal.workflows import Review
+from selfmod.sweep.temporal.workflows import ReviewWorkflow
 from selfmod.text import count, inert, shorten
 
 # PART: One review on a worker's thread, which can be stopped without stopping the others.
 
 
 class ReviewTask:
-    def __init__(self, workflow: WorkflowHandle[Any, Any], assignment: Assignment) -> None:
+    def __init__(self, workflow: WorkflowHandle[Any, Any], assignment: ReviewRequest) -> None:
         self._workflow, self._assignment = workflow, assignment
         self._loop = asyncio.get_running_loop()
         self.stop = threading.Event()
 
-    def run(self, reviewers: LocalReviewers) -> Opinion | None:
+    def run(self, reviewers: LocalReviewers) -> ReviewResponse | None:
         """None if it was stopped, or a question got no answer."""
         try:
             return reviewers.opinion(self._assignment, self._ask, self.stop)
@@ -88,7 +88,7 @@ class Activities:
 
     @activity.defn(name=REVIEW)
     async def review(self, coordinator: str, packed: bytes) -> bytes:
-        assignment = Assignment(**unpack(packed))
+        assignment = ReviewRequest(**unpack(packed))
         workflow = self._client.get_workflow_handle(activity.info().workflow_id or "")
         label = _label(assignment)
         self._say(f"{label}: Reviewing with {assignment.model}.")
@@ -118,7 +118,7 @@ class Activities:
         self._say(f"{label}: The review failed. {inert(error)}" if error else f"{label}: Done.")
         return self._signed(replace(opinion, error=error))
 
-    def _signed(self, opinion: Opinion) -> bytes:
+    def _signed(self, opinion: ReviewResponse) -> bytes:
         try:
             return pack(Signed(self._client.identity, opinion))
         except SelfmodError as error:
@@ -127,15 +127,15 @@ class Activities:
     async def _until_orphaned(self, coordinator: str, workflow: WorkflowHandle[Any, Any]) -> None:
         with suppress(TemporalError, TimeoutError):
             if coordinator in self._silent:
-                await asyncio.wait_for(workflow.query(Review.is_attended), _PATIENCE_AGAIN)
+                await asyncio.wait_for(workflow.query(ReviewWorkflow.is_attended), _PATIENCE_AGAIN)
                 self._silent.discard(coordinator)
             while True:
                 await asyncio.sleep(_CHECK_EVERY)
-                await asyncio.wait_for(workflow.query(Review.is_attended), _PATIENCE)
+                await asyncio.wait_for(workflow.query(ReviewWorkflow.is_attended), _PATIENCE)
         self._silent.add(coordinator)
 
 
-def _label(assignment: Assignment) -> str:
+def _label(assignment: ReviewRequest) -> str:
     found = _ID.search(assignment.opening)
     return inert(shorten(found[1], 60)) if found else "An item"
 

@@ -22,7 +22,7 @@ class Route:
 
 
 @workflow.defn(name="selfmod-review", sandboxed=False)
-class Review:
+class ReviewWorkflow:
     """One try by one worker. When it is over, that worker's questions are refused."""
 
     @workflow.run
@@ -51,7 +51,7 @@ class Review:
 
 
 @workflow.defn(name="selfmod-roll-call", sandboxed=False)
-class RollCall:
+class PresenceWorkflow:
     """Fails unless a worker answers."""
 
     @workflow.run

@@ -20,13 +20,13 @@ from selfmod.sweep import run as running
 from selfmod.sweep import schedule as status
 from selfmod.sweep.apply import Applier
 from selfmod.sweep.audit import audit
-from selfmod.sweep.budget import SweepBudget
 from selfmod.sweep.records import moment_of
+from selfmod.sweep.review import SweepBudget
 from selfmod.sweep.reviewer import LocalReviewers, Reviewers, model_key, model_names
 from selfmod.sweep.schedule import queue, schedule
-from selfmod.sweep.settings import Settings, TrackerTokens
+from selfmod.sweep.sources.choose import TrackerTokens
 from selfmod.sweep.sources.interface import digest
-from selfmod.sweep.sweep import Sweep, start
+from selfmod.sweep.sweep import Settings, Sweep, start
 from selfmod.text import count, one_line, shorten
 from selfmod.ui.chat.screen import screen_for
 from selfmod.ui.cli.invocation import Invocation
@@ -104,8 +104,8 @@ class _Command:
         return None
 
     def review(self) -> None:
-        with (sweep := self._open()).as_only_reviewer(), self._crew(sweep) as crew:
-            running.review(sweep, crew, self._say)
+        with (sweep := self._open()).as_only_reviewer(), self._setup(sweep) as setup:
+            running.review(sweep, setup, self._say)
 
     def apply(self) -> None:
         done = []
@@ -128,12 +128,12 @@ class _Command:
     def run(self) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         sweep, for_real = self._open(), self._arguments.yes
-        with suppress(KeyboardInterrupt), sweep.as_only_reviewer(), self._crew(sweep) as crew:
+        with suppress(KeyboardInterrupt), sweep.as_only_reviewer(), self._setup(sweep) as setup:
             self._say(
                 f"Sweeping {sweep.settings.source}."
                 + " With no --yes, nothing is closed." * (not for_real)
             )
-            running.for_ever(sweep, crew, for_real, self._say)
+            running.for_ever(sweep, setup, for_real, self._say)
         self.has_errors = False
 
     def worker(self) -> None:
@@ -152,7 +152,7 @@ class _Command:
         return reviewers
 
     @contextmanager
-    def _crew(self, sweep: Sweep) -> Iterator[running.ReviewSetup]:
+    def _setup(self, sweep: Sweep) -> Iterator[running.ReviewSetup]:
         arguments = self._arguments
         reviewers: Reviewers
         if arguments.temporal:
@@ -165,7 +165,7 @@ class _Command:
         models = [*map(model_key, model_names(arguments.model) or [DEFAULT_CLAUDE])]
         cap = arguments.spending_cap or read_config().spending_cap
         with closing(reviewers):
-            budget = SweepBudget(sweep.records, arguments.daily_cap, cap)
+            budget = SweepBudget(sweep.state, arguments.daily_cap, cap)
             yield running.ReviewSetup(
                 reviewers, models, budget, arguments.workers, arguments.retries, arguments.limit
             )

@@ -1,4 +1,4 @@
-"""One item's verdict: an opinion, its proof, and for a close a second opinion."""
+"""Reviewing one item."""
 
 import json
 import threading
@@ -10,17 +10,19 @@ from pathlib import Path
 from selfmod.errors import SelfmodError
 from selfmod.models.interface import ModelError, as_data
 from selfmod.models.local_only import MARK, is_local_only
+from selfmod.state.records import Records
 from selfmod.sweep import evidence
 from selfmod.sweep.audit import news_in
-from selfmod.sweep.budget import SweepBudget
-from selfmod.sweep.decision import Decision
 from selfmod.sweep.evidence import Evidence, Excerpt
+from selfmod.sweep.protocol import Decision
 from selfmod.sweep.records import Record, moment_of, review_section
-from selfmod.sweep.reviewer import Assignment, Reviewers
+from selfmod.sweep.reviewer import Reviewers, ReviewRequest
 from selfmod.sweep.sources.interface import Item, SourceDown, digest
 from selfmod.sweep.sweep import Sweep
 from selfmod.text import count, one_line, shorten
 from selfmod.turn.meter import OverCap
+
+# PART: One item's verdict: an opinion, its proof, and for a close a second opinion.
 
 # PART: What came of an item's review, and how that is entered in its record.
 
@@ -30,7 +32,7 @@ _WITHHELD = "The reasons draw on local-only text, and are kept in the sweep's re
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Review:
     model: str
     decision: Decision
     proof: evidence.Proof
@@ -54,9 +56,9 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class ReviewedItem:
     item: Item
-    verdicts: list[Verdict]
+    verdicts: list[Review]
     notes: str  # the mark of those that were seen
     title: str  # with no token in it
 
@@ -118,8 +120,61 @@ _LONGEST_NOTES = 6_000
 _SECOND = "Take the side of whoever opened it: look first for a reason why it must stay open."
 
 
+# PART: What a sweep may still spend, and how fast it may ask.
+
+_HOUR = 3_600
+
+
+class SweepBudget:
+    """The daily cap outlasts a restart. It passes over a model whose price is not known."""
+
+    def __init__(self, records: Records, daily_cap: float, run_cap: float | None) -> None:
+        self._records, self._daily_cap, self._run_cap = records, daily_cap, run_cap
+        self._by_hour = spending(records)
+        self._lock = threading.Lock()
+        self._reserved = self._next_start = self.spent = 0.0
+
+    def reserve(self, price: float | None) -> str:
+        """Returns why not, if so."""
+        with self._lock:
+            if price is None:
+                unknown = "A spending cap is set, but the model's price is not known."
+                return unknown if self._run_cap else ""
+            needed = self._reserved + price
+            if self._run_cap and self.spent + needed > self._run_cap:
+                return f"The next call could pass the spending cap of ${self._run_cap:g}."
+            if price and sum(_recent(self._by_hour).values()) + needed > self._daily_cap:
+                return f"The next call could pass the cap of ${self._daily_cap:g} in 24 hours."
+            self._reserved = needed
+            return ""
+
+    def settle(self, reserved: float, cost: float) -> None:
+        with self._lock:
+            self._reserved -= reserved
+            self.spent += cost
+            if cost:
+                hour, self._by_hour = str(int(time.time() // _HOUR)), _recent(self._by_hour)
+                self._by_hour[hour] = self._by_hour.get(hour, 0) + cost
+                self._records.write("spending", by_hour=self._by_hour)
+
+    def wait_for_a_turn(self, per_minute: int, stop: threading.Event) -> None:
+        if per_minute:
+            with self._lock:
+                start = max(self._next_start, time.monotonic())
+                self._next_start = start + 60 / per_minute
+            stop.wait(start - time.monotonic())
+
+
+def spending(records: Records) -> dict[str, float]:
+    return _recent(records.read("spending").get("by_hour", {}))
+
+
+def _recent(by_hour: dict[str, float]) -> dict[str, float]:
+    return {hour: cost for hour, cost in by_hour.items() if int(hour) >= time.time() // _HOUR - 24}
+
+
 @dataclass
-class Judge:
+class ReviewRunner:
     """Many threads use one. Its methods raise SelfmodError."""
 
     sweep: Sweep
@@ -136,9 +191,9 @@ class Judge:
         protocol = _PROTOCOL.read_text(encoding="utf-8").replace("SCHEMA", schema)
         return self.sweep.tokens.scrub(f"{self.sweep.instructions}\n\n{protocol}")
 
-    def judge(self, name: str) -> Judgement | None:
+    def judge(self, name: str) -> ReviewedItem | None:
         """None if it is no longer open."""
-        record, item = self.sweep.shelf.read(name) or Record(), self.sweep.reader.fetch(name)
+        record, item = self.sweep.records.read(name) or Record(), self.sweep.reader.fetch(name)
         record = record.with_amendment_kept()
         if item is None or item.state != "open":
             return None
@@ -161,9 +216,9 @@ class Judge:
         given = self.sweep.instructions, record.notes, *record.reviews
         if self.reviewers.stays_local and any(map(is_local_only, given)):
             verdicts = [replace(each, saw_local_only=True) for each in verdicts]
-        return Judgement(item, verdicts, record.notes_mark, self.sweep.tokens.scrub(item.title))
+        return ReviewedItem(item, verdicts, record.notes_mark, self.sweep.tokens.scrub(item.title))
 
-    def _is_a_mere_flip(self, item: Item, record: Record, verdict: Verdict) -> bool:
+    def _is_a_mere_flip(self, item: Item, record: Record, verdict: Review) -> bool:
         """Asked the same often enough, a model says anything once."""
         head, sources = record.head, {source.lower() for source, _ in verdict.decision.evidence}
         was_kept = bool(head.reviewed) and not head.confirmed and not news_in(item, head)
@@ -171,7 +226,7 @@ class Judge:
         knows_no_more = sources <= {"item", item.id} and set(self.models) <= set(head.models)
         return was_kept and is_asked_the_same and knows_no_more
 
-    def _verdict(self, item: Item, opening: str, models: list[str]) -> Verdict:
+    def _verdict(self, item: Item, opening: str, models: list[str]) -> Review:
         """From the first of these models that answers."""
         sweep, scrub = self.sweep, self.sweep.tokens.scrub
         system, opening, text = self._system, scrub(opening), scrub(item.text)
@@ -179,9 +234,9 @@ class Judge:
             self.budget.wait_for_a_turn(sweep.settings.reviews_per_minute, self.stop)
             if self.stop.is_set():
                 raise KeyboardInterrupt
-            counter, cost = _Counter(item, self.library, self.budget), 0.0
+            counter, cost = _Questions(item, self.library, self.budget), 0.0
             try:
-                assignment = Assignment(model, system, opening, text, sweep.schema, self.retries)
+                assignment = ReviewRequest(model, system, opening, text, sweep.schema, self.retries)
                 opinion = self.reviewers.opinion(assignment, counter.answer)
                 cost = opinion.cost
             finally:
@@ -198,11 +253,11 @@ class Judge:
             evidence.of_decision(decision, item, self.library) if decision.is_a_sure_close else None
         )
         saw_all = opinion.saw_all and not item.is_cut
-        return Verdict(model, decision, found or evidence.Proof(), saw_all, counter.saw_local_only)
+        return Review(model, decision, found or evidence.Proof(), saw_all, counter.saw_local_only)
 
 
 @dataclass
-class _Counter:
+class _Questions:
     """Where one reviewer's questions are answered."""
 
     item: Item

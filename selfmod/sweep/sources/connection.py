@@ -21,7 +21,7 @@ from selfmod import __version__
 from selfmod.errors import SelfmodError
 from selfmod.storage import replace_file
 from selfmod.sweep.sources.interface import SourceDown
-from selfmod.sweep.sources.tracker.site import (
+from selfmod.sweep.sources.site import (
     LONGEST_WAIT,
     Answer,
     AnswerTooLarge,
@@ -38,7 +38,7 @@ _BLOCK = 4096
 
 
 @dataclass(frozen=True)
-class Kept:
+class CachedAnswer:
     etag: str
     link: str
     content: bytes
@@ -56,7 +56,7 @@ class ETags:
         self._unpruned = MAX_CACHE_BYTES
         self._lock = threading.Lock()
 
-    def get(self, url: str) -> Kept | None:
+    def get(self, url: str) -> CachedAnswer | None:
         path = self._path(url)
         try:
             head, _, content = zlib.decompress(path.read_bytes()).partition(b"\n")
@@ -64,9 +64,9 @@ class ETags:
             os.utime(path)
         except (OSError, ValueError, TypeError, zlib.error):
             return None
-        return Kept(etag, link, content)
+        return CachedAnswer(etag, link, content)
 
-    def put(self, url: str, kept: Kept) -> None:
+    def put(self, url: str, kept: CachedAnswer) -> None:
         whole = json.dumps([kept.etag, kept.link]).encode() + b"\n" + kept.content
         if not kept.etag.isascii() or (self._token and self._token.encode() in whole):
             return
@@ -245,7 +245,7 @@ class Getter(_Connection):
         # A last page that is full keeps its ETag when another page appears after it.
         is_full = isinstance(found, list) and len(found) >= self.site.page_size
         if not is_full or 'rel="next"' in link:
-            self._etags.put(url, Kept(answer.headers["etag"], link, answer.content))
+            self._etags.put(url, CachedAnswer(answer.headers["etag"], link, answer.content))
 
 
 class Sender(_Connection):

@@ -1,1 +1,0 @@
-"""What the GitHub and Gitea sources share. Read `source` first."""
