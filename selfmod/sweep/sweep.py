@@ -16,13 +16,12 @@ from selfmod.state.records import Records
 from selfmod.sweep.protocol import SCHEMA
 from selfmod.sweep.records import RecordStore, text_of
 from selfmod.sweep.sources.choose import (
-    Source,
     TrackerTokens,
     choose_source,
     program_of,
     spelled_out,
 )
-from selfmod.sweep.sources.interface import Reader, digest
+from selfmod.sweep.sources.interface import Reader, Source, digest
 
 # PART: A sweep's settings file, and the trackers' tokens.
 

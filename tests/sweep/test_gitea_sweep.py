@@ -11,9 +11,9 @@ from tracker_sweeps import DONE, Sweeping
 from selfmod.errors import SelfmodError
 from selfmod.sweep.apply import WITHDRAWN
 from selfmod.sweep.sources import interface
+from selfmod.sweep.sources.answers import MARKER
 from selfmod.sweep.sources.gitea import Gitea
 from selfmod.sweep.sources.interface import SourceDown
-from selfmod.sweep.sources.site import MARKER
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +140,7 @@ def test_the_source_by_itself(gitea, monkeypatch):
     monkeypatch.setattr(interface, "MAX_COMMENTS", 3)
     assert reader.fetch(pull).is_cut
 
-    # The rights that docs/sources.md names are enough, and each write may be repeated.
+    # The rights that docs/sweeper.md names are enough, and each write may be repeated.
     for text in "One", "Two":
         writer.comment(item, text)
         kept = writer.close(item, "")

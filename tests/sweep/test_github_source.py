@@ -13,13 +13,11 @@ from tracker_sweeps import DONE, Sweeping
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.sweep.sources import connection, interface
-from selfmod.sweep.sources import connection as etags
-from selfmod.sweep.sources import tracker as issues
+from selfmod.sweep.sources.answers import MARKER
 from selfmod.sweep.sources.gitea import Gitea
 from selfmod.sweep.sources.github import GitHub
 from selfmod.sweep.sources.interface import Comment, SourceDown
-from selfmod.sweep.sources.site import MARKER
-from selfmod.sweep.sources.tracker import MAX_DIFF
+from selfmod.sweep.sources.tracker import MAX_DIFF, TrackerReader
 
 PAGE_2 = r"issues\?.*&page=2"
 
@@ -50,7 +48,7 @@ def fill(hub, many):
 
 
 def cached():
-    return list(etags.cache_folder().iterdir())
+    return list(connection.cache_folder().iterdir())
 
 
 @pytest.mark.parametrize(
@@ -239,7 +237,7 @@ def test_the_cache_is_private_for_each_token_and_holds_none(hub, reader):
     hub.issue()
     hub.issue(body=f"I pasted {TOKEN}")
     reader.fetch("1"), reader.fetch("2")
-    assert stat.S_IMODE(etags.cache_folder().stat().st_mode) == 0o700
+    assert stat.S_IMODE(connection.cache_folder().stat().st_mode) == 0o700
     for path in cached():
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
         assert TOKEN.encode() not in zlib.decompress(path.read_bytes()) + bytes(path)
@@ -249,7 +247,7 @@ def test_the_cache_is_private_for_each_token_and_holds_none(hub, reader):
 
 
 def test_the_cache_is_bounded_and_may_be_damaged(hub, reader, monkeypatch):
-    monkeypatch.setattr(etags, "MAX_CACHE_BYTES", 30_000)
+    monkeypatch.setattr(connection, "MAX_CACHE_BYTES", 30_000)
     items = [reader.fetch(each) for each in sorted(fill(hub, 8))]
     assert 0 < len(cached()) <= 7
     for path in cached():
@@ -258,8 +256,8 @@ def test_the_cache_is_bounded_and_may_be_damaged(hub, reader, monkeypatch):
 
 
 def test_a_cache_that_cannot_be_made_does_no_harm(hub, reader, home):
-    etags.cache_folder().parent.mkdir(parents=True)
-    etags.cache_folder().touch()
+    connection.cache_folder().parent.mkdir(parents=True)
+    connection.cache_folder().touch()
     assert reader.fetch(str(hub.issue()))
 
 
@@ -479,7 +477,7 @@ def sweep(hub, tmp_path, monkeypatch):
 def test_a_pull_request_whose_changes_were_not_all_read_is_not_closed(
     hub, sweep, monkeypatch, part
 ):
-    monkeypatch.setattr(issues, "MAX_DIFF", 1_000)
+    monkeypatch.setattr("selfmod.sweep.sources.tracker.MAX_DIFF", 1_000)
     hub.pull(body=DONE, patch={"long diff": "+x\n" * 400, "no patch": None}.get(part, "+x"))
     hub.pulls[1]["/files"] *= 51 if part == "many files" else 1
     hub.twist("/files", refusal(422, "The diff is too large"), times=9 * (part == "refused"))
@@ -489,11 +487,9 @@ def test_a_pull_request_whose_changes_were_not_all_read_is_not_closed(
 
 def test_nor_is_one_that_was_confirmed_on_a_part_of_its_diff(hub, sweep, monkeypatch):
     hub.pull(body=DONE, patch=None)
-    whole = issues.TrackerReader._with_thread
+    whole = TrackerReader._with_thread
     with monkeypatch.context() as patch:
-        patch.setattr(
-            issues.TrackerReader, "_with_thread", lambda *x: replace(whole(*x), is_cut=False)
-        )
+        patch.setattr(TrackerReader, "_with_thread", lambda *x: replace(whole(*x), is_cut=False))
         sweep.review()
     assert "not read whole" in sweep.apply("--yes")["1"]
 

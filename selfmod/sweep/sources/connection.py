@@ -3,103 +3,82 @@
 import hashlib
 import json
 import os
+import re
 import threading
 import time
 import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Any
-from urllib.parse import urljoin, urlsplit
+from typing import Any, TypeVar
+from urllib.parse import parse_qs, urlencode, urljoin, urlsplit
 
 import httpx2
+import msgspec
 import platformdirs
 
 from selfmod import __version__
 from selfmod.errors import SelfmodError
 from selfmod.storage import replace_file
+from selfmod.sweep.sources.answers import MISSHAPEN, text
 from selfmod.sweep.sources.interface import SourceDown
-from selfmod.sweep.sources.site import (
-    LONGEST_WAIT,
-    Answer,
-    AnswerTooLarge,
-    Json,
-    Pace,
-    Site,
-    TrackerError,
-)
+from selfmod.sweep.sources.site import LONGEST_WAIT, Pace, Site
 
-# PART: Answers kept with their ETags. One is used only when the server says that it still holds.
+T = TypeVar("T")
 
 MAX_CACHE_BYTES = 200_000_000  # for all tokens together, since each run of a workflow has a new one
-_BLOCK = 4096
-
-
-@dataclass(frozen=True)
-class CachedAnswer:
-    etag: str
-    link: str
-    content: bytes
-
-
-def cache_folder() -> Path:
-    return platformdirs.user_cache_path("selfmod") / "etags-1"
-
-
-class ETags:
-    """A cache that is damaged or cannot be written is no worse than none."""
-
-    def __init__(self, token: str) -> None:
-        self._folder, self._token = cache_folder(), token
-        self._unpruned = MAX_CACHE_BYTES
-        self._lock = threading.Lock()
-
-    def get(self, url: str) -> CachedAnswer | None:
-        path = self._path(url)
-        try:
-            head, _, content = zlib.decompress(path.read_bytes()).partition(b"\n")
-            etag, link = json.loads(head)
-            os.utime(path)
-        except (OSError, ValueError, TypeError, zlib.error):
-            return None
-        return CachedAnswer(etag, link, content)
-
-    def put(self, url: str, kept: CachedAnswer) -> None:
-        whole = json.dumps([kept.etag, kept.link]).encode() + b"\n" + kept.content
-        if not kept.etag.isascii() or (self._token and self._token.encode() in whole):
-            return
-        packed = zlib.compress(whole)
-        with self._lock, suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            replace_file(self._path(url), packed)
-            self._unpruned += len(packed) + _BLOCK
-            if self._unpruned > MAX_CACHE_BYTES // 10:
-                self._unpruned = 0
-                self._prune()
-
-    def _path(self, url: str) -> Path:
-        return self._folder / hashlib.sha256(f"{self._token}\n{url}".encode()).hexdigest()[:32]
-
-    def _prune(self) -> None:
-        room = MAX_CACHE_BYTES - MAX_CACHE_BYTES // 10
-        files = {path: path.stat() for path in self._folder.iterdir()}
-        for path in sorted(files, key=lambda path: -files[path].st_mtime_ns):
-            room -= files[path].st_size + _BLOCK
-            if room < 0:
-                path.unlink(missing_ok=True)
-
-
-# PART: Requests to a tracker, and to no other host.
-
+MAX_PAGES = 5_000
 MAX_BYTES = 32_000_000  # of one answer
-TIMEOUT = 30.0  # seconds of silence
+_TIMEOUT = 30.0  # seconds of silence
 _LONGEST_ANSWER = 120.0
 _PAUSES = 0.5, 2.0  # before each retry
 _DETOURS = 3
+_BLOCK = 4096  # bytes that a file takes on the disk at least
+_NEXT = re.compile(r'<([^<>]*)>[^<]*?\brel="?next\b')
 _UNREACHABLE = httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError
 _certificates = cache(httpx2.create_ssl_context)  # slow to load
+
+
+class TrackerError(SelfmodError):
+    """The tracker answered with an HTTP status that is not success."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class AnswerTooLarge(SelfmodError):
+    """An answer was past MAX_BYTES, and so is not whole JSON."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An HTTP response."""
+
+    status: int
+    headers: Mapping[str, str]  # with names in lower case
+    content: bytes
+    is_cut: bool = False
+
+    @property
+    def message(self) -> str:
+        """The tracker's own words on a failure, if it gave any."""
+        with suppress(*MISSHAPEN):
+            if self.status >= 400:
+                return text(msgspec.convert(json.loads(self.content)["message"], str))
+        return ""
+
+
+@dataclass(frozen=True)
+class Page:
+    """One page of a list, with its entries not yet decoded."""
+
+    entries: list[Any]
+    total: int | None  # of all pages, where the server tells it
+    may_shift: bool  # it was asked for by number, so a removal before it moves its start
 
 
 class _Connection:
@@ -117,7 +96,7 @@ class _Connection:
         try:
             self._client = httpx2.Client(
                 headers=headers,
-                timeout=TIMEOUT,
+                timeout=_TIMEOUT,
                 verify=_certificates(),
                 event_hooks={"request": [guard]},
                 trust_env=not site.is_loopback,  # a proxy would see the token over plain http
@@ -128,7 +107,7 @@ class _Connection:
             ) from None
 
     def _ask(self, request: httpx2.Request, most: int | None = None) -> Answer:
-        """A POST is sent again only if it was refused, since otherwise it may have been done."""
+        """The answer, with retries. A POST may have been done, so only a refusal repeats it."""
         pauses = [] if request.method == "POST" else list(_PAUSES)
         while True:
             try:
@@ -193,38 +172,73 @@ class _Connection:
 
 
 class Getter(_Connection):
-    """It can only GET: its client refuses any other method."""
+    """A connection that reads. Its client refuses any method but GET."""
 
     def __init__(self, site: Site, pace: Pace) -> None:
         super().__init__(site, pace, ("GET",))
         self._etags = ETags(site.token)
 
     def get(self, url: str, most: int | None = None) -> Answer:
-        """A permanent redirect is `TrackerError`, for it leads to another repository or name."""
+        """The answer. A permanent redirect leads to another name, so it raises TrackerError."""
         for _ in range(_DETOURS):
-            kept = self._etags.get(url)
-            headers = {"If-None-Match": kept.etag} if kept else {}
+            cached = self._etags.get(url)
+            headers = {"If-None-Match": cached.etag} if cached else {}
             request = self._client.build_request("GET", url, headers=headers)
             answer = self._ask(request, most)
-            if kept and answer.status == 304:
-                return Answer(200, {"link": kept.link}, kept.content)
+            if cached and answer.status == 304:
+                return Answer(200, {"link": cached.link}, cached.content)
             if answer.status not in (302, 307) or "location" not in answer.headers:
                 break
-            url = self.follow(url, answer.headers["location"])
+            url = self._follow(url, answer.headers["location"])
         self._keep(url, self._accepted(request, answer))
         return answer
 
-    def json(self, url: str) -> Any:
-        return self.decode(self.get(url))
+    def read(self, url: str, kind: type[T]) -> T:
+        """The answer's JSON, as `kind`."""
+        return self._decode(self.get(url), kind)
 
-    def decode(self, answer: Answer) -> Any:
+    def entries(self, path: str, kind: type[T]) -> Iterator[T]:
+        """A list's entries, each once, though its pages may overlap."""
+        seen = set()
+        for page in self.pages(path):
+            for entry in page.entries:
+                if entry["id"] not in seen:
+                    seen.add(entry["id"])
+                    yield msgspec.convert(entry, kind)
+
+    def pages(self, path: str, **query: str) -> Iterator[Page]:
+        """A list's pages. Each is fetched only when it is wanted."""
+        site = self.site
+        first = url = f"{site.url(path)}?{urlencode({**query, site.size_word: site.page_size})}"
+        asked: set[str] = set()
+        seen = 0
+        while url not in asked and len(asked) < MAX_PAGES:
+            asked.add(url)
+            answer = self.get(url)
+            entries, link = self._decode(answer, list[Any]), answer.headers.get("link", "")
+            total = int(told) if (told := answer.headers.get("x-total-count")) else None
+            may_shift = url != first and "after" not in parse_qs(urlsplit(url).query)
+            yield Page(entries, total, may_shift)
+            seen += len(entries)
+            if following := _NEXT.search(link):
+                url = self._follow(url, following[1])
+            elif "next" in re.sub(r"<[^<>]*>", "", link):
+                raise ValueError("a broken link")
+            elif entries and not link and seen < (total or 0):  # Gitea's reviews have no Link
+                url = f"{first}&page={len(asked) + 1}"
+            else:
+                return
+        raise SelfmodError(f"The pages of {site.name}'s {path} never end. Try again later.")
+
+    def _decode(self, answer: Answer, kind: type[T]) -> T:
         if answer.is_cut:
             raise AnswerTooLarge(
                 f"An answer of {self.site.name}'s is past {MAX_BYTES // 10**6} MB."
             )
-        return json.loads(answer.content)
+        # json does the text, since msgspec refuses a lone surrogate.
+        return msgspec.convert(json.loads(answer.content), kind)
 
-    def follow(self, url: str, target: str) -> str:
+    def _follow(self, url: str, target: str) -> str:
         if not self.site.owns(target := urljoin(url, target)):
             parts = urlsplit(target)
             other = self.site.quote(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}")
@@ -249,15 +263,76 @@ class Getter(_Connection):
 
 
 class Sender(_Connection):
-    """It follows no redirect, so an item that has just been transferred is left alone."""
+    """A connection that writes. It follows no redirect, so a transferred item is left alone."""
 
     def __init__(self, site: Site, pace: Pace) -> None:
         super().__init__(site, pace, ("POST", "PATCH"))
 
-    def send(self, method: str, url: str, fields: Json) -> Any:
+    def send(self, method: str, url: str, fields: dict[str, str], kind: type[T]) -> T:
+        """Send the fields as JSON, and return the answer as `kind`."""
         if not self.site.token:
             raise SourceDown(
                 f"Writing to {self.site.name} takes a token. Set {self.site.variable}."
             )
         request = self._client.build_request(method, url, json=fields)
-        return json.loads(self._accepted(request, self._ask(request)).content)
+        answer = self._accepted(request, self._ask(request))
+        return msgspec.convert(json.loads(answer.content), kind)
+
+
+@dataclass(frozen=True)
+class CachedAnswer:
+    """An answer's body, with the two headers that are needed again."""
+
+    etag: str
+    link: str
+    content: bytes
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("selfmod") / "etags-1"
+
+
+class ETags:
+    """Answers cached with their ETags. One is used only when the server says that it still holds.
+
+    A cache that is damaged or cannot be written is no worse than none.
+    """
+
+    def __init__(self, token: str) -> None:
+        self._folder, self._token = cache_folder(), token
+        self._unpruned = MAX_CACHE_BYTES
+        self._lock = threading.Lock()
+
+    def get(self, url: str) -> CachedAnswer | None:
+        path = self._path(url)
+        try:
+            head, _, content = zlib.decompress(path.read_bytes()).partition(b"\n")
+            etag, link = json.loads(head)
+            os.utime(path)
+        except (OSError, ValueError, TypeError, zlib.error):
+            return None
+        return CachedAnswer(etag, link, content)
+
+    def put(self, url: str, cached: CachedAnswer) -> None:
+        whole = json.dumps([cached.etag, cached.link]).encode() + b"\n" + cached.content
+        if not cached.etag.isascii() or (self._token and self._token.encode() in whole):
+            return
+        packed = zlib.compress(whole)
+        with self._lock, suppress(OSError):
+            self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            replace_file(self._path(url), packed)
+            self._unpruned += len(packed) + _BLOCK
+            if self._unpruned > MAX_CACHE_BYTES // 10:
+                self._unpruned = 0
+                self._prune()
+
+    def _path(self, url: str) -> Path:
+        return self._folder / hashlib.sha256(f"{self._token}\n{url}".encode()).hexdigest()[:32]
+
+    def _prune(self) -> None:
+        room = MAX_CACHE_BYTES - MAX_CACHE_BYTES // 10
+        files = {path: path.stat() for path in self._folder.iterdir()}
+        for path in sorted(files, key=lambda path: -files[path].st_mtime_ns):
+            room -= files[path].st_size + _BLOCK
+            if room < 0:
+                path.unlink(missing_ok=True)

@@ -18,6 +18,8 @@ DONE = "done"
 
 
 class FolderSource:
+    """The files at the top of a folder."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
 
@@ -31,9 +33,9 @@ class FolderSource:
 def _by_stem(folder: Path) -> dict[str, list[str]]:
     names = defaultdict(list)
     with os.scandir(folder) as entries:
-        for each in entries:
-            if each.is_file(follow_symlinks=False) and not is_passed_over(each.name):
-                names[os.path.splitext(each.name)[0]].append(each.name)
+        for entry in entries:
+            if entry.is_file(follow_symlinks=False) and not is_passed_over(entry.name):
+                names[os.path.splitext(entry.name)[0]].append(entry.name)
     return dict(names)
 
 
@@ -58,7 +60,7 @@ class _FolderReader:
         return Listing(items)
 
     def _names(self, folder: Path) -> dict[str, list[str]]:
-        """A folder's time is coarse, so a listing is kept only once that is well past."""
+        """Its files by stem. A folder's time is coarse, so they are cached once it is well past."""
         changed = folder.stat().st_mtime_ns
         if (known := self._known.get(folder)) and known[0] == changed:
             return known[1]
@@ -117,7 +119,7 @@ class _FolderWriter:
         source, suffix = self._path / item.title, Path(item.title).suffix
         names = (item.title if n == 1 else f"{item.id} ({n}){suffix}" for n in count(1))
         paths = (self._path / DONE / name for name in names)
-        target = next(each for each in paths if not os.path.lexists(each) or _is_link(source, each))
+        target = next(path for path in paths if not os.path.lexists(path) or _is_link(source, path))
         try:
             if target.exists():  # a move was cut short
                 source.unlink()
@@ -128,20 +130,20 @@ class _FolderWriter:
         return item.revision
 
     def reopen(self, item: str, kept: str) -> None:
-        """`kept` is the file's mark, which tells it from others that had its name."""
+        """Move it back. `kept` is the file's mark, which tells it from others that had its name."""
         if there := _by_stem(self._path).get(item):
             if disk.mark_of(self._path / there[0]) != kept:
                 raise SelfmodError(f"Another {there[0]} has come since. Rename that first.")
             return
         files = sorted((self._path / DONE).glob("*"))
         numbered = re.compile(rf"{re.escape(item)}( \(\d+\))?")
-        named = [each for each in files if numbered.fullmatch(each.stem)]
-        if not (found := [each for each in named if disk.mark_of(each) == kept][:1] or named):
+        named = [file for file in files if numbered.fullmatch(file.stem)]
+        if not (found := [file for file in named if disk.mark_of(file) == kept][:1] or named):
             raise SelfmodError(f"Its file is no longer in {self._path / DONE}.")
         if len(found) > 1:
             raise SelfmodError(
                 f"Its file has changed since the close, and may be "
-                f"{' or '.join(each.name for each in found)} in {self._path / DONE}. "
+                f"{' or '.join(file.name for file in found)} in {self._path / DONE}. "
                 "Move it back yourself."
             )
         disk.move(found[0], self._path / f"{item}{found[0].suffix}")

@@ -18,7 +18,7 @@ class SourceDown(SelfmodError):
 
 @dataclass(frozen=True, slots=True)
 class Listed:
-    """An open item. Times are seconds since 1970."""
+    """An open item, as a listing shows it. Times are seconds since 1970."""
 
     id: str
     title: str
@@ -30,19 +30,23 @@ class Listed:
 
 @dataclass(frozen=True)
 class Listing:
+    """A source's open items, by id."""
+
     items: dict[str, Listed]
     fault: str = ""  # why it is incomplete, if it is
 
 
 @dataclass(frozen=True)
 class Comment:
+    """What one person said in an item's thread."""
+
     author: str
     text: str
 
 
 @dataclass(frozen=True)
 class Item:
-    """`comments` are other people's. The sweeper's own is no part of an item."""
+    """An issue, a pull request, a file or an entry. The sweeper's own comment is no part of it."""
 
     id: str
     title: str
@@ -68,39 +72,48 @@ class Item:
 
     @property
     def thread_mark(self) -> str:
-        return digest([(each.author, each.text) for each in self.comments])
+        return digest([(comment.author, comment.text) for comment in self.comments])
 
     @property
     def text(self) -> str:
         """All that may be quoted from it."""
-        comments = (f"Comment by {each.author}:\n{each.text}" for each in self.comments)
+        comments = (f"Comment by {comment.author}:\n{comment.text}" for comment in self.comments)
         return "\n\n".join([self.title, self.body, *comments])
 
 
 class Reader(Protocol):
-    """It has no way to write. Several threads may use it at once."""
+    """Reads a source, and has no way to write. Several threads may use it at once."""
 
     def listing(self) -> Listing:
-        """Never raises: what went wrong is its `fault`."""
+        """The open items. It never raises: what went wrong is the listing's `fault`."""
 
     def fetch(self, item: str) -> Item | None:
-        """As it is now, open or closed. None if there is no such item. Raises SelfmodError."""
+        """The item, open or closed, or None if there is no such item. Raises SelfmodError."""
 
     def reopened_since(self, item: str, moment: float) -> bool:
-        """By the source's own clock. False where it keeps no such events. Raises SelfmodError."""
+        """Whether the source's events, if it keeps any, show a reopening. Raises SelfmodError."""
 
 
 class Writer(Protocol):
-    """Each method may be repeated, and raises SelfmodError."""
+    """Changes a source. Each method may be repeated, and raises SelfmodError."""
 
     def comment(self, item: Item, text: str, may_add: bool = True) -> None:
-        """Makes this the sweeper's one comment on the item, where the source has comments."""
+        """Make this the sweeper's one comment on the item, where the source has comments."""
 
     def close(self, item: Item, reason: str) -> str:
-        """Returns whatever `reopen` will need."""
+        """Close it, and return whatever `reopen` will need."""
 
     def reopen(self, item: str, kept: str) -> None: ...
 
 
+class Source(Protocol):
+    """An inbox of items."""
+
+    def reader(self) -> Reader: ...
+
+    def writer(self) -> Writer: ...
+
+
 def digest(*parts: object) -> str:
+    """A short hash of anything that JSON can hold. Records store these, so it must not change."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]

@@ -23,6 +23,8 @@ from selfmod.turn.proposal import Origin
 
 
 class ProgramSource:
+    """The entries of the list `name` in a Python program."""
+
     def __init__(self, path: Path, name: str) -> None:
         self._path, self._name = path, name
 
@@ -36,14 +38,14 @@ class ProgramSource:
 def _entries(version: LoadedVersion, name: str) -> tuple[Value, ...]:
     if version.language:
         raise SourceDown("Only a Python program's list can be swept.")
-    lists = [each for each, value in version.data.items() if value.kind == "list"]
+    lists = [key for key, value in version.data.items() if value.kind == "list"]
     if name not in lists:
         raise SourceDown(f"The program has no list `{name}`. It has {', '.join(lists) or 'none'}.")
     return version.data[name].items
 
 
 def _id(entry: Value) -> str:
-    """By its content, so equal entries are one item and an edited one is a new item."""
+    """A digest of its content, so equal entries are one item and an edited one is a new item."""
     return digest(entry)[:10]
 
 
@@ -67,7 +69,7 @@ class _ProgramReader:
         same: dict[str, list[Value]] = {}
         for entry in _entries(version, self._name):
             same.setdefault(_id(entry), []).append(entry)
-        items, is_private = {}, is_local_only(version.outline)
+        items, is_marked = {}, is_local_only(version.outline)
         literal = version.outline.text[slice(*version.outline.data[self._name].value)]
         comments = comments_on_items((literal, version.data[self._name]))
         for key, entries in same.items():
@@ -85,7 +87,7 @@ class _ProgramReader:
                 kind=f"entry of `{self._name}` in {self._path.name}",
                 revision=json.dumps(entries),
                 is_locked=bool(comment),  # reopening would not bring that back
-                is_local_only=is_private,
+                is_local_only=is_marked,
                 obstacle=twins if len(entries) > 1 else "",
             )
         return items
@@ -95,7 +97,12 @@ class _ProgramReader:
             items = self._now().values()
         except SourceDown as error:
             return Listing({}, str(error))
-        return Listing({x.id: Listed(x.id, x.title, x.id, x.created, x.updated) for x in items})
+        return Listing(
+            {
+                item.id: Listed(item.id, item.title, item.id, item.created, item.updated)
+                for item in items
+            }
+        )
 
     def fetch(self, item: str) -> Item | None:
         """An entry that has left the list is closed."""
@@ -118,7 +125,7 @@ class _ProgramWriter:
     def close(self, item: Item, reason: str) -> str:
         with self._program.locked():
             entries = _entries(self._program.current(), self._name)
-            kept = tuple(each for each in entries if _id(each) != item.id)
+            kept = tuple(entry for entry in entries if _id(entry) != item.id)
             if len(entries) - len(kept) > 1:
                 raise SelfmodError("An equal entry was added just as it was being closed.")
             self._save(kept, f"Sweep: close {item.title}", reason)

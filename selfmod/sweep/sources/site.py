@@ -1,6 +1,5 @@
-"""A tracker's site: where it is, the shape of its answers, and when it may next be asked."""
+"""A tracker's site: where it is, who may be given its token, and when it may next be asked."""
 
-import json
 import math
 import re
 import threading
@@ -8,17 +7,17 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-from selfmod.errors import SelfmodError, SetupError
+from selfmod.errors import SetupError
 from selfmod.models import endpoint
-from selfmod.sweep.sources.interface import Comment, Listed, SourceDown, digest
+from selfmod.sweep.sources.interface import SourceDown
 
-# PART: Where a tracker is, and who may be given its token.
-
+LONGEST_WAIT = 65.0  # seconds: enough for the minute that GitHub asks for
+_AT_ONCE = 8  # requests
+_UNSTATED_WAIT = 60.0
+_LONGEST_LIMIT = 86_400.0
 _NAME = re.compile(r"(?!\.\.?$)[\w.-]+", re.ASCII)
 _PRINTABLE = re.compile(r"[!-~]*")
 _PORTS = {"http": 80, "https": 443}
@@ -26,6 +25,8 @@ _PORTS = {"http": 80, "https": 443}
 
 @dataclass(frozen=True)
 class Site:
+    """A repository on a tracker, with its token, which leaves this machine only encrypted."""
+
     name: str  # "GitHub" or "Gitea"
     api: str
     repository: str  # OWNER/REPO
@@ -55,6 +56,7 @@ class Site:
         return f"{self.api}/repos/{self.repository}{path}"
 
     def owns(self, url: str) -> bool:
+        """Whether the URL has the API's own origin, and so may be sent the token."""
         try:
             parts = urlsplit(url)
             is_plain = bool(_PRINTABLE.fullmatch(url)) and "@" not in parts.netloc
@@ -63,18 +65,19 @@ class Site:
             return False
 
     def quote(self, said: object) -> str:
-        """Others' words, fit for an error message."""
+        """Another's words, made fit for an error message: short, printable, with no token."""
         text = str(said).replace(self.token, "(the token)") if self.token else str(said)
         return " ".join("".join(c if c.isprintable() else " " for c in text[:200]).split())
 
 
 def is_repository(text: str) -> bool:
+    """Whether it has the form OWNER/REPO."""
     names = text.split("/")
     return len(names) == 2 and all(map(_NAME.fullmatch, names))
 
 
 def plain_url(url: str, what: str, variable: str) -> str:
-    """No message repeats the URL, since a wrong one may hold a secret."""
+    """The URL, checked. No message repeats it, since a wrong one may hold a secret."""
     wrong = SetupError(f"{what} must be a URL that starts with https:// and has no ? or #.")
     try:
         parts = urlsplit(url)
@@ -94,124 +97,10 @@ def _origin(parts: SplitResult) -> tuple[str, str | None, int | None]:
     return parts.scheme, parts.hostname, parts.port or _PORTS.get(parts.scheme)
 
 
-# PART: A tracker's answers, whose shape is never taken on trust.
-
-MARKER = "<!-- selfmod-sweep -->"
-_START = 1_000  # characters
-_MISSHAPEN = KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError
-Json = dict[str, Any]
-
-
-class TrackerError(SelfmodError):
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class AnswerTooLarge(SelfmodError):
-    pass
-
-
-@dataclass(frozen=True)
-class Answer:
-    status: int
-    headers: Mapping[str, str]  # with names in lower case
-    content: bytes
-    is_cut: bool = False
-
-    @property
-    def message(self) -> str:
-        try:
-            return text(json.loads(self.content)["message"]) if self.status >= 400 else ""
-        except _MISSHAPEN:
-            return ""
-
-
-@dataclass(frozen=True)
-class Remark:
-    """A comment, a review, or a review's comment on a line."""
-
-    made: float
-    comment: Comment
-
-
-@contextmanager
-def understood(site: Site) -> Iterator[None]:
-    try:
-        yield
-    except _MISSHAPEN:
-        raise SelfmodError(
-            f"{site.host} gave an answer that is not {site.name}'s. "
-            "Check the source's URL, or try again later."
-        ) from None
-
-
-def text(value: Any) -> str:
-    """Without the lone surrogates that JSON allows."""
-    return "" if value is None else str.encode(value, errors="replace").decode()
-
-
-def moment(value: Any) -> float:
-    return datetime.fromisoformat(value).timestamp()
-
-
-def author(thing: Json) -> str:
-    return text(thing["user"]["login"]) if thing["user"] else "ghost"
-
-
-def labels(issue: Json) -> tuple[str, ...]:
-    named = issue["labels"] or ()
-    return tuple(sorted(text(each if isinstance(each, str) else each["name"]) for each in named))
-
-
-def is_locked(issue: Json) -> bool:
-    return bool(issue.get("locked") or issue.get("is_locked"))
-
-
-def is_marked(comment: Json) -> bool:
-    """Only at the start, so that a reply which quotes the sweeper is not taken for its own."""
-    return text(comment["body"]).startswith(MARKER)
-
-
-def listed(issue: Json) -> Listed:
-    """`updated_at` counts whole seconds, so the version covers all else that a listing tells."""
-    title, body, updated = (
-        text(issue["title"]),
-        text(issue.get("body")),
-        moment(issue["updated_at"]),
-    )
-    version = digest(
-        updated, title, body, labels(issue), issue["state"], issue["comments"], is_locked(issue)
-    )
-    number = f"{issue['number']:d}"
-    return Listed(number, title, version, moment(issue["created_at"]), updated, body[:_START])
-
-
-def remark(comment: Json) -> Remark:
-    place = f"On {text(comment['path'])}:\n" if comment.get("path") else ""
-    said = Comment(author(comment), place + text(comment["body"]))
-    return Remark(moment(comment["created_at"]), said)
-
-
-def verdict(review: Json) -> Iterator[Remark]:
-    state, body = text(review["state"]), text(review["body"])
-    if state == "PENDING" or (not body and state in ("COMMENT", "COMMENTED", "REQUEST_REVIEW")):
-        return
-    state = "dismissed" if review.get("dismissed") else state.lower().replace("_", " ")
-    said = Comment(author(review), f"Review ({state}):\n{body}".rstrip())
-    yield Remark(moment(review["submitted_at"]), said)
-
-
-# PART: When a tracker may next be asked. All threads, reading or writing, share one of these.
-
-LONGEST_WAIT = 65.0  # seconds: enough for the minute that GitHub asks for
-AT_ONCE = 8
-_UNSTATED_WAIT = 60.0
-_LONGEST_LIMIT = 86_400.0
-
-
 @dataclass(frozen=True)
 class Clock:
+    """The time and a way to wait, which a test can replace."""
+
     now: Callable[[], float] = time.time
     sleep: Callable[[float], None] = time.sleep
 
@@ -220,15 +109,18 @@ REAL_CLOCK = Clock()
 
 
 class Pace:
+    """A tracker's rate limits. All threads, reading or writing, share one."""
+
     def __init__(self, name: str, write_gap: float, clock: Clock) -> None:
         self.clock = clock
         self._name, self._write_gap = name, write_gap
         self._free_at = self._written_at = -math.inf
         self._lock, self._writing = threading.Lock(), threading.Lock()
-        self._places = threading.Semaphore(AT_ONCE)
+        self._places = threading.Semaphore(_AT_ONCE)
 
     @contextmanager
     def turn(self, deadline: float) -> Iterator[None]:
+        """Wait until a request may be made. Raises SourceDown if that is past the deadline."""
         self._wait(deadline)
         with self._places:
             self._wait(deadline)
@@ -246,7 +138,7 @@ class Pace:
                     self._written_at = self.clock.now()
 
     def heed(self, status: int, headers: Mapping[str, str], message: str, refusals: int) -> bool:
-        """Notes any limit that an answer tells of. True if the request was refused for it."""
+        """Note any limit that an answer tells of. True if the request was refused for it."""
         is_spent = headers.get("x-ratelimit-remaining") == "0"
         is_told = is_spent or "retry-after" in headers or "rate limit" in message.lower()
         is_refused = status == 429 or (status == 403 and is_told)
