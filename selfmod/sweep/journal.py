@@ -3,9 +3,10 @@
 import json
 import os
 import time
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
+
+import msgspec
 
 from selfmod.errors import SetupError
 
@@ -13,19 +14,18 @@ NAME = "journal.jsonl"
 FORMAT = 1
 
 
-@dataclass(frozen=True)
-class JournalEntry:
-    """`dropped` is a close that was begun and given up."""
+class JournalEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One step of an item's close. `dropped` is a close that was begun and given up."""
 
     item: str
     step: Literal["begun", "closed", "dropped", "reopened"]
-    leans_on: list[str] = field(default_factory=list)
+    leans_on: list[str] = msgspec.field(default_factory=list)
     kept: str = ""  # what reopening needs
-    time: float = field(default_factory=time.time)
+    time: float = msgspec.field(default_factory=time.time)
 
 
 class Journal:
-    """`latest` has each item's last step."""
+    """The journal as it was when it was opened, and since. `latest` has each item's last entry."""
 
     def __init__(self, root: Path) -> None:
         self._path = root / NAME
@@ -34,38 +34,40 @@ class Journal:
         content = content.removesuffix(last) if _is_torn(last) else content
         self._whole, self._lacks_newline = len(content), content[-1:] not in (b"", b"\n")
         lines = content.splitlines()
-        self._steps = [self._step(line, at) for at, line in enumerate(lines, 1) if line.strip()]
-        self.latest = {each.item: each for each in self._steps}
+        self._entries = [self._decode(line, at) for at, line in enumerate(lines, 1) if line.strip()]
+        self.latest = {entry.item: entry for entry in self._entries}
 
-    def _step(self, line: bytes, number: int) -> JournalEntry:
+    def _decode(self, line: bytes, number: int) -> JournalEntry:
         try:
             fields = json.loads(line)
             if fields.pop("format") > FORMAT:
                 raise SetupError(f"{self._path} was written by a newer selfmod. Upgrade selfmod.")
-            return JournalEntry(**fields)
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            return msgspec.convert(fields, JournalEntry)
+        except (msgspec.ValidationError, ValueError, TypeError, KeyError, AttributeError) as error:
             raise SetupError(f"Line {number} of {self._path} is damaged. Restore it.") from error
 
-    def add(self, step: JournalEntry) -> None:
-        line = "\n" * self._lacks_newline + json.dumps({"format": FORMAT, **asdict(step)}) + "\n"
+    def add(self, entry: JournalEntry) -> None:
+        """Append it durably, in place of any line that a crash left torn."""
+        fields = {"format": FORMAT, **msgspec.to_builtins(entry)}
+        line = "\n" * self._lacks_newline + json.dumps(fields) + "\n"
         with self._path.open("ab") as file:
             file.truncate(self._whole)
             self._whole += file.write(line.encode())
             self._lacks_newline = False
             file.flush()
             os.fsync(file.fileno())
-        self._steps.append(step)
-        self.latest[step.item] = step
+        self._entries.append(entry)
+        self.latest[entry.item] = entry
 
     def standing(self) -> dict[str, JournalEntry]:
         """The closes that have been made, or may have been."""
         return {
-            item: each for item, each in self.latest.items() if each.step in ("begun", "closed")
+            item: entry for item, entry in self.latest.items() if entry.step in ("begun", "closed")
         }
 
     def closes_in_a_day(self) -> int:
         since = time.time() - 86_400
-        return sum(each.step == "closed" and each.time > since for each in self._steps)
+        return sum(entry.step == "closed" and entry.time > since for entry in self._entries)
 
 
 def _is_torn(line: bytes) -> bool:

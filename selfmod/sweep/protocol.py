@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from selfmod.errors import BadReply, SetupError
 from selfmod.text import shorten
@@ -22,8 +22,8 @@ _MOST_TRIES = 200
 
 @dataclass(frozen=True)
 class Decision:
-    decision: str
-    confidence: str
+    decision: Literal["keep_open", "proposed_close"]
+    confidence: Literal["high", "medium", "low"]
     reason: str
     evidence: tuple[tuple[str, str], ...]  # each source with its quote
     comment: str

@@ -1,4 +1,4 @@
-"""One Markdown file for each item. It is the truth, and a person may amend it."""
+"""A sweep's records: a Markdown file for name item, which is the truth and may be amended."""
 
 import json
 import os
@@ -9,7 +9,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
+
+import msgspec
 
 from selfmod.check.markdown import front_matter
 from selfmod.errors import SelfmodError, SetupError
@@ -19,12 +21,11 @@ from selfmod.sweep.sources.interface import digest
 from selfmod.text import inert, one_line
 
 FORMAT = 1
-KEPT_REVIEWS = 6
+_KEPT_REVIEWS = 6
 _LONGEST_ID = 250  # bytes
-_CHOICES = {
-    "decision": ("", "keep_open", "proposed_close"),
-    "confidence": ("", "high", "medium", "low"),
-}
+_Decision = Literal["", "keep_open", "proposed_close"]
+_Confidence = Literal["", "high", "medium", "low"]
+_CHOICES = {"decision": get_args(_Decision), "confidence": get_args(_Confidence)}
 _TIMES = "reviewed", "active", "failed"
 _MODELS_LINE = "    | "
 _REVIEW = re.compile(r"(## Review at (?<=\n## Review at )\S+ *\n(?:\n|    \|.*\n)*)")
@@ -34,17 +35,17 @@ _NOTES = "## Notes\n"
 
 
 class BrokenRecord(SelfmodError):
-    pass
+    """A record that cannot be used. It is reported, and left for a person to mend."""
 
 
 @dataclass(frozen=True, slots=True)
 class Head:
-    """A record's front matter. docs/sweeper.md explains each field."""
+    """A record's front matter. docs/sweeper.md explains name field."""
 
     title: str = ""
     url: str = ""
-    decision: str = ""
-    confidence: str = ""
+    decision: _Decision = ""
+    confidence: _Confidence = ""
     confirmed: bool = False
     hold: bool = False
     comment: str = ""
@@ -59,20 +60,17 @@ class Head:
     recipe: str = ""
     models: list[str] = field(default_factory=list)
     leans_on: dict[str, str] = field(default_factory=dict)
-    evidence: list[list[str]] = field(default_factory=list)
+    evidence: list[tuple[str, str]] = field(default_factory=list)  # name source with its quote
 
     @property
     def verdict_mark(self) -> str:
-        """It differs from `verdict` once a person has changed one of these."""
+        """A digest of the decision. It differs from `verdict` once a person has changed that."""
         return digest(self.decision, self.confidence, self.comment)
-
-
-_KINDS = {name: type(value) for name, value in asdict(Head()).items()}
 
 
 @dataclass(frozen=True)
 class Record:
-    """`notes` are whatever a person wrote, anywhere in it. `reviews` are newest first."""
+    """An item's record. `notes` are whatever a person wrote in it; `reviews` are newest first."""
 
     head: Head = field(default_factory=Head)
     notes: str = ""
@@ -83,7 +81,10 @@ class Record:
         return digest(self.notes.split()) if self.notes else ""
 
     def with_amendment_kept(self) -> "Record":
-        """Before a review replaces the verdict. To overrule a close is to put the item on hold."""
+        """The record with a person's change to the decision as a note, which outlasts a review.
+
+        To overrule a close is to put the item on hold.
+        """
         head = self.head
         if not head.reviewed or head.verdict == head.verdict_mark:
             return self
@@ -100,88 +101,36 @@ class Record:
             if value or isinstance(value, bool)
         ]
         notes = [self.notes + "\n"] * bool(self.notes)
-        parts = ["\n".join(["---", *lines, "---\n"]), _NOTES, *notes, *self.reviews[:KEPT_REVIEWS]]
+        parts = ["\n".join(["---", *lines, "---\n"]), _NOTES, *notes, *self.reviews[:_KEPT_REVIEWS]]
         return "\n".join(parts)
 
     @classmethod
     def parse(cls, text: str) -> "Record":
-        """Raises ValueError."""
+        """The record in a file's text. Raises ValueError."""
         text = text.lstrip() + "\n"
         if not (end := front_matter.end_of(text)):
             raise ValueError("it must start with front matter, between two lines of `---`")
         lines, body = text[:end].split("\n")[1:-1], text[end:]
         remarks = [line for line in lines if "#" in line and _REMARK.match(line)]
         parts = _REVIEW.split(body)
-        reviews = tuple([each.rstrip() + "\n" for each in parts[1::2]])
+        reviews = tuple([review.rstrip() + "\n" for review in parts[1::2]])
         notes = "\n".join([*remarks, _NOT_NOTES.sub("", "".join(parts[::2]))]).strip()
         return cls(_head(_fields(lines, text)), notes, reviews)
 
 
-def review_section(moment: str, lines: Iterable[str]) -> str:
-    """Set off, so that a model's words are shown as they are, and pass for nobody's notes."""
-    text = "\n".join(line for line in inert("\n".join(lines)).split("\n") if line.strip())
-    return f"## Review at {moment}\n\n{textwrap.indent(text, _MODELS_LINE)}\n"
-
-
-def moment_of(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
-def seconds_of(moment: str) -> float:
-    return datetime.fromisoformat(moment).timestamp() if moment else 0
-
-
-def _json(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if inert(text) == text else json.dumps(value)
-
-
-def _fields(lines: list[str], text: str) -> dict[str, Any]:
-    """As it was written, each value is a word or JSON. YAML, which is slow, reads any other."""
-    pairs = [line.partition(": ") for line in lines]
-    with suppress(ValueError, RecursionError):
-        written = ",".join([f'"{v}"' if key in _CHOICES else v for key, _, v in pairs])
-        fields = dict(zip([pair[0] for pair in pairs], json.loads(f"[{written}]"), strict=True))
-        if len(fields) == len(lines) and all(fields.get(k, "") in v for k, v in _CHOICES.items()):
-            return fields
-    keys = [line.partition(":")[0] for line in lines if line[:1].isalpha()]
-    if len(set(keys)) < len(keys):
-        raise ValueError(f"it has `{max(keys, key=keys.count)}` twice")
-    if (read := front_matter.read(text)).fault:
-        raise ValueError(f"at line {read.line}, {read.fault}")
-    return {key: value for key, value in read.fields.items() if value is not None}
-
-
-def _head(fields: dict[str, Any]) -> Head:
-    if fields.pop("format", None) != FORMAT:
-        raise ValueError(f"it lacks `format: {FORMAT}`, and may be from a newer selfmod")
-    for key, value in fields.items():
-        if key not in _KINDS:
-            raise ValueError(f"`{key}` is not a field; write it under Notes")
-        if key in _TIMES:
-            seconds_of(value := str(value))
-            fields[key] = value
-        if type(value) is not _KINDS[key] or (key in _CHOICES and value not in _CHOICES[key]):
-            choices = _CHOICES.get(key, ("", "true", "false") if _KINDS[key] is bool else ())
-            raise ValueError(f"`{key}` must be {' or '.join(choices[1:]) or 'as it was written'}")
-    head = Head(**fields)
-    for each in head.evidence:
-        if not isinstance(each, list) or [*map(type, each)] != [str, str]:
-            raise ValueError("`evidence` must be a list of sources with their quotes")
-    return head
-
-
 class RecordStore:
-    """items/ and closed/. Write to it only under the sweep's lock."""
+    """The records in items/ and closed/. Write to it only under the sweep's lock."""
 
     def __init__(self, root: Path) -> None:
         self.open, self.closed = root / "items", root / "closed"
 
     def names(self, folder: Path) -> set[str]:
+        """The items that have a record in `open` or in `closed`."""
         listed = os.listdir(folder) if folder.is_dir() else []
-        return {each[:-3] for each in listed if each.endswith(".md") and each[0] != "."}
+        return {name[:-3] for name in listed if name.endswith(".md") and name[0] != "."}
 
     def read(self, item: str, is_closed: bool = False) -> Record | None:
+        """The item's record, if it has one there. Raises BrokenRecord."""
         if len(os.fsencode(item)) > _LONGEST_ID:
             raise BrokenRecord(f"Its name is longer than {_LONGEST_ID} bytes. Shorten it.")
         path = f"{self.closed if is_closed else self.open}/{item}.md"
@@ -206,8 +155,14 @@ class RecordStore:
         os.rename(source / f"{item}.md", target / f"{item}.md")
 
 
+def review_section(moment: str, lines: Iterable[str]) -> str:
+    """A review as a record holds it: set off, so that a model's words pass for nobody's notes."""
+    text = "\n".join(line for line in inert("\n".join(lines)).split("\n") if line.strip())
+    return f"## Review at {moment}\n\n{textwrap.indent(text, _MODELS_LINE)}\n"
+
+
 def text_of(path: Path | str, most: int = 1_000_000) -> str:
-    """Of a file that a person may have saved."""
+    """The text of a file that a person may have saved, in any encoding. Raises SetupError."""
     try:
         with open(path, "rb") as stream:
             content = stream.read(min(os.fstat(stream.fileno()).st_size, most) + 1)
@@ -216,3 +171,63 @@ def text_of(path: Path | str, most: int = 1_000_000) -> str:
     if len(content) > most or (file := TextFile.of(content)) is None:
         raise SetupError(f"{path} must be text, of at most {most // 10**6} MB.")
     return file.text.replace("\r", "\n")
+
+
+def moment_of(seconds: float) -> str:
+    """A time as a record writes it."""
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def seconds_of(moment: str) -> float:
+    """A record's time in seconds since 1970, or 0 if it is empty."""
+    return datetime.fromisoformat(moment).timestamp() if moment else 0
+
+
+def _json(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if inert(text) == text else json.dumps(value)
+
+
+def _fields(lines: list[str], text: str) -> dict[str, Any]:
+    """The front matter's fields. selfmod writes name as a word or JSON; slow YAML reads others."""
+    pairs = [line.partition(": ") for line in lines]
+    with suppress(ValueError, RecursionError):
+        written = ",".join([f'"{value}"' if key in _CHOICES else value for key, _, value in pairs])
+        fields = dict(zip([pair[0] for pair in pairs], json.loads(f"[{written}]"), strict=True))
+        are_known = all(fields.get(key, "") in choices for key, choices in _CHOICES.items())
+        if len(fields) == len(lines) and are_known:
+            return fields
+    keys = [line.partition(":")[0] for line in lines if line[:1].isalpha()]
+    if len(set(keys)) < len(keys):
+        raise ValueError(f"it has `{max(keys, key=keys.count)}` twice")
+    if (read := front_matter.read(text)).fault:
+        raise ValueError(f"at line {read.line}, {read.fault}")
+    return {key: value for key, value in read.fields.items() if value is not None}
+
+
+def _head(fields: dict[str, Any]) -> Head:
+    """Raises ValueError, which names the field to mend."""
+    if fields.pop("format", None) != FORMAT:
+        raise ValueError(f"it lacks `format: {FORMAT}`, and may be from a newer selfmod")
+    for key, value in fields.items():
+        if key not in Head.__annotations__:
+            raise ValueError(f"`{key}` is not a field; write it under Notes")
+        # YAML makes a time or a number of what a person leaves without quotes.
+        if key in _TIMES:
+            fields[key] = str(value)
+            seconds_of(fields[key])
+        elif key == "leans_on" and isinstance(value, dict):
+            fields[key] = {str(item): state for item, state in value.items()}
+    try:
+        return msgspec.convert(fields, Head)
+    except msgspec.ValidationError as error:
+        raise ValueError(_cure(str(error).rpartition("`$.")[2])) from error
+
+
+def _cure(place: str) -> str:
+    """What the field must be, given the place of msgspec's error, such as `evidence[0]`."""
+    if place.startswith("evidence["):
+        return "`evidence` must be a list of sources with their quotes"
+    key = re.split(r"\W", place)[0]
+    choices = ("true", "false") if key in ("confirmed", "hold") else _CHOICES.get(key, ())
+    return f"`{key}` must be {' or '.join(filter(None, choices)) or 'as it was written'}"

@@ -103,9 +103,7 @@ class ReviewedItem:
             recipe=recipe,
             models=models,
             leans_on={key: state for each in agreed for key, state in each.proof.leans_on.items()},
-            evidence=[
-                [*pair] for pair in dict.fromkeys(p for x in agreed for p in x.decision.evidence)
-            ],
+            evidence=[*dict.fromkeys(pair for x in agreed for pair in x.decision.evidence)],
         )
         head = replace(head, verdict=head.verdict_mark)
         lines = [self.summary, *(line for each in self.verdicts for line in each.lines())]

@@ -1,4 +1,4 @@
-"""A sweep's folder: laying it out, and opening it."""
+"""A sweep's folder: its settings, opening it, and laying it out."""
 
 import json
 import os
@@ -6,41 +6,41 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Annotated, get_args
+
+import msgspec
 
 from selfmod.errors import SetupError
 from selfmod.git.lock import claimed, exclusive
 from selfmod.state.records import Records
 from selfmod.sweep.protocol import SCHEMA
 from selfmod.sweep.records import RecordStore, text_of
-from selfmod.sweep.sources.choose import (
-    TrackerTokens,
-    choose_source,
-    program_of,
-    spelled_out,
-)
+from selfmod.sweep.sources.choose import TrackerTokens, choose_source, program_of, spelled_out
 from selfmod.sweep.sources.interface import Reader, Source, digest
 
-# PART: A sweep's settings file, and the trackers' tokens.
-
-# PART: A sweep's settings file.
-
-NAME = "sweep.toml"
+NAME, PROMPT, POLICY = "sweep.toml", "prompts/review-prompt.md", "AGENTS.md"
 FORMAT = 1
-_WANTED = {str: "text in quotes", int: "a whole number, 0 or more", tuple: "a list of texts"}
+_LAYOUT = Path(__file__).with_name("layout")
+
+_Text = Annotated[str, msgspec.Meta(description="text in quotes")]
+_Texts = Annotated[tuple[str, ...], msgspec.Meta(description="a list of texts")]
+_Count = Annotated[int, msgspec.Meta(description="a whole number, 0 or more", ge=0)]
 
 
 @dataclass(frozen=True)
 class Settings:
-    source: str = ""
-    checkout: str = ""
-    protected_labels: tuple[str, ...] = ("security", "pinned", "keep-open")
-    protected_authors: tuple[str, ...] = ()
-    max_closes: int = 10
-    max_closes_a_day: int = 50
-    reviews_per_minute: int = 0
+    """What sweep.toml says."""
+
+    source: _Text = ""
+    checkout: _Text = ""
+    protected_labels: _Texts = ("security", "pinned", "keep-open")
+    protected_authors: _Texts = ()
+    max_closes: _Count = 10
+    max_closes_a_day: _Count = 50
+    reviews_per_minute: _Count = 0
 
     @classmethod
     def read(cls, root: Path) -> "Settings":
@@ -52,36 +52,36 @@ class Settings:
             raise SetupError(f"{path} is not TOML: {error}.") from error
         if table.pop("format", FORMAT) != FORMAT:
             raise SetupError(f"{path} is in a format that this selfmod does not know. Upgrade it.")
-        kinds = {each.name: type(each.default) for each in fields(cls)}
+        kinds = cls.__annotations__
         for key, value in table.items():
             if key not in kinds:
                 raise SetupError(f"In {path}, `{key}` is none of {', '.join(kinds)}.")
-            if isinstance(value, list) and all(isinstance(each, str) for each in value):
-                value = table[key] = tuple(value)
-            if type(value) is not kinds[key] or (isinstance(value, int) and value < 0):
-                raise SetupError(f"In {path}, `{key}` must be {_WANTED[kinds[key]]}.")
+            try:
+                table[key] = msgspec.convert(value, kinds[key])
+            except msgspec.ValidationError as error:
+                wanted = get_args(kinds[key])[1].description
+                raise SetupError(f"In {path}, `{key}` must be {wanted}.") from error
         return cls(**table)
 
 
-# PART: A sweep's folder, opened.
+@dataclass(frozen=True)
+class _Accepted:
+    """The source and checkout as `init` set them on this computer, kept outside the folder."""
 
-PROMPT, POLICY = "prompts/review-prompt.md", "AGENTS.md"
+    source: str | None = None
+    checkout: str | None = None
 
 
 class Sweep:
-    """As its files were when it was opened. It keeps an `earlier` one's rate limits."""
+    """A sweep's folder, as it was when it was opened. It keeps an `earlier` one's rate limits."""
 
     def __init__(self, root: Path, tokens: TrackerTokens, earlier: "Sweep | None" = None) -> None:
         self.root, self.tokens = root, tokens
-        self.settings, self.records, self.state = (
-            Settings.read(root),
-            RecordStore(root),
-            Records(root),
-        )
+        self.settings, self.records = Settings.read(root), RecordStore(root)
+        self.state = Records(root)  # what is kept outside the folder
         source, checkout = self.settings.source, self.settings.checkout
         # A folder from elsewhere must not choose where a token goes, or which files are read.
-        pinned = self.state.read("sweep")
-        if (pinned.get("source"), pinned.get("checkout")) != (source, checkout):
+        if self.state.load("sweep", _Accepted) != _Accepted(source, checkout):
             raise SetupError(
                 f"The source or checkout in {root / NAME} was not set on this computer. "
                 "To accept them, run `selfmod sweep init` again with --source and any --checkout."
@@ -100,27 +100,24 @@ class Sweep:
 
     @cached_property
     def recipe(self) -> str:
+        """A digest of the instructions and the schema. When it changes, every item is due."""
         return digest(self.instructions.split(), self.schema.split())
 
     def locked(self) -> AbstractContextManager[int]:
-        """For changing records, the journal or the source."""
+        """The lock for changing records, the journal or the source."""
         return exclusive(self.root)
 
     @contextmanager
     def as_only_reviewer(self) -> Iterator[None]:
+        """Be the one process that reviews here, or raise SetupError."""
         with claimed(self.state.folder / "reviewing.lock") as is_ours:
             if not is_ours:
                 raise SetupError(f"Another selfmod is already sweeping {self.root}.")
             yield
 
 
-# PART: Laying out a sweep's folder. What is there already is kept.
-
-_LAYOUT = Path(__file__).with_name("layout")
-
-
-def start(root: Path, written: str, checkout: str | None, tokens: TrackerTokens) -> list[str]:
-    """Returns the files that it made."""
+def lay_out(root: Path, written: str, checkout: str | None, tokens: TrackerTokens) -> list[str]:
+    """Make the folder a sweep of that source, and return the files made. What is there stays."""
     source = spelled_out(written)
     reader = choose_source(source, tokens).reader()
     if source == f"folder:{root}":
@@ -143,7 +140,7 @@ def start(root: Path, written: str, checkout: str | None, tokens: TrackerTokens)
         before, *after = re.split(rf"(?m)^{key}\s*=.*", text, maxsplit=1)
         text = f"{before}{line}{after[0]}" if after else f"{line}\n{text}"
     (root / NAME).write_text(text, encoding="utf-8")
-    Records(root).write("sweep", source=source, checkout=checkout)
+    Records(root).save("sweep", _Accepted(source, checkout))
     return made
 
 

@@ -26,7 +26,7 @@ from selfmod.sweep.reviewer import LocalReviewers, Reviewers, model_key, model_n
 from selfmod.sweep.schedule import queue, schedule
 from selfmod.sweep.sources.choose import TrackerTokens
 from selfmod.sweep.sources.interface import digest
-from selfmod.sweep.sweep import Settings, Sweep, start
+from selfmod.sweep.sweep import Settings, Sweep, lay_out
 from selfmod.text import count, one_line, shorten
 from selfmod.ui.chat.screen import screen_for
 from selfmod.ui.cli.invocation import Invocation
@@ -65,7 +65,7 @@ class _Command:
         return Sweep(self._root, self._tokens)
 
     def init(self) -> None:
-        made = start(self._root, self._arguments.source, self._arguments.checkout, self._tokens)
+        made = lay_out(self._root, self._arguments.source, self._arguments.checkout, self._tokens)
         self._say(f"In {self._root}: made {', '.join(made) or 'nothing new'}.")
         self._say(f"Next: selfmod sweep review {shlex.quote(self._arguments.folder)} --limit 5")
 
