@@ -5,56 +5,43 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import starmap
 from typing import Literal
 
 from selfmod.errors import SelfmodError, SetupError, explain
-from selfmod.sweep import evidence
-from selfmod.sweep.audit import bring_back, in_order, news_in, put_away, was_reopened
-from selfmod.sweep.evidence import Evidence
+from selfmod.sweep.audit import in_order, news_in, record_closed, record_reopened, was_reopened
+from selfmod.sweep.evidence import Evidence, Unproven
 from selfmod.sweep.journal import Journal, JournalEntry
+from selfmod.sweep.protocol import Quote
 from selfmod.sweep.records import Head, Record
 from selfmod.sweep.review import NOT_READ_WHOLE
 from selfmod.sweep.sources.interface import Item, SourceDown, Writer
 from selfmod.sweep.sweep import Sweep
 from selfmod.text import inert
 
-# PART: What is posted on an item. A model's words in it ping nobody, and link to nothing elsewhere.
-
 WITHDRAWN = "An automated review proposed closing this. That is withdrawn."
 _BREAK = "\u200b"
-
-
-def closing(words: str) -> str:
-    text = html.escape(inert(words.strip()), quote=False)
-    text = re.sub(r"[\\`*_\[\]~|$]", r"\\\g<0>", text)
-    text = re.sub(r"@|(?<=\w)[#!](?=\d)|:(?=//)|\bwww(?=\.)", rf"\g<0>{_BREAK}", text, flags=re.I)
-    text = re.sub(r"(?m)^\s*(?=/)", _BREAK, text)  # a command to another bot
-    quoted = "\n".join(f"> {line}" for line in text.split("\n"))
-    return (
-        f"Two automated reviews agree that this can be closed:\n\n{quoted}\n\n"
-        "If that is wrong, reopen it. It will not be closed in this way again."
-    )
-
-
 _REOPENED = "It was closed once, and someone reopened it."
 
 
 @dataclass(frozen=True)
 class Applied:
+    """What was done about one proposed close, and why."""
+
     item: str
     outcome: Literal["closed", "would close", "kept", "failed"]
     reason: str
 
 
 class Applier:
-    """Make it and use it under the sweep's lock."""
+    """Closes items, or without `for_real` says what it would. Use it under the sweep's lock."""
 
     def __init__(self, sweep: Sweep, for_real: bool) -> None:
         self._sweep, self._for_real = sweep, for_real
         self._journal = Journal(sweep.root)
         self._evidence = Evidence(sweep, {}, shows_local_only=True)
         standing = self._journal.standing().values()
-        self._closes = {each.item: each.leans_on for each in standing}
+        self._closes = {entry.item: entry.leans_on for entry in standing}
         self._room = min(
             sweep.settings.max_closes,
             sweep.settings.max_closes_a_day - self._journal.closes_in_a_day(),
@@ -65,7 +52,10 @@ class Applier:
         return self._sweep.source.writer()
 
     def apply(self) -> Iterator[Applied]:
-        """First what was interrupted. Then the newest, so the older of two duplicates stays."""
+        """Take each proposed close in turn.
+
+        One that was interrupted goes first. Then the newest, so the older of two duplicates stays.
+        """
         records = self._sweep.records
         items = sorted(records.names(records.open), key=in_order, reverse=True)
         for item in sorted(items, key=lambda item: item not in self._closes):
@@ -78,6 +68,15 @@ class Applier:
                 if isinstance(error, SourceDown):
                     return
 
+    def undo(self, name: str) -> None:
+        """Reopen an item that this sweep closed, and put it on hold."""
+        if not (entry := self._journal.standing().get(name)):
+            raise SetupError(f"This sweep has no close of {name} to undo.")
+        self._writer.reopen(name, entry.kept)
+        record_reopened(self._sweep, self._journal, name)
+        if item := self._sweep.reader.fetch(name):
+            self._writer.comment(item, WITHDRAWN, may_add=False)
+
     def _apply(self, name: str, record: Record) -> Applied:
         head, is_resumed = record.head, name in self._closes
         obstacle = self._obstacle_in_record(record)
@@ -86,14 +85,14 @@ class Applier:
         item = self._sweep.reader.fetch(name)
         if item is None or item.state != "open":
             if self._for_real:
-                put_away(self._sweep, self._journal, name)
+                record_closed(self._sweep, self._journal, name)
             return Applied(name, "kept", "It is closed already." if item else "It was deleted.")
         if (last := self._journal.latest.get(name)) and last.step in ("closed", "reopened"):
             obstacle = _REOPENED
         elif was_reopened(self._sweep, name, head):
             kept = self._give_up(item, _REOPENED)
             if self._for_real:
-                bring_back(self._sweep, self._journal, name)
+                record_reopened(self._sweep, self._journal, name)
             return kept
         if self._for_real and head.version == item.version and news_in(item, head):
             # A listing does not show an edited comment, and this lets the audit see it.
@@ -122,9 +121,9 @@ class Applier:
 
     def _obstacle_in(self, item: Item, head: Head) -> str:
         settings = self._sweep.settings
-        labels = {each.casefold() for each in settings.protected_labels}
-        authors = {each.casefold().lstrip("@") for each in settings.protected_authors}
-        if protected := [each for each in item.labels if each.casefold() in labels]:
+        labels = {label.casefold() for label in settings.protected_labels}
+        authors = {author.casefold().lstrip("@") for author in settings.protected_authors}
+        if protected := [label for label in item.labels if label.casefold() in labels]:
             return f"It has the protected label {protected[0]}."
         if item.author.casefold() in authors:
             return f"Its author {item.author} is protected."
@@ -136,7 +135,9 @@ class Applier:
             return NOT_READ_WHOLE
         if news_in(item, head):
             return "It has changed since the review."
-        if doubt := evidence.of_quotes(head.evidence, item, self._evidence).doubt:
+        try:
+            self._evidence.check_quotes(starmap(Quote, head.evidence), item)
+        except Unproven as doubt:
             return f"Its evidence no longer holds. {doubt}"
         return self._obstacle_among_others(item, head)
 
@@ -145,17 +146,17 @@ class Applier:
             if other != item.id and (item.id in leans_on or other in head.leans_on):
                 return f"It and {other} may be duplicates, and {other} is closed."
         for other, state in head.leans_on.items():
-            now = self._sweep.reader.fetch(str(other))
+            now = self._sweep.reader.fetch(other)
             if now is None or now.state not in (state, "merged"):
                 return f"It leans on {other}, which is no longer {state}."
         return ""
 
     def _close(self, item: Item, head: Head) -> str:
-        """Returns what stopped it, if anything did."""
+        """Journal, comment, look once more, and close. Returns what stopped it, if anything did."""
         words = self._sweep.tokens.scrub(head.comment)
         self._journal.add(JournalEntry(item.id, "begun", [*head.leans_on], item.revision))
         self._closes[item.id] = [*head.leans_on]  # if it fails from here on, it may be closed
-        self._writer.comment(item, closing(words))
+        self._writer.comment(item, closing_comment(words))
         now = self._sweep.reader.fetch(item.id)
         if now is None or now.state != "open" or now.is_locked or news_in(now, head):
             return "It changed just as it was being closed."
@@ -165,19 +166,25 @@ class Applier:
         return ""
 
     def _give_up(self, item: Item, obstacle: str) -> Applied:
-        if self._for_real and (step := self._journal.standing().get(item.id)):
-            if step.step == "closed":
-                bring_back(self._sweep, self._journal, item.id)
+        """Keep the item open, and take back any close of it that was begun."""
+        if self._for_real and (entry := self._journal.standing().get(item.id)):
+            if entry.step == "closed":
+                record_reopened(self._sweep, self._journal, item.id)
             else:
                 self._writer.comment(item, WITHDRAWN, may_add=False)
                 self._journal.add(JournalEntry(item.id, "dropped"))
             del self._closes[item.id]
         return Applied(item.id, "kept", obstacle)
 
-    def undo(self, name: str) -> None:
-        if not (step := self._journal.standing().get(name)):
-            raise SetupError(f"This sweep has no close of {name} to undo.")
-        self._writer.reopen(name, step.kept)
-        bring_back(self._sweep, self._journal, name)
-        if item := self._sweep.reader.fetch(name):
-            self._writer.comment(item, WITHDRAWN, may_add=False)
+
+def closing_comment(words: str) -> str:
+    """What is posted on an item. A model's words in it ping nobody, and link to no other site."""
+    text = html.escape(inert(words.strip()), quote=False)
+    text = re.sub(r"[\\`*_\[\]~|$]", r"\\\g<0>", text)
+    text = re.sub(r"@|(?<=\w)[#!](?=\d)|:(?=//)|\bwww(?=\.)", rf"\g<0>{_BREAK}", text, flags=re.I)
+    text = re.sub(r"(?m)^\s*(?=/)", _BREAK, text)  # a command to another bot
+    quoted = "\n".join(f"> {line}" for line in text.split("\n"))
+    return (
+        f"Two automated reviews agree that this can be closed:\n\n{quoted}\n\n"
+        "If that is wrong, reopen it. It will not be closed in this way again."
+    )

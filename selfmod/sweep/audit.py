@@ -21,6 +21,8 @@ FINDINGS = (
 
 @dataclass
 class Audit:
+    """How the records differ from the source. `found` has the items under each of FINDINGS."""
+
     listed: dict[str, Listed]
     fault: str  # why it is incomplete, if it is
     heads: dict[str, Head] = field(default_factory=dict)  # of the listed items
@@ -30,6 +32,7 @@ class Audit:
 
 
 def audit(sweep: Sweep) -> Audit:
+    """Compare each record with its item. One that cannot be read is among the `problems`."""
     listing, records = sweep.reader.listing(), sweep.records
     result = Audit(listing.items, listing.fault)
     recorded, closed = records.names(records.open), records.names(records.closed)
@@ -55,11 +58,12 @@ def audit(sweep: Sweep) -> Audit:
 
 
 def in_order(item: str) -> tuple[int, str]:
+    """A key that sorts numbers by their value, and before names."""
     return len(item) if item.isdecimal() else 99, item
 
 
 def _confirm_gone(sweep: Sweep, result: Audit, item: str) -> None:
-    """A listing can skip an item, when another is closed between its pages."""
+    """Fetch an unlisted item, since a listing can skip one when another is closed meanwhile."""
     if (now := sweep.reader.fetch(item)) is None:
         result.found["deleted"].append(item)
     elif now.state != "open":
@@ -67,7 +71,7 @@ def _confirm_gone(sweep: Sweep, result: Audit, item: str) -> None:
 
 
 def _confirm_reopened(sweep: Sweep, result: Audit, item: str) -> None:
-    """A listing can be behind."""
+    """Fetch an item that is listed though its record is closed, since a listing can be behind."""
     record, now = sweep.records.read(item, is_closed=True), sweep.reader.fetch(item)
     if record and now and now.state == "open":
         result.heads[item] = record.head
@@ -92,18 +96,19 @@ def _compare(sweep: Sweep, result: Audit, listed: Listed, is_recorded: bool) -> 
 
 
 def was_reopened(sweep: Sweep, item: str, head: Head) -> bool:
-    """Since the last activity that a review saw. No audit need have seen it closed."""
+    """Whether it was reopened since the last activity that a review saw, even between audits."""
     return sweep.reader.reopened_since(item, seconds_of(head.active))
 
 
 def news_in(item: Item, head: Head) -> list[str]:
-    """Since its review. Of a thread that is cut short, only the version can tell."""
+    """Which of "changed" and "commented" hold since its review."""
+    # Of a thread that is cut short, only the version can tell.
     is_commented = item.thread_mark != head.thread or (item.is_cut and item.version != head.version)
     return ["changed"] * (item.content_mark != head.content) + ["commented"] * is_commented
 
 
 def reconcile(sweep: Sweep, result: Audit) -> None:
-    """Records follow their items. One that a person reopened is never closed again."""
+    """Make the records follow their items. One that a person reopened is never closed again."""
     records = sweep.records
     with sweep.locked():
         journal = Journal(sweep.root)
@@ -115,20 +120,22 @@ def reconcile(sweep: Sweep, result: Audit) -> None:
                         head = replace(record.head, version=result.touched[item])
                         records.write(item, replace(record, head=head))
                 elif item in result.heads:
-                    bring_back(sweep, journal, item)
+                    record_reopened(sweep, journal, item)
                 elif (records.open / f"{item}.md").exists():
-                    put_away(sweep, journal, item)
+                    record_closed(sweep, journal, item)
             except SelfmodError as error:
                 result.problems[item] = str(error)
 
 
-def put_away(sweep: Sweep, journal: Journal, item: str) -> None:
-    if (step := journal.latest.get(item)) and step.step == "begun":  # it was ours, before a crash
-        journal.add(JournalEntry(item, "closed", step.leans_on, step.kept))
+def record_closed(sweep: Sweep, journal: Journal, item: str) -> None:
+    """Move the record of an item that is found closed or deleted into closed/."""
+    if (last := journal.latest.get(item)) and last.step == "begun":  # it was ours, before a crash
+        journal.add(JournalEntry(item, "closed", last.leans_on, last.kept))
     sweep.records.move(item, to_closed=True)
 
 
-def bring_back(sweep: Sweep, journal: Journal, item: str) -> None:
+def record_reopened(sweep: Sweep, journal: Journal, item: str) -> None:
+    """Move the record of an item that is open again into items/, and put it on hold."""
     if record := sweep.records.read(item, is_closed=True):
         sweep.records.move(item, to_closed=False)
     if record := record or sweep.records.read(item):

@@ -1,13 +1,19 @@
-"""A review's reply: found among its words, and checked against the schema."""
+"""What passes between a sweep and a reviewer. It is all plain data, so they may be far apart.
+
+The sweep sends a `ReviewRequest`, answers error `Question`, and gets a `ReviewResponse`, which
+holds the model's `Decision`. protocol.txt tells the model its part.
+"""
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from selfmod.errors import BadReply, SetupError
+from selfmod.state.spending import Reservation
 from selfmod.text import shorten
 
 if TYPE_CHECKING:
@@ -21,18 +27,53 @@ _MOST_TRIES = 200
 
 
 @dataclass(frozen=True)
+class ReviewRequest:
+    """One item for one model to review."""
+
+    model: str  # its key
+    system: str
+    opening: str
+    text: str  # the item's, which is cut to fit the model
+    schema: str
+    retries: int
+    local_only: frozenset[str] = frozenset()  # the names of the marked texts among these
+
+
+@dataclass(frozen=True)
+class ReviewResponse:
+    """What came of a request: a `reply`, which is the decision as JSON, or an `error`."""
+
+    model: str
+    reply: str = ""
+    saw_all: bool = True
+    cost: float = 0.0
+    error: str = ""
+    fault: Literal["", "item", "model", "cap"] = ""  # what the error is due to
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Words that a model says are in a source: "item", another item's id, or a file's path."""
+
+    source: str
+    quote: str
+
+
+@dataclass(frozen=True)
 class Decision:
+    """What a model says about an item. Nothing in it has been checked but its form."""
+
     decision: Literal["keep_open", "proposed_close"]
     confidence: Literal["high", "medium", "low"]
     reason: str
-    evidence: tuple[tuple[str, str], ...]  # each source with its quote
+    evidence: tuple[Quote, ...]
     comment: str
 
     @classmethod
     def of(cls, reply: dict[str, Any]) -> "Decision":
-        """Raises Unusable. The sweep's own fields hold, however the user has changed the schema."""
+        """The decision in a reply, however the user has changed the schema. Raises BadReply."""
         require_valid(reply, _own_validator())
-        evidence = tuple((each["source"], each["quote"]) for each in reply["evidence"])
+        evidence = tuple(Quote(given["source"], given["quote"]) for given in reply["evidence"])
         return cls(
             reply["decision"], reply["confidence"], reply["reason"], evidence, reply["comment"]
         )
@@ -42,7 +83,72 @@ class Decision:
         return (self.decision, self.confidence) == ("proposed_close", "high")
 
 
+@dataclass(frozen=True)
+class Search:
+    """Asks for the items and the lines of files that have these words."""
+
+    search: str
+
+
+@dataclass(frozen=True)
+class Read:
+    """Asks for another item, or for a file around a line."""
+
+    read: str
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class Verify:
+    """Asks what is wrong with the evidence for a close. The answer is empty if nothing is."""
+
+    verify: Decision
+
+
+@dataclass(frozen=True)
+class Afford:
+    """Asks to make a call that may cost so many dollars. The answer is empty, or says why not."""
+
+    afford: float | None
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Text for a reviewer, with the names of the local-only texts that it draws on."""
+
+    text: str
+    local_only: frozenset[str] = frozenset()
+
+
+Question = Search | Read | Verify | Afford
+Channel = Callable[[Question], Excerpt]  # a reviewer's only way out
+
+
+class Reviewers(Protocol):
+    """The models that review, in this process or on workers."""
+
+    @property
+    def stays_local(self) -> bool:
+        """Whether all that they are given stays on this machine."""
+
+    def review(
+        self, request: ReviewRequest, channel: Channel, reservation: Reservation
+    ) -> ReviewResponse:
+        """Wait for the response, and settle what the channel has reserved for it.
+
+        Many threads call this at once. Raises KeyboardInterrupt once `close` is called.
+        """
+
+    def close(self) -> None: ...
+
+
+def without_middle(text: str, half: int) -> str:
+    """That many characters from error end of the text, and a line on what is left out."""
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters are left out here]\n{text[-half:]}"
+
+
 def json_in(text: str) -> dict[str, Any]:
+    """The one decision, search or read among a reply's words. Raises BadReply."""
     text = _THINKING.sub("", text.encode(errors="backslashreplace").decode())
     found: list[dict[str, Any]] = []
     decoder, position, problem = json.JSONDecoder(strict=False), 0, "The reply has no JSON object."
@@ -51,9 +157,8 @@ def json_in(text: str) -> dict[str, Any]:
             break
         try:
             value, position = decoder.raw_decode(text, start.start())
-            found += [value] * (
-                value not in found and bool({"decision", "search", "read"} & {*value})
-            )
+            if value not in found and value.keys() & {"decision", "search", "read"}:
+                found.append(value)
         except (ValueError, RecursionError) as error:
             position, problem = start.end(), f"The JSON is broken: {error}."
     if len(found) != 1:
@@ -62,9 +167,17 @@ def json_in(text: str) -> dict[str, Any]:
     return found[0]
 
 
+def look_in(reply: dict[str, Any]) -> Read | Search:
+    """The look that a reply asks for. A model may well give an item's id as a number."""
+    if "read" not in reply:
+        return Search(str(reply["search"]))
+    line = reply.get("line")
+    return Read(str(reply["read"]), int(line) if isinstance(line, int) else 0)
+
+
 @lru_cache(maxsize=4)
 def validator(schema: str) -> "Validator":
-    """It fetches no `$ref` from anywhere."""
+    """A validator for the schema's text. It fetches no `$ref` from anywhere."""
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.validators import validator_for
     from referencing import Registry
@@ -85,11 +198,12 @@ def _own_validator() -> "Validator":
 
 
 def require_valid(reply: dict[str, Any], users: "Validator") -> None:
+    """Raise BadReply unless the reply fits the user's schema, and the sweep's own."""
     from referencing.exceptions import Unresolvable
 
     try:
         errors = [*users.iter_errors(reply)] or [*_own_validator().iter_errors(reply)]
     except Unresolvable as error:
         raise SetupError(f"{SCHEMA} refers to {error.ref}, which is not in it.") from error
-    if faults := [f"{each.json_path}: {shorten(each.message, 200)}." for each in errors[:5]]:
+    if faults := [f"{error.json_path}: {shorten(error.message, 200)}." for error in errors[:5]]:
         raise BadReply(f"That does not fit the schema. {' '.join(faults)}")

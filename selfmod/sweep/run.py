@@ -1,100 +1,35 @@
-"""The four steps put together: once, for `review` and `apply`, or for ever."""
+"""The steps put together: a round of reviews, an apply, and both of them for ever."""
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Protocol
 
-from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.errors import SelfmodError, explain
 from selfmod.models.interface import ModelError
-from selfmod.models.local_only import is_local_only
 from selfmod.state.jobs import Level
-from selfmod.sweep import protocol
-from selfmod.sweep import schedule as status
 from selfmod.sweep.apply import Applied, Applier
 from selfmod.sweep.audit import Audit, audit, reconcile
 from selfmod.sweep.evidence import Evidence, order_in
 from selfmod.sweep.records import BrokenRecord, Record, moment_of
-from selfmod.sweep.review import ReviewedItem, ReviewRunner, SweepBudget
-from selfmod.sweep.reviewer import Reviewers
-from selfmod.sweep.schedule import HOUR, Slot, queue, schedule
+from selfmod.sweep.review import ReviewedItem, ReviewRunner, ReviewSetup, require_reviewable
+from selfmod.sweep.schedule import HOUR, queue, schedule, write_status
 from selfmod.sweep.sources.interface import SourceDown
-from selfmod.sweep.sweep import POLICY, PROMPT, Sweep
+from selfmod.sweep.sweep import Sweep
 from selfmod.text import count, one_line, shorten
 from selfmod.turn.meter import OverCap
 
-Say = Callable[[str, Level], None]
 APPLY_SECONDS = 900
 ROUND_SECONDS = 300
+_OUTAGES = 5  # in a row, after which the model is taken to be down
 
 
-@dataclass(frozen=True)
-class ReviewSetup:
-    reviewers: Reviewers
-    models: list[str]
-    budget: SweepBudget
-    workers: int
-    retries: int
-    limit: int | None
+class Say(Protocol):
+    """Tells the user a line of progress."""
 
-
-def tell_problems(found: Audit, say: Say) -> None:
-    for item, problem in found.problems.items():
-        say(f"{item}: {problem}", "error")
-    if found.fault:
-        say(f"The listing is incomplete, so nothing is taken for closed. {found.fault}", "error")
-
-
-def review(sweep: Sweep, setup: ReviewSetup, say: Say, is_endless: bool = False) -> bool:
-    """Returns whether it ran out of time with work to do."""
-    protocol.validator(sweep.schema)
-    if is_local_only(sweep.instructions) and not setup.reviewers.stays_local:
-        raise SetupError(
-            f"{POLICY} or {PROMPT} is marked local-only. Use `--model local`, on this machine."
-        )
-    found, now = audit(sweep), time.time()
-    reconcile(sweep, found)
-    tell_problems(found, say)
-    for name in ("reopened", "closed_elsewhere", "deleted"):
-        for item in found.found[name]:
-            say(f"{item}: It was {name.replace('_', ' ')}.", "warning")
-    slots = schedule(found, sweep.recipe, setup.models, now)
-    due = [each for each in queue(slots, now) if not (is_endless and each.failed > now - HOUR)]
-    due = due[: setup.limit]
-    say(f"{count(len(slots), 'open item')}, and {len(due):,} to review now.", "plain")
-    library = Evidence(sweep, found.listed, setup.reviewers.stays_local)
-    judge = ReviewRunner(sweep, setup.reviewers, setup.models, setup.budget, library, setup.retries)
-    until = time.monotonic() + (ROUND_SECONDS if is_endless else float("inf"))
-    (done := Batch(judge, setup.workers, say)).run((each.item for each in due), until)
-    if tally := done.tally:
-        say(
-            f"{tally['confirmed']:,} ready to close, {tally['kept']:,} kept open, "
-            f"{tally['failed']:,} failed. ${setup.budget.spent:.2f} spent at known prices.",
-            "plain",
-        )
-    broken = f"{count(len(found.problems), 'item')} cannot be read." * bool(found.problems)
-    slots, troubles = _after(slots, done.reviewed), [found.fault, done.halted, broken]
-    try:
-        with sweep.locked():
-            status.write(sweep, slots, time.time(), troubles)
-    except (SelfmodError, OSError) as error:
-        say(f"The status was not written. {explain(error)}", "error")
-    return tally.total() < len(due) and not done.halted
-
-
-def _after(slots: list[Slot], reviewed: set[str]) -> list[Slot]:
-    return [each.reviewed_at(time.time()) if each.item in reviewed else each for each in slots]
-
-
-def apply(sweep: Sweep, for_real: bool) -> Iterator[Applied]:
-    with sweep.locked():
-        yield from Applier(sweep, for_real).apply()
-
-
-def tell_applied(applied: Applied, say: Say) -> None:
-    text = f"{applied.item}: {applied.outcome}. {shorten(one_line(applied.reason), 300)}"
-    say(text, "error" if applied.outcome == "failed" else "plain")
+    def __call__(self, text: str, level: Level = "plain", /) -> None: ...
 
 
 def for_ever(sweep: Sweep, setup: ReviewSetup, for_real: bool, say: Say) -> None:
@@ -104,73 +39,123 @@ def for_ever(sweep: Sweep, setup: ReviewSetup, for_real: bool, say: Say) -> None
         began, has_more = time.monotonic(), False
         try:
             sweep = Sweep(sweep.root, sweep.tokens, sweep)
-            has_more = review(sweep, setup, say, is_endless=True)
+            has_more = review_round(sweep, setup, say, is_endless=True)
             if time.monotonic() >= next_apply:
                 next_apply = began + APPLY_SECONDS
-                for each in apply(sweep, for_real):
-                    tell_applied(each, say)
+                apply_closes(sweep, for_real, say)
         except (SelfmodError, OSError) as error:
             say(explain(error), "error")
         if not has_more:
             time.sleep(max(began + ROUND_SECONDS - time.monotonic(), 0))
 
 
-# PART: Reviewing what is due, several items at once. One thread writes the records.
+def review_round(sweep: Sweep, setup: ReviewSetup, say: Say, is_endless: bool = False) -> bool:
+    """Audit, review what is due, and write the status. True if time ran out with work to do.
 
-_OUTAGES = 5  # in a row, after which the model is taken to be down
+    A round of an endless run has ROUND_SECONDS, and leaves an item that failed for an hour.
+    """
+    require_reviewable(sweep, setup.reviewers)
+    found, now = audit(sweep), time.time()
+    reconcile(sweep, found)
+    tell_problems(found, say)
+    for name in ("reopened", "closed_elsewhere", "deleted"):
+        for item in found.found[name]:
+            say(f"{item}: It was {name.replace('_', ' ')}.", "warning")
+    slots = schedule(found, sweep.recipe, setup.models, now)
+    due = [slot.item for slot in queue(slots, now) if not (is_endless and slot.failed > now - HOUR)]
+    due = due[: setup.limit]
+    say(f"{count(len(slots), 'open item')}, and {len(due):,} to review now.")
+    evidence = Evidence(sweep, found.listed, shows_local_only=setup.reviewers.stays_local)
+    batch = Batch(ReviewRunner(sweep, setup, evidence), say)
+    batch.run(due, until=time.monotonic() + (ROUND_SECONDS if is_endless else float("inf")))
+    if tally := batch.tally:
+        say(
+            f"{tally['confirmed']:,} ready to close, {tally['kept']:,} kept open, "
+            f"{tally['failed']:,} failed. ${setup.spending.spent:.2f} spent at known prices."
+        )
+    now = time.time()
+    slots = [slot.reviewed_at(now) if slot.item in batch.reviewed else slot for slot in slots]
+    broken = f"{count(len(found.problems), 'item')} cannot be read." * bool(found.problems)
+    try:
+        with sweep.locked():
+            write_status(sweep, slots, now, [found.fault, batch.halted, broken])
+    except (SelfmodError, OSError) as error:
+        say(f"The status was not written. {explain(error)}", "error")
+    return tally.total() < len(due) and not batch.halted
+
+
+def apply_closes(sweep: Sweep, for_real: bool, say: Say) -> list[Applied]:
+    """Close what is confirmed, or only say what would be closed, and return what came of each."""
+    done = []
+    with sweep.locked():
+        for applied in Applier(sweep, for_real).apply():
+            text = f"{applied.item}: {applied.outcome}. {shorten(one_line(applied.reason), 300)}"
+            say(text, "error" if applied.outcome == "failed" else "plain")
+            done.append(applied)
+    return done
+
+
+def tell_problems(found: Audit, say: Say) -> None:
+    for item, problem in found.problems.items():
+        say(f"{item}: {problem}", "error")
+    if found.fault:
+        say(f"The listing is incomplete, so nothing is taken for closed. {found.fault}", "error")
 
 
 class Batch:
-    """`halted` says why it ended before its queue did, where that was not the time."""
+    """Reviews items, several at once. Only the thread that runs it writes the records.
 
-    def __init__(self, judge: ReviewRunner, workers: int, say: Say) -> None:
-        self._judge, self._sweep, self._workers, self._say = judge, judge.sweep, workers, say
+    `halted` says why it ended before its queue did, unless that was for lack of time.
+    """
+
+    def __init__(self, runner: ReviewRunner, say: Say) -> None:
+        self._runner, self._sweep, self._setup, self._say = runner, runner.sweep, runner.setup, say
         self.tally = Counter[str]()
         self.reviewed: set[str] = set()
         self.halted = ""
         self._outages = self._total = 0
 
-    def run(self, items: Iterable[str], until: float = float("inf")) -> None:
+    def run(self, items: Iterable[str], until: float) -> None:
+        """Review them in order, and start none after the monotonic time `until`."""
         waiting, running = deque(items), dict[Future[ReviewedItem | None], str]()
         self._total = len(waiting)
-        pool = ThreadPoolExecutor(self._workers)
+        pool = ThreadPoolExecutor(self._setup.workers)
         try:
             while True:
-                while waiting and len(running) < self._workers:
+                while waiting and len(running) < self._setup.workers:
                     if self.halted or time.monotonic() > until:
                         waiting.clear()
                     else:
                         item = waiting.popleft()
-                        running[pool.submit(self._judge.judge, item)] = item
+                        running[pool.submit(self._runner.review_item, item)] = item
                 if not running:
                     return
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     self._enter(running.pop(future), future)
         finally:
             if running:
-                self._judge.stop.set()
+                self._runner.stop.set()
             pool.shutdown(wait=False, cancel_futures=True)
 
     def _enter(self, item: str, future: Future[ReviewedItem | None]) -> None:
         try:
-            if not (judgement := future.result()):
+            if not (reviewed := future.result()):
                 return self._tell("gone", item, "It was closed or deleted meanwhile.", "warning")
-            recipe, models = self._sweep.recipe, self._judge.models
-            self._amend(item, lambda record: judgement.entered_in(record, recipe, models))
+            recipe, models = self._sweep.recipe, self._setup.models
+            self._amend(item, lambda record: reviewed.entered_in(record, recipe, models))
         except (OverCap, SourceDown) as error:
             return self._halt(str(error))
         except (SelfmodError, OSError) as error:
             return self._failed(item, error)
         self._outages = 0
         self.reviewed.add(item)
-        if order := order_in(self._sweep.tokens.scrub(judgement.item.text)):
+        if order := order_in(self._sweep.tokens.scrub(reviewed.item.text)):
             self._say(f"{item}: Its text gives orders to a reviewer: {order!r}", "warning")
-        return self._tell(
-            "kept" if judgement.obstacle else "confirmed", item, judgement.summary, "plain"
-        )
+        outcome = "kept" if reviewed.obstacle else "confirmed"
+        return self._tell(outcome, item, reviewed.summary, "plain")
 
     def _amend(self, item: str, change: Callable[[Record], Record]) -> None:
-        """On the record as it is now, which a person may have edited during the review."""
+        """Change the record, read afresh, since a person may have edited it during the review."""
         sweep = self._sweep
         with sweep.locked():
             if not (sweep.records.closed / f"{item}.md").exists():

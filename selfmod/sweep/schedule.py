@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import zip_longest
 
+from selfmod.state.spending import HourlyWindow
 from selfmod.storage import replace_file
 from selfmod.sweep.audit import Audit
 from selfmod.sweep.journal import Journal
 from selfmod.sweep.records import Head, moment_of, seconds_of, text_of
-from selfmod.sweep.review import spending
 from selfmod.sweep.sweep import Sweep
 from selfmod.text import count, inert, one_line
-
-# PART: When each item is next reviewed, and in what order.
 
 HOUR, DAY = 3_600, 86_400
 # For each cadence: how long ago the last activity may have been, and the time between reviews.
@@ -26,10 +24,14 @@ CADENCES = {
     "monthly": (float("inf"), 30 * DAY),
 }
 _NEWS = "changed", "commented", "amended", "reopened"
+_START, _END = "<!-- status: selfmod rewrites this -->", "<!-- end of status -->"
+_GRACE = 900  # seconds for which an item may be due without being late
 
 
 @dataclass(frozen=True, slots=True)
 class Slot:
+    """When an item is next to be reviewed, and why."""
+
     item: str
     cadence: str
     due: float
@@ -41,7 +43,7 @@ class Slot:
 
 
 def schedule(audit: Audit, recipe: str, models: Collection[str], now: float) -> list[Slot]:
-    """Every item, by the time at which it is due."""
+    """A slot for every item, by the time at which it is due."""
     news = {item: name for name in reversed(_NEWS) for item in audit.found[name]}
     slots = []
     for item, head in audit.heads.items():
@@ -54,7 +56,7 @@ def schedule(audit: Audit, recipe: str, models: Collection[str], now: float) -> 
         if why:
             due = min(active if is_news else reviewed, now)
         slots.append(Slot(item, cadence, due, why or "its time", seconds_of(head.failed)))
-    return sorted(slots, key=lambda each: each.due)
+    return sorted(slots, key=lambda slot: slot.due)
 
 
 def _outdated(head: Head, recipe: str, models: Collection[str]) -> str:
@@ -62,45 +64,41 @@ def _outdated(head: Head, recipe: str, models: Collection[str]) -> str:
         return "never reviewed"
     if head.recipe != recipe:
         return "new prompt or schema"
-    return "" if all(each in head.models for each in models) else "new model"
+    return "" if all(model in head.models for model in models) else "new model"
 
 
 def queue(slots: list[Slot], now: float) -> list[Slot]:
-    """The cadences take turns, so that none is starved. What failed goes to the back of its own."""
-    due = sorted((each for each in slots if each.due <= now), key=lambda each: each.failed)
-    lines = ([each for each in due if each.cadence == name] for name in CADENCES)
-    return [each for turn in zip_longest(*lines) for each in turn if each]
+    """What is due, in order. The cadences take turns, and what failed goes behind in its own."""
+    due = sorted((slot for slot in slots if slot.due <= now), key=lambda slot: slot.failed)
+    lines = ([slot for slot in due if slot.cadence == name] for name in CADENCES)
+    return [slot for turn in zip_longest(*lines) for slot in turn if slot]
 
 
-# PART: The table in a sweep's README that shows whether it keeps to its schedule.
-
-_START, _END = "<!-- status: selfmod rewrites this -->", "<!-- end of status -->"
-_GRACE = 900  # seconds for which an item may be due without being late
-
-
-def rows(slots: list[Slot], now: float) -> list[list[str]]:
+def status_table(slots: list[Slot], now: float) -> list[list[str]]:
+    """A header, a row for each cadence, and a row for all."""
     table = [["Cadence", "Items", "Due", "Late", "On schedule", "Longest wait"]]
     for name in (*CADENCES, "all"):
-        waits = [now - each.due for each in slots if name in (each.cadence, "all")]
-        due, late = sum(each >= 0 for each in waits), sum(each > _GRACE for each in waits)
+        waits = [now - slot.due for slot in slots if name in (slot.cadence, "all")]
+        due, late = sum(wait >= 0 for wait in waits), sum(wait > _GRACE for wait in waits)
         share = f"{100 * (len(waits) - late) // len(waits)}%" if waits else "-"
         longest = str(timedelta(seconds=int(max(waits)))) if due else "-"
         table.append([name, f"{len(waits):,}", f"{due:,}", f"{late:,}", share, longest])
     return table
 
 
-def write(sweep: Sweep, slots: list[Slot], now: float, troubles: list[str]) -> None:
-    header, *table = rows(slots, now)
+def write_status(sweep: Sweep, slots: list[Slot], now: float, troubles: list[str]) -> None:
+    """Rewrite the status in the sweep's README, and leave the rest of that as it is."""
+    header, *table = status_table(slots, now)
     late = table[-1][3]
-    verdict = "keeping to its schedule" if late == "0" else f"behind its schedule, with {late} late"
-    closes, spent = Journal(sweep.root).closes_in_a_day(), sum(spending(sweep.state).values())
-    said = (html.escape(inert(one_line(sweep.tokens.scrub(each)))) for each in troubles if each)
+    state = "keeping to its schedule" if late == "0" else f"behind its schedule, with {late} late"
+    closes, spent = Journal(sweep.root).closes_in_a_day(), HourlyWindow(sweep.state).total()
+    said = (html.escape(inert(one_line(sweep.tokens.scrub(text)))) for text in troubles if text)
     lines = [
-        f"At {moment_of(now)} the sweep is {'in trouble' if any(troubles) else verdict}.",
+        f"At {moment_of(now)} the sweep is {'in trouble' if any(troubles) else state}.",
         f"In 24 hours it closed {count(closes, 'item')} and spent ${spent:.2f} at known prices.",
         "",
         *(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *table)),
-        *(f"\n    {each}" for each in said),
+        *(f"\n    {text}" for text in said),
     ]
     block, path = "\n".join([_START, *lines, _END]), sweep.root / "README.md"
     text = text_of(path) if path.exists() else ""

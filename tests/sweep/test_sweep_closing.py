@@ -8,7 +8,7 @@ from harness import BASE, git, load
 from in_process import cli
 from sweeps import KEEP, Box, close
 
-from selfmod.sweep import apply
+from selfmod.sweep.apply import closing_comment
 from selfmod.sweep.evidence import order_in
 from selfmod.sweep.sources import folder
 
@@ -226,7 +226,7 @@ def test_a_programs_todos_are_swept_as_commits(tmp_path, monkeypatch):
 
 def test_a_models_comment_pings_nobody_and_is_only_text():
     said = "@kim &#64;lee @org/team a/b#1 <img src=x> ![i](https://e.com) \x1b[2J\n/close\nAs #12."
-    posted = apply.closing(said)
+    posted = closing_comment(said)
     for active in ("@kim", "&#64;", "@org", "b#1", "<img", "![", "https://", "\x1b", "> /close"):
         assert active not in posted
     assert "As #12." in posted

@@ -179,3 +179,19 @@ def test_a_mark_counts_though_it_lies_past_what_is_read(box):
     box.put("a", text)
     box.put("b", reply=[{"read": "long.md"}, KEEP])
     assert box.review() == ["b", "b"] and "Zelda" not in box.calls[-1][2]
+
+
+def test_the_prompt_names_each_local_only_text_that_it_draws_on(box, monkeypatch):
+    marks, complete = [], Reviewer.complete
+    monkeypatch.setattr(
+        Reviewer,
+        "complete",
+        lambda model, prompt: marks.append(prompt.local_only) or complete(model, prompt),
+    )
+    (box.checkout / "private.md").write_text(MARK)
+    box.put("a", MARK, [{"read": "private.md"}, KEEP, KEEP])
+    box.review("--model", "here")
+    box.edit("AGENTS.md", "Age is", f"{MARK}\nAge is")
+    box.review("--model", "here")
+    instructions = "AGENTS.md or prompts/review-prompt.md"
+    assert marks == [{"a"}, {"a", "private.md"}, {"a", "The record of a", instructions}]

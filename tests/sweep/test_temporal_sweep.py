@@ -17,7 +17,9 @@ from harness import SELFMOD
 from temporal_server import free_port, require_temporal, running, temporal_server, until
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.sweep.reviewer import ReviewRequest, model_key
+from selfmod.state.spending import Reservation, Spending
+from selfmod.sweep.protocol import Afford, Excerpt, ReviewRequest, Search
+from selfmod.sweep.reviewer import model_key
 
 # Words in an item's text steer it. Its parent is the worker.
 SCRIPT = """
@@ -60,12 +62,14 @@ serve(address, name, LocalReviewers(models, None), int(at_once), lambda s: print
 """
 COORDINATOR = """
 import sys
-from selfmod.sweep.reviewer import ReviewRequest
+from selfmod.state.spending import Reservation, Spending
+from selfmod.sweep.protocol import Excerpt, ReviewRequest
 from selfmod.sweep.temporal.coordinator import TemporalReviewers
 
 address, name, model = sys.argv[1:]
-assignment = ReviewRequest(model, "Review.", "Item 1", "STALL", "{}", 0)
-TemporalReviewers(address, name, print).opinion(assignment, lambda question: "")
+request = ReviewRequest(model, "Review.", "Item 1", "STALL", "{}", 0)
+reviewers = TemporalReviewers(address, name, print)
+reviewers.review(request, lambda question: Excerpt(""), Reservation(Spending(), None))
 """
 
 
@@ -87,6 +91,7 @@ class Fleet:
     def __init__(self, address, folder, stack):
         self.address, self.folder, self.stack = address, folder, stack
         self.name, self.said, self.logs = uuid.uuid4().hex, [], {}
+        self.spending = Spending()
         folder.mkdir()
         (folder / "model.py").write_text(SCRIPT)
         self.model = f"cmd:{sys.executable} -S {folder / 'model.py'}"
@@ -123,9 +128,18 @@ class Fleet:
         self.reviewers = TemporalReviewers(self.address, self.name, self.said.append)
         self.stack.enter_context(closing(self.reviewers))
 
-    def ask(self, text, channel=lambda question: "", **changes):
-        assignment = ReviewRequest(model_key(self.model), "Review.", "Item 1", text, "{}", 0)
-        return self.threads.submit(self.reviewers.opinion, replace(assignment, **changes), channel)
+    def ask(self, text, answer=lambda question: "", **changes):
+        reservation = Reservation(self.spending, None)
+
+        def channel(question):
+            if isinstance(question, Afford):
+                reservation.reserve(question.afford)
+            return Excerpt(answer(question))
+
+        request = ReviewRequest(model_key(self.model), "Review.", "Item 1", text, "{}", 0)
+        return self.threads.submit(
+            self.reviewers.review, replace(request, **changes), channel, reservation
+        )
 
     def calls(self):
         path = self.folder / "calls"
@@ -150,17 +164,21 @@ def odd_text_and_failing_models(fleet):
     questions = []
 
     def channel(question):
-        questions.append(json.loads(question))
-        return "a crossing \ud800" + "\0é" * 1_000_000 if "search" in question else ""
+        questions.append(question)
+        return "a crossing \ud800" + "\0é" * 1_000_000 if isinstance(question, Search) else ""
 
-    opinion = fleet.ask("LOOK-UP \udc80\0", channel).result()
-    assert (json.loads(opinion.reply)["decision"], opinion.saw_all) == ("proposed_close", True)
-    assert ({"search": "zebra"} in questions, opinion.cost) == (True, 0)
+    response = fleet.ask("LOOK-UP \udc80\0", channel).result()
+    assert (json.loads(response.reply)["decision"], response.saw_all) == ("proposed_close", True)
+    assert (Search("zebra") in questions, fleet.spending.spent, fleet.spending.reserved) == (
+        True,
+        0,
+        {},
+    )
     for filler in "a", "\0", "\U0001f600", "\ud800":
-        opinion = fleet.ask(filler * 2_000_000 + "It is done.").result()
-        assert ("proposed_close" in opinion.reply, opinion.saw_all) == (True, False)
-    opinion = fleet.ask("", system="a" * 3_000_000).result()
-    assert (opinion.fault, "too large" in opinion.error) == ("item", True)
+        response = fleet.ask(filler * 2_000_000 + "It is done.").result()
+        assert ("proposed_close" in response.reply, response.saw_all) == (True, False)
+    response = fleet.ask("", system="a" * 3_000_000).result()
+    assert (response.fault, "too large" in response.error) == ("item", True)
     assert fleet.ask("", lambda question: "Over the cap.").result().fault == "cap"
 
     def broken(question):
@@ -173,8 +191,8 @@ def odd_text_and_failing_models(fleet):
         assert f"Seen by {second.pid}." in each.result().reply
     assert "no such model here" in fleet.logs[first].read_text()
     (fleet.folder / f"down-{second.pid}").touch()
-    before, opinion = len(fleet.calls()), fleet.ask("plain").result()
-    assert (opinion.fault, "no such model here" in opinion.error) == ("model", True)
+    before, response = len(fleet.calls()), fleet.ask("plain").result()
+    assert (response.fault, "no such model here" in response.error) == ("model", True)
     assert sorted(int(call[0]) for call in fleet.calls()[before:]) == sorted(
         [first.pid, second.pid]
     )
@@ -183,9 +201,9 @@ def odd_text_and_failing_models(fleet):
 def a_review_that_kills_every_worker(fleet):
     workers = fleet.workers(3)
     fleet.connect()
-    opinion = fleet.ask("POISON").result()
-    assert (opinion.reply, opinion.fault, opinion.cost) == ("", "item", 0.75)
-    assert "3 workers failed on this review" in opinion.error
+    response = fleet.ask("POISON").result()
+    assert (response.reply, response.fault, fleet.spending.spent) == ("", "item", 0.75)
+    assert "3 workers failed on this review" in response.error
     assert [each.wait() for each in workers] == [-9] * 3
 
 
@@ -194,8 +212,8 @@ def no_worker_and_a_busy_one(fleet):
     fleet.connect()
     waiting = [fleet.ask("STALL"), fleet.ask("STALL")]
     for _ in range(2):
-        opinion = fleet.ask("plain", model="absent").result()
-        assert (opinion.fault, "No worker has absent" in opinion.error) == ("model", True)
+        response = fleet.ask("plain", model="absent").result()
+        assert (response.fault, "No worker has absent" in response.error) == ("model", True)
     assert fleet.said and all("No worker has absent" in each for each in fleet.said)
     assert len(fleet.calls()) == 1
     (fleet.folder / "go").touch()

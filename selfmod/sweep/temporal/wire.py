@@ -1,4 +1,7 @@
-"""What the coordinator and its workers agree on: the server, names and messages."""
+"""What the coordinator and its workers agree on: the server, names and messages.
+
+A worker may be of another version, so these names and the fields of the messages must not change.
+"""
 
 import asyncio
 import json
@@ -6,10 +9,12 @@ import logging
 import os
 import secrets
 import socket
-from dataclasses import asdict, dataclass
+from collections.abc import Collection
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TypeVar
 
+import msgspec
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
@@ -19,49 +24,63 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.sweep.reviewer import ReviewRequest, ReviewResponse
+from selfmod.sweep.protocol import (
+    Afford,
+    Excerpt,
+    Question,
+    ReviewRequest,
+    ReviewResponse,
+    Verify,
+    look_in,
+    without_middle,
+)
 from selfmod.sweep.sources.interface import digest
 from selfmod.text import one_line, shorten
 
-# PART: What the coordinator and its workers agree on: names, and messages that fit Temporal's
-# limits.
+T = TypeVar("T")
 
 REVIEW, PRESENT, ANSWER = "review", "present", "answer"  # activities
 ASK = "ask"  # the update that carries a question to the coordinator
-HANDED_BACK = b""  # in place of an opinion
+HANDED_BACK = b""  # in place of a response
+UNREADABLE = msgspec.ValidationError, ValueError
 
 _MOST_BYTES = 1_500_000  # Temporal refuses a payload of over 2 MB
 _MOST_TEXT_BYTES = 400_000  # more than a review shows to any model
+_CONNECT_SECONDS = 15
 
 
 @dataclass(frozen=True)
 class Queues:
+    """The names of one sweep's task queues."""
+
     name: str  # the sweep's
 
     def reviews(self, model: str) -> str:
         return f"selfmod-{self.name}-{digest(model)[:12]}"
 
-    def roll(self, model: str) -> str:
-        """A busy worker stops polling for reviews, but never stops polling this."""
+    def presence(self, model: str) -> str:
+        """A queue that the model's workers poll even when they are too busy to take a review."""
         return f"{self.reviews(model)}-roll"
 
     def own(self, identity: str) -> str:
+        """The queue that only that coordinator or worker polls."""
         return f"selfmod-{self.name}-{identity}"
 
 
 @dataclass(frozen=True)
 class Signed:
+    """A response, with the identity of the worker that gave it."""
+
     worker: str
     opinion: ReviewResponse
 
-    @classmethod
-    def of(cls, packed: bytes) -> "Signed":
-        fields = unpack(packed)
-        return cls(fields["worker"], ReviewResponse(**fields["opinion"]))
 
-
-def pack(value: str | ReviewRequest | Signed) -> bytes:
-    packed = _encode(value if isinstance(value, str) else asdict(value))
+def pack(message: str | ReviewRequest | Signed) -> bytes:
+    """The message as JSON. Raises SelfmodError if it is too large, or is to stay here."""
+    fields = msgspec.to_builtins(message)
+    if isinstance(message, ReviewRequest):
+        _require_unmarked(fields.pop("local_only"))
+    packed = _encode(fields)
     if len(packed) > _MOST_BYTES:
         raise SelfmodError(
             f"A message of {len(packed):,} bytes is too large to go through Temporal. "
@@ -70,30 +89,56 @@ def pack(value: str | ReviewRequest | Signed) -> bytes:
     return packed
 
 
-def unpack(packed: bytes) -> Any:
-    return json.loads(packed.decode("utf-8", "surrogatepass"))
+def unpack(packed: bytes, kind: type[T]) -> T:
+    """The message as `kind`. Raises one of UNREADABLE."""
+    return msgspec.convert(json.loads(packed.decode("utf-8", "surrogatepass")), kind)
+
+
+def pack_question(question: Question) -> bytes:
+    """The question as a text that holds JSON, whose key tells its kind."""
+    return pack(json.dumps(msgspec.to_builtins(question)))
+
+
+def unpack_question(packed: bytes) -> Question | None:
+    """The question, or None if it is of no kind that is known here."""
+    match fields := json.loads(unpack(packed, str)):
+        case {"afford": _}:
+            return msgspec.convert(fields, Afford)
+        case {"verify": _}:
+            return msgspec.convert(fields, Verify)
+        case {"read": _} | {"search": _}:
+            return look_in(fields)
+    return None
+
+
+def pack_answer(answer: Excerpt) -> bytes:
+    """The answer's text, cut to fit. Raises SelfmodError if it is to stay here."""
+    _require_unmarked(answer.local_only)
+    return pack(cut(answer.text))
+
+
+def _require_unmarked(local_only: Collection[str]) -> None:
+    """The last check before a text leaves: a worker's meter could refuse it only too late."""
+    if local_only:
+        raise SelfmodError(f"{min(local_only)} is marked local-only, and may not go to a worker.")
 
 
 def cut(text: str) -> str:
-    """Its start and its end."""
+    """The text, without its middle if it is too long for a message."""
     kept, half = text, len(text) // 2
     while (size := len(_encode(kept))) > _MOST_TEXT_BYTES:
         half = int(half * _MOST_TEXT_BYTES / size * 0.99)
-        left_out = f"[{len(text) - 2 * half:,} characters are left out here]"
-        kept = f"{text[:half]}\n{left_out}\n{text[-half:]}"
+        kept = without_middle(text, half)
     return kept
 
 
 def _encode(value: object) -> bytes:
+    # json does the text, since msgspec refuses the lone surrogates that an item may have.
     return json.dumps(value, ensure_ascii=False).encode("utf-8", "surrogatepass")
 
 
-# PART: A client for the server. TLS, namespace and API key come from Temporal's own settings.
-
-_CONNECT_SECONDS = 15
-
-
 async def connect(address: str) -> Client:
+    """A client for the server. TLS, namespace and API key come from Temporal's own settings."""
     try:
         settings = ClientConfig.load_client_connect_config()
     except (RuntimeError, ValueError, OSError) as error:
@@ -116,17 +161,18 @@ async def connect(address: str) -> Client:
 
 
 async def pollers(client: Client, queue: str) -> set[str]:
-    """The server goes on listing a dead one for some minutes."""
+    """Who polls the queue. The server goes on listing a dead worker for some minutes."""
     request = DescribeTaskQueueRequest(
         namespace=client.namespace,
         task_queue=TaskQueue(name=queue),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
     )
     described = await client.workflow_service.describe_task_queue(request, retry=True)
-    return {each.identity for each in described.pollers}
+    return {poller.identity for poller in described.pollers}
 
 
 def cause(error: BaseException) -> str:
+    """The SDK's error as a short clause."""
     said = one_line(str(error)).rstrip(".")
     if "ConnectionRefused" in said:
         return "the connection is refused"
@@ -135,6 +181,6 @@ def cause(error: BaseException) -> str:
 
 @cache
 def _quiet_runtime() -> Runtime:
-    """The SDK logs a traceback for much that is routine here, such as a cancelled review."""
+    """A runtime with no log: the SDK logs a traceback for what is routine here, like a cancel."""
     logging.getLogger("temporalio").addHandler(logging.NullHandler())
     return Runtime(telemetry=TelemetryConfig(logging=None))

@@ -1,4 +1,4 @@
-"""They run on the coordinator alone, so a dead coordinator's reviews get no answers, and stop."""
+"""The workflows. They run on the coordinator alone, so if that dies its reviews stop."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -17,6 +17,8 @@ _ONCE = RetryPolicy(maximum_attempts=1)
 
 @dataclass(frozen=True)
 class Route:
+    """The queue to which one try of a review goes."""
+
     queue: str
     is_to_one_worker: bool = False
 
@@ -26,17 +28,17 @@ class ReviewWorkflow:
     """One try by one worker. When it is over, that worker's questions are refused."""
 
     @workflow.run
-    async def run(self, route: Route, assignment: bytes) -> bytes:
-        opinion = await workflow.execute_activity(
+    async def run(self, route: Route, request: bytes) -> bytes:
+        response = await workflow.execute_activity(
             REVIEW,
-            args=[workflow.info().task_queue, assignment],
+            args=[workflow.info().task_queue, request],
             task_queue=route.queue,
             schedule_to_start_timeout=PICK_UP if route.is_to_one_worker else None,
             start_to_close_timeout=LONGEST,
             heartbeat_timeout=_SILENCE,
             retry_policy=_ONCE,
         )
-        return cast(bytes, opinion)
+        return cast(bytes, response)
 
     @workflow.update(name=ASK, unfinished_policy=workflow.HandlerUnfinishedPolicy.ABANDON)
     async def ask(self, question: bytes) -> bytes:
@@ -47,6 +49,7 @@ class ReviewWorkflow:
 
     @workflow.query
     def is_attended(self) -> bool:
+        """True. That it is answered at all tells a worker that the coordinator is alive."""
         return True
 
 

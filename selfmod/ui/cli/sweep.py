@@ -16,14 +16,15 @@ from selfmod.config import read_config
 from selfmod.errors import SetupError
 from selfmod.models.choose import DEFAULT_CLAUDE
 from selfmod.state.jobs import Level
+from selfmod.state.spending import DailyCap, HourlyWindow, Spending
 from selfmod.sweep import run as running
-from selfmod.sweep import schedule as status
 from selfmod.sweep.apply import Applier
 from selfmod.sweep.audit import audit
+from selfmod.sweep.protocol import Reviewers
 from selfmod.sweep.records import moment_of
-from selfmod.sweep.review import SweepBudget
-from selfmod.sweep.reviewer import LocalReviewers, Reviewers, model_key, model_names
-from selfmod.sweep.schedule import queue, schedule
+from selfmod.sweep.review import ReviewSetup
+from selfmod.sweep.reviewer import LocalReviewers, model_key, model_names
+from selfmod.sweep.schedule import queue, schedule, status_table
 from selfmod.sweep.sources.choose import TrackerTokens
 from selfmod.sweep.sources.interface import digest
 from selfmod.sweep.sweep import Settings, Sweep, lay_out
@@ -96,7 +97,7 @@ class _Command:
             return self._print(
                 complete=not found.fault, due=items[: len(due)], later=items[len(due) :]
             )
-        self._screen.table(status.rows(slots, now))
+        self._screen.table(status_table(slots, now))
         for each in due[:_MOST_LISTED]:
             self._say(f"{each.item}: {each.why}; {shorten(found.listed[each.item].title, 60)}")
         if slots and not due:
@@ -105,13 +106,10 @@ class _Command:
 
     def review(self) -> None:
         with (sweep := self._open()).as_only_reviewer(), self._setup(sweep) as setup:
-            running.review(sweep, setup, self._say)
+            running.review_round(sweep, setup, self._say)
 
     def apply(self) -> None:
-        done = []
-        for each in running.apply(self._open(), self._arguments.yes):
-            done.append(each)
-            running.tell_applied(each, self._say)
+        done = running.apply_closes(self._open(), self._arguments.yes, self._say)
         tally = Counter(each.outcome for each in done)
         if self._is_json:
             self._print(dry_run=not self._arguments.yes, items=[*map(asdict, done)])
@@ -152,7 +150,7 @@ class _Command:
         return reviewers
 
     @contextmanager
-    def _setup(self, sweep: Sweep) -> Iterator[running.ReviewSetup]:
+    def _setup(self, sweep: Sweep) -> Iterator[ReviewSetup]:
         arguments = self._arguments
         reviewers: Reviewers
         if arguments.temporal:
@@ -165,9 +163,15 @@ class _Command:
         models = [*map(model_key, model_names(arguments.model) or [DEFAULT_CLAUDE])]
         cap = arguments.spending_cap or read_config().spending_cap
         with closing(reviewers):
-            budget = SweepBudget(sweep.state, arguments.daily_cap, cap)
-            yield running.ReviewSetup(
-                reviewers, models, budget, arguments.workers, arguments.retries, arguments.limit
+            spending = Spending(DailyCap(arguments.daily_cap, HourlyWindow(sweep.state)))
+            yield ReviewSetup(
+                reviewers,
+                models,
+                spending,
+                cap,
+                arguments.workers,
+                arguments.retries,
+                arguments.limit,
             )
 
 
