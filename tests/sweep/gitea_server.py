@@ -93,7 +93,7 @@ class Repository:
 
     def said_by_sweeper(self, item):
         comments = self("GET", f"/issues/{item}/comments")
-        return [each["body"] for each in comments if each["user"]["login"] == "sweeper"]
+        return [comment["body"] for comment in comments if comment["user"]["login"] == "sweeper"]
 
 
 class Gitea:

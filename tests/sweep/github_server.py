@@ -129,12 +129,14 @@ class Hub:
         self._twists += [(pattern, reply, before, is_done)] * times
 
     def count(self, pattern):
-        return sum(bool(re.search(pattern, f"{each.method} {each.path}")) for each in self.asked)
+        return sum(bool(re.search(pattern, f"{asked.method} {asked.path}")) for asked in self.asked)
 
     def answer(self, method, target, headers, fields):
         with self._lock:
             self.asked.append(asked := Asked(method, target, headers, self.time))
-            found = next((x for x in self._twists if re.search(x[0], f"{method} {target}")), None)
+            found = next(
+                (twist for twist in self._twists if re.search(twist[0], f"{method} {target}")), None
+            )
             _, reply, before, is_done = found or (None,) * 4
             if found:
                 self._twists.remove(found)
@@ -185,13 +187,18 @@ class Hub:
                 return Reply(200, {"has_issues": self.has_issues})
             case "GET", "/issues", _:
                 shown = [
-                    x for x in self.issues.values() if x["state"] == query.get("state", "open")
+                    issue
+                    for issue in self.issues.values()
+                    if issue["state"] == query.get("state", "open")
                 ]
                 assert query.get("direction") == "asc" or query["per_page"] == "1"
                 return self._page(path, query, shown, self.has_cursors)
             case "PATCH", "/issues/comments/N", key:
                 comment = next(
-                    x for thread in self.threads.values() for x in thread if x["id"] == key
+                    comment
+                    for thread in self.threads.values()
+                    for comment in thread
+                    if comment["id"] == key
                 )
                 comment.update(fields)
                 return Reply(200, comment)
@@ -223,7 +230,7 @@ class Hub:
         if has_cursors and page > 1 and "after" not in query:
             return refusal(422, "Pagination with the page parameter is not supported")
         if has_cursors:
-            rest = [each for each in entries if each["id"] > int(query.get("after", 0))]
+            rest = [entry for entry in entries if entry["id"] > int(query.get("after", 0))]
         else:
             rest = entries[(page - 1) * size :]
         links = {"first": {"per_page": size}} if page > 1 else {}

@@ -31,7 +31,7 @@ class Reviewer(ScriptedModel):
         self._box, self._name = box, name
 
     def complete(self, prompt):
-        text = "\n".join([prompt.system, *(each.text for each in prompt.messages)])
+        text = "\n".join([prompt.system, *(message.text for message in prompt.messages)])
         item = json.loads(re.search(r"^The item: (.*)", prompt.messages[0].text)[1])["id"]
         self._box.calls.append((self._name, item, text))
         reply = self._box.rules.get((self._name, item), self._box.rules.get(item, KEEP))
@@ -94,8 +94,8 @@ class Box:
     def apply(self):
         """Returns what was closed."""
         done = self.json("apply", "--yes")["items"]
-        self.reasons = {each["item"]: each["reason"] for each in done}
-        return sorted(each["item"] for each in done if each["outcome"] == "closed")
+        self.reasons = {applied["item"]: applied["reason"] for applied in done}
+        return sorted(applied["item"] for applied in done if applied["outcome"] == "closed")
 
     def record(self, item):
         return self.root / "items" / f"{item}.md"
@@ -106,4 +106,4 @@ class Box:
         (self.root / path).write_text(text.replace(old, new))
 
     def open_items(self):
-        return sorted(each.stem for each in self.inbox.glob("*.txt"))
+        return sorted(file.stem for file in self.inbox.glob("*.txt"))

@@ -77,7 +77,7 @@ def test_a_sweep_through_the_command_line(gitea, tmp_path, home, monkeypatch):
     assert "bystander" in repo.said_by_sweeper(plain)[0]
     repo.say(live[0], "@bystander, look")
     notes = until(lambda: gitea.bystander("GET", "/notifications"))
-    assert [each["subject"]["title"] for each in notes] == ["Live 0"]
+    assert [note["subject"]["title"] for note in notes] == ["Live 0"]
 
     # What is reopened, or undone, stays open.
     repo("PATCH", f"/issues/{plain}", state="open")
@@ -123,7 +123,7 @@ def test_the_source_by_itself(gitea, monkeypatch):
     item = until(lambda: (now := reader.fetch(pull)) and "+a second line" in now.body and now)
     assert (item.kind, item.revision) == ("pull request", head)
     points = [f"Review (comment):\nPoint {n}" for n in range(3)]
-    assert [each.text for each in item.comments] == ["On mend.txt:\nWhy?", *points]
+    assert [comment.text for comment in item.comments] == ["On mend.txt:\nWhy?", *points]
 
     others, get = [repo.issue("Another") for _ in range(4)], reader._http.get
 

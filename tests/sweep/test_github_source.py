@@ -117,9 +117,9 @@ def test_a_pull_request_has_its_changes_and_reviews(hub, reader):
     hub.say(1, "Because", by="ann")
     item = reader.fetch("1")
     assert (item.kind, item.state, item.revision) == ("pull request", "open", "a" * 40)
-    assert all(each in item.body for each in ("Mends it", "a.py (modified, +1 -1)", "+new"))
+    assert all(words in item.body for words in ("Mends it", "a.py (modified, +1 -1)", "+new"))
     said = ["Review (changes requested):\nNot so", "On a.py:\nWhy?", "Because"]
-    assert [each.text for each in item.comments] == said
+    assert [comment.text for comment in item.comments] == said
     assert reader.listing().items["1"].version == item.version and not item.is_cut
 
     hub.pulls[1][""].update(head={"sha": "b" * 40}, merged=True)
@@ -223,7 +223,7 @@ def test_an_unchanged_listing_is_free_in_a_later_run(hub, reader):
     fill(hub, 150)
     first, remaining = reader.listing(), hub.remaining
     assert source(hub).reader().listing() == first
-    assert hub.remaining == remaining and [each.status for each in hub.asked[2:]] == [304, 304]
+    assert hub.remaining == remaining and [asked.status for asked in hub.asked[2:]] == [304, 304]
 
 
 def test_a_page_that_appears_after_a_full_one_is_found(hub, reader):
@@ -243,12 +243,12 @@ def test_the_cache_is_private_for_each_token_and_holds_none(hub, reader):
         assert TOKEN.encode() not in zlib.decompress(path.read_bytes()) + bytes(path)
     hub.users["another"] = "cy"
     source(hub, "another").reader().fetch("1")
-    assert not any("If-None-Match" in each.headers for each in hub.asked)
+    assert not any("If-None-Match" in asked.headers for asked in hub.asked)
 
 
 def test_the_cache_is_bounded_and_may_be_damaged(hub, reader, monkeypatch):
     monkeypatch.setattr(connection, "MAX_CACHE_BYTES", 30_000)
-    items = [reader.fetch(each) for each in sorted(fill(hub, 8))]
+    items = [reader.fetch(number) for number in sorted(fill(hub, 8))]
     assert 0 < len(cached()) <= 7
     for path in cached():
         path.write_bytes(path.read_bytes()[:-3])
@@ -265,7 +265,7 @@ def test_a_short_primary_limit_is_waited_out_by_the_servers_clock(hub, reader):
     hub.issue()
     hub.remaining, hub.reset, hub.skew = 1, hub.time + 30, -7_200
     assert reader.fetch("1") and hub.slept == [31]
-    assert [each.status for each in hub.asked] == [200, 200]
+    assert [asked.status for asked in hub.asked] == [200, 200]
 
 
 def test_a_long_limit_stops_every_thread_and_says_when_it_ends(hub):
@@ -276,7 +276,10 @@ def test_a_long_limit_stops_every_thread_and_says_when_it_ends(hub):
     with ThreadPoolExecutor(8) as pool:
         tries = [pool.submit(reader.fetch, "1") for _ in range(16)]
         tries.append(pool.submit(tracker.writer().reopen, "1", ""))
-    assert all(isinstance(x.exception(), SourceDown) and end in str(x.exception()) for x in tries)
+    assert all(
+        isinstance(future.exception(), SourceDown) and end in str(future.exception())
+        for future in tries
+    )
     assert len(hub.asked) == 1 and hub.slept == []
     hub.time = hub.reset + 1
     assert reader.fetch("1")
@@ -309,7 +312,7 @@ def test_a_limit_that_goes_on_is_not_waited_for_long(hub, reader, headers):
 def test_many_threads_read_at_once(hub, reader):
     numbers = sorted(fill(hub, 24))
     with ThreadPoolExecutor(12) as pool:
-        assert [each.id for each in pool.map(reader.fetch, numbers)] == numbers
+        assert [item.id for item in pool.map(reader.fetch, numbers)] == numbers
 
 
 @pytest.mark.parametrize(
@@ -352,7 +355,7 @@ def test_a_deleted_or_transferred_item_is_none(hub, reader):
     hub.remove(1, refusal(404))
     hub.remove(2, refusal(410, "This issue was deleted"))
     hub.remove(3, refusal(301, location=f"{hub.url}/repos/acme/other/issues/3"))
-    assert [reader.fetch(each) for each in ("1", "2", "3", "../../x", "1?a", "")] == [None] * 6
+    assert [reader.fetch(name) for name in ("1", "2", "3", "../../x", "1?a", "")] == [None] * 6
     assert hub.count("other|x|\\?a") == 0
 
 
@@ -394,7 +397,7 @@ def test_only_a_marked_comment_of_the_tokens_user_is_the_sweepers(hub, reader, w
     item = reader.fetch("1")
     for text in "One", "Two", "Two":
         writer.comment(item, text)
-    assert [each["body"] for each in hub.threads[1][120:]] == [f"{MARKER}\nTwo"]
+    assert [comment["body"] for comment in hub.threads[1][120:]] == [f"{MARKER}\nTwo"]
     assert (hub.count("POST"), hub.count("PATCH")) == (1, 1)
     assert len(item.comments) == 120 and reader.fetch("1").comments == item.comments
     assert len(source(hub, "").reader().fetch("1").comments) == 121
@@ -415,7 +418,7 @@ def test_another_apps_token_must_be_named_and_makes_no_second_comment(hub, reade
             source(hub).writer().comment(item, "One")
     monkeypatch.setenv("SELFMOD_GITHUB_LOGIN", "broom[bot]")
     source(hub).writer().comment(item, "Two")
-    assert [each["body"] for each in hub.threads[1]] == [f"{MARKER}\nTwo"]
+    assert [comment["body"] for comment in hub.threads[1]] == [f"{MARKER}\nTwo"]
 
 
 @pytest.mark.parametrize("reply", [HANG_UP, refusal(504), Reply(201, b"<html>")])
@@ -448,8 +451,8 @@ def test_writes_are_a_second_apart_and_wait_for_a_limit(hub, reader, writer):
     writer.comment(issue, "One")
     writer.close(issue, "Done")
     writer.reopen("2", writer.close(pull, "Done"))
-    times = [each.time for each in hub.asked if each.method != "GET"]
-    assert [each - times[0] for each in times] == [0, 5, 6, 7, 8]
+    times = [asked.time for asked in hub.asked if asked.method != "GET"]
+    assert [moment - times[0] for moment in times] == [0, 5, 6, 7, 8]
     assert (hub.issues[1]["state"], hub.issues[1]["state_reason"]) == ("closed", "not_planned")
     assert hub.issues[2]["state"] == "open" and "state_reason" not in hub.issues[2]
 
@@ -489,7 +492,9 @@ def test_nor_is_one_that_was_confirmed_on_a_part_of_its_diff(hub, sweep, monkeyp
     hub.pull(body=DONE, patch=None)
     whole = TrackerReader._with_thread
     with monkeypatch.context() as patch:
-        patch.setattr(TrackerReader, "_with_thread", lambda *x: replace(whole(*x), is_cut=False))
+        patch.setattr(
+            TrackerReader, "_with_thread", lambda *given: replace(whole(*given), is_cut=False)
+        )
         sweep.review()
     assert "not read whole" in sweep.apply("--yes")["1"]
 
@@ -521,7 +526,7 @@ def test_a_sweep_through_the_command_line(hub, sweep, tmp_path, home):
     sweep.review()
     assert sweep.apply()["1"] == "would close" and hub.count("POST|PATCH") == 0
     assert sweep.apply("--yes") == {"1": "closed", "3": "It has the protected label security."}
-    assert [each["state"] for each in hub.issues.values()] == ["closed", "open", "open"]
+    assert [issue["state"] for issue in hub.issues.values()] == ["closed", "open", "open"]
     assert sweep.audit() == {} and sweep.records("closed") == {"1"}
     sweep("undo", "1")
     assert hub.issues[1]["state"] == "open" and len(hub.threads[1]) == 1

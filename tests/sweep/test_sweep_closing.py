@@ -76,7 +76,7 @@ def test_a_review_may_search_and_read_but_not_what_is_hidden_ignored_or_outside(
     git(box.checkout, "add", "cli.py", ".env", "link")
     looks = [
         {"search": "version"},
-        *({"read": each} for each in ("b", "cli.py", ".env", "keys.txt", "link")),
+        *({"read": name} for name in ("b", "cli.py", ".env", "keys.txt", "link")),
     ]
     box.put("a", "Add a flag.", [*looks, *[close("add('--version')", "cli.py:1")] * 2])
     box.put("b", "Which version is this?")
@@ -243,7 +243,7 @@ def test_tokens_reach_no_prompt_record_output_or_model_command(box, monkeypatch)
 
     box.put("a", f"My token is {secret}", [{"read": "config"}, {"search": "ghp"}, leaking])
     box.review()
-    files = [each.read_text() for each in box.root.rglob("*") if each.is_file()]
+    files = [file.read_text() for file in box.root.rglob("*") if file.is_file()]
     assert inherited == [None] and secret not in json.dumps([box.calls, files, box.last.said])
 
 

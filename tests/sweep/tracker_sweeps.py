@@ -57,12 +57,17 @@ class Sweeping:
 
     def apply(self, *arguments):
         items = json.loads(self("apply", "--json", *arguments).out)["items"]
-        return {x["item"]: x["reason"] if x["outcome"] == "kept" else x["outcome"] for x in items}
+        return {
+            applied["item"]: applied["reason"]
+            if applied["outcome"] == "kept"
+            else applied["outcome"]
+            for applied in items
+        }
 
     def crash_before_closing(self):
         command = [sys.executable, "-c", CRASHING, "sweep", "apply", self.root, "--yes"]
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 9, done.stdout + done.stderr
 
-    def records(self, shelf):
-        return {each.stem for each in (self.root / shelf).glob("*.md")}
+    def records(self, folder):
+        return {file.stem for file in (self.root / folder).glob("*.md")}
