@@ -58,7 +58,7 @@ from selfmod.sweep.temporal.worker import serve
 
 CommandModel.most_cost = lambda self, prompt: 0.25
 address, name, at_once, *models = sys.argv[1:]
-serve(address, name, LocalReviewers(models, None), int(at_once), lambda s: print(s, flush=True))
+serve(address, name, LocalReviewers(models, None), int(at_once), lambda s: print(s, flush=True), str)
 """
 COORDINATOR = """
 import sys
@@ -114,8 +114,8 @@ class Fleet:
             self.model,
         )
         started = [self.start(*command) for _ in range(number)]
-        for each in started:
-            self.until_it_says(each, "Working for")
+        for process in started:
+            self.until_it_says(process, "Working for")
         return started
 
     def until_it_says(self, process, words):
@@ -187,8 +187,8 @@ def odd_text_and_failing_models(fleet):
     assert fleet.ask("", broken).result().error == "The tracker is down."
 
     (fleet.folder / f"down-{first.pid}").touch()
-    for each in [fleet.ask("plain") for _ in range(6)]:
-        assert f"Seen by {second.pid}." in each.result().reply
+    for future in [fleet.ask("plain") for _ in range(6)]:
+        assert f"Seen by {second.pid}." in future.result().reply
     assert "no such model here" in fleet.logs[first].read_text()
     (fleet.folder / f"down-{second.pid}").touch()
     before, response = len(fleet.calls()), fleet.ask("plain").result()
@@ -204,7 +204,7 @@ def a_review_that_kills_every_worker(fleet):
     response = fleet.ask("POISON").result()
     assert (response.reply, response.fault, fleet.spending.spent) == ("", "item", 0.75)
     assert "3 workers failed on this review" in response.error
-    assert [each.wait() for each in workers] == [-9] * 3
+    assert [process.wait() for process in workers] == [-9] * 3
 
 
 def no_worker_and_a_busy_one(fleet):
@@ -214,10 +214,10 @@ def no_worker_and_a_busy_one(fleet):
     for _ in range(2):
         response = fleet.ask("plain", model="absent").result()
         assert (response.fault, "No worker has absent" in response.error) == ("model", True)
-    assert fleet.said and all("No worker has absent" in each for each in fleet.said)
+    assert fleet.said and all("No worker has absent" in line for line in fleet.said)
     assert len(fleet.calls()) == 1
     (fleet.folder / "go").touch()
-    assert all(f"Seen by {worker.pid}." in each.result().reply for each in waiting)
+    assert all(f"Seen by {worker.pid}." in future.result().reply for future in waiting)
 
 
 def stopping_a_worker_and_closing(fleet):
@@ -258,8 +258,8 @@ def test_what_can_go_wrong(fleets, monkeypatch):
         odd_text_and_failing_models,
     ]
     with ThreadPoolExecutor(len(stories)) as threads:
-        for each in [threads.submit(story, fleets(story.__name__)) for story in stories]:
-            each.result()
+        for future in [threads.submit(story, fleets(story.__name__)) for story in stories]:
+            future.result()
 
     monkeypatch.setenv("TEMPORAL_NAMESPACE", "elsewhere")
     with pytest.raises(SetupError, match="elsewhere is not found"):
@@ -275,7 +275,7 @@ def selfmod(*arguments):
 
 
 def test_a_folder_is_swept_though_a_worker_dies_and_the_pace_is_shared(fleets, tmp_path):
-    fleet, inbox, sweep, elsewhere = fleets("fleet"), *(tmp_path / each for each in "ise")
+    fleet, inbox, sweep, elsewhere = fleets("fleet"), *(tmp_path / name for name in "ise")
     items = {
         "fatal": "KILL-ONCE. It is done.",
         "finished": "It is done.",
@@ -294,19 +294,19 @@ def test_a_folder_is_swept_though_a_worker_dies_and_the_pace_is_shared(fleets, t
 
     said = selfmod("sweep", "review", sweep, *shared)
     assert "Its review goes to the next" in said
-    assert sorted(each.poll() or 0 for each in workers) == [-9, 0]
-    (survivor,) = [each for each in workers if each.poll() is None]
-    assert {each.stem for each in (sweep / "items").glob("*.md")} == {*items}
+    assert sorted(process.poll() or 0 for process in workers) == [-9, 0]
+    (survivor,) = [process for process in workers if process.poll() is None]
+    assert {file.stem for file in (sweep / "items").glob("*.md")} == {*items}
     assert (sweep / "items/fatal.md").read_text().count(f"Seen by {survivor.pid}.") == 2
     assert "fatal: Done." in fleet.logs[survivor].read_text()
     assert os.listdir(elsewhere) == ["sweep.toml"]
     selfmod("sweep", "apply", sweep, "--yes")
     closed = {"fatal", "finished", "looking"}
-    assert {each.stem for each in (sweep / "closed").glob("*.md")} == closed
-    assert {each.stem for each in inbox.glob("*.md")} == {*items} - closed
+    assert {file.stem for file in (sweep / "closed").glob("*.md")} == closed
+    assert {file.stem for file in inbox.glob("*.md")} == {*items} - closed
 
     settings = sweep / "sweep.toml"
-    lines = [each for each in settings.read_text().splitlines() if "reviews_per_minute" not in each]
+    lines = [line for line in settings.read_text().splitlines() if "reviews_per_minute" not in line]
     settings.write_text("\n".join(["reviews_per_minute = 1", *lines]))
     for number in range(4):
         (inbox / f"new{number}.md").write_text("Still wanted.")

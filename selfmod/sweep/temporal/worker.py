@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, wait
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -19,7 +19,6 @@ from temporalio.worker import Worker
 from selfmod.errors import SelfmodError
 from selfmod.sweep.protocol import Excerpt, Question, ReviewRequest, ReviewResponse
 from selfmod.sweep.reviewer import LocalReviewers
-from selfmod.sweep.sources.choose import TrackerTokens
 from selfmod.sweep.temporal.wire import (
     ASK,
     HANDED_BACK,
@@ -45,13 +44,18 @@ _STOP_SECONDS = 10
 
 
 def serve(
-    address: str, name: str, reviewers: LocalReviewers, at_once: int, say: Callable[[str], None]
+    address: str,
+    name: str,
+    reviewers: LocalReviewers,
+    at_once: int,
+    say: Callable[[str], None],
+    scrub: Callable[[str], str],
 ) -> None:
     """Do reviews for the sweep `name` until Ctrl-C or SIGTERM. Call it on the main thread."""
 
-    async def run(threads: Executor, tokens: TrackerTokens) -> None:
+    async def run(threads: Executor) -> None:
         client, queues = await connect(address), Queues(name)
-        activities = Activities(client, reviewers, threads, say, tokens.scrub)
+        activities = Activities(client, reviewers, threads, say, scrub)
         slots = {queues.own(client.identity): _NEVER_FULL}
         for model in reviewers.models:
             slots |= {queues.reviews(model): at_once, queues.presence(model): _NEVER_FULL}
@@ -70,8 +74,8 @@ def serve(
         await _until_stopped(workers, lambda: say(f"{ready} Ctrl-C stops."))
         say("Stopped.")
 
-    with closing(TrackerTokens()) as tokens, ThreadPoolExecutor(at_once) as threads:
-        asyncio.run(run(threads, tokens))
+    with ThreadPoolExecutor(at_once) as threads:
+        asyncio.run(run(threads))
 
 
 async def _until_stopped(workers: list[Worker], announce: Callable[[], None]) -> None:
