@@ -257,8 +257,10 @@ class ReviewRunner:
             raise KeyboardInterrupt
         reservation = Reservation(self.setup.spending, self.setup.spending_cap)
         channel = _SweepChannel(self.sweep, item, self.evidence, reservation)
-        response = self.setup.reviewers.review(request, channel.answer, reservation)
-        reservation.forfeit()
+        try:
+            response = self.setup.reviewers.review(request, channel.answer, reservation)
+        finally:
+            reservation.forfeit()  # for any calls whose cost was never reported
         if channel.outage:
             raise channel.outage
         return response, channel.local_only

@@ -239,3 +239,13 @@ def test_broken_settings_are_named_before_any_call(box, path, old, new, cause):
     box.put("a")
     box.edit(path, old, new)
     assert box.review() == [] and cause in box.last.err and box.last.status == 2
+
+
+def test_a_review_that_is_interrupted_counts_towards_the_daily_cap(box):
+    def interrupt(text):
+        raise KeyboardInterrupt
+
+    box.put("a", reply=[{"search": "fixed"}, interrupt, KEEP])
+    with pytest.raises(KeyboardInterrupt):
+        box.review()
+    assert box.review("--daily-cap", "0.025") == [] and "$0.025 in 24 hours" in box.last.out
