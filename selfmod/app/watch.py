@@ -25,7 +25,7 @@ _GRACE_SECONDS = 5  # to finish a step. To be cut off in one is safe too.
 
 
 @dataclass(frozen=True)
-class Watched:
+class WatchResult:
     """How a watch that ran `once` went."""
 
     has_errors: bool
@@ -44,7 +44,7 @@ def watch(
     polls: bool = False,
     once: bool = False,
     stop: threading.Event | None = None,
-) -> Watched | None:
+) -> WatchResult | None:
     """Work until `stop` is set or a signal comes, or with `once` until nothing is waiting.
 
     Returns None if it was stopped. `say` is given each line of the log, and `fetch` the model
@@ -84,7 +84,7 @@ def _banner(model: Model | NoModel, polls: bool, log: Log) -> str:
     return f"{'Polling' if polls else 'Watching'}. {sent}\nThe log is {log.path}"
 
 
-def _once(start: Callable[[], Daemon], log: Log, stop: threading.Event) -> Watched | None:
+def _once(start: Callable[[], Daemon], log: Log, stop: threading.Event) -> WatchResult | None:
     watched = None
 
     def work() -> None:
@@ -92,7 +92,7 @@ def _once(start: Callable[[], Daemon], log: Log, stop: threading.Event) -> Watch
         Scheduler().run_due(log.report)
         (daemon := start()).once()
         if not stop.is_set():
-            watched = Watched(log.has_errors, daemon.worker.has_pending)
+            watched = WatchResult(log.has_errors, daemon.worker.has_pending)
 
     _in_threads(stop, work)
     return watched
