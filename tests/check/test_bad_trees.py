@@ -1,10 +1,15 @@
 import codecs
 import errno
+import multiprocessing
 import os
+import resource
 import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
-from harness import slow
 from planting import found, plant
 
 from selfmod.check.markdown.document import Document
@@ -16,6 +21,10 @@ FORMS = [
     TEXT.encode("utf-32"), TEXT.encode("cp1252"), TEXT.replace("\n", "\r\n").encode(), TEXT.replace("\n", "\r").encode(),
     TEXT.replace("\n", "\r\n", 2).encode(),
 ]  # fmt: skip
+NOBODY = 65534
+LONG_LINE = 300_000 if os.environ.get("FULL_TESTS") else 150_000
+# Most such lines take a tenth of a second. A pattern that rescans one takes a minute or more.
+CPU_SECONDS = 20
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
@@ -54,14 +63,26 @@ def test_what_cannot_be_read_is_a_finding(tmp_path):
     ]
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root reads everything")
-def test_a_lack_of_permission_is_a_finding(tmp_path):
-    plant(tmp_path, {"a.md": "", "d/b.md": ""})
-    (tmp_path / "a.md").chmod(0)
-    (tmp_path / "d").chmod(0)
-    findings = found(tmp_path)
-    (tmp_path / "d").chmod(0o700)
-    assert findings == ["a.md:1 warning unreadable", "d:1 warning unreadable"]
+@contextmanager
+def without_roots_rights():
+    """Root reads everything, whatever the permissions."""
+    user = os.geteuid()
+    os.seteuid(user or NOBODY)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+
+
+def test_a_lack_of_permission_is_a_finding():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # others may not enter tmp_path
+        root = plant(Path(folder), {"a.md": "", "d/e/b.md": ""})
+        root.chmod(0o755)
+        assert found(root) == []
+        (root / "a.md").chmod(0)
+        (root / "d").chmod(0)
+        with without_roots_rights():
+            assert found(root) == ["a.md:1 warning unreadable", "d:1 warning unreadable"]
 
 
 def test_a_folder_that_fails_to_list_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
@@ -92,7 +113,7 @@ def test_broken_front_matter_is_a_finding(tmp_path):
         "8.md": "---\nname: a\n\nText.\n"
     }
     plant(tmp_path, files | {"rule.md": "---\n\nText.\n\n---\n", "empty.md": "---\n---\n"})
-    assert [(each.partition(":")[0], each.split()[-1]) for each in found(tmp_path)] == [
+    assert [(line.partition(":")[0], line.split()[-1]) for line in found(tmp_path)] == [
         (name, "front-matter") for name in files
     ]
 
@@ -114,7 +135,6 @@ def test_odd_names_and_circles(tmp_path):
     ]
 
 
-@slow
 @pytest.mark.parametrize(
     "piece",
     [
@@ -135,6 +155,12 @@ def test_odd_names_and_circles(tmp_path):
         "\n> ",
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_very_long_line_does_not_hang(tmp_path, piece):
-    text = f"[a](#b)\n# {piece * (300_000 // len(piece))}"
-    found(plant(tmp_path, {"AGENTS.md": text, "SOUL.md": text, "operations/README.md": text}))
+    text = f"[a](#b)\n# {piece * (LONG_LINE // len(piece))}"
+    plant(tmp_path, {"AGENTS.md": text, "SOUL.md": text, "operations/README.md": text})
+    limit = resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS)
+    fork = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(1, fork, resource.setrlimit, limit) as child:
+        findings = child.submit(found, tmp_path).result()  # raises if the limit ends the child
+    assert "SOUL.md:1 error dangling-reference" in findings

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import git, says, slow
+from harness import git, says
 from in_process import cli
 from planting import plant, workspace
 
@@ -24,7 +24,6 @@ def test_text_json_and_status(tmp_path):
     assert report == {"schema": 1, "findings": [finding]}
 
 
-@slow
 def test_a_name_with_accents_is_found_in_an_ascii_locale(tmp_path):
     plant(tmp_path, {"AGENTS.md": "[a](café.md)", "café.md": "x"})
     env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -95,10 +94,10 @@ def test_plain_check_needs_no_git_and_no_model_and_changes_nothing(tmp_path, mon
     assert status == "1"
     heavy = {"selfmod.turn.loop", "selfmod.turn.approval", "selfmod.models.choose", "git", "rich"}
     assert heavy.isdisjoint(modules)
-    assert [each.name for each in tmp_path.iterdir()] == ["AGENTS.md"]
+    assert [file.name for file in tmp_path.iterdir()] == ["AGENTS.md"]
 
 
-@pytest.mark.parametrize("form", ["--json", pytest.param("--sarif", marks=slow)])
+@pytest.mark.parametrize("form", ["--json", "--sarif"])
 def test_fix_is_a_proposal_and_stdout_is_only_the_report(tmp_path, form):
     workspace(tmp_path, {"memory/2026-01-05.md": "It rained.\n", "operations/x/a.md": "Wait.\n"})
     git(tmp_path, "init", "-q")
@@ -120,3 +119,11 @@ def test_a_named_model_adds_warnings(tmp_path):
     [finding] = json.loads(ran.out)["findings"]
     assert (ran.status, finding["rule"], finding["severity"]) == (0, "contradiction", "warning")
     assert cli("check", tmp_path, "--model", says("Hello"), "--retries", 0).status == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_baseline_holds_a_name_that_is_not_utf8(tmp_path):
+    plant(tmp_path, {os.fsdecode(b"caf\xe9.md"): BROKEN["AGENTS.md"]})
+    assert cli("check", tmp_path, "--write-baseline").status == 0
+    ran = cli("check", tmp_path)
+    assert (ran.status, "hides 1 finding" in ran.out) == (0, True)

@@ -127,7 +127,8 @@ def test_a_package_called_operations_is_no_layout(tmp_path):
 def test_references_know_their_offsets():
     document = Document("a.md", "[a](b%20c.md#d) `run e/f.py`\n\n(g/h.md), @i.md")
     spans = [
-        (each.line, document.text[each.start : each.end], each.kind) for each in document.references
+        (reference.line, document.text[reference.start : reference.end], reference.kind)
+        for reference in document.references
     ]
     assert spans == [
         (1, "b%20c.md", "link"),

@@ -12,11 +12,11 @@ from selfmod.check.tree import Repair
 
 def fixed(root, layout=False):
     """Every fix must add no finding, and leave nothing for a second."""
-    before = {replace(each, line=0) for each in check(root, layout)}
+    before = {replace(finding, line=0) for finding in check(root, layout)}
     apply(root, fixing(root, layout))
     assert fixing(root, layout) == Repair()
     left = check(root, layout)
-    assert {replace(each, line=0) for each in left} <= before
+    assert {replace(finding, line=0) for finding in left} <= before
     return left
 
 
@@ -80,7 +80,7 @@ def test_flat_memory_is_migrated_only_where_the_layout_applies(tmp_path):
     }
     apply(tmp_path, fixing(tmp_path, layout=True))
     assert fixing(tmp_path, layout=True) == Repair()
-    assert [each for each in check(tmp_path, True) if each.rule != "boot-sequence"] == []
+    assert [finding for finding in check(tmp_path, True) if finding.rule != "boot-sequence"] == []
     notes = (tmp_path / "memory/2026-01-05/notes.md").read_text()
     assert notes == "See [plan](plan.md) and [soul](../../SOUL.md).\n"
     agents = (tmp_path / "AGENTS.md").read_text()
@@ -119,5 +119,5 @@ def test_pruning_archives_without_overwriting_or_breaking_anything(tmp_path):
     assert "operations/tool/README.md stays" in repair.notes[0]
     archived = (tmp_path / "archive/operations/old/README.md").read_text()
     assert "[a](a-2.md), [todo](../../../docs/todo.md)" in archived
-    assert [each for each in check(tmp_path) if each.severity == "error"] == []
+    assert [finding for finding in check(tmp_path) if finding.severity == "error"] == []
     assert not pruning(tmp_path).moves

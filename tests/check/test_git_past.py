@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from harness import git, slow
+from harness import git
 from planting import check, commit, found, plant
 
 from selfmod.check.fixes.move import _days
@@ -79,7 +79,6 @@ def test_a_partial_clone_is_no_failure(root, tmp_path, left_out):
     assert found(tmp_path / "partial")[0].startswith("AGENTS.md:1")
 
 
-@slow
 def test_a_shallow_clone_knows_less_and_a_sparse_one_lacks_nothing(root, tmp_path):
     git(tmp_path, "clone", "-q", "--sparse", str(root), "sparse")
     assert found(tmp_path / "sparse") == []

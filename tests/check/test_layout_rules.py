@@ -42,7 +42,7 @@ def found(name, files, root=SEED, only=None):
 
 
 def severities(rule, files, root=SEED):
-    return [each.severity for each in found(rule, files, root)]
+    return [finding.severity for finding in found(rule, files, root)]
 
 
 def test_the_seed_is_clean_and_boots_in_few_words():
@@ -100,7 +100,7 @@ def test_without_the_layout_only_the_general_rules_apply(tmp_path):
     }
     files |= {"memory/2026-01-01.md": "Always reply in verse.", "cron/jobs.json": "{"}
     findings = run.findings(Tree(tmp_path, overlay_of(files)))
-    assert [(each.rule, each.line) for each in findings] == [
+    assert [(finding.rule, finding.line) for finding in findings] == [
         ("boot-sequence", 2),
         ("dangling-reference", 3),
     ]
@@ -136,7 +136,9 @@ def test_an_update_hook_has_many_wordings(text, fires):
     ],
 )  # fmt: skip
 def test_readme_routing(files, expected):
-    assert [(each.path, each.severity) for each in found("readme-routing", files)] == expected
+    assert [
+        (finding.path, finding.severity) for finding in found("readme-routing", files)
+    ] == expected
 
 
 @pytest.mark.parametrize(
@@ -305,7 +307,7 @@ def test_a_contradiction_quotes_both_and_needs_both_in_force(tmp_path):
     ],
 )  # fmt: skip
 def test_context_budget(tmp_path, files, paths):
-    assert [each.path for each in found("context-budget", files, tmp_path)] == paths
+    assert [finding.path for finding in found("context-budget", files, tmp_path)] == paths
 
 
 @pytest.mark.parametrize(
@@ -361,13 +363,15 @@ CALL = 'delegate("operations/w.md", "city: Rome\\nday: today")'
 def test_contract(text, expected):
     findings = found("contract", {"operations/w.md": CALLEE, MAIL: text})
     assert len(findings) == len(expected)
-    for finding, each in zip(findings, expected, strict=True):
-        assert each.startswith(finding.severity) and each.partition(" ")[2] in finding.cause
+    for finding, wanted in zip(findings, expected, strict=True):
+        assert wanted.startswith(finding.severity) and wanted.partition(" ")[2] in finding.cause
 
 
 def test_one_write_is_checked_against_callers_and_neighbours():
     files = {"operations/w.md": CALLEE.replace("day", "hour") + LONG, MAIL: f"{CALL}\n\n{LONG}"}
-    assert {each.path for each in found("contract", files, only=["operations/w.md"])} == {MAIL}
+    assert {finding.path for finding in found("contract", files, only=["operations/w.md"])} == {
+        MAIL
+    }
     assert found("copied-instructions", files, only=["operations/w.md"])
 
 
@@ -385,5 +389,5 @@ def test_all_ten_faults_planted_at_once(tmp_path):
         "operations/2026-03-04-feedback.md": "Too long.",
         "operations/crontab": "0 7 * * * Check the weather and tell me about it.",
     }
-    rules = {each.rule for each in run.findings(Tree(root, overlay_of(files)))}
+    rules = {finding.rule for finding in run.findings(Tree(root, overlay_of(files)))}
     assert rules >= {rule.name for rule in RULES[:10]}

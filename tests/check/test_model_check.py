@@ -21,7 +21,9 @@ TRUE = {"file_a": "operations/mail.md", "quote_a": "Explain each step at length.
 
 def reviewed(root, *replies, **traits):
     model = ScriptedModel(**traits)
-    model.replies = deque(each if isinstance(each, str) else json.dumps(each) for each in replies)
+    model.replies = deque(
+        reply if isinstance(reply, str) else json.dumps(reply) for reply in replies
+    )
     return follow(review(Tree(root), Meter(model), 1)), model
 
 

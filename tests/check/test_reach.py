@@ -69,12 +69,12 @@ def test_one_change_adds_what_a_whole_check_would(tmp_path, change, count):
     )
     assert len(added) == count
     assert set(added) <= set(whole)
-    assert all(each.startswith("operations/a.md") for each in set(whole) - set(added))
+    assert all(finding.startswith("operations/a.md") for finding in set(whole) - set(added))
 
 
 def test_a_move_that_leaves_a_reference_behind_names_the_new_place(tmp_path):
     added = run.added_by(plant(tmp_path, FILES), move({"operations/c.md": "operations/jobs/c.md"}))
-    (stale,) = [each for each in added if each.rule == "stale-reference"]
+    (stale,) = [finding for finding in added if finding.rule == "stale-reference"]
     assert (stale.path, stale.severity) == ("docs/index.md", "error")
     assert "`operations/jobs/c.md`" in stale.cause
 

@@ -2,15 +2,19 @@
 
 import os
 import shutil
+import sys
+from itertools import count
 
 import pytest
-from harness import git, slow
-from workspaces import Desk
+from harness import git
+from workspaces import WorkspaceChat
 
 from selfmod.folder.workspace.subject import Workspace
 from selfmod.turn.changes import Action
 from selfmod.turn.proposal import Origin, Proposal
 
+STRIDE = 1 if os.environ.get("FULL_TESTS") else 17
+FINISHED, FAILED, KILLED = 0, 1, 9
 CALLS = "link", "unlink", "replace", "rename", "mkdir", "rmdir", "utime", "fsync"
 ACTIONS = [
     Action("append", ("docs/todo.md", "- tea")),
@@ -23,20 +27,20 @@ ACTIONS = [
 
 
 def files(root):
-    found = (each for each in root.rglob("*") if each.is_file())
+    found = (path for path in root.rglob("*") if path.is_file())
     return {
-        each.relative_to(root): each.read_bytes()
-        for each in found
-        if not {".git", ".selfmod"} & {*each.parts}
+        path.relative_to(root).as_posix(): path.read_bytes()
+        for path in found
+        if not {".git", ".selfmod"} & {*path.parts}
     }
 
 
 def save(root, dying_at):
-    """In a process of its own. Returns whether it came to its end."""
+    """Saves in a process of its own, and returns its exit status."""
     if child := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     try:
-        workspace, calls = Workspace(root), iter(range(1, 10**6))
+        workspace, calls = Workspace(root), count(1)
         draft = workspace.draft()
         for action in ACTIONS:
             draft.do(action)
@@ -44,36 +48,49 @@ def save(root, dying_at):
 
         def mortal(call):
             return lambda *words, **named: (
-                os._exit(9) if next(calls) == dying_at else call(*words, **named)
+                os._exit(KILLED) if next(calls) == dying_at else call(*words, **named)
             )
 
         for name in CALLS:
             setattr(os, name, mortal(getattr(os, name)))
         with workspace.locked():
             workspace.commit(proposal)
-        os._exit(0)
+        os._exit(FINISHED)
     finally:
-        os._exit(1)
+        os._exit(FAILED)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("stride", [17, pytest.param(1, marks=slow)])
-def test_every_file_is_old_or_every_file_is_new(tmp_path, stride):
-    desk = Desk(tmp_path / "start")
+def test_every_file_is_old_or_every_file_is_new(tmp_path):
+    workspace = WorkspaceChat(tmp_path / "start")
     for name in "abd":
-        desk.put(f"docs/{name}.md", name)
-    desk.session.catch_up()
-    old, seen = files(desk.path), set()
-    assert save(shutil.copytree(desk.path, tmp_path / "whole"), 0)
-    new = files(tmp_path / "whole")
-    for point in range(1, 500, stride):
-        root = shutil.copytree(desk.path, tmp_path / str(point))
-        has_ended = save(root, point)
-        with Workspace(root).locked():
+        workspace.put(f"docs/{name}.md", name)
+    workspace.session.catch_up()
+    old = files(workspace.path)
+    new = {path: content for path, content in old.items() if path not in ("docs/b.md", "docs/d.md")}
+    new |= {"docs/a.md": b"b", "docs/old/a.md": b"a\nmoved\n", "docs/new/c.md": b"c"}
+    new["docs/todo.md"] += b"- tea\n"
+    outcomes = set()
+    for point in count(1, STRIDE):
+        root = shutil.copytree(workspace.path, tmp_path / str(point))
+        status = save(root, dying_at=point)
+        with Workspace(root).locked():  # which recovers
             is_saved = "all of it" in git(root, "log", "--format=%s")
-        assert files(root) == (new if is_saved else old), point
-        assert git(root, "status", "--porcelain") == ""
-        seen.add(is_saved)
-        if has_ended:
+        assert files(root) == (new if is_saved else old), f"killed at call {point}"
+        assert git(root, "status", "--porcelain") == "", f"killed at call {point}"
+        outcomes.add((status, is_saved))
+        if status != KILLED:
             break
-    assert has_ended and seen == {False, True}
+    assert outcomes == {(KILLED, False), (KILLED, True), (FINISHED, True)}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_the_journal_holds_a_name_that_is_not_utf8(tmp_path):
+    workspace, name = WorkspaceChat(tmp_path / "ws"), os.fsdecode(b"docs/caf\xe9.md")
+    workspace.put(name, "x")
+    folder = Workspace(workspace.path)
+    draft = folder.draft()
+    draft.do(Action("move", (name, "docs/cafe.md")))
+    with folder.locked():
+        folder.commit(folder.propose(draft, Proposal(Origin("rename it", "repair"))))
+    assert workspace.text("docs/cafe.md") == "x" and workspace.is_clean()

@@ -19,11 +19,11 @@ NOBODY = Policy()
 INSTRUCTIONS = Policy(True, frozenset({"instructions"}))
 
 
-class Crew(ScriptedModel):
+class ModelWithSubagents(ScriptedModel):
     """A subagent is answered from `specs`, by a word in its spec: a reply, or a function of its prompt."""
 
-    def __init__(self, **traits):
-        super().__init__(**traits)
+    def __init__(self, **info):
+        super().__init__(**info)
         self.specs, self.spec_prompts = {}, []
 
     def complete(self, prompt):
@@ -39,12 +39,14 @@ class Crew(ScriptedModel):
         return Completion(reply, "complete", Usage(prompt_tokens(prompt), 0, 10, 0.01))
 
 
-class Desk:
-    def __init__(self, path, **traits):
+class WorkspaceChat:
+    """A conversation in the workspace at `path`, which is made from the seed if need be."""
+
+    def __init__(self, path, **info):
         self.path = path
         if not (path / "AGENTS.md").exists():
             assert cli("new", path, "--seed", "workspace").status == 0
-        self.model = Crew(**traits)
+        self.model = ModelWithSubagents(**info)
         self.session = Session(WorkspaceAssistant(Workspace(path)), Meter(self.model), Options())
         self.events = []
 
@@ -77,7 +79,7 @@ class Desk:
     @property
     def sent(self):
         prompt = self.model.prompts[-1]
-        return "\n".join(each.full_text for each in prompt.messages[prompt.fixed :])
+        return "\n".join(message.full_text for message in prompt.messages[prompt.fixed :])
 
     def subjects(self):
         return git(self.path, "log", "--format=%s").splitlines()

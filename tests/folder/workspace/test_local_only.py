@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from harness import ScriptedModel
 from in_process import cli
-from workspaces import Desk
+from workspaces import WorkspaceChat
 
 from selfmod.errors import SetupError
 from selfmod.models.interface import Notice
@@ -15,16 +15,16 @@ PRINT_IT = 'print(read("docs/health.md")[-14:])'
 
 
 @pytest.fixture
-def desk(tmp_path):
-    desk = Desk(tmp_path / "ws", stays_local=True)
-    desk.put("docs/health.md", PRIVATE)
-    return desk
+def workspace(tmp_path):
+    workspace = WorkspaceChat(tmp_path / "ws", stays_local=True)
+    workspace.put("docs/health.md", PRIVATE)
+    return workspace
 
 
 @pytest.fixture(params=["program", "workspace"])
 def either(request, chat_with):
     is_program = request.param == "program"
-    return chat_with(stays_local=True) if is_program else request.getfixturevalue("desk")
+    return chat_with(stays_local=True) if is_program else request.getfixturevalue("workspace")
 
 
 @pytest.fixture
@@ -33,8 +33,8 @@ def private(tmp_path):
     return tmp_path / "private.md"
 
 
-def sent_later(desk, **traits):
-    later = Desk(desk.path, **traits)
+def sent_later(workspace, **info):
+    later = WorkspaceChat(workspace.path, **info)
     later.say("Hello.")
     return later.sent
 
@@ -46,7 +46,9 @@ def switch_to_remote(chat):
 
 
 def everything_sent(chat):
-    return "\n".join(each.full_text for prompt in chat.model.prompts for each in prompt.messages)
+    return "\n".join(
+        message.full_text for prompt in chat.model.prompts for message in prompt.messages
+    )
 
 
 @pytest.mark.parametrize(
@@ -59,45 +61,45 @@ def everything_sent(chat):
     ],
     ids=["printed", "looked at", "appended", "by a subagent"],
 )
-def test_an_earlier_request_that_drew_on_it_is_given_only_to_a_local_model(desk, replies):
-    desk.spec("nurse", PRINT_IT)
-    desk.say("Paris.", request="the capital of France")
-    assert not desk.say(*replies).error
-    remote = sent_later(desk)
+def test_an_earlier_request_that_drew_on_it_is_given_only_to_a_local_model(workspace, replies):
+    workspace.spec("nurse", PRINT_IT)
+    workspace.say("Paris.", request="the capital of France")
+    assert not workspace.say(*replies).error
+    remote = sent_later(workspace)
     assert "Zelda" not in remote and "Paris." in remote
     assert "Left out, as local-only: 1 earlier request." in remote
-    assert "Zelda" in sent_later(desk, stays_local=True)
+    assert "Zelda" in sent_later(workspace, stays_local=True)
 
 
-def test_follow_ups_are_kept_back_too_and_the_person_is_told(desk):
-    desk.say(PRINT_IT)
-    desk.say("Zelda, as I said.")
-    Desk(desk.path, stays_local=True).say("Still Zelda.")
-    switch_to_remote(desk)
-    desk.say("Hello.")
-    assert "Zelda" not in everything_sent(desk)
-    assert Notice("Left out, as local-only: 3 earlier requests.") in desk.events
-    assert "Hello." in sent_later(desk)
+def test_follow_ups_are_kept_back_too_and_the_person_is_told(workspace):
+    workspace.say(PRINT_IT)
+    workspace.say("Zelda, as I said.")
+    WorkspaceChat(workspace.path, stays_local=True).say("Still Zelda.")
+    switch_to_remote(workspace)
+    workspace.say("Hello.")
+    assert "Zelda" not in everything_sent(workspace)
+    assert Notice("Left out, as local-only: 3 earlier requests.") in workspace.events
+    assert "Hello." in sent_later(workspace)
 
 
-def test_an_open_conversation_is_not_continued_elsewhere(desk):
-    desk.say(PRINT_IT)
-    desk.model.traits = replace(desk.model.traits, stays_local=False)
-    desk.say("Hello.")
-    assert "Zelda" not in desk.sent
+def test_an_open_conversation_is_not_continued_elsewhere(workspace):
+    workspace.say(PRINT_IT)
+    workspace.model.traits = replace(workspace.model.traits, stays_local=False)
+    workspace.say("Hello.")
+    assert "Zelda" not in workspace.sent
 
 
-def test_a_boot_file_that_is_no_longer_loaded_stays_private(desk):
-    desk.put("USER.md", PRIVATE)
-    desk.say("Zelda is ill.")
-    desk.put("USER.md", "Nothing.\n")
-    assert "Zelda" not in sent_later(desk)
+def test_a_boot_file_that_is_no_longer_loaded_stays_private(workspace):
+    workspace.put("USER.md", PRIVATE)
+    workspace.say("Zelda is ill.")
+    workspace.put("USER.md", "Nothing.\n")
+    assert "Zelda" not in sent_later(workspace)
 
 
-def test_an_undo_does_not_show_its_lines(desk):
-    desk.say('append("docs/health.md", "Zelda is well.")')
-    assert cli("undo", desk.path, "--yes").status == 0
-    assert "Zelda" not in sent_later(desk)
+def test_an_undo_does_not_show_its_lines(workspace):
+    workspace.say('append("docs/health.md", "Zelda is well.")')
+    assert cli("undo", workspace.path, "--yes").status == 0
+    assert "Zelda" not in sent_later(workspace)
 
 
 def test_it_cannot_be_attached_for_a_model_elsewhere(either, private):

@@ -1,56 +1,63 @@
 import threading
 
 import pytest
-from harness import ANYTHING, says, slow
+from harness import ANYTHING, says
 from in_process import cli
-from workspaces import INSTRUCTIONS, TODAY, Desk
+from workspaces import INSTRUCTIONS, TODAY, WorkspaceChat
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path / "ws")
+def workspace(tmp_path):
+    return WorkspaceChat(tmp_path / "ws")
 
 
-def test_only_the_task_goes_in_and_only_the_result_comes_out(desk):
-    desk.spec(
+def test_only_the_task_goes_in_and_only_the_result_comes_out(workspace):
+    workspace.spec(
         "sum", 'secret = "private thought"\nprint("total: 7")', "expects: [items]\nreturns: [total]"
     )
-    outcome = desk.say(
+    outcome = workspace.say(
         'r = delegate("operations/sum.md", {"items": "3 and 4"})\nappend("docs/notes.md", r.upper())',
         request="my own words",
     )
-    assert outcome.commit and "TOTAL: 7" in desk.text("docs/notes.md") and outcome.attempts == 2
-    seen = "".join(each.text for each in desk.model.spec_prompts[0].messages)
+    assert (
+        outcome.commit and "TOTAL: 7" in workspace.text("docs/notes.md") and outcome.attempts == 2
+    )
+    seen = "".join(message.text for message in workspace.model.spec_prompts[0].messages)
     assert "items: 3 and 4" in seen and "Do the sum work" in seen
     assert "my own words" not in seen and "Be brief" not in seen
-    desk.say("Hello.")
-    assert "private thought" not in desk.sent
+    workspace.say("Hello.")
+    assert "private thought" not in workspace.sent
 
 
-def test_several_run_at_once_and_their_appends_combine(desk):
+def test_several_run_at_once_and_their_appends_combine(workspace):
     together = threading.Barrier(3, timeout=60)
 
     def note(prompt):
         together.wait()
         return f'append("{TODAY}/log.md", "{prompt.messages[-1].text[-1]}")\nprint("done")'
 
-    desk.spec("note", note)
-    outcome = desk.say('for each in "abc":\n    delegate("operations/note.md", each)')
-    assert outcome.commit and desk.text(f"{TODAY}/log.md") == "a\nb\nc\n"
+    workspace.spec("note", note)
+    outcome = workspace.say('for letter in "abc":\n    delegate("operations/note.md", letter)')
+    assert outcome.commit and workspace.text(f"{TODAY}/log.md") == "a\nb\nc\n"
 
 
-def test_they_cannot_overwrite_each_other(desk):
-    desk.spec("one", f'write("{TODAY}/out.md", "one")')
-    desk.spec("two", f'write("{TODAY}/out.md", "two")')
-    outcome = desk.say('delegate("operations/one.md", "go")\ndelegate("operations/two.md", "go")')
-    assert "operations/two.md would overwrite" in outcome.error and not (desk.path / TODAY).exists()
-
-
-def test_a_later_one_sees_the_work_of_an_earlier(desk):
-    desk.spec("one", f'write("{TODAY}/out.md", "first")\nprint("ok")')
-    desk.spec("two", f'print(read("{TODAY}/out.md") + "!")')
+def test_they_cannot_overwrite_each_other(workspace):
+    workspace.spec("one", f'write("{TODAY}/out.md", "one")')
+    workspace.spec("two", f'write("{TODAY}/out.md", "two")')
+    outcome = workspace.say(
+        'delegate("operations/one.md", "go")\ndelegate("operations/two.md", "go")'
+    )
     assert (
-        desk.say(
+        "operations/two.md would overwrite" in outcome.error
+        and not (workspace.path / TODAY).exists()
+    )
+
+
+def test_a_later_one_sees_the_work_of_an_earlier(workspace):
+    workspace.spec("one", f'write("{TODAY}/out.md", "first")\nprint("ok")')
+    workspace.spec("two", f'print(read("{TODAY}/out.md") + "!")')
+    assert (
+        workspace.say(
             'if "ok" in delegate("operations/one.md", "go"):\n    print(delegate("operations/two.md", "go"))'
         ).output
         == "first!\n"
@@ -70,77 +77,69 @@ def test_a_later_one_sees_the_work_of_an_earlier(desk):
         ("returns: [total]", "print(1)", "returns a line `total: ...`"),
         ("budget: {tokens: 50}", "print(1)", "more than the 50 tokens"),
         ("budget: {depth: 0}", 'delegate("operations/job.md", "again")', "allows a depth of 0"),
-        pytest.param(
-            "", 'delegate("operations/job.md", "again")', "allows a depth of 2", marks=slow
-        ),
-        pytest.param(
-            "modifies: [docs/reports/]",
-            'move("docs/todo.md", "docs/reports/")',
-            "may modify only",
-            marks=slow,
-        ),
-        pytest.param(
-            "modifies: [docs/reports/]",
-            'write("docs/reports/../x.md", "x")',
-            "may modify only",
-            marks=slow,
-        ),
-        pytest.param("budget: lots", "print(1)", "`budget` takes", marks=slow),
-        pytest.param("modifies: [", "print(1)", "front matter", marks=slow),
-        pytest.param("", 'write("memory/flat.md", "x")', "flat-memory", marks=slow),
+        ("", 'delegate("operations/job.md", "again")', "allows a depth of 2"),
+        ("modifies: [docs/reports/]", 'move("docs/todo.md", "docs/reports/")', "may modify only"),
+        ("modifies: [docs/reports/]", 'write("docs/reports/../x.md", "x")', "may modify only"),
+        ("budget: lots", "print(1)", "`budget` takes"),
+        ("modifies: [", "print(1)", "front matter"),
+        ("", 'write("memory/flat.md", "x")', "flat-memory"),
     ],
 )
-def test_scope_contract_and_budget_are_enforced(desk, front, reply, cause):
-    desk.spec("job", reply, front)
-    outcome = desk.say('delegate("operations/job.md", "go")', policy=ANYTHING)
-    assert outcome.status == "failed" and cause in outcome.error and desk.is_clean()
+def test_scope_contract_and_budget_are_enforced(workspace, front, reply, cause):
+    workspace.spec("job", reply, front)
+    outcome = workspace.say('delegate("operations/job.md", "go")', policy=ANYTHING)
+    assert outcome.status == "failed" and cause in outcome.error and workspace.is_clean()
 
 
-def test_one_whose_model_never_answers_is_dropped(desk):
+def test_one_whose_model_never_answers_is_dropped(workspace):
     released = threading.Event()
-    desk.spec(
+    workspace.spec(
         "job",
         lambda prompt: released.wait(60) and f'write("{TODAY}/late.md", "x")',
         "budget: {seconds: 1}",
     )
-    outcome = desk.say('delegate("operations/job.md", "go")')
+    outcome = workspace.say('delegate("operations/job.md", "go")')
     released.set()
-    assert "past the 1 second" in outcome.error and desk.is_clean()
+    assert "past the 1 second" in outcome.error and workspace.is_clean()
 
 
-def test_delegating_lends_no_authority(desk):
-    desk.spec(
+def test_delegating_lends_no_authority(workspace):
+    workspace.spec(
         "wide",
         'append("docs/todo.md", "- x")\nappend("SOUL.md", "x")',
         "modifies: [docs/, SOUL.md]",
     )
-    desk.spec("narrow", 'delegate("operations/wide.md", "go")', "modifies: [memory/]")
+    workspace.spec("narrow", 'delegate("operations/wide.md", "go")', "modifies: [memory/]")
     assert (
         "narrow.md may modify only memory/"
-        in desk.say('delegate("operations/narrow.md", "go")').error
+        in workspace.say('delegate("operations/narrow.md", "go")').error
     )
-    assert desk.say('delegate("operations/wide.md", "go")').status == "pending"
-    assert "is not a spec" in desk.say('delegate("docs/todo.md", "go")').error
+    assert workspace.say('delegate("operations/wide.md", "go")').status == "pending"
+    assert "is not a spec" in workspace.say('delegate("docs/todo.md", "go")').error
 
 
 BRIEF = 'write(f"memory/{today}/brief.md", "name")\nprint("brief: your name")'
 
 
-def test_scenarios_run_on_a_scratch_copy(desk):
-    ran = cli("test", desk.path, "--runs", "1", "--retries", "0", "--model", says(BRIEF))
+def test_scenarios_run_on_a_scratch_copy(workspace):
+    ran = cli("test", workspace.path, "--runs", "1", "--retries", "0", "--model", says(BRIEF))
     assert (
         ran.status == 1
         and "0/1     I have to renew" in ran.out
         and "1/1     Give today's" in ran.out
     )
     assert "`'passport' in read('docs/todo.md').lower()` does not hold" in ran.out
-    assert desk.is_clean() and len(desk.subjects()) == 1 and not (desk.path / TODAY).exists()
+    assert (
+        workspace.is_clean()
+        and len(workspace.subjects()) == 1
+        and not (workspace.path / TODAY).exists()
+    )
 
 
-def test_a_scenario_fails_on_a_change_that_it_does_not_list(desk):
+def test_a_scenario_fails_on_a_change_that_it_does_not_list(workspace):
     ran = cli(
         "test",
-        desk.path,
+        workspace.path,
         "--runs",
         "1",
         "--reaching",
@@ -151,18 +150,18 @@ def test_a_scenario_fails_on_a_change_that_it_does_not_list(desk):
     assert "`USER.md` changed" in ran.out and "0 of 1 scenario run" in ran.out
 
 
-def test_a_change_to_a_spec_offers_the_scenarios_that_reach_it(desk):
+def test_a_change_to_a_spec_offers_the_scenarios_that_reach_it(workspace):
     brief = "operations/morning-brief/README.md"
-    (hint,) = desk.say(f'append("{brief}", "Be cheerful.")', policy=INSTRUCTIONS).hints
+    (hint,) = workspace.say(f'append("{brief}", "Be cheerful.")', policy=INSTRUCTIONS).hints
     assert hint.startswith("2 scenarios") and hint.endswith(f"--reaching {brief}")
-    (hint,) = desk.say('append("SOUL.md", "Smile.")', policy=INSTRUCTIONS).hints
+    (hint,) = workspace.say('append("SOUL.md", "Smile.")', policy=INSTRUCTIONS).hints
     assert hint.startswith("1 scenario ")
-    assert desk.say('append("docs/todo.md", "- tea")').hints == ()
+    assert workspace.say('append("docs/todo.md", "- tea")').hints == ()
 
 
-def test_a_long_result_is_not_cut(desk):
+def test_a_long_result_is_not_cut(workspace):
     replies = ['print("short")', 'print("word " * 5_000)']
-    desk.spec("report", lambda _: replies.pop())
-    desk.say('append("docs/notes.md", delegate("operations/report.md", "go"))', retries=1)
-    assert desk.text("docs/notes.md").endswith("short\n")
-    assert "20,000 characters" in desk.model.spec_prompts[-1].messages[-1].text
+    workspace.spec("report", lambda _: replies.pop())
+    workspace.say('append("docs/notes.md", delegate("operations/report.md", "go"))', retries=1)
+    assert workspace.text("docs/notes.md").endswith("short\n")
+    assert "20,000 characters" in workspace.model.spec_prompts[-1].messages[-1].text
