@@ -13,6 +13,7 @@ from selfmod.check.rules import (
     boot,
     contracts,
     contradictions,
+    copies,
     cron,
     reach,
     references,
@@ -69,7 +70,7 @@ RULES = (
     Rule(
         "copied-instructions",
         "Instructions are pointed to, not copied.",
-        across_files=contradictions.Copies,
+        across_files=copies.Copies,
         needs_layout=True,
     ),
     Rule(
