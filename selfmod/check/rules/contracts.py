@@ -104,15 +104,16 @@ def distant_callers(scope: CheckScope) -> Iterator[Violation]:
     }
     if not names:  # finding callers means reading every file
         return
-    for caller in scope.read(
-        path for path in containing(tree, ["delegate"]) if path not in touched
-    ):
+    untouched = [path for path in containing(tree, ["delegate"]) if path not in touched]
+    for caller in scope.read(untouched):
         if any(name in caller.text for name in names) and scope.is_instruction(caller.path):
             yield from _at_calls(tree, caller, list(_in_code(tree, caller)))
 
 
 def missing_callbacks(prose: Prose) -> Iterator[Violation]:
-    for line, callee in without_callback(prose) if prose.path.startswith("operations/") else ():
+    if not prose.path.startswith("operations/"):
+        return
+    for line, callee in without_callback(prose):
         cause = f"This relies on `{callee}`, and does not say what to update when that changes."
         yield Violation(prose.path, line, cause, f'Add a line such as "{callback(callee)}"')
 

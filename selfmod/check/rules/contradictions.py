@@ -105,7 +105,7 @@ class Conflicts:
 
     def __init__(self, scope: CheckScope) -> None:
         self._checked = set(scope.instructions)
-        self._always_loaded, self._one_program = scope.always_loaded, scope.tree.has_layout
+        self._always_loaded, self._is_one_workspace = scope.always_loaded, scope.tree.has_layout
         self._forbidden: dict[_Topic, list[_Place]] = defaultdict(list)
         self._ordered: dict[_Topic, list[_Place]] = defaultdict(list)
         self._settings: dict[tuple[frozenset[str], str], dict[str, _Place]] = defaultdict(dict)
@@ -167,7 +167,7 @@ class Conflicts:
             shared = one.path in self._always_loaded or other.path in self._always_loaded
             specific = shared or bool(terms.difference(map(_stem, _GENERIC))) or kind == "language"
             listed = alone and (
-                one.heading == other.heading or kind == "number" or not self._one_program
+                one.heading == other.heading or kind == "number" or not self._is_one_workspace
             )
             named = len(terms) > 1 or kind not in ("number", "time", "weekday")
             if specific and named and not listed and self._together(one, other):
@@ -178,7 +178,7 @@ class Conflicts:
         if one[:2] == other[:2] or any(_qualifies(place.heading) for place in (one, other)):
             return False
         if (
-            self._one_program
+            self._is_one_workspace
             or one.path in self._always_loaded
             or other.path in self._always_loaded
         ):
