@@ -1,14 +1,16 @@
 """git's objects: reading and making commits, and how two histories are related."""
 
-import hashlib
+import os
+import re
+import shutil
 import tempfile
-from collections import Counter
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import IO
 
 from selfmod.git.command import GitError, damage_cure
 from selfmod.git.message import CommitMessage
@@ -119,61 +121,87 @@ def _tree(repository: Repository, parent: str, path: Path, content: bytes) -> st
         return aside.git("write-tree")
 
 
-# PART: How two histories are related, when either may have been rewritten.
-
-
-@dataclass(frozen=True)
-class Branch:
-    """The commits that only one of the two histories has, oldest first."""
-
-    commits: list[Commit]
-
-    @cached_property
-    def by_id(self) -> dict[str, Commit]:
-        """A commit made by hand has no id, so its author and time stand for one."""
-        seen: Counter[bytes] = Counter()
-        found = {}
-        for each in self.commits:
-            seen[each.author] += not each.message.id
-            stand_in = hashlib.sha256(b"%s %d" % (each.author, seen[each.author])).hexdigest()[:12]
-            if each.message.kind != "forget":
-                found[each.message.id or stand_in] = each
-        return found
-
-    @cached_property
-    def known(self) -> set[str]:
-        """The ids of the versions that it has, or has absorbed."""
-        return {*self.by_id, *(name for each in self.commits for name in each.message.absorbs)}
-
-    @property
-    def forgettings(self) -> set[str]:
-        return {each.message.id for each in self.commits if each.message.kind == "forget"}
-
-    def latest_shared_with(self, other: "Branch") -> list[str]:
-        """Its last commits that the other has too, under another hash."""
-        shared = [commit for name, commit in self.by_id.items() if name in other.known]
-        earlier = {parent for each in shared for parent in each.parents}
-        return [each.hash for each in shared if each.hash not in earlier]
-
-
-def branches(repository: Repository, mine: str, theirs: str) -> tuple[Branch, Branch]:
-    return Branch(commits(repository, mine, f"^{theirs}")), Branch(
-        commits(repository, theirs, f"^{mine}")
-    )
-
-
-def last_forgetting(repository: Repository, *selection: str) -> str:
-    return repository.git("rev-list", "-1", "--grep=^Selfmod-Kind: forget$", *selection, "--")
-
-
-def brings_back_rewritten(repository: Repository, head: str, arriving: Branch) -> bool:
-    """Whether any of its versions is one that a `forget` has replaced."""
-    forgetting = last_forgetting(repository, head)
-    replaced = (
-        {each.message.id for each in commits(repository, forgetting)} if forgetting else set()
-    )
-    return not replaced.isdisjoint(arriving.by_id)
-
-
 def merge_bases(repository: Repository, one: str, *others: str) -> list[str]:
     return repository.ask("merge-base", "--all", one, *others).split()
+
+
+# PART: Writing commits anew, with `git fast-import`. No branch moves here.
+
+_SCRATCH_REF = b"refs/selfmod/rewriting"
+
+
+class Rewriter:
+    """Each commit holds the one file. Once it is closed, `hashes` has the new for each old."""
+
+    def __init__(self, stream: IO[bytes], relative: str) -> None:
+        self._stream = stream
+        self._path = b'"%s"' % re.sub(
+            rb'["\\\n]', lambda found: b"\\%03o" % found[0][0], os.fsencode(relative)
+        )
+        self.marks: dict[str, str] = {}
+        self.hashes: dict[str, str] = {}
+
+    def blob(self, old: str, content: bytes) -> None:
+        """Stands for `old` in the commits that follow."""
+        self._stream.write(b"blob\nmark %s\n%s" % (self._mark(old), _data(content)))
+
+    def commit(self, old: Commit, text: str, file: tuple[str, str] | None) -> None:
+        lines = [b"reset %s\n\ncommit %s" % (_SCRATCH_REF, _SCRATCH_REF)]
+        lines += [b"mark " + self._mark(old.hash), b"author " + old.author]
+        lines += [b"committer " + old.committer, _data(text.encode(errors="surrogateescape"))[:-1]]
+        for at, parent in enumerate(old.parents):
+            lines.append((b"merge " if at else b"from ") + self._name(parent))
+        lines.append(b"deleteall")
+        if file:
+            lines.append(b"M %s %s %s" % (file[0].encode(), self._name(file[1]), self._path))
+        self._stream.write(b"\n".join(lines) + b"\n\n")
+
+    def _mark(self, old: str) -> bytes:
+        self.marks[old] = f":{len(self.marks) + 1}"
+        return self.marks[old].encode()
+
+    def _name(self, old: str) -> bytes:
+        return self.marks.get(old, old).encode()
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(content), content)
+
+
+@contextmanager
+def rewriting(repository: Repository, relative: str) -> Iterator[Rewriter]:
+    with tempfile.TemporaryDirectory(prefix="selfmod-") as folder:
+        marks = Path(folder, "marks")
+        options = "--quiet", "--done", "--date-format=raw-permissive", f"--export-marks={marks}"
+        with repository.process("fast-import", *options) as process:
+            assert process.stdin
+            rewriter = Rewriter(process.stdin, relative)
+            yield rewriter
+            process.stdin.write(b"reset %s\n\ndone\n" % _SCRATCH_REF)
+        written = dict(line.split() for line in marks.read_text().splitlines())
+    rewriter.hashes = {old: written[mark] for old, mark in rewriter.marks.items()}
+
+
+# PART: Making git drop everything that no branch or tag reaches.
+
+QUARANTINE = "selfmod-incoming"
+_LEFTOVERS = (
+    "ORIG_HEAD FETCH_HEAD AUTO_MERGE REBASE_HEAD *_EDITMSG *_MSG fast_import_crash_* gc.log "
+    f"rr-cache lost-found {QUARANTINE} objects/info/commit-graph* objects/pack/multi-pack-index*"
+)
+
+
+def purge(repository: Repository, keep_open: Sequence[int]) -> None:
+    """Safe to stop at any point, and to run again."""
+    for path in [path for each in _LEFTOVERS.split() for path in repository.git_folder.glob(each)]:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    for command in (
+        "update-index --clear-resolve-undo",
+        "reflog expire --expire=now --expire-unreachable=now --all",
+        "repack -a -d -l -q",
+        "prune --expire=now",
+    ):
+        repository.git(*command.split(), keep_open=keep_open)

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.git.command import GitError
+from selfmod.git.objects import QUARANTINE
 from selfmod.git.repository import Repository
-from selfmod.git.rewrite import QUARANTINE
 from selfmod.storage import make_folder, user_umask
 
 PATIENCE_SECONDS = 60

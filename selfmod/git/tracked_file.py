@@ -15,8 +15,8 @@ from selfmod.errors import SelfmodError
 from selfmod.git.command import GitError, GitKilled, git_bytes
 from selfmod.git.lock import exclusive, uninterrupted
 from selfmod.git.message import CommitMessage
+from selfmod.git.objects import purge
 from selfmod.git.repository import Repository, require_settled, stand_in_identity
-from selfmod.git.rewrite import purge
 from selfmod.storage import read_record, replace_file, write_private, write_record
 
 _JOURNAL_FORMAT = 1

@@ -17,7 +17,7 @@ from selfmod.git.objects import make_commit
 from selfmod.git.remote import Remote, current_branch
 from selfmod.git.repository import Repository, require_no_other_work, require_settled, require_whole
 from selfmod.git.tracked_file import Moves
-from selfmod.history.scrub import Scrub
+from selfmod.history.redact import Scrub
 from selfmod.models.interface import Progress
 from selfmod.paths import data_folder, go_cache_folder, runs_folder
 from selfmod.program import candidate

@@ -8,11 +8,11 @@ from pathlib import Path
 from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.git import objects
 from selfmod.git.lock import exclusive
-from selfmod.git.objects import last_forgetting, make_commit
+from selfmod.git.objects import make_commit, rewriting
 from selfmod.git.remote import Remote
 from selfmod.git.repository import Repository, other_file, require_only_the_program, require_whole
-from selfmod.git.rewrite import rewriting
 from selfmod.git.versions import History, LogEntry
+from selfmod.history.merge_base import last_forgetting
 from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.languages.runner import runner_for
 from selfmod.source.diff.code import TextChange

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.git.repository import author_if_shared
 from selfmod.git.versions import History, LogEntry
-from selfmod.history.scrub import FORGOTTEN
+from selfmod.history.redact import FORGOTTEN
 from selfmod.program.scenarios import rehearsal
 from selfmod.program.subject import Loader, StoredProgram
 from selfmod.source.diff.facts import diff_data

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from selfmod.git import objects
 from selfmod.git.message import FOREIGN, CommitMessage
+from selfmod.git.objects import rewriting
 from selfmod.git.repository import Repository
-from selfmod.git.rewrite import rewriting
 from selfmod.git.tracked_file import Moves
 from selfmod.models.interface import Progress
 from selfmod.program.languages.blocks import eraser_for

@@ -1,0 +1,155 @@
+"""Where the two sides of a sync count their changes from, even if either has been rewritten."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from selfmod.git.objects import (
+    Commit,
+    commits,
+    merge_bases,
+)
+from selfmod.git.remote import Remote, current_branch
+from selfmod.git.repository import Repository
+from selfmod.git.versions import History
+from selfmod.source.merge.facts import Side
+
+# PART: The common ground of a sync: the versions that both sides' changes count from.
+
+_I_FORGOT = (
+    "{} still holds what was forgotten here. Its history will be replaced by this one, and its "
+    "new versions become one. If they name the forgotten thing anew, it shows in this summary."
+)
+_THEY_FORGOT = (
+    "Something was forgotten at {}. The history here will be replaced by that one, and the "
+    "versions that only this side has become one. This program's typed requests and pending "
+    "proposals are cleared."
+)
+_BOTH_FORGOT = (
+    "Something was forgotten here too. Unless it was the same thing, it comes back with that "
+    "history: run that `forget` again afterwards."
+)
+_STILL_HELD = "These keep the old history until you delete them and run `forget` here: {}."
+_SINCE_FORGETTING = (
+    "Something was forgotten here since the last sync. {} never had it from this side, but may "
+    "name it too: read what arrives."
+)
+_REJOINED = (
+    "The history at {} has been joined again, by hand, with versions from before a `forget`. "
+    "What was forgotten comes back with them: run that `forget` again afterwards."
+)
+_REWRITTEN = (
+    "The history {} was rewritten by hand. Both histories will be kept, on both sides, with "
+    "whatever was taken out of either."
+)
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The commits that only one of the two histories has, oldest first."""
+
+    commits: list[Commit]
+
+    @cached_property
+    def by_id(self) -> dict[str, Commit]:
+        """A commit made by hand has no id, so its author and time stand for one."""
+        seen: Counter[bytes] = Counter()
+        found = {}
+        for each in self.commits:
+            seen[each.author] += not each.message.id
+            stand_in = hashlib.sha256(b"%s %d" % (each.author, seen[each.author])).hexdigest()[:12]
+            if each.message.kind != "forget":
+                found[each.message.id or stand_in] = each
+        return found
+
+    @cached_property
+    def known(self) -> set[str]:
+        """The ids of the versions that it has, or has absorbed."""
+        return {*self.by_id, *(name for each in self.commits for name in each.message.absorbs)}
+
+    @property
+    def forgettings(self) -> set[str]:
+        return {each.message.id for each in self.commits if each.message.kind == "forget"}
+
+    def latest_shared_with(self, other: "Branch") -> list[str]:
+        """Its last commits that the other has too, under another hash."""
+        shared = [commit for name, commit in self.by_id.items() if name in other.known]
+        earlier = {parent for each in shared for parent in each.parents}
+        return [each.hash for each in shared if each.hash not in earlier]
+
+
+@dataclass(frozen=True)
+class MergeBase:
+    mine: Branch
+    theirs: Branch
+    bases: list[str]  # commits, none of which comes from another
+    warnings: tuple[str, ...] = ()
+    clean: Side | None = None  # after a `forget`: the only side whose history may be kept
+    overlaps: bool = False  # one change may be on both sides
+
+
+def common_ground(history: History, remote: Remote, tip: str) -> MergeBase:
+    repository = history.repository
+    mine, theirs = branches(repository, history.head, tip)
+    bases = merge_bases(repository, history.head, tip)
+    my_twins, their_twins = mine.latest_shared_with(theirs), theirs.latest_shared_with(mine)
+    i_forgot = bool(mine.forgettings - theirs.forgettings)
+
+    def ground(
+        more: list[str], *warnings: str, clean: Side | None = None, overlaps: bool = False
+    ) -> MergeBase:
+        latest = (
+            repository.git("merge-base", "--independent", *more, *bases).split() if more else bases
+        )
+        return MergeBase(mine, theirs, latest, warnings, clean, overlaps or not latest)
+
+    if my_twins and theirs.forgettings - mine.forgettings:
+        warnings = [_THEY_FORGOT.format(remote), *([_BOTH_FORGOT] if i_forgot else [])]
+        return ground(my_twins, *warnings, *_other_refs(repository), clean="theirs")
+    if their_twins and i_forgot:
+        return ground(their_twins, _I_FORGOT.format(remote), clean="mine")
+    if brings_back_rewritten(repository, history.head, theirs):
+        return ground([], _REJOINED.format(remote), overlaps=True)
+    synced = repository.commit_named(remote.synced_ref)
+    for place, side in (("here", history.head), (f"at {remote}", tip)):
+        if synced and not repository.is_ancestor(synced, side):
+            return ground([synced], _REWRITTEN.format(place))
+    if my_twins and _contents(history, my_twins) == _contents(history, their_twins):
+        return ground(my_twins)
+    if any(mine.by_id[name].message.id for name in mine.by_id.keys() & theirs.by_id):
+        return ground([], _REWRITTEN.format("on one side"), overlaps=True)
+    roots = [] if bases else [mine.commits[0].hash, theirs.commits[0].hash]
+    seed = roots[:1] if len(_contents(history, roots)) == 1 else []  # started apart, but alike
+    return ground(seed, *([_SINCE_FORGETTING.format(remote)] if i_forgot else []))
+
+
+def _contents(history: History, commits: list[str]) -> set[bytes | None]:
+    return set(map(history.content, commits))
+
+
+def _other_refs(repository: Repository) -> list[str]:
+    refs = repository.refs("refs/heads", "refs/tags").keys() - {current_branch(repository)}
+    return [_STILL_HELD.format(", ".join(sorted(refs)))] if refs else []
+
+
+# PART: How two histories are related, when either may have been rewritten.
+
+
+def branches(repository: Repository, mine: str, theirs: str) -> tuple[Branch, Branch]:
+    return Branch(commits(repository, mine, f"^{theirs}")), Branch(
+        commits(repository, theirs, f"^{mine}")
+    )
+
+
+def last_forgetting(repository: Repository, *selection: str) -> str:
+    return repository.git("rev-list", "-1", "--grep=^Selfmod-Kind: forget$", *selection, "--")
+
+
+def brings_back_rewritten(repository: Repository, head: str, arriving: Branch) -> bool:
+    """Whether any of its versions is one that a `forget` has replaced."""
+    forgetting = last_forgetting(repository, head)
+    replaced = (
+        {each.message.id for each in commits(repository, forgetting)} if forgetting else set()
+    )
+    return not replaced.isdisjoint(arriving.by_id)
