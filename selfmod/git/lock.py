@@ -17,7 +17,10 @@ PATIENCE_SECONDS = 300
 
 @contextmanager
 def exclusive(path: Path) -> Iterator[int]:
-    """The kernel releases the lock when its holder dies. A child given the descriptor shares it."""
+    """Hold the lock on a file or a folder, waiting for it if need be. Gives its descriptor.
+
+    The kernel releases the lock when its holder dies. A child given the descriptor shares it.
+    """
     descriptor = os.open(path, os.O_RDONLY) if path.is_dir() else _open_lock_file(path)
     try:
         _acquire(descriptor, path)
@@ -27,8 +30,37 @@ def exclusive(path: Path) -> Iterator[int]:
         os.close(descriptor)
 
 
+@contextmanager
+def claimed(lock: Path, is_shared: bool = False) -> Iterator[bool]:
+    """Hold the lock if it is free, and give whether it was.
+
+    Whoever gets it knows that the last holder has finished or died.
+    """
+    make_folder(lock.parent)
+    with open(lock, "ab", opener=private_opener) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_NB | (fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX))
+            is_ours = True
+        except BlockingIOError:
+            is_ours = False
+        yield is_ours
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ignore Ctrl-C meanwhile. It still reaches git and its hooks, which then fail as usual."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
 def _open_lock_file(path: Path) -> int:
-    """It is open to whoever may write in its folder: a shared repository has several users."""
+    """Open it, or make it for whoever may write in its folder: a repository may be shared."""
     try:
         descriptor = private_opener(str(path), os.O_RDWR | os.O_CREAT | os.O_EXCL)
     except FileExistsError:
@@ -39,19 +71,6 @@ def _open_lock_file(path: Path) -> int:
         os.fchmod(descriptor, 0o600 | writers | writers << 1)
         os.fchown(descriptor, folder.st_uid if os.geteuid() == 0 else -1, folder.st_gid)
     return descriptor
-
-
-@contextmanager
-def claimed(lock: Path, is_shared: bool = False) -> Iterator[bool]:
-    """False if another has it. Whoever gets it knows that the last holder has finished or died."""
-    make_folder(lock.parent)
-    with open(lock, "ab", opener=private_opener) as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_NB | (fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX))
-            is_ours = True
-        except BlockingIOError:
-            is_ours = False
-        yield is_ours
 
 
 def _acquire(descriptor: int, path: Path) -> None:
@@ -65,16 +84,3 @@ def _acquire(descriptor: int, path: Path) -> None:
         f"Another selfmod has held {path} for {PATIENCE_SECONDS // 60} minutes. "
         "End it, or the git hook that it waits for, and try again."
     )
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Ctrl-C still reaches git and its hooks, whose failure is then handled as any other."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGINT, lambda *_: None)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)

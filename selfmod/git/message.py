@@ -19,12 +19,14 @@ def new_id() -> str:
 def undone_by_subject(subject: str) -> tuple[str, str]:
     """What an undo takes back, and what it goes back to, where it was stored with no trailer."""
     found = re.match(r"(Undo|Go back to) version \d+ \(([0-9a-f]{7}), ", subject)
-    return ("", "") if not found else (found[2], "") if found[1] == "Undo" else ("", found[2])
+    if not found:
+        return "", ""
+    return (found[2], "") if found[1] == "Undo" else ("", found[2])
 
 
 @dataclass(frozen=True)
 class CommitMessage:
-    """`id` names the version even after `forget` has given it another hash."""
+    """What a commit says of its version. `id` outlasts a `forget`, which changes the hash."""
 
     kind: str
     request: str
@@ -43,6 +45,7 @@ class CommitMessage:
 
     @classmethod
     def parse(cls, text: str) -> "CommitMessage":
+        """Read any commit's message. One that selfmod did not write has the kind FOREIGN."""
         found = _TRAILERS.search(text)
         subject, *lines = text[: found.start() if found else None].strip("\n").split("\n")
         lines = [line for line in lines if line]
@@ -51,23 +54,25 @@ class CommitMessage:
         trailers = dict(re.findall(r"^Selfmod-([\w-]+): (.*)", found[1], re.MULTILINE))
         quoted = [line[2:] for line in lines if line[0] == ">"]
         tokens = re.fullmatch(r"(\d{1,18}) in, (\d{1,18}) out", trailers.get("Tokens", ""))
-        undone = trailers.get("Undoes", ""), trailers.get("Restores", "")
-        if trailers.get("Kind") == "undo" and not any(undone):
-            undone = undone_by_subject(subject)
+        kind = trailers.get("Kind", FOREIGN)
+        undoes, restores = trailers.get("Undoes", ""), trailers.get("Restores", "")
+        if kind == "undo" and not (undoes or restores):
+            undoes, restores = undone_by_subject(subject)
         return cls(
-            trailers.get("Kind", FOREIGN),
-            "\n".join(quoted) or subject,
-            tuple(line for line in lines if not line.startswith((">", "Note: "))),
-            tuple(line.removeprefix("Note: ") for line in lines if line.startswith("Note: ")),
-            trailers.get("Model", ""),
-            trailers.get("Tool-Call", ""),
-            (int(tokens[1]), int(tokens[2])) if tokens else None,
-            trailers.get("Id", ""),
-            tuple(trailers.get("Absorbs", "").split()),
-            trailers.get("Files", ""),
-            *undone,
-            trailers.get("Summary") == "complete",
-            trailers.get("Local-Only") == "yes",
+            kind=kind,
+            request="\n".join(quoted) or subject,
+            changes=tuple(line for line in lines if not line.startswith((">", "Note: "))),
+            notes=tuple(line.removeprefix("Note: ") for line in lines if line.startswith("Note: ")),
+            model=trailers.get("Model", ""),
+            tool_call=trailers.get("Tool-Call", ""),
+            tokens=(int(tokens[1]), int(tokens[2])) if tokens else None,
+            id=trailers.get("Id", ""),
+            absorbs=tuple(trailers.get("Absorbs", "").split()),
+            files=trailers.get("Files", ""),
+            undoes=undoes,
+            restores=restores,
+            is_complete=trailers.get("Summary") == "complete",
+            is_local_only=trailers.get("Local-Only") == "yes",
         )
 
     @property
@@ -76,13 +81,13 @@ class CommitMessage:
 
     @property
     def quoted(self) -> str:
-        """As other messages name this version."""
+        """The request as other messages name this version."""
         if self.is_local_only:
             return "a local-only request"
         return f'"{shorten(self.subject, 60)}"'
 
     def text(self) -> str:
-        """Every line of other people's text has a prefix, so none can pass for a trailer."""
+        """The message for git. Other people's lines have a prefix, so none passes for a trailer."""
         subject = self.subject
         trailers = {
             "Format": str(FORMAT),

@@ -1,4 +1,4 @@
-"""git's objects: reading and making commits, and how two histories are related."""
+"""git's objects: reading, making and rewriting commits, and dropping them. No branch moves here."""
 
 import os
 import re
@@ -8,7 +8,6 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -16,12 +15,17 @@ from selfmod.git.command import GitError, damage_cure
 from selfmod.git.message import CommitMessage
 from selfmod.git.repository import Repository, stand_in_identity
 
-# PART: git's objects as it stores them.
+_SCRATCH_REF = b"refs/selfmod/rewriting"
+QUARANTINE = "selfmod-incoming"  # in .git: fetched objects that are not admitted yet
+_LEFTOVERS = (
+    "ORIG_HEAD FETCH_HEAD AUTO_MERGE REBASE_HEAD *_EDITMSG *_MSG fast_import_crash_* gc.log "
+    f"rr-cache lost-found {QUARANTINE} objects/info/commit-graph* objects/pack/multi-pack-index*"
+)
 
 
 @dataclass(frozen=True)
 class Commit:
-    """`author` and `committer` are each a name, an address and a time."""
+    """A commit as git stores it. `author` and `committer` are each a name, address and time."""
 
     hash: str
     parents: tuple[str, ...]
@@ -35,7 +39,7 @@ class Commit:
 
 
 def contents(repository: Repository, names: Iterable[str] | None) -> Generator[bytes, None, None]:
-    """Of these objects in turn, or of every object that the repository has."""
+    """The bytes of these objects in turn, or with None of every object in the repository."""
     feed = "".join(f"{name}\n" for name in names or ()).encode()
     options = ["--batch-all-objects", "--unordered"] if names is None else []
     with repository.process("cat-file", "--batch", "--buffer", *options, feed=feed) as process:
@@ -48,7 +52,7 @@ def contents(repository: Repository, names: Iterable[str] | None) -> Generator[b
 
 
 def commits(repository: Repository, *selection: str) -> list[Commit]:
-    """Parents before their children. `selection` is as for `git rev-list`."""
+    """The commits that `git rev-list` would select, parents before their children."""
     listed = repository.git("rev-list", "--parents", "--date-order", "--reverse", *selection)
     families = [line.split() for line in listed.splitlines()]
     with closing(contents(repository, (family[0] for family in families))) as raw:
@@ -69,27 +73,28 @@ def files(
     repository: Repository, pathspec: str, listed: list[Commit]
 ) -> dict[str, tuple[str, str]]:
     """For each commit that has the file: its mode and its blob. Parents must be listed first."""
-    feed = "".join(f"{' '.join(chain([each.hash], each.parents[:1]))}\n" for each in listed)
+    feed = "".join(" ".join([commit.hash, *commit.parents[:1]]) + "\n" for commit in listed)
     options = "--stdin", "-r", "--root", "--no-renames", "--no-abbrev"
+    lines = repository.git("diff-tree", *options, "--", pathspec, feed=feed.encode()).split("\n")
     changed: dict[str, tuple[str, str]] = {}
-    commit = ""
-    for line in repository.git("diff-tree", *options, "--", pathspec, feed=feed.encode()).split(
-        "\n"
-    ):
+    name = ""
+    for line in lines:
         if line.startswith(":"):
             _, mode, _, blob, _ = line.split(" ", 4)
-            changed[commit] = mode, blob
+            changed[name] = mode, blob
         else:
-            commit = line
+            name = line
     found: dict[str, tuple[str, str]] = {}
-    for each in listed:
-        file = changed.get(each.hash) or (found.get(each.parents[0]) if each.parents else None)
-        if file and int(file[0]):
-            found[each.hash] = file
+    for commit in listed:
+        inherited = found.get(commit.parents[0]) if commit.parents else None
+        file = changed.get(commit.hash) or inherited
+        if file and int(file[0]):  # a deleted file has mode 0
+            found[commit.hash] = file
     return found
 
 
-# PART: Making a commit with chosen parents, which `git commit` cannot do. No branch moves here.
+def merge_bases(repository: Repository, one: str, *others: str) -> list[str]:
+    return repository.ask("merge-base", "--all", one, *others).split()
 
 
 def make_commit(
@@ -98,7 +103,10 @@ def make_commit(
     message: CommitMessage,
     file: tuple[Path, bytes] | None = None,
 ) -> str:
-    """It holds what its first parent does, but for `file`."""
+    """Make a commit with chosen parents, which `git commit` cannot do, and return its hash.
+
+    It holds what its first parent does, but for `file`.
+    """
     tree = _tree(repository, parents[0], *file) if file else f"{parents[0]}^{{tree}}"
     signs = repository.ask("config", "--bool", "commit.gpgSign") == "true"
     return repository.git(
@@ -121,17 +129,11 @@ def _tree(repository: Repository, parent: str, path: Path, content: bytes) -> st
         return aside.git("write-tree")
 
 
-def merge_bases(repository: Repository, one: str, *others: str) -> list[str]:
-    return repository.ask("merge-base", "--all", one, *others).split()
-
-
-# PART: Writing commits anew, with `git fast-import`. No branch moves here.
-
-_SCRATCH_REF = b"refs/selfmod/rewriting"
-
-
 class Rewriter:
-    """Each commit holds the one file. Once it is closed, `hashes` has the new for each old."""
+    """Writes commits anew through `git fast-import`, each holding only the one file.
+
+    Once `rewriting` has ended, `hashes` has the new hash for each old one.
+    """
 
     def __init__(self, stream: IO[bytes], relative: str) -> None:
         self._stream = stream
@@ -142,10 +144,11 @@ class Rewriter:
         self.hashes: dict[str, str] = {}
 
     def blob(self, old: str, content: bytes) -> None:
-        """Stands for `old` in the commits that follow."""
+        """Write content that stands for the blob `old` in the commits that follow."""
         self._stream.write(b"blob\nmark %s\n%s" % (self._mark(old), _data(content)))
 
     def commit(self, old: Commit, text: str, file: tuple[str, str] | None) -> None:
+        """Write `old` again with this message, and the file's mode and blob if it has the file."""
         lines = [b"reset %s\n\ncommit %s" % (_SCRATCH_REF, _SCRATCH_REF)]
         lines += [b"mark " + self._mark(old.hash), b"author " + old.author]
         lines += [b"committer " + old.committer, _data(text.encode(errors="surrogateescape"))[:-1]]
@@ -182,18 +185,10 @@ def rewriting(repository: Repository, relative: str) -> Iterator[Rewriter]:
     rewriter.hashes = {old: written[mark] for old, mark in rewriter.marks.items()}
 
 
-# PART: Making git drop everything that no branch or tag reaches.
-
-QUARANTINE = "selfmod-incoming"
-_LEFTOVERS = (
-    "ORIG_HEAD FETCH_HEAD AUTO_MERGE REBASE_HEAD *_EDITMSG *_MSG fast_import_crash_* gc.log "
-    f"rr-cache lost-found {QUARANTINE} objects/info/commit-graph* objects/pack/multi-pack-index*"
-)
-
-
 def purge(repository: Repository, keep_open: Sequence[int]) -> None:
-    """Safe to stop at any point, and to run again."""
-    for path in [path for each in _LEFTOVERS.split() for path in repository.git_folder.glob(each)]:
+    """Make git drop all that no branch or tag reaches. Safe to stop at any point and run again."""
+    folder = repository.git_folder
+    for path in [path for pattern in _LEFTOVERS.split() for path in folder.glob(pattern)]:
         if path.is_dir():
             shutil.rmtree(path)
         else:

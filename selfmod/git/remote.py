@@ -21,7 +21,7 @@ _NO_STALLS = "-c", "http.lowSpeedLimit=1", "-c", f"http.lowSpeedTime={PATIENCE_S
 
 @dataclass(frozen=True)
 class Remote:
-    """`name` is one that git knows, or else a URL or an absolute path."""
+    """A repository to sync with. `name` is one that git knows, or else a URL or absolute path."""
 
     repository: Repository
     name: str
@@ -29,6 +29,7 @@ class Remote:
 
     @classmethod
     def choose(cls, repository: Repository, written: str | None) -> "Remote":
+        """The remote that the user wrote, or with None the usual one."""
         names = repository.git("remote").splitlines()
         urls = {name: repository.ask("config", "--get", f"remote.{name}.url") for name in names}
         if written is None:
@@ -56,7 +57,7 @@ class Remote:
 
     @property
     def synced_ref(self) -> str:
-        """The version that both sides had when they last met."""
+        """The ref to the version that both sides had after their last sync."""
         return f"refs/selfmod/synced/{hashlib.sha256(os.fsencode(self.url)).hexdigest()[:12]}"
 
     def tip(self) -> tuple[str, str]:
@@ -93,33 +94,34 @@ class Remote:
         for part in ("pack", "info"):
             make_folder(folder / part)
         (folder / "info" / "alternates").write_text(os.path.relpath(own / "objects", folder) + "\n")
-        wider = replace(self.repository, variables={"GIT_OBJECT_DIRECTORY": str(folder)})
+        fetched = replace(self.repository, variables={"GIT_OBJECT_DIRECTORY": str(folder)})
         options = "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap="
         try:
             try:
                 settings = *_NO_STALLS, "-c", "fetch.writeCommitGraph=false"
-                wider.git(*settings, "fetch", *options, "--", self.name, ref)
+                fetched.git(*settings, "fetch", *options, "--", self.name, ref)
             except GitError as error:
                 raise self._unreachable(error) from error
-            yield wider
+            yield fetched
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def admit(self, wider: Repository, commit: str) -> None:
+    def admit(self, fetched: Repository, commit: str) -> None:
+        """Keep the fetched objects that this commit needs."""
         packs = self.repository.shared_folder / "objects" / "pack"
         packs.mkdir(exist_ok=True)
         options = "--quiet", "--revs", "--local", "--non-empty"
-        wider.git("pack-objects", *options, str(packs / "pack"), feed=f"{commit}\n".encode())
+        fetched.git("pack-objects", *options, str(packs / "pack"), feed=f"{commit}\n".encode())
 
     def push(self, commit: str, ref: str, expected: str) -> None:
-        """Whatever is there is replaced, provided that it is still `expected`."""
+        """Point the branch there at this commit, provided that it is still at `expected`."""
         options = "--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{expected}"
         arguments = *_NO_STALLS, "push", *options, "--", self.name, f"{commit}:{ref}"
         # A remote on this machine is written by a child of this git, and others may share it.
         self.repository.git(*arguments, umask=user_umask())
 
-    def met(self, commit: str, ref: str) -> None:
-        """Both sides now have this commit. The first remote ever used becomes `origin`."""
+    def note_synced(self, commit: str, ref: str) -> None:
+        """Record that both sides have this commit. The first remote used becomes `origin`."""
         repository, name = self.repository, self.name
         repository.git("update-ref", self.synced_ref, commit)
         if not repository.git("remote"):
@@ -138,5 +140,5 @@ def _branch(repository: Repository) -> str:
 
 
 def _is_path(url: str) -> bool:
-    """By git's rule: `host:path` has its colon before any slash."""
+    """Whether it is a path by git's rule: `host:path` has its colon before any slash."""
     return ":" not in url.partition("/")[0]

@@ -25,16 +25,23 @@ from selfmod.git.command import (
 from selfmod.git.lock import exclusive
 from selfmod.storage import PRIVATE_UMASK, is_exposed, make_folder, tighten_tree, write_private
 
-# PART: Finding or making the repository that holds a file's versions.
-
 _RESOLVE = "rev-parse", "--verify", "--quiet", "--end-of-options"
 _ATTRIBUTES = b"* -text\n"  # keep line endings as saved
 _OWNER_ONLY = "0600"
 _SHARING_LINE = re.compile(r"^\s*sharedRepository\s*=?[ \t]*(\w*)", re.IGNORECASE | re.MULTILINE)
+_UNFINISHED = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
 
 
 @dataclass(frozen=True)
 class Repository:
+    """A git repository, and the means to run git in it with these environment `variables`."""
+
     root: Path
     git_folder: Path
     variables: Variables = field(default_factory=dict)
@@ -63,7 +70,7 @@ class Repository:
 
     @classmethod
     def create(cls, folder: Path, *options: str) -> "Repository":
-        """It is made aside and moved in, so an interruption leaves no half-made `.git`."""
+        """Make one in this folder. It is made aside and moved in, so `.git` is never half made."""
         refuse_home(folder)
         aside = folder / ".selfmod-new-repository"
         with exclusive(folder) as held:
@@ -85,7 +92,7 @@ class Repository:
         return git(self.root, *arguments, variables=self.variables, **options)
 
     def ask(self, *arguments: str) -> str:
-        """For a question that git answers with status 1: then it is empty. Raises any other."""
+        """git's answer to a question, or nothing if it says no with status 1."""
         try:
             return self.git(*arguments)
         except GitError as error:
@@ -115,19 +122,19 @@ class Repository:
                 yield b"".join(pieces)
 
     def commit_named(self, name: str) -> str:
-        """Its hash, or nothing. Raises GitError for a ref whose commit is lost."""
+        """The hash for this name, or nothing. Raises GitError for a ref whose commit is lost."""
         commit = self.ask(*_RESOLVE, f"{name}^{{commit}}")
         if not commit and (name == "HEAD" or name.startswith("refs/")):
             require_unborn(self.root, self.ask, name)
         return commit
 
     def refs(self, *patterns: str) -> dict[str, str]:
-        """Each with its hash. Those that only point to another are left out."""
+        """The hash of each ref, except of those that only point to another ref."""
         listed = self.git("for-each-ref", "--format=%(refname) %(objectname) %(symref)", *patterns)
         return {ref: name for ref, name, *link in map(str.split, listed.splitlines()) if not link}
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        """False too where either has not been fetched."""
+        """Whether `newer` comes from `older`. False too where either has not been fetched."""
         try:
             return self.ask("merge-base", older, newer) == older
         except GitError as error:
@@ -137,20 +144,20 @@ class Repository:
 
     @property
     def shared_folder(self) -> Path:
-        """A linked worktree shares its branches and objects."""
+        """The folder of the branches and objects, which a linked worktree shares."""
         pointer = self.git_folder / "commondir"
         if not pointer.exists():
             return self.git_folder
         return self.git_folder / os.fsdecode(pointer.read_bytes()).removesuffix("\n")
 
     def git_locks(self) -> list[Path]:
-        """Those that selfmod's own work takes."""
+        """The lock files, of the kinds that git takes for selfmod's own work."""
         patterns = "refs/**/*.lock", "reftable/*.lock", "objects/*.lock"
         shared = [lock for pattern in patterns for lock in self.shared_folder.glob(pattern)]
         return [*self.git_folder.glob("*.lock"), *shared]
 
     def clear_locks(self, since: Path) -> None:
-        """Those made since that file. Our git shared our own lock, so it is dead by now."""
+        """Delete git's locks made since that file. Their git held our lock too, so it is dead."""
         with suppress(FileNotFoundError):
             moment = since.stat().st_mtime_ns
             for lock in self.git_locks():
@@ -166,7 +173,7 @@ class Repository:
 
 
 def _init(folder: Path, options: Sequence[str], lock: int) -> None:
-    """Not with `--shared=0600`, which would also make the repository refuse a rewritten history."""
+    """Run `git init`. Not with `--shared=0600`, which also refuses a rewritten history."""
     arguments = "init", "--quiet", "--initial-branch=main", "--shared=umask", *options
     git(folder, *arguments, keep_open=[lock], umask=PRIVATE_UMASK)
     _keep_private(folder, lock)
@@ -175,7 +182,7 @@ def _init(folder: Path, options: Sequence[str], lock: int) -> None:
 
 
 def _keep_private(root: Path, *locks: int) -> None:
-    """This binds the user's own git commands too. They would fail on a disk that keeps no modes."""
+    """Have every git command, the user's too, make private files, if the disk keeps modes."""
     if not (root / ".git").stat().st_mode & PRIVATE_UMASK:
         git(root, "config", "core.sharedRepository", _OWNER_ONLY, keep_open=locks)
 
@@ -195,7 +202,7 @@ def is_meant_private(git_folder: Path) -> bool:
 
 
 def tighten_repository(root: Path) -> None:
-    """For one that an earlier release made, or that has lost its modes in a copy."""
+    """Make private one that an earlier release made, or that has lost its modes in a copy."""
     git_folder = root / ".git"
     if is_exposed(git_folder) and is_meant_private(git_folder):
         tighten_tree(git_folder)
@@ -219,7 +226,7 @@ def require_unborn(root: Path, ask: Callable[..., str], ref: str) -> None:
 
 
 def is_root(folder: Path) -> bool:
-    """A damaged or unreadable repository counts, and an empty `.git` does not."""
+    """Whether a repository starts here. A damaged one counts, and an empty `.git` does not."""
     marker = folder / ".git"
     parts = "HEAD", "refs", "objects"
     return (
@@ -234,7 +241,7 @@ def _is_closed(folder: Path) -> bool:
 
 
 def require_access(root: Path) -> None:
-    """git would say only that it is not a repository."""
+    """Refuse an unreadable repository, of which git would say only that it is none."""
     if _is_closed(root / ".git"):
         raise SetupError(
             f"You have no permission to read {root / '.git'}. "
@@ -243,7 +250,7 @@ def require_access(root: Path) -> None:
 
 
 def _is_our_folder(git_folder: Path) -> bool:
-    """Only git knows whether it will work in another user's."""
+    """Whether this user owns it. Only git knows whether it will work in another user's."""
     return git_folder.is_dir() and git_folder.stat().st_uid == os.geteuid()
 
 
@@ -259,19 +266,8 @@ def refuse_home(folder: Path) -> None:
         )
 
 
-# PART: States of a repository in which some work would be unsafe.
-
-_UNFINISHED = {
-    "MERGE_HEAD": "merge",
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-}
-
-
-def git_command(repository: Repository, arguments: str) -> str:
-    """For a message."""
+def _git_command(repository: Repository, arguments: str) -> str:
+    """The command, quoted for a message."""
     return f"`git -C {shlex.quote(str(repository.root))} {arguments}`"
 
 
@@ -279,13 +275,13 @@ def unsettled(repository: Repository) -> str:
     """Why nothing should be committed now, if so."""
     for marker, work in _UNFINISHED.items():
         if (repository.git_folder / marker).exists():
-            abort = git_command(repository, f"{work} --abort")
+            abort = _git_command(repository, f"{work} --abort")
             return f"A git {work} is in progress. Finish it, or drop it with {abort}."
     head = repository.git_folder / "HEAD"
     if head.is_file() and not head.is_symlink() and not head.read_bytes().startswith(b"ref:"):
         return (
             "HEAD is detached, so a new version would be on no branch and could be lost. "
-            f"Go back with {git_command(repository, 'switch -')}."
+            f"Go back with {_git_command(repository, 'switch -')}."
         )
     return ""
 
@@ -296,35 +292,29 @@ def require_settled(repository: Repository) -> None:
 
 
 def shallowness(repository: Repository) -> str:
+    """What to tell the user if this is a shallow clone, or else nothing."""
     if not (repository.shared_folder / "shallow").exists():
         return ""
-    cure = git_command(repository, "fetch --unshallow")
+    cure = _git_command(repository, "fetch --unshallow")
     return f"This is a shallow clone, so its earlier versions are missing. Get them with {cure}."
 
 
-def require_whole(repository: Repository) -> None:
+def require_full_history(repository: Repository) -> None:
     if problem := shallowness(repository):
         raise SetupError(problem)
 
 
 def other_file(repository: Repository, own: str, *commits: str) -> str:
     """A path besides `own` that these commits touch, if there is one."""
-    options = (
-        "--format=",
-        "--name-only",
-        "-z",
-        "-m",
-        "--root",
-        "--no-renames",
-        "--no-show-signature",
-    )
-    arguments = "-c", "log.diffMerges=separate", "log", *options, *commits, "--"
-    with closing(repository.records(*arguments, end=b"\0")) as records:
+    options = "--format=", "--name-only", "-z", "-m", "--root", "--no-renames"
+    log = "-c", "log.diffMerges=separate", "log", "--no-show-signature"
+    with closing(repository.records(*log, *options, *commits, "--", end=b"\0")) as records:
         names = (os.fsdecode(record) for record in records)
         return next((name for name in names if name not in ("", own)), "")
 
 
 def require_only_the_program(repository: Repository, path: Path, *commits: str) -> None:
+    """Refuse to sync commits that touch any other file."""
     if other := other_file(repository, repository.relative(path), *commits):
         raise SetupError(
             f"The versions to be exchanged also touch {other}, and selfmod syncs only the program. "
@@ -334,7 +324,10 @@ def require_only_the_program(repository: Repository, path: Path, *commits: str) 
 
 
 def require_no_other_work(repository: Repository, path: Path) -> None:
-    """Rewriting history changes every later hash, and drops whatever no branch reaches."""
+    """Refuse to rewrite the history of a repository that holds more than the program.
+
+    Rewriting changes every later hash, and drops whatever no branch reaches.
+    """
     if found := _other_work(repository, repository.relative(path)):
         raise SetupError(
             f"{repository.root} holds other work ({found}), and selfmod will not rewrite its "
@@ -353,9 +346,6 @@ def _other_work(repository: Repository, own: str) -> str:
         return "a tag of something other than a commit"
     staged = (name for name in repository.git("ls-files", "-z").split("\0") if name != own)
     return next(staged, "") or other_file(repository, own, "--all")
-
-
-# PART: Who a commit is by.
 
 
 def stand_in_identity(repository: Repository) -> tuple[str, ...]:

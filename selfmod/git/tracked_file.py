@@ -8,8 +8,8 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from selfmod.errors import SelfmodError
 from selfmod.git.command import GitError, GitKilled, git_bytes
@@ -17,7 +17,7 @@ from selfmod.git.lock import exclusive, uninterrupted
 from selfmod.git.message import CommitMessage
 from selfmod.git.objects import purge
 from selfmod.git.repository import Repository, require_settled, stand_in_identity
-from selfmod.storage import read_record, replace_file, write_private, write_record
+from selfmod.storage import load_record, replace_file, save_record, write_private
 
 _JOURNAL_FORMAT = 1
 Moves = dict[str, tuple[str, str]]  # for each ref, its old and new hash. No new hash deletes it.
@@ -28,11 +28,22 @@ class Stale(SelfmodError):
 
 
 class Unfinished(SelfmodError):
-    """The journal stays, so that the next start goes on."""
+    """A step got only part of the way. The journal stays, so that the next start goes on."""
+
+
+@dataclass(frozen=True)
+class _Step:
+    """The journal's record: a commit to make with `message`, or refs to move."""
+
+    file: str
+    sha256: str  # of the file's new content
+    message: str | None = None
+    moves: Moves | None = None
+    erases: bool | None = None
 
 
 class TrackedFile:
-    """Call the other methods inside `locked()`."""
+    """A file in a repository. Call the methods that change either inside `locked()`."""
 
     def __init__(self, repository: Repository, path: Path) -> None:
         self.repository = repository
@@ -45,6 +56,7 @@ class TrackedFile:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """Hold the repository's lock, and first finish any step that was interrupted."""
         if self._held:
             yield
             return
@@ -57,7 +69,7 @@ class TrackedFile:
                 self._held = ()
 
     def status(self) -> str:
-        """Empty if the file is as last committed. `?` or `!` means that git does not know it."""
+        """git's status line: empty if it is as last committed, `?` or `!` if git lacks it."""
         pathspec = self.repository.pathspec(self.path)
         return self._git("status", "--porcelain", "--ignored", "-uall", "--", pathspec)
 
@@ -65,25 +77,29 @@ class TrackedFile:
         return git_bytes(self.repository.root, "cat-file", "blob", f"HEAD:{self._relative}")
 
     def commit_as_it_is(self, content: bytes, message: CommitMessage) -> str:
+        """Commit the file, which holds `content` already, and return the commit."""
         self.repository.commit_named("HEAD")  # a lost branch must not start again from nothing
-        with self._journalled(content, message=message.text()):
+        with self._journalled(content, message.text()):
             self._add("--intent-to-add")
             self._commit(message.text())
             return self._git("rev-parse", "HEAD")
 
     def save(self, old: bytes, new: bytes, message: CommitMessage) -> str:
-        """Returns the commit. If there is none, the file is `old` again."""
-        with self._journalled(new, message=message.text()):
+        """Replace `old` by `new` and return the commit. If there is none, it is `old` again."""
+        with self._journalled(new, message.text()):
             with self._replaced(old, new):
                 self._commit(message.text())
             return self._git("rev-parse", "HEAD")
 
     def move(self, old: bytes, new: bytes, moves: Moves, erases: bool = False) -> None:
-        """To commits that exist, HEAD's holding `new`. `erases` drops what is left behind."""
-        with self._journalled(new, moves=moves, erases=erases) as step:
+        """Write `new`, and move refs to commits that exist, of which HEAD's holds `new`.
+
+        With `erases`, git drops whatever the refs leave behind.
+        """
+        with self._journalled(new, moves=moves, erases=erases):
             with self._replaced(old, new):
                 self._move_refs(moves)
-            self._finish_move(step)
+            self._finish_move(erases)
 
     def finish_interrupted(self) -> None:
         if self._journal.exists():
@@ -92,6 +108,7 @@ class TrackedFile:
 
     @contextmanager
     def _replaced(self, old: bytes, new: bytes) -> Iterator[None]:
+        """Put `new` in the file's place, and `old` back if what follows fails."""
         if not os.access(self.path, os.W_OK):
             raise SelfmodError(f"{self.path} is read-only. Make it writable to save changes.")
         self._keep_backup()
@@ -106,7 +123,7 @@ class TrackedFile:
             raise
 
     def _move_refs(self, moves: Moves) -> None:
-        """In one transaction. A ref that has moved already is left out."""
+        """Move them in one transaction. A ref that has moved already is left out."""
         now = {ref: self._git("for-each-ref", "--format=%(objectname)", ref) for ref in moves}
         orders = [
             f"update {ref} {new} {old}\n" if new else f"delete {ref} {old}\n"
@@ -120,10 +137,10 @@ class TrackedFile:
         except GitKilled:
             self._move_refs(moves)
 
-    def _finish_move(self, step: dict[str, Any]) -> None:
+    def _finish_move(self, erases: bool) -> None:
         try:
             self._git("reset", "--quiet", "HEAD", "--", self.repository.pathspec(self.path))
-            if step["erases"]:
+            if erases:
                 self._backup.unlink(missing_ok=True)
                 purge(self.repository, self._held)
         except (GitError, OSError) as error:
@@ -134,20 +151,27 @@ class TrackedFile:
             ) from error
 
     def _keep_backup(self) -> None:
-        """Renaming a backup into place works on a full disk, where writing would not."""
+        """Keep the old file, since renaming it back works on a full disk and writing does not."""
         try:
             os.link(self.path, self._backup)
         except OSError:
             shutil.copy2(self.path, self._backup)
 
     @contextmanager
-    def _journalled(self, content: bytes, **work: Any) -> Iterator[dict[str, Any]]:
+    def _journalled(
+        self,
+        content: bytes,
+        message: str | None = None,
+        moves: Moves | None = None,
+        erases: bool | None = None,
+    ) -> Iterator[None]:
         require_settled(self.repository)
-        step = {"file": self._relative, "sha256": hashlib.sha256(content).hexdigest(), **work}
+        step = _Step(self._relative, hashlib.sha256(content).hexdigest(), message, moves, erases)
+        fields = {name: value for name, value in vars(step).items() if value is not None}
         with uninterrupted():
-            write_record(self._journal, _JOURNAL_FORMAT, step)
+            save_record(self._journal, _JOURNAL_FORMAT, fields)
             try:
-                yield step
+                yield
             except Unfinished:
                 raise
             except BaseException:
@@ -161,10 +185,10 @@ class TrackedFile:
             leftover.unlink(missing_ok=True)
 
     def _recover(self) -> None:
-        step = read_record(self._journal, _JOURNAL_FORMAT)
+        step = load_record(self._journal, _JOURNAL_FORMAT, _Step)
         if step is None:
             return
-        interrupted = TrackedFile(self.repository, self.repository.root / step["file"])
+        interrupted = TrackedFile(self.repository, self.repository.root / step.file)
         interrupted._held = self._held
         self.repository.commit_named("HEAD")  # while git cannot read it, the journal must stay
         with uninterrupted():
@@ -173,18 +197,18 @@ class TrackedFile:
                 interrupted._resume(step)
             interrupted._tidy()
 
-    def _resume(self, step: dict[str, Any]) -> None:
-        is_written = hashlib.sha256(self.path.read_bytes()).hexdigest() == step["sha256"]
-        if "moves" in step:
+    def _resume(self, step: _Step) -> None:
+        is_written = hashlib.sha256(self.path.read_bytes()).hexdigest() == step.sha256
+        if step.moves is not None:
             moved = (
-                self.repository.commit_named(ref) == new for ref, (_, new) in step["moves"].items()
+                self.repository.commit_named(ref) == new for ref, (_, new) in step.moves.items()
             )
             if is_written or any(moved):
-                self._move_refs(step["moves"])
-                self._finish_move(step)
-        elif is_written:
+                self._move_refs(step.moves)
+                self._finish_move(bool(step.erases))
+        elif is_written and step.message is not None:
             self._add()
-            self._commit(step["message"])
+            self._commit(step.message)
 
     def _add(self, *options: str) -> None:
         self._git("add", "--force", *options, "--", self.repository.pathspec(self.path))
@@ -212,14 +236,14 @@ class TrackedFile:
                 ) from error
 
     def _is_in_head(self) -> bool:
-        """git can fail after it has committed, or because there is nothing to commit."""
+        """Whether HEAD has the file. git can fail after committing, or with nothing to commit."""
         with suppress(GitError):
             committed = self._git("rev-parse", f"HEAD:{self._relative}")
             return committed == self._git("hash-object", "--", self._relative)
         return False
 
     def _git(self, *arguments: str) -> str:
-        """Ctrl-C may stop a commit, but not the steps that learn or tidy what came of it."""
+        """Run git, again if it is killed: Ctrl-C may stop a commit, but not the tidying up."""
         with suppress(GitKilled):
             return self._git_once(*arguments)
         return self._git_once(*arguments)

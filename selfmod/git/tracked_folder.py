@@ -17,7 +17,7 @@ _FROM_INPUT = "--pathspec-from-file=-", "--pathspec-file-nul"
 
 
 class TrackedFolder:
-    """Paths are relative to the folder. Call the other methods inside `locked()`."""
+    """A folder in a repository. Paths are relative to it. Change it only inside `locked()`."""
 
     def __init__(self, repository: Repository, path: Path) -> None:
         self.repository, self.path = repository, path
@@ -50,7 +50,7 @@ class TrackedFolder:
         return bool(self.head() and self._git("rev-list", "-1", grep, "HEAD", *after, "--"))
 
     def out_of_reach(self, paths: Collection[str]) -> set[str]:
-        """Those that git ignores, or that belong to another repository inside this one."""
+        """The paths that git ignores, or that belong to another repository inside this one."""
         nested = {path for path in paths if self._is_nested(path)}
         feed = _joined(f"./{self.prefix}{path}" for path in paths if path not in nested)
         try:
@@ -59,10 +59,11 @@ class TrackedFolder:
             if error.means_no:
                 return nested
             raise
-        return nested | {each.removeprefix(f"./{self.prefix}") for each in ignored if each}
+        return nested | {name.removeprefix(f"./{self.prefix}") for name in ignored if name}
 
     def _is_nested(self, path: str) -> bool:
-        return any(os.path.lexists(self.path / each / ".git") for each in Path(path).parents[:-1])
+        folders = Path(path).parents[:-1]
+        return any(os.path.lexists(self.path / folder / ".git") for folder in folders)
 
     def unsaved(self, paths: Collection[str]) -> dict[str, str]:
         """The files at or under these paths that differ from the last commit, each with a sign."""
@@ -74,7 +75,7 @@ class TrackedFolder:
         signs = {}
         for entry in filter(None, listed.split("\0")):
             path = entry[3:].removeprefix(self.prefix)
-            is_meant = path in paths or any(str(each) in paths for each in Path(path).parents)
+            is_meant = path in paths or any(str(folder) in paths for folder in Path(path).parents)
             if is_meant and not path.endswith("/") and entry[:2] != "AD":
                 is_there = os.path.lexists(self.path / path)
                 signs[path] = "-" if not is_there else "+" if {*entry[:2]} & {*"?A"} else "~"
@@ -99,7 +100,7 @@ class TrackedFolder:
         return pairs
 
     def commit(self, paths: Collection[str], message: CommitMessage) -> str:
-        """As they are on disk. Whatever else is staged stays staged."""
+        """Commit these files as they are on disk. Whatever else is staged stays staged."""
         if self._identity is None:
             self._identity = stand_in_identity(self.repository)
         file = self.repository.git_folder / "selfmod-message"
@@ -130,7 +131,7 @@ class TrackedFolder:
         return self.head()
 
     def reset_index(self, paths: Collection[str]) -> None:
-        """git moves the branch first and the index after it, and may be stopped between."""
+        """Match the index to HEAD. git moves the branch first, and may be stopped after that."""
         if paths:
             with suppress(GitError):
                 self._git("reset", "--quiet", *_FROM_INPUT, feed=self._specs(paths))

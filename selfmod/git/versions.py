@@ -1,5 +1,6 @@
 """Reading the versions of a file or a folder, and which of them stand after undos."""
 
+import itertools
 import os
 import re
 from collections.abc import Generator, Iterable, Iterator
@@ -7,7 +8,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
-from itertools import count as counting
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -18,15 +18,13 @@ from selfmod.git.objects import contents
 from selfmod.git.repository import Repository, author_if_shared, shallowness
 from selfmod.text import count
 
-# PART: Reading the versions of a file or a folder. Lists are streamed, and so cost no memory.
-
 _BATCH = 1_000
 _LONGEST_NUMBER = 6  # more digits than these are a hash
 
 
 @dataclass(frozen=True)
 class LogEntry:
-    """The oldest version is number 1."""
+    """One version, as the log lists it. The oldest is number 1."""
 
     number: int
     commit: str
@@ -41,11 +39,11 @@ class LogEntry:
 
     @property
     def id(self) -> str:
-        """It outlasts a `forget`, unless the commit was made with plain git."""
+        """Its lasting name. It outlasts a `forget`, unless the commit was made with plain git."""
         return self.message.id or self.commit
 
     def is_named(self, name: str) -> bool:
-        """By its id, or by the start of its hash."""
+        """Whether this is its id, or the start of its hash."""
         return bool(name) and (name == self.message.id or self.commit.startswith(name))
 
     @property
@@ -57,7 +55,10 @@ class LogEntry:
 
 
 class History:
-    """As it stood when this was made. It has both sides of a merge, in the order of their times."""
+    """The versions of a file or a folder, as they stood when this was made.
+
+    It has both sides of a merge, in the order of their times.
+    """
 
     def __init__(self, repository: Repository, path: Path) -> None:
         self.repository = repository
@@ -73,35 +74,37 @@ class History:
         return int(self.repository.git(*arguments)) if self.head else 0
 
     def entries(self, oldest_first: bool = False) -> Generator[LogEntry, None, None]:
+        """The versions, newest first by default. They are streamed, so close the generator."""
         if not self.head:
             return
         options = ["-z", "--date-order", "--no-show-signature", "--no-follow"]
         options += ["--encoding=UTF-8", "--format=%H%n%P%n%at%n%an%n%B"]
         options += ["--reverse"] * oldest_first
-        numbers = counting(1) if oldest_first else counting(self.size, -1)
+        numbers = itertools.count(1) if oldest_first else itertools.count(self.size, -1)
         arguments = "log", *options, self.head, *self._only
         with closing(self.repository.records(*arguments, end=b"\0")) as records:
             for record, number in zip(records, numbers, strict=False):
-                commit, parents, seconds, author, text = record.decode(errors="replace").split(
-                    "\n", 4
-                )
+                fields = record.decode(errors="replace").split("\n", 4)
+                commit, parents, seconds, author, text = fields
                 yield LogEntry(
                     number, commit, tuple(parents.split()), int(seconds or 0), author, text
                 )
 
     def find(self, version: str | None) -> LogEntry:
-        """By number, hash or date. With none, the latest."""
+        """The version with this number or hash, or the last by this date. With None, the latest."""
         version = version if version is None else version.strip().lower()
         with closing(self.entries()) as entries:
+            most = 1
             if version is None or version == "head":
-                found = list(islice(entries, 1))
+                matches = entries
             elif re.fullmatch(rf"[0-9]{{1,{_LONGEST_NUMBER}}}", version):
-                found = list(islice((each for each in entries if each.number == int(version)), 1))
+                matches = (entry for entry in entries if entry.number == int(version))
             elif re.fullmatch(r"[0-9a-f]{4,64}", version):
-                found = [each for each in entries if each.commit.startswith(version)]
+                matches, most = (entry for entry in entries if entry.commit.startswith(version)), 2
             else:
                 moment = _last_moment(version)
-                found = list(islice((each for each in entries if each.seconds <= moment), 1))
+                matches = (entry for entry in entries if entry.seconds <= moment)
+            found = list(islice(matches, most))
         if len(found) > 1:
             raise SetupError(f"Several versions start with {version}. Give more of the hash.")
         if not found:
@@ -127,7 +130,7 @@ class History:
         return commit_of(self.repository, version, self.head) if self.head else ""
 
     def content(self, commit: str) -> bytes | None:
-        """None if the file is not in that commit."""
+        """The file in that commit, or None if it is not there."""
         name, repository = f"{commit}:{self.relative}", self.repository
         try:
             return git_bytes(
@@ -150,9 +153,9 @@ class History:
             yield from (next(stored) if blob else b"" for blob in blobs)
 
     def with_sizes(self, entries: Iterable[LogEntry]) -> Iterator[tuple[LogEntry, int]]:
-        """Each with the bytes in its file."""
+        """Each entry with the number of bytes in its file."""
         for batch in batches(entries):
-            names = "".join(f"{each.commit}:{self.relative}\n" for each in batch)
+            names = "".join(f"{entry.commit}:{self.relative}\n" for entry in batch)
             sizes = self.repository.git(
                 "cat-file", "--batch-check=%(objectsize)", feed=os.fsencode(names)
             )
@@ -165,7 +168,7 @@ class History:
 
 
 def commit_of(repository: Repository, version: str, *tips: str) -> str:
-    """The commit behind these tips with this `Entry.id`, if there is one."""
+    """The commit behind these tips with this `LogEntry.id`, if there is one."""
     if not re.fullmatch(r"\w+", version):
         return ""
     found = repository.git("rev-list", "-1", f"--grep=^Selfmod-Id: {version}$", *tips, "--")
@@ -197,11 +200,8 @@ def _last_moment(written: str) -> float:
     )
 
 
-# PART: Which versions stand, after the undos and redos that came later.
-
-
 def version_to_undo(history: History, version: str | None) -> LogEntry:
-    """With none named, the latest change that stands, so that undoing twice steps further back."""
+    """The version named, or the latest change that stands, so that a second undo goes further."""
     entry = history.find(version) if version is not None else _latest_change(history)
     if len(entry.parents) > 1:
         raise SetupError(
@@ -232,7 +232,7 @@ def undoer_of(history: History, entry: LogEntry) -> LogEntry | None:
 
 
 def _standing(history: History) -> Iterator[LogEntry]:
-    """Newest first. A version that was undone does not count, even if it is an undo itself."""
+    """The versions that were not undone, newest first. An undo that was undone does not count."""
     undone: list[str] = []
     with closing(history.entries()) as entries:
         for entry in entries:
@@ -251,7 +251,7 @@ def _latest_change(history: History) -> LogEntry:
 
 
 def _takes_back(history: History, entry: LogEntry) -> bool:
-    """An undo does. An undo of an undo is a change again."""
+    """Whether it is an undo of a change. An undo of such an undo is a change again."""
     commit = history.commit_of(entry.message.undoes)
     target = history.find(commit) if commit else entry
     return target.number < entry.number and not _takes_back(history, target)

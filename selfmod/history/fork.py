@@ -10,7 +10,12 @@ from selfmod.git import objects
 from selfmod.git.lock import exclusive
 from selfmod.git.objects import make_commit, rewriting
 from selfmod.git.remote import Remote
-from selfmod.git.repository import Repository, other_file, require_only_the_program, require_whole
+from selfmod.git.repository import (
+    Repository,
+    other_file,
+    require_full_history,
+    require_only_the_program,
+)
 from selfmod.git.versions import History, LogEntry
 from selfmod.history.merge_base import last_forgetting
 from selfmod.program.languages.interface import SUFFIXES
@@ -21,16 +26,16 @@ from selfmod.storage import make_folder
 from selfmod.turn.changes import ChangeSet
 from selfmod.turn.proposal import Origin, Proposal
 
-# PART: A new program that starts with another's history.
+_SHA256_DIGITS = 64
 
 
 def fork(source: History, entry: LogEntry, path: Path) -> None:
-    """Only that file's versions are copied, and none of its grants or remotes."""
-    require_whole(source.repository)
+    """Make a program at `path` with the history up to `entry`, and no grants or remotes."""
+    require_full_history(source.repository)
     if source.content(entry.commit) is None:
         raise SelfmodError(f"The program's file is not in {entry}.")
     object_format = source.repository.git("rev-parse", "--show-object-format")
-    with new_home(path, f"--object-format={object_format}") as repository:
+    with _new_repository(path, f"--object-format={object_format}") as repository:
         tip = source.head if entry.number == source.size else entry.commit
         forgetting = last_forgetting(source.repository, source.head)
         if source.relative == path.name and not other_file(source.repository, path.name, tip):
@@ -43,22 +48,40 @@ def fork(source: History, entry: LogEntry, path: Path) -> None:
         repository.git("reset", "--quiet", "--hard", tip)
 
 
-def _copy_one_file(source: History, tip: str, target: Repository, name: str) -> str:
-    selection = "--full-history", "--simplify-merges", tip, "--", source.pathspec
-    listed = objects.commits(source.repository, *selection)
-    files = objects.files(source.repository, source.pathspec, listed)
-    blobs = list(dict.fromkeys(blob for _, blob in files.values()))
-    with rewriting(target, name) as rewriter:
-        with closing(objects.contents(source.repository, blobs)) as contents:
-            for blob, content in zip(blobs, contents, strict=True):
-                rewriter.blob(blob, content)
-        for commit in listed:
-            rewriter.commit(commit, commit.text, files.get(commit.hash))
-    return rewriter.hashes[listed[-1].hash]
+def first_copy(path: Path, written: str, approves: Callable[[Proposal], bool]) -> Path | None:
+    """Fetch a program that this computer lacks. Returns its file, or None if it is declined.
+
+    It keeps the suffix that it has there. None of its code runs until it is approved.
+    """
+    try:
+        with _new_repository(path) as repository:
+            remote = Remote.choose(repository, written)
+            ref, tip = remote.tip()
+            if not tip:
+                raise SelfmodError(f"There is no program at {path}, and none at {remote}.")
+            if len(tip) == _SHA256_DIGITS:
+                shutil.rmtree(repository.git_folder)
+                Repository.create(repository.root, "--object-format=sha256")
+            with remote.fetched(ref) as fetched:
+                file, content = _program_in(fetched, tip, path, remote)
+                require_only_the_program(fetched, file, tip)
+                if not approves(_arrival(file, content, remote)):
+                    raise _Declined
+                remote.admit(fetched, tip)
+            repository.git("symbolic-ref", "HEAD", ref)
+            repository.git("reset", "--quiet", "--hard", tip)
+            remote.note_synced(tip, ref)
+    except _Declined:
+        return None
+    return path.with_name(file.name)
+
+
+class _Declined(Exception):
+    """Leaves `_new_repository` without moving anything in."""
 
 
 @contextmanager
-def new_home(path: Path, *options: str) -> Iterator[Repository]:
+def _new_repository(path: Path, *options: str) -> Iterator[Repository]:
     """A repository to check the program out in. It is built aside, and moved in once whole."""
     folder = path.parent
     is_new = not folder.exists()
@@ -73,7 +96,7 @@ def new_home(path: Path, *options: str) -> Iterator[Repository]:
         make_folder(aside)
         try:
             yield Repository.create(aside, *options)
-            (file,) = (each for each in aside.iterdir() if each.name != ".git")
+            (file,) = (entry for entry in aside.iterdir() if entry.name != ".git")
             if (folder / file.name).exists():
                 raise SetupError(f"{folder / file.name} already exists. Choose another name.")
             Records(folder / file.name).clear()
@@ -85,49 +108,31 @@ def new_home(path: Path, *options: str) -> Iterator[Repository]:
                 folder.rmdir()
 
 
-# PART: The first sync on a computer that does not have the program yet.
-
-_SHA256_DIGITS = 64
-
-
-class _Declined(Exception):
-    pass
-
-
-def first_copy(path: Path, written: str, approves: Callable[[Proposal], bool]) -> Path | None:
-    """It keeps the suffix that it has there. None of its code runs until it is approved."""
-    try:
-        with new_home(path) as repository:
-            remote = Remote.choose(repository, written)
-            ref, tip = remote.tip()
-            if not tip:
-                raise SelfmodError(f"There is no program at {path}, and none at {remote}.")
-            if len(tip) == _SHA256_DIGITS:
-                shutil.rmtree(repository.git_folder)
-                Repository.create(repository.root, "--object-format=sha256")
-            with remote.fetched(ref) as wider:
-                file, content = _program_in(wider, tip, path, remote)
-                require_only_the_program(wider, file, tip)
-                if not approves(_arrival(file, content, remote)):
-                    raise _Declined
-                remote.admit(wider, tip)
-            repository.git("symbolic-ref", "HEAD", ref)
-            repository.git("reset", "--quiet", "--hard", tip)
-            remote.met(tip, ref)
-    except _Declined:
-        return None
-    return path.with_name(file.name)
+def _copy_one_file(source: History, tip: str, target: Repository, name: str) -> str:
+    """Copy only the program's versions, under this file name, and return the last commit."""
+    selection = "--full-history", "--simplify-merges", tip, "--", source.pathspec
+    listed = objects.commits(source.repository, *selection)
+    files = objects.files(source.repository, source.pathspec, listed)
+    blobs = list(dict.fromkeys(blob for _, blob in files.values()))
+    with rewriting(target, name) as rewriter:
+        with closing(objects.contents(source.repository, blobs)) as contents:
+            for blob, content in zip(blobs, contents, strict=True):
+                rewriter.blob(blob, content)
+        for commit in listed:
+            rewriter.commit(commit, commit.text, files.get(commit.hash))
+    return rewriter.hashes[listed[-1].hash]
 
 
-def _program_in(wider: Repository, tip: str, path: Path, remote: Remote) -> tuple[Path, bytes]:
+def _program_in(fetched: Repository, tip: str, path: Path, remote: Remote) -> tuple[Path, bytes]:
     for suffix in (path.suffix, *SUFFIXES):
-        file = wider.root / path.with_suffix(suffix).name
-        if (content := History(wider, file).content(tip)) is not None:
+        file = fetched.root / path.with_suffix(suffix).name
+        if (content := History(fetched, file).content(tip)) is not None:
             return file, content
     raise SelfmodError(f"{remote} has no file named {path.name}.")
 
 
 def _arrival(file: Path, content: bytes, remote: Remote) -> Proposal:
+    """The proposal that shows the program's code and the names of its data."""
     runner = runner_for(file)
     try:
         version = runner.sketch(content)

@@ -15,8 +15,6 @@ from selfmod.git.repository import Repository
 from selfmod.git.versions import History
 from selfmod.source.merge.facts import Side
 
-# PART: The common ground of a sync: the versions that both sides' changes count from.
-
 _I_FORGOT = (
     "{} still holds what was forgotten here. Its history will be replaced by this one, and its "
     "new versions become one. If they name the forgotten thing anew, it shows in this summary."
@@ -53,34 +51,39 @@ class Branch:
 
     @cached_property
     def by_id(self) -> dict[str, Commit]:
-        """A commit made by hand has no id, so its author and time stand for one."""
+        """Its versions by id. A commit made by hand has none, so its author and time serve."""
         seen: Counter[bytes] = Counter()
         found = {}
-        for each in self.commits:
-            seen[each.author] += not each.message.id
-            stand_in = hashlib.sha256(b"%s %d" % (each.author, seen[each.author])).hexdigest()[:12]
-            if each.message.kind != "forget":
-                found[each.message.id or stand_in] = each
+        for commit in self.commits:
+            seen[commit.author] += not commit.message.id
+            stand_in = hashlib.sha256(b"%s %d" % (commit.author, seen[commit.author])).hexdigest()[
+                :12
+            ]
+            if commit.message.kind != "forget":
+                found[commit.message.id or stand_in] = commit
         return found
 
     @cached_property
     def known(self) -> set[str]:
         """The ids of the versions that it has, or has absorbed."""
-        return {*self.by_id, *(name for each in self.commits for name in each.message.absorbs)}
+        return {*self.by_id, *(name for commit in self.commits for name in commit.message.absorbs)}
 
     @property
     def forgettings(self) -> set[str]:
-        return {each.message.id for each in self.commits if each.message.kind == "forget"}
+        """The ids of the commits that mark a `forget`."""
+        return {commit.message.id for commit in self.commits if commit.message.kind == "forget"}
 
     def latest_shared_with(self, other: "Branch") -> list[str]:
         """Its last commits that the other has too, under another hash."""
         shared = [commit for name, commit in self.by_id.items() if name in other.known]
-        earlier = {parent for each in shared for parent in each.parents}
-        return [each.hash for each in shared if each.hash not in earlier]
+        earlier = {parent for commit in shared for parent in commit.parents}
+        return [commit.hash for commit in shared if commit.hash not in earlier]
 
 
 @dataclass(frozen=True)
 class MergeBase:
+    """What only each side has, the versions that both count from, and what to warn of."""
+
     mine: Branch
     theirs: Branch
     bases: list[str]  # commits, none of which comes from another
@@ -89,67 +92,65 @@ class MergeBase:
     overlaps: bool = False  # one change may be on both sides
 
 
-def common_ground(history: History, remote: Remote, tip: str) -> MergeBase:
+def find_merge_base(history: History, remote: Remote, tip: str) -> MergeBase:
+    """The merge base of this history and the remote's `tip`.
+
+    git's own answer serves unless a `forget` or a person has rewritten a side. Then the versions
+    are matched by their ids.
+    """
     repository = history.repository
-    mine, theirs = branches(repository, history.head, tip)
+    mine = Branch(commits(repository, history.head, f"^{tip}"))
+    theirs = Branch(commits(repository, tip, f"^{history.head}"))
     bases = merge_bases(repository, history.head, tip)
-    my_twins, their_twins = mine.latest_shared_with(theirs), theirs.latest_shared_with(mine)
+    my_shared, their_shared = mine.latest_shared_with(theirs), theirs.latest_shared_with(mine)
     i_forgot = bool(mine.forgettings - theirs.forgettings)
 
-    def ground(
+    def counted_from(
         more: list[str], *warnings: str, clean: Side | None = None, overlaps: bool = False
     ) -> MergeBase:
+        # `more` are further bases, which git cannot see because their hashes differ.
         latest = (
             repository.git("merge-base", "--independent", *more, *bases).split() if more else bases
         )
         return MergeBase(mine, theirs, latest, warnings, clean, overlaps or not latest)
 
-    if my_twins and theirs.forgettings - mine.forgettings:
+    if my_shared and theirs.forgettings - mine.forgettings:
         warnings = [_THEY_FORGOT.format(remote), *([_BOTH_FORGOT] if i_forgot else [])]
-        return ground(my_twins, *warnings, *_other_refs(repository), clean="theirs")
-    if their_twins and i_forgot:
-        return ground(their_twins, _I_FORGOT.format(remote), clean="mine")
-    if brings_back_rewritten(repository, history.head, theirs):
-        return ground([], _REJOINED.format(remote), overlaps=True)
+        return counted_from(my_shared, *warnings, *_other_refs(repository), clean="theirs")
+    if their_shared and i_forgot:
+        return counted_from(their_shared, _I_FORGOT.format(remote), clean="mine")
+    if _brings_back_rewritten(repository, history.head, theirs):
+        return counted_from([], _REJOINED.format(remote), overlaps=True)
     synced = repository.commit_named(remote.synced_ref)
     for place, side in (("here", history.head), (f"at {remote}", tip)):
         if synced and not repository.is_ancestor(synced, side):
-            return ground([synced], _REWRITTEN.format(place))
-    if my_twins and _contents(history, my_twins) == _contents(history, their_twins):
-        return ground(my_twins)
+            return counted_from([synced], _REWRITTEN.format(place))
+    if my_shared and _contents(history, my_shared) == _contents(history, their_shared):
+        return counted_from(my_shared)
     if any(mine.by_id[name].message.id for name in mine.by_id.keys() & theirs.by_id):
-        return ground([], _REWRITTEN.format("on one side"), overlaps=True)
+        return counted_from([], _REWRITTEN.format("on one side"), overlaps=True)
     roots = [] if bases else [mine.commits[0].hash, theirs.commits[0].hash]
     seed = roots[:1] if len(_contents(history, roots)) == 1 else []  # started apart, but alike
-    return ground(seed, *([_SINCE_FORGETTING.format(remote)] if i_forgot else []))
+    return counted_from(seed, *([_SINCE_FORGETTING.format(remote)] if i_forgot else []))
 
 
-def _contents(history: History, commits: list[str]) -> set[bytes | None]:
-    return set(map(history.content, commits))
+def last_forgetting(repository: Repository, *selection: str) -> str:
+    """The latest commit that marks a `forget`, or nothing."""
+    return repository.git("rev-list", "-1", "--grep=^Selfmod-Kind: forget$", *selection, "--")
+
+
+def _brings_back_rewritten(repository: Repository, head: str, arriving: Branch) -> bool:
+    """Whether any of its versions is one that a `forget` has replaced."""
+    if not (forgetting := last_forgetting(repository, head)):
+        return False
+    replaced = {commit.message.id for commit in commits(repository, forgetting)}
+    return not replaced.isdisjoint(arriving.by_id)
+
+
+def _contents(history: History, hashes: list[str]) -> set[bytes | None]:
+    return set(map(history.content, hashes))
 
 
 def _other_refs(repository: Repository) -> list[str]:
     refs = repository.refs("refs/heads", "refs/tags").keys() - {current_branch(repository)}
     return [_STILL_HELD.format(", ".join(sorted(refs)))] if refs else []
-
-
-# PART: How two histories are related, when either may have been rewritten.
-
-
-def branches(repository: Repository, mine: str, theirs: str) -> tuple[Branch, Branch]:
-    return Branch(commits(repository, mine, f"^{theirs}")), Branch(
-        commits(repository, theirs, f"^{mine}")
-    )
-
-
-def last_forgetting(repository: Repository, *selection: str) -> str:
-    return repository.git("rev-list", "-1", "--grep=^Selfmod-Kind: forget$", *selection, "--")
-
-
-def brings_back_rewritten(repository: Repository, head: str, arriving: Branch) -> bool:
-    """Whether any of its versions is one that a `forget` has replaced."""
-    forgetting = last_forgetting(repository, head)
-    replaced = (
-        {each.message.id for each in commits(repository, forgetting)} if forgetting else set()
-    )
-    return not replaced.isdisjoint(arriving.by_id)

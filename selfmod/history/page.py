@@ -15,7 +15,7 @@ _CLASSES = {"+": "added", "-": "removed"}
 
 
 def page(history: History, name: str) -> Iterator[str]:
-    """In pieces, newest version first."""
+    """The page's HTML in pieces, newest version first."""
     template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     first, last = history.find("1").time, history.find(None).time
     overview = f"{count(history.size, 'version')}, from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
@@ -44,10 +44,13 @@ def _article(entry: LogEntry) -> str:
 
 
 def _chart(history: History) -> str:
+    """An SVG of the file's size over its versions."""
     total = history.size
     stride = -(-total // _MOST_POINTS)
     entries = history.entries(oldest_first=True)
-    sampled = (each for each in entries if (each.number - 1) % stride == 0 or each.number == total)
+    sampled = (
+        entry for entry in entries if (entry.number - 1) % stride == 0 or entry.number == total
+    )
     points = list(history.with_sizes(sampled))
     largest = max(max(size for _, size in points), 1)
     width = (_RIGHT - _LEFT) / len(points)

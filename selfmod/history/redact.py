@@ -17,22 +17,20 @@ from selfmod.program.languages.blocks import eraser_for
 from selfmod.source.edit.erase import Mention
 from selfmod.turn.events import Steps
 
-# PART: A commit message without what is being forgotten.
-
 FORGOTTEN = "[forgotten]"
 _IN_OWN_WORDS = "new", "hand-edit", "sync", "forget"  # kinds whose request selfmod wrote
 _WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
-class Erased:
-    """The words that erasing takes out of one version. No `telling` one is left in it."""
+class ErasedWords:
+    """The words that erasing takes out of one version."""
 
     words: Counter[str] = field(default_factory=Counter)
-    telling: frozenset[str] = frozenset()
+    revealing: frozenset[str] = frozenset()  # those that the version has nowhere else
 
     @classmethod
-    def between(cls, content: bytes, cleaned: bytes) -> "Erased":
+    def between(cls, content: bytes, cleaned: bytes) -> "ErasedWords":
         old, new = (text.decode(errors="replace") for text in (content, cleaned))
         before, after = Counter(old.splitlines()), Counter(new.splitlines())
         went, came = (
@@ -42,44 +40,8 @@ class Erased:
         return cls(went - came, frozenset(went - came).difference(_WORD.findall(new)))
 
 
-def redacted(
-    text: str, mention: Mention, about: Collection[Erased] = (), quotes: Collection[str] = ()
-) -> str:
-    """A request goes whole, since the words around a secret often give it away.
-
-    So do all the words of a version that is `about` erased facts, and any of the `quotes`.
-    """
-    message = CommitMessage.parse(text)
-    telling = {word for erased in about for word in erased.telling}
-
-    def is_clean(part: str) -> bool:
-        is_named = mention.is_in(part) or mention.is_cut_off_in(part)
-        return not (is_named or any(quote in part for quote in quotes))
-
-    if message.kind == FOREIGN:
-        lines = [line if is_clean(line) else FORGOTTEN for line in text.split("\n")]
-        return f"{FORGOTTEN}\n" if about else mention.replaced("\n".join(lines), FORGOTTEN)
-
-    def are_kept(lines: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(
-            line for line in lines if is_clean(line) and telling.isdisjoint(_WORD.findall(line))
-        )
-
-    is_told = bool(about) and message.kind not in _IN_OWN_WORDS
-    cleaned = replace(
-        message,
-        request=message.request if is_clean(message.request) and not is_told else FORGOTTEN,
-        changes=are_kept(message.changes),
-        notes=() if is_told else are_kept(message.notes),
-        tool_call=message.tool_call if is_clean(message.tool_call) and not is_told else "",
-    )
-    if cleaned.changes != message.changes:
-        cleaned = replace(cleaned, is_complete=False)
-    return text if cleaned == message else cleaned.text()
-
-
-class Scrub:
-    """For a repository that holds one file."""
+class HistoryRedactor:
+    """Takes a mention out of every commit and tag of a repository that holds one file."""
 
     def __init__(self, repository: Repository, path: Path, mention: Mention) -> None:
         self._repository, self._path, self._mention = repository, path, mention
@@ -87,9 +49,9 @@ class Scrub:
         self.refs = repository.refs()
         self.commits = objects.commits(repository, "--all")
         self._files = objects.files(repository, repository.pathspec(path), self.commits)
-        self._tainted: dict[str, Erased] = {}  # by blob, oldest first
-        self._cleaned: dict[str, str] = {}  # each commit's message
-        self.requests: set[str] = set()  # those that are erased
+        self._erased_by_blob: dict[str, ErasedWords] = {}  # oldest first
+        self._new_messages: dict[str, str] = {}  # by commit
+        self.requests: set[str] = set()  # those that are erased from messages
         hashes = list(self.refs.values())
         with closing(objects.contents(repository, hashes)) as contents:
             self._tags = {
@@ -99,53 +61,58 @@ class Scrub:
             }
 
     def messages(self) -> Iterator[tuple[str, str]]:
-        """After `search`: each as it is, and as it will be."""
-        yield from ((commit.text, self._cleaned[commit.hash]) for commit in self.commits)
+        """Each message as it is, and as it will be. Call `search` first."""
+        yield from ((commit.text, self._new_messages[commit.hash]) for commit in self.commits)
         for text in (tag.partition("\n\n")[2] for tag in self._tags.values()):
             yield text, redacted(text, self._mention)
 
     def search(self) -> Steps[int]:
-        """Returns how many versions of the file mention it."""
+        """Find what must change, and return how many versions of the file mention it."""
         blobs = list(dict.fromkeys(blob for _, blob in self._files.values()))
         with closing(objects.contents(self._repository, blobs)) as contents:
             for done, (blob, content) in enumerate(zip(blobs, contents, strict=True)):
                 yield Progress("Searching the versions", done, len(blobs))
                 if self._eraser.finds(content):
-                    self._tainted[blob] = Erased.between(content, self._eraser.erase(content))
-        self._clean_messages()
-        return sum(blob in self._tainted for _, blob in self._files.values())
+                    self._erased_by_blob[blob] = ErasedWords.between(
+                        content, self._eraser.erase(content)
+                    )
+        self._redact_messages()
+        return sum(blob in self._erased_by_blob for _, blob in self._files.values())
 
-    def _clean_messages(self) -> None:
-        """An undo quotes the subject of an earlier version."""
+    def _redact_messages(self) -> None:
+        """Work out each commit's new message, oldest first: an undo quotes an earlier request."""
         quotes: set[str] = set()
         for commit in self.commits:
             message = commit.message
             erased = [self._erased_in(name) for name in (commit.hash, *commit.parents[:1])]
-            before = erased[1] if commit.parents else Erased()
+            before = erased[1] if commit.parents else ErasedWords()
             about = erased if erased[0].words != before.words else []
             quoted = quotes if message.kind == "undo" else ()
-            text = self._cleaned[commit.hash] = redacted(commit.text, self._mention, about, quoted)
+            text = self._new_messages[commit.hash] = redacted(
+                commit.text, self._mention, about, quoted
+            )
             if CommitMessage.parse(text).request != message.request:
                 self.requests.add(message.request)
                 quotes.add(message.quoted)
 
-    def _erased_in(self, commit: str) -> Erased:
-        return self._tainted.get(self._files.get(commit, ("", ""))[1]) or Erased()
+    def _erased_in(self, commit: str) -> ErasedWords:
+        return self._erased_by_blob.get(self._files.get(commit, ("", ""))[1]) or ErasedWords()
 
     def is_in_any_object(self) -> bool:
+        """Whether git holds the mention anywhere, even in an object that nothing reaches."""
         with closing(objects.contents(self._repository, None)) as contents:
-            return any(self._eraser.finds(_written_part(each)) for each in contents)
+            return any(self._eraser.finds(_written_part(raw)) for raw in contents)
 
     def rewrite(self) -> Steps[Moves]:
-        """After `search`. Returns where every ref should now point, and moves none."""
-        repository, blobs = self._repository, list(self._tainted)
+        """Write the new commits after `search`. Returns where each ref must point; none moves."""
+        repository, blobs = self._repository, list(self._erased_by_blob)
         with rewriting(repository, repository.relative(self._path)) as rewriter:
             with closing(objects.contents(repository, blobs)) as contents:
                 for done, (blob, content) in enumerate(zip(blobs, contents, strict=True)):
                     yield Progress("Rewriting the versions", done, len(blobs))
                     rewriter.blob(blob, self._eraser.erase(content))
             for commit in self.commits:
-                text, file = self._cleaned[commit.hash], self._files.get(commit.hash)
+                text, file = self._new_messages[commit.hash], self._files.get(commit.hash)
                 rests_on = (*commit.parents, *(file or ()))
                 if text != commit.text or any(part in rewriter.marks for part in rests_on):
                     rewriter.commit(commit, text, file)
@@ -164,8 +131,45 @@ class Scrub:
         return self._repository.git("hash-object", "-t", "tag", "-w", "--stdin", feed=feed)
 
 
+def redacted(
+    text: str, mention: Mention, about: Collection[ErasedWords] = (), quotes: Collection[str] = ()
+) -> str:
+    """A commit message without the mention.
+
+    A request goes whole, since the words around a secret often give it away. So do all the words
+    of a version that is `about` erased facts, and any line with one of the `quotes`.
+    """
+    message = CommitMessage.parse(text)
+    revealing = {word for erased in about for word in erased.revealing}
+
+    def is_clean(part: str) -> bool:
+        is_named = mention.is_in(part) or mention.is_cut_off_in(part)
+        return not (is_named or any(quote in part for quote in quotes))
+
+    if message.kind == FOREIGN:
+        lines = [line if is_clean(line) else FORGOTTEN for line in text.split("\n")]
+        return f"{FORGOTTEN}\n" if about else mention.replaced("\n".join(lines), FORGOTTEN)
+
+    def kept(lines: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(
+            line for line in lines if is_clean(line) and revealing.isdisjoint(_WORD.findall(line))
+        )
+
+    reveals = bool(about) and message.kind not in _IN_OWN_WORDS
+    cleaned = replace(
+        message,
+        request=message.request if is_clean(message.request) and not reveals else FORGOTTEN,
+        changes=kept(message.changes),
+        notes=() if reveals else kept(message.notes),
+        tool_call=message.tool_call if is_clean(message.tool_call) and not reveals else "",
+    )
+    if cleaned.changes != message.changes:
+        cleaned = replace(cleaned, is_complete=False)
+    return text if cleaned == message else cleaned.text()
+
+
 def _written_part(raw: bytes) -> bytes:
-    """Of a git object: a file, or a commit's message without the trailers. Nothing of a tree."""
+    """The text of a git object: a file, or a commit's message without the trailers."""
     if raw.startswith(b"tree "):
         return raw.partition(b"\n\n")[2].partition(b"\nSelfmod-Format: ")[0]
     return b"" if raw.startswith((b"100644 ", b"100755 ")) else raw

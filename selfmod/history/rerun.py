@@ -6,8 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.git.repository import author_if_shared
-from selfmod.git.versions import History, LogEntry
+from selfmod.git.versions import LogEntry
 from selfmod.history.redact import FORGOTTEN
 from selfmod.program.scenarios import rehearsal
 from selfmod.program.subject import Loader, StoredProgram
@@ -23,7 +22,7 @@ from selfmod.turn.transcript import exchange
 
 @dataclass(frozen=True)
 class Rerun:
-    """`differences` lead from the recorded data to the new model's."""
+    """One request, made again. `differences` lead from the recorded data to the new model's."""
 
     entry: LogEntry
     status: str  # same, different, failed or skipped
@@ -32,13 +31,16 @@ class Rerun:
 
 
 class Rerunner:
-    """Each request starts from the version that it had then, so one difference causes no others."""
+    """Makes a program's recorded requests again, on scratch copies.
+
+    Each starts from the version that it had then, so one difference causes no others.
+    """
 
     def __init__(self, program: StoredProgram, meter: Meter, options: Options) -> None:
         self._program, self._meter, self._options = program, meter, options
         self._loader = Loader(program, None)
-        self._history = History(program.file.repository, program.path)
-        self._is_shared = bool(author_if_shared(program.file.repository))
+        self._history = program.history()
+        self._is_shared = bool(program.speaker())
 
     def run(self, start: str | None, report: Callable[[Rerun], None]) -> Steps[None]:
         first = self._history.find(start).number if start else 1

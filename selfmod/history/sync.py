@@ -9,23 +9,19 @@ from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.git.command import GitError
 from selfmod.git.lock import exclusive
 from selfmod.git.message import CommitMessage
-from selfmod.git.objects import (
-    Commit,
-    make_commit,
-    merge_bases,
-)
+from selfmod.git.objects import Commit, make_commit, merge_bases
 from selfmod.git.remote import Remote, current_branch
 from selfmod.git.repository import (
     Repository,
+    require_full_history,
     require_no_other_work,
     require_only_the_program,
     require_settled,
-    require_whole,
 )
 from selfmod.git.tracked_file import Moves
 from selfmod.git.versions import History
 from selfmod.history.forget import erase_every_trace
-from selfmod.history.merge_base import common_ground
+from selfmod.history.merge_base import find_merge_base
 from selfmod.models.interface import Progress
 from selfmod.program.candidate import Sides, merge
 from selfmod.program.item_history import ItemHistory, contested_names
@@ -40,10 +36,14 @@ from selfmod.turn.events import Steps
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 
 _ROUNDS = 3  # of taking in what someone else has pushed meanwhile
+_MOST_LISTED = 10
+_MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Synced:
+    """How a sync ended: the `outcome` of what arrived, and what was sent."""
+
     outcome: Outcome
     remote: str
     sent: int = 0  # versions
@@ -52,24 +52,27 @@ class Synced:
 
 
 def sync(
-    program: StoredProgram, written: str | None, policy: Policy, person: Approver | None
+    program: StoredProgram, written: str | None, policy: Policy, approver: Approver | None
 ) -> Steps[Synced]:
+    """Take in the remote's versions, as a proposal, and then send it this side's."""
     repository = program.file.repository
     require_settled(repository)
-    require_whole(repository)
+    require_full_history(repository)
     remote = Remote.choose(repository, written)
     if is_local_only(program.current().outline) and not remote.is_on_this_machine:
         raise SetupError(f"This program is marked local-only, so it is not sent to {remote}.")
     with exclusive(repository.git_folder / "selfmod-sync-lock"):
-        return (yield from _Sync(program, remote, replace(policy, yes=True), person).run())
+        return (yield from _Sync(program, remote, replace(policy, yes=True), approver).run())
 
 
 @dataclass
 class _Sync:
+    """One sync. It fetches, merges and pushes, and starts over if the remote moves meanwhile."""
+
     program: StoredProgram
     remote: Remote
     policy: Policy
-    person: Approver | None
+    approver: Approver | None
 
     def run(self) -> Steps[Synced]:
         remote, outcome = self.remote, Outcome("unchanged")
@@ -78,13 +81,13 @@ class _Sync:
         for _ in range(_ROUNDS):
             head = remote.repository.commit_named("HEAD")
             if tip and self._has_moved(tip, head):
-                with remote.fetched(ref) as wider:
-                    meeting = RemoteMerge(self.program, remote, wider, tip, self.person)
-                    proposal = meeting.propose()
-                    outcome = yield from settle(meeting, proposal, self.policy)
+                with remote.fetched(ref) as fetched:
+                    merging = RemoteMerge(self.program, remote, fetched, tip, self.approver)
+                    proposal = merging.propose()
+                    outcome = yield from settle(merging, proposal, self.policy)
                 if outcome.status not in ("saved", "unchanged"):
                     return Synced(outcome, str(remote))
-                head = meeting.head
+                head = merging.head
             try:
                 yield Progress(f"Sending to {remote}")
                 return self._send(outcome, head, ref, tip)
@@ -95,11 +98,11 @@ class _Sync:
                     break
         raise SelfmodError(
             f"{remote} did not take this side's versions. They are safe here, with anything that "
-            f"arrived. {_hint(str(refusal))}git says:\n{refusal}"
+            f"arrived. {_push_hint(str(refusal))}git says:\n{refusal}"
         )
 
     def _has_moved(self, tip: str, head: str) -> bool:
-        """Forward, or by hand back from where it was at the last sync."""
+        """Whether the remote has gone forward, or by hand back, since the last sync."""
         repository = self.remote.repository
         synced = repository.commit_named(self.remote.synced_ref) or tip
         is_level = tip == head or repository.is_ancestor(synced, tip)
@@ -112,129 +115,79 @@ class _Sync:
         if head != tip:
             require_only_the_program(repository, self.program.path, *selection)
             self.remote.push(head, ref, tip)
-        self.remote.met(head, ref)
+        self.remote.note_synced(head, ref)
         sent = int(repository.git("rev-list", "--count", *selection))
-        return Synced(
-            outcome,
-            str(self.remote),
-            sent,
-            replaced,
-            self.remote.other_refs(ref) if replaced else (),
-        )
-
-
-def _hint(refusal: str) -> str:
-    if "checked out branch" not in refusal:
-        return ""
-    return "It is a working copy: run `sync` there too, or let both use a bare repository. "
-
-
-# PART: Settling what both sides of a sync changed.
-
-_MOST_LISTED = 10
-
-
-class Decisions:
-    """The person is asked once about each clash, however often the merge is made."""
-
-    def __init__(self, person: Approver | None) -> None:
-        self._person = person
-        self._made: dict[Clash, Side] = {}
-
-    def choose(self, clash: Clash) -> Side:
-        if clash not in self._made:
-            self._made[clash] = self._person.chooses(clash) if self._person else "mine"
-        return self._made[clash]
-
-    def require_all_made(self) -> None:
-        if self._made and not self._person:
-            listed = [
-                f"  {each.label}: here {_brief(each.mine)}, there {_brief(each.theirs)}"
-                + (f", or with both changes {_brief(each.both)}" if each.both else "")
-                for each in list(self._made)[:_MOST_LISTED]
-            ]
-            advice = "Nothing changed. Run `selfmod sync` in a terminal to settle each conflict."
-            raise SelfmodError("\n".join(["Both sides changed the same thing:", *listed, advice]))
-
-    def notes(self) -> Iterator[str]:
-        for clash, side in self._made.items():
-            mine, theirs = _brief(clash.mine), _brief(clash.theirs)
-            kept = {
-                "mine": f"{mine}, not {theirs}",
-                "theirs": f"{theirs}, not {mine}",
-                "both": f"both changes, {mine} and {theirs}, as {_brief(clash.both)}",
-            }
-            once = f"{mine}, as one change" if side != "both" and mine == theirs else ""
-            yield f"Both sides changed {clash.label}: kept {once or kept[side]}."
-
-
-def _brief(side: str | None) -> str:
-    return "its removal" if side is None else shorten(one_line(side), 100)
-
-
-# PART: What a remote's versions would make of the program, as a subject that `settle` works on.
-
-_MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
+        left = self.remote.other_refs(ref) if replaced else ()
+        return Synced(outcome, str(self.remote), sent, replaced, left)
 
 
 class RemoteMerge:
+    """Proposes the merge of a remote's `tip` into the program, and is its `Subject`.
+
+    `fetched` is the repository with the remote's objects too, which `commit` admits.
+    """
+
     def __init__(
         self,
         program: StoredProgram,
         remote: Remote,
-        wider: Repository,
+        fetched: Repository,
         tip: str,
-        person: Approver | None,
+        approver: Approver | None,
     ) -> None:
-        self._program, self._remote, self._wider, self._tip = program, remote, wider, tip
-        self._decisions = Decisions(person)
-        self._loader = Loader(program, person)
-        self._survey()
+        self._program, self._remote, self._fetched, self._tip = program, remote, fetched, tip
+        self._decisions = _Decisions(approver)
+        self._loader = Loader(program, approver)
+        self._compare_histories()
         self._theirs = self._loader.load(self._history.content(tip), f"the version at {remote}")
 
-    def _survey(self) -> None:
-        self._history = History(self._wider, self._program.path)
+    def _compare_histories(self) -> None:
+        self._history = History(self._fetched, self._program.path)
         self.head = self._history.head
-        require_only_the_program(self._wider, self._program.path, self._tip, f"^{self.head}")
-        self._ground = common_ground(self._history, self._remote, self._tip)
-        if self._ground.clean:
+        require_only_the_program(self._fetched, self._program.path, self._tip, f"^{self.head}")
+        self._merge_base = find_merge_base(self._history, self._remote, self._tip)
+        if self._merge_base.clean:
             require_no_other_work(self._remote.repository, self._program.path)
 
     def propose(self) -> Proposal:
-        warnings = self._ground.warnings  # of a rewritten history, which has some changes twice
-        terms = Terms(self._decisions.choose, self._ground.overlaps, apart=not warnings)
-        merged = self._merge(self._base(self._ground.bases), terms)
+        warnings = self._merge_base.warnings  # of a rewritten history, which has some changes twice
+        terms = Terms(self._decisions.choose, self._merge_base.overlaps, apart=not warnings)
+        merged = self._merge(self._base_version(self._merge_base.bases), terms)
         origin = Origin(f"Sync with {self._remote}", "sync", remote=self._remote.name)
         proposal = self._program.becoming(merged, origin)
-        needs = {"code": proposal.changes.new_code, "loss": warnings}
+        needs = set(proposal.needs)
+        if proposal.changes.new_code:
+            needs.add("code")
+        if warnings:
+            needs.add("loss")
         return replace(
             proposal,
             warnings=(*warnings, *proposal.warnings),
             notes=self._notes(merged, terms),
-            needs=proposal.needs.union(kind for kind in needs if needs[kind]),
+            needs=frozenset(needs),
         )
 
-    def _base(self, commits: list[str]) -> LoadedVersion:
-        """After syncs that crossed there are several, and what both sides had is their merge."""
+    def _base_version(self, commits: list[str]) -> LoadedVersion:
+        """The version that both sides had. After syncs that crossed, it is the bases' merge."""
         content = self._history.content(commits[-1]) if commits else None
         last = self._loader.load(content or b"", "the version that both last had")
         if len(commits) < 2:
             return last
-        earlier = self._base(merge_bases(self._wider, commits[-1], *commits[:-1]))
-        others, undecided = self._base(commits[:-1]), Terms(lambda clash: None)
+        earlier = self._base_version(merge_bases(self._fetched, commits[-1], *commits[:-1]))
+        others, undecided = self._base_version(commits[:-1]), Terms(lambda clash: None)
         return merge(self._program.runner, earlier, others, last, undecided)
 
     def _traced(self) -> Sides | None:
         """The facts of the base and of each side, where both have changed one collection."""
-        ground = self._ground
-        if not (ground.bases and ground.mine.commits and ground.theirs.commits) or ground.overlaps:
+        bases = self._merge_base.bases
+        mine, theirs = self._merge_base.mine.commits, self._merge_base.theirs.commits
+        if not (bases and mine and theirs) or self._merge_base.overlaps:
             return None
-        runner, history = self._program.runner, self._history
-        names = contested_names(runner, history, ground.mine.commits, ground.theirs.commits)
+        names = contested_names(self._program.runner, self._history, mine, theirs)
         if not names:
             return None
-        tracer = ItemHistory(self._program, history, [*ground.bases, self.head, self._tip], names)
-        return tracer.common_to(ground.bases), tracer.at(self.head), tracer.at(self._tip)
+        items = ItemHistory(self._program, self._history, [*bases, self.head, self._tip], names)
+        return items.common_to(bases), items.at(self.head), items.at(self._tip)
 
     def _merge(self, base: LoadedVersion, terms: Terms) -> LoadedVersion:
         mine = self._program.current()
@@ -247,7 +200,7 @@ class RemoteMerge:
                 "Nothing changed. Undo or mend the change on one side, and sync again."
             ) from error
         self._decisions.require_all_made()
-        if len(_MARKER.findall(merged.form.text)) > len(_MARKER.findall(mine.form.text)):
+        if len(_MARKER.findall(merged.text)) > len(_MARKER.findall(mine.text)):
             raise SelfmodError(
                 f"The version at {self._remote} holds git's conflict markers, so nothing changed. "
                 "Mend it where it was made, and sync from there."
@@ -255,14 +208,14 @@ class RemoteMerge:
         return merged
 
     def _notes(self, merged: LoadedVersion, terms: Terms) -> tuple[str, ...]:
-        """Across a `forget` they must not quote the side that is left behind."""
-        ground = self._ground
-        if ground.clean == "mine":
+        """What arrived, for the person. After a `forget` it never quotes the side left behind."""
+        merge_base = self._merge_base
+        if merge_base.clean == "mine":
             return ()
-        if ground.warnings:
+        if merge_base.warnings:
             return tuple(f"There: {line}" for line in merged.since(self._theirs).summary())
-        authors = ", ".join(dict.fromkeys(map(_author, ground.theirs.commits)))
-        arrived = f"{count(len(ground.theirs.commits), 'version')} from {authors}."
+        authors = ", ".join(dict.fromkeys(map(_author, merge_base.theirs.commits)))
+        arrived = f"{count(len(merge_base.theirs.commits), 'version')} from {authors}."
         return arrived, *self._decisions.notes(), *terms.notes()
 
     def locked(self) -> AbstractContextManager[None]:
@@ -270,9 +223,9 @@ class RemoteMerge:
 
     def rebuilt(self, proposal: Proposal) -> Proposal:
         is_fresh = self._program.current().content == proposal.base
-        if is_fresh and self._wider.commit_named("HEAD") == self.head:
+        if is_fresh and self._fetched.commit_named("HEAD") == self.head:
             return proposal
-        self._survey()
+        self._compare_histories()
         return self.propose()
 
     def revised(self, proposal: Proposal, content: bytes) -> Proposal:
@@ -280,9 +233,10 @@ class RemoteMerge:
         return replace(revised, warnings=proposal.warnings, needs=revised.needs | proposal.needs)
 
     def commit(self, proposal: Proposal) -> str | None:
-        program, repository, clean = self._program, self._remote.repository, self._ground.clean
+        program, repository = self._program, self._remote.repository
+        clean = self._merge_base.clean
         if clean != "mine":
-            self._remote.admit(self._wider, self._tip)
+            self._remote.admit(self._fetched, self._tip)
         head = self._on_the_clean_side(proposal) if clean else self._on_both_sides(proposal)
         moves: Moves = {current_branch(repository): (self.head, head)}
         if clean == "theirs":
@@ -296,25 +250,26 @@ class RemoteMerge:
         return head if proposal.content != proposal.base else None
 
     def _on_both_sides(self, proposal: Proposal) -> str:
-        if not self._ground.mine.commits and proposal.content == self._theirs.content:
+        """The new head of an ordinary sync: their tip, or a merge commit."""
+        if not self._merge_base.mine.commits and proposal.content == self._theirs.content:
             return self._tip
-        return self._make([self.head, self._tip], proposal.message(), proposal)
+        return self._make_commit([self.head, self._tip], proposal.message(), proposal)
 
     def _on_the_clean_side(self, proposal: Proposal) -> str:
-        """With one parent, so that the history which holds the forgotten thing is left behind."""
-        ground, start, kept = self._ground, self._program.current(), self.head
-        absorbed = ground.theirs.known - ground.mine.known
-        if ground.clean == "theirs":
-            start, kept, absorbed = self._theirs, self._tip, ground.mine.known - ground.theirs.known
+        """The new head after a `forget`. It has one parent, to leave the other history behind."""
+        mine, theirs = self._merge_base.mine, self._merge_base.theirs
+        start, kept, absorbed = self._program.current(), self.head, theirs.known - mine.known
+        if self._merge_base.clean == "theirs":
+            start, kept, absorbed = self._theirs, self._tip, mine.known - theirs.known
         if not absorbed and proposal.content == start.content:
             return kept
         changes = self._program.runner.load(proposal.content).since(start).summary()
         message = CommitMessage(
             "sync", proposal.origin.request, changes, absorbs=tuple(sorted(absorbed))
         )
-        return self._make([kept], message, proposal)
+        return self._make_commit([kept], message, proposal)
 
-    def _make(self, parents: list[str], message: CommitMessage, proposal: Proposal) -> str:
+    def _make_commit(self, parents: list[str], message: CommitMessage, proposal: Proposal) -> str:
         file = self._program.path, proposal.content
         return make_commit(self._remote.repository, parents, message, file)
 
@@ -332,6 +287,50 @@ class RemoteMerge:
 
     def approve_additions(self) -> None:
         self._program.approve_additions()
+
+
+class _Decisions:
+    """How each clash was settled. The person is asked once, however often the merge is made."""
+
+    def __init__(self, approver: Approver | None) -> None:
+        self._approver = approver
+        self._made: dict[Clash, Side] = {}
+
+    def choose(self, clash: Clash) -> Side:
+        if clash not in self._made:
+            self._made[clash] = self._approver.chooses(clash) if self._approver else "mine"
+        return self._made[clash]
+
+    def require_all_made(self) -> None:
+        if self._made and not self._approver:
+            listed = [
+                f"  {clash.label}: here {_brief(clash.mine)}, there {_brief(clash.theirs)}"
+                + (f", or with both changes {_brief(clash.both)}" if clash.both else "")
+                for clash in list(self._made)[:_MOST_LISTED]
+            ]
+            advice = "Nothing changed. Run `selfmod sync` in a terminal to settle each conflict."
+            raise SelfmodError("\n".join(["Both sides changed the same thing:", *listed, advice]))
+
+    def notes(self) -> Iterator[str]:
+        for clash, side in self._made.items():
+            mine, theirs = _brief(clash.mine), _brief(clash.theirs)
+            kept = {
+                "mine": f"{mine}, not {theirs}",
+                "theirs": f"{theirs}, not {mine}",
+                "both": f"both changes, {mine} and {theirs}, as {_brief(clash.both)}",
+            }
+            once = f"{mine}, as one change" if side != "both" and mine == theirs else ""
+            yield f"Both sides changed {clash.label}: kept {once or kept[side]}."
+
+
+def _push_hint(refusal: str) -> str:
+    if "checked out branch" not in refusal:
+        return ""
+    return "It is a working copy: run `sync` there too, or let both use a bare repository. "
+
+
+def _brief(side: str | None) -> str:
+    return "its removal" if side is None else shorten(one_line(side), 100)
 
 
 def _author(commit: Commit) -> str:

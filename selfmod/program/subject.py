@@ -296,7 +296,7 @@ class Loader:
 
     def _require_approval(self, content: bytes, what: str) -> None:
         changes = self.runner.sketch(content).since(self._present).text
-        code = [each.source for each in changes if each.source not in {"", *self._approved}]
+        code = [change.source for change in changes if change.source not in {"", *self._approved}]
         problem = self.runner.unconfined
         if code and not (self._approver and self._approver.lets_run("\n\n".join(code), problem)):
             raise SelfmodError(
