@@ -5,11 +5,12 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Protocol
 
 from selfmod.errors import SelfmodError, explain
 from selfmod.models.interface import ModelError
-from selfmod.state.jobs import Level
+from selfmod.state.jobs import Job, JobScheduler, Level, Next
 from selfmod.sweep.apply import Applied, Applier
 from selfmod.sweep.audit import Audit, audit, reconcile
 from selfmod.sweep.evidence import Evidence, order_in
@@ -19,10 +20,11 @@ from selfmod.sweep.schedule import HOUR, queue, schedule, write_status
 from selfmod.sweep.sources.interface import SourceDown
 from selfmod.sweep.sweep import Sweep
 from selfmod.text import count, one_line, shorten
+from selfmod.timing import NEVER, steady_clock
 from selfmod.turn.meter import OverCap
 
-APPLY_SECONDS = 900
-ROUND_SECONDS = 300
+_ROUND = timedelta(minutes=5)
+_APPLY_EVERY = timedelta(minutes=15)
 _OUTAGES = 5  # in a row, after which the model is taken to be down
 
 
@@ -33,26 +35,34 @@ class Say(Protocol):
 
 
 def for_ever(sweep: Sweep, setup: ReviewSetup, for_real: bool, say: Say) -> None:
-    """Its files are read again for each round, so a new prompt or setting needs no restart."""
-    next_apply = 0.0
-    while True:
-        began, has_more = time.monotonic(), False
+    """Review in rounds, and apply after one whenever that is due, until KeyboardInterrupt.
+
+    The sweep is opened again for each round, so a new prompt or setting needs no restart.
+    """
+    next_apply = steady_clock()
+
+    def one_round() -> Next:
+        nonlocal sweep, next_apply
+        began, has_more = steady_clock(), False
         try:
-            sweep = Sweep(sweep.root, sweep.tokens, sweep)
+            sweep = Sweep(sweep.root, sweep.tokens, earlier=sweep)
             has_more = review_round(sweep, setup, say, is_endless=True)
-            if time.monotonic() >= next_apply:
-                next_apply = began + APPLY_SECONDS
+            if steady_clock() >= next_apply:
+                next_apply = began + _APPLY_EVERY
                 apply_closes(sweep, for_real, say)
         except (SelfmodError, OSError) as error:
             say(explain(error), "error")
-        if not has_more:
-            time.sleep(max(began + ROUND_SECONDS - time.monotonic(), 0))
+        return timedelta() if has_more else _ROUND
+
+    scheduler = JobScheduler()
+    scheduler.offer(Job("round", one_round))
+    scheduler.run_for_ever()
 
 
 def review_round(sweep: Sweep, setup: ReviewSetup, say: Say, is_endless: bool = False) -> bool:
     """Audit, review what is due, and write the status. True if time ran out with work to do.
 
-    A round of an endless run has ROUND_SECONDS, and leaves an item that failed for an hour.
+    A round of an endless run has limited time, and leaves an item that failed for an hour.
     """
     require_reviewable(sweep, setup.reviewers)
     found, now = audit(sweep), time.time()
@@ -67,7 +77,7 @@ def review_round(sweep: Sweep, setup: ReviewSetup, say: Say, is_endless: bool = 
     say(f"{count(len(slots), 'open item')}, and {len(due):,} to review now.")
     evidence = Evidence(sweep, found.listed, shows_local_only=setup.reviewers.stays_local)
     batch = Batch(ReviewRunner(sweep, setup, evidence), say)
-    batch.run(due, until=time.monotonic() + (ROUND_SECONDS if is_endless else float("inf")))
+    batch.run(due, until=steady_clock() + _ROUND if is_endless else NEVER)
     if tally := batch.tally:
         say(
             f"{tally['confirmed']:,} ready to close, {tally['kept']:,} kept open, "
@@ -115,15 +125,15 @@ class Batch:
         self.halted = ""
         self._outages = self._total = 0
 
-    def run(self, items: Iterable[str], until: float) -> None:
-        """Review them in order, and start none after the monotonic time `until`."""
+    def run(self, items: Iterable[str], until: datetime) -> None:
+        """Review them in order, and start none after `until`, by the steady clock."""
         waiting, running = deque(items), dict[Future[ReviewedItem | None], str]()
         self._total = len(waiting)
         pool = ThreadPoolExecutor(self._setup.workers)
         try:
             while True:
                 while waiting and len(running) < self._setup.workers:
-                    if self.halted or time.monotonic() > until:
+                    if self.halted or steady_clock() > until:
                         waiting.clear()
                     else:
                         item = waiting.popleft()

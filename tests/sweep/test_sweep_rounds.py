@@ -3,13 +3,14 @@
 import os
 import threading
 import time
+from functools import partialmethod
 
 import pytest
 from in_process import cli
 from sweeps import KEEP, Box, close
 
 from selfmod.models.interface import ModelError
-from selfmod.sweep import run
+from selfmod.state.jobs import JobScheduler
 from selfmod.sweep.schedule import DAY, HOUR
 from selfmod.sweep.sources import folder
 from selfmod.sweep.sources.interface import Listing
@@ -184,11 +185,65 @@ def test_a_local_only_item_goes_to_no_other_machine(box):
     assert box.review() == ["b"] * 3 and "private words" not in box.calls[-1][2]
 
 
-def test_run_reviews_applies_every_quarter_hour_and_keeps_the_status(box, monkeypatch):
-    clock, seen = [1000.0], []
+class FakeTime:
+    """In place of the scheduler's `stop`: a wait moves the clock. `idle` is called after a round."""
 
-    def sleep(seconds):
-        clock[0] += seconds
+    def __init__(self, monkeypatch, idle):
+        self.now, self._idle = 900.0, idle
+        monkeypatch.setattr(time, "monotonic", lambda: self.now)
+        monkeypatch.setattr(
+            JobScheduler, "run_for_ever", partialmethod(JobScheduler.run_for_ever, self)
+        )
+        monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def is_set(self):
+        return False
+
+    def wait(self, seconds):
+        if seconds and self.now % 300 == 0:
+            self._idle()
+        self.now += seconds
+
+
+def test_run_goes_straight_on_when_a_round_had_too_little_time(box, monkeypatch):
+    def idle():
+        raise KeyboardInterrupt
+
+    def lengthy(text):
+        clock.now += 600 * (len(box.calls) == 1)
+        return KEEP
+
+    clock = FakeTime(monkeypatch, idle)
+    box.put("a", reply=lengthy)
+    box.put("b", reply=lengthy)
+    said = box.do("run", "--model", "one", "--workers", "1").out
+    assert "2 to review now" in said and "1 to review now" in said
+    assert (len(box.calls), clock.now) == (2, 1_500)
+
+
+def test_run_outlasts_a_broken_setting_and_closes_nothing_meanwhile(box, monkeypatch):
+    seen = []
+
+    def idle():
+        seen.append(box.open_items())
+        if len(seen) == 1:
+            box.put("a", reply=close())
+        elif len(seen) == 2:
+            box.edit("sweep.toml", "max_closes = 10", "max_closes = ten")
+        elif len(seen) == 4:
+            box.edit("sweep.toml", "max_closes = ten", "max_closes = 10")
+        elif len(seen) == 5:
+            raise KeyboardInterrupt
+
+    FakeTime(monkeypatch, idle)
+    assert box.do("run", "--yes", "--model", "one").out.count("is not TOML") == 2
+    assert seen == [[], ["a"], ["a"], ["a"], []]
+
+
+def test_run_reviews_applies_every_quarter_hour_and_keeps_the_status(box, monkeypatch):
+    seen = []
+
+    def idle():
         seen.append(box.open_items())
         if len(seen) == 1:
             box.put("b", reply=close())
@@ -196,9 +251,7 @@ def test_run_reviews_applies_every_quarter_hour_and_keeps_the_status(box, monkey
         if len(seen) == 4:
             raise KeyboardInterrupt
 
-    fake = {"monotonic": lambda: clock[0], "sleep": sleep, "time": time.time}
-    monkeypatch.setattr(run, "time", type("Time", (), fake))
-    monkeypatch.setattr("signal.signal", lambda *_: None)
+    FakeTime(monkeypatch, idle)
     box.put("a", reply=close())
     box.put("c")
     assert box.do("run", "--yes", "--model", "one").status == 0
