@@ -54,6 +54,11 @@ def paths_in(text: str) -> list[str]:
     return found
 
 
+def is_data(path: str) -> bool:
+    """Whether it is in one of the two stores of a workspace that hold no instructions."""
+    return path.startswith(("docs/", "memory/"))
+
+
 def is_pattern(path: str) -> bool:
     return any(mark in path for mark in "*?{<")
 

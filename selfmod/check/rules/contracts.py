@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from selfmod.check.links.resolve import containing
 from selfmod.check.markdown.document import Document, Paragraph, Sentence, words_of
 from selfmod.check.markdown.front_matter import end_of
-from selfmod.check.paths import dated, escapes, is_pattern, paths_in, within
+from selfmod.check.paths import dated, escapes, is_data, is_pattern, paths_in, within
 from selfmod.check.rules.routing import is_upkeep
 from selfmod.check.rules.scope import CheckScope, Prose, Severity, Violation
 from selfmod.check.rules.stores import ALTERS, written_by
@@ -320,7 +320,7 @@ def _in_words(tree: Tree, source: str, sentence: Sentence, rest: Paragraph) -> I
         return
     paths = [path for path in paths_in(text[first.end() :]) if not is_pattern(path)]
     specs = [(path, spec) for path in paths if (spec := _spec_at(tree, source, path))]
-    specs = [(path, spec) for path, spec in specs if not spec.startswith(("docs/", "memory/"))]
+    specs = [(path, spec) for path, spec in specs if not is_data(spec)]
     following = []
     for later in rest if verb else ():
         if _HANDS_OVER.search(later.text.lower()) and paths_in(later.text):

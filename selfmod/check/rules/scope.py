@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar, cast
 from selfmod.check import boot_order
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document, paragraphs
+from selfmod.check.paths import is_data
 from selfmod.check.tree import Tree, is_checked
 
 _ALWAYS_LOADED = "AGENTS.md", "CLAUDE.md", "GEMINI.md", "SOUL.md", "TOOLS.md", "HEARTBEAT.md"
@@ -108,7 +109,3 @@ class Comparison(Protocol):
     def add(self, prose: Prose) -> None: ...
 
     def violations(self) -> Iterable[Violation]: ...
-
-
-def is_data(path: str) -> bool:
-    return path.startswith(("docs/", "memory/"))

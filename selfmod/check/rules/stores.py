@@ -14,8 +14,8 @@ from selfmod.check.markdown.document import (
     vocabulary,
     words_of,
 )
-from selfmod.check.paths import TODAY, paths_in
-from selfmod.check.rules.scope import CheckScope, Prose, Violation, is_data
+from selfmod.check.paths import TODAY, is_data, paths_in
+from selfmod.check.rules.scope import CheckScope, Prose, Violation
 
 _RECORDING = "write|save|append|log|record|store|put"
 _ALTERING = f"{_RECORDING}|add|update|edit|overwrite|create|delete|remove|modify|rewrite"

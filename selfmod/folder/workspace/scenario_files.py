@@ -6,6 +6,7 @@ from datetime import date
 
 from selfmod.check import boot_order
 from selfmod.check.links.resolve import resolve
+from selfmod.check.paths import is_data
 from selfmod.check.tree import Tree, is_markdown
 from selfmod.errors import SetupError
 from selfmod.program.scenarios import Scenario, read_scenarios
@@ -59,7 +60,7 @@ def _reach(tree: Tree, spec: str) -> set[str]:
         if path in seen:
             continue
         seen.add(path)
-        is_followed = is_markdown(path) and not path.startswith(("docs/", "memory/"))
+        is_followed = is_markdown(path) and not is_data(path)
         if is_followed and (document := tree.document(path)):
             references = (*document.references, *document.mentions)
             targets = (resolve(tree, path, reference) for reference in references)
