@@ -168,7 +168,7 @@ def test_stored_formats_from_a_later_release_are_refused_by_name(program, home):
     ("module", "unwanted"),
     [
         ("selfmod.ui.cli.main", {"anthropic", "git", "rich", "prompt_toolkit", "pyflakes"}),
-        ("selfmod.ui.cli.turns", {"anthropic", "git", "rich", "prompt_toolkit", "xllamacpp"}),
+        ("selfmod.ui.cli.ask", {"anthropic", "git", "rich", "prompt_toolkit", "xllamacpp"}),
     ],
 )
 def test_heavy_libraries_load_only_when_needed(module, unwanted):

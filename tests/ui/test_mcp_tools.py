@@ -4,9 +4,9 @@ import sys
 import pytest
 from harness import ADD_EGGS, BASE, HEADER, YES, Chat
 
+from selfmod.app.memory import Memory
 from selfmod.turn import pending
 from selfmod.ui.mcp import resources, tools
-from selfmod.ui.mcp.memory import Memory
 from selfmod.ui.mcp.resources import PAGE_CHARACTERS
 
 COMMANDS = f'''{HEADER}

@@ -17,10 +17,10 @@ from selfmod.program.confined.job import encode
 from selfmod.source.diff.facts import diff_data
 from selfmod.source.values import decode
 from selfmod.turn.changes import ChangeSet, FileChange
-from selfmod.ui.chat import markdown
-from selfmod.ui.chat.data import plain
 from selfmod.ui.chat.screen import PlainScreen
-from selfmod.ui.chat.terminal import TerminalScreen
+from selfmod.ui.terminal import markdown
+from selfmod.ui.terminal.rich_screen import TerminalScreen
+from selfmod.ui.terminal.values import plain
 
 TODOS = [{"title": f"Task {n}", "due": date(2025, 1, n), "done": False} for n in range(1, 13)]
 

@@ -24,7 +24,7 @@ from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.ui.chat.screen import Screen, show_lines
 
 if TYPE_CHECKING:
-    from selfmod.ui.chat.approval import TerminalPerson
+    from selfmod.ui.terminal.approval import TerminalApprover
 
 _WAITING = "Waiting for the model"
 _MOST_STREAMED = 60_000  # characters of a reply
@@ -38,7 +38,7 @@ class Display:
         answers: Screen | None,
         summaries: Screen | None,
         status: Screen,
-        person: "TerminalPerson | None" = None,
+        person: "TerminalApprover | None" = None,
     ) -> None:
         self._answers, self._summaries, self.status = answers, summaries, status
         self._person = person

@@ -124,7 +124,7 @@ def show_lines(screen: Screen, lines: Iterable[str]) -> None:
 def screen_for(stream: TextIO) -> Screen:
     if not stream.isatty():
         return PlainScreen(stream)
-    from selfmod.ui.chat.terminal import TerminalScreen
+    from selfmod.ui.terminal.rich_screen import TerminalScreen
 
     return TerminalScreen(stream)
 

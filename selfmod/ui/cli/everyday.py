@@ -13,12 +13,13 @@ from selfmod.models.choose import DEFAULT_CLAUDE, choose_model
 from selfmod.program.subject import StoredProgram
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.turn.session import AnySession, Session
-from selfmod.ui.chat import data, loop
+from selfmod.ui.chat import loop
 from selfmod.ui.chat.commands import Command
 from selfmod.ui.chat.editor import open_editor
 from selfmod.ui.chat.pager import paged
 from selfmod.ui.chat.screen import Screen, show_lines
 from selfmod.ui.cli.frontend import Frontend
+from selfmod.ui.terminal import values
 
 
 def everyday_commands(session: Session[StoredProgram], front: Frontend) -> list[Command]:
@@ -42,12 +43,12 @@ def session_commands(session: AnySession, front: Frontend) -> list[Command]:
 def _data(session: Session[StoredProgram], screen: Screen, name: str) -> None:
     held = session.subject.current().data
     if not name:
-        data.show_overview(screen, held)
+        values.show_overview(screen, held)
     elif name not in held:
         raise SetupError(f"There is no `{name}`. The program has {', '.join(held) or 'no data'}.")
     else:
         with paged() as pages:
-            data.show_collection(pages, name, held[name])
+            values.show_collection(pages, name, held[name])
 
 
 def _names(session: Session[StoredProgram], earlier: list[str]) -> Iterator[tuple[str, str]]:

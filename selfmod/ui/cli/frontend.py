@@ -9,23 +9,23 @@ from selfmod.ui.chat.display import Display
 from selfmod.ui.chat.screen import Screen, person_is_present, screen_for
 
 if TYPE_CHECKING:
-    from selfmod.ui.chat.approval import TerminalPerson
+    from selfmod.ui.terminal.approval import TerminalApprover
 
 
 @dataclass(frozen=True)
 class Frontend:
     screen: Screen
     display: Display
-    person: "TerminalPerson | None"
+    person: "TerminalApprover | None"
 
     @classmethod
     def open(cls) -> "Frontend":
         screen = screen_for(sys.stdout)
         if not person_is_present():
             return cls(screen, Display(screen, screen, screen_for(sys.stderr)), None)
-        from selfmod.ui.chat.approval import TerminalPerson
+        from selfmod.ui.terminal.approval import TerminalApprover
 
-        person = TerminalPerson(screen)
+        person = TerminalApprover(screen)
         return cls(screen, Display(screen, screen, screen, person), person)
 
     @classmethod

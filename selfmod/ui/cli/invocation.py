@@ -30,11 +30,12 @@ if TYPE_CHECKING:
     from selfmod.ui.cli.frontend import Frontend
 
 _MODULES = {
-    "turns": ("chat", "ask"),
+    "ask": ("chat", "ask"),
     "programs": ("new", "run", "grant"),
-    "reading": ("log", "show"),
-    "changing": ("undo", "sync"),
+    "log": ("log", "show"),
+    "history": ("undo", "sync"),
     "tables": ("import", "export"),
+    "setup": ("completion",),
 }
 
 

@@ -21,7 +21,7 @@ def main() -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     if "_ARGCOMPLETE" in os.environ:
-        from selfmod.ui.cli.completion import complete
+        from selfmod.ui.cli.setup import complete
 
         complete()
     try:

@@ -3,11 +3,11 @@
 import sys
 
 from selfmod import __version__
+from selfmod.app.memory import Memory
 from selfmod.errors import SetupError
 from selfmod.ui.chat import loop
 from selfmod.ui.chat.screen import screen_for
 from selfmod.ui.cli.invocation import Invocation
-from selfmod.ui.mcp.memory import Memory
 
 
 def mcp(call: Invocation) -> int:

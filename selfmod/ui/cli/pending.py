@@ -11,8 +11,8 @@ from selfmod.turn.approval import CannotRebuild, Policy, settle
 from selfmod.turn.proposal import Proposal
 from selfmod.ui.chat.display import show_summary
 from selfmod.ui.chat.screen import Screen, show_lines
-from selfmod.ui.cli.changing import sync_with
 from selfmod.ui.cli.frontend import Frontend
+from selfmod.ui.cli.history import sync_with
 from selfmod.ui.cli.invocation import Invocation
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from contextlib import closing
 from selfmod.text import count
 from selfmod.ui.chat.pager import paged
 from selfmod.ui.chat.screen import person_is_present, show_lines
-from selfmod.ui.chat.story import show_entry
 from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.terminal.lines import show_entry
 
 
 def replay(call: Invocation) -> int:
@@ -17,7 +17,7 @@ def replay(call: Invocation) -> int:
     history = call.history
     first = history.find(arguments.version or "1").number
     if person_is_present():
-        from selfmod.ui.chat.stepper import Stepper
+        from selfmod.ui.terminal.stepper import Stepper
 
         Stepper(history, first).run()
         return 0

@@ -6,12 +6,12 @@ from urllib.parse import quote, unquote
 
 from mcp import types
 
+from selfmod.app.memory import Memory
 from selfmod.errors import BadReply
 from selfmod.models.interface import encodable
 from selfmod.program.version import LoadedVersion
 from selfmod.source.values import Value, show
 from selfmod.text import count, shorten
-from selfmod.ui.mcp.memory import Memory
 
 # PART: A program's text and data, in pieces that a client's model has room for.
 

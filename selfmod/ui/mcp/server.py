@@ -20,10 +20,10 @@ from mcp.server.subscriptions import (
 )
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
+from selfmod.app.memory import Memory
 from selfmod.errors import BadReply, SelfmodError, explain
 from selfmod.models.interface import encodable
 from selfmod.ui.mcp import resources, tools
-from selfmod.ui.mcp.memory import Memory
 
 # PART: Telling a client that the file has changed, whoever wrote it.
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from mcp import types
 
+from selfmod.app.memory import Memory
 from selfmod.errors import BadReply, SelfmodError, explain
 from selfmod.models.interface import encodable
 from selfmod.program.languages.interface import SUFFIXES
@@ -16,7 +17,6 @@ from selfmod.source.syntax.commands import Parameter, Signature, ToolCall
 from selfmod.text import shorten
 from selfmod.turn.proposal import Outcome
 from selfmod.ui.mcp import resources
-from selfmod.ui.mcp.memory import Memory
 from selfmod.ui.mcp.resources import PAGE_CHARACTERS
 
 # PART: What a tool call gives back.

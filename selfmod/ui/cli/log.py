@@ -12,8 +12,8 @@ from selfmod.source.syntax.encoding import readable
 from selfmod.storage import private_opener
 from selfmod.ui.chat.pager import paged
 from selfmod.ui.chat.screen import screen_for, show_lines
-from selfmod.ui.chat.story import show_entry
 from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.terminal.lines import show_entry
 
 JSON_SCHEMA = 1
 Found = tuple[LogEntry, list[str] | None]

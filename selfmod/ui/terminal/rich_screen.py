@@ -17,8 +17,8 @@ from rich.text import Text
 
 from selfmod.models.interface import Progress
 from selfmod.text import inert, one_line
-from selfmod.ui.chat import markdown
 from selfmod.ui.chat.screen import Style, output_rows, shortened, show_lines
+from selfmod.ui.terminal import markdown
 
 if TYPE_CHECKING:
     from selfmod.turn.changes import ChangeSet
@@ -65,7 +65,7 @@ class TerminalScreen:
         self._print([heading, *(markdown.hang(lines, gutter, gutter) if lines else ())])
 
     def changes(self, changes: "ChangeSet") -> None:
-        from selfmod.ui.chat.changes import render
+        from selfmod.ui.terminal.changes import render
 
         self._print(render(changes.facts, max(self._console.width, 20)))
         show_lines(self, replace(changes, facts=()).summary())

@@ -23,7 +23,7 @@ from selfmod.ui.chat.screen import Screen, show_lines
 _DIFF_LINES = 2_000
 
 
-class TerminalPerson:
+class TerminalApprover:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._session: PromptSession[str] = PromptSession()

@@ -11,7 +11,7 @@ from prompt_toolkit.layout import FormattedTextControl, HSplit, Layout, Window
 from selfmod.git.versions import History
 from selfmod.source.syntax.encoding import readable
 from selfmod.text import count, inert
-from selfmod.ui.chat.story import told
+from selfmod.ui.terminal.lines import told
 
 _STYLES = {
     "added": "ansigreen",

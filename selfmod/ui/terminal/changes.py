@@ -12,8 +12,8 @@ from selfmod.source.diff.facts import Change, Place
 from selfmod.source.diff.summary import describe, describe_facts, unified
 from selfmod.source.values import Value, quote
 from selfmod.text import count, inert
-from selfmod.ui.chat.data import plain, told_apart
-from selfmod.ui.chat.markdown import grid, hang, wrap
+from selfmod.ui.terminal.markdown import grid, hang, wrap
+from selfmod.ui.terminal.values import plain, told_apart
 
 _MOST_ROWS = 30  # of one kind of change to one collection, or of one side of a text
 _MOST_COLUMNS = 20
