@@ -5,12 +5,21 @@ The Python API is what `__all__` lists. Every submodule is private and may chang
 
 import importlib
 
-__all__ = ["Program", "Result", "SelfmodError", "SetupError", "Version", "__version__"]
+__all__ = [
+    "PendingProposal",
+    "Program",
+    "Result",
+    "SelfmodError",
+    "SetupError",
+    "SyncResult",
+    "Version",
+    "__version__",
+]
 __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> object:
-    """Loaded on first use, so that `selfmod --help` is instant. Type checkers read __init__.pyi."""
+    """Load the API on first use, so that `--help` is instant. Type checkers read __init__.pyi."""
     if name not in __all__:
         raise AttributeError(f"module 'selfmod' has no attribute {name!r}")
     return getattr(importlib.import_module("selfmod.app.api"), name)

@@ -1,5 +1,14 @@
-from selfmod.app.api import Program, Result, Version
+from selfmod.app.api import PendingProposal, Program, Result, SyncResult, Version
 from selfmod.errors import SelfmodError, SetupError
 
-__all__ = ["Program", "Result", "SelfmodError", "SetupError", "Version", "__version__"]
+__all__ = [
+    "PendingProposal",
+    "Program",
+    "Result",
+    "SelfmodError",
+    "SetupError",
+    "SyncResult",
+    "Version",
+    "__version__",
+]
 __version__: str

@@ -1,3 +1,5 @@
+"""`python -m selfmod`."""
+
 from selfmod.ui.cli.main import main
 
 raise SystemExit(main())

@@ -1,8 +1,11 @@
-"""The Python API. Import it from `selfmod` itself: see docs/scripting.md."""
+"""The Python API. Import it from `selfmod` itself: see docs/scripting.md.
+
+The fields of its results are kept for good, unlike those of the types that they are made from.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -11,27 +14,19 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from selfmod.config import read_config
+from selfmod.app import history, log, pending, programs, session
 from selfmod.errors import SelfmodError, SetupError, explain
-from selfmod.git.command import require_git
-from selfmod.git.repository import Repository
-from selfmod.git.tracked_file import TrackedFile
-from selfmod.git.versions import History, LogEntry
-from selfmod.models.choose import choose_model
-from selfmod.program import subject
-from selfmod.program.assistant import ProgramAssistant, require_may_send
+from selfmod.git.versions import LogEntry
+from selfmod.history.sync import Synced
 from selfmod.program.locate import existing
 from selfmod.program.runner import why_unconfined
+from selfmod.program.subject import StoredProgram
 from selfmod.source.syntax.commands import ToolCall, UnknownCommand
 from selfmod.source.values import Value
-from selfmod.turn.approval import Policy, settle
-from selfmod.turn.events import Steps, follow
+from selfmod.turn.events import follow
 from selfmod.turn.kinds import KINDS
-from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome
-from selfmod.turn.session import Options, Session
-
-# PART: A program's data as ordinary Python values, made without running any of it.
+from selfmod.turn.session import AnySession, Options
 
 _SCALARS: dict[str, Callable[[str], object]] = {
     "None": lambda text: None,
@@ -49,40 +44,6 @@ _SCALARS: dict[str, Callable[[str], object]] = {
 }
 
 
-def plain(value: Value, hashable: bool = False) -> Any:
-    """A record is a dict, or the tuple of its values where a dict cannot be: in a set or a key."""
-    if value.kind in ("datetime", "time"):
-        return _moment(value)
-    if not value.is_collection:
-        return _SCALARS[value.kind](value.text)
-    if value.kind in ("set", "frozenset"):
-        members = {plain(item, hashable=True) for item in value.items}
-        return members if value.kind == "set" and not hashable else frozenset(members)
-    items = [plain(item, hashable) for item in value.items]
-    if hashable or value.kind == "tuple":
-        return tuple(items)
-    if value.kind == "record":
-        return dict(zip((key.text.removeprefix(".") for key in value.keys), items, strict=True))
-    if value.kind == "dict":
-        return dict(zip((plain(key, hashable=True) for key in value.keys), items, strict=True))
-    return items
-
-
-def _moment(value: Value) -> datetime | time:
-    stamp, _, zone = value.text.partition(" ")
-    moment = (
-        datetime.fromisoformat(stamp) if value.kind == "datetime" else time.fromisoformat(stamp)
-    )
-    if not zone:
-        return moment
-    zoned = moment.replace(tzinfo=ZoneInfo(zone))
-    # In the hour that a clock repeats, only the offset tells which of the two is meant.
-    return zoned if zoned.utcoffset() == moment.utcoffset() else zoned.replace(fold=1)
-
-
-# PART: What the API returns. These fields are kept for good, unlike those they are made from.
-
-
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """How a request or a command ended. `error` says what cut it short, or failed after a save."""
@@ -97,6 +58,32 @@ class Result:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SyncResult(Result):
+    """How a sync ended. The fields of `Result` tell what arrived, and `sent` counts what left."""
+
+    remote: str
+    sent: int
+    replaced: bool  # the remote's whole history, after a `forget`
+    leftover_refs: tuple[str, ...]  # its other branches and tags, which may hold what was forgotten
+
+
+@dataclass(frozen=True, kw_only=True)
+class PendingProposal:
+    """A proposal that waits for approval, with all that `selfmod pending` shows of it."""
+
+    id: str
+    time: datetime
+    request: str
+    changes: tuple[str, ...]
+    code: tuple[str, ...]  # new or changed; if it is `unrun`, the reply that approving would run
+    unrun: bool
+    command: str | None  # which approving runs once, with the program's grants
+    needs: frozenset[str]
+    notes: tuple[str, ...]
+    error: str | None  # why its changes cannot be worked out
+
+
+@dataclass(frozen=True, kw_only=True)
 class Version:
     """One commit of a program. The oldest is number 1."""
 
@@ -106,36 +93,6 @@ class Version:
     author: str
     request: str
     changes: tuple[str, ...]
-
-
-def result_of(outcome: Outcome) -> Result:
-    if outcome.status == "failed" and outcome.output and not outcome.wrong_setup:
-        outcome = replace(outcome, status="unchanged")  # raising would lose the output
-    if outcome.status == "failed" or outcome.status == "rejected":
-        raise (SetupError if outcome.wrong_setup else SelfmodError)(outcome.error)
-    return Result(
-        status=outcome.status,
-        commit=outcome.commit,
-        pending=outcome.pending,
-        changes=outcome.changes,
-        notes=outcome.hints + outcome.notes,
-        output=outcome.output,
-        error=outcome.error,
-    )
-
-
-def version_of(entry: LogEntry) -> Version:
-    return Version(
-        number=entry.number,
-        commit=entry.commit,
-        time=entry.time,
-        author=entry.author,
-        request=entry.message.request,
-        changes=entry.message.changes,
-    )
-
-
-# PART: A program, for use from Python.
 
 
 class Program:
@@ -156,10 +113,11 @@ class Program:
         allowed = frozenset(allow)
         if not allowed <= set(KINDS):
             raise SetupError(f"`allow` takes a list of these kinds: {', '.join(KINDS)}.")
-        self._policy = Policy(yes or bool(allowed), allowed)
+        self._policy = programs.policy_of(yes, allowed)
         self._model, self._base_url = model, base_url
-        self._loaded: subject.StoredProgram | None = None
-        self._session: Session[subject.StoredProgram] | None = None
+        self._loaded: StoredProgram | None = None
+        self._session: AnySession | None = None
+        self._closing = ExitStack()
         with _own_errors():
             # Path("notes") is a path, though the text "notes" is a name.
             self._path = existing(program if isinstance(program, str) else os.path.abspath(program))
@@ -168,43 +126,89 @@ class Program:
     def path(self) -> Path:
         return self._path
 
-    def ask(self, request: str) -> Result:
-        """Put one request to the model. Later ones may follow it up."""
+    def ask(self, request: str, *, attach: Iterable[str | os.PathLike[str]] = ()) -> Result:
+        """Put one request to the model, with any text files, images or PDFs that go with it.
+
+        Later requests may follow it up.
+        """
         if not request.strip():
             raise SetupError("The request is empty. Say what you want.")
+        if isinstance(attach, str | bytes | os.PathLike):
+            raise SetupError("`attach` takes a list of paths, even for one file.")
+        files = [Path(os.path.expanduser(file)) for file in attach]
         with _own_errors():
-            self._session = self._session or self._new_session()
-            return _finish(self._session.turn(request.strip()))
+            self._session = self._session or self._open_session()
+            return _result(follow(session.ask(self._session, request.strip(), files)))
 
     def run(self, command: str, *arguments: object) -> Result:
         """Run one of the program's commands, with no model. Each argument is passed as `str`."""
         call = ToolCall(command, tuple(map(str, arguments)))
-        with _own_errors(), (program := self._confined()).locked():
-            policy = replace(self._policy, additions=program.records.approves_additions)
-            return _finish(settle(program, program.run(call, guarded=True), policy))
+        with _own_errors():
+            return _result(follow(programs.run_guarded(self._confined(), call, self._policy)))
 
     def data(self) -> dict[str, Any]:
         """A copy of the data as it is now, by name."""
         with _own_errors():
-            return {name: plain(value) for name, value in self._confined().current().data.items()}
+            return {name: _plain(value) for name, value in self._confined().current().data.items()}
 
     def history(self, limit: int | None = None) -> list[Version]:
         """The versions, newest first."""
+        try:
+            with _own_errors(), closing(log.log(log.open_history(self._path))) as versions:
+                return [_version(entry) for entry, _ in islice(versions, limit and max(limit, 0))]
+        except log.NoVersions:
+            return []
+
+    def undo(
+        self, version: Version | int | str | None = None, *, to: Version | int | str | None = None
+    ) -> Result:
+        """Take back one version, by default the latest, or all that came after `to`.
+
+        Either is a `Version`, a number, a hash or a date. The undo is saved as a new version.
+        """
+        if version is not None and to is not None:
+            raise SetupError("Give a version to undo, or `to` a version to go back to, not both.")
         with _own_errors():
-            require_git()
-            if (repository := Repository.find(self._path)) is None:
-                return []
-            TrackedFile(repository, self._path).finish_interrupted()
-            with closing(History(repository, self._path).entries()) as entries:
-                return [version_of(entry) for entry in islice(entries, limit and max(limit, 0))]
+            plan = history.plan_undo(self._confined(), _named(version), _named(to), self._policy)
+            _, save = follow(plan)
+            return _result(follow(save))
+
+    def sync(self, remote: str | os.PathLike[str] | None = None) -> SyncResult:
+        """Exchange versions with a git remote: a name, a URL or a path. The first is remembered.
+
+        A conflict is an error, since nobody can be asked which side to keep.
+        """
+        if isinstance(remote, os.PathLike):
+            remote = os.path.abspath(remote)
+        with _own_errors(), self._starting_afresh():
+            return _sync_result(follow(history.sync(self._confined(), remote, self._policy)))
+
+    def pending(self) -> list[PendingProposal]:
+        """This program's proposals that wait for approval, oldest first."""
+        with _own_errors():
+            return [_pending_proposal(preview) for preview in pending.list_for(self._confined())]
+
+    def approve(self, proposal: PendingProposal | str) -> Result:
+        """Save one of this program's pending proposals, exactly as it was listed.
+
+        If it would do anything else by now, or was `unrun`, what it does is left pending under a
+        new ID, whatever `yes` and `allow` say.
+        """
+        with _own_errors(), self._starting_afresh():
+            approved = follow(pending.approve(_id(proposal), program=self._confined()))
+        if isinstance(approved, Synced):
+            return _sync_result(approved)
+        return _result(approved or Outcome("unchanged", hints=("That was saved already.",)))
+
+    def reject(self, proposal: PendingProposal | str) -> None:
+        """Drop one of this program's pending proposals."""
+        with _own_errors():
+            pending.reject(_id(proposal), self._path)
 
     def close(self) -> None:
         """Stop the model and any waiting processes. Using the program again starts them anew."""
-        if self._loaded:
-            self._loaded.runner.stop_waiting()
-        session, self._session, self._loaded = self._session, None, None
-        if session:
-            session.meter.model.close()
+        self._session = self._loaded = None
+        self._closing.close()
 
     def __enter__(self) -> Self:
         return self
@@ -212,28 +216,33 @@ class Program:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _confined(self) -> subject.StoredProgram:
+    def _confined(self) -> StoredProgram:
         if self._loaded is None:
             if problem := why_unconfined(self._path):
                 raise SetupError(
                     f"The program was not run, because there is no confinement: "
                     f"{problem}. Use the `selfmod` command, which can ask a person."
                 )
-            self._loaded = subject.StoredProgram(self._path)
+            self._loaded = StoredProgram(self._path)
+            self._closing.callback(self._loaded.runner.stop_waiting)
         return self._loaded
 
-    def _new_session(self) -> Session[subject.StoredProgram]:
-        program, config = self._confined(), read_config()
-        model = choose_model(self._model, self._base_url, config)
-        require_may_send(program.current(), model.traits)
+    def _open_session(self) -> AnySession:
+        assistant = session.assistant_for(self._confined())
+        model = session.find_model(self._model, self._base_url)
         if notice := model.download_notice():
             raise SetupError(f"{notice} To download it, start `selfmod chat` once with this model.")
-        meter = Meter(model, config.spending_cap)
-        return Session(ProgramAssistant(program), meter, Options(policy=self._policy))
+        options = Options(policy=self._policy)
+        return self._closing.enter_context(session.open_session(assistant, model, options))
 
-
-def _finish(steps: Steps[Outcome]) -> Result:
-    return result_of(follow(steps))
+    @contextmanager
+    def _starting_afresh(self) -> Iterator[None]:
+        """Drop the conversation afterwards: a sync may bring word that a fact is forgotten."""
+        try:
+            yield
+        finally:
+            if self._session:
+                self._session.start_afresh()
 
 
 @contextmanager
@@ -246,6 +255,102 @@ def _own_errors() -> Iterator[None]:
         raise SelfmodError(explain(error)) from error
 
 
-# PART: The Python API. Import it from `selfmod` itself: see docs/api.md.
+def _named(version: Version | int | str | None) -> str | None:
+    if isinstance(version, Version):
+        return version.commit
+    return None if version is None else str(version)
 
-__all__ = ["Program", "Result", "SelfmodError", "SetupError", "Version"]
+
+def _id(proposal: PendingProposal | str) -> str:
+    if isinstance(proposal, PendingProposal):
+        return proposal.id
+    if not isinstance(proposal, str):  # such as the `pending` of a result that was saved
+        raise SetupError(f"Give a pending proposal or its ID, not {proposal!r}.")
+    return proposal
+
+
+def _result(outcome: Outcome) -> Result:
+    if outcome.status == "failed" and outcome.output and not outcome.wrong_setup:
+        outcome = replace(outcome, status="unchanged")  # raising would lose the output
+    if outcome.status == "failed" or outcome.status == "rejected":
+        raise (SetupError if outcome.wrong_setup else SelfmodError)(outcome.error)
+    return Result(
+        status=outcome.status,
+        commit=outcome.commit,
+        pending=outcome.pending,
+        changes=outcome.changes,
+        notes=outcome.hints + outcome.notes,
+        output=outcome.output,
+        error=outcome.error,
+    )
+
+
+def _sync_result(synced: Synced) -> SyncResult:
+    return SyncResult(
+        **vars(_result(synced.outcome)),
+        remote=synced.remote,
+        sent=synced.sent,
+        replaced=synced.replaced,
+        leftover_refs=synced.left,
+    )
+
+
+def _pending_proposal(preview: pending.Preview) -> PendingProposal:
+    proposal = preview.proposal
+    return PendingProposal(
+        id=preview.entry.id,
+        time=preview.entry.made,
+        request=proposal.origin.request,
+        changes=proposal.summary(),
+        code=(proposal.reply,) if proposal.unrun else proposal.changes.new_code,
+        unrun=proposal.unrun,
+        command=str(proposal.call) if proposal.is_effect else None,
+        needs=proposal.needs,
+        notes=proposal.hints + proposal.notes,
+        error=preview.problem,
+    )
+
+
+def _version(entry: LogEntry) -> Version:
+    return Version(
+        number=entry.number,
+        commit=entry.commit,
+        time=entry.time,
+        author=entry.author,
+        request=entry.message.request,
+        changes=entry.message.changes,
+    )
+
+
+def _plain(value: Value, hashable: bool = False) -> Any:
+    """Data as an ordinary Python value, made without running any of the program.
+
+    A record is a dict, or the tuple of its values where a dict cannot be: in a set or a key.
+    """
+    if value.kind in ("datetime", "time"):
+        return _moment(value)
+    if not value.is_collection:
+        return _SCALARS[value.kind](value.text)
+    if value.kind in ("set", "frozenset"):
+        members = {_plain(item, hashable=True) for item in value.items}
+        return members if value.kind == "set" and not hashable else frozenset(members)
+    items = [_plain(item, hashable) for item in value.items]
+    if hashable or value.kind == "tuple":
+        return tuple(items)
+    if value.kind == "record":
+        return dict(zip((key.text.removeprefix(".") for key in value.keys), items, strict=True))
+    if value.kind == "dict":
+        return dict(zip((_plain(key, hashable=True) for key in value.keys), items, strict=True))
+    return items
+
+
+def _moment(value: Value) -> datetime | time:
+    stamp, _, zone = value.text.partition(" ")
+    moment = (
+        datetime.fromisoformat(stamp) if value.kind == "datetime" else time.fromisoformat(stamp)
+    )
+    if not zone:
+        return moment
+    zoned = moment.replace(tzinfo=ZoneInfo(zone))
+    # In the hour that a clock repeats, only the offset tells which of the two is meant.
+    return zoned if zoned.utcoffset() == moment.utcoffset() else zoned.replace(fold=1)

@@ -1,7 +1,8 @@
-"""All that a client can do to a program. No person is present, so nothing here approves."""
+"""A program as the memory of another application's model: all that an MCP client can do."""
 
 from dataclasses import replace
 
+from selfmod.app.programs import submit
 from selfmod.errors import BadReply, SetupError
 from selfmod.models.interface import ModelInfo
 from selfmod.program.assistant import require_may_send
@@ -10,7 +11,7 @@ from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.text import one_line, shorten
-from selfmod.turn.approval import Policy, settle
+from selfmod.turn.approval import Policy
 from selfmod.turn.events import follow
 from selfmod.turn.overwritten import offer_back
 from selfmod.turn.proposal import Outcome, Proposal
@@ -19,7 +20,10 @@ _ANY_CLIENT = ModelInfo("an MCP client", "its own model", False, 0, 0, 0)
 
 
 class Memory:
-    """For one thread at a time."""
+    """A program that a client reads, edits and runs, from one thread at a time.
+
+    No person is present, so whatever the policy does not cover is left pending.
+    """
 
     def __init__(self, program: StoredProgram, policy: Policy) -> None:
         self.path = program.path
@@ -27,7 +31,7 @@ class Memory:
         self._loss_was_refused = False
 
     def current(self) -> LoadedVersion:
-        """Asked at every call, since a program may be marked local-only while it is served."""
+        """The program as it is, unless it is local-only, which it may become while it is served."""
         version = self._program.current()
         try:
             require_may_send(version, _ANY_CLIENT)
@@ -39,7 +43,7 @@ class Memory:
         return version
 
     def edit(self, reply: str, request: str, client: str) -> Outcome:
-        """As within a turn, a loss that follows the guard's refusal needs a person."""
+        """Apply a model's reply. As in a turn, a loss after the guard's refusal needs a person."""
         with self._program.locked():
             self.current()
             try:
@@ -54,6 +58,7 @@ class Memory:
             return self._settle(proposal, client)
 
     def run(self, call: ToolCall, client: str) -> Outcome:
+        """Run one of the program's commands."""
         with self._program.locked():
             self.current()
             if problem := self._program.runner.unconfined:  # a command may evaluate its arguments
@@ -64,9 +69,8 @@ class Memory:
             return self._settle(self._program.run(call, guarded=True), client)
 
     def _settle(self, proposal: Proposal, client: str) -> Outcome:
-        policy = replace(self._policy, additions=self._program.records.approves_additions)
         origin = replace(proposal.origin, kind="mcp", model=f"mcp:{shorten(one_line(client), 80)}")
         proposal = replace(proposal, origin=origin)
         said = follow(offer_back(self._program, can_ask=False))
-        outcome = follow(settle(self._program, proposal, policy))
+        outcome = follow(submit(self._program, proposal, self._policy))
         return replace(outcome, hints=(*said, *outcome.hints))

@@ -1,1 +1,1 @@
-"""The chat in a terminal. Read `loop` first."""
+"""The chat. Read `loop` first. Every slash command is in the table at the end of `commands`."""

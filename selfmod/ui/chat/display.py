@@ -1,6 +1,7 @@
-"""Showing a turn as it goes."""
+"""Showing the events of a turn as they come, and passing its questions to the approver."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from selfmod.models.interface import Notice, Progress, Text, Usage
@@ -30,40 +31,49 @@ _WAITING = "Waiting for the model"
 _MOST_STREAMED = 60_000  # characters of a reply
 
 
+@dataclass
+class _Seen:
+    """What the present turn has brought so far."""
+
+    reply: str = ""  # that is streaming
+    texts: set[str] = field(default_factory=set)  # shown, which the proposal and outcome repeat
+    has_steps: bool = False
+    commit: str = ""  # the latest
+    has_run_effect: bool = False
+
+
 class Display:
-    """Answers go to `answers`, the summary to `summaries`, and the rest to `status`."""
+    """Draws events: answers on `answers`, proposals on `summaries`, and the rest on `status`."""
 
     def __init__(
         self,
         answers: Screen | None,
         summaries: Screen | None,
         status: Screen,
-        person: "TerminalApprover | None" = None,
+        approver: "TerminalApprover | None" = None,
     ) -> None:
         self._answers, self._summaries, self.status = answers, summaries, status
-        self._person = person
-        self._reply = ""
-        self._shown: set[str] = set()  # in this turn, which its proposal and outcome repeat
-        self._has_steps = False
-        self._saved = ""  # the latest commit of this turn
-        self._has_delivered = False
+        self._approver = approver
+        self._seen = _Seen()
         self.steps: list[Ran] = []  # of the latest turn that had any
         self.way_to_see_all = ""  # without one, no output is shortened
 
     def follow(self, steps: Steps[T], activity: str = _WAITING) -> T:
-        self._reply, self._shown, self._has_steps = "", set(), False
-        self._saved, self._has_delivered = "", False
+        """Run the steps to their end, and return their result. Ctrl-C tells what stands."""
+        self._seen = _Seen()
         try:
             return self._follow(steps, activity, self._show)
         except KeyboardInterrupt:
-            if self._has_delivered:
+            if self._seen.has_run_effect:
                 self.status.say("The command has run, and that stands.", "faint")
-            if self._saved:
-                self.status.say(f"Saved as {self._saved[:7]}, but not what followed.", "faint")
+            if self._seen.commit:
+                self.status.say(
+                    f"Saved as {self._seen.commit[:7]}, but not what followed.", "faint"
+                )
             raise
 
     def quietly(self, steps: Steps[T], activity: str) -> T:
-        """For turns on a scratch copy, of which only the result matters."""
+        """Run the steps with only notices shown, as for turns on a scratch copy."""
 
         def show(event: Event) -> None:
             if isinstance(event, Notice):
@@ -81,14 +91,14 @@ class Display:
 
     def _show(self, event: Event) -> None:
         match event:
-            case Text(text) if len(self._reply) < _MOST_STREAMED:
-                self._reply += text
-                self.status.busy(Progress("Replying"), words_so_far(self._reply))
+            case Text(text) if len(self._seen.reply) < _MOST_STREAMED:
+                self._seen.reply += text
+                self.status.busy(Progress("Replying"), words_so_far(self._seen.reply))
             case Progress():
                 self.status.busy(event)
             case Replied():
-                self.status.busy(Progress("Checking"), words_so_far(self._reply))
-                self._reply = ""
+                self.status.busy(Progress("Checking"), words_so_far(self._seen.reply))
+                self._seen.reply = ""
             case Said(text):
                 self._words(text)
                 self.status.busy(Progress("Checking"))
@@ -96,8 +106,8 @@ class Display:
                 self._step(event)
                 self.status.busy(Progress("Checking" if event.kind == "answer" else _WAITING))
             case Notice(text, restart):
-                self._reply = "" if restart else self._reply
-                self._shown.add(text)
+                self._seen.reply = "" if restart else self._seen.reply
+                self._seen.texts.add(text)
                 self.status.say(text, "warning")
             case Retrying(cause, retry, retries):
                 self.status.say(
@@ -106,28 +116,28 @@ class Display:
                 self.status.busy(Progress(_WAITING))
             case Proposed(proposal, needs_decision):
                 self.status.rest()
-                if person := self._person if needs_decision else None:
-                    person.drop_typeahead()
+                if approver := self._approver if needs_decision else None:
+                    approver.drop_typeahead()
                 self._proposed(proposal)
-                event.decision = person.decide(proposal) if person else None
-            case GrantOffered(access) if self._person:
-                event.is_granted = self._person.grants(access)
+                event.decision = approver.decide(proposal) if approver else None
+            case GrantOffered(access) if self._approver:
+                event.is_granted = self._approver.grants(access)
             case Saved(commit):
-                self._saved = commit
+                self._seen.commit = commit
             case Delivered(output, hints):
-                self._has_delivered = True
-                self._output(output)
+                self._seen.has_run_effect = True
+                self.output(output)
                 self._hints(hints)
 
     def _words(self, text: str) -> None:
-        if self._answers and text not in self._shown:
+        if self._answers and text not in self._seen.texts:
             self._answers.words(text)
-        self._shown.add(text)
+        self._seen.texts.add(text)
 
     def _step(self, step: Ran) -> None:
-        """A step that prints nothing is told by its changes. A pipe gets the output as it is."""
-        self.steps = [*self.steps, step] if self._has_steps else [step]
-        self._has_steps = True
+        """Show a step, unless it printed nothing. A pipe gets the output as it is."""
+        self.steps = [*self.steps, step] if self._seen.has_steps else [step]
+        self._seen.has_steps = True
         if not (step.output.strip() and self._answers):
             return
         if step.kind == "look":
@@ -136,11 +146,11 @@ class Display:
             self.status.step(step.title, step.output, self.way_to_see_all)
         else:
             self.status.step(step.title, "")
-            self._output(step.output)
+            self.output(step.output)
 
     def _proposed(self, proposal: Proposal) -> None:
-        if not self._has_steps:
-            self._output(proposal.output)
+        if not self._seen.has_steps:
+            self.output(proposal.output)
         for note in proposal.notes:
             self._words(note)
         if self._summaries and not proposal.is_idle:
@@ -152,13 +162,14 @@ class Display:
         for hint in hints:
             self.status.say(hint, "note")
 
-    def _output(self, output: str) -> None:
+    def output(self, output: str) -> None:
+        """Show what a program printed."""
         if output and self._answers:
             self._answers.say(output.replace("\r\n", "\n").removesuffix("\n"))
 
     def ended(self, outcome: Outcome) -> None:
-        """In one line, which tells whether anything was saved, whatever the model has said."""
-        if outcome.error and outcome.error not in self._shown:
+        """Say in one line whether anything was saved, whatever the model has claimed."""
+        if outcome.error and outcome.error not in self._seen.texts:
             self.status.say(outcome.error, "error")
         nothing = "Nothing saved" if outcome.attempts else "Nothing changed"
         said = {
@@ -181,6 +192,7 @@ class Display:
 
 
 def show_summary(screen: Screen, proposal: Proposal) -> None:
+    """Show all that approving a proposal would do."""
     if proposal.unrun:
         screen.say("There is no confinement here, so this reply has not been run:", "warning")
         screen.code(proposal.reply)

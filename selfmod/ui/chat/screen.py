@@ -1,54 +1,63 @@
-"""Where words go. Whatever is shown passes through `inert` first."""
+"""Where output goes: a pipe, a terminal or a pager. All of it passes through `inert` first."""
 
-import re
+import os
+import shlex
+import subprocess
 import sys
-from collections.abc import Iterable
-from typing import IO, TYPE_CHECKING, Literal, Protocol, TextIO
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, TYPE_CHECKING, Protocol, TextIO
 
+from selfmod.git.lock import uninterrupted
 from selfmod.models.interface import Progress
-from selfmod.text import count, inert, one_line
+from selfmod.storage import user_umask
+from selfmod.text import inert, one_line
+from selfmod.ui.terminal.lines import Style, output_rows, shortened, style_of
 
 if TYPE_CHECKING:
     from selfmod.turn.changes import ChangeSet
 
-Style = Literal["plain", "added", "removed", "changed", "note", "faint", "warning", "error", "bold"]
 _WIDEST = 40  # a longer cell pushes the rest of its row along
-_STEP_ROWS = 6
 _PLAIN_WIDTH = 76
-_SIGNS: dict[str, Style] = {
-    "+": "added",
-    "-": "removed",
-    "~": "changed",
-    "@": "faint",
-    "!": "warning",
+_ANSI_CODES = {
+    "added": 32,
+    "removed": 31,
+    "changed": 33,
+    "note": 36,
+    "faint": 2,
+    "warning": 33,
+    "bold": 1,
 }
 
 
 class Screen(Protocol):
+    """Something that selfmod can show things on."""
+
     def say(self, text: str, style: Style = "plain") -> None: ...
 
     def words(self, text: str) -> None:
-        """What a model said, which is Markdown."""
+        """Show what a model said, which is Markdown."""
 
     def step(self, title: str, output: str, more: str = "") -> None:
-        """Long output is shortened only if `more` says how to see all of it."""
+        """Show a step. Long output is shortened only if `more` says how to see all of it."""
 
     def changes(self, changes: "ChangeSet") -> None:
-        """What a proposal would do, apart from its new code."""
+        """Show what a proposal would do, apart from its new code."""
 
     def code(self, source: str) -> None: ...
 
     def table(self, rows: list[list[str]]) -> None:
-        """The first row is the header."""
+        """Show rows in columns. The first row is the header."""
 
     def busy(self, progress: Progress, reply: str = "") -> None:
         """Show what is going on, and the words so far, until the next thing is said."""
 
-    def rest(self) -> None: ...
+    def rest(self) -> None:
+        """Clear what `busy` shows."""
 
 
 class PlainScreen:
-    """For pipes and files."""
+    """A screen with no colour or movement, for pipes and files."""
 
     def __init__(self, stream: IO[str]) -> None:
         self._stream = stream
@@ -94,31 +103,13 @@ class PlainScreen:
         pass
 
 
-def output_rows(output: str, width: int) -> list[str]:
-    """The lines of a step's output, broken between words unless `width` is 0."""
-    text = inert(output.replace("\r\n", "\n")).rstrip().lstrip("\n")
-    if not (text and width):
-        return text.splitlines()
-    row = re.compile(f"(.{{1,{width}}})(?: +|$)|(.{{{width}}})")
-    lines = text.expandtabs().split("\n")
-    return [part for line in lines for part in [*map("".join, row.findall(line))] or [""]]
+class _ColouredScreen(PlainScreen):
+    """Plain text with colours, for a pager."""
 
-
-def shortened(rows: list[str], more: str) -> tuple[list[str], str]:
-    """The rows to show, and what to say of the others."""
-    if not more or len(rows) <= _STEP_ROWS + 1:
-        return rows, ""
-    return rows[:_STEP_ROWS], f"{count(len(rows) - _STEP_ROWS, 'more line')} ({inert(more)})"
-
-
-def style_of(line: str) -> Style:
-    """For a line of a summary or a diff."""
-    return _SIGNS.get(line[:1], "plain")
-
-
-def show_lines(screen: Screen, lines: Iterable[str]) -> None:
-    for line in lines:
-        screen.say(line, style_of(line))
+    def say(self, text: str, style: Style = "plain") -> None:
+        code = 0 if os.getenv("NO_COLOR") else _ANSI_CODES.get(style, 0)
+        for line in inert(text).split("\n"):
+            print(f"\x1b[{code}m{line}\x1b[m" if code else line, file=self._stream, flush=True)
 
 
 def screen_for(stream: TextIO) -> Screen:
@@ -129,5 +120,46 @@ def screen_for(stream: TextIO) -> Screen:
     return TerminalScreen(stream)
 
 
-def person_is_present() -> bool:
+def is_interactive() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def show_lines(screen: Screen, lines: Iterable[str]) -> None:
+    """Show the lines of a summary or a diff, each in the style of its sign."""
+    for line in lines:
+        screen.say(line, style_of(line))
+
+
+@contextmanager
+def paged() -> Iterator[Screen]:
+    """A screen in `$PAGER` or less, if a person is reading. Leaving the pager ends the block."""
+    if not is_interactive():
+        yield PlainScreen(sys.stdout)
+        return
+    pager = _start_pager()
+    if pager is None:
+        yield _ColouredScreen(sys.stdout)
+        return
+    stream: IO[str] | None = pager.stdin
+    assert stream
+    try:
+        with suppress(BrokenPipeError):
+            yield _ColouredScreen(stream)
+    finally:
+        with uninterrupted():
+            with suppress(BrokenPipeError):
+                stream.close()
+            pager.wait()
+
+
+def _start_pager() -> "subprocess.Popen[str] | None":
+    with suppress(OSError, ValueError):
+        if command := shlex.split(os.environ.get("PAGER", "less")):
+            return subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                errors="backslashreplace",
+                env={**os.environ, "LESS": f"FX{os.environ.get('LESS', '')} -R"},
+                umask=user_umask(),
+            )
+    return None

@@ -1,69 +1,107 @@
-"""`folder`, and the proposals that it and `check --fix` make."""
+"""`folder mv`, `prune`, `trust` and `pack`."""
 
 import os
 from pathlib import Path
 
-from selfmod.check.tree import Repair
+from selfmod.app import folders
 from selfmod.errors import SetupError
+from selfmod.folder.agent.manifest import PROGRAM
 from selfmod.folder.locate import place_of
-from selfmod.folder.workspace.subject import Workspace
-from selfmod.turn.approval import settle
+from selfmod.folder.verbs import AGENT_FILE
+from selfmod.text import count
 from selfmod.turn.proposal import Outcome
-from selfmod.ui.cli.check import root_of
+from selfmod.ui.chat.screen import Screen
 from selfmod.ui.cli.invocation import Invocation
-from selfmod.ui.cli.workspace import offer_trials
+from selfmod.ui.cli.test import offer_trials
 
 
 def folder(call: Invocation) -> int:
-    if (action := call.arguments.action) in ("mv", "prune"):
-        return _move(call) if action == "mv" else _prune(call)
-    from selfmod.ui.cli.agents import pack, trust
-
-    return (trust if action == "trust" else pack)(call, directory(call.arguments.folder))
+    actions = {"mv": _move, "prune": _prune, "trust": _trust, "pack": _pack}
+    return actions[call.arguments.action](call)
 
 
 def directory(written: str) -> Path:
-    """A folder that is here, or else one of that name among the runs."""
+    """The folder that an argument names: one that is here, or else one among the runs."""
     path = Path(written).expanduser().resolve() if os.path.isdir(written) else place_of(written)
     if not written or not path.is_dir():
         raise SetupError(f"There is no folder `{written}`.")
     return path
 
 
+def propose(call: Invocation, plan: folders.RepairPlan) -> Outcome:
+    """Show a repair, get it approved, and say how that ended."""
+    offer_trials(call, plan.root)
+    outcome = call.front.display.follow(folders.repair(plan, call.policy), "Saving")
+    call.front.display.ended(outcome)
+    return outcome
+
+
 def _move(call: Invocation) -> int:
-    from selfmod.check.fixes.move import moving
-
     arguments = call.arguments
-    start = directory(arguments.folder) if arguments.folder else Path.cwd()
-    source, target = (_located(start, each) for each in (arguments.file, arguments.to))
-    root = start if arguments.folder else root_of(source)
-    file, to = (os.path.relpath(each, root) for each in (source, target))
-    to += "/" * arguments.to.endswith("/")
-    return propose(call, root, moving(root, file, to), f"Move {file} to {to}").exit_status
-
-
-def _located(start: Path, written: str) -> Path:
-    """If it is a link itself, it is not followed."""
-    path = start / os.path.expanduser(written)
-    return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
+    start = directory(arguments.folder) if arguments.folder else None
+    return propose(call, folders.plan_move(arguments.file, arguments.to, start)).exit_status
 
 
 def _prune(call: Invocation) -> int:
-    from selfmod.check.fixes.move import pruning
+    plan = folders.plan_prune(directory(call.arguments.folder))
+    if plan.repair.moves:
+        return propose(call, plan).exit_status
+    for line in plan.repair.notes or ["Some route reaches every instruction."]:
+        call.front.screen.say(line)
+    return 0
 
-    root = directory(call.arguments.folder)
-    repair = pruning(root)
-    if not repair.moves:
-        for line in repair.notes or ["Some route reaches every instruction."]:
-            call.front.screen.say(line)
+
+def _trust(call: Invocation) -> int:
+    top, screen, approver = directory(call.arguments.folder), call.front.screen, call.front.approver
+    if call.arguments.revoke:
+        for path in folders.revoke_trust(top):
+            screen.say(f"No longer trusted: {path}")
         return 0
-    return propose(call, root, repair, "Archive what nothing reaches").exit_status
+    requests, problems = folders.plan_trust(top)
+    for problem in problems:
+        call.front.display.status.say(problem, "error")
+    if not requests:
+        return 2
+    for request in requests:
+        _show_request(screen, request)
+    how_many = count(len(requests), "folder")
+    question = f"Let {how_many} work unattended?"
+    if approver and not call.arguments.yes and not approver.confirms(question, default=False):
+        screen.say("Nothing was trusted.")
+        return 1
+    folders.give_trust(requests)
+    screen.say(f"\nTrusted {how_many}. `selfmod watch` runs what is trusted.")
+    return int(bool(problems))
 
 
-def propose(call: Invocation, root: Path, repair: Repair, request: str) -> Outcome:
-    front, workspace = call.front, Workspace(root)
-    offer_trials(call, workspace)
-    steps = settle(workspace, workspace.repairing(repair, request), call.policy)
-    outcome = front.display.follow(steps, "Saving")
-    front.display.ended(outcome)
-    return outcome
+def _show_request(screen: Screen, request: folders.TrustRequest) -> None:
+    if manifest := request.manifest:
+        screen.say(f"\n{request.folder}", "bold")
+        screen.say("\n".join(f"  | {line}" for line in manifest.instructions.split("\n")))
+        for file in request.files:
+            screen.say(f"Its {file.name}:")
+            screen.code(file.text)
+            if file.is_cut:
+                screen.say("It goes on. Read the rest yourself.", "warning")
+        screen.say("It asks to:")
+        screen.say("  read, move and remove the files in its folder, and show them to the model")
+    else:
+        screen.say(f"\n{request.folder} asks to run its specs at these times:", "bold")
+        screen.code(request.files[0].text)
+    for right in request.rights:
+        screen.say(f"  {right}", "warning")
+
+
+def _pack(call: Invocation) -> int:
+    top, screen = directory(call.arguments.folder), call.front.screen
+    archive = Path(call.arguments.archive or f"{top.name}.zip").expanduser()
+    packed = folders.pack(top, archive)
+    for name in packed.names:
+        screen.say(f"  {name}" + " (with the data that you gave it)" * name.endswith(f"/{PROGRAM}"))
+    screen.say(f"Wrote {archive}")
+    for part in packed.left_out:
+        screen.say(f"Left out: {part}.", "warning")
+    screen.say(
+        f"Other files are left out, unless {AGENT_FILE} lists them under `include:`.", "faint"
+    )
+    return 0

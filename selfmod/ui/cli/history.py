@@ -1,82 +1,58 @@
-"""`undo` and `sync`."""
+"""`undo`, `sync`, `forget` and `pending`, which change a history or decide what enters it."""
 
-from dataclasses import replace
 from functools import partial
+from itertools import islice
 
+from selfmod.app import history
+from selfmod.app import pending as proposals
 from selfmod.errors import SetupError
-from selfmod.git.repository import require_settled
-from selfmod.history import sync as syncing
-from selfmod.history.fork import first_copy
-from selfmod.models.interface import Progress
-from selfmod.program.locate import new_path, path_of
-from selfmod.program.subject import StoredProgram
-from selfmod.program.undo import Undoer
+from selfmod.history.forget import Plan
+from selfmod.history.sync import Synced
 from selfmod.text import count
-from selfmod.turn.approval import Policy, settle
-from selfmod.turn.overwritten import offer_back
 from selfmod.turn.proposal import Proposal
-from selfmod.turn.transcript import exchange
 from selfmod.ui.chat.display import show_summary
+from selfmod.ui.chat.screen import Screen, show_lines
 from selfmod.ui.cli.frontend import Frontend
 from selfmod.ui.cli.invocation import Invocation
+
+_MOST_WORDS = 10
 
 
 def undo(call: Invocation) -> int:
     arguments, front = call.arguments, call.front
     if arguments.version and arguments.to:
         raise SetupError("Give a version to undo, or --to and a version to go back to, not both.")
-    if call.folder:
-        from selfmod.ui.cli.folders import undo_in
-
-        return undo_in(call, call.folder)
-    program = call.program
-    require_settled(program.file.repository)
-    undoer = Undoer(program, front.person)
-    front.display.status.busy(Progress("Following the later versions"))
-    try:
-        to = arguments.to
-        proposal = undoer.undo(arguments.version) if to is None else undoer.back_to(to)
-    finally:
-        front.display.status.rest()
+    subject = call.folder or call.program
+    plan = history.plan_undo(subject, arguments.version, arguments.to, call.policy, front.approver)
+    proposal, save = front.display.follow(plan, "Following the later versions")
     front.screen.say(proposal.origin.request, "bold")
-    outcome = front.display.follow(settle(undoer, proposal, call.policy), "Saving")
-    if outcome.commit:
-        program.records.remember(exchange(proposal.origin.request, outcome))
+    outcome = front.display.follow(save, "Saving")
     front.display.ended(outcome)
     return outcome.exit_status
 
 
 def sync(call: Invocation) -> int:
-    arguments = call.arguments
-    if not call.session and arguments.remote:
-        path = path_of(arguments.program)
-        if not path.exists() and not (path.parent / ".git").exists():
-            made = first_copy(
-                new_path(arguments.program, path.suffix), arguments.remote, partial(_approves, call)
-            )
-            call.front.screen.say(f"Made {made}" if made else "Nothing changed.")
-            return int(not made)
-    require_settled(call.program.file.repository)
-    call.program.current()
-    call.front.display.follow(
-        offer_back(call.program, bool(call.front.person)), "Loading the program"
-    )
-    return sync_with(call.program, arguments.remote, call.policy, call.front)
+    arguments, front = call.arguments, call.front
+    if not call.session and arguments.remote and history.needs_cloning(arguments.program):
+        approves = partial(_approves_clone, front)
+        made = history.clone(arguments.program, arguments.remote, call.policy, approves)
+        front.screen.say(f"Made {made}" if made else "Nothing changed.")
+        return int(not made)
+    steps = history.sync(call.program, arguments.remote, call.policy, front.approver)
+    return _report_sync(front, front.display.follow(steps, "Syncing"))
 
 
-def _approves(call: Invocation, proposal: Proposal) -> bool:
-    front = call.front
-    show_summary(front.screen, proposal)
-    if replace(call.policy, yes=True).covers(proposal):
+def _approves_clone(front: Frontend, arrival: Proposal, is_allowed: bool) -> bool:
+    show_summary(front.screen, arrival)
+    if is_allowed:
         return True
-    if front.person:
-        return front.person.confirms("Take this program?", default=False)
-    front.display.status.say(f"To take it, add --allow {','.join(sorted(proposal.needs))}.")
+    if front.approver:
+        return front.approver.confirms("Take this program?", default=False)
+    front.display.status.say(f"To take it, add --allow {','.join(sorted(arrival.needs))}.")
     return False
 
 
-def sync_with(program: StoredProgram, remote: str | None, policy: Policy, front: Frontend) -> int:
-    synced = front.display.follow(syncing.sync(program, remote, policy, front.person), "Syncing")
+def _report_sync(front: Frontend, synced: Synced) -> int:
     outcome = synced.outcome
     if outcome.status != "unchanged":
         front.display.ended(outcome)
@@ -95,3 +71,97 @@ def sync_with(program: StoredProgram, remote: str | None, policy: Policy, front:
     else:
         front.screen.say(f"In step with {synced.remote}.")
     return 0
+
+
+def forget(call: Invocation) -> int:
+    screen, display = call.front.screen, call.front.display
+    plan, erase = display.follow(
+        history.plan_forget(call.program, call.arguments.text), "Searching"
+    )
+    _show_erasure(screen, plan)
+    if plan.is_empty:
+        return 0
+    if not _approves_erasure(call):
+        screen.say("Nothing was erased.")
+        return 1
+    display.follow(erase, "Erasing")
+    screen.say("Forgotten.")
+    return 0
+
+
+def _show_erasure(screen: Screen, plan: Plan) -> None:
+    if plan.is_empty:
+        screen.say("Nothing that selfmod keeps for this program mentions that.")
+    if plan.changes:
+        screen.say("From the program:", "bold")
+        show_lines(screen, plan.changes)
+    if plan.rewrites:
+        versions, messages = count(plan.versions, "version"), count(plan.messages, "commit message")
+        screen.say(f"From the history: {versions} of the file, and {messages}.", "bold")
+        for line in plan.earlier:
+            screen.say(f"  {line}")
+    if not plan.is_empty:
+        screen.say("Also erased:", "bold")
+        for what in (
+            *(trace.what for trace in plan.traces),
+            "git's reflog, and every object that no branch or tag reaches",
+        ):
+            screen.say(f"  {what}")
+    if plan.longer_words:
+        words = ", ".join(islice(plan.longer_words, _MOST_WORDS))
+        screen.say(f"Longer words are left as they are: {words}", "warning")
+    screen.say("Copies that selfmod cannot reach:", "bold")
+    for place in plan.out_of_reach:
+        screen.say(f"  {place}", "note")
+
+
+def _approves_erasure(call: Invocation) -> bool:
+    """Whether to erase. A person who is present is asked, whatever flags the chat has."""
+    approver = call.front.approver
+    if "loss" in (call.arguments.allow if approver else call.policy.allow):
+        return True
+    if approver is None:
+        call.front.display.status.say("This cannot be undone. To go ahead, add --yes --allow loss.")
+        return False
+    approver.drop_typeahead()
+    return approver.confirms("Erase it for good? This cannot be undone.", default=False)
+
+
+def pending(call: Invocation) -> int:
+    arguments, front = call.arguments, call.front
+    if not arguments.action:
+        _list_pending(front.screen)
+        return 0
+    if not arguments.id:
+        raise SetupError(f"Say which: `selfmod pending {arguments.action} ID`.")
+    if arguments.action == "reject":
+        proposals.reject(arguments.id)
+        front.screen.say("Rejected: nothing changed.")
+        return 0
+    result = front.display.follow(proposals.approve(arguments.id, front.approver), "Saving")
+    if result is None:
+        front.screen.say("That was saved already. Nothing changed.")
+        return 0
+    if isinstance(result, Synced):
+        return _report_sync(front, result)
+    front.display.ended(result)
+    return result.exit_status
+
+
+def _list_pending(screen: Screen) -> None:
+    waiting = None
+    for waiting in proposals.list_all():
+        if isinstance(waiting, proposals.DamagedProposal):
+            screen.say(f"{waiting.id}  {waiting.problem}\n", "error")
+            continue
+        entry, proposal = waiting.entry, waiting.proposal
+        screen.say(f"{entry.id}  {entry.made:%Y-%m-%d %H:%M}  {entry.program}", "bold")
+        screen.say(f"> {proposal.origin.request}")
+        if waiting.problem is None:
+            show_summary(screen, proposal)
+        else:
+            show_lines(screen, (f"~ {action}" for action in proposal.actions))
+            screen.say(waiting.problem, "error")
+        screen.say("")
+    hint = "Decide with `selfmod pending approve ID` or `selfmod pending reject ID`."
+    screen.say(hint if waiting else "Nothing is pending.", "faint")

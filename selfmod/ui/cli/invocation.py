@@ -3,24 +3,22 @@
 Most imports here are late: `log` needs none of the machinery of a turn.
 """
 
-import importlib
-import keyword
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from selfmod.app.log import history_warnings, open_history
 from selfmod.errors import SetupError
 from selfmod.folder.locate import folder_of
-from selfmod.git.command import require_git
-from selfmod.git.repository import Repository, shallowness, unsettled
-from selfmod.git.tracked_file import TrackedFile
 from selfmod.git.versions import History
 from selfmod.program.locate import existing, tighten_own_folders
-from selfmod.ui.chat.screen import screen_for
+from selfmod.ui.chat.screen import Screen, screen_for
+from selfmod.ui.cli.parser import COMMANDS
 
 if TYPE_CHECKING:
     from selfmod.program.subject import StoredProgram
@@ -29,17 +27,13 @@ if TYPE_CHECKING:
     from selfmod.turn.session import AnySession, Options
     from selfmod.ui.cli.frontend import Frontend
 
-_MODULES = {
-    "ask": ("chat", "ask"),
-    "programs": ("new", "run", "grant"),
-    "log": ("log", "show"),
-    "history": ("undo", "sync"),
-    "tables": ("import", "export"),
-    "setup": ("completion",),
-}
-
 
 class Invocation:
+    """A command's arguments, and the objects that they stand for. Every handler is given one.
+
+    In a chat, the subject, policy, model and front end are the `session`'s and the chat's.
+    """
+
     def __init__(
         self,
         arguments: Namespace,
@@ -49,19 +43,18 @@ class Invocation:
         self.arguments, self.session, self._front = arguments, session, front
 
     def carry_out(self) -> int:
+        """Run the command's handler, and return the exit status."""
         name = self.arguments.subcommand
         if name != "doctor":  # which changes nothing
             tighten_own_folders()
-        module = next((module for module, names in _MODULES.items() if name in names), name)
-        function = f"{name}_" if keyword.iskeyword(name) else name
-        status: int = getattr(importlib.import_module(f"selfmod.ui.cli.{module}"), function)(self)
+        status: int = resolve_name(f"selfmod.ui.{COMMANDS[name].handler}")(self)
         return status
 
     @cached_property
     def front(self) -> "Frontend":
         from selfmod.ui.cli.frontend import Frontend
 
-        if getattr(self.arguments, "json", False):
+        if getattr(self.arguments, "json", False) or getattr(self.arguments, "sarif", False):
             return Frontend.silent()
         return self._front or Frontend.open()
 
@@ -76,7 +69,7 @@ class Invocation:
 
     @cached_property
     def path(self) -> Path:
-        """Of the program."""
+        """The program's file. A folder is refused."""
         if self.folder:
             raise SetupError(
                 f"`{self.arguments.subcommand}` is for a program, and {self.folder} is a folder."
@@ -93,18 +86,21 @@ class Invocation:
 
     @cached_property
     def history(self) -> History:
-        """For reading. It runs none of the program, which need not even compile."""
-        return open_history(self.folder or self.path)
+        """The subject's history, after a warning if that may mislead."""
+        history = open_history(self.folder or self.path)
+        for warning in history_warnings(history):
+            screen_for(sys.stderr).say(warning, "warning")
+        return history
 
     @property
     def policy(self) -> "Policy":
-        from selfmod.turn.approval import Policy
+        from selfmod.app.programs import policy_of
 
-        inherited = self.session.options.policy if self.session else Policy()
-        allowed = inherited.allow.union(getattr(self.arguments, "allow", ()))
-        return Policy(
-            inherited.yes or bool(allowed) or getattr(self.arguments, "yes", False), allowed
-        )
+        yes, allow = getattr(self.arguments, "yes", False), getattr(self.arguments, "allow", [])
+        if self.session:
+            inherited = self.session.options.policy
+            yes, allow = yes or inherited.yes, [*allow, *inherited.allow]
+        return policy_of(yes, allow)
 
     @property
     def options(self) -> "Options":
@@ -115,29 +111,18 @@ class Invocation:
 
     @contextmanager
     def meter(self) -> Iterator["Meter"]:
-        """The chat's own, unless another model is named. Either way the chat's cap covers it."""
-        from selfmod.config import read_config
-        from selfmod.models.choose import choose_model
-        from selfmod.turn.meter import Meter
+        """The model that the options name, downloaded if need be, under their spending cap."""
+        from selfmod.app.session import open_meter
 
-        arguments, config = self.arguments, read_config()
-        chat = self.session.meter if self.session else None
-        if chat and arguments.model in (None, chat.model.traits.name) and not arguments.base_url:
-            yield chat.using(chat.model, arguments.spending_cap)
-            return
-        with closing(choose_model(arguments.model, arguments.base_url, config)) as model:
-            self.front.fetch(model)
-            cap = arguments.spending_cap
-            yield chat.using(model, cap) if chat else Meter(model, cap or config.spending_cap)
+        arguments, chat = self.arguments, self.session.meter if self.session else None
+        with open_meter(arguments.model, arguments.base_url, arguments.spending_cap, chat) as meter:
+            if not chat or meter.model is not chat.model:
+                self.front.fetch(meter.model)
+            yield meter
 
+    def show_warnings(self, screen: Screen) -> None:
+        """Say if the program has no confinement, or its grants are suspended."""
+        from selfmod.app.programs import program_warnings
 
-def open_history(path: Path) -> History:
-    require_git()
-    repository = Repository.find(path)
-    if repository is None:
-        raise SetupError(f"{path} has no versions yet. Its first chat starts its history.")
-    if not path.is_dir():
-        TrackedFile(repository, path).finish_interrupted()
-    for problem in filter(None, (shallowness(repository), unsettled(repository))):
-        screen_for(sys.stderr).say(problem, "warning")
-    return History(repository, path)
+        for warning in () if self.folder else program_warnings(self.program):
+            screen.say(warning, "warning")

@@ -1,59 +1,48 @@
-"""`log` and `show`. They change nothing and run none of the program."""
+"""`log`, `show` and `replay`, which change nothing. Imports stay light, for a quick `log`."""
 
 import json
 import sys
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from selfmod.errors import SelfmodError, SetupError
+from selfmod.app import log as versions
+from selfmod.errors import SetupError
 from selfmod.git.versions import LogEntry
 from selfmod.source.syntax.encoding import readable
-from selfmod.storage import private_opener
-from selfmod.ui.chat.pager import paged
-from selfmod.ui.chat.screen import screen_for, show_lines
+from selfmod.text import count
+from selfmod.ui.chat.screen import Screen, is_interactive, paged, screen_for, show_lines
 from selfmod.ui.cli.invocation import Invocation
-from selfmod.ui.terminal.lines import show_entry
+from selfmod.ui.terminal.lines import entry_lines
+
+if TYPE_CHECKING:
+    from selfmod.history.rerun import Rerun
 
 JSON_SCHEMA = 1
-Found = tuple[LogEntry, list[str] | None]
 
 
 def log(call: Invocation) -> int:
     arguments = call.arguments
     if arguments.html:
         return _write_page(call, Path(arguments.html).expanduser())
-    with closing(_versions(call)) as versions:
+    with closing(versions.log(call.history, arguments.fact)) as found:
         if arguments.json:
-            _print_json(versions)
+            _print_json(found)
             return 0
         with paged() as screen:
             entry = None
-            for entry, changes in versions:
-                show_entry(screen, entry, changes)
+            for entry, changes in found:
+                _show_entry(screen, entry, changes)
             if entry is None:
                 screen.say("No change mentions that." if arguments.fact else "No versions yet.")
     return 0
 
 
-def _versions(call: Invocation) -> Generator[Found, None, None]:
-    history, text = call.history, call.arguments.fact
-    if text is None:
-        return ((entry, None) for entry in history.entries())
-    if not text.strip():
-        raise SetupError("Give --fact some text to look for.")
-    if call.folder:
-        from selfmod.history.log import mentioning
-
-        return mentioning(history, text)
-    from selfmod.history.log import mentions
-
-    return mentions(history, text)
-
-
-def _print_json(versions: Iterable[Found]) -> None:
+def _print_json(found: Iterable[versions.Logged]) -> None:
+    """Print one object, a version at a time, so that a long history is never held whole."""
     print(f'{{"schema": {JSON_SCHEMA}, "versions": [', end="")
-    for at, (entry, changes) in enumerate(versions):
+    for at, (entry, changes) in enumerate(found):
         message = entry.message
         fields = {
             "number": entry.number,
@@ -72,48 +61,23 @@ def _print_json(versions: Iterable[Found]) -> None:
 
 
 def _write_page(call: Invocation, file: Path) -> int:
-    from selfmod.history.page import page
-
     if call.arguments.fact is not None:
         raise SetupError("--html writes the whole history. Leave out --fact.")
-    if file.is_file() and file.suffix.lower() not in (".html", ".htm") and file.stat().st_size:
-        raise SetupError(f"{file} exists and is no web page. Choose another name.")
-    path = call.path
-    pieces = page(call.history, path.parent.name if path.stem == "program" else path.name)
-    head = next(pieces)
-    with open(file, "w", encoding="utf-8", opener=private_opener) as stream:
-        stream.write(head)
-        stream.writelines(pieces)
+    name = call.path.parent.name if call.path.stem == "program" else call.path.name
+    versions.write_page(call.history, name, file)
     screen_for(sys.stdout).say(f"Wrote {file}")
     return 0
 
 
 def show(call: Invocation) -> int:
-    from selfmod.source.diff.summary import unified
-
     history = call.history
     entry = history.find(call.arguments.version)
-    if call.folder:
-        return _show_of_folder(call, entry)
-    content = history.content(entry.commit)
     if call.arguments.file:
-        if content is None:
-            raise SelfmodError(f"The program's file is not in {entry}.")
-        return _show_file(content)
+        return _show_file(versions.file_at(history, entry))
+    lines = versions.diff(history, entry)
     with paged() as screen:
-        show_entry(screen, entry)
-        show_lines(screen, unified(readable(history.content_before(entry)), readable(content)))
-    return 0
-
-
-def _show_of_folder(call: Invocation, entry: LogEntry) -> int:
-    from selfmod.history.log import patch
-
-    if call.arguments.file:
-        raise SetupError(f"--file is for a program. For a folder: git show {entry.commit[:7]}:PATH")
-    with paged() as screen:
-        show_entry(screen, entry)
-        show_lines(screen, patch(call.history, entry))
+        _show_entry(screen, entry)
+        show_lines(screen, lines)
     return 0
 
 
@@ -125,3 +89,57 @@ def _show_file(content: bytes) -> int:
         sys.stdout.flush()
         sys.stdout.buffer.write(content)
     return 0
+
+
+def replay(call: Invocation) -> int:
+    arguments = call.arguments
+    if arguments.model or arguments.base_url:
+        return _replay_with_model(call)
+    first = call.history.find(arguments.version or "1")
+    if is_interactive():
+        from selfmod.ui.terminal.stepper import Stepper
+
+        Stepper(call.history, first.number).run()
+        return 0
+    with paged() as screen, closing(versions.growth(call.history, first)) as sized:
+        for entry, size in sized:
+            _show_entry(screen, entry, beside=count(size, "byte"))
+    return 0
+
+
+def _replay_with_model(call: Invocation) -> int:
+    from selfmod.app.history import rerun
+    from selfmod.ui.chat.display import describe_usage
+
+    screen, display = call.front.screen, call.front.display
+
+    def report(result: "Rerun") -> None:
+        line = f"{result.status:<9}  {result.entry.number}  {result.entry.message.subject}"
+        screen.say(line, "faint" if result.status == "same" else "bold")
+        show_lines(screen, result.differences)
+        if result.error:
+            screen.say(result.error, "warning")
+
+    with call.meter() as meter:
+        first_call, traits = len(meter.calls), meter.model.traits
+        display.status.say(
+            f"Replaying on a scratch copy with {traits.name}, at {traits.destination}. "
+            "- is only in the recorded data, and + only in this model's.",
+            "faint",
+        )
+        steps = rerun(call.program, call.arguments.version, meter, call.options, report)
+        statuses = display.quietly(steps, "Replaying")
+    totals = ", ".join(f"{number:,} {status}" for status, number in statuses.items())
+    screen.say(
+        f"{count(statuses.total(), 'request')}: {totals}." if statuses else "No requests to replay."
+    )
+    display.status.say(describe_usage(meter.total(first_call)), "faint")
+    return int(statuses.total() > statuses["same"])
+
+
+def _show_entry(
+    screen: Screen, entry: LogEntry, changes: Iterable[str] | None = None, beside: str = ""
+) -> None:
+    for text, style in entry_lines(entry, changes, beside):
+        screen.say(text, style)
+    screen.say("")

@@ -1,4 +1,4 @@
-"""The `selfmod` command."""
+"""The `selfmod` command: it parses, runs a handler, and turns errors into exit statuses."""
 
 import gc
 import io

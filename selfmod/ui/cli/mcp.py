@@ -1,17 +1,16 @@
-"""`mcp`."""
+"""`mcp`, which starts the server if its optional package is there."""
 
 import sys
 
 from selfmod import __version__
 from selfmod.app.memory import Memory
 from selfmod.errors import SetupError
-from selfmod.ui.chat import loop
 from selfmod.ui.chat.screen import screen_for
 from selfmod.ui.cli.invocation import Invocation
 
 
 def mcp(call: Invocation) -> int:
-    """Standard output is the protocol's."""
+    """Serve the program. Standard output belongs to the protocol."""
     memory = Memory(call.program, call.policy)
     memory.current()
     try:
@@ -21,6 +20,6 @@ def mcp(call: Invocation) -> int:
             f"Serving MCP needs version 2.4 or later of the `mcp` package ({error}). Install it "
             f"with `{sys.executable} -m pip install 'mcp>=2.4,<3'`, or selfmod's `mcp` extra."
         ) from error
-    loop.warn(call.program, screen_for(sys.stderr))
+    call.show_warnings(screen_for(sys.stderr))
     serve(memory, __version__)
     return 0

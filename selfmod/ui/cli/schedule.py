@@ -1,17 +1,14 @@
-"""`schedule`."""
+"""`schedule`: adding, cancelling and listing a program's schedules."""
 
 import shlex
 import sys
-from pathlib import Path
 
+from selfmod.app import schedules
 from selfmod.errors import SetupError
 from selfmod.program import grants
-from selfmod.program.locate import path_of
-from selfmod.program.schedules import Agenda, Schedule, add, cancel
+from selfmod.program.schedules import Agenda, Schedule
 from selfmod.source.syntax.commands import ToolCall
-from selfmod.state.notifier import Notifier
 from selfmod.timing import real_clock, shown
-from selfmod.ui.chat import loop
 from selfmod.ui.chat.screen import Screen, screen_for
 from selfmod.ui.cli.invocation import Invocation
 
@@ -29,30 +26,24 @@ def schedule(call: Invocation) -> int:
     if arguments.when is not None:
         _add(call, screen)
     elif arguments.cancel is not None:
-        _cancel(_path(call), arguments.cancel, screen)
+        schedules.cancel(arguments.program, arguments.cancel)
+        screen.say(f"Cancelled {arguments.cancel}.")
     else:
-        _list(Agenda.read(_path(call)), screen)
+        _list(schedules.agenda(arguments.program), screen)
     return 0
-
-
-def _path(call: Invocation) -> Path:
-    """A program that is gone may have left schedules."""
-    path = path_of(call.arguments.program)
-    return path if Agenda.read(path).entries else call.path
 
 
 def _add(call: Invocation, screen: Screen) -> None:
     arguments, program = call.arguments, call.program
-    notifier = Notifier() if arguments.notify is None else Notifier.of(arguments.notify)
     command = ToolCall(arguments.command, tuple(arguments.arguments))
-    made, before = add(program, arguments.when, command, notifier, real_clock())
+    made, before = schedules.add(program, arguments.when, command, arguments.notify)
     renewed = " was there already, and is approved anew" if before else ""
     screen.say(f"Schedule {made.id}{renewed}: `{command}` runs next on {_next_run(made)}.")
     if before and before.notifier.words not in ((), made.notifier.words):
         screen.say(f"`{shlex.join(before.notifier.words)}` is no longer notified.", "warning")
     if program.runner.grants:
         screen.say(f"Without asking, it may use {grants.describe(program.runner.grants)}.")
-    loop.warn(program, screen)
+    call.show_warnings(screen)
     if not made.notifier.exists:
         screen.say(
             "With no --notify, notify-send or osascript, only `selfmod watch` shows its output.",
@@ -61,25 +52,15 @@ def _add(call: Invocation, screen: Screen) -> None:
     screen.say(_NEEDS_WATCH, "faint")
 
 
-def _cancel(path: Path, identifier: str, screen: Screen) -> None:
-    if identifier not in [each.id for each in Agenda.read(path).entries]:
-        raise SetupError(
-            f"There is no schedule {identifier}. "
-            f"`selfmod schedule {shlex.quote(str(path))}` lists them."
-        )
-    cancel(path, identifier)
-    screen.say(f"Cancelled {identifier}.")
-
-
 def _list(agenda: Agenda, screen: Screen) -> None:
-    rows = [[each.id, each.when, _next_run(each), str(each.call)] for each in agenda.schedules]
+    rows = [[entry.id, entry.when, _next_run(entry), str(entry.call)] for entry in agenda.schedules]
     if rows:
         screen.table([["id", "when", "next run", "command"], *rows])
     else:
         screen.say("No schedules.")
-    for each in agenda.schedules:
-        if each.problem:
-            screen.say(f"{each.id}: {each.problem}", "warning")
+    for entry in agenda.schedules:
+        if entry.problem:
+            screen.say(f"{entry.id}: {entry.problem}", "warning")
     for reminder in agenda.reminders:
         screen.say(f"{reminder.id} is not delivered. {reminder.problem}".rstrip(), "warning")
         screen.code(reminder.text)

@@ -1,5 +1,9 @@
-"""Completion in a shell, by argcomplete. It runs none of any program."""
+"""Setting a machine up: `doctor`, `completion`, and the answers that a shell's Tab key gets.
 
+Imports are late, since this file is loaded at every Tab. Completing runs none of any program.
+"""
+
+import sys
 from argparse import Action, Namespace
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -16,13 +20,27 @@ if TYPE_CHECKING:
     from selfmod.ui.cli.invocation import Invocation
 
 
+def doctor(call: "Invocation") -> int:
+    from selfmod.app.doctor import diagnose
+    from selfmod.ui.chat.screen import screen_for
+
+    screen, status = screen_for(sys.stdout), 0
+    for found in diagnose(call.arguments.model, call.arguments.base_url):
+        if found.is_ok:
+            screen.say(f"ok       {found.part:<12} {found.detail}")
+        else:
+            screen.say(f"PROBLEM  {found.part:<12} {found.detail}", "error")
+            status = 1
+    return status
+
+
 def completion(call: "Invocation") -> int:
     print(argcomplete.shellcode(["selfmod"], shell=call.arguments.shell))
     return 0
 
 
 def complete() -> None:
-    """Answers the shell, and ends the process."""
+    """Answer the shell, and end the process."""
     whole, subcommands = build()
     for parser in subcommands.values():
         for action in parser._actions:
@@ -34,8 +52,8 @@ def complete() -> None:
 def _suggest(prefix: str, action: Action, parsed_args: Namespace, **others: object) -> list[str]:
     files: list[str] = [*FilesCompleter()(prefix)]
     if action.dest in ("program", "source"):
-        names = [each.parent.name for each in runs_folder().glob("*/program.*")]
-        names += [each.parent.name for each in runs_folder().glob("*/AGENT*.md")]
+        names = [file.parent.name for file in runs_folder().glob("*/program.*")]
+        names += [file.parent.name for file in runs_folder().glob("*/AGENT*.md")]
         return names + (files if prefix else [])
     if action.dest == "allow":
         return list(KINDS)
@@ -56,6 +74,6 @@ def _names_in(program: str, wants_commands: bool) -> list[str]:
         path = path_of(program or "")
         version = runner_for(path).sketch(path.read_bytes())
         if wants_commands:
-            return [each.name for each in version.commands]
+            return [command.name for command in version.commands]
         return list(version.data or version.outline.data)
     return []

@@ -1,58 +1,62 @@
-"""`test`."""
+"""`test`, and the trial of a proposal that a person can ask for before approving it."""
 
 import json
 from collections import Counter
-from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
+from pathlib import Path
 
+from selfmod.app.testing import Rate, Suite, program_suite, proposal_suite, workspace_suite
 from selfmod.errors import SetupError
 from selfmod.models.choose import NoModel
-from selfmod.program.candidate import results
-from selfmod.program.scenarios import Scenario, play, read_scenarios, scenarios_file
+from selfmod.program.scenarios import Scenario
 from selfmod.text import count
-from selfmod.turn.events import Steps
 from selfmod.turn.meter import Meter
+from selfmod.turn.proposal import Proposal
 from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.cli.parser import parse
 
 JSON_SCHEMA = 1
-Player = Callable[[Scenario, Meter], Steps[str]]
-
-
-@dataclass(frozen=True)
-class Rate:
-    requests: tuple[str, ...]
-    passed: int
-    runs: int
-    failures: list[str]
 
 
 def test(call: Invocation) -> int:
+    reaching = call.arguments.reaching
     if call.folder:
-        from selfmod.ui.cli import workspace
-
-        return workspace.test(call, call.folder)
-    if call.arguments.reaching:
+        suite = workspace_suite(call.folder, reaching)
+        which = "No scenario reaches that." if reaching else "Nothing to test."
+        if_empty = f"{which} Scenarios are written in {suite.file}."
+    elif reaching:
         raise SetupError("--reaching is for a workspace.")
-    program, screen, file = call.program, call.front.screen, scenarios_file(call.path)
-    scenarios = read_scenarios(file)
-    tests = results(program.runner, program.current())
+    else:
+        suite = program_suite(call.program)
+        cure = f"Give the program doctests or `test_` functions, or write {suite.file}."
+        if_empty = f"Nothing to test. {cure}"
+    if not (suite.tests or suite.scenarios):
+        call.front.screen.say(if_empty)
+    return _run(call, suite)
+
+
+def offer_trials(call: Invocation, root: Path) -> None:
+    """Let the person play a workspace's scenarios on a proposal before deciding on it."""
+
+    def trial(proposal: Proposal) -> None:
+        arguments = parse(["test", str(root), "--runs", "1"])
+        _run(Invocation(arguments, call.session, call.front), proposal_suite(root, proposal))
+
+    if call.front.approver:
+        call.front.approver.trial = trial
+
+
+def _run(call: Invocation, suite: Suite) -> int:
+    """Show the tests' results, play the scenarios, and return the exit status."""
+    screen, tests = call.front.screen, suite.tests
     for name, failure in tests.items():
-        screen.say(
-            f"FAILED  {name}: {failure}" if failure else f"ok      {name}",
-            "removed" if failure else "plain",
-        )
-    if not tests and not scenarios:
-        screen.say(
-            f"Nothing to test. Give the program doctests or `test_` functions, or write {file}."
-        )
-    rates = rates_of(call, scenarios, lambda each, meter: play(program, each, meter, call.options))
-    return report(call, tests, rates)
-
-
-def report(call: Invocation, tests: dict[str, str], rates: list[Rate]) -> int:
-    screen = call.front.screen
-    passed, runs = sum(each.passed for each in rates), sum(each.runs for each in rates)
+        if failure:
+            screen.say(f"FAILED  {name}: {failure}", "removed")
+        else:
+            screen.say(f"ok      {name}")
+    rates = _play_all(call, suite) if suite.scenarios and call.arguments.runs else []
+    passed, runs = sum(rate.passed for rate in rates), sum(rate.runs for rate in rates)
     failed = sum(map(bool, tests.values()))
     if tests:
         screen.say(f"Passed {len(tests) - failed} of {count(len(tests), 'test')}.", "bold")
@@ -68,9 +72,7 @@ def report(call: Invocation, tests: dict[str, str], rates: list[Rate]) -> int:
     return int(bool(failed) or passed < runs)
 
 
-def rates_of(call: Invocation, scenarios: list[Scenario], player: Player) -> list[Rate]:
-    if not (scenarios and call.arguments.runs):
-        return []
+def _play_all(call: Invocation, suite: Suite) -> list[Rate]:
     with ExitStack() as stack:
         try:
             meter = stack.enter_context(call.meter())
@@ -78,19 +80,18 @@ def rates_of(call: Invocation, scenarios: list[Scenario], player: Player) -> lis
             raise NoModel(f"{error} `--runs 0` leaves the scenarios out.") from error
         traits = meter.model.traits
         call.front.screen.say(f"Scenarios, with {traits.name} at {traits.destination}:", "faint")
-        return [_rate(call, each, meter, player) for each in scenarios]
+        return [_play(call, suite, scenario, meter) for scenario in suite.scenarios]
 
 
-def _rate(call: Invocation, scenario: Scenario, meter: Meter, player: Player) -> Rate:
+def _play(call: Invocation, suite: Suite, scenario: Scenario, meter: Meter) -> Rate:
     front, runs = call.front, call.arguments.runs
-    causes = Counter(
-        front.display.quietly(player(scenario, meter), f"Run {run + 1} of {runs}")
+    failures = [
+        front.display.quietly(suite.play(scenario, meter, call.options), f"Run {run + 1} of {runs}")
         for run in range(runs)
-    )
-    passed = causes.pop("", 0)
-    front.screen.say(
-        f"{f'{passed}/{runs}':<8}{'; '.join(scenario.requests)}", "removed" if causes else "plain"
-    )
-    for cause, times in causes.most_common():
+    ]
+    rate = Rate.of(scenario, failures)
+    line = f"{f'{rate.passed}/{runs}':<8}{'; '.join(rate.requests)}"
+    front.screen.say(line, "removed" if rate.failures else "plain")
+    for cause, times in Counter(rate.failures).most_common():
         front.screen.say(f"        {count(times, 'time')}: {cause}")
-    return Rate(scenario.requests, passed, runs, list(causes.elements()))
+    return rate

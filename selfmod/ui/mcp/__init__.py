@@ -1,1 +1,1 @@
-"""A program as the memory of an MCP client. Read `server` first."""
+"""A program as the memory of an MCP client, on `app/memory`. Read `server` first."""

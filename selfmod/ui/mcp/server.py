@@ -25,13 +25,44 @@ from selfmod.errors import BadReply, SelfmodError, explain
 from selfmod.models.interface import encodable
 from selfmod.ui.mcp import resources, tools
 
-# PART: Telling a client that the file has changed, whoever wrote it.
-
 _POLL_SECONDS = 0.5
+T = TypeVar("T")
+Context = ServerRequestContext[Any]
+Paging = types.PaginatedRequestParams | None
+
+
+def serve(memory: Memory, version: str) -> None:
+    """Answer a client until it closes standard input."""
+    # KeyboardInterrupt would wait for the thread that reads. The journal finishes a cut save.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    anyio.run(_serve, memory, version)
+
+
+async def _serve(memory: Memory, version: str) -> None:
+    watcher = Watcher(memory.path)
+    handlers = _Handlers(memory, watcher)
+    server: Server[Any] = Server(
+        "selfmod",
+        version=version,
+        instructions=tools.read_prompt("instructions"),
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+        on_list_resources=handlers.list_resources,
+        on_read_resource=handlers.read_resource,
+        on_subscriptions_listen=ListenHandler(watcher.bus),
+    )
+    changing = NotificationOptions(tools_changed=True, resources_changed=True)
+    async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
+        tasks.start_soon(watcher.watch)
+        await server.run(incoming, outgoing, server.create_initialization_options(changing))
+        tasks.cancel_scope.cancel()
 
 
 class Watcher:
-    """It never loads the file, which would commit each save of an edit by hand."""
+    """Tells the client when the file has changed, whoever wrote it.
+
+    It never loads the file, which would commit each save of an edit by hand.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -64,41 +95,9 @@ class Watcher:
             await self.older_client.send_resource_list_changed()
 
 
-# PART: The protocol, over standard input and output.
-
-T = TypeVar("T")
-Context = ServerRequestContext[Any]
-Paging = types.PaginatedRequestParams | None
-
-
-def serve(memory: Memory, version: str) -> None:
-    """Until the client closes standard input."""
-    # KeyboardInterrupt would wait for the thread that reads. The journal finishes a cut save.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    anyio.run(_serve, memory, version)
-
-
-async def _serve(memory: Memory, version: str) -> None:
-    watcher = Watcher(memory.path)
-    handlers = _Handlers(memory, watcher)
-    server: Server[Any] = Server(
-        "selfmod",
-        version=version,
-        instructions=tools.wording("instructions"),
-        on_list_tools=handlers.list_tools,
-        on_call_tool=handlers.call_tool,
-        on_list_resources=handlers.list_resources,
-        on_read_resource=handlers.read_resource,
-        on_subscriptions_listen=ListenHandler(watcher.bus),
-    )
-    changing = NotificationOptions(tools_changed=True, resources_changed=True)
-    async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
-        tasks.start_soon(watcher.watch)
-        await server.run(incoming, outgoing, server.create_initialization_options(changing))
-        tasks.cancel_scope.cancel()
-
-
 class _Handlers:
+    """The server's answers, which are worked out in a thread, one at a time."""
+
     def __init__(self, memory: Memory, watcher: Watcher) -> None:
         self._memory, self._watcher = memory, watcher
         self._one_at_a_time = anyio.CapacityLimiter(1)
@@ -118,7 +117,7 @@ class _Handlers:
     async def list_resources(self, context: Context, params: Paging) -> types.ListResourcesResult:
         cursor = params.cursor if params else None
         found = await self._in_turn(context, lambda: resources.list_resources(self._memory, cursor))
-        self._watcher.uris.update(each.uri for each in found.resources)
+        self._watcher.uris.update(resource.uri for resource in found.resources)
         return found
 
     async def read_resource(
@@ -130,7 +129,7 @@ class _Handlers:
         return found
 
     async def _in_turn(self, context: Context, work: Callable[[], T]) -> T:
-        """Work that has begun is finished even if its request is cancelled, so a save is whole."""
+        """Do the work. Once begun it is finished even if it is cancelled, so a save is whole."""
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             self._watcher.older_client = context.session
         try:

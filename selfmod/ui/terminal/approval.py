@@ -1,6 +1,9 @@
-"""Asking the person at the terminal."""
+"""Asking the person at the terminal: approvals, conflicts, and edits in their editor."""
 
+import os
 import re
+import shlex
+import subprocess
 import sys
 import tempfile
 import termios
@@ -12,18 +15,21 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.input.typeahead import clear_typeahead
 
 from selfmod.errors import SelfmodError, explain
+from selfmod.git.lock import uninterrupted
 from selfmod.source.diff.summary import unified
 from selfmod.source.merge.facts import Clash, Side
 from selfmod.source.syntax.encoding import FileEncoding
+from selfmod.storage import user_umask
 from selfmod.turn.events import Approve, Decision, Edited, Reject
 from selfmod.turn.proposal import Proposal
-from selfmod.ui.chat.editor import open_editor
 from selfmod.ui.chat.screen import Screen, show_lines
 
 _DIFF_LINES = 2_000
 
 
 class TerminalApprover:
+    """Puts the kernel's questions, and any others, to the person at the keyboard."""
+
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._session: PromptSession[str] = PromptSession()
@@ -32,7 +38,7 @@ class TerminalApprover:
         self.trial: Callable[[Proposal], None] | None = None  # runs the scenarios on it
 
     def drop_typeahead(self) -> None:
-        """An Enter pressed while the model was writing must not approve what it wrote."""
+        """Discard waiting keys, so that an early Enter approves nothing that was not yet shown."""
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
         clear_typeahead(self._session.input)
 
@@ -46,6 +52,14 @@ class TerminalApprover:
     def confirms(self, question: str, default: bool) -> bool:
         answer = self._ask(f"{question} [{'Y/n' if default else 'y/N'}] ")
         return answer is not None and (answer.lower() in ("y", "yes") or (default and not answer))
+
+    def open_editor(self, file: Path) -> None:
+        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+        try:
+            with uninterrupted():
+                subprocess.run([*shlex.split(editor), file], check=True, umask=user_umask())
+        except (OSError, ValueError, subprocess.CalledProcessError) as error:
+            raise SelfmodError(f"The editor `{editor}` failed. Set EDITOR to another.") from error
 
     def lets_run(self, code: str, problem: str) -> bool:
         self.drop_typeahead()
@@ -132,13 +146,13 @@ class TerminalApprover:
         return None
 
     def _edit(self, proposal: Proposal) -> bytes | None:
-        """After an edit that could not be used, the next one starts from it."""
+        """The content as edited, if it differs. An edit that could not be used is resumed."""
         resumed = self._editing[1] if self._editing and self._editing[0] is proposal else None
         with tempfile.TemporaryDirectory(prefix="selfmod-") as folder:
             file = Path(folder, f"proposal{self.suffix}")
             file.write_bytes(resumed or proposal.content)
             try:
-                open_editor(file)
+                self.open_editor(file)
                 content = file.read_bytes()
             except (SelfmodError, OSError) as error:
                 self._screen.say(explain(error), "error")
@@ -148,4 +162,5 @@ class TerminalApprover:
 
 
 def _plainly(answer: str) -> str:
+    """An answer without its courtesies: `Yes, please!` is `yes`."""
     return re.sub(r"[ ,]*\b(please|thanks|thank you)?[.!]*$", "", answer.lower()) or answer

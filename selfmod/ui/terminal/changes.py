@@ -13,10 +13,9 @@ from selfmod.source.diff.summary import describe, describe_facts, unified
 from selfmod.source.values import Value, quote
 from selfmod.text import count, inert
 from selfmod.ui.terminal.markdown import grid, hang, wrap
-from selfmod.ui.terminal.values import plain, told_apart
+from selfmod.ui.terminal.values import MOST_COLUMNS, plain, told_apart
 
 _MOST_ROWS = 30  # of one kind of change to one collection, or of one side of a text
-_MOST_COLUMNS = 20
 _SAMPLE = 3
 _LONG = 200  # characters that are still read at a glance
 _LONGEST = 800  # characters shown of one value or line
@@ -26,6 +25,7 @@ _DIFF = "(d shows the diff)"
 
 
 def render(facts: Sequence[Change], width: int) -> Iterator[Text]:
+    """The lines that show these changes, none wider than `width`."""
     carried = _carried_over(facts)
     for (source, target), size in Counter(carried.values()).items():
         yield from _line(f"~ {source}: {count(size, 'record')} moved to {target}, as below", width)
@@ -75,7 +75,7 @@ def _kind(change: Change) -> Hashable:
 
 
 def _section(change: Change) -> Hashable:
-    """Changes that share a table, or a run of lines."""
+    """A key that is equal for changes that share a table, or a run of lines."""
     moved = change.action == "moved" and change.target and change.target.holder
     return _collection(change) or change.action in ("created", "deleted"), moved and moved.label
 
@@ -84,7 +84,7 @@ def _whole(change: Change) -> Value | None:
     """The record, if a whole one came, went or moved."""
     value = change.old or change.new
     is_whole = change.action in ("added", "removed", "moved") and change.place.holder
-    return value if is_whole and value and 0 < len(value.keys) <= _MOST_COLUMNS else None
+    return value if is_whole and value and 0 < len(value.keys) <= MOST_COLUMNS else None
 
 
 def _record(inner: Place) -> Place | None:
@@ -108,7 +108,7 @@ def _is_long(change: Change) -> bool:
 
 
 def _title(record: Place) -> str:
-    """Such as `Call Bo, 2025-01-05`, from the label `todos ("Call Bo", 2025-01-05)`."""
+    """A record's name: `Call Bo, 2025-01-05` for the label `todos ("Call Bo", 2025-01-05)`."""
     title = record.label.removeprefix(record.holder.label if record.holder else "")
     return _unquoted(title.strip()[1:-1] if title[-1:] in (")", "]") else title.lstrip("."))
 
@@ -308,7 +308,7 @@ def _values(change: Change) -> str:
 
 
 def _shown(changes: list[Change]) -> list[str]:
-    """The values of each, such that one that went never looks like another that came."""
+    """The values of each change, such that one that went never looks like another that came."""
     cells = _cells(
         [None if change.new and change.old else change.old or change.new for change in changes]
     )
@@ -332,7 +332,7 @@ def _left_out(group: list[Change], width: int) -> Iterator[Text]:
 
 
 def _line(line: str, width: int, style: str = "") -> Iterator[Text]:
-    """Wrapped so that no later row starts where a sign would."""
+    """One line, wrapped so that no later row starts where a sign would."""
     lead = found[0] if (found := re.match(r"[-+~ ](   | )", line)) else ""
     style = style or _COLOURS.get(lead[:1], "")
     rows = wrap(Text(inert(line[len(lead) :]), style), width - (len(lead) or 2), fold=True)

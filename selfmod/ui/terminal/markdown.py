@@ -28,7 +28,7 @@ _EMPHASIS = {"strong": "bold", "em": "italic", "link": "underline"}
 
 
 def render(text: str, width: int, styled: bool) -> list[Text]:
-    """A line of code or a long word is left wider than `width`, so that it is copied whole."""
+    """Markdown as lines. Code or a long word stays wider than `width`, so it is copied whole."""
     from markdown_it.tree import SyntaxTreeNode
 
     text = inert(text.replace("\r\n", "\n")).strip("\n")
@@ -139,7 +139,7 @@ def _parser() -> "MarkdownIt":
             return url
 
     def around_words(state: "StateInline", silent: bool) -> bool:
-        """Not in `__init__`, `2*3*4` or `src/*.py`."""
+        """Read emphasis, but not in `__init__`, `2*3*4` or `src/*.py`."""
         start, known = state.pos, len(state.delimiters)
         if not emphasis.tokenize(state, silent):
             return False
@@ -152,7 +152,7 @@ def _parser() -> "MarkdownIt":
         return True
 
     def before_markup(state: "StateInline", silent: bool) -> bool:
-        """Other backslashes belong to paths and patterns."""
+        """Read an escape only before markup: other backslashes belong to paths and patterns."""
         return state.src.startswith(("\\*", "\\_", "\\`"), state.pos) and escape(state, silent)
 
     parser = Parser("zero", {"maxNesting": _DEEPEST})

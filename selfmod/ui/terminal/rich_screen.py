@@ -17,8 +17,8 @@ from rich.text import Text
 
 from selfmod.models.interface import Progress
 from selfmod.text import inert, one_line
-from selfmod.ui.chat.screen import Style, output_rows, shortened, show_lines
 from selfmod.ui.terminal import markdown
+from selfmod.ui.terminal.lines import Style, output_rows, shortened, style_of
 
 if TYPE_CHECKING:
     from selfmod.turn.changes import ChangeSet
@@ -38,6 +38,8 @@ _UNBROKEN = "plain", "bold"  # they may be copied; the rest is broken between wo
 
 
 class TerminalScreen:
+    """A `Screen` with colour, wrapping, tables and a spinner."""
+
     def __init__(self, stream: TextIO) -> None:
         self._console = Console(file=stream, color_system=None if os.getenv("NO_COLOR") else "auto")
         self._spinner = Spinner("dots")
@@ -68,10 +70,11 @@ class TerminalScreen:
         from selfmod.ui.terminal.changes import render
 
         self._print(render(changes.facts, max(self._console.width, 20)))
-        show_lines(self, replace(changes, facts=()).summary())
+        for line in replace(changes, facts=()).summary():
+            self.say(line, style_of(line))
 
     def _print(self, lines: Iterable[Text]) -> None:
-        """As they are: a terminal that wraps a long line itself lets it be copied as one."""
+        """Print lines uncut: one that the terminal wraps itself can be copied as one."""
         self.rest()
         styled = (Text.assemble(line).render(self._console, end="\n") for line in lines)
         self._console.print(Segments(part for line in styled for part in line), crop=False)

@@ -11,7 +11,7 @@ from prompt_toolkit.layout import FormattedTextControl, HSplit, Layout, Window
 from selfmod.git.versions import History
 from selfmod.source.syntax.encoding import readable
 from selfmod.text import count, inert
-from selfmod.ui.terminal.lines import told
+from selfmod.ui.terminal.lines import entry_lines
 
 _STYLES = {
     "added": "ansigreen",
@@ -21,12 +21,14 @@ _STYLES = {
     "bold": "bold",
 }
 _KEYS = "←→ version  ↑↓ PgUp PgDn scroll  Home End  q quit"
-_STORY_LINES = 8
+_ENTRY_LINES = 8
 _PAGE = 15
 _MOST_ON_SCREEN = 200
 
 
 class Stepper:
+    """A full-screen view of one version at a time, with its new lines marked."""
+
     def __init__(self, history: History, number: int) -> None:
         self._history = history
         self._entries = list(history.entries(oldest_first=True))
@@ -47,10 +49,10 @@ class Stepper:
     def _scroll(self, lines: int) -> None:
         self._top = max(min(self._top + lines, len(self._lines) - 1), 0)
 
-    def _story(self) -> StyleAndTextTuples:
-        lines = list(islice(told(self._entries[self._at]), _STORY_LINES + 1))
-        if len(lines) > _STORY_LINES:
-            lines[_STORY_LINES - 1 :] = [("… `show` has the rest", "faint")]
+    def _entry(self) -> StyleAndTextTuples:
+        lines = list(islice(entry_lines(self._entries[self._at]), _ENTRY_LINES + 1))
+        if len(lines) > _ENTRY_LINES:
+            lines[_ENTRY_LINES - 1 :] = [("… `show` has the rest", "faint")]
         return [(_STYLES.get(style, ""), f"{inert(text)}\n") for text, style in lines]
 
     def _program(self) -> StyleAndTextTuples:
@@ -90,10 +92,10 @@ class Stepper:
         return keys
 
     def run(self) -> None:
-        story = Window(FormattedTextControl(self._story), wrap_lines=True, height=_STORY_LINES)
+        entry = Window(FormattedTextControl(self._entry), wrap_lines=True, height=_ENTRY_LINES)
         program = Window(
             FormattedTextControl(self._program), wrap_lines=True, always_hide_cursor=True
         )
         status = Window(FormattedTextControl(self._status), height=1, style="reverse")
-        layout = Layout(HSplit([story, Window(height=1, char="─"), program, status]), program)
+        layout = Layout(HSplit([entry, Window(height=1, char="─"), program, status]), program)
         Application[None](layout, key_bindings=self._bindings(), full_screen=True).run()

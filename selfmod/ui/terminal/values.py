@@ -1,59 +1,14 @@
-"""The program's data, as tables of plain values."""
+"""A program's data as a person would write it: single values, and collections as rows."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from unicodedata import normalize
 
-from selfmod.source.values import Data, Value, quote, show
-from selfmod.text import count, one_line
-from selfmod.ui.chat.screen import Screen
+from selfmod.source.values import Value, quote, show
+from selfmod.text import one_line
 
-_LATEST = 15
-_MOST_COLUMNS = 20
-
-
-def show_overview(screen: Screen, data: Data) -> None:
-    """The latest of each collection."""
-    collections = [name for name, value in data.items() if value.is_collection]
-    if lone := [[name, _cell(data[name])] for name in data if name not in collections]:
-        screen.table([["", ""], *lone])
-    for at, name in enumerate(collections):
-        if at or lone:
-            screen.say("")
-        show_collection(screen, name, data[name], _LATEST)
-    if not data:
-        screen.say("The program has no data yet.")
-
-
-def show_collection(screen: Screen, name: str, value: Value, latest: int = 0) -> None:
-    if not value.is_collection:
-        screen.say(f"{name}  {_cell(value)}")
-        return
-    screen.say(f"{name} ({count(len(value.items), 'item') if value.items else 'empty'})", "bold")
-    if value.items:
-        screen.table(_rows(value.keys[-latest:], value.items[-latest:]))
-    if 0 < latest < len(value.items):
-        screen.say(f"These are the last {latest}. `/data {name}` shows all.", "faint")
-
-
-def _rows(keys: tuple[Value, ...], items: tuple[Value, ...]) -> list[list[str]]:
-    fields = list(dict.fromkeys(key for item in items for key in item.keys))
-    if all(item.keys for item in items) and len(fields) <= _MOST_COLUMNS:
-        entries = (item.entries() for item in items)
-        rows = [[_cell(each[key]) if key in each else "" for key in fields] for each in entries]
-        rows.insert(0, [_cell(key) for key in fields])
-    else:
-        rows = [[""], *([_cell(item)] for item in items)]
-    if not keys:
-        return rows
-    return [[label, *row] for label, row in zip(["", *map(_cell, keys)], rows, strict=True)]
-
-
-def _cell(value: Value) -> str:
-    if value.kind == "None" or (value.is_collection and not value.items):
-        return ""
-    return value.text if value.kind == "str" else plain(value)
+MOST_COLUMNS = 20
 
 
 def plain(value: Value, is_nested: bool = False) -> str:
@@ -96,3 +51,26 @@ def told_apart(values: Sequence[Value]) -> list[str]:
             if looks[normalize("NFKC", text)] > 1
         }
     return [shown[value] for value in values]
+
+
+def table_rows(keys: tuple[Value, ...], items: tuple[Value, ...]) -> list[list[str]]:
+    """A collection as a header and a row for each item. Records get a column for each field."""
+    fields = list(dict.fromkeys(key for item in items for key in item.keys))
+    if all(item.keys for item in items) and len(fields) <= MOST_COLUMNS:
+        records = (item.entries() for item in items)
+        rows = [
+            [cell(record[key]) if key in record else "" for key in fields] for record in records
+        ]
+        rows.insert(0, [cell(key) for key in fields])
+    else:
+        rows = [[""], *([cell(item)] for item in items)]
+    if not keys:
+        return rows
+    return [[label, *row] for label, row in zip(["", *map(cell, keys)], rows, strict=True)]
+
+
+def cell(value: Value) -> str:
+    """A value for a table, where nothing is blank and a text has no quotes."""
+    if value.kind == "None" or (value.is_collection and not value.items):
+        return ""
+    return value.text if value.kind == "str" else plain(value)

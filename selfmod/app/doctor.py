@@ -1,43 +1,46 @@
-"""`doctor`. It sends nothing anywhere and changes nothing."""
+"""`doctor`: whether this machine is set up for selfmod. It sends nothing and changes nothing."""
 
 import platform
 import shutil
-import sys
-from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 
 from selfmod import __version__, paths
+from selfmod.app.session import find_model
 from selfmod.config import read_config
 from selfmod.errors import SelfmodError, explain
 from selfmod.git.command import git, require_git
-from selfmod.models.choose import NoModel, choose_model
+from selfmod.models.choose import NoModel
 from selfmod.program.runner import why_unconfined
-from selfmod.ui.chat.screen import screen_for
-from selfmod.ui.cli.invocation import Invocation
 
 
-def doctor(call: Invocation) -> int:
-    screen = screen_for(sys.stdout)
-    checks: dict[str, Callable[[], str]] = {
+@dataclass(frozen=True)
+class Diagnosis:
+    """What was found about one part of the set-up."""
+
+    part: str
+    detail: str
+    is_ok: bool
+
+
+def diagnose(model: str | None = None, base_url: str | None = None) -> Iterator[Diagnosis]:
+    probes: dict[str, Callable[[], str]] = {
         "selfmod": lambda: f"{__version__} on Python {platform.python_version()}",
         "git": _git,
         "go": lambda: shutil.which("go") or "none; only a Go program needs it",
         "confinement": _confinement,
         "config": _config,
-        "model": lambda: _model(call.arguments),
+        "model": lambda: _model(model, base_url),
         "programs": lambda: str(paths.runs_folder()),
         "records": lambda: str(paths.data_folder()),
     }
-    status = 0
-    for name, check in checks.items():
+    for part, probe in probes.items():
         try:
-            screen.say(f"ok       {name:<12} {check()}")
+            yield Diagnosis(part, probe(), is_ok=True)
         except (SelfmodError, OSError) as error:
-            screen.say(f"PROBLEM  {name:<12} {explain(error)}", "error")
-            status = 1
-    return status
+            yield Diagnosis(part, explain(error), is_ok=False)
 
 
 def _git() -> str:
@@ -60,14 +63,11 @@ def _config() -> str:
     return str(path) if path.exists() else f"none at {path}"
 
 
-def _model(arguments: Namespace) -> str:
-    config, lead = read_config(), ""
+def _model(name: str | None, base_url: str | None) -> str:
     try:
-        model = choose_model(arguments.model, arguments.base_url, config)
+        model, lead = find_model(name, base_url), ""
     except NoModel:
-        model, lead = choose_model("local", None, config), "no Claude key, so the chat offers "
+        model, lead = find_model("local"), "no Claude key, so the chat offers "
     with closing(model):
-        traits = model.traits
-        return (
-            f"{lead}{traits.name}, at {traits.destination}. {model.download_notice() or ''}".strip()
-        )
+        notice = model.download_notice() or ""
+        return f"{lead}{model.traits.name}, at {model.traits.destination}. {notice}".strip()

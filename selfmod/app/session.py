@@ -1,0 +1,98 @@
+"""Talking to a model: choosing one, opening a session on a program or a workspace, and asking."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from selfmod.config import read_config
+from selfmod.models.choose import choose_model
+from selfmod.models.interface import Model
+from selfmod.program.assistant import ProgramAssistant
+from selfmod.program.subject import StoredProgram
+from selfmod.turn.approval import Approver
+from selfmod.turn.events import Steps
+from selfmod.turn.meter import Meter
+from selfmod.turn.proposal import Outcome
+from selfmod.turn.session import AnySession, Assistant, Options, Session
+
+
+def ask(session: AnySession, request: str, attachments: Iterable[Path] = ()) -> Steps[Outcome]:
+    """One turn. If a file cannot be attached, none stays attached and the model is not called."""
+    attached_before = session.attached
+    try:
+        for path in attachments:
+            session.attach(path)
+    except BaseException:
+        session.attached = attached_before
+        raise
+    return (yield from session.turn(request))
+
+
+def assistant_for(subject: StoredProgram | Path) -> Assistant[Any]:
+    """The assistant of a program, or of the workspace in a folder."""
+    if isinstance(subject, StoredProgram):
+        return ProgramAssistant(subject)
+    from selfmod.folder.workspace.assistant import WorkspaceAssistant
+    from selfmod.folder.workspace.boot import require_loader
+    from selfmod.folder.workspace.subject import Workspace
+
+    require_loader(subject)
+    return WorkspaceAssistant(Workspace(subject))
+
+
+@contextmanager
+def open_session(
+    assistant: Assistant[Any],
+    model: Model,
+    options: Options,
+    spending_cap: float | None = None,
+    approver: Approver | None = None,
+) -> Iterator[AnySession]:
+    """A session that has taken in any edits by hand. Its model is closed at the end."""
+    meter = Meter(model, spending_cap or read_config().spending_cap)
+    try:
+        session = Session(assistant, meter, options, approver)
+        session.catch_up()
+        yield session
+    finally:
+        meter.model.close()  # which `switch_model` may have changed
+
+
+def find_model(name: str | None, base_url: str | None = None) -> Model:
+    """The model of that name, or else the configured one. Nothing is downloaded or started yet.
+
+    If it has a `download_notice`, a front end shows that and then follows its `prepare`.
+    """
+    return choose_model(name, base_url, read_config())
+
+
+def plan_model_switch(session: AnySession, name: str, base_url: str | None) -> Model:
+    """The model of that name, provided that the session's subject may be sent to it."""
+    model = find_model(name, base_url)
+    session.assistant.require_may_send(model.traits)
+    return model
+
+
+def switch_model(session: AnySession, model: Model) -> None:
+    session.meter.model.close()
+    session.meter.model = model
+    session.start_afresh()
+
+
+@contextmanager
+def open_meter(
+    name: str | None, base_url: str | None, spending_cap: float | None, chat: Meter | None = None
+) -> Iterator[Meter]:
+    """A meter for work outside a turn, such as scenarios.
+
+    Within a `chat` it has the chat's model unless another is named, and the chat's cap covers it.
+    """
+    if chat and name in (None, chat.model.traits.name) and not base_url:
+        yield chat.using(chat.model, spending_cap)
+        return
+    with closing(find_model(name, base_url)) as model:
+        if chat:
+            yield chat.using(model, spending_cap)
+        else:
+            yield Meter(model, spending_cap or read_config().spending_cap)

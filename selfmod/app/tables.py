@@ -1,0 +1,157 @@
+"""Tables in and out of a program: `import` and `export`. The formats are in `selfmod.tables`."""
+
+import codecs
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from selfmod.app.programs import catch_up
+from selfmod.errors import SelfmodError, SetupError
+from selfmod.models.interface import Progress
+from selfmod.program.importing import Import
+from selfmod.program.languages.interface import SUFFIXES
+from selfmod.program.subject import StoredProgram
+from selfmod.storage import replace_file
+from selfmod.tables.adding import Order
+from selfmod.tables.files import format_in, format_of, read_text
+from selfmod.tables.table import Remarks, listed
+from selfmod.tables.writing import written
+from selfmod.turn.approval import Approver, Policy, settle
+from selfmod.turn.events import Steps
+from selfmod.turn.proposal import Outcome
+from selfmod.turn.transcript import exchange
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """How to read a table, and where its rows go. Whatever is None is worked out from the file."""
+
+    into: str
+    format: str | None = None
+    encoding: str | None = None
+    keys: tuple[str, ...] = ()
+    dates: str | None = None
+    decimal: str | None = None
+    renames: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Imported:
+    """How an import ended, and how many rows it added or would add."""
+
+    outcome: Outcome
+    added: int
+    skipped: int
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A collection as a table."""
+
+    text: str
+    format: str
+    rows: int
+    has_replaced_file: bool = False
+
+    def encoded(self) -> bytes:
+        """The bytes for a file. With no byte-order mark, Excel takes UTF-8 for a code page."""
+        needs_mark = self.format in ("csv", "tsv") and not self.text.isascii()
+        return codecs.BOM_UTF8 * needs_mark + self.text.encode()
+
+
+def import_table(
+    program: StoredProgram,
+    file: str | BinaryIO,
+    options: ImportOptions,
+    policy: Policy,
+    approver: Approver | None = None,
+) -> Steps[Imported]:
+    """Add a table's rows to a collection, from a file by name or from standard input.
+
+    The input is read at once, before the first step, since a person may be typing it.
+    """
+    if program.path.suffix in SUFFIXES:
+        raise SetupError(f"`import` works on Python programs, and {program.path.name} is not one.")
+    source, remarks = Path(file).name if isinstance(file, str) else "standard input", Remarks()
+    with _naming(source):
+        text = _read(file, options.encoding, remarks)
+        format = options.format or format_of(source) or format_in(text)
+    order = Order(
+        text, format, options.into, options.keys, options.dates, options.decimal, options.renames
+    )
+
+    def steps() -> Steps[Imported]:
+        with _naming(source):
+            yield from catch_up(program, approver)
+            importing = Import(program, order, source, remarks)
+            proposal = yield from importing.propose()
+        yield Progress("Saving")
+        outcome = yield from settle(importing, proposal, policy)
+        if outcome.commit:  # so that the model knows of it in the next turn
+            program.records.remember(exchange(proposal.origin.request, outcome))
+        return Imported(outcome, importing.added, importing.skipped)
+
+    return steps()
+
+
+@contextmanager
+def _naming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except SetupError:
+        raise
+    except SelfmodError as error:
+        raise SelfmodError(f"Nothing was imported from {source}. {error}") from error
+
+
+def _read(file: str | BinaryIO, encoding: str | None, remarks: Remarks) -> str:
+    if not isinstance(file, str):
+        return read_text(file, encoding, remarks)
+    try:
+        with Path(file).expanduser().open("rb") as stream:
+            return read_text(stream, encoding, remarks)
+    except OSError as error:
+        raise SetupError(f"Cannot read {file}: {error.strerror}.") from error
+
+
+def export_table(
+    program: StoredProgram, name: str, file: Path | None = None, format: str | None = None
+) -> Steps[Exported]:
+    """A collection as a table, which is also written to the `file` if there is one."""
+    format = format or (format_of(file.name) if file else "csv")
+    if file:
+        _require_expendable(file, program.path)
+    if format is None:
+        raise SetupError(f"End {file} with .csv, .tsv, .json or .jsonl, or give --format.")
+    collections = {
+        key: value for key, value in program.current().data.items() if value.is_collection
+    }
+    if name not in collections:
+        others = f"It has {listed(collections)}." if collections else "It has none."
+        raise SetupError(f"The program has no collection `{name}`. {others}")
+    text = yield from written(name, collections[name], format)
+    has_content = file is not None and file.is_file() and file.stat().st_size > 0
+    table = Exported(text, format, len(collections[name].items), has_content)
+    if file and file.exists() and not file.is_file():  # a pipe or a device
+        file.write_bytes(table.encoded())
+    elif file:
+        replace_file(file.resolve(), table.encoded())
+    return table
+
+
+def _require_expendable(file: Path, program: Path) -> None:
+    if file.exists() and file.samefile(program):
+        raise SetupError(f"{file} is the program itself. Choose another name.")
+    real = file.resolve()
+    if ".git" in real.parts:
+        raise SetupError(f"{file} is inside a git repository's own folder. Choose another place.")
+    is_table = format_of(real.name) or real.suffix == ".txt"
+    if file.is_file() and file.stat().st_size and not is_table:
+        raise SetupError(f"{file} exists and is no table. Choose another name.")
+    if file.is_file() and not os.access(file, os.W_OK):
+        raise SetupError(f"{file} is read-only. Make it writable, or choose another name.")
+    if file.is_dir() or not real.parent.is_dir():
+        raise SetupError(f"Cannot write {file}. Name a file, in a folder that exists.")
