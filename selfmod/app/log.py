@@ -12,7 +12,6 @@ from selfmod.git.command import require_git
 from selfmod.git.repository import Repository, shallowness, unsettled
 from selfmod.git.tracked_file import TrackedFile
 from selfmod.git.versions import History, LogEntry
-from selfmod.source.syntax.encoding import readable
 from selfmod.storage import private_opener
 
 # A version, and those of its changes that mention the fact if one was looked for.
@@ -70,6 +69,7 @@ def diff(history: History, entry: LogEntry) -> Iterable[str]:
 
         return patch(history, entry)
     from selfmod.source.diff.summary import unified
+    from selfmod.source.syntax.encoding import readable
 
     return unified(readable(history.content_before(entry)), readable(history.content(entry.commit)))
 

@@ -2,8 +2,10 @@
 
 import io
 import subprocess
+import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from unittest.mock import patch
 
 from harness import ANYTHING, git
 
@@ -16,6 +18,8 @@ ALLOW_ALL = "--allow", "instructions,code,loss"
 
 @dataclass
 class Ran:
+    """A command's exit status, standard output and standard error."""
+
     status: int
     out: str
     err: str
@@ -25,9 +29,11 @@ class Ran:
         return self.out + self.err
 
 
-def cli(*arguments):
+def cli(*arguments, input=None):
+    """Run a command as a script would, with `input` on its standard input."""
+    stdin = sys.stdin if input is None else io.TextIOWrapper(io.BytesIO(input.encode()), "utf-8")
     out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
-    with redirect_stdout(out), redirect_stderr(err):
+    with redirect_stdout(out), redirect_stderr(err), patch("sys.stdin", stdin):
         try:
             status = Invocation(parse(list(map(str, arguments)))).carry_out()
         except SelfmodError as error:
@@ -37,7 +43,7 @@ def cli(*arguments):
 
 
 def tell(chat, *turns):
-    """Each turn is a reply, or a request and its reply."""
+    """Save a version for each turn, which is a reply, or a request and its reply."""
     for turn in turns:
         request, reply = turn if isinstance(turn, tuple) else (turn, turn)
         outcome = chat.say(reply, request=request, policy=ANYTHING)
@@ -58,21 +64,13 @@ def copies_of(text, *folders):
     """Every file and every git object, reachable or not, that holds the text."""
     wanted, found = text.lower().encode(), []
     for folder in folders:
-        files = [each for each in folder.rglob("*") if each.is_file()]
-        found += [str(each) for each in files if wanted in each.read_bytes().lower()]
-        for marker in (
-            each for each in files if each.name == "HEAD" and (each.parent / "objects").is_dir()
-        ):
-            command = [
-                "git",
-                "--git-dir",
-                marker.parent,
-                "cat-file",
-                "--batch-all-objects",
-                "--batch",
-            ]
+        files = [path for path in folder.rglob("*") if path.is_file()]
+        found += [str(file) for file in files if wanted in file.read_bytes().lower()]
+        heads = [file for file in files if file.name == "HEAD"]
+        for git_folder in (file.parent for file in heads if (file.parent / "objects").is_dir()):
+            command = ["git", "--git-dir", git_folder, "cat-file", "--batch-all-objects", "--batch"]
             if wanted in subprocess.run(command, capture_output=True, check=True).stdout.lower():
-                found.append(f"objects of {marker.parent}")
+                found.append(f"objects of {git_folder}")
     return found
 
 

@@ -2,12 +2,12 @@
 
 import asyncio
 import os
-import subprocess
 import sys
 from contextlib import asynccontextmanager
 
 import pytest
-from harness import ADD_EGGS, BASE, WITH_EGGS, git, selfmod
+from harness import ADD_EGGS, BASE, WITH_EGGS, git
+from in_process import cli
 from mcp import Client, MCPError, StdioServerParameters, types
 
 from selfmod.state.records import Records
@@ -30,7 +30,7 @@ async def edit(client, code, **more):
 
 
 async def tool_names(client):
-    return [each.name for each in (await client.list_tools()).tools]
+    return [tool.name for tool in (await client.list_tools()).tools]
 
 
 def test_a_client_with_yes(program):
@@ -50,7 +50,7 @@ def test_a_client_with_yes(program):
             assert "Selfmod-Kind: mcp\nSelfmod-Model: mcp:test client\n" in message
 
             both = await asyncio.gather(*(edit(client, f"todos.append('{n}')") for n in "ab"))
-            assert [each.structured_content["status"] for each in both] == ["saved"] * 2
+            assert [result.structured_content["status"] for result in both] == ["saved"] * 2
             todos = await client.read_resource("selfmod://data/todos")
             assert sorted(eval(todos.contents[0].text)) == ["a", "b", "call dentist"]
             with pytest.raises(MCPError, match="no data named `nothing`"):
@@ -84,14 +84,14 @@ def test_an_older_client_with_no_flags(program):
             assert (await client.call_tool("pending", {"approve": waiting["pending"]})).is_error
             assert pending.identifiers() == [waiting["pending"]]
 
-            assert selfmod("pending", "approve", waiting["pending"]).returncode == 0
+            assert cli("pending", "approve", waiting["pending"]).status == 0
             assert "mcp:test client" in git(program.parent, "log", "-1")
             await changed.wait()
             assert (await client.call_tool("count")).structured_content["output"] == "3\n"
 
             Records(program.resolve()).approve_additions(True)
             assert (await edit(client, "cars = ['Kia']")).structured_content["status"] == "saved"
-            listed = [each.name for each in (await client.list_resources()).resources]
+            listed = [resource.name for resource in (await client.list_resources()).resources]
             assert listed == ["program.py", "groceries", "todos", "cars"]
 
             program.write_text("# selfmod: local-only\n" + program.read_text())
@@ -105,13 +105,11 @@ def test_an_older_client_with_no_flags(program):
     asyncio.run(talk())
 
 
-def test_it_does_not_start_for_a_local_only_program_or_without_the_package(program):
-    hidden = (
-        "import sys; sys.modules['mcp'] = None; import selfmod.ui.cli.main as m; exit(m.main())"
-    )
-    command = [sys.executable, "-c", hidden, "mcp", program]
-    lacking = subprocess.run(command, input="", capture_output=True, text=True)
+def test_it_does_not_start_for_a_local_only_program_or_without_the_package(program, monkeypatch):
+    monkeypatch.delitem(sys.modules, "selfmod.ui.mcp.server", raising=False)
+    monkeypatch.setitem(sys.modules, "mcp", None)
+    lacking = cli("mcp", program)
     program.write_text("# selfmod: local-only\n" + BASE)
-    for done, cause in ((lacking, "pip install"), (selfmod("mcp", program), "local-only")):
-        assert (done.returncode, done.stdout) == (2, "")
-        assert cause in done.stderr
+    for done, cause in ((lacking, "pip install"), (cli("mcp", program), "local-only")):
+        assert (done.status, done.out) == (2, "")
+        assert cause in done.err

@@ -1,3 +1,5 @@
+"""The wheel."""
+
 import os
 import subprocess
 import sys
@@ -27,4 +29,4 @@ def test_the_wheel_does_the_main_job_outside_the_checkout(tmp_path, home, monkey
     for folder in ("selfmod", "seeds"):
         listed = git(CHECKOUT, "ls-files", folder).splitlines()
         site = tmp_path / "site" / ("selfmod" if folder == "seeds" else "")
-        assert [each for each in listed if not (site / each).exists()] == []
+        assert [name for name in listed if not (site / name).exists()] == []
