@@ -84,9 +84,8 @@ def fold(outline: Outline, data: Data, budget: int) -> View:
             excess -= len(shown[at])
             shown[at] = ""
             hidden.append(at)
-    text = (
-        outline.header + "".join(shown).lstrip("\n") + _hidden_line(statements, hidden, budget // 5)
-    )
+    text = outline.header + "".join(shown).lstrip("\n")
+    text += _hidden_line(statements, hidden, budget // 5)
     return View(text + "\n", frozenset(statements[at].name for at in folded.union(hidden)))
 
 
@@ -197,8 +196,7 @@ def _dispatcher_places(outline: Outline) -> list[int]:
 
     There are none if the guard names data or commands, for then it says something of the program.
     """
-    entries = outline.of_kind("entry")
-    helpers = outline.reachable(parsing.mentioned(statement.node for statement in entries))
+    helpers = outline.reachable(parsing.mentioned(outline.nodes("entry")))
     found = [
         at
         for at, statement in enumerate(outline.statements)

@@ -19,10 +19,11 @@ IMPLICIT_IMPORTS = VALUE_CLASSES | {
     "dataclass": "dataclasses.dataclass",
     "field": "dataclasses.field",
 }
-_ONLY_IN_MODULE = {
+_ONLY_IN_MODULE = {  # attributes which show that the module is meant, and not its class
     "datetime": ("date", "datetime", "time", "timedelta", "timezone", "UTC"),
     "time": ("time", "sleep", "monotonic", "localtime", "strftime"),
 }
+# The methods that change a collection in place.
 ADDS_ONE = frozenset({"add", "append", "insert"})
 ADDS_MANY = frozenset({"extend", "update"})
 TAKES_ONE = frozenset({"pop", "remove"})

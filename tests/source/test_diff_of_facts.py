@@ -45,6 +45,11 @@ def test_align(old, new, sources):
         ("x = [1]", "y = [1, 2]", [("renamed", "x", False), ("added", "y[1]", False)]),
         ('x = {"a": 7}', 'x = {"b": 7}', [("renamed", 'x["a"]', True)]),
         ("x = [1]\ny = []", "x = []\ny = [1]", [("moved", "x[0]", False)]),
+        (
+            'x = ["call Ann", "pay rent"]\ny = []',
+            'x = ["call Anna"]\ny = ["pay rent"]',
+            [("moved", "x[1]", False), ("changed", "x[0]", True)],
+        ),
         ("", "x = [1]", [("created", "x", False), ("added", "x[0]", False)]),
         ("x = [1]", "", [("removed", "x[0]", True), ("deleted", "x", True)]),
         (

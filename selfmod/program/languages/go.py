@@ -14,15 +14,16 @@ from selfmod.program.languages.go_toolchain import build, run
 from selfmod.program.languages.interface import Block, BlockItem, line_items
 from selfmod.source.values import Value
 
+__all__ = ["build", "run"]  # the parts of `Language` that the toolchain provides
+COMMENT = "// "
+RUNS = True
+
 _OUTSIDE = re.compile(
     r"(os\.(Open|Read|Write|Create|Remove|Rename|Mkdir|DirFS|Getenv|LookupEnv|Environ|UserHomeDir)"
     r"|ioutil\.(ReadFile|ReadDir|WriteFile)|filepath\.(Glob|Walk)"
     r"|http\.(Get|Head|Post|NewRequest)|net\.Dial|exec\.Command)\w*"
 )
 _ASSIGNS = re.compile(r"[-+*/%]?=(?!=)|\+\+|--")
-__all__ = ["build", "run"]  # the parts of `Language` that the toolchain provides
-COMMENT = "// "
-RUNS = True
 _REST_OF_LINE = re.compile(r"[ \t]*(//[^\n]*|/\*[^\n]*?\*/[ \t]*)?\n|")
 _HARMLESS_CALL = re.compile(
     r"time\.(Date|Duration|Month)|u?int\d*|float\d+|string|byte|rune|make|\W"

@@ -94,7 +94,7 @@ def import_lines(outline: Outline) -> dict[str, str]:
 def _imports_as_written(outline: Outline) -> dict[str, str]:
     """Like `import_lines`, but with each line as the file has it."""
     counted, lines = set(import_lines(outline).values()), dict[str, str]()
-    for node in (statement.node for statement in outline.of_kind("import")):
+    for node in outline.nodes("import"):
         for alias in getattr(node, "names", ()):
             single = copy.copy(node)
             single.names = [alias]  # type: ignore[attr-defined]
@@ -120,17 +120,8 @@ def _named_code(old: Outline, new: Outline) -> Iterator[TextChange]:
 
 def _unnamed_code(old: Outline, new: Outline) -> Iterator[TextChange]:
     """The changes to loose top-level statements, and to their order."""
-    before, after = (
-        [
-            statement
-            for statement in outline.of_kind("computed", "other", "entry")
-            if statement.name != ENTRY
-        ]
-        for outline in (old, new)
-    )
-    if [old.source(statement) for statement in before] == [
-        new.source(statement) for statement in after
-    ]:
+    before, after = _top_level_code(old), _top_level_code(new)
+    if list(map(old.source, before)) == list(map(new.source, after)):
         return
     first, second = (
         [fingerprint(statement.node) for statement in side] for side in (before, after)
@@ -146,6 +137,12 @@ def _unnamed_code(old: Outline, new: Outline) -> Iterator[TextChange]:
             yield TextChange("added", "code", ENTRY, title, new.source(statement), True)
     if [key for key in first if key not in gone] != [key for key in second if key not in came]:
         yield TextChange("replaced", "code", ENTRY, "the order of top-level statements", "", True)
+
+
+def _top_level_code(outline: Outline) -> list[Statement]:
+    """The statements that run in order, but for the main guard."""
+    statements = outline.of_kind("computed", "other", "entry")
+    return [statement for statement in statements if statement.name != ENTRY]
 
 
 def fingerprint(node: ast.AST) -> str:
@@ -175,9 +172,8 @@ def _title(statement: Statement) -> str:
 
 
 def _is_altered(old: Outline, before: Statement, new: Outline, after: Statement) -> bool:
-    return old.source(before) != new.source(after) and fingerprint(before.node) != fingerprint(
-        after.node
-    )
+    is_retyped = old.source(before) != new.source(after)
+    return is_retyped and fingerprint(before.node) != fingerprint(after.node)
 
 
 def _only_gains(old: ast.stmt, new: ast.stmt) -> bool:
@@ -238,9 +234,8 @@ def _comments_by_owner(outline: Outline) -> _Comments:
     found: _Comments = Counter()
     start = outline.header_end
     for owner, end in [*ends, (ENTRY, len(outline.text))]:
-        found.update(
-            (_words(comment[0]), owner) for comment in parsing.comments(outline.text[start:end])
-        )
+        comments = parsing.comments(outline.text[start:end])
+        found.update((_words(comment[0]), owner) for comment in comments)
         start = end
     return found
 

@@ -207,9 +207,9 @@ def _cuts_a_text(change: Change) -> bool:
 
 def _is_much(lost: list[Change]) -> bool:
     """Whether it is most of a collection, a field of most records, a large item, or many facts."""
-    if len(lost) >= _MANY_FACTS or any(
-        _flattens(change) or _is_large(change.old) for change in lost
-    ):
+    if len(lost) >= _MANY_FACTS:
+        return True
+    if any(_flattens(change) or _is_large(change.old) for change in lost):
         return True
     places = [change.place for change in lost]
     shares = Counter((place.holder.path, place.size) for place in places if place.holder)

@@ -35,9 +35,10 @@ def describe_facts(changes: Sequence[Change]) -> Iterator[str]:
             yield line
             continue
         for change in group[:_MOST_LINES]:
-            yield from (
-                _describe_long_text(change) if _is_to_a_long_text(change) else [describe(change)]
-            )
+            if _is_to_a_long_text(change):
+                yield from _describe_long_text(change)
+            else:
+                yield describe(change)
         if (more := len(group) - _MOST_LINES) > 0:
             action, collection = group[0].action, group[0].place.pattern.removesuffix("[*]")
             yield f"{_SIGNS.get(action, '~')} {collection}: and {more:,} more {action}"

@@ -104,9 +104,8 @@ class Eraser:
         for encoding in (*wide, "utf-8", "latin-1"):
             with suppress(UnicodeError):
                 text = content.decode(encoding, "surrogateescape")
-                content = self._mention.replaced(text, _PLACEHOLDER).encode(
-                    encoding, "surrogateescape"
-                )
+                text = self._mention.replaced(text, _PLACEHOLDER)
+                content = text.encode(encoding, "surrogateescape")
         return content
 
     def _from_python(self, text: str) -> str:

@@ -4,6 +4,7 @@
 main guard last. The instructions are the comments and docstring above all of those.
 """
 
+import math
 import re
 from dataclasses import dataclass
 from itertools import takewhile
@@ -83,12 +84,8 @@ class Layout:
 
     def add_class(self, source: str, needs: set[str]) -> None:
         """Adds a class below what it `needs`, or else above the data, which may come to hold it."""
-        needed = [
-            statement
-            for statement in self.base.statements
-            if statement.name in needs - self._removed
-        ]
-        if needed := [statement for statement in needed if statement.kind in ("class", "computed")]:
+        code, needs = self.base.of_kind("class", "computed"), needs - self._removed
+        if needed := [statement for statement in code if statement.name in needs]:
             self.add_after(needed[-1], source, 2)
         else:
             self._add_above(self.base.of_kind("data", "function", "entry"), source)
@@ -96,8 +93,8 @@ class Layout:
     def add_data(self, source: str, needs: set[str]) -> None:
         """Adds a name below the other data, and below the classes that it `needs`."""
         classes = [statement for statement in self.base.of_kind("class") if statement.name in needs]
-        entry = self._entry_start()
-        data = [statement for statement in self.base.data.values() if statement.start < entry]
+        limit = min((entry.start for entry in self.base.of_kind("entry")), default=math.inf)
+        data = [statement for statement in self.base.data.values() if statement.start < limit]
         data = [statement for statement in data if statement.name not in self._removed]
         if last := max(classes + data[-1:], key=lambda statement: statement.start, default=None):
             self.add_after(last, source, 2 if last.kind == "class" else 1)
@@ -106,9 +103,7 @@ class Layout:
 
     def add_function(self, source: str) -> None:
         """Adds a function above `main` and the entry."""
-        main = [
-            statement for statement in self.base.of_kind("function") if statement.name == "main"
-        ]
+        main = [function for function in self.base.of_kind("function") if function.name == "main"]
         self._add_above(main + self.base.of_kind("entry"), source)
 
     def add_after(self, statement: Statement, source: str, blank_lines: int) -> None:
@@ -133,12 +128,6 @@ class Layout:
         else:
             self.replace((at, at), (before if crowded or not at else "\n\n") + source + "\n")
 
-    def _entry_start(self) -> int:
-        return min(
-            (statement.start for statement in self.base.of_kind("entry")),
-            default=len(self.base.text),
-        )
-
     def _leading_imports(self) -> list[Statement]:
         return list(takewhile(lambda statement: statement.kind == "import", self.base.statements))
 
@@ -159,20 +148,15 @@ class Layout:
         if not splices:
             return self.base
         splices.sort(key=lambda splice: (splice.start, splice.end))
-        text = parsing.splice(
-            self.base.text, ((splice.start, splice.end, splice.text) for splice in splices)
-        )
-        return Outline(text, self._moved_literals(splices))
+        edits = ((splice.start, splice.end, splice.text) for splice in splices)
+        return Outline(parsing.splice(self.base.text, edits), self._moved_literals(splices))
 
     def _moved_literals(self, splices: list[_Splice]) -> dict[Span, set[str]] | None:
         """Where the large literals stand after the splices, or None if they need a new scan."""
         moved = {}
         for (start, end), names in self.base.literals.items():
-            shift = sum(
-                len(splice.text) - splice.end + splice.start
-                for splice in splices
-                if splice.end <= start
-            )
+            above = (splice for splice in splices if splice.end <= start)
+            shift = sum(len(splice.text) - (splice.end - splice.start) for splice in above)
             over = [splice for splice in splices if splice.start < end and splice.end > start]
             if not over:
                 moved[start + shift, end + shift] = names

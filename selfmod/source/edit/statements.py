@@ -245,7 +245,7 @@ def _derives(statement: Statement) -> bool:
 
 def searches(reply: Outline) -> bool:
     """Whether the reply has a loop or a filter that looks for items by equality."""
-    steps = [statement.node for statement in reply.of_kind("computed", "other")]
+    steps = reply.nodes("computed", "other")
     loops = (node for node in parsing.walk(steps) if isinstance(node, ast.For | ast.comprehension))
     return any(isinstance(part, ast.Eq | ast.NotEq | ast.In) for part in parsing.walk(loops))
 

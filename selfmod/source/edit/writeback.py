@@ -4,9 +4,9 @@
 whose literals hold the new data: `patch` changes each literal that differs, and `layout` adds and
 removes names and imports.
 
-An annotation follows a change of type, as from `rent: int` to `rent: int | None`.
-`misfits` finds the changes of type that are slips, such as a text where a `date` belongs, and
-`reshaped` those that may break the program's commands.
+An annotation follows a change of type, as from `rent: int` to `rent: int | None`. `misfits` finds
+the changes of type that are slips, such as a text where a `date` belongs, and `reshaped` those that
+may break the program's commands.
 """
 
 import ast
@@ -90,6 +90,7 @@ class _Writer:
             statement = self._outline.data.get(name)
             target = renames.get(name, name)
             if statement and target not in self._new:
+                # Emptying it first lets the patcher remember its items' comments.
                 self.patcher.patch(self._outline.literal(statement), value, value.emptied())
                 self._layout.remove(statement)
             elif statement and (target != name or self._new[name] != value):
@@ -217,10 +218,9 @@ def misfits(outline: Outline, before: Data, after: Data) -> list[str]:
         if value is old or not (fields or annotation):
             continue
         known = set(map(id, old.items)) if old else set()
-        fresh = value._replace(items=tuple(item for item in value.items if id(item) not in known))
-        found = dict(
-            _misfits_in(fields, name, annotation, value if value.kind == "record" else fresh)
-        )
+        new_items = tuple(item for item in value.items if id(item) not in known)
+        fresh = value if value.kind == "record" else value._replace(items=new_items)
+        found = dict(_misfits_in(fields, name, annotation, fresh))
         habits = dict(_misfits_in(fields, name, annotation, old)) if old and found else {}
         faults |= {kind: fault for kind, fault in found.items() if kind not in habits}
     return list(faults.values())

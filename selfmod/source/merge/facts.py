@@ -366,11 +366,8 @@ class _Merger:
             else:
                 orders = (shorten(", ".join(map(show, side[:100])), 2_000) for side in (my, their))
                 mine_leads = self._ask(label, *orders) == "mine"
-        return (
-            _interleaved(list(mine), list(theirs))
-            if mine_leads
-            else _interleaved(list(theirs), list(mine))
-        )
+        leading, other = (mine, theirs) if mine_leads else (theirs, mine)
+        return _interleaved(list(leading), list(other))
 
 
 def _by_id(holder: Fact) -> dict[Hashable, Fact]:
@@ -472,5 +469,5 @@ def _interleaved(leading: Sequence[Key], other: Sequence[Key]) -> list[Key]:
             following = key
         else:
             before[following].append(key)
-    keys = [woven for key in leading for woven in (*reversed(before.get(key, [])), key)]
+    keys = [placed for key in leading for placed in (*reversed(before.get(key, [])), key)]
     return [*keys, *reversed(before[None])]

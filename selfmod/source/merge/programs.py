@@ -31,8 +31,6 @@ from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import Outline, Statement
 from selfmod.source.values import Data, Value, Written
 
-_Cells = dict[Value, Cell]
-
 
 class _Part(NamedTuple):
     """A statement, and the blank lines and loose comments above it."""
@@ -63,9 +61,8 @@ class TracedVersion:
             text = "" if statement.name else outline.bare_source(statement)
             seen[text] += 1
             key: Hashable = statement.name or (text, seen[text])
-            found[key] = _Part(
-                outline.text[done : statement.lead], outline.source(statement), statement
-            )
+            gap = outline.text[done : statement.lead]
+            found[key] = _Part(gap, outline.source(statement), statement)
             done = statement.end
         return found
 
@@ -145,7 +142,7 @@ class _Combiner:
         self._merged = merge_facts(old, my, their, terms, defaults).data
 
     def _merges_by_fact(self, name: str) -> bool:
-        """Whether it is data on every side, and no side changed it only through a class."""
+        """Whether it does: not if a side made it code, or changed only a class that it uses."""
         base, *sides = self._sides
         if any(name in side.blocks and name not in side.data for side in self._sides):
             return False
@@ -318,7 +315,8 @@ def _parsed(text: str, value: Value) -> LiteralCells | None:
     return parsed if parsed and len(parsed.cells) == len(value.items) else None
 
 
-def _cells(text: str, value: Value) -> _Cells:
+def _cells(text: str, value: Value) -> dict[Value, Cell]:
+    """A literal's cells, by key or item."""
     parsed = _parsed(text, value)
     return dict(zip(value.keys or value.items, parsed.cells, strict=True)) if parsed else {}
 

@@ -51,9 +51,7 @@ class ToolCall:
         try:
             match parsing.parse(text).body:
                 case [ast.Expr(ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]))]:
-                    return cls(
-                        name, tuple(str(ast.literal_eval(argument)) for argument in arguments)
-                    )
+                    return cls(name, tuple(map(str, map(ast.literal_eval, arguments))))
         except (SyntaxError, ValueError, TypeError):
             pass
         raise BadReply(
@@ -90,12 +88,7 @@ class UnknownCommand(BadReply):
 
 def commands(outline: Outline) -> list[Statement]:
     """The functions that are commands."""
-    functions = outline.of_kind("function")
-    return [
-        function
-        for function in functions
-        if not function.name.startswith("_") and function.name != "main"
-    ]
+    return [function for function in outline.public_functions() if function.name != "main"]
 
 
 def signatures(outline: Outline) -> list[Signature]:
@@ -125,8 +118,7 @@ def entry_for(outline: Outline, command: str) -> str:
     Blank lines stand for the rest of the file, so that line numbers are true. Raises
     UnknownCommand.
     """
-    entries = outline.of_kind("entry")
-    nodes = [statement.node for statement in entries]
+    nodes = outline.nodes("entry")
     reached = outline.reachable(parsing.mentioned(nodes))
     nodes += [outline.named[name].node for name in reached if name in outline.named]
     parts = parsing.walk(nodes)
@@ -139,7 +131,7 @@ def entry_for(outline: Outline, command: str) -> str:
     if (command and command in words and not is_unknown_function) or (
         is_dynamic and any(f"_{name}".endswith(f"_{command}") for name in names)
     ):
-        return _only(outline, entries)
+        return _only(outline, outline.of_kind("entry"))
     if command in names:
         return ""
     raise unknown_command(command, names)
@@ -165,11 +157,10 @@ def unknown_command(command: str, names: list[str]) -> UnknownCommand:
 
 def loaded_part(outline: Outline) -> str | None:
     """The text of a script without the statements that dispatch, or None if a guard holds them."""
-    if all(parsing.is_main_guard(statement.node) for statement in outline.of_kind("entry")):
+    if all(map(parsing.is_main_guard, outline.nodes("entry"))):
         return None
-    return _only(
-        outline, [statement for statement in outline.statements if statement.kind != "entry"]
-    )
+    loaded = [statement for statement in outline.statements if statement.kind != "entry"]
+    return _only(outline, loaded)
 
 
 def _only(outline: Outline, statements: list[Statement]) -> str:
@@ -190,9 +181,8 @@ def misfit(signature: Signature, words: Sequence[str], has_failed: bool) -> str:
     count.
     """
     for parameter, word in zip(signature.parameters, words, strict=False):
-        convert, wanted = _CONVERTERS.get(
-            re.sub(r"^\w+\.| \|.*", "", parameter.annotation), (str, "")
-        )
+        kind = re.sub(r"^\w+\.| \|.*", "", parameter.annotation)  # `date` in `dt.date | None`
+        convert, wanted = _CONVERTERS.get(kind, (str, ""))
         try:
             value = convert(word)
             is_wrong = isinstance(value, float) and not math.isfinite(value)

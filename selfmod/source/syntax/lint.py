@@ -133,10 +133,8 @@ def _inexact_decimals(call: ast.Call, positions: parsing.Positions) -> Iterator[
 
 def _deleted_loop_variable(loop: ast.For) -> str | None:
     """The loop's own variable, if it is deleted as though that took the item out."""
-    deletions = parsing.find_all(ast.Delete, loop)
-    names = {
-        target.id for node in deletions for target in node.targets if isinstance(target, ast.Name)
-    }
+    targets = [target for node in parsing.find_all(ast.Delete, loop) for target in node.targets]
+    names = {target.id for target in targets if isinstance(target, ast.Name)}
     return loop.target.id if isinstance(loop.target, ast.Name) and loop.target.id in names else None
 
 
@@ -208,9 +206,8 @@ def _undefined(outline: Outline) -> list[str]:
 
     found = checker.Checker(parsing.parse(outline.skeleton)).messages
     kinds = messages.UndefinedName, messages.UndefinedLocal
-    return list(
-        dict.fromkeys(message.message_args[0] for message in found if isinstance(message, kinds))
-    )
+    names = (message.message_args[0] for message in found if isinstance(message, kinds))
+    return list(dict.fromkeys(names))
 
 
 def _plain_binding(node: ast.stmt) -> str | None:
@@ -311,18 +308,13 @@ def _field_faults(record: ast.ClassDef, outline: Outline) -> Iterator[str]:
         if "ClassVar" not in ast.unparse(field.annotation):
             for kind in map(parsing.last_name, ast.walk(field.annotation)):
                 if substitute := _substitute(kind, outline):
-                    yield _unstorable(
-                        f"{record.name}.{ast.unparse(field.target)}", kind, substitute
-                    )
+                    name = f"{record.name}.{ast.unparse(field.target)}"
+                    yield _unstorable(name, kind, substitute)
 
 
 def _collection_faults(outline: Outline) -> Iterator[str]:
     """A fault for a name such as `seen = Counter()`, where a command fills it."""
-    commands = (
-        function.node
-        for function in outline.of_kind("function")
-        if not function.name.startswith("_")
-    )
+    commands = (function.node for function in outline.public_functions())
     filled = {filling(part)[0] for part in parsing.walk(commands)}
     for statement in outline.of_kind("computed"):
         if statement.name in filled and parsing.assigned_name(statement.node):
@@ -351,8 +343,7 @@ class Transient(NamedTuple):
 
 def transients(outline: Outline) -> list[Transient]:
     """Every such name where the dispatcher runs, and elsewhere those that nothing makes use of."""
-    entries = [statement.node for statement in outline.of_kind("entry")]
-    blocks = [node.body if isinstance(node, ast.If) else [node] for node in entries]
+    blocks = [node.body if isinstance(node, ast.If) else [node] for node in outline.nodes("entry")]
     found = [*_transients_in("", [node for block in blocks for node in block])]
     for statement in outline.of_kind("function"):
         function = statement.node

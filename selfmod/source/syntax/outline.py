@@ -34,6 +34,7 @@ Kind = Literal["import", "data", "function", "class", "computed", "entry", "othe
 Span = tuple[int, int]
 ENTRY = "__main__"  # the name that the main guard goes by
 LARGE_LITERAL = 2_000  # characters, from which a literal is scanned and not parsed
+# What stands before a literal's opening bracket: `name = ` or `name: type = frozenset`.
 _BINDING = re.compile(r"[^\W\d]\w*\s*(:[^=\n]*)?=\s*((frozen)?set)?")
 _ARGUMENT_WORDS = re.compile("main|input|parse_args|argv")
 _TRAILING_COMMENT = re.compile(r"[ \t]*;?[ \t]*(#[^\n]*)?(?=\n|\Z)")
@@ -88,9 +89,7 @@ class Outline:
         self.statements = _mark_entry(_demote_rebound(statements), self.text)
         self.header_end = statements[0].lead if statements else len(self.text)
         self.named = {statement.name: statement for statement in self.statements if statement.name}
-        self.data = {
-            name: statement for name, statement in self.named.items() if statement.kind == "data"
-        }
+        self.data = {statement.name: statement for statement in self.of_kind("data")}
 
     def _has_own_comments(self, first: Statement) -> bool:
         """Whether the comments right above it are its own, because a header stands apart."""
@@ -170,6 +169,13 @@ class Outline:
     def of_kind(self, *kinds: Kind) -> list[Statement]:
         return [statement for statement in self.statements if statement.kind in kinds]
 
+    def nodes(self, *kinds: Kind) -> list[ast.stmt]:
+        """The syntax trees of the statements of these kinds."""
+        return [statement.node for statement in self.of_kind(*kinds)]
+
+    def public_functions(self) -> list[Statement]:
+        return [function for function in self.of_kind("function") if function.name[0] != "_"]
+
     def code(self) -> list[Statement]:
         """The statements that are not data."""
         return [statement for statement in self.statements if statement.kind != "data"]
@@ -187,10 +193,9 @@ class Outline:
     @cached_property
     def used_while_loading(self) -> set[str]:
         """The names that loading the program may use, before any command runs."""
-        roots: list[ast.AST] = []
-        for statement in self.of_kind("computed", "other", "function", "class"):
-            roots += parsing.evaluated_parts(statement.node)
-        return self.reachable(parsing.mentioned(roots))
+        nodes = self.nodes("computed", "other", "function", "class")
+        evaluated = (part for node in nodes for part in parsing.evaluated_parts(node))
+        return self.reachable(parsing.mentioned(evaluated))
 
     @cached_property
     def free_names(self) -> set[str]:
@@ -200,7 +205,7 @@ class Outline:
     @cached_property
     def computed_names(self) -> list[str]:
         """The public names that the top level binds to a class, or to something other than data."""
-        nodes = [statement.node for statement in self.of_kind("computed", "other")]
+        nodes = self.nodes("computed", "other")
         parts = parsing.walk(node for node in nodes if type(node) is not ast.Expr)
         targets = [one for part in parts if isinstance(part, ast.Assign) for one in part.targets]
         targets += [part.target for part in parts if isinstance(part, ast.AnnAssign)]
@@ -267,6 +272,7 @@ def import_line(name: str, origin: str) -> str:
 
 
 def is_shebang_or_coding(line: str) -> bool:
+    """Whether it is a comment for the machine: `#!/usr/bin/env python` or `# coding: utf-8`."""
     return bool(re.match(r"#!|#.*?coding[:=][ \t]*[-\w.]+", line))
 
 
@@ -308,21 +314,21 @@ def _demote_rebound(statements: list[Statement]) -> list[Statement]:
 
 
 def _mark_entry(statements: list[Statement], text: str) -> list[Statement]:
-    """The statements, where without a main guard the entry starts at the first use of `argv`."""
+    """The statements, where without a main guard the entry starts at the first to read input."""
     if any(statement.kind == "entry" for statement in statements):
         return statements
     marked, started = [], False
     for statement in statements:
         if statement.kind in ("computed", "other"):
-            started = started or _reads_arguments(
-                statement.node, text[statement.start : statement.end]
-            )
+            started = started or _reads_arguments(statement, text)
             statement = replace(statement, kind="entry") if started else statement
         marked.append(statement)
     return marked
 
 
-def _reads_arguments(node: ast.stmt, source: str) -> bool:
+def _reads_arguments(statement: Statement, text: str) -> bool:
+    """Whether it uses `argv`, or calls `main`, `input` or `parse_args`."""
+    node, source = statement.node, text[statement.start : statement.end]
     if source.isascii() and not _ARGUMENT_WORDS.search(source):  # spares a walk of the tree
         return False
     return not isinstance(node, parsing.Definition) and any(
