@@ -131,6 +131,19 @@ def test_an_item_that_both_added_counts_once_only_if_the_sides_overlap(overlap, 
 
 
 @pytest.mark.parametrize(
+    ("base", "side", "twice"),
+    [
+        ('x = ["tea"]\ny = []', 'x = []\ny = ["run"]', 'x = []\ny = ["run", "run"]'),
+        ('x = ["tea", "tea", "tea"]', 'x = ["tea", "tea"]', 'x = ["tea"]'),
+    ],
+)
+def test_one_change_in_two_copies_may_have_been_two_events(base, side, twice):
+    assert merged(base, side, side, Terms(refuse)) == data(side)
+    assert merged(base, side, side, Terms(lambda clash: "mine", apart=True)) == data(side)
+    assert merged(base, side, side, Terms(lambda clash: "both", apart=True)) == data(twice)
+
+
+@pytest.mark.parametrize(
     ("mine", "theirs", "result"),
     [("aXb", "abY", "aXbY"), ("ba", "abY", "baY"), ("abX", "ba", "baX")],
 )
