@@ -23,8 +23,12 @@ from selfmod.sweep.protocol import Channel, Excerpt, ReviewRequest, ReviewRespon
 from selfmod.sweep.temporal.wire import (
     ANSWER,
     HANDED_BACK,
+    LONGEST,
     UNREADABLE,
+    PresenceWorkflow,
     Queues,
+    ReviewWorkflow,
+    Route,
     Signed,
     cause,
     connect,
@@ -35,7 +39,6 @@ from selfmod.sweep.temporal.wire import (
     unpack,
     unpack_question,
 )
-from selfmod.sweep.temporal.workflows import LONGEST, PresenceWorkflow, ReviewWorkflow, Route
 
 Ask = Callable[[bytes], Awaitable[bytes]]  # a channel, with its question and answer packed
 

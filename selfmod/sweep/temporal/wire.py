@@ -1,6 +1,7 @@
-"""What the coordinator and its workers agree on: the server, names and messages.
+"""What the coordinator and its workers agree on: names, workflows, messages and the server.
 
 A worker may be of another version, so these names and the fields of the messages must not change.
+The workflows run on the coordinator alone, so if that dies its reviews get no answers, and stop.
 """
 
 import asyncio
@@ -11,14 +12,17 @@ import secrets
 import socket
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import msgspec
+from temporalio import workflow
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
+from temporalio.common import RetryPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError
@@ -48,6 +52,11 @@ _MOST_BYTES = 1_500_000  # Temporal refuses a payload of over 2 MB
 _MOST_TEXT_BYTES = 400_000  # more than a review shows to any model
 _CONNECT_SECONDS = 15
 
+LONGEST = timedelta(hours=12)
+_PICK_UP = timedelta(seconds=5)  # for a queue whose workers are never too busy to poll
+_SILENCE = timedelta(seconds=10)  # after which a worker counts as dead
+_ONCE = RetryPolicy(maximum_attempts=1)
+
 
 @dataclass(frozen=True)
 class Queues:
@@ -65,6 +74,55 @@ class Queues:
     def own(self, identity: str) -> str:
         """The queue that only that coordinator or worker polls."""
         return f"selfmod-{self.name}-{identity}"
+
+
+@dataclass(frozen=True)
+class Route:
+    """The queue to which one try of a review goes."""
+
+    queue: str
+    is_to_one_worker: bool = False
+
+
+@workflow.defn(name="selfmod-review", sandboxed=False)
+class ReviewWorkflow:
+    """One try by one worker. When it is over, that worker's questions are refused."""
+
+    @workflow.run
+    async def run(self, route: Route, request: bytes) -> bytes:
+        response = await workflow.execute_activity(
+            REVIEW,
+            args=[workflow.info().task_queue, request],
+            task_queue=route.queue,
+            schedule_to_start_timeout=_PICK_UP if route.is_to_one_worker else None,
+            start_to_close_timeout=LONGEST,
+            heartbeat_timeout=_SILENCE,
+            retry_policy=_ONCE,
+        )
+        return cast(bytes, response)
+
+    @workflow.update(name=ASK, unfinished_policy=workflow.HandlerUnfinishedPolicy.ABANDON)
+    async def ask(self, question: bytes) -> bytes:
+        answer = await workflow.execute_activity(
+            ANSWER, question, start_to_close_timeout=LONGEST, retry_policy=_ONCE
+        )
+        return cast(bytes, answer)
+
+    @workflow.query
+    def is_attended(self) -> bool:
+        """True. That it is answered at all tells a worker that the coordinator is alive."""
+        return True
+
+
+@workflow.defn(name="selfmod-roll-call", sandboxed=False)
+class PresenceWorkflow:
+    """Fails unless a worker answers."""
+
+    @workflow.run
+    async def run(self, queue: str) -> None:
+        await workflow.execute_activity(
+            PRESENT, task_queue=queue, schedule_to_close_timeout=_PICK_UP, retry_policy=_ONCE
+        )
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from selfmod.sweep.temporal.wire import (
     PRESENT,
     REVIEW,
     Queues,
+    ReviewWorkflow,
     Signed,
     cause,
     connect,
@@ -32,7 +33,6 @@ from selfmod.sweep.temporal.wire import (
     pack_question,
     unpack,
 )
-from selfmod.sweep.temporal.workflows import ReviewWorkflow
 from selfmod.text import count, inert, shorten
 
 _BEAT_SECONDS = 2.0
