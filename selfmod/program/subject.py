@@ -74,7 +74,7 @@ class StoredProgram:
         return History(self.file.repository, self.path)
 
     def speaker(self) -> str:
-        """Who "I" is, where that may be more than one approver."""
+        """Who "I" is, where that may be more than one person."""
         return author_if_shared(self.file.repository)
 
     def has_saved(self, version: str) -> bool:
