@@ -32,7 +32,7 @@ class Unfinished(SelfmodError):
 
 
 @dataclass(frozen=True)
-class _Step:
+class _SaveStep:
     """The journal's record: a commit to make with `message`, or refs to move."""
 
     file: str
@@ -166,7 +166,9 @@ class TrackedFile:
         erases: bool | None = None,
     ) -> Iterator[None]:
         require_settled(self.repository)
-        step = _Step(self._relative, hashlib.sha256(content).hexdigest(), message, moves, erases)
+        step = _SaveStep(
+            self._relative, hashlib.sha256(content).hexdigest(), message, moves, erases
+        )
         fields = {name: value for name, value in vars(step).items() if value is not None}
         with uninterrupted():
             save_record(self._journal, _JOURNAL_FORMAT, fields)
@@ -185,7 +187,7 @@ class TrackedFile:
             leftover.unlink(missing_ok=True)
 
     def _recover(self) -> None:
-        step = load_record(self._journal, _JOURNAL_FORMAT, _Step)
+        step = load_record(self._journal, _JOURNAL_FORMAT, _SaveStep)
         if step is None:
             return
         interrupted = TrackedFile(self.repository, self.repository.root / step.file)
@@ -197,7 +199,7 @@ class TrackedFile:
                 interrupted._resume(step)
             interrupted._tidy()
 
-    def _resume(self, step: _Step) -> None:
+    def _resume(self, step: _SaveStep) -> None:
         is_written = hashlib.sha256(self.path.read_bytes()).hexdigest() == step.sha256
         if step.moves is not None:
             moved = (
