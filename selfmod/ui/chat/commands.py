@@ -379,7 +379,9 @@ def _names_in(program: StoredProgram, name: str, earlier: list[str]) -> list[str
 
 COMMANDS = (
     Command("/help [COMMAND]", "show this, or more about one", _help),
-    Command("/data [NAME]", "the memory as tables, or all of one", _data, _data_names, "program"),
+    Command(
+        "/data [NAME]", "the memory as tables, or all of one", _data, _data_names, only="program"
+    ),
     Command("/edit", "open the program in your editor", _edit, only="program"),
     Command(
         "/attach FILE", "send a text, image or PDF with the next request", _attach, takes_file=True

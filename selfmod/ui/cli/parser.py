@@ -500,7 +500,7 @@ COMMANDS = {
         "chat.loop:start", _chat, "talk to a program; piped input is one request a line"
     ),
     "ask": Subcommand("cli.ask:ask", _ask, "make one request"),
-    "mcp": Subcommand("cli.mcp:mcp", _mcp, "serve a program to an MCP client, over stdio"),
+    "mcp": Subcommand("cli.programs:mcp", _mcp, "serve a program to an MCP client, over stdio"),
     "pending": Subcommand(
         "cli.history:pending",
         _pending,

@@ -1,9 +1,11 @@
-"""`new`, `run` and `grant`."""
+"""`new`, `run`, `grant` and `mcp`, which work on a program with no model of selfmod's."""
 
 import shlex
 import sys
 
+from selfmod import __version__
 from selfmod.app import programs
+from selfmod.errors import SetupError
 from selfmod.models.interface import Notice
 from selfmod.program.grants import describe
 from selfmod.source.syntax.commands import ToolCall
@@ -59,6 +61,24 @@ def grant(call: Invocation) -> int:
     )
     screen.say(f"{call.path} may use {describe(access)}.")
     call.show_warnings(screen)
+    return 0
+
+
+def mcp(call: Invocation) -> int:
+    """Serve the program to an MCP client. Standard output belongs to the protocol."""
+    from selfmod.app.memory import Memory
+
+    memory = Memory(call.program, call.policy)
+    memory.current()
+    try:
+        from selfmod.ui.mcp.server import serve
+    except ImportError as error:
+        raise SetupError(
+            f"Serving MCP needs version 2.4 or later of the `mcp` package ({error}). Install it "
+            f"with `{sys.executable} -m pip install 'mcp>=2.4,<3'`, or selfmod's `mcp` extra."
+        ) from error
+    call.show_warnings(screen_for(sys.stderr))
+    serve(memory, __version__)
     return 0
 
 
