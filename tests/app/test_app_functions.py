@@ -9,7 +9,7 @@ from harness import ADD_EGGS, BASE, WITH_EGGS, YES, ScriptedPerson, answering, g
 from selfmod.app import folders, history, pending, programs, session
 from selfmod.app.check import Check
 from selfmod.app.testing import Rate
-from selfmod.folder.agent.trust import pinned_at
+from selfmod.folder.agent.trust import Untrusted, trusted_manifest
 from selfmod.program.scenarios import Scenario
 from selfmod.turn.approval import Policy
 from selfmod.turn.events import Approve, follow
@@ -56,9 +56,10 @@ def test_a_folder_is_trusted_only_after_it_was_shown(tmp_path):
     [request], [problem] = folders.plan_trust(tmp_path)
     assert request.folder == inbox and "broken" in problem
     assert f"send files to {tmp_path / 'receipts'} (which is missing)" in request.rights
-    assert not pinned_at(inbox)
+    with pytest.raises(Untrusted):
+        trusted_manifest(inbox)
     folders.give_trust([request])
-    assert pinned_at(inbox) and not pinned_at(broken)
+    assert trusted_manifest(inbox).folder == inbox
 
 
 def test_a_move_is_planned_then_saved(tmp_path):
