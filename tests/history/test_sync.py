@@ -1,7 +1,7 @@
 """Two computers and a bare repository between them."""
 
 import pytest
-from harness import ADD_EGGS, BASE, WITH_EGGS, YES, Chat, ScriptedPerson, answering, git, slow
+from harness import ADD_EGGS, BASE, WITH_EGGS, YES, Chat, ScriptedPerson, answering, git
 from in_process import ALLOW_ALL, assert_sound, cli, commit_by_hand, copies_of, head, tell
 
 from selfmod.history.sync import sync
@@ -112,7 +112,6 @@ def test_code_and_instructions_that_arrive_need_approval(pair, reply, kind):
     assert "may use nothing" in cli("grant", ada.path).out
 
 
-@slow
 def test_approving_a_pending_sync_does_not_approve_what_came_after_it(pair):
     ada, ben = pair
     tell(ben, "def hello():\n    print(1)")
@@ -138,7 +137,6 @@ def test_two_programs_that_were_started_apart(remote, tmp_path):
     assert "# a\n" in ada.text and "# b\n" in ada.text
 
 
-@slow
 def test_both_sides_may_move_while_approval_waits(pair):
     ada, ben = pair
     tell(ben, "def hello():\n    print(1)")
@@ -213,7 +211,6 @@ def test_a_local_only_program_is_not_sent_to_another_machine(chat_with):
     assert ran.status == 2 and "local-only" in ran.err
 
 
-@slow
 def test_a_history_rewritten_by_hand_doubles_nothing(pair):
     ada, ben = pair
     tell(ada, 'spent = [{"n": 1}]', 'spent.append({"n": 2})')
@@ -251,7 +248,6 @@ def test_a_sync_does_not_bring_back_what_was_forgotten(pair, remote, home):
 
 
 @pytest.mark.parametrize("his", ["zq4921", "dentist"], ids=["the same", "another"])
-@slow
 def test_both_sides_forget(pair, his):
     ada, ben = pair
     tell(ada, SECRET)
@@ -267,7 +263,6 @@ def test_both_sides_forget(pair, his):
     assert copies_of("zq4921", ben.path.parent) == []
 
 
-@slow
 def test_an_old_history_that_was_merged_back_by_hand_is_announced(pair):
     ada, ben = pair
     tell(ada, SECRET)
@@ -280,7 +275,6 @@ def test_an_old_history_that_was_merged_back_by_hand_is_announced(pair):
     assert ran.status == 3 and "comes back" in ran.out and "zq4921" not in ada.text
 
 
-@slow
 def test_a_file_keeps_its_form_through_a_merge(chat_with, remote, tmp_path):
     ada, ben = chat_with(BASE.replace("\n", "\r\n")), Chat(tmp_path / "b" / "program.py")
     cli("sync", ada.path, remote)
@@ -292,7 +286,6 @@ def test_a_file_keeps_its_form_through_a_merge(chat_with, remote, tmp_path):
     assert ben.path.read_bytes() == expected.encode()
 
 
-@slow
 def test_syncs_that_cross_double_nothing(pair, tmp_path):
     ada, ben = pair
     git(tmp_path, "init", "--bare", "stick.git")
@@ -308,7 +301,6 @@ def test_syncs_that_cross_double_nothing(pair, tmp_path):
     assert sorted(each["n"] for each in ada.value("spent")) == [1, 2]
 
 
-@slow
 def test_a_new_record_is_not_taken_for_one_that_was_removed(pair):
     ada, ben = pair
     row = '{{"day": "Monday", "kind": "food", "what": "{}"}}'.format
@@ -321,7 +313,6 @@ def test_a_new_record_is_not_taken_for_one_that_was_removed(pair):
     assert "no change of its own" in cli("undo", ada.path, "--yes").err
 
 
-@slow
 def test_a_remote_that_was_rolled_back_by_hand_is_not_refilled_in_silence(pair, remote):
     ada, ben = pair
     tell(ada, ADD_EGGS)
@@ -334,7 +325,6 @@ def test_a_remote_that_was_rolled_back_by_hand_is_not_refilled_in_silence(pair, 
 
 
 @pytest.mark.parametrize("version", ["", "@2"])
-@slow
 def test_a_fork_remembers_that_something_was_forgotten(pair, remote, home, version):
     ada, _ = pair
     tell(ada, SECRET, ADD_EGGS)
@@ -346,7 +336,6 @@ def test_a_fork_remembers_that_something_was_forgotten(pair, remote, home, versi
     assert copies_of("zq4921", home / "runs") == []
 
 
-@slow
 def test_a_plain_clone_catches_up_after_a_forget(pair, remote, tmp_path, home):
     ada, ben = pair
     tell(ada, SECRET)
@@ -368,7 +357,6 @@ def test_a_plain_clone_catches_up_after_a_forget(pair, remote, tmp_path, home):
     assert "Nothing is pending" in cli("pending").out
 
 
-@slow
 def test_a_first_copy_of_a_sha256_repository(tmp_path):
     git(tmp_path, "init", "--object-format=sha256", "there")
     commit_by_hand(tmp_path / "there" / "program.py", BASE)

@@ -18,7 +18,7 @@ FULL = os.environ.get("FULL_TESTS") == "1"
 QUESTION = "what are my gains today?"
 KINDS = ["network", "folder", "variable"]
 every_source = pytest.mark.parametrize("source", KINDS, indirect=True)
-slow_sources = pytest.mark.parametrize("source", KINDS if FULL else KINDS[:1], indirect=True)
+some_sources = pytest.mark.parametrize("source", KINDS if FULL else KINDS[:1], indirect=True)
 
 
 class Prices(BaseHTTPRequestHandler):
@@ -130,7 +130,7 @@ def test_a_person_rejects_it_and_then_approves_it(chat, source):
     assert source.was_used(1)
 
 
-@slow_sources
+@some_sources
 def test_flags_approve_it_only_if_they_name_both_kinds(chat, source):
     grant(chat, source)
     for kind in ("effects", "code"):
@@ -142,7 +142,7 @@ def test_flags_approve_it_only_if_they_name_both_kinds(chat, source):
     assert source.was_used(1)
 
 
-@slow_sources
+@some_sources
 def test_pending_approve_runs_it_once(chat, source):
     grant(chat, source)
     waiting = chat.say(source.reply, request=QUESTION).pending
