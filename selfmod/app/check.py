@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from selfmod.turn.events import Steps
     from selfmod.turn.meter import Meter
 
-_TOPS = ".git", findings.NAME, "SOUL.md"
+_TOPS = ".git", findings.BASELINE_FILE, "SOUL.md"
 _LOADERS = "AGENTS.md", "CLAUDE.md", "SKILL.md"
 
 
@@ -52,7 +52,7 @@ class Check:
     ) -> None:
         GitHistory(str(root)).require_readable()
         self.root, self.file, self._layout = root, file, layout
-        self._baseline = None if write_baseline else findings.read(root)
+        self._baseline = None if write_baseline else findings.read_baseline(root)
 
     @cached_property
     def tree(self) -> Tree:
@@ -82,7 +82,7 @@ class Check:
         """The findings against the baseline. With `write_baseline` they become the baseline."""
         found = [finding for finding in self._found if self.file in (None, finding.path)]
         if self._baseline is None:
-            findings.write(self.root, found)
+            findings.write_baseline(self.root, found)
             return CheckReport([], len(found))
         new = findings.new_among(found, self._baseline)
         return CheckReport(new, len(found) - len(new))

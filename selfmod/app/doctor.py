@@ -70,4 +70,4 @@ def _model(name: str | None, base_url: str | None) -> str:
         model, lead = find_model("local"), "no Claude key, so the chat offers "
     with closing(model):
         notice = model.download_notice() or ""
-        return f"{lead}{model.traits.name}, at {model.traits.destination}. {notice}".strip()
+        return f"{lead}{model.info.name}, at {model.info.destination}. {notice}".strip()

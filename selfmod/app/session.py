@@ -70,7 +70,7 @@ def find_model(name: str | None, base_url: str | None = None) -> Model:
 def plan_model_switch(session: AnySession, name: str, base_url: str | None) -> Model:
     """The model of that name, provided that the session's subject may be sent to it."""
     model = find_model(name, base_url)
-    session.assistant.require_may_send(model.traits)
+    session.assistant.require_may_send(model.info)
     return model
 
 
@@ -88,7 +88,7 @@ def open_meter(
 
     Within a `chat` it has the chat's model unless another is named, and the chat's cap covers it.
     """
-    if chat and name in (None, chat.model.traits.name) and not base_url:
+    if chat and name in (None, chat.model.info.name) and not base_url:
         yield chat.using(chat.model, spending_cap)
         return
     with closing(find_model(name, base_url)) as model:

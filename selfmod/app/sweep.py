@@ -158,7 +158,7 @@ def _reviewers(sweep: Sweep, choice: ReviewerChoice, say: Say) -> Reviewers:
 def _local_reviewers(choice: ReviewerChoice, say: Say) -> LocalReviewers:
     reviewers = LocalReviewers(choice.models, choice.base_url)
     for key, model in reviewers.models.items():
-        say(f"{key} reviews, so items go to {model.traits.destination}.")
+        say(f"{key} reviews, so items go to {model.info.destination}.")
         if model.download_notice():
             choice.fetch(model)
     return reviewers

@@ -15,7 +15,7 @@ from selfmod.program.importing import Import
 from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.subject import StoredProgram
 from selfmod.storage import replace_file
-from selfmod.tables.adding import Order
+from selfmod.tables.adding import ImportRequest
 from selfmod.tables.files import format_in, format_of, read_text
 from selfmod.tables.table import Remarks, listed
 from selfmod.tables.writing import written
@@ -79,7 +79,7 @@ def import_table(
     with _naming(source):
         text = _read(file, options.encoding, remarks)
         format = options.format or format_of(source) or format_in(text)
-    order = Order(
+    order = ImportRequest(
         text, format, options.into, options.keys, options.dates, options.decimal, options.renames
     )
 

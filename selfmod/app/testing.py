@@ -11,7 +11,7 @@ from selfmod.errors import SetupError
 from selfmod.folder.workspace import scenario_files
 from selfmod.folder.workspace.scenarios import play as play_in_workspace
 from selfmod.folder.workspace.subject import Workspace
-from selfmod.program.candidate import results
+from selfmod.program.candidate import own_test_results
 from selfmod.program.scenarios import Scenario, play, read_scenarios, scenarios_file
 from selfmod.program.subject import StoredProgram
 from selfmod.turn.events import Steps
@@ -55,7 +55,7 @@ def program_suite(program: StoredProgram) -> Suite:
     file = scenarios_file(program.path)
     scenarios = read_scenarios(file)
     return Suite(
-        file, scenarios, partial(play, program), results(program.runner, program.current())
+        file, scenarios, partial(play, program), own_test_results(program.runner, program.current())
     )
 
 
@@ -65,7 +65,9 @@ def workspace_suite(root: Path, reaching: Sequence[str] = ()) -> Suite:
     tree, paths = workspace.tree(), [_within(root, name) for name in reaching]
     scenarios = scenario_files.reaching(tree, paths) if paths else scenario_files.scenarios_of(tree)
     return Suite(
-        root / scenario_files.NAME, scenarios, partial(play_in_workspace, workspace.draft())
+        root / scenario_files.SCENARIOS_FILE,
+        scenarios,
+        partial(play_in_workspace, workspace.draft()),
     )
 
 
@@ -75,7 +77,7 @@ def proposal_suite(root: Path, proposal: Proposal) -> Suite:
     draft = workspace.redone(proposal)
     changed = [path for change in draft.changes() for path in change.paths]
     scenarios = scenario_files.reaching(workspace.tree(draft), changed)
-    return Suite(root / scenario_files.NAME, scenarios, partial(play_in_workspace, draft))
+    return Suite(root / scenario_files.SCENARIOS_FILE, scenarios, partial(play_in_workspace, draft))
 
 
 def _within(root: Path, name: str) -> str:

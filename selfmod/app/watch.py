@@ -12,7 +12,7 @@ from selfmod.config import read_config
 from selfmod.daemon.budget import DailyLimits
 from selfmod.daemon.log import Log
 from selfmod.daemon.loop import Daemon, as_only_watcher
-from selfmod.daemon.reminders import Scheduler
+from selfmod.daemon.reminders import ProgramSchedules
 from selfmod.daemon.scanner import FileEvents, is_on_a_network
 from selfmod.daemon.worker import Stopping
 from selfmod.git.command import git_client, require_git
@@ -80,7 +80,7 @@ def _banner(model: Model | NoModel, polls: bool, log: Log) -> str:
     if isinstance(model, NoModel):
         sent = f"{model} Until then only `on_file` and reminders run."
     else:
-        sent = f"The model is {model.traits.name}, so files go to {model.traits.destination}."
+        sent = f"The model is {model.info.name}, so files go to {model.info.destination}."
     return f"{'Polling' if polls else 'Watching'}. {sent}\nThe log is {log.path}"
 
 
@@ -89,7 +89,7 @@ def _once(start: Callable[[], Daemon], log: Log, stop: threading.Event) -> Watch
 
     def work() -> None:
         nonlocal watched
-        Scheduler().run_due(log.report)
+        ProgramSchedules().run_due(log.report)
         (daemon := start()).once()
         if not stop.is_set():
             watched = WatchResult(log.has_errors, daemon.worker.has_pending)
@@ -100,7 +100,7 @@ def _once(start: Callable[[], Daemon], log: Log, stop: threading.Event) -> Watch
 
 def _run_schedules(log: Log, stop: threading.Event) -> None:
     """Schedules have a thread of their own, so that no reminder waits for a model."""
-    schedules = Scheduler()
+    schedules = ProgramSchedules()
     while not stop.is_set():
         schedules.run_due(log.report)
         stop.wait(1)

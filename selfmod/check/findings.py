@@ -18,7 +18,7 @@ from selfmod.errors import SetupError
 from selfmod.storage import load_record, replace_file
 from selfmod.text import count
 
-NAME = ".selfmod-baseline.json"
+BASELINE_FILE = ".selfmod-baseline.json"
 JSON_SCHEMA = 1
 _BASELINE_FORMAT = 1
 _SARIF_SCHEMA = (
@@ -101,9 +101,9 @@ class _Baseline:
     findings: list[_Accepted]
 
 
-def read(root: Path) -> Counter[_Accepted]:
+def read_baseline(root: Path) -> Counter[_Accepted]:
     """The baseline: the findings that have been accepted, so that only new ones are reported."""
-    path = root / NAME
+    path = root / BASELINE_FILE
     if not os.path.lexists(path):  # so that most checks need not import msgspec
         return Counter()
     try:
@@ -113,12 +113,12 @@ def read(root: Path) -> Counter[_Accepted]:
     return Counter(baseline.findings if baseline else ())
 
 
-def write(root: Path, findings: Iterable[Finding]) -> None:
+def write_baseline(root: Path, findings: Iterable[Finding]) -> None:
     """Makes these the baseline: sorted and one to a line, so that a diff shows what is new."""
     entries = map(asdict, sorted(map(_Accepted.of, findings)))
     lines = ",".join(f"\n  {json.dumps(entry, ensure_ascii=False)}" for entry in entries)
     text = f'{{\n "format": {_BASELINE_FORMAT},\n "findings": [{lines}\n ]\n}}\n'
-    replace_file(root / NAME, text.encode(errors="backslashreplace"))
+    replace_file(root / BASELINE_FILE, text.encode(errors="backslashreplace"))
 
 
 def new_among(findings: Iterable[Finding], accepted: Counter[_Accepted]) -> list[Finding]:

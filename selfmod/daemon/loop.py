@@ -107,7 +107,7 @@ class Daemon:
             if entry.state == "parked" and entry.stamp == Stamp.of(Path(path)):
                 self.worker.tell_parked(Path(path), entry.reason, is_old=True)
         for folder in self._registry.active:
-            for effect in self._ledger.errands(folder):
+            for effect in self._ledger.queued_effects(folder):
                 if effect.parked:
                     self.worker.tell_owed(folder, effect, effect.parked)
         self._round()

@@ -38,7 +38,7 @@ _KEPT = "`selfmod schedule PROGRAM` lists the reminder."
 _CUT_SHORT = "It was interrupted, and may have reached outside, so it is not repeated."
 
 
-class Scheduler:
+class ProgramSchedules:
     """The schedules of all this user's programs, with a job for each program that has any."""
 
     def __init__(self, clock: Clock = real_clock) -> None:

@@ -145,7 +145,7 @@ class Worker:
     def deliver_effects(self, folder: Path, still_trusted: Callable[[], Manifest | None]) -> None:
         """Deliver the requests and calls that an agent owes, as far as they are due."""
         jobs = self._effects[folder]
-        owed = (effect for effect in self._ledger.errands(folder) if not effect.parked)
+        owed = (effect for effect in self._ledger.queued_effects(folder) if not effect.parked)
         jobs.offer_only(
             Job(effect.id, partial(self._deliver, effect, still_trusted)) for effect in owed
         )

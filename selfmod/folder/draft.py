@@ -23,7 +23,7 @@ class Clashes(BadReply):
 
 
 @dataclass(frozen=True)
-class DraftFile:
+class DraftChange:
     """What a draft does to one file. It is new if `before` is empty, and removed if `after` is."""
 
     before: str
@@ -182,10 +182,12 @@ class FolderDraft:
         if os.path.realpath(folder) != folder:
             raise Clashes(f"The way to {path} now passes through a link.")
 
-    def changes(self) -> list[DraftFile]:
+    def changes(self) -> list[DraftChange]:
         """What differs from the disk. Actions that cancel each other leave nothing here."""
         present = [
-            DraftFile(file.origin, path, file.content) for path, file in self.files.items() if file
+            DraftChange(file.origin, path, file.content)
+            for path, file in self.files.items()
+            if file
         ]
         left = {path for path in self.files if self.marks.get(path)}
         left -= {file.before for file in present}
@@ -198,7 +200,7 @@ class FolderDraft:
                 file = replace(file, content=None)
             if file.before != file.after or file.content is not None:
                 changes.append(file)
-        return changes + [DraftFile(path, "") for path in sorted(left)]
+        return changes + [DraftChange(path, "") for path in sorted(left)]
 
     def net_overlay(self) -> Overlay:
         """An overlay of `changes` alone, so that a check sees no file that came and went."""
@@ -245,7 +247,7 @@ def _replaced(path: str, file: TextFile, old: str, new: str) -> bytes:
     return file.replaced(old, new)
 
 
-def compare(draft: FolderDraft, change: DraftFile) -> FileChange:
+def compare(draft: FolderDraft, change: DraftChange) -> FileChange:
     """The change as a person is shown it, with the old and the new text."""
     before, after = change.before, change.after
     if after and change.content is None:

@@ -10,7 +10,7 @@ from selfmod.errors import BadReply, SetupError
 from selfmod.folder.draft import FolderDraft
 from selfmod.folder.files import whole_lines
 from selfmod.folder.verbs import Verbs
-from selfmod.program.confined.job import JOB_FILE, SOURCE_FILE, Job
+from selfmod.program.confined.job import JOB_FILE, SOURCE_FILE, SandboxJob
 from selfmod.program.runner import WORKER, Run, within
 from selfmod.program.verbs import Scope
 from selfmod.sandbox.access import Access, Limits
@@ -127,7 +127,7 @@ def run(code: str, scope: Scope, trusted: bool = False) -> Run:
     The output ends with each refusal that they caught. Raises BadReply, or Unconfined unless they
     are `trusted`.
     """
-    job = within(scope, Job(SOURCE_FILE, (), (), {}, False, code, is_look=True))
+    job = within(scope, SandboxJob(SOURCE_FILE, (), (), {}, False, code, is_look=True))
     job = job._replace(names=[*job.names, ("__name__", "__main__")])
     files = {JOB_FILE: json.dumps(job).encode(), SOURCE_FILE: b""}
     result = run_confined(Task(WORKER, files, _LIMITS, Access(), trusted, answer=scope.answer))

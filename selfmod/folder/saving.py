@@ -16,7 +16,7 @@ from pathlib import Path
 
 from selfmod.errors import SelfmodError
 from selfmod.folder import files as disk
-from selfmod.folder.draft import DraftFile, FolderDraft
+from selfmod.folder.draft import DraftChange, FolderDraft
 from selfmod.git.lock import uninterrupted
 from selfmod.git.message import CommitMessage
 from selfmod.git.repository import require_settled
@@ -102,7 +102,7 @@ class Saver:
             self._end(journal, is_saved=True)
         return commit
 
-    def _staged(self, changes: list[DraftFile], version: str) -> list[_FileOperation]:
+    def _staged(self, changes: list[DraftChange], version: str) -> list[_FileOperation]:
         """Stages new content. Returns the steps: what leaves a name, takes one, then replaces."""
         self._clear_stage()
         make_folder(self._root / _STAGE)
@@ -139,7 +139,7 @@ class Saver:
                 copy_permissions(old, file.fileno())
             os.fsync(file.fileno())
 
-    def _renamed_folders(self, changes: list[DraftFile]) -> dict[Path, int]:
+    def _renamed_folders(self, changes: list[DraftChange]) -> dict[Path, int]:
         """Each new folder that takes all of an old one's files, with the old one's mode."""
         moves = [
             (change.before, change.after) for change in changes if change.before and change.after
@@ -158,7 +158,7 @@ class Saver:
             if not new.exists() and all(path in leaving or path.is_dir() for path in old.rglob("*"))
         }
 
-    def _require_as_seen(self, draft: FolderDraft, changes: list[DraftFile]) -> None:
+    def _require_as_seen(self, draft: FolderDraft, changes: list[DraftChange]) -> None:
         for path in (path for change in changes for path in change.paths):
             if disk.mark_of(self._root / path) != draft.marks.get(path, ""):
                 raise Stale(f"{path} changed while it was being saved.")

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from selfmod.errors import BadReply, SelfmodError
-from selfmod.folder.draft import DraftFile, FolderDraft, compare
+from selfmod.folder.draft import DraftChange, FolderDraft, compare
 from selfmod.folder.saving import Saver
 from selfmod.git.command import require_git
 from selfmod.git.message import CommitMessage
@@ -59,7 +59,7 @@ class Folder:
     def draft(self) -> FolderDraft:
         return FolderDraft(self.path)
 
-    def in_git(self, changes: list[DraftFile]) -> set[str]:
+    def in_git(self, changes: list[DraftChange]) -> set[str]:
         """The paths, of those changed, whose content git is to hold."""
         paths = {path for change in changes for path in change.paths}
         return paths - self.tracked.out_of_reach(paths)

@@ -65,7 +65,7 @@ class Plan:
     messages: int = 0
     earlier: dict[str, None] = field(default_factory=dict)  # some of the lines in those messages
     unreachable: bool = False  # only what git was about to drop has it
-    traces: list[LocalCopy] = field(default_factory=list)
+    local_copies: list[LocalCopy] = field(default_factory=list)
     longer_words: dict[str, None] = field(default_factory=dict)
     out_of_reach: list[str] = field(default_factory=list)
 
@@ -75,7 +75,7 @@ class Plan:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.rewrites or self.unreachable or self.traces)
+        return not (self.rewrites or self.unreachable or self.local_copies)
 
 
 class Forgetting:
@@ -102,7 +102,7 @@ class Forgetting:
         plan.versions = yield from redactor.search()
         for text, cleaned in redactor.messages():
             self._search_message(text, cleaned)
-        plan.traces = _local_copies(program.path, self._mention, redactor.requests)
+        plan.local_copies = _local_copies(program.path, self._mention, redactor.requests)
         plan.unreachable = not plan.rewrites and redactor.is_in_any_object()
         models = {commit.message.model for commit in redactor.commits if commit.message.model}
         elsewhere = _out_of_reach(repository, program.path, self._mention, models)
@@ -173,7 +173,7 @@ class Forgetting:
         return {ref: (old, new) for ref, (old, new) in moves.items() if old != new}
 
 
-def erase_every_trace(path: Path) -> None:
+def erase_local_copies(path: Path) -> None:
     """Erase all local copies, for when another computer forgot words that are not known here."""
     records = Records(path)
     records.input_history().unlink(missing_ok=True)

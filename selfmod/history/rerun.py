@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.git.versions import LogEntry
 from selfmod.history.redact import FORGOTTEN
-from selfmod.program.scenarios import rehearsal
+from selfmod.program.scenarios import scratch_session
 from selfmod.program.subject import Loader, StoredProgram
 from selfmod.source.diff.facts import diff_data
 from selfmod.source.diff.summary import describe_facts
@@ -50,7 +50,7 @@ class Rerunner:
                 message = entry.message
                 if message.kind != "turn" or message.request == FORGOTTEN:
                     continue
-                if message.is_local_only and not self._meter.model.traits.stays_local:
+                if message.is_local_only and not self._meter.model.info.stays_local:
                     continue
                 if entry.number >= first and not message.undoes:  # a rerun has no history
                     report((yield from self._again(entry, list(recent))))
@@ -64,7 +64,7 @@ class Rerunner:
         except SelfmodError as error:
             return Rerun(entry, "skipped", error=str(error))
         speaker = entry.author if self._is_shared else ""
-        with rehearsal(self._program, before, self._meter, self._options, speaker) as session:
+        with scratch_session(self._program, before, self._meter, self._options, speaker) as session:
             for earlier in recent:
                 session.subject.records.remember(earlier)
             session.moment = entry.time

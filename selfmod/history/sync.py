@@ -20,7 +20,7 @@ from selfmod.git.repository import (
 )
 from selfmod.git.tracked_file import Moves
 from selfmod.git.versions import History
-from selfmod.history.forget import erase_every_trace
+from selfmod.history.forget import erase_local_copies
 from selfmod.history.merge_base import find_merge_base
 from selfmod.models.interface import Progress
 from selfmod.program.candidate import Sides, merge
@@ -28,7 +28,7 @@ from selfmod.program.item_history import ItemHistory, contested_names
 from selfmod.program.subject import Loader, StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.source.edit.layout import is_local_only
-from selfmod.source.merge.facts import Clash, Side, Terms
+from selfmod.source.merge.facts import Clash, MergeRules, Side
 from selfmod.text import count, one_line, shorten
 from selfmod.turn import pending
 from selfmod.turn.approval import Approver, Policy, settle
@@ -151,7 +151,7 @@ class RemoteMerge:
 
     def propose(self) -> Proposal:
         warnings = self._merge_base.warnings  # of a rewritten history, which has some changes twice
-        terms = Terms(self._decisions.choose, self._merge_base.overlaps, apart=not warnings)
+        terms = MergeRules(self._decisions.choose, self._merge_base.overlaps, apart=not warnings)
         merged = self._merge(self._base_version(self._merge_base.bases), terms)
         origin = Origin(f"Sync with {self._remote}", "sync", remote=self._remote.name)
         proposal = self._program.becoming(merged, origin)
@@ -174,7 +174,7 @@ class RemoteMerge:
         if len(commits) < 2:
             return last
         earlier = self._base_version(merge_bases(self._fetched, commits[-1], *commits[:-1]))
-        others, undecided = self._base_version(commits[:-1]), Terms(lambda clash: None)
+        others, undecided = self._base_version(commits[:-1]), MergeRules(lambda clash: None)
         return merge(self._program.runner, earlier, others, last, undecided)
 
     def _traced(self) -> Sides | None:
@@ -189,7 +189,7 @@ class RemoteMerge:
         items = ItemHistory(self._program, self._history, [*bases, self.head, self._tip], names)
         return items.common_to(bases), items.at(self.head), items.at(self._tip)
 
-    def _merge(self, base: LoadedVersion, terms: Terms) -> LoadedVersion:
+    def _merge(self, base: LoadedVersion, terms: MergeRules) -> LoadedVersion:
         mine = self._program.current()
         try:
             merged = merge(self._program.runner, base, mine, self._theirs, terms, self._traced())
@@ -207,7 +207,7 @@ class RemoteMerge:
             )
         return merged
 
-    def _notes(self, merged: LoadedVersion, terms: Terms) -> tuple[str, ...]:
+    def _notes(self, merged: LoadedVersion, terms: MergeRules) -> tuple[str, ...]:
         """What arrived, for the person. After a `forget` it never quotes the side left behind."""
         merge_base = self._merge_base
         if merge_base.clean == "mine":
@@ -240,7 +240,7 @@ class RemoteMerge:
         head = self._on_the_clean_side(proposal) if clean else self._on_both_sides(proposal)
         moves: Moves = {current_branch(repository): (self.head, head)}
         if clean == "theirs":
-            erase_every_trace(program.path)
+            erase_local_copies(program.path)
         if clean:
             copies = repository.refs("refs/remotes", "refs/selfmod")
             moves |= {ref: (old, "") for ref, old in copies.items()}

@@ -19,7 +19,7 @@ def choose_model(name: str | None, base_url: str | None, config: Config) -> Mode
     """The model named by `--model`, SELFMOD_MODEL or the config, in that order, or else Claude."""
     name = name or os.environ.get("SELFMOD_MODEL") or config.model or _default_name(base_url)
     model = _back_end(name, base_url, config)
-    model.traits = replace(model.traits, profile=config.prompt or model.traits.profile)
+    model.info = replace(model.info, profile=config.prompt or model.info.profile)
     return model
 
 

@@ -49,7 +49,7 @@ class CommandModel(Model):
         self._words[0] = os.path.expanduser(self._words[0])
         # The name goes into commits, and arguments may hold a key.
         program = os.path.basename(self._words[0])
-        self.traits = model_info(
+        self.info = model_info(
             f"cmd:{program}",
             f"the command {program}",
             stays_local=False,

@@ -21,12 +21,12 @@ _ROLE_LINE = re.compile(r"^(?=\[(?:system|user|assistant)\])", re.MULTILINE)
 
 
 class Model(Protocol):
-    """A back end. A subclass sets `traits` and implements `complete`; the rest is optional.
+    """A back end. A subclass sets `info` and implements `complete`; the rest is optional.
 
     Making one is instant: it imports nothing heavy and contacts nothing.
     """
 
-    traits: ModelInfo  # see `model_info`
+    info: ModelInfo  # see `model_info`
 
     @abstractmethod
     def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:

@@ -32,7 +32,7 @@ class MessagesModel(Model):
         self._endpoint = endpoint
         self._client: Anthropic | None = None
         self._connecting = threading.Lock()
-        self.traits = model_info(
+        self.info = model_info(
             name,
             endpoint.host,
             # Claude at a loopback address is a relay, not a model on this machine.
@@ -53,7 +53,7 @@ class MessagesModel(Model):
     def most_cost(self, prompt: Prompt) -> float | None:
         if not self._endpoint.is_claude:
             return None
-        return claude_cost(self.traits.name, BilledTokens(written=prompt_tokens(prompt)))
+        return claude_cost(self.info.name, BilledTokens(written=prompt_tokens(prompt)))
 
     def close(self) -> None:
         client, self._client = self._client, None
@@ -67,7 +67,7 @@ class MessagesModel(Model):
             if self._endpoint.is_claude or not any(sent.media for sent in prompt.messages):
                 raise
             raise ModelError(
-                f"{error} If {self.traits.name} cannot see images, attach text instead."
+                f"{error} If {self.info.name} cannot see images, attach text instead."
             ) from None
 
     def _with_retries(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
@@ -78,7 +78,7 @@ class MessagesModel(Model):
 
         spent, retries = Usage(), Retries()
         while True:
-            request = MessagesRequest(self._endpoint, self.traits, prompt)
+            request = MessagesRequest(self._endpoint, self.info, prompt)
             try:
                 yield from request.run(client)
                 break

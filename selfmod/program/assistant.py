@@ -41,31 +41,31 @@ class ProgramAssistant(Assistant[StoredProgram]):
         self._shown: tuple[bytes, Access] | None = None  # the file and grants, as the model knows
         self._interpreter: ProgramInterpreter | None = None
 
-    def require_may_send(self, traits: ModelInfo) -> None:
-        require_may_send(self.subject.current(), traits)
+    def require_may_send(self, info: ModelInfo) -> None:
+        require_may_send(self.subject.current(), info)
 
-    def catch_up(self, traits: ModelInfo) -> bool:
+    def catch_up(self, info: ModelInfo) -> bool:
         self.subject.runner.get_ready()
         version = self.subject.current()
-        require_may_send(version, traits)
+        require_may_send(version, info)
         return self._shown != (version.content, self.subject.runner.grants)
 
-    def transcript(self, traits: ModelInfo, reply_format: ReplyFormat) -> Transcript:
+    def transcript(self, info: ModelInfo, reply_format: ReplyFormat) -> Transcript:
         version = self.subject.current()
         is_whole = wants_whole_file(version, reply_format)
         if is_whole:
             rules = Prompt(read_prompt(self._language or "whole"), ())
-            self.view = self._whole_view(version, traits)
+            self.view = self._whole_view(version, info)
         else:
-            rules = _rules_for_edits(traits, reply_format)
-            self.view = _folded_view(version, traits)
-        parts = self._opening(traits)
+            rules = _rules_for_edits(info, reply_format)
+            self.view = _folded_view(version, info)
+        parts = self._opening(info)
         if is_whole:
             parts.append("To change it, reply with one block: the file, header and imports too.")
         elif rules.messages:  # the practice exchanges
             parts.append(small_model.closing_reminder(version))
         self._shown = version.content, self.subject.runner.grants
-        transcript = Transcript(traits, rules, "\n".join(parts), None if is_whole else _IF_TOO_LONG)
+        transcript = Transcript(info, rules, "\n".join(parts), None if is_whole else _IF_TOO_LONG)
         transcript.local_only.update(_local_only_parts(version))
         return transcript
 
@@ -73,9 +73,9 @@ class ProgramAssistant(Assistant[StoredProgram]):
         return {"the program": estimate_tokens(transcript.opening)}
 
     def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
-        traits = turn.meter.model.traits
-        lines = self._folded_matches(turn.request, traits)
-        if traits.profile == "small":
+        info = turn.meter.model.info
+        lines = self._folded_matches(turn.request, info)
+        if info.profile == "small":
             lines += small_model.dates_named(turn.request, turn.now.date())
         return lines
 
@@ -86,7 +86,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
         # A second try dictates Python statements, which a whole rewrite may not be.
         has_second_tries = (
             may_advise
-            and turn.meter.model.traits.profile == "small"
+            and turn.meter.model.info.profile == "small"
             and not wants_whole_file(version, reply_format)
         )
         self._interpreter = ProgramInterpreter(
@@ -127,17 +127,17 @@ class ProgramAssistant(Assistant[StoredProgram]):
                 return replace(outcome, changes=(landed(draft.changes),))
         return outcome
 
-    def _whole_view(self, version: LoadedVersion, traits: ModelInfo) -> View:
-        if estimate_tokens(version.text) > min(traits.reply_tokens, traits.prompt_room // 2):
+    def _whole_view(self, version: LoadedVersion, info: ModelInfo) -> View:
+        if estimate_tokens(version.text) > min(info.reply_tokens, info.prompt_room // 2):
             cure = (
                 "Only a Python program can be edited in part."
                 if self._language
                 else "Leave out `--reply-format whole`."
             )
-            raise SelfmodError(f"The program is too large for {traits.name} to retype. {cure}")
+            raise SelfmodError(f"The program is too large for {info.name} to retype. {cure}")
         return View(version.text)
 
-    def _opening(self, traits: ModelInfo) -> list[str]:
+    def _opening(self, info: ModelInfo) -> list[str]:
         """The program, its grants, who is speaking, and the recent exchanges."""
         program = self.subject
         parts = [f"The user's program:\n{_fenced(self.view.text, self._language or 'python')}"]
@@ -150,20 +150,20 @@ class ProgramAssistant(Assistant[StoredProgram]):
             Exchange(mask(old.request), mask(old.outcome)) for old in program.records.recent()
         ]
         if recent:
-            parts += ["Earlier requests, already reflected above:", earlier(recent, traits)]
+            parts += ["Earlier requests, already reflected above:", earlier(recent, info)]
         return parts
 
-    def _folded_matches(self, request: str, traits: ModelInfo) -> tuple[str, ...]:
+    def _folded_matches(self, request: str, info: ModelInfo) -> tuple[str, ...]:
         """What the request may be about, among the parts that the prompt leaves out."""
         if not self.view.folded:
             return ()
-        room = min(traits.program_tokens, 2_500)
+        room = min(info.program_tokens, 2_500)
         found = self.subject.current().search(request, self.view.folded, room)
         return ("Folded, and perhaps relevant:", *found) if found else ()
 
     def _history(self, turn: Turn, text: str = "", since: str | None = None) -> object:
         """The `history` verb."""
-        stays_local, secrets = turn.meter.model.traits.stays_local, self._secrets()
+        stays_local, secrets = turn.meter.model.info.stays_local, self._secrets()
 
         def shown(entry: LogEntry) -> tuple[str, ...] | None:
             message = entry.message
@@ -194,24 +194,24 @@ def read_prompt(name: str) -> str:
     return (_PROMPTS / f"{name}.txt").read_text(encoding="utf-8").strip()
 
 
-def require_may_send(version: LoadedVersion, traits: ModelInfo) -> None:
+def require_may_send(version: LoadedVersion, info: ModelInfo) -> None:
     """Refuse a program that is marked local-only to a model on another machine."""
-    local_only.require_may_send(_local_only_parts(version), traits)
+    local_only.require_may_send(_local_only_parts(version), info)
 
 
 def _local_only_parts(version: LoadedVersion) -> list[str]:
     return ["This program"] if is_local_only(version.outline) else []
 
 
-def _rules_for_edits(traits: ModelInfo, reply_format: ReplyFormat) -> Prompt:
-    rules = read_rules(_PROMPTS / f"{traits.profile}.txt", with_practice=True)
+def _rules_for_edits(info: ModelInfo, reply_format: ReplyFormat) -> Prompt:
+    rules = read_rules(_PROMPTS / f"{info.profile}.txt", with_practice=True)
     return replace(rules, system=rules.system.replace("{forms}", read_prompt(reply_format)))
 
 
-def _folded_view(version: LoadedVersion, traits: ModelInfo) -> View:
+def _folded_view(version: LoadedVersion, info: ModelInfo) -> View:
     """The program, with as much folded away as the model's room for it demands."""
     sample = version.text[:: max(len(version.text) // 5_000, 1)] or "x"
-    characters = traits.program_tokens * len(sample) // estimate_tokens(sample)
+    characters = info.program_tokens * len(sample) // estimate_tokens(sample)
     return fold(version.outline, version.data, characters)
 
 

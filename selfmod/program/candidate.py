@@ -8,7 +8,7 @@ from selfmod.program.runner import Route, Run, Runner
 from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.facts import Change, Place, diff_data, diff_values
 from selfmod.source.edit.writeback import Decoration, write_back
-from selfmod.source.merge.facts import Terms, merge_facts
+from selfmod.source.merge.facts import MergeRules, merge_facts
 from selfmod.source.merge.identity import Facts
 from selfmod.source.merge.programs import TracedVersion, combine
 from selfmod.source.syntax import parsing
@@ -25,11 +25,11 @@ def written_back(
     base: LoadedVersion,
     run: Run,
     outline: Outline | None = None,
-    wording: dict[str, Decoration] | None = None,
+    decorations: dict[str, Decoration] | None = None,
 ) -> LoadedVersion:
     """The version whose text holds the run's data, proven by loading it again.
 
-    `outline` is the base with any new code in it, and `wording` how a reply wrote its literals.
+    `outline` is the base with any new code in it, and `decorations` how a reply wrote its literals.
     """
     outline = outline or base.outline
     computed = {name: run.wires[name] for name in run.wires.keys() & base.computed.keys()}
@@ -37,7 +37,7 @@ def written_back(
     changed = changed_names(base.data, data)
     _require_writable(base, outline, changed | (run.wires.keys() & base.altered))
     try:
-        written = write_back(outline, base.data, data, wording) if changed else outline
+        written = write_back(outline, base.data, data, decorations) if changed else outline
     except (ValueError, SyntaxError) as error:
         raise BadReply(f"`{'`, `'.join(sorted(changed))}` cannot be written: {error}.") from error
     version = base
@@ -85,7 +85,7 @@ def merge(
     base: LoadedVersion,
     mine: LoadedVersion,
     theirs: LoadedVersion,
-    terms: Terms,
+    terms: MergeRules,
     traced: Sides | None = None,
 ) -> LoadedVersion:
     """The version with both sides' changes. Raises BadReply if they do not work together."""
@@ -138,12 +138,12 @@ def mergeable(version: LoadedVersion) -> Data:
 
 def newly_failing(runner: Runner, base: LoadedVersion, candidate: LoadedVersion) -> list[str]:
     """A sentence for each test that the candidate fails, unless it failed in the base too."""
-    failing = {name: cause for name, cause in results(runner, candidate).items() if cause}
-    before = results(runner, base, list(failing))
+    failing = {name: cause for name, cause in own_test_results(runner, candidate).items() if cause}
+    before = own_test_results(runner, base, list(failing))
     return [f"{name} fails: {cause}" for name, cause in failing.items() if not before.get(name)]
 
 
-def results(
+def own_test_results(
     runner: Runner, version: LoadedVersion, names: list[str] | None = None
 ) -> dict[str, str]:
     """For each of the program's own tests, why it fails, or nothing if it passes."""

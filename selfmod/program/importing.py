@@ -13,7 +13,7 @@ from selfmod.program.version import LoadedVersion
 from selfmod.source.edit.writeback import write_back
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.values import show
-from selfmod.tables.adding import Added, Order, add_rows
+from selfmod.tables.adding import Added, ImportRequest, add_rows
 from selfmod.tables.table import Remarks
 from selfmod.text import count, one_line
 from selfmod.turn.events import Steps, follow
@@ -28,7 +28,9 @@ class Import:
     It differs only in `rebuilt`, which imports again: a merge would know nothing of the keys.
     """
 
-    def __init__(self, program: StoredProgram, order: Order, source: str, remarks: Remarks) -> None:
+    def __init__(
+        self, program: StoredProgram, order: ImportRequest, source: str, remarks: Remarks
+    ) -> None:
         self._program, self._order, self._source, self._remarks = program, order, source, remarks
         self._proposal: Proposal | None = None
         self.added = self.skipped = 0

@@ -15,7 +15,7 @@ from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.guard import Loss
 from selfmod.source.diff.summary import describe
 from selfmod.source.edit.statements import is_rewrite
-from selfmod.source.edit.writeback import misfits
+from selfmod.source.edit.writeback import type_faults
 from selfmod.source.fold import with_dispatcher
 from selfmod.source.reply import Reply, parse_reply
 from selfmod.source.syntax import parsing
@@ -215,7 +215,7 @@ class ProgramInterpreter:
         draft = step.draft
         if self._language is None:
             outline, data = draft.version.outline, draft.version.data
-            candidate.require_no_faults(misfits(outline, self.base.data, data))
+            candidate.require_no_faults(type_faults(outline, self.base.data, data))
         draft.require_passing_tests("Keep the program's tests passing, or say why you cannot.")
         self.draft = draft
         self.on_step(draft.version)

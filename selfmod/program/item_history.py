@@ -12,7 +12,7 @@ from selfmod.program.candidate import mergeable
 from selfmod.program.runner import Runner
 from selfmod.program.subject import Loader, StoredProgram
 from selfmod.source.diff.facts import diff_data, shared_ends
-from selfmod.source.merge.facts import Clash, Side, Terms, merge_facts
+from selfmod.source.merge.facts import Clash, MergeRules, Side, merge_facts
 from selfmod.source.merge.identity import Facts
 from selfmod.source.values import Data
 
@@ -66,7 +66,7 @@ class ItemHistory:
             return self.at(bases[0])
         earlier = merge_bases(self._repository, bases[-1], *bases[:-1]) or [self._root]
         sides = self.common_to(earlier), self.common_to(bases[:-1]), self.at(bases[-1])
-        return merge_facts(*sides, Terms(lambda clash: None))
+        return merge_facts(*sides, MergeRules(lambda clash: None))
 
     def _expected(self, commit: str) -> list[Facts]:
         """The facts that the commit may have started from.
@@ -177,8 +177,10 @@ def _possible_merges(base: Facts, mine: Facts, theirs: Facts, apart: bool) -> li
         clashes.append(clash)
         return "both" if clash.both else "mine" if clash.theirs is None else "theirs"
 
-    kept = merge_facts(base, mine, theirs, Terms(keep, apart=apart))
-    one_sided = (Terms(lambda clash: "mine"), Terms(lambda clash: "theirs")) if clashes else ()
+    kept = merge_facts(base, mine, theirs, MergeRules(keep, apart=apart))
+    one_sided = (
+        (MergeRules(lambda clash: "mine"), MergeRules(lambda clash: "theirs")) if clashes else ()
+    )
     return [kept, *(merge_facts(base, mine, theirs, terms) for terms in one_sided)]
 
 

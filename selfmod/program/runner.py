@@ -9,7 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from selfmod.errors import BadReply
-from selfmod.program.confined.job import BYTECODE_FILE, JOB_FILE, LOADED_PART_FILE, SOURCE_FILE, Job
+from selfmod.program.confined.job import (
+    BYTECODE_FILE,
+    JOB_FILE,
+    LOADED_PART_FILE,
+    SOURCE_FILE,
+    SandboxJob,
+)
 from selfmod.program.grants import Secrets
 from selfmod.program.report import WorkerReport
 from selfmod.program.verbs import Scope
@@ -21,12 +27,12 @@ from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.commands import ToolCall, entry_for, loaded_part
 from selfmod.source.syntax.encoding import FileEncoding
-from selfmod.source.syntax.lint import shadows, transients
+from selfmod.source.syntax.lint import missing_globals, transients
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import Data, Value, decode
 
 WORKER = "selfmod.program.confined.worker"
-Step = Edit | ToolCall
+Runnable = Edit | ToolCall
 Route = tuple[str, list[tuple[Value, Value]]]  # a name, then each key or index before and after
 
 
@@ -98,7 +104,7 @@ class Runner:
         )
         return version, _run_of(report, version)
 
-    def run(self, version: LoadedVersion, step: Step, scope: Scope | None = None) -> Run:
+    def run(self, version: LoadedVersion, step: Runnable, scope: Scope | None = None) -> Run:
         """Run statements or a command on the version's data."""
         job = self._job(version.outline, step)
         return _run_of(self._run_on(version, job, Access(), scope), version)
@@ -130,7 +136,7 @@ class Runner:
         return finished, "" if finished else str(report.failure(outline.text))
 
     def overwritten(
-        self, version: LoadedVersion, step: Step, scope: Scope | None = None
+        self, version: LoadedVersion, step: Runnable, scope: Scope | None = None
     ) -> list[Route]:
         """Where the step replaces something with a value not made from it."""
         job = self._job(version.outline, step)._replace(traced=version.outline.skeleton)
@@ -143,8 +149,8 @@ class Runner:
                 ]
         raise BadReply("It does something different each time it runs.")
 
-    def _job(self, outline: Outline, step: Step | None = None) -> Job:
-        job = Job(
+    def _job(self, outline: Outline, step: Runnable | None = None) -> SandboxJob:
+        job = SandboxJob(
             path=str(self._path),
             data=list(outline.data),
             computed=outline.computed_names,
@@ -164,13 +170,13 @@ class Runner:
                 command=[step.name, *step.arguments],
                 entry=entry_for(outline, step.name),
                 transients=transients(outline),
-                shadows=list(shadows(outline)),
+                shadows=list(missing_globals(outline)),
                 declared_global=_declared_global(outline),
             )
         return job
 
     def _run_on(
-        self, version: LoadedVersion, job: Job, access: Access, scope: Scope | None = None
+        self, version: LoadedVersion, job: SandboxJob, access: Access, scope: Scope | None = None
     ) -> WorkerReport:
         """The report of a job that succeeds on a loaded version."""
         files = {BYTECODE_FILE: version.bytecode}
@@ -180,7 +186,7 @@ class Runner:
 
     def _execute(
         self,
-        job: Job,
+        job: SandboxJob,
         outline: Outline,
         files: dict[str, bytes],
         access: Access,
@@ -211,7 +217,7 @@ class Runner:
         report = WorkerReport.of(result, task.limits)
         return report.masked(Secrets(access.variables)) if access.variables else report
 
-    def _require_success(self, report: WorkerReport, job: Job, outline: Outline) -> None:
+    def _require_success(self, report: WorkerReport, job: SandboxJob, outline: Outline) -> None:
         """A command that stopped on reaching for a grant has not failed: it is an effect."""
         wants = report.wants
         if wants in ("folder", "variable") or (wants == "network" and self.grants.network):
@@ -230,7 +236,7 @@ class Runner:
             )
 
 
-def within(scope: Scope, job: Job) -> Job:
+def within(scope: Scope, job: SandboxJob) -> SandboxJob:
     """The job, with the scope's verbs, names and workings."""
     return job._replace(
         verbs=list(scope.verbs),

@@ -177,16 +177,16 @@ def scratch_setup(options: Options) -> Iterator[tuple[Path, Options]]:
 def play(program: StoredProgram, scenario: Scenario, meter: Meter, options: Options) -> Steps[str]:
     """Plays the scenario once on a scratch copy of a program. Returns why it fails, or nothing."""
     start = program.current()
-    with rehearsal(program, start, meter, options, program.speaker()) as session:
+    with scratch_session(program, start, meter, options, program.speaker()) as session:
         return (yield from run_trial(_ProgramTrial(session, start), scenario))
 
 
 @contextmanager
-def rehearsal(
+def scratch_session(
     program: StoredProgram, start: LoadedVersion, meter: Meter, options: Options, speaker: str = ""
 ) -> Iterator[Session[StoredProgram]]:
     """A session on a scratch copy of a program, as it is at `start`. Nothing of it is kept."""
-    require_may_send(program.current(), meter.model.traits)
+    require_may_send(program.current(), meter.model.info)
     if problem := program.runner.unconfined:
         raise SetupError(f"This runs a model's code with nobody approving it, and {problem}.")
     with scratch_setup(options) as (records, approving):

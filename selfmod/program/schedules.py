@@ -22,7 +22,7 @@ from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.syntax import parsing
-from selfmod.source.syntax.commands import Signature, ToolCall, UnknownCommand, misfit
+from selfmod.source.syntax.commands import Signature, ToolCall, UnknownCommand, argument_fault
 from selfmod.state.notifier import Notifier
 from selfmod.state.records import FORMAT, Records
 from selfmod.state.trust import Pin, digest
@@ -193,7 +193,9 @@ def _require_runnable(program: StoredProgram, call: ToolCall) -> None:
     except UnknownCommand as error:
         raise SetupError(str(error)) from error
     signature = next((command for command in version.commands if command.name == call.name), None)
-    problem = signature and (_miscount(signature, call) or misfit(signature, call.arguments, True))
+    problem = signature and (
+        _miscount(signature, call) or argument_fault(signature, call.arguments, True)
+    )
     if problem and not _works(program, call):
         raise SetupError(problem)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from selfmod.errors import BadReply
 from selfmod.program import candidate
 from selfmod.program.draft import ProgramDraft, Workings
-from selfmod.program.runner import Run, Step
+from selfmod.program.runner import Run, Runnable
 from selfmod.program.verbs import Scope, Verb
 from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.code import TextChange, strayed_comments
@@ -18,7 +18,7 @@ from selfmod.source.diff.guard import Losses
 from selfmod.source.edit.layout import with_instructions
 from selfmod.source.edit.statements import Edit
 from selfmod.source.edit.workings import made_from, rebuilt_from, spent
-from selfmod.source.merge.facts import Conflict, Terms, refuse
+from selfmod.source.merge.facts import Conflict, MergeRules, refuse
 from selfmod.source.reply import Reply
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.commands import ToolCall
@@ -93,7 +93,7 @@ class ProgramStep:
             raise BadReply(f"This turn has undone {undone.title} already. Give another's number.")
         sides = draft.base, draft.version, undone.version
         try:
-            draft.become(candidate.merge(self._runner, *sides, Terms(refuse)))
+            draft.become(candidate.merge(self._runner, *sides, MergeRules(refuse)))
         except Conflict as error:
             raise BadReply(f"That undo clashes with this turn's changes. {error}") from error
         if self._is_first_change:
@@ -116,7 +116,7 @@ class ProgramStep:
             run = self._runner.run(before, edit, scope)
         if workings := spent(edit.inputs, before.data, run.data):
             edit, run = replace(edit, ignored=edit.ignored | workings), run.without(workings)
-        draft.become(candidate.written_back(self._load, before, run, outline, edit.wording))
+        draft.become(candidate.written_back(self._load, before, run, outline, edit.decorations))
 
         self.edit = edit
         self.possible_workings = sorted(edit.inputs & draft.version.data.keys())
@@ -222,7 +222,7 @@ class ProgramStep:
             )
 
     def _traced_losses(
-        self, before: LoadedVersion, code: Step, run: Run, scope: Scope | None = None
+        self, before: LoadedVersion, code: Runnable, run: Run, scope: Scope | None = None
     ) -> list[Change]:
         """What the code replaced without reading it.
 

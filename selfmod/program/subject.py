@@ -21,8 +21,8 @@ from selfmod.program.step import ProgramStep
 from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.code import strayed_comments
 from selfmod.source.limits import MAX_PROGRAM_BYTES
-from selfmod.source.merge.facts import Conflict, Terms, refuse
-from selfmod.source.syntax.commands import Signature, ToolCall, misfit
+from selfmod.source.merge.facts import Conflict, MergeRules, refuse
+from selfmod.source.syntax.commands import Signature, ToolCall, argument_fault
 from selfmod.state.records import Records
 from selfmod.turn import overwritten, pending
 from selfmod.turn.approval import Approver, CannotRebuild
@@ -93,13 +93,13 @@ class StoredProgram:
         version = self.current()
         named = (command for command in version.commands if command.name == call.name)
         signature = next(named, Signature(""))
-        if problem := misfit(signature, call.arguments, has_failed=False):
+        if problem := argument_fault(signature, call.arguments, has_failed=False):
             raise BadReply(problem)
         step = ProgramStep(ProgramDraft(self.runner, version), call)
         try:
             step.run_call(guarded)
         except BadReply as error:
-            if problem := misfit(signature, call.arguments, has_failed=True):
+            if problem := argument_fault(signature, call.arguments, has_failed=True):
                 raise BadReply(problem) from error
             raise
         step.draft.require_passing_tests("Nothing was saved.")
@@ -236,7 +236,10 @@ class StoredProgram:
         history = self.history()
         if not (original := overwritten.older_original(history, edited.content)):
             return None
-        draft, terms = ProgramDraft(self.runner, edited), Terms(lambda clash: "mine", overlap=True)
+        draft, terms = (
+            ProgramDraft(self.runner, edited),
+            MergeRules(lambda clash: "mine", overlap=True),
+        )
         content, restored = history.content(original.commit) or b"", last
         with suppress(BadReply):
             # A version that came by `sync` may hold code that nobody has approved.
@@ -369,7 +372,7 @@ def _merge(runner: Runner, old: Proposal, theirs: LoadedVersion) -> tuple[Propos
     base, mine = runner.load(old.base), runner.load(old.content)
     draft = ProgramDraft(runner, theirs, old.call)
     # Two imports of one file, or two returns to one version, bring the same facts.
-    terms = Terms(refuse, overlap=old.origin.kind in ("import", "undo", "repair"))
+    terms = MergeRules(refuse, overlap=old.origin.kind in ("import", "undo", "repair"))
     draft.become(merge(runner, base, mine, theirs, terms))
     draft.output, draft.is_effect = old.output, old.is_effect
     return replace(draft.proposal(old.origin), notes=terms.notes(), hints=old.hints), draft

@@ -16,7 +16,7 @@ from selfmod.program.step import Undone
 from selfmod.program.subject import Loader, StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.facts import diff_data
-from selfmod.source.merge.facts import Clash, Terms, merge_facts
+from selfmod.source.merge.facts import Clash, MergeRules, merge_facts
 from selfmod.source.values import show
 from selfmod.text import one_line, shorten
 from selfmod.turn.approval import Approver
@@ -127,7 +127,7 @@ class _Undo:
         self, later: LoadedVersion, commit: str
     ) -> tuple[LoadedVersion, tuple[str, ...]] | _Obstacles:
         clashes: list[Clash] = []
-        terms, entry, traced = Terms(clashes.append), self._entry, None
+        terms, entry, traced = MergeRules(clashes.append), self._entry, None
         if items := self._items:
             traced = items.at(entry.commit), items.at(entry.parents[0]), items.at(commit)
         try:
@@ -143,7 +143,7 @@ class _Undo:
 
         Such an item only looks like the one that this version added.
         """
-        versions, keep = (self._after, self._before, later), Terms(lambda clash: "theirs")
+        versions, keep = (self._after, self._before, later), MergeRules(lambda clash: "theirs")
         by_identity = merge_facts(*sides_of(*versions, traced), keep).data
         by_looks = merge_facts(*sides_of(*versions), keep).data
         added = {change.new for change in self._after.since(self._before).facts}

@@ -28,7 +28,7 @@ class LoadedVersion:
     In a `language` other than Python, `blocks` are the file and `outline` only its instructions.
     """
 
-    form: FileEncoding
+    encoding: FileEncoding
     outline: Outline
     data: Data
     wires: dict[str, str] = field(default_factory=dict)  # `data` as the sandbox encoded it
@@ -40,15 +40,15 @@ class LoadedVersion:
 
     @property
     def content(self) -> bytes:
-        return self.form.content
+        return self.encoding.content
 
     @property
     def text(self) -> str:
-        return self.form.text
+        return self.encoding.text
 
     def encode(self, text: str) -> bytes:
         """Another text as a file's content, with this version's encoding and line endings."""
-        return self.form.encode(text)
+        return self.encoding.encode(text)
 
     @property
     def commands(self) -> list[Signature]:

@@ -33,7 +33,7 @@ MUTATORS = frozenset(
 )
 
 
-def ready_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
+def implicit_imports(nodes: Iterable[ast.AST]) -> dict[str, str]:
     """The implicit imports that this code uses: each name, with the dotted name it stands for.
 
     In `datetime.date.today()` the module is meant, and not the class.
@@ -48,7 +48,7 @@ def ready_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
     return found
 
 
-def filling(node: ast.AST) -> tuple[str | None, list[ast.expr]]:
+def mutation(node: ast.AST) -> tuple[str | None, list[ast.expr]]:
     """The name that this node changes in place, and what it puts there or takes out.
 
     `rows[0].tags.append(tag)` gives `"rows"` and `[tag]`. Any other node gives None and `[]`.

@@ -29,7 +29,7 @@ from selfmod.tables.table import (
 
 
 @dataclass(frozen=True)
-class Order:
+class ImportRequest:
     """What is to be imported, and how."""
 
     text: str = field(repr=False)
@@ -52,7 +52,7 @@ class Added:
 
 
 def add_rows(
-    order: Order, outline: Outline, data: Data, remarks: Remarks
+    order: ImportRequest, outline: Outline, data: Data, remarks: Remarks
 ) -> Generator[Progress, None, Added]:
     """The collection `order.into` with the file's rows added. Nothing is saved here."""
     name, old = order.into, data.get(order.into)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Protocol
 
 from selfmod.errors import BadReply
-from selfmod.source.known_names import filling, root_name
+from selfmod.source.known_names import mutation, root_name
 from selfmod.source.reply import Reply, words_so_far
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.commands import ToolCall
@@ -257,4 +257,4 @@ def _builds_on(node: ast.AST, fresh: set[str]) -> bool:
             return function not in ("print", "write", "undo")
         case ast.Delete(targets):
             return not all(isinstance(target, ast.Name) for target in targets)
-    return filling(node)[0] is not None
+    return mutation(node)[0] is not None

@@ -48,12 +48,12 @@ class Meter:
         return sum(self.calls[since:], Usage())
 
     def warm(self, prompt: Prompt) -> None:
-        require_may_send(sorted(prompt.local_only), self.model.traits)
+        require_may_send(sorted(prompt.local_only), self.model.info)
         self.model.warm(prompt)
 
     def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
-        require_may_send(sorted(prompt.local_only), self.model.traits)
-        require_can_see(self.model.traits, prompt.attachments)
+        require_may_send(sorted(prompt.local_only), self.model.info)
+        require_can_see(self.model.info, prompt.attachments)
         self._require_room(prompt)
         reservation, usage = self._reserve(prompt), Usage()
         try:
@@ -76,7 +76,7 @@ class Meter:
                 except StopIteration as end:
                     completion: Completion = end.value
                     return completion
-                if isinstance(event, Text) and self.model.traits.stays_local:
+                if isinstance(event, Text) and self.model.info.stays_local:
                     text = text[-1_500:] + event.text[-500:]
                 yield event
         return Completion(text, "cut", self._unfinished(prompt))
@@ -86,14 +86,14 @@ class Meter:
         return Usage(prompt_tokens(prompt), cost=self.model.most_cost(prompt), estimated=True)
 
     def _require_room(self, prompt: Prompt) -> None:
-        traits = self.model.traits
-        needed, room = prompt_tokens(prompt), traits.prompt_room
+        info = self.model.info
+        needed, room = prompt_tokens(prompt), info.prompt_room
         if needed > room:
             cure = (
                 "Attach less" if prompt.attachments else "Shorten the request or the instructions"
             )
             raise SelfmodError(
-                f"The prompt needs about {needed:,} tokens, and {traits.name} has room for "
+                f"The prompt needs about {needed:,} tokens, and {info.name} has room for "
                 f"{room:,}. {cure}, or use a larger model."
             )
 
@@ -105,7 +105,7 @@ class Meter:
             return reservation
         if refusal.reason == "unpriced":
             raise SetupError(
-                f"A spending cap is set, but the price of {self.model.traits.name} is not known. "
+                f"A spending cap is set, but the price of {self.model.info.name} is not known. "
                 "Remove the cap to use this model."
             )
         raise OverCap(

@@ -70,14 +70,14 @@ class Assistant(ABC, Generic[S]):
         self.notices: list[str] = []
 
     @abstractmethod
-    def require_may_send(self, traits: ModelInfo) -> None: ...
+    def require_may_send(self, info: ModelInfo) -> None: ...
 
     @abstractmethod
-    def catch_up(self, traits: ModelInfo) -> bool:
+    def catch_up(self, info: ModelInfo) -> bool:
         """Takes in edits by hand. Returns whether what the model was shown is out of date."""
 
     @abstractmethod
-    def transcript(self, traits: ModelInfo, reply_format: ReplyFormat) -> Transcript:
+    def transcript(self, info: ModelInfo, reply_format: ReplyFormat) -> Transcript:
         """A new transcript, which opens with the subject as it is now."""
 
     @abstractmethod
@@ -134,11 +134,11 @@ class Session(Generic[S]):
 
     def catch_up(self) -> Transcript:
         """The transcript, begun anew if the subject has changed or it has grown too long."""
-        traits = self.meter.model.traits
-        is_stale = self.assistant.catch_up(traits)
+        info = self.meter.model.info
+        is_stale = self.assistant.catch_up(info)
         if self._transcript is None or is_stale or self._transcript.is_crowded:
             self._transcript = None  # should the next line fail
-            self._transcript = self.assistant.transcript(traits, self.options.reply_format)
+            self._transcript = self.assistant.transcript(info, self.options.reply_format)
         return self._transcript
 
     def warm(self) -> None:
@@ -147,7 +147,7 @@ class Session(Generic[S]):
 
     def attach(self, path: Path) -> None:
         attached = [*self.attached, read_attachment(path)]
-        require_can_see(self.meter.model.traits, attached)
+        require_can_see(self.meter.model.info, attached)
         self.attached = attached
 
     def turn(self, request: str) -> Steps[Outcome]:
@@ -271,7 +271,7 @@ class Session(Generic[S]):
     def _attributed(self, proposal: Proposal, turn: Turn) -> Proposal:
         origin = replace(
             proposal.origin,
-            model=self.meter.model.traits.name,
+            model=self.meter.model.info.name,
             usage=self.meter.total(turn.first_call),
             is_local_only=self._is_local_only,
         )
@@ -279,7 +279,7 @@ class Session(Generic[S]):
 
     @property
     def _is_local_only(self) -> bool:
-        return self.assistant.has_seen_local_only and self.meter.model.traits.stays_local
+        return self.assistant.has_seen_local_only and self.meter.model.info.stays_local
 
     def _ended(self, request: str, outcome: Outcome) -> None:
         if builder := self._builder:

@@ -58,9 +58,9 @@ class Transcript:
     """
 
     def __init__(
-        self, traits: ModelInfo, rules: Prompt, opening: str, if_too_long: str | None = None
+        self, info: ModelInfo, rules: Prompt, opening: str, if_too_long: str | None = None
     ) -> None:
-        self.traits, self.rules, self._if_too_long = traits, rules, if_too_long
+        self.info, self.rules, self._if_too_long = info, rules, if_too_long
         self.opening = "That was practice. " * bool(rules.messages) + opening
         self.local_only: set[str] = set()  # the names of the marked texts that it draws on
         self._messages: list[Message] = []
@@ -103,17 +103,17 @@ class Transcript:
             require_few_statements(reply)
         except BadReply:
             return shorten(reply, _ALWAYS_KEPT)
-        kept = shorten(reply, 3 * self.traits.reply_tokens) or "(nothing)"
+        kept = shorten(reply, 3 * self.info.reply_tokens) or "(nothing)"
         return shorten(kept, _characters(kept, self.room // 2))
 
     @property
     def room(self) -> int:
-        return self.traits.prompt_room - prompt_tokens(self.prompt())
+        return self.info.prompt_room - prompt_tokens(self.prompt())
 
     def fitted(self, text: str) -> str:
         """As much of an output as there is room for, with a line on what is missing."""
         sample = text[:: max(len(text) // 5_000, 1)] or " "
-        size = _characters(sample, min(self.traits.program_tokens, self.room // 3))
+        size = _characters(sample, min(self.info.program_tokens, self.room // 3))
         if len(text) <= size:
             return text
         return (
@@ -129,7 +129,7 @@ class Transcript:
                 del self._messages[-2:]
                 self._unsent, asking, self._attached = self._answered
                 self._asking = [*asking, f"Hint: {hint}"]
-            case Observed(text, is_result=True) if self.traits.profile == "small":
+            case Observed(text, is_result=True) if self.info.profile == "small":
                 # Else it sends the same step again.
                 self._asking = [text, f"Now answer in words, with no code: {self._request}"]
             case Observed(text):
@@ -156,10 +156,10 @@ class Transcript:
     @property
     def is_crowded(self) -> bool:
         """Whether a new opening would be cheaper, or is needed for a whole turn to fit."""
-        tail, traits = self.exchanged_tokens, self.traits
-        most = max(_LEAST_TAIL_TOKENS, traits.program_tokens)
-        is_long = tail > (_SMALL_TAIL_TOKENS if traits.profile == "small" else most)
-        return is_long or (tail > 0 and self.room < min(traits.prompt_room // 6, 30_000))
+        tail, info = self.exchanged_tokens, self.info
+        most = max(_LEAST_TAIL_TOKENS, info.program_tokens)
+        is_long = tail > (_SMALL_TAIL_TOKENS if info.profile == "small" else most)
+        return is_long or (tail > 0 and self.room < min(info.prompt_room // 6, 30_000))
 
 
 def _characters(sample: str, tokens: int) -> int:
@@ -199,9 +199,9 @@ def exchange(request: str, outcome: Outcome, ending: str = "") -> Exchange:
     return Exchange(shorten(request, _MOST_ON_RECORD), told)
 
 
-def earlier(recent: list[Exchange], traits: ModelInfo) -> str:
+def earlier(recent: list[Exchange], info: ModelInfo) -> str:
     """Recorded exchanges as text: the latest whole while there is room, then a few cut short."""
-    room, lines = traits.program_tokens // 3, list[str]()
+    room, lines = info.program_tokens // 3, list[str]()
     for old in reversed(recent):
         line = f"- {old.request} => {old.outcome}"
         if estimate_tokens(line) > room:

@@ -19,8 +19,8 @@ FILES = {
 TRUE = {"file_a": "operations/mail.md", "quote_a": "Explain each step at length.", "file_b": "SOUL.md", "quote_b": "Keep replies to one line."}  # fmt: skip
 
 
-def reviewed(root, *replies, **traits):
-    model = ScriptedModel(**traits)
+def reviewed(root, *replies, **info):
+    model = ScriptedModel(**info)
     model.replies = deque(
         reply if isinstance(reply, str) else json.dumps(reply) for reply in replies
     )
@@ -56,8 +56,8 @@ def test_a_false_claim_is_retried_then_dropped(tmp_path, false):
 def test_a_small_window_gets_batches_and_the_user_is_told(tmp_path):
     specs = {f"operations/s{n}.md": f"Spec {n} says to wait.\n" * 40 for n in range(4)}
     specs["operations/long.md"] = "".join(f"Step {n} is to wait.\n" for n in range(300))
-    traits = {"context_tokens": 3_000, "reply_tokens": 500}
-    result, model = reviewed(workspace(tmp_path, FILES | specs), "x" * 9000, "[]", **traits)
+    info = {"context_tokens": 3_000, "reply_tokens": 500}
+    result, model = reviewed(workspace(tmp_path, FILES | specs), "x" * 9000, "[]", **info)
     sent = [prompt.messages[0].text for prompt in model.prompts]
     assert len(sent) > 3
     assert all("Keep replies" in text for text in sent)

@@ -11,7 +11,7 @@ from in_process import ALLOW_ALL, cli, copies_of
 
 from selfmod.daemon import reminders
 from selfmod.git.lock import claimed
-from selfmod.history.forget import erase_every_trace
+from selfmod.history.forget import erase_local_copies
 from selfmod.paths import data_folder
 from selfmod.program.locate import create
 from selfmod.program.schedules import Agenda, add, cancel
@@ -241,7 +241,7 @@ def test_forget_and_new_erase_schedules(program, plan, daemon):
     assert cli("forget", program, "Zelda", *ALLOW_ALL).status == 0
     assert not copies_of("Zelda", data_folder())
     plan("every hour", "say", "meet Zelda")
-    erase_every_trace(program)
+    erase_local_copies(program)
     assert not copies_of("Zelda", data_folder())
     assert Agenda.read(program).schedules == [kept]
     program.unlink()

@@ -125,21 +125,21 @@ def test_the_embedded_model_gets_text_after_what_it_read_ahead():
 
 def test_a_model_that_cannot_see_says_so_and_nothing_is_sent(server, other, image, document):
     for name in ("local", "cmd:cat"):
-        traits = choose_model(name, None, Config()).traits
-        require_can_see(traits, [NOTE])
+        info = choose_model(name, None, Config()).info
+        require_can_see(info, [NOTE])
         with pytest.raises(SetupError, match=f"{name} cannot see images, and photo is one"):
-            require_can_see(traits, [NOTE, image])
+            require_can_see(info, [NOTE, image])
     with pytest.raises(SetupError, match=r"qwen cannot see PDFs.*images of its pages"):
         finish(Meter(other), attaching(document))
     assert not server.requests
 
 
 def test_limits_on_one_request(claude, image, document):
-    small, large = replace(claude.traits, context_tokens=200_000), replace(image, edge=2_001)
-    require_can_see(claude.traits, [image] * 600)
+    small, large = replace(claude.info, context_tokens=200_000), replace(image, edge=2_001)
+    require_can_see(claude.info, [image] * 600)
     require_can_see(small, [large] * 20)
-    for traits, attachments, cause in [
-        (claude.traits, [image] * 601, "601 images .* takes 600"),
+    for info, attachments, cause in [
+        (claude.info, [image] * 601, "601 images .* takes 600"),
         (small, [image] * 101, "101 images .* takes 100"),
         (small, [document] * 51, "102 PDF pages .* takes 100"),
         (small, [large] + [image] * 20, "2,000 pixels"),
@@ -147,7 +147,7 @@ def test_limits_on_one_request(claude, image, document):
         (small, [document] * 17, "room for 168,000"),
     ]:
         with pytest.raises(SetupError, match=cause):
-            require_can_see(traits, attachments)
+            require_can_see(info, attachments)
 
 
 def test_the_window_and_the_cap_count_attachments(server, claude, other, document):

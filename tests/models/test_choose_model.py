@@ -14,8 +14,8 @@ URL = "http://127.0.0.1:11434"
 FEDERATION = {"FEDERATION_RULE_ID": "rule", "ORGANIZATION_ID": "org"}
 
 
-def traits(name=None, base_url=None, **config):
-    return choose_model(name, base_url, Config(**config)).traits
+def info(name=None, base_url=None, **config):
+    return choose_model(name, base_url, Config(**config)).info
 
 
 @pytest.fixture
@@ -29,20 +29,20 @@ def write_profile(folder, name, **settings):
 
 
 def test_argument_then_variable_then_config_then_claude(monkeypatch):
-    assert traits().name == "claude-sonnet-5-6"
-    assert traits(model="cmd:config").name == "cmd:config"
+    assert info().name == "claude-sonnet-5-6"
+    assert info(model="cmd:config").name == "cmd:config"
     monkeypatch.setenv("SELFMOD_MODEL", "cmd:variable")
-    assert traits(model="cmd:config").name == "cmd:variable"
-    assert traits("cmd:argument", model="cmd:config").name == "cmd:argument"
+    assert info(model="cmd:config").name == "cmd:variable"
+    assert info("cmd:argument", model="cmd:config").name == "cmd:argument"
 
 
 def test_with_nothing_both_ways_are_named(no_credentials):
     with pytest.raises(NoModel, match=r"ANTHROPIC_API_KEY.*--model local"):
-        traits()
+        info()
     with pytest.raises(SetupError, match="no Claude credentials"):
-        traits("claude-opus-5-6")
+        info("claude-opus-5-6")
     with pytest.raises(SetupError, match="add --model"):
-        traits(base_url=URL)
+        info(base_url=URL)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_with_nothing_both_ways_are_named(no_credentials):
 def test_credentials_in_variables(no_credentials, monkeypatch, variables):
     for name, value in variables.items():
         monkeypatch.setenv(f"ANTHROPIC_{name}", value)
-    assert traits().name == "claude-sonnet-5-6"
+    assert info().name == "claude-sonnet-5-6"
 
 
 def test_partial_credentials_are_none(monkeypatch, home):
@@ -65,26 +65,26 @@ def test_partial_credentials_are_none(monkeypatch, home):
         monkeypatch.setenv(f"ANTHROPIC_{name}", value)
     write_profile(home / ".config/anthropic", "not-active")
     with pytest.raises(NoModel):
-        traits()
+        info()
 
 
 def test_default_profile_on_disk(no_credentials, monkeypatch, home):
     monkeypatch.delenv("ANTHROPIC_BASE_URL")
     write_profile(home / ".config/anthropic", "default")
-    assert traits().destination == "api.anthropic.com"
+    assert info().destination == "api.anthropic.com"
 
 
 def test_active_profile_sets_the_destination(no_credentials, monkeypatch, tmp_path):
     write_profile(tmp_path, "work", base_url="https://gateway.example")
     (tmp_path / "active_config").write_text("work\n")
     monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path))
-    assert traits().destination == "127.0.0.1:9"
+    assert info().destination == "127.0.0.1:9"
     monkeypatch.delenv("ANTHROPIC_BASE_URL")
-    assert traits().destination == "gateway.example"
+    assert info().destination == "gateway.example"
 
 
 def test_claude_behind_a_loopback_relay_is_not_local():
-    assert (traits().destination, traits().stays_local) == ("127.0.0.1:9", False)
+    assert (info().destination, info().stays_local) == ("127.0.0.1:9", False)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_claude_behind_a_loopback_relay_is_not_local():
 )
 def test_where_the_configured_url_applies(name, configured, destination):
     config = Config(model=configured, base_url=URL)
-    assert choose_model(name, None, config).traits.destination == destination
+    assert choose_model(name, None, config).info.destination == destination
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_where_the_configured_url_applies(name, configured, destination):
     ],
 )
 def test_only_loopback_stays_local(url, destination, local):
-    chosen = traits("qwen", url)
+    chosen = info("qwen", url)
     assert (chosen.destination, chosen.stays_local) == (destination, local)
 
 
@@ -136,7 +136,7 @@ def test_only_loopback_stays_local(url, destination, local):
 )
 def test_bad_choices(name, url, message):
     with pytest.raises(SetupError, match=message):
-        traits(name, url)
+        info(name, url)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_bad_choices(name, url, message):
     ],
 )
 def test_sizes(name, window, sizes):
-    chosen = traits(name, context_tokens=window)
+    chosen = info(name, context_tokens=window)
     assert (chosen.context_tokens, chosen.reply_tokens, chosen.program_tokens) == sizes
 
 

@@ -36,9 +36,9 @@ def test_there_is_no_shell():
 
 
 def test_arguments_stay_out_of_the_name():
-    traits = CommandModel("/bin/ask --key secret", None).traits
-    assert (traits.name, traits.destination) == ("cmd:ask", "the command ask")
-    assert not traits.stays_local
+    info = CommandModel("/bin/ask --key secret", None).info
+    assert (info.name, info.destination) == ("cmd:ask", "the command ask")
+    assert not info.stays_local
 
 
 def test_large_prompts_do_not_deadlock():

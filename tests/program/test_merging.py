@@ -6,7 +6,7 @@ import pytest
 
 from selfmod.program.candidate import merge
 from selfmod.program.runner import Runner
-from selfmod.source.merge.facts import Terms
+from selfmod.source.merge.facts import MergeRules
 
 RECORD = "from dataclasses import dataclass\n\n\n@dataclass\nclass E:\n    what: str\n{}\n\nrows = [{}]\n"
 AGREEING = {
@@ -109,7 +109,7 @@ CLASHING = {
 def merged(texts, choose):
     runner = Runner(Path("program.py"))
     return merge(
-        runner, *(runner.load(text.encode()) for text in texts), Terms(choose)
+        runner, *(runner.load(text.encode()) for text in texts), MergeRules(choose)
     ).outline.text
 
 

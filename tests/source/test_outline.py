@@ -156,4 +156,4 @@ def test_an_unknown_command_is_refused_with_the_list():
 )
 def test_a_word_that_does_not_fit_its_parameter(word, has_failed, fault):
     signature = Signature("pay", "", (Parameter("cost", "float | None"),))
-    assert commands.misfit(signature, [word], has_failed) == fault
+    assert commands.argument_fault(signature, [word], has_failed) == fault

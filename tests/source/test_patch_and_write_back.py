@@ -4,7 +4,7 @@ import pytest
 from in_memory import BOOK, DATE, data, value
 
 from selfmod.source.edit.patch import Cell, LiteralCells
-from selfmod.source.edit.writeback import Decoration, misfits, reshaped, write_back
+from selfmod.source.edit.writeback import Decoration, reshaped, type_faults, write_back
 from selfmod.source.syntax.outline import Outline
 
 TEA = "[\n    'tea',  # green\n    # for Ann\n    'jam',\n]"
@@ -100,7 +100,7 @@ def test_data_moves_below_a_class_that_it_comes_to_hold():
     ],
 )
 def test_a_new_value_that_is_not_what_its_annotation_says(old, new, fault):
-    faults = misfits(Outline(old), data(old), data(new))
+    faults = type_faults(Outline(old), data(old), data(new))
     assert [found[: len(fault or "")] for found in faults] == ([fault] if fault else [])
 
 

@@ -11,7 +11,7 @@ from strategies import NAMES, as_data, edited, loaded, plain, program_text, prog
 
 from selfmod.errors import BadReply
 from selfmod.source.edit.writeback import write_back
-from selfmod.source.merge.facts import Terms, merge_facts, refuse
+from selfmod.source.merge.facts import MergeRules, merge_facts, refuse
 from selfmod.source.merge.identity import Facts
 from selfmod.source.reply import parse_reply
 from selfmod.source.syntax.commands import ToolCall
@@ -118,8 +118,8 @@ def test_merging_with_no_other_change_is_the_change(program, source):
     start = Facts.of(base)
     changed = start.then(mine, "edit")
     assert changed.data == mine
-    assert merge_facts(start, changed, start, Terms(refuse)).data == mine
-    assert merge_facts(start, start, changed, Terms(refuse)).data == mine
+    assert merge_facts(start, changed, start, MergeRules(refuse)).data == mine
+    assert merge_facts(start, start, changed, MergeRules(refuse)).data == mine
 
 
 PIECES = [

@@ -6,7 +6,7 @@ from in_memory import BOOK
 from selfmod.source.syntax.lint import (
     Transient,
     literal_faults,
-    shadows,
+    missing_globals,
     structure_faults,
     transients,
 )
@@ -99,4 +99,4 @@ def test_data_that_is_made_anew_on_every_run(text, found):
     ],
 )
 def test_a_command_that_forgets_global(body, found):
-    assert list(shadows(Outline(f"rent = 1\ndef f(n): {body}"))) == found
+    assert list(missing_globals(Outline(f"rent = 1\ndef f(n): {body}"))) == found

@@ -3,7 +3,7 @@
 import pytest
 from in_memory import data
 
-from selfmod.source.merge.facts import Clash, Conflict, Terms, interleave, merge_facts, refuse
+from selfmod.source.merge.facts import Clash, Conflict, MergeRules, interleave, merge_facts, refuse
 from selfmod.source.merge.identity import Facts
 from selfmod.source.merge.programs import TracedVersion, combine
 from selfmod.source.syntax.outline import Outline
@@ -29,7 +29,7 @@ def combined(base, mine, theirs, choose=refuse):
         TracedVersion(Outline(text), followed(base, side, text))
         for side, text in enumerate((base, mine, theirs))
     )
-    return combine(*versions, Terms(choose))[0].text
+    return combine(*versions, MergeRules(choose))[0].text
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_whether_the_first_item_keeps_its_identity(base, versions, is_kept):
     ],
 )
 def test_changes_that_merge_without_a_question(base, mine, theirs, result):
-    assert merged(base, mine, theirs, Terms(refuse)) == data(result)
+    assert merged(base, mine, theirs, MergeRules(refuse)) == data(result)
 
 
 @pytest.mark.parametrize(
@@ -104,18 +104,18 @@ def test_changes_that_merge_without_a_question(base, mine, theirs, result):
 @pytest.mark.parametrize("side", ["mine", "theirs"])
 def test_a_clash_is_asked_once_and_the_answer_holds(base, mine, theirs, clash, side):
     asked = []
-    result = merged(base, mine, theirs, Terms(lambda clash: asked.append(clash) or side))
+    result = merged(base, mine, theirs, MergeRules(lambda clash: asked.append(clash) or side))
     assert (asked, result) == ([clash], data(mine if side == "mine" else theirs))
 
 
 @pytest.mark.parametrize(("answer", "result"), [("both", "x = 16"), (None, "x = 10")])
 def test_a_clash_may_take_both_changes_or_neither(answer, result):
-    assert merged("x = 10", "x = 11", "x = 15", Terms(lambda clash: answer)) == data(result)
+    assert merged("x = 10", "x = 11", "x = 15", MergeRules(lambda clash: answer)) == data(result)
 
 
 def test_with_nobody_to_ask_a_clash_is_a_conflict():
     with pytest.raises(Conflict, match="`x` was changed meanwhile too"):
-        merged("x = 1", "x = 2", "x = 3", Terms(refuse))
+        merged("x = 1", "x = 2", "x = 3", MergeRules(refuse))
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_with_nobody_to_ask_a_clash_is_a_conflict():
     ],
 )
 def test_an_item_that_both_added_counts_once_only_if_the_sides_overlap(overlap, result, notes):
-    terms = Terms(refuse, overlap=overlap)
+    terms = MergeRules(refuse, overlap=overlap)
     assert (merged("x = []", "x = [1]", "x = [1]", terms), terms.notes()) == (data(result), notes)
 
 
@@ -138,9 +138,9 @@ def test_an_item_that_both_added_counts_once_only_if_the_sides_overlap(overlap, 
     ],
 )
 def test_one_change_in_two_copies_may_have_been_two_events(base, side, twice):
-    assert merged(base, side, side, Terms(refuse)) == data(side)
-    assert merged(base, side, side, Terms(lambda clash: "mine", apart=True)) == data(side)
-    assert merged(base, side, side, Terms(lambda clash: "both", apart=True)) == data(twice)
+    assert merged(base, side, side, MergeRules(refuse)) == data(side)
+    assert merged(base, side, side, MergeRules(lambda clash: "mine", apart=True)) == data(side)
+    assert merged(base, side, side, MergeRules(lambda clash: "both", apart=True)) == data(twice)
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,6 @@ def test_a_ledger_of_format_1_opens_whole():
     with closing(sqlite3.connect(folder / "ledger.sqlite")) as database:
         database.executescript(LEDGER_1)
     with closing(Ledger()) as ledger:
-        entry, [errand] = ledger.entry(Path("/in/a.txt")), ledger.errands(Path("/in"))
+        entry, [errand] = ledger.entry(Path("/in/a.txt")), ledger.queued_effects(Path("/in"))
     assert entry == FileRecord("parked", "ab", 2, 3, "Why.", Stamp("1:2:3", 4))
     assert (errand.words, errand.is_started) == (("books", "7.40"), True)

@@ -9,7 +9,7 @@ from harness import says
 from in_process import cli
 from scenes import Scene, assert_shows, ok
 
-from selfmod.daemon.reminders import Scheduler
+from selfmod.daemon.reminders import ProgramSchedules
 from selfmod.folder.agent.ledger import Ledger
 
 LISTS = "lists/program.py"
@@ -103,7 +103,7 @@ def run_due(hour):
     """On the day on which they were typed. Returns what is reported."""
     said = []
     now = datetime(2026, 12, 30, hour, tzinfo=UTC)
-    Scheduler(lambda: now).run_due(lambda _, text, level: said.append(text))
+    ProgramSchedules(lambda: now).run_due(lambda _, text, level: said.append(text))
     return said
 
 

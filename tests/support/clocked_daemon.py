@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from selfmod.daemon.reminders import Scheduler
+from selfmod.daemon.reminders import ProgramSchedules
 
 
 class Killed(BaseException):
@@ -19,7 +19,7 @@ class ClockedDaemon:
         self.restart()
 
     def restart(self):
-        self.scheduler = Scheduler(lambda: self.now)
+        self.scheduler = ProgramSchedules(lambda: self.now)
 
     def run_due(self, report):
         self.scheduler.run_due(report)

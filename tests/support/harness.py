@@ -46,9 +46,9 @@ SELFMOD = [sys.executable, "-m", "selfmod"]
 class ScriptedModel:
     """Once its replies run out, it repeats the last."""
 
-    def __init__(self, **traits):
+    def __init__(self, **info):
         defaults = {"context_tokens": 200_000, "reply_tokens": 32_000, "program_tokens": 5_000}
-        self.traits = ModelInfo("scripted", "a test", **{"stays_local": False} | defaults | traits)
+        self.info = ModelInfo("scripted", "a test", **{"stays_local": False} | defaults | info)
         self.replies = deque()
         self.prompts = []
 
@@ -100,12 +100,12 @@ def answering(person, events=None):
 
 
 class Chat:
-    def __init__(self, path, source=None, reply_format="auto", **traits):
+    def __init__(self, path, source=None, reply_format="auto", **info):
         self.path = Path(path)
         if source is not None:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.write_bytes(source if isinstance(source, bytes) else source.encode())
-        self.model = ScriptedModel(**traits)
+        self.model = ScriptedModel(**info)
         self.program = StoredProgram(self.path.resolve())
         self.session = Session(
             ProgramAssistant(self.program), Meter(self.model), Options(reply_format)

@@ -20,8 +20,8 @@ BOOKS = "entries = []\n"
 class AgentsModel(ScriptedModel):
     """A model with a reply, or a function of the last message, in `rules` for each agent."""
 
-    def __init__(self, **traits):
-        super().__init__(**traits)
+    def __init__(self, **info):
+        super().__init__(**info)
         self.rules = {"books": lambda text: f"entries.append({text.rpartition('Request: ')[2]!r})"}
 
     def complete(self, prompt):

@@ -18,9 +18,7 @@ def box(tmp_path, monkeypatch):
 
     def choose(name, *_):
         reviewer = Reviewer(box, name)
-        reviewer.traits = type(reviewer.traits)(
-            **vars(reviewer.traits) | {"stays_local": name == "here"}
-        )
+        reviewer.info = type(reviewer.info)(**vars(reviewer.info) | {"stays_local": name == "here"})
         return reviewer
 
     monkeypatch.setattr("selfmod.sweep.reviewer.choose_model", choose)

@@ -13,7 +13,7 @@ from selfmod.program.confined import job
 from selfmod.source.edit.writeback import write_back
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import decode
-from selfmod.tables.adding import Order, add_rows
+from selfmod.tables.adding import ImportRequest, add_rows
 from selfmod.tables.files import read_text
 from selfmod.tables.table import Remarks
 from selfmod.tables.writing import written
@@ -59,7 +59,9 @@ class Imported:
 def imported(content, source="", into="rows", format="csv", encoding=None, **options):
     source, remarks = IMPORTS + source + "\n", Remarks()
     content = content if isinstance(content, bytes) else content.encode()
-    order = Order(read_text(io.BytesIO(content), encoding, remarks), format, into, **options)
+    order = ImportRequest(
+        read_text(io.BytesIO(content), encoding, remarks), format, into, **options
+    )
     outline, data = Outline(source), data_of(source)
     result = follow(add_rows(order, outline, data, remarks))
     value = names_of(write_back(outline, data, data | {into: result.value}).text)[into]

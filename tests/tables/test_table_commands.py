@@ -14,7 +14,7 @@ from tables_harness import CLEAN, EXPENSES, ROWS, assert_same, names_of
 
 from selfmod.models.interface import Progress
 from selfmod.program.importing import Import
-from selfmod.tables.adding import Order
+from selfmod.tables.adding import ImportRequest
 from selfmod.tables.files import format_of
 from selfmod.tables.formats import FORMATS
 from selfmod.tables.table import Remarks
@@ -62,7 +62,7 @@ def test_keys_are_checked_again_if_the_program_changes_while_it_asks(chat):
         chat.path.write_text(BASE.replace('"milk"', '"milk", "eggs"'))
         return Approve()
 
-    order = Order("item\neggs\ntea\n", "csv", "groceries", ("item",))
+    order = ImportRequest("item\neggs\ntea\n", "csv", "groceries", ("item",))
     importing, events = Import(chat.program, order, "list.csv", Remarks()), []
     proposal = follow(importing.propose(), events.append)
     person = ScriptedPerson(add_eggs, Approve())

@@ -463,7 +463,7 @@ def test_only_the_small_profile_has_a_practice_dialogue(chat):
     chat.say("Fine.")
     full = chat.model.prompts[-1]
     assert len(full.messages) == 1 and "history(" in full.system
-    chat.model.traits = replace(chat.model.traits, profile="small")
+    chat.model.info = replace(chat.model.info, profile="small")
     chat.session.start_afresh()
     chat.say("Fine.")
     assert len(chat.model.prompts[-1].messages) > 10
@@ -737,7 +737,7 @@ def test_no_flag_gives_a_grant(chat, reader):
 def test_the_embedded_window_holds_the_practice_a_full_program_and_a_chat(chat_with):
     notes = [f"fact number {n} about the garden shed" for n in range(90)]
     chat = chat_with(f"notes = {notes}\n")
-    chat.model.traits = choose_model("local", None, Config()).traits
+    chat.model.info = choose_model("local", None, Config()).info
     for n in range(12):
         chat.say(f'notes.append("the lamp on shelf {n} is new")', request=f"lamp {n} is new")
     chat.session.start_afresh()

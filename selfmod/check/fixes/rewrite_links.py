@@ -48,7 +48,7 @@ def with_links_mended(
     for path, entry in sorted(tree.walk("")):
         if entry is EntryKind.LINK:
             rewriter.visit_link(path)
-        elif (with_baseline or path != findings.NAME) and (mended := rewriter.visit(path)):
+        elif (with_baseline or path != findings.BASELINE_FILE) and (mended := rewriter.visit(path)):
             carried[moves.get(path, path)] = mended
     notes = list(dict.fromkeys(rewriter.notes))
     if len(notes) > _MOST_NOTES:

@@ -71,7 +71,7 @@ class FileHandler:
         if not (built := (yield from self._by_code())):
             meter = self._programs.meter()
             built = yield from self._by_model(meter)
-            origin = replace(origin, kind="", model=meter.model.traits.name, usage=meter.total())
+            origin = replace(origin, kind="", model=meter.model.info.name, usage=meter.total())
         for effect in built.draft.effects:
             if effect.verb == "ask":
                 self._require_may_reach_model()
@@ -97,7 +97,7 @@ class FileHandler:
         a request is made from the file's name alone.
         """
         if self._path.stat().st_size <= MAX_TEXT_BYTES and is_local_only_file(self._path):
-            require_may_send([self._path.name], self._programs.meter().model.traits)
+            require_may_send([self._path.name], self._programs.meter().model.info)
 
     def _interpreter(self, model: ModelInfo | None) -> FolderInterpreter:
         return FolderInterpreter(
@@ -147,7 +147,7 @@ class FileHandler:
 
     def _by_model(self, meter: Meter) -> Steps[_Built]:
         self._require_may_reach_model()
-        model = meter.model.traits
+        model = meter.model.info
         admit(self._local_only, AGENT_FILE, self._manifest.text, model)
         rules = read_rules(_PROMPT, with_practice=model.profile == "small")
         transcript = Transcript(model, rules, _boot_text(self._manifest))

@@ -205,7 +205,7 @@ class Ledger:
             text = json.dumps(astuple(effect))
             self._run("INSERT INTO errands VALUES (?, ?, ?)", effect.id, work.folder, text)
 
-    def errands(self, folder: Path) -> list[QueuedEffect]:
+    def queued_effects(self, folder: Path) -> list[QueuedEffect]:
         """The effects that an agent owes, the oldest first."""
         rows = self._run("SELECT errand FROM errands WHERE folder = ? ORDER BY rowid", folder)
         return [_effect(json.loads(text)) for (text,) in rows]

@@ -9,7 +9,7 @@ from selfmod.errors import SelfmodError
 from selfmod.folder.agent.ledger import FileRecord, Ledger, QueuedEffect, State, Work
 from selfmod.folder.agent.manifest import Manifest, owner_of
 from selfmod.folder.agent.trust import trusted_manifest
-from selfmod.folder.draft import DraftFile, FolderDraft
+from selfmod.folder.draft import DraftChange, FolderDraft
 from selfmod.folder.files import joined
 from selfmod.folder.subject import Folder
 from selfmod.folder.verbs import AGENT_FILE
@@ -52,7 +52,7 @@ class Agent(Folder):
         entries = self.ledger.entries_under(self.path)
         parked = (Path(path) for path, entry in entries.items() if entry.state == "parked")
         self.ledger.forget([path for path in parked if owner_of(path) == self.path])
-        for effect in self.ledger.errands(self.path):
+        for effect in self.ledger.queued_effects(self.path):
             self.ledger.update_effect(replace(effect, failures=0, parked=""))
 
     def _commit_equipment(self, names: list[str]) -> None:
@@ -65,7 +65,7 @@ class Agent(Folder):
     def _known_to_git(self, paths: list[str]) -> set[str]:
         return set(self.tracked.repository.git("ls-files", "-z").split("\0")).intersection(paths)
 
-    def in_git(self, changes: list[DraftFile]) -> set[str]:
+    def in_git(self, changes: list[DraftChange]) -> set[str]:
         if self.handling:
             return set()
         return self._known_to_git([path for change in changes for path in change.paths])
@@ -129,7 +129,7 @@ class Agent(Folder):
                 )
         return entries
 
-    def _state(self, owner: Path, change: DraftFile) -> State:
+    def _state(self, owner: Path, change: DraftChange) -> State:
         if not self.handling:
             return "undone"
         if owner != self.path:

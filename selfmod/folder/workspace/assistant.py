@@ -96,7 +96,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
 
     def _check(self, turn: Turn, refused: set[str], draft: FolderDraft) -> str:
         """Builds the proposal after a step. Returns advice on new warnings, once in a turn."""
-        workspace, info = self.subject, turn.meter.model.traits
+        workspace, info = self.subject, turn.meter.model.info
         needs = frozenset({"loss"} if draft.overwritten & refused else ())
         proposal = workspace.propose(
             draft, Proposal(Origin(turn.request, undoes=draft.undoes), needs=needs)

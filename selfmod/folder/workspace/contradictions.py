@@ -40,7 +40,7 @@ class ContradictionReport:
 
 def review(tree: Tree, meter: Meter, retries: int) -> Steps[ContradictionReport]:
     """Has the model compare the tree's instructions, in as many batches as its window needs."""
-    info = meter.model.traits
+    info = meter.model.info
     system = (Path(__file__).with_name("prompts") / "contradictions.txt").read_text("utf-8").strip()
     room = info.prompt_room - estimate_tokens(system) - _RETRY_TOKENS
     if room < _LEAST_ROOM:

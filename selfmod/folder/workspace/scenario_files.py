@@ -12,15 +12,17 @@ from selfmod.errors import SetupError
 from selfmod.program.scenarios import Scenario, read_scenarios
 from selfmod.text import count
 
-NAME = "scenarios.toml"
+SCENARIOS_FILE = "scenarios.toml"
 
 
 def scenarios_of(tree: Tree) -> list[Scenario]:
     """The scenarios as they are on disk: those at the top, then those in operations/."""
-    nested = (path for path in tree.files_under("operations") if path.endswith(f"/{NAME}"))
+    nested = (
+        path for path in tree.files_under("operations") if path.endswith(f"/{SCENARIOS_FILE}")
+    )
     return [
         scenario
-        for path in (NAME, *nested)
+        for path in (SCENARIOS_FILE, *nested)
         for scenario in read_scenarios(tree.root / path, of_workspace=True)
     ]
 

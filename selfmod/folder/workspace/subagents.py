@@ -164,7 +164,7 @@ class Subagents:
 
     def show(self, path: str, text: str) -> None:
         """Admits a file's text, before a model gets it. Raises SetupError if it may not."""
-        admit(self.local_only, path, text, self.meter.model.traits)
+        admit(self.local_only, path, text, self.meter.model.info)
 
     def job(self, path: str, task: str) -> SubagentTask:
         """A task for the spec as that is saved, whatever this turn would make of it."""
@@ -256,7 +256,7 @@ class _Subagent:
     """One subagent's dialogue with the model."""
 
     def __init__(self, subagents: Subagents, job: SubagentTask, budget: SubagentBudget) -> None:
-        spec, info = job.spec, subagents.meter.model.traits
+        spec, info = job.spec, subagents.meter.model.info
         opening = f"Your spec, {spec.path}:\n\n{spec.text.strip()}\n"
         opening += f"\nYou may modify only: {', '.join(spec.modifies) or 'nothing'}."
         rules = read_rules(_PROMPT, with_practice=info.profile == "small")

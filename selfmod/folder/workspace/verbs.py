@@ -144,7 +144,7 @@ class AssistantVerbs(WorkspaceVerbs):
         if entry.message.is_local_only:
             private.append(f"version {entry.number}")
         if private:
-            if not self._subagents.meter.model.traits.stays_local:
+            if not self._subagents.meter.model.info.stays_local:
                 return None
             self._subagents.local_only.update(private)
         return summary

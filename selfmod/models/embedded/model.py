@@ -23,7 +23,7 @@ class EmbeddedModel(Model):
 
     def __init__(self, name: str, window: int | None) -> None:
         self._weights = weights.find_weights(name)
-        self.traits = model_info(
+        self.info = model_info(
             name,
             "this machine",
             stays_local=True,
@@ -74,7 +74,7 @@ class EmbeddedModel(Model):
         server = self._start()
         if not server.loaded:
             yield _LOADING
-        return (yield from self._prompt_runner_of(server).reply(prompt, self.traits.reply_tokens))
+        return (yield from self._prompt_runner_of(server).reply(prompt, self.info.reply_tokens))
 
     def most_cost(self, prompt: Prompt) -> float | None:
         return 0.0
@@ -108,7 +108,7 @@ class EmbeddedModel(Model):
             if self._server:
                 self._server.stop()
             self._prompt_runner = None
-            window = self.traits.context_tokens
+            window = self.info.context_tokens
             self._server = Server(self._weights.file, window, weights.prompts_folder())
         return self._server
 

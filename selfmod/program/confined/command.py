@@ -9,13 +9,13 @@ from contextlib import suppress
 from types import FrameType, FunctionType
 from typing import Any
 
-from selfmod.program.confined.job import MODULE, Job, Report
+from selfmod.program.confined.job import MODULE, Report, SandboxJob
 
 Namespace = dict[str, Any]
 _YES, _NO = ("1", "true", "yes", "y", "on"), ("0", "false", "no", "n", "off", "")
 
 
-def run_command(job: Job, report: Report, namespace: Namespace) -> None:
+def run_command(job: SandboxJob, report: Report, namespace: Namespace) -> None:
     """Run the job's command through the program's dispatcher, or else by calling its function."""
     name, *words = job.command
     sys.argv = [job.path, *job.command]
@@ -74,7 +74,7 @@ def _convert(annotation: object, word: str) -> object:
 class Unsaved:
     """Notices that a command changes data which is made anew on every run, and so not kept."""
 
-    def __init__(self, job: Job, namespace: Namespace, report: Report) -> None:
+    def __init__(self, job: SandboxJob, namespace: Namespace, report: Report) -> None:
         self._job, self._namespace, self._report = job, namespace, report
         self._loaded = set(namespace)
         self._inside_functions = dict(self._held_by_functions())
@@ -144,7 +144,9 @@ def _state_of(function: FunctionType) -> dict[str, object]:
     return state | (function.__kwdefaults__ or {}) | vars(function)
 
 
-def run_tests(job: Job, load: Callable[[], Namespace], report: Report, first: Namespace) -> None:
+def run_tests(
+    job: SandboxJob, load: Callable[[], Namespace], report: Report, first: Namespace
+) -> None:
     """Run each test on freshly loaded data, and report its failure if it has one."""
     for at, (name, docstring) in enumerate(job.tests):
         namespace = load() if at else first
@@ -184,7 +186,7 @@ def _describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
-def _line(error: BaseException, job: Job) -> int:
+def _line(error: BaseException, job: SandboxJob) -> int:
     import traceback
 
     frames = traceback.walk_tb(error.__traceback__)

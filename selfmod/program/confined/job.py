@@ -16,7 +16,7 @@ _NATIVE = frozenset({str, int, float, bool, type(None)})
 _dumps = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
-class Job(NamedTuple):
+class SandboxJob(NamedTuple):
     """What the parent asks: load the program, then run its `statements`, `command` or `tests`.
 
     It travels as a JSON array, so the fields go by position.
@@ -49,7 +49,7 @@ class Job(NamedTuple):
 class DataReporter:
     """Reports a program's values once it has loaded, and again after something has run."""
 
-    def __init__(self, job: Job, namespace: dict[str, Any], report: Report) -> None:
+    def __init__(self, job: SandboxJob, namespace: dict[str, Any], report: Report) -> None:
         self._job, self._namespace, self._report = job, namespace, report
         self._loaded = dict(namespace)
         self.ignored = set(job.ignored)

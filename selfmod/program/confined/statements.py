@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from selfmod.program.confined.job import EDIT_FILE, MODULE, Job, Report, is_code
-from selfmod.source.known_names import MUTATORS, ready_names
+from selfmod.program.confined.job import EDIT_FILE, MODULE, Report, SandboxJob, is_code
+from selfmod.source.known_names import MUTATORS, implicit_imports
 
 DATETIME = "\0datetime"  # the key under which a verb's answer holds a date or a time
 Instrument = Callable[[ast.Module], ast.Module]
@@ -22,7 +22,7 @@ _MOST_BYTES = 8_000_000  # of all the workings
 class Statements:
     """The statements of one edit, and the names that they get besides the program's."""
 
-    def __init__(self, job: Job, report: Report, instrument: Instrument | None) -> None:
+    def __init__(self, job: SandboxJob, report: Report, instrument: Instrument | None) -> None:
         self._job, self._report, self._instrument = job, report, instrument
         self._verbs = _connect(list(job.verbs), report) if job.verbs else {}
         self._own: set[str] = set()
@@ -42,7 +42,7 @@ class Statements:
         """Run them, with the usual library names at hand and bare expressions printed."""
         job = self._job
         tree = ast.parse(job.statements, EDIT_FILE)
-        for name, origin in ready_names([tree]).items():
+        for name, origin in implicit_imports([tree]).items():
             if name not in namespace:
                 module, _, member = origin.partition(".")
                 found = importlib.import_module(module)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from selfmod.program.confined.job import MODULE, Job, Report, encode
+from selfmod.program.confined.job import MODULE, Report, SandboxJob, encode
 from selfmod.source.known_names import MUTATORS
 from selfmod.source.limits import LONG_TEXT
 
@@ -32,7 +32,7 @@ class _Old(NamedTuple):
 class Tracer:
     """Watches one run. The wrapped code calls `use`, `copy`, `typed`, `wipe` and `shift`."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: SandboxJob) -> None:
         self._job = job
         self._used: set[int] = set()
         self._wiped: set[int] = set()

@@ -21,8 +21,8 @@ from selfmod.program.confined.job import (
     MODULE,
     SOURCE_FILE,
     DataReporter,
-    Job,
     Report,
+    SandboxJob,
 )
 
 _INTERNET = (2, 10, 30, -1)  # AF_INET, AF_INET6 on Linux and on macOS, and the default
@@ -43,7 +43,7 @@ def prepare(report: Report) -> Callable[[], None]:
     """
     warnings.simplefilter("ignore")
     gc.set_threshold(1_000_000, 10, 10)  # data has no cycles, and scanning it is slow
-    job = Job(*json.loads(_read(JOB_FILE)))
+    job = SandboxJob(*json.loads(_read(JOB_FILE)))
     try:
         code = _compiled(job)
     except (SyntaxError, MemoryError, RecursionError, ValueError) as error:
@@ -102,7 +102,7 @@ def _read(name: str) -> bytes:
         return file.read()
 
 
-def _compiled(job: Job) -> CodeType:
+def _compiled(job: SandboxJob) -> CodeType:
     if not os.path.exists(BYTECODE_FILE):
         import py_compile
 
@@ -116,7 +116,7 @@ def _compiled(job: Job) -> CodeType:
     return code
 
 
-def _load(code: CodeType, job: Job) -> dict[str, Any]:
+def _load(code: CodeType, job: SandboxJob) -> dict[str, Any]:
     """Run the program's top level and return its names. What it prints meanwhile is dropped."""
     module = sys.modules[MODULE] = ModuleType(MODULE)
     module.__file__ = job.path
@@ -140,7 +140,7 @@ class _Discard(io.TextIOBase):
         pass
 
 
-def _fail(report: Report, stage: str, error: BaseException, job: Job) -> None:
+def _fail(report: Report, stage: str, error: BaseException, job: SandboxJob) -> None:
     """Report the exception, with the innermost line of the program or the reply that it passed."""
     where, line = "", 0
     if isinstance(error, SyntaxError) and stage == "compile":
@@ -166,7 +166,7 @@ class Watch:
     a refusal its reason.
     """
 
-    def __init__(self, job: Job, report: Report) -> None:
+    def __init__(self, job: SandboxJob, report: Report) -> None:
         self._job, self._report = job, report
         self._running = False
         self._wanted_while_loading = ""

@@ -17,7 +17,7 @@ from selfmod.errors import BadReply
 from selfmod.program.languages.interface import Block, BlockItem, Language, language_of
 from selfmod.source.diff.code import TextChange, strayed_comment
 from selfmod.source.edit.erase import Eraser, Mention
-from selfmod.source.merge.facts import Clash, Terms, interleave, merge_lines
+from selfmod.source.merge.facts import Clash, MergeRules, interleave, merge_lines
 from selfmod.source.reply import WITHIN
 from selfmod.source.values import Data, Value, show
 from selfmod.text import shorten
@@ -108,7 +108,7 @@ def data_of(blocks: Blocks) -> Data:
 
 
 def merged_text(
-    language: Language, base: Blocks, mine: Blocks, theirs: Blocks, data: Data, terms: Terms
+    language: Language, base: Blocks, mine: Blocks, theirs: Blocks, data: Data, terms: MergeRules
 ) -> str:
     """The merged file. `data` is the merged data, in the form that `data_of` gives."""
     sides = [{block.name: block for block in side} for side in (base, mine, theirs)]
@@ -140,7 +140,7 @@ def _with_parts_in_place(names: list[str]) -> list[str]:
 
 
 def _source(
-    name: str, base: Block | None, mine: Block | None, theirs: Block | None, terms: Terms
+    name: str, base: Block | None, mine: Block | None, theirs: Block | None, terms: MergeRules
 ) -> str:
     """The merged source of a block that is not data."""
     old, my, their = (block.source if block else "" for block in (base, mine, theirs))

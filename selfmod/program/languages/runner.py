@@ -6,7 +6,7 @@ from pathlib import Path
 
 from selfmod.errors import BadReply
 from selfmod.program.languages.interface import Language, language_of
-from selfmod.program.runner import Route, Run, Runner, Step
+from selfmod.program.runner import Route, Run, Runnable, Runner
 from selfmod.program.verbs import Scope
 from selfmod.program.version import LoadedVersion
 from selfmod.source.syntax.commands import ToolCall
@@ -45,11 +45,11 @@ class LanguageRunner(Runner):
             super().load_and_call(b"", Outline(""), None, None)
         version = self.sketch(content)
         version = replace(
-            version, bytecode=self.language.build(version.form.text) if content else b""
+            version, bytecode=self.language.build(version.encoding.text) if content else b""
         )
         return version, self.run(version, call) if call else Run(data=version.data)
 
-    def run(self, version: LoadedVersion, step: Step, scope: Scope | None = None) -> Run:
+    def run(self, version: LoadedVersion, step: Runnable, scope: Scope | None = None) -> Run:
         assert isinstance(step, ToolCall)
         version.require_command(step.name)
         output = self.language.run(version.bytecode, step, bool(self.unconfined))
@@ -60,7 +60,7 @@ class LanguageRunner(Runner):
         raise BadReply("Only a Python program can work out an expression.")
 
     def overwritten(
-        self, version: LoadedVersion, step: Step, scope: Scope | None = None
+        self, version: LoadedVersion, step: Runnable, scope: Scope | None = None
     ) -> list[Route]:
         return []
 

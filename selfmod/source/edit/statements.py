@@ -19,7 +19,7 @@ from selfmod.source.diff.code import fingerprint
 from selfmod.source.edit.layout import Layout, instruction_lines
 from selfmod.source.edit.workings import inputs, scratch_names
 from selfmod.source.edit.writeback import Decoration
-from selfmod.source.known_names import ready_names
+from selfmod.source.known_names import implicit_imports
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
 
@@ -79,7 +79,7 @@ class Edit:
         return sorted(self.ignored - kept)
 
     @property
-    def wording(self) -> dict[str, Decoration]:
+    def decorations(self) -> dict[str, Decoration]:
         """How the reply wrote each literal, so that a new name keeps its comments."""
         found = {}
         mentions = Counter(node.id for node in parsing.find_all(ast.Name, self.reply.tree))
@@ -139,7 +139,7 @@ class Edit:
         offered = self.reply.vocabulary.imports
         new_code = _free_names(self.definitions)
         old_code = self.base.free_names & offered.keys() if offered else set()
-        implicit = ready_names(statement.node for statement in self.definitions)
+        implicit = implicit_imports(statement.node for statement in self.definitions)
         have = self.base.vocabulary
         for name in sorted(new_code | old_code):
             origin = offered.get(name)

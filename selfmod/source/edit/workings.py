@@ -16,7 +16,7 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 
 from selfmod.source.diff.facts import diff_data
-from selfmod.source.known_names import TAKES_ONE, VALUE_CLASSES, filling, root_name
+from selfmod.source.known_names import TAKES_ONE, VALUE_CLASSES, mutation, root_name
 from selfmod.source.syntax import parsing
 from selfmod.source.values import Data, Value
 
@@ -65,10 +65,10 @@ def made_from(
     sources = {name: set(used) for name, used in earlier.items() if name not in data}
     for step in steps:
         parts, mentioned = list(_walk(step)), parsing.mentioned([step])
-        if isinstance(step, ast.Assign) and not filling(step)[0]:
+        if isinstance(step, ast.Assign) and not mutation(step)[0]:
             mentioned = _item_sources(step.value)
         used = mentioned.intersection(data).union(*(sources.get(name, ()) for name in mentioned))
-        filled = {name for name, _ in map(filling, parts) if name}
+        filled = {name for name, _ in map(mutation, parts) if name}
         for name in (_stored(parts) | filled).difference(data):
             sources[name] = used
     return sources
@@ -163,8 +163,8 @@ def _written_out(parts: list[ast.AST]) -> set[str]:
     fillings = [
         (name, value)
         for part in parts
-        if (name := filling(part)[0]) and name not in aliases
-        for value in (*filling(part)[1], *_key_of_a_constant(part))
+        if (name := mutation(part)[0]) and name not in aliases
+        for value in (*mutation(part)[1], *_key_of_a_constant(part))
     ]
     changed = [name for name, _ in bindings + fillings]
     once = {name for name, value in bindings if _is_plain(value) and changed.count(name) == 1}
@@ -247,7 +247,7 @@ def _filled_from(steps: list[ast.stmt], data: Collection[str]) -> set[str]:
     for parts in map(list, map(_walk, steps)):
         calls = (part for part in parts if parsing.called_name(part) in TAKES_ONE)
         if any(root_name(call) in data for call in calls):
-            filled.update(name for name, _ in map(filling, parts) if name)
+            filled.update(name for name, _ in map(mutation, parts) if name)
     return filled
 
 
@@ -256,7 +256,7 @@ def _read(parts: list[ast.AST]) -> set[str]:
     own = {
         inner
         for part in parts
-        if (name := filling(part)[0])
+        if (name := mutation(part)[0])
         for inner in parsing.find_all(ast.Name, part)
         if inner.id == name
     }
@@ -273,7 +273,7 @@ def _handed_to(parts: list[ast.AST], data: Collection[str]) -> set[str]:
     """The names whose whole value is put into the data or taken out of it, at once or by item."""
     handed = {
         value.id
-        for name, values in map(filling, parts)
+        for name, values in map(mutation, parts)
         for value in values
         if name in data and isinstance(value, ast.Name)
     }

@@ -4,9 +4,9 @@
 whose literals hold the new data: `patch` changes each literal that differs, and `layout` adds and
 removes names and imports.
 
-An annotation follows a change of type, as from `rent: int` to `rent: int | None`. `misfits` finds
-the changes of type that are slips, such as a text where a `date` belongs, and `reshaped` those that
-may break the program's commands.
+An annotation follows a change of type, as from `rent: int` to `rent: int | None`. `type_faults`
+finds the changes of type that are slips, such as a text where a `date` belongs, and `reshaped`
+those that may break the program's commands.
 """
 
 import ast
@@ -151,7 +151,7 @@ class _Writer:
 def fits(annotation: ast.expr, value: Value, classes: Sequence[str]) -> bool:
     """Whether the annotation allows the value. `classes` are the program's records.
 
-    It is true also where that is unknown, or where `misfits` refuses the value as a slip.
+    It is true also where that is unknown, or where `type_faults` refuses the value as a slip.
     """
     match annotation:
         case ast.Constant(None):
@@ -201,7 +201,7 @@ def annotation_for(values: Sequence[Value], spell: Callable[[str], str]) -> str:
     return " | ".join(types)
 
 
-def misfits(outline: Outline, before: Data, after: Data) -> list[str]:
+def type_faults(outline: Outline, before: Data, after: Data) -> list[str]:
     """A fault for each kind of new value that is not what its annotation says.
 
     A kind that the name's other items already have is the file's own habit, and no fault.

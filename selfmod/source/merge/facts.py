@@ -46,7 +46,7 @@ class Clash:
 
 
 @dataclass(frozen=True)
-class Terms:
+class MergeRules:
     """The rules of one merge: who settles a clash, and how the two sides are related.
 
     Where `choose` answers None, a fact stays as it was in the base. If the sides `overlap`, one
@@ -76,7 +76,7 @@ def refuse(clash: Clash) -> Side:
 
 
 def merge_facts(
-    base: Facts, mine: Facts, theirs: Facts, terms: Terms, defaults: Collection[Default] = ()
+    base: Facts, mine: Facts, theirs: Facts, terms: MergeRules, defaults: Collection[Default] = ()
 ) -> Facts:
     """The facts with both sides' changes. `defaults` are those of the program's classes."""
     merger = _Merger(terms, defaults)
@@ -88,11 +88,11 @@ def merge_facts(
     return Facts({name: fact for name, fact in merged.items() if fact}, mine.moved | theirs.moved)
 
 
-def merge_lines(name: str, base: Value, mine: Value, theirs: Value, terms: Terms) -> Value:
+def merge_lines(name: str, base: Value, mine: Value, theirs: Value, terms: MergeRules) -> Value:
     """The merged lines of instructions, which mean the same however often they are given."""
     start = Facts.of({name: base})
     sides = start.then({name: mine}, "mine"), start.then({name: theirs}, "theirs")
-    return merge_facts(start, *sides, Terms(terms.choose, overlap=True)).data[name]
+    return merge_facts(start, *sides, MergeRules(terms.choose, overlap=True)).data[name]
 
 
 class _Location(NamedTuple):
@@ -106,7 +106,7 @@ class _Location(NamedTuple):
 class _Merger:
     """One merge of facts, from the names down."""
 
-    def __init__(self, terms: Terms, defaults: Collection[Default]) -> None:
+    def __init__(self, terms: MergeRules, defaults: Collection[Default]) -> None:
         self._terms, self._defaults = terms, defaults
         self._moved: Collection[Hashable] = ()
         self._shared: dict[int, tuple[Value, set[tuple[Value, Value]]]] = {}  # by id of the holder

@@ -21,7 +21,7 @@ from selfmod.source.merge.facts import (
     LINE,
     Clash,
     Default,
-    Terms,
+    MergeRules,
     interleave,
     merge_facts,
     merge_lines,
@@ -95,7 +95,7 @@ class TracedVersion:
 
 
 def combine(
-    base: TracedVersion, mine: TracedVersion, theirs: TracedVersion, terms: Terms
+    base: TracedVersion, mine: TracedVersion, theirs: TracedVersion, terms: MergeRules
 ) -> tuple[Outline, Data]:
     """The merged program, and the data that was written into it. Raises SyntaxError."""
     base, theirs = _following_renames(base, mine, theirs)
@@ -126,7 +126,7 @@ class _Combiner:
     """One merge of programs, which chooses each statement's source."""
 
     def __init__(
-        self, base: TracedVersion, mine: TracedVersion, theirs: TracedVersion, terms: Terms
+        self, base: TracedVersion, mine: TracedVersion, theirs: TracedVersion, terms: MergeRules
     ) -> None:
         self._sides = self._base, self._mine, self._theirs = base, mine, theirs
         self._terms = terms

@@ -174,7 +174,7 @@ def _only(outline: Outline, statements: list[Statement]) -> str:
     return "".join(pieces) + "\n"
 
 
-def misfit(signature: Signature, words: Sequence[str], has_failed: bool) -> str:
+def argument_fault(signature: Signature, words: Sequence[str], has_failed: bool) -> str:
     """What is wrong with the first word that its parameter's annotation cannot take, or "".
 
     A dispatcher may know other spellings, so until the command `has_failed` only NaN and infinity

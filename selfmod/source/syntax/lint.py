@@ -3,7 +3,7 @@
 - `literal_faults`: in a reply, literals that do not hold what they seem to, such as 555-1234.
 - `structure_faults`: in a program, names that are undefined or hidden, and data that no literal
   could hold.
-- `transients` and `shadows`: commands whose changes would not be kept.
+- `transients` and `missing_globals`: commands whose changes would not be kept.
 
 The first two give sentences for the model, each with its cure.
 """
@@ -17,7 +17,7 @@ from decimal import Decimal
 from itertools import chain
 from typing import NamedTuple
 
-from selfmod.source.known_names import ADDS_MANY, ADDS_ONE, MUTATORS, filling
+from selfmod.source.known_names import ADDS_MANY, ADDS_ONE, MUTATORS, mutation
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import ENTRY, Outline
 
@@ -250,7 +250,7 @@ def _stored_and_used(outline: Outline) -> tuple[set[str], set[str]]:
             for part in parts
             if (name := parsing.assigned_name(part)) and times[name] == 1
         }
-        stores = [part for part in parts if filling(part)[0] in outline.data]
+        stores = [part for part in parts if mutation(part)[0] in outline.data]
         for value in chain.from_iterable(map(_stored_whole, stores)):
             stored.update(_constructors(value, bound, outline))
         if not stores:
@@ -260,7 +260,7 @@ def _stored_and_used(outline: Outline) -> tuple[set[str], set[str]]:
 
 def _stored_whole(store: ast.AST) -> list[ast.expr]:
     """The values that a change stores as they are. `extend` and `+=` only copy their items."""
-    values = filling(store)[1]
+    values = mutation(store)[1]
     if isinstance(store, ast.AugAssign) or parsing.called_name(store) in ADDS_MANY:
         return [value for value in values if not isinstance(value, ast.Call | ast.Name)]
     return values
@@ -315,7 +315,7 @@ def _field_faults(record: ast.ClassDef, outline: Outline) -> Iterator[str]:
 def _collection_faults(outline: Outline) -> Iterator[str]:
     """A fault for a name such as `seen = Counter()`, where a command fills it."""
     commands = (function.node for function in outline.public_functions())
-    filled = {filling(part)[0] for part in parsing.walk(commands)}
+    filled = {mutation(part)[0] for part in parsing.walk(commands)}
     for statement in outline.of_kind("computed"):
         if statement.name in filled and parsing.assigned_name(statement.node):
             kind = parsing.called_name(parsing.assigned_value(statement.node))
@@ -361,7 +361,7 @@ def transients(outline: Outline) -> list[Transient]:
 
 def _transients_in(function: str, body: list[ast.stmt]) -> Iterator[Transient]:
     """The names that a body binds to a collection, or to a number that it counts up."""
-    filled = {filling(part)[0] for part in parsing.walk(body)}
+    filled = {mutation(part)[0] for part in parsing.walk(body)}
     for node in body:
         if name := parsing.assigned_name(node):
             value = parsing.assigned_value(node)
@@ -403,7 +403,7 @@ def _is_only_changed(name: str, function: ast.AST) -> bool:
     return all(part in harmless for part in ast.walk(function) if _is_load(part, name))
 
 
-def shadows(outline: Outline) -> Iterator[tuple[str, str]]:
+def missing_globals(outline: Outline) -> Iterator[tuple[str, str]]:
     """Each function that forgets `global`, with the name of the data that it means to set."""
     for statement in outline.of_kind("function"):
         parts = list(ast.walk(statement.node))

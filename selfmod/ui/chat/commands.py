@@ -115,9 +115,9 @@ def available(chat: Chat) -> dict[str, Command]:
 
 def describe_model(session: AnySession) -> str:
     """The model's name, and where it takes the subject."""
-    traits = session.meter.model.traits
-    where = "stays on" if traits.stays_local else "is sent to"
-    return f"{traits.name} (the {session.assistant.NOUN} {where} {traits.destination})"
+    info = session.meter.model.info
+    where = "stays on" if info.stays_local else "is sent to"
+    return f"{info.name} (the {session.assistant.NOUN} {where} {info.destination})"
 
 
 def _help(chat: Chat, typed: str) -> None:
@@ -271,7 +271,7 @@ def _context(chat: Chat, typed: str) -> None:
     width = max(20, *(len(part) + 2 for part in sizes))
     for part, tokens in {**sizes, "in all": sum(sizes.values())}.items():
         screen.say(f"{part:<{width}}{tokens:>8,}")
-    screen.say(f"Estimated tokens. The window holds {transcript.traits.context_tokens:,}.", "faint")
+    screen.say(f"Estimated tokens. The window holds {transcript.info.context_tokens:,}.", "faint")
     if isinstance(assistant, ProgramAssistant):
         folded = ", ".join(sorted(filter(None, assistant.view.folded)))
         screen.say(f"Folded: {shorten(folded, 400)}" if folded else "All of its data is sent.")

@@ -37,12 +37,12 @@ def check(call: Invocation) -> int:
         )
     accepted = count(report.accepted, "finding")
     if arguments.write_baseline:
-        screen.say(f"Accepted {accepted} in {root / findings.NAME}.", "bold")
+        screen.say(f"Accepted {accepted} in {root / findings.BASELINE_FILE}.", "bold")
         return status
     if is_text:
         screen.say(f"{_scope(checking)} {findings.totals(report.new)}", "bold")
     if report.accepted:
-        screen.say(f"{findings.NAME} hides {accepted}.", "faint")
+        screen.say(f"{findings.BASELINE_FILE} hides {accepted}.", "faint")
     return status or int(report.has_errors)
 
 
@@ -76,8 +76,8 @@ def _ask_model(call: Invocation, checking: Check) -> bool:
 
     display = call.front.display
     with call.meter() as meter:
-        traits = meter.model.traits
-        display.status.say(f"Comparing, with {traits.name} at {traits.destination}.", "faint")
+        info = meter.model.info
+        display.status.say(f"Comparing, with {info.name} at {info.destination}.", "faint")
         reviewed = display.quietly(checking.ask_model(meter, call.arguments.retries), "Comparing")
     for note in (*reviewed.notes, describe_usage(meter.total())):
         display.status.say(note, "faint" if reviewed.is_complete else "warning")

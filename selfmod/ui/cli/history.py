@@ -103,7 +103,7 @@ def _show_erasure(screen: Screen, plan: Plan) -> None:
     if not plan.is_empty:
         screen.say("Also erased:", "bold")
         for what in (
-            *(trace.what for trace in plan.traces),
+            *(copy.what for copy in plan.local_copies),
             "git's reflog, and every object that no branch or tag reaches",
         ):
             screen.say(f"  {what}")

@@ -121,9 +121,9 @@ def _replay_with_model(call: Invocation) -> int:
             screen.say(result.error, "warning")
 
     with call.meter() as meter:
-        first_call, traits = len(meter.calls), meter.model.traits
+        first_call, info = len(meter.calls), meter.model.info
         display.status.say(
-            f"Replaying on a scratch copy with {traits.name}, at {traits.destination}. "
+            f"Replaying on a scratch copy with {info.name}, at {info.destination}. "
             "- is only in the recorded data, and + only in this model's.",
             "faint",
         )

@@ -78,8 +78,8 @@ def _play_all(call: Invocation, suite: Suite) -> list[Rate]:
             meter = stack.enter_context(call.meter())
         except NoModel as error:
             raise NoModel(f"{error} `--runs 0` leaves the scenarios out.") from error
-        traits = meter.model.traits
-        call.front.screen.say(f"Scenarios, with {traits.name} at {traits.destination}:", "faint")
+        info = meter.model.info
+        call.front.screen.say(f"Scenarios, with {info.name} at {info.destination}:", "faint")
         return [_play(call, suite, scenario, meter) for scenario in suite.scenarios]
 
 

@@ -66,7 +66,7 @@ def page(
     version: LoadedVersion, name: str | None, offset: int = 0, containing: str = ""
 ) -> TextPage:
     """A page of one name's data, or of the file. It ends with a line, unless that is very long."""
-    text = version.form.text if name is None else _literal(_value(version, name))
+    text = version.encoding.text if name is None else _literal(_value(version, name))
     if containing:
         wanted = containing.casefold()
         text = "".join(f"{line}\n" for line in text.split("\n") if wanted in line.casefold())

@@ -34,7 +34,7 @@ LEDGER = "selfmod.folder.agent.ledger:Ledger"
 def unfinished(agent):
     """How many versions are unconfirmed, and the effects that are owed. `*` marks a started one."""
     with closing(Ledger()) as ledger:
-        owed = (effect.verb + "*" * effect.is_started for effect in ledger.errands(agent))
+        owed = (effect.verb + "*" * effect.is_started for effect in ledger.queued_effects(agent))
         return len(ledger.unconfirmed()), " ".join(owed)
 
 

@@ -312,7 +312,7 @@ def test_on_file_cannot_pass_a_local_only_file_to_a_model_elsewhere(watched):
     watched.agent("inbox", front="ask: [../books]", program=program)
     watched.put("inbox/a.txt", "selfmod: local-only\nZelda")
     assert watched.once() == 0 and "marked local-only" in watched.said
-    watched.model.traits = replace(watched.model.traits, stays_local=True)
+    watched.model.info = replace(watched.model.info, stays_local=True)
     assert watched.once() == 1 and watched.entries() == ["Zelda"]
 
 
@@ -343,7 +343,7 @@ def test_on_file_cannot_pass_on_another_local_only_file(watched):
     watched.agent("inbox", front="ask: [../books]\nignore: [people.md]", program=program)
     watched.put("inbox/a.txt")
     assert watched.once() == 0 and "people.md is marked local-only" in watched.said
-    watched.model.traits = replace(watched.model.traits, stays_local=True)
+    watched.model.info = replace(watched.model.info, stays_local=True)
     assert watched.once() == 1 and watched.entries() == ["Zelda"]
 
 
@@ -359,13 +359,13 @@ def test_a_request_still_owed_for_a_local_only_file_waits_for_a_local_model(watc
     watched.books()
     watched.agent("inbox", 'ask("../books", "Zelda")', "ask: [../books]")
     watched.put("inbox/a.txt", "selfmod: local-only\nZelda")
-    watched.model.traits = replace(watched.model.traits, stays_local=True)
+    watched.model.info = replace(watched.model.info, stays_local=True)
     with monkeypatch.context() as patch:
         patch.setattr("selfmod.daemon.worker.Worker.deliver_effects", lambda *_: None)
         watched.once()
-    watched.model.traits = replace(watched.model.traits, stays_local=False)
+    watched.model.info = replace(watched.model.info, stays_local=False)
     assert watched.once() == 0 and "a.txt is marked local-only" in watched.said
-    watched.model.traits = replace(watched.model.traits, stays_local=True)
+    watched.model.info = replace(watched.model.info, stays_local=True)
     assert watched.once() == 1 and watched.entries() == ["Zelda"]
 
 

@@ -84,7 +84,7 @@ def test_follow_ups_are_kept_back_too_and_the_person_is_told(workspace):
 
 def test_an_open_conversation_is_not_continued_elsewhere(workspace):
     workspace.say(PRINT_IT)
-    workspace.model.traits = replace(workspace.model.traits, stays_local=False)
+    workspace.model.info = replace(workspace.model.info, stays_local=False)
     workspace.say("Hello.")
     assert "Zelda" not in workspace.sent
 

@@ -113,7 +113,7 @@ def test_a_model_elsewhere_may_add_to_a_local_only_file(workspace):
     ],
 )
 def test_only_a_person_takes_the_local_only_mark_off(workspace, reply):
-    workspace.model.traits = replace(workspace.model.traits, stays_local=True)
+    workspace.model.info = replace(workspace.model.info, stays_local=True)
     workspace.put("docs/health.md", PRIVATE)
     assert (
         "only a person" in workspace.say(reply).error
