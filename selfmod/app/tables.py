@@ -16,9 +16,8 @@ from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.subject import StoredProgram
 from selfmod.storage import replace_file
 from selfmod.tables.adding import ImportRequest
-from selfmod.tables.files import format_in, format_of, read_text
+from selfmod.tables.formats import format_in, format_of, read_text, written
 from selfmod.tables.table import Remarks, listed
-from selfmod.tables.writing import written
 from selfmod.turn.approval import Approver, Policy, settle
 from selfmod.turn.events import Steps
 from selfmod.turn.proposal import Outcome

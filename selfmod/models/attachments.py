@@ -18,8 +18,6 @@ from selfmod.models.interface import Attachment, ModelInfo
 from selfmod.models.local_only import marked, require_may_send
 from selfmod.text import inert, one_line
 
-__all__ = ["Attachment", "TooLarge", "decoded", "megabytes", "read_attachment", "require_can_see"]
-
 # What the Messages API accepts. Its limits on bytes are for base64, which is a third larger.
 MAX_TEXT_BYTES = 5_000_000  # more than any window holds
 MAX_IMAGE_BYTES = 7_500_000

@@ -74,10 +74,8 @@ class ProgramInterpreter:
         version = self.draft.version
         if self._language is None:
             return parse_reply(text, version.outline.named, version.outline.skeleton)
-        from selfmod.program.languages.reply import read_reply
-
         names = [block.name.removeprefix("command ") for block in version.blocks]
-        reply = read_reply(self._language, text, version.text, list(filter(None, names)))
+        reply = parse_reply(text, list(filter(None, names)), version.text, self._language)
         return replace(reply, text=text)
 
     def look(self, reply: Reply) -> Steps[StepResult]:

@@ -17,7 +17,7 @@ from selfmod.source.diff.facts import Change
 from selfmod.source.diff.guard import Losses
 from selfmod.source.edit.layout import with_instructions
 from selfmod.source.edit.statements import Edit
-from selfmod.source.edit.workings import made_from, rebuilt_from, spent
+from selfmod.source.edit.temporaries import made_from, rebuilt_from, spent
 from selfmod.source.merge.facts import Conflict, MergeRules, refuse
 from selfmod.source.reply import Reply
 from selfmod.source.syntax import parsing

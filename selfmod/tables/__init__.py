@@ -4,7 +4,7 @@ To add a file format, write a reader and a writer, and give them a row in `forma
 
 An import goes through these steps:
 
-    files                     bytes to text
+    formats                   bytes to text
     csv_format, json_format   text to a `table.Table` of untyped cells
     shape                     the types that the collection takes
     rows, cells               rows to values of those types, less those that it has already

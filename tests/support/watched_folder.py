@@ -12,7 +12,7 @@ from selfmod.daemon.log import Log
 from selfmod.daemon.loop import Daemon
 from selfmod.models.interface import Completion, Text, Usage
 from selfmod.turn.approval import Policy
-from selfmod.ui.chat.screen import PlainScreen
+from selfmod.ui.terminal.screen import PlainScreen
 
 BOOKS = "entries = []\n"
 

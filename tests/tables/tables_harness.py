@@ -14,9 +14,8 @@ from selfmod.source.edit.writeback import write_back
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import decode
 from selfmod.tables.adding import ImportRequest, add_rows
-from selfmod.tables.files import read_text
+from selfmod.tables.formats import read_text, written
 from selfmod.tables.table import Remarks
-from selfmod.tables.writing import written
 from selfmod.turn.events import follow
 
 EXPENSES = (Path(__file__).parents[2] / "seeds" / "expenses.py").read_text()

@@ -15,8 +15,7 @@ from tables_harness import CLEAN, EXPENSES, ROWS, assert_same, names_of
 from selfmod.models.interface import Progress
 from selfmod.program.importing import Import
 from selfmod.tables.adding import ImportRequest
-from selfmod.tables.files import format_of
-from selfmod.tables.formats import FORMATS
+from selfmod.tables.formats import FORMATS, format_of
 from selfmod.tables.table import Remarks
 from selfmod.turn import pending
 from selfmod.turn.approval import Policy, settle

@@ -17,9 +17,9 @@ from selfmod.program.confined.job import encode
 from selfmod.source.diff.facts import diff_data
 from selfmod.source.values import decode
 from selfmod.turn.changes import ChangeSet, FileChange
-from selfmod.ui.chat.screen import PlainScreen
 from selfmod.ui.terminal import markdown
 from selfmod.ui.terminal.rich_screen import TerminalScreen
+from selfmod.ui.terminal.screen import PlainScreen
 from selfmod.ui.terminal.values import plain
 
 SIZE = 5_000 if os.environ.get("FULL_TESTS") else 500

@@ -6,8 +6,8 @@ from in_process import cli
 
 from selfmod.program.locate import create
 from selfmod.ui.chat.commands import COMMANDS, Chat, available
-from selfmod.ui.cli.frontend import Frontend
 from selfmod.ui.cli.parser import subcommands
+from selfmod.ui.terminal.display import Frontend
 
 
 def piped(program, *lines):

@@ -13,8 +13,8 @@ from selfmod.folder.draft import FolderDraft
 from selfmod.folder.files import MAX_TEXT_BYTES, TextFile, is_local_only_file
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.verbs import AGENT_FILE
-from selfmod.models.attachments import Attachment, TooLarge, decoded, megabytes, read_attachment
-from selfmod.models.interface import ModelInfo, Notice, prompt_tokens
+from selfmod.models.attachments import TooLarge, decoded, megabytes, read_attachment
+from selfmod.models.interface import Attachment, ModelInfo, Notice, prompt_tokens
 from selfmod.models.local_only import admit, is_local_only, require_may_send
 from selfmod.source.edit import layout
 from selfmod.source.reply import Reply

@@ -1,6 +1,5 @@
 """Loading a Markdown or Go program and running its commands."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -65,7 +64,7 @@ class LanguageRunner(Runner):
         return []
 
 
-def runner_for(path: Path, during_first_run: Callable[[], object] | None = None) -> Runner:
+def runner_for(path: Path) -> Runner:
     """The runner for a program's file, by its suffix."""
     language = language_of(path)
-    return LanguageRunner(path, language) if language else Runner(path, during_first_run)
+    return LanguageRunner(path, language) if language else Runner(path)

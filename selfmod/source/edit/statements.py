@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from selfmod.errors import BadReply
 from selfmod.source.diff.code import fingerprint
 from selfmod.source.edit.layout import Layout, instruction_lines
-from selfmod.source.edit.workings import inputs, scratch_names
+from selfmod.source.edit.temporaries import inputs, scratch_names
 from selfmod.source.edit.writeback import Decoration
 from selfmod.source.known_names import implicit_imports
 from selfmod.source.syntax import parsing

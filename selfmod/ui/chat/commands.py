@@ -27,11 +27,10 @@ from selfmod.source.syntax.commands import Parameter, Signature, ToolCall
 from selfmod.source.values import Data, Value
 from selfmod.text import count, dollars, shorten
 from selfmod.turn.session import AnySession
-from selfmod.ui.chat.display import describe_usage
-from selfmod.ui.chat.screen import Screen, paged, show_lines
-from selfmod.ui.cli.frontend import Frontend
 from selfmod.ui.cli.invocation import Invocation
 from selfmod.ui.cli.parser import parse, subcommands
+from selfmod.ui.terminal.display import Frontend, describe_usage
+from selfmod.ui.terminal.screen import Screen, paged, show_lines
 from selfmod.ui.terminal.values import cell, table_rows
 
 _LATEST_ITEMS = 15

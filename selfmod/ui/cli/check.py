@@ -8,8 +8,8 @@ from selfmod.check import findings
 from selfmod.errors import SetupError
 from selfmod.git.tracked_folder import OWN_COMMIT
 from selfmod.text import count
-from selfmod.ui.chat.screen import Screen, screen_for
 from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.terminal.screen import Screen, screen_for
 
 
 def check(call: Invocation) -> int:
@@ -72,7 +72,7 @@ def _fix(call: Invocation, checking: Check, screen: Screen) -> int:
 
 def _ask_model(call: Invocation, checking: Check) -> bool:
     """Have the model look for contradictions. Returns whether it read all that it was to."""
-    from selfmod.ui.chat.display import describe_usage
+    from selfmod.ui.terminal.display import describe_usage
 
     display = call.front.display
     with call.meter() as meter:

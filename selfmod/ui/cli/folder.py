@@ -10,9 +10,9 @@ from selfmod.folder.locate import place_of
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.text import count
 from selfmod.turn.proposal import Outcome
-from selfmod.ui.chat.screen import Screen
 from selfmod.ui.cli.invocation import Invocation
 from selfmod.ui.cli.test import offer_trials
+from selfmod.ui.terminal.screen import Screen
 
 
 def folder(call: Invocation) -> int:

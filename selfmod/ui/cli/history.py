@@ -10,10 +10,9 @@ from selfmod.history.forget import Plan
 from selfmod.history.sync import Synced
 from selfmod.text import count
 from selfmod.turn.proposal import Proposal
-from selfmod.ui.chat.display import show_summary
-from selfmod.ui.chat.screen import Screen, show_lines
-from selfmod.ui.cli.frontend import Frontend
 from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.terminal.display import Frontend, show_summary
+from selfmod.ui.terminal.screen import Screen, show_lines
 
 _MOST_WORDS = 10
 

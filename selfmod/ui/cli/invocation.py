@@ -17,15 +17,15 @@ from selfmod.errors import SetupError
 from selfmod.folder.locate import folder_of
 from selfmod.git.versions import History
 from selfmod.program.locate import existing, tighten_own_folders
-from selfmod.ui.chat.screen import Screen, screen_for
 from selfmod.ui.cli.parser import COMMANDS
+from selfmod.ui.terminal.screen import Screen, screen_for
 
 if TYPE_CHECKING:
     from selfmod.program.subject import StoredProgram
     from selfmod.turn.approval import Policy
     from selfmod.turn.meter import Meter
     from selfmod.turn.session import AnySession, Options
-    from selfmod.ui.cli.frontend import Frontend
+    from selfmod.ui.terminal.display import Frontend
 
 
 class Invocation:
@@ -52,7 +52,7 @@ class Invocation:
 
     @cached_property
     def front(self) -> "Frontend":
-        from selfmod.ui.cli.frontend import Frontend
+        from selfmod.ui.terminal.display import Frontend
 
         if getattr(self.arguments, "json", False) or getattr(self.arguments, "sarif", False):
             return Frontend.silent()

@@ -12,9 +12,9 @@ from selfmod.errors import SetupError
 from selfmod.git.versions import LogEntry
 from selfmod.source.syntax.encoding import readable
 from selfmod.text import count
-from selfmod.ui.chat.screen import Screen, is_interactive, paged, screen_for, show_lines
 from selfmod.ui.cli.invocation import Invocation
 from selfmod.ui.terminal.lines import entry_lines
+from selfmod.ui.terminal.screen import Screen, is_interactive, paged, screen_for, show_lines
 
 if TYPE_CHECKING:
     from selfmod.history.rerun import Rerun
@@ -109,7 +109,7 @@ def replay(call: Invocation) -> int:
 
 def _replay_with_model(call: Invocation) -> int:
     from selfmod.app.history import rerun
-    from selfmod.ui.chat.display import describe_usage
+    from selfmod.ui.terminal.display import describe_usage
 
     screen, display = call.front.screen, call.front.display
 

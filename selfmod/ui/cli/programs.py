@@ -10,9 +10,9 @@ from selfmod.models.interface import Notice
 from selfmod.program.grants import describe
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.turn.events import Event, follow
-from selfmod.ui.chat.display import Display
-from selfmod.ui.chat.screen import screen_for
 from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.terminal.display import Display
+from selfmod.ui.terminal.screen import screen_for
 
 
 def new(call: Invocation) -> int:

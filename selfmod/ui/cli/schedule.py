@@ -9,8 +9,8 @@ from selfmod.program import grants
 from selfmod.program.schedules import Agenda, Schedule
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.timing import real_clock, shown
-from selfmod.ui.chat.screen import Screen, screen_for
 from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.terminal.screen import Screen, screen_for
 
 _NEEDS_WATCH = "Schedules run only while `selfmod watch DIR` is running, on any folder."
 

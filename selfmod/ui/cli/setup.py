@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def doctor(call: "Invocation") -> int:
     from selfmod.app.doctor import diagnose
-    from selfmod.ui.chat.screen import screen_for
+    from selfmod.ui.terminal.screen import screen_for
 
     screen, status = screen_for(sys.stdout), 0
     for found in diagnose(call.arguments.model, call.arguments.base_url):

@@ -18,8 +18,8 @@ from selfmod.sweep.records import moment_of
 from selfmod.sweep.schedule import Slot, status_table
 from selfmod.sweep.sources.choose import TrackerTokens
 from selfmod.text import count, one_line, shorten
-from selfmod.ui.chat.screen import screen_for
 from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.terminal.screen import screen_for
 
 JSON_SCHEMA = 1
 _MOST_LISTED = 20

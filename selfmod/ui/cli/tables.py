@@ -8,8 +8,8 @@ from pathlib import Path
 from selfmod.app.tables import ImportOptions, export_table, import_table
 from selfmod.errors import SetupError
 from selfmod.text import count
-from selfmod.ui.chat.screen import screen_for
 from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.terminal.screen import screen_for
 
 
 def import_(call: Invocation) -> int:

@@ -5,9 +5,9 @@ import sys
 
 from selfmod.app import watch as app
 from selfmod.daemon.budget import DailyLimits
-from selfmod.ui.chat.screen import screen_for
 from selfmod.ui.cli.folder import directory
 from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.terminal.screen import screen_for
 
 
 def watch(call: Invocation) -> int:

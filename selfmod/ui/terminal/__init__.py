@@ -1,1 +1,1 @@
-"""Drawing on a terminal or a pipe, and asking the person there. Read `rich_screen` first."""
+"""Drawing on a terminal or a pipe, and asking the person there. Read `screen` first."""

@@ -22,7 +22,7 @@ from selfmod.source.syntax.encoding import FileEncoding
 from selfmod.storage import user_umask
 from selfmod.turn.events import Approve, Decision, Edited, Reject
 from selfmod.turn.proposal import Proposal
-from selfmod.ui.chat.screen import Screen, show_lines
+from selfmod.ui.terminal.screen import Screen, show_lines
 
 _DIFF_LINES = 2_000
 

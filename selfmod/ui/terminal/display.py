@@ -1,10 +1,11 @@
-"""Showing the events of a turn as they come, and passing its questions to the approver."""
+"""The front end of a terminal: showing work as it goes, and putting its questions to the person."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from selfmod.models.interface import Notice, Progress, Text, Usage
+from selfmod.models.interface import Model, Notice, Progress, Text, Usage
 from selfmod.source.reply import words_so_far
 from selfmod.text import count, one_line, shorten
 from selfmod.turn.events import (
@@ -22,10 +23,11 @@ from selfmod.turn.events import (
     follow,
 )
 from selfmod.turn.proposal import Outcome, Proposal
-from selfmod.ui.chat.screen import Screen, show_lines
+from selfmod.ui.terminal.screen import Screen, is_interactive, screen_for, show_lines
 
 if TYPE_CHECKING:
     from selfmod.ui.terminal.approval import TerminalApprover
+
 
 _WAITING = "Waiting for the model"
 _MOST_STREAMED = 60_000  # characters of a reply
@@ -213,3 +215,43 @@ def describe_usage(usage: Usage) -> str:
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
     cost = f" · ${usage.cost:.4f}" if usage.cost else ""
     return f"{about}{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out{cost}"
+
+
+@dataclass(frozen=True)
+class Frontend:
+    """The screen for results, the display of events, and an approver if a person is present."""
+
+    screen: Screen
+    display: Display
+    approver: "TerminalApprover | None"
+
+    @classmethod
+    def open(cls) -> "Frontend":
+        screen = screen_for(sys.stdout)
+        if not is_interactive():
+            return cls(screen, Display(screen, screen, screen_for(sys.stderr)), None)
+        from selfmod.ui.terminal.approval import TerminalApprover
+
+        approver = TerminalApprover(screen)
+        return cls(screen, Display(screen, screen, screen, approver), approver)
+
+    @classmethod
+    def silent(cls) -> "Frontend":
+        """A front end that asks nobody, and leaves standard output to the caller."""
+        status = screen_for(sys.stderr)
+        return cls(status, Display(None, None, status), None)
+
+    def fetch(self, model: Model) -> None:
+        """Download the model if it has to be, without asking."""
+        if notice := model.download_notice():
+            self.display.status.say(notice)
+            self.display.follow(model.prepare(), "Fetching the model")
+
+    def offer_download(self, model: Model) -> bool:
+        """Download the model if it has to be and the person agrees. False if they decline."""
+        if self.approver and (notice := model.download_notice()):
+            self.screen.say(notice)
+            if not self.approver.confirms("Download it?", default=True):
+                return False
+            self.display.follow(model.prepare(), "Fetching the model")
+        return True
