@@ -6,7 +6,7 @@ import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from selfmod.errors import SetupError
 
@@ -18,7 +18,7 @@ _user_umask = -1
 
 
 def use_private_umask() -> None:
-    """For the command line, so that libraries' files are private too. The API must not call it."""
+    """Make all that this process creates private, libraries' files too. Not for the API."""
     global _user_umask
     previous = os.umask(PRIVATE_UMASK)
     if _user_umask < 0:
@@ -36,7 +36,7 @@ def private_opener(path: str, flags: int) -> int:
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """In place, unlike `replace_file`. A file that exists keeps its mode."""
+    """Write a private file in place, unlike `replace_file`. A file that exists keeps its mode."""
     with open(path, "wb", opener=private_opener) as file:
         file.write(content)
 
@@ -83,7 +83,7 @@ def tighten_tree(folder: Path) -> None:
 
 
 def copy_permissions(source: Path, descriptor: int) -> None:
-    """The mode, and the owner, group and ACL that decide to whom it applies."""
+    """Give an open file the mode of `source`, and its owner, group and ACL."""
     status = source.stat()
     with suppress(OSError):  # only root may give a file away, and only a member to a group
         os.fchown(descriptor, status.st_uid if os.geteuid() == 0 else -1, status.st_gid)
@@ -112,38 +112,29 @@ def replace_file(path: Path, content: bytes, draft: Path | None = None) -> None:
 
 
 def save_record(path: Path, version: int, record: object, **more: object) -> None:
-    """Write a dataclass as JSON, with the version of its format."""
+    """Write a dataclass as JSON, with the version of its format and any `more` fields."""
     import msgspec
 
     # json does the text, since msgspec refuses the lone surrogates that a file's name may have.
-    write_record(path, version, more | msgspec.to_builtins(record))
+    fields = {"format": version, **more, **msgspec.to_builtins(record)}
+    make_folder(path.parent)
+    replace_file(path, json.dumps(fields, indent=1).encode())
 
 
 def load_record(path: Path, version: int, kind: type[T]) -> T | None:
-    """Read what `save_record` wrote, as the dataclass `kind`. None if there is no such file."""
-    import msgspec
-
-    if (fields := read_record(path, version)) is None:
-        return None
+    """Read what `save_record` wrote, as the type `kind`. None if there is no such file."""
     try:
-        return msgspec.convert(fields, kind)
-    except msgspec.ValidationError as error:
-        raise SetupError(f"{path} is damaged: {error}. Restore it or delete it.") from error
-
-
-def write_record(path: Path, version: int, fields: dict[str, Any]) -> None:
-    make_folder(path.parent)
-    replace_file(path, json.dumps({"format": version, **fields}, indent=1).encode())
-
-
-def read_record(path: Path, version: int) -> dict[str, Any] | None:
-    try:
-        fields: dict[str, Any] = json.loads(path.read_bytes())
-        newer = fields.pop("format") > version
+        fields = json.loads(path.read_bytes())
+        is_newer = fields.pop("format") > version
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise SetupError(f"{path} is damaged. Restore it or delete it.") from error
-    if newer:
+    if is_newer:
         raise SetupError(f"{path} was written by a newer selfmod. Upgrade selfmod.")
-    return fields
+    import msgspec
+
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        raise SetupError(f"{path} is damaged: {error}. Restore it or delete it.") from error

@@ -5,10 +5,10 @@ import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from selfmod.paths import data_folder
-from selfmod.storage import load_record, read_record, save_record, write_record
+from selfmod.storage import load_record, save_record
 
 T = TypeVar("T")
 
@@ -18,6 +18,8 @@ RECENT_EXCHANGES = 20
 
 @dataclass(frozen=True)
 class Exchange:
+    """An earlier request, and what came of it, as a model is told."""
+
     request: str
     outcome: str
 
@@ -46,14 +48,6 @@ class Records:
 
     def save(self, name: str, record: object) -> None:
         save_record(self.folder / f"{name}.json", FORMAT, record, program=str(self._program))
-
-    def read(self, name: str) -> dict[str, Any]:
-        return read_record(self.folder / f"{name}.json", FORMAT) or {}
-
-    def write(self, name: str, **fields: Any) -> None:
-        write_record(
-            self.folder / f"{name}.json", FORMAT, {"program": str(self._program), **fields}
-        )
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

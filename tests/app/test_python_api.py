@@ -17,7 +17,9 @@ from selfmod.program.locate import create
 from selfmod.turn import pending
 
 CHECKOUT = Path(__file__).parents[2]
-EXAMPLE = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs/api.md").read_text(), re.DOTALL)[1]
+EXAMPLE = re.search(
+    r"```python\n(.*?)```", (CHECKOUT / "docs/scripting.md").read_text(), re.DOTALL
+)[1]
 VALUES = """
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, timezone

@@ -8,8 +8,6 @@ import sys
 from collections import deque
 from pathlib import Path
 
-import pytest
-
 from selfmod.models.interface import Completion, ModelInfo, Text, Usage, prompt_tokens
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.subject import StoredProgram
@@ -39,7 +37,6 @@ ADD_EGGS = 'groceries.append("eggs")'
 YES = Policy(yes=True)
 ANYTHING = Policy(yes=True, allow=frozenset(KINDS))
 FULL = os.environ.get("FULL_TESTS") == "1"
-slow = pytest.mark.skipif(not os.environ.get("FULL_TESTS"), reason="slow; set FULL_TESTS=1")
 SELFMOD = [sys.executable, "-m", "selfmod"]
 
 
