@@ -18,6 +18,11 @@ SCRUBBED += ("GITHUB_", "GH_", "GITEA_", "TEMPORAL_", "WATCHFILES_", "OPENAI_")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test often waits for a process or a disk."""
+    return os.cpu_count() + 1
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """No test sees the user's keys, settings or programs, or can reach the real API."""

@@ -1,14 +1,13 @@
 """The evaluation's graders, tried on scripted replies. No quality figure comes from here."""
 
 import json
-import os
 import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from harness import ScriptedModel
+from harness import FULL, ScriptedModel
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks" / "quality"))
 
@@ -87,10 +86,7 @@ def test_doing_nothing_passes_no_case(program, tmp_path):
     assert [label for label, case in own.items() if grade(case, data, data, "").is_right] == []
 
 
-@pytest.mark.parametrize(
-    "label",
-    [each for each in LABELLED if os.environ.get("FULL_TESTS") == "1" or "held-out" in each],
-)
+@pytest.mark.parametrize("label", list(LABELLED)[:: 1 if FULL else 10])
 def test_every_case_can_be_passed(label):
     case = LABELLED[label]
     result = graded(case.request, f"```python\n{case.solution}\n```")

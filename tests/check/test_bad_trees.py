@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from harness import FULL
 from planting import found, plant
 
 from selfmod.check.markdown.document import Document
@@ -22,7 +23,7 @@ FORMS = [
     TEXT.replace("\n", "\r\n", 2).encode(),
 ]  # fmt: skip
 NOBODY = 65534
-LONG_LINE = 300_000 if os.environ.get("FULL_TESTS") else 150_000
+LONG_LINE = 300_000 if FULL else 150_000
 # Most such lines take a tenth of a second. A pattern that rescans one takes most of a minute.
 CPU_SECONDS = 20
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))

@@ -6,14 +6,14 @@ import sys
 from itertools import count
 
 import pytest
-from harness import git
+from harness import FULL, git
 from workspaces import WorkspaceChat
 
 from selfmod.folder.workspace.subject import Workspace
 from selfmod.turn.changes import Action
 from selfmod.turn.proposal import Origin, Proposal
 
-STRIDE = 1 if os.environ.get("FULL_TESTS") else 17
+STRIDE = 1 if FULL else 17
 FINISHED, FAILED, KILLED = 0, 1, 9
 CALLS = "link", "unlink", "replace", "rename", "mkdir", "rmdir", "utime", "fsync"
 ACTIONS = [

@@ -1,10 +1,6 @@
 """What must hold of a program and its repository, whatever has happened to them."""
 
-import os
-
 from harness import Chat, git
-
-FULL = os.environ.get("FULL_TESTS") == "1"
 
 
 def hook(folder, name, script):

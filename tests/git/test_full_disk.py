@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 
 import pytest
-from harness import ADD_EGGS, BASE, WITH_EGGS, Chat
-from history_checks import FULL, assert_goes_on
+from harness import ADD_EGGS, BASE, FULL, WITH_EGGS, Chat
+from history_checks import assert_goes_on
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import time
 from collections import Counter
 
 import pytest
-from harness import ADD_EGGS, BASE, SELFMOD, WITH_EGGS, Chat, git, says
-from history_checks import FULL, assert_goes_on, hook
+from harness import ADD_EGGS, BASE, FULL, SELFMOD, WITH_EGGS, Chat, git, says
+from history_checks import assert_goes_on, hook
 
 from selfmod.program import locate
 

@@ -6,8 +6,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import SELFMOD, git
-from history_checks import FULL, assert_agrees
+from harness import FULL, SELFMOD, git
+from history_checks import assert_agrees
 
 from selfmod.errors import SetupError
 from selfmod.program import locate

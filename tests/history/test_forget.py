@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import ADD_EGGS, BASE, WITH_EGGS, Chat, git, says, selfmod
+from harness import ADD_EGGS, BASE, FULL, WITH_EGGS, Chat, git, says, selfmod
 from in_process import assert_sound, cli, commit_by_hand, copies_of, head, tell
 
 from selfmod.state.records import Records
@@ -183,7 +183,7 @@ sys.exit(main())
 
 def test_an_interruption_leaves_the_old_history_or_the_new(secretive, tmp_path):
     ends = set()
-    for steps in range(0, 100, 1 if os.environ.get("FULL_TESTS") else 3):
+    for steps in range(0, 100, 1 if FULL else 3):
         copy = tmp_path / f"copy{steps}" / "program.py"
         subprocess.run(["cp", "-r", secretive.path.parent, copy.parent], check=True)
         command = [

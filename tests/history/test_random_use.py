@@ -10,14 +10,14 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 import pytest
-from harness import ANYTHING, Chat, answering, git, load
+from harness import ANYTHING, FULL, Chat, answering, git, load
 from in_process import ALLOW_ALL, cli, head
 
 from selfmod.history.sync import sync
 from selfmod.turn.approval import Policy
 from selfmod.turn.events import follow
 
-FIRST, LAST, STEPS = map(int, os.environ.get("RANDOM_USE", "1 4 30").split())
+FIRST, LAST, STEPS = map(int, os.environ.get("RANDOM_USE", "1 4 30" if FULL else "1 2 25").split())
 LISTS = "due", "paid"
 # Around each size at which a refusal, a summary, the guard or the file's outline abridges.
 SIZES = 1, 7, 9, 29, 31, 49, 51, 99, 101, 199, 201

@@ -1,20 +1,18 @@
 """A call that needs a grant runs only once it is approved, and then exactly once."""
 
-import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from harness import ANYTHING, BASE, ScriptedPerson, ask, selfmod
+from harness import ANYTHING, BASE, FULL, ScriptedPerson, ask, selfmod
 
 from selfmod.program import grants
 from selfmod.sandbox.access import Access
 from selfmod.turn.approval import Policy
 from selfmod.turn.events import Approve, Reject
 
-FULL = os.environ.get("FULL_TESTS") == "1"
 QUESTION = "what are my gains today?"
 KINDS = ["network", "folder", "variable"]
 every_source = pytest.mark.parametrize("source", KINDS, indirect=True)

@@ -1,15 +1,12 @@
 """A command that misbehaves is stopped, and the model and the user are told which limit it met."""
 
-import os
 import textwrap
 from dataclasses import replace
 
 import pytest
-from harness import BASE
+from harness import BASE, FULL
 
 from selfmod.sandbox.access import Limits
-
-FULL = os.environ.get("FULL_TESTS") == "1"
 
 
 def failure_of(chat, body):

@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 
+from harness import FULL
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from in_memory import execute
@@ -19,7 +20,7 @@ from selfmod.source.syntax.encoding import FileEncoding
 from selfmod.source.syntax.outline import Outline
 from selfmod.turn.changes import ChangeSet
 
-EXAMPLES = 200 if os.environ.get("FULL_TESTS") == "1" else 40
+EXAMPLES = 200 if FULL else 40
 seeded = settings(
     max_examples=int(os.environ.get("PROPERTY_EXAMPLES", EXAMPLES)),
     derandomize=True,

@@ -13,6 +13,8 @@ import platformdirs
 from harness import git, load
 from in_process import cli
 
+from selfmod.turn import pending
+
 SCENES = Path(__file__).parents[1] / "fixtures" / "format-1" / "scenes"
 
 
@@ -113,8 +115,7 @@ def ok(*arguments):
 
 
 def waiting():
-    """The IDs that `pending` lists."""
-    return re.findall(r"(?m)^([0-9a-f]{8})\b", ok("pending"))
+    return pending.identifiers()
 
 
 def assert_shows(text, *facts):

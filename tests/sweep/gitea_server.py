@@ -13,6 +13,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from harness import FULL
 
 PATIENCE = 90  # seconds
 SETTINGS = """\
@@ -174,7 +175,7 @@ def until(condition):
 def running():
     program = shutil.which("gitea")
     if not program:
-        stop = pytest.fail if os.environ.get("FULL_TESTS") == "1" else pytest.skip
+        stop = pytest.fail if FULL else pytest.skip
         stop("gitea is not on the PATH; conda-forge has it")
     # Not pytest's folder, which only its owner may enter.
     with (

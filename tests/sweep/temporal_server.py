@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
+from harness import FULL
 
 
 def require_temporal():
@@ -18,7 +19,7 @@ def require_temporal():
         reason = "needs the `temporal` program (temporalio-cli on conda-forge)"
     else:
         return
-    (pytest.fail if os.environ.get("FULL_TESTS") == "1" else pytest.skip)(reason)
+    (pytest.fail if FULL else pytest.skip)(reason)
 
 
 def free_port():

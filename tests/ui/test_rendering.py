@@ -1,13 +1,13 @@
 """What a terminal of 80 columns shows of words, steps and changes, with and without colour."""
 
 import io
-import os
 import re
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pytest
+from harness import FULL
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
@@ -22,7 +22,7 @@ from selfmod.ui.terminal.rich_screen import TerminalScreen
 from selfmod.ui.terminal.screen import PlainScreen
 from selfmod.ui.terminal.values import plain
 
-SIZE = 5_000 if os.environ.get("FULL_TESTS") else 500
+SIZE = 5_000 if FULL else 500
 TODOS = [{"title": f"Task {n}", "due": date(2025, 1, n), "done": False} for n in range(1, 13)]
 
 

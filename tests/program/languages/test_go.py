@@ -6,7 +6,7 @@ import socket
 
 import pytest
 from go_programs import BASE, WITH_EGGS, with_command
-from harness import ANYTHING, Chat, git
+from harness import ANYTHING, FULL, Chat, git
 from in_process import ALLOW_ALL, cli, copies_of, tell
 
 from selfmod.paths import go_cache_folder, seeds_folder
@@ -16,9 +16,7 @@ from selfmod.paths import go_cache_folder, seeds_folder
 def go(tmp_path, tmp_path_factory, monkeypatch):
     """A chat with a Go program. All share one build cache, which is slow to fill."""
     if not shutil.which("go"):
-        (pytest.fail if os.environ.get("FULL_TESTS") == "1" else pytest.skip)(
-            "needs `go` on the PATH"
-        )
+        (pytest.fail if FULL else pytest.skip)("needs `go` on the PATH")
     base = tmp_path_factory.getbasetemp()
     shared = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "go-cache"
     monkeypatch.setattr("selfmod.program.languages.go_toolchain.go_cache_folder", lambda: shared)
