@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.history.sync import Synced, sync
 from selfmod.models.interface import Progress
-from selfmod.program.languages.runner import runner_for
+from selfmod.program.language_runner import runner_for
 from selfmod.program.subject import StoredProgram, preview
 from selfmod.program.undo import Undoer
 from selfmod.turn import pending

@@ -18,8 +18,8 @@ from selfmod.git.repository import (
 )
 from selfmod.git.versions import History, LogEntry
 from selfmod.history.merge_base import last_forgetting
+from selfmod.program.language_runner import runner_for
 from selfmod.program.languages.interface import SUFFIXES
-from selfmod.program.languages.runner import runner_for
 from selfmod.source.diff.code import TextChange
 from selfmod.state.records import Records
 from selfmod.storage import make_folder

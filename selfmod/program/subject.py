@@ -321,7 +321,7 @@ def preview(runner: Runner, stored: Proposal, name: str) -> Proposal:
 def _runner_for(path: Path) -> Runner:
     if path.suffix not in SUFFIXES:
         return Runner(path, during_first_run=git_client)  # which is slow to import
-    from selfmod.program.languages.runner import runner_for
+    from selfmod.program.language_runner import runner_for
 
     return runner_for(path)
 

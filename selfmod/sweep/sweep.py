@@ -65,7 +65,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class _Accepted:
+class _AcceptedSource:
     """The source and checkout as `init` set them on this computer, kept outside the folder."""
 
     source: str | None = None
@@ -81,7 +81,7 @@ class Sweep:
         self.state = Records(root)  # what is kept outside the folder
         source, checkout = self.settings.source, self.settings.checkout
         # A folder from elsewhere must not choose where a token goes, or which files are read.
-        if self.state.load("sweep", _Accepted) != _Accepted(source, checkout):
+        if self.state.load("sweep", _AcceptedSource) != _AcceptedSource(source, checkout):
             raise SetupError(
                 f"The source or checkout in {root / NAME} was not set on this computer. "
                 "To accept them, run `selfmod sweep init` again with --source and any --checkout."
@@ -140,7 +140,7 @@ def lay_out(root: Path, written: str, checkout: str | None, tokens: TrackerToken
         before, *after = re.split(rf"(?m)^{key}\s*=.*", text, maxsplit=1)
         text = f"{before}{line}{after[0]}" if after else f"{line}\n{text}"
     (root / NAME).write_text(text, encoding="utf-8")
-    Records(root).save("sweep", _Accepted(source, checkout))
+    Records(root).save("sweep", _AcceptedSource(source, checkout))
     return made
 
 

@@ -12,10 +12,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from selfmod.source.edit.layout import instruction_lines
 from selfmod.source.known_names import IMPLICIT_IMPORTS
 from selfmod.source.syntax import parsing
-from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
+from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line, instruction_lines
 from selfmod.text import one_line
 
 INSTRUCTIONS = "instructions"  # the name that the header goes by

@@ -17,11 +17,11 @@ from selfmod.source.syntax.outline import (
     Span,
     Statement,
     import_line,
+    instruction_lines,
     is_shebang_or_coding,
 )
 from selfmod.text import one_line
 
-_QUOTES = re.compile(r"""^[rRuU]?(\"\"\"|''')|(\"\"\"|''')$""")
 _LOCAL_ONLY = re.compile(r"selfmod:\s*local[- ]only\b", re.IGNORECASE)
 
 
@@ -167,12 +167,6 @@ class Layout:
                 return None
         grown = sum(len(splice.text) for splice in splices if splice.literal_names is None)
         return moved if grown < 100_000 else None
-
-
-def instruction_lines(header: str) -> list[str]:
-    """The lines of a header, without comment marks, quotes and extra spaces."""
-    lines = (_QUOTES.sub("", line.strip()).lstrip("#").split() for line in header.split("\n"))
-    return [" ".join(words) for words in lines if words]
 
 
 def is_local_only(outline: Outline) -> bool:

@@ -16,12 +16,12 @@ from dataclasses import dataclass, field
 
 from selfmod.errors import BadReply
 from selfmod.source.diff.code import fingerprint
-from selfmod.source.edit.layout import Layout, instruction_lines
+from selfmod.source.edit.layout import Layout
 from selfmod.source.edit.temporaries import inputs, scratch_names
 from selfmod.source.edit.writeback import Decoration
 from selfmod.source.known_names import implicit_imports
 from selfmod.source.syntax import parsing
-from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
+from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line, instruction_lines
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from selfmod.source.known_names import VALUE_CLASSES
 from selfmod.source.limits import MAX_CODE_CHARACTERS
 from selfmod.source.syntax import parsing
 
+_QUOTES = re.compile(r"""^[rRuU]?(\"\"\"|''')|(\"\"\"|''')$""")
 _BUILTIN = frozenset(
     {"True", "False", "None", "set", "frozenset", "list", "dict", "tuple", "float", "complex"}
 )
@@ -336,3 +337,9 @@ def _reads_arguments(statement: Statement, text: str) -> bool:
         or "argv" in (getattr(part, "attr", None), getattr(part, "id", None))
         for part in ast.walk(node)
     )
+
+
+def instruction_lines(header: str) -> list[str]:
+    """The lines of a header, without comment marks, quotes and extra spaces."""
+    lines = (_QUOTES.sub("", line.strip()).lstrip("#").split() for line in header.split("\n"))
+    return [" ".join(words) for words in lines if words]

@@ -67,7 +67,7 @@ def _suggest(prefix: str, action: Action, parsed_args: Namespace, **others: obje
 
 
 def _names_in(program: str, wants_commands: bool) -> list[str]:
-    from selfmod.program.languages.runner import runner_for
+    from selfmod.program.language_runner import runner_for
     from selfmod.program.locate import path_of
 
     with suppress(SelfmodError, OSError):
