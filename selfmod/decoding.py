@@ -43,17 +43,35 @@ class Decoded(NamedTuple):
         return max(counts, key=counts.__getitem__)
 
 
-def decode(content: bytes) -> Decoded | None:
-    """The text, or None for a binary file or a damaged one."""
-    marked = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
+def decode(content: bytes, lenient: bool = False) -> Decoded | None:
+    """The text, or None for a binary file.
+
+    Unicode with a few damaged bytes, or cut short, is read only if `lenient`, with U+FFFD for them.
+    """
+    marked = marked_encoding(content)
+    if lenient and (marked or _is_damaged_utf8(content)):
+        return _read(content, marked or "utf-8", "replace")
     return _read(content, marked or "utf-8") or (None if marked else _guess(content))
 
 
-def _read(content: bytes, encoding: str) -> Decoded | None:
+def marked_encoding(content: bytes) -> str | None:
+    """The encoding that a byte-order mark names, if there is one."""
+    return next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
+
+
+def _read(content: bytes, encoding: str, errors: str = "strict") -> Decoded | None:
     with suppress(UnicodeError):
-        if "\0" not in (text := content.decode(encoding)):
+        if "\0" not in (text := content.decode(encoding, errors)):
             return Decoded(text, encoding)
     return None
+
+
+def _is_damaged_utf8(content: bytes) -> bool:
+    """Whether it is UTF-8 but for a few bytes, which must not garble every accent."""
+    text = content.decode(errors="replace")
+    broken = text.count("\ufffd")
+    sound = len(text) - len(text.encode("ascii", "ignore")) - broken
+    return 0 < 2 * broken <= sound
 
 
 def _guess(content: bytes) -> Decoded | None:

@@ -36,5 +36,18 @@ def test_a_binary_file_is_not_text(content):
     assert decode(content) is None
 
 
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        (b"\xef\xbb\xbftea\ncaf\xe9", "tea\ncaf\ufffd"),
+        ("\ufefftea".encode("utf-16-le")[:-1], "te\ufffd"),
+        ("crème brûlée".encode() + b"\xff", "crème brûlée\ufffd"),
+        ("crème".encode("cp1252"), "crème"),
+    ],
+)
+def test_a_lenient_reading_loses_only_the_damaged_bytes(content, text):
+    assert decode(content, lenient=True).body == text
+
+
 def test_a_damaged_file_that_is_marked_as_utf8_is_not_read_as_a_code_page():
     assert decode("\ufeffcrème".encode() + b"\xe9") is None

@@ -11,6 +11,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
+from types import EllipsisType
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -160,13 +161,16 @@ class Program:
             return []
 
     def undo(
-        self, version: Version | int | str | None = None, *, to: Version | int | str | None = None
+        self,
+        version: Version | int | str | EllipsisType = ...,
+        *,
+        to: Version | int | str | EllipsisType = ...,
     ) -> Result:
         """Take back one version, by default the latest, or all that came after `to`.
 
         Either is a `Version`, a number, a hash or a date. The undo is saved as a new version.
         """
-        if version is not None and to is not None:
+        if version is not ... and to is not ...:
             raise SetupError("Give a version to undo, or `to` a version to go back to, not both.")
         with _own_errors():
             plan = history.plan_undo(self._confined(), _named(version), _named(to), self._policy)
@@ -176,7 +180,7 @@ class Program:
     def sync(self, remote: str | os.PathLike[str] | None = None) -> SyncResult:
         """Exchange versions with a git remote: a name, a URL or a path. The first is remembered.
 
-        A conflict is an error, since nobody can be asked which side to keep.
+        Data arrives without `yes`. A conflict is an error, since nobody can be asked.
         """
         if isinstance(remote, os.PathLike):
             remote = os.path.abspath(remote)
@@ -192,7 +196,7 @@ class Program:
         """Save one of this program's pending proposals, exactly as it was listed.
 
         If it would do anything else by now, or was `unrun`, what it does is left pending under a
-        new ID, whatever `yes` and `allow` say.
+        new ID, whatever `yes` and `allow` say. A sync is made afresh, so it takes newer data too.
         """
         with _own_errors(), self._starting_afresh():
             approved = follow(pending.approve(_id(proposal), program=self._confined()))
@@ -255,10 +259,12 @@ def _own_errors() -> Iterator[None]:
         raise SelfmodError(explain(error)) from error
 
 
-def _named(version: Version | int | str | None) -> str | None:
+def _named(version: Version | int | str | EllipsisType) -> str | None:
     if isinstance(version, Version):
         return version.commit
-    return None if version is None else str(version)
+    if version is None:  # as in `undo(result.commit)`, where nothing was saved
+        raise SetupError("Give a version, not None. Leave it out to undo the latest.")
+    return None if version is ... else str(version)
 
 
 def _id(proposal: PendingProposal | str) -> str:

@@ -270,23 +270,12 @@ def _text(name: str, content: bytes) -> Attachment:
 
 def decoded(content: bytes) -> str | None:
     """The bytes as text with plain newlines, or None if they are not text."""
-    if _is_damaged_utf8(content):
-        text = content.decode("utf-8-sig", "replace")
-    elif found := decode(content):
-        text = found.text.removeprefix("\ufeff")
-    else:
+    if (found := decode(content, lenient=True)) is None:
         return None
-    if "\0" in text or len(_CONTROL.findall(text, 0, _SAMPLE)) * 100 > min(len(text), _SAMPLE):
+    text = found.body
+    if len(_CONTROL.findall(text, 0, _SAMPLE)) * 100 > min(len(text), _SAMPLE):
         return None
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _is_damaged_utf8(content: bytes) -> bool:
-    """Whether it is UTF-8 but for a few bytes, which must not garble every accent."""
-    text = content.decode(errors="replace")
-    broken = text.count("\ufffd")
-    sound = len(text) - len(text.encode("ascii", "ignore")) - broken
-    return 0 < 2 * broken <= sound
 
 
 def _require_size(size: int, limit: int, what: str, cure: str) -> None:

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import BinaryIO
 
-from selfmod.decoding import decode
+from selfmod.decoding import decode, marked_encoding
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Progress
 from selfmod.source.values import Value
@@ -78,6 +78,7 @@ def read_text(file: BinaryIO, encoding: str | None, remarks: Remarks) -> str:
     for start, what in _BINARY.items():
         if content.startswith(start):
             raise SelfmodError(f"It is {what}, not text. {_SAVE_AS}")
+    encoding = encoding or marked_encoding(content)
     text = _decoded(content, encoding) if encoding else _detected(content, remarks)
     if "\0" in text:
         raise SelfmodError(f"It is a binary file, not text. {_SAVE_AS}")

@@ -48,7 +48,7 @@ class Turn:
     request: str
     meter: Meter
     options: Options
-    person: Approver | None
+    approver: Approver | None
     now: datetime
     first_call: int
     is_wary: bool = False  # a file in the prompt may have told the model what to do
@@ -113,10 +113,10 @@ class Session(Generic[S]):
         assistant: Assistant[S],
         meter: Meter,
         options: Options,
-        person: Approver | None = None,
+        approver: Approver | None = None,
     ) -> None:
         self.assistant, self.subject = assistant, assistant.subject
-        self.meter, self.options, self.person = meter, options, person
+        self.meter, self.options, self.approver = meter, options, approver
         self.attached: list[Attachment] = []  # to the next request
         self.moment: datetime | None = None  # of the requests, if that is not now
         self._transcript: Transcript | None = None
@@ -187,7 +187,7 @@ class Session(Generic[S]):
 
     def new_turn(self, request: str) -> Turn:
         now = self.moment or datetime.now().astimezone()
-        return Turn(request, self.meter, self.options, self.person, now, len(self.meter.calls))
+        return Turn(request, self.meter, self.options, self.approver, now, len(self.meter.calls))
 
     def propose(self, request: str, local_only: Iterable[str] = ()) -> Steps[Proposal]:
         """Work out a proposal for the caller to settle. A turn that ends early is an error.
@@ -234,7 +234,7 @@ class Session(Generic[S]):
 
     def _offer_back(self) -> Steps[tuple[str, ...]]:
         self.catch_up()
-        said = yield from offer_back(self.subject, can_ask=self.person is not None)
+        said = yield from offer_back(self.subject, can_ask=self.approver is not None)
         for text in said:
             self._remember(Exchange("(an edit by hand)", shorten(one_line(text), 600)))
             self.start_afresh()

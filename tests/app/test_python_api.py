@@ -217,6 +217,8 @@ def test_an_undo_that_cannot_be_made(chat):
             ({"version": 2, "to": 1}, "not both"),
             ({"version": 0}, "no version 0"),
             ({"to": 9}, "no version 9"),
+            ({"version": None}, "not None"),
+            ({"to": None}, "not None"),
             ({"version": ""}, "not a version"),
             ({"version": -1}, "not a version"),
         ]:

@@ -114,7 +114,7 @@ class Chat:
         self.model.replies = deque(replies)
         retries = len(replies) - 1 if retries is None else retries
         self.session.options = Options(self.session.options.reply_format, retries, policy, steps)
-        self.session.person = person
+        self.session.approver = person
         self.events = []
         return follow(self.session.turn(request), answering(person, self.events))
 

@@ -55,7 +55,7 @@ class WorkspaceChat:
         self.session.options = Options(
             "auto", len(replies) - 1 if retries is None else retries, policy
         )
-        self.session.person, self.events = person, []
+        self.session.approver, self.events = person, []
         return follow(self.session.turn(request), answering(person, self.events))
 
     def put(self, name, text):

@@ -65,6 +65,11 @@ def test_a_windows_encoding_is_read_and_named(encoding, words):
     assert encoding in result.notes and "--encoding" in result.notes
 
 
+def test_a_damaged_byte_after_a_byte_order_mark_is_named_by_its_line():
+    with pytest.raises(SelfmodError, match="Line 3 is not utf-8"):
+        imported(b"\xef\xbb\xbfrows\ntea\ncaf\xe9\n")
+
+
 def test_the_encoding_can_be_given():
     result = imported("rows\nЖюль\n".encode("koi8-r"), encoding="koi8-r")
     assert (result.value, result.notes) == (["Жюль"], "")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 
 import pytest
@@ -134,6 +135,21 @@ def test_editing_a_proposal(start, script, program, tmp_path):
     terminal.type("\r")
     terminal.end()
     assert program.read_text() == WITH_EGGS.replace("eggs", "duck eggs")
+
+
+def test_an_edit_that_has_no_room_on_the_disk_keeps_the_proposal(start, script, program, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    terminal = start("chat", program, *script(ADD_EGGS), TMPDIR=str(temporary))
+    terminal.type("add eggs\r")
+    terminal.expect("groceries: eggs")
+    shutil.rmtree(temporary)
+    terminal.type("e\r")
+    terminal.expect("No such file")
+    temporary.mkdir()
+    terminal.type("y\r")
+    terminal.expect("Saved as")
+    terminal.end()
+    assert program.read_text() == WITH_EGGS
 
 
 def test_a_paste_is_one_request_and_history_outlives_the_chat(start, script, program, tmp_path):

@@ -89,7 +89,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
         return replace(
             subagents.interpreter(),
             verbs=partial(AssistantVerbs, subagents, turn.now),
-            approver=turn.person,
+            approver=turn.approver,
             check=partial(self._check, turn, subagents.refused),
             propose=lambda: self._proposal,
         )

@@ -148,15 +148,15 @@ class TerminalApprover:
     def _edit(self, proposal: Proposal) -> bytes | None:
         """The content as edited, if it differs. An edit that could not be used is resumed."""
         resumed = self._editing[1] if self._editing and self._editing[0] is proposal else None
-        with tempfile.TemporaryDirectory(prefix="selfmod-") as folder:
-            file = Path(folder, f"proposal{self.suffix}")
-            file.write_bytes(resumed or proposal.content)
-            try:
+        try:
+            with tempfile.TemporaryDirectory(prefix="selfmod-") as folder:
+                file = Path(folder, f"proposal{self.suffix}")
+                file.write_bytes(resumed or proposal.content)
                 self.open_editor(file)
                 content = file.read_bytes()
-            except (SelfmodError, OSError) as error:
-                self._screen.say(explain(error), "error")
-                return None
+        except (SelfmodError, OSError) as error:
+            self._screen.say(explain(error), "error")
+            return None
         self._editing = proposal, content
         return content if content != proposal.content else None
 

@@ -40,7 +40,8 @@ class _Seen:
     reply: str = ""  # that is streaming
     texts: set[str] = field(default_factory=set)  # shown, which the proposal and outcome repeat
     has_steps: bool = False
-    commit: str = ""  # the latest
+    is_repair: bool = False  # the latest proposal only brings back what an old copy dropped
+    commit: str = ""  # the latest, but for such a repair
     has_run_effect: bool = False
 
 
@@ -121,10 +122,11 @@ class Display:
                 if approver := self._approver if needs_decision else None:
                     approver.drop_typeahead()
                 self._proposed(proposal)
+                self._seen.is_repair = proposal.origin.kind == "repair"
                 event.decision = approver.decide(proposal) if approver else None
             case GrantOffered(access) if self._approver:
                 event.is_granted = self._approver.grants(access)
-            case Saved(commit):
+            case Saved(commit) if not self._seen.is_repair:
                 self._seen.commit = commit
             case Delivered(output, hints):
                 self._seen.has_run_effect = True
