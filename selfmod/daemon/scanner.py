@@ -36,10 +36,14 @@ _POLL_MILLISECONDS = 5_000
 class WaitingFile:
     """A file that differs from the ledger, as it was when it was found."""
 
-    path: Path
+    name: str  # its path, since a Path for each of very many files takes much memory
     agent: Path
     stamp: Stamp
     ready: datetime  # on the steady clock
+
+    @property
+    def path(self) -> Path:
+        return Path(self.name)
 
 
 class Scanner:
@@ -132,9 +136,9 @@ class Scanner:
             return
         elif entry or not self._was_renamed(path, agent, stamp):
             delay = 0 if is_known else self._unsettled_seconds(stamp)
-            file = WaitingFile(path, agent, stamp, steady_clock() + timedelta(seconds=delay))
+            file = WaitingFile(str(path), agent, stamp, steady_clock() + timedelta(seconds=delay))
             handle = partial(self._handle, file)
-            self.jobs.offer(Job(str(path), handle, file.ready, version=stamp, lane=agent))
+            self.jobs.offer(Job(file.name, handle, file.ready, version=stamp, lane=agent))
 
     def _unsettled_seconds(self, stamp: Stamp) -> float:
         age = max(time.time() - stamp.changed / 1e9, 0) if self._trusts_clock else 0

@@ -42,6 +42,8 @@ class Journal:
             fields = json.loads(line)
             if fields.pop("format") > FORMAT:
                 raise SetupError(f"{self._path} was written by a newer selfmod. Upgrade selfmod.")
+            # A person may have left the ids in a record unquoted.
+            fields["leans_on"] = list(map(str, fields.get("leans_on", ())))
             return msgspec.convert(fields, JournalEntry)
         except (msgspec.ValidationError, ValueError, TypeError, KeyError, AttributeError) as error:
             raise SetupError(f"Line {number} of {self._path} is damaged. Restore it.") from error

@@ -1,6 +1,6 @@
 """What passes between a sweep and a reviewer. It is all plain data, so they may be far apart.
 
-The sweep sends a `ReviewRequest`, answers error `Question`, and gets a `ReviewResponse`, which
+The sweep sends a `ReviewRequest`, answers each `Question`, and gets a `ReviewResponse`, which
 holds the model's `Decision`. protocol.txt tells the model its part.
 """
 
@@ -143,7 +143,7 @@ class Reviewers(Protocol):
 
 
 def without_middle(text: str, half: int) -> str:
-    """That many characters from error end of the text, and a line on what is left out."""
+    """That many characters from each end of the text, and a line on what is left out."""
     return f"{text[:half]}\n[{len(text) - 2 * half:,} characters are left out here]\n{text[-half:]}"
 
 

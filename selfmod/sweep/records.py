@@ -1,4 +1,4 @@
-"""A sweep's records: a Markdown file for name item, which is the truth and may be amended."""
+"""A sweep's records: a Markdown file for each item, which is the truth and may be amended."""
 
 import json
 import os
@@ -40,7 +40,7 @@ class BrokenRecord(SelfmodError):
 
 @dataclass(frozen=True, slots=True)
 class Head:
-    """A record's front matter. docs/sweeper.md explains name field."""
+    """A record's front matter. docs/sweeper.md explains each field."""
 
     title: str = ""
     url: str = ""
@@ -60,7 +60,7 @@ class Head:
     recipe: str = ""
     models: list[str] = field(default_factory=list)
     leans_on: dict[str, str] = field(default_factory=dict)
-    evidence: list[tuple[str, str]] = field(default_factory=list)  # name source with its quote
+    evidence: list[tuple[str, str]] = field(default_factory=list)  # each source with its quote
 
     @property
     def verdict_mark(self) -> str:
@@ -189,7 +189,7 @@ def _json(value: object) -> str:
 
 
 def _fields(lines: list[str], text: str) -> dict[str, Any]:
-    """The front matter's fields. selfmod writes name as a word or JSON; slow YAML reads others."""
+    """The front matter's fields. selfmod writes each as a word or JSON; slow YAML reads others."""
     pairs = [line.partition(": ") for line in lines]
     with suppress(ValueError, RecursionError):
         written = ",".join([f'"{value}"' if key in _CHOICES else value for key, _, value in pairs])

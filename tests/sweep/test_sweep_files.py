@@ -80,3 +80,9 @@ def test_a_journal_that_is_not_understood_is_refused(tmp_path, line, cause):
     (tmp_path / "journal.jsonl").write_text(f"{line}\n")
     with pytest.raises(SetupError, match=cause):
         Journal(tmp_path)
+
+
+def test_a_journal_opens_with_ids_that_a_person_left_unquoted_in_a_record(tmp_path):
+    line = '{"format": 1, "item": "7", "step": "closed", "leans_on": [12], "kept": "", "time": 1}'
+    (tmp_path / "journal.jsonl").write_text(line + "\n")
+    assert Journal(tmp_path).latest["7"].leans_on == ["12"]

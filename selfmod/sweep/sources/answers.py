@@ -47,7 +47,7 @@ def seconds(moment: str | None) -> float:
 class User:
     """An account."""
 
-    login: str | None
+    login: str | None = None
 
 
 @dataclass(frozen=True)
@@ -198,4 +198,4 @@ class PullReview:
 
 
 def _name(user: User | None) -> str:
-    return text(user.login) if user else "ghost"
+    return text(user.login) if user and user.login else "ghost"

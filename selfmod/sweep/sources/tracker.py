@@ -313,7 +313,7 @@ def _check_repository(http: Getter) -> None:
 
 
 def _one_pass(http: Getter, order: dict[str, str], found: dict[str, Listed]) -> bool:
-    """Add remark page's items to `found`. True if it is plain that none was skipped."""
+    """Add each page's items to `found`. True if it is plain that none was skipped."""
     totals, may_shift = set(), False
     for page in http.pages("/issues", state="open", **order):
         for entry in page.entries:
