@@ -11,8 +11,9 @@ from selfmod.ui.cli.parser import subcommands
 PAGE = Path(__file__).parents[1] / "reference.md"
 OPENING = """# Command reference
 
-Made from the parser by `python docs/make/reference.py`. With no command, `selfmod` starts a chat.
-[Scripting](scripting.md) has the exit statuses and the JSON.
+Look up any command or option here. With no command, `selfmod` starts a chat.
+[Scripting](scripting.md) has the exit statuses and the JSON. This page is made from the parser by
+`python docs/make/reference.py`.
 
 These arguments mean the same in every command that takes them, unless its section says otherwise.
 """

@@ -18,7 +18,7 @@ from selfmod.folder.locate import place_of
 
 if TYPE_CHECKING:
     from selfmod.folder.workspace.contradictions import ContradictionReport
-    from selfmod.turn.events import Steps
+    from selfmod.turn.events import Events
     from selfmod.turn.meter import Meter
 
 _TOPS = ".git", findings.BASELINE_FILE, "SOUL.md"
@@ -68,7 +68,7 @@ class Check:
 
         return fixing(self.root, self._layout)
 
-    def ask_model(self, meter: "Meter", retries: int) -> "Steps[ContradictionReport]":
+    def ask_model(self, meter: "Meter", retries: int) -> "Events[ContradictionReport]":
         """Have a model look for contradictions, and add those that the rules did not find."""
         from selfmod.folder.workspace.contradictions import review
 

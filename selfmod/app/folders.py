@@ -24,7 +24,7 @@ from selfmod.git.command import require_git
 from selfmod.git.message import CommitMessage
 from selfmod.git.repository import refuse_home
 from selfmod.turn.approval import Policy, settle
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.proposal import Outcome
 
 _MOST_SHOWN = 20_000  # bytes of one file
@@ -95,7 +95,7 @@ def plan_prune(root: Path) -> RepairPlan:
     return RepairPlan(root, pruning(root), "Archive what nothing reaches")
 
 
-def repair(plan: RepairPlan, policy: Policy) -> Steps[Outcome]:
+def repair(plan: RepairPlan, policy: Policy) -> Events[Outcome]:
     """Propose the plan, and save it once it is approved."""
     workspace = Workspace(plan.root)
     return settle(workspace, workspace.repairing(plan.repair, plan.request), policy)

@@ -19,7 +19,7 @@ from selfmod.program.subject import StoredProgram
 from selfmod.program.undo import Undoer
 from selfmod.state.records import Records
 from selfmod.turn.approval import Approver, Policy, Subject, settle
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.turn.session import Options
@@ -32,7 +32,7 @@ def plan_undo(
     to: str | None,
     policy: Policy,
     approver: Approver | None = None,
-) -> Steps[tuple[Proposal, Steps[Outcome]]]:
+) -> Events[tuple[Proposal, Events[Outcome]]]:
     """An undo in a program or a folder, and the steps that get it approved and saved.
 
     It takes back `version`, or all that came after `to`, or with neither the latest version.
@@ -48,7 +48,7 @@ def plan_undo(
 
 def _plan_folder_undo(
     path: Path, version: str | None, to: str | None, policy: Policy
-) -> Steps[tuple[Proposal, Steps[Outcome]]]:
+) -> Events[tuple[Proposal, Events[Outcome]]]:
     from selfmod.app.folders import open_folder
     from selfmod.folder.undo import back_to, undo
 
@@ -64,7 +64,7 @@ def _plan_folder_undo(
 
 def _save_undo(
     subject: Subject, records: Records, proposal: Proposal, policy: Policy
-) -> Steps[Outcome]:
+) -> Events[Outcome]:
     outcome = yield from settle(subject, proposal, policy)
     if outcome.commit:  # so that the model knows of it in the next turn
         records.remember(exchange(proposal.origin.request, outcome))
@@ -73,7 +73,7 @@ def _save_undo(
 
 def sync(
     program: StoredProgram, remote: str | None, policy: Policy, approver: Approver | None = None
-) -> Steps[Synced]:
+) -> Events[Synced]:
     """Exchange versions with a git remote: the one named, or else the one that is remembered."""
     offers = yield from catch_up(program, approver)
     yield Progress("Syncing")
@@ -99,7 +99,7 @@ def clone(
     return first_copy(path, remote, lambda arrival: approves(arrival, covers(arrival)))
 
 
-def plan_forget(program: StoredProgram, text: str) -> Steps[tuple[Plan, Steps[None]]]:
+def plan_forget(program: StoredProgram, text: str) -> Events[tuple[Plan, Events[None]]]:
     """What erasing the text would take with it, and the steps that erase it for good.
 
     It never waits in `pending`, which would be one more copy of the text.
@@ -114,7 +114,7 @@ def rerun(
     meter: Meter,
     options: Options,
     on_result: Callable[[Rerun], None],
-) -> Steps[Counter[str]]:
+) -> Events[Counter[str]]:
     """Put the recorded requests to a model, on a scratch copy. Counts the results by status."""
     statuses = Counter[str]()
 

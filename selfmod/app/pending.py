@@ -13,7 +13,7 @@ from selfmod.program.subject import StoredProgram, preview
 from selfmod.program.undo import Undoer
 from selfmod.turn import pending
 from selfmod.turn.approval import Approver, CannotRebuild, Policy, settle
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.pending import Pending
 from selfmod.turn.proposal import Outcome, Proposal
 
@@ -67,7 +67,7 @@ def show(entry: Pending, program: StoredProgram | None = None) -> Preview:
 
 def approve(
     identifier: str, approver: Approver | None = None, program: StoredProgram | None = None
-) -> Steps[Outcome | Synced | None]:
+) -> Events[Outcome | Synced | None]:
     """Save exactly what was listed. Returns None if an interrupted approval has saved it already.
 
     If the subject has changed since, the proposal is rebuilt, and if its changes then differ they
@@ -97,7 +97,7 @@ def reject(identifier: str, program: Path | None = None) -> None:
 
 def _save(
     entry: Pending, subject: "StoredProgram | Folder", approver: Approver | None
-) -> Steps[Outcome | Synced]:
+) -> Events[Outcome | Synced]:
     origin, proposal = entry.proposal.origin, subject.restored(entry.proposal)
     only_this = Policy(approved=proposal)
     if isinstance(subject, StoredProgram) and origin.remote:

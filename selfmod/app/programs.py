@@ -18,7 +18,7 @@ from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
 from selfmod.source.syntax.commands import ToolCall, UnknownCommand
 from selfmod.turn.approval import Approver, Policy, settle
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.overwritten import offer_back
 from selfmod.turn.proposal import Outcome, Proposal
@@ -42,7 +42,7 @@ def new(name: str, seed: str | None) -> Path:
     return create(name, seed)
 
 
-def fork(name: str, source: str, current: Path | None = None) -> Steps[Path]:
+def fork(name: str, source: str, current: Path | None = None) -> Events[Path]:
     """Make a program with the history of `PROGRAM[@VERSION]`. `@VERSION` alone means `current`."""
     from selfmod.history.fork import fork as copy_history
 
@@ -58,7 +58,7 @@ def fork(name: str, source: str, current: Path | None = None) -> Steps[Path]:
     return path
 
 
-def run(program: StoredProgram, command: ToolCall) -> Steps[Outcome]:
+def run(program: StoredProgram, command: ToolCall) -> Events[Outcome]:
     """Run a command that the user typed, which is the approval of all that it does."""
     _require_command(program.current(), command)
     yield from map(Notice, program_warnings(program))
@@ -68,20 +68,20 @@ def run(program: StoredProgram, command: ToolCall) -> Steps[Outcome]:
         return (yield from settle(program, program.run(command), Policy(True, frozenset(KINDS))))
 
 
-def run_guarded(program: StoredProgram, command: ToolCall, policy: Policy) -> Steps[Outcome]:
+def run_guarded(program: StoredProgram, command: ToolCall, policy: Policy) -> Events[Outcome]:
     """Run a command whose arguments may come from anywhere, so that its changes need approval."""
     with program.locked():
         return (yield from submit(program, program.run(command, guarded=True), policy))
 
 
-def submit(program: StoredProgram, proposal: Proposal, policy: Policy) -> Steps[Outcome]:
+def submit(program: StoredProgram, proposal: Proposal, policy: Policy) -> Events[Outcome]:
     """Settle a proposal from outside a turn. As in a turn, "always for additions" counts."""
     return settle(program, proposal, replace(policy, additions=program.records.approves_additions))
 
 
 def run_at(
     program: StoredProgram, command: ToolCall, version: str, approver: Approver | None
-) -> Steps[PastRun]:
+) -> Events[PastRun]:
     """Run a command on an old version, with no grants."""
     loader = Loader(program, approver)
     history = yield from _history(program.path)
@@ -134,7 +134,7 @@ def program_warnings(program: StoredProgram) -> list[str]:
     return warnings
 
 
-def catch_up(program: StoredProgram, approver: Approver | None) -> Steps[tuple[str, ...]]:
+def catch_up(program: StoredProgram, approver: Approver | None) -> Events[tuple[str, ...]]:
     """Commit any edit by hand, and offer back what it undid. Returns the offers left pending."""
     yield Progress("Loading the program")
     require_settled(program.file.repository)
@@ -148,7 +148,7 @@ def policy_of(yes: bool, allow: Iterable[str]) -> Policy:
     return Policy(yes or bool(kinds), kinds)
 
 
-def _history(path: Path) -> Steps[History]:
+def _history(path: Path) -> Events[History]:
     history = open_history(path)
     yield from map(Notice, history_warnings(history))
     return history

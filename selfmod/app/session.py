@@ -11,13 +11,13 @@ from selfmod.models.interface import Model
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.subject import StoredProgram
 from selfmod.turn.approval import Approver
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.session import AnySession, Assistant, Options, Session
 
 
-def ask(session: AnySession, request: str, attachments: Iterable[Path] = ()) -> Steps[Outcome]:
+def ask(session: AnySession, request: str, attachments: Iterable[Path] = ()) -> Events[Outcome]:
     """One turn. If a file cannot be attached, none stays attached and the model is not called."""
     attached_before = session.attached
     try:

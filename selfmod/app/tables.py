@@ -16,10 +16,10 @@ from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.subject import StoredProgram
 from selfmod.storage import replace_file
 from selfmod.tables.adding import ImportRequest
-from selfmod.tables.formats import format_in, format_of, read_text, written
+from selfmod.tables.formats import FORMATS, format_in, format_of, read_text, written
 from selfmod.tables.table import Remarks, listed
 from selfmod.turn.approval import Approver, Policy, settle
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.transcript import exchange
 
@@ -67,7 +67,7 @@ def import_table(
     options: ImportOptions,
     policy: Policy,
     approver: Approver | None = None,
-) -> Steps[Imported]:
+) -> Events[Imported]:
     """Add a table's rows to a collection, from a file by name or from standard input.
 
     The input is read at once, before the first step, since a person may be typing it.
@@ -82,7 +82,7 @@ def import_table(
         text, format, options.into, options.keys, options.dates, options.decimal, options.renames
     )
 
-    def steps() -> Steps[Imported]:
+    def steps() -> Events[Imported]:
         with _naming(source):
             yield from catch_up(program, approver)
             importing = Import(program, order, source, remarks)
@@ -118,13 +118,14 @@ def _read(file: str | BinaryIO, encoding: str | None, remarks: Remarks) -> str:
 
 def export_table(
     program: StoredProgram, name: str, file: Path | None = None, format: str | None = None
-) -> Steps[Exported]:
+) -> Events[Exported]:
     """A collection as a table, which is also written to the `file` if there is one."""
     format = format or (format_of(file.name) if file else "csv")
     if file:
         _require_expendable(file, program.path)
     if format is None:
-        raise SetupError(f"End {file} with .csv, .tsv, .json or .jsonl, or give --format.")
+        *suffixes, last = (known.suffixes[0] for known in FORMATS.values())
+        raise SetupError(f"End {file} with {', '.join(suffixes)} or {last}, or give --format.")
     collections = {
         key: value for key, value in program.current().data.items() if value.is_collection
     }

@@ -14,7 +14,7 @@ from selfmod.folder.workspace.subject import Workspace
 from selfmod.program.candidate import own_test_results
 from selfmod.program.scenarios import Scenario, play, read_scenarios, scenarios_file
 from selfmod.program.subject import StoredProgram
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Proposal
 from selfmod.turn.session import Options
@@ -29,7 +29,7 @@ class Suite:
 
     file: Path  # where the scenarios are written
     scenarios: list[Scenario]
-    play: Callable[[Scenario, Meter, Options], Steps[str]]
+    play: Callable[[Scenario, Meter, Options], Events[str]]
     tests: dict[str, str] = field(default_factory=dict)  # why each failed, or ""
 
 

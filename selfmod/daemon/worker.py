@@ -23,7 +23,7 @@ from selfmod.state.jobs import Backoff, Job, JobScheduler, Next, cause_of
 from selfmod.state.once import Attempt, Once
 from selfmod.text import inert, shorten
 from selfmod.turn.changes import Action
-from selfmod.turn.events import Event, Retrying, Steps, T, follow
+from selfmod.turn.events import Event, Events, Retrying, T, follow
 from selfmod.turn.proposal import Outcome
 
 MAX_HOPS = 8
@@ -49,7 +49,7 @@ class Worker:
         self._effects = defaultdict[Path, JobScheduler](JobScheduler)  # by agent
         self.has_pending = False
 
-    def follow(self, subject: Path, steps: Steps[T]) -> T:
+    def follow(self, subject: Path, steps: Events[T]) -> T:
         """Take the steps of a turn, logging their notices under `subject`."""
         return follow(steps, partial(self._listen, subject))
 

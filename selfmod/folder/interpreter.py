@@ -21,7 +21,7 @@ from selfmod.source.syntax import parsing
 from selfmod.text import shorten
 from selfmod.turn.approval import Approver, Declined
 from selfmod.turn.builder import StepResult
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.proposal import Origin, Proposal
 
 _LIMITS = Limits.for_size(0)
@@ -74,7 +74,7 @@ class FolderInterpreter:
         reply = replace(reply, declared=frozenset(declared - {""}))
         return replace(reply, code="", looks=reply.looks + reads) if reads else reply
 
-    def look(self, reply: Reply) -> Steps[StepResult]:
+    def look(self, reply: Reply) -> Events[StepResult]:
         code = "".join(f"print({expression}\n)\n" for expression in reply.looks)
         verbs, run = yield from self._execute(code, frozenset())
         if verbs.draft.actions != self.draft.actions:
@@ -82,7 +82,7 @@ class FolderInterpreter:
         self._workings = run.workings
         return StepResult(run.output, is_trusted=verbs.has_read_only_instructions)
 
-    def run(self, reply: Reply) -> Steps[StepResult]:
+    def run(self, reply: Reply) -> Events[StepResult]:
         verbs, run = yield from self._execute(reply.code, reply.declared)
         advice = self.check(verbs.draft)
         verbs.finish()
@@ -95,7 +95,7 @@ class FolderInterpreter:
         report = [f"Done so far, and not saved yet: {shorten('; '.join(done), 1_000)}"] * bool(done)
         return StepResult(run.output, tuple(report), advice, has_changed=has_changed)
 
-    def _execute(self, code: str, declared: frozenset[str]) -> Steps[tuple[Verbs, Run]]:
+    def _execute(self, code: str, declared: frozenset[str]) -> Events[tuple[Verbs, Run]]:
         """Runs code on a copy of the draft, again and again until its subagents have all run."""
         code, is_trusted = self._preamble.before(code), False
         while True:

@@ -13,7 +13,7 @@ from selfmod.models.local_only import MARK, is_local_only
 from selfmod.program.verbs import Missing, Verb
 from selfmod.text import count, inert, shorten
 from selfmod.turn.changes import Action
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 
 AGENT_FILE = "AGENT.md"
 MAX_ACTIONS = 1_000
@@ -65,7 +65,7 @@ class Verbs:
         """Whether the statements need the results of subagents that have not run."""
         return False
 
-    def wait(self) -> Steps[None]:
+    def wait(self) -> Events[None]:
         """Runs the subagents that the statements are waiting for."""
         yield from ()
 

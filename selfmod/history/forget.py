@@ -23,6 +23,7 @@ from selfmod.git.repository import (
 )
 from selfmod.git.tracked_file import Moves
 from selfmod.history.redact import HistoryRedactor
+from selfmod.models.choose import is_embedded
 from selfmod.models.interface import Progress
 from selfmod.paths import data_folder, go_cache_folder, runs_folder
 from selfmod.program import candidate
@@ -38,7 +39,7 @@ from selfmod.state.records import Records
 from selfmod.storage import replace_file
 from selfmod.text import count, one_line, shorten
 from selfmod.turn import pending
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.proposal import Proposal
 
 _SHORTEST = 2
@@ -88,7 +89,7 @@ class Forgetting:
         self._mention = Mention(text, whole_words=True)
         self._plan = Plan()
 
-    def survey(self) -> Steps[Plan]:
+    def survey(self) -> Events[Plan]:
         program, repository, plan = self._program, self._repository, self._plan
         require_settled(repository)
         require_full_history(repository)
@@ -151,7 +152,7 @@ class Forgetting:
         if self._mention.is_in(" ".join([str(self._program.path), *self._redactor.refs])):
             yield "the name of the program, a branch or a tag, which is left as it is"
 
-    def erase(self) -> Steps[None]:
+    def erase(self) -> Events[None]:
         """Carry out the plan. The old history is whole until the refs move, in one step."""
         program, redactor = self._program, self._redactor
         with program.locked():
@@ -313,8 +314,7 @@ def _out_of_reach(
     for name in repository.git("remote").splitlines():
         remote = Remote.choose(repository, name)
         yield f"{remote} and its clones, until `selfmod sync` has run here and then on each"
-    embedded = {model for model in models if model == "local" or model.startswith(("hf:", "gguf:"))}
-    if hosted := sorted(models - embedded):
+    if hosted := sorted(model for model in models if not is_embedded(model)):
         yield f"whatever was kept by those who run the models that saw it: {', '.join(hosted)}"
     store = repository.git_folder / "objects"
     if (store / "info" / "alternates").exists() or any(store.glob("pack/*.keep")):

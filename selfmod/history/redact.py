@@ -15,7 +15,7 @@ from selfmod.git.tracked_file import Moves
 from selfmod.models.interface import Progress
 from selfmod.program.languages.blocks import eraser_for
 from selfmod.source.edit.erase import Mention
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 
 FORGOTTEN = "[forgotten]"
 _IN_OWN_WORDS = "new", "hand-edit", "sync", "forget"  # kinds whose request selfmod wrote
@@ -66,7 +66,7 @@ class HistoryRedactor:
         for text in (tag.partition("\n\n")[2] for tag in self._tags.values()):
             yield text, redacted(text, self._mention)
 
-    def search(self) -> Steps[int]:
+    def search(self) -> Events[int]:
         """Find what must change, and return how many versions of the file mention it."""
         blobs = list(dict.fromkeys(blob for _, blob in self._files.values()))
         with closing(objects.contents(self._repository, blobs)) as contents:
@@ -103,7 +103,7 @@ class HistoryRedactor:
         with closing(objects.contents(self._repository, None)) as contents:
             return any(self._eraser.finds(_written_part(raw)) for raw in contents)
 
-    def rewrite(self) -> Steps[Moves]:
+    def rewrite(self) -> Events[Moves]:
         """Write the new commits after `search`. Returns where each ref must point; none moves."""
         repository, blobs = self._repository, list(self._erased_by_blob)
         with rewriting(repository, repository.relative(self._path)) as rewriter:

@@ -13,7 +13,7 @@ from selfmod.program.subject import Loader, StoredProgram
 from selfmod.source.diff.facts import diff_data
 from selfmod.source.diff.summary import describe_facts
 from selfmod.state.records import RECENT_EXCHANGES, Exchange
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.session import Options
@@ -42,7 +42,7 @@ class Rerunner:
         self._history = program.history()
         self._is_shared = bool(program.speaker())
 
-    def run(self, start: str | None, report: Callable[[Rerun], None]) -> Steps[None]:
+    def run(self, start: str | None, report: Callable[[Rerun], None]) -> Events[None]:
         first = self._history.find(start).number if start else 1
         recent: deque[Exchange] = deque(maxlen=RECENT_EXCHANGES)
         with closing(self._history.entries(oldest_first=True)) as entries:
@@ -57,7 +57,7 @@ class Rerunner:
                 outcome = Outcome("saved", changes=message.changes, notes=message.notes)
                 recent.append(exchange(message.request, outcome))
 
-    def _again(self, entry: LogEntry, recent: list[Exchange]) -> Steps[Rerun]:
+    def _again(self, entry: LogEntry, recent: list[Exchange]) -> Events[Rerun]:
         try:
             before = self._loader.before(self._history, entry)
             recorded = self._loader.at(self._history, entry)

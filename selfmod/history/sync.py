@@ -32,7 +32,7 @@ from selfmod.source.merge.facts import Clash, MergeRules, Side
 from selfmod.text import count, one_line, shorten
 from selfmod.turn import pending
 from selfmod.turn.approval import Approver, Policy, settle
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 
 _ROUNDS = 3  # of taking in what someone else has pushed meanwhile
@@ -53,7 +53,7 @@ class Synced:
 
 def sync(
     program: StoredProgram, written: str | None, policy: Policy, approver: Approver | None
-) -> Steps[Synced]:
+) -> Events[Synced]:
     """Take in the remote's versions, as a proposal, and then send it this side's."""
     repository = program.file.repository
     require_settled(repository)
@@ -74,7 +74,7 @@ class _Sync:
     policy: Policy
     approver: Approver | None
 
-    def run(self) -> Steps[Synced]:
+    def run(self) -> Events[Synced]:
         remote, outcome = self.remote, Outcome("unchanged")
         yield Progress(f"Reaching {remote}")
         ref, tip = remote.tip()

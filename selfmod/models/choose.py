@@ -23,6 +23,11 @@ def choose_model(name: str | None, base_url: str | None, config: Config) -> Mode
     return model
 
 
+def is_embedded(name: str) -> bool:
+    """Whether selfmod runs the model of this name itself."""
+    return name == "local" or name.startswith(("hf:", "gguf:"))
+
+
 def _back_end(name: str, base_url: str | None, config: Config) -> Model:
     """The back end that a name's prefix selects. To add one, add a branch, and a word to CHOICES.
 
@@ -34,7 +39,7 @@ def _back_end(name: str, base_url: str | None, config: Config) -> Model:
         _require_no_url(name, base_url)
         return CommandModel(name.removeprefix("cmd:"), config.context_tokens)
 
-    if name == "local" or name.startswith(("hf:", "gguf:")):
+    if is_embedded(name):
         from selfmod.models.embedded.model import EmbeddedModel
 
         _require_no_url(name, base_url)

@@ -21,8 +21,9 @@ _ROLE_LINE = re.compile(r"^(?=\[(?:system|user|assistant)\])", re.MULTILINE)
 
 
 class Model(Protocol):
-    """A back end. A subclass sets `info` and implements `complete`; the rest is optional.
+    """A back end. A subclass sets `info` and implements `complete`.
 
+    Without `most_cost` its price is unknown, so it cannot be used under a spending cap.
     Making one is instant: it imports nothing heavy and contacts nothing.
     """
 

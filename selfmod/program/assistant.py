@@ -20,7 +20,7 @@ from selfmod.source.edit.layout import is_local_only
 from selfmod.source.fold import View, fold
 from selfmod.state.records import Exchange
 from selfmod.turn.approval import Approver
-from selfmod.turn.events import GrantOffered, Steps
+from selfmod.turn.events import Events, GrantOffered
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.session import Assistant, ReplyFormat, Turn
 from selfmod.turn.transcript import Transcript, earlier, landed, read_rules
@@ -82,7 +82,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
     def interpreter(self, turn: Turn) -> ProgramInterpreter:
         program, version = self.subject, self.subject.current()
         reply_format = turn.options.reply_format
-        may_advise = turn.may_advise and not turn.is_wary
+        may_advise = turn.may_advise and not turn.has_attachments
         # A second try dictates Python statements, which a whole rewrite may not be.
         has_second_tries = (
             may_advise
@@ -105,7 +105,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
         )
         return self._interpreter
 
-    def offer_grant(self, access: Access) -> Steps[bool]:
+    def offer_grant(self, access: Access) -> Events[bool]:
         program = self.subject
         outline, held = program.current().outline, program.runner.grants
         wanted = grants.grantable(access, program.path, program.file.repository.git_folder) - held

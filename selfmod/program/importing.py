@@ -16,7 +16,7 @@ from selfmod.source.values import show
 from selfmod.tables.adding import Added, ImportRequest, add_rows
 from selfmod.tables.table import Remarks
 from selfmod.text import count, one_line
-from selfmod.turn.events import Steps, follow
+from selfmod.turn.events import Events, follow
 from selfmod.turn.proposal import Origin, Proposal
 
 _MOST_NOTES = 30
@@ -38,7 +38,7 @@ class Import:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._program, name)
 
-    def propose(self) -> Steps[Proposal]:
+    def propose(self) -> Events[Proposal]:
         base, name = self._program.current(), self._order.into
         remarks = Remarks(dict(self._remarks.notes))
         result = yield from add_rows(self._order, base.outline, base.data, remarks)

@@ -25,7 +25,7 @@ from selfmod.source.syntax.outline import Outline
 from selfmod.text import shorten
 from selfmod.turn.approval import Approver, Declined
 from selfmod.turn.builder import StepResult
-from selfmod.turn.events import Steps, follow
+from selfmod.turn.events import Events, follow
 from selfmod.turn.loop import Observed
 from selfmod.turn.proposal import Origin, Proposal
 from selfmod.turn.session import ReplyFormat
@@ -78,7 +78,7 @@ class ProgramInterpreter:
         reply = parse_reply(text, list(filter(None, names)), version.text, self._language)
         return replace(reply, text=text)
 
-    def look(self, reply: Reply) -> Steps[StepResult]:
+    def look(self, reply: Reply) -> Events[StepResult]:
         """Answer the reply's LOOK lines. Nothing that they change is kept."""
         yield from ()
         if not self._may_run(reply):
@@ -89,7 +89,7 @@ class ProgramInterpreter:
             return StepResult(output)
         return StepResult(output, (f"Only the first {_MOST_LOOKS} LOOKs of a reply are answered.",))
 
-    def run(self, reply: Reply) -> Steps[StepResult | Observed]:
+    def run(self, reply: Reply) -> Events[StepResult | Observed]:
         """Run the reply as the next step. Raises BadReply, worded so that the model can mend it."""
         yield from ()
         if not self._may_run(reply):

@@ -19,7 +19,7 @@ from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.source.syntax import parsing
 from selfmod.turn.approval import Policy
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome, Proposal
@@ -118,7 +118,7 @@ def _texts(key: str, value: str | list[str]) -> tuple[str, ...]:
 class Trial(Protocol):
     """One run of a scenario on a scratch copy: the part that programs and workspaces do apart."""
 
-    def turn(self, request: str) -> Steps[Outcome]: ...
+    def turn(self, request: str) -> Events[Outcome]: ...
 
     def changed_besides(self, allowed: Collection[str]) -> Iterable[str]:
         """The names or paths that the turns have changed, and that `allowed` does not cover."""
@@ -130,7 +130,7 @@ class Trial(Protocol):
         """The failure to report for an expectation that could not be run."""
 
 
-def run_trial(trial: Trial, scenario: Scenario) -> Steps[str]:
+def run_trial(trial: Trial, scenario: Scenario) -> Events[str]:
     """Plays the scenario once. Returns why it fails, or nothing."""
     for request in scenario.requests:
         outcome = yield from trial.turn(request)
@@ -174,7 +174,7 @@ def scratch_setup(options: Options) -> Iterator[tuple[Path, Options]]:
         yield Path(records), replace(options, policy=Policy(True, frozenset(KINDS)))
 
 
-def play(program: StoredProgram, scenario: Scenario, meter: Meter, options: Options) -> Steps[str]:
+def play(program: StoredProgram, scenario: Scenario, meter: Meter, options: Options) -> Events[str]:
     """Plays the scenario once on a scratch copy of a program. Returns why it fails, or nothing."""
     start = program.current()
     with scratch_session(program, start, meter, options, program.speaker()) as session:
@@ -220,7 +220,7 @@ class _ProgramTrial:
     session: Session[StoredProgram]
     start: LoadedVersion
 
-    def turn(self, request: str) -> Steps[Outcome]:
+    def turn(self, request: str) -> Events[Outcome]:
         return self.session.turn(request)
 
     def changed_besides(self, allowed: Collection[str]) -> Iterable[str]:

@@ -17,7 +17,7 @@ from selfmod.source.diff.facts import Change
 from selfmod.source.diff.guard import Losses
 from selfmod.source.edit.layout import with_instructions
 from selfmod.source.edit.statements import Edit
-from selfmod.source.edit.temporaries import made_from, rebuilt_from, spent
+from selfmod.source.edit.temporaries import consumed, made_from, rebuilt_from
 from selfmod.source.merge.facts import Conflict, MergeRules, refuse
 from selfmod.source.reply import Reply
 from selfmod.source.syntax import parsing
@@ -114,7 +114,7 @@ class ProgramStep:
         run = Run(data=before.data)
         if reply.has_statements:
             run = self._runner.run(before, edit, scope)
-        if workings := spent(edit.inputs, before.data, run.data):
+        if workings := consumed(edit.inputs, before.data, run.data):
             edit, run = replace(edit, ignored=edit.ignored | workings), run.without(workings)
         draft.become(candidate.written_back(self._load, before, run, outline, edit.decorations))
 
@@ -215,7 +215,7 @@ class ProgramStep:
         start, edited = self._start.data, self.draft.version.data
         twice = candidate.changed_names(start, edited) & candidate.changed_names(edited, run.data)
         is_new = twice.isdisjoint(start)
-        if twice and not (is_new and _only_begun([edited[name] for name in twice])):
+        if twice and not (is_new and _are_initial_values([edited[name] for name in twice])):
             raise BadReply(
                 f"Both the statements and the TOOL_CALL change `{min(twice)}`, which would do it "
                 "twice. Make the whole change by statements, and leave out the TOOL_CALL."
@@ -238,7 +238,7 @@ class ProgramStep:
         return [change for change in losses if (change.place.name, change.old) not in moved]
 
     def _keep_workings(self, edit: Edit, run: Run, sources: dict[str, set[str]]) -> None:
-        """Carry them to the next step. None stands for data that has changed since it was made."""
+        """Keep the workings for the next step, less their links to data that has changed."""
         version = self.draft.version
         changed = candidate.changed_names(self._start.data, version.data)
         bound = version.outline.vocabulary.bound
@@ -275,8 +275,8 @@ def _added(draft: ProgramDraft) -> list[Change]:
     return [change for change in draft.changes.facts if change.action == "added"]
 
 
-def _only_begun(values: list[Value]) -> bool:
-    """Whether they are as `trips = []` and `next_id = 1`, which leave the work to the call."""
+def _are_initial_values(values: list[Value]) -> bool:
+    """Whether they only set things up for a call, as `trips = []` and `next_id = 1` do."""
     filled = [value for value in values if not value.is_blank]
     return len(filled) < len(values) and all(value == Value("int", "1") for value in filled)
 

@@ -1,6 +1,6 @@
 """Importing a table into a collection, and exporting one. Read `adding` first.
 
-To add a file format, write a reader and a writer, and give them a row in `formats.FORMATS`.
+`formats` lists the file formats, and says how to add one.
 
 An import goes through these steps:
 

@@ -1,7 +1,8 @@
 """The file formats that `import` and `export` know, and from a file to its format and its text.
 
 A new format is a module like `csv_format`, a row in FORMATS, and a choice of `--format`. A reader
-only finds the rows: giving them types, and skipping repeats, is the same for every format.
+only finds the rows: giving them types, and skipping repeats, is the same for every format. Readers
+are given text: `read_text` refuses binary files and XML first. The tests round-trip every row.
 """
 
 import re

@@ -10,7 +10,7 @@ from selfmod.git.tracked_file import Stale
 from selfmod.models.interface import Notice
 from selfmod.sandbox.access import Access
 from selfmod.source.merge.facts import Clash, Side
-from selfmod.turn.events import Approve, Delivered, Edited, Proposed, Reject, Saved, Steps
+from selfmod.turn.events import Approve, Delivered, Edited, Events, Proposed, Reject, Saved
 from selfmod.turn.proposal import Outcome, Proposal, Status
 
 
@@ -76,7 +76,7 @@ class Subject(Protocol):
     def approve_additions(self) -> None: ...
 
 
-def _no_grant(access: Access) -> Steps[bool]:
+def _no_grant(access: Access) -> Events[bool]:
     yield from ()
     return False
 
@@ -85,8 +85,8 @@ def settle(
     subject: Subject,
     proposal: Proposal,
     policy: Policy,
-    offer_grant: Callable[[Access], Steps[bool]] = _no_grant,
-) -> Steps[Outcome]:
+    offer_grant: Callable[[Access], Events[bool]] = _no_grant,
+) -> Events[Outcome]:
     """Get the proposal approved, rebuild it if its base is stale, commit it, and run its effect."""
     while True:
         undecided = not proposal.is_idle and not policy.covers(proposal)
@@ -134,7 +134,7 @@ def _outcome(status: Status, proposal: Proposal) -> Outcome:
     )
 
 
-def _revised(subject: Subject, proposal: Proposal, content: bytes) -> Steps[Proposal]:
+def _revised(subject: Subject, proposal: Proposal, content: bytes) -> Events[Proposal]:
     try:
         return subject.revised(proposal, content)
     except SelfmodError as error:
@@ -165,7 +165,7 @@ def _commit(
 
 def _deliver(
     subject: Subject, proposal: Proposal, saved: Outcome, policy: Policy
-) -> Steps[Outcome]:
+) -> Events[Outcome]:
     try:
         result = subject.deliver(proposal)
         yield Delivered(output := result.output, result.hints)

@@ -12,7 +12,7 @@ from selfmod.source.reply import Reply, words_so_far
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.text import one_line, shorten
-from selfmod.turn.events import Ran, Said, Steps
+from selfmod.turn.events import Events, Ran, Said
 from selfmod.turn.loop import Done, Failed, Observed, Result
 from selfmod.turn.proposal import Proposal
 from selfmod.turn.transcript import Transcript
@@ -43,9 +43,9 @@ class Interpreter(Protocol):
 
     def parse(self, text: str) -> Reply: ...
 
-    def look(self, reply: Reply) -> Steps[StepResult]: ...
+    def look(self, reply: Reply) -> Events[StepResult]: ...
 
-    def run(self, reply: Reply) -> Steps[StepResult | Observed]:
+    def run(self, reply: Reply) -> Events[StepResult | Observed]:
         """Run the reply's code. `Observed` sends it back with a hint instead, changing nothing."""
 
     def proposal(self) -> Proposal:
@@ -70,7 +70,7 @@ class Builder:
     _repeats: "_Repeats" = field(default_factory=lambda: _Repeats())
     _looked: dict[tuple[str, ...], str] = field(default_factory=dict)  # since the last change
 
-    def step(self, text: str) -> Steps[Result[None]]:
+    def step(self, text: str) -> Events[Result[None]]:
         try:
             reply = self.interpreter.parse(text)
         except BadReply as error:
@@ -81,7 +81,7 @@ class Builder:
         except BadReply as error:
             return Failed(str(error))
 
-    def _take(self, reply: Reply) -> Steps[Observed | Done[None]]:
+    def _take(self, reply: Reply) -> Events[Observed | Done[None]]:
         yield from self._say(reply.words)
         if reply.looks and reply.looks not in self._looked:
             return (yield from self._look(reply))
@@ -96,7 +96,7 @@ class Builder:
         self._repeats.require_no_part_repeated(reply)
         return (yield from self._run(reply))
 
-    def _say(self, passages: Iterable[str]) -> Steps[None]:
+    def _say(self, passages: Iterable[str]) -> Events[None]:
         for words in filter(None, passages):
             if words in self.words:
                 self.words.remove(words)
@@ -104,7 +104,7 @@ class Builder:
                 yield Said(words)
             self.words.append(words)
 
-    def _look(self, reply: Reply) -> Steps[Observed | Done[None]]:
+    def _look(self, reply: Reply) -> Events[Observed | Done[None]]:
         result = yield from self.interpreter.look(reply)
         if result.is_last:
             return Done(None)
@@ -114,7 +114,7 @@ class Builder:
             result = replace(result, report=(*result.report, _NOT_RUN))
         return replace(self._observed(result), kind="look")
 
-    def _run(self, reply: Reply) -> Steps[Observed | Done[None]]:
+    def _run(self, reply: Reply) -> Events[Observed | Done[None]]:
         result = yield from self.interpreter.run(reply)
         if isinstance(result, Observed):
             return result

@@ -108,10 +108,10 @@ class Delivered:
 
 Event = ModelEvent | Replied | Said | Ran | Retrying | Proposed | GrantOffered | Saved | Delivered
 T = TypeVar("T")
-Steps = Generator[Event, None, T]
+Events = Generator[Event, None, T]  # work that yields events, and then returns a T
 
 
-def follow(steps: Steps[T], listener: Callable[[Event], None] = lambda event: None) -> T:
+def follow(steps: Events[T], listener: Callable[[Event], None] = lambda event: None) -> T:
     """Run to the end, passing on each event. With no listener, no question is answered."""
     try:
         while True:

@@ -8,7 +8,7 @@ from typing import Generic, Literal, Protocol
 from selfmod.errors import SelfmodError
 from selfmod.models.interface import Completion, Prompt
 from selfmod.text import count
-from selfmod.turn.events import Replied, Retrying, Steps, T
+from selfmod.turn.events import Events, Replied, Retrying, T
 from selfmod.turn.meter import Meter
 
 DEFAULT_STEPS = 8
@@ -21,7 +21,7 @@ class Observed:
 
     text: str
     kind: Literal["step", "look", "hint"] = "step"
-    is_result: bool = False  # which may need only putting into words
+    is_result: bool = False  # the output may already answer the request
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Done(Generic[T]):
 
 
 Result = Observed | Failed | Done[T]
-Step = Callable[[str], Steps[Result[T]]]
+Step = Callable[[str], Events[Result[T]]]
 
 
 class Dialogue(Protocol):
@@ -60,7 +60,7 @@ class Loop:
     """Asks the model, for one turn, until a step is done.
 
     It raises SelfmodError when its retries or its steps run out.
-    A look does no work, so there may be as many looks again as there are steps.
+    Looks and hints are counted apart from steps, each up to the same limit.
     """
 
     meter: Meter
@@ -71,7 +71,7 @@ class Loop:
     _failures: int = 0
     _taken: Counter[str] = field(default_factory=Counter)
 
-    def run(self, step: Step[T]) -> Steps[T]:
+    def run(self, step: Step[T]) -> Events[T]:
         while True:
             prompt = self.dialogue.prompt()
             self.before_call(prompt)
@@ -85,7 +85,7 @@ class Loop:
                 case Done(answer):
                     return answer
 
-    def _take(self, completion: Completion, step: Step[T]) -> Steps[Result[T]]:
+    def _take(self, completion: Completion, step: Step[T]) -> Events[Result[T]]:
         if completion.ending == "refused":
             raise SelfmodError(f"The model declined this request. {completion.detail}".strip())
         if completion.ending != "complete":
@@ -128,7 +128,7 @@ class GaveUp(SelfmodError):
 def without_events(step: Callable[[str], Result[T]]) -> Step[T]:
     """A plain function as a step."""
 
-    def steps(reply: str) -> Steps[Result[T]]:
+    def steps(reply: str) -> Events[Result[T]]:
         yield from ()
         return step(reply)
 

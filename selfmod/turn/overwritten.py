@@ -14,7 +14,7 @@ from selfmod.models.interface import Notice
 from selfmod.state.records import Records
 from selfmod.turn import pending
 from selfmod.turn.approval import Policy, Subject, settle
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.proposal import Origin, Proposal
 
 _MOST_LINES = 40
@@ -70,7 +70,7 @@ def set_aside(subject: Restorable, proposal: Proposal) -> None:
         subject.records.save("overwritten", _Offers((*untold, identifier)))
 
 
-def offer_back(subject: Restorable, can_ask: bool) -> Steps[tuple[str, ...]]:
+def offer_back(subject: Restorable, can_ask: bool) -> Events[tuple[str, ...]]:
     """Make each stored offer, once. Returns what was said, where nobody could be asked."""
     if not (untold := subject.records.load("overwritten", _Offers).untold):
         return ()
@@ -95,7 +95,7 @@ def offer_back(subject: Restorable, can_ask: bool) -> Steps[tuple[str, ...]]:
     return tuple(said)
 
 
-def _ask(subject: Restorable, identifier: str, proposal: Proposal) -> Steps[None]:
+def _ask(subject: Restorable, identifier: str, proposal: Proposal) -> Events[None]:
     subject.claimed = identifier
     try:
         outcome = yield from settle(subject, replace(proposal, is_free=False), Policy())

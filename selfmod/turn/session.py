@@ -19,7 +19,7 @@ from selfmod.state.records import Exchange
 from selfmod.text import one_line, shorten
 from selfmod.turn.approval import Approver, CannotRebuild, Declined, Policy, settle
 from selfmod.turn.builder import Builder, Interpreter
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.kinds import UNFINISHED
 from selfmod.turn.loop import DEFAULT_STEPS, Loop, Observed
 from selfmod.turn.meter import Meter
@@ -51,7 +51,7 @@ class Turn:
     approver: Approver | None
     now: datetime
     first_call: int
-    is_wary: bool = False  # a file in the prompt may have told the model what to do
+    has_attachments: bool = False  # a file in the prompt may have told the model what to do
     refused: set[Loss] = field(default_factory=set)  # by the guard
 
     @property
@@ -91,7 +91,7 @@ class Assistant(ABC, Generic[S]):
         """Lines to go with a request."""
         return ()
 
-    def offer_grant(self, access: Access) -> Steps[bool]:
+    def offer_grant(self, access: Access) -> Events[bool]:
         """Ask for access that saved code needs, and return whether it was given."""
         yield from ()
         return False
@@ -150,7 +150,7 @@ class Session(Generic[S]):
         require_can_see(self.meter.model.info, attached)
         self.attached = attached
 
-    def turn(self, request: str) -> Steps[Outcome]:
+    def turn(self, request: str) -> Events[Outcome]:
         """Carry out one request. A failure is in the outcome, and is not raised."""
         turn = self.new_turn(request)
         self._builder, self._outcome, self._effect = None, Outcome("unchanged"), None
@@ -189,7 +189,7 @@ class Session(Generic[S]):
         now = self.moment or datetime.now().astimezone()
         return Turn(request, self.meter, self.options, self.approver, now, len(self.meter.calls))
 
-    def propose(self, request: str, local_only: Iterable[str] = ()) -> Steps[Proposal]:
+    def propose(self, request: str, local_only: Iterable[str] = ()) -> Events[Proposal]:
         """Work out a proposal for the caller to settle. A turn that ends early is an error.
 
         `local_only` names the marked texts that the request was made from.
@@ -199,19 +199,19 @@ class Session(Generic[S]):
         yield from loop.run(builder.step)
         return self._attributed(builder.proposal(), turn)
 
-    def _begin(self, turn: Turn) -> Steps[tuple[Turn, Builder, Loop]]:
+    def _begin(self, turn: Turn) -> Events[tuple[Turn, Builder, Loop]]:
         assistant, transcript = self.assistant, self.catch_up()
         while assistant.notices:
             yield Notice(assistant.notices.pop(0))
         assistant.has_seen_local_only |= any(is_local_only(file.text) for file in self.attached)
         context = assistant.context(turn, self.attached)
         transcript.ask(turn.request, tuple(self.attached), context, turn.now)
-        turn = replace(turn, is_wary=bool(transcript.prompt().attachments))
+        turn = replace(turn, has_attachments=bool(transcript.prompt().attachments))
         self._builder = Builder(assistant.interpreter(turn), transcript, may_advise=turn.may_advise)
         options = self.options
         return turn, self._builder, Loop(self.meter, transcript, options.retries, options.steps)
 
-    def _converse(self, turn: Turn) -> Steps[None]:
+    def _converse(self, turn: Turn) -> Events[None]:
         """Run the loop and settle its proposal; again after an effect, so the model reads that."""
         self._add(Outcome("unchanged", hints=(yield from self._offer_back())))
         turn, builder, loop = yield from self._begin(turn)
@@ -232,7 +232,7 @@ class Session(Generic[S]):
                 return None
             builder.go_on(self.assistant.interpreter(turn))
 
-    def _offer_back(self) -> Steps[tuple[str, ...]]:
+    def _offer_back(self) -> Events[tuple[str, ...]]:
         self.catch_up()
         said = yield from offer_back(self.subject, can_ask=self.approver is not None)
         for text in said:
@@ -248,7 +248,7 @@ class Session(Generic[S]):
 
     def _ended_early(
         self, turn: Turn, builder: Builder, error: SelfmodError | OSError
-    ) -> Steps[Outcome]:
+    ) -> Events[Outcome]:
         proposal, failure = builder.proposal(), Outcome.of_error(error)
         if proposal.is_idle:
             return replace(failure, notes=proposal.notes, output=proposal.output)
@@ -257,10 +257,10 @@ class Session(Generic[S]):
         proposal = replace(proposal, needs=proposal.needs | {UNFINISHED}, warnings=warnings)
         return replace((yield from self.settle(proposal, turn)), error=failure.error)
 
-    def settle(self, proposal: Proposal, turn: Turn) -> Steps[Outcome]:
-        """Get the turn's proposal approved and saved. If it is wary, flags approve only data."""
+    def settle(self, proposal: Proposal, turn: Turn) -> Events[Outcome]:
+        """Get the turn's proposal approved and saved. With attachments, flags approve only data."""
         policy = replace(self.options.policy, additions=self.subject.records.approves_additions)
-        if turn.is_wary:
+        if turn.has_attachments:
             names = [f"Attached: {file.name}" for file in self.attached if not proposal.is_idle]
             needs = proposal.needs | ({"code"} if proposal.changes.new_code else set())
             proposal = replace(proposal, needs=needs, notes=(*names, *proposal.notes))

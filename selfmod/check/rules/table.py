@@ -2,8 +2,9 @@
 
 To add a rule, write a function that yields a `Violation` for each fault (`stores.flat_files` is a
 short one), and add a row at the end of `RULES`. It then runs in `check`, on each change that a turn
-makes, and can be silenced, accepted in a baseline and reported as SARIF. Describe it in
-docs/check.md.
+makes, and can be silenced, accepted in a baseline and reported as SARIF. `CheckScope` says what a
+rule must cover when it is given only a change. Describe the rule in docs/check.md, and put any
+repair for `--fix` in `check.fixes.fix`.
 """
 
 from collections.abc import Callable, Iterable

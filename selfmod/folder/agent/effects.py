@@ -16,7 +16,7 @@ from selfmod.source.syntax.commands import ToolCall
 from selfmod.subprocesses import run_command
 from selfmod.turn import pending
 from selfmod.turn.approval import Policy, settle
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.session import Options, Session
@@ -48,7 +48,7 @@ class TargetPrograms:
             self._programs[path] = StoredProgram(path)
         return self._programs[path]
 
-    def prepare(self, manifest: Manifest, verb: str, words: Words) -> Steps[Proposal]:
+    def prepare(self, manifest: Manifest, verb: str, words: Words) -> Events[Proposal]:
         """Work out the change that a `run` or an `ask` makes, and keep it for `change`."""
         path = path_for(manifest, verb, words)
         if verb == "run":
@@ -61,7 +61,7 @@ class TargetPrograms:
         self.prepared[path, words] = proposal
         return proposal
 
-    def _ask(self, program: StoredProgram, request: str, local_only: Words) -> Steps[Proposal]:
+    def _ask(self, program: StoredProgram, request: str, local_only: Words) -> Events[Proposal]:
         """The proposal for a request. A file may have dictated it, so new code needs approval."""
         meter = self.meter()
         session = Session(ProgramAssistant(program), meter, Options(retries=self.retries))
@@ -69,7 +69,7 @@ class TargetPrograms:
         needs = proposal.needs | ({"code"} if proposal.changes.new_code else set())
         return replace(proposal, needs=needs)
 
-    def change(self, manifest: Manifest, verb: str, words: Words, version: str) -> Steps[Outcome]:
+    def change(self, manifest: Manifest, verb: str, words: Words, version: str) -> Events[Outcome]:
         """Save the change under the id `version`, or leave it pending if it needs a person."""
         path = path_for(manifest, verb, words)
         if (path, words) not in self.prepared:

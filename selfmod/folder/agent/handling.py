@@ -22,7 +22,7 @@ from selfmod.text import inert
 from selfmod.turn.approval import Policy, settle
 from selfmod.turn.builder import Builder
 from selfmod.turn.changes import Action
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.loop import Loop
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Origin, Outcome, Proposal
@@ -65,7 +65,7 @@ class FileHandler:
         self._name, self._path, self._entry = name, agent.path / name, entry
         self._local_only: set[str] = set()  # the marked files that a request may draw on
 
-    def turn(self) -> Steps[Outcome]:
+    def turn(self) -> Events[Outcome]:
         origin = Origin(f"Handle {self._name}", "run")
         self._programs.prepared.clear()
         if not (built := (yield from self._by_code())):
@@ -105,7 +105,7 @@ class FileHandler:
             lambda draft: AgentVerbs(draft, self._manifest, self._name, model, self._local_only),
         )
 
-    def _by_code(self) -> Steps[_Built | None]:
+    def _by_code(self) -> Events[_Built | None]:
         """What `on_file` makes of the file, if it takes it. What it prints stands for a reply."""
         if not (path := self._agent.path / PROGRAM).exists():
             return None
@@ -145,7 +145,7 @@ class FileHandler:
             f"It is too large: `{ON_FILE}` takes a text of up to {most}. Split it."
         )
 
-    def _by_model(self, meter: Meter) -> Steps[_Built]:
+    def _by_model(self, meter: Meter) -> Events[_Built]:
         self._require_may_reach_model()
         model = meter.model.info
         admit(self._local_only, AGENT_FILE, self._manifest.text, model)
@@ -170,7 +170,7 @@ class FileHandler:
             interpreter.draft, builder.output, (*builder.proposal().hints, *builder.words)
         )
 
-    def _attached(self, model: ModelInfo) -> Steps[Attachment | None]:
+    def _attached(self, model: ModelInfo) -> Events[Attachment | None]:
         try:
             attached = read_attachment(self._path)
         except TooLarge as error:

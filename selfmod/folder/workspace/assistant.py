@@ -18,7 +18,7 @@ from selfmod.models.local_only import MARK, is_local_only, marked
 from selfmod.source.reply import Reply
 from selfmod.state.records import Exchange
 from selfmod.text import count
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.session import Assistant, Options, ReplyFormat, Session, Turn
@@ -135,7 +135,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
 
 def run_spec(
     workspace: Workspace, meter: Meter, options: Options, spec: str, task: str
-) -> Steps[Outcome]:
+) -> Events[Outcome]:
     """Runs a spec as a subagent and settles its work, with no boot and no other model call."""
     workspace.catch_up()
     session = Session(assistant := WorkspaceAssistant(workspace), meter, options)

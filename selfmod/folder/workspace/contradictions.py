@@ -18,7 +18,7 @@ from selfmod.models.interface import Message, Prompt, estimate_tokens
 from selfmod.models.local_only import marked, require_may_send
 from selfmod.source.reply import without_reasoning
 from selfmod.text import count, one_line, shorten
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.loop import Done, Failed, GaveUp, Loop, Observed, without_events
 from selfmod.turn.meter import Meter
 
@@ -38,7 +38,7 @@ class ContradictionReport:
     is_complete: bool
 
 
-def review(tree: Tree, meter: Meter, retries: int) -> Steps[ContradictionReport]:
+def review(tree: Tree, meter: Meter, retries: int) -> Events[ContradictionReport]:
     """Has the model compare the tree's instructions, in as many batches as its window needs."""
     info = meter.model.info
     system = (Path(__file__).with_name("prompts") / "contradictions.txt").read_text("utf-8").strip()

@@ -16,13 +16,13 @@ from selfmod.folder.workspace.subject import Workspace
 from selfmod.folder.workspace.verbs import WorkspaceVerbs
 from selfmod.program.scenarios import Scenario, Scratch, run_trial, scratch_setup
 from selfmod.program.verbs import Scope, Verb
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.turn.session import Options, Session
 
 
-def play(start: FolderDraft, scenario: Scenario, meter: Meter, options: Options) -> Steps[str]:
+def play(start: FolderDraft, scenario: Scenario, meter: Meter, options: Options) -> Events[str]:
     """Plays the scenario once on a copy of `start`. Returns why it fails, or nothing."""
     with scratch_setup(options) as (records, approving):
         scratch = _ScratchWorkspace(start, records)
@@ -69,7 +69,7 @@ class _WorkspaceTrial:
     start: FolderDraft
     spec: str
 
-    def turn(self, request: str) -> Steps[Outcome]:
+    def turn(self, request: str) -> Events[Outcome]:
         meter, options = self.session.meter, self.session.options
         try:
             if self.spec:

@@ -22,7 +22,7 @@ from selfmod.source.reply import Reply
 from selfmod.text import count
 from selfmod.turn.builder import Builder
 from selfmod.turn.changes import Action
-from selfmod.turn.events import Event, Replied, Steps, follow
+from selfmod.turn.events import Event, Events, Replied, follow
 from selfmod.turn.loop import Done, Failed, Loop, Result
 from selfmod.turn.meter import Meter, OverCap
 from selfmod.turn.transcript import Transcript, read_rules
@@ -189,7 +189,7 @@ class Subagents:
                 "after each, so a task must not hold the time or a random value."
             )
 
-    def run(self, jobs: Mapping[SubagentTask, FolderDraft]) -> Steps[None]:
+    def run(self, jobs: Mapping[SubagentTask, FolderDraft]) -> Events[None]:
         """Runs each task from its draft, several at once, and keeps the results in `finished`."""
         waiting, running = deque(jobs), dict[SubagentTask, SubagentBudget]()
         ends = SimpleQueue[tuple[SubagentTask, SubagentResult | BaseException]]()
@@ -287,7 +287,7 @@ class _Subagent:
             self._budget.spend(event.usage.input_tokens + event.usage.output_tokens)
         self._budget.require(self._under_way)
 
-    def _step(self, text: str) -> Steps[Result[SubagentResult]]:
+    def _step(self, text: str) -> Events[Result[SubagentResult]]:
         if not isinstance(result := (yield from self._builder.step(text)), Done):
             return result
         try:

@@ -18,7 +18,7 @@ from selfmod.git.versions import LogEntry
 from selfmod.models.local_only import MARK
 from selfmod.program import verbs
 from selfmod.program.verbs import NotYet, Verb
-from selfmod.turn.events import Steps
+from selfmod.turn.events import Events
 
 _TODAY = re.compile(r"\{today\}|YYYY-MM-DD")
 
@@ -117,7 +117,7 @@ class WorkspaceVerbs(Verbs):
         """Forgets the results: a later step that delegates the same task means it anew."""
         self._subagents.finished.clear()
 
-    def wait(self) -> Steps[None]:
+    def wait(self) -> Events[None]:
         yield from self._subagents.run(self._waiting)
 
 

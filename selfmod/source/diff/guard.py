@@ -1,7 +1,7 @@
 """The guard against forgetting: whether each loss was meant, and whether it is large.
 
-A reply may lose facts or code only under the names that its CHANGES directive declares. `Losses`
-takes the changes and gives those that were not declared, with a refusal for the model:
+Removing an item in place is plainly meant. Overwriting facts or code is allowed only under the
+names that a CHANGES directive declares. `Losses` gives the rest, with a refusal for the model:
 
     That would lose:
     - groceries: "milk"
@@ -56,7 +56,7 @@ class Losses:
 
     @classmethod
     def of_rewrite(cls, facts: Sequence[Change], text: Sequence[TextChange]) -> "Losses":
-        """The losses of a rewrite, which can also lose a scalar's name, or whose item one is."""
+        """The losses of a rewrite. A renamed scalar and a move out of a nested collection count."""
         displaced = [
             change
             for change in facts

@@ -103,7 +103,7 @@ def _item_sources(node: ast.expr) -> set[str]:
     return set().union(*map(_item_sources, inner))
 
 
-def spent(names: Collection[str], before: Data, after: Data) -> set[str]:
+def consumed(names: Collection[str], before: Data, after: Data) -> set[str]:
     """The names whose every item the edit took out of the data or, for a collection, put in."""
     old = {name: value for name, value in after.items() if name in before}
     changes = diff_data(before, old) if names else []

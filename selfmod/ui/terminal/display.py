@@ -11,6 +11,7 @@ from selfmod.text import count, one_line, shorten
 from selfmod.turn.events import (
     Delivered,
     Event,
+    Events,
     GrantOffered,
     Proposed,
     Ran,
@@ -18,7 +19,6 @@ from selfmod.turn.events import (
     Retrying,
     Said,
     Saved,
-    Steps,
     T,
     follow,
 )
@@ -61,7 +61,7 @@ class Display:
         self.steps: list[Ran] = []  # of the latest turn that had any
         self.way_to_see_all = ""  # without one, no output is shortened
 
-    def follow(self, steps: Steps[T], activity: str = _WAITING) -> T:
+    def follow(self, steps: Events[T], activity: str = _WAITING) -> T:
         """Run the steps to their end, and return their result. Ctrl-C tells what stands."""
         self._seen = _Seen()
         try:
@@ -75,7 +75,7 @@ class Display:
                 )
             raise
 
-    def quietly(self, steps: Steps[T], activity: str) -> T:
+    def quietly(self, steps: Events[T], activity: str) -> T:
         """Run the steps with only notices shown, as for turns on a scratch copy."""
 
         def show(event: Event) -> None:
@@ -85,7 +85,7 @@ class Display:
 
         return self._follow(steps, activity, show)
 
-    def _follow(self, steps: Steps[T], activity: str, show: Callable[[Event], None]) -> T:
+    def _follow(self, steps: Events[T], activity: str, show: Callable[[Event], None]) -> T:
         try:
             self.status.busy(Progress(activity))
             return follow(steps, show)
