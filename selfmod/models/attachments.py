@@ -26,6 +26,7 @@ MAX_EDGE = 8_000
 MANY_IMAGES, MAX_EDGE_AMONG_MANY = 20, 2_000
 MAX_PAGES = 600  # and as many images
 
+_PNG_HEADER_BYTES = 33
 _PDF_SECONDS = 10
 _PAGE_TOKENS = 5_000  # a dense page is read twice: about 3,000 as text and 1,600 as an image
 _PATCH = 28  # Claude makes a token of each square this wide
@@ -169,8 +170,8 @@ def _image_size(content: bytes, format: str) -> tuple[int, int]:
         "GIF": GifImagePlugin.GifImageFile,
         "WebP": WebPImagePlugin.WebPImageFile,
     }
-    # Photo editors write more metadata than the megabyte that Pillow allows.
-    PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+    if format == "PNG":  # Pillow refuses metadata that is large or faulty, which viewers pass over
+        content = content[:_PNG_HEADER_BYTES] + b"\0\0\0\0IDAT"
     try:
         with _silenced("PIL"), readers[format](io.BytesIO(content)) as image:
             return image.size
@@ -211,9 +212,12 @@ def _page_count(content: bytes) -> int | None:
     """The number of pages in a PDF: 0 if it is damaged, and None if it is encrypted."""
     from pypdf import PdfReader
 
-    # pypdf needs the end mark, and looks for it a byte at a time: slow, in a large file cut short.
-    body, keyword, offset = content.rpartition(b"startxref")
-    stream = _TimedStream(body + keyword + offset[:64].partition(b"%")[0] + b"\n%%EOF\n")
+    # pypdf needs a clean start and end, and repairs the rest. It seeks the end mark byte by byte.
+    content = content[content.find(b"%PDF-") :]
+    body, keyword, tail = content.rpartition(b"startxref")
+    offset = re.search(rb"(?m)^\s*(\d+)", tail[:200]) if keyword else None
+    end = b"\nstartxref\n%s\n%%%%EOF\n" % (offset[1] if offset else b"0")
+    stream = _TimedStream((body if keyword else content) + end)
     try:
         with _silenced("pypdf"):
             reader = PdfReader(stream)

@@ -68,6 +68,11 @@ def test_a_png_may_hold_much_metadata(attach):
     assert attach(image("PNG", 2, 3, pnginfo=metadata)).edge == 3
 
 
+def test_a_png_may_have_metadata_with_a_wrong_checksum(attach):
+    content = png()
+    assert attach(content[:33] + b"\0\0\0\3tEXta\0b????" + content[33:]).edge == 3
+
+
 def png_claiming(width, height):
     content = png()
     header = b"IHDR" + struct.pack(">II", width, height) + content[24:29]
@@ -122,6 +127,10 @@ SLIGHTLY_WRONG = {
     "junk before": b"\r\n" + pdf(3),
     "junk after": pdf(3) + bytes(5_000),
     "no end mark": pdf(3).replace(b"%%EOF", b""),
+    "no offset of the table": pdf(3).rpartition(b"startxref")[0],
+    "the offset on one line": pdf(3).replace(b"\nstartxref\n", b" startxref "),
+    "a comment before the offset": pdf(3).replace(b"startxref\n", b"startxref\n% here\n"),
+    "padding for an end mark": pdf(3).replace(b"\n%%EOF\n", bytes(9)),
     "no count": pdf(3).replace(b"/Count 3", b" " * 8),
     "a count that is elsewhere": pdf(3).replace(b"/Count 3", b"/Count 77 0 R"),
 }
