@@ -1,5 +1,6 @@
 """Erasing a fact from a program, its whole history, and all that selfmod keeps about it."""
 
+import glob
 import json
 import os
 import re
@@ -295,9 +296,9 @@ def _in_caches(path: Path, records: Records, mention: Mention) -> Iterator[Local
         yield LocalCopy(
             "selfmod's cache of Go builds", partial(shutil.rmtree, go_cache_folder(), True)
         )
-    for job in Path(tempfile.gettempdir()).glob(f"selfmod-*/task/{JOB_FILE}"):
+    for job in _temporary_files(f"task/{JOB_FILE}"):
         with suppress(OSError, ValueError, LookupError):
-            is_ours = json.loads(job.read_bytes())[0] == str(path)  # `Job.path`
+            is_ours = json.loads(job.read_bytes())[0] == str(path)  # `SandboxJob.path`
             if is_ours and any(map(has_it, job.parent.iterdir())):
                 yield LocalCopy(str(job.parents[1]), partial(shutil.rmtree, job.parents[1], True))
 
@@ -305,6 +306,13 @@ def _in_caches(path: Path, records: Records, mention: Mention) -> Iterator[Local
 def _bytecode(path: Path) -> list[Path]:
     cached = path.parent.glob("__pycache__/*")
     return [file for file in cached if file.name.startswith(f"{path.stem}.")]
+
+
+def _temporary_files(pattern: str) -> list[Path]:
+    """The files in selfmod's temporary folders that match."""
+    # Not `Path.glob`, which fails if another process removes its folder meanwhile.
+    top = tempfile.gettempdir()
+    return [Path(top, name) for name in glob.glob(f"selfmod-*/{pattern}", root_dir=top)]
 
 
 def _out_of_reach(
@@ -320,7 +328,7 @@ def _out_of_reach(
     if (store / "info" / "alternates").exists() or any(store.glob("pack/*.keep")):
         yield f"objects that {store} borrows or has marked `.keep`"
     others = [*_files_in(path.parent), *runs_folder().glob("*/program.*")]
-    others += Path(tempfile.gettempdir()).glob("selfmod-*/pro*.*")
+    others += _temporary_files("pro*.*")
     for file in dict.fromkeys(others):
         if file.resolve() != path and mention.is_in(_text(file)):
             yield str(file)

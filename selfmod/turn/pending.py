@@ -83,7 +83,11 @@ def add(program: Path, proposal: Proposal, identifier: str = "") -> str:
 
 def identifiers() -> list[str]:
     """The IDs of all pending proposals, oldest first."""
-    return [path.stem for path in sorted(folder().glob("*.json"), key=os.path.getmtime)]
+    times = {}
+    for path in folder().glob("*.json"):
+        with suppress(FileNotFoundError):  # another process has just decided on it
+            times[path.stem] = os.path.getmtime(path)
+    return sorted(times, key=times.__getitem__)
 
 
 def of_program(program: Path) -> list[Pending]:

@@ -2,6 +2,7 @@ import os
 import py_compile
 import subprocess
 import sys
+import tempfile
 
 import pytest
 from harness import ADD_EGGS, BASE, FULL, WITH_EGGS, Chat, git, says, selfmod
@@ -208,6 +209,23 @@ def test_an_interruption_leaves_the_old_history_or_the_new(secretive, tmp_path):
         if status == 0:
             break
     assert ends == {(99, True), (99, False), (0, False)}
+
+
+def test_another_process_may_remove_its_temporary_folder_during_the_search(
+    secretive, tmp_path, monkeypatch
+):
+    (passing := tmp_path / "selfmod-passing").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    scandir = os.scandir
+
+    def too_late(path):
+        if str(path).rstrip("/") == str(passing):
+            passing.rmdir()
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", too_late)
+    assert cli("forget", secretive.path, SECRET, "--allow", "loss").status == 0
+    assert not passing.exists() and SECRET not in secretive.text
 
 
 def test_erasing_that_git_cannot_finish_is_reported_and_finished_later(secretive):
