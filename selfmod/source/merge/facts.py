@@ -6,7 +6,7 @@
     base      ["tea", "jam"]             rent = 900
     mine      ["tea", "jam", "rice"]     rent = 950
     theirs    ["jam"]                    rent = 920
-    merged    ["jam", "rice"]            a Clash, which `Terms.choose` settles
+    merged    ["jam", "rice"]            a Clash, which `MergeRules.choose` settles
 
 Lists and sets merge item by item, and dicts and records key by key.
 """
@@ -71,7 +71,7 @@ class Conflict(SelfmodError):
 
 
 def refuse(clash: Clash) -> Side:
-    """The `Terms.choose` that settles nothing, and raises Conflict."""
+    """The `MergeRules.choose` that settles nothing, and raises Conflict."""
     raise Conflict(f"`{clash.label}` was changed meanwhile too.")
 
 
