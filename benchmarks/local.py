@@ -47,8 +47,7 @@ def later_turn(home: Path, reply_format: ReplyFormat) -> float:
             Options(reply_format, 0, Policy(yes=True)),
         )
         times = [
-            bench.seconds(follow, session.turn(f"add {item} to my groceries"), lambda event: None)
-            for item in ITEMS
+            bench.seconds(follow, session.turn(f"add {item} to my groceries")) for item in ITEMS
         ]
     saved = sum(item in path.read_text() for item in ITEMS)
     first, later = times[0], median(times[1:])

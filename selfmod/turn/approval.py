@@ -76,16 +76,11 @@ class Subject(Protocol):
     def approve_additions(self) -> None: ...
 
 
-def _no_grant(access: Access) -> Events[bool]:
-    yield from ()
-    return False
-
-
 def settle(
     subject: Subject,
     proposal: Proposal,
     policy: Policy,
-    offer_grant: Callable[[Access], Events[bool]] = _no_grant,
+    offer_grant: Callable[[Access], Events[bool]] | None = None,
 ) -> Events[Outcome]:
     """Get the proposal approved, rebuild it if its base is stale, commit it, and run its effect."""
     while True:
@@ -115,7 +110,7 @@ def settle(
         yield Notice(f"The {changed} changed meanwhile, so the proposal was rebuilt on it.")
     if outcome.commit:
         yield Saved(outcome.commit)
-    if proposal.wants and not (yield from offer_grant(proposal.wants)):
+    if proposal.wants and not (offer_grant and (yield from offer_grant(proposal.wants))):
         hint = "Nothing was granted, so the code cannot reach outside. `/grant` can do that later."
         yield Notice(hint)
         return replace(outcome, hints=(*outcome.hints, hint))
