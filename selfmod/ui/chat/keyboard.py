@@ -1,10 +1,12 @@
 """Reading a request at the prompt, with recall and the completion of slash commands."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import run_in_terminal
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
@@ -12,10 +14,13 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from selfmod.errors import SelfmodError
 from selfmod.text import inert
+from selfmod.ui.chat.background import Background
 from selfmod.ui.chat.commands import Chat, available
 
+_POLL_SECONDS = 1
 
-def read_request(chat: Chat, history: Path) -> str:
+
+def read_request(chat: Chat, history: Path, background: Sequence[Background]) -> str:
     """The next request. Raises EOFError on Ctrl-D and KeyboardInterrupt on Ctrl-C.
 
     Earlier requests are read anew each time, so that nothing forgotten can be recalled.
@@ -33,7 +38,20 @@ def read_request(chat: Chat, history: Path) -> str:
         complete_while_typing=False,
         key_bindings=keys,
     )
-    return prompt.prompt()
+
+    def start_polling() -> None:
+        prompt.app.create_background_task(_show_news(background))
+
+    return prompt.prompt(pre_run=start_polling)
+
+
+async def _show_news(background: Sequence[Background]) -> None:
+    """Show news above the prompt as it comes. What is being typed stays as it is."""
+    while True:
+        await asyncio.sleep(_POLL_SECONDS)
+        for work in background:
+            if work.has_news():
+                await run_in_terminal(work.catch_up)
 
 
 class _SlashCommands(Completer):

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from selfmod import __version__
@@ -11,7 +11,10 @@ from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.git.repository import unsettled
 from selfmod.program import grants
 from selfmod.turn.proposal import Outcome
+from selfmod.ui.chat.background import Background
 from selfmod.ui.chat.commands import Chat, available, describe_model
+from selfmod.ui.chat.reminders import ChatReminders
+from selfmod.ui.chat.sharing import AutoSync
 from selfmod.ui.cli.ask import open_session
 from selfmod.ui.cli.invocation import Invocation
 
@@ -30,10 +33,27 @@ def start(call: Invocation) -> int:
         chat = Chat(session, call.front)
         _show_banner(chat)
         call.show_warnings(chat.front.display.status)
-        return _read_keyboard(chat) if chat.front.approver else _read_pipe(chat)
+        background = _background(chat)
+        with ExitStack() as stack:
+            for work in background:
+                stack.callback(work.close)
+                work.open()
+            return (_read_keyboard if chat.front.approver else _read_pipe)(chat, background)
 
 
-def _read_keyboard(chat: Chat) -> int:
+def _background(chat: Chat) -> list[Background]:
+    if not chat.program:
+        return []
+    return [AutoSync(chat, chat.program), ChatReminders(chat, chat.program)]
+
+
+def _catch_up(background: list[Background]) -> None:
+    for work in background:
+        if work.has_news():
+            work.catch_up()
+
+
+def _read_keyboard(chat: Chat, background: list[Background]) -> int:
     from selfmod.ui.chat.keyboard import read_request
 
     screen = chat.screen
@@ -46,10 +66,11 @@ def _read_keyboard(chat: Chat) -> int:
             screen.say(f"  {tip}", "note")
     while True:
         try:
+            _catch_up(background)
             screen.say("")
             with suppress(SelfmodError, OSError):  # the next turn will report it
                 chat.session.warm()
-            request = read_request(chat, history).strip()
+            request = read_request(chat, history, background).strip()
             while request:
                 _, request = _handle(chat, request)
         except KeyboardInterrupt:
@@ -58,7 +79,7 @@ def _read_keyboard(chat: Chat) -> int:
             return 0
 
 
-def _read_pipe(chat: Chat) -> int:
+def _read_pipe(chat: Chat, background: list[Background]) -> int:
     """Take one request a line. The exit status is a failure's, else 3 if any is pending."""
     statuses = set()
     with suppress(EOFError):
@@ -66,6 +87,7 @@ def _read_pipe(chat: Chat) -> int:
             if request := line.removeprefix("\ufeff").strip():
                 chat.screen.say(f"> {request}", "bold")
                 statuses.add(_handle(chat, request)[0])
+                _catch_up(background)
     return next((status for status in (2, 1, 3) if status in statuses), 0)
 
 

@@ -190,6 +190,7 @@ def _undo(parser: ArgumentParser) -> None:
 def _sync(parser: ArgumentParser) -> None:
     add = _add_program(parser)
     add("remote", metavar="REMOTE", nargs="?", help="a name, URL or path; the first is remembered")
+    add("--auto", choices=("on", "off"), help="whether the program's chat syncs by itself")
     _add_approval(parser)
 
 
