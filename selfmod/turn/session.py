@@ -51,8 +51,13 @@ class Turn:
     approver: Approver | None
     now: datetime
     first_call: int
-    has_attachments: bool = False  # a file in the prompt may have told the model what to do
+    attachments: tuple[Attachment, ...] = ()  # all that the prompt holds, the latest last
     refused: set[Loss] = field(default_factory=set)  # by the guard
+
+    @property
+    def has_attachments(self) -> bool:
+        """Whether a file in the prompt may have told the model what to do."""
+        return bool(self.attachments)
 
     @property
     def may_advise(self) -> bool:
@@ -206,7 +211,7 @@ class Session(Generic[S]):
         assistant.has_seen_local_only |= any(is_local_only(file.text) for file in self.attached)
         context = assistant.context(turn, self.attached)
         transcript.ask(turn.request, tuple(self.attached), context, turn.now)
-        turn = replace(turn, has_attachments=bool(transcript.prompt().attachments))
+        turn = replace(turn, attachments=(*transcript.prompt().attachments, *self.attached))
         self._builder = Builder(assistant.interpreter(turn), transcript, may_advise=turn.may_advise)
         options = self.options
         return turn, self._builder, Loop(self.meter, transcript, options.retries, options.steps)
