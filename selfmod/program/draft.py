@@ -4,9 +4,11 @@ import ast
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from selfmod.errors import BadReply
 from selfmod.program import candidate
+from selfmod.program.reminders import new_reminders
 from selfmod.program.runner import Runner
 from selfmod.program.verbs import Scope, Verb
 from selfmod.program.version import LoadedVersion
@@ -19,6 +21,7 @@ from selfmod.source.syntax.commands import ToolCall, commands
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import Value, show
 from selfmod.text import one_line
+from selfmod.timing import real_clock
 from selfmod.turn.changes import ChangeSet
 from selfmod.turn.proposal import Origin, Proposal
 
@@ -93,12 +96,15 @@ class ProgramDraft:
         if self.failing_tests:
             raise BadReply(f"With that change, {'; '.join(self.failing_tests[:5])}. {advice}")
 
-    def proposal(self, origin: Origin, refused: Collection[Loss] = ()) -> Proposal:
+    def proposal(
+        self, origin: Origin, refused: Collection[Loss] = (), now: datetime | None = None
+    ) -> Proposal:
         """The draft, for approval. `refused` are the losses that the guard turned down earlier."""
         effects = (self.tool_call,) if self.tool_call and self.is_effect else ()
         unread = written_unread(self.changes.facts, self.code_run)
         overwrites = (*self.overwritten.data, *unread)
-        changes = replace(self.changes, effects=effects, overwrites=overwrites)
+        reminders = new_reminders(self.base, self.version, now or real_clock())
+        changes = replace(self.changes, effects=effects, overwrites=overwrites, reminders=reminders)
         needs = set(changes.needs(has_grants=bool(self.runner.grants)))
         if not (changes.losses | self.overwritten.marks()).isdisjoint(refused):
             needs.add("loss")

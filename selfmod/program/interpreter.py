@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from selfmod.errors import BadReply
 from selfmod.program import candidate, grants
 from selfmod.program.draft import ProgramDraft
+from selfmod.program.reminders import reminder_faults
 from selfmod.program.report import NeedsGrant, NotFound, Undefined
 from selfmod.program.runner import Runner
 from selfmod.program.small_model import SecondTries
@@ -23,6 +25,7 @@ from selfmod.source.syntax.commands import UnknownCommand
 from selfmod.source.syntax.lint import literal_faults
 from selfmod.source.syntax.outline import Outline
 from selfmod.text import shorten
+from selfmod.timing import real_clock
 from selfmod.turn.approval import Approver, Declined
 from selfmod.turn.builder import StepResult
 from selfmod.turn.events import Events, follow
@@ -62,6 +65,8 @@ class ProgramInterpreter:
     second_tries: SecondTries | None = None
     on_step: Callable[[LoadedVersion], None] = lambda version: None
     refused: set[Loss] = field(default_factory=set)  # by the guard, in this turn
+    now: datetime = field(default_factory=real_clock)  # of the request
+    checks_reminders: bool = True
 
     def __post_init__(self) -> None:
         self.draft = ProgramDraft(self.runner, self.base)
@@ -114,7 +119,7 @@ class ProgramInterpreter:
         if reply := self._unrun_reply:
             content = self.base.content
             return Proposal(origin, base=content, content=content, reply=reply, unrun=True)
-        return self.draft.proposal(origin, self.refused)
+        return self.draft.proposal(origin, self.refused, self.now)
 
     def submit(self, text: str) -> Proposal:
         """The proposal for one reply by itself, with no model to read what it prints."""
@@ -209,11 +214,13 @@ class ProgramInterpreter:
             raise LossRefused(refusal)
 
     def _accept(self, step: ProgramStep, reply: Reply) -> StepResult:
-        """Make the step's draft the present one, if its types fit and its tests pass."""
+        """Make the step's draft the present one, if its types, reminders and tests are sound."""
         draft = step.draft
         if self._language is None:
             outline, data = draft.version.outline, draft.version.data
             candidate.require_no_faults(type_faults(outline, self.base.data, data))
+        if self.checks_reminders and (faults := self._reminder_faults(step)):
+            raise BadReply(" ".join(faults))
         draft.require_passing_tests("Keep the program's tests passing, or say why you cannot.")
         self.draft = draft
         self.on_step(draft.version)
@@ -229,6 +236,14 @@ class ProgramInterpreter:
             has_changed=step.has_changed or draft.is_effect,
             is_last=bool(reply.tool_call) or not (step.edit or step.output),
         )
+
+    def _reminder_faults(self, step: ProgramStep) -> list[str]:
+        """What an undo brought back is not new, and nor is what an earlier step took away."""
+        version = step.draft.version
+        faults = reminder_faults(step.start, version, self.now)
+        if faults and step.start is not self.base:
+            return faults if reminder_faults(self.base, version, self.now) else []
+        return faults
 
     def _advice(self, step: ProgramStep) -> str:
         """What the model may want to mend in a further step. Each kind is said once a turn."""

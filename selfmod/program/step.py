@@ -53,7 +53,7 @@ class ProgramStep:
         self.edit: Edit | None = None
         self.possible_workings: list[str] = []  # new names that the user may not want kept
         self._runner = earlier.runner
-        self._start = earlier.version  # after this step's undos, and before its code
+        self.start = earlier.version  # after this step's undos, and before its code
         self._called: tuple[LoadedVersion, Run] | None = None  # as a candidate was loaded
 
     @property
@@ -62,7 +62,7 @@ class ProgramStep:
 
     @property
     def _is_first_change(self) -> bool:
-        return self._start is self.draft.base and not self.draft.undone_ids
+        return self.start is self.draft.base and not self.draft.undone_ids
 
     def undos_asked(self, reply: Reply, verbs: Mapping[str, Verb]) -> list[str | None]:
         """The argument of each `undo()` in the reply, found by running the lines up to the last.
@@ -100,7 +100,7 @@ class ProgramStep:
             draft.only_undo = undone.id, draft.version
         draft.undone_ids += (undone.id,)
         draft.remarks += (f"This takes back {undone.title}.", *undone.notes)
-        self._start = draft.version
+        self.start = draft.version
 
     def run_edit(self, reply: Reply, verbs: Mapping[str, Verb]) -> None:
         """Run the reply's statements on the data, and write its values and code into the text."""
@@ -212,7 +212,7 @@ class ProgramStep:
         return self._called[0]
 
     def _require_not_done_twice(self, run: Run) -> None:
-        start, edited = self._start.data, self.draft.version.data
+        start, edited = self.start.data, self.draft.version.data
         twice = candidate.changed_names(start, edited) & candidate.changed_names(edited, run.data)
         is_new = twice.isdisjoint(start)
         if twice and not (is_new and _are_initial_values([edited[name] for name in twice])):
@@ -240,7 +240,7 @@ class ProgramStep:
     def _keep_workings(self, edit: Edit, run: Run, sources: dict[str, set[str]]) -> None:
         """Keep the workings for the next step, less their links to data that has changed."""
         version = self.draft.version
-        changed = candidate.changed_names(self._start.data, version.data)
+        changed = candidate.changed_names(self.start.data, version.data)
         bound = version.outline.vocabulary.bound
         preamble = self.draft.workings.preamble.after(edit.reply.tree, bound)
         current = {name: used - changed for name, used in sources.items()}
@@ -248,7 +248,7 @@ class ProgramStep:
 
     def _note_output(self, run: Run, left_out: Sequence[str] = ()) -> None:
         """What a mere question leaves out is told to the model, but is no news to the person."""
-        is_question = run.output and self.draft.version is self._start
+        is_question = run.output and self.draft.version is self.start
         self.output += run.output
         self.remarks += [*run.remarks, *left_out]
         self.draft.output += run.output

@@ -16,6 +16,7 @@ from selfmod.program.candidate import merge, require_no_new_faults
 from selfmod.program.draft import ProgramDraft
 from selfmod.program.interpreter import ProgramInterpreter
 from selfmod.program.languages.interface import SUFFIXES
+from selfmod.program.reminders import new_reminders
 from selfmod.program.runner import Run, Runner
 from selfmod.program.step import ProgramStep
 from selfmod.program.version import LoadedVersion
@@ -24,6 +25,7 @@ from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.merge.facts import Conflict, MergeRules, refuse
 from selfmod.source.syntax.commands import Signature, ToolCall, argument_fault
 from selfmod.state.records import Records
+from selfmod.timing import real_clock
 from selfmod.turn import overwritten, pending
 from selfmod.turn.approval import Approver, CannotRebuild
 from selfmod.turn.changes import ChangeSet, FileChange
@@ -331,7 +333,7 @@ def _restore(runner: Runner, stored: Proposal) -> Proposal:
     if stored.content == stored.base:
         return stored
     base, version = runner.load(stored.base), runner.load(stored.content)
-    changes = version.since(base)
+    changes = replace(version.since(base), reminders=new_reminders(base, version, real_clock()))
     if stored.origin.model and not stored.reply:
         strayed = strayed_comments(base.outline, version.outline)
         changes = replace(changes, text=(*changes.text, *strayed))
@@ -364,7 +366,10 @@ def _rebuild(runner: Runner, old: Proposal, base: LoadedVersion) -> tuple[Propos
 
 
 def _run_again(runner: Runner, old: Proposal, base: LoadedVersion) -> tuple[Proposal, ProgramDraft]:
-    interpreter = ProgramInterpreter(runner, base, old.origin.request, may_run_unconfined=True)
+    """A reminder whose time has passed while the proposal waited comes late, and is no fault."""
+    interpreter = ProgramInterpreter(
+        runner, base, old.origin.request, may_run_unconfined=True, checks_reminders=False
+    )
     return interpreter.submit(old.reply), interpreter.draft
 
 

@@ -19,6 +19,7 @@ from selfmod.source.syntax.commands import ToolCall
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import Data
 from selfmod.text import one_line, shorten
+from selfmod.turn.reminders import NewReminder, describe_reminders
 
 Verb = Literal["write", "append", "replace", "move", "remove", "put", "ask", "call", "run"]
 EFFECTS = "ask", "call", "run"
@@ -100,6 +101,7 @@ class ChangeSet:
     files: tuple[FileChange, ...] = ()
     effects: tuple[ToolCall | Action, ...] = ()
     overwrites: tuple[Change, ...] = ()
+    reminders: tuple[NewReminder, ...] = ()  # that the facts set
 
     @classmethod
     def between(cls, old: Outline, before: Data, new: Outline, after: Data) -> "ChangeSet":
@@ -137,13 +139,17 @@ class ChangeSet:
         }
         return frozenset(kind for kind, needed in is_needed.items() if needed)
 
-    def summary(self) -> tuple[str, ...]:
-        """The lines that a person reads. A command that is an effect is shown apart from these."""
+    def summary(self, is_kept: bool = False) -> tuple[str, ...]:
+        """The lines that a person reads, now or, if it `is_kept`, on a later day.
+
+        A command that is an effect is shown apart from these.
+        """
         return (
             *summary.describe_facts(self.facts),
             *summary.describe_texts(self.text),
             *(line for change in self.files for line in change.summary()),
             *(f"! {effect}" for effect in self.effects if isinstance(effect, Action)),
+            *describe_reminders(self.reminders, is_kept),
         )
 
     @property

@@ -64,8 +64,8 @@ class Proposal:
         does_more = self.changes or self.unrun or self.origin.remote
         return self.content == self.base and not does_more
 
-    def summary(self) -> tuple[str, ...]:
-        return (*(f"! {warning}" for warning in self.warnings), *self.changes.summary())
+    def summary(self, is_kept: bool = False) -> tuple[str, ...]:
+        return (*(f"! {warning}" for warning in self.warnings), *self.changes.summary(is_kept))
 
     def is_covered_by(self, approved: "Proposal") -> bool:
         """Whether approving that one approved this one too."""
@@ -80,7 +80,7 @@ class Proposal:
         return CommitMessage(
             origin.kind or ("turn" if origin.model or self.actions else "run"),
             origin.request,
-            self.summary(),
+            self.summary(is_kept=True),
             self.notes,
             origin.model,
             str(self.call or ""),
