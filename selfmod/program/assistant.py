@@ -9,9 +9,11 @@ from selfmod.errors import BadReply, SelfmodError
 from selfmod.git.versions import LogEntry
 from selfmod.models import local_only
 from selfmod.models.interface import Attachment, ModelInfo, Prompt, estimate_tokens
-from selfmod.program import grants, small_model, verbs
+from selfmod.program import grants, quoting, small_model, verbs
 from selfmod.program.interpreter import ProgramInterpreter, wants_whole_file
 from selfmod.program.languages.interface import SUFFIXES
+from selfmod.program.search import ProgramSearch
+from selfmod.program.searchable import fitting, named_lines
 from selfmod.program.step import Undone
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
@@ -26,6 +28,9 @@ from selfmod.turn.session import Assistant, ReplyFormat, Turn
 from selfmod.turn.transcript import Transcript, earlier, landed, read_rules
 
 _PROMPTS = Path(__file__).with_name("prompts")
+# With a request. The embedded model reads about 20 tokens a second, so each line is a wait.
+_MOST_RECALLED = {"full": 25, "small": 5}
+_MOST_RECALLED_CHARACTERS = 5_000
 _IF_TOO_LONG = "Do not retype the program. Reply with only the statements that make the change."
 
 
@@ -37,6 +42,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
     def __init__(self, program: StoredProgram) -> None:
         super().__init__(program)
         self.view = View("")  # the program as the prompt has it
+        self.search = ProgramSearch(program)
         self._language = SUFFIXES.get(program.path.suffix)  # None for Python
         self._shown: tuple[bytes, Access] | None = None  # the file and grants, as the model knows
         self._interpreter: ProgramInterpreter | None = None
@@ -96,7 +102,12 @@ class ProgramAssistant(Assistant[StoredProgram]):
             reply_format,
             is_folded=bool(self.view.folded),
             approver=turn.approver,
-            verbs={"history": partial(self._history, turn), "when": partial(verbs.when, turn.now)},
+            verbs={
+                "history": partial(self._history, turn),
+                "recall": self._recall,
+                "when": partial(verbs.when, turn.now),
+                **quoting.verbs(turn, version),
+            },
             undo=partial(self._undo, turn.approver),
             may_advise=may_advise,
             second_tries=small_model.SecondTries(turn.request) if has_second_tries else None,
@@ -157,9 +168,22 @@ class ProgramAssistant(Assistant[StoredProgram]):
         """What the request may be about, among the parts that the prompt leaves out."""
         if not self.view.folded:
             return ()
-        room = min(info.program_tokens, 2_500)
-        found = self.subject.current().search(request, self.view.folded, room)
+        version, folded = self.subject.current(), self.view.folded
+        named = named_lines(request, version.outline, version.data, folded)
+        facts = self.search.find(
+            version, request, _MOST_RECALLED[info.profile], folded - set(named)
+        )
+        lines = [*named.values(), *(fact.noted() for fact in facts)]
+        found = fitting(lines, min(info.program_tokens, _MOST_RECALLED_CHARACTERS))
         return ("Folded, and perhaps relevant:", *found) if found else ()
+
+    def _recall(self, text: str) -> list[dict[str, object]]:
+        """The `recall` verb, on the data as the turn's earlier steps have left it."""
+        assert self._interpreter
+        return [
+            {"where": fact.where, "value": fact.value, "time": fact.time, "author": fact.author}
+            for fact in self.search.find(self._interpreter.draft.version, text)
+        ]
 
     def _history(self, turn: Turn, text: str = "", since: str | None = None) -> object:
         """The `history` verb."""

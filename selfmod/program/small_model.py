@@ -14,7 +14,6 @@ from itertools import islice
 from selfmod.program.step import ProgramStep
 from selfmod.program.version import LoadedVersion
 from selfmod.source.edit.statements import searches
-from selfmod.source.fold import best_items, keywords
 from selfmod.source.reply import Reply
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import Outline
@@ -230,7 +229,7 @@ def _print_it_all(request: str, search: _Search | None, version: LoadedVersion) 
     used = parsing.mentioned([search]) if search else set()
     if used.isdisjoint(data) or used & {"date", "datetime"}:  # it misreads a list of dates
         return ""
-    matched = {name for name, _ in best_items(keywords(request), data, version.wires)}
+    matched = {fact.name for fact in version.close_matches(request)}
     names = [name for name in data if name in used | matched]
     if not _are_short([data[name] for name in names]):
         return ""

@@ -1,10 +1,9 @@
 """One state of a program, loaded: its text, its outline and its data."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from selfmod.source.fold import matching
+from selfmod.program.searchable import Searchable, StoredFact, fitting, named_lines
 from selfmod.source.syntax.commands import (
     Parameter,
     Signature,
@@ -73,11 +72,13 @@ class LoadedVersion:
 
         return replace(changes, text=(*changes.text, *text_changes(old.blocks, self.blocks)))
 
-    def search(self, request: str, names: Collection[str], room: int) -> list[str]:
-        """What best matches the request under these names, in `room` characters in all."""
-        return matching(request, self.outline, self.data, self.wires, names, room)
+    def close_matches(self, request: str) -> list[StoredFact]:
+        """The few facts that have the request's rarer words."""
+        return Searchable(self.data).close_matches(request, self.data)
 
     def likely_items(self, request: str, most: int | None = None) -> str:
         """Lines to append to a message for the model, naming items that the request may mean."""
-        found = self.search(request, self.data, 600)[:most]
+        named = named_lines(request, self.outline, self.data, self.data)
+        items = [str(fact) for fact in self.close_matches(request) if fact.name not in named]
+        found = fitting([*named.values(), *items], 600)[:most]
         return "\n".join(["", "These may be what the user means:", *found]) if found else ""

@@ -1,10 +1,8 @@
 """What a model sees of a program that is too large, and what a request brings back."""
 
-import pytest
-from in_memory import MODULE, data, execute
+from in_memory import data
 
-from selfmod.program.confined.job import encode
-from selfmod.source.fold import View, fold, keywords, matching, with_dispatcher
+from selfmod.source.fold import View, fold, with_dispatcher
 from selfmod.source.syntax.outline import Outline
 
 HEADER = "# Be kind.\n\n"
@@ -60,21 +58,3 @@ def test_a_generic_dispatcher_is_never_shown_and_a_rewrite_gets_it_back():
 def test_a_dispatcher_that_names_a_command_is_shown():
     text = 'def f(): pass\nif __name__ == "__main__":\n    f()\n'
     assert folded(text, 1_000) == View(text)
-
-
-def test_keywords():
-    assert keywords("Did I go to the UK with ann@x.org on 5 May?") == ["uk", "ann@x.org", "may"]
-
-
-@pytest.mark.parametrize(
-    ("request_", "room", "lines"),
-    [
-        ("was I at park42?", 100, ['runs[42] is {"at": "park42"}']),
-        ("was I at park42?", 10, []),
-        ("which park?", 100, []),  # a word that is in every item tells nothing
-        ("what is my rent?", 100, ["rent is 900"]),
-    ],
-)
-def test_the_folded_facts_that_a_request_is_about(request_, room, lines):
-    wires = {name: encode(execute(PROGRAM)[name], MODULE) for name in ("runs", "rent")}
-    assert matching(request_, Outline(PROGRAM), data(PROGRAM), wires, set(wires), room) == lines
