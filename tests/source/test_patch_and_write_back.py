@@ -7,6 +7,8 @@ from selfmod.source.edit.patch import Cell, LiteralCells
 from selfmod.source.edit.writeback import Decoration, reshaped, type_faults, write_back
 from selfmod.source.syntax.outline import Outline
 
+TYPED = "from typing import TypedDict\nclass Film(TypedDict):\n    title: str\n"
+
 TEA = "[\n    'tea',  # green\n    # for Ann\n    'jam',\n]"
 
 
@@ -97,6 +99,14 @@ def test_data_moves_below_a_class_that_it_comes_to_hold():
             "`x` takes date, as in date(2025, 1, 31)",
         ),
         (BOOK + "x = []", BOOK + 'x = [Book(["Emma"])]', '`Book.title` takes str, not ["Emma"].'),
+        (BOOK + "x: list[Book] = []", 'x = ["Emma"]', "`x` takes Book(title"),
+        (BOOK + "x: list[Book] = []", 'x = [{"title": "Emma"}]', "`x` takes Book(title"),
+        (BOOK + 'x: list[Book] = ["Persuasion"]', 'x = ["Persuasion", "Emma"]', None),
+        (BOOK + "x: Book | None = None", BOOK + 'x = Book("Emma")', None),
+        (TYPED + "x: list[Film] = []", 'x = [{"title": "Up"}]', None),
+        (DATE + "x: date | None = None", 'x = "soon"', "`x` takes date"),
+        (DATE + "x: date | None = date(2025, 1, 2)", "x = None", None),
+        (DATE + "x: date | str | None = None", 'x = "soon"', None),
     ],
 )
 def test_a_new_value_that_is_not_what_its_annotation_says(old, new, fault):

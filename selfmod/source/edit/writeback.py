@@ -115,12 +115,16 @@ class _Writer:
         classes = sorted(self._outline.vocabulary.records)
         if fits(declared, new, classes) or not fits(declared, old, classes):
             return written
+        given = self._decorations.get(name, Decoration()).annotation
+        has_plain_items = any(item.kind in ("str", "dict") for item in new.items)
+        if has_plain_items and fits(declared, new, ()) and not given:
+            return written  # they stand where records belong, which `type_faults` refuses
         annotation = annotation_for([new], self._layout.spell)
         if new.kind == "None":
             is_quoted = isinstance(declared, ast.Constant)
             annotation = f"{ast.unparse(declared)} | None"
             annotation = f'"{ast.literal_eval(declared)} | None"' if is_quoted else annotation
-        elif given := self._decorations.get(name, Decoration()).annotation:
+        elif given:
             node = ast.parse(given, mode="eval").body
             known = {*dir(builtins), *self._outline.vocabulary.bound}
             is_usable = parsing.mentioned([node]) <= known and fits(node, new, classes)
@@ -211,6 +215,7 @@ def type_faults(outline: Outline, before: Data, after: Data) -> list[str]:
             ast.unparse(field.target): field.annotation for field in parsing.fields(statement.node)
         }
         for statement in outline.of_kind("class")
+        if _is_record_class(statement.node)
     }
     faults: dict[str, str] = {}
     for name, value in after.items():
@@ -230,7 +235,13 @@ def _misfits_in(
     fields: dict[str, dict[str, ast.expr]], where: str, annotation: ast.expr | None, value: Value
 ) -> Iterator[tuple[str, str]]:
     """Each kind of misfit within a value, with its fault. `fields` has each class's annotations."""
-    if annotation and _has_another_shape(annotation, value):
+    annotation = _without_none(annotation)
+    wanted = parsing.last_name(annotation) if annotation else ""
+    if fields.get(wanted) and value.kind not in ("record", "None"):
+        call, held = f"{wanted}({', '.join(fields[wanted])})", shorten(show(value), 60)
+        advice = "Only if its type is to change, assign it with a new annotation."
+        yield f"{where} {value.kind}", f"`{where}` takes {call}, not {held}. {advice}"
+    elif annotation and _has_another_shape(annotation, value):
         declared_as, held = ast.unparse(annotation), shorten(show(value), 60)
         advice = "If its type is to change, write the class anew, and the commands that use it."
         yield f"{where} {value.kind}", f"`{where}` takes {declared_as}, not {held}. {advice}"
@@ -242,11 +253,26 @@ def _misfits_in(
         inner = _item_annotation(annotation) if value.kind != "tuple" else None
         for item in value.items:
             yield from _misfits_in(fields, where, inner, item)
-    elif annotation and (wanted := parsing.last_name(annotation)) in _SLIPS:
+    elif wanted in _SLIPS:
         kinds, example = _SLIPS[wanted]
         if value.kind in kinds:
             fault = f"`{where}` takes {wanted}, as in {example}, not {shorten(show(value), 60)}."
             yield f"{where} {value.kind}", fault
+
+
+def _is_record_class(node: ast.AST) -> bool:
+    """Whether it is a dataclass or a named tuple. A TypedDict's values are plain dicts."""
+    return isinstance(node, ast.ClassDef) and (
+        bool(node.decorator_list) or "NamedTuple" in map(parsing.last_name, node.bases)
+    )
+
+
+def _without_none(annotation: ast.expr | None) -> ast.expr | None:
+    """`date` for `date | None`."""
+    match annotation:
+        case ast.BinOp(left, ast.BitOr(), ast.Constant(None)):
+            return left
+    return annotation
 
 
 def _has_another_shape(annotation: ast.expr, value: Value) -> bool:
