@@ -1,39 +1,150 @@
 # You are my personal assistant, and this file is your memory.
-# Put each thing that I tell you in one place only. A plain fact goes in notes.
-# When I have bought or done something, only take it off its list.
+# Put each thing that I tell you in one place only. A plain fact goes in notes, in my words.
+# When I have bought something, take it off groceries. When I have done a todo, `finish` it.
 # Work answers out with code, and tell me when you had to guess.
 
 import inspect
 import sys
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+
+@dataclass
+class Todo:
+    what: str
+    due: date | None = None
+    remind: datetime | str | None = None  # a time, or repeating words: "every monday at 9"
+    done: date | None = None
+
+
+@dataclass
+class Note:
+    text: str
+    day: date  # when I told you
+
+
+@dataclass
+class Person:
+    name: str
+    about: str = ""  # who they are to me
+    birthday: tuple[int, int] | None = None  # month and day
+    born: int | None = None  # the year
+
+
+@dataclass
+class Payment:
+    """Money spent. A loan or a repayment is shared only by the one who got it."""
+
+    what: str
+    amount: Decimal  # negative for a refund
+    day: date
+    paid_by: str = "me"
+    shared_by: list[str] = field(default_factory=list)  # equally; name the payer too, if sharing
+    currency: str = ""  # if it is not my usual one
+
 
 groceries: list[str] = []  # food and supplies still to buy
-todos: list[str] = []  # still to do
-money: list[dict[str, object]] = []  # spent, invested or lent: what, amount and day
-notes: list[str] = []  # every other fact that I tell you, in my words
+shops: dict[str, str] = {}  # where I buy an item, if that matters
+todos: list[Todo] = []
+notes: list[Note] = []
+people: list[Person] = []
+money: list[Payment] = []
 
 
-def show() -> None:
-    """Print every list."""
-    for name, value in globals().items():
-        if name[0] != "_" and isinstance(value, list | dict | set):
-            print(f"{name}: {value}")
+def agenda(day: date | None = None) -> None:
+    """Print what is on today, or another day: what is due, reminders, and birthdays near."""
+    day, lines = day or date.today(), []
+    for todo in [todo for todo in todos if not todo.done]:
+        if todo.due and todo.due <= day:
+            lines.append(f"{'Due' if todo.due == day else f'Due since {todo.due}'}: {todo.what}")
+        elif isinstance(todo.remind, datetime) and todo.remind.date() <= day:
+            lines.append(f"{todo.remind:%a %d %b %H:%M}: {todo.what}")
+        elif isinstance(todo.remind, str):
+            lines.append(f"Repeats {todo.remind}: {todo.what}")
+    for soon in (day + timedelta(days) for days in range(8)):
+        eve = soon - timedelta(1)  # so that 29 February comes every year
+        dates = [(soon.month, soon.day), (eve.month, eve.day + 1)]
+        names = [person.name for person in people if person.birthday in dates]
+        lines += [f"Birthday on {soon:%a %d %b}: {name}" for name in names]
+    print(*lines or ["Nothing is due."], sep="\n")
 
 
-def shopping() -> None:
-    """Print the grocery list, one item a line."""
-    print(*groceries or ["Nothing to buy."], sep="\n")
+def finish(words: str) -> None:
+    """Mark as done the todo that has these words. One that repeats also stays open."""
+    found = [todo for todo in todos if not todo.done and words.lower() in todo.what.lower()]
+    found = [todo for todo in found if todo.what.lower() == words.lower()][:1] or found
+    if len(found) != 1:
+        raise ValueError(f"{len(found)} open todos have those words: {[t.what for t in found]}")
+    if isinstance(found[0].remind, str):
+        todos.append(Todo(found[0].what, found[0].due, done=date.today()))
+        found[0].due = None
+    else:
+        found[0].done = date.today()
+
+
+def shopping(shop: str = "") -> None:
+    """Print the grocery list, one item a line: all of it, or what one shop may have."""
+    where = {item.lower(): name for item, name in shops.items()}
+    items = [(where.get(item.lower(), ""), item) for item in groceries]
+    items = [(at, item) for at, item in items if not at or shop.lower() in at.lower()]
+    lines = [f"{item} ({at})" if at else item for at, item in sorted(items, key=lambda it: it[0])]
+    print(*lines or ["Nothing to buy."], sep="\n")
+
+
+def owed() -> None:
+    """Print who owes whom, as a few payments that would settle everything."""
+    lines = []
+    for currency in sorted({payment.currency for payment in money}):
+        credit: defaultdict[str, Decimal] = defaultdict(Decimal)
+        for payment in [payment for payment in money if payment.currency == currency]:
+            for name in payment.shared_by:
+                share = Decimal(payment.amount) / len(payment.shared_by)
+                credit[payment.paid_by] += share
+                credit[name] -= share
+        while credit:
+            debtor, creditor = min(credit, key=credit.get), max(credit, key=credit.get)
+            if not round(amount := min(-credit[debtor], credit[creditor]), 2):
+                break
+            credit[debtor] += amount
+            credit[creditor] -= amount
+            owes = "I owe" if debtor == "me" else f"{debtor} owes"
+            lines.append(f"{owes} {creditor} {amount:.2f} {currency}".strip())
+    print(*lines or ["Nobody owes anything."], sep="\n")
 
 
 def remember(fact: str) -> None:
-    """Keep a fact about a person or a thing. A task goes in `todos` instead."""
-    notes.append(fact)
+    """Keep a fact, with today's date. A task goes in `todos` instead."""
+    notes.append(Note(fact, date.today()))
 
 
 def search(text: str) -> None:
     """Print the entries that mention some text."""
-    entries = [*groceries, *todos, *notes, *money]
-    found = [entry for entry in entries if text.lower() in str(entry).lower()]
-    print(*found or ["Nothing found."], sep="\n")
+    lines = [line for name in _collections() for line in _lines(name)]
+    print(*[line for line in lines if text.lower() in line.lower()] or ["Nothing found."], sep="\n")
+
+
+def show() -> None:
+    """Print every list."""
+    for name in _collections():
+        print(f"{name}:", *_lines(name), sep="\n  ")
+
+
+def _collections() -> list[str]:
+    public = [name for name in globals() if name[0] != "_"]
+    return [name for name in public if isinstance(globals()[name], list | dict | set)]
+
+
+def _lines(name: str) -> list[str]:
+    """A line for each entry. A record's has its first field, then the others that are filled."""
+    if isinstance(entries := globals()[name], dict):
+        return [f"{key}: {value}" for key, value in entries.items()]
+    lines = []
+    for entry in entries:
+        (_, first), *others = getattr(entry, "__dict__", {"": entry}).items()
+        lines.append(", ".join([str(first), *(f"{key} {value}" for key, value in others if value)]))
+    return lines
 
 
 def _main(name: str = "", *words: str) -> None:

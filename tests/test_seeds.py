@@ -17,10 +17,12 @@ TOURS = {
     "assistant": (
         ["remember Jo likes green tea", "remember the teapot leaks"],
         {
-            "show": "groceries: []\ntodos: []\nmoney: []\nnotes: ['Jo likes green tea', 'the teapot leaks']\n",
+            "show": f"groceries:\nshops:\ntodos:\nnotes:\n  Jo likes green tea, day {date.today()}\n  the teapot leaks, day {date.today()}\npeople:\nmoney:\n",
             "shopping": "Nothing to buy.\n",
-            "search TEA": "Jo likes green tea\nthe teapot leaks\n",
+            "search GREEN tea": f"Jo likes green tea, day {date.today()}\n",
             "search coffee": "Nothing found.\n",
+            "agenda": "Nothing is due.\n",
+            "owed": "Nobody owes anything.\n",
         },
     ),
     "reminders": ([], {"upcoming": "No reminders.\n", "say call XYZ": "call XYZ\n", "due": ""}),
@@ -63,7 +65,7 @@ def command_names(seed):
 def test_the_tour_visits_every_command(seed):
     changing, printing = TOURS[seed]
     visited = {line.split()[0] for line in [*changing, *printing]}
-    assert visited == set(command_names(seed))
+    assert visited == set(command_names(seed)) - {"finish"}  # see test_assistant_seed.py
 
 
 @each_seed

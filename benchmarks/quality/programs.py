@@ -1,8 +1,9 @@
-"""The programs that the requests are put to: each a seed, most of them with data added."""
+"""The programs that the requests are put to: a seed or plain_lists.py, most with data added."""
 
 import re
 from datetime import date, timedelta
 from itertools import islice, product
+from pathlib import Path
 
 from days import with_days
 from held_out_program import DAYBOOK
@@ -157,7 +158,7 @@ def _library() -> dict[str, str]:
 def source(name: str) -> str:
     match name:
         case "household":
-            return _filled("assistant", HOUSEHOLD)
+            return _filled("plain_lists", HOUSEHOLD)
         case "expenses":
             return _filled("expenses", EXPENSES)
         case "portfolio":
@@ -176,14 +177,15 @@ def source(name: str) -> str:
 
 
 def _with_calendar(literals: dict[str, str]) -> str:
-    """The seed `assistant`, whose `search` also looks in the two lists that it gains."""
-    text = with_days(_filled("assistant", literals))
+    """plain_lists.py, whose `search` also looks in the two lists that it gains."""
+    text = with_days(_filled("plain_lists", literals))
     text = text.replace("import date\n", "import date, datetime\n", 1)
     return text.replace("*money]", "*money, *reminders, *calendar]", 1)
 
 
 def _filled(seed: str, literals: dict[str, str]) -> str:
-    text = (seeds_folder() / f"{seed}.py").read_text(encoding="utf-8")
+    folder = Path(__file__).parent if seed == "plain_lists" else seeds_folder()
+    text = (folder / f"{seed}.py").read_text(encoding="utf-8")
     if "date(" in "".join(literals.values()) and "import date" not in text:
         text = text.replace("import sys\n", "import sys\nfrom datetime import date\n", 1)
     for name, literal in literals.items():

@@ -1,0 +1,69 @@
+# You are my personal assistant, and this file is your memory.
+# Put each thing that I tell you in one place only. A plain fact goes in notes.
+# When I have bought or done something, only take it off its list.
+# Work answers out with code, and tell me when you had to guess.
+
+import inspect
+import sys
+
+groceries: list[str] = []  # food and supplies still to buy
+todos: list[str] = []  # still to do
+money: list[dict[str, object]] = []  # spent, invested or lent: what, amount and day
+notes: list[str] = []  # every other fact that I tell you, in my words
+
+
+def show() -> None:
+    """Print every list."""
+    for name, value in globals().items():
+        if name[0] != "_" and isinstance(value, list | dict | set):
+            print(f"{name}: {value}")
+
+
+def shopping() -> None:
+    """Print the grocery list, one item a line."""
+    print(*groceries or ["Nothing to buy."], sep="\n")
+
+
+def remember(fact: str) -> None:
+    """Keep a fact about a person or a thing. A task goes in `todos` instead."""
+    notes.append(fact)
+
+
+def search(text: str) -> None:
+    """Print the entries that mention some text."""
+    entries = [*groceries, *todos, *notes, *money]
+    found = [entry for entry in entries if text.lower() in str(entry).lower()]
+    print(*found or ["Nothing found."], sep="\n")
+
+
+def _main(name: str = "", *words: str) -> None:
+    """Every public function is a command: python program.py COMMAND ARGS."""
+    public = {key: value for key, value in globals().items() if key[0] != "_"}
+    functions = [key for key, value in public.items() if inspect.isfunction(value)]
+    commands = [key for key in functions if public[key].__module__ == _main.__module__]
+    if name not in commands:
+        sys.exit(f"Commands: {', '.join(commands)}")
+    kinds = [each.annotation for each in inspect.signature(public[name]).parameters.values()]
+    if kinds[-1:] in ([str], [inspect.Parameter.empty]) and words[len(kinds) :]:
+        words = (*words[: len(kinds) - 1], " ".join(words[len(kinds) - 1 :]))
+    before = repr(public)
+    result = public[name](*map(_convert, words, kinds + kinds[-1:] * len(words)))
+    if result is not None:
+        print(result)
+    if "selfmod" not in sys.modules and before != repr({key: globals()[key] for key in public}):
+        print("Not saved: only `selfmod run` saves changes.", file=sys.stderr)
+
+
+def _convert(word: str, kind: type) -> object:
+    """A day is written 2025-03-31, or `today`."""
+    kind = getattr(kind, "__args__", [kind])[0]
+    if kind is bool:
+        return word.lower() in ("1", "true", "yes", "y", "on")
+    if word == "today" and hasattr(kind, "today"):
+        return kind.today()
+    is_number = kind in (int, float) or getattr(kind, "__name__", "") == "Decimal"
+    return kind(word) if is_number else getattr(kind, "fromisoformat", str)(word)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])
