@@ -130,5 +130,6 @@ def test_what_would_break_a_command_goes_back_to_the_model(tmp_path, reply, caus
 def test_records_become_plain_text_when_the_reply_says_so(tmp_path):
     chat = Chat(tmp_path / "memory" / "program.py", SOURCE)
     chat.say('todos.append(Todo("rent"))')
-    chat.say("todos: list[str] = [todo.what for todo in todos]", policy=ANYTHING)
+    reply = "todos: list[str] = [todo.what for todo in todos]\n# CHANGES: todos"
+    chat.say(reply, policy=ANYTHING)
     assert "todos: list[str] = [" in chat.text and chat.value("todos") == ["rent"]
