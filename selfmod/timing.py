@@ -7,16 +7,21 @@ UTC, because Python compares two datetimes of one zone by the wall clock.
 import os
 import re
 import time
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from selfmod.errors import SetupError
 
 Clock = Callable[[], datetime]
+Unit = Literal["day", "week", "month", "year"]
 NEVER = datetime.max.replace(tzinfo=UTC)
+_SHORTEST = {"day": 1, "week": 7, "month": 28, "year": 365}  # days
+_LONGEST_CRON_GAP = timedelta(days=8 * 366)  # from one 29 February to the next
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -79,11 +84,17 @@ def shown(moment: datetime, zone: ZoneInfo) -> str:
 
 @dataclass(frozen=True)
 class Timing:
-    """How a schedule repeats: by `cron`, every so many `seconds`, or with neither not at all."""
+    """How a schedule repeats: by `cron`, every so many `seconds`, or with neither not at all.
+
+    Nothing comes before `start`. Counted from there, `cron` holds only in `every` such `unit`.
+    """
 
     zone: ZoneInfo
     cron: str = ""
     seconds: int = 0
+    start: datetime | None = None
+    every: int = 1
+    unit: Unit = "day"
 
     @property
     def repeats(self) -> bool:
@@ -91,10 +102,43 @@ class Timing:
 
     def after(self, due: datetime, now: datetime) -> datetime | None:
         """The run that follows one that was `due`. Those missed until `now` are left out."""
+        if not self.repeats:
+            return None
+        return (replace(self, start=due) if self.seconds else self).next_after(max(due, now))
+
+    def next_after(self, moment: datetime) -> datetime:
+        """The first run of a repeat after `moment`. An interval with no start counts from there."""
+        if self.start and moment < self.start:
+            return self.start
+        start = self.start or moment
         if self.seconds:
             step = timedelta(seconds=self.seconds)
-            return due + step * (max(now - due, timedelta()) // step + 1)
-        return next_by_cron(self.cron, self.zone, max(due, now)) if self.cron else None
+            return start + step * ((moment - start) // step + 1)
+        while True:
+            moment = next_by_cron(self.cron, self.zone, moment)
+            early = (self._period(start) - self._period(moment)) % self.every
+            if not early:
+                return moment
+            moment += timedelta(days=max(0, (early - 1) * _SHORTEST[self.unit] - 1))
+
+    def latest_by(self, moment: datetime) -> datetime | None:
+        """The last run of a repeat at or before `moment`. None if there has been none."""
+        start = self.start or moment - _LONGEST_CRON_GAP
+        if start > moment or (self.seconds and not self.start):
+            return None
+        # Bisecting keeps to what `next_after` does at a change of the clocks.
+        end = moment.replace(microsecond=0)
+        seconds = range(int((end - start).total_seconds()) + 2)
+        back = bisect_left(
+            seconds, True, key=lambda ago: self.next_after(end - timedelta(seconds=ago)) <= moment
+        )
+        return self.next_after(end - timedelta(seconds=back)) if back in seconds else None
+
+    def _period(self, moment: datetime) -> int:
+        """The number of the day, week, month or year that holds the moment. Weeks start Monday."""
+        wall = wall_clock(moment, self.zone)
+        days, months = wall.toordinal() - 1, wall.year * 12 + wall.month
+        return {"day": days, "week": days // 7, "month": months, "year": wall.year}[self.unit]
 
 
 def next_by_cron(expression: str, zone: ZoneInfo, now: datetime) -> datetime:

@@ -73,17 +73,12 @@ def test_what_people_type(when, expected):
     ("when", "said"),
     [
         ("tomorrow at 5", "5am or 5pm"),
-        ("at 9", "21:00 today or 09:00 tomorrow"),
+        ("at 9", "9pm today or 9am tomorrow"),
         ("next friday at 9", "2027-01-08 or 2027-01-15"),
-        ("03/02/2027 9am", "day or the month"),
-        ("friday at midnight", "start or end"),
-        ("tonight at 1", "after midnight"),
-        ("tomorrow", "no time of day"),
-        ("every day", "no time of day"),
-        ("in 2 days in the evening", "no time of day"),
-        ("every 2 hours in the morning", "no time of day"),
+        ("03/02/2027 9am", "3 February or Tuesday 2 March"),
+        ("friday at midnight", "night before Friday"),
         ("every day at 9:00:30", "whole minute"),
-        ("today at 9", "is past"),
+        ("today at 9am", "is past"),
         ("jan 6 at 9", "is past"),
         ("2020-01-01 09:00", "is past"),
         ("feb 30 at 9", "no such day"),
@@ -97,7 +92,7 @@ def test_what_people_type(when, expected):
             (when, "Cannot read")
             for when in (
                 *("", "soon", "9am EST", "every 0 minutes", "in 999999 weeks"),
-                *("every 2 days at 9", "every day at 9 and 5pm", "in 2 hours at 9"),
+                *("every 2 hours in the morning", "every day at 9 and 5pm", "in 2 hours at 9"),
             )
         ],
     ],

@@ -104,15 +104,22 @@ def model_at_fault() -> Iterator[None]:
 def when(now: datetime, words: str) -> date | str:
     """The `when` verb: the day or time that these words mean, by this machine's clock.
 
-    Words for something that repeats come back as they are, once they can be read.
+    A repeat comes back as words to store, with the date that it counts from if it needs one.
     """
-    from selfmod.when import day_gone, read_when
+    from selfmod.when import AmbiguousTime, day_gone, read_spoken
 
     with model_at_fault():
-        if day := day_gone(words, _local(now).date()):
-            return day
-        timing, first = read_when(words, now)
-    return " ".join(words.split()) if timing.repeats else _local(first)
+        try:
+            meant = day_gone(words, _local(now).date()) or read_spoken(words, now)
+        except AmbiguousTime as error:
+            raise SetupError(
+                f"`{words}` could mean two times. Do not choose one. Reply with no code, and ask "
+                f"the user: {error.question}"
+            ) from error
+    if not isinstance(meant, datetime):
+        return meant
+    # When the clocks go back, only its offset tells an hour's second passing from its first.
+    return _local(meant) if _local(meant).astimezone() == meant else meant.astimezone()
 
 
 def history(

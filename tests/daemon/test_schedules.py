@@ -300,7 +300,14 @@ def test_a_schedule_is_stored_in_its_documented_form(program, plan):
     assert stored == {
         "id": made.id,
         "when": "every day at 9 Europe/Paris",
-        "timing": {"zone": "Europe/Paris", "cron": "0 9 * * *", "seconds": 0},
+        "timing": {
+            "zone": "Europe/Paris",
+            "cron": "0 9 * * *",
+            "seconds": 0,
+            "start": None,
+            "every": 1,
+            "unit": "day",
+        },
         "due": "2027-01-07T08:00:00+00:00",
         "call": {"name": "say", "arguments": ["caf\udce9"]},
         "notifier": {"words": [], "folder": ""},

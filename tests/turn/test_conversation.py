@@ -424,7 +424,7 @@ def test_when_reads_the_users_words(chat):
     ]
     chat.say('days = [when("Jan 5, 2025"), when("yesterday")]')
     assert chat.value("days") == [date(2025, 1, 5), date(2031, 3, 4)]
-    assert "no time of day" in chat.say('days.append(when("jan 5"))').error
+    assert "ask the user: Do you mean 5am or 5pm?" in chat.say('days.append(when("at 5"))').error
     assert "sometime" in chat.say('plans.append(when("sometime"))').error
 
 
