@@ -7,11 +7,13 @@ from pathlib import Path
 
 from selfmod.app.log import history_warnings, open_history
 from selfmod.app.programs import catch_up
+from selfmod.errors import SetupError
 from selfmod.git.repository import require_settled
+from selfmod.history import auto_sync
 from selfmod.history.forget import Forgetting, Plan
 from selfmod.history.fork import first_copy
 from selfmod.history.rerun import Rerun, Rerunner
-from selfmod.history.sync import Synced
+from selfmod.history.sync import Synced, choose_remote
 from selfmod.history.sync import sync as exchange_versions
 from selfmod.models.interface import Notice, Progress
 from selfmod.program.locate import new_path, path_of
@@ -19,7 +21,7 @@ from selfmod.program.subject import StoredProgram
 from selfmod.program.undo import Undoer
 from selfmod.state.records import Records
 from selfmod.turn.approval import Approver, Policy, Subject, settle
-from selfmod.turn.events import Events
+from selfmod.turn.events import Events, T
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.turn.session import Options
@@ -81,6 +83,24 @@ def sync(
     return replace(synced, outcome=replace(synced.outcome, hints=offers + synced.outcome.hints))
 
 
+def set_auto_sync(program: StoredProgram, is_on: bool) -> None:
+    """Choose whether the program's chat syncs by itself. It needs a remote to be turned on."""
+    if is_on:
+        choose_remote(program, None)
+        program.records.set_auto_sync(True)
+    else:
+        with auto_sync.paused(program.records):
+            program.records.set_auto_sync(False)
+
+
+def auto_sync_remote(program: StoredProgram) -> str | None:
+    """The remote that the program's chat would sync with, if there is one that it may."""
+    try:
+        return str(choose_remote(program, None))
+    except SetupError:
+        return None
+
+
 def needs_cloning(name: str) -> bool:
     """Whether this computer has neither the program nor a repository for it."""
     path = path_of(name)
@@ -105,7 +125,14 @@ def plan_forget(program: StoredProgram, text: str) -> Events[tuple[Plan, Events[
     It never waits in `pending`, which would be one more copy of the text.
     """
     forgetting = Forgetting(program, text)
-    return (yield from forgetting.survey()), forgetting.erase()
+    plan = yield from _without_auto_sync(program, forgetting.survey())
+    return plan, _without_auto_sync(program, forgetting.erase())
+
+
+def _without_auto_sync(program: StoredProgram, steps: Events[T]) -> Events[T]:
+    """The steps, during which no sync in the background sends or keeps the old history."""
+    with auto_sync.paused(program.records):
+        return (yield from steps)
 
 
 def rerun(

@@ -19,6 +19,10 @@ PATIENCE_SECONDS = 60
 _NO_STALLS = "-c", "http.lowSpeedLimit=1", "-c", f"http.lowSpeedTime={PATIENCE_SECONDS}"
 
 
+class Unreachable(SelfmodError):
+    """The remote did not answer, or did not let this user in."""
+
+
 @dataclass(frozen=True)
 class Remote:
     """A repository to sync with. `name` is one that git knows, or else a URL or absolute path."""
@@ -83,8 +87,8 @@ class Remote:
         except GitError as error:
             raise self._unreachable(error) from error
 
-    def _unreachable(self, cause: object) -> SelfmodError:
-        return SelfmodError(f"Cannot reach {self}, so nothing changed. git says:\n{cause}")
+    def _unreachable(self, cause: object) -> Unreachable:
+        return Unreachable(f"Cannot reach {self}, so nothing changed. git says:\n{cause}")
 
     @contextmanager
     def fetched(self, ref: str) -> Iterator[Repository]:

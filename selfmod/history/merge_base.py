@@ -69,6 +69,12 @@ class Branch:
         return {*self.by_id, *(name for commit in self.commits for name in commit.message.absorbs)}
 
     @property
+    def authors(self) -> str:
+        """Who made its commits, each named once."""
+        names = (commit.author.partition(b" <")[0] for commit in self.commits)
+        return b", ".join(dict.fromkeys(names)).decode(errors="replace")
+
+    @property
     def forgettings(self) -> set[str]:
         """The ids of the commits that mark a `forget`."""
         return {commit.message.id for commit in self.commits if commit.message.kind == "forget"}

@@ -9,7 +9,7 @@ from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.git.command import GitError
 from selfmod.git.lock import exclusive
 from selfmod.git.message import CommitMessage
-from selfmod.git.objects import Commit, make_commit, merge_bases
+from selfmod.git.objects import make_commit, merge_bases
 from selfmod.git.remote import Remote, current_branch
 from selfmod.git.repository import (
     Repository,
@@ -20,6 +20,7 @@ from selfmod.git.repository import (
 )
 from selfmod.git.tracked_file import Moves
 from selfmod.git.versions import History
+from selfmod.history import auto_sync
 from selfmod.history.forget import erase_local_copies
 from selfmod.history.merge_base import find_merge_base
 from selfmod.models.interface import Progress
@@ -32,7 +33,7 @@ from selfmod.source.merge.facts import Clash, MergeRules, Side
 from selfmod.text import count, one_line, shorten
 from selfmod.turn import pending
 from selfmod.turn.approval import Approver, Policy, settle
-from selfmod.turn.events import Events
+from selfmod.turn.events import Events, follow
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 
 _ROUNDS = 3  # of taking in what someone else has pushed meanwhile
@@ -51,18 +52,52 @@ class Synced:
     left: tuple[str, ...] = ()  # its other branches and tags
 
 
+class NeedsPerson(SelfmodError):
+    """An unattended sync met something that only a person may decide, and changed nothing."""
+
+    def __init__(self, problem: auto_sync.Problem) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+
+class _OpenConflicts(SelfmodError):
+    """Both sides changed the same thing, and there is nobody to ask."""
+
+
 def sync(
     program: StoredProgram, written: str | None, policy: Policy, approver: Approver | None
 ) -> Events[Synced]:
     """Take in the remote's versions, as a proposal, and then send it this side's."""
+    remote = choose_remote(program, written)
+    with auto_sync.paused(program.records), _one_at_a_time(remote):
+        policy = replace(policy, yes=True)
+        return (yield from _Sync(program, remote, policy, approver, RemoteMerge).run())
+
+
+def sync_unattended(program: StoredProgram) -> None:
+    """Sync with the usual remote if only data arrives. Raises NeedsPerson for anything else."""
+    remote = choose_remote(program, None)
+    with _one_at_a_time(remote):
+        follow(_Sync(program, remote, Policy(yes=True), None, _UnattendedMerge).run())
+
+
+def choose_remote(program: StoredProgram, written: str | None) -> Remote:
+    """The remote that was written, or the usual one. Raises if the program cannot sync with it."""
     repository = program.file.repository
     require_settled(repository)
     require_full_history(repository)
     remote = Remote.choose(repository, written)
+    _require_may_send(program, remote)
+    return remote
+
+
+def _require_may_send(program: StoredProgram, remote: Remote) -> None:
     if is_local_only(program.current().outline) and not remote.is_on_this_machine:
         raise SetupError(f"This program is marked local-only, so it is not sent to {remote}.")
-    with exclusive(repository.git_folder / "selfmod-sync-lock"):
-        return (yield from _Sync(program, remote, replace(policy, yes=True), approver).run())
+
+
+def _one_at_a_time(remote: Remote) -> AbstractContextManager[int]:
+    return exclusive(remote.repository.git_folder / "selfmod-sync-lock")
 
 
 @dataclass
@@ -73,6 +108,7 @@ class _Sync:
     remote: Remote
     policy: Policy
     approver: Approver | None
+    merger: type["RemoteMerge"]
 
     def run(self) -> Events[Synced]:
         remote, outcome = self.remote, Outcome("unchanged")
@@ -82,7 +118,7 @@ class _Sync:
             head = remote.repository.commit_named("HEAD")
             if tip and self._has_moved(tip, head):
                 with remote.fetched(ref) as fetched:
-                    merging = RemoteMerge(self.program, remote, fetched, tip, self.approver)
+                    merging = self.merger(self.program, remote, fetched, tip, self.approver)
                     proposal = merging.propose()
                     outcome = yield from settle(merging, proposal, self.policy)
                 if outcome.status not in ("saved", "unchanged"):
@@ -113,6 +149,7 @@ class _Sync:
         replaced = bool(tip) and not repository.is_ancestor(tip, head)
         selection = [head] if replaced or not tip else [head, f"^{tip}"]
         if head != tip:
+            _require_may_send(self.program, self.remote)  # it may have been marked meanwhile
             require_only_the_program(repository, self.program.path, *selection)
             self.remote.push(head, ref, tip)
         self.remote.note_synced(head, ref)
@@ -214,7 +251,7 @@ class RemoteMerge:
             return ()
         if merge_base.warnings:
             return tuple(f"There: {line}" for line in merged.since(self._theirs).summary())
-        authors = ", ".join(dict.fromkeys(map(_author, merge_base.theirs.commits)))
+        authors = merge_base.theirs.authors
         arrived = f"{count(len(merge_base.theirs.commits), 'version')} from {authors}."
         return arrived, *self._decisions.notes(), *terms.notes()
 
@@ -289,6 +326,33 @@ class RemoteMerge:
         self._program.approve_additions()
 
 
+class _UnattendedMerge(RemoteMerge):
+    """A merge that nobody watches. It leaves nothing in `pending`, and notes what it takes in."""
+
+    def propose(self) -> Proposal:
+        mine, theirs = self._merge_base.mine, self._merge_base.theirs
+        if theirs.forgettings - mine.forgettings:
+            raise NeedsPerson("forgotten there")
+        if self._merge_base.warnings:
+            raise NeedsPerson("forgotten here" if mine.forgettings else "rewritten")
+        try:
+            proposal = super().propose()
+        except _OpenConflicts as error:
+            raise NeedsPerson("conflict") from error
+        if "code" in proposal.needs:
+            raise NeedsPerson("code")
+        if proposal.needs:
+            raise NeedsPerson("instructions" if "instructions" in proposal.needs else "loss")
+        return proposal
+
+    def commit(self, proposal: Proposal) -> str | None:
+        before = self.head
+        if commit := super().commit(proposal):
+            arrival = auto_sync.Arrival(before, self._tip, commit)
+            auto_sync.note_arrival(self._program.records, arrival)
+        return commit
+
+
 class _Decisions:
     """How each clash was settled. The person is asked once, however often the merge is made."""
 
@@ -309,7 +373,7 @@ class _Decisions:
                 for clash in list(self._made)[:_MOST_LISTED]
             ]
             advice = "Nothing changed. Run `selfmod sync` in a terminal to settle each conflict."
-            raise SelfmodError("\n".join(["Both sides changed the same thing:", *listed, advice]))
+            raise _OpenConflicts("\n".join(["Both sides changed the same thing:", *listed, advice]))
 
     def notes(self) -> Iterator[str]:
         for clash, side in self._made.items():
@@ -331,7 +395,3 @@ def _push_hint(refusal: str) -> str:
 
 def _brief(side: str | None) -> str:
     return "its removal" if side is None else shorten(one_line(side), 100)
-
-
-def _author(commit: Commit) -> str:
-    return commit.author.partition(b" <")[0].decode(errors="replace")

@@ -1,14 +1,17 @@
 """What selfmod remembers about a program outside it, where no model, fork or archive can write."""
 
+import fcntl
 import hashlib
 import os
 import shutil
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from selfmod.paths import data_folder
-from selfmod.storage import load_record, save_record
+from selfmod.storage import load_record, make_folder, private_opener, save_record
 
 T = TypeVar("T")
 
@@ -27,6 +30,7 @@ class Exchange:
 @dataclass(frozen=True)
 class _Settings:
     approve_additions: bool = False
+    auto_sync: bool | None = None  # until the user has chosen
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,23 @@ class Records:
         key = hashlib.sha256(os.fsencode(program)).hexdigest()[:24]
         self.folder = data_folder() / "programs" / key
 
+    def file(self, name: str) -> Path:
+        return self.folder / f"{name}.json"
+
     def load(self, name: str, kind: type[T]) -> T:
         """The record as the dataclass `kind`, or that with its defaults if there is none yet."""
-        return load_record(self.folder / f"{name}.json", FORMAT, kind) or kind()
+        return load_record(self.file(name), FORMAT, kind) or kind()
 
     def save(self, name: str, record: object) -> None:
-        save_record(self.folder / f"{name}.json", FORMAT, record, program=str(self._program))
+        save_record(self.file(name), FORMAT, record, program=str(self._program))
+
+    @contextmanager
+    def editing(self, name: str, kind: type[T]) -> Iterator[T]:
+        """The record, which no other process edits until this one has saved it."""
+        make_folder(self.folder)
+        with open(self.folder / f"{name}.lock", "ab", opener=private_opener) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield self.load(name, kind)
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -57,7 +72,17 @@ class Records:
         return self.load("settings", _Settings).approve_additions
 
     def approve_additions(self, always: bool) -> None:
-        self.save("settings", _Settings(always))
+        with self.editing("settings", _Settings) as settings:
+            self.save("settings", replace(settings, approve_additions=always))
+
+    @property
+    def auto_sync(self) -> bool | None:
+        """Whether the program's chat syncs by itself. None if the user has not chosen."""
+        return self.load("settings", _Settings).auto_sync
+
+    def set_auto_sync(self, is_on: bool) -> None:
+        with self.editing("settings", _Settings) as settings:
+            self.save("settings", replace(settings, auto_sync=is_on))
 
     def recent(self) -> list[Exchange]:
         return [Exchange(*pair) for pair in self.load("recent", _Recent).exchanges]

@@ -8,6 +8,7 @@ from selfmod.app import pending as proposals
 from selfmod.errors import SetupError
 from selfmod.history.forget import Plan
 from selfmod.history.sync import Synced
+from selfmod.program.subject import StoredProgram
 from selfmod.text import count
 from selfmod.turn.proposal import Proposal
 from selfmod.ui.cli.invocation import Invocation
@@ -36,9 +37,48 @@ def sync(call: Invocation) -> int:
         approves = partial(_approves_clone, front)
         made = history.clone(arguments.program, arguments.remote, call.policy, approves)
         front.screen.say(f"Made {made}" if made else "Nothing changed.")
+        if made:
+            _choose_auto_sync(call, StoredProgram(made))
         return int(not made)
-    steps = history.sync(call.program, arguments.remote, call.policy, front.approver)
-    return _report_sync(front, front.display.follow(steps, "Syncing"))
+    if arguments.auto and not arguments.remote:
+        _choose_auto_sync(call, call.program)
+        return 0
+    status = 1
+    try:
+        steps = history.sync(call.program, arguments.remote, call.policy, front.approver)
+        status = _report_sync(front, front.display.follow(steps, "Syncing"))
+    finally:
+        if status and arguments.auto:
+            front.display.status.say("--auto was not applied: the sync did not finish.", "warning")
+    if not status:
+        _choose_auto_sync(call, call.program)
+    return status
+
+
+def _choose_auto_sync(call: Invocation, program: StoredProgram) -> None:
+    """Apply `--auto`, or else offer it to a person who has never chosen."""
+    arguments, front = call.arguments, call.front
+    is_script = arguments.yes or arguments.allow  # which may well be run from a terminal
+    if arguments.auto:
+        _set_auto_sync(front, program, arguments.auto == "on")
+    elif is_script or not front.approver or program.records.auto_sync is not None:
+        return
+    elif remote := history.auto_sync_remote(program):
+        front.approver.drop_typeahead()
+        front.screen.say(
+            f"This program's chat can sync with {remote} by itself, sending what you save and "
+            "taking in new data. Code and instructions would still wait for you."
+        )
+        _set_auto_sync(front, program, front.approver.confirms("Turn that on?", default=True))
+
+
+def _set_auto_sync(front: Frontend, program: StoredProgram, is_on: bool) -> None:
+    history.set_auto_sync(program, is_on)
+    if is_on:
+        remote = history.auto_sync_remote(program)
+        front.screen.say(f"The chat syncs with {remote} by itself. `sync --auto off` stops that.")
+    else:
+        front.screen.say("The chat syncs only when you say so. `sync --auto on` changes that.")
 
 
 def _approves_clone(front: Frontend, arrival: Proposal, is_allowed: bool) -> bool:
