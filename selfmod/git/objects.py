@@ -17,9 +17,11 @@ from selfmod.git.repository import Repository, stand_in_identity
 
 _SCRATCH_REF = b"refs/selfmod/rewriting"
 QUARANTINE = "selfmod-incoming"  # in .git: fetched objects that are not admitted yet
+PROVENANCE = "selfmod-provenance"  # in .git: how the names of the files of that cache start
 _LEFTOVERS = (
     "ORIG_HEAD FETCH_HEAD AUTO_MERGE REBASE_HEAD *_EDITMSG *_MSG fast_import_crash_* gc.log "
-    f"rr-cache lost-found {QUARANTINE} objects/info/commit-graph* objects/pack/multi-pack-index*"
+    f"rr-cache lost-found {QUARANTINE} objects/info/commit-graph* objects/pack/multi-pack-index* "
+    f"{PROVENANCE}*"
 )
 
 
@@ -49,6 +51,15 @@ def contents(repository: Repository, names: Iterable[str] | None) -> Generator[b
                 name, cure = header[0].decode(), damage_cure(repository.root)
                 raise GitError(f"The repository is damaged: {name} is missing. {cure}")
             yield process.stdout.read(int(header[-1]) + 1)[:-1]
+
+
+def blobs(repository: Repository, names: Iterable[str]) -> Generator[bytes, None, None]:
+    """The bytes of each `commit:path` in turn, or nothing where there is no such file."""
+    feed = os.fsencode("".join(f"{name}\n" for name in names))
+    listed = repository.git("cat-file", "--batch-check=%(objectname)", feed=feed)
+    found = [line if line.isalnum() else "" for line in listed.splitlines()]
+    with closing(contents(repository, filter(None, found))) as stored:
+        yield from (next(stored) if blob else b"" for blob in found)
 
 
 def commits(repository: Repository, *selection: str) -> list[Commit]:
@@ -192,7 +203,7 @@ def purge(repository: Repository, keep_open: Sequence[int]) -> None:
         if path.is_dir():
             shutil.rmtree(path)
         else:
-            path.unlink()
+            path.unlink(missing_ok=True)
     for command in (
         "update-index --clear-resolve-undo",
         "reflog expire --expire=now --expire-unreachable=now --all",

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import subprocess
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -14,11 +15,15 @@ from pathlib import Path
 from selfmod.errors import SetupError
 from selfmod.git.command import GitError, git_bytes
 from selfmod.git.message import CommitMessage
-from selfmod.git.objects import contents
+from selfmod.git.objects import blobs
 from selfmod.git.repository import Repository, author_if_shared, shallowness
 from selfmod.text import count
 
 _BATCH = 1_000
+_LOG = (
+    *("log", "-z", "--date-order", "--no-show-signature", "--no-follow"),
+    *("--encoding=UTF-8", "--format=%H%n%P%n%at%n%an%n%B"),
+)
 _LONGEST_NUMBER = 6  # more digits than these are a hash
 
 
@@ -60,13 +65,13 @@ class History:
     It has both sides of a merge, in the order of their times.
     """
 
-    def __init__(self, repository: Repository, path: Path) -> None:
+    def __init__(self, repository: Repository, path: Path, head: str = "") -> None:
         self.repository = repository
         self.relative = repository.relative(path)
         self.pathspec = repository.pathspec(path)
         # With no pathspec, the list has the commits that only move files that git does not hold.
         self._only = [] if path == repository.root else ["--full-history", "--", self.pathspec]
-        self.head = repository.commit_named("HEAD")
+        self.head = head or repository.commit_named("HEAD")
 
     @cached_property
     def size(self) -> int:
@@ -77,18 +82,36 @@ class History:
         """The versions, newest first by default. They are streamed, so close the generator."""
         if not self.head:
             return
-        options = ["-z", "--date-order", "--no-show-signature", "--no-follow"]
-        options += ["--encoding=UTF-8", "--format=%H%n%P%n%at%n%an%n%B"]
-        options += ["--reverse"] * oldest_first
         numbers = itertools.count(1) if oldest_first else itertools.count(self.size, -1)
-        arguments = "log", *options, self.head, *self._only
+        arguments = *_LOG, *["--reverse"] * oldest_first, self.head, *self._only
         with closing(self.repository.records(*arguments, end=b"\0")) as records:
-            for record, number in zip(records, numbers, strict=False):
-                fields = record.decode(errors="replace").split("\n", 4)
-                commit, parents, seconds, author, text = fields
-                yield LogEntry(
-                    number, commit, tuple(parents.split()), int(seconds or 0), author, text
-                )
+            yield from map(_entry, numbers, records)
+
+    def listed_within(self, seconds: float) -> list[LogEntry]:
+        """All versions, oldest first. Raises TimeoutError if git takes longer than this."""
+        if not self.head:
+            return []
+        listed = _output(self.repository, seconds, *_LOG, "--reverse", self.head, *self._only)
+        return list(map(_entry, itertools.count(1), listed.split(b"\0")[:-1]))
+
+    def first_parents(self, seconds: float) -> dict[str, str]:
+        """The first parent of every commit that has one, whether or not it is a version."""
+        listed = _output(self.repository, seconds, "rev-list", "--parents", self.head, "--")
+        families = map(str.split, listed.decode().splitlines())
+        return {family[0]: family[1] for family in families if len(family) > 1}
+
+    def before_renaming(self, first: LogEntry, seconds: float) -> "History | None":
+        """The history of the file that this one was renamed or copied from in its first version."""
+        if not first.parents:
+            return None
+        # As a copy too: after a plain `mv`, selfmod commits the new name and git keeps the old.
+        options = "-r", "-z", "--name-status", "--find-copies-harder", "--diff-filter=CR"
+        ends = first.parents[0], first.commit, "--", f"*{Path(self.relative).suffix}"
+        fields = os.fsdecode(_output(self.repository, seconds, "diff-tree", *options, *ends))
+        names = fields.split("\0")
+        if former := dict(zip(names[2::3], names[1::3], strict=True)).get(self.relative):
+            return History(self.repository, self.repository.root / former, first.parents[0])
+        return None
 
     def find(self, version: str | None) -> LogEntry:
         """The version with this number or hash, or the last by this date. With None, the latest."""
@@ -146,11 +169,7 @@ class History:
 
     def blobs(self, commits: list[str]) -> Generator[bytes, None, None]:
         """The file in each of these commits, as git stores it, or nothing where it is missing."""
-        names = os.fsencode("".join(f"{commit}:{self.relative}\n" for commit in commits))
-        listed = self.repository.git("cat-file", "--batch-check=%(objectname)", feed=names)
-        blobs = [line if line.isalnum() else "" for line in listed.splitlines()]
-        with closing(contents(self.repository, filter(None, blobs))) as stored:
-            yield from (next(stored) if blob else b"" for blob in blobs)
+        return blobs(self.repository, [f"{commit}:{self.relative}" for commit in commits])
 
     def with_sizes(self, entries: Iterable[LogEntry]) -> Iterator[tuple[LogEntry, int]]:
         """Each entry with the number of bytes in its file."""
@@ -165,6 +184,19 @@ class History:
                     entry,
                     int(size) if size.isdecimal() else len(self.content(entry.commit) or b""),
                 )
+
+
+def _entry(number: int, record: bytes) -> LogEntry:
+    commit, parents, seconds, author, text = record.decode(errors="replace").split("\n", 4)
+    return LogEntry(number, commit, tuple(parents.split()), int(seconds or 0), author, text)
+
+
+def _output(repository: Repository, seconds: float, *arguments: str) -> bytes:
+    with repository.process(*arguments, feed=b"") as process:
+        try:
+            return process.communicate(timeout=seconds)[0]
+        except subprocess.TimeoutExpired:
+            raise TimeoutError(f"git took over {seconds} seconds") from None
 
 
 def commit_of(repository: Repository, version: str, *tips: str) -> str:
