@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
@@ -45,10 +46,15 @@ def steady_clock() -> datetime:
 def zone_named(name: str) -> ZoneInfo:
     with suppress(ZoneInfoNotFoundError, ValueError, OSError):
         return ZoneInfo(name)
-    for known in available_timezones():
+    for known in _zone_names():
         if known.lower() == name.lower():
             return ZoneInfo(known)
     raise SetupError(f"There is no time zone `{name}`. Give one such as Europe/Paris or UTC.")
+
+
+@cache
+def _zone_names() -> set[str]:
+    return available_timezones()
 
 
 def machine_zone() -> ZoneInfo:

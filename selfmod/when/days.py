@@ -11,6 +11,7 @@ from selfmod.when.spans import Span, span_of
 from selfmod.when.words import MONTH, TH, WEEKDAY, AmbiguousTime, month_of, weekday_of
 
 _FRIDAY, _SATURDAY = 4, 5
+_LATELY = timedelta(days=31)
 _YEAR = r"(?: (?:of )?(?P<year>\d{4}|this year|next year))?"
 _A_MONTH = rf"(?:(?P<which>the|this|next) month|month|(?P<month>{MONTH}){_YEAR})"
 _NUMBER = rf"(?P<day>\d\d?){TH}?"
@@ -42,6 +43,14 @@ def which_day(first: date, second: date) -> AmbiguousTime:
         for day in (first, second)
     ]
     return AmbiguousTime(f"Do you mean {both[0]} or {both[1]}?", f"Write {first} or {second}.")
+
+
+def require_one_day(text: str, days: list[date], today: date) -> None:
+    """Ask about a day, given with no time, if it may as well be today or a day just gone."""
+    if days[0] == today and re.fullmatch(f"(on )?{WEEKDAY}", text):
+        raise which_day(today, days[1])
+    if len(days) == 2 and today - _LATELY <= days[0] < today and re.search(rf"\b{MONTH}\b", text):
+        raise which_day(*days)
 
 
 def _near(found: re.Match[str], today: date) -> list[date]:
@@ -201,5 +210,6 @@ _FORMS: tuple[tuple[str, Callable[[re.Match[str], date], list[date]]], ...] = (
         _in_figures,
     ),
     (rf"(?:this |next |coming )?(?P<weekday>{WEEKDAY}) (?P<date>.*\d.*)", _weekday_and_date),
-    (r"(?:in )?(?P<span>.+?) (?P<way>before|after|from|on) (?P<day>.+)", _counted),
+    (r"(?:in )?(?P<span>.+?) (?P<way>before|after|from) (?P<day>.+)", _counted),
+    (r"(?P<span>(?:a |\d+ )?(?:weeks?|fortnight)) (?P<way>on |)(?P<day>.+)", _counted),
 )

@@ -28,7 +28,8 @@ _PARTS = {
 }
 _PART = re.compile(
     r"\b(?:(?:in|during) the |(?P<today>(?:later )?this )|at |by |around |later (?=tonight))?"
-    r"(?:(?P<name>morning|afternoon|evening|night|tonight)s?|(?P<lunch>lunch(?: ?time)?)"
+    r"(?:(?!(?<=\d )\w+s\b)(?P<name>morning|afternoon|evening|night|tonight)s?"
+    r"|(?P<lunch>lunch(?: ?time)?)"
     r"|(?:the )?end of (?:the )?day|eod)\b"
 )
 _CLOCK = re.compile(
@@ -91,6 +92,8 @@ class Hour:
         hour, half = int(clock["hour"]), clock["half"] or _PARTS[self.part].half
         if self.part.endswith("night") and not clock["half"] and hour in (0, 1, 2, 3, 4, 12):
             half = "am"
+        elif self.part.endswith("night") and hour == 5:
+            half = clock["half"]
         if half:
             return [hour if hour > 12 else hour % 12 + (12 if half == "pm" else 0)]
         return [hour] if clock["hour"][0] == "0" or hour >= 12 else [hour, hour + 12]
@@ -117,27 +120,36 @@ def hour_and_rest(text: str) -> Iterator[tuple[Hour, str]]:
     for length in range(min(len(words), _LONGEST_CLOCK), 0, -1):
         for start in range(len(words) - length + 1):
             if clock := _CLOCK.fullmatch(" ".join(words[start : start + length])):
-                rest = " ".join(words[:start] + words[start + length :])
-                if _is_clock(clock, part, rest):
-                    yield Hour(clock, part), rest
+                before, after = " ".join(words[:start]), " ".join(words[start + length :])
+                if _is_marked(clock) or _may_be_clock(clock, part, before, after):
+                    yield Hour(clock, part), f"{before} {after}".strip()
 
 
-def _is_clock(clock: re.Match[str], part: str, rest: str) -> bool:
-    """Whether the numbers can only be a time of day, and no date, year, count or range."""
-    hour = int(clock["hour"] or 12)
+def _is_marked(clock: re.Match[str]) -> bool:
+    """Whether its own form makes it a time of day, wherever it stands."""
     if clock["by"] or clock["half_past"]:
-        minutes = _minutes_past(clock)
-        is_range = -12 <= minutes < 0 and not clock["unit"] and (-minutes < hour or clock["half"])
+        minutes, hour = _minutes_past(clock), int(clock["hour"] or 0)
+        may_be_range = -minutes < hour or clock["half"]  # as in "10 to 11" or "10 to 5pm"
+        is_range = -12 <= minutes < 0 and not clock["unit"] and may_be_range
         return not (clock["minute"] or is_range) and abs(minutes) < 60
-    if clock["named"] or clock["half"] or clock["oclock"] or clock["mark"] == ":":
+    if clock["named"] or clock["half"] or clock["oclock"] or clock["mark"] in (":", "."):
         return True
+    return clock["at"] == "at " or bool(clock["at"] and clock["mark"] != "")
+
+
+def _may_be_clock(clock: re.Match[str], part: str, before: str, after: str) -> bool:
+    """Whether bare numbers, as in "ten tonight", are no part of a date, a year or a count."""
+    if clock["by"] or clock["half_past"] or (clock["minute"] and int(clock["hour"]) > 12):
+        return False
+    if before and after:
+        return False
+    if part:
+        return True
+    if before == "every" or (after.endswith("days") and not clock["minute"]):
+        return False
     if clock["mark"] == "":
-        return clock["at"] == "at " or (bool(part) and hour <= 12)
-    if clock["at"] or clock["mark"] == ".":
-        return True
-    if clock["mark"]:
-        return hour <= 12
-    return bool(part) or not re.search(r"\d|^every$|\b(month|year|on|the)$", rest)
+        return False
+    return bool(clock["minute"]) or not re.search(r"\d|\b(month|year|on|the)$", before + after)
 
 
 def _minutes_past(clock: re.Match[str]) -> int:

@@ -5,10 +5,10 @@ from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from selfmod.timing import moment_of, wall_clock
-from selfmod.when.days import days_meant, which_day
+from selfmod.when.days import days_meant, require_one_day
 from selfmod.when.hours import Hour, hour_and_rest, spoken
 from selfmod.when.spans import Span, span_of
-from selfmod.when.words import MONTH, WEEKDAY, AmbiguousTime, Unreadable
+from selfmod.when.words import AmbiguousTime, Unreadable
 
 STAMP = re.compile(
     r"\d{4}-\d\d-\d\d(t\d\d.*| \d\d:[\d:]+(\.\d+|(\.\d+)? ?(z|[+-][\d:]+)))|\d{8}t\d{4}.*"
@@ -18,33 +18,34 @@ _FROM_NOW = re.compile(
     r"(.+?)(?: from now| later|'?s?'? time)?"
 )
 _ISO_SPAN = re.compile(r"p(\d+[dw])|pt((?:\d+[hms])+)")
-_LATELY = timedelta(days=31)
+_VAGUE = re.compile(
+    r"\b(?:(?:after|before|at) (?:breakfast|dinner|supper|work|school|bed|bedtime)"
+    r"|(?:after|before) lunch|in a (?:bit|while)|^later(?: on)?$)\b"
+)
+_LATE = 20  # from this hour, the next morning is better than later today
 
 
 def moment_meant(text: str, zone: ZoneInfo, now: datetime) -> datetime:
     """The moment that respelled words name, which may be past."""
     if STAMP.fullmatch(text):
         return _stamped(text, zone)
-    if re.fullmatch(r"(?:on )?(0?[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])", text):
-        question = f"Is {text.removeprefix('on ')} a time of day or a date?"
-        raise AmbiguousTime(question, "Write it like 17:30 or 2027-01-31.")
-    if re.fullmatch(r"(?:in )?(?:a few|several) (minutes|hours|days|weeks|months)", text):
-        raise AmbiguousTime(f"In how many {text.split()[-1]}?", "Write a number.")
     wall = wall_clock(now, zone).replace(microsecond=0)
+    _require_clear(text, wall.date())
     for hour, rest in hour_and_rest(text):
         if span := _span_from_now(rest):
             if not span.seconds:
-                later = span.added_to(wall)
-                return moment_of(_on(later, hour) if hour.is_given else later, zone)
+                return moment_of(_at_hour(span.added_to(wall), hour), zone)
             if not hour.is_given:
                 return now.replace(microsecond=0) + timedelta(seconds=span.seconds)
-        elif hour.is_given and not rest:
+        elif not rest and (hour.clock or hour.part == "morning"):
             return _next_such(hour, zone, now)
+        elif not rest and hour.part:
+            return _first_to_come([wall.date(), wall.date() + timedelta(1)], hour, zone, now)
         elif hour.clock and rest == "today":
             return _today_at(hour, zone, now)
         elif days := days_meant(rest, wall.date()):
             if not hour.clock:
-                _require_one_day(rest, days, wall.date())
+                require_one_day(rest, days, wall.date())
             return _first_to_come(days, hour, zone, now)
     if shifted := re.fullmatch(r"(.+?) (before|after) (.+)", text):
         span = span_of(shifted[1])
@@ -52,6 +53,22 @@ def moment_meant(text: str, zone: ZoneInfo, now: datetime) -> datetime:
             seconds = span.seconds if shifted[2] == "after" else -span.seconds
             return moment_meant(shifted[3], zone, now) + timedelta(seconds=seconds)
     raise Unreadable
+
+
+def _require_clear(text: str, today: date) -> None:
+    """Ask about words that are too vague, or that are written alike for two kinds of time."""
+    if found := re.fullmatch(r"(?:on )?((?:0?[1-9]|[12]\d|3[01])\.(?:0[1-9]|1[0-2]))", text):
+        question = f"Is {found[1]} a time of day or a date?"
+        raise AmbiguousTime(question, "Write it like 17:30 or 2027-01-31.")
+    if re.fullmatch(r"(?:0?[7-9]|1\d|2[0-3])h(?:\d\d)?", text):
+        question = f"Is {text} a time of day, or that long from now?"
+        raise AmbiguousTime(question, 'Write it like 17:30 or "in 8h".')
+    if found := re.fullmatch(r"(?:in )?(?:a few|several) (minutes|hours|days|weeks|months)", text):
+        raise AmbiguousTime(f"In how many {found[1]}?", "Write a number.")
+    if found := _VAGUE.search(text):
+        day = " ".join(text.replace(found[0], "").split())
+        if day in ("", "tonight") or days_meant(day, today):
+            raise AmbiguousTime(f'What time do you mean by "{found[0]}"?', "Write it like 17:30.")
 
 
 def _stamped(text: str, zone: ZoneInfo) -> datetime:
@@ -69,6 +86,13 @@ def _span_from_now(text: str) -> Span | None:
     if not found or (" " not in text and not re.search(r"\d", text)):  # "day" is no "in a day"
         return None
     return span_of(found[1]) or span_of(f"{found[1]}s" if text.endswith("time") else "")
+
+
+def _at_hour(wall: datetime, hour: Hour) -> datetime:
+    """The wall-clock time, moved to the hour if the words give one."""
+    if hour.is_after_midnight:
+        return _on(wall, hour)
+    return datetime.combine(wall, hour.likeliest()) if hour.is_given else wall
 
 
 def _on(day: date, hour: Hour) -> datetime:
@@ -100,24 +124,17 @@ def _today_at(hour: Hour, zone: ZoneInfo, now: datetime) -> datetime:
     return evening[0] if evening and first <= now else moment_of(_on(wall, hour), zone)
 
 
-def _require_one_day(text: str, days: list[date], today: date) -> None:
-    """Ask about a day with no time if it may as well be today, or a day just gone."""
-    if days[0] == today and re.fullmatch(f"(on )?{WEEKDAY}", text):
-        raise which_day(today, days[1])
-    if len(days) == 2 and today - _LATELY <= days[0] < today and re.search(rf"\b{MONTH}\b", text):
-        raise which_day(*days)
-
-
 def _first_to_come(days: list[date], hour: Hour, zone: ZoneInfo, now: datetime) -> datetime:
+    """That hour on the first of the days. If it is a default that is past, later today will do."""
     wall = wall_clock(now, zone)
     moments = [moment_of(_on(day, hour), zone) for day in days]
     coming = next((moment for moment in moments if moment > now), moments[-1])
-    is_near = now < coming and wall_clock(coming, zone).date() <= wall.date() + timedelta(1)
-    if not hour.clock and wall.date() in days and not is_near:
-        end = moment_of(datetime.combine(wall, time()) + hour.ends, zone)
-        if soon := _soon(now, wall, end):
-            return soon
-    return coming
+    if hour.clock or wall.date() not in days or moments[days.index(wall.date())] > now:
+        return coming
+    if not hour.part and wall.hour >= _LATE and wall.date() + timedelta(1) in days:
+        return coming
+    end = moment_of(datetime.combine(wall, time()) + hour.ends, zone)
+    return _soon(now, wall, end) or coming
 
 
 def _soon(now: datetime, wall: datetime, end: datetime) -> datetime | None:

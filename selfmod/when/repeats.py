@@ -9,14 +9,15 @@ from zoneinfo import ZoneInfo
 
 from selfmod.errors import SetupError
 from selfmod.timing import Timing, Unit, moment_of, next_by_cron, wall_clock
-from selfmod.when.days import days_meant
+from selfmod.when.days import days_meant, require_one_day
 from selfmod.when.hours import Hour, hour_and_rest
 from selfmod.when.once import moment_meant
-from selfmod.when.spans import span_of
+from selfmod.when.spans import DAY, span_of
 from selfmod.when.words import MONTH, TH, WEEKDAY, AmbiguousTime, Unreadable, month_of, weekday_of
 
 _SYNONYMS = (
     (r"\b(?:daily|everyday|once a day)\b", "every day"),
+    (r"\b(every (?:other|\d+\w*)) (morning|afternoon|evening|night)s?\b", r"\1 days \2"),
     (r"\bnightly\b", "every night"),
     (r"\b(hour|week|fortnight|month|year)ly\b", r"every \1"),
     (r"\bonce (?:an?|per|every) ", "every "),
@@ -27,14 +28,17 @@ _SYNONYMS = (
     (r"\bweek ?night(s?)\b", r"weekday\1 night"),
 )
 _PLURAL = re.compile(
-    rf"\b(?:[a-z]{{3,6}}days|weekends|mornings|afternoons|evenings|nights)\b"
-    rf"|\b{WEEKDAY}(?: to | through |-){WEEKDAY}\b"
+    r"\b(?:[a-z]{3,6}days|weekends|(?<!\d )(?:mornings|afternoons|evenings|nights))\b"
+    r"|\bmon(?:day)?(?: to | through |-)fri(?:day)?\b"
 )
 _FROM = re.compile(r"(.+?) (?:from|(?:starting|beginning)(?: from| on)?) (.+)")
 _EVERY = re.compile(
     rf"(?:(?P<before>.+?) (?:of |in )?)?every (?:(?P<count>other|[1-9]\d{{0,2}}){TH}? )?"
     r"(?P<unit>day|week|month|year)s?(?: (?P<after>.+))?"
 )
+_DAY_AND_TIME = re.compile(r"(.+?)(?: at |[ t](?=\d\d?:\d\d|\d\d? ?[ap]m))(.+)")
+_WITH_YEAR = re.compile(rf"\d{{4}}-\d\d-\d\d|(?:{MONTH} \d\w*|\d\w* (?:of )?{MONTH}) \d{{4}}")
+_LONGEST_INTERVAL = 366 * DAY
 _GROUPS = {"weekday": "1-5", "weekend": "6,0"}
 
 
@@ -64,34 +68,30 @@ def repeat_meant(text: str, zone: ZoneInfo, now: datetime) -> Repeat | None:
     if not re.search(r"\bevery\b", plain) and not _PLURAL.search(plain):
         return None
     span = span_of(plain.replace("every other ", "2 ").removeprefix("every "))
-    if span and span.seconds:
+    if span and 0 < span.seconds <= _LONGEST_INTERVAL:
         timing, first = _interval(span.seconds, start, zone, now)
         since = first.astimezone(zone).isoformat(" ", "seconds" if first.second else "minutes")
-        return Repeat(timing, first, text if _is_dated(start) else f"{words} from {since}")
-    if start and (timed := re.fullmatch(r"(.+?) (at .+)", start)):
-        return repeat_meant(f"{words} {timed[2]} from {timed[1]}", zone, now)
+        is_lasting = re.match(r"\d{4}-\d\d-\d\d(?: at |[ t])\d\d:\d\d", start)
+        return Repeat(timing, first, text if is_lasting else f"{words} from {since}")
+    if timed := _DAY_AND_TIME.fullmatch(start):
+        start, words, plain = timed[1], f"{words} at {timed[2]}", f"{plain} at {timed[2]}"
     for hour, rest in hour_and_rest(plain):
         if rule := _rule(rest, hour):
             timing = _by_calendar(rule, hour, start, zone, now)
             first = timing.next_after(now)
-            if timing.start and not _is_dated(start):
-                text = f"{words} from {wall_clock(first, zone):%Y-%m-%d}"
+            if timing.start and not _WITH_YEAR.fullmatch(start):
+                text = f"{words} from {wall_clock(first, zone).date()}"
             return Repeat(timing, first, text)
     raise Unreadable
-
-
-def _is_dated(start: str) -> bool:
-    """Whether the words say where a repeat starts in a way that no later day changes."""
-    return bool(
-        re.match(r"\d{4}-\d\d-\d\d", start) or re.fullmatch(rf".*\b{MONTH}\b.* \d{{4}}", start)
-    )
 
 
 def _interval(seconds: int, start: str, zone: ZoneInfo, now: datetime) -> tuple[Timing, datetime]:
     if start in ("", "now"):
         since = now.replace(second=now.second if seconds % 60 else 0, microsecond=0)
         return Timing(zone, seconds=seconds), since + timedelta(seconds=seconds)
-    timing = Timing(zone, seconds=seconds, start=moment_meant(start, zone, now))
+    since = moment_meant(start, zone, now)
+    _require_in_reach(since)
+    timing = Timing(zone, seconds=seconds, start=since)
     return timing, timing.next_after(now)
 
 
@@ -104,7 +104,9 @@ def _by_calendar(rule: _Rule, hour: Hour, start: str, zone: ZoneInfo, now: datet
     days = [today] if start in ("", "now") else days_meant(start, today)
     if not days:
         raise Unreadable
+    require_one_day(start, days, today)
     day = next((day for day in days if day >= today), days[-1])
+    _require_in_reach(day)
     cron = f"{clock.minute} {clock.hour} {rule.days or _days_like(day, rule)}"
     if rule.days and rule.every == 1 and not start:
         return Timing(zone, cron)
@@ -112,6 +114,11 @@ def _by_calendar(rule: _Rule, hour: Hour, start: str, zone: ZoneInfo, now: datet
     since = now if not start and rule.days and rule.unit != "day" else midnight
     timing = Timing(zone, cron, start=next_by_cron(cron, zone, since))
     return replace(timing, every=rule.every, unit=rule.unit) if rule.every > 1 else timing
+
+
+def _require_in_reach(start: date) -> None:
+    if not 1900 <= start.year < 3000:
+        raise SetupError("A repeat can start in the years 1900 to 2999. Check the year.")
 
 
 def _days_like(day: date, rule: _Rule) -> str:
@@ -141,7 +148,7 @@ def _rule(text: str, hour: Hour) -> _Rule | None:
             )
         return _Rule(_in_week(alternate[2]) or "", "week", 2)
     in_month = text.removesuffix(" of the month")
-    is_monthly = in_month != text or re.fullmatch(rf"\d\d?{TH}", text)
+    is_monthly = in_month != text or re.fullmatch(rf"\d\d?{TH}(?: and (?:the )?\d\d?{TH})?", text)
     days = _in_month(in_month) if is_monthly else _in_week(text) or _in_year(text)
     return _Rule(days) if days else None
 

@@ -30,8 +30,11 @@ _CERTAIN = re.compile(
 )
 # What is a time only where a clause ends: "at 5", but not "at 5 Mill Lane" or "the daily paper".
 _LIKELY = re.compile(
-    rf"^(?:at|around|by|on|in|before) |ly\b|^week(?:day|end)s|\d (?:past|may)\b|\b{WEEKDAY} at "
+    rf"^(?:at|around|by|on|in|before|after) |^for \d+ \d\d$|^later$"
+    rf"|ly\b|^week(?:day|end)s|\d (?:past|may)\b|\b{WEEKDAY} at "
 )
+# As in "tomorrow, 5 people are coming".
+_COUNT = re.compile(r"(?:day|tomorrow|tonight|morning|afternoon|evening|night|week) \d+$")
 _CLAUSE = re.compile(
     r"(?:to|that|about|and|so|for|of|on|in|at|with|if|when|please|remind|i|we|every|this|next)\b"
     r"|today|tonight|tomorrow|[a-z]+day\b|[^\w\s$%]|$",
@@ -59,7 +62,8 @@ def _pieces(sentence: str, now: datetime) -> list[str]:
             text = sentence[words[start].start() : words[end - 1].end()].rstrip(".:")
             after = sentence[words[start].start() + len(text) :][:40].lstrip(" ")
             if _looks_like_time(text, after) and _is_time(text, now):
-                pieces.append(" ".join(text.split()))
+                if not start or words[start - 1][0].lower() not in ("last", "yesterday"):
+                    pieces.append(" ".join(text.split()))
                 start = end - 1
                 break
         start += 1
@@ -68,7 +72,9 @@ def _pieces(sentence: str, now: datetime) -> list[str]:
 
 def _looks_like_time(written: str, after: str) -> bool:
     text = respelled(written[:MAX_CHARACTERS])
-    return bool(_CERTAIN.search(text) or (_LIKELY.search(text) and _CLAUSE.match(after)))
+    if _CLAUSE.match(after):
+        return bool(_CERTAIN.search(text) or _LIKELY.search(text))
+    return bool(_CERTAIN.search(text)) and not _COUNT.search(text)
 
 
 def _is_time(text: str, now: datetime) -> bool:

@@ -59,8 +59,9 @@ def span_of(text: str) -> Span | None:
         count = float(amount) if amount and amount[0].isdigit() else 1
         months, days = months + count * unit.months, days + count * unit.days
         seconds, at = seconds + count * unit.seconds, found.end()
-    if seconds or days % 1:
-        days, seconds = 0, seconds + days * DAY
+    seconds += days * DAY
+    is_by_calendar = not seconds % DAY and re.search(r"(d|days?|w|wks?|weeks?|nights?)$", text)
+    days, seconds = (seconds // DAY, 0) if is_by_calendar else (0, seconds)
     span = Span(int(months), int(days), round(seconds))
     is_exact = not months % 1 and not (months and seconds)
     return span if at == len(text) and is_exact and any(span) else None

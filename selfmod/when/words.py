@@ -49,11 +49,16 @@ def _in_digits(found: re.Match[str]) -> str:
 
 
 _SPELLINGS: tuple[tuple[str | re.Pattern[str], str | Callable[[re.Match[str]], str]], ...] = (
-    (r"(?<![a-z])([ap])(?:\. ?| )m\b\.?", r"\1m"),
+    (r"(?<![a-z])([ap])\. ?m\b\.?", r"\1m"),
     (rf"(?<=[a-z])[.!?]+$|[!?]+$|\b({WEEKDAY}|{MONTH})\.(?!\d)", r"\1"),
     (r" ?(?<![a-z])o[' ]?clock\b", " oclock"),
     (r"@ ?", " at "),
     (r"&", " and "),
+    (r" or so$", ""),
+    (r"\bthe (morning|afternoon|evening|night) of (.+)", r"\2 in the \1"),
+    (r"\bthe (morning|afternoon|evening|night) (before|after) (.+)", r"the day \2 \3 in the \1"),
+    (r"^(?:at )?(?:this|(?:the )?same) time next (week|month|year)$", r"in 1 \1"),
+    (r"^(?:at )?(?:this|(?:the )?same) time tomorrow$", "in 1 day"),
     (r"\b(?:tmrw?|tomm?orr?ow)\b", "tomorrow"),
     (r"\btonite\b", "tonight"),
     (r"\beach\b|\bevery single\b", "every"),
@@ -63,7 +68,7 @@ _SPELLINGS: tuple[tuple[str | re.Pattern[str], str | Callable[[re.Match[str]], s
     (r"\bfirst thing\b", ""),
     (_NUMBER, _in_digits),
     (r"\b2 thousand (?:and )?(\d\d)\b", r"20\1"),
-    (r"(?:^|(?<=\d )|(?<=\ba )|(?<=\bevery ))2nd$", "second"),
+    (r"(?:^|(?<=\d )|(?<=\ba )|(?<=\bevery ))2nd(?=$| from| starting)", "second"),
 )
 
 
