@@ -1,17 +1,17 @@
 # You keep my reminders, and this file is your memory.
-# Each has what to say, and when as a datetime. With no hour given, use 9 in the morning.
-# They come on time once this is set: selfmod schedule PROGRAM "every minute" due
+# Each has `what` to say, and `remind`: a datetime, or repeating words such as "every monday at 9".
 
 import inspect
 import sys
-from datetime import datetime
+from datetime import datetime, timedelta
 
-reminders: list[dict[str, object]] = []  # what and when
+reminders: list[dict[str, object]] = []  # what and remind
 
 
 def upcoming() -> None:
     """Print the reminders that are still to come."""
-    lines = sorted(f"{each['when']}  {each['what']}" for each in reminders)
+    coming = [entry for entry in reminders if not _is_before(entry, datetime.now())]
+    lines = sorted(f"{entry.get('remind')}  {entry.get('what')}" for entry in coming)
     print(*lines or ["No reminders."], sep="\n")
 
 
@@ -21,15 +21,14 @@ def say(text: str) -> None:
 
 
 def due() -> None:
-    """Print and clear the reminders whose time has come."""
-    for each in reminders[:]:
-        try:
-            if datetime.fromisoformat(str(each["when"])).timestamp() > datetime.now().timestamp():
-                continue
-            print(each["what"])
-        except (LookupError, TypeError, ValueError):
-            print(f"I cannot tell when this is due, so here it is now: {each}")
-        reminders.remove(each)
+    """Clear the reminders that were due over a week ago. selfmod itself announces each."""
+    week_ago = datetime.now() - timedelta(weeks=1)
+    reminders[:] = [entry for entry in reminders if not _is_before(entry, week_ago)]
+
+
+def _is_before(entry: dict[str, object], moment: datetime) -> bool:
+    remind = entry.get("remind")
+    return isinstance(remind, datetime) and remind.timestamp() < moment.timestamp()
 
 
 def _main(name: str = "", *words: str) -> None:

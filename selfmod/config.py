@@ -24,6 +24,7 @@ class Config:
     context_tokens: int | None = _setting("a whole number above 0")
     prompt: Literal["full", "small"] | None = _setting('"full" or "small"')
     spending_cap: float | None = _setting("a number of dollars above 0")
+    notify: str | None = _setting("a command in quotes")
 
 
 def read_config() -> Config:

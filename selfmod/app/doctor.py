@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from selfmod import __version__, paths
+from selfmod.app.schedules import chosen_notifier
 from selfmod.app.session import find_model
 from selfmod.config import read_config
+from selfmod.daemon.presence import is_running
 from selfmod.errors import SelfmodError, explain
 from selfmod.git.command import git, require_git
 from selfmod.models.choose import NoModel
@@ -33,6 +35,7 @@ def diagnose(model: str | None = None, base_url: str | None = None) -> Iterator[
         "confinement": _confinement,
         "config": _config,
         "model": lambda: _model(model, base_url),
+        "reminders": _reminders,
         "programs": lambda: str(paths.runs_folder()),
         "records": lambda: str(paths.data_folder()),
     }
@@ -61,6 +64,13 @@ def _config() -> str:
     read_config()
     path = paths.config_file()
     return str(path) if path.exists() else f"none at {path}"
+
+
+def _reminders() -> str:
+    has_notifier = chosen_notifier(None).exists or is_running("with-notifier")
+    if not is_running():
+        return "only in a chat, since no daemon is running; `selfmod watch --install` starts one"
+    return "a daemon is running" + ", with no notifier; see `watch --notify`" * (not has_notifier)
 
 
 def _model(name: str | None, base_url: str | None) -> str:

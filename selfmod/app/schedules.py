@@ -1,9 +1,12 @@
 """A program's schedules: adding, listing and cancelling them. `selfmod watch` runs them."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
+from selfmod.config import read_config
 from selfmod.errors import SetupError
+from selfmod.paths import config_file
 from selfmod.program import schedules
 from selfmod.program.locate import existing, path_of
 from selfmod.program.schedules import Agenda, Schedule
@@ -19,6 +22,16 @@ def add(
     """Schedule a command. Returns the schedule, and how it was before if it was there already."""
     notifier = Notifier() if notify is None else Notifier.of(notify)
     return schedules.add(program, when, command, notifier, real_clock())
+
+
+def chosen_notifier(notify: str | None) -> Notifier:
+    """The notifier that `watch --notify` names, or else the config file, or else the desktop."""
+    if notify is not None:
+        return Notifier.of(notify)
+    if configured := read_config().notify:
+        notifier = Notifier.of(configured, f"`notify` in {config_file()}")
+        return replace(notifier, folder=str(Path.home()))
+    return Notifier()
 
 
 def agenda(name: str) -> Agenda:

@@ -13,6 +13,7 @@ from selfmod.check.rules.cron import CRONTAB, CronEntry
 from selfmod.check.tree import Tree
 from selfmod.errors import SetupError
 from selfmod.git.lock import claimed
+from selfmod.program import outbox
 from selfmod.state.jobs import (
     AFTER_AN_ERROR,
     Complaints,
@@ -126,6 +127,8 @@ class Crontab:
         )
         if attempt.result:
             report(self._workspace, *_told(entry.spec, attempt.result))
+            if message := _message(entry.spec, attempt.result):
+                outbox.queue(self._workspace.resolve(), message, self._clock())
 
     def _store(self, due: dict[_Entry, datetime], running: str = "") -> None:
         moments = {str(entry): moment.isoformat() for entry, moment in due.items()}
@@ -156,3 +159,12 @@ def _told(spec: str, outcome: Outcome) -> tuple[str, Level]:
         return f"{spec} waits for `selfmod pending approve {outcome.pending}`.", "warning"
     said = [*outcome.changes, *outcome.notes, *outcome.hints, outcome.output.strip()]
     return "\n".join([f"Ran {spec}.", *filter(None, said)]), "plain"
+
+
+def _message(spec: str, outcome: Outcome) -> str:
+    """What the user is sent: the run's words, or else what it changed or why it did not."""
+    told, level = _told(spec, outcome)
+    words = "\n".join([outcome.output.strip(), *outcome.notes]).strip()
+    if level != "plain":
+        return f"{words}\n{told}".strip()
+    return words or (told if outcome.changes else "")

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
+from selfmod.daemon.presence import is_running
+from selfmod.daemon.record_reminders import RecordReminders
 from selfmod.errors import BadReply, SelfmodError
 from selfmod.git.lock import claimed
 from selfmod.program import schedules
@@ -24,6 +26,7 @@ from selfmod.state.jobs import (
     cause_of,
     file_version,
 )
+from selfmod.state.notifier import Notifier
 from selfmod.state.once import Attempt, Once
 from selfmod.state.records import Records
 from selfmod.subprocesses import CommandFailed, Unanswered
@@ -34,24 +37,39 @@ from selfmod.turn.proposal import Outcome
 
 _SENDING_AGAIN = Backoff(60, 300, 900, 3_600, gives_up=True)
 _MOST_KEPT = 100  # of the reminders that were given up
-_KEPT = "`selfmod schedule PROGRAM` lists the reminder."
+_KEPT = "the next chat shows the reminder."
+_NO_NOTIFIER = "There is no notifier, so it waits for the next chat."
 _CUT_SHORT = "It was interrupted, and may have reached outside, so it is not repeated."
 
 
-class ProgramSchedules:
-    """The schedules of all this user's programs, with a job for each program that has any."""
+@dataclass(frozen=True)
+class Delivery:
+    """How a daemon delivers what has no notifier of its own."""
 
-    def __init__(self, clock: Clock = real_clock) -> None:
+    notifier: Notifier = field(default_factory=Notifier)
+    is_attended: bool = False  # its log is on a terminal, where a person sees it
+
+    def leaves(self, reminder: Reminder) -> bool:
+        """Whether it is for another daemon, which was told how to reach the user."""
+        return not (reminder.notifier.words or self.notifier.words) and is_running("with-notifier")
+
+
+class ProgramSchedules:
+    """The schedules of all this user's programs and their reminders, with a job for each agenda."""
+
+    def __init__(self, clock: Clock = real_clock, delivery: Delivery | None = None) -> None:
         self._clock, self._jobs = clock, JobScheduler(clock)
+        self._delivery, self._records = delivery or Delivery(), RecordReminders(clock)
         self._agendas: dict[str, AgendaRunner] = {}
 
     def run_due(self, report: Report) -> None:
         """Run what is due. A daemon calls it every second: until then, it reads no file."""
+        self._records.queue_due(report)
         jobs = []
-        for file in schedules.agenda_files():
+        for file in schedules.record_files(RECORD):
             if version := file_version(file):
                 if file not in self._agendas:
-                    self._agendas[file] = AgendaRunner(Path(file), self._clock)
+                    self._agendas[file] = AgendaRunner(Path(file), self._clock, self._delivery)
                 jobs.append(self._agendas[file].job(version, report))
         self._jobs.offer_only(jobs)
         self._jobs.run_due()
@@ -60,8 +78,8 @@ class ProgramSchedules:
 class AgendaRunner:
     """Works through one program's agenda, which no other daemon does meanwhile."""
 
-    def __init__(self, file: Path, clock: Clock) -> None:
-        self._file, self._clock = file, clock
+    def __init__(self, file: Path, clock: Clock, delivery: Delivery) -> None:
+        self._file, self._clock, self._delivery = file, clock, delivery
         self._program = file  # until the file has told whose it is
         self._runs = JobScheduler(clock)
         self._complaints = Complaints()
@@ -122,8 +140,9 @@ class AgendaRunner:
 
     def _deliver_due(self, report: Report) -> None:
         for reminder in Agenda.read(self._program).reminders:
-            if reminder.due and reminder.due <= self._clock():
-                deliver(self._program, reminder, self._clock(), report)
+            now, delivery = self._clock(), self._delivery
+            if reminder.due and reminder.due <= now and not delivery.leaves(reminder):
+                deliver(self._program, reminder, delivery, now, report)
 
 
 class _Cancelled(Exception):
@@ -212,7 +231,9 @@ class ScheduledRun:
                     agenda.remove(stored.id)
 
 
-def deliver(program: Path, reminder: Reminder, now: datetime, report: Report) -> None:
+def deliver(
+    program: Path, reminder: Reminder, delivery: Delivery, now: datetime, report: Report
+) -> None:
     """Hand a reminder to its notifier. It stays on the agenda until that has taken it."""
     tried = replace(reminder, tries=reminder.tries + 1, is_being_sent=False, due=None)
 
@@ -236,11 +257,16 @@ def deliver(program: Path, reminder: Reminder, now: datetime, report: Report) ->
             report(program, f"{tried.problem} {again}; {_KEPT}", level)
         _store(program, tried)
 
-    if not reminder.tries:
-        report(program, reminder.text, "plain")
+    notifier = reminder.notifier if reminder.notifier.words else delivery.notifier
+    text = reminder.said(now)
+    if not (reminder.tries or program.is_dir()):  # a crontab logs its own results
+        report(program, text, "plain")
+    if not (notifier.exists or delivery.is_attended):
+        _store(program, replace(tried, problem=_NO_NOTIFIER))
+        return
     once = Once(confirm, failures=(CommandFailed, Unanswered))
     with suppress(_Cancelled):
-        once.run(note, partial(reminder.notifier.send, reminder.text), reminder.is_being_sent)
+        once.run(note, partial(notifier.send, text), reminder.is_being_sent)
 
 
 def _store(program: Path, reminder: Reminder) -> bool:

@@ -183,6 +183,8 @@ def erase_local_copies(path: Path) -> None:
     for waiting in pending.of_program(path):
         pending.remove(waiting.id)
     erase_texts(path)
+    for copy in _in_logs(partial(_is_about, path)):
+        copy.erase()
     for file in _bytecode(path):
         file.unlink()
     if path.suffix == ".go":
@@ -197,7 +199,7 @@ def _local_copies(path: Path, mention: Mention, requests: Collection[str]) -> li
         *_in_recent_exchanges(records, mention, requests),
         *_in_pending(path, mention),
         *_in_schedules(path, mention),
-        *_in_logs(mention),
+        *_in_logs(lambda entry: mention.is_in(entry) or mention.is_cut_off_in(entry)),
         *_in_caches(path, records, mention),
     ]
 
@@ -271,16 +273,22 @@ def _in_schedules(path: Path, mention: Mention) -> Iterator[LocalCopy]:
             yield LocalCopy(f"{what} {entry.id}", partial(cancel, path, entry.id))
 
 
-def _in_logs(mention: Mention) -> Iterator[LocalCopy]:
+def _in_logs(is_copy: Callable[[str], bool]) -> Iterator[LocalCopy]:
     """Entries on reminders, and on what agents asked for. An entry's later lines are indented."""
     for file in data_folder().glob("programs/*/watch-1*.log"):
         entries = re.split(r"(?m)^(?=\S)", _text(file))
-        kept = [entry for entry in entries if not mention.is_in(entry)]
+        kept = [entry for entry in entries if not is_copy(entry)]
         if gone := len(entries) - len(kept):
             content = "".join(kept).encode()
             yield LocalCopy(
                 f"{count(gone, 'entry')} of {file}", partial(replace_file, file, content)
             )
+
+
+def _is_about(path: Path, entry: str) -> bool:
+    """Whether a log's entry is the program's. It names it in full, or from the watched folder."""
+    names = (Path(*path.parts[at:]) for at in range(len(path.parts)))
+    return entry.split(" ", 2)[-1].startswith(tuple(f"{name}: " for name in names))
 
 
 def _in_caches(path: Path, records: Records, mention: Mention) -> Iterator[LocalCopy]:

@@ -20,9 +20,11 @@ from selfmod.git.versions import History, LogEntry
 from selfmod.history.merge_base import last_forgetting
 from selfmod.program.language_runner import runner_for
 from selfmod.program.languages.interface import SUFFIXES
+from selfmod.program.reminder_marks import track
 from selfmod.source.diff.code import TextChange
 from selfmod.state.records import Records
 from selfmod.storage import make_folder
+from selfmod.timing import real_clock
 from selfmod.turn.changes import ChangeSet
 from selfmod.turn.proposal import Origin, Proposal
 
@@ -102,6 +104,7 @@ def _new_repository(path: Path, *options: str) -> Iterator[Repository]:
             Records(folder / file.name).clear()
             (aside / ".git").rename(folder / ".git")
             file.rename(folder / file.name)
+            track(folder / file.name, None, real_clock())
         finally:
             shutil.rmtree(aside, ignore_errors=True)
             if is_new and not any(folder.iterdir()):

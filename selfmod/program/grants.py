@@ -16,6 +16,7 @@ from urllib.parse import quote, quote_plus
 
 from selfmod import paths
 from selfmod.errors import SetupError
+from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
 from selfmod.source.diff.code import import_lines
 from selfmod.source.diff.facts import shared_ends
@@ -81,6 +82,12 @@ def code_texts(outline: Outline) -> list[str]:
 
 def code_digest(outline: Outline) -> str:
     return digest(code_texts(outline))
+
+
+def whole_code_digest(version: LoadedVersion) -> str:
+    """Like `code_digest`, for a program in any language."""
+    other = [block.source for block in version.blocks if block.kind not in ("data", "instructions")]
+    return digest([*code_texts(version.outline), *other])
 
 
 def real_folder(written: str) -> str:

@@ -21,6 +21,7 @@ from selfmod.paths import cache_folder, data_folder, default_runs_folder, runs_f
 from selfmod.program.languages.interface import SUFFIXES
 from selfmod.state.records import Records
 from selfmod.storage import is_exposed, make_folder, tighten, tighten_tree, write_private
+from selfmod.timing import real_clock
 
 DEFAULT = "assistant"
 
@@ -71,6 +72,8 @@ def existing(program: str) -> Path:
 
 def create(program: str, seed: str | None = None) -> Path:
     """Make a program from a seed and commit it. Returns its file."""
+    from selfmod.program.reminder_marks import track
+
     seed = seed or SUFFIXES.get(Path(program).suffix, DEFAULT)
     if seed not in seeds():
         names = ", ".join([*seeds(), *folder_seeds()])
@@ -93,6 +96,7 @@ def create(program: str, seed: str | None = None) -> Path:
     file = TrackedFile(repository or Repository.create(path.parent), path)
     with file.locked():
         file.commit_as_it_is(content, CommitMessage("new", f"Start from the {seed} seed"))
+    track(path, None, real_clock())
     return path
 
 

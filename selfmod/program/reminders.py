@@ -29,6 +29,7 @@ _NONE = Value("None", "None")
 _MORNING = time(9)
 _LONGEST_TEXT = 1_000
 _MESSAGE_FIELDS = "what", "text", "title", "task", "todo", "message", "description", "note"
+_TIME_TYPES = "datetime", "date", "str", "object", "Any"
 _NOT_DONE = "false", "no", "n", "0"  # as an imported table may have it
 _FORMS = (
     'Give a datetime, as from when("tomorrow at 9"), or repeating words such as '
@@ -104,7 +105,7 @@ class TimeReader:
     def first(self, value: Value) -> datetime:
         """The moment that a `remind` names or, if it repeats, its next one."""
         when = self.read(value)
-        return when if isinstance(when, datetime) else next_after(when, self.now)
+        return when if isinstance(when, datetime) else when.next_after(self.now)
 
     def moment(self, written: date) -> datetime:
         """A day means its morning."""
@@ -115,25 +116,17 @@ class TimeReader:
         return written.astimezone(UTC) if written.tzinfo else moment_of(written, self.zone)
 
     def _repeat(self, words: str) -> Timing:
-        from selfmod.when import read_when
+        from selfmod.when import AmbiguousTime, read_repeat, read_when
 
         try:
-            timing, _ = read_when(words, self.now)
+            return read_repeat(words, self.now)
         except SetupError as error:
-            raise UnreadableTime(f"{error} {_FORMS}") from error
-        if not timing.repeats:
-            raise UnreadableTime(
-                f"Stored as words, that would mean another time each day. Store when({words!r}).",
-                is_about_time=True,
-            )
-        return timing
-
-
-def next_after(timing: Timing, moment: datetime) -> datetime:
-    """The first time that a repeat comes after this moment."""
-    following = timing.after(moment, moment)
-    assert following
-    return following
+            cause = str(error)
+        try:
+            read_when(words, self.now)
+        except SetupError as error:
+            raise UnreadableTime(cause, isinstance(error, AmbiguousTime)) from error
+        raise UnreadableTime(cause, is_about_time=True)
 
 
 def written_time(value: Value) -> date | None:
@@ -220,7 +213,7 @@ def _has_another_meaning(record: DataRecord, old: LoadedVersion, reader: TimeRea
     return any(
         isinstance(member, ast.AnnAssign)
         and ast.unparse(member.target) == REMIND
-        and parsing.mentioned([member.annotation]).isdisjoint({"datetime", "date", "object", "Any"})
+        and parsing.mentioned([member.annotation]).isdisjoint(_TIME_TYPES)
         for statement in old.outline.of_kind("class")
         if statement.name == record.value.text
         for member in ast.iter_child_nodes(statement.node)

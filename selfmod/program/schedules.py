@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.git.lock import exclusive
 from selfmod.paths import data_folder
-from selfmod.program.grants import code_texts
+from selfmod.program.grants import whole_code_digest
 from selfmod.program.runner import why_unconfined
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
@@ -27,15 +27,17 @@ from selfmod.state.notifier import Notifier
 from selfmod.state.records import FORMAT, Records
 from selfmod.state.trust import Pin, digest
 from selfmod.storage import load_record
-from selfmod.timing import Timing, real_clock, zone_named
+from selfmod.timing import Timing, machine_zone, real_clock, wall_clock, zone_named
 from selfmod.turn.approval import Policy
 from selfmod.turn.kinds import KINDS
 from selfmod.turn.proposal import Proposal
+from selfmod.turn.reminders import time_in_words
 from selfmod.when import read_when
 
 T = TypeVar("T")
 
 RECORD = "schedules"
+_LATE = timedelta(minutes=5)
 _CURE = "Read the program, then type the same schedule again to approve that."
 
 
@@ -54,13 +56,15 @@ class Approval:
     @classmethod
     def of(cls, program: StoredProgram, command: str) -> "Approval":
         version = program.current()
-        return cls(_command_code(version, command), _program_code(version), program.runner.grants)
+        return cls(
+            _command_code(version, command), whole_code_digest(version), program.runner.grants
+        )
 
     def require_loadable(self, program: StoredProgram) -> None:
         """Refuse changed code that would run unconfined. Call it first: loading runs a program."""
         with program.path.open("rb") as file:
             sketch = program.runner.sketch(file.read(MAX_PROGRAM_BYTES + 1))
-        is_approved = Pin(code=self.program_code).covers(lambda: _program_code(sketch))
+        is_approved = Pin(code=self.program_code).covers(lambda: whole_code_digest(sketch))
         if not is_approved and why_unconfined(program.path):
             raise SelfmodError(f"The code has changed, and would run unconfined. {_CURE}")
 
@@ -108,7 +112,7 @@ class Schedule:
 
 @dataclass
 class Reminder:
-    """What a run printed, kept until its notifier has taken it."""
+    """What a run printed or a record says, kept until a notifier or a chat has taken it."""
 
     text: str
     notifier: Notifier
@@ -117,6 +121,16 @@ class Reminder:
     is_being_sent: bool = False
     problem: str = ""
     id: str = field(default_factory=_new_id)
+    meant_for: datetime | None = None  # the time in its record
+
+    def said(self, now: datetime) -> str:
+        """Its text and, if it comes late, when it was due."""
+        if self.meant_for is None or now - self.meant_for < _LATE:
+            return self.text
+        zone = machine_zone()
+        when = time_in_words(wall_clock(self.meant_for, zone), wall_clock(now, zone).date())
+        first, newline, rest = self.text.partition("\n")
+        return f"{first} (was due {when}){newline}{rest}"
 
     @property
     def texts(self) -> list[str]:
@@ -248,7 +262,7 @@ def erase_texts(program: Path) -> None:
 def _command_code(version: LoadedVersion, command: str) -> str:
     """The digest of the code that a command reaches. A new command beside it is no change."""
     if version.language:
-        return _program_code(version)
+        return whole_code_digest(version)
     outline = version.outline
     code = [part for part in outline.code() if part.kind != "import"]
     always = [part.node for part in code if part.kind != "function"]
@@ -258,16 +272,11 @@ def _command_code(version: LoadedVersion, command: str) -> str:
     return digest(outline.text[part.start : part.end] for part in used)
 
 
-def _program_code(version: LoadedVersion) -> str:
-    other = [block.source for block in version.blocks if block.kind not in ("data", "instructions")]
-    return digest([*code_texts(version.outline), *other])
-
-
-def agenda_files() -> list[str]:
-    """Where each of this user's programs keeps its agenda, if it has one."""
+def record_files(name: str) -> list[str]:
+    """Where each of this user's programs keeps the record of this name, if it has one."""
     top = data_folder() / "programs"
     try:
-        return [f"{top}/{key}/{RECORD}.json" for key in os.listdir(top)]
+        return [f"{top}/{key}/{name}.json" for key in os.listdir(top)]
     except OSError:
         return []
 
@@ -277,9 +286,9 @@ class _Header:
     program: str
 
 
-def program_of(agenda_file: Path) -> Path | None:
-    """Whose agenda this is. None if the file has gone."""
-    header = _load(agenda_file, _Header)
+def program_of(record_file: Path) -> Path | None:
+    """Whose record this is. None if the file has gone."""
+    header = _load(record_file, _Header)
     return Path(header.program) if header else None
 
 

@@ -16,6 +16,7 @@ from selfmod.program.candidate import merge, require_no_new_faults
 from selfmod.program.draft import ProgramDraft
 from selfmod.program.interpreter import ProgramInterpreter
 from selfmod.program.languages.interface import SUFFIXES
+from selfmod.program.reminder_marks import marks_file, track
 from selfmod.program.reminders import new_reminders
 from selfmod.program.runner import Run, Runner
 from selfmod.program.step import ProgramStep
@@ -65,12 +66,31 @@ class StoredProgram:
 
         `edited_from` is the version that the user's editor was opened on, if that is known.
         """
-        if self._read() is not self.saved:
+        if self.on_disk() is not self.saved:
             with self.locked():
-                self._commit_hand_edit(self._read(), edited_from)
+                self._commit_hand_edit(self.on_disk(), edited_from)
         assert self.saved
         self.runner.grants = grants.Grants.read(self.records).in_force(self.saved.outline)
         return self.saved
+
+    def on_disk(self) -> LoadedVersion:
+        """The file as it is now, whether or not that is committed."""
+        try:
+            with self.path.open("rb") as file:
+                content = file.read(MAX_PROGRAM_BYTES + 1)
+            if self._on_disk is None or self._on_disk.content != content:
+                self._on_disk = self._load(content)
+        except OSError as error:
+            if error.filename != str(self.path):
+                raise
+            raise SetupError(f"Cannot read {self.path}: {error.strerror}.") from error
+        except BadReply as error:
+            repository = Repository.find(self.path)
+            cure = (repository and unsettled(repository)) or _MENDING
+            raise SelfmodError(
+                f"{self.path} cannot be used, and was left as it is. {error}\n{cure}"
+            ) from error
+        return self._on_disk
 
     def history(self) -> History:
         return History(self.file.repository, self.path)
@@ -155,7 +175,7 @@ class StoredProgram:
         """Save `new` by moving refs to commits that exist already, as a sync or `forget` does."""
         version = self._load(new)
         self.file.move(old, new, moves, erases)
-        self._note_saved(version)
+        self._note_saved(version, erases)
 
     def deliver(self, proposal: Proposal) -> Proposal:
         version, call = self.current(), proposal.call
@@ -183,24 +203,6 @@ class StoredProgram:
     def approve_additions(self) -> None:
         self.records.approve_additions(True)
 
-    def _read(self) -> LoadedVersion:
-        try:
-            with self.path.open("rb") as file:
-                content = file.read(MAX_PROGRAM_BYTES + 1)
-            if self._on_disk is None or self._on_disk.content != content:
-                self._on_disk = self._load(content)
-        except OSError as error:
-            if error.filename != str(self.path):
-                raise
-            raise SetupError(f"Cannot read {self.path}: {error.strerror}.") from error
-        except BadReply as error:
-            repository = Repository.find(self.path)
-            cure = (repository and unsettled(repository)) or _MENDING
-            raise SelfmodError(
-                f"{self.path} cannot be used, and was left as it is. {error}\n{cure}"
-            ) from error
-        return self._on_disk
-
     def _load(self, content: bytes) -> LoadedVersion:
         for version in (self.candidate, self._on_disk):
             if version and version.content == content:
@@ -226,6 +228,8 @@ class StoredProgram:
             if offer:
                 overwritten.set_aside(self, offer)
         self.saved = version
+        if status or self.runner.unconfined or not marks_file(self.path).exists():
+            track(self.path, version, real_clock())
 
     def _last_committed(self) -> LoadedVersion | None:
         try:
@@ -254,8 +258,9 @@ class StoredProgram:
         self.candidate = draft.version
         return draft.proposal(origin)
 
-    def _note_saved(self, version: LoadedVersion) -> None:
+    def _note_saved(self, version: LoadedVersion, erases: bool = False) -> None:
         self._on_disk = self.saved = version
+        track(self.path, version, real_clock(), erases)
         if self.runner.grants:
             grants.pin(self.records, self.runner.grants, version.outline)
 

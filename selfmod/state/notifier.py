@@ -25,18 +25,20 @@ class Notifier:
     folder: str = ""  # where it was typed
 
     @classmethod
-    def of(cls, command: str) -> "Notifier":
-        """The notifier that `--notify` names. Raises SetupError if it could not work."""
+    def of(cls, command: str, setting: str = "--notify") -> "Notifier":
+        """The notifier that a setting names. Raises SetupError if it could not work."""
         try:
             name, *words = [os.path.expanduser(word) for word in shlex.split(command)] or [""]
         except ValueError as error:
-            raise SetupError(f"Cannot read --notify: {str(error).lower()}.") from error
+            raise SetupError(f"Cannot read {setting}: {str(error).lower()}.") from error
         if not (found := shutil.which(name)):
-            raise SetupError(f"There is no command `{name}` for --notify. Give its path.")
+            raise SetupError(f"There is no command `{name}` for {setting}. Give its path.")
         if not _SHELL_WORDS.isdisjoint(words):
-            raise SetupError("--notify runs with no shell. Put pipes and redirection in a script.")
+            raise SetupError(
+                f"{setting} runs with no shell. Put pipes and redirection in a script."
+            )
         if any("{}" in word and word != "{}" for word in words):
-            raise SetupError("In --notify, {} must be an argument of its own.")
+            raise SetupError(f"In {setting}, {{}} must be an argument of its own.")
         return cls((os.path.abspath(found), *words), os.getcwd())
 
     @property

@@ -3,7 +3,10 @@
 import pytest
 from clocked_daemon import ClockedDaemon, Killed, killed
 
+from selfmod.app.reminders import ReminderFeed
 from selfmod.daemon.crontab import Crontab
+from selfmod.daemon.reminders import Delivery
+from selfmod.state.notifier import Notifier
 from selfmod.turn.proposal import Outcome
 
 SPEC = "operations/brief/README.md"
@@ -75,3 +78,17 @@ def test_an_interrupted_run_is_reported_and_not_repeated(workspace):
     ]
     workspace.outcome = lambda: Outcome("failed", error="The model is down.")
     assert workspace.after(hours=1) == [f"error: {SPEC} failed. The model is down."]
+
+
+def test_a_result_goes_to_the_notifier_or_else_to_the_next_chat(workspace, tmp_path):
+    workspace.write(f"@hourly {SPEC}")
+    workspace.after(), workspace.after(hours=1)  # which has nothing to say
+    workspace.outcome = lambda: Outcome("saved", changes=("+ brief.md",), notes=("Rain at ten.",))
+    workspace.after(hours=1)
+    daemon = ClockedDaemon(Delivery(Notifier.of(f"tee -a {tmp_path / 'sent'}")))
+    assert daemon.after(hours=2) == []
+    assert (tmp_path / "sent").read_text() == "Rain at ten.\n"
+    workspace.outcome = lambda: Outcome("failed", error="The model is down.")
+    workspace.after(hours=1)
+    [waiting] = ReminderFeed(workspace.path).news()
+    assert waiting.text == f"{SPEC} failed. The model is down."

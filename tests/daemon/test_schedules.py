@@ -88,7 +88,7 @@ def todos(program):
 
 def test_add_list_and_cancel(program):
     added = cli("schedule", program, "2099-01-03 09:00 Europe/Paris", "say", "call", "XYZ").out
-    assert "Sat 2099-01-03 09:00 Europe/Paris" in added and "`selfmod watch DIR`" in added
+    assert "Sat 2099-01-03 09:00 Europe/Paris" in added and "`selfmod watch --install`" in added
     identifier = re.match(r"Schedule (\w+)", added)[1]
     assert re.search(rf"{identifier} .* say call XYZ", cli("schedule", program).out)
     program.unlink()

@@ -75,8 +75,9 @@ def test_the_moment_of_a_remind(chat_with, remind, utc):
 @pytest.mark.parametrize(
     ("remind", "cause"),
     [
-        ("'tomorrow at 9'", r"Store when\('tomorrow at 9'\)"),
+        ("'tomorrow at 9'", r"does not repeat.* when\(words\)"),
         ("'whenever'", "Cannot read `whenever`"),
+        ("'every other friday'", "needs the date from which it counts"),
         ("True", "no time to remind at"),
         ("datetime(2027, 1, 2, 9, 0)", "past: it is now Saturday 2 January 2027 at 14:00"),
         ("datetime(2020, 1, 1, 9, 0)", "past"),  # though another record has that time
@@ -131,7 +132,7 @@ def test_the_summary_says_when_and_a_commit_has_no_tomorrow(chat_with):
 def test_the_model_is_told_and_mends_it(chat_with):
     chat = chat_with(TODOS)
     outcome = chat.say(add("'in 2 hours'"), add("when('in 2 hours')"))
-    assert outcome.status == "saved" and "Store when('in 2 hours')" in chat.causes[0]
+    assert outcome.status == "saved" and "when(words)" in chat.causes[0]
     assert "Reminds you on " in git(chat.path.parent, "log", "-1")
 
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from selfmod.daemon.reminders import ProgramSchedules
+from selfmod.daemon.reminders import Delivery, ProgramSchedules
 
 
 class Killed(BaseException):
@@ -14,12 +14,13 @@ def killed(*_):
 
 
 class ClockedDaemon:
-    def __init__(self):
+    def __init__(self, delivery=None):
+        self.delivery = delivery or Delivery(is_attended=True)
         self.now = datetime(2027, 1, 6, 13, 0, tzinfo=UTC)
         self.restart()
 
     def restart(self):
-        self.scheduler = ProgramSchedules(lambda: self.now)
+        self.scheduler = ProgramSchedules(lambda: self.now, self.delivery)
 
     def run_due(self, report):
         self.scheduler.run_due(report)

@@ -43,8 +43,8 @@ def start(call: Invocation) -> int:
 
 def _background(chat: Chat) -> list[Background]:
     if not chat.program:
-        return []
-    return [AutoSync(chat, chat.program), ChatReminders(chat, chat.program)]
+        return [ChatReminders(chat)]
+    return [AutoSync(chat, chat.program), ChatReminders(chat)]
 
 
 def _catch_up(background: list[Background]) -> None:

@@ -286,8 +286,12 @@ def _folder(parser: ArgumentParser) -> None:
 
 def _watch(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("folder", metavar="DIR")
-    add("--once", action="store_true", help="handle all that is waiting, then exit")
+    add("folder", metavar="DIR", nargs="?", help="omit it for only reminders and schedules")
+    add("--notify", metavar="CMD", help="gets each reminder on standard input, and in place of {}")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--once", action="store_true", help="handle all that is waiting, then exit")
+    mode("--install", action="store_true", help="run it as a service, now and at each login")
+    mode("--uninstall", action="store_true", help="stop that service, and remove it")
     add("--poll", action="store_true", help="for a network drive that is not recognised as one")
     add(
         "--settle",
@@ -551,7 +555,7 @@ COMMANDS = {
     ),
     "folder": Subcommand("cli.folder:folder", _folder, "work on a folder as a whole"),
     "watch": Subcommand(
-        "cli.watch:watch", _watch, "run the folder agents below DIR, and whatever is scheduled"
+        "cli.watch:watch", _watch, "send reminders, and run schedules and the agents below DIR"
     ),
     "sweep": Subcommand(
         "cli.sweep:sweep", _sweep, "review an inbox again and again, and close what is proven"

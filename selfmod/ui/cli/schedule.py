@@ -4,6 +4,8 @@ import shlex
 import sys
 
 from selfmod.app import schedules
+from selfmod.config import read_config
+from selfmod.daemon.presence import is_running
 from selfmod.errors import SetupError
 from selfmod.program import grants
 from selfmod.program.schedules import Agenda, Schedule
@@ -12,7 +14,7 @@ from selfmod.timing import real_clock, shown
 from selfmod.ui.cli.invocation import Invocation
 from selfmod.ui.terminal.screen import Screen, screen_for
 
-_NEEDS_WATCH = "Schedules run only while `selfmod watch DIR` is running, on any folder."
+_NEEDS_WATCH = "Schedules run only while `selfmod watch` does. `selfmod watch --install` starts it."
 
 
 def schedule(call: Invocation) -> int:
@@ -44,12 +46,13 @@ def _add(call: Invocation, screen: Screen) -> None:
     if program.runner.grants:
         screen.say(f"Without asking, it may use {grants.describe(program.runner.grants)}.")
     call.show_warnings(screen)
-    if not made.notifier.exists:
+    if not (made.notifier.exists or read_config().notify or is_running("with-notifier")):
         screen.say(
-            "With no --notify, notify-send or osascript, only `selfmod watch` shows its output.",
+            "With no --notify, notify-send or osascript, only `selfmod watch` or a chat shows it.",
             "warning",
         )
-    screen.say(_NEEDS_WATCH, "faint")
+    if not is_running():
+        screen.say(_NEEDS_WATCH, "faint")
 
 
 def _list(agenda: Agenda, screen: Screen) -> None:
@@ -64,7 +67,7 @@ def _list(agenda: Agenda, screen: Screen) -> None:
     for reminder in agenda.reminders:
         screen.say(f"{reminder.id} is not delivered. {reminder.problem}".rstrip(), "warning")
         screen.code(reminder.text)
-    if rows:
+    if rows and not is_running():
         screen.say(_NEEDS_WATCH, "faint")
 
 

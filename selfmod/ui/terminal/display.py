@@ -43,6 +43,8 @@ class _Seen:
     is_repair: bool = False  # the latest proposal only brings back what an old copy dropped
     commit: str = ""  # the latest, but for such a repair
     has_run_effect: bool = False
+    sets_reminder: bool = False  # the latest proposal
+    has_saved_reminder: bool = False
 
 
 class Display:
@@ -123,11 +125,13 @@ class Display:
                     approver.drop_typeahead()
                 self._proposed(proposal)
                 self._seen.is_repair = proposal.origin.kind == "repair"
+                self._seen.sets_reminder = any(new.is_coming for new in proposal.changes.reminders)
                 event.decision = approver.decide(proposal) if approver else None
             case GrantOffered(access) if self._approver:
                 event.is_granted = self._approver.grants(access)
             case Saved(commit) if not self._seen.is_repair:
                 self._seen.commit = commit
+                self._seen.has_saved_reminder |= self._seen.sets_reminder
             case Delivered(output, hints):
                 self._seen.has_run_effect = True
                 self.output(output)
@@ -193,6 +197,10 @@ class Display:
             screen.say(" · ".join(parts) if outcome.attempts else f"{said}.", "faint")
         if outcome.pending and self._summaries:
             screen.say(f"To approve it: selfmod pending approve {outcome.pending}", "bold")
+        if self._seen.has_saved_reminder:
+            from selfmod.app.reminders import advice_on_daemon
+
+            self._hints(advice_on_daemon())
 
 
 def show_summary(screen: Screen, proposal: Proposal) -> None:

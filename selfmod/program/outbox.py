@@ -1,0 +1,52 @@
+"""Putting due reminders on a program's agenda, from which a daemon or a chat delivers them."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+from selfmod.program.reminder_marks import DueReminder, editing_marks
+from selfmod.program.reminders import DataRecord
+from selfmod.program.schedules import Reminder, editing
+from selfmod.state.notifier import Notifier
+from selfmod.state.trust import digest
+from selfmod.text import count, shorten
+
+_MOST_SEPARATE = 5  # at one time, so that no phone rings a hundred times
+_MOST_JOINED = 50
+
+
+def queue_due(program: Path, records: Iterable[DataRecord], now: datetime) -> datetime:
+    """Put the records' due reminders on the agenda, and return when to do so again.
+
+    The agenda is saved before the marks. After a crash between the two, a reminder is queued again
+    under the same id, and takes its own place. So does a repeat that is still waiting there.
+    """
+    with editing_marks(program) as marks:
+        due, again = marks.take_due(records, now)
+        if due:
+            with editing(program) as agenda:
+                for reminder in as_reminders(due, now):
+                    waiting = agenda.reminder(reminder.id)
+                    if not (waiting and waiting.meant_for == reminder.meant_for):
+                        agenda.remove(reminder.id)
+                        agenda.reminders.append(reminder)
+    return again
+
+
+def as_reminders(due: list[DueReminder], now: datetime) -> list[Reminder]:
+    """A reminder for each or, if there are many, one that lists them, the latest first."""
+    if len(due) <= _MOST_SEPARATE:
+        return [
+            Reminder(text, Notifier(), now, id=key, meant_for=moment) for moment, key, text in due
+        ]
+    lines = [shorten(reminder.text, 200) for reminder in due[: -_MOST_JOINED - 1 : -1]]
+    more = [f"and {len(due) - len(lines):,} more"] * (len(due) > len(lines))
+    text = "\n".join([count(len(due), "reminder"), *lines, *more])
+    key = digest(sorted(reminder.key for reminder in due))[:8]
+    return [Reminder(text, Notifier(), now, id=key, meant_for=due[-1].moment)]
+
+
+def queue(subject: Path, text: str, now: datetime) -> None:
+    """Put a message on the agenda of a program or workspace."""
+    with editing(subject) as agenda:
+        agenda.reminders.append(Reminder(text, Notifier(), now))
