@@ -4,9 +4,12 @@ The records hold hashes and fixed words, never the user's text, so `forget` has 
 """
 
 import fcntl
+import glob
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -101,13 +104,35 @@ def paused(records: Records) -> Iterator[None]:
     with open(records.folder / _PAUSE_LOCK, "a+b", opener=private_opener) as pause:
         fcntl.flock(pause, fcntl.LOCK_SH)
         with exclusive(records.folder / _WORKER_LOCK):
-            pass  # the worker has seen the pause, and gone
+            _remove_scratch(records)  # the worker has seen the pause and gone, or was killed
         yield
 
 
 def is_paused(records: Records) -> bool:
     with claimed(records.folder / _PAUSE_LOCK) as is_free:
         return not is_free
+
+
+@contextmanager
+def scratch_folder(records: Records) -> Iterator[None]:
+    """Keep the worker's temporary files in one folder, which the next can find if it is killed."""
+    _remove_scratch(records)
+    with tempfile.TemporaryDirectory(prefix=_scratch_prefix(records)) as folder:
+        usual, tempfile.tempdir = tempfile.tempdir, folder
+        try:
+            yield
+        finally:
+            tempfile.tempdir = usual
+
+
+def _remove_scratch(records: Records) -> None:
+    top = tempfile.gettempdir()
+    for name in glob.glob(f"{_scratch_prefix(records)}*", root_dir=top):
+        shutil.rmtree(Path(top, name), ignore_errors=True)
+
+
+def _scratch_prefix(records: Records) -> str:
+    return f"selfmod-sync-{records.folder.name}-"
 
 
 def has_unsent(program: StoredProgram) -> bool:

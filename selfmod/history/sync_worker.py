@@ -41,7 +41,7 @@ def work(program: StoredProgram) -> None:
 
 def _attempt(program: StoredProgram) -> auto_sync.Problem | None:
     try:
-        with _interruptible(program.records):
+        with auto_sync.scratch_folder(program.records), _interruptible(program.records):
             sync_unattended(program)
     except NeedsPerson as stop:
         return stop.problem

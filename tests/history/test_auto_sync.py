@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from harness import ADD_EGGS, git
@@ -219,8 +221,11 @@ def test_the_next_worker_does_the_work_of_one_that_was_killed(shared):
     shared.hung_transport()
     os.killpg(worker.pid, signal.SIGKILL)
     worker.wait()
+    scratch = f"selfmod-sync-{shared.records.folder.name}-*"
+    (left,) = Path(tempfile.gettempdir()).glob(scratch)
     shared.set_network()
     assert run_worker(shared) is None
+    assert not list(left.parent.glob(scratch))
     assert shared.remote_has("eggs", "tea")
     assert len(auto_sync.take_arrivals(shared.ada.program)) == 1
     assert_sound(shared.ada.path)

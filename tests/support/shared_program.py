@@ -1,6 +1,6 @@
 """Two people's copies of a program, and a stand-in for ssh between them and a bare repository."""
 
-import os
+import subprocess
 import time
 from pathlib import Path
 
@@ -33,7 +33,8 @@ def wait_until(condition):
 
 def is_running(process):
     """Whether it exists, other than as a zombie."""
-    return os.popen(f"ps -o stat= -p {process}").read().strip()[:1] not in ("", "Z")
+    listed = subprocess.run(["ps", "-o", "stat=", "-p", str(process)], capture_output=True)
+    return listed.stdout.strip()[:1] not in (b"", b"Z")
 
 
 class SharedProgram:

@@ -69,7 +69,7 @@ def test_the_chat_syncs_only_once_it_is_turned_on(shared, start):
     terminal = start("chat", shared.ada.path, "--yes", "--model", says(ADD_EGGS))
     terminal.type("add eggs\r")
     terminal.expect("Saved as")
-    assert not (shared.records.folder / "sync-result.json").exists()
+    assert "tea" not in shared.ada.text and "eggs" not in shared.at_remote()
     terminal.type("/sync --auto on\r")
     terminal.expect("From Ben:")
     wait_until(lambda: shared.remote_has("eggs", "tea"))
