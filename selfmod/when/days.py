@@ -211,5 +211,8 @@ _FORMS: tuple[tuple[str, Callable[[re.Match[str], date], list[date]]], ...] = (
     ),
     (rf"(?:this |next |coming )?(?P<weekday>{WEEKDAY}) (?P<date>.*\d.*)", _weekday_and_date),
     (r"(?:in )?(?P<span>.+?) (?P<way>before|after|from) (?P<day>.+)", _counted),
-    (r"(?P<span>(?:a |\d+ )?(?:weeks?|fortnight)) (?P<way>on |)(?P<day>.+)", _counted),
+    (
+        rf"(?P<span>\w+ (?:weeks?|fortnight)) (?P<way>on |)(?P<day>today|tomorrow|{WEEKDAY})",
+        _counted,
+    ),
 )

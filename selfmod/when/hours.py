@@ -37,7 +37,7 @@ _CLOCK = re.compile(
     r"(?:(?:a )?(?P<by>half|quarter|\d\d?)(?P<unit> min(?:ute)?s?)? (?P<way>past|after|to|till) "
     r"|(?P<half_past>half ))?"
     r"(?:(?:12 (?:oclock )?)?(?P<named>noon|midday|midnight)|(?P<hour>\d\d?)"
-    r"(?:(?P<mark>[:. ]?)(?P<minute>\d\d)(?::(?P<second>\d\d))?)?"
+    r"(?:(?P<mark>[:. ]?)(?P<minute>\d\d)(?:(?<=:\d\d):(?P<second>\d\d))?)?"
     r"(?P<oclock> oclock|[ -]?ish)? ?(?P<half>[ap]m)?)(?: sharp)?"
 )
 _LONGEST_CLOCK = 8  # words
@@ -129,7 +129,7 @@ def _is_marked(clock: re.Match[str]) -> bool:
     """Whether its own form makes it a time of day, wherever it stands."""
     if clock["by"] or clock["half_past"]:
         minutes, hour = _minutes_past(clock), int(clock["hour"] or 0)
-        may_be_range = -minutes < hour or clock["half"]  # as in "10 to 11" or "10 to 5pm"
+        may_be_range = -minutes < hour or minutes % 5 or clock["half"]  # "10 to 11", "9 to 5"
         is_range = -12 <= minutes < 0 and not clock["unit"] and may_be_range
         return not (clock["minute"] or is_range) and abs(minutes) < 60
     if clock["named"] or clock["half"] or clock["oclock"] or clock["mark"] in (":", "."):

@@ -34,14 +34,10 @@ def read_spoken(written: str, now: datetime) -> datetime | str:
     Unlike `read_when`, which scripts rely on at any hour, it asks about "tomorrow" after midnight.
     """
     timing, first, words = _read(written, now)
-    if timing.repeats:
-        return words
-    wall = wall_clock(now, timing.zone)
-    if wall.hour < _NIGHT_ENDS and "tomorrow" in respelled(written):
-        meant = wall_clock(first, timing.zone)
-        if meant - timedelta(1) > wall:
-            raise which_day(meant.date() - timedelta(1), meant.date())
-    return first
+    wall, meant = wall_clock(now, timing.zone), wall_clock(first, timing.zone)
+    if wall.hour < _NIGHT_ENDS and "tomorrow" in respelled(written) and meant - wall > timedelta(1):
+        raise which_day(meant.date() - timedelta(1), meant.date())
+    return words if timing.repeats else first
 
 
 def read_repeat(words: str, now: datetime) -> Timing:

@@ -54,7 +54,9 @@ def span_of(text: str) -> Span | None:
     months, days, seconds, at = 0.0, 0.0, 0.0, 0
     while found := _TERM.match(text, at):
         amount, unit = found[1], _UNITS.get(found[2])
-        if not unit or (not amount and (at or found[2].endswith("s"))):
+        # "every hour" leaves out the amount. In "every day 30 minutes", nothing is added up.
+        stands_alone = not at and (found[0] == text or found[0].endswith(" and "))
+        if not unit or not (amount or (stands_alone and not found[2].endswith("s"))):
             return None
         count = float(amount) if amount and amount[0].isdigit() else 1
         months, days = months + count * unit.months, days + count * unit.days

@@ -160,7 +160,15 @@ def test_what_people_type(when, expected):
                 *("", "soon", "9am EST", "every 0 minutes", "in 999999 weeks"),
                 *("every 2 hours in the morning", "every day at 9 and 5pm", "in 2 hours at 9"),
                 *("tomorrow 10 to 11", "in 3 days on friday", "3 nights", "2 mondays from now"),
-                *("last friday", "every day until friday", "every 15", "1/2 hour", "next one week"),
+                *(
+                    "last friday",
+                    "every day until friday",
+                    "every 15",
+                    "1/2 hour",
+                    "every day 30 minutes",
+                    "9 to 5",
+                    "next one week",
+                ),
             )
         ],
     ],
