@@ -1,7 +1,7 @@
 """Times as people say them: when something is due, how it repeats, and which past days are meant.
 
 Start with `reader`. Words are read whole or not at all, and what could mean two things is refused
-with a question.
+with a question. Long patterns stay text until they are used, since every command imports this.
 """
 
 from selfmod.when.past import day_gone, read_since

@@ -26,13 +26,13 @@ _PARTS = {
     "night": _Part(20, 24, "pm"),
     "tonight": _Part(20, 24, "pm"),
 }
-_PART = re.compile(
+_PART = (
     r"\b(?:(?:in|during) the |(?P<today>(?:later )?this )|at |by |around |later (?=tonight))?"
     r"(?:(?!(?<=\d )\w+s\b)(?P<name>morning|afternoon|evening|night|tonight)s?"
     r"|(?P<lunch>lunch(?: ?time)?)"
     r"|(?:the )?end of (?:the )?day|eod)\b"
 )
-_CLOCK = re.compile(
+_CLOCK = (
     r"(?P<at>(?:at |by |for )?(?:around |about |approximately )|at |by )?"
     r"(?:(?:a )?(?P<by>half|quarter|\d\d?)(?P<unit> min(?:ute)?s?)? (?P<way>past|after|to|till) "
     r"|(?P<half_past>half ))?"
@@ -111,7 +111,7 @@ def hour_and_rest(text: str) -> Iterator[tuple[Hour, str]]:
     Only the reader of what is left can tell "march 4 10 am" from "tomorrow 4 10 am".
     """
     part = ""
-    if found := _PART.search(text):
+    if found := re.search(_PART, text):
         part = found["name"] or ("lunchtime" if found["lunch"] else "end of day")
         day = "today" if found["today"] or part == "tonight" else ""
         text = f"{text[: found.start()]} {day} {text[found.end() :]}"
@@ -119,7 +119,7 @@ def hour_and_rest(text: str) -> Iterator[tuple[Hour, str]]:
     yield Hour(None, part), " ".join(words)
     for length in range(min(len(words), _LONGEST_CLOCK), 0, -1):
         for start in range(len(words) - length + 1):
-            if clock := _CLOCK.fullmatch(" ".join(words[start : start + length])):
+            if clock := re.fullmatch(_CLOCK, " ".join(words[start : start + length])):
                 before, after = " ".join(words[:start]), " ".join(words[start + length :])
                 if _is_marked(clock) or _may_be_clock(clock, part, before, after):
                     yield Hour(clock, part), f"{before} {after}".strip()

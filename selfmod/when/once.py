@@ -10,15 +10,13 @@ from selfmod.when.hours import Hour, hour_and_rest, spoken
 from selfmod.when.spans import Span, span_of
 from selfmod.when.words import AmbiguousTime, Unreadable
 
-STAMP = re.compile(
-    r"\d{4}-\d\d-\d\d(t\d\d.*| \d\d:[\d:]+(\.\d+|(\.\d+)? ?(z|[+-][\d:]+)))|\d{8}t\d{4}.*"
-)
-_FROM_NOW = re.compile(
+_STAMP = r"\d{4}-\d\d-\d\d(t\d\d.*| \d\d:[\d:]+(\.\d+|(\.\d+)? ?(z|[+-][\d:]+)))|\d{8}t\d{4}.*"
+_FROM_NOW = (
     r"(?:(?:in|after|within) |\+ ?)?(?:about |around |another )?"
     r"(.+?)(?: from now| later|'?s?'? time)?"
 )
-_ISO_SPAN = re.compile(r"p(\d+[dw])|pt((?:\d+[hms])+)")
-_VAGUE = re.compile(
+_ISO_SPAN = r"p(\d+[dw])|pt((?:\d+[hms])+)"
+_VAGUE = (
     r"\b(?:(?:after|before|at) (?:breakfast|dinner|supper|work|school|bed|bedtime)"
     r"|(?:after|before) lunch|in a (?:bit|while)|^later(?: on)?$)\b"
 )
@@ -27,7 +25,7 @@ _LATE = 20  # from this hour, the next morning is better than later today
 
 def moment_meant(text: str, zone: ZoneInfo, now: datetime) -> datetime:
     """The moment that respelled words name, which may be past."""
-    if STAMP.fullmatch(text):
+    if re.fullmatch(_STAMP, text):
         return _stamped(text, zone)
     wall = wall_clock(now, zone).replace(microsecond=0)
     _require_clear(text, wall.date())
@@ -65,7 +63,7 @@ def _require_clear(text: str, today: date) -> None:
         raise AmbiguousTime(question, 'Write it like 17:30 or "in 8h".')
     if found := re.fullmatch(r"(?:in )?(?:a few|several) (minutes|hours|days|weeks|months)", text):
         raise AmbiguousTime(f"In how many {found[1]}?", "Write a number.")
-    if found := _VAGUE.search(text):
+    if found := re.search(_VAGUE, text):
         day = " ".join(text.replace(found[0], "").split())
         if day in ("", "tonight") or days_meant(day, today):
             raise AmbiguousTime(f'What time do you mean by "{found[0]}"?', "Write it like 17:30.")
@@ -80,9 +78,9 @@ def _stamped(text: str, zone: ZoneInfo) -> datetime:
 
 
 def _span_from_now(text: str) -> Span | None:
-    if iso := _ISO_SPAN.fullmatch(text):
+    if iso := re.fullmatch(_ISO_SPAN, text):
         return span_of(iso[1] or iso[2])
-    found = _FROM_NOW.fullmatch(text)
+    found = re.fullmatch(_FROM_NOW, text)
     if not found or (" " not in text and not re.search(r"\d", text)):  # "day" is no "in a day"
         return None
     return span_of(found[1]) or span_of(f"{found[1]}s" if text.endswith("time") else "")

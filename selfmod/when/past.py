@@ -10,8 +10,8 @@ from selfmod.when.reader import MAX_CHARACTERS
 from selfmod.when.words import WEEKDAY, respelled, weekday_of
 
 _DAYS = {"day": 1, "week": 7}
-_AGO = re.compile(r"(?:(?:the )?(?:last|past) )?(\d{1,5}|an?) (day|week)s?(?: ago)?")
-_TIMEDELTA = re.compile(r"(?:(\d{1,5}) days?, )?(\d+):(\d\d):[\d.]+")
+_AGO = r"(?:(?:the )?(?:last|past) )?(\d{1,5}|an?) (day|week)s?(?: ago)?"
+_TIMEDELTA = r"(?:(\d{1,5}) days?, )?(\d+):(\d\d):[\d.]+"
 
 
 def read_since(written: str, now: datetime) -> datetime:
@@ -42,9 +42,9 @@ def _since_in_words(text: str, now: datetime) -> datetime | None:
         return today - timedelta(text == "yesterday")
     if period := re.fullmatch(r"(this|last) (week|month|year)", text):
         return datetime.combine(start_of(period[2], -(period[1] == "last"), now.date()), time())
-    if ago := _AGO.fullmatch(text):
+    if ago := re.fullmatch(_AGO, text):
         return today - timedelta(_DAYS[ago[2]] * (int(ago[1]) if ago[1].isdigit() else 1))
-    if span := _TIMEDELTA.fullmatch(text):
+    if span := re.fullmatch(_TIMEDELTA, text):
         return now - timedelta(int(span[1] or 0), hours=int(span[2]), minutes=int(span[3]))
     if re.fullmatch(WEEKDAY, text):
         return today - timedelta((today.weekday() - weekday_of(text)) % 7)

@@ -15,7 +15,7 @@ from selfmod.when.words import Unreadable, respelled
 MAX_CHARACTERS = 200
 _NIGHT_ENDS = 4  # until this hour, a person who has not slept may call today "tomorrow"
 _ZONE = re.compile(r"(?:\bin )?(?<!\S)\(?([a-z]+/[a-z][\w/+-]*|utc|gmt)\)?(?!\S)", re.IGNORECASE)
-_CRON = re.compile(r"@[a-z]+|([\d*][\d*/,-]* ){2}[\d*l][\d*/,lw-]*( \S+){1,3}")
+_CRON = r"@[a-z]+|([\d*][\d*/,-]* ){2}[\d*l][\d*/,lw-]*( \S+){1,3}"
 _EXAMPLES = (
     'Write it in quotes, like "tomorrow at 9", "in 20 minutes", "2027-01-03 09:00", '
     '"every weekday at 7", "every 15 minutes" or "30 8 * * 1-5". A zone is named like Europe/Paris.'
@@ -67,7 +67,7 @@ def _read(written: str, now: datetime) -> tuple[Timing, datetime, str]:
     words, named = " ".join(written.split()), _ZONE.search(written)
     zone = zone_named(named[1]) if named else machine_zone()
     text = " ".join(_ZONE.sub("", written, count=1).lower().split())
-    if _CRON.fullmatch(text):
+    if re.fullmatch(_CRON, text):
         return Timing(zone, text), next_by_cron(text, zone, now), words
     text = respelled(text)
     try:

@@ -27,17 +27,17 @@ _SYNONYMS = (
     (r"\b(?:work|working|business|week) ?(days?)\b", r"week\1"),
     (r"\bweek ?night(s?)\b", r"weekday\1 night"),
 )
-_PLURAL = re.compile(
+_PLURAL = (
     r"\b(?:[a-z]{3,6}days|weekends|(?<!\d )(?:mornings|afternoons|evenings|nights))\b"
     r"|\bmon(?:day)?(?: to | through |-)fri(?:day)?\b"
 )
-_FROM = re.compile(r"(.+?) (?:from|(?:starting|beginning)(?: from| on)?) (.+)")
-_EVERY = re.compile(
+_FROM = r"(.+?) (?:from|(?:starting|beginning)(?: from| on)?) (.+)"
+_EVERY = (
     rf"(?:(?P<before>.+?) (?:of |in )?)?every (?:(?P<count>other|[1-9]\d{{0,2}}){TH}? )?"
     r"(?P<unit>day|week|month|year)s?(?: (?P<after>.+))?"
 )
-_DAY_AND_TIME = re.compile(r"(.+?)(?: at |[ t](?=\d\d?:\d\d|\d\d? ?[ap]m))(.+)")
-_WITH_YEAR = re.compile(rf"\d{{4}}-\d\d-\d\d|(?:{MONTH} \d\w*|\d\w* (?:of )?{MONTH}) \d{{4}}")
+_DAY_AND_TIME = r"(.+?)(?: at |[ t](?=\d\d?:\d\d|\d\d? ?[ap]m))(.+)"
+_WITH_YEAR = rf"\d{{4}}-\d\d-\d\d|(?:{MONTH} \d\w*|\d\w* (?:of )?{MONTH}) \d{{4}}"
 _LONGEST_INTERVAL = 366 * DAY
 _GROUPS = {"weekday": "1-5", "weekend": "6,0"}
 
@@ -60,12 +60,12 @@ def repeat_meant(text: str, zone: ZoneInfo, now: datetime) -> Repeat | None:
     """The repeat that respelled words name. None if they do not speak of repeating."""
     if unclear := re.search(r"\bbi-?(week|month)ly\b", text):
         raise AmbiguousTime(f"Do you mean twice a {unclear[1]} or every two {unclear[1]}s?")
-    anchored = _FROM.fullmatch(text)
+    anchored = re.fullmatch(_FROM, text)
     words, start = (anchored[1], anchored[2]) if anchored else (text, "")
     plain = words
     for pattern, synonym in _SYNONYMS:
         plain = re.sub(pattern, synonym, plain)
-    if not re.search(r"\bevery\b", plain) and not _PLURAL.search(plain):
+    if not re.search(r"\bevery\b", plain) and not re.search(_PLURAL, plain):
         return None
     span = span_of(plain.replace("every other ", "2 ").removeprefix("every "))
     if span and 0 < span.seconds <= _LONGEST_INTERVAL:
@@ -73,13 +73,13 @@ def repeat_meant(text: str, zone: ZoneInfo, now: datetime) -> Repeat | None:
         since = first.astimezone(zone).isoformat(" ", "seconds" if first.second else "minutes")
         is_lasting = re.match(r"\d{4}-\d\d-\d\d(?: at |[ t])\d\d:\d\d", start)
         return Repeat(timing, first, text if is_lasting else f"{words} from {since}")
-    if timed := _DAY_AND_TIME.fullmatch(start):
+    if timed := re.fullmatch(_DAY_AND_TIME, start):
         start, words, plain = timed[1], f"{words} at {timed[2]}", f"{plain} at {timed[2]}"
     for hour, rest in hour_and_rest(plain):
         if rule := _rule(rest, hour):
             timing = _by_calendar(rule, hour, start, zone, now)
             first = timing.next_after(now)
-            if timing.start and not _WITH_YEAR.fullmatch(start):
+            if timing.start and not re.fullmatch(_WITH_YEAR, start):
                 text = f"{words} from {wall_clock(first, zone).date()}"
             return Repeat(timing, first, text)
     raise Unreadable
@@ -131,7 +131,7 @@ def _days_like(day: date, rule: _Rule) -> str:
 def _rule(text: str, hour: Hour) -> _Rule | None:
     if text in ("every", "") and hour.is_given:
         return _Rule("* * *")
-    if found := _EVERY.fullmatch(text):
+    if found := re.fullmatch(_EVERY, text):
         every = 2 if found["count"] == "other" else int(found["count"] or 1)
         which = " ".join(filter(None, (found["before"], found["after"])))
         which = re.sub(r"^(?:on |at )?(?:the )?", "", which)

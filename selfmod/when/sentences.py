@@ -10,10 +10,10 @@ from selfmod.when.days import days_meant, start_of
 from selfmod.when.reader import MAX_CHARACTERS, read_when
 from selfmod.when.words import MONTH, TH, WEEKDAY, WEEKDAYS, AmbiguousTime, respelled
 
-_WHOLE_DATE = re.compile(r"\b(?:\d{4}-\d\d-\d\d|(?:[a-z]+ \d\w*|\d\w* (?:of )?[a-z]+) \d{4})\b")
+_WHOLE_DATE = r"\b(?:\d{4}-\d\d-\d\d|(?:[a-z]+ \d\w*|\d\w* (?:of )?[a-z]+) \d{4})\b"
 _AHEAD = {"last": -1, "this": 0, "next": 1, "a": -1, "one": -1, "two": -2, "three": -3, "four": -4}
 # Not "the last week of june", "this month last year" or "twenty two weeks ago".
-_PERIOD = re.compile(
+_PERIOD = (
     r"(?<!the )\b(last|this|next) (?:week|month)\b(?! (?:of|last|next)\b)"
     r"|(?<!ty[ -])(?<!half )(?<![\w./])(a|one|two|three|four|\d\d?) (?:week|month)s? ago\b"
 )
@@ -21,7 +21,7 @@ _PERIOD = re.compile(
 _MAX_WORDS, _LONGEST_TIME, _MAX_PIECES = 300, 14, 6
 _WORD = re.compile(r"[^\s,;!?()\"]+")
 # What is a time wherever it stands. "may", "sat", "2" and "20 minutes" are not.
-_CERTAIN = re.compile(
+_CERTAIN = (
     rf"\b(?:today|tonight|tomorrow|noon|midday|midnight|oclock|every|{'s?|'.join(WEEKDAYS)}s?)\b"
     rf"|\d ?[ap]m\b|\d:\d\d|\d-\d\d-\d|\b(?:this|next|coming|in the|end of|start of|half past) "
     rf"|\b(?:in|within|after) .*\b(?:sec|min|h|day|week|fortnight|month|year)|^in \d+[a-z]"
@@ -29,12 +29,12 @@ _CERTAIN = re.compile(
     rf"|\d{TH}? (?:of )?(?!may|mar\b){MONTH}\b|\b{MONTH} (?:the )?\d|\d{TH} (?:of )?may"
 )
 # What is a time only where a clause ends: "at 5", but not "at 5 Mill Lane" or "the daily paper".
-_LIKELY = re.compile(
+_LIKELY = (
     rf"^(?:at|around|by|on|in|before|after) |^for \d+ \d\d$|^later$"
     rf"|ly\b|^week(?:day|end)s|\d (?:past|may)\b|\b{WEEKDAY} at "
 )
 # As in "tomorrow, 5 people are coming".
-_COUNT = re.compile(r"(?:day|tomorrow|tonight|morning|afternoon|evening|night|week) \d+$")
+_COUNT = r"(?:day|tomorrow|tonight|morning|afternoon|evening|night|week) \d+$"
 _CLAUSE = re.compile(
     r"(?:to|that|about|and|so|for|of|on|in|at|with|if|when|please|remind|i|we|every|this|next)\b"
     r"|today|tonight|tomorrow|[a-z]+day\b|[^\w\s$%]|$",
@@ -73,8 +73,8 @@ def _pieces(sentence: str, now: datetime) -> list[str]:
 def _looks_like_time(written: str, after: str) -> bool:
     text = respelled(written[:MAX_CHARACTERS])
     if _CLAUSE.match(after):
-        return bool(_CERTAIN.search(text) or _LIKELY.search(text))
-    return bool(_CERTAIN.search(text)) and not _COUNT.search(text)
+        return bool(re.search(_CERTAIN, text) or re.search(_LIKELY, text))
+    return bool(re.search(_CERTAIN, text)) and not re.search(_COUNT, text)
 
 
 def _is_time(text: str, now: datetime) -> bool:
@@ -101,7 +101,7 @@ def days_named(text: str, today: date) -> dict[str, date]:
 def periods_named(text: str, today: date) -> dict[str, tuple[date, date]]:
     """The first and last day of each week or month that a sentence names from today."""
     periods = {}
-    for found in _PERIOD.finditer(text):
+    for found in re.finditer(_PERIOD, text):
         word, unit = found[1] or found[2], "week" if "week" in found[0] else "month"
         ahead = _AHEAD[word] if word in _AHEAD else -int(word)
         last = start_of(unit, ahead + 1, today) - timedelta(days=1)
@@ -112,7 +112,7 @@ def periods_named(text: str, today: date) -> dict[str, tuple[date, date]]:
 def whole_dates(text: str) -> list[date]:
     """The dates that a sentence gives with their year."""
     dates = []
-    for written in _WHOLE_DATE.findall(" ".join(text.replace(",", " ").split())):
+    for written in re.findall(_WHOLE_DATE, " ".join(text.replace(",", " ").split())):
         with suppress(SetupError):
             dates += days_meant(written, date.min)
     return dates

@@ -40,7 +40,7 @@ _NUMBERS = {
     "thirtieth": "30th",
 }
 _DIGIT = "|".join([*_SMALL[:9], *_ORDINALS[:9]])
-_NUMBER = re.compile(rf"\b(?:({'|'.join(_TENS)}|oh)[ -]({_DIGIT})|({'|'.join(_NUMBERS)}))\b")
+_NUMBER = rf"\b(?:({'|'.join(_TENS)}|oh)[ -]({_DIGIT})|({'|'.join(_NUMBERS)}))\b"
 
 
 def _in_digits(found: re.Match[str]) -> str:
@@ -48,7 +48,7 @@ def _in_digits(found: re.Match[str]) -> str:
     return _NUMBERS[alone] if alone else _NUMBERS.get(tens, "0")[0] + _NUMBERS[digit]
 
 
-_SPELLINGS: tuple[tuple[str | re.Pattern[str], str | Callable[[re.Match[str]], str]], ...] = (
+_SPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"(?<![a-z])([ap])\. ?m\b\.?", r"\1m"),
     (rf"(?<=[a-z])[.!?]+$|[!?]+$|\b({WEEKDAY}|{MONTH})\.(?!\d)", r"\1"),
     (r" ?(?<![a-z])o[' ]?clock\b", " oclock"),
