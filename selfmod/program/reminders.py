@@ -11,7 +11,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
-from functools import cached_property
+from functools import cache, cached_property
+from operator import attrgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -25,7 +26,8 @@ from selfmod.timing import Timing, machine_zone, moment_of, wall_clock
 from selfmod.turn.reminders import NewReminder, time_in_words
 
 REMIND, DUE, DONE = "remind", "due", "done"
-_NONE = Value("None", "None")
+_NONE, _REMIND = Value("None", "None"), Value("str", REMIND)
+_ITEMS = attrgetter("items")
 _MORNING = time(9)
 _LONGEST_TEXT = 1_000
 _MESSAGE_FIELDS = "what", "text", "title", "task", "todo", "message", "description", "note"
@@ -42,16 +44,11 @@ class DataRecord(NamedTuple):
 
     value: Value
     trail: tuple[str, ...]
+    remind: Value  # None as a value, if it has none or only empty text
 
     def field(self, name: str) -> Value | None:
-        key = Value("str", name)
-        return self.value.items[self.value.keys.index(key)] if key in self.value.keys else None
-
-    @property
-    def remind(self) -> Value:
-        """Its `remind`, or None as a value if that is missing or empty text."""
-        value = self.field(REMIND)
-        return _NONE if value is None or (value.kind == "str" and value.is_blank) else value
+        key, keys = _key(name), self.value.keys
+        return self.value.items[keys.index(key)] if key in keys else None
 
     @property
     def has_time(self) -> bool:
@@ -144,7 +141,7 @@ def records_with(field: str, version: LoadedVersion) -> Iterator[DataRecord]:
     """The version's records that have this field, at any depth."""
     for name, value in version.data.items():
         if _may_have(field, name, version):
-            yield from _records(Value("str", field), value, (name,))
+            yield from _records(_key(field), value, (name,))
 
 
 def timed_records(version: LoadedVersion) -> list[DataRecord]:
@@ -201,7 +198,7 @@ def _has_another_meaning(record: DataRecord, old: LoadedVersion, reader: TimeRea
     name, kind = record.trail[0], record.remind.kind
     held = old.data.get(name, _NONE)
     is_entry = held.kind == "dict" and len(record.trail) == 1
-    if is_entry and kind == "str" and Value("str", REMIND) not in held.keys:
+    if is_entry and kind == "str" and _REMIND not in held.keys:
         return True  # one more entry of a table, such as a vocabulary
     for earlier in timed_records(old):
         if earlier.remind.kind == kind and (kind != "str" or earlier.trail[0] == name):
@@ -250,14 +247,19 @@ def _differing(old: LoadedVersion, new: LoadedVersion) -> tuple[list[DataRecord]
         if not (_may_have(REMIND, name, old) or _may_have(REMIND, name, new)):
             continue
         values = old.data.get(name, _NONE), new.data.get(name, _NONE)
-        is_record = any(Value("str", REMIND) in value.keys for value in values)
+        is_record = any(_REMIND in value.keys for value in values)
         head, tail = (0, 0) if is_record else shared_ends(values[0].items, values[1].items)
         for side, value in zip(sides, values, strict=True):
             part = slice(head, len(value.items) - tail)
             middle = value._replace(items=value.items[part], keys=value.keys[part])
-            found = _records(Value("str", REMIND), middle, (name,))
+            found = _records(_REMIND, middle, (name,))
             side.extend(record for record in found if record.has_time)
     return sides
+
+
+@cache
+def _key(name: str) -> Value:
+    return Value("str", name)
 
 
 def _may_have(field: str, name: str, version: LoadedVersion) -> bool:
@@ -268,7 +270,12 @@ def _may_have(field: str, name: str, version: LoadedVersion) -> bool:
 
 def _records(field: Value, value: Value, trail: tuple[str, ...]) -> Iterator[DataRecord]:
     if field in value.keys:
-        yield DataRecord(value, trail)
+        remind = value.items[value.keys.index(_REMIND)] if _REMIND in value.keys else _NONE
+        yield DataRecord(
+            value, trail, _NONE if remind.kind == "str" and remind.is_blank else remind
+        )
+    if not any(map(_ITEMS, value.items)):
+        return
     words = None
     for at, item in enumerate(value.items):
         if not item.items:
