@@ -30,7 +30,7 @@ from selfmod.state.records import Records
 from selfmod.timing import NEVER, Clock, real_clock
 
 _NO_DAEMON = (
-    "No daemon is running, so reminders come only in a chat. "
+    "No daemon is running, so reminders come only in a chat.\n"
     "To get them at any time: selfmod watch --install"
 )
 _BETWEEN_LOOKS = timedelta(seconds=30)  # at a reminder that is left to a daemon, which may stop
@@ -138,15 +138,14 @@ def day_plan(version: LoadedVersion, now: datetime) -> DayPlan:
     """The records that are not done, and are due or remind by the end of today.
 
     A reminder that has come is overdue only if its record has a `done` to say otherwise, and no
-    `due` that is still ahead.
+    `due`.
     """
     reader = TimeReader(now)
     present = reader.wall(reader.now)
     plan, horizon = DayPlan(present.date(), [], [], []), str(present.date() + timedelta(days=2))
-    records = {id(record.value): record for record in records_with(DUE, version)}
-    records |= {id(record.value): record for record in timed_records(version)}
+    untimed = (record for record in records_with(DUE, version) if not record.has_time)
     has_readable, unreadable = False, list[DataRecord]()
-    for record in records.values():
+    for record in (*timed_records(version), *untimed):
         if record.is_done:
             continue
         due, remind = _due_time(record, reader), None

@@ -1,5 +1,6 @@
 """Watching the `remind` fields of all this user's programs. No command or model is run."""
 
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,8 @@ from selfmod.state.jobs import (
 )
 from selfmod.timing import NEVER, Clock
 
+_ZONE_FILE = "/etc/localtime"
+
 
 class RecordReminders:
     """A job for each program that selfmod has opened here, which queues its due reminders."""
@@ -32,15 +35,27 @@ class RecordReminders:
     def __init__(self, clock: Clock) -> None:
         self._clock, self._jobs = clock, JobScheduler(clock)
         self._programs: dict[str, _WatchedProgram] = {}
+        self._zone_file = file_version(_ZONE_FILE)
 
     def queue_due(self, report: Report) -> None:
         """A daemon calls it every second: until one is due or is changed, it reads no program."""
+        self._follow_zone()
         known, self._programs = self._programs, {}
         for file in schedules.record_files(MARKS):
             if file in known or file_version(file):
                 self._programs[file] = known.get(file) or _WatchedProgram(Path(file), self._clock)
         self._jobs.offer_only(program.job(report) for program in self._programs.values())
         self._jobs.run_due()
+
+    def _follow_zone(self) -> None:
+        """A laptop that travels changes its zone under a daemon that runs for weeks."""
+        if (version := file_version(_ZONE_FILE)) != self._zone_file:
+            import tzlocal
+
+            self._zone_file = version
+            with suppress(LookupError, ValueError, OSError):  # `machine_zone` reports it
+                tzlocal.reload_localzone()
+            self._jobs.offer_only([])
 
 
 class _WatchedProgram:

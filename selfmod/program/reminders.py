@@ -153,6 +153,10 @@ def new_reminders(old: LoadedVersion, new: LoadedVersion, now: datetime) -> tupl
     """The reminders that `new` has and `old` had not. One with other wording is not new."""
     before, after = _differing(old, new)
     reader, found = TimeReader(now), []
+    try:
+        present = reader.wall(reader.now) if after else now
+    except SetupError:  # the zone has no name, which must not stop a sync or an undo
+        return ()
     for record in _surplus(_open(after), _open(before)):
         repeat = "" if written_time(record.remind) else record.remind.text
         try:
@@ -161,7 +165,7 @@ def new_reminders(old: LoadedVersion, new: LoadedVersion, now: datetime) -> tupl
             if not error.is_about_time and _has_another_meaning(record, old, reader):
                 continue
             first = None
-        found.append(NewReminder(record.text, first, repeat, reader.wall(reader.now)))
+        found.append(NewReminder(record.text, first, repeat, present))
     return tuple(sorted(found, key=lambda reminder: not reminder.is_coming))
 
 

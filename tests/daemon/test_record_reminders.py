@@ -139,6 +139,19 @@ def test_a_time_that_has_come_does_not_come_again_in_another_zone(opened, daemon
     assert daemon.after(hours=6) == []
 
 
+def test_a_running_daemon_follows_the_computer_to_another_zone(
+    opened, daemon, monkeypatch, tmp_path
+):
+    opened(dentist=NINE)
+    daemon.after(), daemon.after()
+    monkeypatch.delenv("TZ")
+    monkeypatch.setattr(record_reminders, "_ZONE_FILE", tmp_path)  # so it seems to have changed
+    monkeypatch.setattr(
+        "tzlocal.reload_localzone", lambda: monkeypatch.setenv("TZ", "Europe/Athens")
+    )
+    assert daemon.after(minutes=1) == ["plain: dentist"]
+
+
 def test_rewording_reordering_undo_and_redo_bring_nothing_again(opened, daemon, phone):
     chat = opened(pill=DAILY)
     tell(chat, f'todos.append({{"what": "dentist", "remind": {NINE}}})')

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 from harness import HEADER, ask, git, selfmod
+from in_process import cli
 
 from selfmod.errors import BadReply
 from selfmod.program.interpreter import ProgramInterpreter
@@ -142,6 +143,15 @@ def test_an_undo_may_bring_back_a_past_time(chat_with):
     assert (
         chat.say("undo()").changes[-1] == "Was to remind you on Wednesday 1 January 2020 at 09:00"
     )
+
+
+def test_an_edit_from_elsewhere_is_checked_and_an_import_is_not(chat_with, tmp_path):
+    chat = chat_with(TODOS)
+    with pytest.raises(BadReply, match="past"):
+        chat.program.submit(add("datetime(2021, 1, 1)"), "by MCP")
+    (tmp_path / "old.csv").write_text("what,remind\ncall,2021-01-01 09:00\n")
+    ran = cli("import", chat.path, tmp_path / "old.csv", "--into", "old", "--yes")
+    assert ran.status == 0 and "Was to remind you on Friday 1 January 2021" in ran.out
 
 
 def test_json_and_pending_say_when(chat_with):

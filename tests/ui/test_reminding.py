@@ -32,7 +32,9 @@ def test_a_chat_opens_with_what_is_overdue_and_due_today(chat_with, monkeypatch)
     monkeypatch.setattr(
         "selfmod.ui.chat.reminders.real_clock", lambda: datetime(2020, 1, 8, 12, tzinfo=UTC)
     )
-    bills = ", ".join(f'"bill {day}": {{"due": date(2019, 1, {day})}}' for day in range(1, 5))
+    bills = ", ".join(
+        f'"bill {day}": {{"due": date(2019, 1, {max(day, 2)})}}' for day in range(1, 5)
+    )
     chat = chat_with(f"""{IMPORTS}bills = {{{bills}}}
 todos = [
     {{"what": "tax", "due": date(2020, 1, 6), "done": None}},
