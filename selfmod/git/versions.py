@@ -53,7 +53,7 @@ class LogEntry:
 
     @property
     def time(self) -> datetime:
-        return datetime.fromtimestamp(min(self.seconds, 2**37)).astimezone()
+        return local_time(self.seconds)
 
     def __str__(self) -> str:
         return f"version {self.number} ({self.commit[:7]}, {self.message.quoted})"
@@ -87,18 +87,26 @@ class History:
         with closing(self.repository.records(*arguments, end=b"\0")) as records:
             yield from map(_entry, numbers, records)
 
-    def listed_within(self, seconds: float) -> list[LogEntry]:
-        """All versions, oldest first. Raises TimeoutError if git takes longer than this."""
+    def listed_within(self, seconds: float, since: str = "") -> list[LogEntry]:
+        """The versions, oldest first, or those from the commit `since` on, numbered from 1.
+
+        Raises TimeoutError if git takes longer than `seconds`.
+        """
         if not self.head:
             return []
-        listed = _output(self.repository, seconds, *_LOG, "--reverse", self.head, *self._only)
-        return list(map(_entry, itertools.count(1), listed.split(b"\0")[:-1]))
+        arguments = *_LOG, "--reverse", *self._range(since), *self._only
+        listed = _output(self.repository, seconds, *arguments).split(b"\0")[:-1]
+        return list(map(_entry, itertools.count(1), listed))
 
-    def first_parents(self, seconds: float) -> dict[str, str]:
+    def first_parents(self, seconds: float, since: str = "") -> dict[str, str]:
         """The first parent of every commit that has one, whether or not it is a version."""
-        listed = _output(self.repository, seconds, "rev-list", "--parents", self.head, "--")
-        families = map(str.split, listed.decode().splitlines())
+        arguments = "rev-list", "--parents", *self._range(since), "--"
+        listed = _output(self.repository, seconds, *arguments).decode()
+        families = map(str.split, listed.splitlines())
         return {family[0]: family[1] for family in families if len(family) > 1}
+
+    def _range(self, since: str) -> list[str]:
+        return [self.head, "--not", f"{since}^@"] if since else [self.head]
 
     def before_renaming(self, first: LogEntry, seconds: float) -> "History | None":
         """The history of the file that this one was renamed or copied from in its first version."""
@@ -184,6 +192,11 @@ class History:
                     entry,
                     int(size) if size.isdecimal() else len(self.content(entry.commit) or b""),
                 )
+
+
+def local_time(seconds: int) -> datetime:
+    """A commit's time, which may be past what `datetime` can hold."""
+    return datetime.fromtimestamp(min(seconds, 2**37)).astimezone()
 
 
 def _entry(number: int, record: bytes) -> LogEntry:

@@ -3,18 +3,28 @@
 A fact is found in the latest version, and followed back through `VersionLinks` to where it is new.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from selfmod.errors import SelfmodError
-from selfmod.git.versions import LogEntry
+from selfmod.git.versions import local_time
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.program.version_links import LinkedVersion, VersionLinks
-from selfmod.source.diff.lineage import Address, Kinship, address_of, follow, locate, trace
+from selfmod.source.diff.lineage import (
+    Address,
+    CutProgram,
+    Kinship,
+    Links,
+    address_of,
+    follow,
+    locate,
+    trace,
+    unmoved,
+)
 from selfmod.source.values import Value
+from selfmod.text import inert
 
 AskedFact = tuple[str, Value] | tuple[str, Value, int | Sequence[int]]
 _UNKNOWN = "someone"
@@ -62,8 +72,8 @@ class Provenance:
                 return self._added(facts)
         except TimeoutError:
             self._is_too_slow = True
-        except (SelfmodError, OSError):
-            pass
+        except (SelfmodError, OSError, ValueError, LookupError, RecursionError):
+            pass  # the history and the cache may hold anything
         return [None] * len(facts)
 
     def _added(self, facts: Sequence[AskedFact]) -> list[Added | None]:
@@ -74,17 +84,23 @@ class Provenance:
         # Another process may have saved since this one last loaded the program.
         committed = links.cut(links.latest_content) or {}
         since = {} if committed == written else trace(committed, written)
-        found: list[Added | None] = []
-        for fact in facts:
-            name, twins = fact[0], []
-            for path in _paths(fact, saved) if name in written else ():
-                at = locate(written[name], saved.data[name], path)
-                step = at and follow(since, address_of(name, *at))
-                twins.append(
-                    _origin(step[1], links) if step and step[0] < Kinship.AMENDED else None
-                )
-            found.append(_agreed(twins))
-        return found
+        searches = [
+            [_Search(address) for address in _addresses(fact, saved, written, since)]
+            for fact in facts
+        ]
+        _follow_back([search for twins in searches for search in twins], links.versions)
+        return [_agreed([search.found for search in twins]) for twins in searches]
+
+
+def _addresses(
+    fact: AskedFact, saved: LoadedVersion, written: CutProgram, since: Links
+) -> Iterator[Address | None]:
+    """Where the fact, or each that is equal to it, stands in the latest version."""
+    name = fact[0]
+    for path in _paths(fact, saved) if name in written else ():
+        positions = locate(written[name], saved.data[name], path)
+        step = follow(since, address_of(name, *positions)) if positions else None
+        yield step[1] if step and step[0] < Kinship.AMENDED else None
 
 
 def _paths(fact: AskedFact, saved: LoadedVersion) -> Iterator[Sequence[int]]:
@@ -115,49 +131,60 @@ def _agreed(twins: list[Added | None]) -> Added | None:
     return max(known, key=lambda twin: twin.version)
 
 
-def _origin(address: Address, links: VersionLinks) -> Added | None:
-    """Follows an item back. It may be on both sides of a merge: then the later telling counts."""
-    entries = links.graph.entries
-    waiting: defaultdict[str, set[Address]] = defaultdict(set)
-    waiting[next(iter(entries))].add(address)
-    changes: list[LogEntry] = []
-    for commit, entry in entries.items():
-        for address in waiting.pop(commit, ()):
-            if not (version := links.linked.get(commit)):
-                is_first = not entry.parents or commit == next(reversed(entries))
-                return _told(changes, None) if is_first else None
-            kinship, earlier = _step(version, address)
-            if kinship is None:
-                return _told(changes, entry if version.is_telling else None)
-            if kinship == Kinship.UNCLEAR:
-                return _told(changes, None)
-            if kinship == Kinship.AMENDED and len(entry.parents) == 1:
-                if not version.is_telling:
-                    return _told(changes, None)
-                changes.append(entry)
+@dataclass(eq=False)
+class _Search:
+    """One fact on its way back. It may be on both sides of a merge: the later telling counts."""
+
+    start: Address | None
+    changes: list[LinkedVersion] = field(default_factory=list)  # the newest first
+    found: Added | None = None
+
+    def step(self, version: LinkedVersion, address: Address) -> list[tuple[str, Address]]:
+        """The commits that the fact came to this version from, and its address in each."""
+        steps = [
+            (step[0], source, step[1])
+            for source, links in (version.sources or {}).items()
+            if (step := follow(links, address))
+        ]
+        closest = min(steps)[0] if steps else None
+        is_changed = closest == Kinship.AMENDED and not version.is_merge
+        if closest in (None, Kinship.UNCLEAR) or (is_changed and not version.is_telling):
+            self._end(version if closest is None and version.is_telling else None)
+            return []
+        if is_changed:
+            self.changes.append(version)
+        return [(source, place) for kinship, source, place in steps if kinship == closest]
+
+    def _end(self, first: LinkedVersion | None) -> None:
+        if last := self.changes[0] if self.changes else first:
+            changers = (version.author for version in reversed(self.changes))
+            authors = dict.fromkeys([first.author if first else _UNKNOWN, *changers])
+            self.found = Added(local_time(last.seconds), inert(" and ".join(authors)), last.number)
+
+
+def _follow_back(searches: list[_Search], versions: list[LinkedVersion]) -> None:
+    """Takes the searches through the versions, newest first, as far as those are compared."""
+    starts = {(search, search.start) for search in searches if search.start}
+    waiting = {versions[0].commit: starts} if versions else {}
+    ended: set[_Search] = set()
+    for version in versions:
+        if version.sources is None or not waiting:
+            return
+        here = waiting.pop(version.commit, set())
+        if len(version.sources) == 1:  # most versions leave most facts where they are
+            [(source, links)] = version.sources.items()
+            limits = {name: unmoved(links, name) for name in links}
+            moved = {
+                (search, address)
+                for search, address in here
+                if address[0] in limits and int(address[1]) >= limits[address[0]]
+            }
+            if stayed := here - moved:
+                waiting.setdefault(source, set()).update(stayed)
+            here = moved
+        for search, address in here:
+            earlier = [] if search in ended else search.step(version, address)
             for source, place in earlier:
-                waiting[source].add(place)
-    return None
-
-
-def _step(
-    version: LinkedVersion, address: Address
-) -> tuple[Kinship | None, list[tuple[str, Address]]]:
-    """The item's closest kinship to an earlier one, and where those stand."""
-    closest = None
-    places: list[tuple[str, Address]] = []
-    for source, links in version.sources.items():
-        if step := follow(links, address):
-            if closest is None or step[0] < closest:
-                closest, places = step[0], []
-            if step[0] == closest:
-                places.append((source, step[1]))
-    return closest, places
-
-
-def _told(changes: list[LogEntry], first: LogEntry | None) -> Added | None:
-    """The answer for a fact with these changes, newest first, and this first telling if known."""
-    if not (last := changes[0] if changes else first):
-        return None
-    authors = [first.author if first else _UNKNOWN, *(entry.author for entry in reversed(changes))]
-    return Added(last.time, " and ".join(dict.fromkeys(authors)), last.number)
+                waiting.setdefault(source, set()).add((search, place))
+            if not earlier:
+                ended.add(search)

@@ -10,9 +10,9 @@ import re
 import time
 from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 import msgspec
@@ -34,41 +34,61 @@ _GIT_SECONDS = 2.0  # for listing the versions, which cannot be done a part at a
 _BATCH = 200  # versions
 _MOST_UNREADABLE = 20  # versions in a row that are looked past
 _BRINGS_BACK = ("sync", "undo", "repair", "forget")  # kinds of version that tell nothing new
+_CONFLICT = b"\n<<<<<<< "
 _REVERT = re.compile(r"^This reverts commit ([0-9a-f]{40,64})", re.MULTILINE)
 
 
 class LinkedVersion(msgspec.Struct, array_like=True):
-    """The links to each commit that a version came from: its parents, and what it restores."""
+    """A version, with its links to each commit that it came from. None until it is compared."""
 
-    sources: dict[str, Links]
-    is_telling: bool  # whether what is new in it is its author's
+    commit: str
+    number: int
+    seconds: int
+    author: str
+    is_merge: bool
+    sources: dict[str, Links] | None = None
+    is_telling: bool = False  # whether what is new in it is its author's
 
 
 class _LinkCache(msgspec.Struct):
     format: int
-    versions: dict[str, LinkedVersion]
+    shallow: str  # where a shallow clone starts. Deepening it changes the versions' numbers
+    versions: list[LinkedVersion]
 
 
-@dataclass
 class VersionGraph:
-    """The versions of a file, newest first, also under its former names. Raises TimeoutError."""
+    """A file's versions, newest first, also under its former names, or only those `since` one.
 
-    history: History
+    Raises TimeoutError.
+    """
 
-    def __post_init__(self) -> None:
+    def __init__(self, history: History, since: LinkedVersion | None = None) -> None:
+        self._history, self._since = history, since.commit if since else ""
         self.entries: dict[str, LogEntry] = {}
         self._paths: dict[str, str] = {}
-        history: History | None = self.history
-        while history and (listed := history.listed_within(_GIT_SECONDS)):
+        named: History | None = history
+        while named and (listed := named.listed_within(_GIT_SECONDS, self._since)):
             for entry in reversed(listed):
-                is_listed = history is self.history
-                self.entries[entry.commit] = entry if is_listed else replace(entry, number=1)
-                self._paths[entry.commit] = history.relative
-            history = history.before_renaming(listed[0], _GIT_SECONDS)
+                number = entry.number + (since.number - 1 if since else 0)
+                self.entries[entry.commit] = replace(
+                    entry, number=number if named is history else 1
+                )
+                self._paths[entry.commit] = named.relative
+            named = None if since else named.before_renaming(listed[0], _GIT_SECONDS)
+
+    @property
+    def is_plain_sequel(self) -> bool:
+        """Whether it is one line of versions from `since` on, of which none is an undo."""
+        return list(self.entries)[-1:] == [self._since] and all(
+            len(entry.parents) == 1
+            and self.parents(entry) == [before.commit]
+            and not (entry.message.restores or _undone_by(entry))
+            for entry, before in pairwise(self.entries.values())
+        )
 
     def contents(self, commits: Iterable[str]) -> Generator[bytes, None, None]:
         names = [f"{commit}:{self._paths[commit]}" for commit in commits]
-        return blobs(self.history.repository, names)
+        return blobs(self._history.repository, names)
 
     def parents(self, entry: LogEntry) -> list[str]:
         """The versions just before it. In a larger repository, other commits lie between."""
@@ -100,46 +120,52 @@ class VersionGraph:
 
     @cached_property
     def _first_parents(self) -> dict[str, str]:
-        return self.history.first_parents(_GIT_SECONDS)
+        return self._history.first_parents(_GIT_SECONDS, self._since)
 
 
 class VersionLinks:
-    """The `graph` of a program's versions, and those of them that are `linked` so far."""
+    """A program's `versions`, newest first, and its file's `latest_content`, as of `update`."""
 
     def __init__(self, program: StoredProgram) -> None:
-        self._program = program
+        self._program, self._repository = program, program.file.repository
         self._cutter = ItemCutter()
         self._recent: dict[bytes, CutProgram | None] = {}
-        history = program.history()
-        name = hashlib.sha256(os.fsencode(history.relative)).hexdigest()[:16]
-        self._file = history.repository.git_folder / f"{PROVENANCE}-{name}.json"
-        self.linked = _load(self._file)
-        self._list(history)
+        self._head = ""
+        name = hashlib.sha256(os.fsencode(self._repository.relative(program.path))).hexdigest()
+        self._file = self._repository.git_folder / f"{PROVENANCE}-{name[:16]}.json"
+        starts = self._repository.shared_folder / "shallow"
+        self._shallow = starts.read_text() if starts.exists() else ""
+        self.versions = _load(self._file, self._shallow)
+        self.latest_content = b""
 
     def update(self, seconds: float) -> None:
-        """Link the versions that are not linked yet, the newest first, for about this long."""
+        """Take in new versions, and spend about this long on those that are not compared yet."""
         history = self._program.history()
-        if history.head != self.graph.history.head:
-            self._list(history)
-        entries = list(self.graph.entries.values())[:-1]
-        missing = [entry for entry in entries if entry.parents and entry.commit not in self.linked]
-        if not missing:
+        is_complete = all(version.sources is not None for version in self.versions)
+        if is_complete and history.head == self._head:
             return
+        graph, older = self._listed(history, is_complete)
+        known = {version.commit: version for version in self.versions}
+        listed = [_listed_as(entry, known.get(entry.commit)) for entry in graph.entries.values()]
+        if listed and listed[-1].sources is None:
+            listed[-1].sources = {}
+        missing = [version for version in listed if version.sources is None]
         deadline = time.monotonic() + seconds
-        with closing(self._link_all(missing)) as made:
-            for commit, version in made:
-                self.linked[commit] = version
+        with closing(self._compare_all(graph, missing)) as steps:
+            for _ in steps:
                 if time.monotonic() >= deadline:
                     break
-        self._cutter = ItemCutter()  # which has grown with each version
-        self._save()
+        self.latest_content = b"".join(graph.contents(list(graph.entries)[:1]))
+        self.versions, self._head = [*listed, *older], history.head
+        if missing:
+            self._save()
 
     def cut(self, content: bytes, data: Data | None = None) -> CutProgram | None:
         """A file's items, or None if it is missing or unreadable. Its `data` may spare work."""
         if content not in self._recent:
             self._recent = dict(list(self._recent.items())[-2:])
             self._recent[content] = None
-            if 0 < len(content) <= MAX_PROGRAM_BYTES:
+            if 0 < len(content) <= MAX_PROGRAM_BYTES and _CONFLICT not in content:
                 with suppress(SyntaxError, BadReply, ValueError):
                     self._recent[content] = self._cut(content, data)
         return self._recent[content]
@@ -150,57 +176,76 @@ class VersionLinks:
         data = self._program.runner.sketch(content).data if data is None else data
         return {name: self._cutter.literal(show(value))[0] for name, value in data.items()}
 
-    def _list(self, history: History) -> None:
-        graph = VersionGraph(history)
-        self.latest_content = b"".join(graph.contents(list(graph.entries)[:1]))
-        self.linked = {name: self.linked[name] for name in graph.entries if name in self.linked}
-        self.graph = graph
+    def _listed(
+        self, history: History, is_complete: bool
+    ) -> tuple[VersionGraph, list[LinkedVersion]]:
+        """The versions that have to be listed, and the known ones that come before those."""
+        latest = self.versions[0] if is_complete and self.versions else None
+        if latest and latest.sources and self._repository.is_ancestor(latest.commit, history.head):
+            graph = VersionGraph(history, since=latest)
+            if graph.is_plain_sequel:
+                return graph, self.versions[1:]
+        return VersionGraph(history), []
 
-    def _link_all(
-        self, entries: list[LogEntry]
-    ) -> Generator[tuple[str, LinkedVersion], None, None]:
-        for start in range(0, len(entries), _BATCH):
-            batch = [(entry, self.graph.sources(entry)) for entry in entries[start:][:_BATCH]]
-            wanted = (commit for entry, sources in batch for commit in (entry.commit, *sources))
+    def _compare_all(
+        self, graph: VersionGraph, versions: list[LinkedVersion]
+    ) -> Generator[None, None, None]:
+        """Compares one version for each step. In a line of versions, each file is read once."""
+        for start in range(0, len(versions), _BATCH):
+            batch = versions[start : start + _BATCH]
+            needs = [[one.commit, *graph.sources(graph.entries[one.commit])] for one in batch]
             latest, cut = "", None
-            with closing(self.graph.contents(commit for commit, _ in groupby(wanted))) as contents:
-                for entry, sources in batch:
+            with closing(graph.contents(commit for commit, _ in groupby(chain(*needs)))) as files:
+                for version, commits in zip(batch, needs, strict=True):
                     cuts = {}
-                    for commit in (entry.commit, *sources):
+                    for commit in commits:
                         if commit != latest:
-                            latest, cut = commit, self.cut(next(contents))
+                            latest, cut = commit, self.cut(next(files))
                         cuts[commit] = cut
-                    yield entry.commit, self._link(entry, cuts.pop(entry.commit), cuts)
+                    self._compare(graph, version, cuts.pop(version.commit), cuts)
+                    yield
 
-    def _link(
-        self, entry: LogEntry, new: CutProgram | None, sources: dict[str, CutProgram | None]
-    ) -> LinkedVersion:
-        if new is None:
-            return LinkedVersion({}, False)
+    def _compare(
+        self,
+        graph: VersionGraph,
+        version: LinkedVersion,
+        new: CutProgram | None,
+        sources: dict[str, CutProgram | None],
+    ) -> None:
         links: dict[str, Links] = {}
         for source, cut in sources.items():
-            commit, old = self._readable_before(source) if cut is None else (source, cut)
-            if old is not None:
+            commit, old = self._readable_before(graph, source) if cut is None else (source, cut)
+            if old is not None and new is not None:
                 links[commit] = trace(old, new, list(links.values()))
+        entry = graph.entries[version.commit]
         is_plain = len(entry.parents) == len(sources) == 1 and None not in sources.values()
-        is_telling = is_plain and entry.message.kind not in _BRINGS_BACK and not _undone_by(entry)
-        return LinkedVersion(links, is_telling)
+        brings_back = entry.message.kind in _BRINGS_BACK or _undone_by(entry)
+        version.sources, version.is_telling = links, is_plain and not brings_back
 
-    def _readable_before(self, commit: str) -> tuple[str, CutProgram | None]:
+    def _readable_before(self, graph: VersionGraph, commit: str) -> tuple[str, CutProgram | None]:
         for _ in range(_MOST_UNREADABLE):
-            if not (parents := self.graph.parents(self.graph.entries[commit])):
+            if not (parents := graph.parents(graph.entries[commit])):
                 break
             commit = parents[0]
-            if (cut := self.cut(b"".join(self.graph.contents([commit])))) is not None:
+            if (cut := self.cut(b"".join(graph.contents([commit])))) is not None:
                 return commit, cut
         return commit, None
 
     def _save(self) -> None:
-        history, content = self.graph.history, msgspec.json.encode(_LinkCache(_FORMAT, self.linked))
+        content = msgspec.json.encode(_LinkCache(_FORMAT, self._shallow, self.versions))
         with suppress(OSError):
             replace_file(self._file, content, self._file.with_suffix(f".{os.getpid()}.tmp"))
-            if not history.repository.is_ancestor(history.head, "HEAD"):  # a `forget` meanwhile
+            if not self._repository.is_ancestor(self._head, "HEAD"):  # a `forget` meanwhile
                 self._file.unlink()
+
+
+def _listed_as(entry: LogEntry, known: LinkedVersion | None) -> LinkedVersion:
+    """The version with its present number, and the links that are known of it."""
+    is_merge = len(entry.parents) > 1
+    version = LinkedVersion(entry.commit, entry.number, entry.seconds, entry.author, is_merge)
+    if known:
+        version.sources, version.is_telling = known.sources, known.is_telling
+    return version
 
 
 def _undone_by(entry: LogEntry) -> str:
@@ -208,9 +253,9 @@ def _undone_by(entry: LogEntry) -> str:
     return entry.message.undoes or (reverted[1] if reverted and not entry.message.id else "")
 
 
-def _load(file: Path) -> dict[str, LinkedVersion]:
+def _load(file: Path, shallow: str) -> list[LinkedVersion]:
     with suppress(OSError, ValueError, msgspec.DecodeError):
         cache = msgspec.json.decode(file.read_bytes(), type=_LinkCache)
-        if cache.format == _FORMAT:
+        if (cache.format, cache.shallow) == (_FORMAT, shallow):
             return cache.versions
-    return {}
+    return []

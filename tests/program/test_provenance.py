@@ -154,6 +154,17 @@ def test_a_group_of_two_peoples_facts_is_neither_ones_alone(edited):
     assert told(edited.path, "notes", 0) == ["Ann 2", "Bob 3"]
 
 
+def test_a_payment_for_a_grocery_is_not_by_who_listed_that(edited):
+    edited.by("Ann", "notes = ['milk']\npaid = []\n")
+    edited.by("Bob", "notes = []\npaid = [('milk', 3)]\n")
+    assert told(edited.path, "paid") == [None]
+
+
+def test_a_change_to_a_fact_of_unknown_origin_is_not_the_changers_alone(tmp_path):
+    edited = Edited(tmp_path / "program.py", "notes = ['I am alergic']\n")
+    assert told(edited.by("Bob", f"notes = [{ALLERGIC}]\n").path) == ["someone and Bob 2"]
+
+
 def test_a_field_left_to_its_default_was_not_told(edited):
     edited.by("Ann", f"{TODO}notes = [Todo('tax', done=True)]\n")
     assert told(edited.path, "notes", 0) == ["Ann 2", None, "Ann 2"]
@@ -189,8 +200,12 @@ def test_what_is_not_saved_or_was_there_from_the_start_is_unknown(tmp_path):
     assert [one and one.author for one in found] == [None, "Ann", None, None]
 
 
-def test_mending_a_broken_version_takes_no_credit(edited):
-    edited.by("Ann", "notes = ['a']\n").by("Bob", "notes = ['a', 'b'\n")
+@pytest.mark.parametrize(
+    "broken",
+    ["notes = ['a', 'b'\n", "", "notes = [\n<<<<<<< x\n'a',\n=======\n'b',\n>>>>>>> y\n]\n"],
+)
+def test_mending_a_broken_version_takes_no_credit(edited, broken):
+    edited.by("Ann", "notes = ['a']\n").by("Bob", broken)
     assert told(edited.by("Cy", "notes = ['a', 'b']\n").path) == ["Ann 2", None]
 
 
@@ -223,6 +238,7 @@ def test_a_program_inside_a_larger_repository(tmp_path):
     for author, notes in (("Ann", "'a'"), ("Bob", "'a', 'b'")):
         (tmp_path / "README").write_text(author)
         edited.by("Other").by(author, f"notes = [{notes}]\n")
+        assert told(edited.path)[0] == "Ann 2"
     assert told(edited.path) == ["Ann 2", "Bob 3"]
 
 
@@ -260,6 +276,8 @@ def test_a_long_list_with_changes_all_over(edited):
         items.insert(version * 91 % 300, (f"new{version}", f"Bob {version}"))
         notes = dict(items)
         edited.by("Bob", f"notes = {list(notes)}\n")
+        if version % 2:  # so that the cache grows by change
+            assert told(edited.path) == list(notes.values())
     assert told(edited.path) == list(notes.values())
 
 

@@ -35,6 +35,7 @@ _PLAIN_STRING = re.compile(r""""[^"\\]*"|'[^'\\]*'""")
 _CHECKBOX = re.compile(r"^\[[ xX]\] ")
 _NUMBER = re.compile(r"""(?:[\w.]*Decimal\(\s*)?["']?(-?\d[\d_]*(?:\.\d*)?)["']?[\s,]*\)?""")
 _MOMENT = re.compile(r"(?:[\w.]*(?:date|time|isoformat)\(|\d{4}-\d\d-\d\d(?:[T ][\d:]+)?\Z)")
+_MOMENT_TERM = re.compile(r"\d+-[\d-]+")
 _FLAGS = frozenset({"None", "True", "False", ""})
 
 
@@ -78,6 +79,14 @@ def follow(links: Links, address: Address) -> tuple[Kinship, Address] | None:
             if start <= at < start + size and (kinship == Kinship.SAME or not inner):
                 return kinship, (*holder.split("/"), str(source + at - start), *inner)
     return None
+
+
+def unmoved(links: Links, name: str) -> int:
+    """How many items at the start of a changed collection are as they were."""
+    match links[name][:1]:
+        case [Link(0, size, holder, 0, Kinship.SAME)] if holder == name:
+            return size
+    return 0
 
 
 def locate(literal: CutLiteral, value: Value, path: Sequence[int]) -> list[int] | None:
@@ -142,6 +151,7 @@ def trace(old: CutProgram, new: CutProgram, others: Sequence[Links] = ()) -> Lin
     elif gone and came:
         tracer.link_changed(gone, came)
         tracer.link_moved()
+        tracer.doubt_transfers({address_of(name)[0] for name in old.keys() & new.keys()})
     return tracer.finish()
 
 
@@ -302,6 +312,17 @@ class _Tracer:
         for item in fresh:
             if not phrases.isdisjoint(item.inner_terms):
                 self.link(item, item, Kinship.UNCLEAR)
+
+    def doubt_transfers(self, lasting: set[str]) -> None:
+        """Marks as unclear what left one of these names for another, and gained more than a date.
+
+        That may be a move, or another event: `"milk"` is bought, and `Payment("milk", 3)` noted.
+        """
+        for old, new, _ in list(self._pairs.values()):
+            if old.holder in lasting and "/" not in new.holder and new.holder != old.holder:
+                gained = set(new.terms).difference(old.terms)
+                if not all(map(_MOMENT_TERM.fullmatch, gained)):
+                    self.link(old, new, Kinship.UNCLEAR)
 
     def _note_grouping(self, old: _Written, new: _Written) -> None:
         """Marks as unclear each item around `new` that has taken it in from elsewhere."""

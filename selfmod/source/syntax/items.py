@@ -20,6 +20,7 @@ _OPENING = re.compile(r"(?:(?:frozenset|set|list|tuple)\(\s*)?[(\[{]|([^\W\d][\w
 _SCALAR_CALL = re.compile(r"(\w+\.)*(date|datetime|time|timedelta|Decimal|fromisoformat|float)")
 _GAP = re.compile(r"(?:\s+|#[^\n]*)*")
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 8, 64  # items
+_MOST_STRETCHES = 10_000
 
 
 class CutLiteral(NamedTuple):
@@ -76,6 +77,8 @@ class ItemCutter:
 
     def _remember(self, text: str, scanned: list[tuple[int, int]], items: list[str]) -> None:
         if len(scanned) >= _SHORTEST_STRETCH:
+            if len(self._stretches) > _MOST_STRETCHES:
+                self._stretches.clear()
             latest = items[-len(scanned) :]
             self._stretches[latest[0]] = text[scanned[0][0] : scanned[-1][1]], latest
         scanned.clear()
