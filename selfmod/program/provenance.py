@@ -3,6 +3,7 @@
 A fact is found in the latest version, and followed back through `VersionLinks` to where it is new.
 """
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,23 +13,15 @@ from selfmod.git.versions import local_time
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.program.version_links import LinkedVersion, VersionLinks
-from selfmod.source.diff.lineage import (
-    Address,
-    CutProgram,
-    Kinship,
-    Links,
-    address_of,
-    follow,
-    locate,
-    trace,
-    unmoved,
-)
+from selfmod.source.diff.lineage import Address, Kinship, Links, address_of, follow, trace, unmoved
+from selfmod.source.diff.written import Locator
 from selfmod.source.values import Value
 from selfmod.text import inert
 
 AskedFact = tuple[str, Value] | tuple[str, Value, int | Sequence[int]]
 _UNKNOWN = "someone"
 _MOST_TWINS = 20
+_PAUSE_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -48,13 +41,14 @@ class Provenance:
     """Tells where a program's facts came from.
 
     A call spends about `seconds` at most on versions that are not in the cache, the newest first,
-    and the next call goes on from there.
+    and the next call goes on from there. It finishes the version that it has begun, which takes
+    seconds if that reshaped thousands of records.
     """
 
     def __init__(self, program: StoredProgram, seconds: float = 0.5) -> None:
         self._program, self._seconds = program, seconds
         self._links: VersionLinks | None = None
-        self._is_too_slow = False  # git is, at listing this history
+        self._paused_until = 0.0  # after git was too slow to list the history
 
     def added(self, facts: Sequence[AskedFact]) -> list[Added | None]:
         """For each fact, when and by whom it was added. A history that cannot be read is no error.
@@ -68,10 +62,10 @@ class Provenance:
         unclear, or that is older than the versions read so far.
         """
         try:
-            if facts and not self._is_too_slow:
+            if facts and time.monotonic() >= self._paused_until:
                 return self._added(facts)
         except TimeoutError:
-            self._is_too_slow = True
+            self._paused_until = time.monotonic() + _PAUSE_SECONDS
         except (SelfmodError, OSError, ValueError, LookupError, RecursionError):
             pass  # the history and the cache may hold anything
         return [None] * len(facts)
@@ -84,8 +78,13 @@ class Provenance:
         # Another process may have saved since this one last loaded the program.
         committed = links.cut(links.latest_content) or {}
         since = {} if committed == written else trace(committed, written)
+        locators = {
+            name: Locator(written[name], value)
+            for name, value in saved.data.items()
+            if name in written
+        }
         searches = [
-            [_Search(address) for address in _addresses(fact, saved, written, since)]
+            [_Search(address) for address in _addresses(fact, saved, locators, since)]
             for fact in facts
         ]
         _follow_back([search for twins in searches for search in twins], links.versions)
@@ -93,12 +92,12 @@ class Provenance:
 
 
 def _addresses(
-    fact: AskedFact, saved: LoadedVersion, written: CutProgram, since: Links
+    fact: AskedFact, saved: LoadedVersion, locators: dict[str, Locator], since: Links
 ) -> Iterator[Address | None]:
     """Where the fact, or each that is equal to it, stands in the latest version."""
     name = fact[0]
-    for path in _paths(fact, saved) if name in written else ():
-        positions = locate(written[name], saved.data[name], path)
+    for path in _paths(fact, saved) if name in locators else ():
+        positions = locators[name].positions(path)
         step = follow(since, address_of(name, *positions)) if positions else None
         yield step[1] if step and step[0] < Kinship.AMENDED else None
 

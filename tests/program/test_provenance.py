@@ -103,6 +103,7 @@ def test_a_list_on_one_line_that_is_then_laid_out_and_requoted(edited):
             "notes",
             (),
         ),
+        ("notes = [('a b', [1])]", 'notes = [(  # ok\n"a b", [\n1,\n],\n)]', "notes", (0,)),
         ("notes = [('tea', 12.5)]", "notes = [('tea', Decimal('12.50'))]", "notes", ()),
         (
             "notes = [{'a': 'tax'}, {'a': 'tea'}]",
@@ -125,6 +126,8 @@ def test_a_fact_that_is_reshaped_or_moved_stays_its_tellers(edited, before, afte
         ("{'my home city': 'Paris'}", "{'my home city': 'Rome'}", "Bob 3"),
         ("{'nuts': False}", "{'nuts': True}", "Bob 3"),
         ("{'a': 'x', 'b': 'y'}", "{'a': 'y', 'b': 'x'}", "Bob 3"),
+        ("['a b']", "['ab']", "Bob 3"),
+        ("['a # b']", "['a # c']", "Bob 3"),
         ("['buy milk']", "['buy eggs']", "Bob 3"),
         ("['I am alergic to nuts']", "['I am allergic to nuts']", "Ann and Bob 3"),
         ("['我对花生过敏']", "['我对花生很过敏']", "Ann and Bob 3"),
