@@ -27,7 +27,7 @@ def scratch() -> Iterator[Path]:
         if name.startswith(("ANTHROPIC_", "SELFMOD_", "XDG_", "GIT_", "PYTHONDONTWRITE")):
             del os.environ[name]
     with tempfile.TemporaryDirectory() as home:
-        os.environ |= {"HOME": home, "SELFMOD_RUNS": f"{home}/runs"}
+        os.environ |= {"HOME": home, "SELFMOD_RUNS": f"{home}/runs", "SELFMOD_RECALL": "words"}
         os.environ |= {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9", "ANTHROPIC_API_KEY": "dummy"}
         Path(home, ".gitconfig").write_text("[user]\nname = B\nemail = b@example.com\n")
         yield Path(home)

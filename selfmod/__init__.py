@@ -6,6 +6,7 @@ The Python API is what `__all__` lists. Every submodule is private and may chang
 import importlib
 
 __all__ = [
+    "FoundFact",
     "PendingProposal",
     "Program",
     "Result",

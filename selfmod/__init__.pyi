@@ -1,7 +1,8 @@
-from selfmod.app.api import PendingProposal, Program, Result, SyncResult, Version
+from selfmod.app.api import FoundFact, PendingProposal, Program, Result, SyncResult, Version
 from selfmod.errors import SelfmodError, SetupError
 
 __all__ = [
+    "FoundFact",
     "PendingProposal",
     "Program",
     "Result",

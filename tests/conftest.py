@@ -33,6 +33,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(scratch))
     monkeypatch.setenv("HF_HOME", HUB_HOME)
     monkeypatch.setenv("SELFMOD_RUNS", str(scratch / "runs"))
+    monkeypatch.setenv("SELFMOD_RECALL", "words")  # or a folded program would start a download
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key")

@@ -19,8 +19,10 @@ from selfmod.app import history, log, pending, programs, session
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.git.versions import LogEntry
 from selfmod.history.sync import Synced
+from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.locate import existing
 from selfmod.program.runner import why_unconfined
+from selfmod.program.search import MOST_FOUND
 from selfmod.program.subject import StoredProgram
 from selfmod.source.syntax.commands import ToolCall, UnknownCommand
 from selfmod.source.values import Value
@@ -96,6 +98,17 @@ class Version:
     changes: tuple[str, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class FoundFact:
+    """A fact that `search` found. `time` and `author` are None if the history cannot tell them."""
+
+    name: str  # of the data that holds it
+    where: str  # the expression that reaches it, such as `notes[3]`
+    value: Any
+    time: datetime | None
+    author: str | None
+
+
 class Program:
     """An existing program, by name or path. The options mean what they do on the command line.
 
@@ -118,6 +131,7 @@ class Program:
         self._model, self._base_url = model, base_url
         self._loaded: StoredProgram | None = None
         self._session: AnySession | None = None
+        self._made_assistant: ProgramAssistant | None = None
         self._closing = ExitStack()
         with _own_errors():
             # Path("notes") is a path, though the text "notes" is a name.
@@ -151,6 +165,21 @@ class Program:
         """A copy of the data as it is now, by name."""
         with _own_errors():
             return {name: _plain(value) for name, value in self._confined().current().data.items()}
+
+    def search(self, text: str, limit: int = MOST_FOUND) -> list[FoundFact]:
+        """The facts that best match the text, best first."""
+        with _own_errors():
+            version = self._confined().current()
+            return [
+                FoundFact(
+                    name=fact.name,
+                    where=fact.where,
+                    value=_plain(fact.value),
+                    time=fact.time,
+                    author=fact.author,
+                )
+                for fact in self._assistant().search.find(version, text, max(limit, 0))
+            ]
 
     def history(self, limit: int | None = None) -> list[Version]:
         """The versions, newest first."""
@@ -211,7 +240,7 @@ class Program:
 
     def close(self) -> None:
         """Stop the model and any waiting processes. Using the program again starts them anew."""
-        self._session = self._loaded = None
+        self._session = self._loaded = self._made_assistant = None
         self._closing.close()
 
     def __enter__(self) -> Self:
@@ -231,8 +260,14 @@ class Program:
             self._closing.callback(self._loaded.runner.stop_waiting)
         return self._loaded
 
+    def _assistant(self) -> ProgramAssistant:
+        if self._made_assistant is None:
+            self._made_assistant = ProgramAssistant(self._confined())
+            self._made_assistant.search.may_download = False
+        return self._made_assistant
+
     def _open_session(self) -> AnySession:
-        assistant = session.assistant_for(self._confined())
+        assistant = self._assistant()
         model = session.find_model(self._model, self._base_url)
         if notice := model.download_notice():
             raise SetupError(f"{notice} To download it, start `selfmod chat` once with this model.")

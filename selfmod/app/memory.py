@@ -7,6 +7,7 @@ from selfmod.errors import BadReply, SetupError
 from selfmod.models.interface import ModelInfo
 from selfmod.program.assistant import require_may_send
 from selfmod.program.interpreter import LossRefused
+from selfmod.program.search import ProgramSearch, Recalled
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.source.syntax.commands import ToolCall
@@ -28,6 +29,7 @@ class Memory:
     def __init__(self, program: StoredProgram, policy: Policy) -> None:
         self.path = program.path
         self._program, self._policy = program, policy
+        self._search = ProgramSearch(program)
         self._loss_was_refused = False
 
     def current(self) -> LoadedVersion:
@@ -41,6 +43,10 @@ class Memory:
                 "sends what it reads. To serve it, take that line out of its header."
             ) from None
         return version
+
+    def recall(self, text: str) -> tuple[list[Recalled], str]:
+        """The facts that best match the text, and any remark on how the search was made."""
+        return self._search.answer(self.current(), text)
 
     def edit(self, reply: str, request: str, client: str) -> Outcome:
         """Apply a model's reply. As in a turn, a loss after the guard's refusal needs a person."""

@@ -31,6 +31,7 @@ from selfmod.program import candidate
 from selfmod.program.confined.job import JOB_FILE
 from selfmod.program.languages.blocks import eraser_for
 from selfmod.program.schedules import Agenda, cancel, erase_texts
+from selfmod.program.search import clear_index
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.source.edit.erase import Mention
@@ -163,6 +164,7 @@ class Forgetting:
             yield Progress("Erasing the old copies")
             for copy in _local_copies(program.path, self._mention, redactor.requests):
                 copy.erase()
+            clear_index(program.path)
             program.move(self._before.content, self._after.content, moves, erases=True)
 
     def _marked(self, moves: Moves) -> Moves:
@@ -185,6 +187,7 @@ def erase_local_copies(path: Path) -> None:
     erase_texts(path)
     for copy in _in_logs(partial(_is_about, path)):
         copy.erase()
+    clear_index(path)
     for file in _bytecode(path):
         file.unlink()
     if path.suffix == ".go":

@@ -28,9 +28,10 @@ from selfmod.turn.session import Assistant, ReplyFormat, Turn
 from selfmod.turn.transcript import Transcript, earlier, landed, read_rules
 
 _PROMPTS = Path(__file__).with_name("prompts")
-# With a request. The embedded model reads about 20 tokens a second, so each line is a wait.
-_MOST_RECALLED = {"full": 25, "small": 5}
-_MOST_RECALLED_CHARACTERS = 5_000
+# The most facts, and characters of them, that go with a request. The embedded model reads about 20
+# tokens a second, so each line is a wait.
+_RECALL_ROOM = {"full": (25, 5_000), "small": (4, 700)}
+_MOST_FOR_AUTHORS = 10  # where the model sees the facts already
 _IF_TOO_LONG = "Do not retype the program. Reply with only the statements that make the change."
 
 
@@ -45,6 +46,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
         self.search = ProgramSearch(program)
         self._language = SUFFIXES.get(program.path.suffix)  # None for Python
         self._shown: tuple[bytes, Access] | None = None  # the file and grants, as the model knows
+        self._speaker = ""  # if several people may share the program
         self._interpreter: ProgramInterpreter | None = None
 
     def require_may_send(self, info: ModelInfo) -> None:
@@ -65,6 +67,9 @@ class ProgramAssistant(Assistant[StoredProgram]):
         else:
             rules = _rules_for_edits(info, reply_format)
             self.view = _folded_view(version, info)
+        if self.view.folded and (notice := self.search.announce_download()):
+            self.notices.append(notice)
+        self._speaker = self.subject.speaker()
         parts = self._opening(info)
         if is_whole:
             parts.append("To change it, reply with one block: the file, header and imports too.")
@@ -80,7 +85,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
 
     def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
         info = turn.meter.model.info
-        lines = self._folded_matches(turn.request, info)
+        lines = self._matches(turn.request, info)
         if info.profile == "small":
             lines += small_model.dates_named(turn.request, turn.now.date())
         return lines
@@ -113,6 +118,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
             second_tries=small_model.SecondTries(turn.request) if has_second_tries else None,
             on_step=program.expect,
             refused=turn.refused,
+            now=turn.now,
         )
         return self._interpreter
 
@@ -154,8 +160,8 @@ class ProgramAssistant(Assistant[StoredProgram]):
         parts = [f"The user's program:\n{_fenced(self.view.text, self._language or 'python')}"]
         if access := program.runner.grants:
             parts.append(f"Commands run by TOOL_CALL may use {grants.describe(access)}.")
-        if speaker := program.speaker():
-            parts.append(f'Several people may share it. In a request, "I" is {speaker}.')
+        if self._speaker:
+            parts.append(f'Several people may share it. In a request, "I" is {self._speaker}.')
         mask = self._secrets().masked
         recent = [
             Exchange(mask(old.request), mask(old.outcome)) for old in program.records.recent()
@@ -164,24 +170,32 @@ class ProgramAssistant(Assistant[StoredProgram]):
             parts += ["Earlier requests, already reflected above:", earlier(recent, info)]
         return parts
 
-    def _folded_matches(self, request: str, info: ModelInfo) -> tuple[str, ...]:
-        """What the request may be about, among the parts that the prompt leaves out."""
-        if not self.view.folded:
+    def _matches(self, request: str, info: ModelInfo) -> tuple[str, ...]:
+        """What the request may be about: what is folded and, in a shared program, whose it is."""
+        folded, is_shared = self.view.folded, bool(self._speaker)
+        if not (folded or is_shared):
             return ()
-        version, folded = self.subject.current(), self.view.folded
+        version, (most, room) = self.subject.current(), _RECALL_ROOM[info.profile]
         named = named_lines(request, version.outline, version.data, folded)
-        facts = self.search.find(
-            version, request, _MOST_RECALLED[info.profile], folded - set(named)
-        )
-        lines = [*named.values(), *(fact.noted() for fact in facts)]
-        found = fitting(lines, min(info.program_tokens, _MOST_RECALLED_CHARACTERS))
-        return ("Folded, and perhaps relevant:", *found) if found else ()
+        most = most if folded else min(most, _MOST_FOR_AUTHORS)
+        names = None if is_shared else folded - named.keys()
+        facts = self.search.find(version, request, most, names)
+        has_authors = is_shared or len({fact.author for fact in facts} - {None}) > 1
+        lines = [fact.noted(has_authors) for fact in facts if fact.name in folded or fact.author]
+        found = fitting([*named.values(), *lines], min(info.program_tokens, room))
+        title = "Folded, and perhaps relevant:" if folded else "Perhaps relevant, and who added it:"
+        return (title, *found) if found else ()
 
     def _recall(self, text: str) -> list[dict[str, object]]:
         """The `recall` verb, on the data as the turn's earlier steps have left it."""
         assert self._interpreter
         return [
-            {"where": fact.where, "value": fact.value, "time": fact.time, "author": fact.author}
+            {
+                "where": fact.where,
+                "value": fact.source,
+                "time": fact.time and fact.time.replace(tzinfo=None),
+                "author": fact.author,
+            }
             for fact in self.search.find(self._interpreter.draft.version, text)
         ]
 

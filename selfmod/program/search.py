@@ -3,22 +3,36 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from selfmod.git.lock import claimed
 from selfmod.program import grants
-from selfmod.program.searchable import Searchable
+from selfmod.program.searchable import Searchable, StoredFact
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
+from selfmod.recall import model
+from selfmod.recall.index import Index
+from selfmod.source.values import Value
+from selfmod.state.records import Records
+
+if TYPE_CHECKING:
+    from selfmod.program.provenance import Provenance
 
 MOST_FOUND = 20
+_LARGE = 20_000  # characters. A program of this size is folded for most models
 
 
 @dataclass(frozen=True)
 class Recalled:
     """A fact that a search found. `time` and `author` are None if the history cannot tell them."""
 
+    name: str  # of the data that holds it
     where: str  # the expression that reaches it or, for a member of a set, the set
-    value: str  # as Python source
-    line: str  # both, as a sentence
+    value: Value
+    source: str  # the value as Python, cut short if it is long
+    line: str  # `where` and `source`, as a sentence
     time: datetime | None = None
     author: str | None = None
 
@@ -26,15 +40,34 @@ class Recalled:
         """The line, with when and by whom the fact was added as a comment."""
         if self.time is None:
             return self.line
-        return f"{self.line}  # {self.time:%Y-%m-%d}" + f", {self.author}" * with_author
+        return f"{self.line}  # added {self.time:%Y-%m-%d}" + f" by {self.author}" * with_author
 
 
 class ProgramSearch:
     """Searches one program. Keep it between searches, and it indexes only what has changed."""
 
     def __init__(self, program: StoredProgram) -> None:
+        self.may_download = True  # which takes someone to show the notice to
         self._program = program
-        self._searchable: Searchable | None = None
+        self._searchable = Searchable()
+        self._version: LoadedVersion | None = None  # that is indexed
+        self._is_announced = False  # the download, which the next search starts
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(_cache_file(self._program.path), self._is_saved)
+
+    @cached_property
+    def _provenance(self) -> "Provenance":
+        from selfmod.program.provenance import Provenance
+
+        return Provenance(self._program)
+
+    def announce_download(self) -> str:
+        """The notice to show if the embedding model is to be downloaded, or else ""."""
+        notice = model.download_notice() if self.may_download and not self._is_announced else ""
+        self._is_announced |= bool(notice)
+        return notice
 
     def find(
         self,
@@ -44,14 +77,58 @@ class ProgramSearch:
         names: Collection[str] | None = None,
     ) -> list[Recalled]:
         """The facts that best match the text, best first. `names` keeps it to those names' data."""
-        if self._searchable is None:
-            self._searchable = Searchable(version.data)
-        searchable = self._searchable
-        searchable.update(version.data)
-        entries = searchable.words.search(text, version.data if names is None else names, most)
-        variables = grants.Grants.read(self._program.records).access.variables
-        mask = grants.Secrets(variables).masked_error  # a long value is cut short
+        if version is not self._version:
+            self._searchable.update(version.data)
+            self._index.update(self._searchable.entries)
+            self._version = version
+        if self._is_announced:
+            self._is_announced = False
+            self._index.download_model()
+        entries = self._index.search(text, version.data if names is None else names, most)
+        facts = self._searchable.facts(entries)[:most]
+        return self._recalled(facts) if facts else []
+
+    def answer(
+        self, version: LoadedVersion, text: str, most: int = MOST_FOUND
+    ) -> tuple[list[Recalled], str]:
+        """The facts for a search that was asked for, with what to say of how it was made."""
+        is_large = len(version.text) >= _LARGE
+        notice = self.announce_download() if is_large else ""
+        found = self.find(version, text, most)
+        return found, notice or (self._index.shortfall() if is_large or not found else "")
+
+    def _recalled(self, facts: list[StoredFact]) -> list[Recalled]:
+        secrets = grants.Secrets(grants.Grants.read(self._program.records).access.variables)
+        mask = secrets.masked_error  # a long value is cut short
+        origins = self._provenance.added([(f.name, f.values[-1], f.path) for f in facts])
         return [
-            Recalled(mask(fact.where), mask(fact.source), mask(str(fact)))
-            for fact in searchable.facts(entries)[:most]
+            Recalled(
+                fact.name,
+                mask(fact.where),
+                secrets.masked_value(fact.value),
+                mask(fact.source),
+                mask(str(fact)),
+                added.time.astimezone() if added else None,
+                added.author if added else None,
+            )
+            for fact, added in zip(facts, origins, strict=True)
         ]
+
+    def _is_saved(self) -> bool:
+        """Whether what is indexed is the file on disk, with no `forget` under way.
+
+        So a draft is never cached, nor a version that a `forget` has overtaken.
+        """
+        assert self._version
+        program, lock = self._program, self._program.file.repository.git_folder / "selfmod-lock"
+        with claimed(lock, is_shared=True) as is_free:
+            return is_free and self._version.content == program.path.read_bytes()
+
+
+def clear_index(path: Path) -> None:
+    """Delete all that search keeps of a program. Call it with the program locked."""
+    _cache_file(path).unlink(missing_ok=True)
+
+
+def _cache_file(path: Path) -> Path:
+    return Records(path).folder / "vectors-1.bin"

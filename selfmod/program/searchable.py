@@ -13,8 +13,9 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from selfmod.recall.entry import Entry
 from selfmod.recall.terms import query_terms
-from selfmod.recall.words import Entry, WordIndex
+from selfmod.recall.words import WordIndex
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import SETS, Data, Value, show
 from selfmod.text import shorten
@@ -54,11 +55,14 @@ class StoredFact(NamedTuple):
         return self.name + steps + (f"[{self.span[0]}:{self.span[1]}]" if self.span else "")
 
     @property
+    def value(self) -> Value:
+        whole = self.values[-1]
+        return Value("str", whole.text[slice(*self.span)]) if self.span else whole
+
+    @property
     def source(self) -> str:
         """Its value as Python, with `...` for the fields that are facts of their own."""
-        value = self.values[-1]
-        if self.span:
-            return show(Value("str", value.text[slice(*self.span)]))
+        value = self.value
         if _is_record(value) and _words(value) is None:
             fields = (Value("None", _ELLIPSIS) if _words(f) is None else f for f in value.items)
             value = value._replace(items=tuple(fields))
@@ -78,36 +82,32 @@ class StoredFact(NamedTuple):
 
 
 class Searchable:
-    """The facts of some data and the index of their words, which `update` keeps in step."""
+    """The facts of some data, by the entry that an index has for each."""
 
-    def __init__(self, data: Data) -> None:
-        self.words = WordIndex()
+    def __init__(self) -> None:
         self.entries: dict[Entry, list[StoredFact]] = {}
-        self._data: Data | None = None
         self._by_name: dict[str, tuple[Value, list[tuple[Entry, StoredFact]]]] = {}
-        self.update(data)
 
-    def update(self, data: Data) -> bool:
-        """Take in new data, and return whether it was new."""
-        if data is self._data:
-            return False
+    def update(self, data: Data) -> None:
+        """Make this the data. Only the names that have changed are taken apart again."""
         known, self._by_name, self.entries = self._by_name, {}, {}
         for name, value in data.items():
             is_known = name in known and known[name][0] == value
             self._by_name[name] = known[name] if is_known else (value, list(_facts(name, value)))
             for entry, fact in self._by_name[name][1]:
                 self.entries.setdefault(entry, []).append(fact)
-        self.words.update(self.entries)
-        self._data = data
-        return True
 
     def facts(self, entries: list[Entry]) -> list[StoredFact]:
         """The facts that have these entries. Of many that are the same, the latest."""
         return [fact for entry in entries for fact in self.entries[entry][::-1][:_MOST_OF_A_KIND]]
 
-    def close_matches(self, request: str, names: Collection[str]) -> list[StoredFact]:
-        """The few facts under these names that have the request's rarer words."""
-        return self.facts(self.words.close_matches(request, names))
+
+def close_matches(request: str, data: Data) -> list[StoredFact]:
+    """The few facts that have the request's rarer words."""
+    searchable, index = Searchable(), WordIndex()
+    searchable.update(data)
+    index.update(searchable.entries)
+    return searchable.facts(index.close_matches(request, data))
 
 
 def named_lines(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from selfmod.program.searchable import Searchable, StoredFact, fitting, named_lines
+from selfmod.program.searchable import StoredFact, close_matches, fitting, named_lines
 from selfmod.source.syntax.commands import (
     Parameter,
     Signature,
@@ -74,7 +74,7 @@ class LoadedVersion:
 
     def close_matches(self, request: str) -> list[StoredFact]:
         """The few facts that have the request's rarer words."""
-        return Searchable(self.data).close_matches(request, self.data)
+        return close_matches(request, self.data)
 
     def likely_items(self, request: str, most: int | None = None) -> str:
         """Lines to append to a message for the model, naming items that the request may mean."""

@@ -1,5 +1,8 @@
-"""Finding the texts that a question is about. It knows nothing of programs. Read `words` first.
+"""Finding the texts that a question is about. It knows nothing of programs. Read `index` first.
 
-terms    text to the terms that are searched, in any script
-words    search by words, with SQLite's FTS5
+index     one search for an `entry`, with places for each of the two methods
+words     search by words, with SQLite's FTS5; `terms` splits text for it, in any script
+meaning   search by meaning, which needs the `recall` extra; `vectors` is its cache
+indexer   the background process that fills that cache
+model     where the embedding model is kept; `fetch` downloads it, and `embedder` runs it
 """

@@ -24,18 +24,17 @@ _HIRAGANA = re.compile("[\u3041-\u309f]+")
 _OPTIONAL_MARK = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670]")
 _PLAIN_LETTERS = dict(zip("øłđðħ\u0131æœþ", [*"olddhi", "ae", "oe", "th"], strict=True))
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]+|\b[A-Z]{2,}\b")  # as in "ask Will" and "the US"
+# Another language's word is here only if it means nothing in English: so not `van`, or `die`.
 _STOP_WORDS = frozenset(
     """a about all also am an and any are as at be been being but by can could d did do does don for
     from had has have he her hers him his how i if in into is it its just ll m me many much my no
     not now of off on or our out re s she should so some t than that the their them then there these
     they this those to too up us ve was we were what when where which who whom whose why will with
     would you your add change delete list please remove tell
-    das dem den der die ein eine einen habe ich ist mein meine meinem meinen meiner und wann
-    welche welcher welches wer wie wo
-    ai au aux ce dans de des du est et j je l la le les ma mes mon ou pour qu quand que quel quelle
-    qui un une
-    como con cual cuando del donde el en es las los mi mis para por quien una y
-    che di il mia mio qual em meu minha o os uma een het mijn van wat
+    das dem der ein eine einen habe ich ist mein meine meinem meinen meiner und wann welche welcher
+    welches wer wie wo au aux ce dans de des du et je la le les mes ou qu quand que quel quelle qui
+    un une cual cuando del donde el en es las los mi mis por quien una che di il qual meu minha een
+    het mijn
     в где и как когда кто мои моя мне меня на у что я
     我 你 他 她 它 们 的 了 是 在 有 吗 呢 吧 什 么 哪 谁 这 那 个 和 要 私 何
     我的 我们 什么 怎么 哪里 是什 多少 私の 私は 何で""".split()  # noqa: SIM905, RUF001

@@ -3,9 +3,9 @@
 import sqlite3
 from collections.abc import Collection, Iterator
 from itertools import count, islice
-from typing import NamedTuple
 
 from selfmod.errors import SetupError
+from selfmod.recall.entry import Entry
 from selfmod.recall.terms import MOST_QUERY_TERMS, plain, query_terms, terms
 
 MOST_AT_ONCE = 12_000  # entries indexed for one search, which keeps the first one short
@@ -16,17 +16,6 @@ _LEAST_SHARE = 0.1  # of the best score
 _CLOSE_SHARE = 0.4
 _MOST_CLOSE = 6
 _OF_A_COMMON_WORD = 3  # where many match equally, the latest few show what they look like
-
-
-class Entry(NamedTuple):
-    """A text that can be found, in a group that a search can be kept to.
-
-    `labels` are words that it shares with its neighbours, such as names of fields. They count less.
-    """
-
-    group: str
-    text: str
-    labels: str = ""
 
 
 class WordIndex:
@@ -63,7 +52,9 @@ class WordIndex:
         wanted = query_terms(query)
         self._index_waiting(wanted or terms(query))
         if wanted:
-            phrases = [*_weighted(wanted), *filter(None, map(_other_endings, wanted))]
+            # The stems are English, so another language's word may need its other endings.
+            foreign = (term for term in wanted if not (term.isascii() and self._count(term, 1)))
+            phrases = [*_weighted(wanted), *filter(None, map(_other_endings, foreign))]
         else:  # such as "the who"
             phrases = [_quoted(" ".join(terms(query)[:MOST_QUERY_TERMS]))]
         best = list(islice(self._ranked(" OR ".join(phrases), groups), most))
@@ -73,7 +64,8 @@ class WordIndex:
         """The few entries whose own text has the query's rarer words, best first."""
         wanted = query_terms(query)
         self._index_waiting(wanted)
-        telling = [term for term in wanted if not self._is_in_all(term)]
+        everywhere = max(len(self._rows), 2)
+        telling = [term for term in wanted if self._count(term, everywhere) < everywhere]
         if not telling:
             return []
         expression = f"text: ({' OR '.join(_weighted(telling))})"
@@ -87,10 +79,10 @@ class WordIndex:
             if self._entries[row].group in groups:
                 yield self._entries[row], score
 
-    def _is_in_all(self, term: str) -> bool:
-        counting = "SELECT count(*) FROM entries WHERE text MATCH ?"
-        (found,) = self._database.execute(counting, [_quoted(term)]).fetchone()
-        return bool(found >= max(len(self._rows), 2))
+    def _count(self, term: str, most: int) -> int:
+        """How many entries have the term in their text, up to `most`."""
+        counting = "SELECT count(*) FROM (SELECT 1 FROM entries WHERE text MATCH ? LIMIT ?)"
+        return int(self._database.execute(counting, [_quoted(term), most]).fetchone()[0])
 
     def _index_waiting(self, wanted: list[str]) -> None:
         chosen = list(self._waiting)
@@ -133,7 +125,7 @@ def _weighted(wanted: list[str]) -> list[str]:
 
 
 def _other_endings(term: str) -> str:
-    """A phrase for the words that differ from a long one only at its end: the stems are English."""
+    """A phrase for the words that differ from a long one only at its end, or ""."""
     least = 5 if term.isascii() else 4
     if len(term) < least or term[-1].isdigit():
         return ""

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from selfmod.program.runner import Runner
 from selfmod.program.searchable import LONGEST, Searchable, passages
+from selfmod.recall.words import WordIndex
 
 LEASE = "Rent is due monthly. " * 40 + "The tenant may keep one cat. " + "No smoking. " * 40
 GIFTS = [f"book {n}" for n in range(30)] + ["teapot"]
@@ -33,8 +34,10 @@ lease = {LEASE!r}
 @pytest.fixture(scope="module")
 def search(tmp_path_factory):
     data = Runner(tmp_path_factory.mktemp("facts") / "program.py").load(PROGRAM.encode()).data
-    searchable = Searchable(data)
-    return lambda query: searchable.facts(searchable.words.search(query, data, 5))
+    searchable, index = Searchable(), WordIndex()
+    searchable.update(data)
+    index.update(searchable.entries)
+    return lambda query: searchable.facts(index.search(query, data, 5))
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from selfmod.recall import words
+from selfmod.recall.entry import Entry
 from selfmod.recall.terms import query_terms
-from selfmod.recall.words import Entry, WordIndex
+from selfmod.recall.words import WordIndex
 
 NOTES = [
     "Carlos is coming on Friday",

@@ -36,7 +36,7 @@ async def tool_names(client):
 def test_a_client_with_yes(program):
     async def talk():
         async with connect(program, "--yes") as client:
-            assert await tool_names(client) == ["read", "edit", "count"]
+            assert await tool_names(client) == ["read", "edit", "recall", "count"]
             refused = await edit(client, WIPE)
             assert refused.is_error
             assert "groceries.append(item)" in refused.content[0].text
@@ -95,7 +95,7 @@ def test_an_older_client_with_no_flags(program):
             assert listed == ["program.py", "groceries", "todos", "cars"]
 
             program.write_text("# selfmod: local-only\n" + program.read_text())
-            assert await tool_names(client) == ["read", "edit"]
+            assert await tool_names(client) == ["read", "edit", "recall"]
             for result in (await client.call_tool("read"), await edit(client, "print(cars)")):
                 assert result.is_error
                 assert "local-only" in result.content[0].text

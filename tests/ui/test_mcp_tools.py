@@ -47,7 +47,7 @@ def edit(memory, code):
 def test_commands_as_tools(chat_with):
     chat = chat_with(COMMANDS)
     memory = Memory(chat.program, YES)
-    _, _, price, clashing, other, accented = tools.list_tools(memory).tools
+    _, _, _, price, clashing, other, accented = tools.list_tools(memory).tools
     assert (clashing.name, other.name) == ("run_run_edit", "run_edit")
     assert (price.description, price.input_schema["required"]) == (
         "Set a price.",
@@ -121,7 +121,7 @@ def test_a_markdown_program(tmp_path):
 def test_a_broken_file_is_reported_until_it_is_mended(chat):
     memory = Memory(chat.program, YES)
     chat.path.write_text(BASE + "oops(")
-    assert len(tools.list_tools(memory).tools) == 2
+    assert len(tools.list_tools(memory).tools) == 3
     assert "cannot be used" in edit(memory, ADD_EGGS).content[0].text
     chat.path.write_text(BASE)
     assert edit(memory, ADD_EGGS).structured_content["status"] == "saved"

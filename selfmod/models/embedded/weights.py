@@ -108,7 +108,11 @@ def _run_fetcher(settings: FetchSettings, kind: type[T]) -> Generator[T, None, N
 
 def model_file(repo: str) -> Path:
     """Where a repository's model is kept. The file exists only once it is whole."""
-    return _root() / "models" / f"{repo.replace('/', '--')}.gguf"
+    return models_folder() / f"{repo.replace('/', '--')}.gguf"
+
+
+def models_folder() -> Path:
+    return _root() / "models"
 
 
 def prompts_folder() -> Path:

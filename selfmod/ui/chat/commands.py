@@ -25,7 +25,7 @@ from selfmod.program.assistant import ProgramAssistant, read_prompt
 from selfmod.program.subject import StoredProgram
 from selfmod.source.syntax.commands import Parameter, Signature, ToolCall
 from selfmod.source.values import Data, Value
-from selfmod.text import count, dollars, shorten
+from selfmod.text import count, dollars, one_line, shorten
 from selfmod.turn.session import AnySession
 from selfmod.ui.cli.invocation import Invocation
 from selfmod.ui.cli.parser import parse, subcommands
@@ -34,6 +34,8 @@ from selfmod.ui.terminal.screen import Screen, paged, show_lines
 from selfmod.ui.terminal.values import cell, table_rows
 
 _LATEST_ITEMS = 15
+_MOST_FOUND = 10
+_LONGEST_FOUND = 400  # characters
 _OFFERED_VERSIONS = 20
 _FIRST_IN_A_WORKSPACE = "/help", "/steps", "/context", "/cost", "/quit"
 _KEYS = """
@@ -176,6 +178,30 @@ def _show_collection(screen: Screen, name: str, value: Value, latest: int = 0) -
 def _data_names(chat: Chat, earlier: list[str]) -> Suggestions:
     saved = chat.session.subject.saved
     return [(name, "") for name in saved.data] if saved and not earlier else ()
+
+
+def _search(chat: Chat, typed: str) -> None:
+    assistant, screen = chat.session.assistant, chat.screen
+    assert isinstance(assistant, ProgramAssistant)
+    if not typed:
+        raise SetupError("Say what to look for, as in `/search spare key`.")
+    facts, remark = assistant.search.answer(assistant.subject.current(), typed, _MOST_FOUND)
+    rows = [
+        [
+            fact.where,
+            shorten(one_line(cell(fact.value)), _LONGEST_FOUND),
+            f"{fact.time:%Y-%m-%d}" if fact.time else "",
+            fact.author or "",
+        ]
+        for fact in facts
+    ]
+    if rows:
+        columns = 4 if any(fact.time for fact in facts) else 2
+        screen.table([row[:columns] for row in [["where", "what", "added", "by"], *rows]])
+    else:
+        screen.say("Nothing was found.")
+    if remark:
+        screen.say(remark, "faint")
 
 
 def _edit(chat: Chat, typed: str) -> None:
@@ -381,6 +407,7 @@ COMMANDS = (
     Command(
         "/data [NAME]", "the memory as tables, or all of one", _data, _data_names, only="program"
     ),
+    Command("/search TEXT", "find facts by their words or meaning", _search, only="program"),
     Command("/edit", "open the program in your editor", _edit, only="program"),
     Command(
         "/attach FILE", "send a text, image or PDF with the next request", _attach, takes_file=True

@@ -1,4 +1,4 @@
-"""The tools: `read`, `edit`, and one for each of the program's commands."""
+"""The tools: `read`, `edit`, `recall`, and one for each of the program's commands."""
 
 import hashlib
 import json
@@ -32,6 +32,7 @@ _EDIT_ARGUMENTS = {
     "request": {"type": "string", "description": "What the user asked for: the commit's subject."},
     "code": {"type": "string", "description": "The change."},
 }
+_RECALL_ARGUMENTS = {"text": {"type": "string", "description": "A question, or a few words."}}
 # Models take only such names, and clients put the server's name before them.
 _PORTABLE = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _SCHEMAS: dict[str, Json] = {
@@ -68,6 +69,14 @@ def list_tools(memory: Memory) -> types.ListToolsResult:
         named = _commands(memory)
     except (SelfmodError, OSError):  # a client would drop the server; a call tells the cause
         named = {}
+    tools.append(
+        types.Tool(
+            name=_recall_name(named),
+            description=read_prompt("recall"),
+            input_schema={"type": "object", "properties": _RECALL_ARGUMENTS, "required": ["text"]},
+            annotations=types.ToolAnnotations(read_only_hint=True),
+        )
+    )
     for name, command in named.items():
         about = encodable(shorten(command.purpose, 1_000)) or f"The command `{command.name}`."
         schema = _input_schema(command)
@@ -85,8 +94,10 @@ def call_tool(
         if name == "edit":
             return _edit(memory, arguments, client)
         named = _commands(memory)
+        if name == _recall_name(named):
+            return _recall(memory, arguments)
         if name not in named:
-            known = ", ".join([*_OWN_TOOLS, *named])
+            known = ", ".join([*_OWN_TOOLS, _recall_name(named), *named])
             raise BadReply(f"There is no tool `{name}`. The tools are {known}.")
         return _outcome_result(memory.run(_tool_call(named[name], arguments), client))
     except (SelfmodError, OSError) as error:
@@ -114,6 +125,22 @@ def _edit(memory: Memory, arguments: Mapping[str, Any], client: str) -> types.Ca
     if outcome.status == "unchanged" and outcome.notes and not outcome.output:
         raise BadReply("Nothing changed: that was read as words for the user. Send code.")
     return _outcome_result(outcome)
+
+
+def _recall(memory: Memory, arguments: Mapping[str, Any]) -> types.CallToolResult:
+    _require_known(arguments, _RECALL_ARGUMENTS)
+    if not (text := _argument(arguments, "text", "").strip()):
+        raise BadReply("Give `text`: what to look for.")
+    facts, remark = memory.recall(text)
+    return _text_result("\n".join(fact.noted() for fact in facts) or "Nothing was found.", remark)
+
+
+def _recall_name(commands: Collection[str]) -> str:
+    """The search tool's name. As with the verb, a command of the program's own keeps its name."""
+    name = "recall"
+    while name in commands:
+        name += "_facts"
+    return name
 
 
 def _argument(arguments: Mapping[str, Any], name: str, default: T) -> T:
