@@ -128,8 +128,8 @@ def report(title: str, find: Finder, questions: list[Question]) -> None:
         for part in (question.part, "all"):
             hits.setdefault(part, []).append(bool(shown & question.answers))
     shares = (
-        f"{part} {statistics.mean(found):.1%} ({sum(found)}/{len(found)})"
-        for part, found in hits.items()
+        f"{part} {statistics.mean(hits[part]):.1%} ({sum(hits[part])}/{len(hits[part])})"
+        for part in sorted(hits, key=lambda part: part == "all")
     )
     print(f"  {title}: {', '.join(shares)}; {statistics.mean(tokens):.0f} tokens", flush=True)
 

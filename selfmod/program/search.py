@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from selfmod.program.provenance import Provenance
 
 MOST_FOUND = 20
-_LARGE = 20_000  # characters. A program of this size is folded for most models
+_LARGE = 20_000  # characters, from which a search that was asked for gets the model too
 
 
 @dataclass(frozen=True)
@@ -92,15 +92,15 @@ class ProgramSearch:
         self, version: LoadedVersion, text: str, most: int = MOST_FOUND
     ) -> tuple[list[Recalled], str]:
         """The facts for a search that was asked for, with what to say of how it was made."""
-        is_large = len(version.text) >= _LARGE
-        notice = self.announce_download() if is_large else ""
-        found = self.find(version, text, most)
-        return found, notice or (self._index.shortfall() if is_large or not found else "")
+        notice = self.announce_download() if len(version.text) >= _LARGE else ""
+        return self.find(version, text, most), notice or self._index.shortfall()
 
     def _recalled(self, facts: list[StoredFact]) -> list[Recalled]:
         secrets = grants.Secrets(grants.Grants.read(self._program.records).access.variables)
         mask = secrets.masked_error  # a long value is cut short
-        origins = self._provenance.added([(f.name, f.values[-1], f.path) for f in facts])
+        origins = self._provenance.added(
+            [(fact.name, fact.values[-1], fact.path) for fact in facts]
+        )
         return [
             Recalled(
                 fact.name,

@@ -21,11 +21,12 @@ from selfmod.source.values import SETS, Data, Value, show
 from selfmod.text import shorten
 
 LONGEST = 400  # characters of a fact's text
-_MOST_PARTS = 24  # scalars in a fact
+_MOST_PARTS = 24  # items of a collection that is one fact
 _LONGEST_SHOWN = 600
+_LONGEST_TITLE = 60
 _MOST_NAMED = 4
 _MOST_OF_A_KIND = 3  # facts with the very same text
-_ELLIPSIS = "..."
+_LEFT_OUT = Value("None", "...")
 _MONTHS = """January February March April May June July August September October November
     December""".split()  # noqa: SIM905
 # Where a passage may end, best first: a paragraph, a line or sentence, a word.
@@ -63,8 +64,8 @@ class StoredFact(NamedTuple):
     def source(self) -> str:
         """Its value as Python, with `...` for the fields that are facts of their own."""
         value = self.value
-        if _is_record(value) and _words(value) is None:
-            fields = (Value("None", _ELLIPSIS) if _words(f) is None else f for f in value.items)
+        if _is_record(value):
+            fields = (_LEFT_OUT if _words(field) is None else field for field in value.items)
             value = value._replace(items=tuple(fields))
         return shorten(show(value), _LONGEST_SHOWN)
 
@@ -120,7 +121,8 @@ def named_lines(
     for name, statement in outline.named.items():
         if name not in names or statement.end - statement.lead > 1_000:
             continue
-        if name.lower() in spelled or {p.rstrip("s") for p in name.lower().split("_")} <= words:
+        parts = {part.rstrip("s") for part in name.lower().split("_")}
+        if name.lower() in spelled or parts <= words:
             lines[name] = (
                 f"{name} is {shorten(show(data[name]), 1_000)}"
                 if name in data
@@ -142,9 +144,11 @@ def fitting(lines: list[str], room: int) -> list[str]:
 
 
 def _facts(name: str, root: Value) -> Iterator[tuple[Entry, StoredFact]]:
-    def found(value: Value, path: tuple[int, ...], lead: str) -> Iterator[tuple[Entry, StoredFact]]:
+    def found(
+        value: Value, path: tuple[int, ...], lead: str, is_row: bool = False
+    ) -> Iterator[tuple[Entry, StoredFact]]:
         """The facts in a value. `lead` has the keys and titles on the way to it."""
-        if (path or not value.is_collection) and (text := _words(value)) is not None:
+        if (path or not value.is_collection) and (text := _words(value, is_row)) is not None:
             yield Entry(name, lead + text, _labels(name, value.keys)), StoredFact(name, root, path)
         elif not value.is_collection:
             for start, end in passages(value.text) if value.kind == "str" else ():
@@ -164,17 +168,24 @@ def _facts(name: str, root: Value) -> Iterator[tuple[Entry, StoredFact]]:
                 yield Entry(name, lead + text, name), StoredFact(name, root, (*path, at))
         else:
             for at, item in enumerate(value.items):
-                yield from found(item, (*path, at), lead + _key(value, at))
+                yield from found(item, (*path, at), lead + _key(value, at), not value.keys)
 
     return found(root, (), "" if root.is_collection else f"{name.replace('_', ' ')}: ")
 
 
-def _words(value: Value) -> str | None:
-    """The text by which a value is found, or None if it is too long for one fact."""
+def _words(value: Value, is_row: bool = False) -> str | None:
+    """The text by which a value is found, or None if it is too long for one fact.
+
+    A dict's keys are part of it, unless it is a row of a list, whose rows all have those keys.
+    """
     if value.is_collection:
-        parts = list(map(_words, value.items[: _MOST_PARTS + 1]))
-        if len(parts) > _MOST_PARTS or None in parts:
+        if len(value.items) > _MOST_PARTS:
             return None
+        parts = [_words(item, is_row=not value.keys) for item in value.items]
+        if None in parts:
+            return None
+        if value.kind == "dict" and not is_row:
+            parts = [f"{_key(value, at)}{part}" for at, part in enumerate(parts)]
         text = ", ".join(filter(None, parts))
     elif value.kind in ("date", "datetime"):
         text = f"{value.text[:16].replace('T', ' ')} {_month(value.text[5:7])}"
@@ -206,7 +217,8 @@ def _is_record(value: Value) -> bool:
 def _title(value: Value) -> str:
     """A record's first short text, such as a person's name."""
     fields = value.items if _is_record(value) else ()
-    return next((f.text for f in fields if f.kind == "str" and 0 < len(f.text) <= 60), "")
+    texts = (field.text for field in fields if field.kind == "str")
+    return next((text for text in texts if 0 < len(text) <= _LONGEST_TITLE), "")
 
 
 def _step(holder: Value, at: int) -> str:

@@ -24,7 +24,7 @@ class Index:
         self._entries: Collection[Entry] = ()
         self._words = WordIndex()
         self._meaning: MeaningIndex | None = None
-        self._fault = ""  # that ended search by meaning for this process
+        self._fault = ""  # that ended search by meaning
 
     def update(self, entries: Collection[Entry]) -> None:
         """Make these the entries, oldest first."""
@@ -50,8 +50,9 @@ class Index:
 
     def download_model(self) -> None:
         """Start to download the model and then to index, in the background."""
+        self._fault = ""
         try:
-            self._meaning_index().start_indexer(may_download=True)
+            self._meaning_index().download_model()
         except ImportError as error:
             self._note_fault(error)
 

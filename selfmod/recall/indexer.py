@@ -62,8 +62,8 @@ def _download() -> None:
     except Exception as error:  # with no terminal, this note is the only report
         cause = shorten(one_line(str(error)), 200).rstrip(".") or type(error).__name__
         model.note_try(f"The model for search by meaning could not be downloaded: {cause}.")
-    else:
-        model.note_try("")
+    else:  # this is read only if the model goes missing
+        model.note_try("The model for search by meaning was removed, and will be downloaded again.")
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Search by meaning: the entries whose vectors are nearest to the query's."""
 
+import os
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -47,15 +48,7 @@ class MeaningIndex:
         """The entries of these groups that are nearest in meaning, best first."""
         self.covered = 0
         self._read_cache()
-        missing = self._missing()
-        if sum(len(entry.text) for entry in missing) > CHARACTERS_AT_ONCE:
-            self.start_indexer(may_download=False)
-        elif missing:
-            made = self._embed([_text(entry) for entry in missing]).astype(vectors.NUMBER)
-            self._known.update(
-                zip(map(self._keys.__getitem__, missing), map(bytes, made), strict=True)
-            )
-            self._table = None
+        self._catch_up()
         self._store_new()
         if self._table is None:
             ready = {entry: key for entry, key in self._keys.items() if key in self._known}
@@ -66,13 +59,32 @@ class MeaningIndex:
         self.covered = len(self._table.entries)
         return list(islice((entry for entry in nearest if entry.group in groups), most))
 
-    def start_indexer(self, may_download: bool) -> None:
-        if may_download or time.monotonic() >= self._next_indexer:
-            with suppress(OSError), self._writing() as file:
-                indexer.start(list(map(_text, self._missing())), file, may_download)
-                self._next_indexer = time.monotonic() + _SECONDS_BETWEEN_INDEXERS
-                if may_download:
-                    model.note_try("The model for search by meaning is being downloaded.")
+    def download_model(self) -> None:
+        """Have the indexer download the model, and then fill the cache if that can be written."""
+        model.note_try("The model for search by meaning is being downloaded.")
+        try:
+            self._start_indexer(may_download=True)
+        except OSError:
+            with suppress(OSError), open(os.devnull, "ab") as no_cache:
+                indexer.start([], no_cache, may_download=True)
+
+    def _catch_up(self) -> None:
+        """Embed the entries that have no vector yet or, if they are many, have that done."""
+        missing = self._missing()
+        if sum(len(_text(entry)) for entry in missing) > CHARACTERS_AT_ONCE:
+            if time.monotonic() >= self._next_indexer:
+                with suppress(OSError):
+                    self._start_indexer(may_download=False)
+        elif missing:
+            made = self._embed(list(map(_text, missing))).astype(vectors.NUMBER)
+            for entry, vector in zip(missing, made, strict=True):
+                self._known[self._keys[entry]] = bytes(vector)
+            self._table = None
+
+    def _start_indexer(self, may_download: bool) -> None:
+        with self._writing() as file:
+            indexer.start(list(map(_text, self._missing())), file, may_download)
+        self._next_indexer = time.monotonic() + _SECONDS_BETWEEN_INDEXERS
 
     def _missing(self) -> list[Entry]:
         return [entry for entry, key in self._keys.items() if key not in self._known]

@@ -72,7 +72,7 @@ def why_absent() -> str:
     with suppress(OSError):
         if result := _last_try().read_text(encoding="utf-8", errors="replace"):
             return result
-    return "The model for search by meaning has not been downloaded."
+    return "The model for search by meaning is downloaded once a program is large."
 
 
 def _last_try() -> Path:

@@ -92,6 +92,16 @@ def test_the_slash_command(shared):
     assert "Nothing was found." in done.out and "Say what to look for" in done.err
 
 
+def test_the_slash_command_shows_a_record_by_its_first_text(chat_with):
+    path = chat_with(
+        "from dataclasses import dataclass\n@dataclass\nclass Todo:\n"
+        "    what: str\n    who: str\n    done: bool\n"
+        "todos = [Todo('mow \\x1b[2J', 'Bo', False)]\n"
+    ).path
+    done = cli("chat", path, "--model", "cmd:false", input="/search mowing")
+    assert "todos[0]  mow \\x1b[2J (who: Bo)\n" in done.out
+
+
 def test_mcp_and_the_api(shared):
     result = tools.call_tool(Memory(shared.program, YES), "recall", {"text": "fish"}, "test")
     line = f'notes[1] is "I am allergic to fish"  # added {date.today()} by Ben'

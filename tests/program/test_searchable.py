@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from selfmod.program.runner import Runner
-from selfmod.program.searchable import LONGEST, Searchable, passages
+from selfmod.program.searchable import LONGEST, Searchable, close_matches, passages
 from selfmod.recall.words import WordIndex
+from selfmod.source.values import Value
 
 LEASE = "Rent is due monthly. " * 40 + "The tenant may keep one cat. " + "No smoking. " * 40
 GIFTS = [f"book {n}" for n in range(30)] + ["teapot"]
@@ -54,6 +55,13 @@ def search(tmp_path_factory):
 )
 def test_a_fact_is_shown_with_the_expression_that_reaches_it(search, query, line):
     assert list(map(str, search(query))) == [line]
+
+
+def test_a_key_is_part_of_a_fact_unless_every_row_has_it():
+    row = Value("dict", "", (Value("str", "555"),), (Value("str", "work"),))
+    by_name = Value("dict", "", (row,), (Value("str", "Ann"),))
+    data = {"phones": by_name, "rows": Value.list_of([row])}
+    assert [fact.where for fact in close_matches("at work", data)] == ['phones["Ann"]']
 
 
 def test_a_long_text_is_found_by_the_passage(search):

@@ -221,8 +221,11 @@ def notices(chat):
     return [event.text for event in chat.events if isinstance(event, Notice)]
 
 
-def test_a_download_that_fails_is_announced_and_tried_once(chat_with):
+@pytest.mark.parametrize("has_cache", [True, False])
+def test_a_download_that_fails_is_announced_and_tried_once(chat_with, has_cache):
     chat = chat_with(LARGE)
+    if not has_cache:
+        cache_of(chat).mkdir(parents=True)
     (notice,) = notices(chat)
     assert model.REPO in notice and OIL in chat.model.last_message
     deadline = time.monotonic() + 120

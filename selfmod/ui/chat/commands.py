@@ -36,6 +36,7 @@ from selfmod.ui.terminal.values import cell, table_rows
 _LATEST_ITEMS = 15
 _MOST_FOUND = 10
 _LONGEST_FOUND = 400  # characters
+_LONGEST_FIELD = 60
 _OFFERED_VERSIONS = 20
 _FIRST_IN_A_WORKSPACE = "/help", "/steps", "/context", "/cost", "/quit"
 _KEYS = """
@@ -189,7 +190,7 @@ def _search(chat: Chat, typed: str) -> None:
     rows = [
         [
             fact.where,
-            shorten(one_line(cell(fact.value)), _LONGEST_FOUND),
+            _in_brief(fact.value),
             f"{fact.time:%Y-%m-%d}" if fact.time else "",
             fact.author or "",
         ]
@@ -202,6 +203,19 @@ def _search(chat: Chat, typed: str) -> None:
         screen.say("Nothing was found.")
     if remark:
         screen.say(remark, "faint")
+
+
+def _in_brief(value: Value) -> str:
+    """A value on one line. A record starts with its first text, and leaves out its empty fields."""
+    if value.kind != "record" or not value.items or value.items[0].kind != "str":
+        return shorten(one_line(cell(value)), _LONGEST_FOUND)
+    rest = [
+        f"{cell(key)}: {shorten(cell(field), _LONGEST_FIELD)}"
+        for key, field in zip(value.keys[1:], value.items[1:], strict=True)
+        if cell(field) not in ("", "False")
+    ]
+    first = _in_brief(value.items[0])
+    return one_line(f"{first} ({', '.join(rest)})") if rest else first
 
 
 def _edit(chat: Chat, typed: str) -> None:
