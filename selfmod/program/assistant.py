@@ -31,6 +31,7 @@ _PROMPTS = Path(__file__).with_name("prompts")
 # The most facts, and characters of them, that go with a request. The embedded model reads about 20
 # tokens a second, so each line is a wait.
 _RECALL_ROOM = {"full": (25, 5_000), "small": (4, 700)}
+_ALWAYS_SENT = 5  # of the best facts, even if they went with an earlier request
 _MOST_FOR_AUTHORS = 10  # where the model sees the facts already
 _IF_TOO_LONG = "Do not retype the program. Reply with only the statements that make the change."
 
@@ -47,6 +48,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
         self._language = SUFFIXES.get(program.path.suffix)  # None for Python
         self._shown: tuple[bytes, Access] | None = None  # the file and grants, as the model knows
         self._speaker = ""  # if several people may share the program
+        self._transcript: Transcript | None = None
         self._interpreter: ProgramInterpreter | None = None
 
     def require_may_send(self, info: ModelInfo) -> None:
@@ -78,6 +80,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
         self._shown = version.content, self.subject.runner.grants
         transcript = Transcript(info, rules, "\n".join(parts), None if is_whole else _IF_TOO_LONG)
         transcript.local_only.update(_local_only_parts(version))
+        self._transcript = transcript
         return transcript
 
     def sizes(self, transcript: Transcript) -> dict[str, int]:
@@ -182,9 +185,14 @@ class ProgramAssistant(Assistant[StoredProgram]):
         facts = self.search.find(version, request, most, names)
         has_authors = is_shared or len({fact.author for fact in facts} - {None}) > 1
         lines = [fact.noted(has_authors) for fact in facts if fact.name in folded or fact.author]
+        lines[_ALWAYS_SENT:] = self._not_yet_sent(lines[_ALWAYS_SENT:])
         found = fitting([*named.values(), *lines], min(info.program_tokens, room))
         title = "Folded, and perhaps relevant:" if folded else "Perhaps relevant, and who added it:"
         return (title, *found) if found else ()
+
+    def _not_yet_sent(self, lines: list[str]) -> list[str]:
+        messages = self._transcript.prompt().messages[:-1] if self._transcript else ()
+        return [line for line in lines if not any(f"\n{line}\n" in old.text for old in messages)]
 
     def _recall(self, text: str) -> list[dict[str, object]]:
         """The `recall` verb, on the data as the turn's earlier steps have left it."""

@@ -42,6 +42,16 @@ def test_a_folded_name_that_the_request_spells_is_shown_whole(chat_with):
     assert recalled(chat)[0] == 'list_1400 is ["thing 1400", "other"]'
 
 
+def test_only_the_best_facts_are_sent_again_in_one_conversation(chat_with):
+    chat, sizes = chat_with(LARGE), []
+    for is_new in (True, False, True):
+        if is_new:
+            chat.session.start_afresh()
+        chat.say("Fine.", request="did Carlos ring?")
+        sizes.append(len(recalled(chat)))
+    assert sizes == [25, 5, 25]
+
+
 def test_a_small_model_is_given_only_a_few_facts(chat_with):
     chat = chat_with(LARGE, profile="small")
     chat.say("Fine.", request="did Carlos ring about a job?")
