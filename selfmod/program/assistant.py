@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from selfmod.errors import BadReply, SelfmodError
 from selfmod.git.versions import LogEntry
@@ -12,8 +13,6 @@ from selfmod.models.interface import Attachment, ModelInfo, Prompt, estimate_tok
 from selfmod.program import grants, quoting, small_model, verbs
 from selfmod.program.interpreter import ProgramInterpreter, wants_whole_file
 from selfmod.program.languages.interface import SUFFIXES
-from selfmod.program.search import ProgramSearch
-from selfmod.program.searchable import fitting, named_lines
 from selfmod.program.step import Undone
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
@@ -26,6 +25,9 @@ from selfmod.turn.events import Events, GrantOffered
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.session import Assistant, ReplyFormat, Turn
 from selfmod.turn.transcript import Transcript, earlier, landed, read_rules
+
+if TYPE_CHECKING:
+    from selfmod.program.search import ProgramSearch
 
 _PROMPTS = Path(__file__).with_name("prompts")
 # The most facts, and characters of them, that go with a request. The embedded model reads about 20
@@ -44,12 +46,17 @@ class ProgramAssistant(Assistant[StoredProgram]):
     def __init__(self, program: StoredProgram) -> None:
         super().__init__(program)
         self.view = View("")  # the program as the prompt has it
-        self.search = ProgramSearch(program)
         self._language = SUFFIXES.get(program.path.suffix)  # None for Python
         self._shown: tuple[bytes, Access] | None = None  # the file and grants, as the model knows
         self._speaker = ""  # if several people may share the program
         self._transcript: Transcript | None = None
         self._interpreter: ProgramInterpreter | None = None
+
+    @cached_property
+    def search(self) -> "ProgramSearch":
+        from selfmod.program.search import ProgramSearch
+
+        return ProgramSearch(self.subject)
 
     def require_may_send(self, info: ModelInfo) -> None:
         require_may_send(self.subject.current(), info)
@@ -178,6 +185,8 @@ class ProgramAssistant(Assistant[StoredProgram]):
         folded, is_shared = self.view.folded, bool(self._speaker)
         if not (folded or is_shared):
             return ()
+        from selfmod.program.searchable import fitting, named_lines
+
         version, (most, room) = self.subject.current(), _RECALL_ROOM[info.profile]
         named = named_lines(request, version.outline, version.data, folded)
         most = most if folded else min(most, _MOST_FOR_AUTHORS)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from selfmod.program.searchable import StoredFact, close_matches, fitting, named_lines
 from selfmod.source.syntax.commands import (
     Parameter,
     Signature,
@@ -18,6 +17,7 @@ from selfmod.turn.changes import ChangeSet
 
 if TYPE_CHECKING:
     from selfmod.program.languages.interface import Block, Language
+    from selfmod.program.searchable import StoredFact
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,12 +72,16 @@ class LoadedVersion:
 
         return replace(changes, text=(*changes.text, *text_changes(old.blocks, self.blocks)))
 
-    def close_matches(self, request: str) -> list[StoredFact]:
+    def close_matches(self, request: str) -> "list[StoredFact]":
         """The few facts that have the request's rarer words."""
+        from selfmod.program.searchable import close_matches
+
         return close_matches(request, self.data)
 
     def likely_items(self, request: str, most: int | None = None) -> str:
         """Lines to append to a message for the model, naming items that the request may mean."""
+        from selfmod.program.searchable import fitting, named_lines
+
         named = named_lines(request, self.outline, self.data, self.data)
         items = [str(fact) for fact in self.close_matches(request) if fact.name not in named]
         found = fitting([*named.values(), *items], 600)[:most]
