@@ -66,6 +66,7 @@ def test_requests_are_read_from_copies_and_another_copy_is_refused(tmp_path):
     (tmp_path / "data/data_full.json").write_text(json.dumps({"train": [], "val": [["one", "x"]]}))
     (tmp_path / "dataset/slurp").mkdir(parents=True)
     (tmp_path / "dataset/slurp/devel.jsonl").write_text('{"slurp_id": 7, "sentence": "two"}\n')
+    (tmp_path / "dataset/slurp/test.jsonl").touch()
     first = Case("planner", "add", "", source="clinc/val/0", digest=digest("one"))
     second = replace(first, source="slurp/devel/7", digest=digest("two"))
     read = with_requests([first, second], tmp_path, tmp_path)

@@ -7,13 +7,14 @@ import hashlib
 import json
 from dataclasses import replace
 from pathlib import Path
-
-from cases import Case
+from typing import TypeVar
 
 from selfmod.errors import SetupError
 
+C = TypeVar("C")  # a case: a dataclass with `source`, `digest` and `request`
 
-def with_requests(cases: list[Case], clinc: Path | None, slurp: Path | None) -> list[Case]:
+
+def with_requests(cases: list[C], clinc: Path | None, slurp: Path | None) -> list[C]:
     """The cases, each with the words that its `source` names."""
     if not any(case.source for case in cases):
         return cases
@@ -43,11 +44,15 @@ def _clinc(clone: Path) -> dict[str, str]:
     splits = json.loads((clone / "data" / "data_full.json").read_bytes())
     return {
         f"clinc/{split}/{index}": request
-        for split in ("train", "val")
+        for split in splits
         for index, (request, _intent) in enumerate(splits[split])
     }
 
 
 def _slurp(clone: Path) -> dict[str, str]:
-    lines = (clone / "dataset" / "slurp" / "devel.jsonl").read_bytes().splitlines()
-    return {f"slurp/devel/{row['slurp_id']}": row["sentence"] for row in map(json.loads, lines)}
+    folder = clone / "dataset" / "slurp"
+    return {
+        f"slurp/{split}/{row['slurp_id']}": row["sentence"]
+        for split in ("devel", "test")
+        for row in map(json.loads, (folder / f"{split}.jsonl").read_bytes().splitlines())
+    }

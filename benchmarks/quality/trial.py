@@ -1,5 +1,6 @@
 """One case, put to a model through a real session in a scratch folder."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,15 +23,8 @@ from selfmod.turn.session import Options, Session
 def try_case(case: Case, model: Model) -> tuple[Grade, str]:
     """The grade, and a transcript."""
     transcript: list[str] = []
-
-    def listen(event: Event) -> None:
-        if isinstance(event, Text):
-            transcript.append(event.text)
-        elif isinstance(event, Retrying):
-            transcript.append(f"\nretry: {event.cause}\n")
-
     with TemporaryDirectory() as folder:
-        program = _program(case, Path(folder).resolve())
+        program = scratch_program(case.program, Path(folder).resolve())
         before = program.current().data
         meter = Meter(model)
         policy = Policy(yes=True, allow=frozenset(case.allow))
@@ -38,7 +32,7 @@ def try_case(case: Case, model: Model) -> tuple[Grade, str]:
         for request in [*case.before, case.request]:
             transcript.append(f"> {request}\n")
             earlier_calls = len(meter.calls)
-            outcome = follow(session.turn(request), listen)
+            outcome = follow(session.turn(request), listener(transcript))
             if outcome.wrong_setup:
                 raise SetupError(outcome.error)
             transcript.append(f"\n{outcome.status}: {outcome.error or outcome.output[:400]}\n")
@@ -53,10 +47,22 @@ def try_case(case: Case, model: Model) -> tuple[Grade, str]:
     return replace(result, faults=[*faults, *result.faults], calls=calls), "".join(transcript)
 
 
-def _program(case: Case, scratch: Path) -> StoredProgram:
+def listener(transcript: list[str]) -> Callable[[Event], None]:
+    """What adds the model's replies, and the causes of retries, to a transcript."""
+
+    def listen(event: Event) -> None:
+        if isinstance(event, Text):
+            transcript.append(event.text)
+        elif isinstance(event, Retrying):
+            transcript.append(f"\nretry: {event.cause}\n")
+
+    return listen
+
+
+def scratch_program(name: str, scratch: Path) -> StoredProgram:
     path = scratch / "memory" / "program.py"
     path.parent.mkdir()
-    path.write_text(programs.source(case.program), encoding="utf-8")
+    path.write_text(programs.source(name), encoding="utf-8")
     program = StoredProgram(path)
     program.records.folder = scratch / "records"
     return program
