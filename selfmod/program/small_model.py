@@ -8,9 +8,11 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 from itertools import islice
 
+from selfmod.program.reminders import DataRecord
+from selfmod.program.small_reminders import ASKS_FOR_ONE, TASKS, ReminderCheck, task_statement
 from selfmod.program.step import ProgramStep
 from selfmod.program.version import LoadedVersion
 from selfmod.source.edit.statements import searches
@@ -30,9 +32,7 @@ _AMOUNT = re.compile(
 )
 _YEAR = re.compile(r"\d{4}|\d/\d+/\d|'\d\d|year|today|tomorrow|yesterday|now\b", re.IGNORECASE)
 _MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|\d[/-]\d", re.IGNORECASE)
-_REMINDER = re.compile(r"\bremind|\b(forget|remember) to\b", re.IGNORECASE)
 _HOW_TO = re.compile(r"how (to|(do|would|can|could|should) (i|you|one))\b", re.IGNORECASE)
-_TASKS = re.compile(r"to_?do|task|reminder|errand|chore", re.IGNORECASE)
 _COMMAND_NAME = re.compile(
     r"\b(?:command|tool)[,:]? (?:(?:called|named) [`'\"]?(\w+)"
     r"|[`'\"]?(\w+)[`'\"]?,? (?:that|which)\b)"
@@ -69,17 +69,20 @@ class SecondTries:
     reply again, so each hint must stand by itself.
     """
 
-    def __init__(self, request: str) -> None:
-        self._request = request
+    def __init__(self, request: str, now: datetime) -> None:
+        self._request, self._now = request, now
         self._given: set[str] = set()
 
     def for_step(self, reply: Reply, code: Outline, step: ProgramStep) -> str:
         """A hint if the step ran but looks like a mistake, or else nothing."""
-        mistakes = _Mistakes(self._request, reply, _printed_search(reply, code), step)
+        mistakes = _Mistakes(self._request, self._now, reply, _printed_search(reply, code), step)
         return next((hint for kind, hint in mistakes.hints() if self._is_first(kind)), "")
 
     def for_failure(self, reply: Reply, code: Outline, version: LoadedVersion) -> str:
         """A hint to give in place of the error, or else nothing."""
+        reminder = ReminderCheck(self._request, self._now, version).for_failure(code.tree)
+        if reminder and self._is_first("reminder"):
+            return reminder
         hint = _print_it_all(self._request, _printed_search(reply, code), version)
         return hint if hint and self._is_first("print") else ""
 
@@ -98,6 +101,7 @@ class _Mistakes:
     """A small model's usual mistakes. Each method yields a hint if the step makes its mistake."""
 
     request: str
+    now: datetime
     reply: Reply
     printed_search: _Search | None
     step: ProgramStep
@@ -112,6 +116,7 @@ class _Mistakes:
             "how-to": self._acted_on_a_how_to(),
             "search": self._vain_search(),
             "print": self._vain_print(),
+            "reminder": self._wrong_reminder(),
             "task": self._misplaced_task(),
             "name": self._misnamed_command(),
             "amount": self._invented_amount(),
@@ -149,19 +154,23 @@ class _Mistakes:
         if is_vain and (hint := _print_it_all(self.request, self.printed_search, self.before)):
             yield hint
 
+    def _wrong_reminder(self) -> Iterator[str]:
+        facts = self.step.draft.changes.facts
+        if facts and (hint := ReminderCheck(self.request, self.now, self.before).for_changes(facts)):
+            yield hint
+
     def _misplaced_task(self) -> Iterator[str]:
         facts = self.step.draft.changes.facts
         tasks = [
-            show(change.new)
+            DataRecord(change.new, ()).text if change.new.kind == "record" else change.new.text
             for change in facts
-            if change.action == "added" and change.new and change.new.kind == "str"
-            if not _TASKS.search(change.place.name)
+            if change.action == "added" and change.new and change.new.kind in ("str", "record")
+            if not TASKS.search(change.place.name)
         ]
-        if tasks and len(tasks) == len(facts) and _REMINDER.search(self.request):
-            for name, value in self.before.data.items():
-                if value.kind == "list" and _TASKS.search(name):
-                    code = "; ".join(f"{name}.append({task})" for task in tasks)
-                    yield f"This is a task, so write exactly: {code}"
+        if tasks and len(tasks) == len(facts) and ASKS_FOR_ONE.search(self.request):
+            statements = [task_statement(self.before, task) for task in tasks]
+            if all(statements):
+                yield f"This is a task, so write exactly: {'; '.join(statements)}"
 
     def _misnamed_command(self) -> Iterator[str]:
         defined = [
