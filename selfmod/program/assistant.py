@@ -13,6 +13,7 @@ from selfmod.models.interface import Attachment, ModelInfo, Prompt, estimate_tok
 from selfmod.program import grants, quoting, small_model, verbs
 from selfmod.program.interpreter import ProgramInterpreter, wants_whole_file
 from selfmod.program.languages.interface import SUFFIXES
+from selfmod.program.small_model import SecondTries
 from selfmod.program.step import Undone
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
@@ -125,7 +126,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
             },
             undo=partial(self._undo, turn.approver),
             may_advise=may_advise,
-            second_tries=small_model.SecondTries(turn.request) if has_second_tries else None,
+            second_tries=SecondTries(turn.request, turn.now) if has_second_tries else None,
             on_step=program.expect,
             refused=turn.refused,
             now=turn.now,
@@ -267,7 +268,8 @@ def _folded_view(version: LoadedVersion, info: ModelInfo) -> View:
     """The program, with as much folded away as the model's room for it demands."""
     sample = version.text[:: max(len(version.text) // 5_000, 1)] or "x"
     characters = info.program_tokens * len(sample) // estimate_tokens(sample)
-    return fold(version.outline, version.data, characters)
+    longest = small_model.LONGEST_FUNCTION if info.profile == "small" else None
+    return fold(version.outline, version.data, characters, longest)
 
 
 def _fenced(text: str, language: str) -> str:

@@ -22,6 +22,7 @@ from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import NUMBERS, Value, show
 from selfmod.when import days_named, periods_named, whole_dates
 
+LONGEST_FUNCTION = 350  # characters; reading a longer one costs it more time than it helps
 _MOST_NAMES = 12
 _MOST_PRINTED = 1_500  # characters
 _AMOUNT = re.compile(
@@ -156,7 +157,9 @@ class _Mistakes:
 
     def _wrong_reminder(self) -> Iterator[str]:
         facts = self.step.draft.changes.facts
-        if facts and (hint := ReminderCheck(self.request, self.now, self.before).for_changes(facts)):
+        if facts and (
+            hint := ReminderCheck(self.request, self.now, self.before).for_changes(facts)
+        ):
             yield hint
 
     def _misplaced_task(self) -> Iterator[str]:

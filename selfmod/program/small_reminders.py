@@ -94,7 +94,9 @@ class ReminderCheck:
         return f"Write exactly: {statement}"
 
     def _without_time(self, text: str) -> str:
-        if _MAY_HAVE_TIME.search(self._request) or not (code := task_statement(self._version, text)):
+        if _MAY_HAVE_TIME.search(self._request) or not (
+            code := task_statement(self._version, text)
+        ):
             return ""
         return f"The user gives no time, so write exactly: {code}"
 

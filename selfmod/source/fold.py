@@ -19,7 +19,7 @@ from itertools import pairwise
 from selfmod.source.edit.layout import Layout
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import ENTRY, Outline, Statement, import_line
-from selfmod.source.values import MAPPINGS, SEQUENCES, Data, Value, show
+from selfmod.source.values import MAPPINGS, NUMBERS, SEQUENCES, Data, Value, show
 from selfmod.text import count, shorten
 
 _LATEST = 3  # items shown of a folded collection
@@ -33,16 +33,27 @@ class View:
     """A program as a model is shown it, and the names that are not shown whole."""
 
     text: str
-    folded: frozenset[str] = frozenset()  # other than the dispatcher
+    folded: frozenset[str] = frozenset()  # for lack of room
 
 
-def fold(outline: Outline, data: Data, budget: int) -> View:
-    """The program in about `budget` characters. The instructions are always whole."""
+def fold(outline: Outline, data: Data, budget: int, longest_function: int | None = None) -> View:
+    """The program in about `budget` characters. The instructions are always whole.
+
+    The dispatcher is folded whatever the room, and so is a function past `longest_function`.
+    """
     statements, dispatcher = outline.statements, _dispatcher_places(outline)
-    if len(outline.text) <= budget and not dispatcher:
+    long_functions = [
+        at
+        for at, statement in enumerate(statements if longest_function else ())
+        if statement.kind == "function"
+        and statement.end - statement.start > (longest_function or 0)
+    ]
+    if len(outline.text) <= budget and not (dispatcher or long_functions):
         return View(outline.text)
     ends = [outline.header_end, *(statement.end for statement in statements)]
     shown = [outline.text[start:end] for start, end in pairwise(ends)]
+    for at in long_functions:
+        shown[at] = "\n" + _signature(outline, statements[at], data)
     for at in dispatcher:
         shown[at] = f"\n\n{_FOLDED_DISPATCHER}" if at == dispatcher[-1] else ""
     sizes, places = list(map(len, shown)), range(len(statements))
@@ -80,7 +91,13 @@ def fold(outline: Outline, data: Data, budget: int) -> View:
 
 
 def _is_prose(value: Value) -> bool:
-    return all(item.kind == "str" for item in value.items[:_SAMPLED] or [value])
+    """Whether it is text, or records such as dated notes, that have a sentence and no number."""
+    items = value.items[-_SAMPLED:] or (value,)
+    if all(item.kind == "str" for item in items):
+        return True
+    fields = [field for item in items for field in item.items]
+    sentences = [field for field in fields if field.kind == "str" and field.text.count(" ") > 2]
+    return 2 * len(sentences) >= len(items) and not any(field.kind in NUMBERS for field in fields)
 
 
 def _sample(outline: Outline, statement: Statement, data: Data) -> str:
