@@ -24,9 +24,9 @@ from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.commands import Signature, ToolCall, UnknownCommand, argument_fault
 from selfmod.state.notifier import Notifier
-from selfmod.state.records import FORMAT, Records
+from selfmod.state.records import Records
 from selfmod.state.trust import Pin, digest
-from selfmod.storage import load_record
+from selfmod.storage import load_record, save_record
 from selfmod.timing import Timing, machine_zone, real_clock, wall_clock, zone_named
 from selfmod.turn.approval import Policy
 from selfmod.turn.kinds import KINDS
@@ -36,6 +36,7 @@ from selfmod.when import read_when
 
 T = TypeVar("T")
 
+FORMAT = 2  # version 1 has no repeats that count from a day, and opens as it is
 RECORD = "schedules"
 _LATE = timedelta(minutes=5)
 _CURE = "Read the program, then type the same schedule again to approve that."
@@ -173,7 +174,8 @@ def editing(program: Path) -> Iterator[Agenda]:
         agenda = Agenda.read(program)
         yield agenda
         if agenda.entries:
-            records.save(RECORD, asdict(agenda, dict_factory=_with_times_as_text))
+            fields = asdict(agenda, dict_factory=_with_times_as_text)
+            save_record(records.file(RECORD), FORMAT, fields, program=str(program))
         else:
             (records.folder / f"{RECORD}.json").unlink(missing_ok=True)
 
@@ -191,7 +193,10 @@ def add(
     new = Schedule(when, timing, due, call, notifier, Approval.of(program, call.name))
     with editing(program.path) as agenda:
         for old in agenda.schedules:
-            if (old.call, old.timing) == (call, timing) and (timing.repeats or old.due == due):
+            # "every 2 weeks", typed again on another day, has another start.
+            is_retyped = timing.repeats and (old.when, old.timing.zone) == (when, timing.zone)
+            is_same = old.timing == timing and (timing.repeats or old.due == due)
+            if old.call == call and (is_retyped or is_same):
                 before = replace(old)
                 old.notifier = notifier if notifier.words else old.notifier
                 old.approval, old.problem = new.approval, ""
