@@ -290,7 +290,9 @@ def _latest_change(history: History) -> LogEntry:
     changes = (
         entry
         for entry in _standing(history)
-        if entry.message.kind != "forget" and not _takes_back(history, entry)
+        if entry.message.kind != "forget"
+        and len(entry.parents) < 2  # a chat that syncs by itself may merge just after a save
+        and not _takes_back(history, entry)
     )
     return next(changes, None) or history.find(None)
 

@@ -310,7 +310,17 @@ def test_a_new_record_is_not_taken_for_one_that_was_removed(pair):
     tell(ben, "spent.pop()", f"spent.append({row('dinner')})")
     in_step(ada, ben)
     assert [each["what"] for each in ada.value("spent")] == ["lunch", "dinner"]
-    assert "no change of its own" in cli("undo", ada.path, "--yes").err
+    assert "no change of its own" in cli("undo", ada.path, head(ada.path), "--yes").err
+
+
+def test_a_bare_undo_steps_over_a_merge(pair, monkeypatch):
+    ada, ben = pair
+    tell(ben, 'groceries.append("tea")')
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2090-01-01T00:00Z")
+    tell(ada, ADD_EGGS)
+    in_step(ben, ada)
+    assert cli("undo", ada.path, "--yes").status == 0
+    assert ada.value("groceries") == ["apples", "milk", "tea"]
 
 
 def test_a_remote_that_was_rolled_back_by_hand_is_not_refilled_in_silence(pair, remote):
