@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from datetime import UTC, datetime
 
 import pytest
 from clocked_daemon import ClockedDaemon, Killed, killed
@@ -188,7 +189,7 @@ def test_a_broken_program_is_said_once_and_its_run_waits(program, plan, daemon):
     assert daemon.after(minutes=1) == ["plain: hi"]
 
 
-@pytest.mark.parametrize("content", ["{", json.dumps({"format": 2}), json.dumps({"format": 1})])
+@pytest.mark.parametrize("content", ["{", json.dumps({"format": 3}), json.dumps({"format": 1})])
 def test_a_bad_record_is_said_once(daemon, content):
     file = data_folder() / "programs" / "other" / "schedules.json"
     file.parent.mkdir(parents=True)
@@ -257,6 +258,13 @@ def test_a_schedule_typed_again_keeps_its_notifier_or_names_the_one_it_replaces(
     assert "echo ann` is no longer notified" in cli("schedule", *words, "--notify", "echo bo").out
 
 
+def test_a_repeat_that_counts_from_a_day_is_not_doubled_when_typed_later(program):
+    for day in (4, 5):
+        now = datetime(2027, 1, day, 12, tzinfo=UTC)
+        add(StoredProgram(program), "every 2 weeks at 9", ToolCall("take"), Notifier(), now)
+    assert len(Agenda.read(program).schedules) == 1
+
+
 def test_no_undelivered_reminder_is_dropped(program, plan, daemon, monkeypatch):
     monkeypatch.setattr(reminders, "_MOST_KEPT", 2)
     monkeypatch.setattr(reminders, "_SENDING_AGAIN", Backoff(gives_up=True))
@@ -295,7 +303,7 @@ def test_a_schedule_is_stored_in_its_documented_form(program, plan):
     assert Agenda.read(program).schedules == [made]
     record = json.loads((Records(program).folder / "schedules.json").read_text())
     [stored] = record.pop("schedules")
-    assert record == {"format": 1, "program": str(program), "reminders": []}
+    assert record == {"format": 2, "program": str(program), "reminders": []}
     assert stored.pop("approval").keys() == {"command_code", "program_code", "access"}
     assert stored == {
         "id": made.id,
