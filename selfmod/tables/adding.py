@@ -42,7 +42,7 @@ class ImportRequest:
 
 
 @dataclass(frozen=True)
-class Added:
+class Extended:
     """A collection with the new rows in it, and how many rows were added and skipped."""
 
     value: Value  # the whole collection
@@ -53,7 +53,7 @@ class Added:
 
 def add_rows(
     order: ImportRequest, outline: Outline, data: Data, remarks: Remarks
-) -> Generator[Progress, None, Added]:
+) -> Generator[Progress, None, Extended]:
     """The collection `order.into` with the file's rows added. Nothing is saved here."""
     name, old = order.into, data.get(order.into)
     _require_collection(name, outline, old)
@@ -81,7 +81,7 @@ def add_rows(
     fresh = new_rows(old, rows, table, columns, remarks)
     value = collection(old.kind, [*old.items, *(row.item for row in fresh)])
     value = value._replace(keys=(*old.keys, *(row.key for row in fresh if row.key)))
-    return Added(value, len(fresh), len(rows) - len(fresh), cells.is_unfinished)
+    return Extended(value, len(fresh), len(rows) - len(fresh), cells.is_unfinished)
 
 
 def _renamed(table: Table, renames: tuple[tuple[str, str], ...]) -> Table:
