@@ -13,7 +13,7 @@ from selfmod.program.version import LoadedVersion
 from selfmod.source.edit.writeback import write_back
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.values import show
-from selfmod.tables.adding import Added, ImportRequest, add_rows
+from selfmod.tables.adding import Extended, ImportRequest, add_rows
 from selfmod.tables.table import Remarks
 from selfmod.text import count, one_line
 from selfmod.turn.events import Events, follow
@@ -61,7 +61,7 @@ class Import:
             return self._program.rebuilt(proposal)
         return follow(self.propose())
 
-    def _holding(self, base: LoadedVersion, result: Added) -> LoadedVersion:
+    def _holding(self, base: LoadedVersion, result: Extended) -> LoadedVersion:
         """The version that has the imported rows."""
         _require_room(base, result)
         load, name = self._program.runner.load, self._order.into
@@ -74,7 +74,7 @@ class Import:
         return candidate.written_back(load, base, Run(data=data))
 
 
-def _require_room(base: LoadedVersion, result: Added) -> None:
+def _require_room(base: LoadedVersion, result: Extended) -> None:
     """Refuse by an estimate of the size, before the long work. Loading checks the real one."""
     sample = result.value.items[-result.added :: 1 + result.added // 200]
     size = len(base.content) + result.added * median(len(show(item)) for item in sample)

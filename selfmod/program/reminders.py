@@ -46,6 +46,11 @@ class DataRecord(NamedTuple):
     trail: tuple[str, ...]
     remind: Value  # None as a value, if it has none or only empty text
 
+    @classmethod
+    def of(cls, value: Value, trail: tuple[str, ...] = ()) -> "DataRecord":
+        remind = value.items[value.keys.index(_REMIND)] if _REMIND in value.keys else _NONE
+        return cls(value, trail, _NONE if remind.kind == "str" and remind.is_blank else remind)
+
     def field(self, name: str) -> Value | None:
         key, keys = _key(name), self.value.keys
         return self.value.items[keys.index(key)] if key in keys else None
@@ -274,10 +279,7 @@ def _may_have(field: str, name: str, version: LoadedVersion) -> bool:
 
 def _records(field: Value, value: Value, trail: tuple[str, ...]) -> Iterator[DataRecord]:
     if field in value.keys:
-        remind = value.items[value.keys.index(_REMIND)] if _REMIND in value.keys else _NONE
-        yield DataRecord(
-            value, trail, _NONE if remind.kind == "str" and remind.is_blank else remind
-        )
+        yield DataRecord.of(value, trail)
     if not any(map(_ITEMS, value.items)):
         return
     words = None

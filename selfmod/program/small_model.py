@@ -165,7 +165,7 @@ class _Mistakes:
     def _misplaced_task(self) -> Iterator[str]:
         facts = self.step.draft.changes.facts
         tasks = [
-            DataRecord(change.new, ()).text if change.new.kind == "record" else change.new.text
+            DataRecord.of(change.new).text if change.new.kind == "record" else change.new.text
             for change in facts
             if change.action == "added" and change.new and change.new.kind in ("str", "record")
             if not TASKS.search(change.place.name)

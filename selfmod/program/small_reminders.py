@@ -24,6 +24,7 @@ from selfmod.source.values import Value, quote, show
 from selfmod.when import AmbiguousTime, read_spoken, time_named
 
 ASKS_FOR_ONE = re.compile(r"\bremind|\b(forget|remember) to\b", re.IGNORECASE)
+TASKS = re.compile(r"to_?do|task|reminder|errand|chore", re.IGNORECASE)
 _NEEDS_SUMS = re.compile(r"\b(before|after|earl(y|ier)|later|ahead|prior)\b", re.IGNORECASE)
 # Which may give a time in some way that `time_named` does not know.
 _MAY_HAVE_TIME = re.compile(
@@ -40,9 +41,10 @@ class ReminderCheck:
 
     def for_changes(self, changes: Sequence[Change]) -> str:
         """A hint if the step adds one item, and its reminder is not what was asked for."""
-        if len(changes) != 1 or not (item := _added_item(changes[0])):
+        changes = [change for change in changes if change.action != "created"]
+        if len(changes) != 1 or changes[0].action != "added" or not (item := changes[0].new):
             return ""
-        name, record = changes[0].place.name, DataRecord(item, ())
+        name, record = changes[0].place.name, DataRecord.of(item)
         text = record.text if item.keys else item.text
         if not self._words:
             due = record.field(DUE)
@@ -56,18 +58,18 @@ class ReminderCheck:
             kept = [field for field in fields if not field.startswith(quote(REMIND))]
             written = ", ".join([*kept, f"{quote(REMIND)}: {self._call}"])
             return self._dictated(f"{name}.append({{{written}}})")
-        return self._dictated(self._statement(text, self._call))
+        return self._dictated(self._statement(text))
 
     def for_failure(self, code: ast.AST) -> str:
-        """A hint if the code, which failed, was to add a reminder."""
-        calls = [node for node in ast.walk(code) if isinstance(node, ast.Call)]
-        additions = [call for call in calls if parsing.called_name(call) == "append"]
-        is_wanted = ASKS_FOR_ONE.search(self._request) or "when" in map(parsing.called_name, calls)
-        if not (is_wanted and len(additions) <= 1 and (text := _first_text(additions or [code]))):
+        """A hint if the code, which failed, was to add one reminder."""
+        calls = [parsing.called_name(node) for node in ast.walk(code)]
+        is_wanted = ASKS_FOR_ONE.search(self._request) or "when" in calls
+        adds_one = calls.count("append") == 1 or set(calls) == {"", "when"}
+        if not (is_wanted and adds_one and (text := _first_text(code))):
             return ""
         if not self._words:
-            return self._without_time(text) if additions else ""
-        return self._dictated(self._statement(text, self._call)) if additions else ""
+            return self._without_time(text)
+        return self._dictated(self._statement(text))
 
     @property
     def _call(self) -> str:
@@ -100,11 +102,11 @@ class ReminderCheck:
             return ""
         return f"The user gives no time, so write exactly: {code}"
 
-    def _statement(self, text: str, call: str) -> str:
+    def _statement(self, text: str) -> str:
         """The statement that adds a reminder to the list that has them, or starts such a list."""
-        version = self._version
+        version, call = self._version, self._call
         for name in version.data:
-            if (record := record_class(version, name)) and REMIND in _fields(record):
+            if (record := _record_class(version, name)) and REMIND in _fields(record):
                 return f"{name}.append({record.name}({quote(text)}, {REMIND}={call}))"
         entry = f'{{"what": {quote(text)}, "{REMIND}": {call}}}'
         names = [found.trail[0] for found in records_with(REMIND, version)] + ["reminders"]
@@ -117,15 +119,12 @@ def task_statement(version: LoadedVersion, text: str) -> str:
     """The statement that adds a task with no time, if the program has a list for tasks."""
     for name, value in version.data.items():
         if value.kind == "list" and TASKS.search(name):
-            record = record_class(version, name)
+            record = _record_class(version, name)
             return f"{name}.append({f'{record.name}({quote(text)})' if record else quote(text)})"
     return ""
 
 
-TASKS = re.compile(r"to_?do|task|reminder|errand|chore", re.IGNORECASE)
-
-
-def record_class(version: LoadedVersion, name: str) -> ast.ClassDef | None:
+def _record_class(version: LoadedVersion, name: str) -> ast.ClassDef | None:
     """The class of a list's items by its annotation, if one text is enough to make an item."""
     statement = version.outline.data.get(name)
     match statement and statement.node:
@@ -141,22 +140,12 @@ def _fields(record: ast.ClassDef) -> list[str]:
     return [ast.unparse(field.target) for field in parsing.fields(record)]
 
 
-def _added_item(change: Change) -> Value | None:
-    """The item that a change adds to a list, or begins a list with."""
-    if change.action == "created" and change.new and change.new.kind == "list":
-        return change.new.items[0] if len(change.new.items) == 1 else None
-    return change.new if change.action == "added" else None
-
-
-def _first_text(nodes: Sequence[ast.AST]) -> str:
-    """The first string in the code that is neither a dict's key nor an argument of `when`."""
-    parts = list(parsing.walk(nodes))
-    keys = [key for part in parts if isinstance(part, ast.Dict) for key in part.keys]
-    times = [part.args[0] for part in parts if parsing.called_name(part) == "when" and part.args]  # type: ignore[attr-defined]
-    texts = [
-        (part.lineno, part.col_offset, part.value)
-        for part in parts
-        if isinstance(part, ast.Constant) and isinstance(part.value, str)
-        if part not in keys and part not in times
-    ]
-    return min(texts)[2] if texts else ""
+def _first_text(node: ast.AST) -> str:
+    """The first string that the code stores: no key, no argument of `when`, and no test."""
+    match node:
+        case ast.Constant(str(text)):
+            return text
+        case ast.Call(ast.Name("when")) | ast.Subscript() | ast.Compare():
+            return ""
+    parts = node.values if isinstance(node, ast.Dict) else ast.iter_child_nodes(node)
+    return next(filter(None, map(_first_text, parts)), "")

@@ -1,6 +1,6 @@
 """The hints with which a small model is asked again. No sandbox runs here."""
 
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 import pytest
@@ -25,6 +25,7 @@ todos = ["call dentist"]
 expenses = [{"what": "tea", "amount": 3, "day": date(2025, 1, 2)}]
 birthday = date(1990, 5, 17)
 """
+NOW = datetime(2025, 1, 2, 12).astimezone()
 SEARCH = 'print([item for item in groceries if item == "Milk"])'
 PRINT_IT_ALL = "Read it all first, so write exactly: print(groceries)"
 
@@ -62,30 +63,30 @@ def expense(amount, day):
     ],
 )  # fmt: skip
 def test_a_step_gets_a_hint_only_if_it_does_not_fit_the_request(mistaken, fitting, code, hint):
-    assert hint in hint_for(SecondTries(mistaken), code)
-    assert hint_for(SecondTries(fitting), code) == ""
+    assert hint in hint_for(SecondTries(mistaken, NOW), code)
+    assert hint_for(SecondTries(fitting, NOW), code) == ""
 
 
 def test_a_search_that_changes_nothing_is_shown_the_likely_item():
     code = 'for item in todos:\n    if item == "dentist":\n        todos.remove(item)'
-    assert '"call dentist"' in hint_for(SecondTries("I rang the dentist"), code)
-    assert "No item met that condition" in hint_for(SecondTries("I rang mum"), code)
+    assert '"call dentist"' in hint_for(SecondTries("I rang the dentist", NOW), code)
+    assert "No item met that condition" in hint_for(SecondTries("I rang mum", NOW), code)
 
 
 def test_a_printed_search_gets_a_hint_only_if_it_found_nothing():
-    assert hint_for(SecondTries("is there milk?"), SEARCH, "[]\n") == PRINT_IT_ALL
-    assert hint_for(SecondTries("is there milk?"), SEARCH, "['Milk']\n") == ""
+    assert hint_for(SecondTries("is there milk?", NOW), SEARCH, "[]\n") == PRINT_IT_ALL
+    assert hint_for(SecondTries("is there milk?", NOW), SEARCH, "['Milk']\n") == ""
 
 
 def test_a_kind_of_hint_is_given_once_in_a_turn():
-    tries = SecondTries("is there milk?")
+    tries = SecondTries("is there milk?", NOW)
     assert tries.for_failure(Reply(SEARCH), Outline(SEARCH), loaded()) == PRINT_IT_ALL
     assert tries.for_failure(Reply(SEARCH), Outline(SEARCH), loaded()) == ""
     assert hint_for(tries, SEARCH, "[]\n") == ""
 
 
 def test_a_model_that_has_read_something_is_not_told_to_print():
-    tries = SecondTries("is there milk?")
+    tries = SecondTries("is there milk?", NOW)
     tries.stop_asking_for_prints()
     assert hint_for(tries, SEARCH, "[]\n") == ""
 
@@ -93,13 +94,13 @@ def test_a_model_that_has_read_something_is_not_told_to_print():
 @pytest.mark.parametrize(("length", "hint"), [(1_496, PRINT_IT_ALL), (1_497, "")])
 def test_only_short_data_is_to_be_printed_whole(length, hint):
     program = f'groceries = ["{"x" * length}"]\n'
-    assert hint_for(SecondTries("is there milk?"), SEARCH, "[]\n", program) == hint
+    assert hint_for(SecondTries("is there milk?", NOW), SEARCH, "[]\n", program) == hint
 
 
 def test_a_large_collection_is_not_rendered_to_learn_its_size(monkeypatch):
     monkeypatch.delattr(small_model, "show")
     program = f"groceries = {list(range(2_000))}\n"
-    assert hint_for(SecondTries("is there milk?"), SEARCH, "[]\n", program) == ""
+    assert hint_for(SecondTries("is there milk?", NOW), SEARCH, "[]\n", program) == ""
 
 
 def test_the_reminder_lists_the_programs_names():
