@@ -35,10 +35,10 @@ class Person:
 
 @dataclass
 class Payment:
-    """Money spent. A loan or a repayment is shared only by the one who got it."""
+    """Money spent. For a loan or a repayment, `shared_by` names only the one who was paid."""
 
     what: str
-    amount: Decimal  # negative for a refund
+    amount: Decimal  # negative for a refund, which `paid_by` got
     day: date
     paid_by: str = "me"
     shared_by: list[str] = field(default_factory=list)  # equally; name the payer too, if sharing

@@ -14,6 +14,7 @@ from selfmod.program import grants, quoting, small_model, verbs
 from selfmod.program.interpreter import ProgramInterpreter, wants_whole_file
 from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.small_model import SecondTries
+from selfmod.program.small_reminders import ReminderHints
 from selfmod.program.step import Undone
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
@@ -98,7 +99,8 @@ class ProgramAssistant(Assistant[StoredProgram]):
         info = turn.meter.model.info
         lines = self._matches(turn.request, info)
         if info.profile == "small":
-            lines += small_model.dates_named(turn.request, turn.now.date())
+            reminder = self._reminder_hints(turn).before_reply(self.subject.current())
+            lines += reminder or small_model.dates_named(turn.request, turn.now.date())
         return lines
 
     def interpreter(self, turn: Turn) -> ProgramInterpreter:
@@ -126,7 +128,9 @@ class ProgramAssistant(Assistant[StoredProgram]):
             },
             undo=partial(self._undo, turn.approver),
             may_advise=may_advise,
-            second_tries=SecondTries(turn.request, turn.now) if has_second_tries else None,
+            second_tries=(
+                SecondTries(turn.request, self._reminder_hints(turn)) if has_second_tries else None
+            ),
             on_step=program.expect,
             refused=turn.refused,
             now=turn.now,
@@ -154,6 +158,9 @@ class ProgramAssistant(Assistant[StoredProgram]):
                 self._shown = draft.version.content, access
                 return replace(outcome, changes=(landed(draft.changes),))
         return outcome
+
+    def _reminder_hints(self, turn: Turn) -> ReminderHints:
+        return ReminderHints(turn.request, turn.now, *self.subject.records.recent()[-1:])
 
     def _whole_view(self, version: LoadedVersion, info: ModelInfo) -> View:
         if estimate_tokens(version.text) > min(info.reply_tokens, info.prompt_room // 2):

@@ -8,11 +8,11 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date
 from itertools import islice
 
 from selfmod.program.reminders import DataRecord
-from selfmod.program.small_reminders import ASKS_FOR_ONE, TASKS, ReminderCheck, task_statement
+from selfmod.program.small_reminders import ASKS_FOR_ONE, TASKS, ReminderHints, task_statement
 from selfmod.program.step import ProgramStep
 from selfmod.program.version import LoadedVersion
 from selfmod.source.edit.statements import searches
@@ -70,19 +70,22 @@ class SecondTries:
     reply again, so each hint must stand by itself.
     """
 
-    def __init__(self, request: str, now: datetime) -> None:
-        self._request, self._now = request, now
+    def __init__(self, request: str, reminders: ReminderHints) -> None:
+        self._request, self._reminders = request, reminders
         self._given: set[str] = set()
 
     def for_step(self, reply: Reply, code: Outline, step: ProgramStep) -> str:
         """A hint if the step ran but looks like a mistake, or else nothing."""
-        mistakes = _Mistakes(self._request, self._now, reply, _printed_search(reply, code), step)
+        reminder = self._reminders.for_changes(step.earlier.version, step.draft.changes.facts)
+        if reminder and self._may_hint_at_reminder():
+            return reminder
+        mistakes = _Mistakes(self._request, reply, _printed_search(reply, code), step)
         return next((hint for kind, hint in mistakes.hints() if self._is_first(kind)), "")
 
     def for_failure(self, reply: Reply, code: Outline, version: LoadedVersion) -> str:
         """A hint to give in place of the error, or else nothing."""
-        reminder = ReminderCheck(self._request, self._now, version).for_failure(code.tree)
-        if reminder and self._is_first("reminder"):
+        reminder = self._reminders.for_failure(version, code.tree)
+        if reminder and self._may_hint_at_reminder():
             return reminder
         hint = _print_it_all(self._request, _printed_search(reply, code), version)
         return hint if hint and self._is_first("print") else ""
@@ -90,6 +93,10 @@ class SecondTries:
     def stop_asking_for_prints(self) -> None:
         """For when the model has read something, and is to answer from that."""
         self._given.add("print")
+
+    def _may_hint_at_reminder(self) -> bool:
+        """Twice, since a model that fails at a reminder may then save the task without it."""
+        return self._is_first("reminder") or self._is_first("reminder again")
 
     def _is_first(self, kind: str) -> bool:
         is_first = kind not in self._given
@@ -102,7 +109,6 @@ class _Mistakes:
     """A small model's usual mistakes. Each method yields a hint if the step makes its mistake."""
 
     request: str
-    now: datetime
     reply: Reply
     printed_search: _Search | None
     step: ProgramStep
@@ -117,7 +123,6 @@ class _Mistakes:
             "how-to": self._acted_on_a_how_to(),
             "search": self._vain_search(),
             "print": self._vain_print(),
-            "reminder": self._wrong_reminder(),
             "task": self._misplaced_task(),
             "name": self._misnamed_command(),
             "amount": self._invented_amount(),
@@ -153,13 +158,6 @@ class _Mistakes:
         else:
             is_vain = self.step.output.strip() in ("[]", "False")
         if is_vain and (hint := _print_it_all(self.request, self.printed_search, self.before)):
-            yield hint
-
-    def _wrong_reminder(self) -> Iterator[str]:
-        facts = self.step.draft.changes.facts
-        if facts and (
-            hint := ReminderCheck(self.request, self.now, self.before).for_changes(facts)
-        ):
             yield hint
 
     def _misplaced_task(self) -> Iterator[str]:

@@ -1,11 +1,12 @@
-"""The hint for a small model whose reminder is missing, made up, or not at the time asked for.
+"""Help for a small model with reminders, which it tends to leave out, make up or mistime.
 
-The time is found in the request by English wording, and the hint dictates the whole statement.
+The time is found in the request by its English wording. A second try dictates the whole statement.
 """
 
 import ast
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
 from selfmod.errors import SetupError
@@ -21,10 +22,15 @@ from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.facts import Change
 from selfmod.source.syntax import parsing
 from selfmod.source.values import Value, quote, show
+from selfmod.state.records import Exchange
 from selfmod.when import AmbiguousTime, read_spoken, time_named
 
 ASKS_FOR_ONE = re.compile(r"\bremind|\b(forget|remember) to\b", re.IGNORECASE)
 TASKS = re.compile(r"to_?do|task|reminder|errand|chore", re.IGNORECASE)
+_ORDER = re.compile(r"\bremind(ed| me)? (.* )?to\b|\b(set|make|add|create)\b.*\breminder\b", re.I)
+_QUESTION = re.compile(r"\W*(wh|how\b|(did|do|have|is|are) |remind me (wh|how|if))", re.IGNORECASE)
+_WHICH_HALF = re.compile(r"Do you mean [\d:]+am or")
+_HALF = re.compile(r"\W*(?:at )?[\d: ]*([ap]m)\W*(?:please\W*)?", re.IGNORECASE)
 _NEEDS_SUMS = re.compile(r"\b(before|after|earl(y|ier)|later|ahead|prior)\b", re.IGNORECASE)
 # Which may give a time in some way that `time_named` does not know.
 _MAY_HAVE_TIME = re.compile(
@@ -32,44 +38,67 @@ _MAY_HAVE_TIME = re.compile(
 )
 
 
-class ReminderCheck:
-    """Compares a step with the time that the request names."""
+class ReminderHints:
+    """What to tell a small model about the reminder that one request may ask for.
 
-    def __init__(self, request: str, now: datetime, version: LoadedVersion) -> None:
-        self._request, self._now, self._version = request, now, version
-        self._words = time_named(request, now)
+    A request such as "5pm" may answer a question about the `last` one, and then stands for that.
+    """
 
-    def for_changes(self, changes: Sequence[Change]) -> str:
-        """A hint if the step adds one item, and its reminder is not what was asked for."""
-        changes = [change for change in changes if change.action != "created"]
-        if len(changes) != 1 or changes[0].action != "added" or not (item := changes[0].new):
-            return ""
-        name, record = changes[0].place.name, DataRecord.of(item)
-        text = record.text if item.keys else item.text
+    def __init__(self, request: str, now: datetime, last: Exchange | None = None) -> None:
+        self._request, self._now, self._words = request, now, time_named(request, now)
+        self._is_order = bool(_ORDER.search(request)) and not _QUESTION.match(request)
+        if last and _WHICH_HALF.search(last.outcome) and (half := _HALF.fullmatch(request)):
+            self._request, self._is_order = last.request, True
+            self._words = _with_half(time_named(last.request, now), half[1], now)
+        elif last and "Do you mean" in last.outcome and not ASKS_FOR_ONE.search(request):
+            self._request = ""  # half of the time is in the last request: leave it to the model
+
+    def before_reply(self, version: LoadedVersion) -> tuple[str, ...]:
+        """A line to go with the request, which spares most reminders a second try."""
+        if not (self._request and self._is_order):
+            return ()
+        if not self._words:
+            name = _task_list(version)
+            is_plain = name and not _MAY_HAVE_TIME.search(self._request)
+            return (f"A task with no time goes in `{name}`.",) if is_plain else ()
+        line = f"A reminder goes in `{_reminder_list(version)}`, with remind {self._call}."
+        return tuple(filter(None, [self._if_clear(line)]))
+
+    def for_changes(self, version: LoadedVersion, changes: Sequence[Change]) -> str:
+        """A hint if the step adds one item, and its reminder is not what was asked for.
+
+        A step that does more gets none, since the dictated statement would drop the rest.
+        """
+        match [change for change in changes if change.action != "created"]:
+            case [Change(action="added", new=Value() as item) as change] if self._request:
+                name, record = change.place.name, DataRecord.of(item)
+            case _:
+                return ""
+        text = record.text if record.value.keys else record.value.text
         if not self._words:
             due = record.field(DUE)
-            has_time = record.has_time or (due is not None and due.kind == "date")
-            return self._without_time(text) if has_time else ""
-        is_wanted = record.has_time or ASKS_FOR_ONE.search(self._request)
-        if not (text and is_wanted) or self._is_on_time(record):
+            is_dated = record.has_time or (due is not None and due.kind == "date")
+            return self._without_time(version, text) if is_dated else ""
+        if not (text and (record.has_time or ASKS_FOR_ONE.search(self._request))):
             return ""
-        if item.kind == "dict" and name in self._version.data:
-            fields = [f"{show(key)}: {show(value)}" for key, value in item.entries().items()]
-            kept = [field for field in fields if not field.startswith(quote(REMIND))]
-            written = ", ".join([*kept, f"{quote(REMIND)}: {self._call}"])
-            return self._dictated(f"{name}.append({{{written}}})")
-        return self._dictated(self._statement(text))
+        is_misplaced = name not in version.data and _reminder_list(version) in version.data
+        if self._is_on_time(record) and not is_misplaced:
+            return ""
+        if record.value.kind == "dict" and name in version.data:
+            fields = {show(key): show(value) for key, value in record.value.entries().items()}
+            fields[quote(REMIND)] = self._call
+            written = ", ".join(f"{key}: {value}" for key, value in fields.items())
+            return self._if_clear(f"Write exactly: {name}.append({{{written}}})")
+        return self._with_time(version, text)
 
-    def for_failure(self, code: ast.AST) -> str:
-        """A hint if the code, which failed, was to add one reminder."""
+    def for_failure(self, version: LoadedVersion, code: ast.Module) -> str:
+        """A hint if the code, which failed, is one statement that was to add a reminder."""
         calls = [parsing.called_name(node) for node in ast.walk(code)]
-        is_wanted = ASKS_FOR_ONE.search(self._request) or "when" in calls
-        adds_one = calls.count("append") == 1 or set(calls) == {"", "when"}
-        if not (is_wanted and adds_one and (text := _first_text(code))):
+        is_wanted = self._is_order or ("when" in calls and "append" in calls)
+        is_single = len(code.body) == 1 and calls.count("when") < 2
+        if not (self._request and is_wanted and is_single and (text := _first_text(code))):
             return ""
-        if not self._words:
-            return self._without_time(text)
-        return self._dictated(self._statement(text))
+        return (self._with_time if self._words else self._without_time)(version, text)
 
     @property
     def _call(self) -> str:
@@ -84,7 +113,8 @@ class ReminderCheck:
         except (SetupError, UnreadableTime):
             return False
 
-    def _dictated(self, statement: str) -> str:
+    def _if_clear(self, hint: str) -> str:
+        """The hint if the time is beyond doubt, or else the question to ask, or nothing."""
         if _NEEDS_SUMS.search(self._request.replace(self._words, "")):
             return ""
         try:
@@ -93,34 +123,55 @@ class ReminderCheck:
             return f"The time is unclear. Write no code, and reply exactly: {error.question}"
         except SetupError:
             return ""
-        return f"Write exactly: {statement}"
+        return hint
 
-    def _without_time(self, text: str) -> str:
-        if _MAY_HAVE_TIME.search(self._request) or not (
-            code := task_statement(self._version, text)
-        ):
+    def _with_time(self, version: LoadedVersion, text: str) -> str:
+        name = _reminder_list(version)
+        what = quote(" ".join(text.replace(self._words, " ").split()) or text)
+        entry = f'{{"what": {what}, "{REMIND}": {self._call}}}'
+        if record := _record_class(version, name):
+            entry = f"{record.name}({what}, {REMIND}={self._call})"
+        code = f"{name}.append({entry})" if name in version.data else f"{name} = [{entry}]"
+        return self._if_clear(f"Write exactly: {code}")
+
+    def _without_time(self, version: LoadedVersion, text: str) -> str:
+        if _MAY_HAVE_TIME.search(self._request) or not (code := task_statement(version, text)):
             return ""
         return f"The user gives no time, so write exactly: {code}"
-
-    def _statement(self, text: str) -> str:
-        """The statement that adds a reminder to the list that has them, or starts such a list."""
-        version, call = self._version, self._call
-        for name in version.data:
-            if (record := _record_class(version, name)) and REMIND in _fields(record):
-                return f"{name}.append({record.name}({quote(text)}, {REMIND}={call}))"
-        entry = f'{{"what": {quote(text)}, "{REMIND}": {call}}}'
-        names = [found.trail[0] for found in records_with(REMIND, version)] + ["reminders"]
-        if (held := version.data.get(names[0])) is None:
-            return f"{names[0]} = [{entry}]"
-        return f"{names[0]}.append({entry})" if held.kind == "list" else f"alarms = [{entry}]"
 
 
 def task_statement(version: LoadedVersion, text: str) -> str:
     """The statement that adds a task with no time, if the program has a list for tasks."""
-    for name, value in version.data.items():
-        if value.kind == "list" and TASKS.search(name):
-            record = _record_class(version, name)
-            return f"{name}.append({f'{record.name}({quote(text)})' if record else quote(text)})"
+    if not (name := _task_list(version)):
+        return ""
+    record = _record_class(version, name)
+    return f"{name}.append({f'{record.name}({quote(text)})' if record else quote(text)})"
+
+
+def _task_list(version: LoadedVersion) -> str:
+    lists = (name for name, value in version.data.items() if value.kind == "list")
+    return next(filter(TASKS.search, lists), "")
+
+
+def _reminder_list(version: LoadedVersion) -> str:
+    """The name of the list that takes reminders, or of the one to start for them."""
+    for name in version.data:
+        if (record := _record_class(version, name)) and REMIND in _fields(record):
+            return name
+    for name in [*(found.trail[0] for found in records_with(REMIND, version)), "reminders"]:
+        held = version.data.get(name)
+        if held is None or (held.kind == "list" and not _record_class(version, name)):
+            return name
+    return "timed_reminders"
+
+
+def _with_half(words: str, half: str, now: datetime) -> str:
+    """The words with "am" or "pm" where that makes them a time, or nothing."""
+    parts = words.split()
+    for at in range(len(parts), 0, -1):
+        with suppress(SetupError):
+            read_spoken(clear := " ".join([*parts[:at], half.lower(), *parts[at:]]), now)
+            return clear
     return ""
 
 

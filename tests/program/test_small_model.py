@@ -10,6 +10,7 @@ from selfmod.program.confined.job import encode
 from selfmod.program.draft import ProgramDraft
 from selfmod.program.runner import Runner
 from selfmod.program.small_model import SecondTries, closing_reminder, dates_named
+from selfmod.program.small_reminders import ReminderHints
 from selfmod.program.step import ProgramStep
 from selfmod.program.version import LoadedVersion
 from selfmod.source.edit.statements import Edit
@@ -39,6 +40,10 @@ def loaded(text=PROGRAM, after=""):
     return LoadedVersion(FileEncoding.read(text.encode()), outline, data, wires)
 
 
+def tries_for(request):
+    return SecondTries(request, ReminderHints(request, NOW))
+
+
 def hint_for(tries, code, output="", program=PROGRAM):
     base, statements = loaded(program), Outline(code)
     step = ProgramStep(ProgramDraft(Runner(Path("program.py")), base))
@@ -63,30 +68,30 @@ def expense(amount, day):
     ],
 )  # fmt: skip
 def test_a_step_gets_a_hint_only_if_it_does_not_fit_the_request(mistaken, fitting, code, hint):
-    assert hint in hint_for(SecondTries(mistaken, NOW), code)
-    assert hint_for(SecondTries(fitting, NOW), code) == ""
+    assert hint in hint_for(tries_for(mistaken), code)
+    assert hint_for(tries_for(fitting), code) == ""
 
 
 def test_a_search_that_changes_nothing_is_shown_the_likely_item():
     code = 'for item in todos:\n    if item == "dentist":\n        todos.remove(item)'
-    assert '"call dentist"' in hint_for(SecondTries("I rang the dentist", NOW), code)
-    assert "No item met that condition" in hint_for(SecondTries("I rang mum", NOW), code)
+    assert '"call dentist"' in hint_for(tries_for("I rang the dentist"), code)
+    assert "No item met that condition" in hint_for(tries_for("I rang mum"), code)
 
 
 def test_a_printed_search_gets_a_hint_only_if_it_found_nothing():
-    assert hint_for(SecondTries("is there milk?", NOW), SEARCH, "[]\n") == PRINT_IT_ALL
-    assert hint_for(SecondTries("is there milk?", NOW), SEARCH, "['Milk']\n") == ""
+    assert hint_for(tries_for("is there milk?"), SEARCH, "[]\n") == PRINT_IT_ALL
+    assert hint_for(tries_for("is there milk?"), SEARCH, "['Milk']\n") == ""
 
 
 def test_a_kind_of_hint_is_given_once_in_a_turn():
-    tries = SecondTries("is there milk?", NOW)
+    tries = tries_for("is there milk?")
     assert tries.for_failure(Reply(SEARCH), Outline(SEARCH), loaded()) == PRINT_IT_ALL
     assert tries.for_failure(Reply(SEARCH), Outline(SEARCH), loaded()) == ""
     assert hint_for(tries, SEARCH, "[]\n") == ""
 
 
 def test_a_model_that_has_read_something_is_not_told_to_print():
-    tries = SecondTries("is there milk?", NOW)
+    tries = tries_for("is there milk?")
     tries.stop_asking_for_prints()
     assert hint_for(tries, SEARCH, "[]\n") == ""
 
@@ -94,13 +99,13 @@ def test_a_model_that_has_read_something_is_not_told_to_print():
 @pytest.mark.parametrize(("length", "hint"), [(1_496, PRINT_IT_ALL), (1_497, "")])
 def test_only_short_data_is_to_be_printed_whole(length, hint):
     program = f'groceries = ["{"x" * length}"]\n'
-    assert hint_for(SecondTries("is there milk?", NOW), SEARCH, "[]\n", program) == hint
+    assert hint_for(tries_for("is there milk?"), SEARCH, "[]\n", program) == hint
 
 
 def test_a_large_collection_is_not_rendered_to_learn_its_size(monkeypatch):
     monkeypatch.delattr(small_model, "show")
     program = f"groceries = {list(range(2_000))}\n"
-    assert hint_for(SecondTries("is there milk?", NOW), SEARCH, "[]\n", program) == ""
+    assert hint_for(tries_for("is there milk?"), SEARCH, "[]\n", program) == ""
 
 
 def test_the_reminder_lists_the_programs_names():

@@ -28,7 +28,8 @@ def hint(tmp_path, source, request, reply):
         (SEED, 'todos.append(Todo("call Ann"))', AS_TODO),
         (SEED, 'todos.append(Todo("call Ann", remind=when("tomorrow at 9pm")))', AS_TODO),
         (SEED, 'todos.append(Todo("call Ann", when("tomorrow at 9")))', AS_TODO),
-        (SEED, 'remember("call Ann")', AS_TODO),
+        (SEED, 'remember("call Ann tomorrow at 9")', AS_TODO),
+        (SEED, f"reminders = [{ENTRY}]", AS_TODO),
         (SEED, f"reminders.append({ENTRY})", AS_TODO),
         (PLAIN, 'todos.append("call Ann")', f"reminders = [{ENTRY}]"),
         (PLAIN, AS_TODO, f"reminders = [{ENTRY}]"),
@@ -64,6 +65,30 @@ def test_an_ambiguous_time_becomes_a_question_even_if_the_model_chose(tmp_path):
     assert given.endswith("reply exactly: Do you mean 5am or 5pm?") and chat.text == SEED
 
 
+@pytest.mark.parametrize("answer", ["pm", "5pm", "5 PM, please"])
+def test_the_answer_to_that_question_keeps_the_day(tmp_path, answer):
+    asked = "remind me at 5 on friday to run"
+    chat, _ = hint(tmp_path, SEED, asked, "Do you mean 5am or 5pm?")
+    chat.say('todos.append(Todo("run", remind=when("5pm")))', "Fine.", request=answer)
+    chat.say(chat.model.last_message.partition("Write exactly: ")[2], request="that")
+    assert chat.value("todos")[0].remind == datetime(2027, 3, 12, 17)
+
+
+@pytest.mark.parametrize(
+    ("asked", "line"),
+    [
+        (TIMED, 'A reminder goes in `todos`, with remind when("tomorrow at 9").'),
+        ("remind me to run", "A task with no time goes in `todos`."),
+        ("did I set a reminder to run tomorrow?", ""),
+        ("remind me what I wanted to buy", ""),
+    ],
+)
+def test_an_order_to_remind_comes_with_a_line_on_how(tmp_path, asked, line):
+    chat, _ = hint(tmp_path, SEED, asked, "Fine.")
+    lines = chat.model.last_message.splitlines()
+    assert [found for found in lines if found.startswith("A ")] == [line] * bool(line)
+
+
 @pytest.mark.parametrize(
     ("asked", "reply"),
     [
@@ -72,6 +97,7 @@ def test_an_ambiguous_time_becomes_a_question_even_if_the_model_chose(tmp_path):
         ("remind me to run every monday", 'todos.append(Todo("run", remind=when("every monday")))'),
         ("remind me an hour before my 3pm call", 'todos.append(Todo("call", remind=when("2pm")))'),
         ("the rent is due on friday", 'todos.append(Todo("rent", date(2027, 3, 12)))'),
+        (f"{TIMED}, and add milk", 'todos.append(Todo("call Ann"))\ngroceries.append("milk")'),
         ("Ann comes tomorrow at 9", 'remember("Ann comes tomorrow at 9")'),
     ],
 )
