@@ -127,6 +127,12 @@ def test_equal_entries_are_not_closed_as_one(tmp_path, monkeypatch):
     assert load(program.read_text())["todos"] == ["fixed now"] * 2
 
 
+def test_an_entry_that_is_marked_done_is_no_item(tmp_path, monkeypatch):
+    todos = [{"what": "gate", "done": True}, {"what": "roof", "done": None}]
+    (program := tmp_path / "todo.py").write_text(f"todos = {todos}\n")
+    assert len(Box(tmp_path, monkeypatch, f"program:{program}").found()["never_reviewed"]) == 1
+
+
 def test_undo_does_not_guess_among_files_of_one_name(box):
     (done := box.inbox / "done").mkdir()
     (done / "a.txt").write_text("An older one.")

@@ -9,6 +9,7 @@ from typing import Any
 
 from selfmod.errors import SelfmodError, explain
 from selfmod.program import candidate
+from selfmod.program.reminders import DataRecord
 from selfmod.program.runner import Run, Runner
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
@@ -68,7 +69,8 @@ class _ProgramReader:
         version, changed = Runner(self._path).load(content), self._path.stat().st_mtime
         same: dict[str, list[Value]] = {}
         for entry in _entries(version, self._name):
-            same.setdefault(_id(entry), []).append(entry)
+            if not DataRecord.of(entry).is_done:
+                same.setdefault(_id(entry), []).append(entry)
         items, is_marked = {}, is_local_only(version.outline)
         literal = version.outline.text[slice(*version.outline.data[self._name].value)]
         comments = comments_on_items((literal, version.data[self._name]))
@@ -105,7 +107,7 @@ class _ProgramReader:
         )
 
     def fetch(self, item: str) -> Item | None:
-        """An entry that has left the list is closed."""
+        """An entry that has left the list, or is marked done, is closed."""
         gone = (
             Item(item, "", "", "", 0, 0, "closed") if re.fullmatch("[0-9a-f]{10}", item) else None
         )
