@@ -13,7 +13,7 @@ from decimal import Decimal
 
 @dataclass
 class Todo:
-    what: str
+    what: str  # with the hour, if it is an appointment
     due: date | None = None
     remind: datetime | str | None = None  # a time, or repeating words: "every monday at 9"
     done: date | None = None
@@ -35,14 +35,13 @@ class Person:
 
 @dataclass
 class Payment:
-    """Money spent. For a loan or a repayment, `shared_by` names only the one who was paid."""
-
     what: str
     amount: Decimal  # negative for a refund, which `paid_by` got
     day: date
     paid_by: str = "me"
-    shared_by: list[str] = field(default_factory=list)  # equally; name the payer too, if sharing
+    shared_by: list[str] = field(default_factory=list)  # equally, payer included; or nobody
     currency: str = ""  # if it is not my usual one
+    loan: bool = False  # lent or paid back, not spent: `shared_by` is whoever got it
 
 
 groceries: list[str] = []  # food and supplies still to buy

@@ -21,7 +21,6 @@ from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access
 from selfmod.source.edit.layout import is_local_only
 from selfmod.source.fold import View, fold
-from selfmod.state.records import Exchange
 from selfmod.turn.approval import Approver
 from selfmod.turn.events import Events, GrantOffered
 from selfmod.turn.proposal import Outcome
@@ -99,8 +98,12 @@ class ProgramAssistant(Assistant[StoredProgram]):
         info = turn.meter.model.info
         lines = self._matches(turn.request, info)
         if info.profile == "small":
-            reminder = self._reminder_hints(turn).before_reply(self.subject.current())
-            lines += reminder or small_model.dates_named(turn.request, turn.now.date())
+            version = self.subject.current()
+            lines += (
+                small_model.long_text(turn.request, attached, version)
+                or self._reminder_hints(turn).before_reply(version)
+                or small_model.dates_named(turn.request, turn.now.date())
+            )
         return lines
 
     def interpreter(self, turn: Turn) -> ProgramInterpreter:
@@ -182,10 +185,14 @@ class ProgramAssistant(Assistant[StoredProgram]):
             parts.append(f'Several people may share it. In a request, "I" is {self._speaker}.')
         mask = self._secrets().masked
         recent = [
-            Exchange(mask(old.request), mask(old.outcome)) for old in program.records.recent()
+            replace(old, request=mask(old.request), outcome=mask(old.outcome))
+            for old in program.records.recent()
         ]
         if recent:
-            parts += ["Earlier requests, already reflected above:", earlier(recent, info)]
+            parts += [
+                "Earlier requests. What they saved is in the program above:",
+                earlier(recent, info),
+            ]
         return parts
 
     def _matches(self, request: str, info: ModelInfo) -> tuple[str, ...]:

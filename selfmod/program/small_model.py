@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from itertools import islice
 
+from selfmod.models.interface import Attachment
 from selfmod.program.reminders import DataRecord
 from selfmod.program.small_reminders import ASKS_FOR_ONE, TASKS, ReminderHints, task_statement
 from selfmod.program.step import ProgramStep
@@ -19,7 +20,7 @@ from selfmod.source.edit.statements import searches
 from selfmod.source.reply import Reply
 from selfmod.source.syntax import parsing
 from selfmod.source.syntax.outline import Outline
-from selfmod.source.values import NUMBERS, Value, show
+from selfmod.source.values import NUMBERS, Value, quote, show
 from selfmod.when import days_named, periods_named, whole_dates
 
 LONGEST_FUNCTION = 350  # characters; reading a longer one costs it more time than it helps
@@ -33,6 +34,10 @@ _AMOUNT = re.compile(
 )
 _YEAR = re.compile(r"\d{4}|\d/\d+/\d|'\d\d|year|today|tomorrow|yesterday|now\b", re.IGNORECASE)
 _MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|\d[/-]\d", re.IGNORECASE)
+_LONG_REQUEST = 250  # characters
+_KEEP = re.compile(
+    r"(please )?(note|keep|save|store|remember(?! to))\b([^:\n]{0,20}:(?!\d))?", re.IGNORECASE
+)
 _HOW_TO = re.compile(r"how (to|(do|would|can|could|should) (i|you|one))\b", re.IGNORECASE)
 _COMMAND_NAME = re.compile(
     r"\b(?:command|tool)[,:]? (?:(?:called|named) [`'\"]?(\w+)"
@@ -61,6 +66,21 @@ def dates_named(request: str, today: date) -> tuple[str, ...]:
         for name, (first, last) in periods_named(text, today).items()
     ]
     return tuple(map(str.capitalize, days + periods))
+
+
+def long_text(request: str, attached: list[Attachment], version: LoadedVersion) -> tuple[str, ...]:
+    """A line on how to keep a long text, which a small model would take minutes to retype."""
+    if not (order := _KEEP.match(request)):
+        return ()
+    if [file.kind for file in attached] == ["text"]:
+        text = "attachment_text()"
+    elif len(request) > _LONG_REQUEST:
+        text = f"request_text({quote(order[0]) if order[0].endswith(':') else ''})"
+    else:
+        return ()
+    if any(command.name == "remember" for command in version.commands):
+        return (f"Hint: Write exactly: remember({text})",)
+    return (f"Hint: Never retype the text. Your code gets it from {text}.",)
 
 
 class SecondTries:

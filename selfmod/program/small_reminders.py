@@ -27,7 +27,9 @@ from selfmod.when import AmbiguousTime, read_spoken, time_named
 
 ASKS_FOR_ONE = re.compile(r"\bremind|\b(forget|remember) to\b", re.IGNORECASE)
 TASKS = re.compile(r"to_?do|task|reminder|errand|chore", re.IGNORECASE)
-_ORDER = re.compile(r"\bremind(ed| me)? (.* )?to\b|\b(set|make|add|create)\b.*\breminder\b", re.I)
+_ORDER = re.compile(
+    r"\bremind(ed| me)? (.* )?(to|about)\b|\b(set|make|add|create|need|give)\b.*\breminder\b", re.I
+)
 _QUESTION = re.compile(r"\W*(wh|how\b|(did|do|have|is|are) |remind me (wh|how|if))", re.IGNORECASE)
 _WHICH_HALF = re.compile(r"Do you mean [\d:]+am or")
 _HALF = re.compile(r"\W*(?:at )?[\d: ]*([ap]m)\W*(?:please\W*)?", re.IGNORECASE)
@@ -60,8 +62,10 @@ class ReminderHints:
         if not self._words:
             name = _task_list(version)
             is_plain = name and not _MAY_HAVE_TIME.search(self._request)
-            return (f"A task with no time goes in `{name}`.",) if is_plain else ()
-        line = f"A reminder goes in `{_reminder_list(version)}`, with remind {self._call}."
+            return (f"A task with no time is added with `{name}.append`.",) if is_plain else ()
+        name = _reminder_list(version)
+        label = f"{REMIND}=" if _record_class(version, name) else f'"{REMIND}": '
+        line = f"A reminder goes in `{name}`, with `{label}{self._call}`."
         return tuple(filter(None, [self._if_clear(line)]))
 
     def for_changes(self, version: LoadedVersion, changes: Sequence[Change]) -> str:

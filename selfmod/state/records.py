@@ -6,7 +6,8 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,6 +26,7 @@ class Exchange:
 
     request: str
     outcome: str
+    day: str = field(default="", compare=False)  # on which it was recorded, as 2027-01-31
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class _Settings:
 @dataclass(frozen=True)
 class _Recent:
     exchanges: tuple[tuple[str, str], ...] = ()
+    days: tuple[str, ...] = ()  # of as many of the last exchanges
 
 
 class Records:
@@ -85,11 +88,14 @@ class Records:
             self.save("settings", replace(settings, auto_sync=is_on))
 
     def recent(self) -> list[Exchange]:
-        return [Exchange(*pair) for pair in self.load("recent", _Recent).exchanges]
+        stored = self.load("recent", _Recent)
+        days = [""] * (len(stored.exchanges) - len(stored.days)) + list(stored.days)
+        return [Exchange(*pair, day) for pair, day in zip(stored.exchanges, days, strict=False)]
 
     def remember(self, exchange: Exchange) -> None:
-        kept = [*self.recent(), exchange][-RECENT_EXCHANGES:]
-        self.save("recent", _Recent(tuple((old.request, old.outcome) for old in kept)))
+        kept = [*self.recent(), replace(exchange, day=str(date.today()))][-RECENT_EXCHANGES:]
+        pairs = tuple((old.request, old.outcome) for old in kept)
+        self.save("recent", _Recent(pairs, tuple(old.day for old in kept)))
 
     def forget_recent(self) -> None:
         self.save("recent", _Recent())

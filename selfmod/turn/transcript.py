@@ -5,7 +5,7 @@ It only grows at its end, so that each prompt repeats the one before and is read
 
 import re
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 
 from selfmod.errors import BadReply
@@ -200,15 +200,19 @@ def exchange(request: str, outcome: Outcome, ending: str = "") -> Exchange:
 
 
 def earlier(recent: list[Exchange], info: ModelInfo) -> str:
-    """Recorded exchanges as text: the latest whole while there is room, then a few cut short."""
+    """Recorded exchanges as text: the latest whole while there is room, then a few cut short.
+
+    One from another day has its date, or its "tomorrow" would mislead.
+    """
     room, lines = info.program_tokens // 3, list[str]()
     for old in reversed(recent):
-        line = f"- {old.request} => {old.outcome}"
+        lead = "-" if old.day in ("", str(date.today())) else f"- ({old.day})"
+        line = f"{lead} {old.request} => {old.outcome}"
         if estimate_tokens(line) > room:
             if len(lines) >= _ALWAYS_LISTED:
                 break
             size = max(_BRIEF, room)
-            line = f"- {shorten(one_line(old.request), size)} => {shorten(old.outcome, size)}"
+            line = f"{lead} {shorten(one_line(old.request), size)} => {shorten(old.outcome, size)}"
         room -= estimate_tokens(line)
         lines.append(line)
     return as_data("\n".join(reversed(lines)))

@@ -153,3 +153,14 @@ def test_tables_fold_before_prose(chat_with):
 def test_the_dispatcher_is_folded_and_survives_a_rewrite_that_leaves_it_out(chat):
     chat.say(WITH_EGGS.partition("\n\nif __name__")[0])
     assert "globals()" not in chat.model.last_message and chat.text == WITH_EGGS
+
+
+def test_a_request_from_another_day_has_its_date(chat):
+    records = chat.program.records
+    records.save(
+        "recent", {"exchanges": [["undated", "ok"], ["old", "ok"]], "days": ["2020-01-31"]}
+    )
+    chat.say("Fine.", request="today's")
+    chat.session.start_afresh()
+    chat.say("Fine.")
+    assert "- undated => ok\n- (2020-01-31) old => ok\n- today's =>" in chat.model.last_message

@@ -56,3 +56,23 @@ def test_a_local_only_file_goes_only_into_a_local_only_program(tmp_path, header)
     attach(chat, tmp_path, "diary.txt", "selfmod: local-only\nmy secret")
     chat.say("kept = attachment_text()", "Sorry.")
     assert ("my secret" in chat.text) == bool(header)
+
+
+@pytest.mark.parametrize(
+    ("asked", "is_attached", "hint"),
+    [
+        ("Note this: " + "dal " * 80, False, 'remember(request_text("Note this:"))'),
+        ("remember that " + "dal " * 80, False, "remember(request_text())"),
+        ("keep this", True, "remember(attachment_text())"),
+        ("note this: dal", False, ""),
+        ("summarise this: " + "dal " * 80, True, ""),
+    ],
+)
+def test_a_small_model_is_told_how_to_keep_a_long_text(tmp_path, asked, is_attached, hint):
+    source = "notes = []\ndef remember(fact):\n    notes.append(fact)\n"
+    chat = Chat(tmp_path / "memory" / "program.py", source, profile="small")
+    if is_attached:
+        attach(chat, tmp_path, "dal.txt", "dal")
+    chat.say(hint or "Fine.", request=asked)
+    assert chat.model.last_message.partition("exactly: ")[2].partition("\n")[0] == hint
+    assert len(chat.value("notes")) == bool(hint)

@@ -77,8 +77,8 @@ def test_the_answer_to_that_question_keeps_the_day(tmp_path, answer):
 @pytest.mark.parametrize(
     ("asked", "line"),
     [
-        (TIMED, 'A reminder goes in `todos`, with remind when("tomorrow at 9").'),
-        ("remind me to run", "A task with no time goes in `todos`."),
+        (TIMED, 'A reminder goes in `todos`, with `remind=when("tomorrow at 9")`.'),
+        ("remind me to run", "A task with no time is added with `todos.append`."),
         ("did I set a reminder to run tomorrow?", ""),
         ("remind me what I wanted to buy", ""),
     ],
