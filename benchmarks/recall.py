@@ -31,7 +31,7 @@ from selfmod.turn.session import Options, Session
 PROFILES = {
     "full": model_info("any", "nowhere", stays_local=True, window=200_000),
     "small": model_info(
-        "any", "nowhere", stays_local=True, window=10_240, program=1_800, profile="small"
+        "any", "nowhere", stays_local=True, window=12_288, program=2_400, profile="small"
     ),
 }
 Finder = Callable[[str], str]  # a question, to the lines that go with it

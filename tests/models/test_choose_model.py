@@ -146,8 +146,8 @@ def test_bad_choices(name, url, message):
         ("claude-haiku-4-5", None, (200_000, 32_000, 24_000)),
         ("cmd:cat", None, (32_000, 8_000, 7_040)),
         ("cmd:cat", 4_000, (4_000, 1_000, 880)),
-        ("local", None, (10_240, 1_500, 1_800)),
-        ("local", 16_000, (16_000, 1_500, 1_800)),
+        ("local", None, (12_288, 1_500, 2_400)),
+        ("local", 16_000, (16_000, 1_500, 2_400)),
     ],
 )
 def test_sizes(name, window, sizes):

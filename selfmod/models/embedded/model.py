@@ -27,9 +27,9 @@ class EmbeddedModel(Model):
             name,
             "this machine",
             stays_local=True,
-            window=window or 10_240,
+            window=window or 12_288,
             reply=1500,
-            program=1800,
+            program=2400,
             profile="small",
         )
         self._server: Server | None = None
