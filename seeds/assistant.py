@@ -53,21 +53,22 @@ money: list[Payment] = []
 
 
 def agenda(day: date | None = None) -> None:
-    """Print what is on today, or another day: what is due, reminders, and birthdays near."""
+    """Print what is due today or on another day, the birthdays ahead, and what repeats."""
     day, lines = day or date.today(), []
     for todo in [todo for todo in todos if not todo.done]:
         if todo.due and todo.due <= day:
             lines.append(f"{'Due' if todo.due == day else f'Due since {todo.due}'}: {todo.what}")
         elif isinstance(todo.remind, datetime) and todo.remind.date() <= day:
             lines.append(f"{todo.remind:%a %d %b %H:%M}: {todo.what}")
-        elif isinstance(todo.remind, str):
-            lines.append(f"Repeats {todo.remind}: {todo.what}")
     for soon in (day + timedelta(days) for days in range(8)):
         eve = soon - timedelta(1)  # so that 29 February comes every year
         dates = [(soon.month, soon.day), (eve.month, eve.day + 1)]
         names = [person.name for person in people if person.birthday in dates]
         lines += [f"Birthday on {soon:%a %d %b}: {name}" for name in names]
     print(*lines or ["Nothing is due."], sep="\n")
+    for todo in todos:
+        if isinstance(todo.remind, str) and not todo.done:
+            print(f"Repeats {todo.remind}: {todo.what}")
 
 
 def finish(words: str) -> None:

@@ -23,7 +23,7 @@ def assert_goes_on(path):
     chat.program.current()
     assert path.read_bytes() == content
     assert_agrees(path)
-    outcome = chat.say("todos.append('go on')", request="go on")
+    outcome = chat.say("groceries.append('go on')", request="go on")
     assert outcome.status == "saved", outcome.error
     git(path.parent, "fsck", "--strict")
     assert not list((path.parent / ".git").rglob("*.lock"))
