@@ -92,6 +92,7 @@ def shown(moment: datetime, zone: ZoneInfo) -> str:
 class Timing:
     """How a schedule repeats: by `cron`, every so many `seconds`, or with neither not at all.
 
+    `cron` may be several expressions with ";" between them, and then it runs by each.
     Nothing comes before `start`. Counted from there, `cron` holds only in `every` such `unit`.
     """
 
@@ -121,7 +122,7 @@ class Timing:
             step = timedelta(seconds=self.seconds)
             return start + step * ((moment - start) // step + 1)
         while True:
-            moment = next_by_cron(self.cron, self.zone, moment)
+            moment = min(next_by_cron(cron, self.zone, moment) for cron in self.cron.split(";"))
             early = (self._period(start) - self._period(moment)) % self.every
             if not early:
                 return moment

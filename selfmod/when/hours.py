@@ -61,7 +61,7 @@ class Hour:
     @property
     def is_after_midnight(self) -> bool:
         """Whether it is an hour of the night that falls on the next day, as "1 at night" does."""
-        return self.part.endswith("night") and self.readings()[0].hour < 6
+        return self.part.endswith(("evening", "night")) and self.readings()[0].hour < 6
 
     @property
     def ends(self) -> timedelta:
@@ -89,14 +89,22 @@ class Hour:
     def _hours(self, clock: re.Match[str]) -> list[int]:
         if clock["named"]:
             return [0 if clock["named"] == "midnight" else 12]
-        hour, half = int(clock["hour"]), clock["half"] or _PARTS[self.part].half
-        if self.part.endswith("night") and not clock["half"] and hour in (0, 1, 2, 3, 4, 12):
-            half = "am"
-        elif self.part.endswith("night") and hour == 5:
-            half = clock["half"]
-        if half:
+        hour = int(clock["hour"])
+        if half := clock["half"] or self._half(hour, _minutes_past(clock)):
             return [hour if hour > 12 else hour % 12 + (12 if half == "pm" else 0)]
         return [hour] if clock["hour"][0] == "0" or hour >= 12 else [hour, hour + 12]
+
+    def _half(self, hour: int, minutes_past: int) -> str:
+        """Whether the part of the day makes this hour "am" or "pm". Empty if it does not say."""
+        if self.part.endswith("night") and hour in (12, 0, 1, 2, 3, 4, 5):
+            return "" if hour == 5 else "am"
+        if self.part == "evening" and hour in (12, 0, 1, 2):
+            return "am"
+        if self.part == "lunchtime" and hour in (1, 2, 3):
+            return "pm"
+        if self.part == "morning" and hour == 12 and minutes_past < 0:  # "quarter to twelve"
+            return "pm"
+        return _PARTS[self.part].half
 
 
 def spoken(clock: time) -> str:

@@ -8,7 +8,7 @@ from selfmod.timing import moment_of, wall_clock
 from selfmod.when.days import days_meant, require_one_day
 from selfmod.when.hours import Hour, hour_and_rest, spoken
 from selfmod.when.spans import Span, span_of
-from selfmod.when.words import AmbiguousTime, Unreadable
+from selfmod.when.words import WEEKDAY, AmbiguousTime, Unreadable, weekday_of
 
 _STAMP = r"\d{4}-\d\d-\d\d(t\d\d.*| \d\d:[\d:]+(\.\d+|(\.\d+)? ?(z|[+-][\d:]+)))|\d{8}t\d{4}.*"
 _FROM_NOW = (
@@ -58,6 +58,11 @@ def _require_clear(text: str, today: date) -> None:
     if found := re.fullmatch(r"(?:on )?((?:0?[1-9]|[12]\d|3[01])\.(?:0[1-9]|1[0-2]))", text):
         question = f"Is {found[1]} a time of day or a date?"
         raise AmbiguousTime(question, "Write it like 17:30 or 2027-01-31.")
+    if found := re.fullmatch(rf"(?:on )?({WEEKDAY}) (\d\d)", text):
+        later = (today + timedelta(days) for days in range(7, 31))
+        if (weekday_of(found[1]), int(found[2])) in ((day.weekday(), day.day) for day in later):
+            question = f"Is {found[2]} a time of day or a date?"
+            raise AmbiguousTime(question, "Write it like 17:30 or 2027-01-31.")
     if re.fullmatch(r"(?:0?[7-9]|1\d|2[0-3])h(?:\d\d)?", text):
         question = f"Is {text} a time of day, or that long from now?"
         raise AmbiguousTime(question, 'Write it like 17:30 or "in 8h".')

@@ -10,11 +10,11 @@ from selfmod.when.days import which_day
 from selfmod.when.once import moment_meant
 from selfmod.when.repeats import repeat_meant
 from selfmod.when.spans import DAY
-from selfmod.when.words import Unreadable, respelled
+from selfmod.when.words import WEEKDAY, Unreadable, respelled
 
 MAX_CHARACTERS = 200
 _NIGHT_ENDS = 4  # until this hour, a person who has not slept may call today "tomorrow"
-_ZONE = re.compile(r"(?:\bin )?(?<!\S)\(?([a-z]+/[a-z][\w/+-]*|utc|gmt)\)?(?!\S)", re.IGNORECASE)
+_ZONE = rf"(?i)(?:\bin )?(?<!\S)\(?((?!{WEEKDAY}/)[a-z]+/[a-z][\w/+-]*|utc|gmt)\)?(?!\S)"
 _CRON = r"@[a-z]+|([\d*][\d*/,-]* ){2}[\d*l][\d*/,lw-]*( \S+){1,3}"
 _EXAMPLES = (
     'Write it in quotes, like "tomorrow at 9", "in 20 minutes", "2027-01-03 09:00", '
@@ -64,9 +64,9 @@ def _read(written: str, now: datetime) -> tuple[Timing, datetime, str]:
     """The timing, its first run, and the words with the start that a repeat counts from."""
     if len(written) > MAX_CHARACTERS:
         raise SetupError(f"A time may have up to {MAX_CHARACTERS} characters. {_EXAMPLES}")
-    words, named = " ".join(written.split()), _ZONE.search(written)
+    words, named = " ".join(written.split()), re.search(_ZONE, written)
     zone = zone_named(named[1]) if named else machine_zone()
-    text = " ".join(_ZONE.sub("", written, count=1).lower().split())
+    text = " ".join(re.sub(_ZONE, "", written, count=1).lower().split())
     if re.fullmatch(_CRON, text):
         return Timing(zone, text), next_by_cron(text, zone, now), words
     text = respelled(text)

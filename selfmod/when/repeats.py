@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from selfmod.errors import SetupError
-from selfmod.timing import Timing, Unit, moment_of, next_by_cron, wall_clock
+from selfmod.timing import Timing, Unit, moment_of, wall_clock
 from selfmod.when.days import days_meant, require_one_day
 from selfmod.when.hours import Hour, hour_and_rest
 from selfmod.when.once import moment_meant
@@ -39,6 +39,7 @@ _EVERY = (
 _DAY_AND_TIME = r"(.+?)(?: at |[ t](?=\d\d?:\d\d|\d\d? ?[ap]m))(.+)"
 _WITH_YEAR = rf"\d{{4}}-\d\d-\d\d|(?:{MONTH} \d\w*|\d\w* (?:of )?{MONTH}) \d{{4}}"
 _LONGEST_INTERVAL = 366 * DAY
+_END_OF_FEBRUARY = "L 2 *"
 _GROUPS = {"weekday": "1-5", "weekend": "6,0"}
 
 
@@ -51,7 +52,7 @@ class Repeat(NamedTuple):
 
 
 class _Rule(NamedTuple):
-    days: str  # the last three fields of a cron expression, or "" to go by the first day
+    days: str  # cron's last three fields, with ";" between several, or "" to go by the first day
     unit: Unit = "day"
     every: int = 1
 
@@ -80,9 +81,16 @@ def repeat_meant(text: str, zone: ZoneInfo, now: datetime) -> Repeat | None:
             timing = _by_calendar(rule, hour, start, zone, now)
             first = timing.next_after(now)
             if timing.start and not re.fullmatch(_WITH_YEAR, start):
-                text = f"{words} from {wall_clock(first, zone).date()}"
+                text = f"{words} from {_counts_from(rule, timing.start, first, zone)}"
             return Repeat(timing, first, text)
     raise Unreadable
+
+
+def _counts_from(rule: _Rule, start: datetime, first: datetime, zone: ZoneInfo) -> date:
+    """The day of the first run, unless a short month has moved it off the day that repeats."""
+    start_day, first_day = wall_clock(start, zone).date(), wall_clock(first, zone).date()
+    goes_by_date = not rule.days and rule.unit != "week"
+    return start_day if goes_by_date and first_day.day != start_day.day else first_day
 
 
 def _interval(seconds: int, start: str, zone: ZoneInfo, now: datetime) -> tuple[Timing, datetime]:
@@ -101,18 +109,22 @@ def _by_calendar(rule: _Rule, hour: Hour, start: str, zone: ZoneInfo, now: datet
         raise SetupError(f"What repeats by the calendar runs on a whole minute: {clock:%H:%M}.")
     if hour.is_after_midnight and rule.days != "* * *":
         raise AmbiguousTime("After midnight it is the next day. Which day and time do you mean?")
+    if hour.is_midnight and rule.days not in ("", "* * *"):
+        question = "Do you mean midnight at the start of the day, or at its end?"
+        raise AmbiguousTime(question, "Write 00:00 or 23:59.")
     days = [today] if start in ("", "now") else days_meant(start, today)
     if not days:
         raise Unreadable
     require_one_day(start, days, today)
     day = next((day for day in days if day >= today), days[-1])
     _require_in_reach(day)
-    cron = f"{clock.minute} {clock.hour} {rule.days or _days_like(day, rule)}"
+    cron_days = (rule.days or _days_like(day, rule)).split(";")
+    cron = ";".join(f"{clock.minute} {clock.hour} {fields}" for fields in cron_days)
     if rule.days and rule.every == 1 and not start:
         return Timing(zone, cron)
     midnight = moment_of(datetime.combine(day, time()), zone) - timedelta(seconds=1)
     since = now if not start and rule.days and rule.unit != "day" else midnight
-    timing = Timing(zone, cron, start=next_by_cron(cron, zone, since))
+    timing = Timing(zone, cron, start=Timing(zone, cron).next_after(since))
     return replace(timing, every=rule.every, unit=rule.unit) if rule.every > 1 else timing
 
 
@@ -134,7 +146,7 @@ def _rule(text: str, hour: Hour) -> _Rule | None:
     if found := re.fullmatch(_EVERY, text):
         every = 2 if found["count"] == "other" else int(found["count"] or 1)
         which = " ".join(filter(None, (found["before"], found["after"])))
-        which = re.sub(r"^(?:on |at )?(?:the )?", "", which)
+        which = re.sub(r"^(?:on |at (?!\d+$))?(?:the )?", "", which)
         if found["unit"] == "day":
             return None if which else _Rule("* * *", "day", every)
         unit, read = _UNITS[found["unit"]]
@@ -191,19 +203,16 @@ def _in_year(text: str) -> str | None:
 
 
 def _monthly(*days: int) -> str:
+    """These days of every month. A month that is too short for one has its last day instead."""
     if not all(1 <= day <= 31 for day in days):
         raise Unreadable
-    if max(days) > 28:
-        raise AmbiguousTime(
-            "Not every month has that day. Do you mean the last day of the month, or the 28th?",
-            'Write "the last day of every month", or an earlier day.',
-        )
-    return f"{','.join(map(str, days))} * *"
+    fields = ",".join("L" if day == 31 else str(day) for day in days) + " * *"
+    return f"{fields};{_END_OF_FEBRUARY}" if max(days) in (29, 30) else fields
 
 
 def _yearly(day: int, month: int) -> str:
     if (day, month) == (29, 2):
-        raise AmbiguousTime("Not every year has that day. Do you mean 28 February or 1 March?")
+        return _END_OF_FEBRUARY
     try:
         date(2001, month, day)
     except ValueError:

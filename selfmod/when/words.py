@@ -53,7 +53,7 @@ _SPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (rf"(?<=[a-z])[.!?]+$|[!?]+$|\b({WEEKDAY}|{MONTH})\.(?!\d)", r"\1"),
     (r" ?(?<![a-z])o[' ]?clock\b", " oclock"),
     (r"@ ?", " at "),
-    (r"&", " and "),
+    (rf"&|/(?={WEEKDAY}\b)", " and "),
     (r" or so$", ""),
     (r"\bthe (morning|afternoon|evening|night) of (.+)", r"\2 in the \1"),
     (r"\bthe (morning|afternoon|evening|night) (before|after) (.+)", r"the day \2 \3 in the \1"),
@@ -66,9 +66,9 @@ _SPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"\b(?:a )?couple(?: of)?\b", "2"),
     (r"\bfirst thing(?: in the morning)?\b(?!.*\bmorning)", "morning"),
     (r"\bfirst thing\b", ""),
+    (rf"\b(a|every|\d+|{'|'.join(_SMALL)}) second(?=$| from| starting)", r"\1 sec"),  # not 2nd
     (_NUMBER, _in_digits),
     (r"\b2 thousand (?:and )?(\d\d)\b", r"20\1"),
-    (r"(?:^|(?<=\d )|(?<=\ba )|(?<=\bevery ))2nd(?=$| from| starting)", "second"),
 )
 
 

@@ -65,6 +65,11 @@ def runs(when, now=NOW, most=3, form="%m-%d %H:%M"):
         ("ten tonight", "01-06 22:00"),
         ("tonight at 1", "01-07 01:00"),
         ("midnight tonight", "01-07 00:00"),
+        ("this evening at 12", "01-07 00:00"),
+        ("quarter to 12 tomorrow morning", "01-07 11:45"),
+        ("tomorrow lunchtime at 1", "01-07 13:00"),
+        ("friday 17", "01-08 17:00"),
+        ("in one second", "01-06 14:00"),
         ("today at 5", "01-06 17:00"),
         ("half past six this evening", "01-06 18:30"),
         ("quarter to nine tomorrow", "01-07 08:45"),
@@ -129,6 +134,11 @@ def runs(when, now=NOW, most=3, form="%m-%d %H:%M"):
         ("every mon, thu and sun at 9", "01-07 09:00, 01-10 09:00, 01-11 09:00"),
         ("mondays at 9", "01-11 09:00, 01-18 09:00, 01-25 09:00"),
         ("every month on the 1st at 9", "02-01 09:00, 03-01 09:00, 04-01 09:00"),
+        ("monthly at 10", "02-06 10:00, 03-06 10:00, 04-06 10:00"),
+        ("every month at the end", "01-31 09:00, 02-28 09:00, 03-31 09:00"),
+        ("every 2nd", "02-02 09:00, 03-02 09:00, 04-02 09:00"),
+        ("every mon/wed/fri at 8", "01-08 08:00, 01-11 08:00, 01-13 08:00"),
+        ("every day at midnight", "01-07 00:00, 01-08 00:00, 01-09 00:00"),
         ("every minute", "01-06 14:01, 01-06 14:02, 01-06 14:03"),
         ("every 45 minutes", "01-06 14:45, 01-06 15:30, 01-06 16:15"),
         ("0 9 L jan,feb *", "01-31 09:00, 02-28 09:00, 01-31 09:00"),
@@ -149,7 +159,8 @@ def test_what_people_type(when, expected):
         ("2020-01-01 09:00", "is past"),
         ("feb 30 at 9", "no such day"),
         ("tomorrow at 25:00", "no time of day"),
-        ("every month on the 31st at 9", "Not every month"),
+        ("every year on 30 february", "no such day"),
+        ("0 9 * * *;0 10 * * *", "Cannot read"),
         ("61 * * * *", "bad minute"),
         ("* * * * * *", "no cron expression"),
         ("@reboot", "no cron expression"),
@@ -236,6 +247,11 @@ def test_a_late_run_in_the_repeated_hour_is_not_followed_by_another():
             "friday at midnight",
             "Do you mean midnight in the night before Friday, or in the night after?",
         ),
+        (
+            "every friday at midnight",
+            "Do you mean midnight at the start of the day, or at its end?",
+        ),
+        ("friday 15", "Is 15 a time of day or a date?"),
         ("13.02", "Is 13.02 a time of day or a date?"),
         ("17h30", "Is 17h30 a time of day, or that long from now?"),
         ("in a few days", "In how many days?"),
@@ -311,6 +327,27 @@ def test_stored_words_mean_the_same_on_any_day(when, stored):
     assert all(read_repeat(stored, NOW + timedelta(days)) == timing for days in (1, 10, 200, 999))
 
 
+@pytest.mark.parametrize(
+    ("when", "today", "expected"),
+    [
+        ("the 29th of every month", "2027-01-06", "27-01-29 27-02-28 27-03-29 27-04-29"),
+        ("the 29th of every month", "2028-01-06", "28-01-29 28-02-29 28-03-29 28-04-29"),
+        ("the 30th of every month", "2028-01-06", "28-01-30 28-02-29 28-03-30 28-04-30"),
+        ("every month on the 31st", "2027-01-06", "27-01-31 27-02-28 27-03-31 27-04-30"),
+        ("every 15th and 30th", "2027-02-06", "27-02-15 27-02-28 27-03-15 27-03-30"),
+        ("every other month on the 30th", "2027-02-06", "27-02-28 27-04-30 27-06-30 27-08-30"),
+        ("monthly", "2027-01-30", "27-02-28 27-03-30 27-04-30 27-05-30"),
+        ("every 3 months", "2027-01-31", "27-04-30 27-07-31 27-10-31 28-01-31"),
+        ("every year on 29 february", "2027-01-06", "27-02-28 28-02-29 29-02-28 30-02-28"),
+        ("yearly", "2028-02-29", "29-02-28 30-02-28 31-02-28 32-02-29"),
+    ],
+)
+def test_a_month_that_is_too_short_has_its_last_day(when, today, expected):
+    now = in_paris_at(f"{today} 14:00")
+    for words in (when, verbs.when(now, when)):
+        assert runs(words, now, 4, "%y-%m-%d").split(", ") == expected.split()
+
+
 def test_an_interval_that_divides_a_day_needs_no_start():
     timing = read_repeat("every 2 hours", NOW + timedelta(minutes=77))
     assert timing.next_after(NOW) == datetime(2027, 1, 6, 14, tzinfo=UTC)
@@ -329,6 +366,7 @@ def test_words_whose_meaning_would_move_are_no_stored_repeat(words):
     [
         *("every day at 02:30", "@hourly", "every 90 seconds", "every 3 days from 2027-01-01"),
         *("every 2 weeks on sat and sun from 2027-01-02", "every 5 months from 2026-01-28"),
+        "the 30th of every month",
     ],
 )
 @pytest.mark.parametrize("now", [SPRING, AUTUMN])
