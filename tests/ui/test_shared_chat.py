@@ -1,5 +1,6 @@
 """The chat of a shared program, through a pseudo-terminal and through a pipe."""
 
+import sys
 from contextlib import closing
 
 import pytest
@@ -133,6 +134,25 @@ def test_code_waits_for_sync(shared, open_chat):
     terminal.type("y\r")
     terminal.expect("In step with")
     assert "hello" in shared.ada.text
+    terminal.end()
+
+
+def test_nothing_is_taken_in_under_an_open_editor(shared, open_chat, monkeypatch):
+    editor = shared.folder / "editor"
+    editor.write_text(
+        f"""cd {shared.folder}; sed s/apples/pears/ "$1" > buffer; rm down
+        {sys.executable} -m selfmod.history.sync_worker "$1"; cat buffer > "$1"
+        """
+    )
+    monkeypatch.setenv("VISUAL", f"sh {editor}")
+    shared.ben_sends(ADD_TEA)
+    shared.set_network("down")
+    terminal = open_chat()
+    terminal.expect("Cannot reach")
+    terminal.type("/edit\r")
+    terminal.expect("From Ben:")
+    wait_until(lambda: shared.remote_has("pears"))
+    assert shared.remote_has("tea")
     terminal.end()
 
 

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
 from selfmod import __version__
@@ -14,7 +14,7 @@ from selfmod.turn.proposal import Outcome
 from selfmod.ui.chat.background import Background
 from selfmod.ui.chat.commands import Chat, available, describe_model
 from selfmod.ui.chat.reminders import ChatReminders
-from selfmod.ui.chat.sharing import AutoSync
+from selfmod.ui.chat.sharing import AutoSync, held_for_editor
 from selfmod.ui.cli.ask import open_session
 from selfmod.ui.cli.invocation import Invocation
 
@@ -110,7 +110,8 @@ def _run_command(chat: Chat, name: str, typed: str) -> str | int | None:
         commands = available(chat)
         if not (command := commands.get(name) or commands.get(name.lower())):
             raise SetupError(f"There is no command {name}. /help lists them.")
-        return command.run(chat, typed)
+        with held_for_editor(chat) if command.name == "/edit" else nullcontext():
+            return command.run(chat, typed)
     except (SelfmodError, OSError) as error:
         chat.front.display.status.say(explain(error), "error")
         return Outcome.of_error(error).exit_status

@@ -5,7 +5,7 @@ A worker process does the syncing. The chat starts it, and shows what it has rec
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from subprocess import Popen
 
@@ -137,6 +137,14 @@ class AutoSync:
             if explain(error) != self._error:
                 self._error = explain(error)
                 self._screen.say(f"Automatic sync: {self._error}", "warning")
+
+
+def held_for_editor(chat: Chat) -> AbstractContextManager[None]:
+    """Take nothing in meanwhile, since an editor would save its older copy over it."""
+    program = chat.program
+    if program and program.records.auto_sync:
+        return auto_sync.paused(program.records)
+    return nullcontext()
 
 
 class _WatchedFile:
