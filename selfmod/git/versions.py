@@ -247,7 +247,8 @@ def _last_moment(written: str) -> float:
 
 def version_to_undo(history: History, version: str | None) -> LogEntry:
     """The version named, or the latest change that stands, so that a second undo goes further."""
-    entry = history.find(version) if version is not None else _latest_change(history)
+    entry = next(_changes(history), None) if version is None else None
+    entry = entry or history.find(version)
     if len(entry.parents) > 1:
         raise SetupError(
             f"Two histories meet in {entry}, and it has no change of its own to undo. "
@@ -255,10 +256,11 @@ def version_to_undo(history: History, version: str | None) -> LogEntry:
         )
     if not entry.parents:
         raise nothing_before(history, entry)
-    if version is None and author_if_shared(history.repository) not in ("", entry.author):
+    if version is None and (user := author_if_shared(history.repository)) not in ("", entry.author):
+        own = next((one for one in _changes(history) if one.author == user and one.parents), None)
+        advice = f"Your own last is {own}. To undo either" if own else "To undo it"
         raise SetupError(
-            f"The last version is {entry.author}'s: {entry}. "
-            "To undo that one, or an earlier one of yours, give its number."
+            f"The last version is {entry.author}'s: {entry}. {advice}, give its number."
         )
     return entry
 
@@ -286,15 +288,15 @@ def _standing(history: History) -> Iterator[LogEntry]:
                 yield entry
 
 
-def _latest_change(history: History) -> LogEntry:
-    changes = (
+def _changes(history: History) -> Iterator[LogEntry]:
+    """The versions that a plain undo may take back, newest first."""
+    return (
         entry
         for entry in _standing(history)
         if entry.message.kind != "forget"
         and len(entry.parents) < 2  # a chat that syncs by itself may merge just after a save
         and not _takes_back(history, entry)
     )
-    return next(changes, None) or history.find(None)
 
 
 def _takes_back(history: History, entry: LogEntry) -> bool:

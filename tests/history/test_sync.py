@@ -323,6 +323,18 @@ def test_a_bare_undo_steps_over_a_merge(pair, monkeypatch):
     assert ada.value("groceries") == ["apples", "milk", "tea"]
 
 
+def test_a_bare_undo_leaves_a_later_arrival_and_names_my_own_last(pair):
+    ada, ben = pair
+    tell(ada, ADD_EGGS)
+    mine = head(ada.path)
+    in_step(ada, ben)
+    tell(ben, 'groceries.append("tea")')
+    in_step(ben, ada)
+    refusal = cli("undo", ada.path, "--yes").err
+    assert mine[:7] in refusal.partition("Your own last is")[2]
+    assert ada.value("groceries") == ["apples", "milk", "eggs", "tea"]
+
+
 def test_a_remote_that_was_rolled_back_by_hand_is_not_refilled_in_silence(pair, remote):
     ada, ben = pair
     tell(ada, ADD_EGGS)
