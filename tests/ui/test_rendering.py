@@ -201,6 +201,14 @@ def test_records_are_a_table(changed):
     ]
 
 
+def test_a_field_that_every_record_leaves_empty_has_no_column(changed):
+    assert changed({"spent": []}, {"spent": [Expense("tea", None)]})[1:] == ["  what", "+ tea"]
+    some = [Expense("tea", None), Expense("bus", 0)]
+    assert changed({"spent": []}, {"spent": some})[1].split() == ["what", "amount"]
+    plain_dict = [{"what": "tea", "amount": None}]
+    assert changed({"spent": []}, {"spent": plain_dict})[1].split() == ["what", "amount"]
+
+
 def test_merging_twelve_todos_is_short(changed):
     merged = {"title": "All", "due": date(2025, 2, 1), "done": None}
     assert len(changed({"todos": TODOS}, {"todos": [merged]})) == 15

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from selfmod.source.diff.facts import Change, Place
 from selfmod.source.diff.summary import describe, describe_facts, unified
-from selfmod.source.values import Value, quote
+from selfmod.source.values import Value, quote, show
 from selfmod.text import count, inert
 from selfmod.ui.terminal.markdown import grid, hang, wrap
 from selfmod.ui.terminal.values import MOST_COLUMNS, plain, told_apart
@@ -21,6 +21,7 @@ _LONG = 200  # characters that are still read at a glance
 _LONGEST = 800  # characters shown of one value or line
 _SIGNS = {"added": "+", "removed": "-"}
 _COLOURS = {"+": "green", "-": "red", "~": "yellow"}
+_UNFILLED = "None", '""', "[]", "{}"
 _DIFF = "(d shows the diff)"
 
 
@@ -208,11 +209,11 @@ def _records(changes: list[Change], width: int) -> Iterator[Text]:
 
 
 def _table(changes: list[Change], width: int) -> Iterator[Text]:
-    records = [record.entries() for record in map(_whole, changes) if record]
-    fields = dict.fromkeys(field for record in records for field in record)
+    wholes = [record for record in map(_whole, changes) if record]
+    records, fields = [record.entries() for record in wholes], _columns(wholes)
     columns = [
         [name, *_cells([record.get(field) for record in records])]
-        for field, name in zip(fields, _cells(list(fields)), strict=True)
+        for field, name in zip(fields, _cells(fields), strict=True)
     ]
     if any(change.key for change in changes):
         columns.insert(0, ["", *_cells([change.key for change in changes])])
@@ -230,6 +231,18 @@ def _table(changes: list[Change], width: int) -> Iterator[Text]:
         yield from _signed(sign, lines) if lines else ()
     if shared:
         yield from _line(f"  each with {' · '.join(': '.join(one[:2]) for one in shared)}", width)
+
+
+def _columns(records: list[Value]) -> list[Value]:
+    """The records' fields, less those of a class that none of them fills. A dict keeps its keys."""
+    fields = list(dict.fromkeys(field for record in records for field in record.keys))
+    filled = {
+        field
+        for record in records
+        for field, value in record.entries().items()
+        if record.kind != "record" or show(value) not in _UNFILLED
+    }
+    return [field for field in fields if field in filled] or fields
 
 
 def _edits(edits: list[list[Change]], width: int) -> Iterator[Text]:
