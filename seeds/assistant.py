@@ -49,13 +49,14 @@ shops: dict[str, str] = {}  # where I buy an item, if that matters
 todos: list[Todo] = []
 notes: list[Note] = []
 people: list[Person] = []
-money: list[Payment] = []
+money: list[Payment] = []  # if people share this file, put names for "me", in old ones too
 
 
 def agenda(day: date | None = None) -> None:
     """Print what is due today or on another day, the birthdays ahead, and what repeats."""
     day, lines = day or date.today(), []
-    for todo in [todo for todo in todos if not todo.done]:
+    to_do = [todo for todo in todos if not todo.done]
+    for todo in sorted(to_do, key=lambda todo: str(todo.due or todo.remind)):
         if todo.due and todo.due <= day:
             lines.append(f"{'Due' if todo.due == day else f'Due since {todo.due}'}: {todo.what}")
         elif isinstance(todo.remind, datetime) and todo.remind.date() <= day:
@@ -63,11 +64,11 @@ def agenda(day: date | None = None) -> None:
     for soon in (day + timedelta(days) for days in range(8)):
         eve = soon - timedelta(1)  # so that 29 February comes every year
         dates = [(soon.month, soon.day), (eve.month, eve.day + 1)]
-        names = [person.name for person in people if person.birthday in dates]
+        names = [person.name for person in people if tuple(person.birthday or ()) in dates]
         lines += [f"Birthday on {soon:%a %d %b}: {name}" for name in names]
     print(*lines or ["Nothing is due."], sep="\n")
-    for todo in todos:
-        if isinstance(todo.remind, str) and not todo.done:
+    for todo in to_do:
+        if isinstance(todo.remind, str):
             print(f"Repeats {todo.remind}: {todo.what}")
 
 
@@ -75,8 +76,10 @@ def finish(words: str) -> None:
     """Mark as done the todo that has these words. One that repeats also stays open."""
     found = [todo for todo in todos if not todo.done and words.lower() in todo.what.lower()]
     found = [todo for todo in found if todo.what.lower() == words.lower()][:1] or found
-    if len(found) != 1:
-        raise ValueError(f"{len(found)} open todos have those words: {[t.what for t in found]}")
+    if not found:
+        sys.exit(f'No open todo has the words "{words}". It may be done already.')
+    if len(found) > 1:
+        sys.exit(f"Several open todos have those words: {'; '.join(t.what for t in found)}")
     if isinstance(found[0].remind, str):
         todos.append(Todo(found[0].what, found[0].due, done=date.today()))
         found[0].due = None
@@ -95,10 +98,10 @@ def shopping(shop: str = "") -> None:
 
 def owed() -> None:
     """Print who owes whom, as a few payments that would settle everything."""
-    lines = []
-    for currency in sorted({payment.currency for payment in money}):
+    shared, lines = [payment for payment in money if payment.shared_by], []
+    for currency in sorted({payment.currency or "" for payment in shared}):
         credit: defaultdict[str, Decimal] = defaultdict(Decimal)
-        for payment in [payment for payment in money if payment.currency == currency]:
+        for payment in [payment for payment in shared if (payment.currency or "") == currency]:
             for name in payment.shared_by:
                 share = Decimal(payment.amount) / len(payment.shared_by)
                 credit[payment.paid_by] += share

@@ -25,8 +25,9 @@ def printed(capsys):
 
 def test_the_agenda_has_what_is_due_and_nothing_done_or_later(seed, printed):
     seed.todos += [
-        seed.Todo("tax return", date(2027, 2, 20)),
+        seed.Todo("gym", remind=datetime(2027, 2, 25, 18)),
         seed.Todo("rent", DAY),
+        seed.Todo("tax return", date(2027, 2, 20)),
         seed.Todo("dentist", remind=datetime(2027, 2, 25, 9)),
         seed.Todo("bins", remind="every monday at 7"),
         seed.Todo("passport", date(2027, 2, 26), datetime(2027, 2, 26, 9)),
@@ -38,6 +39,7 @@ def test_the_agenda_has_what_is_due_and_nothing_done_or_later(seed, printed):
         "Due since 2027-02-20: tax return",
         "Due: rent",
         "Thu 25 Feb 09:00: dentist",
+        "Thu 25 Feb 18:00: gym",
         "Repeats every monday at 7: bins",
     ]
 
@@ -47,6 +49,7 @@ def test_the_agenda_has_what_is_due_and_nothing_done_or_later(seed, printed):
     [
         (DAY, (2, 25), "Thu 25 Feb"),
         (DAY, (3, 4), "Thu 04 Mar"),
+        (DAY, [3, 4], "Thu 04 Mar"),
         (DAY, (3, 5), None),
         (DAY, None, None),
         (DAY, (2, 29), "Mon 01 Mar"),
@@ -63,8 +66,8 @@ def test_a_birthday_shows_for_the_week_before(seed, printed, day, birthday, show
 def test_finishing_marks_one_todo_and_a_repeat_stays_open(seed):
     seed.todos += [seed.Todo("call Mum back"), seed.Todo("call mum")]
     seed.todos.append(seed.Todo("bins", remind="every monday at 7"))
-    for words in ("call", "dentist"):
-        with pytest.raises(ValueError, match="open todos"):
+    for words, cause in (("call", "call Mum back; call mum"), ("dentist", "No open todo")):
+        with pytest.raises(SystemExit, match=cause):
             seed.finish(words)
     seed.finish("Call Mum")
     seed.finish("bins")
@@ -89,6 +92,8 @@ def test_the_shopping_list_goes_by_shop(seed, printed):
     ("payments", "lines"),
     [
         ([("4.50", "me", [])], []),
+        ([("4.50", "me", None), ("2", "A", ["B"], None), ("1", "A", ["B"])], ["B owes A 3.00"]),
+        ([("200", "A", ["A", "B", "C"]), ("66.67", "B", ["A"]), ("66.67", "C", ["A"])], []),
         ([("30", "me", ["me", "Sam"])], ["Sam owes me 15.00"]),
         ([("20", "Sam", ["me"]), ("5", "me", ["Sam"])], ["I owe Sam 15.00"]),
         ([("20", "me", ["Sam"]), ("20", "Sam", ["me"])], []),
@@ -117,6 +122,7 @@ def test_search_and_show_reach_a_collection_that_is_added_later(printed):
     [
         ('todos.append("rent")', "takes Todo(what, due, remind, done)"),
         ('todos.append(Todo("rent", datetime(2027, 3, 1, 9)))', "`Todo.due` takes date"),
+        ('todos.append(Todo("rent", done=True))', "`Todo.done` takes date"),
         ('people.append(Person("Ana", birthday=date(1990, 3, 1)))', "`Person.birthday` takes"),
         ('money.append(Payment("tea", 4.5, date(2027, 3, 1)))', "takes Decimal"),
     ],

@@ -26,7 +26,7 @@ from selfmod.text import shorten
 
 _SLIPS = {  # for an annotation: the kinds that are put there by mistake, and a right example
     "Decimal": (("float", "str"), 'Decimal("4.50")'),
-    "date": (("str", "int", "datetime", "Decimal"), "date(2025, 1, 31)"),
+    "date": (("str", "int", "datetime", "Decimal", "bool"), "date(2025, 1, 31)"),
     "datetime": (("str", "int", "date"), "datetime(2025, 1, 31, 9, 0)"),
     "int": (("str",), "3"),
     "float": (("str",), "4.5"),
