@@ -194,9 +194,10 @@ def reminder_faults(old: LoadedVersion, new: LoadedVersion, now: datetime) -> li
         else:
             if first <= reader.now - timedelta(minutes=1):
                 present = time_in_words(reader.wall(reader.now), None).removeprefix("on ")
-                faults.append(
-                    f"{lead} That is past: it is now {present}. Give a later time, or ask the user."
-                )
+                cure = "Give a later time, or ask the user."
+                if written_time(record.remind) == reader.wall(reader.now).date():
+                    cure = 'A day means 09:00, so give when("later today").'
+                faults.append(f"{lead} That is past: it is now {present}. {cure}")
         if len(faults) == 3:
             break
     return faults

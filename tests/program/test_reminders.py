@@ -81,6 +81,7 @@ def test_the_moment_of_a_remind(chat_with, remind, utc):
         ("'every other friday'", "needs the date from which it counts"),
         ("True", "no time to remind at"),
         ("datetime(2027, 1, 2, 9, 0)", "past: it is now Saturday 2 January 2027 at 14:00"),
+        ("date(2027, 1, 2)", "later today"),
         ("datetime(2020, 1, 1, 9, 0)", "past"),  # though another record has that time
         ("datetime.max", "out of reach"),
     ],
