@@ -20,7 +20,6 @@ from selfmod.state.jobs import (
     Complaints,
     Job,
     JobScheduler,
-    Level,
     Next,
     Report,
     cause_of,
@@ -253,8 +252,7 @@ def deliver(
             tried.problem = f"The notification may not have arrived: {cause}."
         if not (tried.due and reminder.tries):  # of a row of failures, the first and the last
             again = "It is tried again" if tried.due else "It is not tried again"
-            level: Level = "warning" if tried.due else "error"
-            report(program, f"{tried.problem} {again}; {_KEPT}", level)
+            report(program, f"{tried.problem} {again}; {_KEPT}", "error")
         _store(program, tried)
 
     notifier = reminder.notifier if reminder.notifier.words else delivery.notifier

@@ -1,12 +1,12 @@
 """Putting due reminders on a program's agenda, from which a daemon or a chat delivers them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
 from selfmod.program.reminder_marks import DueReminder, editing_marks
 from selfmod.program.reminders import DataRecord
-from selfmod.program.schedules import Reminder, editing
+from selfmod.program.schedules import Agenda, Reminder, cancel, editing
 from selfmod.state.notifier import Notifier
 from selfmod.state.trust import digest
 from selfmod.text import count, shorten
@@ -15,7 +15,7 @@ _MOST_SEPARATE = 5  # at one time, so that no phone rings a hundred times
 _MOST_JOINED = 50
 
 
-def queue_due(program: Path, records: Iterable[DataRecord], now: datetime) -> datetime:
+def queue_due(program: Path, records: Sequence[DataRecord], now: datetime) -> datetime:
     """Put the records' due reminders on the agenda, and return when to do so again.
 
     The agenda is saved before the marks. After a crash between the two, a reminder is queued again
@@ -30,7 +30,18 @@ def queue_due(program: Path, records: Iterable[DataRecord], now: datetime) -> da
                     if not (waiting and waiting.meant_for == reminder.meant_for):
                         agenda.remove(reminder.id)
                         agenda.reminders.append(reminder)
+    _cancel_done(program, records)
     return again
+
+
+def _cancel_done(program: Path, records: Sequence[DataRecord]) -> None:
+    """Cancel each undelivered reminder whose record has since been marked done."""
+    if waiting := [reminder for reminder in Agenda.read(program).reminders if reminder.meant_for]:
+        done = {record.text for record in records if record.is_done}
+        done -= {record.text for record in records if not record.is_done}
+        for reminder in waiting:
+            if reminder.text in done:
+                cancel(program, reminder.id)
 
 
 def as_reminders(due: list[DueReminder], now: datetime) -> list[Reminder]:

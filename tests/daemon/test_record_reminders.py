@@ -282,6 +282,15 @@ def test_what_a_service_cannot_send_waits_for_the_next_chat(opened, daemon, open
         assert daemon.after(hours=1) == open_chat(chat)() == []
 
 
+def test_one_that_is_done_before_it_is_delivered_does_not_come(opened, daemon, open_chat):
+    chat = opened(dentist=NINE, rent=NINE)
+    daemon.delivery = Delivery(Notifier.of("false"))
+    daemon.restart()
+    daemon.after(hours=1)
+    tell(chat, 'todos[0]["done"] = True')
+    assert open_chat(chat)() == ["rent"]
+
+
 def test_a_daemon_with_no_notifier_leaves_it_to_one_that_has(opened, daemon, phone):
     opened(dentist=NINE)
     other = ClockedDaemon()

@@ -93,6 +93,11 @@ def test_watch_needs_no_folder_and_takes_its_notifier_from_the_config(chat_with,
     assert (tmp_path / "sent").read_text() == "tea\n"
 
 
+def test_a_single_pass_fails_if_the_notifier_does(chat_with):
+    chat_with(just_due("tea")).program.current()
+    assert cli("watch", "--once", "--notify", "false").status == 1
+
+
 def test_a_running_daemon_is_known_and_names_no_secret(chat_with):
     chat_with(just_due("tea")).program.current()
     command = [*SELFMOD, "watch", "--notify", "true s3cret"]
