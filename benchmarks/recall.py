@@ -70,8 +70,7 @@ def rows(name: str) -> list[list[str]]:
     return [line.split("\t") for line in lines if not line.startswith("#")]
 
 
-def other_words(distractors: list[str]) -> tuple[list[str], list[Question]]:
-    pairs = rows("recall_other_words.tsv")
+def other_words(pairs: list[list[str]], distractors: list[str]) -> tuple[list[str], list[Question]]:
     notes = [note for _, note, _ in pairs] + distractors
     for _, people, phrases in rows("recall_distractors.tsv"):
         notes += map("".join, product(people.split("|"), phrases.split("|")))
@@ -79,6 +78,16 @@ def other_words(distractors: list[str]) -> tuple[list[str], list[Question]]:
         Question(question, frozenset([at]), "English" if language == "en" else "other")
         for at, (language, _, question) in enumerate(pairs)
     ]
+
+
+def held_out(home: Path, distractors: list[str]) -> None:
+    """Its notes stand without the first set's, some of which would answer its questions too."""
+    marked = rows("recall_held_out.tsv")
+    notes, questions = other_words([row[1:] for row in marked], distractors)
+    program = stored(home / "held-out", notes)
+    for title, kinds in (("Held out", ("blind", "later")), ("Repeated subjects", ("repeat",))):
+        print(title)
+        compare(program, notes, [questions[at] for at, row in enumerate(marked) if row[0] in kinds])
 
 
 def stored(folder: Path, notes: list[str]) -> Path:
@@ -112,7 +121,7 @@ def product_prompt(program: Path, profile: str, method: str) -> Finder:
     session = Session(assistant, Meter(SimpleNamespace(info=PROFILES[profile])), Options())
     session.catch_up()
     while shortfall := assistant.search.answer(assistant.subject.current(), "ready?")[1]:
-        if "could not" in shortfall or "extra" in shortfall or "does not run" in shortfall:
+        if re.search("could not|extra|does not run|OFFLINE", shortfall):
             sys.exit(shortfall)
         time.sleep(1)
     return lambda question: "\n".join(assistant.context(session.new_turn(question), []))
@@ -169,7 +178,8 @@ if __name__ == "__main__":
         print("LoCoMo")
         compare(stored(home / "locomo", observations), observations, asked)
         print("In other words")
-        mixed, reworded = other_words(observations)
+        mixed, reworded = other_words(rows("recall_other_words.tsv"), observations)
         compare(stored(home / "other", mixed), mixed, reworded)
+        held_out(home, observations)
         print("A search among 10,000 facts")
         speed(home, observations, asked)
