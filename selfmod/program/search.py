@@ -33,6 +33,7 @@ class Recalled:
     value: Value
     source: str  # the value as Python, cut short if it is long
     line: str  # `where` and `source`, as a sentence
+    is_match: bool  # by its words. If not, it is only near in meaning, and may be unrelated
     time: datetime | None = None
     author: str | None = None
 
@@ -85,8 +86,12 @@ class ProgramSearch:
             self._is_announced = False
             self._index.download_model()
         entries = self._index.search(text, version.data if names is None else names, most)
-        facts = self._searchable.facts(entries)[:most]
-        return self._recalled(facts) if facts else []
+        found = [
+            (fact, is_match)
+            for entry, is_match in entries.items()
+            for fact in self._searchable.facts([entry])
+        ]
+        return self._recalled(found[:most]) if found else []
 
     def answer(
         self, version: LoadedVersion, text: str, most: int = MOST_FOUND
@@ -95,11 +100,11 @@ class ProgramSearch:
         notice = self.announce_download() if len(version.text) >= _LARGE else ""
         return self.find(version, text, most), notice or self._index.shortfall()
 
-    def _recalled(self, facts: list[StoredFact]) -> list[Recalled]:
+    def _recalled(self, found: list[tuple[StoredFact, bool]]) -> list[Recalled]:
         secrets = grants.Secrets(grants.Grants.read(self._program.records).access.variables)
         mask = secrets.masked_error  # a long value is cut short
         origins = self._provenance.added(
-            [(fact.name, fact.values[-1], fact.path) for fact in facts]
+            [(fact.name, fact.values[-1], fact.path) for fact, _ in found]
         )
         return [
             Recalled(
@@ -108,10 +113,11 @@ class ProgramSearch:
                 secrets.masked_value(fact.value),
                 mask(fact.source),
                 mask(str(fact)),
+                is_match,
                 added.time.astimezone() if added else None,
                 added.author if added else None,
             )
-            for fact, added in zip(facts, origins, strict=True)
+            for (fact, is_match), added in zip(found, origins, strict=True)
         ]
 
     def _is_saved(self) -> bool:

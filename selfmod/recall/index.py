@@ -33,8 +33,11 @@ class Index:
         if self._meaning:
             self._meaning.update(entries)
 
-    def search(self, query: str, groups: Collection[str], most: int) -> list[Entry]:
-        """The entries of these groups that the query is most likely about, best first."""
+    def search(self, query: str, groups: Collection[str], most: int) -> dict[Entry, bool]:
+        """The entries of these groups that the query is most likely about, best first.
+
+        With each is whether words found it. If not, it is only among the nearest in meaning.
+        """
         by_words = self._words.search(query, groups, most)
         by_meaning = []
         if query.strip() and self._has_meaning():
@@ -46,7 +49,9 @@ class Index:
                 self._note_fault(error)
                 model.discard()
         # Summed ranks would let chance word matches crowd out a paraphrase.
-        return list(dict.fromkeys(in_turns([by_words, by_meaning])))[:most]
+        best = list(dict.fromkeys(in_turns([by_words, by_meaning])))[:most]
+        matches = set(by_words)
+        return {entry: entry in matches for entry in best}
 
     def download_model(self) -> None:
         """Start to download the model and then to index, in the background."""

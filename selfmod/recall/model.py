@@ -39,8 +39,7 @@ def discard() -> None:
 
 def download_notice() -> str:
     """What to tell the user before a download, or "" if none is to be tried now."""
-    is_offline = os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
-    if is_offline or not is_wanted() or is_present():
+    if _is_offline() or not is_wanted() or is_present():
         return ""
     try:
         models_folder().mkdir(parents=True, exist_ok=True)
@@ -69,10 +68,16 @@ def why_absent() -> str:
         return ""
     if not is_wanted():
         return "Search by meaning needs selfmod's `recall` extra."
+    if _is_offline():
+        return "The model for search by meaning is not downloaded while HF_HUB_OFFLINE is set."
     with suppress(OSError):
         if result := _last_try().read_text(encoding="utf-8", errors="replace"):
             return result
     return "The model for search by meaning is downloaded once a program is large."
+
+
+def _is_offline() -> bool:
+    return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
 
 
 def _last_try() -> Path:

@@ -98,8 +98,15 @@ def test_the_verb_gives_the_time_and_author_of_what_is_saved(shared):
 def test_the_slash_command(shared):
     typed = "/search nuts\n/search zebra\n/search"
     done = cli("chat", shared.path, "--model", "cmd:false", input=typed)
-    assert f"notes[0]  I am allergic to nuts  {date.today()}  Ada\n" in done.out
+    assert f"notes[0]  {date.today()}  Ada  I am allergic to nuts\n" in done.out
     assert "Nothing was found." in done.out and "Say what to look for" in done.err
+
+
+def test_a_long_note_moves_no_column(shared):
+    tell(shared, f"notes.append({'nuts, and so on. ' * 20!r})")
+    out = cli("chat", shared.path, "--model", "cmd:false", input="/search nuts").out
+    rows = [line for line in out.splitlines() if line.startswith("notes[")]
+    assert [row.index(str(date.today())) for row in rows] == [10, 10]
 
 
 def test_the_slash_command_shows_a_record_by_its_first_text(chat_with):

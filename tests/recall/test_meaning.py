@@ -127,6 +127,22 @@ def test_chance_word_matches_leave_a_place_for_the_paraphrase(chat_with, fake, m
     assert OIL in chat.model.last_message.partition("relevant:")[2]
 
 
+def test_the_slash_command_sets_matches_apart_from_what_is_only_near(chat_with, fake, monkeypatch):
+    monkeypatch.setattr(meaning, "CHARACTERS_AT_ONCE", 10**6)
+    path = chat_with(LARGE).path
+
+    def shown(text):
+        out = cli("chat", path, "--model", "cmd:false", input=f"/search {text}").out
+        return out.split("Near in meaning, and perhaps unrelated:")
+
+    matches, nearest = shown("Skoda")
+    assert OIL in matches and (matches.count("notes["), nearest.count("notes[")) == (1, 3)
+    matches, nearest = shown("lubricant")
+    assert "No fact has those words." in matches and "notes[" not in matches
+    assert OIL in nearest and nearest.count("notes[") == 10
+    assert shown("Carlos")[0].count("notes[") == 10
+
+
 def test_a_huge_collection_does_not_crowd_out_a_small_one(chat_with, fake, monkeypatch):
     monkeypatch.setattr(meaning, "MOST_ENTRIES", 10)
     assert best(chat_with(f"{SMALL}rows = {list(range(500))}\n"), "lubricant") == OIL
@@ -247,3 +263,10 @@ def test_no_download_is_tried(chat_with, monkeypatch, source, variables):
         monkeypatch.setenv(name, value)
     chat = chat_with(source)
     assert notices(chat) == [] and not cache_of(chat).exists()
+
+
+def test_a_search_says_that_being_offline_keeps_the_model_away(chat_with, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    program = chat_with(LARGE).program
+    facts, remark = ProgramSearch(program).answer(program.current(), "oil")
+    assert facts[0].value.text == OIL and "HF_HUB_OFFLINE" in remark

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from selfmod.app.log import open_history
 from selfmod.app.programs import program_warnings
@@ -33,8 +33,12 @@ from selfmod.ui.terminal.display import Frontend, describe_usage
 from selfmod.ui.terminal.screen import Screen, paged, show_lines
 from selfmod.ui.terminal.values import cell, table_rows
 
+if TYPE_CHECKING:
+    from selfmod.program.search import Recalled
+
 _LATEST_ITEMS = 15
 _MOST_FOUND = 10
+_MOST_BESIDE_MATCHES = 3
 _LONGEST_FOUND = 400  # characters
 _LONGEST_FIELD = 60
 _OFFERED_VERSIONS = 20
@@ -186,23 +190,32 @@ def _search(chat: Chat, typed: str) -> None:
     assert isinstance(assistant, ProgramAssistant)
     if not typed:
         raise SetupError("Say what to look for, as in `/search spare key`.")
-    facts, remark = assistant.search.answer(assistant.subject.current(), typed, _MOST_FOUND)
-    rows = [
-        [
-            fact.where,
-            _in_brief(fact.value),
-            f"{fact.time:%Y-%m-%d}" if fact.time else "",
-            fact.author or "",
-        ]
-        for fact in facts
-    ]
-    if rows:
-        columns = 4 if any(fact.time for fact in facts) else 2
-        screen.table([row[:columns] for row in [["where", "what", "added", "by"], *rows]])
-    else:
+    # The two methods take turns, so twice as many are needed for a full table of matches.
+    facts, remark = assistant.search.answer(assistant.subject.current(), typed, 2 * _MOST_FOUND)
+    matches = [fact for fact in facts if fact.is_match][:_MOST_FOUND]
+    nearest = [fact for fact in facts if not fact.is_match]
+    if matches:
+        _show_facts(screen, matches)
+    if matches and nearest:
+        screen.say("\nNear in meaning, and perhaps unrelated:", "bold")
+        _show_facts(screen, nearest[:_MOST_BESIDE_MATCHES])
+    elif nearest:
+        screen.say("No fact has those words. Near in meaning, and perhaps unrelated:", "bold")
+        _show_facts(screen, nearest[:_MOST_FOUND])
+    elif not matches:
         screen.say("Nothing was found.")
     if remark:
         screen.say(remark, "faint")
+
+
+def _show_facts(screen: Screen, facts: "list[Recalled]") -> None:
+    """Show a table of facts. Their text comes last, so that a long one moves no other column."""
+    rows = [["where", "added", "by", "what"]]
+    for fact in facts:
+        day = f"{fact.time:%Y-%m-%d}" if fact.time else ""
+        rows.append([fact.where, day, fact.author or "", _in_brief(fact.value)])
+    has_origins = any(fact.time for fact in facts)
+    screen.table(rows if has_origins else [[where, what] for where, _, _, what in rows])
 
 
 def _in_brief(value: Value) -> str:
