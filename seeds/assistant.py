@@ -32,6 +32,9 @@ class Person:
     birthday: tuple[int, int] | None = None  # month and day
     born: int | None = None  # the year
 
+    def __post_init__(self) -> None:
+        date(2000, *self.birthday or (1, 1))  # refuses a day that no year has
+
 
 @dataclass
 class Payment:
@@ -59,8 +62,8 @@ def agenda(day: date | None = None) -> None:
     for todo in sorted(to_do, key=lambda todo: str(todo.due or todo.remind)):
         if todo.due and todo.due <= day:
             lines.append(f"{'Due' if todo.due == day else f'Due since {todo.due}'}: {todo.what}")
-        elif isinstance(todo.remind, datetime) and todo.remind.date() <= day:
-            lines.append(f"{todo.remind:%a %d %b %H:%M}: {todo.what}")
+        elif todo.remind and not _repeats(todo) and str(todo.remind)[:10] <= str(day):
+            lines.append(f"{str(todo.remind)[:16]}: {todo.what}")
     for soon in (day + timedelta(days) for days in range(8)):
         eve = soon - timedelta(1)  # so that 29 February comes every year
         dates = [(soon.month, soon.day), (eve.month, eve.day + 1)]
@@ -68,7 +71,7 @@ def agenda(day: date | None = None) -> None:
         lines += [f"Birthday on {soon:%a %d %b}: {name}" for name in names]
     print(*lines or ["Nothing is due."], sep="\n")
     for todo in to_do:
-        if isinstance(todo.remind, str):
+        if _repeats(todo):
             print(f"Repeats {todo.remind}: {todo.what}")
 
 
@@ -80,7 +83,7 @@ def finish(words: str) -> None:
         sys.exit(f'No open todo has the words "{words}". It may be done already.')
     if len(found) > 1:
         sys.exit(f"Several open todos have those words: {'; '.join(t.what for t in found)}")
-    if isinstance(found[0].remind, str):
+    if _repeats(found[0]):
         todos.append(Todo(found[0].what, found[0].due, done=date.today()))
         found[0].due = None
     else:
@@ -99,20 +102,22 @@ def shopping(shop: str = "") -> None:
 def owed() -> None:
     """Print who owes whom, as a few payments that would settle everything."""
     shared, lines = [payment for payment in money if payment.shared_by], []
+    names = [name for payment in shared for name in (payment.paid_by, *payment.shared_by)]
+    spelt = {name.lower(): name for name in reversed(names)}  # "sam" is Sam
     for currency in sorted({payment.currency or "" for payment in shared}):
         credit: defaultdict[str, Decimal] = defaultdict(Decimal)
         for payment in [payment for payment in shared if (payment.currency or "") == currency]:
             for name in payment.shared_by:
                 share = Decimal(payment.amount) / len(payment.shared_by)
-                credit[payment.paid_by] += share
-                credit[name] -= share
+                credit[spelt[payment.paid_by.lower()]] += share
+                credit[spelt[name.lower()]] -= share
         while credit:
             debtor, creditor = min(credit, key=credit.get), max(credit, key=credit.get)
             if not round(amount := min(-credit[debtor], credit[creditor]), 2):
                 break
             credit[debtor] += amount
             credit[creditor] -= amount
-            owes = "I owe" if debtor == "me" else f"{debtor} owes"
+            owes = "I owe" if debtor.lower() == "me" else f"{debtor} owes"
             lines.append(f"{owes} {creditor} {amount:.2f} {currency}".strip())
     print(*lines or ["Nobody owes anything."], sep="\n")
 
@@ -132,6 +137,10 @@ def show() -> None:
     """Print every list."""
     for name in _collections():
         print(f"{name}:", *_lines(name), sep="\n  ")
+
+
+def _repeats(todo: Todo) -> bool:
+    return isinstance(todo.remind, str) and not todo.remind[:4].isdigit()
 
 
 def _collections() -> list[str]:

@@ -38,7 +38,7 @@ def test_the_agenda_has_what_is_due_and_nothing_done_or_later(seed, printed):
     assert printed() == [
         "Due since 2027-02-20: tax return",
         "Due: rent",
-        "Thu 25 Feb 09:00: dentist",
+        "2027-02-25 09:00: dentist",
         "Thu 25 Feb 18:00: gym",
         "Repeats every monday at 7: bins",
     ]
@@ -79,6 +79,15 @@ def test_finishing_marks_one_todo_and_a_repeat_stays_open(seed):
     ]
 
 
+@pytest.mark.parametrize("remind", ["2027-02-25 18:00", DAY])
+def test_a_time_written_as_text_or_a_day_is_no_repeat(seed, printed, remind):
+    seed.todos.append(seed.Todo("dentist", remind=remind))
+    seed.agenda(DAY)
+    assert printed() == [f"{remind}: dentist"]
+    seed.finish("dentist")
+    assert [todo.done for todo in seed.todos] == [date.today()]
+
+
 def test_the_shopping_list_goes_by_shop(seed, printed):
     seed.groceries += ["Yogurt", "milk", "nails", "eggs"]
     seed.shops |= {"yogurt": "IGA", "nails": "Hardware", "tofu": "IGA"}
@@ -98,6 +107,7 @@ def test_the_shopping_list_goes_by_shop(seed, printed):
         ([("20", "Sam", ["me"]), ("5", "me", ["Sam"])], ["I owe Sam 15.00"]),
         ([("20", "me", ["Sam"]), ("20", "Sam", ["me"])], []),
         ([("30", "me", ["me", "Sam"]), ("-10", "me", ["me", "Sam"])], ["Sam owes me 10.00"]),
+        ([("20", "me", ["Sam"]), ("5", "sam", ["Me"])], ["Sam owes me 15.00"]),
         ([("10", "A", ["B"]), ("10", "B", ["C"])], ["C owes A 10.00"]),
         ([("10", "A", ["A", "B", "C"])] * 3, ["B owes A 10.00", "C owes A 10.00"]),
         ([("10", "A", ["B"]), ("10", "B", ["A"], "EUR")], ["B owes A 10.00", "A owes B 10.00 EUR"]),
@@ -124,6 +134,7 @@ def test_search_and_show_reach_a_collection_that_is_added_later(printed):
         ('todos.append(Todo("rent", datetime(2027, 3, 1, 9)))', "`Todo.due` takes date"),
         ('todos.append(Todo("rent", done=True))', "`Todo.done` takes date"),
         ('people.append(Person("Ana", birthday=date(1990, 3, 1)))', "`Person.birthday` takes"),
+        ('people.append(Person("Ana", birthday=(21, 3)))', "month must be"),
         ('money.append(Payment("tea", 4.5, date(2027, 3, 1)))', "takes Decimal"),
     ],
 )

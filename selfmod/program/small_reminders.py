@@ -36,7 +36,9 @@ _HALF = re.compile(r"\W*(?:at )?[\d: ]*([ap]m)\W*(?:please\W*)?", re.IGNORECASE)
 _NEEDS_SUMS = re.compile(r"\b(before|after|earl(y|ier)|later|ahead|prior)\b", re.IGNORECASE)
 # Which may give a time in some way that `time_named` does not know.
 _MAY_HAVE_TIME = re.compile(
-    r"\d|[^\x00-\x7f]|\b(same|then|week|weekend|month|morning|afternoon|evening)\b", re.IGNORECASE
+    r"\d|[^\x00-\x7f]|\b(same|then|week|weekend|month|morning|afternoon|evening"
+    r"|due|by|until|before|after|next|end)\b",
+    re.IGNORECASE,
 )
 
 
