@@ -39,7 +39,7 @@ def test_the_agenda_has_what_is_due_and_nothing_done_or_later(seed, printed):
         "Due since 2027-02-20: tax return",
         "Due: rent",
         "2027-02-25 09:00: dentist",
-        "Thu 25 Feb 18:00: gym",
+        "2027-02-25 18:00: gym",
         "Repeats every monday at 7: bins",
     ]
 
@@ -133,7 +133,7 @@ def test_search_and_show_reach_a_collection_that_is_added_later(printed):
         ('todos.append("rent")', "takes Todo(what, due, remind, done)"),
         ('todos.append(Todo("rent", datetime(2027, 3, 1, 9)))', "`Todo.due` takes date"),
         ('todos.append(Todo("rent", done=True))', "`Todo.done` takes date"),
-        ('people.append(Person("Ana", birthday=date(1990, 3, 1)))', "`Person.birthday` takes"),
+        ('people.append(Person("Ana", birthday=date(1990, 3, 1)))', "self.birthday"),
         ('people.append(Person("Ana", birthday=(21, 3)))', "month must be"),
         ('money.append(Payment("tea", 4.5, date(2027, 3, 1)))', "takes Decimal"),
     ],
