@@ -36,8 +36,8 @@ _HALF = re.compile(r"\W*(?:at )?[\d: ]*([ap]m)\W*(?:please\W*)?", re.IGNORECASE)
 _NEEDS_SUMS = re.compile(r"\b(before|after|earl(y|ier)|later|ahead|prior)\b", re.IGNORECASE)
 # Which may give a time in some way that `time_named` does not know.
 _MAY_HAVE_TIME = re.compile(
-    r"\d|[^\x00-\x7f]|\b(same|then|week|weekend|month|morning|afternoon|evening"
-    r"|due|by|until|before|after|next|end)\b",
+    r"\d|[^\x00-\x7f]|tomorrow|day|night|week|month|year|hour|minute|morning|noon|evening|clock"
+    r"|\b(same|then|due|by|until|before|after|next|end|daily|every|[ap]m)\b",
     re.IGNORECASE,
 )
 

@@ -98,6 +98,10 @@ def test_an_order_to_remind_comes_with_a_line_on_how(tmp_path, asked, line):
         ("remind me an hour before my 3pm call", 'todos.append(Todo("call", remind=when("2pm")))'),
         ("the rent is due on friday", 'todos.append(Todo("rent", date(2027, 3, 12)))'),
         (f"{TIMED}, and add milk", 'todos.append(Todo("call Ann"))\ngroceries.append("milk")'),
+        (
+            "set a reminder for tomorrows talk",
+            'todos.append(Todo("talk", remind=when("tomorrow")))',
+        ),
         ("Ann comes tomorrow at 9", 'remember("Ann comes tomorrow at 9")'),
     ],
 )

@@ -28,6 +28,13 @@ def just_due(what):
     return f'{IMPORTS}todos = [{{"what": "{what}", "remind": "{moment:%Y-%m-%d %H:%M:%S}"}}]\n'
 
 
+def test_a_reminder_that_is_also_due_today_is_shown_once(chat_with):
+    chat = chat_with(
+        just_due("rent").replace('"remind"', f'"due": "{datetime.now():%F}", "remind"')
+    )
+    assert cli("chat", chat.path, "--model", "cmd:false", input="").err.count("  rent") == 1
+
+
 def test_a_chat_opens_with_what_is_overdue_and_due_today(chat_with, monkeypatch):
     monkeypatch.setattr(
         "selfmod.ui.chat.reminders.real_clock", lambda: datetime(2020, 1, 8, 12, tzinfo=UTC)

@@ -59,7 +59,12 @@ class ChatReminders:
 
 def _lines(plan: DayPlan, shown: set[str]) -> Iterator[str]:
     overdue = [entry for entry in plan.overdue if entry.text not in shown]
-    for label, entries in (("overdue", overdue), ("today", plan.coming)):
+    coming = [
+        entry
+        for entry in plan.coming
+        if isinstance(entry.wall, datetime) or entry.text not in shown
+    ]
+    for label, entries in (("overdue", overdue), ("today", coming)):
         lines = [_describe(entry, plan.today) for entry in entries[:_MOST_LINES]]
         if more := len(entries) - len(lines):
             lines.append(f"and {more:,} more")
