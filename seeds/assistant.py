@@ -39,17 +39,17 @@ class Person:
 @dataclass
 class Payment:
     what: str
-    amount: Decimal  # negative for a refund, which `paid_by` got
+    amount: Decimal  # what it cost; a refund to `paid_by` counts against that
     day: date
     paid_by: str = "me"
-    shared_by: list[str] = field(default_factory=list)  # equally, payer included; or nobody
+    shared_by: list[str] = field(default_factory=list)  # equally, as in ["me", "Sam"]
     currency: str = ""  # if it is not my usual one
     loan: bool = False  # lent or paid back, not spent: `shared_by` is whoever got it
 
 
 groceries: list[str] = []  # food and supplies still to buy
 shops: dict[str, str] = {}  # where I buy an item, if that matters
-todos: list[Todo] = []
+todos: list[Todo] = []  # whatever I need to do
 notes: list[Note] = []
 people: list[Person] = []
 money: list[Payment] = []  # if people share this file, put names for "me", in old ones too
