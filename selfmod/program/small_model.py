@@ -12,10 +12,11 @@ from datetime import date
 from itertools import islice
 
 from selfmod.models.interface import Attachment
-from selfmod.program.reminders import DataRecord
+from selfmod.program.reminders import DONE, DataRecord
 from selfmod.program.small_reminders import ASKS_FOR_ONE, TASKS, ReminderHints, task_statement
 from selfmod.program.step import ProgramStep
 from selfmod.program.version import LoadedVersion
+from selfmod.source.diff.facts import Change
 from selfmod.source.edit.statements import searches
 from selfmod.source.reply import Reply
 from selfmod.source.syntax import parsing
@@ -37,6 +38,10 @@ _MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|\d[/-]
 _LONG_REQUEST = 250  # characters
 _KEEP = re.compile(
     r"(please )?(note|keep|save|store|remember(?! to))\b([^:\n]{0,20}:(?!\d))?", re.IGNORECASE
+)
+_REMOVAL = re.compile(
+    r"\b(remove|delete|cancel|clear|drop|scrap|stop|forget|undo|rid|off|out|never|not?)\b|n.t\b",
+    re.IGNORECASE,
 )
 _HOW_TO = re.compile(r"how (to|(do|would|can|could|should) (i|you|one))\b", re.IGNORECASE)
 _COMMAND_NAME = re.compile(
@@ -144,6 +149,7 @@ class _Mistakes:
             "search": self._vain_search(),
             "print": self._vain_print(),
             "task": self._misplaced_task(),
+            "done": self._deleted_when_done(),
             "name": self._misnamed_command(),
             "amount": self._invented_amount(),
             "year": self._other_year(),
@@ -192,6 +198,14 @@ class _Mistakes:
             statements = [task_statement(self.before, task) for task in tasks]
             if all(statements):
                 yield f"This is a task, so write exactly: {'; '.join(statements)}"
+
+    def _deleted_when_done(self) -> Iterator[str]:
+        can_finish = any(command.name == "finish" for command in self.before.commands)
+        match self.step.draft.changes.facts:
+            case [Change(action="removed", old=Value() as item)] if can_finish:
+                task = DataRecord.of(item)
+                if task.field(DONE) and not task.is_done and not _REMOVAL.search(self.request):
+                    yield f"Keep what is done, so write exactly: finish({quote(task.text)})"
 
     def _misnamed_command(self) -> Iterator[str]:
         defined = [

@@ -85,8 +85,10 @@ class ReminderHints:
             due = record.field(DUE)
             is_dated = record.has_time or (due is not None and due.kind == "date")
             return self._without_time(version, text) if is_dated else ""
-        if not (text and (record.has_time or ASKS_FOR_ONE.search(self._request))):
+        if not text:
             return ""
+        if not (record.has_time or ASKS_FOR_ONE.search(self._request)):
+            return self._with_due_day(version, name, record)
         is_misplaced = name not in version.data and _reminder_list(version) in version.data
         if self._is_on_time(record) and not is_misplaced:
             return ""
@@ -139,6 +141,17 @@ class ReminderHints:
             entry = f"{record.name}({what}, {REMIND}={self._call})"
         code = f"{name}.append({entry})" if name in version.data else f"{name} = [{entry}]"
         return self._if_clear(f"Write exactly: {code}")
+
+    def _with_due_day(self, version: LoadedVersion, name: str, record: DataRecord) -> str:
+        """A hint if the record's `due` is empty, though the request names a day."""
+        due, declared = record.field(DUE), _record_class(version, name)
+        with suppress(SetupError):
+            day = read_spoken(self._words, self._now)
+            if declared and due and due.is_blank and isinstance(day, datetime):
+                written = show(Value("date", str(day.astimezone().date())))
+                item = f"{declared.name}({quote(record.text)}, {DUE}={written})"
+                return self._if_clear(f"Write exactly: {name}.append({item})")
+        return ""
 
     def _without_time(self, version: LoadedVersion, text: str) -> str:
         if _MAY_HAVE_TIME.search(self._request) or not (code := task_statement(version, text)):

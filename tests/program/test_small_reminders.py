@@ -59,6 +59,21 @@ def test_a_plain_task_gets_no_time(tmp_path, source, reply, statement):
     assert hint(tmp_path, source, "remind me to run", reply)[1].endswith(f"exactly: {statement}")
 
 
+def test_a_due_day_that_was_left_out_is_dictated(tmp_path):
+    _, given = hint(tmp_path, SEED, "tax is due end of the month", 'todos.append(Todo("tax"))')
+    assert given == 'Write exactly: todos.append(Todo("tax", due=date(2027, 3, 31)))'
+
+
+@pytest.mark.parametrize(
+    ("asked", "is_hinted"), [("I paid the tax", True), ("drop the tax", False)]
+)
+def test_a_todo_that_is_done_is_finished_and_not_deleted(tmp_path, asked, is_hinted):
+    source = SEED.replace("list[Todo] = []", 'list[Todo] = [Todo("pay tax")]')
+    assert (
+        hint(tmp_path, source, asked, "todos.pop()")[1].endswith('finish("pay tax")') == is_hinted
+    )
+
+
 def test_an_ambiguous_time_becomes_a_question_even_if_the_model_chose(tmp_path):
     reply = 'todos.append(Todo("run", remind=when("tomorrow at 5pm")))'
     chat, given = hint(tmp_path, SEED, "remind me tomorrow at 5 to run", reply)
