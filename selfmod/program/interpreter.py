@@ -112,6 +112,8 @@ class ProgramInterpreter:
             found = version.likely_items(self.request)
             raise BadReply(f"{error} Its data is in: {names}.{found}") from error
         except SyntaxError as error:
+            if self.second_tries and (hint := self.second_tries.for_syntax_error(reply)):
+                return Observed(hint, "hint")
             raise BadReply(parsing.describe(error)) from error
 
     def proposal(self) -> Proposal:

@@ -7,6 +7,7 @@ here (docs/measurements.md).
 import ast
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import islice
@@ -114,6 +115,14 @@ class SecondTries:
             return reminder
         hint = _print_it_all(self._request, _printed_search(reply, code), version)
         return hint if hint and self._is_first("print") else ""
+
+    def for_syntax_error(self, reply: Reply) -> str:
+        """A hint if one line lacks only its last bracket. Told so, a small model sends it again."""
+        if "\n" not in (line := reply.code.strip()) and line.endswith(")"):
+            with suppress(SyntaxError):
+                parsing.parse(f"{line})")
+                return f"Write exactly: {line})" if self._is_first("bracket") else ""
+        return ""
 
     def stop_asking_for_prints(self) -> None:
         """For when the model has read something, and is to answer from that."""

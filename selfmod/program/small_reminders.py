@@ -24,6 +24,7 @@ from selfmod.source.syntax import parsing
 from selfmod.source.values import Value, quote, show
 from selfmod.state.records import Exchange
 from selfmod.when import AmbiguousTime, read_spoken, time_named
+from selfmod.when.words import MONTH
 
 ASKS_FOR_ONE = re.compile(r"\bremind|\b(forget|remember) to\b", re.IGNORECASE)
 TASKS = re.compile(r"to_?do|task|reminder|errand|chore", re.IGNORECASE)
@@ -37,6 +38,7 @@ _NEEDS_SUMS = re.compile(r"\b(before|after|earl(y|ier)|later|ahead|prior)\b", re
 # Which may give a time in some way that `time_named` does not know.
 _MAY_HAVE_TIME = re.compile(
     r"\d|[^\x00-\x7f]|tomorrow|day|night|week|month|year|hour|minute|morning|noon|evening|clock"
+    rf"|\b{MONTH}\b|\b(on|for|at) the \w+(st|nd|rd|th)\b"
     r"|\b(same|then|due|by|until|before|after|next|end|daily|every|[ap]m)\b",
     re.IGNORECASE,
 )

@@ -30,7 +30,7 @@ _CERTAIN = (
 )
 # What is a time only where a clause ends: "at 5", but not "at 5 Mill Lane" or "the daily paper".
 _LIKELY = (
-    rf"^(?:at|around|by|on|in|before|after) |^for \d+ \d\d$|^later$"
+    rf"^(?:at|around|by|on|in|before|after) |^for \d+ \d\d$|^for the \d+{TH}$|^later$"
     rf"|ly\b|^week(?:day|end)s|\d (?:past|may)\b|\b{WEEKDAY} at "
 )
 # As in "tomorrow, 5 people are coming".
@@ -72,6 +72,8 @@ def _pieces(sentence: str, now: datetime) -> list[str]:
 
 def _looks_like_time(written: str, after: str) -> bool:
     text = respelled(written[:MAX_CHARACTERS])
+    if re.search(rf"\d{TH}$", text) and after.startswith("of "):  # "for the first of my talks"
+        return False
     if _CLAUSE.match(after):
         return bool(re.search(_CERTAIN, text) or re.search(_LIKELY, text))
     return bool(re.search(_CERTAIN, text)) and not re.search(_COUNT, text)

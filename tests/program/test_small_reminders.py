@@ -28,6 +28,7 @@ def hint(tmp_path, source, request, reply):
         (SEED, 'todos.append(Todo("call Ann"))', AS_TODO),
         (SEED, 'todos.append(Todo("call Ann", remind=when("tomorrow at 9pm")))', AS_TODO),
         (SEED, 'todos.append(Todo("call Ann", when("tomorrow at 9")))', AS_TODO),
+        (SEED, f"```python\n{AS_TODO[:-1]}\n```", AS_TODO),
         (SEED, 'remember("call Ann tomorrow at 9")', AS_TODO),
         (SEED, f"reminders = [{ENTRY}]", AS_TODO),
         (SEED, f"reminders.append({ENTRY})", AS_TODO),

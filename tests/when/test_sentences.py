@@ -27,6 +27,8 @@ def in_paris(monkeypatch):
         ("remind me tomorrow, 5 people are coming", "tomorrow"),
         ("remind me to stretch daily", "daily"),
         ("remind me to buy milk and/or eggs tomorrow", "tomorrow"),
+        ("set a reminder for the thirteenth that I have lunch", "for the thirteenth"),
+        ("a reminder for the first of my talks", ""),
         ("remind me to buy 2 lemons", ""),
         ("remind me that May likes tea", ""),
         ("remind me to boil the eggs for 10 minutes", ""),
