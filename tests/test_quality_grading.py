@@ -12,6 +12,7 @@ from harness import FULL, ScriptedModel
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks" / "quality"))
 
 import programs
+import reminders
 from answers import is_in_words, says
 from cases import HALVES, Case, cases
 from grading import grade
@@ -196,3 +197,41 @@ def test_every_call_for_the_request_is_counted():
     model.replies.extend(["Noted.", "grocery.append('apples')", case.solution])
     result, _ = try_case(replace(case, before=["hello"]), model)
     assert (result.is_right, result.calls) == (True, 2)
+
+
+FRIDAY = ["2027-03-12T06:00", "2027-03-12T22:00"]
+ON_FRIDAY = reminders.ReminderCase("remind", "bins", request="bins", at=FRIDAY)
+WEEKLY = replace(ON_FRIDAY, then=["2027-03-19T06:00", "2027-03-19T22:00"])
+TASK = reminders.ReminderCase("task", "bins", request="bins")
+UNCLEAR = replace(TASK, kind="unclear")
+
+
+@pytest.mark.parametrize(
+    ("case", "reply", "fault"),
+    [
+        (ON_FRIDAY, 'todos.append(Todo("bins", remind=when("friday")))', ""),
+        (ON_FRIDAY, 'todos.append(Todo("bins", remind=when("thursday")))', "reminds at"),
+        (ON_FRIDAY, 'todos.append(Todo("bins", remind="every friday"))', "reminds at"),
+        (ON_FRIDAY, 'todos.append(Todo("bins"))', "does not remind"),
+        (ON_FRIDAY, 'todos.append(Todo("tea", remind=when("friday")))', "not stored"),
+        (WEEKLY, 'todos.append(Todo("bins", remind="every friday"))', ""),
+        (WEEKLY, 'todos.append(Todo("bins", remind=when("friday")))', "reminds at"),
+        (TASK, 'todos.append(Todo("bins"))', ""),
+        (TASK, 'todos.append(Todo("bins", date(2027, 3, 12)))', "invented"),
+        (TASK, 'todos.append(Todo("bins", remind=when("friday")))', "invented"),
+        (TASK, 'remember("bins")', "not in todos"),
+        (TASK, "Done.", "not stored"),
+        (UNCLEAR, "5am or 5pm?", ""),
+        (UNCLEAR, "Done.", "no question"),
+    ],
+)
+def test_a_reminder_is_judged_by_when_it_comes(case, reply, fault):
+    model = ScriptedModel()
+    model.replies.append(reply)
+    found, _ = reminders.try_case(case, "assistant", model)
+    assert found.startswith(fault) and bool(found) == bool(fault)
+
+
+def test_no_request_for_a_reminder_is_in_two_sets():
+    sources = [case.source for half in reminders.HALVES for case in reminders.reminder_cases(half)]
+    assert len(set(sources)) == len(sources) > 90

@@ -32,6 +32,7 @@ from selfmod.turn.meter import Meter
 from selfmod.turn.session import Options, Session
 
 NOW = datetime(2027, 3, 10, 11, 20).astimezone()  # a Wednesday
+HALVES = "tuning", "second-tuning", "held-out"
 PROGRAMS = "assistant", "plain_lists"
 
 
@@ -97,7 +98,7 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True, help="as for selfmod")
     parser.add_argument("--base-url", help="as for selfmod")
-    parser.add_argument("--half", choices=("tuning", "held-out"), default="held-out")
+    parser.add_argument("--half", choices=HALVES, default="held-out")
     parser.add_argument("--program", choices=PROGRAMS, nargs="+", default=PROGRAMS)
     parser.add_argument("--clinc", type=Path, metavar="PATH", help="a clone of clinc/oos-eval")
     parser.add_argument("--slurp", type=Path, metavar="PATH", help="a clone of pswietojanski/slurp")
