@@ -17,9 +17,9 @@ import pyte
 PICTURE = Path(__file__).parents[1] / "chat.svg"
 REQUESTS = (
     "add apples and oat milk to my grocery list",
-    "remind me to call the dentist",
+    "remind me tomorrow at 9 to call the dentist",
     "I bought the apples",
-    "/data",
+    "/shopping",
 )
 COLUMNS, LINES = 80, 60
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.4, 18, 16
