@@ -13,6 +13,7 @@ from selfmod.errors import SelfmodError, explain
 from selfmod.git.remote import Remote
 from selfmod.history import auto_sync
 from selfmod.program.subject import StoredProgram
+from selfmod.state.jobs import file_version
 from selfmod.text import count, one_line, shorten
 from selfmod.ui.chat.commands import Chat
 from selfmod.ui.terminal.screen import show_lines
@@ -152,22 +153,15 @@ class _WatchedFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._seen = self._stamp()
+        self._seen = file_version(self._path)
 
     def has_changed(self) -> bool:
-        return self._stamp() != self._seen
+        return file_version(self._path) != self._seen
 
     def take_change(self) -> bool:
         """Whether it has changed since this was last called."""
-        earlier, self._seen = self._seen, self._stamp()
+        earlier, self._seen = self._seen, file_version(self._path)
         return self._seen != earlier
-
-    def _stamp(self) -> tuple[int, int] | None:
-        try:
-            status = self._path.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_mtime_ns
 
 
 def _brief(line: str) -> str:
