@@ -191,7 +191,7 @@ def track(
 
 
 def marks_file(program: Path) -> Path:
-    return Records(program).folder / f"{MARKS}.json"
+    return Records(program).file(MARKS)
 
 
 def _short_digest(text: str) -> str:

@@ -148,7 +148,7 @@ class Agenda:
 
     @classmethod
     def read(cls, program: Path) -> "Agenda":
-        return _load(Records(program).folder / f"{RECORD}.json", cls) or cls()
+        return _load(Records(program).file(RECORD), cls) or cls()
 
     @property
     def entries(self) -> list[Schedule | Reminder]:
@@ -177,7 +177,7 @@ def editing(program: Path) -> Iterator[Agenda]:
             fields = asdict(agenda, dict_factory=_with_times_as_text)
             save_record(records.file(RECORD), FORMAT, fields, program=str(program))
         else:
-            (records.folder / f"{RECORD}.json").unlink(missing_ok=True)
+            records.file(RECORD).unlink(missing_ok=True)
 
 
 def add(
