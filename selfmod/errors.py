@@ -11,6 +11,13 @@ class SetupError(SelfmodError):
     """Wrong usage or set-up: trying again unchanged cannot help."""
 
 
+class MissingExtra(SetupError):
+    """A library is needed that only one of selfmod's extras installs."""
+
+    def __init__(self, what: str, extra: str) -> None:
+        super().__init__(f"{what} needs selfmod's `{extra}` extra, which `all` includes too.")
+
+
 class BadReply(SelfmodError):
     """A reply cannot be used. The message is written for the model, which may mend it."""
 

@@ -4,7 +4,7 @@ import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,8 +16,10 @@ from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.subject import StoredProgram
 from selfmod.storage import replace_file
 from selfmod.tables.adding import ImportRequest
-from selfmod.tables.formats import FORMATS, format_in, format_of, read_text, written
-from selfmod.tables.table import Remarks, listed
+from selfmod.tables.formats import FORMATS, format_in, format_of, written
+from selfmod.tables.input_file import InputFile
+from selfmod.tables.reading import Reading
+from selfmod.tables.table import listed
 from selfmod.turn.approval import Approver, Policy, settle
 from selfmod.turn.events import Events
 from selfmod.turn.proposal import Outcome
@@ -32,9 +34,8 @@ class ImportOptions:
     format: str | None = None
     encoding: str | None = None
     keys: tuple[str, ...] = ()
-    dates: str | None = None
-    decimal: str | None = None
-    renames: tuple[tuple[str, str], ...] = ()
+    reading: Reading = field(default_factory=Reading)
+    takes_all: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,18 +75,21 @@ def import_table(
     """
     if program.path.suffix in SUFFIXES:
         raise SetupError(f"`import` works on Python programs, and {program.path.name} is not one.")
-    source, remarks = Path(file).name if isinstance(file, str) else "standard input", Remarks()
+    source = Path(file).name if isinstance(file, str) else "standard input"
     with _naming(source):
-        text = _read(file, options.encoding, remarks)
-        format = options.format or format_of(source) or format_in(text)
+        if isinstance(file, str):
+            opened = InputFile.at(Path(file).expanduser(), options.encoding)
+        else:
+            opened = InputFile.piped(file, options.encoding)
+        format = options.format or format_in(opened)
     order = ImportRequest(
-        text, format, options.into, options.keys, options.dates, options.decimal, options.renames
+        opened, format, options.into, options.keys, options.reading, options.takes_all
     )
 
     def steps() -> Events[Imported]:
         with _naming(source):
             yield from catch_up(program, approver)
-            importing = Import(program, order, source, remarks)
+            importing = Import(program, order)
             proposal = yield from importing.propose()
         yield Progress("Saving")
         outcome = yield from settle(importing, proposal, policy)
@@ -106,16 +110,6 @@ def _naming(source: str) -> Iterator[None]:
         raise SelfmodError(f"Nothing was imported from {source}. {error}") from error
 
 
-def _read(file: str | BinaryIO, encoding: str | None, remarks: Remarks) -> str:
-    if not isinstance(file, str):
-        return read_text(file, encoding, remarks)
-    try:
-        with Path(file).expanduser().open("rb") as stream:
-            return read_text(stream, encoding, remarks)
-    except OSError as error:
-        raise SetupError(f"Cannot read {file}: {error.strerror}.") from error
-
-
 def export_table(
     program: StoredProgram, name: str, file: Path | None = None, format: str | None = None
 ) -> Events[Exported]:
@@ -124,7 +118,7 @@ def export_table(
     if file:
         _require_expendable(file, program.path)
     if format is None:
-        *suffixes, last = (known.suffixes[0] for known in FORMATS.values())
+        *suffixes, last = (known.suffixes[0] for known in FORMATS.values() if known.write)
         raise SetupError(f"End {file} with {', '.join(suffixes)} or {last}, or give --format.")
     collections = {
         key: value for key, value in program.current().data.items() if value.is_collection
@@ -148,7 +142,7 @@ def _require_expendable(file: Path, program: Path) -> None:
     real = file.resolve()
     if ".git" in real.parts:
         raise SetupError(f"{file} is inside a git repository's own folder. Choose another place.")
-    is_table = format_of(real.name) or real.suffix == ".txt"
+    is_table = ((kind := format_of(real.name)) and FORMATS[kind].write) or real.suffix == ".txt"
     if file.is_file() and file.stat().st_size and not is_table:
         raise SetupError(f"{file} exists and is no table. Choose another name.")
     if file.is_file() and not os.access(file, os.W_OK):

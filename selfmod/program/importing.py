@@ -28,10 +28,8 @@ class Import:
     It differs only in `rebuilt`, which imports again: a merge would know nothing of the keys.
     """
 
-    def __init__(
-        self, program: StoredProgram, order: ImportRequest, source: str, remarks: Remarks
-    ) -> None:
-        self._program, self._order, self._source, self._remarks = program, order, source, remarks
+    def __init__(self, program: StoredProgram, order: ImportRequest) -> None:
+        self._program, self._order, self._source = program, order, order.file.name
         self._proposal: Proposal | None = None
         self.added = self.skipped = 0
 
@@ -40,7 +38,7 @@ class Import:
 
     def propose(self) -> Events[Proposal]:
         base, name = self._program.current(), self._order.into
-        remarks = Remarks(dict(self._remarks.notes))
+        remarks = Remarks()
         result = yield from add_rows(self._order, base.outline, base.data, remarks)
         self.added, self.skipped = result.added, result.skipped
         yield Progress("Writing and checking the program")

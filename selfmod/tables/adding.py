@@ -3,7 +3,7 @@
 import builtins
 import keyword
 import unicodedata
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 
 from selfmod.errors import SetupError
@@ -12,6 +12,8 @@ from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import COLLECTIONS, Data, Value
 from selfmod.tables.cells import CellReader, collection
 from selfmod.tables.formats import FORMATS
+from selfmod.tables.input_file import InputFile
+from selfmod.tables.reading import Reading
 from selfmod.tables.rows import RowFitter, key_columns, new_rows
 from selfmod.tables.shape import Shape
 from selfmod.tables.spelling import Spelling
@@ -27,18 +29,21 @@ from selfmod.tables.table import (
     quoted,
 )
 
+# From a table of a kind that it knows to one with the collection's fields, or else to None.
+Adapter = Callable[[Table, Destination, Reading, Remarks], Table | None]
+ADAPTERS: list[Adapter] = []
+
 
 @dataclass(frozen=True)
 class ImportRequest:
     """What is to be imported, and how."""
 
-    text: str = field(repr=False)
+    file: InputFile
     format: str  # a key of FORMATS
     into: str
     keys: tuple[str, ...] = ()
-    dates: str | None = None
-    decimal: str | None = None
-    renames: tuple[tuple[str, str], ...] = ()  # a column and its new name, or none to drop it
+    reading: Reading = field(default_factory=Reading)
+    takes_all: bool = False  # repeats too
 
 
 @dataclass(frozen=True)
@@ -59,11 +64,17 @@ def add_rows(
     _require_collection(name, outline, old)
     annotation = getattr(outline.data[name].node, "annotation", None) if old else None
     shape = Shape(outline, annotation, [old or Value("list")])
-    fields = [*shape.item.fields, *(column for column, _ in order.renames)]
-    destination = Destination(name, old.kind if old else None, fields)
-    table = yield from FORMATS[order.format].read(order.text, destination, remarks)
-    if order.renames and table.rows:
-        table = _renamed(table, order.renames)
+    fields = [*shape.item.fields, *(column for column, _ in order.reading.columns)]
+    destination = Destination(
+        name, old.kind if old else None, fields, shape, old.items if old else ()
+    )
+    table = yield from FORMATS[order.format].read(order.file, destination, order.reading, remarks)
+    if order.reading.columns and table.rows:
+        table = _renamed(table, order.reading.columns)
+    for adapt in ADAPTERS if table.rows else ():
+        if adapted := adapt(table, destination, order.reading, remarks):
+            table = adapted
+            break
     if not table.rows:
         remarks.note("The file has no rows.")
     if old is None:
@@ -71,9 +82,9 @@ def add_rows(
         shape = shape.holding(old.kind)
         if alike := matching(name, data):
             remarks.note(f"`{name}` is a new collection, beside `{alike}`.")
-    new_names = {loose_name(column): name for column, name in order.renames if name}
+    new_names = {loose_name(column): name for column, name in order.reading.columns if name}
     columns = key_columns(table, [new_names.get(loose_name(key), key) for key in order.keys])
-    cells = CellReader(table, Spelling(table, order.dates, order.decimal, remarks), remarks)
+    cells = CellReader(table, Spelling(table, order.reading, destination.earlier, remarks), remarks)
     rows = yield from RowFitter(table, name, shape, columns, cells, remarks).rows()
     if rows and not table.is_typed and not rows[0].item.keys:
         _note_lone_header(table, name, remarks)

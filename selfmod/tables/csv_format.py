@@ -14,7 +14,9 @@ from selfmod.errors import SelfmodError
 from selfmod.models.interface import Progress
 from selfmod.source.values import MAPPINGS, SEQUENCES, Value
 from selfmod.tables.dates import looks_like_a_date
+from selfmod.tables.input_file import InputFile
 from selfmod.tables.json_format import cell_text, is_number, key_text
+from selfmod.tables.reading import Reading
 from selfmod.tables.spelling import amount_in
 from selfmod.tables.table import (
     MAX_FILE_BYTES,
@@ -70,9 +72,10 @@ class _Line(NamedTuple):
 
 
 def read_csv(
-    text: str, into: Destination, remarks: Remarks, *, usual_delimiter: str
+    file: InputFile, into: Destination, reading: Reading, remarks: Remarks, *, usual_delimiter: str
 ) -> Generator[Progress, None, Table]:
     """The table in the text, whichever delimiter it turns out to have."""
+    text = file.table_text(remarks)
     csv.field_size_limit(MAX_FILE_BYTES)
     if declared := _DECLARED.match(text):
         text, delimiter = text[declared.end() :], declared[1]
@@ -173,7 +176,7 @@ def _table(lines: list[_Line], delimiter: str, fields: Collection[str], remarks:
         rows = [{name: line.cells[at] for name, at in names.items()} for line in body]
     else:
         rows = [list(line.cells) for line in body]
-    return Table(rows, [line.number for line in body], delimiter)
+    return Table(rows, [line.number for line in body], delimiter, is_typed=False)
 
 
 def _names(first: _Line, body: list[_Line]) -> dict[str, int]:

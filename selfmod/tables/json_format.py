@@ -11,6 +11,8 @@ from selfmod.errors import SelfmodError
 from selfmod.models.interface import Progress
 from selfmod.source.values import MAPPINGS, Value
 from selfmod.tables.dates import duration_text
+from selfmod.tables.input_file import InputFile
+from selfmod.tables.reading import Reading
 from selfmod.tables.shape import NUMBERS
 from selfmod.tables.table import (
     Cell,
@@ -33,9 +35,10 @@ _encode_string = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def read_json(
-    text: str, into: Destination, remarks: Remarks, *, is_lines: bool
+    file: InputFile, into: Destination, reading: Reading, remarks: Remarks, *, is_lines: bool
 ) -> Generator[Progress, None, Table]:
     """The rows of JSON or JSON Lines. Either is read, whichever `is_lines` expects."""
+    text = file.table_text(remarks)
     if comments := re.match(r"(\s*//.*)+", text):
         text = "\n" * comments[0].count("\n") + text[comments.end() :]
     is_array = text.lstrip().startswith("[") and not (is_lines and _is_array_a_line(text))

@@ -8,6 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from selfmod.tables.dates import moment_in
+from selfmod.tables.reading import Reading
 from selfmod.tables.table import BadRow, Remarks, Table, quoted
 
 _PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
@@ -40,13 +41,13 @@ class Amount(NamedTuple):
 class Spelling:
     """Reads one file's numbers and dates: a cell that could mean two things follows the others.
 
-    `dates` and `decimal` are the flags. A method gives None for a cell of another kind.
+    The flags come before that, and the `earlier` reading after. A method gives None for a cell of
+    another kind.
     """
 
-    def __init__(
-        self, table: Table, dates: str | None, decimal: str | None, remarks: Remarks
-    ) -> None:
-        self._table, self._dates, self._decimal, self._remarks = table, dates, decimal, remarks
+    def __init__(self, table: Table, reading: Reading, earlier: Reading, remarks: Remarks) -> None:
+        self._table, self._earlier, self._remarks = table, earlier, remarks
+        self._dates, self._decimal = reading.dates, reading.decimal
         self._currencies: dict[str, str] = {}
         self._shown_in = cache(self._conventions_in)
         self._shown_anywhere = cache(self._conventions_in_file)

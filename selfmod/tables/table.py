@@ -11,7 +11,9 @@ from typing import TypeAlias
 
 from selfmod.errors import SelfmodError
 from selfmod.source.limits import MAX_PROGRAM_BYTES
-from selfmod.source.values import quote
+from selfmod.source.values import Value, quote
+from selfmod.tables.reading import Choice, Reading
+from selfmod.tables.shape import Shape
 from selfmod.text import shorten
 
 MAX_FILE_BYTES = MAX_PROGRAM_BYTES
@@ -27,11 +29,12 @@ class Table:
     lines: Sequence[int] = ()  # where each row starts in the file, if that is known
     delimiter: str = ""  # JSON has none
     is_mapping: bool = False  # one JSON object, as rows with a `key` and a `value`
-
-    @property
-    def is_typed(self) -> bool:
-        """Whether the file tells numbers from text, as JSON does. In CSV every cell is text."""
-        return not self.delimiter
+    is_typed: bool = True  # it tells numbers from text, as JSON does. In CSV every cell is text
+    keys: tuple[str, ...] = ()  # the columns that serve as --key, if that is not given
+    incidental: tuple[str, ...] = ()  # the columns that may differ between two copies of one row
+    # For each row, what tells it from an equal one without being stored:
+    references: Sequence[str] = ()  # its id, its account or its time of day
+    balances: Sequence[str] = ()
 
     @cached_property
     def columns(self) -> dict[str, list[Cell]]:
@@ -53,6 +56,9 @@ class Destination:
     name: str
     kind: str | None  # "list", "dict" and so on, or None for a new collection
     fields: Sequence[str]  # names that the file's columns are expected to have
+    shape: Shape  # of the whole collection
+    items: Sequence[Value] = ()  # those that it has already
+    earlier: Reading = field(default_factory=Reading)  # how this header was last read for it
 
 
 @dataclass
@@ -61,6 +67,7 @@ class Remarks:
 
     notes: dict[str, str] = field(default_factory=dict)
     loses: bool = False
+    shown: Reading = field(default_factory=Reading)  # by this file, and worth knowing for the next
 
     def note(self, text: str, topic: str = "") -> None:
         self.notes.setdefault(topic or text, text)
@@ -76,7 +83,14 @@ class MarkedText(str):
 
 
 class BadRow(Exception):
-    """A row does not fit. The message ends a sentence that starts with the row's line."""
+    """A row does not fit. The message ends a sentence that starts with the row's line.
+
+    With `choices`, the row could be read in each of those ways.
+    """
+
+    def __init__(self, message: str, choices: Sequence[Choice] = ()) -> None:
+        super().__init__(message)
+        self.choices = list(choices)
 
 
 def named_cells(row: Cell) -> dict[str, Cell]:

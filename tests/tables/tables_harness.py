@@ -14,11 +14,14 @@ from selfmod.source.edit.writeback import write_back
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import decode
 from selfmod.tables.adding import ImportRequest, add_rows
-from selfmod.tables.formats import read_text, written
+from selfmod.tables.formats import written
+from selfmod.tables.input_file import InputFile
+from selfmod.tables.reading import Reading
 from selfmod.tables.table import Remarks
 from selfmod.turn.events import follow
 
 EXPENSES = (Path(__file__).parents[2] / "seeds" / "expenses.py").read_text()
+WRITTEN = ["csv", "tsv", "json", "jsonl"]
 IMPORTS = """from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -55,12 +58,13 @@ class Imported:
     loses: bool
 
 
-def imported(content, source="", into="rows", format="csv", encoding=None, **options):
+def imported(
+    content, source="", into="rows", format="csv", encoding=None, keys=(), renames=(), **reading
+):
     source, remarks = IMPORTS + source + "\n", Remarks()
     content = content if isinstance(content, bytes) else content.encode()
-    order = ImportRequest(
-        read_text(io.BytesIO(content), encoding, remarks), format, into, **options
-    )
+    file = InputFile.piped(io.BytesIO(content), encoding)
+    order = ImportRequest(file, format, into, keys, Reading(renames, **reading))
     outline, data = Outline(source), data_of(source)
     result = follow(add_rows(order, outline, data, remarks))
     value = names_of(write_back(outline, data, data | {into: result.value}).text)[into]

@@ -16,7 +16,7 @@ from selfmod.models.interface import Progress
 from selfmod.program.importing import Import
 from selfmod.tables.adding import ImportRequest
 from selfmod.tables.formats import FORMATS, format_of
-from selfmod.tables.table import Remarks
+from selfmod.tables.input_file import InputFile
 from selfmod.turn import pending
 from selfmod.turn.approval import Policy, settle
 from selfmod.turn.events import Approve, follow
@@ -61,8 +61,10 @@ def test_keys_are_checked_again_if_the_program_changes_while_it_asks(chat):
         chat.path.write_text(BASE.replace('"milk"', '"milk", "eggs"'))
         return Approve()
 
-    order = ImportRequest("item\neggs\ntea\n", "csv", "groceries", ("item",))
-    importing, events = Import(chat.program, order, "list.csv", Remarks()), []
+    order = ImportRequest(
+        InputFile("list.csv", b"item\neggs\ntea\n"), "csv", "groceries", ("item",)
+    )
+    importing, events = Import(chat.program, order), []
     proposal = follow(importing.propose(), events.append)
     person = ScriptedPerson(add_eggs, Approve())
     assert (

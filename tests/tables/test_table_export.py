@@ -8,10 +8,9 @@ from decimal import Decimal
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tables_harness import IMPORTS, assert_same, exported, imported, names_of
+from tables_harness import IMPORTS, WRITTEN, assert_same, exported, imported, names_of
 
 from selfmod.errors import SelfmodError
-from selfmod.tables.formats import FORMATS
 
 FORMULAS = [
     "=1+1",
@@ -57,7 +56,7 @@ ALL = """[
 ]"""
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", WRITTEN)
 @pytest.mark.parametrize(
     ("annotation", "literal"),
     [
@@ -83,7 +82,7 @@ def test_a_collection_comes_back_as_it_was(annotation, literal, format):
     assert_same(back.value, names_of(IMPORTS + declared + literal)["rows"])
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", WRITTEN)
 def test_and_into_a_new_collection(format):
     source = f"""rows = [
         {{"=text": text, "zip": "01234", "n": -3, "sum": Decimal("-4.50"), "day": date(2025, 1, 2), "tags": ["a"], "ok": True}}
@@ -98,7 +97,7 @@ TEXT = st.text(st.sampled_from("ab1 ,;|\t\r\n\"'=-#é\x1b\u2028"), max_size=5)
 
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
-@given(st.lists(st.tuples(TEXT, TEXT), max_size=5), st.sampled_from(list(FORMATS)), st.booleans())
+@given(st.lists(st.tuples(TEXT, TEXT), max_size=5), st.sampled_from(WRITTEN), st.booleans())
 def test_any_text_comes_back(pairs, format, has_one_column):
     rows = [a for a, _ in pairs] if has_one_column else [{"x": a, "y": b} for a, b in pairs]
     source = f"rows: list[{'str' if has_one_column else 'dict[str, str]'}] = []"

@@ -209,7 +209,7 @@ def _import(parser: ArgumentParser) -> None:
         metavar="COLUMN",
         action="append",
         default=[],
-        help="skip rows whose key is there already",
+        help="tell rows apart by this column, not by all",
     )
     add(
         "--column",
@@ -219,8 +219,15 @@ def _import(parser: ArgumentParser) -> None:
         metavar="OLD=NEW",
         help="rename a column, or with no NEW leave it out",
     )
-    add("--dates", choices=("dmy", "mdy"), help="whether the day or the month comes first")
-    add("--decimal", choices=("point", "comma"), help="the decimal mark")
+    add("--all", action="store_true", help="take every row, even one that was imported before")
+    for flag, choices, meaning in (
+        ("--spending", ("negative", "positive"), "the sign that a statement gives to money out"),
+        ("--dates", ("dmy", "mdy"), "whether the day or the month comes first"),
+        ("--decimal", ("point", "comma"), "the decimal mark"),
+        ("--header", ("yes", "no"), "whether the first row names the columns"),
+    ):
+        add(flag, choices=choices, default="", help=meaning)
+    add("--sheet", metavar="NAME", default="", help="the one to read, of a workbook")
     add("--encoding", metavar="NAME", help="the file's, such as cp1251")
     _add_approval(parser)
     _add_format(parser)
@@ -378,7 +385,9 @@ def _add_program(parser: ArgumentParser) -> Callable[..., argparse.Action]:
 
 def _add_format(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--format", choices=("csv", "tsv", "json", "jsonl"), help="if the file's name does not say"
+        "--format",
+        choices=("csv", "tsv", "json", "jsonl", "workbook"),
+        help="if the file's name does not say",
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from selfmod.app.tables import ImportOptions, export_table, import_table
 from selfmod.errors import SetupError
+from selfmod.tables.reading import Reading
 from selfmod.text import count
 from selfmod.ui.cli.invocation import Invocation
 from selfmod.ui.terminal.screen import screen_for
@@ -22,9 +23,15 @@ def import_(call: Invocation) -> int:
         format=arguments.format,
         encoding=arguments.encoding,
         keys=tuple(arguments.key),
-        dates=arguments.dates,
-        decimal=arguments.decimal,
-        renames=tuple(arguments.column),
+        reading=Reading(
+            tuple(arguments.column),
+            arguments.dates,
+            arguments.decimal,
+            arguments.spending,
+            arguments.header,
+            arguments.sheet,
+        ),
+        takes_all=arguments.all,
     )
     steps = import_table(call.program, file, options, call.policy, front.approver)
     imported = front.display.follow(steps, "Loading the program")
