@@ -2,16 +2,13 @@
 
 import codecs
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
 from selfmod.app.programs import catch_up
-from selfmod.errors import SelfmodError, SetupError
-from selfmod.models.interface import Progress
-from selfmod.program.importing import Import
+from selfmod.errors import SetupError
+from selfmod.program.importing import Imported, import_file, naming
 from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.subject import StoredProgram
 from selfmod.storage import replace_file
@@ -20,10 +17,8 @@ from selfmod.tables.formats import FORMATS, format_in, format_of, written
 from selfmod.tables.input_file import InputFile
 from selfmod.tables.reading import Reading
 from selfmod.tables.table import listed
-from selfmod.turn.approval import Approver, Policy, settle
+from selfmod.turn.approval import Approver, Policy
 from selfmod.turn.events import Events
-from selfmod.turn.proposal import Outcome
-from selfmod.turn.transcript import exchange
 
 
 @dataclass(frozen=True)
@@ -36,15 +31,6 @@ class ImportOptions:
     keys: tuple[str, ...] = ()
     reading: Reading = field(default_factory=Reading)
     takes_all: bool = False
-
-
-@dataclass(frozen=True)
-class Imported:
-    """How an import ended, and how many rows it added or would add."""
-
-    outcome: Outcome
-    added: int
-    skipped: int
 
 
 @dataclass(frozen=True)
@@ -76,7 +62,7 @@ def import_table(
     if program.path.suffix in SUFFIXES:
         raise SetupError(f"`import` works on Python programs, and {program.path.name} is not one.")
     source = Path(file).name if isinstance(file, str) else "standard input"
-    with _naming(source):
+    with naming(source):
         if isinstance(file, str):
             opened = InputFile.at(Path(file).expanduser(), options.encoding)
         else:
@@ -87,27 +73,10 @@ def import_table(
     )
 
     def steps() -> Events[Imported]:
-        with _naming(source):
-            yield from catch_up(program, approver)
-            importing = Import(program, order)
-            proposal = yield from importing.propose()
-        yield Progress("Saving")
-        outcome = yield from settle(importing, proposal, policy)
-        if outcome.commit:  # so that the model knows of it in the next turn
-            program.records.remember(exchange(proposal.origin.request, outcome))
-        return Imported(outcome, importing.added, importing.skipped)
+        yield from catch_up(program, approver)
+        return (yield from import_file(program, order, policy))
 
     return steps()
-
-
-@contextmanager
-def _naming(source: str) -> Iterator[None]:
-    try:
-        yield
-    except SetupError:
-        raise
-    except SelfmodError as error:
-        raise SelfmodError(f"Nothing was imported from {source}. {error}") from error
 
 
 def export_table(

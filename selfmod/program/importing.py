@@ -1,10 +1,12 @@
 """An import as a proposal, which is made afresh if the program changes before it is saved."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any
 
-from selfmod.errors import SelfmodError
+from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Progress
 from selfmod.program import candidate
 from selfmod.program.runner import Run
@@ -14,12 +16,47 @@ from selfmod.source.edit.writeback import write_back
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.values import show
 from selfmod.tables.adding import Extended, ImportRequest, add_rows
+from selfmod.tables.reading import Unclear
 from selfmod.tables.table import Remarks
 from selfmod.text import count, one_line
-from selfmod.turn.events import Events, follow
-from selfmod.turn.proposal import Origin, Proposal
+from selfmod.turn.approval import Policy, settle
+from selfmod.turn.events import Asked, Events, follow
+from selfmod.turn.proposal import Origin, Outcome, Proposal
+from selfmod.turn.transcript import exchange
 
 _MOST_NOTES = 30
+
+
+@dataclass(frozen=True)
+class Imported:
+    """How an import ended, and how many rows it added or would add."""
+
+    outcome: Outcome
+    added: int
+    skipped: int
+
+
+def import_file(program: StoredProgram, order: ImportRequest, policy: Policy) -> Events[Imported]:
+    """Add a file's rows to a collection, asking about whatever is unclear, and save them."""
+    importing = Import(program, order)
+    with naming(order.file.name):
+        proposal = yield from importing.propose()
+    yield Progress("Saving")
+    outcome = yield from settle(importing, proposal, policy)
+    if outcome.commit:  # so that the model knows of it in the next turn
+        program.records.remember(exchange(proposal.origin.request, outcome))
+    return Imported(outcome, importing.added, importing.skipped)
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Makes a failure say that nothing was imported, and from where."""
+    try:
+        yield
+    except SetupError:
+        raise
+    except SelfmodError as error:
+        raise SelfmodError(f"Nothing was imported from {source}. {error}") from error
 
 
 class Import:
@@ -38,8 +75,7 @@ class Import:
 
     def propose(self) -> Events[Proposal]:
         base, name = self._program.current(), self._order.into
-        remarks = Remarks()
-        result = yield from add_rows(self._order, base.outline, base.data, remarks)
+        result, remarks = yield from self._rows_added(base)
         self.added, self.skipped = result.added, result.skipped
         yield Progress("Writing and checking the program")
         version = self._holding(base, result) if result.added else base
@@ -53,6 +89,20 @@ class Import:
         needs = proposal.needs | ({"loss"} if remarks.loses and result.added else set())
         self._proposal = replace(proposal, notes=tuple(notes), needs=needs)
         return self._proposal
+
+    def _rows_added(self, base: LoadedVersion) -> Events[tuple[Extended, Remarks]]:
+        """Reads the file, and again after each answer."""
+        while True:
+            order, remarks = self._order, Remarks()
+            try:
+                return (yield from add_rows(order, base.outline, base.data, remarks)), remarks
+            except Unclear as unclear:
+                labels = [choice.label for choice in unclear.choices]
+                yield (asked := Asked(unclear.question, labels, unclear.sample))
+                if asked.answer is None:
+                    raise
+                answer = unclear.choices[asked.answer].reading
+                self._order = replace(order, reading=order.reading.then(answer))
 
     def rebuilt(self, proposal: Proposal) -> Proposal:
         if proposal is not self._proposal or self._program.current().content == proposal.base:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
-from selfmod.errors import SelfmodError, SetupError
+from selfmod.errors import SetupError
 from selfmod.models.interface import Progress
 from selfmod.source.values import MAPPINGS, SEQUENCES, SETS, Value, show
 from selfmod.tables.cells import CellReader, collection, sequence_kind
@@ -60,9 +60,7 @@ class RowFitter:
             try:
                 rows.append(fit(row))
             except BadRow as error:
-                column = f", `{self._cells.column}`" if self._cells.column else ""
-                place = self._table.place(at).capitalize()
-                raise SelfmodError(f"{place}{column}: {error}") from error
+                raise self._table.fault(at, self._cells.column, error) from error
         return rows
 
     def _row(self, row: Cell) -> Row:

@@ -12,7 +12,7 @@ from typing import TypeAlias
 from selfmod.errors import SelfmodError
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.values import Value, quote
-from selfmod.tables.reading import Choice, Reading
+from selfmod.tables.reading import Choice, Reading, Unclear
 from selfmod.tables.shape import Shape
 from selfmod.text import shorten
 
@@ -30,6 +30,7 @@ class Table:
     delimiter: str = ""  # JSON has none
     is_mapping: bool = False  # one JSON object, as rows with a `key` and a `value`
     is_typed: bool = True  # it tells numbers from text, as JSON does. In CSV every cell is text
+    preamble: tuple[str, ...] = ()  # the lines above it
     keys: tuple[str, ...] = ()  # the columns that serve as --key, if that is not given
     incidental: tuple[str, ...] = ()  # the columns that may differ between two copies of one row
     # For each row, what tells it from an equal one without being stored:
@@ -47,6 +48,20 @@ class Table:
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
         return f"line {self.lines[row]:,}" if self.lines else f"record {row + 1:,}"
+
+    def sample(self, rows: Iterable[int]) -> list[list[str]]:
+        """The header and these rows, to show with a question."""
+        shown = (named_cells(self.rows[at]) for at in rows if at < len(self.rows))
+        cells = ([row.get(column) for column in self.columns] for row in shown)
+        texts = (["" if cell is None else str(cell) for cell in row] for row in cells)
+        return [list(self.columns), *texts]
+
+    def fault(self, row: int, column: str, error: "BadRow") -> SelfmodError:
+        """The error that names the place of a row that does not fit."""
+        place = self.place(row).capitalize() + (f", `{column}`" if column else "")
+        if error.choices:
+            return Unclear(f"{place}: {error}", error.choices, self.sample(range(row, row + 4)))
+        return SelfmodError(f"{place}: {error}")
 
 
 @dataclass(frozen=True)

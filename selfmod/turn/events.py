@@ -91,6 +91,16 @@ class GrantOffered:
     is_granted: bool = False
 
 
+@dataclass
+class Asked:
+    """A file can be read in several ways. The `answer` is the index of one of the `choices`."""
+
+    question: str
+    choices: list[str]
+    sample: list[list[str]]  # a few rows of cells, the header first
+    answer: int | None = None
+
+
 @dataclass(frozen=True)
 class Saved:
     """A version has been committed."""
@@ -106,7 +116,8 @@ class Delivered:
     hints: tuple[str, ...] = ()
 
 
-Event = ModelEvent | Replied | Said | Ran | Retrying | Proposed | GrantOffered | Saved | Delivered
+Question = Proposed | GrantOffered | Asked
+Event = ModelEvent | Replied | Said | Ran | Retrying | Question | Saved | Delivered
 T = TypeVar("T")
 Events = Generator[Event, None, T]  # work that yields events, and then returns a T
 
