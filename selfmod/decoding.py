@@ -1,8 +1,11 @@
 """Turning a file's bytes into text, when the file does not name its encoding, and back."""
 
 import codecs
+import re
 from contextlib import suppress
 from typing import NamedTuple
+
+from selfmod.text import inert
 
 _MARKS = {  # UTF-32 first: its mark starts with that of UTF-16
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -27,6 +30,15 @@ class Decoded(NamedTuple):
     def body(self) -> str:
         """The text without its byte-order mark."""
         return self.text.removeprefix(_BOM)
+
+    def guess_note(self, name: str = "The file") -> str:
+        """A sentence that names a guessed code page with a sample word. Empty for Unicode."""
+        if self.encoding.startswith("utf") or not (odd := re.search(r"[^\0-\x7f]", self.text)):
+            return ""
+        before = re.split(r"\W", self.text[max(odd.start() - 20, 0) : odd.start()])[-1]
+        after = re.split(r"[^\w\xa1-\xff]", self.text[odd.end() : odd.end() + 20])[0]
+        word = inert(before + odd[0] + after)
+        return f'{name} is not UTF-8, and was read as {self.encoding}, as in "{word}".'
 
     def encode(self, body: str) -> bytes:
         """Another body, with this file's mark and in its encoding. Raises UnicodeEncodeError."""

@@ -51,3 +51,9 @@ def test_a_lenient_reading_loses_only_the_damaged_bytes(content, text):
 
 def test_a_damaged_file_that_is_marked_as_utf8_is_not_read_as_a_code_page():
     assert decode("\ufeffcrème".encode() + b"\xe9") is None
+
+
+def test_a_guessed_code_page_is_named_with_a_word():
+    note = decode("Call Müller, today".encode("cp1252")).guess_note("a.txt")
+    assert note == 'a.txt is not UTF-8, and was read as cp1252, as in "Müller".'
+    assert decode("Call Müller".encode("utf-16")).guess_note() == ""

@@ -429,7 +429,7 @@ def _kinds_of_numbers(
     mark = spelling.decimal_mark(column)
     numbers = (
         number
-        for readings, _ in amounts
+        for readings, *_ in amounts
         for number in ([readings[mark]] if mark in readings else readings.values())
     )
     return {"int"} if not currencies and all(map(is_whole, numbers)) else {"Decimal"}

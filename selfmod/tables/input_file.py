@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from selfmod.decoding import decode, marked_encoding
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.tables.table import MAX_FILE_BYTES, Remarks, quoted
+from selfmod.tables.table import MAX_FILE_BYTES, Remarks
 
 _BINARY = {
     b"PK\x03\x04": "a spreadsheet or a zip archive",
@@ -90,11 +90,6 @@ def _detected(content: bytes, remarks: Remarks) -> str:
             "It is a binary file, or text in an unknown encoding. Save it as CSV in UTF-8, "
             "or give its encoding with --encoding."
         )
-    text, encoding = decoded
-    example = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)
-    if example and not encoding.startswith("utf"):
-        remarks.note(
-            f"The file is not UTF-8, and was read as {encoding}, as in {quoted(example[0])}. "
-            "If that is wrong, give --encoding."
-        )
-    return text
+    if guess := decoded.guess_note():
+        remarks.note(f"{guess} If that is wrong, give --encoding.")
+    return decoded.text

@@ -7,23 +7,24 @@ from decimal import Decimal
 from functools import cache
 from typing import NamedTuple
 
+from selfmod.tables import currencies
 from selfmod.tables.dates import moment_in
 from selfmod.tables.reading import Reading
 from selfmod.tables.table import BadRow, Remarks, Table, quoted
 
 _PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
-_CURRENCY = (
-    r"[A-Z]{0,2}[$£¥\u20a0-\u20bf]|kr\.?|zł|Kč|Ft|Fr\.|Rs\.?|"
-    r"USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|INR|BRL|MXN|ZAR|SGD|HKD"
-)
-_SIGN = r"[-+\u2212\u2013]"
+_CURRENCY = re.compile(rf"{currencies.SIGNS}|[A-Z]{{3}}(?![A-Z$])")
+_AROUND = rf"{_CURRENCY.pattern}|[-+\u2212\u2013]|(?i:[CD]R)(?![A-Za-z])\.?"
 _AMOUNT = re.compile(
-    rf"(?P<before>(?:(?:{_CURRENCY}|{_SIGN}|\()\s*){{0,3}})"
+    rf"(?P<before>(?:(?:{_AROUND}|\()\s*){{0,3}})"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,'\u2019 \xa0\u202f\u2009]*[0-9])?)"
     r"(?P<exponent>[eE][-+]?[0-9]{1,3})?"
-    rf"(?P<after>(?:\s*(?:{_CURRENCY}|{_SIGN}|\)|(?i:[CD]R)\b)){{0,3}})"
+    rf"(?P<after>(?:\s*(?:{_AROUND}|\))){{0,3}})"
 )
-_SIGNED = {"": "", "+": "", "CR": "", "-": "-", "\u2212": "-", "\u2013": "-", "()": "-", "DR": "-"}
+# What may stand around the digits, with the sign and the mark that it gives.
+_SIGNED = {"": ("", ""), "+": ("", "+"), "CR": ("", "CR"), "+CR": ("", "CR")}
+_SIGNED |= dict.fromkeys(("-", "\u2212", "\u2013", "()"), ("-", ""))
+_SIGNED |= dict.fromkeys(("DR", "-DR"), ("-", "DR"))
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0xFFE5: ord("¥")}
 _LONGEST = 400
 
@@ -36,6 +37,7 @@ class Amount(NamedTuple):
 
     readings: dict[str, Decimal]  # by decimal mark
     currency: str
+    mark: str = ""  # CR, DR or +. The readings are negative for DR, and positive for the others
 
 
 class Spelling:
@@ -162,19 +164,25 @@ def amount_in(text: str) -> Amount | None:
     found = _AMOUNT.fullmatch(text) if len(text) <= _LONGEST else None
     if not found:
         return None
-    sign, currency = "", ""
+    sign, mark, currency = "", "", ""
     if around := f"{found['before']} {found['after']}".strip():
-        currency = "".join(re.findall(_CURRENCY, around))
-        written = "".join(re.sub(_CURRENCY, "", around).split()).upper()
-        if written not in _SIGNED:
+        currency = "".join(dict.fromkeys(named := _CURRENCY.findall(around)))
+        written = "".join(_CURRENCY.sub("", around).split()).upper().rstrip(".")
+        if written not in _SIGNED or not all(map(_is_currency, named)):
             return None
-        sign = _SIGNED[written]
+        if re.match(r"(?i)[CD]R\.?\d", text):
+            return None  # a reference, such as CR1042
+        sign, mark = _SIGNED[written]
     readings = {}
-    for mark, pattern in _MARKS.items():
+    for name, pattern in _MARKS.items():
         if parts := pattern.fullmatch(found["digits"]):
             whole = re.sub(r"\D", "", parts[1]) or "0"
-            readings[mark] = Decimal(f"{sign}{whole}.{parts[2] or ''}{found['exponent'] or ''}")
-    return Amount(readings, currency) if readings else None
+            readings[name] = Decimal(f"{sign}{whole}.{parts[2] or ''}{found['exponent'] or ''}")
+    return Amount(readings, currency, mark) if readings else None
+
+
+def _is_currency(written: str) -> bool:
+    return written in currencies.CODES or not re.fullmatch("[A-Z]{3}", written)
 
 
 def _digits(mark: str, other: str) -> re.Pattern[str]:
@@ -193,8 +201,13 @@ def has_leading_zero(text: str) -> bool:
 
 
 def looks_like_a_code(text: str) -> bool:
-    """Whether it is a postcode, a telephone number, an IP address, or a part such as 12E3."""
-    return bool(re.match(r"0\d|\+[\d ]{7,}$|\d{16,}$|\d+[eE]\d+$|\d+([ .]\d{3}){2,}$", text))
+    """Whether it is a postcode, a telephone number, an IP address, or a name such as TOP 10."""
+    if not text[-1:].isdigit() or not text[:1].isdigit():
+        letters = re.sub(r"[^A-Za-z]", "", text)
+        if letters in currencies.ALSO_WORDS or letters.upper() in ("CR", "DR"):
+            return not re.search(r"[.,]\d\d", text) and not text.upper().endswith(("CR", "DR"))
+    codes = r"0\d|\+[\d ]{7,}$|\d{16,}$|\d+[eE]\d+$|\d+([ .]\d{3}){2,}$|[A-Z]{3}(-\d+|0\d+|\d{4,})$"
+    return bool(re.match(codes, text))
 
 
 def is_whole(number: Decimal) -> bool:
