@@ -1,6 +1,5 @@
 """Reading a cell, with whatever is nested in it, as a value of the type that its place takes."""
 
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, time
@@ -11,12 +10,14 @@ from typing import NamedTuple
 from selfmod.source.limits import MAX_NESTING
 from selfmod.source.values import COLLECTIONS, SETS, Value
 from selfmod.tables import dates
+from selfmod.tables.header import is_numbered
+from selfmod.tables.inference import guess_kinds
 from selfmod.tables.json_format import nested_in
+from selfmod.tables.reading import Choice, Reading
 from selfmod.tables.shape import NUMBERS, Shape
 from selfmod.tables.spelling import (
     BLANKS,
     Spelling,
-    amount_in,
     has_leading_zero,
     is_whole,
     looks_like_a_code,
@@ -30,7 +31,6 @@ from selfmod.tables.table import (
     listed,
     loose_name,
     matching,
-    named_cells,
     quoted,
 )
 
@@ -79,9 +79,16 @@ class CellReader:
 
     def _shape_for(self, shape: Shape, column: str) -> Shape:
         """The shape, or if it says nothing, the one that the column's cells suggest."""
-        if shape.kinds:
+        is_whole_so_far = shape.kinds == {"int"} and not shape.is_declared
+        if not (shape.is_open or is_whole_so_far):
             return shape
-        return shape.holding(*_guess_kinds(self._table, column, self._spelling, self._remarks))
+        remarks = Remarks() if is_whole_so_far else self._remarks
+        kinds = guess_kinds(self._table, column, self._spelling, remarks)
+        if is_whole_so_far and kinds != {"Decimal"}:
+            return shape
+        if shape.kinds and kinds <= {"str", "None"}:
+            return shape
+        return shape.holding(*kinds, *["None"] * shape.takes_none)
 
     def of_column(self, shape: Shape, cell: Cell, column: str) -> Value:
         """A cell at the top of a row, with its column named in any error."""
@@ -107,8 +114,10 @@ class CellReader:
         return self._scalars.of_text(shape, own.text, self.column)
 
     def _is_blank(self, shape: Shape, cell: Cell, depth: int) -> bool:
-        if type(cell) is not str or not shape.kinds:
+        if type(cell) is not str:
             return cell is None
+        if not shape.kinds:
+            return not cell and shape.takes_none and depth == 1 and not self._table.is_typed
         if "str" in shape.kinds:
             return not cell and depth == 1 and not self._table.is_typed
         if cell.strip().lower() not in BLANKS or "member" in shape.kinds:
@@ -198,6 +207,8 @@ class CellReader:
         """Which column fills which field, with a remark for each that is left over."""
         filling, spare = _match(shape, columns)
         self.column = "" if is_row else self.column
+        if is_row and shape.fields and not filling and all(map(is_numbered, columns)):
+            filling, spare = self._by_position(shape, columns), []
         self._require_enough(shape, filling, columns)
         self.is_unfinished |= shape.has_post_init
         slots = []
@@ -217,6 +228,30 @@ class CellReader:
                     "and is left out."
                 )
         return slots
+
+    def _by_position(self, shape: Shape, columns: tuple[str, ...]) -> dict[str, str]:
+        """The columns of a file with no header, if their types leave no other order. Else asks."""
+        names = [name for name, field in shape.fields.items() if not field.is_derived]
+        if len(columns) > len(names):
+            raise BadRow(
+                f"there is no header, and {len(columns)} columns for {listed(names)}. Name them "
+                "with --column 1=FIELD."
+            )
+        filling = dict(zip(names, columns, strict=False))
+        wanted = [_family(shape.fields[name].shape.kinds) for name in names]
+        found = [
+            _family(guess_kinds(self._table, column, self._spelling, Remarks()))
+            for column in columns
+        ]
+        if wanted != found or len(set(wanted)) < len(wanted):
+            renames = tuple((column, name) for name, column in filling.items())
+            raise BadRow(
+                "there is no header to say which column is which. --column 1=FIELD names them "
+                "in any order.",
+                [Choice(f"they are {', '.join(filling)}, in that order", Reading(renames))],
+            )
+        self._remarks.note(f"The columns fill {listed(filling)}, in that order.")
+        return filling
 
     def _require_enough(
         self, shape: Shape, filling: dict[str, str], columns: Iterable[str]
@@ -254,6 +289,10 @@ def _match(shape: Shape, columns: tuple[str, ...]) -> tuple[dict[str, str], list
         else:
             filling[name] = column
     return filling, spare
+
+
+def _family(kinds: Iterable[str]) -> frozenset[str]:
+    return frozenset("number" if kind in NUMBERS else kind for kind in kinds)
 
 
 def _plain(cell: str | int | float | Decimal) -> Value:
@@ -312,7 +351,7 @@ class _ScalarReader:
                 f"zero {column}",
             )
             return Value("str", text)
-        number = self._spelling.number(text, column)
+        number = self._spelling.signed_number(text, column)
         if number is None and text.lower() in _NOT_FINITE and shape.kinds <= {"float", "Decimal"}:
             number = Decimal(text)
             note = f"`{column}` gets {quoted(text)}, which is no finite number."
@@ -321,10 +360,10 @@ class _ScalarReader:
 
     def _moment(self, shape: Shape, text: str, column: str) -> Value | None:
         moment = self._spelling.moment(text, column)
-        if moment is None and "str" not in shape.kinds and (day := dates.serial_day(text)):
-            note = f"{text} was read as Excel's number for the day {day}."
-            self._remarks.note(note, "serial")
-            moment = day, None
+        if moment is None and "str" not in shape.kinds and (moment := dates.serial_moment(text)):
+            self._remarks.note(
+                f"{text} was read as Excel's number for the day {moment[0]}.", "serial"
+            )
         if moment is None:
             return None
         day, clock = moment
@@ -332,7 +371,7 @@ class _ScalarReader:
             return Value("datetime", dates.stamp(datetime.combine(day, clock or time())))
         if clock and clock.replace(tzinfo=None) != time():
             self._remarks.loss(f"`{column}` takes dates, so its times of day are left out.")
-        return Value("date", day.isoformat())
+        return Value("date", self._spelling.own_day(day, clock, column).isoformat())
 
 
 def _of_number(shape: Shape, number: Decimal) -> Value:
@@ -372,77 +411,3 @@ def _wrong_type(shape: Shape, cell: str) -> BadRow:
     nouns = _NOUNS | {"member": f"one of {listed(dict.fromkeys(shape.members.values()))}"}
     wanted = sorted({nouns.get(kind, "a JSON array") for kind in shape.kinds})
     return BadRow(f"{cell} is not {' or '.join(wanted)}.")
-
-
-def _guess_kinds(table: Table, column: str, spelling: Spelling, remarks: Remarks) -> set[str]:
-    """The kinds of a column that the program says nothing about. Empty leaves JSON as it is."""
-    cells = table.columns.get(column, [])
-    if table.is_typed:
-        return _kinds_in_json(cells)
-    texts = {cell for cell in cells if isinstance(cell, str) and cell.lower() not in BLANKS}
-    if any(isinstance(cell, MarkedText) for cell in cells):
-        return {"str"}
-    kinds = {text: _kind_of(text) for text in texts}
-    found = set(kinds.values())
-    if "code" in found or not found:
-        return {"str"}
-    if found == {"number"}:
-        return _kinds_of_numbers(texts, column, spelling, remarks)
-    if found == {"date", "datetime"}:
-        return {"datetime"}
-    if found <= {"list", "dict"} or len(found) == 1:
-        return found
-    _note_exception(table, column, kinds, remarks)
-    return {"str"}
-
-
-def _kinds_in_json(cells: list[Cell]) -> set[str]:
-    """The kinds that JSON cannot state: dates, and that the 3 among 4.50 and 2.25 is money too."""
-    present = [cell for cell in cells if cell is not None]
-    if {type(cell) for cell in present} == {int, Decimal}:
-        return {"Decimal"}
-    if all(isinstance(cell, str) and dates.looks_like_a_date(cell) for cell in present):
-        found = set(map(_kind_of, set(map(str, present))))
-        return {"datetime"} if len(found) > 1 else found
-    return set()
-
-
-def _kind_of(text: str) -> str:
-    if amount_in(text):
-        return "code" if looks_like_a_code(text) else "number"
-    if dates.looks_like_a_date(text) and (moment := dates.moment_in(text)):
-        return "date" if moment.clock is None else "datetime"
-    if text.lower() in ("true", "false"):
-        return "bool"
-    nested = nested_in(text)
-    return "str" if nested is None else type(nested).__name__
-
-
-def _kinds_of_numbers(
-    texts: set[str], column: str, spelling: Spelling, remarks: Remarks
-) -> set[str]:
-    amounts = [amount for amount in map(amount_in, texts) if amount]
-    currencies = {amount.currency for amount in amounts if amount.currency}
-    if len(currencies) > 1:
-        remarks.note(f"`{column}` stays text: it mixes {' and '.join(sorted(currencies))}.")
-        return {"str"}
-    mark = spelling.decimal_mark(column)
-    numbers = (
-        number
-        for readings, *_ in amounts
-        for number in ([readings[mark]] if mark in readings else readings.values())
-    )
-    return {"int"} if not currencies and all(map(is_whole, numbers)) else {"Decimal"}
-
-
-def _note_exception(table: Table, column: str, kinds: dict[str, str], remarks: Remarks) -> None:
-    """Point out the one slip of the finger that turns a column of amounts or dates into text."""
-    cells = [named_cells(row).get(column) for row in table.rows]
-    families = [kinds.get(str(cell), "").removesuffix("time") for cell in cells]
-    tally = Counter(filter(None, families))
-    for family in ("number", "date"):
-        if 2 * tally[family] >= tally.total():
-            at = next(at for at, other in enumerate(families) if other not in ("", family))
-            exception = f"{quoted(cells[at])} on {table.place(at)}"
-            remarks.note(f"`{column}` stays text: {exception} is not a {family}.")
-            return

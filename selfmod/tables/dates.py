@@ -1,6 +1,7 @@
 """Dates, times and durations as people write them."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
@@ -8,28 +9,40 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-# English, German, French, Spanish, Italian, Portuguese and Dutch.
+# English, German, French, Spanish, Italian, Portuguese, Dutch, Danish, Norwegian and Swedish, then
+# Polish, Czech, Turkish and Russian.
 _MONTH_NAMES = (
-    "january januar janvier enero gennaio janeiro januari",
-    "february februar février febrero febbraio fevereiro februari",
-    "march märz mrz mars marzo março maart mrt",
-    "april avril abril aprile",
-    "may mai mayo maggio maio mei",
-    "june juni juin junio giugno junho",
-    "july juli juillet julio luglio julho",
-    "august août agosto augustus",
-    "september septembre septiembre settembre setembro",
-    "october oktober octobre octubre ottobre outubro",
-    "november novembre noviembre novembro",
-    "december dezember décembre diciembre dicembre dezembro",
+    "january januar jänner janvier enero gennaio janeiro januari "
+    "styczeń stycznia leden ledna ocak январь января",
+    "february februar février febrero febbraio fevereiro februari "
+    "luty lutego únor února şubat февраль февраля",
+    "march märz mrz mars marzo março maart mrt marts marzec marca březen března mart март марта",
+    "april avril abril aprile kwiecień kwietnia duben dubna nisan апрель апреля",
+    "may mai mayo maggio maio mei maj maja květen května may\u0131s май мая",
+    "june juni juin junio giugno junho czerwiec czerwca červen června haziran июнь июня",
+    "july juli juillet julio luglio julho lipiec lipca červenec července temmuz июль июля",
+    "august août agosto augustus augusti sierpień sierpnia srpen srpna ağustos август августа",
+    "september septembre septiembre settembre setembro "
+    "wrzesień września září eylül сентябрь сентября",
+    "october oktober octobre octubre ottobre outubro "
+    "październik października říjen října ekim октябрь октября",
+    "november novembre noviembre novembro listopad listopada listopadu kas\u0131m ноябрь ноября",
+    "december dezember décembre diciembre dicembre dezembro desember "
+    "grudzień grudnia prosinec prosince aral\u0131k декабрь декабря",
 )
-_MONTHS = {
-    name[:length]: number
-    for number, names in enumerate(_MONTH_NAMES, 1)
-    for name in names.split()
-    for length in (3, 4, None)
-    if name[:length] != "jui"
-}
+
+
+def _months() -> dict[str, int]:
+    """The months by name, and by the first three or four letters where those fit only one."""
+    meanings = defaultdict(set)
+    for number, names in enumerate(_MONTH_NAMES, 1):
+        for name in names.split():
+            for length in (3, 4, None):
+                meanings[name[:length]].add(number)
+    return {name: min(numbers) for name, numbers in meanings.items() if len(numbers) == 1}
+
+
+_MONTHS = _months()
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s?(?P<half>[ap]\.?m\.?)?"
     r"\s?(?P<offset>Z|UTC|GMT|[-+]\d\d(?::?\d\d){0,2})?(?:\[(?P<zone>[\w/+-]+)\])?"
@@ -37,8 +50,15 @@ _CLOCK = (
 _TIME = re.compile(_CLOCK, re.IGNORECASE)
 _ENDING_TIME = re.compile(rf"(?:T|,?\s+(?:at\s)?)(?P<clock>{_CLOCK})$", re.IGNORECASE)
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+", re.IGNORECASE)
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?")
-_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.:年년] ?(\d\d?)[-/.:月월] ?(\d\d?)[.日일]?")
+_COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])(\d\d)")
+_COMPACT_YEAR_LAST = re.compile(r"(\d\d)()(\d\d)((?:19|20)?\d\d)")
+# As OFX writes it. Banks give noon or midnight with any zone, so the zone says nothing.
+_COMPACT_TIME = re.compile(r"(\d{8})(\d\d)(\d\d)(\d\d)(?:\.\d{3})?(?:\[[-+]?[\d.]+(?::\w+)?\])?")
+_DATE_HEADING = re.compile(
+    r"\b(dates?|day|datetime|fecha|dat[ao]|dag|tarih|дата|when|due)\b"
+    r"|(datum|dato|stag|sdag|päivä|日期|日付|[引用]日)\b|交易时间"
+)
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<month>[^\W\d_]{3,})"
 _YEAR, _GAP = r"(?P<year>\d{4}|\d\d)", r"[-/.,\s]*(?:de |of )?"
@@ -59,6 +79,7 @@ class Moment(NamedTuple):
     readings: dict[str, date]  # by whether the day or the month is first
     clock: time | None
     has_short_year: bool
+    year_first: date | None = None  # what `25/01/31` is, if it starts with its year
 
 
 @lru_cache(maxsize=4096)
@@ -67,6 +88,8 @@ def moment_in(text: str) -> Moment | None:
     if len(text) > _LONGEST:
         return None
     clock = None
+    if stamped := _COMPACT_TIME.fullmatch(text):
+        text = "{} {}:{}:{}".format(*stamped.groups())
     if ending := _ENDING_TIME.search(text):
         text, clock = text[: ending.start()], time_in(ending["clock"])
         if clock is None:
@@ -77,16 +100,18 @@ def moment_in(text: str) -> Moment | None:
         century = (1900 if year >= "69" else 2000) if is_short else 0
         with suppress(ValueError):
             readings[order] = date(century + int(year), int(month), int(day))
-    return Moment(readings, clock, is_short) if readings else None
+    year_first = readings.pop("ymd", None)
+    return Moment(readings, clock, is_short, year_first) if readings else None
 
 
 def _parts(text: str) -> dict[str, tuple[str, str, str]]:
     """The year, month and day, under each order in which the text may be meant."""
-    if found := _YEAR_LAST.fullmatch(text):
-        first, _, second, year = found.groups()
-        return {"dmy": (year, second, first), "mdy": (year, first, second)}
     if found := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
         return dict.fromkeys(("dmy", "mdy"), (found[1], found[2], found[3]))
+    if found := _YEAR_LAST.fullmatch(text) or _COMPACT_YEAR_LAST.fullmatch(text):
+        first, _, second, last = found.groups()
+        parts = {"dmy": (last, second, first), "mdy": (last, first, second)}
+        return parts | ({"ymd": (first, second, last)} if len(first) == len(last) == 2 else {})
     for pattern in _WORDED:
         if (found := pattern.fullmatch(text)) and (month := _MONTHS.get(found["month"].lower())):
             return dict.fromkeys(("dmy", "mdy"), (found["year"], str(month), found["day"]))
@@ -99,10 +124,25 @@ def looks_like_a_date(text: str) -> bool:
     return not is_other and moment_in(text) is not None
 
 
-def serial_day(text: str) -> date | None:
-    """The day for a number that Excel saves in a cell that is not formatted as a date."""
-    is_serial = re.fullmatch(r"[1-7][0-9]{4}", text)
-    return date(1899, 12, 30) + timedelta(int(text)) if is_serial else None
+def is_compact_date(text: str) -> bool:
+    """Whether it is eight digits that spell a date, such as 20250131."""
+    return bool(_COMPACT.fullmatch(text) and moment_in(text))
+
+
+def is_date_heading(name: str) -> bool:
+    """Whether a column's name says that it holds dates, as `Posted Date` and `Valutadatum` do."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
+    return len(name) <= 40 and bool(_DATE_HEADING.search(words))
+
+
+def serial_moment(text: str) -> tuple[date, time | None] | None:
+    """The day and time for a number that Excel saves in a cell that is not formatted as a date."""
+    found = re.fullmatch(r"([1-7][0-9]{4})(?:[.,]([0-9]+))?", text)
+    if not found:
+        return None
+    seconds = round(float(f"0.{found[2] or 0}") * 86_400)
+    moment = datetime(1899, 12, 30) + timedelta(int(found[1]), seconds)
+    return moment.date(), moment.time() if seconds else None
 
 
 def time_in(text: str) -> time | None:

@@ -84,6 +84,12 @@ class Shape:
         return bool(texts) and all(map(ISO_DATE.fullmatch, texts))
 
     @cached_property
+    def is_open(self) -> bool:
+        """Whether nothing says what belongs here: no annotation, and no value but "" and None."""
+        blanks = Value("str"), Value("None", "None")
+        return not self.is_declared and all(value in blanks for value in self._values)
+
+    @cached_property
     def members(self) -> dict[str, str]:
         return _enum_members(self.outline, self.class_name)
 
@@ -121,8 +127,8 @@ class Shape:
         """The shape of each place, for sequences of one length whose places each mean something."""
         rows = [value.items for value in self._values if value.kind in ("tuple", "list")]
         annotations: Sequence[ast.expr | None] = self._arguments
-        is_open = not annotations or getattr(annotations[-1], "value", None) is ...
-        if is_open or "tuple" not in self.kinds:
+        has_any_length = not annotations or getattr(annotations[-1], "value", None) is ...
+        if has_any_length or "tuple" not in self.kinds:
             if annotations or len(lengths := set(map(len, rows))) != 1 or not rows[0]:
                 return None
             annotations = [None] * lengths.pop()

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Mapping
-from datetime import date, time
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from selfmod.tables import currencies
-from selfmod.tables.dates import moment_in
-from selfmod.tables.reading import Reading
+from selfmod.tables.dates import Moment, moment_in
+from selfmod.tables.reading import Choice, Reading
 from selfmod.tables.table import BadRow, Remarks, Table, quoted
+from selfmod.timing import machine_zone
 
 _PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _CURRENCY = re.compile(rf"{currencies.SIGNS}|[A-Z]{{3}}(?![A-Z$])")
@@ -30,6 +32,12 @@ _LONGEST = 400
 
 BLANKS = frozenset({"", "-", "\u2013", "\u2014", "n/a", "na", "#n/a", "null", "none"})
 _Readings = Callable[[str], Mapping[str, object]]
+_ORDERS = {"dmy": "the day first", "mdy": "the month first", "ymd": "the year first"}
+_WHOLE_DAY = time(), time(12), time(23, 59, 59)  # what banks write when they know only the day
+
+
+class ExactNumber(str):
+    """A number that its file stores as one, so that its point is a decimal point."""
 
 
 class Amount(NamedTuple):
@@ -51,11 +59,23 @@ class Spelling:
         self._table, self._earlier, self._remarks = table, earlier, remarks
         self._dates, self._decimal = reading.dates, reading.decimal
         self._currencies: dict[str, str] = {}
+        self._spending = reading.spending or earlier.spending
+        self._seen: set[tuple[str, str]] = set()
         self._shown_in = cache(self._conventions_in)
         self._shown_anywhere = cache(self._conventions_in_file)
+        self._exact = cache(self._exact_in)
+        self._marks = cache(self._marks_in)
+        self._may_start_with_year = cache(self._has_year_first)
+        self._has_no_times = cache(self._has_only_whole_days)
+        self._zone = cache(machine_zone)
 
     def number(self, text: str, column: str) -> Decimal | None:
+        """The number as it is written, where DR is a minus and CR a plus."""
+        if text in self._exact(column):
+            return Decimal(text)
         if self._decimal != "comma" and text[-4:-3] != "." and _PLAIN.fullmatch(text):
+            if "." in text:
+                self._show("decimal", "point")
             return Decimal(text)
         amount = amount_in(text)
         if amount is None:
@@ -65,25 +85,69 @@ class Spelling:
         readings = amount.readings
         if self._decimal and self._decimal not in readings:
             raise BadRow(f"{quoted(text)} is not a number with a decimal {self._decimal}.")
+        if len(readings) == 1:
+            self._show("decimal", next(iter(readings)))
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
-        if mark := self.decimal_mark(column):
-            return readings[mark]
+        return readings[self._settle_decimal(readings, text, column)]
+
+    def _settle_decimal(self, readings: dict[str, Decimal], text: str, column: str) -> str:
+        if mark := self._decimal or self._convention(_number_readings, column):
+            return mark
+        if mark := self._earlier.decimal:
+            self._remarks.note(
+                f"{quoted(text)} was read with a decimal {mark}, as in the last file with this "
+                "header. --decimal says otherwise.",
+                "point",
+            )
+            return mark
         if self._table.delimiter != ";" and _PLAIN.fullmatch(text):
             self._remarks.note(
                 f"{quoted(text)} was read with a decimal point. If that point marks thousands, "
                 "give --decimal comma.",
                 "point",
             )
-            return readings["point"]
+            return "point"
         raise BadRow(
-            f"{quoted(text)} could be {readings['point']} or {readings['comma']}. "
-            "Give --decimal point or --decimal comma."
+            f"{quoted(text)} could be {readings['point']} or {readings['comma']}.",
+            [Choice(str(number), Reading(decimal=mark)) for mark, number in readings.items()],
         )
 
+    def signed_number(self, text: str, column: str) -> Decimal | None:
+        """The number, with CR as a minus in a column whose debits have no sign or mark."""
+        number = self.number(text, column)
+        if not number or "cr" not in text.lower():
+            return number
+        amount = amount_in(text)
+        if not amount or amount.mark != "CR" or self._marks(column) & {"DR", "-"}:
+            return number
+        if "" in self._marks(column) and self._spending != "negative":
+            self._show("spending", "positive")
+        elif self._spending != "positive":
+            return number
+        self._remarks.note(
+            f"{quoted(text)} was read as {-number}, the opposite of an amount without CR.",
+            f"credit {column}",
+        )
+        return -number
+
+    def _marks_in(self, column: str) -> set[str]:
+        """How the column's amounts are marked, with - for any other negative one."""
+        amounts = filter(None, map(amount_in, self._texts(column) | self._exact(column)))
+        signs = ((amount.mark, max(amount.readings.values())) for amount in amounts)
+        return {mark or "-" * (number < 0) for mark, number in signs if number}
+
     def decimal_mark(self, column: str) -> str:
-        """ "point" or "comma", or empty if neither a flag nor the file says."""
-        return self._decimal or self._convention(_number_readings, column) or ""
+        """ "point" or "comma", or empty if no flag, this file or an earlier one says."""
+        return self._decimal or self._convention(_number_readings, column) or self._earlier.decimal
+
+    def _show(self, setting: str, value: str) -> None:
+        """Record what a cell shows for the next file, unless another cell showed otherwise."""
+        if (setting, value) not in self._seen:
+            is_alone = all(setting != other for other, _ in self._seen)
+            self._seen.add((setting, value))
+            shown: dict[str, Any] = {setting: value if is_alone else ""}
+            self._remarks.shown = replace(self._remarks.shown, **shown)
 
     def _leave_out_currency(self, currency: str, text: str, column: str) -> None:
         if column not in self._currencies:
@@ -99,32 +163,92 @@ class Spelling:
         moment = moment_in(text)
         if moment is None:
             return None
+        if moment.year_first and self._is_year_first(moment, text, column):
+            return moment.year_first, moment.clock
         day = self._day(moment.readings, text, column)
         if moment.has_short_year:
             self._remarks.note(f"The year of {quoted(text)} was read as {day.year}.", "year")
         return day, moment.clock
 
+    def own_day(self, day: date, clock: time | None, column: str) -> date:
+        """The day that it was for the user. A time that stands for a whole day is not moved."""
+        if clock is None or clock.tzinfo is None or not 1 < day.year < 9999:
+            return day
+        moment = datetime.combine(day, clock)
+        if (moment.time() == time() and moment.utcoffset()) or self._has_no_times(column):
+            return day
+        own = moment.astimezone(self._zone()).date()
+        if own != day:
+            self._remarks.note(
+                f"{moment.isoformat()} was read as {own}, the day that it was in {self._zone()}.",
+                "zone",
+            )
+        return own
+
+    def _has_only_whole_days(self, column: str) -> bool:
+        moments = filter(None, map(moment_in, self._texts(column)))
+        clocks = {moment.clock.replace(tzinfo=None) for moment in moments if moment.clock}
+        return len(clocks) == 1 and clocks <= set(_WHOLE_DAY)
+
+    def _is_year_first(self, moment: Moment, text: str, column: str) -> bool:
+        if self._dates or not self._may_start_with_year(column):
+            return self._dates == "ymd"
+        if self._earlier.dates:
+            self._note_earlier_order(text)
+            return self._earlier.dates == "ymd"
+        raise _unclear_date(text, {"ymd": moment.year_first or date.min} | moment.readings)
+
+    def _has_year_first(self, column: str) -> bool:
+        """Whether dates such as 25/01/31 are as likely with the year first as with it last.
+
+        They are if that puts them in the last ten years, and either close together where they
+        would lie years apart, or in the past where they would be years ahead.
+        """
+        texts = self._texts(column)
+        moments = [moment for moment in map(moment_in, texts) if moment]
+        days = [moment.year_first for moment in moments if moment.year_first]
+        today, year = date.today(), timedelta(366)
+        if not days or len(days) < len(moments) or max(days) > today + year / 12:
+            return False
+        if any(map(str.isdigit, texts)) or self._earlier.dates == "ymd":
+            return True
+        others = [min(moment.readings.values()) for moment in moments]
+        is_closer = max(days) - min(days) <= year and max(others) - min(others) > 3 * year
+        return min(days) > today - 10 * year and (is_closer or max(others) > today + 2 * year)
+
     def _day(self, readings: dict[str, date], text: str, column: str) -> date:
-        if self._dates and self._dates not in readings:
+        is_plain = len(readings) > 1 and len(set(readings.values())) == 1
+        if self._dates and self._dates not in readings and not is_plain:
             raise BadRow(f"{quoted(text)} is not a date with --dates {self._dates}.")
         if self._shown_in(_date_readings, column) >= {"dmy", "mdy"}:
             self._remarks.note(
                 f"`{column}` has the day first in some dates, and the month in others."
             )
+        if len(readings) == 1:
+            self._show("dates", next(iter(readings)))
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
         if order := self._dates or self._convention(_date_readings, column):
             return readings[order]
-        if re.match(r"\d+\.", text) and not self._shown_in(_date_readings, column):
+        if self._shown_in(_date_readings, column):
+            raise _unclear_date(text, readings)
+        if self._earlier.dates in readings:
+            self._note_earlier_order(text)
+            return readings[self._earlier.dates]
+        if re.match(r"\d+\.", text):
             self._remarks.note(
                 f"{quoted(text)} was read with the day first, as dates with dots are written. "
                 "If the month is first, give --dates mdy.",
-                "dots",
+                "order",
             )
             return readings["dmy"]
-        raise BadRow(
-            f"{quoted(text)} could be {readings['dmy']} or {readings['mdy']}. "
-            "Give --dates dmy if the day comes first, or --dates mdy if the month does."
+        raise _unclear_date(text, readings)
+
+    def _note_earlier_order(self, text: str) -> None:
+        self._remarks.note(
+            f"{quoted(text)} was read with {_ORDERS[self._earlier.dates]}, as in the last file "
+            "with this header. --dates says otherwise.",
+            "order",
         )
 
     def _convention(self, read: _Readings, column: str) -> str | None:
@@ -134,6 +258,8 @@ class Spelling:
 
     def _conventions_in_file(self, read: _Readings) -> set[str]:
         columns = (name for name in self._table.columns if all(map(read, self._texts(name))))
+        if read is _date_readings:  # a reference such as 130125 is no evidence
+            columns = (name for name in columns if not any(map(str.isdigit, self._texts(name))))
         return {convention for name in columns for convention in self._shown_in(read, name)}
 
     def _conventions_in(self, read: _Readings, column: str) -> set[str]:
@@ -146,6 +272,18 @@ class Spelling:
     def _texts(self, column: str) -> set[str]:
         texts = {cell.strip() for cell in self._table.columns.get(column, ()) if type(cell) is str}
         return {text for text in texts if text.lower() not in BLANKS}
+
+    def _exact_in(self, column: str) -> set[str]:
+        return {cell for cell in self._table.columns.get(column, ()) if type(cell) is ExactNumber}
+
+
+def _unclear_date(text: str, readings: dict[str, date]) -> BadRow:
+    choices = [
+        Choice(f"{day.day} {day:%B %Y}, with {_ORDERS[order]}", Reading(dates=order))
+        for order, day in readings.items()
+    ]
+    days = " or ".join(map(str, dict.fromkeys(readings.values())))
+    return BadRow(f"{quoted(text)} could be {days}.", choices)
 
 
 def _number_readings(text: str) -> Mapping[str, object]:
@@ -160,6 +298,8 @@ def _date_readings(text: str) -> Mapping[str, object]:
 
 def amount_in(text: str) -> Amount | None:
     """The amount that the whole text spells, with any sign, currency and grouping."""
+    if type(text) is ExactNumber:
+        return Amount(dict.fromkeys(_MARKS, Decimal(text)), "")
     text = text if text.isascii() else text.translate(_FULL_WIDTH)
     found = _AMOUNT.fullmatch(text) if len(text) <= _LONGEST else None
     if not found:
@@ -202,6 +342,8 @@ def has_leading_zero(text: str) -> bool:
 
 def looks_like_a_code(text: str) -> bool:
     """Whether it is a postcode, a telephone number, an IP address, or a name such as TOP 10."""
+    if type(text) is ExactNumber:
+        return False
     if not text[-1:].isdigit() or not text[:1].isdigit():
         letters = re.sub(r"[^A-Za-z]", "", text)
         if letters in currencies.ALSO_WORDS or letters.upper() in ("CR", "DR"):

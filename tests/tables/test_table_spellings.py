@@ -188,9 +188,9 @@ def test_a_stray_word_among_numbers_is_pointed_out():
 @pytest.mark.parametrize(
     ("cell", "message", "flags", "settled"),
     [
-        ("01/02/2025", "--dates dmy .* --dates mdy", {"dates": "dmy"}, date(2025, 2, 1)),
+        ("01/02/2025", r"\n  --dates dmy .*\n  --dates mdy", {"dates": "dmy"}, date(2025, 2, 1)),
         ("01/02/2025", "2025-02-01 or 2025-01-02", {"dates": "mdy"}, date(2025, 1, 2)),
-        ("1.234", "--decimal point or --decimal comma", {"decimal": "comma"}, 1234),
+        ("1.234", r"\n  --decimal point .*\n  --decimal comma", {"decimal": "comma"}, 1234),
         ("1,234", "1234 or 1.234", {"decimal": "comma"}, Decimal("1.234")),
     ],
 )
@@ -228,8 +228,6 @@ def test_a_flag_that_the_file_contradicts():
         ("a,b\n1,2\n3,4,5\n6,7\n", "csv", 'Line 3 has 3 cells.*"3,4,5"'),
         ('a,b\n1,"open\n3,4\n', "csv", "Line 2 opens a quote"),
         ('a,b\n1,"open\n3,"4"\n5,6\n', "csv", "Line 2 opens a quote"),
-        ("a,a\n1,2\n", "csv", "two columns `a`"),
-        ("2025-01-31,tea,4.50\n2025-02-01,jam,2.00\n", "csv", "Line 1.*header"),
         ('{"a": 1}\n{"a": oops}\n', "jsonl", "Line 2 is not JSON.*oops"),
         ('[\n{"a": 1},\n{"a": 2}\n', "json", "Line 4 is not JSON"),
         ('[{"a": 1, "a": 2}]', "json", 'the key "a" twice'),

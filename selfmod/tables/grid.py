@@ -1,0 +1,347 @@
+"""Finding the table in lines of cells, among titles, account details, totals and footers."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from decimal import Decimal
+from itertools import pairwise
+
+from selfmod.errors import SelfmodError
+from selfmod.tables.dates import is_date_heading
+from selfmod.tables.header import column_names, fields_named, is_header
+from selfmod.tables.line import Line, kind_of_cell
+from selfmod.tables.reading import Reading
+from selfmod.tables.spelling import amount_in
+from selfmod.tables.table import Cell, Destination, Remarks, Table, quoted, require_few_enough
+from selfmod.text import count
+
+HEAD = 200  # lines among which the header is looked for
+MAX_CELLS = 4_000_000
+
+_TOTAL = re.compile(
+    r"((grand|sub) ?)?(totals?|total[et]|totaal|sum|summ[ae]|gesamt|razem|celkem|"
+    r"итого|[合总]计\w*|合計):?",
+    re.IGNORECASE,
+)
+_BALANCE = re.compile(r"balance|sald[oi]|solde|kontostand|остаток|余额|残高", re.IGNORECASE)
+
+
+def table_in(
+    lines: list[Line], delimiter: str, into: Destination, reading: Reading, remarks: Remarks
+) -> Table:
+    """The table among these lines. What is left out is named, and is a loss if it may be rows."""
+    if not lines:
+        return Table([])
+    fields = into.fields or [into.name]
+    start = _start_of_table(lines, fields)
+    first, below = lines[start], lines[start + 1 :]
+    has_header = is_header(first, below[:HEAD], fields, reading, remarks)
+    body = below if has_header else lines[start:]
+    day = _day_column(body)
+    end = _end_of_table(body, first, day)
+    body, footer = body[:end], body[end:]
+    for left_out, where in (lines[:start], "above"), (footer, "below"):
+        _note_left_out(left_out, where, delimiter, remarks)
+        if day is not None:
+            _note_lost_rows(left_out, body, delimiter, remarks)
+    if has_header:
+        body = _without_clutter(body, first, day, delimiter, remarks)
+    require_few_enough(len(body))
+    width = max(len(line.cells) for line in [first, *body])
+    if len(body) * width > MAX_CELLS:
+        raise SelfmodError(f"It has more than {MAX_CELLS:,} cells, which is the limit.")
+    if delimiter:
+        _require_lined_up(body, first, has_header, delimiter)
+    for line in body:
+        line.cells.extend([""] * (width - len(line.cells)))
+    rows: list[Cell]
+    if has_header or (width > 1 and (reading.columns or _takes_names(into))):
+        names = column_names(first if has_header else None, body, reading, remarks)
+        rows = [{name: line.cells[at] for name, at in names.items()} for line in body]
+    else:
+        rows = [list(line.cells) for line in body]
+    preamble = tuple(" ".join(line.filled) for line in lines[:start])
+    numbers = [line.number for line in body]
+    return Table(rows, numbers, delimiter, is_typed=False, preamble=preamble)
+
+
+def _takes_names(into: Destination) -> bool:
+    """Whether the collection's items have fields. Tuples and plain values go by position."""
+    return into.kind != "dict" and into.shape.item.kinds <= {"record", "dict"}
+
+
+def _start_of_table(lines: list[Line], fields: Collection[str]) -> int:
+    """The index of the header, or of the first row if there is none."""
+    head = lines[:HEAD]
+    dated = _start_of_entries(lines[: 2 * HEAD], fields)
+    scores = [fields_named(line, fields) for line in head]
+    if max(scores) >= min(2, len(fields)) > 0:
+        named = scores.index(max(scores))
+        is_summary = dated is not None and not any(line.is_entry for line in head[named:][:3])
+        if not is_summary:
+            return named
+    if dated is not None:
+        return dated
+    widths = Counter(len(line.cells) for line in head)
+    usual = max(widths, key=lambda width: (widths[width], width))
+    if head[0].is_heading and len(head[0].cells) == usual - 1 and head[0].width == usual:
+        usual -= 1  # its last column has no name
+    wide = [at for at, line in enumerate(head) if len(line.cells) >= usual]
+    start = next((at for at in wide if not head[at].cells[0].startswith("# ")), 0)
+    if start - 1 in wide and head[start].has_data:
+        start -= 1  # `# of items` is no comment
+    for at in range(start + 1, len(head) - 1):
+        if _is_title(head[start:at], head[at], head[at + 1]):
+            return at
+    return start
+
+
+def _is_title(above: list[Line], line: Line, below: Line) -> bool:
+    """Whether what seemed to be the table is only the account's details, or the like."""
+    if not line.is_heading or not below.has_data or len(line.filled) < len(line.cells):
+        return False
+    widest = max(len(earlier.cells) for earlier in above)
+    if len(line.cells) > widest:
+        return line.follows_gap or widest == 1 or above[0].has_data
+    is_alone = len(above) == 1 and (line.follows_gap and not below.follows_gap)
+    return len(line.cells) == widest and (is_alone or (line.follows_gap and above[0].has_data))
+
+
+def _start_of_entries(lines: list[Line], fields: Collection[str]) -> int | None:
+    """Where the largest table of dates and amounts starts, if the lines are mostly that."""
+    entries = [at for at, line in enumerate(lines) if line.is_entry]
+    if not entries:
+        return None
+    starts = [0]
+    for at, line in enumerate(lines[: entries[-1]]):
+        if at and line.is_heading and _starts_anew(line, lines[starts[-1] : at], fields):
+            below = [lines[later] for later in entries if later > at][:5]
+            starts += [at] * _names_most(line, below)
+    start, end = max(
+        pairwise([*starts, len(lines)]),
+        key=lambda span: sum(len(line.filled) for line in lines[slice(*span)] if line.is_entry),
+    )
+    own = [at for at in entries if start <= at < end]
+    rows = [lines[at] for at in own]
+    if lines[start].is_heading and _names_most(lines[start], rows[:HEAD]):
+        return start
+    if 2 * len(own) < end - own[0]:
+        return None
+    # There is no header, so the rows start with the first line that is laid out as they are.
+    day, usual = _day_column(rows), _usual_filled(rows)
+    like_them = (at for at in own if lines[at].day_column == day)
+    start = next((at for at in like_them if 2 * len(lines[at].filled) > usual), own[0])
+    while start and not lines[start].follows_gap and 2 * len(lines[start - 1].filled) > usual:
+        if len(lines[start - 1].cells) < min(len(line.cells) for line in rows):
+            break
+        start -= 1
+    return start
+
+
+def _starts_anew(heading: Line, above: list[Line], fields: Collection[str]) -> bool:
+    """Whether a line of words heads a table, and is not a row of the one that began above it."""
+    first = above[0]
+    if heading.cells == first.cells:
+        return False
+    names_a_day = any(map(is_date_heading, heading.cells))
+    if any(line.is_entry for line in above):
+        is_wider = len(heading.filled) > max(len(line.cells) for line in above)
+        return is_wider or (names_a_day and len(heading.filled) > 2)
+    if len(heading.cells) > len(first.cells) or not first.is_heading:
+        return True
+    if first.cells[0].startswith("# "):
+        return True
+    if any(map(is_date_heading, first.cells)) or fields_named(first, fields):
+        return names_a_day and heading.follows_gap
+    return names_a_day or (heading.follows_gap and len(heading.filled) == len(first.cells))
+
+
+def _names_most(heading: Line, rows: list[Line]) -> bool:
+    """Whether a line has names for most of the columns that these rows fill."""
+    filled = Counter(at for line in rows for at, cell in enumerate(line.cells) if cell)
+    usual = [at for at, times in filled.items() if 2 * times > len(rows)]
+    is_label = heading.filled[0].endswith(":") and not heading.filled[-1].endswith(":")
+    return not is_label and 2 * sum(bool(heading.cell(at)) for at in usual) > len(usual)
+
+
+def _day_column(rows: list[Line]) -> int | None:
+    """The first column of dates, in a table whose rows mostly have a date and an amount."""
+    days = Counter(line.day_column for line in rows[:HEAD] if line.is_entry)
+    return days.most_common(1)[0][0] if days and 4 * days.total() >= len(rows[:HEAD]) else None
+
+
+def _usual_filled(rows: list[Line]) -> int:
+    sizes = sorted(len(line.filled) for line in rows[:HEAD] if line.is_entry)
+    return sizes[len(sizes) // 2] if sizes else 0
+
+
+def _end_of_table(lines: list[Line], first: Line, day: int | None) -> int:
+    """The index at which the rows end: before another table, a footer or a total."""
+    end = len(lines)
+    if day is not None:
+        end = _start_of_next_table(lines, first)
+        end = _end_of_entries(lines[:end], day)
+    if len(first.cells) > 1:
+        for at in range(end - 1, max(end - HEAD, 0), -1):
+            if len(lines[at].cells) > 1:
+                break
+            if lines[at].follows_gap and not lines[at - 1].follows_gap:
+                end = at
+    if end > 2 and (
+        _is_total(lines[end - 1], lines[: end - 1]) or _is_balance(lines[end - 1], lines[end - 2])
+    ):
+        end -= 1
+    return end
+
+
+def _start_of_next_table(lines: list[Line], first: Line) -> int:
+    """The index of another header with rows of its own, which stands apart from these."""
+    for at in range(1, len(lines) - 1):
+        line, is_titled = lines[at], len(lines[at - 1].filled) == 1
+        if (line.follows_gap or is_titled) and line.cells != first.cells and line.is_heading:
+            is_full = len(line.filled) == len(line.cells) and not lines[at + 1].follows_gap
+            is_other = is_full and len(line.cells) > len(first.cells)
+            if lines[at + 1].has_data and (is_other or any(map(is_date_heading, line.cells))):
+                return at
+    return len(lines)
+
+
+def _end_of_entries(lines: list[Line], day: int) -> int:
+    """The index of the footer: the lines after the last date that are no rows."""
+    last = next((at for at in reversed(range(len(lines))) if _has_day(lines[at], day)), len(lines))
+    usual = _usual_filled(lines)
+    for at in range(last + 1, len(lines)):
+        line = lines[at]
+        stands_apart = line.follows_gap and not (last and lines[last].follows_gap)
+        is_short = len(line.filled) < usual or line.cell(day) or not line.has_data
+        is_remark = line.filled == [line.cell(day)]
+        if (stands_apart and is_short) or is_remark or _is_summary(line, day):
+            return at
+    return len(lines)
+
+
+def _has_day(line: Line, day: int) -> bool:
+    """Whether it is a dated row, with its date there or, as a pending one may, elsewhere."""
+    if kind_of_cell(line.cell(day)) == "date":
+        return len(line.filled) > 1 and not any(cell.endswith(":") for cell in line.cells[:day])
+    return not line.cell(day) and line.is_entry and not _BALANCE.search(line.filled[0])
+
+
+def _is_summary(line: Line, day: int) -> bool:
+    """Whether it has the label of a total or a balance where the rows have their date."""
+    label = line.cell(day)
+    return bool(label[:1].isalpha() and (_BALANCE.search(label) or _TOTAL.match(label)))
+
+
+def _is_balance(line: Line, above: Line) -> bool:
+    """Whether a last line stands apart, with words where the rows have their date."""
+    is_words = kind_of_cell(line.cells[0]) == "text"
+    is_apart = line.follows_gap and not above.follows_gap
+    return is_apart and is_words and kind_of_cell(above.cells[0]) == "date"
+
+
+def _is_total(line: Line, above: list[Line]) -> bool:
+    """Whether a line is labelled as a total and adds up, since Total also sells petrol."""
+    label, *sums = line.filled or [""]
+    if not (_TOTAL.fullmatch(label) and all(map(amount_in, sums))):
+        return False
+    return any(
+        _sum(above, at, mark) == total
+        for at, amount in enumerate(map(amount_in, line.cells))
+        if amount
+        for mark, total in amount.readings.items()
+    )
+
+
+def _sum(lines: list[Line], at: int, mark: str) -> Decimal | int:
+    amounts = (amount_in(line.cell(at)) for line in lines)
+    return sum(amount.readings.get(mark, 0) for amount in amounts if amount)
+
+
+def _without_clutter(
+    body: list[Line], header: Line, day: int | None, delimiter: str, remarks: Remarks
+) -> list[Line]:
+    """The rows, less the header where it comes again, and totals and rules between them."""
+    if len(header.cells) > 1 and any(line.has_data for line in body[:HEAD]):
+        again = [line for line in body if line.cells == header.cells]
+        _note_left_out(again, "repeating the header of", delimiter, remarks)
+        body = [line for line in body if line.cells != header.cells]
+    if day is None:
+        return body
+    between = [line for line in body if _is_summary(line, day) or line.is_rule]
+    _note_left_out(between, "between the rows of", delimiter, remarks)
+    numbers = {line.number for line in between}
+    return [line for line in body if line.number not in numbers]
+
+
+def _require_lined_up(body: list[Line], first: Line, has_header: bool, delimiter: str) -> None:
+    """Refuse a row that is too wide, unless its dates and amounts are where they belong.
+
+    A delimiter in a cell without quotes moves every later cell into the wrong column.
+    """
+    named = len(first.cells)
+    wide = [line for line in body if len(line.cells) > named and line.width != first.width]
+    if not wide:
+        return
+    kinds = _kinds_of_columns([line for line in body[:HEAD] if len(line.cells) <= named])
+    if has_header:
+        kinds = {at: "date" for at, name in enumerate(first.cells) if is_date_heading(name)} | kinds
+    is_even = len({line.width for line in body}) == 1
+    for line in wide:
+        fits = all(kind_of_cell(line.cell(at)) in (kind, "") for at, kind in kinds.items())
+        has_more_data = any(kind_of_cell(cell) == "amount" for cell in line.cells[named:])
+        is_split = delimiter == "," and _has_split_number(line.cells)
+        if is_split or not (fits and "date" in kinds.values()) or (has_more_data and not is_even):
+            raise SelfmodError(
+                f"Line {line.number:,} has {len(line.cells)} cells, but line {first.number} has "
+                f"{named}: {quoted(delimiter.join(line.cells))}. Name every column, and put "
+                f"quotes around a cell that holds {quoted(delimiter)}."
+            )
+
+
+def _kinds_of_columns(rows: list[Line]) -> dict[int, str]:
+    """The columns that hold only dates or only amounts."""
+    found = {
+        (at, kind_of_cell(cell)) for line in rows for at, cell in enumerate(line.cells) if cell
+    }
+    sorts = Counter(at for at, _ in found)
+    return {at: kind for at, kind in found if sorts[at] == 1 and kind in ("date", "amount")}
+
+
+def _has_split_number(cells: Sequence[str]) -> bool:
+    """Whether two neighbours may be the halves of 4,50 or 1,200.00."""
+    return any(
+        re.fullmatch(r"\W{0,3}[\d. ]+,\d\d?\D{0,4}|\D{0,4}\d{1,3},\d{3}(\.\d+)?\D{0,4}", pair)
+        and amount_in(pair)
+        for pair in map(",".join, pairwise(cells))
+    )
+
+
+def _note_left_out(lines: list[Line], where: str, delimiter: str, remarks: Remarks) -> None:
+    if lines:
+        remarks.note(
+            f"Left out {count(len(lines), 'line')} {where} the table, from line "
+            f"{lines[0].number:,}: {lines[0].shown(delimiter)}."
+        )
+
+
+def _note_lost_rows(lines: list[Line], body: list[Line], delimiter: str, remarks: Remarks) -> None:
+    """Count it as a loss if lines outside the table look like its rows, and not like balances."""
+    least = max(3, _usual_filled(body) // 2)
+    lost = [line for line in lines if len(line.filled) >= least and _is_transaction(line)]
+    above = lines[: lines.index(lost[0])] if len(lost) == 1 else []
+    is_account_summary = (
+        above and above[-1].is_heading and _BALANCE.search(" ".join(above[-1].cells))
+    )
+    if lost and not is_account_summary:
+        line = lost[0]
+        remarks.loss(
+            f"What is left out has {count(len(lost), 'line')} with a date and an amount, from line "
+            f"{line.number:,}: {line.shown(delimiter)}. To import another table, save it as a "
+            "file of its own."
+        )
+
+
+def _is_transaction(line: Line) -> bool:
+    label = next((cell for cell in line.cells if kind_of_cell(cell) == "text"), "")
+    return line.is_entry and not (_BALANCE.search(label) or label.endswith(":"))
