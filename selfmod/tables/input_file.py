@@ -10,8 +10,8 @@ from selfmod.errors import SelfmodError, SetupError
 from selfmod.tables.table import MAX_FILE_BYTES, Remarks
 
 _BINARY = {
-    b"PK\x03\x04": "a spreadsheet or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"PK\x03\x04": "a workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "a workbook",
     b"%PDF-": "a PDF",
     b"\x1f\x8b": "a gzip archive",
     b"\x89PNG": "an image",
@@ -48,7 +48,8 @@ class InputFile:
         content = self.content
         for start, what in _BINARY.items():
             if content.startswith(start):
-                raise SelfmodError(f"It is {what}, not text. {_SAVE_AS}")
+                cure = "For a workbook, give --format workbook." if "book" in what else _SAVE_AS
+                raise SelfmodError(f"It is {what}, not text. {cure}")
         encoding = self.encoding or marked_encoding(content)
         text = _decoded(content, encoding) if encoding else _detected(content, remarks)
         if "\0" in text:

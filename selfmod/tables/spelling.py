@@ -342,8 +342,6 @@ def has_leading_zero(text: str) -> bool:
 
 def looks_like_a_code(text: str) -> bool:
     """Whether it is a postcode, a telephone number, an IP address, or a name such as TOP 10."""
-    if type(text) is ExactNumber:
-        return False
     if not text[-1:].isdigit() or not text[:1].isdigit():
         letters = re.sub(r"[^A-Za-z]", "", text)
         if letters in currencies.ALSO_WORDS or letters.upper() in ("CR", "DR"):

@@ -221,7 +221,7 @@ def test_a_flag_that_the_file_contradicts():
 @pytest.mark.parametrize(
     ("content", "format", "message"),
     [
-        (b"PK\x03\x04\x14\x00", "csv", "spreadsheet.*Save it as CSV"),
+        (b"PK\x03\x04\x14\x00", "csv", "zip archive.*--format workbook"),
         (gzip.compress(b"a,b", mtime=0), "csv", "gzip"),
         (bytes(range(256)) * 4, "csv", "binary"),
         ("<html><table>", "csv", "HTML"),
