@@ -41,6 +41,7 @@ class Exported:
     format: str
     rows: int
     has_replaced_file: bool = False
+    notes: tuple[str, ...] = ()  # on the items that the format cannot hold
 
     def encoded(self) -> bytes:
         """The bytes for a file. With no byte-order mark, Excel takes UTF-8 for a code page."""
@@ -86,7 +87,7 @@ def export_table(
     format = format or (format_of(file.name) if file else "csv")
     if file:
         _require_expendable(file, program.path)
-    if format is None:
+    if format is None or not FORMATS[format].write:
         *suffixes, last = (known.suffixes[0] for known in FORMATS.values() if known.write)
         raise SetupError(f"End {file} with {', '.join(suffixes)} or {last}, or give --format.")
     collections = {
@@ -95,9 +96,12 @@ def export_table(
     if name not in collections:
         others = f"It has {listed(collections)}." if collections else "It has none."
         raise SetupError(f"The program has no collection `{name}`. {others}")
-    text = yield from written(name, collections[name], format)
+    collection = collections[name]
+    text = yield from written(name, collection, format)
     has_content = file is not None and file.is_file() and file.stat().st_size > 0
-    table = Exported(text, format, len(collections[name].items), has_content)
+    contents = FORMATS[format].contents
+    rows, notes = contents(name, collection) if contents else (len(collection.items), [])
+    table = Exported(text, format, rows, has_content, tuple(notes))
     if file and file.exists() and not file.is_file():  # a pipe or a device
         file.write_bytes(table.encoded())
     elif file:

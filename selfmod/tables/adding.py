@@ -11,8 +11,10 @@ from selfmod.models.interface import Progress
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import COLLECTIONS, Data, Value
 from selfmod.tables.cells import CellReader, collection
+from selfmod.tables.contacts import adapt_contacts
 from selfmod.tables.formats import FORMATS
 from selfmod.tables.input_file import InputFile
+from selfmod.tables.notes import adapt_notes
 from selfmod.tables.reading import Reading
 from selfmod.tables.rows import RowFitter, key_columns, new_rows
 from selfmod.tables.shape import Shape
@@ -28,10 +30,11 @@ from selfmod.tables.table import (
     named_cells,
     quoted,
 )
+from selfmod.tables.tasks import adapt_tasks
 
 # From a table of a kind that it knows to one with the collection's fields, or else to None.
 Adapter = Callable[[Table, Destination, Reading, Remarks], Table | None]
-ADAPTERS: list[Adapter] = []
+ADAPTERS: list[Adapter] = [adapt_contacts, adapt_tasks, adapt_notes]
 
 
 @dataclass(frozen=True)

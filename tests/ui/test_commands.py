@@ -213,7 +213,8 @@ def test_every_command_has_its_handler():
 @pytest.mark.parametrize("command", ["import", "export"])
 def test_every_table_format_can_be_named(command):
     [option] = [action for action in subcommands()[command]._actions if action.dest == "format"]
-    assert list(option.choices) == list(FORMATS)
+    usable = {name for name, format in FORMATS.items() if format.write or command == "import"}
+    assert set(option.choices) == usable
 
 
 def test_completion_in_a_real_shell(tmp_path):

@@ -202,7 +202,7 @@ def _forget(parser: ArgumentParser) -> None:
 
 def _import(parser: ArgumentParser) -> None:
     add = _add_program(parser)
-    add("file", metavar="FILE", help="or - for standard input")
+    add("file", metavar="FILE", help="a file, a folder of notes, or - for standard input")
     add("--into", metavar="NAME", required=True, help="the collection; made if it is new")
     add(
         "--key",
@@ -230,7 +230,7 @@ def _import(parser: ArgumentParser) -> None:
     add("--sheet", metavar="NAME", default="", help="the one to read, of a workbook")
     add("--encoding", metavar="NAME", help="the file's, such as cp1251")
     _add_approval(parser)
-    _add_format(parser)
+    _add_format(parser, "workbook", "vcard", "notes", "text")
 
 
 def _export(parser: ArgumentParser) -> None:
@@ -383,10 +383,10 @@ def _add_program(parser: ArgumentParser) -> Callable[..., argparse.Action]:
     return parser.add_argument
 
 
-def _add_format(parser: ArgumentParser) -> None:
+def _add_format(parser: ArgumentParser, *only_read: str) -> None:
     parser.add_argument(
         "--format",
-        choices=("csv", "tsv", "json", "jsonl", "workbook"),
+        choices=("csv", "tsv", "json", "jsonl", "ics", *only_read),
         help="if the file's name does not say",
     )
 
@@ -549,10 +549,14 @@ COMMANDS = {
         "cli.history:forget", _forget, "erase some text from a program and its whole history"
     ),
     "import": Subcommand(
-        "cli.tables:import_", _import, "add the rows of a CSV, TSV, JSON or JSON Lines file"
+        "cli.tables:import_",
+        _import,
+        "add a table, a bank statement, contacts, a calendar or notes",
     ),
     "export": Subcommand(
-        "cli.tables:export", _export, "write a collection as CSV, TSV, JSON or JSON Lines"
+        "cli.tables:export",
+        _export,
+        "write a collection as CSV, TSV, JSON, JSON Lines or a calendar",
     ),
     "schedule": Subcommand(
         "cli.schedule:schedule",
