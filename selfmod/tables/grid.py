@@ -19,8 +19,8 @@ HEAD = 200  # lines among which the header is looked for
 MAX_CELLS = 4_000_000
 
 _TOTAL = re.compile(
-    r"((grand|sub) ?)?(totals?|total[et]|totaal|sum|summ[ae]|gesamt|razem|celkem|"
-    r"итого|[合总]计\w*|合計):?",
+    r"((grand|sub) ?)?(totals?|total[et]|totaal|sum|summ[ae]|gesamt\w*|razem|celkem|"
+    r"итого|[合总]计\w*|合計)\b:?",
     re.IGNORECASE,
 )
 _BALANCE = re.compile(r"balance|sald[oi]|solde|kontostand|остаток|余额|残高", re.IGNORECASE)
@@ -42,7 +42,7 @@ def table_in(
     body, footer = body[:end], body[end:]
     for left_out, where in (lines[:start], "above"), (footer, "below"):
         _note_left_out(left_out, where, delimiter, remarks)
-        if day is not None:
+        if day is not None and body:
             _note_lost_rows(left_out, body, delimiter, remarks)
     if has_header:
         body = _without_clutter(body, first, day, delimiter, remarks)
@@ -179,7 +179,7 @@ def _end_of_table(lines: list[Line], first: Line, day: int | None) -> int:
     """The index at which the rows end: before another table, a footer or a total."""
     end = len(lines)
     if day is not None:
-        end = _start_of_next_table(lines, first)
+        end = _start_of_next_table(lines, first, day)
         end = _end_of_entries(lines[:end], day)
     if len(first.cells) > 1:
         for at in range(end - 1, max(end - HEAD, 0), -1):
@@ -194,14 +194,14 @@ def _end_of_table(lines: list[Line], first: Line, day: int | None) -> int:
     return end
 
 
-def _start_of_next_table(lines: list[Line], first: Line) -> int:
+def _start_of_next_table(lines: list[Line], first: Line, day: int) -> int:
     """The index of another header with rows of its own, which stands apart from these."""
     for at in range(1, len(lines) - 1):
-        line, is_titled = lines[at], len(lines[at - 1].filled) == 1
-        if (line.follows_gap or is_titled) and line.cells != first.cells and line.is_heading:
-            is_full = len(line.filled) == len(line.cells) and not lines[at + 1].follows_gap
-            is_other = is_full and len(line.cells) > len(first.cells)
-            if lines[at + 1].has_data and (is_other or any(map(is_date_heading, line.cells))):
+        above, line, below = lines[at - 1 : at + 2]
+        is_apart = line.follows_gap or len(above.cells) == 1
+        if is_apart and line.cells != first.cells and line.is_heading and below.has_data:
+            heads_it = len(line.filled) >= len(below.cells) and not below.follows_gap
+            if any(map(is_date_heading, line.cells)) or (heads_it and line.cell(day)):
                 return at
     return len(lines)
 
@@ -280,18 +280,22 @@ def _require_lined_up(body: list[Line], first: Line, has_header: bool, delimiter
     A delimiter in a cell without quotes moves every later cell into the wrong column.
     """
     named = len(first.cells)
-    wide = [line for line in body if len(line.cells) > named and line.width != first.width]
+    wide = [line for line in body if len(line.cells) > named]
     if not wide:
         return
     kinds = _kinds_of_columns([line for line in body[:HEAD] if len(line.cells) <= named])
-    if has_header:
-        kinds = {at: "date" for at, name in enumerate(first.cells) if is_date_heading(name)} | kinds
+    dated = {at: "date" for at, name in enumerate(first.cells) if is_date_heading(name)}
     is_even = len({line.width for line in body}) == 1
     for line in wide:
-        fits = all(kind_of_cell(line.cell(at)) in (kind, "") for at, kind in kinds.items())
-        has_more_data = any(kind_of_cell(cell) == "amount" for cell in line.cells[named:])
-        is_split = delimiter == "," and _has_split_number(line.cells)
-        if is_split or not (fits and "date" in kinds.values()) or (has_more_data and not is_even):
+        has_room = line.width == first.width  # the first line ends in empty cells
+        wanted = dated | kinds if has_header and not has_room else kinds
+        fits = all(kind_of_cell(line.cell(at)) in (kind, "") for at, kind in wanted.items())
+        is_checked = has_room or "date" in wanted.values()
+        spills = not is_even and "amount" in map(kind_of_cell, line.cells[named:])
+        is_split = (
+            delimiter == "," and (has_header or not has_room) and _has_split_number(line.cells)
+        )
+        if is_split or spills or not (fits and is_checked):
             raise SelfmodError(
                 f"Line {line.number:,} has {len(line.cells)} cells, but line {first.number} has "
                 f"{named}: {quoted(delimiter.join(line.cells))}. Name every column, and put "
@@ -327,8 +331,13 @@ def _note_left_out(lines: list[Line], where: str, delimiter: str, remarks: Remar
 
 def _note_lost_rows(lines: list[Line], body: list[Line], delimiter: str, remarks: Remarks) -> None:
     """Count it as a loss if lines outside the table look like its rows, and not like balances."""
-    least = max(3, _usual_filled(body) // 2)
-    lost = [line for line in lines if len(line.filled) >= least and _is_transaction(line)]
+    usual = _usual_filled(body)
+    least = max(min(3, usual), usual // 2)
+    lost = [
+        line
+        for line in lines
+        if len(line.filled) >= least and _is_transaction(line, line.number > body[0].number)
+    ]
     above = lines[: lines.index(lost[0])] if len(lost) == 1 else []
     is_account_summary = (
         above and above[-1].is_heading and _BALANCE.search(" ".join(above[-1].cells))
@@ -336,12 +345,16 @@ def _note_lost_rows(lines: list[Line], body: list[Line], delimiter: str, remarks
     if lost and not is_account_summary:
         line = lost[0]
         remarks.loss(
-            f"What is left out has {count(len(lost), 'line')} with a date and an amount, from line "
+            f"What is left out has {count(len(lost), 'line')} like the table's rows, from line "
             f"{line.number:,}: {line.shown(delimiter)}. To import another table, save it as a "
             "file of its own."
         )
 
 
-def _is_transaction(line: Line) -> bool:
-    label = next((cell for cell in line.cells if kind_of_cell(cell) == "text"), "")
-    return line.is_entry and not (_BALANCE.search(label) or label.endswith(":"))
+def _is_transaction(line: Line, may_be_pending: bool) -> bool:
+    """Whether it has an amount and a date, or a word for its date, and no label of a sum."""
+    words = [cell for cell in line.cells if kind_of_cell(cell) == "text"]
+    if any(_BALANCE.search(word) or word.endswith(":") for word in words[:1]):
+        return False
+    is_pending = may_be_pending and len(words) > 1 and not _TOTAL.match(words[0])
+    return line.is_entry or (is_pending and "amount" in map(kind_of_cell, line.cells))

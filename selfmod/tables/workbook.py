@@ -90,7 +90,7 @@ def _read_in_child(content: bytes, sheet: str) -> Any:
                 [sys.executable, "-P", Path(__file__).with_name("sheets.py"), path],
                 input=json.dumps(request).encode(),
                 capture_output=True,
-                env=environment_without_keys(),
+                env=environment_without_keys() | {"RUST_BACKTRACE": "0"},
                 timeout=MAX_SECONDS,
             )
         except subprocess.TimeoutExpired:

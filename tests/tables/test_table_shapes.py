@@ -181,3 +181,29 @@ def test_wrong_usage():
         imported("id,name\n1,Ann\n", PEOPLE, keys=("nope",))
     with pytest.raises(SetupError, match="a Python name"):
         imported("a\nb\n", into="my books")
+
+
+@pytest.mark.parametrize(
+    ("old", "cells", "wanted"),
+    [
+        ("None", ["1,500.00", ""], [Decimal("1500.00"), None]),
+        ("''", ["1,500.00", ""], [Decimal("1500.00"), None]),
+        ("''", ["2025-01-31"], [DAY]),
+        ("''", ["word", ""], ["word", ""]),
+        ("''", [""], [""]),
+        ("None", ["word", ""], ["word", None]),
+        ("'word'", ["9.50"], ["9.50"]),
+        ("12", ["1,500.00", "9.50", "3"], [Decimal("1500.00"), Decimal("9.50"), Decimal(3)]),
+        ("12", ["3", ""], [3, None]),
+    ],
+)
+def test_an_earlier_file_does_not_fix_a_type_that_it_did_not_show(old, cells, wanted):
+    text = "n,paid\n" + "".join(f'{at},"{cell}"\n' for at, cell in enumerate(cells, 1))
+    rows = imported(text, f"rows = [{{'n': 0, 'paid': {old}}}]").value
+    assert_same([row["paid"] for row in rows[1:]], wanted)
+
+
+def test_an_empty_column_is_none_unless_it_is_declared_as_text():
+    assert imported("n,paid\n1,\n").value == [{"n": 1, "paid": None}]
+    source = "rows: list[dict[str, str]] = [{'n': '0', 'paid': ''}]"
+    assert imported("n,paid\n1,9.50\n", source).value[1]["paid"] == "9.50"

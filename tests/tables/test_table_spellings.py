@@ -5,10 +5,12 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
-from tables_harness import CLEAN, ROWS, assert_same, imported
+from tables_harness import CLEAN, ROWS, assert_same, exported, imported
 
 from selfmod.errors import SelfmodError
-from selfmod.tables.table import MAX_FILE_BYTES, MAX_ROWS
+from selfmod.tables.reading import Reading, Unclear
+from selfmod.tables.spelling import Spelling, amount_in
+from selfmod.tables.table import MAX_FILE_BYTES, MAX_ROWS, Remarks, Table
 
 GERMAN = "day;what;amount\n31.01.2025;café crème;4,50\n01.02.2025;rent;-1.200,00\n"
 SAVED = {
@@ -19,6 +21,7 @@ SAVED = {
     "bars": CLEAN.replace(",", "|"),
     "fenced": f"```csv\n{CLEAN}```\n",
     "full-width digits": CLEAN.replace("4.50", "\uff14\uff0e\uff15\uff10"),
+    "odd spaces": CLEAN.replace("café crème", "\u200bcafé\xa0crème\u202f"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "title": "Statement\n" + CLEAN,
@@ -109,6 +112,12 @@ def column(*cells, source="", delimiter=";", **options):
         ("4.50 DR", "-4.50"),
         ("4.50 CR", "4.50"),
         ("+4.50", "4.50"),
+        ("NGN 2,300.50", "2300.50"),
+        ("2.300,50 HRK", "2300.50"),
+        ("TRY 4,50", "4.50"),
+        ("4.50 Dr.", "-4.50"),
+        ("DR 4.50", "-4.50"),
+        ("450円", "450"),
         (".5", "0.5"),
         ("0,125", "0.125"),
         ("1.5E-3", "0.0015"),
@@ -124,6 +133,7 @@ def test_amounts_are_exact(cell, number):
     [
         "2025/1/31", "31.1.2025", "31-01-2025", "31 Jan 2025", "31-Jan-25", "January 31, 2025",
         "Friday, January 31st, 2025", "31. Januar 2025", "31 de enero de 2025", "2025年1月31日",
+        "31JAN25", "2025:01:31", "31 stycznia 2025", "31 января 2025", "31. januar 2025",
     ],
 )  # fmt: skip
 def test_date_spellings(cell):
@@ -149,6 +159,11 @@ def test_times_of_day():
         ["$5", "€5"],
         ["NA", "none"],
         ["10.0.0.1"],
+        ["ABC 12.50"],
+        ["TOP 10"],
+        ["2 CUP"],
+        ["SAR-1042"],
+        ["CR1042"],
     ],
 )
 def test_what_only_looks_like_a_number_stays_text(cells):
@@ -177,6 +192,102 @@ def test_a_header_that_looks_like_a_comment():
 def test_a_day_as_excel_counts_it():
     result = imported("rows\n45688\n", "rows: list[date] = []")
     assert result.value == [date(2025, 1, 31)] and "Excel" in result.notes
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "wanted"),
+    [
+        ("Posted Date", "45688", date(2025, 1, 31)),
+        ("Valutadatum", "20250131", date(2025, 1, 31)),
+        ("date", "45688.5", datetime(2025, 1, 31, 12)),
+        ("date", "20250131120000[0:GMT]", datetime(2025, 1, 31, 12)),
+        ("day", "31", 31),
+        ("mandate", "45688", 45688),
+    ],
+)
+def test_a_number_under_a_date_heading(heading, cell, wanted):
+    assert_same(imported(f"{heading}\n{cell}\n").value, [wanted])
+
+
+DAYS = "rows: list[date] = []"
+
+
+@pytest.mark.parametrize(
+    ("cells", "days"),
+    [
+        (["2026-04-01T02:30:00Z", "2026-04-01T12:30:00Z"], [31, 1]),
+        (["2026-04-01T02:30:00+02:00"], [31]),
+        (["2026-04-01T00:00:00Z", "2026-04-02T02:30:00Z"], [31, 1]),
+        (["2026-04-01T00:00:00+02:00", "2026-04-02T00:00:00+02:00"], [1, 2]),
+        (["2026-04-01T00:00:00Z", "2026-04-02T00:00:00Z"], [1, 2]),
+        (["2026-04-01 02:30"], [1]),
+    ],
+)
+def test_a_moment_falls_on_the_users_own_day(cells, days, monkeypatch):
+    monkeypatch.setenv("TZ", "America/Los_Angeles")
+    assert [day.day for day in imported("\n".join(["rows", *cells]), DAYS).value] == days
+
+
+@pytest.mark.parametrize("cells", ["20/01/15 20/01/28", "200115 200128"])
+def test_a_short_year_that_may_come_first_is_a_question(cells):
+    year = date.today().year - 1
+    text = "\n".join(["rows", *(f"{year % 100}{cell[2:]}" for cell in cells.split())])
+    with pytest.raises(Unclear, match="--dates ymd"):
+        imported(text, DAYS)
+    assert imported(text, DAYS, dates="ymd").value == [date(year, 1, 15), date(year, 1, 28)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "wanted"),
+    [
+        (["80.00", "30.00 CR"], ["80.00", "-30.00"]),
+        (["80.00 DR", "30.00 CR"], ["-80.00", "30.00"]),
+        (["-80.00", "30.00 CR"], ["-80.00", "30.00"]),
+        (["80.00 DR", "30.00"], ["-80.00", "30.00"]),
+    ],
+)
+def test_a_credit_is_the_opposite_of_a_debit(cells, wanted):
+    assert_same(column(*cells), list(map(Decimal, wanted)))
+
+
+def test_an_amount_keeps_its_mark():
+    marks = [amount_in(text).mark for text in ("8 cr", "8DR", "+ £8", "-8", "8 IDR", "CRC 8")]
+    assert marks == ["CR", "DR", "+", "", "", ""]
+
+
+def spelled(method, cells, earlier=None):
+    """The first cell as it is read after an earlier file, and the remarks."""
+    table, remarks = Table([{"x": cell} for cell in cells], is_typed=False), Remarks()
+    read = getattr(Spelling(table, Reading(), earlier or Reading(), remarks), method)
+    first, *_ = (read(cell, "x") for cell in cells)
+    return first, remarks
+
+
+@pytest.mark.parametrize(
+    ("method", "cell", "evidence", "shown", "wanted"),
+    [
+        ("moment", "01/02/2025", "13/02/2025", Reading(dates="dmy"), (date(2025, 2, 1), None)),
+        ("moment", "01.02.2025", "02.13.2025", Reading(dates="mdy"), (date(2025, 1, 2), None)),
+        ("number", "1.234", "4,50", Reading(decimal="comma"), 1234),
+        ("number", "1,234", "4.50", Reading(decimal="point"), 1234),
+        ("signed_number", "3 CR", "8", Reading(spending="positive"), -3),
+    ],
+)
+def test_what_one_file_shows_settles_the_next(method, cell, evidence, shown, wanted):
+    assert spelled(method, [cell, evidence])[1].shown == shown
+    value, remarks = spelled(method, [cell], shown)
+    assert value == wanted and remarks.notes and not remarks.shown
+
+
+def test_a_file_outranks_an_earlier_one():
+    assert spelled("number", ["1.234", "4,50"], Reading(decimal="point"))[0] == 1234
+    day, _ = spelled("moment", ["01/02/2025", "13/02/2025"], Reading(dates="mdy"))[0]
+    assert day == date(2025, 2, 1)
+
+
+def test_text_that_reading_would_tidy_survives_an_export():
+    texts = ["a\xa0b", "'0012", "''12'", "'80s", "\u200ea"]
+    assert imported(exported(f"rows = {texts!r}")).value == texts
 
 
 def test_a_stray_word_among_numbers_is_pointed_out():
