@@ -108,6 +108,10 @@ def _save(
         proposal = subject.rebuilt(proposal)
     if isinstance(subject, StoredProgram) and origin.undoes:
         return (yield from settle(Undoer(subject, approver), proposal, only_this))
+    if isinstance(subject, StoredProgram) and origin.imported:
+        from selfmod.program.importing import Import
+
+        return (yield from settle(Import(subject), proposal, only_this))
     return (yield from settle(subject, proposal, only_this))
 
 

@@ -40,6 +40,7 @@ class CommitMessage:
     files: str = ""  # what became of the files of a folder that git does not hold
     undoes: str = ""  # the id of a version, or the hash of one that has none
     restores: str = ""  # likewise, of the version that `undo --to` went back to
+    imported: str = ""  # an import's record of its rows
     is_complete: bool = False  # `changes` gives every change whole
     is_local_only: bool = False  # its request is kept from a model on another machine
 
@@ -71,6 +72,7 @@ class CommitMessage:
             files=trailers.get("Files", ""),
             undoes=undoes,
             restores=restores,
+            imported=trailers.get("Import", ""),
             is_complete=trailers.get("Summary") == "complete",
             is_local_only=trailers.get("Local-Only") == "yes",
         )
@@ -102,6 +104,7 @@ class CommitMessage:
             "Restores": self.restores,
             "Summary": "complete" if self.is_complete else "",
             "Local-Only": "yes" if self.is_local_only else "",
+            "Import": self.imported,
         }
         paragraphs = [
             [subject],

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 from selfmod.git import objects
@@ -13,8 +14,12 @@ from selfmod.git.objects import rewriting
 from selfmod.git.repository import Repository
 from selfmod.git.tracked_file import Moves
 from selfmod.models.interface import Progress
+from selfmod.program.import_log import ImportRecord
 from selfmod.program.languages.blocks import eraser_for
 from selfmod.source.edit.erase import Mention
+from selfmod.source.syntax.encoding import readable
+from selfmod.source.syntax.items import ItemCutter
+from selfmod.tables.fingerprints import Fingerprint
 from selfmod.turn.events import Events
 
 FORGOTTEN = "[forgotten]"
@@ -88,12 +93,26 @@ class HistoryRedactor:
             before = erased[1] if commit.parents else ErasedWords()
             about = erased if erased[0].words != before.words else []
             quoted = quotes if message.kind == "undo" else ()
-            text = self._new_messages[commit.hash] = redacted(
-                commit.text, self._mention, about, quoted
-            )
+            text = commit.text
+            if (imported := self._import_record(commit, bool(about))) != message.imported:
+                text = replace(message, imported=imported).text()
+            text = self._new_messages[commit.hash] = redacted(text, self._mention, about, quoted)
             if CommitMessage.parse(text).request != message.request:
                 self.requests.add(message.request)
                 quotes.add(message.quoted)
+
+    def _import_record(self, commit: objects.Commit, loses_rows: bool) -> str:
+        """An import's record without the mention, and without the fingerprints of erased rows."""
+        record = ImportRecord.parse(commit.message.imported)
+        if record is None or self._mention.is_in(record.into):
+            return "" if record or loses_rows else commit.message.imported
+        cleaned, reading = record, record.reading
+        if any(map(self._mention.is_in, [reading.sheet, *chain(*reading.columns)])):
+            cleaned = replace(cleaned, reading=replace(reading, columns=(), sheet=""))
+        if loses_rows:
+            [content] = objects.contents(self._repository, [self._files[commit.hash][1]])
+            cleaned = cleaned.with_rows(_rows_left(record, content, self._eraser.erase(content)))
+        return commit.message.imported if cleaned == record else str(cleaned)
 
     def _erased_in(self, commit: str) -> ErasedWords:
         return self._erased_by_blob.get(self._files.get(commit, ("", ""))[1]) or ErasedWords()
@@ -166,6 +185,21 @@ def redacted(
     if cleaned.changes != message.changes:
         cleaned = replace(cleaned, is_complete=False)
     return text if cleaned == message else cleaned.text()
+
+
+def _rows_left(record: ImportRecord, content: bytes, cleaned: bytes) -> list[Fingerprint]:
+    """The fingerprints of an import's rows after erasing. A row that lost a part gets a blank."""
+    try:
+        old, new = (
+            ItemCutter().program(readable(text))[record.into].items for text in (content, cleaned)
+        )
+    except (SyntaxError, KeyError):
+        return []
+    rows, whole = list[Fingerprint](), set(old)
+    for item, row in zip(reversed(old), reversed(record.fingerprints()), strict=False):
+        if new and (new[-1] == item or new[-1] not in whole):
+            rows.append(row if new.pop() == item else Fingerprint())
+    return [] if record.is_set else rows[::-1]
 
 
 def _written_part(raw: bytes) -> bytes:

@@ -189,7 +189,12 @@ class RemoteMerge:
     def propose(self) -> Proposal:
         warnings = self._merge_base.warnings  # of a rewritten history, which has some changes twice
         terms = MergeRules(self._decisions.choose, self._merge_base.overlaps, apart=not warnings)
-        merged = self._merge(self._base_version(self._merge_base.bases), terms)
+        base, traced = self._base_version(self._merge_base.bases), None
+        if items := self._item_history():
+            bases, ends = self._merge_base.bases, (self.head, self._tip)
+            traced = items.common_to(bases), items.at(self.head), items.at(self._tip)
+            terms = replace(terms, true_base=items.base_for_merge(bases, *ends))
+        merged = self._merge(base, terms, traced)
         origin = Origin(f"Sync with {self._remote}", "sync", remote=self._remote.name)
         proposal = self._program.becoming(merged, origin)
         needs = set(proposal.needs)
@@ -214,8 +219,8 @@ class RemoteMerge:
         others, undecided = self._base_version(commits[:-1]), MergeRules(lambda clash: None)
         return merge(self._program.runner, earlier, others, last, undecided)
 
-    def _traced(self) -> Sides | None:
-        """The facts of the base and of each side, where both have changed one collection."""
+    def _item_history(self) -> ItemHistory | None:
+        """The history of each fact, where both have changed one collection."""
         bases = self._merge_base.bases
         mine, theirs = self._merge_base.mine.commits, self._merge_base.theirs.commits
         if not (bases and mine and theirs) or self._merge_base.overlaps:
@@ -223,13 +228,12 @@ class RemoteMerge:
         names = contested_names(self._program.runner, self._history, mine, theirs)
         if not names:
             return None
-        items = ItemHistory(self._program, self._history, [*bases, self.head, self._tip], names)
-        return items.common_to(bases), items.at(self.head), items.at(self._tip)
+        return ItemHistory(self._program, self._history, [*bases, self.head, self._tip], names)
 
-    def _merge(self, base: LoadedVersion, terms: MergeRules) -> LoadedVersion:
+    def _merge(self, base: LoadedVersion, terms: MergeRules, traced: Sides | None) -> LoadedVersion:
         mine = self._program.current()
         try:
-            merged = merge(self._program.runner, base, mine, self._theirs, terms, self._traced())
+            merged = merge(self._program.runner, base, mine, self._theirs, terms, traced)
         except BadReply as error:
             self._decisions.require_all_made()
             raise SelfmodError(
@@ -253,7 +257,8 @@ class RemoteMerge:
             return tuple(f"There: {line}" for line in merged.since(self._theirs).summary())
         authors = merge_base.theirs.authors
         arrived = f"{count(len(merge_base.theirs.commits), 'version')} from {authors}."
-        return arrived, *self._decisions.notes(), *terms.notes()
+        shared = ["Rows that both sides imported count once."] if terms.true_base else []
+        return arrived, *shared, *self._decisions.notes(), *terms.notes()
 
     def locked(self) -> AbstractContextManager[None]:
         return self._program.locked()

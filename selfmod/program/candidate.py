@@ -89,10 +89,11 @@ def merge(
     traced: Sides | None = None,
 ) -> LoadedVersion:
     """The version with both sides' changes. Raises BadReply if they do not work together."""
-    if mine.content == base.content and (not traced or traced[0].is_same(traced[1])):
-        return theirs
-    if theirs.content == base.content and (not traced or traced[0].is_same(traced[2])):
-        return mine
+    if not terms.true_base:
+        if mine.content == base.content and (not traced or traced[0].is_same(traced[1])):
+            return theirs
+        if theirs.content == base.content and (not traced or traced[0].is_same(traced[2])):
+            return mine
     facts = sides_of(base, mine, theirs, traced)
     if theirs.language:
         from selfmod.program.languages.blocks import merged_text

@@ -1,23 +1,35 @@
 """Following each fact through the versions of a program, from their files."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import closing
+from functools import partial
+from typing import NamedTuple
 
 from selfmod.errors import SelfmodError
 from selfmod.git import objects
 from selfmod.git.objects import Commit, merge_bases
 from selfmod.git.versions import History, commit_of
-from selfmod.program.candidate import mergeable
+from selfmod.program.candidate import Sides, mergeable
+from selfmod.program.import_log import ImportLog, LoggedImport, RowId
 from selfmod.program.runner import Runner
 from selfmod.program.subject import Loader, StoredProgram
 from selfmod.source.diff.facts import diff_data, shared_ends
-from selfmod.source.merge.facts import Clash, MergeRules, Side, merge_facts
-from selfmod.source.merge.identity import Facts
-from selfmod.source.values import Data
+from selfmod.source.merge.facts import Clash, MergeRules, Side, TrueBase, merge_facts, without
+from selfmod.source.merge.identity import Fact, Facts
+from selfmod.source.values import Data, Value
 
 # Copies that both change between syncs never have one version that all later ones come from.
 _ROUNDS = 3  # of going further back, to where earlier branches began
+
+
+class ImportedFact(NamedTuple):
+    """A row as it was first imported, with its collection's name, empty, and its key if any."""
+
+    name: str
+    holder: Fact
+    fact: Fact
+    keys: tuple[Value, ...]
 
 
 class ItemHistory:
@@ -42,8 +54,12 @@ class ItemHistory:
         for _ in range(_ROUNDS):
             self._go_further_back()
         self._commits = {commit.hash: commit for commit in self._since(self._root)}
+        self._imports = ImportLog(history, *commits)
+        self._brought: dict[Hashable, ImportedFact] = {}  # as it was first imported
         self._facts = {self._root: Facts.of(self._data_in(self._root) or {})}
         needed = {*commits, *(end for ends in self._undone.values() for end in ends)}
+        for name in self._imports.imports.keys() & self._commits.keys():
+            needed.update([name, *self._parents(name)])
         skipped = self._amid_insertions() - needed
         for name in self._commits:
             if name not in skipped:
@@ -58,7 +74,47 @@ class ItemHistory:
             return expected[0]
         if len(expected) > 1:
             expected.sort(key=lambda facts: len(diff_data(facts.data, data)))
-        return expected[0].then(data, commit)
+        facts = expected[0].then(data, commit)
+        if commit in self._imports.imports:
+            facts = self._with_row_ids(self._imports.imports[commit], expected[0], facts)
+        return facts
+
+    def base_for_merge(self, bases: Sequence[str], mine: str, theirs: str) -> TrueBase | None:
+        """Adds to a merge's base the rows that both sides imported, which are then one each."""
+        ours, old = self._rows_at(mine) & self._rows_at(theirs), map(self._rows_at, bases)
+        shared = ours.difference(*old)
+        rows = [row for key, row in self._brought.items() if key in shared]
+        return partial(_with_rows, rows) if rows else None
+
+    def base_for_undo(self, after: str, before: str, later: str) -> TrueBase | None:
+        """Keeps an undo from taking rows that another import brought, and a redo from doubling."""
+        log = self._imports
+        others = log.standing(later) - (log.standing(after) - log.standing(before))
+        taken = self._rows_at(after) - self._rows_at(before)
+        if staying := taken.intersection(key for one in others for key in one.rows):
+            return partial(without, staying)
+        return self.base_for_merge([after], before, later)
+
+    def _rows_at(self, commit: str) -> set[RowId]:
+        return {key for one in self._imports.standing(commit) for key in one.rows}
+
+    def _with_row_ids(self, one: LoggedImport, before: Facts, after: Facts) -> Facts:
+        """The facts after an import, its rows having the ids that they have in any other."""
+        name = one.record.into
+        if not (holder := after.named.get(name)):
+            return after
+        old = {part.id for part in before.named[name].parts} if name in before.named else set()
+        parts, keys = list(holder.parts), holder.value.keys
+        added = [at for at, part in enumerate(parts) if part.id not in old]
+        for at, key in zip(reversed(added), reversed(one.rows), strict=False):
+            parts[at] = Fact(key, parts[at].value)
+        for at in added:
+            if parts[at].id in one.rows:
+                row = ImportedFact(
+                    name, Fact(holder.id, holder.value.emptied()), parts[at], keys[at : at + 1]
+                )
+                self._brought.setdefault(parts[at].id, row)
+        return Facts(after.named | {name: holder.holding(parts, keys)}, after.moved)
 
     def common_to(self, bases: Sequence[str]) -> Facts:
         """The facts that both sides had. After syncs that crossed, that is the bases' merge."""
@@ -66,7 +122,8 @@ class ItemHistory:
             return self.at(bases[0])
         earlier = merge_bases(self._repository, bases[-1], *bases[:-1]) or [self._root]
         sides = self.common_to(earlier), self.common_to(bases[:-1]), self.at(bases[-1])
-        return merge_facts(*sides, MergeRules(lambda clash: None))
+        true_base = self.base_for_merge(earlier, bases[0], bases[-1])
+        return merge_facts(*sides, MergeRules(lambda clash: None, true_base=true_base))
 
     def _expected(self, commit: str) -> list[Facts]:
         """The facts that the commit may have started from.
@@ -78,11 +135,14 @@ class ItemHistory:
             parents = self._parents(parents[0])
         facts = self._facts[parents[0]]
         if len(parents) > 1:
-            base = self.common_to(merge_bases(self._repository, *parents[:2]) or [self._root])
-            return _possible_merges(base, facts, self._facts[parents[1]], apart=True)
-        match [self._facts.get(end) for end in self._undone.get(commit, ())]:
+            bases = merge_bases(self._repository, *parents[:2]) or [self._root]
+            sides = self.common_to(bases), facts, self._facts[parents[1]]
+            return _possible_merges(sides, self.base_for_merge(bases, *parents[:2]), apart=True)
+        ends = self._undone.get(commit, [])
+        match [self._facts.get(end) for end in ends]:
             case [Facts() as after, Facts() as before]:
-                return _possible_merges(after, before, facts, apart=False)
+                true_base = self.base_for_undo(ends[0], ends[1], parents[0])
+                return _possible_merges((after, before, facts), true_base, apart=False)
             case [Facts() as restored]:
                 return [restored]
         return [facts]
@@ -169,7 +229,7 @@ def _sources(runner: Runner, content: bytes) -> dict[str, str]:
     return written | {block.name: block.source for block in blocks}
 
 
-def _possible_merges(base: Facts, mine: Facts, theirs: Facts, apart: bool) -> list[Facts]:
+def _possible_merges(sides: Sides, true_base: TrueBase | None, apart: bool) -> list[Facts]:
     """The merge for each way of settling its clashes: only the file tells which was taken."""
     clashes = []
 
@@ -177,11 +237,24 @@ def _possible_merges(base: Facts, mine: Facts, theirs: Facts, apart: bool) -> li
         clashes.append(clash)
         return "both" if clash.both else "mine" if clash.theirs is None else "theirs"
 
-    kept = merge_facts(base, mine, theirs, MergeRules(keep, apart=apart))
+    kept = merge_facts(*sides, MergeRules(keep, apart=apart, true_base=true_base))
     one_sided = (
-        (MergeRules(lambda clash: "mine"), MergeRules(lambda clash: "theirs")) if clashes else ()
+        MergeRules(lambda clash: "mine", true_base=true_base),
+        MergeRules(lambda clash: "theirs", true_base=true_base),
     )
-    return [kept, *(merge_facts(base, mine, theirs, terms) for terms in one_sided)]
+    return [kept, *(merge_facts(*sides, terms) for terms in one_sided if clashes)]
+
+
+def _with_rows(rows: list[ImportedFact], facts: Facts) -> Facts:
+    """The facts with these rows at the ends of their collections."""
+    named = dict(facts.named)
+    for name in {row.name for row in rows}:
+        own = [row for row in rows if row.name == name]
+        holder = named.get(name, own[0].holder)
+        if holder.value.kind == own[0].holder.value.kind:
+            keys = (*holder.value.keys, *(key for row in own for key in row.keys))
+            named[name] = holder.holding([*holder.parts, *(row.fact for row in own)], keys)
+    return Facts(named, facts.moved)
 
 
 def _adds_lines(old: bytes, new: bytes) -> bool:

@@ -130,13 +130,17 @@ class _Undo:
         terms, entry, traced = MergeRules(clashes.append), self._entry, None
         if items := self._items:
             traced = items.at(entry.commit), items.at(entry.parents[0]), items.at(commit)
+            true_base = items.base_for_undo(entry.commit, entry.parents[0], commit)
+            terms = replace(terms, true_base=true_base)
         try:
             undone = merge(self._loader.runner, self._after, self._before, later, terms, traced)
         except BadReply as error:
             fault = "" if clashes else re.sub(r" at line \d+", "", str(error))  # lines move
             return _Obstacles(tuple(clashes), fault)
         fault = self._added_anew(later, traced) if traced and not clashes else ""
-        return _Obstacles(tuple(clashes), fault) or (undone, terms.notes())
+        shared = ["Rows that another import brought too are left as they are."]
+        notes = (*terms.notes(), *(shared if terms.true_base else ()))
+        return _Obstacles(tuple(clashes), fault) or (undone, notes)
 
     def _added_anew(self, later: LoadedVersion, traced: Sides) -> str:
         """A fault if the undo would take an item that went and was added again since.

@@ -3,20 +3,23 @@
 import builtins
 import keyword
 import unicodedata
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from selfmod.errors import SetupError
+from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Progress
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import COLLECTIONS, Data, Value
 from selfmod.tables.cells import CellReader, collection
 from selfmod.tables.contacts import adapt_contacts
+from selfmod.tables.fingerprints import Fingerprint, layout_of
 from selfmod.tables.formats import FORMATS
 from selfmod.tables.input_file import InputFile
 from selfmod.tables.notes import adapt_notes
-from selfmod.tables.reading import Reading
-from selfmod.tables.rows import RowFitter, key_columns, new_rows
+from selfmod.tables.reading import Reading, Unclear
+from selfmod.tables.repeats import NewRow, RowComparer, new_rows
+from selfmod.tables.rows import Row, RowFitter, key_columns
 from selfmod.tables.shape import Shape
 from selfmod.tables.spelling import Spelling
 from selfmod.tables.table import (
@@ -50,52 +53,109 @@ class ImportRequest:
 
 
 @dataclass(frozen=True)
-class Extended:
-    """A collection with the new rows in it, and how many rows were added and skipped."""
+class PastImports:
+    """What earlier imports brought into the collection, and how each header was read."""
 
-    value: Value  # the whole collection
-    added: int
+    rows: Sequence[Fingerprint] = ()
+    readings: Mapping[str, Reading] = field(default_factory=dict)  # by layout
+
+
+@dataclass(frozen=True)
+class Addition:
+    """The rows to add to a collection, and what a later import should know of this one."""
+
+    rows: list[NewRow]
     skipped: int
+    kind: str  # of the collection
     is_unfinished: bool  # its classes have defaults to fill in, or values to work out
+    layout: str
+    reading: Reading
 
 
-def add_rows(
-    order: ImportRequest, outline: Outline, data: Data, remarks: Remarks
-) -> Generator[Progress, None, Extended]:
-    """The collection `order.into` with the file's rows added. Nothing is saved here."""
+def rows_to_add(
+    order: ImportRequest, outline: Outline, data: Data, past: PastImports, remarks: Remarks
+) -> Generator[Progress, None, Addition]:
+    """The file's new rows, as items of the collection `order.into`. Nothing is saved here."""
     name, old = order.into, data.get(order.into)
     _require_collection(name, outline, old)
     annotation = getattr(outline.data[name].node, "annotation", None) if old else None
     shape = Shape(outline, annotation, [old or Value("list")])
     fields = [*shape.item.fields, *(column for column, _ in order.reading.columns)]
-    destination = Destination(
-        name, old.kind if old else None, fields, shape, old.items if old else ()
-    )
-    table = yield from FORMATS[order.format].read(order.file, destination, order.reading, remarks)
-    if order.reading.columns and table.rows:
-        table = _renamed(table, order.reading.columns)
-    for adapt in ADAPTERS if table.rows else ():
-        if adapted := adapt(table, destination, order.reading, remarks):
-            table = adapted
-            break
-    if not table.rows:
-        remarks.note("The file has no rows.")
+    into = Destination(name, old.kind if old else None, fields, shape, old.items if old else ())
+    table, reading = yield from _read(order, into, past, remarks)
+    layout = layout_of(table.columns)
+    into = replace(into, earlier=past.readings.get(layout, Reading()))
+    reading = _with_earlier(reading, into.earlier, remarks)
+    table = _adapted(table, into, reading, remarks)
     if old is None:
         old = Value("dict" if table.is_mapping else "list")
         shape = shape.holding(old.kind)
         if alike := matching(name, data):
             remarks.note(f"`{name}` is a new collection, beside `{alike}`.")
-    new_names = {loose_name(column): name for column, name in order.reading.columns if name}
-    columns = key_columns(table, [new_names.get(loose_name(key), key) for key in order.keys])
-    cells = CellReader(table, Spelling(table, order.reading, destination.earlier, remarks), remarks)
-    rows = yield from RowFitter(table, name, shape, columns, cells, remarks).rows()
+    new_names = {loose_name(column): name for column, name in reading.columns if name}
+    keys = key_columns(table, [new_names.get(loose_name(key), key) for key in order.keys])
+    cells = CellReader(table, Spelling(table, reading, into.earlier, remarks), remarks)
+    rows = yield from RowFitter(table, name, shape, keys, cells, remarks).rows()
     if rows and not table.is_typed and not rows[0].item.keys:
         _note_lone_header(table, name, remarks)
     yield Progress("Looking for repeats")
-    fresh = new_rows(old, rows, table, columns, remarks)
-    value = collection(old.kind, [*old.items, *(row.item for row in fresh)])
-    value = value._replace(keys=(*old.keys, *(row.key for row in fresh if row.key)))
-    return Extended(value, len(fresh), len(rows) - len(fresh), cells.is_unfinished)
+    comparer = RowComparer(table, rows, keys, layout)
+    new = new_rows(old, comparer, past.rows, order.takes_all, remarks)
+    kept = replace(into.earlier, columns=()).then(remarks.shown).then(reading)
+    return Addition(new, len(rows) - len(new), old.kind, cells.is_unfinished, layout, kept)
+
+
+def extended(old: Value, rows: Sequence[Row]) -> Value:
+    """The collection with these rows at its end."""
+    value = collection(old.kind, [*old.items, *(row.item for row in rows)])
+    return value._replace(keys=(*old.keys, *(row.key for row in rows if row.key)))
+
+
+def _read(
+    order: ImportRequest, into: Destination, past: PastImports, remarks: Remarks
+) -> Generator[Progress, None, tuple[Table, Reading]]:
+    """The table, and how it was found. An earlier answer serves if it leads to the same header."""
+    read = FORMATS[order.format].read
+    try:
+        return (yield from read(order.file, into, order.reading, remarks)), order.reading
+    except Unclear:
+        for layout, earlier in past.readings.items():
+            if not (answer := Reading(header=earlier.header, sheet=earlier.sheet)):
+                continue
+            with suppress(SelfmodError):
+                reading, its_remarks = answer.then(order.reading), Remarks()
+                table = yield from read(order.file, into, reading, its_remarks)
+                if layout_of(table.columns) == layout:
+                    remarks.notes |= its_remarks.notes
+                    remarks.loses |= its_remarks.loses
+                    remarks.note(f"As last time: {answer}.")
+                    return table, reading
+        raise
+
+
+def _with_earlier(reading: Reading, earlier: Reading, remarks: Remarks) -> Reading:
+    """The reading, with last time's --column if it has none of its own."""
+    for flag in ("spending", "dates", "decimal"):
+        before, now = getattr(earlier, flag), getattr(reading, flag)
+        if before and now and before != now:
+            remarks.note(
+                f"This header was last read with --{flag} {before}. If that was a mistake, undo "
+                "that import first: its rows will not be recognised."
+            )
+    if reading.columns or not earlier.columns:
+        return reading
+    remarks.note(f"As last time: {Reading(earlier.columns)}.")
+    return replace(reading, columns=earlier.columns)
+
+
+def _adapted(table: Table, into: Destination, reading: Reading, remarks: Remarks) -> Table:
+    """The table with its columns as the user names them, and then as the collection does."""
+    if not table.rows:
+        remarks.note("The file has no rows.")
+        return table
+    table = _renamed(table, reading.columns) if reading.columns else table
+    attempts = (adapt(table, into, reading, remarks) for adapt in ADAPTERS)
+    return next(filter(None, attempts), table)
 
 
 def _renamed(table: Table, renames: tuple[tuple[str, str], ...]) -> Table:

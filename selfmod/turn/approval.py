@@ -46,6 +46,8 @@ class Policy:
             return True
         if self.approved and proposal.origin.remote and proposal.is_covered_by(self.approved):
             return True  # a sync is made anew when it is approved
+        if self.approved and proposal.origin.imported and proposal.needs <= self.approved.needs:
+            return True  # made again, a pending import can only have fewer rows
         return self.additions and proposal.changes.only_adds_data and not proposal.needs
 
 

@@ -26,6 +26,8 @@ class Origin:
     undoes: str = ""  # the version that an undo takes back
     restores: str = ""  # or the one that it goes back to
     is_local_only: bool = False  # the model had seen local-only text
+    imported: str = ""  # an import's record of its rows
+    knew: tuple[str, ...] | None = None  # the imports that it was checked against, unless `--all`
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ class Proposal:
             origin.id,
             undoes=origin.undoes,
             restores=origin.restores,
+            imported=origin.imported,
             is_complete=self.changes.is_summarised_in_full,
             is_local_only=origin.is_local_only,
         )

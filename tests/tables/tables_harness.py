@@ -12,8 +12,8 @@ from unittest.mock import patch
 from selfmod.program.confined import job
 from selfmod.source.edit.writeback import write_back
 from selfmod.source.syntax.outline import Outline
-from selfmod.source.values import decode
-from selfmod.tables.adding import ImportRequest, add_rows
+from selfmod.source.values import Value, decode
+from selfmod.tables.adding import ImportRequest, PastImports, extended, rows_to_add
 from selfmod.tables.formats import written
 from selfmod.tables.input_file import InputFile
 from selfmod.tables.reading import Reading
@@ -66,10 +66,11 @@ def imported(
     file = InputFile.piped(io.BytesIO(content), encoding)
     order = ImportRequest(file, format, into, keys, Reading(renames, **reading))
     outline, data = Outline(source), data_of(source)
-    result = follow(add_rows(order, outline, data, remarks))
-    value = names_of(write_back(outline, data, data | {into: result.value}).text)[into]
+    result = follow(rows_to_add(order, outline, data, PastImports(), remarks))
+    whole = extended(data.get(into, Value(result.kind)), [new.row for new in result.rows])
+    value = names_of(write_back(outline, data, data | {into: whole}).text)[into]
     notes = "\n".join(remarks.notes.values())
-    return Imported(value, result.added, result.skipped, notes, remarks.loses)
+    return Imported(value, len(result.rows), result.skipped, notes, remarks.loses)
 
 
 def exported(source, format="csv", name="rows"):

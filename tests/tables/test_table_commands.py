@@ -13,7 +13,7 @@ from in_process import cli
 from tables_harness import CLEAN, EXPENSES, ROWS, assert_same, names_of
 
 from selfmod.models.interface import Progress
-from selfmod.program.importing import Import
+from selfmod.program.importing import FileImport
 from selfmod.tables.adding import ImportRequest
 from selfmod.tables.formats import FORMATS, format_of
 from selfmod.tables.input_file import InputFile
@@ -64,7 +64,7 @@ def test_keys_are_checked_again_if_the_program_changes_while_it_asks(chat):
     order = ImportRequest(
         InputFile("list.csv", b"item\neggs\ntea\n"), "csv", "groceries", ("item",)
     )
-    importing, events = Import(chat.program, order), []
+    importing, events = FileImport(chat.program, order), []
     proposal = follow(importing.propose(), events.append)
     person = ScriptedPerson(add_eggs, Approve())
     assert (

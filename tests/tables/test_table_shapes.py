@@ -136,18 +136,6 @@ def test_a_json_record_that_does_not_fit_names_its_line():
         imported('[\n{"fee": 1},\n{"fee": "x"}\n]', PEOPLE, format="json")
 
 
-def test_rows_are_skipped_by_key():
-    text = "id,name,fee\n1,Ann,4.50\n2,Bo,1\n2,Bo,1\n2,Bob,1\n1,Ann,5\n,Cy,1\n,Di,1\n"
-    result = imported(text, PEOPLE, keys=("ID",))
-    assert [row["name"] for row in result.value] == ["Ann", "Bo", "Cy", "Di"]
-    assert (result.added, result.skipped) == (3, 4)
-    assert result.notes.splitlines() == [
-        'Skipped line 5, which has the key 2 but differs from the row on line 3: `name` is "Bob", not "Bo".',
-        "Skipped line 6, which has the key 1 but differs from the row that is there already: `fee` is 5, not 4.5.",
-        "Skipped 2 rows whose key is repeated within the file, from line 4.",
-    ]
-
-
 @pytest.mark.parametrize("keys", [("id", "name"), ("id,name",)])
 def test_a_key_of_several_columns(keys):
     result = imported("id,name\n1,Ann\n1,Bo\n", PEOPLE, keys=keys)
@@ -169,11 +157,6 @@ def test_keys_in_other_collections(source, text, wanted):
 def test_an_emptied_cell_is_a_difference_and_a_missing_column_is_none():
     assert "`fee` is None, not 4.5" in imported("id,fee\n1,\n", PEOPLE, keys=("id",)).notes
     assert "differs" not in imported("id,name\n1,Ann\n", PEOPLE, keys=("id",)).notes
-
-
-def test_without_a_key_a_repeat_is_added_and_pointed_out():
-    result = imported("id,name,fee\n1,Ann,4.5\n", PEOPLE)
-    assert result.added == 1 and "--key" in result.notes
 
 
 def test_wrong_usage():

@@ -16,6 +16,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
+from itertools import compress
 from typing import Literal, NamedTuple, TypeVar
 
 from selfmod.errors import SelfmodError
@@ -28,6 +29,7 @@ Side = Literal["mine", "theirs", "both"]
 LINE = "line"  # the kind of a line of instructions: whatever takes its place is a change to it
 Key = TypeVar("Key", bound=Hashable)
 Default = tuple[str, str, str]  # a class, one of its fields, and the default as `show` writes it
+TrueBase = Callable[[Facts], Facts]
 _MOST_NOTES = 10
 _ID = Value("str", "id")
 
@@ -51,12 +53,14 @@ class MergeRules:
 
     Where `choose` answers None, a fact stays as it was in the base. If the sides `overlap`, one
     change may have reached both, so equal changes count once. If they are `apart`, as two copies
-    are, a change that may have been made twice is a clash.
+    are, a change that may have been made twice is a clash. `true_base` puts right a base that lacks
+    what both sides started from, as when both imported the same rows.
     """
 
     choose: Callable[[Clash], Side | None]
     overlap: bool = False
     apart: bool = False
+    true_base: TrueBase | None = None
     remarks: dict[str, None] = field(default_factory=dict)  # on what was settled without asking
 
     def notes(self) -> tuple[str, ...]:
@@ -80,6 +84,7 @@ def merge_facts(
 ) -> Facts:
     """The facts with both sides' changes. `defaults` are those of the program's classes."""
     merger = _Merger(terms, defaults)
+    base = merger.put_right(base)
     mine, theirs = merger.settle_moves(base, mine, theirs)
     merged = {
         name: merger.named(name, *(side.named.get(name) for side in (base, mine, theirs)))
@@ -109,7 +114,20 @@ class _Merger:
     def __init__(self, terms: MergeRules, defaults: Collection[Default]) -> None:
         self._terms, self._defaults = terms, defaults
         self._moved: Collection[Hashable] = ()
+        self._unplaced: Collection[Hashable] = ()  # items that never had a place in the base
         self._shared: dict[int, tuple[Value, set[tuple[Value, Value]]]] = {}  # by id of the holder
+
+    def put_right(self, base: Facts) -> Facts:
+        """The base as `MergeRules.true_base` has it."""
+        if not self._terms.true_base:
+            return base
+        true = self._terms.true_base(base)
+        old, new = (
+            {part.id for fact in facts.named.values() for part in fact.parts}
+            for facts in (base, true)
+        )
+        self._unplaced = new - old
+        return true
 
     def settle_moves(self, base: Facts, mine: Facts, theirs: Facts) -> tuple[Facts, Facts]:
         """Both sides, with each moved item in one collection at most, and both changes to it."""
@@ -353,7 +371,8 @@ class _Merger:
         theirs: dict[Key, Fact],
     ) -> list[Key]:
         """The keys of both sides, in the order of the side that changed it or is chosen."""
-        shared = base.keys() & mine.keys() & theirs.keys()
+        placed = {key for key, fact in base.items() if fact.id not in self._unplaced}
+        shared = placed & mine.keys() & theirs.keys()
         old, my, their = (
             [key if isinstance(key, Value) else base[key].value for key in side if key in shared]
             for side in (base, mine, theirs)
@@ -439,14 +458,19 @@ def _locate(facts: Facts, wanted: Collection[Hashable]) -> Iterator[tuple[Hashab
         yield from ((found.fact.id, found) for found in within(fact, (name,), Place.of(name)))
 
 
+def without(ids: Collection[Hashable], facts: Facts) -> Facts:
+    """The facts without the items that have these ids."""
+    return _edited(facts, dict.fromkeys(ids))
+
+
 def _edited(facts: Facts, edits: dict[Hashable, Fact | None]) -> Facts:
     """The facts with these items replaced, or dropped for None."""
 
     def edit(fact: Fact) -> Fact:
         if not fact.value.items:
             return fact
-        parts = (edits[part.id] if part.id in edits else edit(part) for part in fact.parts)
-        return fact.holding(list(filter(None, parts)), fact.value.keys)
+        parts = [edits[part.id] if part.id in edits else edit(part) for part in fact.parts]
+        return fact.holding(list(filter(None, parts)), tuple(compress(fact.value.keys, parts)))
 
     named = {name: edit(fact) for name, fact in facts.named.items()} if edits else facts.named
     return Facts(named, facts.moved)

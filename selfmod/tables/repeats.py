@@ -1,0 +1,278 @@
+"""Which of a file's rows are new: not imported before, and not in the collection by other means."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from typing import NamedTuple
+
+from selfmod.errors import SetupError
+from selfmod.source.values import MAPPINGS, NUMBERS, SEQUENCES, SETS, Value, show
+from selfmod.tables.fingerprints import Fingerprint, digest, pair
+from selfmod.tables.rows import Row
+from selfmod.tables.table import Remarks, Table, listed, matching
+from selfmod.text import count, shorten
+
+_MOST_NAMED = 5
+_SHORT = 3  # characters: enough to tell equal rows apart, and too few to give an account away
+_EXACT = Context(prec=10_000, Emax=MAX_EMAX, Emin=MIN_EMIN)
+
+
+class NewRow(NamedTuple):
+    """A row that is to be added."""
+
+    row: Row
+    fingerprint: Fingerprint
+
+
+class RowComparer:
+    """Compares one table's rows with a collection's items, by the fields that the table gives.
+
+    `keys` are the columns given as --key, and `layout` is the digest of the file's header.
+    """
+
+    def __init__(self, table: Table, rows: list[Row], keys: list[str], layout: str) -> None:
+        fields = dict.fromkeys(key.text for row in rows for key in row.item.keys)
+        for column in keys:
+            if fields and not matching(column, fields):
+                raise SetupError(f"--key {column} is none of the fields {listed(fields)}.")
+        given = [name for name in fields if matching(name, table.columns)] or list(fields)
+        self._fields = sorted(name for name in given if not matching(name, table.incidental))
+        self._keys = [matching(column, fields) or "" for column in keys or table.keys]
+        self._positions = [list(table.columns).index(column) for column in keys]
+        self._has_marks = not keys  # with --key, the user has said what tells rows apart
+        self._layout = layout if table.balances and not keys else ""
+        self.table, self.rows = table, rows
+
+    def fingerprints(self) -> list[Fingerprint]:
+        found = [self.of(row) for row in self.rows]
+        if not self._has_marks:
+            return found
+        blank = [""] * len(found)
+        marks = zip(
+            found, self.table.references or blank, self.table.balances or blank, strict=True
+        )
+        return [
+            Fingerprint(
+                content,
+                key,
+                reference and digest((key or content) + reference, _SHORT),
+                balance and digest(content + balance, _SHORT),
+                self._layout,
+            )
+            for (content, key, *_), reference, balance in marks
+        ]
+
+    def of(self, row: Row) -> Fingerprint:
+        """The content and the key of a row, or of an item of the collection."""
+        item = row.item
+        if item.kind in MAPPINGS and self._fields:
+            entries = _by_name(item)
+            parts = [(name, entries[name]) for name in self._fields if name in entries]
+            content = [(name, _plain(part)) for name, part in parts if not _is_empty(part)]
+        else:
+            content = [("", _plain(item))]
+        key = [_plain(part) for part in self.key_parts(row)]
+        return Fingerprint(
+            digest(repr((row.key and _plain(row.key), content))),
+            digest(repr((self._keys, key))) if key else "",
+        )
+
+    def key_parts(self, row: Row) -> list[Value]:
+        """The values of its key. It has none if they are all empty."""
+        item = row.item
+        if row.key or not self._keys:
+            return [row.key] if row.key else []
+        if item.kind in MAPPINGS:
+            entries = _by_name(item)
+            parts = [entries.get(name, Value("str")) for name in self._keys]
+        elif item.kind in SEQUENCES:
+            parts = [item.items[at] for at in self._positions if at < len(item.items)]
+        else:
+            parts = [item]
+        return [] if all(map(_is_empty, parts)) else parts
+
+    def difference(self, old: Value, new: Value) -> str:
+        """The first difference, in words. Empty if there is none."""
+        if not (old.kind in MAPPINGS and new.kind in MAPPINGS):
+            return "" if _plain(old) == _plain(new) else f"{_brief(new)}, not {_brief(old)}"
+        before, after, none = _by_name(old), _by_name(new), Value("None", "None")
+        for name in self._fields:
+            was, now = before.get(name, none), after.get(name, none)
+            if _plain(was) != _plain(now) and not (_is_empty(was) and _is_empty(now)):
+                return f"`{name}` is {_brief(now)}, not {_brief(was)}"
+        return ""
+
+
+def new_rows(
+    old: Value,
+    comparer: RowComparer,
+    imported: Sequence[Fingerprint],
+    takes_all: bool,
+    remarks: Remarks,
+) -> list[NewRow]:
+    """The rows to add to the collection `old`, which got the `imported` rows earlier."""
+    rows, prints = comparer.rows, comparer.fingerprints()
+    items = list(map(Row, old.items, old.keys) if old.keys else map(Row, old.items))
+    held = [comparer.of(item) for item in items]
+    pairs = pair(prints, imported)
+    skipped = set() if takes_all else {*pairs, *_held_already(prints, pairs, imported, held)}
+    report = _RepeatReport(comparer, prints, remarks)
+    report.repeats(skipped, pairs, held)
+    if old.kind == "dict" or old.kind in SETS:
+        skipped |= _not_unique(comparer, items, remarks)
+    report.differences(skipped, items, held, {at: imported[to] for at, to in pairs.items()})
+    if not takes_all:
+        report.shared_keys(skipped)
+        report.lookalikes(skipped, imported, pairs)
+    # A second copy that was asked for is not another row of the file.
+    return [
+        NewRow(row, Fingerprint() if at in pairs else prints[at])
+        for at, row in enumerate(rows)
+        if at not in skipped
+    ]
+
+
+def _held_already(
+    prints: list[Fingerprint],
+    pairs: dict[int, int],
+    imported: Sequence[Fingerprint],
+    held: list[Fingerprint],
+) -> Iterator[int]:
+    """The rows that the collection has from no import that is on record, as by typing."""
+    spare = Counter(item.content for item in held)
+    spare.subtract(row.content for row in imported)
+    spare_keys = Counter(item.key for item in held)
+    paired = set(pairs.values())
+    spare_keys.subtract(row.key for at, row in enumerate(imported) if at not in paired)
+    left = []
+    for at, row in enumerate(prints):
+        if at not in pairs and spare[row.content] <= 0:
+            left.append(at)
+            continue
+        spare[row.content] -= at not in pairs
+        spare_keys[row.key] -= 1
+        yield at
+    for at in left:
+        if (key := prints[at].key) and spare_keys[key] > 0:
+            spare_keys[key] -= 1
+            yield at
+
+
+def _not_unique(comparer: RowComparer, items: list[Row], remarks: Remarks) -> set[int]:
+    """The rows that a dict or a set has no room for, since it holds each key once."""
+    taken = {_plain(item.key or item.item) for item in items}
+    first: dict[object, int] = {}
+    found, repeated = set(), []
+    for at, row in enumerate(comparer.rows):
+        key = _plain(row.key or row.item)
+        if first.setdefault(key, at) != at:
+            repeated.append(at)
+        elif key in taken:
+            found.add(at)
+    if repeated:
+        remarks.note(
+            f"Skipped {count(len(repeated), 'row')} whose key is repeated within the file, "
+            f"from {comparer.table.place(repeated[0])}."
+        )
+    for at in repeated:
+        row, place = comparer.rows[at], comparer.table.place
+        kept = first[_plain(row.key or row.item)]
+        if difference := comparer.difference(comparer.rows[kept].item, row.item):
+            remarks.loss(
+                f"The row on {place(at)} differs from that on {place(kept)}: {difference}."
+            )
+            break
+    return found.union(repeated)
+
+
+class _RepeatReport:
+    """Tells the user which rows were skipped, and which were not although they look alike."""
+
+    def __init__(self, comparer: RowComparer, prints: list[Fingerprint], remarks: Remarks) -> None:
+        self._comparer, self._prints, self._remarks = comparer, prints, remarks
+        self._place = comparer.table.place
+
+    def differences(
+        self,
+        skipped: set[int],
+        items: list[Row],
+        held: list[Fingerprint],
+        earlier: dict[int, Fingerprint],
+    ) -> None:
+        """Of rows that were skipped for their key, and say something that no import has said."""
+        by_key = {known.key: item for known, item in zip(held, items, strict=True) if known.key}
+        contents, differing = {item.content for item in held}, 0
+        for at in sorted(skipped):
+            row, (content, key, *_) = self._comparer.rows[at], self._prints[at]
+            is_known = content in contents or content == earlier.get(at, Fingerprint()).content
+            if is_known or key not in by_key:
+                continue
+            if (differing := differing + 1) <= _MOST_NAMED:
+                self._remarks.note(
+                    f"Skipped {self._place(at)}, which has the key "
+                    f"{', '.join(map(_brief, self._comparer.key_parts(row)))} but differs from the "
+                    "row that is there already: "
+                    f"{self._comparer.difference(by_key[key].item, row.item)}."
+                )
+        if differing > _MOST_NAMED:
+            self._remarks.note(f"Skipped {count(differing - _MOST_NAMED, 'more row')} like that.")
+
+    def repeats(self, skipped: set[int], pairs: dict[int, int], held: list[Fingerprint]) -> None:
+        contents = Counter(self._prints[at].content for at in pairs)
+        gone = (contents - Counter(item.content for item in held)).total()
+        since = f", or had before you changed or deleted {gone:,}" if gone else ""
+        if skipped:
+            self._remarks.note(
+                f"Skipped {count(len(skipped), 'row')} that you have already{since}. "
+                "--all takes every row."
+            )
+
+    def shared_keys(self, skipped: set[int]) -> None:
+        first: dict[str, int] = {}
+        added = ((at, row.key) for at, row in enumerate(self._prints) if at not in skipped)
+        if again := [at for at, key in added if key and first.setdefault(key, at) != at]:
+            self._remarks.note(
+                f"Kept {count(len(again), 'row')} whose key is repeated within the file, "
+                f"from {self._place(again[0])}."
+            )
+
+    def lookalikes(
+        self, skipped: set[int], imported: Sequence[Fingerprint], pairs: dict[int, int]
+    ) -> None:
+        paired = set(pairs.values())
+        others = {row.content for at, row in enumerate(imported) if at not in paired}
+        added = (at for at in range(len(self._prints)) if at not in skipped)
+        if alike := [at for at in added if self._prints[at].content in others]:
+            self._remarks.note(
+                f"Taken as new: {count(len(alike), 'row')}, from {self._place(alike[0])}, equal to "
+                "earlier ones but for the account, id, time or balance. With --key, only the "
+                "columns that you name count."
+            )
+
+
+def _by_name(item: Value) -> dict[str, Value]:
+    return {key.text: part for key, part in zip(item.keys, item.items, strict=True)}
+
+
+def _is_empty(value: Value) -> bool:
+    """Whether it is what an empty cell may become."""
+    return value.kind == "None" or not (value.text or value.items)
+
+
+def _plain(value: Value) -> object:
+    """A form of the value in which 4.5 equals 4.50, and the order of fields does not count."""
+    if value.kind in NUMBERS:
+        number = Decimal(value.text)
+        return "#" + (
+            str(_EXACT.plus(number).normalize(_EXACT)) if number.is_finite() else value.text
+        )
+    if value.kind in MAPPINGS:
+        entries = zip(map(_plain, value.keys), map(_plain, value.items), strict=True)
+        return tuple(sorted(entries, key=repr))
+    if value.is_collection:
+        return tuple(map(_plain, value.items))
+    return f"'{value.text}" if value.kind == "str" else value.text
+
+
+def _brief(value: Value) -> str:
+    return value.text if value.kind in ("Decimal", "date") else shorten(show(value), 80)

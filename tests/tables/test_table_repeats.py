@@ -1,0 +1,360 @@
+"""Each real row ends up once: in one file, across files, and through pending, sync, undo and forget."""
+
+import json
+import random
+import re
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+from harness import FULL, Chat, ScriptedPerson, answering, git
+from in_process import ALLOW_ALL, assert_sound, cli, copies_of, tell
+from tables_harness import EXPENSES, imported, names_of
+
+from selfmod.program.importing import import_file
+from selfmod.tables.adding import ImportRequest
+from selfmod.tables.fingerprints import Fingerprint, pair
+from selfmod.tables.input_file import InputFile
+from selfmod.turn import pending
+from selfmod.turn.approval import Policy
+from selfmod.turn.events import Approve, Edited, follow
+
+PEOPLE = 'rows = [{"id": 1, "name": "Ann", "fee": Decimal("4.5")}]'
+HEAD = "day,amount,category,what\n"
+RENT, BUS, CLINIC, TEA, SHOES = (
+    "2026-03-01,900.00,home,Rent\n",
+    "2026-03-14,2.80,travel,Bus\n",
+    "2026-03-15,60.00,health,Clinic\n",
+    "2026-03-20,3.10,food,Tea\n",
+    "2026-04-02,45.00,clothes,Shoes\n",
+)
+FIRST, SECOND = (RENT, BUS, CLINIC), (BUS, BUS, CLINIC, TEA)
+BOTH = ["Bus", "Bus", "Clinic", "Rent", "Tea"]
+RECATEGORISE = "[row for row in expenses if row.what == '{}'][0].category = 'other'"
+DELETE = "expenses.remove([row for row in expenses if row.what == '{}'][0])"
+
+
+def take(chat, rows, *options, status=0, head=HEAD, into="expenses"):
+    file = chat.path.parent.parent / "bank.csv"
+    file.write_text(head + "".join(rows))
+    ran = cli("import", chat.path, file, "--into", into, *options, *["--yes"] * (not status))
+    assert ran.status == status, ran.said
+    return ran.said
+
+
+def expenses(chat):
+    return names_of(chat.text)["expenses"]
+
+
+def whats(chat):
+    return sorted(row.what for row in expenses(chat))
+
+
+def do(command, chat, *options):
+    ran = cli(command, chat.path, *options, *ALLOW_ALL)
+    assert ran.status == 0, ran.said
+    return ran.said
+
+
+def approve_all():
+    for identifier in pending.identifiers():
+        ran = cli("pending", "approve", identifier)
+        assert ran.status == 0, ran.said
+    assert not pending.identifiers()
+
+
+def in_step(ada, ben):
+    for chat in (ada, ben, ada):
+        do("sync", chat)
+    assert ada.text == ben.text
+
+
+def records(chat):
+    found = re.findall(r"^Selfmod-Import: (.*)", git(chat.path.parent, "log", "--format=%B"), re.M)
+    return [json.loads(text) for text in reversed(found)]
+
+
+@pytest.fixture
+def ada(chat_with):
+    return chat_with(EXPENSES)
+
+
+@pytest.fixture
+def ben(ada, tmp_path):
+    git(tmp_path, "init", "--bare", "remote.git")
+    other = tmp_path / "other" / "program.py"
+    for path in (ada.path, other):
+        assert cli("sync", path, tmp_path / "remote.git", *ALLOW_ALL).status == 0
+    return Chat(other)
+
+
+@pytest.mark.parametrize("keys", [(), ("--key", "day", "--key", "what")])
+def test_twins_are_kept_and_an_overlap_adds_only_what_is_new(ada, keys):
+    for rows in (FIRST, SECOND, SECOND, FIRST):
+        take(ada, rows, *keys)
+    assert whats(ada) == BOTH
+    assert sum(row.amount for row in expenses(ada)) == Decimal("968.70")
+
+
+@pytest.mark.parametrize("keys", [(), ("--key", "day,what")])
+def test_a_row_that_was_changed_or_deleted_does_not_come_back(ada, keys):
+    take(ada, FIRST, *keys)
+    tell(ada, RECATEGORISE.format("Rent"), DELETE.format("Clinic"), "expenses[1].what = 'Tram'")
+    assert "--all takes every row" in take(ada, (*FIRST, TEA), *keys)
+    assert whats(ada) == ["Rent", "Tea", "Tram"]
+    assert expenses(ada)[0].category == "other"
+
+
+def test_all_takes_every_row_and_a_later_twin_is_still_new(ada):
+    take(ada, [BUS])
+    tell(ada, DELETE.format("Bus"))
+    take(ada, [BUS], "--all")
+    take(ada, [BUS, BUS])
+    assert whats(ada) == ["Bus", "Bus"]
+    take(ada, [BUS, BUS], "--all")
+    assert whats(ada) == ["Bus"] * 4
+
+
+def test_a_row_that_was_typed_is_not_doubled(ada):
+    assert cli("run", ada.path, "spend", "2026-03-14", "2.8", "travel", "Bus").status == 0
+    take(ada, [BUS, BUS])
+    take(ada, [BUS, BUS])
+    assert whats(ada) == ["Bus", "Bus"]
+
+
+def test_each_collection_has_its_own_imports(ada):
+    take(ada, FIRST)
+    take(ada, FIRST, into="copy")
+    assert len(ada.value("copy")) == 3
+
+
+def test_undo_takes_the_memory_of_the_rows_with_them(ada):
+    take(ada, FIRST)
+    take(ada, SECOND)
+    do("undo", ada, "2")
+    assert whats(ada) == ["Bus", "Tea"]
+    take(ada, SECOND)
+    assert whats(ada) == ["Bus", "Bus", "Clinic", "Tea"]
+    do("undo", ada, "--to", "1")
+    take(ada, FIRST)
+    assert whats(ada) == ["Bus", "Clinic", "Rent"]
+
+
+def test_redoing_an_import_doubles_nothing_that_came_meanwhile(ada):
+    take(ada, FIRST)
+    do("undo", ada)
+    take(ada, SECOND)
+    do("undo", ada, "3")
+    assert whats(ada) == BOTH
+    tell(ada, DELETE.format("Rent"))
+    take(ada, FIRST)
+    assert "Rent" not in whats(ada)
+
+
+@pytest.mark.parametrize("keys", [(), ("--key", "day,what")])
+def test_pending_imports_that_overlap(ada, keys):
+    for rows in (FIRST, SECOND, SECOND):
+        take(ada, rows, *keys, status=3)
+    approve_all()
+    assert whats(ada) == BOTH
+    assert ada.subjects()[0] == "Import 2 rows from bank.csv into expenses"
+    tell(ada, DELETE.format("Tea"))
+    take(ada, SECOND, *keys)
+    assert "Tea" not in whats(ada)
+
+
+def test_a_pending_import_knows_what_was_imported_and_changed_meanwhile(ada):
+    take(ada, [BUS])
+    take(ada, SECOND, status=3)
+    take(ada, [CLINIC, TEA])
+    tell(ada, RECATEGORISE.format("Tea"), DELETE.format("Clinic"))
+    approve_all()
+    assert whats(ada) == ["Bus", "Bus", "Tea"]
+
+
+def test_a_pending_import_with_all_takes_every_row(ada):
+    take(ada, [BUS], "--all", status=3)
+    take(ada, [BUS])
+    approve_all()
+    assert whats(ada) == ["Bus", "Bus"]
+
+
+def test_an_import_that_is_edited_before_it_is_saved(ada):
+    def edit():
+        lines = person.shown[0].content.decode().splitlines(keepends=True)
+        return Edited("".join(line for line in lines if '"Bus"' not in line).encode())
+
+    person = ScriptedPerson(edit, Approve())
+    order = ImportRequest(InputFile("a.csv", (HEAD + "".join(FIRST)).encode()), "csv", "expenses")
+    follow(import_file(ada.program, order, Policy()), answering(person))
+    tell(ada, DELETE.format("Rent"), DELETE.format("Clinic"))
+    take(ada, FIRST)
+    assert whats(ada) == ["Bus"]
+
+
+def test_two_laptops_import_statements_that_overlap(ada, ben):
+    take(ada, FIRST)
+    take(ben, SECOND)
+    in_step(ada, ben)
+    assert whats(ada) == BOTH
+    take(ada, [BUS, BUS, BUS])
+    assert whats(ada).count("Bus") == 3
+    assert_sound(ada.path)
+
+
+def test_what_one_laptop_did_to_a_shared_row_holds_on_both(ada, ben):
+    take(ada, (*FIRST, TEA))
+    take(ben, SECOND)
+    tell(ada, RECATEGORISE.format("Clinic"))
+    tell(ben, DELETE.format("Tea"))
+    in_step(ada, ben)
+    for chat in (ada, ben):
+        take(chat, (RENT, *SECOND))
+        assert whats(chat) == ["Bus", "Bus", "Clinic", "Rent"]
+        assert [row.what for row in expenses(chat) if row.category == "other"] == ["Clinic"]
+
+
+def test_a_shared_row_stays_until_both_imports_are_undone(ada, ben):
+    take(ada, FIRST)
+    take(ben, SECOND)
+    in_step(ada, ben)
+    first, second = (
+        git(ada.path.parent, "log", "--format=%H", f"--grep=^Import {rows}").strip()
+        for rows in "34"
+    )
+    do("undo", ada, first)
+    assert whats(ada) == ["Bus", "Bus", "Clinic", "Tea"]
+    do("undo", ada, second)
+    assert whats(ada) == []
+    take(ada, FIRST)
+    assert len(whats(ada)) == 3
+
+
+@pytest.mark.parametrize(
+    ("start", "removal", "left"),
+    [
+        ("", "del rows[0]", [{"k": "b", "n": 2}, {"k": "c", "n": 3}]),
+        ("rows: dict[str, int] = {}", "del rows['a']", {"b": 2, "c": 3}),
+        ("rows = {('z', 0)}", "rows.remove(('a', 1))", {("b", 2), ("c", 3), ("z", 0)}),
+    ],
+)
+def test_other_collections_on_two_laptops(ada, ben, start, removal, left):
+    if start:
+        tell(ada, start)
+        in_step(ada, ben)
+    take(ada, ["a,1\n", "b,2\n"], head="k,n\n", into="rows")
+    take(ben, ["a,1\n", "b,2\n", "c,3\n"], head="k,n\n", into="rows")
+    tell(ada, removal)
+    in_step(ada, ben)
+    take(ben, ["a,1\n", "b,2\n"], head="k,n\n", into="rows")
+    assert ben.value("rows") == left
+
+
+def test_forget_leaves_no_fingerprint_of_a_row_and_keeps_the_others(ada, ben, tmp_path):
+    take(ada, (*FIRST, TEA), "--key", "day,what")
+    in_step(ada, ben)
+    rent, bus, clinic, tea = records(ada)[0]["rows"].split()
+    do("forget", ada, "Clinic")
+    in_step(ada, ben)
+    assert records(ben)[0]["rows"].split() == [rent, bus, tea]
+    git(tmp_path / "remote.git", "gc", "-q", "--prune=now")
+    assert not [copy for part in clinic.split(".") for copy in copies_of(part, tmp_path)]
+    tell(ben, DELETE.format("Rent"), DELETE.format("Tea"))
+    take(ben, (RENT, BUS, TEA))
+    assert whats(ben) == ["Bus"]
+    do("forget", ben, "Rent")
+    assert records(ben)[0]["rows"].split() == [bus, tea]
+
+
+def test_forget_reaches_a_row_that_lost_only_a_part_and_a_column_name(chat, tmp_path):
+    file = tmp_path / "a.json"
+    file.write_text('[{"Zelda": "a", "tags": ["x", "secret"]}, {"Zelda": "b", "tags": ["y"]}]')
+    do("import", chat, file, "--into", "rows", "--column", "Zelda=name")
+    second = records(chat)[0]["rows"].split()[1]
+    do("forget", chat, "secret")
+    assert records(chat)[0]["rows"].split() == [".", second]
+    do("forget", chat, "Zelda")
+    assert not copies_of("Zelda", chat.path.parent / ".git")
+
+
+def test_column_names_are_remembered_for_that_header_until_the_import_is_undone(chat):
+    take(chat, ["a,1\n"], "--column", "N=count", head="K,N\n", into="rows")
+    assert "As last time: --column N=count" in take(chat, ["2,b\n"], head="n,k\n", into="rows")
+    assert [row["count"] for row in chat.value("rows")] == [1, 2]
+    do("undo", chat, "--to", "1")
+    take(chat, ["a,1\n"], head="K,N\n", into="rows")
+    assert chat.value("rows") == [{"K": "a", "N": 1}]
+
+
+@pytest.mark.parametrize("seed", range(6 if FULL else 1))
+def test_two_laptops_at_random(ada, ben, seed):
+    """Days hold twins, and each statement is some whole days of one account."""
+    chance = random.Random(seed)
+    days = [[f"2026-03-{day:02},2.80,bus,Day {day}\n"] * (1 + day % 2) for day in range(1, 15)]
+    seen, deleted = set(), set()
+    for _ in range(12):
+        chat, action = chance.choice([ada, ben]), chance.random()
+        singles = [row.what for row in expenses(chat) if row.day.day % 2 == 0]
+        if action < 0.5 or not singles:
+            start, waits = chance.randrange(12), chance.random() < 0.3
+            rows = [row for day in days[start : start + 4] for row in day]
+            seen.update(range(start, min(start + 4, 14)))
+            file = chat.path.parent.parent / "bank.csv"
+            file.write_text(HEAD + "".join(rows))
+            ran = cli("import", chat.path, file, "--into", "expenses", *["--yes"] * (not waits))
+            assert ran.status in (0, 3), ran.said
+        elif action < 0.65:
+            deleted.add(what := chance.choice(singles))
+            tell(chat, DELETE.format(what))
+        else:
+            do("sync", chat)
+    approve_all()
+    in_step(ada, ben)
+    wanted = [f"Day {at + 1}" for at in seen for _ in days[at] if f"Day {at + 1}" not in deleted]
+    assert Counter(whats(ada)) == Counter(wanted)
+
+
+def statement(*rows, layout="A"):
+    return [Fingerprint.parse(row, layout) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("new", "known", "pairs"),
+    [
+        pytest.param(statement("fare..2"), statement("fare..1"), {}, id="another id"),
+        pytest.param(statement("fare..2", "fare..1"), statement("fare..1"), {1: 0}, id="twins by id"),
+        pytest.param(statement("fee...9", "b"), statement("a", "fee...8"), {}, id="another balance"),
+        pytest.param(statement("fee...9"), statement("fee"), {0: 0}, id="no balance yet"),
+        pytest.param(statement("late", "a...1", "b...2", "c...3"), statement("a...4", "b...5", "c...6"), {1: 0, 2: 1, 3: 2}, id="shifted balances"),
+        pytest.param(statement("a..1", "b..2", "c..3"), statement("a..4", "b..5", "c..6"), {}, id="another account"),
+        pytest.param(statement("b..1", "c", layout="B"), statement("a", "b..2"), {0: 1}, id="new layout"),
+        pytest.param(statement("x", "fee", "y", layout="B"), statement("fee"), {}, id="another bank"),
+    ],
+)  # fmt: skip
+def test_equal_rows_of_statements(new, known, pairs):
+    assert pair(new, known) == pairs
+
+
+def test_rows_are_skipped_by_key():
+    text = "id,name,fee\n1,Ann,5\n2,Bo,1\n2,Bob,1\n,Cy,1\n,Di,1\n"
+    result = imported(text, PEOPLE, keys=("ID",))
+    assert [row["name"] for row in result.value] == ["Ann", "Bo", "Bob", "Cy", "Di"]
+    assert result.notes.splitlines()[1:] == [
+        "Skipped line 2, which has the key 1 but differs from the row that is there already: `fee` is 5, not 4.5.",
+        "Kept 1 row whose key is repeated within the file, from line 4.",
+    ]
+
+
+def test_of_rows_with_one_key_it_is_the_equal_one_that_is_skipped():
+    result = imported("id,name,fee\n1,Ann,5\n1,Ann,4.50\n", PEOPLE, keys=("id",))
+    assert [row["fee"] for row in result.value] == [Decimal("4.5"), 5]
+
+
+def test_rows_are_compared_by_the_columns_that_the_file_has():
+    assert imported("name,id\nAnn,1\n", PEOPLE).added == 0
+    assert imported("name,id\n1,Ann\n", 'rows = [{"id": "1", "name": "Ann"}]').added == 1
+
+
+def test_a_dict_that_has_no_room_for_a_row_is_a_loss():
+    assert imported("k,n\na,1\na,2\n", "rows: dict[str, int] = {}").loses
+    assert not imported("k,n\na,1\na,1\n", "rows: dict[str, int] = {}").loses
