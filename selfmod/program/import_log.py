@@ -16,7 +16,7 @@ from selfmod.git.versions import History, commit_of
 from selfmod.tables.fingerprints import Fingerprint, pair
 from selfmod.tables.reading import Reading
 
-RowId = tuple[str, int]  # the first import that brought a row, and its position there
+RowId = tuple[str, int]  # the commit of the first import that brought a row, and its position there
 _CONCERNS_IMPORTS = r"--grep=^Selfmod-\(Import\|Undoes\|Restores\): "
 
 
@@ -147,7 +147,9 @@ class ImportLog:
         rows, into = one.record.fingerprints(), one.record.into
         others = self.unknown_rows(frozenset(self.imports.values()), knew, into)
         ids, pairs = list(others), pair(rows, list(others.values()))
-        return {ids[pairs[at]] if at in pairs else (one.id, at): row for at, row in enumerate(rows)}
+        return {
+            ids[pairs[at]] if at in pairs else (one.commit, at): row for at, row in enumerate(rows)
+        }
 
     def unknown_rows(self, among: Standing, known: Standing, into: str) -> dict[RowId, Fingerprint]:
         """The rows that the first imports brought, and none of the `known`."""

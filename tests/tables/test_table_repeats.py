@@ -266,6 +266,17 @@ def test_forget_leaves_no_fingerprint_of_a_row_and_keeps_the_others(ada, ben, tm
     assert records(ben)[0]["rows"].split() == [bus, tea]
 
 
+def test_imports_overlap_while_one_laptop_forgets(ada, ben):
+    take(ada, FIRST)
+    in_step(ada, ben)
+    take(ben, [TEA, SHOES])
+    take(ada, [TEA])
+    do("forget", ada, "Rent")
+    in_step(ada, ben)
+    take(ben, [BUS, CLINIC, TEA, SHOES])
+    assert whats(ben) == ["Bus", "Clinic", "Shoes", "Tea"]
+
+
 def test_forget_reaches_a_row_that_lost_only_a_part_and_a_column_name(chat, tmp_path):
     file = tmp_path / "a.json"
     file.write_text('[{"Zelda": "a", "tags": ["x", "secret"]}, {"Zelda": "b", "tags": ["y"]}]')
