@@ -10,7 +10,8 @@ from tables_harness import IMPORTS, Imported, data_of, names_of
 
 from selfmod.source.edit.writeback import write_back
 from selfmod.source.syntax.outline import Outline
-from selfmod.tables.adding import ImportRequest, add_rows
+from selfmod.source.values import Value
+from selfmod.tables.adding import ImportRequest, PastImports, extended, rows_to_add
 from selfmod.tables.formats import format_in
 from selfmod.tables.input_file import InputFile
 from selfmod.tables.reading import Reading
@@ -44,13 +45,14 @@ class Program:
             )
         order = ImportRequest(file, format or format_in(file), into, (), Reading(**reading))
         outline, data, remarks = Outline(self.source), data_of(self.source), Remarks()
-        result = follow(add_rows(order, outline, data, remarks))
-        self.source = write_back(outline, data, data | {into: result.value}).text
+        result = follow(rows_to_add(order, outline, data, PastImports(), remarks))
+        whole = extended(data.get(into, Value(result.kind)), [new.row for new in result.rows])
+        self.source = write_back(outline, data, data | {into: whole}).text
         value = names_of(self.source)[into]
         if isinstance(value, list):
             value = [astuple(item) if is_dataclass(item) else item for item in value]
         notes = "\n".join(remarks.notes.values())
-        return Imported(value, result.added, result.skipped, notes, remarks.loses)
+        return Imported(value, len(result.rows), result.skipped, notes, remarks.loses)
 
 
 def brought(content, into, more="", **options):
