@@ -193,7 +193,7 @@ class _CalendarReader:
             return []
         if component.start and (component.all("RRULE") or component.all("RDATE")):
             return self._series(component, component.wall(component.start))
-        return [self._single(component)]
+        return [self._single(component, "; ".join(map(_text, component.all("RRULE"))))]
 
     def _local(self, moment: date) -> date:
         if isinstance(moment, datetime) and moment.tzinfo:
@@ -292,7 +292,7 @@ class _CalendarReader:
 
     def _series(self, component: _Component, start: datetime) -> list[FoundRecord]:
         """A repeat as one todo with repeating words, or as a todo for each time to come."""
-        texts = [rule.to_ical().decode() for rule in component.all("RRULE")]
+        texts = [_text(rule) for rule in component.all("RRULE")]
         rule = RepeatRule(texts[0], start) if texts else None
         if _is_completed(component):
             return [self._single(component, "; ".join(texts))]

@@ -20,7 +20,8 @@ def component_text(file: InputFile, component: str, remarks: Remarks) -> str:
         raise SelfmodError(f"It has no line BEGIN:{component}. Give its format with --format.")
     if begun != ended:
         raise SelfmodError(f"An END:{component} is missing, as if it was cut short. Save it again.")
-    return re.sub(r"(?im)^((?:BEGIN|END):\w+)[ \t]+$", r"\1", text)
+    # A space at the end of a line counts only where the line is folded.
+    return re.sub(r"(?<=\S)[ \t]++(?=\n\S|\n*\Z)", "", text)
 
 
 def _as_declared(file: InputFile) -> InputFile:

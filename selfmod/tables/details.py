@@ -7,11 +7,12 @@ text, so that no fact is lost: "Dentist at 14:30; place: 12 Mill Lane".
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, time
 from functools import cache
 from typing import NamedTuple
 
 from selfmod.source.values import MAPPINGS
+from selfmod.tables.dates import serial_moment
 from selfmod.tables.reading import Reading
 from selfmod.tables.spelling import Spelling
 from selfmod.tables.table import BadRow, Cell, Destination, Remarks, Table, matching, quoted
@@ -195,7 +196,8 @@ class ColumnDates:
     """Reads a table's dates for an adapter, as any import would, and asks where that would."""
 
     def __init__(self, table: Table, into: Destination, reading: Reading, remarks: Remarks) -> None:
-        self._table, self._spelling = table, Spelling(table, reading, into.earlier, remarks)
+        self._table, self._remarks = table, remarks
+        self._spelling = Spelling(table, reading, into.earlier, remarks)
 
     def read(self, text: str, column: str, row: int) -> date | None:
         """The date, or the datetime if it has a time of day. None if the text is neither."""
@@ -203,10 +205,16 @@ class ColumnDates:
             moment = self._spelling.moment(text, column)
         except BadRow as error:
             raise self._table.fault(row, column, error) from error
+        if moment is None and (moment := serial_moment(text)):
+            note = f"{text} was read as Excel's number for the day {moment[0]}."
+            self._remarks.note(note, "serial")
         if moment is None:
             return None
         day, clock = moment
-        return day if clock is None else datetime.combine(day, clock)
+        is_midnight = clock and clock.replace(tzinfo=None) == time()
+        if clock is None or (is_midnight and self._spelling.own_day(day, clock, column) == day):
+            return day
+        return datetime.combine(day, clock)
 
 
 def text_rows(table: Table) -> list[dict[str, str]] | None:

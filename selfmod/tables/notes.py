@@ -120,6 +120,7 @@ def _require_small_enough(size: int) -> None:
 def _notes(file: InputFile, text: str, name: str, placement: Placement) -> list[FoundRecord]:
     """One file's notes. `name` is its path in the folder, or empty if it came alone."""
     text = re.sub(r"\r\n?", "\n", text)
+    text = re.sub(r"(?m)^([-*+]|#+)\xa0", r"\1 ", text)  # as text that was pasted may have
     stem = PurePath(name or file.name).with_suffix("").as_posix() if file.path else ""
     day = None
     if front := _FRONT_MATTER.match(text):
@@ -154,30 +155,42 @@ def is_notes(text: str, into: Destination) -> bool:
     """Whether text that might be a table is notes, going by itself and by where it is to go."""
     lines = [line for line in text.splitlines()[:_SAMPLE] if line.strip()]
     item = into.shape.item
-    if not lines or into.kind == "dict" or _has_columns(lines):
+    if not lines or into.kind == "dict":
         return False
-    if matching(lines[0].strip(' "'), [*into.fields, into.name, *_TEXT_NAMES, "value"]):
-        return False  # the header of a single column
-    if item.kinds & MAPPINGS:
-        return _takes_notes(into)
-    if not item.kinds <= {"str"}:
+    names = [*into.fields, into.name, *_TEXT_NAMES, "value"]
+    if any(matching(cell.strip(' "'), names) for cell in re.split(r"[\t;|,]", lines[0])):
+        return False  # a header
+    if not (_takes_notes(into) if item.kinds & MAPPINGS else item.kinds <= {"str"}):
         return False
-    is_marked = sum(bool(re.match(r"#+ \S|[-*+•] +\D", line)) for line in lines) > 1
+    marked = sum(bool(re.match(r"#+\s\S|[-*+•]\s+\D", line)) for line in lines)
+    if 2 * marked > len(lines):
+        return True
+    if item.kinds & MAPPINGS or into.name in _TEXT_NAMES:
+        return not _has_columns(lines, may_be_spaced=False)
     is_sentence = len(lines[0].split()) > 4 and not lines[0].startswith('"')
-    return is_marked or is_sentence or into.name in _TEXT_NAMES
+    return (marked > 1 or is_sentence) and not _has_columns(lines, may_be_spaced=True)
 
 
-def _has_columns(lines: list[str]) -> bool:
-    """Whether most lines split into as many cells as a line of short ones, such as a header."""
+def _has_columns(lines: list[str], may_be_spaced: bool) -> bool:
+    """Whether several lines split into as many cells as one of short cells, such as a header.
+
+    Prose has a space after each comma, and so have a few tables.
+    """
     for delimiter in "\t;|,":
         with suppress(csv.Error):
             rows = list(csv.reader(lines, delimiter=delimiter))
             width, times = Counter(map(len, rows)).most_common(1)[0]
-            width = width if 2 * times > len(rows) else max(map(len, rows))
-            full = [row for row in rows if len(row) == width]
-            words = sum(len(cell.split()) for cell in full[0])
-            is_prose = any(cell[:1] == " " for cell in full[0]) and len(full) < len(rows)
-            if width > 1 and full[1:] and words <= 3 * width and not is_prose:
+            is_usual = 2 * times > len(rows)
+            width = width if is_usual else max(map(len, rows))
+            first, *others = (row for row in rows if len(row) == width)
+            is_short = sum(len(cell.split()) for cell in first) <= 3 * width
+            is_spaced = any(cell[:1] == " " for cell in first)
+            if (
+                width > 1
+                and others
+                and is_short
+                and (not is_spaced or (may_be_spaced and is_usual))
+            ):
                 return True
     return False
 

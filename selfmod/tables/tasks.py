@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from selfmod.errors import MissingExtra, SetupError
-from selfmod.tables.dates import moment_in, time_in
+from selfmod.tables.dates import moment_in, serial_moment, time_in
 from selfmod.tables.details import (
     ColumnDates,
     FoundRecord,
@@ -91,15 +91,10 @@ def _fits_already(rows: list[dict[str, str]], columns: dict[str, str], into: Des
         if name is None:
             return False
         kinds = fields[name].shape.kinds
-        cells = (row[columns[part]] for row in rows)
-        if kinds == {"date"} and not all(moment_in(cell) or _is_number(cell) for cell in cells):
+        cells = filter(None, (row[columns[part]] for row in rows))
+        if kinds == {"date"} and not all(moment_in(cell) or serial_moment(cell) for cell in cells):
             return False
     return True
-
-
-def _is_number(cell: str) -> bool:
-    """Whether it is empty, or may be Excel's number for a day."""
-    return bool(re.fullmatch(r"(\d{5})?", cell))
 
 
 class _TaskReader:
@@ -209,9 +204,7 @@ class _TaskReader:
         if not isinstance(moment, datetime):
             return moment
         zone = moment.tzinfo or self._its_zone()
-        if zone is None:
-            return moment.date() if moment.time() == time() else moment
-        return wall_clock(moment.replace(tzinfo=zone), self._zone)
+        return wall_clock(moment.replace(tzinfo=zone), self._zone) if zone else moment
 
     def _of_ticktick(self, moment: datetime, part: str) -> date:
         """TickTick writes every time in UTC, even the midnight that stands for a whole day."""
@@ -238,7 +231,7 @@ class _TaskReader:
     def _day_done(self, todo: FoundRecord, status: str, due: date | None) -> date | None:
         """The day on which it was done, or None while it is open."""
         mark = self._cell("done")
-        stated = self._moment("done on") or (None if mark.isdigit() else self._moment("done"))
+        stated = self._moment("done on") or self._moment("done")
         is_archived = self._cell("archived").lower() in _YES
         is_done = status.lower() in _YES or mark.lower() in _YES or is_archived
         if self._is_ticktick and not is_done:

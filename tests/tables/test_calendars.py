@@ -41,7 +41,7 @@ def todos(*events):
         (["DTSTART;VALUE=DATE:20270201", "DTEND;VALUE=DATE:20270202"], "Gym", 1),
         (["DTSTART;VALUE=DATE:20270201", "DTEND;VALUE=DATE:20270204"], "Gym; until: 2027-02-03", 1),
         (["DTSTART:20270201T093000", "DURATION:PT45M"], "Gym at 09:30-10:15", 1),
-        (["DTSTART:20270201T233000Z"], "Gym at 00:30", 2),
+        (["DTSTART:20270201T233000Z  "], "Gym at 00:30", 2),
         (["DTSTART;TZID=America/New_York:20270201T200000", "DTEND;TZID=Europe/London:20270203T080000"], "Gym at 02:00; until: 2027-02-03 09:00", 2),
         (["DTSTART;TZID=Pacific Standard Time:20270201T090000"], "Gym at 18:00", 1),
         (["DTSTART;TZID=Atlantis:20270201T090000"], "Gym at 09:00; time zone: Atlantis", 1),

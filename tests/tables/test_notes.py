@@ -97,6 +97,8 @@ def test_no_word_is_lost(pieces):
         ("item\neggs\nmilk\n", "groceries", ["eggs", "milk"]),
         ("- eggs\n- milk\n", "groceries", ["eggs", "milk"]),
         ("Statement of the account of Ann Lee\nwhat;n\ntea;1\nbun;2\n", "new", [{"what": "tea", "n": 1}, {"what": "bun", "n": 2}]),
+        ("Statement of the account of Ann Lee\nwhat, n\ntea, 1\nbun, 2\n", "new", [{"what": "tea", "n": 1}, {"what": "bun", "n": 2}]),
+        ("Tea, not coffee\nBo, her son\n", "notes", [(text, date(2025, 5, 5)) for text in ("Tea, not coffee", "Bo, her son")]),
         ("text,day\nAnn likes tea,2024-03-01\n", "notes", [("Ann likes tea", date(2024, 3, 1))]),
         ("Buy milk\nAnn, my sister, likes tea\nBo, her son, is 4\n", "notes", [(text, date(2025, 5, 5)) for text in ("Buy milk", "Ann, my sister, likes tea", "Bo, her son, is 4")]),
         ("[2024-03-01] met Bo\n", "notes", [("[2024-03-01] met Bo", date(2025, 5, 5))]),

@@ -58,7 +58,7 @@ def test_ticktick():
         ("Subject,Due Date,Reminder On/Off,Reminder Date,Reminder Time,Date Completed,Priority,Status\nVisa,2/15/2027,True,2/1/2027,2:30:00 PM,,High,Not Started\nPay,,False,2/1/2027,9:00:00 AM,12/2/2026,Normal,Completed\n", [("Visa; priority: High", date(2027, 2, 15), datetime(2027, 2, 1, 14, 30), None), ("Pay", None, None, date(2026, 12, 2))]),
         ('Name,Status,Due\nShip,In progress,"February 1, 2027 3:00 PM (GMT-5)"\nPlan,Done,"December 1, 2026"\n', [("Ship at 21:00; status: In progress", date(2027, 2, 1), None, None), ("Plan", date(2026, 12, 1), None, date(2026, 12, 1))]),
         ("Task,Due,Done\nA,2027-02-01,no\nB,soon,x\nC,,2026-12-02\nD,,half\n", [("A", date(2027, 2, 1), None, None), ("B; date as written: soon", None, None, TODAY), ("C", None, None, date(2026, 12, 2)), ("D; marked: half", None, None, None)]),
-        ("what,done\nA,yes\n", [("A", None, None, TODAY)]),
+        ("what,due,done\nA,46433,yes\n", [("A", date(2027, 2, 15), None, TODAY)]),
     ],
     ids=["asana", "trello", "outlook", "notion", "plain", "own names"],
 )  # fmt: skip
