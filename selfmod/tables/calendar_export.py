@@ -31,7 +31,7 @@ class CalendarEvent:
 
     summary: str
     start: date
-    length: timedelta = _USUAL_LENGTH  # if it has a time
+    length: timedelta
     description: str = ""
     rule: str = ""
     alarm: timedelta | None = None  # from the start
@@ -85,7 +85,7 @@ def _component(event: CalendarEvent, now: datetime) -> Any:
     component.add("dtstamp", now)
     component.add("summary", event.summary)
     component.add("dtstart", start)
-    component.add("dtend", start + (event.length if isinstance(start, datetime) else timedelta(1)))
+    component.add("dtend", start + event.length)
     if event.description:
         component.add("description", event.description)
     if event.rule:
@@ -165,12 +165,21 @@ class _DatedRecord:
         """The event that starts then, with the item's other fields as its description."""
         texts = ((field, cell_text(value)) for field, value in self._fields.items())
         lines = [self._rest, *(f"{field}: {text}" for field, text in texts if text.strip("[]{}"))]
-        event = CalendarEvent(self.title, start, description=_writable("\n".join(lines).strip()))
+        description = _writable("\n".join(lines).strip())
+        return CalendarEvent(self.title, start, self._length(start), description)
+
+    def _length(self, start: date) -> timedelta:
+        """How long it lasts: to an end that its text gives, as an import writes one."""
+        written = re.match(r"until: ([-\d :]+)", self._rest)
+        until = _moment(Value("str", written[1])) if written else None
+        if not isinstance(start, datetime):
+            return timedelta(1) + (max(day_of(until), start) - start if until else timedelta())
+        if isinstance(until, datetime) and (end := _zoned(until, time())) > start:
+            return end.astimezone(UTC) - start.astimezone(UTC)
         hour = hour_in(self.title)
-        if isinstance(start, datetime) and hour and hour.end and hour.start == start.time():
-            length = datetime.combine(start, hour.end, start.tzinfo) - start
-            return replace(event, length=length % timedelta(1))
-        return event
+        if hour and hour.end and hour.start == start.time():
+            return (datetime.combine(start, hour.end, start.tzinfo) - start) % timedelta(1)
+        return _USUAL_LENGTH
 
     def _single(self) -> CalendarEvent | None:
         remind = _moment(self._remind)
@@ -218,7 +227,7 @@ class _DatedRecord:
             day = day.replace(year=int(born.text)) if born.kind == "int" else day
         rule = "FREQ=YEARLY" + ";BYMONTH=2;BYMONTHDAY=-1" * ((day.month, day.day) == (2, 29))
         occasion = "Anniversary" if self._yearly == "anniversary" else "Birthday"
-        return CalendarEvent(f"{occasion}: {self.title}", day_of(day), rule=rule)
+        return CalendarEvent(f"{occasion}: {self.title}", day_of(day), timedelta(1), rule=rule)
 
 
 def _first(names: str, fields: Iterable[str]) -> str:

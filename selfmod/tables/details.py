@@ -218,7 +218,12 @@ class ColumnDates:
 
 
 def text_rows(table: Table) -> list[dict[str, str]] | None:
-    """A table's rows with every cell as text. None unless it has a header and nothing nested."""
+    """A table's rows with every cell as text, for an adapter.
+
+    None if it has no header, has something nested, or was placed by its reader already.
+    """
+    if table.keys or table.incidental:
+        return None
     rows = []
     for row in table.rows:
         if not isinstance(row, dict) or any(isinstance(cell, list | dict) for cell in row.values()):

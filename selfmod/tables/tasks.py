@@ -51,8 +51,9 @@ _BOOKKEEPING = re.compile(
 _LABELS = {"listname": "list", "foldername": "folder", "boardname": "board"}
 _UNSET = {"", "0/0/00", "none", "0", "0%", "false", "normal", "0 hours", "0.000"}
 _YES = {"yes", "y", "true", "1", "x", "✓", "✔", "✅", "[x]", "checked", "100%"}
-_YES |= {"done", "completed", "complete", "finished", "closed", "resolved"}
+_YES |= {"done", "completed", "complete", "finished", "closed", "resolved", "ja", "oui", "wahr"}
 _NO = {"", "no", "n", "false", "0", "[ ]", "unchecked", "open", "todo", "to do", "not started", "-"}
+_NO |= {"nein", "non", "falsch"}
 _CANCELLED = {"cancelled", "canceled", "won't do", "abandoned"}
 _TICKTICK_STATUS = {"0": "", "1": "done", "2": "done", "-1": "cancelled"}
 
@@ -110,7 +111,9 @@ class _TaskReader:
     ) -> None:
         self._table, self._columns, self._placement, self._dates = table, columns, placement, dates
         self._fields = into.shape.item.fields
-        self._is_todoist = {"TYPE", "CONTENT"} <= table.columns.keys()
+        self._is_todoist = "TYPE" in table.columns and bool(
+            {"CONTENT", "INDENT"} & {*table.columns}
+        )
         self._is_ticktick = "all day" in columns
         self._now, self._zone = real_clock(), machine_zone()
         self.mentions = Mentions()

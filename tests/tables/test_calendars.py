@@ -220,6 +220,16 @@ def test_an_exported_rule_comes_on_the_days_of_its_words(words):
         assert moment.astimezone(timing.zone).date() == run.date()
 
 
+@pytest.mark.parametrize(
+    "times", [("20270201", "20270204"), ("20270327T200000Z", "20270329T080000Z")]
+)
+def test_an_event_of_several_days_keeps_its_end(times):
+    program, content = Program(), calendar(event(f"DTSTART:{times[0]}", f"DTEND:{times[1]}"))
+    program.bring(content, "todos")
+    [before], [after] = events(content), events(exported(program.source, "ics", "todos"))
+    assert (after.start, after.end) == (before.start, before.end)
+
+
 def test_birthdays_are_yearly_and_tell_nothing_else():
     text = export(OWN, "people")
     assert [(found["SUMMARY"], found["DTSTART"].dt, found["RRULE"].to_ical()) for found in events(text)] == [

@@ -88,3 +88,9 @@ def test_a_task_that_was_completed_since_is_not_doubled():
     program = Program()
     program.bring("Task,Done\nA,no\nA,no\n", "todos")
     assert program.bring("Task,Done\nA,yes\nA,no\nB,no\n", "todos").added == 1
+
+
+def test_renamed_columns_are_read_too():
+    columns = (("Aufgabe", "what"), ("Fällig", "due"), ("Erledigt", "done"))
+    result = brought("Aufgabe,Fällig,Erledigt\nA,15.02.2027,x\n", "todos", columns=columns)
+    assert result.value == [("A", date(2027, 2, 15), None, TODAY)]
