@@ -142,7 +142,7 @@ class Program:
         return self._path
 
     def ask(self, request: str, *, attach: Iterable[str | os.PathLike[str]] = ()) -> Result:
-        """Put one request to the model, with any text files, images or PDFs that go with it.
+        """Put one request to the model, with any texts, tables, images or PDFs that go with it.
 
         Later requests may follow it up.
         """

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from selfmod.config import read_config
 from selfmod.models.choose import choose_model
-from selfmod.models.interface import Model
+from selfmod.models.interface import Model, Notice
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.subject import StoredProgram
 from selfmod.turn.approval import Approver
@@ -21,12 +22,14 @@ def ask(session: AnySession, request: str, attachments: Iterable[Path] = ()) -> 
     """One turn. If a file cannot be attached, none stays attached and the model is not called."""
     attached_before = session.attached
     try:
-        for path in attachments:
-            session.attach(path)
+        notes = [note for path in attachments for note in session.attach(path)]
+        for note in notes:
+            yield Notice(note)
     except BaseException:
         session.attached = attached_before
         raise
-    return (yield from session.turn(request))
+    outcome = yield from session.turn(request)
+    return replace(outcome, hints=(*notes, *outcome.hints))
 
 
 def assistant_for(subject: StoredProgram | Path) -> Assistant[Any]:

@@ -9,11 +9,12 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from selfmod.decoding import decode
-from selfmod.errors import SetupError
+from selfmod.decoding import Decoded, decode
+from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Attachment, ModelInfo
 from selfmod.models.local_only import marked, require_may_send
 from selfmod.text import inert, one_line
@@ -49,6 +50,14 @@ _CONTROL = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
 _SAMPLE = 65_536
 
 
+@dataclass(frozen=True)
+class AttachedText(Attachment):
+    """An attached text file, with what the person should know of how it was read."""
+
+    notes: tuple[str, ...] = ()
+    whole_text: str = field(default="", repr=False)  # if `text` is only its start
+
+
 class TooLarge(SetupError):
     """A file is past a limit. `cause` says which, without the path or the cure."""
 
@@ -65,20 +74,33 @@ class _OverLimit(_Refused):
     """A refusal of a sound file, for its size."""
 
 
-def read_attachment(path: Path) -> Attachment:
+def read_attachment(
+    path: Path, as_text: Callable[[str, bytes], Attachment] | None = None
+) -> Attachment:
     """The file as text, an image or a PDF, by its content and whatever its suffix.
 
+    `as_text` takes the name and bytes of any other file, in place of `text_attachment`.
     Raises TooLarge past a limit, and SetupError for any other file that no model can take.
     """
     try:
-        return _attachment(inert(one_line(path.name)), _content(path))
+        return _attachment(inert(one_line(path.name)), _content(path), as_text or text_attachment)
     except OSError as error:
         problem = f"{error.strerror}. Check the path and its permissions."
     except _OverLimit as refusal:
         raise TooLarge(path, str(refusal)) from None
-    except _Refused as refusal:
+    except (_Refused, SelfmodError) as refusal:
         problem = str(refusal)
     raise SetupError(f"Cannot attach {path}: {problem}")
+
+
+def notes_on(file: Attachment) -> tuple[str, ...]:
+    """What to tell the person who attached it."""
+    return file.notes if isinstance(file, AttachedText) else ()
+
+
+def whole_text(file: Attachment) -> str:
+    """All of its text, of which the model may be shown only the start."""
+    return (isinstance(file, AttachedText) and file.whole_text) or file.text
 
 
 def require_can_see(model: ModelInfo, attachments: Sequence[Attachment]) -> None:
@@ -136,7 +158,9 @@ def _content(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def _attachment(name: str, content: bytes) -> Attachment:
+def _attachment(
+    name: str, content: bytes, as_text: Callable[[str, bytes], Attachment]
+) -> Attachment:
     formats = (key for key, start in _IMAGE_SIGNATURES.items() if re.match(start, content, re.S))
     format = next(formats, None)
     if format and format in _MEDIA_TYPES:
@@ -145,7 +169,7 @@ def _attachment(name: str, content: bytes) -> Attachment:
         return _pdf(name, content)
     if format:
         raise _Refused(f"models do not read {format} images. Convert it to JPEG or PNG.")
-    return _text(name, content)
+    return as_text(name, content)
 
 
 def _image(name: str, content: bytes, format: str) -> Attachment:
@@ -259,23 +283,30 @@ def _silenced(library: str) -> Iterator[None]:
         yield
 
 
-def _text(name: str, content: bytes) -> Attachment:
-    text = decoded(content[:MAX_TEXT_BYTES])
-    if text is None:
+def text_attachment(name: str, content: bytes, limit: int = MAX_TEXT_BYTES) -> AttachedText:
+    found = decode(content[:limit], lenient=True)
+    if found is None or (text := _plain(found)) is None:
         raise _Refused(
             "it is not text, a PDF, or a JPEG, PNG, GIF or WebP image. Export it as one of those."
         )
     cure = "Attach a part of it, or use `selfmod import` for a table."
-    _require_size(len(content), MAX_TEXT_BYTES, "text", cure)
+    _require_size(len(content), limit, "text", cure)
     if not text.strip():
         raise _Refused("it is empty. Check that it was saved, or has finished downloading.")
-    return Attachment(name, "text", text)
+    if guess := found.guess_note(name):
+        return AttachedText(
+            name, "text", text, notes=(f"{guess} If that is wrong, save it as UTF-8.",)
+        )
+    return AttachedText(name, "text", text)
 
 
 def decoded(content: bytes) -> str | None:
     """The bytes as text with plain newlines, or None if they are not text."""
-    if (found := decode(content, lenient=True)) is None:
-        return None
+    found = decode(content, lenient=True)
+    return _plain(found) if found else None
+
+
+def _plain(found: Decoded) -> str | None:
     text = found.body
     if len(_CONTROL.findall(text, 0, _SAMPLE)) * 100 > min(len(text), _SAMPLE):
         return None

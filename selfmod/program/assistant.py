@@ -24,10 +24,11 @@ from selfmod.source.fold import View, fold
 from selfmod.turn.approval import Approver
 from selfmod.turn.events import Events, GrantOffered
 from selfmod.turn.proposal import Outcome
-from selfmod.turn.session import Assistant, ReplyFormat, Turn
+from selfmod.turn.session import Assistant, FollowUp, ReplyFormat, Turn
 from selfmod.turn.transcript import Transcript, earlier, landed, read_rules
 
 if TYPE_CHECKING:
+    from selfmod.program.import_verb import ImportVerb
     from selfmod.program.search import ProgramSearch
 
 _PROMPTS = Path(__file__).with_name("prompts")
@@ -52,6 +53,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
         self._speaker = ""  # if several people may share the program
         self._transcript: Transcript | None = None
         self._interpreter: ProgramInterpreter | None = None
+        self._importer: ImportVerb | None = None  # once a file has been attached
 
     @cached_property
     def search(self) -> "ProgramSearch":
@@ -94,9 +96,22 @@ class ProgramAssistant(Assistant[StoredProgram]):
     def sizes(self, transcript: Transcript) -> dict[str, int]:
         return {"the program": estimate_tokens(transcript.opening)}
 
+    def attachment(self, path: Path, room: int, reply_format: ReplyFormat) -> Attachment:
+        if wants_whole_file(self.subject.current(), reply_format):  # such replies have no verbs
+            return super().attachment(path, room, reply_format)
+        from selfmod.program.import_verb import ImportVerb
+        from selfmod.program.importable import read_importable
+
+        self._importer = self._importer or ImportVerb(self.subject)
+        return read_importable(path, room)
+
     def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
         info = turn.meter.model.info
         lines = self._matches(turn.request, info)
+        if self._importer and self._transcript:
+            so_far = self._transcript.prompt()
+            if on_importing := self._importer.begin(turn, attached, so_far):
+                return *lines, *on_importing
         if info.profile == "small":
             version = self.subject.current()
             lines += (
@@ -137,8 +152,16 @@ class ProgramAssistant(Assistant[StoredProgram]):
             on_step=program.expect,
             refused=turn.refused,
             now=turn.now,
+            importer=self._importer if self._importer and self._importer.files else None,
         )
         return self._interpreter
+
+    def follow_ups(self) -> list[FollowUp]:
+        if not (self._interpreter and (orders := self._interpreter.draft.imports)):
+            return []
+        from selfmod.program.import_verb import AskedImport
+
+        return [AskedImport(self.subject, order) for order in orders]
 
     def offer_grant(self, access: Access) -> Events[bool]:
         program = self.subject

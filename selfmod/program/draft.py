@@ -2,9 +2,10 @@
 
 import ast
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from selfmod.errors import BadReply
 from selfmod.program import candidate
@@ -24,6 +25,9 @@ from selfmod.text import one_line
 from selfmod.timing import real_clock
 from selfmod.turn.changes import ChangeSet
 from selfmod.turn.proposal import Origin, Proposal
+
+if TYPE_CHECKING:
+    from selfmod.tables.adding import ImportRequest
 
 _ID = Value("str", "id")
 
@@ -53,6 +57,7 @@ class ProgramDraft:
         self.tool_call = call
         self.is_effect = False  # the call reaches outside, so it runs only once it is approved
         self.wants = Access()  # beyond what is granted
+        self.imports: tuple[ImportRequest, ...] = ()  # to be made once the draft is saved
 
         self.workings = Workings()
         self.overwritten = Losses([], [])  # what the steps replaced without reading it
@@ -73,6 +78,14 @@ class ProgramDraft:
         """Make the call an effect, which the person will be asked to grant what it needs."""
         self.tool_call, self.is_effect, self.only_reply = call, True, ("", self.base)
         self.wants = (self.wants | needed) - self.runner.grants
+
+    def ask_for_imports(self, orders: "Iterable[ImportRequest]") -> None:
+        """Note the imports. Of two from one table into one collection, the later stands."""
+        latest = {
+            (order.file.name, order.reading.sheet, order.into): order
+            for order in (*self.imports, *orders)
+        }
+        self.imports = tuple(latest.values())
 
     def scope(self, verbs: Mapping[str, Verb]) -> Scope:
         """What the next statements get besides the program: these verbs, and the workings."""

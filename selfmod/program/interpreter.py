@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import TYPE_CHECKING, Protocol
 
 from selfmod.errors import BadReply
 from selfmod.program import candidate, grants
@@ -34,6 +35,9 @@ from selfmod.turn.proposal import Origin, Proposal
 from selfmod.turn.session import ReplyFormat
 from selfmod.turn.transcript import landed
 
+if TYPE_CHECKING:
+    from selfmod.tables.adding import ImportRequest
+
 _MOST_LOOKS = 3  # in one reply
 _WRITE_STATEMENTS = "Leave out the TOOL_CALL, and write statements."
 _ONLY_EDITS = "Reply with only the statements that make the change."
@@ -41,6 +45,15 @@ _ONLY_EDITS = "Reply with only the statements that make the change."
 
 class LossRefused(BadReply):
     """The reply would lose something, and has no CHANGES line that names it."""
+
+
+class Importer(Protocol):
+    """What a turn has if the user has attached a file that can be imported."""
+
+    def verb(self, asked: "list[ImportRequest]") -> Verb:
+        """The `import_file` verb for one step, which adds to `asked`."""
+
+    def require_not_retyped(self, step: ProgramStep) -> None: ...
 
 
 def wants_whole_file(version: LoadedVersion, reply_format: ReplyFormat) -> bool:
@@ -67,6 +80,7 @@ class ProgramInterpreter:
     refused: set[Loss] = field(default_factory=set)  # by the guard, in this turn
     now: datetime = field(default_factory=real_clock)  # of the request
     checks_reminders: bool = True
+    importer: Importer | None = None
 
     def __post_init__(self) -> None:
         self.draft = ProgramDraft(self.runner, self.base)
@@ -182,7 +196,13 @@ class ProgramInterpreter:
             if version is None and step.draft.changes and not step.draft.undoes:
                 raise BadReply(UNDO_AFTER_CHANGES)
             step.take_back(self.undo(version))
-        step.run_edit(reply, {**self.verbs, "undo": _undo_made_already(undos)})
+        verbs = {**self.verbs, "undo": _undo_made_already(undos)}
+        if self.importer is None:
+            return step.run_edit(reply, verbs)
+        asked: list[ImportRequest] = []
+        step.run_edit(reply, verbs | {"import_file": self.importer.verb(asked)})
+        step.draft.ask_for_imports(asked)
+        return self.importer.require_not_retyped(step)
 
     def _rewrite_python(self, step: ProgramStep, reply: Reply, new: Outline) -> None:
         old = step.draft.version.outline
@@ -231,11 +251,17 @@ class ProgramInterpreter:
         so_far = (
             [f"Changes so far, not saved yet: {landed(draft.changes)}"] if draft.changes else []
         )
+        so_far += [
+            f"Not imported yet, but after your last reply: {order.file.name} into {order.into}."
+            for order in draft.imports
+        ]
         return StepResult(
             step.output,
             (*so_far, *step.remarks),
             self._advice(step) if self.may_advise and not draft.is_effect else "",
-            has_changed=step.has_changed or draft.is_effect,
+            has_changed=step.has_changed
+            or draft.is_effect
+            or draft.imports != step.earlier.imports,
             is_last=bool(reply.tool_call) or not (step.edit or step.output),
         )
 

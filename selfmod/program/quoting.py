@@ -6,6 +6,7 @@ from functools import partial
 
 from selfmod.errors import BadReply
 from selfmod.models import local_only
+from selfmod.models.attachments import whole_text
 from selfmod.models.interface import Attachment
 from selfmod.program.verbs import Verb
 from selfmod.program.version import LoadedVersion
@@ -41,9 +42,13 @@ def attachment_text(
         raise BadReply(f"Give the name of an attached file: {', '.join(by_name)}.")
     if file.kind != "text":
         raise BadReply(f"{file.name} is no text file. Write out what is to be kept of it.")
+    require_may_store(file, version)
+    return whole_text(file)
+
+
+def require_may_store(file: Attachment, version: LoadedVersion) -> None:
     if local_only.is_local_only(file.text) and not is_local_only(version.outline):
         raise BadReply(
             f"{file.name} is marked local-only and the program is not, so a copy could be sent "
             "elsewhere later. Store none of it, and tell the user so."
         )
-    return file.text

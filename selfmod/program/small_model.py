@@ -6,7 +6,7 @@ here (docs/measurements.md).
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -40,6 +40,25 @@ _LONG_REQUEST = 250  # characters
 _KEEP = re.compile(
     r"(please )?(note|keep|save|store|remember(?! to))\b([^:\n]{0,20}:(?!\d))?", re.IGNORECASE
 )
+_IMPORT = re.compile(
+    r"\b(import|load|bring)\b|\b(add|put|enter|record|log|store|save|keep|copy|merge)\b"
+    r"( \w+)? (all|every\w*|these|those|them|this|it|"
+    r"(the|my) (\w+ )?(file|table|statement|rows))\b",
+    re.IGNORECASE,
+)
+_NOT_ALL = re.compile(
+    r"^\W*(what|which|who|when|where|why|how|is|are|did|do|does)\b|n.t\b|"
+    r"\b(not|only|just|the (first|last)|one|up|except|without)\b(?! (month|week|year|import))",
+    re.IGNORECASE,
+)
+_NAMED_LIST = re.compile(r"\b(?:in|to|into|as|called|named) (?:(?:my|a|the|new) )*(\w+)\W*$")
+# What a file may start with, and the collections that it suggests.
+_LIKELY_COLLECTIONS = {
+    r"begin:vcard": ("people", "contacts"),
+    r"begin:vevent": ("events", "agenda", "calendar", "todos"),
+    r"amount|debit|balance|betrag|montant|importe|statement": ("expenses", "money", "payments"),
+    r"task|priority|\bdue\b": ("todos", "tasks"),
+}
 _REMOVAL = re.compile(
     r"\b(remove|delete|cancel|clear|drop|scrap|stop|forget|undo|rid|off|out|never|not?)\b|n.t\b",
     re.IGNORECASE,
@@ -87,6 +106,38 @@ def long_text(request: str, attached: list[Attachment], version: LoadedVersion) 
     if any(command.name == "remember" for command in version.commands):
         return (f"Hint: Write exactly: remember({text})",)
     return (f"Hint: Never retype the text. Your code gets it from {text}.",)
+
+
+def import_hint(
+    request: str, files: Sequence[Attachment], version: LoadedVersion
+) -> tuple[str, ...]:
+    """A line on how to import the attached files, if the request seems to ask for that."""
+    if not (files and _IMPORT.search(request)) or _NOT_ALL.search(request):
+        return ()
+    calls = [
+        f"import_file({quote(file.name)}, into={quote(_collection_for(request, file, version))})"
+        for file in files
+    ]
+    return (f"Hint: Write exactly: {'; '.join(calls)}",)
+
+
+def _collection_for(request: str, file: Attachment, version: LoadedVersion) -> str:
+    """The one that the request names, else one that suits the file, else a new one."""
+    names = [name for name, value in version.data.items() if value.is_collection]
+    words = re.findall(r"\w+", request.lower().replace(file.name.lower(), ""))
+    if named := [name for word in words for name in names if name.lower() in (word, f"{word}s")]:
+        return named[-1]
+    if (new := _NAMED_LIST.search(request.lower())) and new[1] not in ("list", "memory", "please"):
+        return new[1]
+    start = f"{file.name} {file.text[:300]}".lower()
+    likely = [
+        name
+        for sign, suggested in _LIKELY_COLLECTIONS.items()
+        if re.search(sign, start)
+        for name in suggested
+    ]
+    stem = "_".join(re.findall(r"[^\W\d_]+", file.name.rpartition(".")[0].lower())) or "rows"
+    return next((name for name in (stem, *likely) if name in names), stem)
 
 
 class SecondTries:

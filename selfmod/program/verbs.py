@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from selfmod.errors import BadReply, SelfmodError, SetupError, explain
 from selfmod.git.versions import History, LogEntry
@@ -70,12 +70,9 @@ class Scope:
         name = question.verb
         signature = inspect.signature(self.verbs[name])
         try:
-            named = {key: _text(value) for key, value in question.named.items()}
-            given = signature.bind(*map(_text, question.positional), **named)
+            given = signature.bind(*question.positional, **question.named)
             for key, value in given.arguments.items():
-                is_optional = signature.parameters[key].default is None
-                if None in (value if isinstance(value, tuple) else [value]) and not is_optional:
-                    raise TypeError(key)
+                given.arguments[key] = _argument(signature.parameters[key], value)
         except TypeError as error:
             wanted = ", ".join(signature.parameters)
             raise BadReply(f"Write it as {name}({wanted}), with text for each.") from error
@@ -83,13 +80,22 @@ class Scope:
         return self.verbs[name](*given.args, **given.kwargs)
 
 
-def _text(value: object) -> str | None:
+def _argument(parameter: inspect.Parameter, value: Any) -> object:
+    """What a verb gets: text, unless it takes any `object`, or None where that is its default."""
+    if parameter.annotation is object or (value is None and parameter.default is None):
+        return value
+    if parameter.kind is parameter.VAR_POSITIONAL:
+        return tuple(map(_text, value))
+    return _text(value)
+
+
+def _text(value: object) -> str:
     """An argument as text. A dict gives the fields of a task, one to a line."""
     if isinstance(value, dict):
         return "\n".join(f"{key}: {item}" for key, item in value.items())
-    if isinstance(value, list):
+    if value is None or isinstance(value, list):
         raise TypeError(value)
-    return None if value is None else str(value)
+    return str(value)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ before it takes the next one. It may take its time, or not answer at all.
 
 import re
 from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -99,6 +100,15 @@ class Asked:
     choices: list[str]
     sample: list[list[str]]  # a few rows of cells, the header first
     answer: int | None = None
+    is_cancelled: bool = False  # the person was asked, and would rather stop
+
+
+@dataclass(frozen=True)
+class Reported:
+    """selfmod's own words on the work: what it starts on, or a result."""
+
+    text: str
+    is_result: bool = True
 
 
 @dataclass(frozen=True)
@@ -117,7 +127,7 @@ class Delivered:
 
 
 Question = Proposed | GrantOffered | Asked
-Event = ModelEvent | Replied | Said | Ran | Retrying | Question | Saved | Delivered
+Event = ModelEvent | Replied | Said | Ran | Retrying | Question | Reported | Saved | Delivered
 T = TypeVar("T")
 Events = Generator[Event, None, T]  # work that yields events, and then returns a T
 
@@ -132,3 +142,17 @@ def follow(steps: Events[T], listener: Callable[[Event], None] = lambda event: N
         return result
     finally:
         steps.close()
+
+
+def unless_cancelled(steps: Events[T]) -> Events[T | None]:
+    """The same work, which ends with None if the person cancels a question."""
+    with closing(steps):
+        while True:
+            try:
+                event = next(steps)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            yield event
+            if isinstance(event, Asked) and event.is_cancelled:
+                return None

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from selfmod.errors import SelfmodError
-from selfmod.models.attachments import read_attachment, require_can_see
-from selfmod.models.interface import Attachment, ModelInfo, Notice
+from selfmod.models.attachments import notes_on, read_attachment, require_can_see
+from selfmod.models.interface import Attachment, ModelInfo, Notice, as_data
 from selfmod.models.local_only import is_local_only
 from selfmod.sandbox.access import Access
 from selfmod.source.diff.guard import Loss
@@ -25,7 +25,7 @@ from selfmod.turn.loop import DEFAULT_STEPS, Loop, Observed
 from selfmod.turn.meter import Meter
 from selfmod.turn.overwritten import Restorable, offer_back
 from selfmod.turn.proposal import Outcome, Proposal
-from selfmod.turn.transcript import INTERRUPTED, Transcript, exchange, recap
+from selfmod.turn.transcript import INTERRUPTED, Transcript, after_turn, exchange, recap
 
 ReplyFormat = Literal["auto", "edit", "whole"]
 S = TypeVar("S", bound=Restorable)
@@ -64,6 +64,15 @@ class Turn:
         return self.options.retries > 0 and self.options.steps > 1
 
 
+class FollowUp(Protocol):
+    """Work that a turn asks for, and that is proposed and saved by itself after it: an import."""
+
+    @property
+    def title(self) -> str: ...
+
+    def run(self, policy: Policy) -> Events[Outcome]: ...
+
+
 class Assistant(ABC, Generic[S]):
     """What differs between the kinds of subject: what the model is shown, and how its code runs."""
 
@@ -92,9 +101,17 @@ class Assistant(ABC, Generic[S]):
     def sizes(self, transcript: Transcript) -> dict[str, int]:
         """Estimated tokens in each part of the opening."""
 
+    def attachment(self, path: Path, room: int, reply_format: ReplyFormat) -> Attachment:
+        """The file as the model is to get it. A table of over `room` tokens may be cut."""
+        return read_attachment(path)
+
     def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
         """Lines to go with a request."""
         return ()
+
+    def follow_ups(self) -> list[FollowUp]:
+        """What the steps of the latest interpreter have asked for."""
+        return []
 
     def offer_grant(self, access: Access) -> Events[bool]:
         """Ask for access that saved code needs, and return whether it was given."""
@@ -128,6 +145,7 @@ class Session(Generic[S]):
         self._builder: Builder | None = None  # of the present turn
         self._outcome = Outcome("unchanged")  # of the present turn, so far
         self._effect: ToolCall | None = None  # that is being approved or run
+        self._follow_ups: list[FollowUp] = []  # of the present turn
 
     @property
     def path(self) -> Path:
@@ -150,10 +168,15 @@ class Session(Generic[S]):
         """Let the model read what it can while the user types."""
         self.meter.warm(self.catch_up().prompt())
 
-    def attach(self, path: Path) -> None:
-        attached = [*self.attached, read_attachment(path)]
-        require_can_see(self.meter.model.info, attached)
-        self.attached = attached
+    def attach(self, path: Path) -> tuple[str, ...]:
+        """Add a file to the next request. Returns what the person should know of it."""
+        info = self.meter.model.info
+        left = info.prompt_room - sum(file.tokens for file in self.attached)
+        room = min(info.program_tokens, left // 3)
+        file = self.assistant.attachment(path, room, self.options.reply_format)
+        require_can_see(info, [*self.attached, file])
+        self.attached = [*self.attached, file]
+        return notes_on(file)
 
     def turn(self, request: str) -> Events[Outcome]:
         """Carry out one request. A failure is in the outcome, and is not raised."""
@@ -177,8 +200,52 @@ class Session(Generic[S]):
         finally:
             self.attached = []
         self._ended(request, self._outcome)
+        yield from self._follow_up()
         calls = len(self.meter.calls) - turn.first_call
         return replace(self._outcome, attempts=calls, usage=self.meter.total(turn.first_call))
+
+    def _follow_up(self) -> Events[None]:
+        """Do what the turn asked for, up to the first thing that fails or is rejected.
+
+        None of it is done unless the turn's own changes stand, since it may need them.
+        """
+        may_run = not self._outcome.exit_status
+        for work in self._follow_ups:
+            if not may_run:
+                hint = f"Not done, since what came before it is not saved: {work.title}."
+                yield Notice(hint)
+                self._outcome = replace(self._outcome, hints=(*self._outcome.hints, hint))
+                self._tell(Exchange(work.title, "Not done."))
+                continue
+            try:
+                outcome = yield from work.run(self.options.policy)
+            except (SelfmodError, OSError) as error:
+                outcome = Outcome.of_error(error)
+            except (KeyboardInterrupt, GeneratorExit):
+                self._tell(Exchange(work.title, INTERRUPTED))
+                raise
+            self._tell(after_turn(work.title, outcome), is_on_record=bool(outcome.commit))
+            may_run = outcome.status not in ("failed", "rejected")
+            yield from self._add_follow_up(outcome)
+
+    def _add_follow_up(self, later: Outcome) -> Events[None]:
+        """Add its outcome, without losing sight of an earlier one that is pending."""
+        earlier = self._outcome
+        # The model's words stay the last of the notes, where scripts look for its answer.
+        self._add(replace(later, notes=(), hints=(*later.notes, *later.hints)))
+        if earlier.pending and not later.exit_status:
+            self._outcome = replace(self._outcome, status="pending", pending=earlier.pending)
+        elif earlier.pending:
+            hint = f"An earlier import waits too: selfmod pending approve {earlier.pending}"
+            yield Notice(hint)
+            self._outcome = replace(self._outcome, hints=(*self._outcome.hints, hint))
+
+    def _tell(self, told: Exchange, is_on_record: bool = False) -> None:
+        """Let the model know, with the next request, how a follow-up ended."""
+        if self._transcript:
+            self._transcript.add_to_recap(f"Then: {told.request}\n{as_data(told.outcome)}")
+        if not is_on_record:
+            self._remember(told)
 
     def _interrupted(self, request: str) -> None:
         told = f"{INTERRUPTED} `{self._effect}` may have run." if self._effect else INTERRUPTED
@@ -218,6 +285,7 @@ class Session(Generic[S]):
 
     def _converse(self, turn: Turn) -> Events[None]:
         """Run the loop and settle its proposal; again after an effect, so the model reads that."""
+        self._follow_ups = []
         self._add(Outcome("unchanged", hints=(yield from self._offer_back())))
         turn, builder, loop = yield from self._begin(turn)
         while True:
@@ -228,7 +296,9 @@ class Session(Generic[S]):
             except Declined:
                 raise
             except (SelfmodError, OSError) as error:
+                self._follow_ups += self.assistant.follow_ups()
                 return self._add((yield from self._ended_early(turn, builder, error)))
+            self._follow_ups += self.assistant.follow_ups()
             proposal = builder.proposal()
             self._effect = proposal.call if proposal.is_effect else None
             self._add((yield from self.settle(proposal, turn)))

@@ -148,6 +148,10 @@ class Transcript:
             self._unsent = [recap]
         self._asking, self._attached = [], ()
 
+    def add_to_recap(self, text: str) -> None:
+        """Tell of something that happened after the turn had ended."""
+        self._unsent.append(text)
+
     @property
     def exchanged_tokens(self) -> int:
         """The size of all that has followed the opening."""
@@ -197,6 +201,12 @@ def exchange(request: str, outcome: Outcome, ending: str = "") -> Exchange:
     ]
     told = "\n".join(filter(None, parts)) or "Nothing changed."
     return Exchange(shorten(request, _MOST_ON_RECORD), told)
+
+
+def after_turn(title: str, outcome: Outcome) -> Exchange:
+    """How work that followed a turn ended, with its cause if it failed."""
+    parts = _status(outcome), outcome.error, *outcome.hints
+    return Exchange(title, "\n".join(shorten(part, _ROOM) for part in parts if part))
 
 
 def earlier(recent: list[Exchange], info: ModelInfo) -> str:

@@ -255,7 +255,8 @@ def _edit(chat: Chat, typed: str) -> None:
 def _attach(chat: Chat, typed: str) -> None:
     session = chat.session
     if typed:
-        session.attach(_dropped_file(typed))
+        for note in session.attach(_dropped_file(typed)):
+            chat.screen.say(note, "warning")
         names = ", ".join(file.name for file in session.attached)
         chat.screen.say(f"Your next request goes with {names}.", "faint")
     else:
@@ -437,7 +438,7 @@ COMMANDS = (
     Command("/search TEXT", "find facts by their words or meaning", _search, only="program"),
     Command("/edit", "open the program in your editor", _edit, only="program"),
     Command(
-        "/attach FILE", "send a text, image or PDF with the next request", _attach, takes_file=True
+        "/attach FILE", "send a text, table, image or PDF with a request", _attach, takes_file=True
     ),
     Command("/model [MODEL]", "show or switch the model", _model, _model_names),
     Command("/check [--fix]", "find faults in the workspace", only="workspace"),

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from selfmod.app.tables import ImportOptions, export_table, import_table
 from selfmod.errors import SetupError
+from selfmod.program.import_verb import CANCELLED, rows_added
 from selfmod.tables.reading import Reading
 from selfmod.text import count
+from selfmod.turn.events import unless_cancelled
 from selfmod.ui.cli.invocation import Invocation
 from selfmod.ui.terminal.screen import screen_for
 
@@ -34,11 +36,16 @@ def import_(call: Invocation) -> int:
         takes_all=arguments.all,
     )
     steps = import_table(call.program, file, options, call.policy, front.approver)
-    imported = front.display.follow(steps, "Loading the program")
+    if arguments.file == "-":
+        front.display.asks_how_to_read = False
+    imported = front.display.follow(unless_cancelled(steps), "Loading the program")
+    if imported is None:
+        front.screen.say(CANCELLED, "faint")
+        return 1
     if imported.outcome.status in ("saved", "unchanged"):
-        front.screen.say(
-            f"Added {count(imported.added, 'row')} to {options.into}, skipped {imported.skipped:,}."
-        )
+        front.screen.say(rows_added(imported.added, imported.skipped, options.into))
+        if imported.skipped and not imported.added:
+            front.screen.say("`--all` takes every row regardless.", "faint")
     front.display.ended(imported.outcome)
     return imported.outcome.exit_status
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,8 +21,10 @@ from selfmod.source.diff.summary import unified
 from selfmod.source.merge.facts import Clash, Side
 from selfmod.source.syntax.encoding import FileEncoding
 from selfmod.storage import user_umask
-from selfmod.turn.events import Approve, Decision, Edited, Reject
+from selfmod.text import one_line
+from selfmod.turn.events import Approve, Asked, Decision, Edited, Reject
 from selfmod.turn.proposal import Proposal
+from selfmod.ui.terminal.sample import sample_lines
 from selfmod.ui.terminal.screen import Screen, show_lines
 
 _DIFF_LINES = 2_000
@@ -71,6 +74,22 @@ class TerminalApprover:
         self.drop_typeahead()
         self._screen.say(f"That code needs {access}.", "warning")
         return self.confirms("Grant it to this program's commands?", default=False)
+
+    def picks(self, asked: Asked) -> int | None:
+        """The index of the choice that the person makes, or None if they cancel."""
+        self.drop_typeahead()
+        for line, style in sample_lines(asked.sample, shutil.get_terminal_size().columns):
+            self._screen.say(line, style)
+        self._screen.say(one_line(asked.question), "warning")
+        numbers = [str(number) for number in range(1, len(asked.choices) + 1)]
+        for number, label in zip(numbers, asked.choices, strict=True):
+            self._screen.say(f"  {number}. {one_line(label)}")
+        span = "1" if len(numbers) == 1 else f"1-{len(numbers)}"
+        while answer := self._ask(f"Which? [{span}, or Enter to cancel] "):
+            if (number := answer.rstrip(".)")) in numbers:
+                return numbers.index(number)
+            self._screen.say("Type the number of a choice.", "faint")
+        return None
 
     def chooses(self, clash: Clash) -> Side:
         self.drop_typeahead()

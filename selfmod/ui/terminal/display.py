@@ -9,6 +9,7 @@ from selfmod.models.interface import Model, Notice, Progress, Text, Usage
 from selfmod.source.reply import words_so_far
 from selfmod.text import count, one_line, shorten
 from selfmod.turn.events import (
+    Asked,
     Delivered,
     Event,
     Events,
@@ -16,6 +17,7 @@ from selfmod.turn.events import (
     Proposed,
     Ran,
     Replied,
+    Reported,
     Retrying,
     Said,
     Saved,
@@ -62,6 +64,7 @@ class Display:
         self._seen = _Seen()
         self.steps: list[Ran] = []  # of the latest turn that had any
         self.way_to_see_all = ""  # without one, no output is shortened
+        self.asks_how_to_read = True
 
     def follow(self, steps: Events[T], activity: str = _WAITING) -> T:
         """Run the steps to their end, and return their result. Ctrl-C tells what stands."""
@@ -129,6 +132,12 @@ class Display:
                 event.decision = approver.decide(proposal) if approver else None
             case GrantOffered(access) if self._approver:
                 event.is_granted = self._approver.grants(access)
+            case Asked() if self._approver and self.asks_how_to_read:
+                event.answer = self._approver.picks(event)
+                event.is_cancelled = event.answer is None
+            case Reported(text, is_result) if self._summaries:
+                self._seen.texts.clear()  # a second import may have the same notes
+                self._summaries.say(text, "plain" if is_result else "bold")
             case Saved(commit) if not self._seen.is_repair:
                 self._seen.commit = commit
                 self._seen.has_saved_reminder |= self._seen.sets_reminder
