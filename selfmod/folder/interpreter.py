@@ -10,6 +10,7 @@ from selfmod.errors import BadReply, SetupError
 from selfmod.folder.draft import FolderDraft
 from selfmod.folder.files import whole_lines
 from selfmod.folder.verbs import Verbs
+from selfmod.models.interface import Notice
 from selfmod.program.confined.job import JOB_FILE, SOURCE_FILE, SandboxJob
 from selfmod.program.runner import WORKER, Run, within
 from selfmod.program.verbs import Scope
@@ -105,6 +106,7 @@ class FolderInterpreter:
                 scope = Scope(verbs.table(), verbs.names, self._workings)
                 result = run(code, scope, is_trusted)
                 if not verbs.is_waiting:
+                    yield from map(Notice, sorted(verbs.guesses))
                     return verbs, result
             except Unconfined as problem:
                 self._require_consent(code, str(problem))

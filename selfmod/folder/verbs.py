@@ -33,6 +33,7 @@ class Verbs:
         self.declared: Collection[str] = ()  # the files that the reply means to lose text from
         self.refused: set[str] = set()  # those that the guard protected, in the whole turn
         self.has_read: set[str] = set()
+        self.guesses: set[str] = set()  # of the code pages of files that were read
         self.names: dict[str, str] = {}  # what else the statements may use
 
     def table(self) -> dict[str, Verb]:
@@ -50,7 +51,10 @@ class Verbs:
 
     def text_of(self, path: str) -> str:
         """A file's text, for the model to see."""
-        return self.draft.text_file(path).text
+        file = self.draft.text_file(path)
+        if guess := file.saved.guess_note(inert(path)):
+            self.guesses.add(guess)
+        return file.text
 
     def is_guarded(self, path: str) -> bool:
         """Whether a blind `write` that loses lines of this file is refused."""

@@ -48,7 +48,9 @@ _CLOCK = (
     r"\s?(?P<offset>Z|UTC|GMT|[-+]\d\d(?::?\d\d){0,2})?(?:\[(?P<zone>[\w/+-]+)\])?"
 )
 _TIME = re.compile(_CLOCK, re.IGNORECASE)
-_ENDING_TIME = re.compile(rf"(?:T|,?\s+(?:at\s)?)(?P<clock>{_CLOCK})$", re.IGNORECASE)
+_ENDING_TIME = re.compile(
+    rf"(?:T|,?\s+(?:at\s|-\s)?|(?<=[./]\d{4})-)(?P<clock>{_CLOCK})$", re.IGNORECASE
+)
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.:年년] ?(\d\d?)[-/.:月월] ?(\d\d?)[.日일]?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])(\d\d)")
@@ -56,10 +58,11 @@ _COMPACT_YEAR_LAST = re.compile(r"(\d\d)()(\d\d)((?:19|20)?\d\d)")
 # As OFX writes it. Banks give noon or midnight with any zone, so the zone says nothing.
 _COMPACT_TIME = re.compile(r"(\d{8})(\d\d)(\d\d)(\d\d)(?:\.\d{3})?(?:\[[-+]?[\d.]+(?::\w+)?\])?")
 _DATE_HEADING = re.compile(
-    r"\b(dates?|day|datetime|fecha|dat[ao]|dag|tarih|дата|when|due)\b"
-    r"|(datum|dato|stag|sdag|päivä|日期|日付|[引用]日)\b|交易时间"
+    r"\b(dates?|datetime|fecha|tarih|дата|birthday|dob)\b|^(day|dag|when|born)$|交易时间"
+    r"|(datum|dato|stag|sdag|päivä|日期|日付|[引用]日)\b"
 )
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
+_AMOUNT_HEADING = re.compile(r"\b(to.date|amount|balance|total|price|value (at|on)|per)\b")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)\.?")
 _DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<month>[^\W\d_]{3,})"
 _YEAR, _GAP = r"(?P<year>\d{4}|\d\d)", r"[-/.,\s]*(?:de |of )?"
 _WORDED = [
@@ -132,7 +135,9 @@ def is_compact_date(text: str) -> bool:
 def is_date_heading(name: str) -> bool:
     """Whether a column's name says that it holds dates, as `Posted Date` and `Valutadatum` do."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
-    return len(name) <= 40 and bool(_DATE_HEADING.search(words))
+    return (
+        len(name) <= 40 and bool(_DATE_HEADING.search(words)) and not _AMOUNT_HEADING.search(words)
+    )
 
 
 def serial_moment(text: str) -> tuple[date, time | None] | None:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import pairwise
 
 from selfmod.errors import SelfmodError
+from selfmod.tables import currencies
 from selfmod.tables.dates import is_date_heading
 from selfmod.tables.header import column_names, fields_named, is_header
 from selfmod.tables.line import Line, kind_of_cell
@@ -23,6 +24,7 @@ _TOTAL = re.compile(
     r"итого|[合总]计\w*|合計)\b:?",
     re.IGNORECASE,
 )
+_UNIT = re.compile(r"[(\[][^\d]{1,12}[)\]]|%")
 _BALANCE = re.compile(r"balance|sald[oi]|solde|kontostand|остаток|余额|残高", re.IGNORECASE)
 
 
@@ -33,7 +35,7 @@ def table_in(
     if not lines:
         return Table([])
     fields = into.fields or [into.name]
-    start = _start_of_table(lines, fields)
+    start = _start_of_table(lines, into)
     first, below = lines[start], lines[start + 1 :]
     has_header = is_header(first, below[:HEAD], fields, reading, remarks)
     body = below if has_header else lines[start:]
@@ -70,15 +72,16 @@ def _takes_names(into: Destination) -> bool:
     return into.kind != "dict" and into.shape.item.kinds <= {"record", "dict"}
 
 
-def _start_of_table(lines: list[Line], fields: Collection[str]) -> int:
+def _start_of_table(lines: list[Line], into: Destination) -> int:
     """The index of the header, or of the first row if there is none."""
     head = lines[:HEAD]
-    dated = _start_of_entries(lines[: 2 * HEAD], fields)
-    scores = [fields_named(line, fields) for line in head]
+    dated = _start_of_entries(lines[: 2 * HEAD], into.fields)
+    is_list = 2 * sum(len(line.cells) == 1 for line in head) > len(head)
+    fields = into.fields or [into.name] * is_list
+    scores = [0 if line.is_entry else fields_named(line, fields) for line in head]
     if max(scores) >= min(2, len(fields)) > 0:
         named = scores.index(max(scores))
-        is_summary = dated is not None and not any(line.is_entry for line in head[named:][:3])
-        if not is_summary:
+        if dated is None or any(line.is_entry for line in head[named : named + 3]):
             return named
     if dated is not None:
         return dated
@@ -114,9 +117,11 @@ def _start_of_entries(lines: list[Line], fields: Collection[str]) -> int | None:
         return None
     starts = [0]
     for at, line in enumerate(lines[: entries[-1]]):
-        if at and line.is_heading and _starts_anew(line, lines[starts[-1] : at], fields):
+        if at and line.is_heading:
             below = [lines[later] for later in entries if later > at][:5]
-            starts += [at] * _names_most(line, below)
+            above = lines[starts[-1] : at]
+            if _names_most(line, below) and _starts_anew(line, above, below[0], fields):
+                starts.append(at)
     start, end = max(
         pairwise([*starts, len(lines)]),
         key=lambda span: sum(len(line.filled) for line in lines[slice(*span)] if line.is_entry),
@@ -138,12 +143,11 @@ def _start_of_entries(lines: list[Line], fields: Collection[str]) -> int | None:
     return start
 
 
-def _starts_anew(heading: Line, above: list[Line], fields: Collection[str]) -> bool:
+def _starts_anew(heading: Line, above: list[Line], entry: Line, fields: Collection[str]) -> bool:
     """Whether a line of words heads a table, and is not a row of the one that began above it."""
-    first = above[0]
+    first, names_a_day = above[0], _names_a_day(heading, entry)
     if heading.cells == first.cells:
         return False
-    names_a_day = any(map(is_date_heading, heading.cells))
     if any(line.is_entry for line in above):
         is_wider = len(heading.filled) > max(len(line.cells) for line in above)
         return is_wider or (names_a_day and len(heading.filled) > 2)
@@ -151,9 +155,17 @@ def _starts_anew(heading: Line, above: list[Line], fields: Collection[str]) -> b
         return True
     if first.cells[0].startswith("# "):
         return True
-    if any(map(is_date_heading, first.cells)) or fields_named(first, fields):
-        return names_a_day and heading.follows_gap
+    if _names_a_day(first, entry) or fields_named(first, fields) > 1:
+        return names_a_day and (heading.follows_gap or any(line.has_data for line in above))
     return names_a_day or (heading.follows_gap and len(heading.filled) == len(first.cells))
+
+
+def _names_a_day(heading: Line, row: Line) -> bool:
+    """Whether the line has a name such as `Date` above a date in the row."""
+    pairs = zip(heading.cells, row.cells, strict=False)
+    names = (name for name, cell in pairs if kind_of_cell(cell) == "date")
+    # Elsewhere, `Data` is no date heading, since it is also an English word.
+    return any(is_date_heading(name) or name.lower().startswith("data") for name in names)
 
 
 def _names_most(heading: Line, rows: list[Line]) -> bool:
@@ -201,7 +213,7 @@ def _start_of_next_table(lines: list[Line], first: Line, day: int) -> int:
         is_apart = line.follows_gap or len(above.cells) == 1
         if is_apart and line.cells != first.cells and line.is_heading and below.has_data:
             heads_it = len(line.filled) >= len(below.cells) and not below.follows_gap
-            if any(map(is_date_heading, line.cells)) or (heads_it and line.cell(day)):
+            if _names_a_day(line, below) or (heads_it and line.cell(day)):
                 return at
     return len(lines)
 
@@ -266,12 +278,25 @@ def _without_clutter(
         again = [line for line in body if line.cells == header.cells]
         _note_left_out(again, "repeating the header of", delimiter, remarks)
         body = [line for line in body if line.cells != header.cells]
+    if len(body) > 1 and _has_only_units(body[0], body[1]):
+        _note_left_out(body[:1], "of units in", delimiter, remarks)
+        body = body[1:]
     if day is None:
         return body
     between = [line for line in body if _is_summary(line, day) or line.is_rule]
     _note_left_out(between, "between the rows of", delimiter, remarks)
     numbers = {line.number for line in between}
     return [line for line in body if line.number not in numbers]
+
+
+def _has_only_units(line: Line, below: Line) -> bool:
+    """Whether all that it holds is the likes of $ and (kg), above the amounts of the next line."""
+    return 0 < len(line.filled) < len(below.filled) and all(
+        (_UNIT.fullmatch(cell) or cell in currencies.CODES or re.fullmatch(currencies.SIGNS, cell))
+        and kind_of_cell(below.cell(at)) == "amount"
+        for at, cell in enumerate(line.cells)
+        if cell
+    )
 
 
 def _require_lined_up(body: list[Line], first: Line, has_header: bool, delimiter: str) -> None:

@@ -26,7 +26,7 @@ def is_header(
     """Whether the line names the columns, or is a row like those below it. Raises Unclear."""
     if reading.header:
         return reading.header == "yes"
-    if fields_named(first, fields):
+    if fields_named(first, fields) and not first.is_entry:
         return True
     below = [line for line in below if line.cells != first.cells] or below
     columns = [[line.cell(at) for line in below] for at in range(len(first.cells))]

@@ -201,8 +201,8 @@ class Spelling:
     def _has_year_first(self, column: str) -> bool:
         """Whether dates such as 25/01/31 are as likely with the year first as with it last.
 
-        They are if that puts them in the last ten years, and either close together where they
-        would lie years apart, or in the past where they would be years ahead.
+        They are if that puts them in the past, and the other way they would lie years apart, years
+        ahead, or long ago.
         """
         texts = self._texts(column)
         moments = [moment for moment in map(moment_in, texts) if moment]
@@ -214,7 +214,9 @@ class Spelling:
             return True
         others = [min(moment.readings.values()) for moment in moments]
         is_closer = max(days) - min(days) <= year and max(others) - min(others) > 3 * year
-        return min(days) > today - 10 * year and (is_closer or max(others) > today + 2 * year)
+        is_newer = min(days) > today - 2 * year and max(others) < today - 10 * year
+        is_ahead = max(others) > today + 2 * year
+        return min(days) > today - 20 * year and (is_closer or is_newer or is_ahead)
 
     def _day(self, readings: dict[str, date], text: str, column: str) -> date:
         is_plain = len(readings) > 1 and len(set(readings.values())) == 1

@@ -30,6 +30,7 @@ AROUND = {
     "summary": "Konto;Stichtag;Währung;Saldo;Limit\nGiro;31.01.2025;EUR;75,50;0,00\n\n" + TABLE,
     "summary of the fields": "Category;Amount\nfood;4,50\nrent;20,00\n\n" + TABLE,
     "opening balance": HEADER + "Anfangssaldo;;;100,00\n" + BODY,
+    "units": HEADER + ";;€;(EUR)\n" + BODY,
     "rule": HEADER + "-----;----;------;-----\n" + BODY,
     "closing balance": TABLE + "Kontostand;31.01.2025;;75,50\n",
     "closing balance, indented": TABLE + "\n;Closing balance;;75,50\n",
@@ -151,6 +152,13 @@ def test_a_first_line_that_could_be_either_is_a_question(text):
         imported(text)
     assert len(imported(text, header="yes").value) == 2
     assert len(imported(text, header="no").value) == 3
+
+
+def test_a_cell_that_happens_to_be_a_name_makes_no_header():
+    assert len(imported("name,kind\nAnn,friends\nBo,work\n", into="friends").value) == 2
+    assert len(imported("2025-01-31,food,4.50\n2025-02-01,car,9.00\n", into="food").value) == 2
+    text = "when,what,cost\n2025-01-31,tea,4.50\ntbd,Mother's day,ask\n2025-02-01,jam,2.00\n"
+    assert len(imported(text).value) == 3
 
 
 def test_a_list_of_words_can_be_said_to_have_no_header():

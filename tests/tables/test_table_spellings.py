@@ -133,7 +133,7 @@ def test_amounts_are_exact(cell, number):
     [
         "2025/1/31", "31.1.2025", "31-01-2025", "31 Jan 2025", "31-Jan-25", "January 31, 2025",
         "Friday, January 31st, 2025", "31. Januar 2025", "31 de enero de 2025", "2025年1月31日",
-        "31JAN25", "2025:01:31", "31 stycznia 2025", "31 января 2025", "31. januar 2025",
+        "31JAN25", "31.01.2025.", "2025:01:31", "31 stycznia 2025", "31 января 2025", "31. januar 2025",
     ],
 )  # fmt: skip
 def test_date_spellings(cell):
@@ -202,6 +202,8 @@ def test_a_day_as_excel_counts_it():
         ("date", "45688.5", datetime(2025, 1, 31, 12)),
         ("date", "20250131120000[0:GMT]", datetime(2025, 1, 31, 12)),
         ("day", "31", 31),
+        ("Amount due", "45688", 45688),
+        ("Year to date", "45688.5", Decimal("45688.5")),
         ("mandate", "45688", 45688),
     ],
 )

@@ -13,7 +13,7 @@ from selfmod.folder.draft import FolderDraft
 from selfmod.folder.files import MAX_TEXT_BYTES, TextFile, is_local_only_file
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.verbs import AGENT_FILE
-from selfmod.models.attachments import TooLarge, decoded, megabytes, read_attachment
+from selfmod.models.attachments import TooLarge, decoded, megabytes, notes_on, read_attachment
 from selfmod.models.interface import Attachment, ModelInfo, Notice, prompt_tokens
 from selfmod.models.local_only import admit, is_local_only, require_may_send
 from selfmod.source.edit import layout
@@ -114,7 +114,8 @@ class FileHandler:
             command := next((found for found in version.commands if found.name == ON_FILE), None)
         ):
             return None
-        words = (ON_FILE, self._name, *([self._text()] if command.parameters[1:] else []))
+        texts = [(yield from self._text())] if command.parameters[1:] else []
+        words = (ON_FILE, self._name, *texts)
         proposal = yield from self._programs.prepare(self._manifest, "run", words)
         reply = proposal.output.strip()
         if reply in _DECLINES or (not reply and proposal.is_idle):
@@ -132,12 +133,15 @@ class FileHandler:
             interpreter.draft.do(Action("run", words))
         return _Built(interpreter.draft, result.output)
 
-    def _text(self) -> str:
+    def _text(self) -> Events[str]:
         """The file's text, or none if it is binary. A text that is too long is refused."""
         with self._path.open("rb") as stream:
             content, is_whole = stream.read(_MOST_TEXT_FOR_CODE), not stream.read(1)
         if is_whole:
-            return file.text if (file := TextFile.of(content)) else ""
+            file = TextFile.of(content) or TextFile()
+            if guess := file.saved.guess_note(inert(self._name)):
+                yield Notice(guess)
+            return file.text
         if decoded(content) is None:
             return ""
         most = megabytes(_MOST_TEXT_FOR_CODE)
@@ -182,6 +186,7 @@ class FileHandler:
             yield Notice(f"The model gets only its name: {model.name} sees no {attached.kind}s.")
             return None
         admit(self._local_only, self._name, attached.text, model)
+        yield from map(Notice, notes_on(attached))
         return attached
 
 

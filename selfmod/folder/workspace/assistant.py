@@ -57,6 +57,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
     def transcript(self, info: ModelInfo, reply_format: ReplyFormat) -> Transcript:
         boot = Boot(tree := self.subject.tree())
         self.notices += [f"The boot file {path} is missing." for path in boot.missing]
+        self.notices += boot.guesses
         self._local_only = set(marked(boot.parts.items()))
         self._booted = boot.text
         parts = boot.text, self._earlier(tree, info), _HOW * (info.profile == "small")

@@ -42,6 +42,8 @@ class Boot:
         self.parts = {
             path: _part(path, document.text) for path, document in documents.items() if document
         }
+        notes = (found.saved.guess_note(path) for path, found in documents.items() if found)
+        self.guesses = list(filter(None, notes))
         required = [step.path for step in boot_order.steps(tree) if not step.optional]
         self.missing = [
             path for path in boot_order.declared(tree) if path in required and not tree.exists(path)

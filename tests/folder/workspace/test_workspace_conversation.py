@@ -4,6 +4,8 @@ import pytest
 from harness import ANYTHING
 from workspaces import WorkspaceChat
 
+from selfmod.models.interface import Notice
+
 ADD = 'append("docs/pets.md", "- Rex")'
 
 
@@ -92,3 +94,13 @@ def test_undo_is_not_taken_for_the_turns_own_step(workspace):
     workspace.say(ADD)
     outcome = workspace.say('append("docs/pets.md", "- Bob")\nprint(1)', "undo()", retries=0)
     assert "not saved yet" in outcome.error
+
+
+def test_a_guessed_code_page_is_named(tmp_path):
+    workspace = WorkspaceChat(tmp_path / "ws")
+    workspace.put("USER.md", "# User\n\n- Is called Müller.\n".encode("cp1252"))
+    workspace.put("docs/pets.md", "- Loves crème\n".encode("cp1252"))
+    workspace.say('print(read("docs/pets.md"))', "Cream.")
+    notices = [event.text for event in workspace.events if isinstance(event, Notice)]
+    assert 'USER.md is not UTF-8, and was read as cp1252, as in "Müller".' in notices
+    assert 'docs/pets.md is not UTF-8, and was read as cp1252, as in "crème".' in notices
