@@ -1,6 +1,7 @@
 """Reading a sheet of an Excel or OpenDocument workbook, as the same table saved as CSV is read."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,8 @@ SIGNATURES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MAX_UNPACKED_BYTES = 256 * 10**6
 MAX_MEMORY_BYTES = 10**9
 MAX_SECONDS = 60
+# An xls record of a formula that gave "", which is also what libraries save for "not worked out".
+_EMPTY_FORMULA = re.compile(rb"\x06\x00.{8}\x03\x00{5}\xff\xff", re.DOTALL)
 _OUT_OF_MEMORY = "memory allocation", "MemoryError", "capacity overflow", "Cell limit exceeded"
 
 
@@ -59,6 +62,11 @@ def _sheet_rows(content: bytes, wanted: str, remarks: Remarks) -> Iterator[tuple
         raise Unclear(f"The workbook has {len(heights)} sheets with data.", choices)
     if answer["hidden"] and not wanted:
         remarks.note(f"Left out what is hidden: {listed(answer['hidden'])}. --sheet reads one.")
+    if content.startswith(SIGNATURES[1]) and _EMPTY_FORMULA.search(content):
+        remarks.note(
+            "Some of the workbook's formulas are saved as empty, and are read so. If they should "
+            "have values, recalculate it in a spreadsheet and save it."
+        )
     last = 0
     for number, texts, fractions in answer["rows"]:
         if number > last + 1:
@@ -73,12 +81,13 @@ def _read_in_child(content: bytes, sheet: str) -> Any:
     """The answer of `sheets.py`, which says why it is a process of its own."""
     if find_spec("python_calamine") is None:
         raise MissingExtra("Reading a workbook", "files")
+    memory = min(MAX_MEMORY_BYTES, 300 * (10**6 + len(content)))
     request = {
         "sheet": sheet,
         "cells": MAX_CELLS,
         "text": MAX_FILE_BYTES,
         "unpacked": MAX_UNPACKED_BYTES,
-        "memory": MAX_MEMORY_BYTES,
+        "memory": memory,
         "seconds": MAX_SECONDS,
     }
     cure = "Delete any stray cells far from the table, or save the sheet as CSV."
@@ -102,8 +111,8 @@ def _read_in_child(content: bytes, sheet: str) -> Any:
     complaint = child.stderr.decode(errors="replace").strip()
     if any(sign in complaint for sign in _OUT_OF_MEMORY):
         raise SelfmodError(
-            f"Reading it takes more than {MAX_MEMORY_BYTES // 10**9} GB of memory, which is the "
-            f"limit. {cure}"
+            f"Reading it takes more than {memory // 10**6:,} MB of memory, which is the limit "
+            f"for a file of its size. {cure}"
         )
     cause = complaint.rpartition("\n")[2].partition(": ")[2]
     raise SelfmodError(

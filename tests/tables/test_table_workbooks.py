@@ -74,6 +74,11 @@ def test_a_formula_gives_its_saved_value():
     assert read(xlsx([*SMALL, *([Raw(cell)] for cell in cells)])).value == [1, 2, 3]
 
 
+def test_an_xls_formula_with_no_value_is_pointed_out():
+    assert "formulas are saved as empty" in read(xls([*SMALL, ["="]])).notes
+    assert not read(xls(SMALL)).notes
+
+
 def test_several_sheets_are_a_question():
     content = xlsx(sheets={"Empty": [], "May": SMALL, "June": [["rows"], [7]]})
     with pytest.raises(Unclear) as asked:

@@ -117,6 +117,8 @@ def xls(rows, is_locked=False):
 
     def cell(row, column, value):
         place = struct.pack("<HHH", row, column, isinstance(value, date))
+        if value == "=":  # a formula that was never worked out
+            return record(6, place + b"\3\0\0\0\0\0\xff\xff" + bytes(6) + b"\3\0\x1e\1\0")
         if isinstance(value, str):
             return record(
                 0x204, place + struct.pack("<HB", len(value), 1) + value.encode("utf-16-le")
