@@ -30,6 +30,7 @@ from selfmod.tables.table import (
 
 _DELIMITERS = "\t;|,"  # the likeliest to be an accident comes last
 _DECLARED = re.compile(r'"?sep=(.)"?[;,\t]*(?=[\r\n])', re.IGNORECASE)
+_WRAPPED = re.compile(r'"(?=[^\r\n]*,)(?:[^"\r\n]|"")*+"[\r\n]')
 _SAMPLE = 200_000
 
 _NEEDS_QUOTES = re.compile(r'[,;|\t"\r\n]|^ID|^sep=')  # Excel takes a file from ID on for SYLK
@@ -55,6 +56,7 @@ def read_csv(
     """The table in the text, whichever delimiter it turns out to have."""
     text = file.table_text(remarks)
     csv.field_size_limit(MAX_FILE_BYTES)
+    text = _unwrapped(text)
     if declared := _DECLARED.match(text):
         text, delimiter = text[declared.end() :], declared[1]
     else:
@@ -67,6 +69,19 @@ def read_csv(
             require_few_enough(len(lines) - 2 * HEAD)
             yield Progress("Reading", line.number, total)
     return table_in(lines, delimiter, into, reading, remarks)
+
+
+def _unwrapped(text: str) -> str:
+    """A statement without the quotes that Excel puts around lines that it took for one cell."""
+    if not _WRAPPED.match(text):
+        return text
+    with suppress(csv.Error):
+        rows = [row or [""] for row in csv.reader(io.StringIO(text, newline=""), strict=True)]
+        if all(len(row) == 1 for row in rows):
+            inner = "\n".join(row[0] for row in rows)
+            if any(line.is_entry for line in _split_lines(inner[:_SAMPLE], ",")):
+                return inner
+    return text
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -44,8 +44,12 @@ def table_in(
     body, footer = body[:end], body[end:]
     for left_out, where in (lines[:start], "above"), (footer, "below"):
         _note_left_out(left_out, where, delimiter, remarks)
-        if day is not None and body:
-            _note_lost_rows(left_out, body, delimiter, remarks)
+        if day is not None and body and (lost := _lost_rows(left_out, body)):
+            remarks.loss(
+                f"What is left out has {count(len(lost), 'line')} like the table's rows, from "
+                f"line {lost[0].number:,}: {lost[0].shown(delimiter)}. To import another table, "
+                "save it as a file of its own."
+            )
     if has_header:
         body = _without_clutter(body, first, day, delimiter, remarks)
     require_few_enough(len(body))
@@ -122,10 +126,7 @@ def _start_of_entries(lines: list[Line], fields: Collection[str]) -> int | None:
             above = lines[starts[-1] : at]
             if _names_most(line, below) and _starts_anew(line, above, below[0], fields):
                 starts.append(at)
-    start, end = max(
-        pairwise([*starts, len(lines)]),
-        key=lambda span: sum(len(line.filled) for line in lines[slice(*span)] if line.is_entry),
-    )
+    start, end = max(pairwise([*starts, len(lines)]), key=lambda span: _size(lines[slice(*span)]))
     own = [at for at in entries if start <= at < end]
     rows = [lines[at] for at in own]
     if lines[start].is_heading and _names_most(lines[start], rows[:HEAD]):
@@ -141,6 +142,12 @@ def _start_of_entries(lines: list[Line], fields: Collection[str]) -> int | None:
             break
         start -= 1
     return start
+
+
+def _size(lines: list[Line]) -> int:
+    """The cells of a table's entries. Under a header they count for more than in a preamble."""
+    cells = sum(len(line.filled) for line in lines if line.is_entry)
+    return cells * (3 if lines[0].is_heading else 1)
 
 
 def _starts_anew(heading: Line, above: list[Line], entry: Line, fields: Collection[str]) -> bool:
@@ -226,8 +233,11 @@ def _end_of_entries(lines: list[Line], day: int) -> int:
         line = lines[at]
         stands_apart = line.follows_gap and not (last and lines[last].follows_gap)
         is_short = len(line.filled) < usual or line.cell(day) or not line.has_data
-        is_remark = line.filled == [line.cell(day)]
-        if (stands_apart and is_short) or is_remark or _is_summary(line, day):
+        is_remark = line.filled == [line.cell(day)] or line.is_rule
+        is_sum = (
+            at == last + 1 > 1 and all(map(amount_in, line.filled)) and _adds_up(line, lines[:at])
+        )
+        if (stands_apart and is_short) or is_remark or is_sum or _is_summary(line, day):
             return at
     return len(lines)
 
@@ -255,8 +265,10 @@ def _is_balance(line: Line, above: Line) -> bool:
 def _is_total(line: Line, above: list[Line]) -> bool:
     """Whether a line is labelled as a total and adds up, since Total also sells petrol."""
     label, *sums = line.filled or [""]
-    if not (_TOTAL.fullmatch(label) and all(map(amount_in, sums))):
-        return False
+    return bool(_TOTAL.fullmatch(label)) and all(map(amount_in, sums)) and _adds_up(line, above)
+
+
+def _adds_up(line: Line, above: list[Line]) -> bool:
     return any(
         _sum(above, at, mark) == total
         for at, amount in enumerate(map(amount_in, line.cells))
@@ -354,26 +366,23 @@ def _note_left_out(lines: list[Line], where: str, delimiter: str, remarks: Remar
         )
 
 
-def _note_lost_rows(lines: list[Line], body: list[Line], delimiter: str, remarks: Remarks) -> None:
-    """Count it as a loss if lines outside the table look like its rows, and not like balances."""
-    usual = _usual_filled(body)
-    least = max(min(3, usual), usual // 2)
+def _lost_rows(lines: list[Line], body: list[Line]) -> list[Line]:
+    """The lines outside a dated table that look like its rows, and not like balances."""
+    usual, day = _usual_filled(body), _day_column(body)
     lost = [
         line
         for line in lines
-        if len(line.filled) >= least and _is_transaction(line, line.number > body[0].number)
+        if len(line.filled) >= max(3, usual // 2) or line.day_column == day
+        if _is_transaction(line, may_be_pending=line.number > body[0].number)
     ]
-    above = lines[: lines.index(lost[0])] if len(lost) == 1 else []
-    is_account_summary = (
-        above and above[-1].is_heading and _BALANCE.search(" ".join(above[-1].cells))
-    )
-    if lost and not is_account_summary:
-        line = lost[0]
-        remarks.loss(
-            f"What is left out has {count(len(lost), 'line')} like the table's rows, from line "
-            f"{line.number:,}: {line.shown(delimiter)}. To import another table, save it as a "
-            "file of its own."
-        )
+    if len(lost) != 1:
+        return lost
+    above = lines[: lines.index(lost[0])][-1:]
+    if above and above[0].is_heading:
+        is_summary = bool(_BALANCE.search(" ".join(above[0].cells)))
+    else:
+        is_summary = lost[0].is_entry and lost[0].day_column != day
+    return [] if is_summary else lost
 
 
 def _is_transaction(line: Line, may_be_pending: bool) -> bool:

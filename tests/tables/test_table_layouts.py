@@ -31,6 +31,9 @@ AROUND = {
     "summary of the fields": "Category;Amount\nfood;4,50\nrent;20,00\n\n" + TABLE,
     "opening balance": HEADER + "Anfangssaldo;;;100,00\n" + BODY,
     "units": HEADER + ";;€;(EUR)\n" + BODY,
+    "a dated line above": "0123;01.01.2025;31.01.2025;2;31.01.2025;75,50\n" + TABLE,
+    "total with no label": TABLE + ";;-24,50;\n",
+    "rule and remarks": TABLE + "--------\n2 Umsätze;gezählt\n",
     "rule": HEADER + "-----;----;------;-----\n" + BODY,
     "closing balance": TABLE + "Kontostand;31.01.2025;;75,50\n",
     "closing balance, indented": TABLE + "\n;Closing balance;;75,50\n",
@@ -82,6 +85,10 @@ def test_an_odd_row_is_still_a_row(line):
         assert len(found(text)[0].rows) == 3
 
 
+def test_a_first_row_too_short_for_the_table_is_a_loss():
+    assert found("29.01.2025;5,00\n" + BODY)[1].loses
+
+
 OTHER = "Karte\nBuchungstag;Händler;Ort;Umsatz\n29.01.2025;Kino;Ulm;-9,00\n"
 
 
@@ -101,6 +108,7 @@ def test_another_table_is_a_loss(text):
         ('"Konto";"1"\n""\n"a";"b";"c";"d"\n"x";"-1,45";"";""\n"y\nz";"-2,45";"";"7"\n"w";"3,45";"";""\n', [["x", "-1,45", "", ""], ["y\nz", "-2,45", "", "7"], ["w", "3,45", "", ""]]),
         ("a;b;c\nx;1,5;y\nz;2,5\nw;3,5\n", [["x", "1,5", "y"], ["z", "2,5", ""], ["w", "3,5", ""]]),
         ('a,b,c\n2025-01-31 \t,"x \t","4.50 \t"\n2025-02-01 \t,"y \t","2.00"\t\n', [["2025-01-31", "x", "4.50"], ["2025-02-01", "y", "2.00"]]),
+        ('"date,what,n"\n"2025-01-30,""tea, hot"",4.50"\n', [["2025-01-30", "tea, hot", "4.50"]]),
         ("a;b;\n1;2;\n3;4;\n", [["1", "2"], ["3", "4"]]),
         ("a;b\n1;2;\n3;4;;\n", [["1", "2"], ["3", "4"]]),
         ("a,b,c\n'2025-01-31,'-4.50,'0012'\n", [["2025-01-31", "-4.50", "0012"]]),
