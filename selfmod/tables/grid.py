@@ -18,6 +18,7 @@ from selfmod.text import count
 
 HEAD = 200  # lines among which the header is looked for
 MAX_CELLS = 4_000_000
+_LONGEST_FOOTER = 20
 
 _TOTAL = re.compile(
     r"((grand|sub) ?)?(totals?|total[et]|totaal|sum|summ[ae]|gesamt\w*|razem|celkem|"
@@ -185,8 +186,10 @@ def _names_most(heading: Line, rows: list[Line]) -> bool:
 
 def _day_column(rows: list[Line]) -> int | None:
     """The first column of dates, in a table whose rows mostly have a date and an amount."""
-    days = Counter(line.day_column for line in rows[:HEAD] if line.is_entry)
-    return days.most_common(1)[0][0] if days and 4 * days.total() >= len(rows[:HEAD]) else None
+    entries = [at for at, line in enumerate(rows[:HEAD]) if line.is_entry]
+    if not entries or 4 * len(entries) < max(entries[-1], len(rows[:HEAD]) - _LONGEST_FOOTER):
+        return None
+    return Counter(rows[at].day_column for at in entries).most_common(1)[0][0]
 
 
 def _usual_filled(rows: list[Line]) -> int:
@@ -228,18 +231,22 @@ def _start_of_next_table(lines: list[Line], first: Line, day: int) -> int:
 def _end_of_entries(lines: list[Line], day: int) -> int:
     """The index of the footer: the lines after the last date that are no rows."""
     last = next((at for at in reversed(range(len(lines))) if _has_day(lines[at], day)), len(lines))
-    usual = _usual_filled(lines)
     for at in range(last + 1, len(lines)):
         line = lines[at]
         stands_apart = line.follows_gap and not (last and lines[last].follows_gap)
-        is_short = len(line.filled) < usual or line.cell(day) or not line.has_data
+        is_no_row = line.cell(day) or any(map(_is_label, line.filled[:1]))
         is_remark = line.filled == [line.cell(day)] or line.is_rule
         is_sum = (
             at == last + 1 > 1 and all(map(amount_in, line.filled)) and _adds_up(line, lines[:at])
         )
-        if (stands_apart and is_short) or is_remark or is_sum or _is_summary(line, day):
+        if (stands_apart and is_no_row) or is_remark or is_sum or _is_summary(line, day):
             return at
     return len(lines)
+
+
+def _is_label(cell: str) -> bool:
+    """Whether it announces a sum or a detail, as `Closing balance` and `Printed:` do."""
+    return bool(_BALANCE.search(cell) or _TOTAL.match(cell)) or cell.endswith(":")
 
 
 def _has_day(line: Line, day: int) -> bool:
@@ -388,7 +395,7 @@ def _lost_rows(lines: list[Line], body: list[Line]) -> list[Line]:
 def _is_transaction(line: Line, may_be_pending: bool) -> bool:
     """Whether it has an amount and a date, or a word for its date, and no label of a sum."""
     words = [cell for cell in line.cells if kind_of_cell(cell) == "text"]
-    if any(_BALANCE.search(word) or word.endswith(":") for word in words[:1]):
+    if words and _is_label(words[0]) and not (line.is_entry and _TOTAL.match(words[0])):
         return False
-    is_pending = may_be_pending and len(words) > 1 and not _TOTAL.match(words[0])
+    is_pending = may_be_pending and len(words) > 1
     return line.is_entry or (is_pending and "amount" in map(kind_of_cell, line.cells))

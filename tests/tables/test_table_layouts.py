@@ -89,6 +89,11 @@ def test_a_first_row_too_short_for_the_table_is_a_loss():
     assert found("29.01.2025;5,00\n" + BODY)[1].loses
 
 
+def test_rows_with_no_date_may_stand_apart():
+    text = "task,due,cost\nroof,2025-01-30,900\ndoor,2025-01-31,80\n\nfence,,20\npaint,,\n"
+    assert len(found(text)[0].rows) == 4
+
+
 OTHER = "Karte\nBuchungstag;Händler;Ort;Umsatz\n29.01.2025;Kino;Ulm;-9,00\n"
 
 
