@@ -13,7 +13,7 @@ from selfmod.folder.draft import FolderDraft
 from selfmod.folder.files import MAX_TEXT_BYTES, TextFile, is_local_only_file
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.verbs import AGENT_FILE
-from selfmod.models.attachments import TooLarge, decoded, megabytes, read_attachment
+from selfmod.models.attachments import TooLarge, decoded, megabytes, notes_on, read_attachment
 from selfmod.models.interface import Attachment, ModelInfo, Notice, prompt_tokens
 from selfmod.models.local_only import admit, is_local_only, require_may_send
 from selfmod.source.edit import layout
@@ -186,6 +186,7 @@ class FileHandler:
             yield Notice(f"The model gets only its name: {model.name} sees no {attached.kind}s.")
             return None
         admit(self._local_only, self._name, attached.text, model)
+        yield from map(Notice, notes_on(attached))
         return attached
 
 

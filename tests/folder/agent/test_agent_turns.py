@@ -405,7 +405,7 @@ def test_prose_beside_code_is_logged_and_stays_out_of_the_history(watched):
     assert copies_of("Zelda", watched.path / "inbox" / ".git") == []
 
 
-@pytest.mark.parametrize("name", ["a.csv"])
+@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
 def test_a_guessed_code_page_is_logged(watched, name):
     watched.agent("inbox", 'move(FILE, "other/")', program=ON_FILE)
     watched.put(f"inbox/{name}", "Call Müller".encode("cp1252"))
