@@ -304,9 +304,21 @@ def _without_clutter(
     if day is None:
         return body
     between = [line for line in body if _is_summary(line, day) or line.is_rule]
+    between = sorted(between + _beside_the_rows(body, header, day))
     _note_left_out(between, "between the rows of", delimiter, remarks)
     numbers = {line.number for line in between}
     return [line for line in body if line.number not in numbers]
+
+
+def _beside_the_rows(body: list[Line], header: Line, day: int) -> list[Line]:
+    """Undated lines that share no column with the rows, where some of them give balances."""
+    undated = [line for line in body if not line.cell(day) and not line.is_rule]
+    if not undated:
+        return []
+    used = {at for line in body if line.cell(day) for at, cell in enumerate(line.cells) if cell}
+    beside = [line for line in undated if not any(map(line.cell, used))]
+    balances = [at for at, name in enumerate(header.cells) if _BALANCE.search(name)]
+    return beside if any(line.cell(at) for line in beside for at in balances) else []
 
 
 def _has_only_units(line: Line, below: Line) -> bool:

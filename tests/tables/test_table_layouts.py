@@ -94,6 +94,11 @@ def test_rows_with_no_date_may_stand_apart():
     assert len(found(text)[0].rows) == 4
 
 
+def test_balances_in_columns_of_their_own_are_no_rows():
+    table, remarks = found("date,n,End balance,Terms\n2025-01-30,4.50,,\n,,95.50,\n,,,Ask us\n")
+    assert len(table.rows) == 1 and "Left out 2 lines" in "".join(remarks.notes.values())
+
+
 OTHER = "Karte\nBuchungstag;Händler;Ort;Umsatz\n29.01.2025;Kino;Ulm;-9,00\n"
 
 
