@@ -180,7 +180,5 @@ class AskedImport:
 
 
 def rows_added(added: int, skipped: int, into: str) -> str:
-    """The line that closes an import. Scripts may read its first sentence."""
-    rows = "That row was" if skipped == 1 else "Those were"
-    why = f" {rows} there already, or imported before." * bool(skipped)
-    return f"Added {count(added, 'row')} to {into}, skipped {skipped:,}.{why}"
+    """The line that closes an import, which scripts may read."""
+    return f"Added {count(added, 'row')} to {into}, skipped {skipped:,}."

@@ -44,8 +44,6 @@ def import_(call: Invocation) -> int:
         return 1
     if imported.outcome.status in ("saved", "unchanged"):
         front.screen.say(rows_added(imported.added, imported.skipped, options.into))
-        if imported.skipped and not imported.added:
-            front.screen.say("`--all` takes every row regardless.", "faint")
     front.display.ended(imported.outcome)
     return imported.outcome.exit_status
 
