@@ -53,6 +53,8 @@ def export(call: Invocation) -> int:
     file = None if arguments.file in (None, "-") else Path(arguments.file).expanduser()
     steps = export_table(call.program, arguments.name, file, arguments.format)
     table = display.follow(steps, "Writing the rows")
+    for note in table.notes:
+        display.status.say(note, "warning")
     if file:
         replaced = " What it held was replaced." * table.has_replaced_file
         display.status.say(f"Wrote {count(table.rows, 'row')} to {file}.{replaced}")
