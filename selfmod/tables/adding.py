@@ -22,6 +22,7 @@ from selfmod.tables.repeats import NewRow, RowComparer, new_rows
 from selfmod.tables.rows import Row, RowFitter, key_columns
 from selfmod.tables.shape import Shape
 from selfmod.tables.spelling import Spelling
+from selfmod.tables.statement import adapt_statement
 from selfmod.tables.table import (
     Cell,
     Destination,
@@ -37,7 +38,7 @@ from selfmod.tables.tasks import adapt_tasks
 
 # From a table of a kind that it knows to one with the collection's fields, or else to None.
 Adapter = Callable[[Table, Destination, Reading, Remarks], Table | None]
-ADAPTERS: list[Adapter] = [adapt_contacts, adapt_tasks, adapt_notes]
+ADAPTERS: list[Adapter] = [adapt_statement, adapt_contacts, adapt_tasks, adapt_notes]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,292 @@
+"""Bank, card and wallet statements into lists of expenses and of transactions."""
+
+import io
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from tables_harness import EXPENSES, IMPORTS, data_of, exported, imported, names_of
+
+from selfmod.errors import SelfmodError
+from selfmod.source.syntax.outline import Outline
+from selfmod.tables.adding import ImportRequest, PastImports, rows_to_add
+from selfmod.tables.input_file import InputFile
+from selfmod.tables.reading import Reading, Unclear
+from selfmod.tables.table import Remarks
+from selfmod.turn.events import follow
+
+ASSISTANT = (Path(__file__).parents[2] / "seeds" / "assistant.py").read_text()
+LEDGER = "@dataclass\nclass Row:\n    date: date\n    amount: Decimal\n    description: str\n"
+
+
+def dated(header, *rows):
+    """A file with a date at the start of each row."""
+    delimiter = ";" if ";" in header else ","
+    lines = (f"2026-03-{day:02}{delimiter}{row}" for day, row in enumerate(rows, 1))
+    return "\n".join([header, *lines]).lstrip() + "\n"
+
+
+def expenses(content, reading=None, source=EXPENSES, into="expenses"):
+    reading = reading or Reading()
+    return imported(content, source, into, renames=reading.columns, spending=reading.spending)
+
+
+def amounts(result):
+    return " ".join(str(row.amount) for row in result.value)
+
+
+def question(content, reading=None, **place):
+    with pytest.raises(Unclear) as raised:
+        expenses(content, reading, **place)
+    return raised.value
+
+
+def answer(unclear, words):
+    [choice] = [choice for choice in unclear.choices if words in choice.label]
+    return choice.reading
+
+
+class Months:
+    """Imports into the empty seed, each of which knows what the earlier ones did."""
+
+    def __init__(self):
+        self.past = PastImports()
+
+    def add(self, content, reading=None):
+        source, file = IMPORTS + EXPENSES, InputFile.piped(io.BytesIO(content.encode()), None)
+        order = ImportRequest(file, "csv", "expenses", reading=reading or Reading())
+        added = follow(rows_to_add(order, Outline(source), data_of(source), self.past, Remarks()))
+        rows = [*self.past.rows, *(new.fingerprint for new in added.rows)]
+        self.past = PastImports(rows, {**self.past.readings, added.layout: added.reading})
+        return " ".join(new.row.item.items[1].text for new in added.rows)
+
+
+CLEAR = {
+    "a pair": (dated("Date,Description,Withdrawals,Deposits", "Bakery,6.20,", 'Work,,"1,500.00"'), "6.20 -1500.00"),
+    "a pair with zeros": (dated("Date,Details,Money In,Money Out", "a,0.00,6.20", "b,9.00,0.00"), "6.20 -9.00"),
+    "a signed pair": (dated("Datum;Text;Soll;Haben", "a;-6,20;", "b;;9,00"), "6.20 -9.00"),
+    "negative credits": (dated("Date,Description,Debit,Credit", "a,6.20,", "b,,-9.00"), "6.20 -9.00"),
+    "a reversal": (dated("Date,Description,Debit,Credit", "a,1,", "b,2,", "c,3,", "c,-3,"), "1 2 3 -3"),
+    "mostly negative": (dated("Date,Payee,Amount", "a,-1", "b,-2", "c,-3", "d,50"), "1 2 3 -50"),
+    "CR": (dated("Date,Description,Amount", "Shoes,80.00", "Shoes,80.00 CR"), "80.00 -80.00"),
+    "CR in the fields": ("day,amount,category,what\n2026-03-01,80.00,a,b\n2026-03-02,80.00 CR,a,b\n", "80.00 -80.00"),
+    "DR": (dated("Date,Description,Amount", "a,8.00 DR", "b,9.00"), "8.00 -9.00"),
+    "CR apart": (dated("Date,Description,Amount,", "a,£5.00,", 'b,"+ £900.00",CR'), "5.00 -900.00"),
+    "a plus among none": (dated("Date,Description,Amount", "a,5.00", "b,+9.00"), "5.00 -9.00"),
+    "plus and minus": (dated("Date,Note,Amount", "a,- $5.00", "b,+ $9.00"), "5.00 -9.00"),
+    "a direction": (dated("Datum;Omschrijving;Af Bij;Bedrag (EUR)", "a;Af;1,25", "b;Bij;2,00"), "1.25 -2.00"),
+    "letters": (dated("Tag;Text;Umsatz;X", "a;1,25;S", "b;2,00;H"), "1.25 -2.00"),
+    "a direction and signs": (dated("Date,Type,Memo,Amount", "DEBIT,a,-1", "CREDIT,b,2"), "1 -2"),
+    "a direction and a reversal": (dated("Date,Type,Memo,Amount", "DEBIT,a,1", "DEBIT,a,4", "DEBIT,a,-4", "CREDIT,b,2"), "1 4 -4 -2"),
+    "a card": (dated("Date,Card No,Merchant,Amount", "1234,a,1", "1234,b,2", "1234,c,3", "1234,d,-1"), "1 2 3 -1"),
+    "a repayment": (dated("Date,Merchant,Amount", "a,1", "b,2", "c,3", "PAYMENT - THANK YOU,-6"), "1 2 3 -6"),
+    "a bank account": (dated("Buchungstag;Verwendungszweck;IBAN;Betrag", "a;DE02;-1,00"), "1.00"),
+    "a foreign amount": (dated("Date,Description,Original Amount,Amount", "a,-9.00,-1", "b,,-2", "c,,-3"), "1 2 3"),
+    "a billed amount": (dated("Date,Description,Amount,Billing Amount", "a,-9.00,-1", "b,-2,-2", "c,-3,-3"), "1 2 3"),
+    "a fee on top": (dated("Date,Description,Amount,Fee,Balance", "a,-1,0,99", "b,-9,0.5,89.5", "c,-2,0,87.5"), "1 9.5 2"),
+    "a fee within": (dated("Date,Description,Amount,Fee,Balance", "a,-1,0,99", "b,-9,0.5,90", "c,-2,0,88"), "1 9 2"),
+    "no header": (dated("", "Shop,-1.50,98.50", "Cafe,-2.25,96.25", "Work,50.00,146.25", "Bus,-1.00,145.25"), "1.50 2.25 -50.00 1.00"),
+    "no header and a pair": (dated("", "Shop,1.50,,98.50", "Cafe,2.25,,96.25", "Work,,50.00,146.25"), "1.50 2.25 -50.00"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CLEAR)
+def test_a_clear_statement_needs_no_flag(name):
+    content, wanted = CLEAR[name]
+    result = expenses(content)
+    assert amounts(result) == wanted and not result.loses
+
+
+UNCLEAR = {
+    "a tie": (dated("Date,Description,Amount", "a,-1", "b,2"), "negative amounts", "1 -2"),
+    "savings": (dated("Date,Text,Amount,Balance", "a,1,1", "b,2,3", "c,3,6", "d,-4,2"), "negative amounts", "-1 -2 -3 4"),
+    "no signs": (dated("Date,Description,Amount", "a,1", "b,2", "c,3", "d,4"), "positive amounts", "1 2 3 4"),
+    "negative fields": ("day,amount,category,what\n" + "2026-03-01,-1,a,b\n" * 4, "negative amounts", "1 1 1 1"),
+    "two values": (dated("Date,Card,Text,Retning,Amount", *["1,a,Ud,1"] * 3, "1,b,Ind,2"), '"Ud" is money out', "1 1 1 -2"),
+    "a means of payment": (dated("Date,Item,Method,Amount", "a,Debit,1", "b,Credit,2", "c,Debit,3"), "positive amounts", "1 2 3"),
+    "a third direction": (dated("Date,Text,Direction,Amount", "a,out,1", "b,in,2", "c,swap,3"), "money in", "1 -2 -3"),
+    "a fee": (dated("Date,Text,Amount,Fee", "a,-1,", "b,-2,0.50", "c,-3,"), "on top", "1 2.50 3"),
+    "other money": (dated("Date,Text,Amount,Extra", "a,-1,", "b,-2,0.50", "c,-3,"), "leave out", "1 2 3"),
+    "two amounts": (dated("Date,Text,Amount,Total", "a,-1,-2", "b,-2,-3", "c,-3,-4"), "`Total`", "2 3 4"),
+    "half a pair": (dated("Date,Text,Debit,Tulo", "a,1.00,", "b,,2.00"), "out under `Debit`", "1.00 -2.00"),
+    "an unnamed pair": (dated("", "Shop,,1.50", "Work,50.00,"), "out under `column 4`", "1.50 -50.00"),
+    "currencies": (dated("Date,Text,Debit,Currency", "a,1,EUR", "b,2,USD"), "only USD", "2"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", UNCLEAR)
+def test_an_unclear_statement_asks_once_and_next_month_does_not(name):
+    content, words, wanted = UNCLEAR[name]
+    unclear, months = question(content), Months()
+    assert len(unclear.sample) > 2
+    assert months.add(content, answer(unclear, words)) == wanted
+    assert months.add(content.replace("2026-03", "2026-04")) == wanted
+
+
+def test_sales_with_a_refund_are_asked_about_with_rows_of_both_signs():
+    rows = [f"Sale,{number}" for number in range(1, 9)]
+    sample = question(dated("Date,Text,Amount", *rows, "Refund,-5")).sample
+    assert {"1", "-5"} <= {row[2] for row in sample}
+
+
+def test_what_a_file_showed_serves_a_short_one_but_not_one_that_contradicts_it():
+    months, header = Months(), "Date,Description,Amount"
+    months.add(dated(header, "a,-1", "b,-2", "c,-3", "d,-4"))
+    assert months.add(dated(header, "e,-5", "f,6")) == "5 -6"
+    with pytest.raises(Unclear):
+        months.add(dated(header, "g,1", "h,2", "i,3", "j,4"))
+
+
+def test_a_new_value_of_a_direction_is_asked_about():
+    months, header = Months(), "Date,Text,Kind,Amount"
+    months.add(dated(header, "a,Buy,1"), Reading((("Kind", "direction:-Buy,+Back"),)))
+    with pytest.raises(Unclear, match="Gift") as raised:
+        months.add(dated(header, "b,Back,2", "c,Gift,3"))
+    reading = answer(raised.value, "money in")
+    assert months.add(dated(header, "b,Back,2", "c,Gift,3", "d,Buy,4"), reading) == "-2 -3 4"
+
+
+def test_marks_hold_whatever_the_flag_says():
+    content = dated("Date,Description,Amount", "a,80.00", "a,80.00 CR")
+    assert amounts(expenses(content, Reading(spending="positive"))) == "80.00 -80.00"
+
+
+def test_the_notes_give_the_columns_and_the_totals():
+    result = expenses(
+        dated("Date,Details,Out,In,Balance", "a,6.20,,1", "b,1.00,,2", "c,,1500.00,3")
+    )
+    assert "day from `Date`; amount from `Out`, `In`; what from `Details`" in result.notes
+    assert "Left out: `Balance`." in result.notes
+    assert "Money out: 7.20 in 2 rows. Money in: 1,500.00 in 1 row." in result.notes
+    assert [row.category for row in result.value] == ["uncategorised", "uncategorised", "money in"]
+
+
+def test_the_seed_keeps_money_in_apart(capsys):
+    program = names_of(EXPENSES)
+    program["expenses"] += expenses(CLEAR["a pair"][0]).value
+    program["month"]("2026-03")
+    assert capsys.readouterr().out.splitlines() == [
+        "money in: -1500.00",
+        "uncategorised: 6.20",
+        "2026-03 in all: 6.20 out, 1500.00 in, -1493.80 net",
+    ]
+
+
+def test_rows_that_are_not_booked_are_left_out_and_named():
+    result = expenses(
+        "Date,Description,Debit,Credit,Status\nPending,a,1.00,,\n2026-03-01,Opening balance,,50.00,\n"
+        "2026-03-02,b,2.00,,Declined\n2026-03-03,New Balance,3.00,,Posted\n2026-03-04,Total,4.00,,Posted\n"
+    )
+    assert amounts(result) == "3.00 4.00"
+    assert "2 rows as pending, declined or reverted, from line 2" in result.notes
+    assert "1 row with only a balance or a total, from line 3" in result.notes
+
+
+def test_an_amount_with_no_date_is_a_loss():
+    result = expenses("Date,Text,Debit\n2026-03-01,a,1.00\n,b,2.00\n2026-03-02,c,3.00\n")
+    assert result.loses and "no date, from line 3" in result.notes
+
+
+def test_a_bad_cell_is_named_by_its_line_and_its_own_column():
+    content = dated("Date,Text,Paid out,Status", "a,1.00,Pending", "b,2.00,", "c,2.x0,", "d,3.00,")
+    with pytest.raises(SelfmodError, match=r'Line 4, `Paid out`: "2\.x0" is not a number'):
+        expenses(content)
+
+
+def test_unsigned_amounts_whose_balance_goes_both_ways_are_refused():
+    with pytest.raises(SelfmodError, match="goes both up and down"):
+        expenses(dated("Date,Text,Amount,Balance", "a,1,99", "b,2,97", "c,5,102", "d,3,99"))
+
+
+def test_money_in_can_be_left_out():
+    result = expenses(CLEAR["a pair"][0], Reading((("Deposits", ""),)))
+    assert amounts(result) == "6.20" and "1 row of money in" in result.notes
+
+
+def test_the_day_is_the_transactions_own():
+    header = "Value date,Posted Date,Transaction Date,Text,Debit\n"
+    rows = "2026-03-03,2026-03-02,2026-03-01 10:15,a,1\n2026-03-06,2026-03-05,,b,2\n"
+    result = expenses(header + rows)
+    assert [row.day for row in result.value] == [date(2026, 3, 1), date(2026, 3, 5)]
+    assert not result.loses
+
+
+def test_the_text_has_the_other_party_and_the_description():
+    header = "Buchungsdatum;Zahlungspflichtige*r;Zahlungsempfänger*in;Verwendungszweck;Betrag (€)"
+    result = expenses(dated(header, "Ann;Bäcker;Brot;-3,00", "Firma;Ann;Firma  März;900,00"))
+    assert [row.what for row in result.value] == ["Bäcker, Brot", "Firma März"]
+
+
+def test_equal_rows_of_two_cards_are_both_taken_but_a_row_number_tells_nothing():
+    months, header = Months(), "ID,Date,Card No,Text,Debit\n"
+    assert months.add(header + "1,2026-03-01,1111,Bus,2\n") == "2"
+    assert months.add(header + "1,2026-03-01,2222,Bus,2\n") == "2"
+    assert months.add(header + "7,2026-03-01,2222,Bus,2\n") == ""
+
+
+def test_the_account_above_the_table_tells_rows_apart_but_its_balance_does_not():
+    months, table = Months(), "\nDate,Text,Debit\n2026-03-01,Bus,2\n"
+    assert months.add("Account balance: 1234567.50\nAccount number: 11112222\n" + table) == "2"
+    assert months.add("Account balance: 7654321.50\nAccount number: 11112222\n" + table) == ""
+    assert months.add("Account balance: 7654321.50\nAccount number: 33334444\n" + table) == "2"
+
+
+def test_the_default_seed_keeps_currencies():
+    result = expenses(UNCLEAR["currencies"][0], source=ASSISTANT, into="money")
+    assert [(row.what, row.amount, row.currency, row.paid_by) for row in result.value] == [
+        ("a", 1, "EUR", "me"),
+        ("b", 2, "USD", "me"),
+    ]
+
+
+def test_a_currency_that_may_be_another_amounts_is_asked_about():
+    content = dated("Date,Text,Foreign amount,Currency,Debit", "a,9.00,USD,8.00", "b,,,2.00")
+    unclear = question(content, source=ASSISTANT, into="money")
+    result = expenses(content, answer(unclear, "all in one"), ASSISTANT, "money")
+    assert [row.currency for row in result.value] == ["", ""]
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [("a pair", "-6.20 1500.00"), ("a card", "1 2 3 -1"), ("CR", "-80.00 80.00")],
+)
+def test_a_ledger_keeps_signs_and_takes_credit_minus_debit(name, wanted):
+    source = LEDGER + "ledger: list[Row] = []"
+    assert amounts(expenses(CLEAR[name][0], source=source, into="ledger")) == wanted
+
+
+def test_a_collection_whose_spending_is_negative_stays_so():
+    held = [{"day": "2026-01-01", "cost": -number, "note": "x"} for number in range(1, 5)]
+    result = expenses(
+        dated("Date,Payee,Out,In", "a,6,", "b,,9"), source=f"costs = {held}", into="costs"
+    )
+    assert result.value[4:] == [
+        {"day": "2026-03-01", "cost": -6, "note": "a"},
+        {"day": "2026-03-02", "cost": 9, "note": "b"},
+    ]
+
+
+def test_money_in_does_not_turn_a_collections_signs():
+    held = "Expense(date(2026, 1, 1), Decimal(-1), 'money in', 'x'),"
+    source = EXPENSES.replace("list[Expense] = []", f"list[Expense] = [{held * 4}]")
+    assert amounts(expenses(CLEAR["a pair"][0], source=source)).endswith(" 6.20 -1500.00")
+
+
+@pytest.mark.parametrize("format", ["csv", "json"])
+def test_an_export_with_refunds_comes_back_as_it_was(format):
+    rows = "Expense(date(2026, 1, 1), Decimal('4.50'), '', 'a  b'), Expense(date(2026, 1, 2), Decimal('-9'), 'x', 'pending')"
+    source = EXPENSES.replace("list[Expense] = []", f"list[Expense] = [{rows}]")
+    result = imported(exported(source, format, "expenses"), EXPENSES, "expenses", format)
+    assert repr(result.value) == repr(names_of(source)["expenses"]) and not result.notes
+
+
+def test_json_numbers_are_exact():
+    content = '[{"Date": "2026-03-01", "Payee": "a", "Debit": 1.234}]'
+    assert imported(content, EXPENSES, "expenses", "json").value[0].amount == Decimal("1.234")
+
+
+def test_other_tables_pass_through():
+    source = 'runs = [{"day": date(2026, 1, 1), "km": 5, "note": "x"}]'
+    result = imported(dated("day,km,note,Status", "-3,a,pending"), source, "runs")
+    assert result.value[1] == {"day": date(2026, 3, 1), "km": -3, "note": "a", "Status": "pending"}
