@@ -116,6 +116,8 @@ class MoneyList:
 
     def held_amounts(self) -> list[Decimal]:
         """The latest amounts that it has, but for those that say that they are money in."""
+        if "paid_by" in self.shapes:
+            return []  # what someone paid is positive, however much money came in
         key, amounts = Value("str", self.fields["amount"]), []
         for item in self._items[-SAMPLE:]:
             amount = item.entries().get(key) if item.keys else None
@@ -327,9 +329,10 @@ class StatementConversion:
         if len(way.names) == 1 and any(heading_says("credit", name) for name in dropped):
             unpaid = (at for at in statement.rows if not statement.number(way.names[0], at))
             self._leave_out(unpaid, "of money in")
-        self._leave_out(
-            self._rows_without(way.names, "[^-]"), f"with nothing in {listed(way.names)}"
-        )
+        empty = self._rows_without(way.names, "[^-]")
+        others = [name for name in statement.having("unknown money") if name not in way]
+        has_money = any(statement.number(name, at) for name in others for at in empty)
+        self._leave_out(empty, f"with nothing in {listed(way.names)}", is_loss=has_money)
         self._leave_out(
             self._rows_without(days, "[^-]"), "with an amount but no date", is_loss=True
         )

@@ -200,8 +200,10 @@ def amount_columns(statement: Statement) -> AmountColumns | None:
     if ways and not _filled(statement, [name for way in ways for name in way.names]):
         _require_header_to_fit(statement, ways[0], unknown)
     ways = [way for way in ways if not _missed(statement, way) and not _overlaps(statement, way)]
+    if not ways and (found := _way_by_content(statement, unknown)):
+        ways = [found]
     if not ways:
-        return _way_by_content(statement, unknown)
+        return None
     if len({tuple(_sizes(statement, way)) for way in ways}) > 1:
         ways = _best(statement, ways)
     if len({tuple(_sizes(statement, way)) for way in ways}) > 1:
@@ -335,7 +337,7 @@ def _require_explained(statement: Statement, way: AmountColumns, unknown: list[s
             statement.roles[column] = "balance"
     proved = {at for name in statement.having("balance") for at in _steps(statement, name, sizes)}
     for column in statement.having("unknown money", *([] if has_cents else ["unknown number"])):
-        numbers = [abs(number) for number in statement.numbers(column)]
+        numbers = [abs(number) for number in statement.numbers(column) if column not in way]
         differing = {at for at, number in enumerate(numbers) if number not in (0, sizes[at])}
         if differing and 2 * len(differing & proved) <= len(differing):
             choices = [
@@ -351,7 +353,8 @@ def _require_explained(statement: Statement, way: AmountColumns, unknown: list[s
 def _way_by_content(statement: Statement, unknown: list[str]) -> AmountColumns | None:
     """The amounts' columns where the headings do not tell."""
     named = statement.having("amount", "debit", "credit")
-    columns = _filled(statement, [*unknown, *named, *statement.having("fee", "foreign")])[:8]
+    others = [name for name in statement.having("fee", "foreign") if name not in statement.given]
+    columns = _filled(statement, [*unknown, *named, *others])[:8]
     pairs = [
         AmountColumns("", debit, credit)
         for debit, credit in permutations(columns, 2)

@@ -115,7 +115,7 @@ WORDS = {
         reserverat, reservert, prel, blokada, oczekując*, в обработке, отклон*, отмен*, 关闭, 失败,
         处理中, 等待付款""",
     "pending": """=pending, =declined, =reverted, =vorgemerkt, =umsatz vorgemerkt, =en attente,
-        =pendiente, =pendente, =reserverat, =reservert""",
+        =pendiente, =pendente, =reserverat, =reservert, =в обработке""",
     "only a balance": """opening balance, closing balance, beginning balance, balance as of,
         balance as at, saldo per, saldo al, saldo em, solde au, kontostand am, starting balance,
         ending balance, previous balance, =balance forward, brought forward, carried forward,

@@ -290,3 +290,28 @@ def test_other_tables_pass_through():
     source = 'runs = [{"day": date(2026, 1, 1), "km": 5, "note": "x"}]'
     result = imported(dated("day,km,note,Status", "-3,a,pending"), source, "runs")
     assert result.value[1] == {"day": date(2026, 3, 1), "km": -3, "note": "a", "Status": "pending"}
+
+
+def test_an_unnamed_fee_is_asked_about_although_the_balance_finds_the_amounts():
+    rows = "a,-1.00,,99.00", "b,-2.00,,97.00", "c,-3.00,,94.00", "d,-4.00,0.50,89.50"
+    content = dated("", *rows)
+    assert amounts(expenses(content, answer(question(content), "a fee"))) == "1.00 2.00 3.00 4.50"
+
+
+def test_one_of_two_columns_of_amounts_can_be_chosen():
+    content = dated("Date,Text,CAD$,USD$", "a,-1.00,", "b,,-2.00")
+    reading = answer(question(content), "under `CAD$`, without").then(Reading(spending="negative"))
+    result = expenses(content, reading)
+    assert amounts(result) == "1.00" and "1 row with nothing in" in result.notes
+
+
+def test_a_pending_row_that_the_balance_builds_on_is_booked():
+    rows = "a,5,,Completed,-5", "b,,5,Pending,0", "c,2,,Completed,-2", "d,1,,Pending,-3"
+    assert amounts(expenses(dated("Date,Name,Debit,Credit,Status,Balance", *rows))) == "5 -5 2"
+
+
+def test_money_in_does_not_turn_the_default_seeds_signs():
+    held = "Payment('x', Decimal(-1), date(2026, 1, 1))," * 4
+    source = ASSISTANT.replace("list[Payment] = []", f"list[Payment] = [{held}]")
+    result = expenses(CLEAR["a pair"][0], source=source, into="money")
+    assert amounts(result).endswith(" 6.20 -1500.00")
