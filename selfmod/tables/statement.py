@@ -1,7 +1,12 @@
 """The adapter from a bank, card or wallet statement to a list with a day, an amount and a text.
 
-`statement_columns` finds what each column holds, `statement_signs` which way the money went, and
-`statement_words` has the vocabulary of both. None of them guesses: in doubt they raise `Unclear`.
+In doubt its parts raise `Unclear`:
+
+    statement_columns   what each column holds, and which have the amounts
+    statement_rows      which rows are booked
+    statement_signs     which way the money went
+    statement_text      a row's words, and what else tells it from an equal one
+    statement_words     the vocabulary of them all
 """
 
 import re
@@ -19,20 +24,22 @@ from selfmod.tables.spelling import ExactNumber, Spelling, amount_in
 from selfmod.tables.statement_columns import (
     DATES,
     SAMPLE,
+    TEXTS,
     ZERO,
     AmountColumns,
     Statement,
     amount_columns,
     is_proved,
 )
+from selfmod.tables.statement_rows import RowFilter
 from selfmod.tables.statement_signs import (
-    TEXTS,
     SignReader,
     clear_sign,
     direction_column,
     looks_positive,
     usual_sign,
 )
+from selfmod.tables.statement_text import balances, descriptions, references
 from selfmod.tables.statement_words import currency_in, heading_says, says
 from selfmod.tables.table import (
     BadRow,
@@ -45,16 +52,11 @@ from selfmod.tables.table import (
     named_cells,
     quoted,
 )
-from selfmod.text import count, one_line
+from selfmod.text import count
 
 _MONEY_IN, _NO_CATEGORY = "money in", "uncategorised"
 # A spare column with one of these roles has a say in a row's amount or text, or in its being there.
 _TELLING = *AmountColumns._fields, "direction", "fee", "status", "currency", "payee", "only"
-_ACCOUNT = re.compile(
-    r"(?:\b(?:account|card|konto|iban|compte|cuenta|conto|rekening)(?: ?(?:number|no|nr|nummer))?"
-    r"|[卡账]号)[\W_]{1,6}(?!\d{4}-\d\d-\d\d)([A-Z]{0,2}\d[\d*X -]{5,}\d)(?![.,/]?\d\d?\b[.,/]|\d)",
-    re.IGNORECASE,
-)
 
 
 def adapt_statement(
@@ -165,9 +167,8 @@ class StatementConversion:
     def changes_nothing(self) -> bool:
         """Whether the table has the collection's own fields, and the collection's signs."""
         statement, target = self._statement, self._target
-        if not statement.is_plain or (
-            target.category not in ("", *self._own) and self._needs_category
-        ):
+        lacks_category = target.category not in ("", *self._own) and target.needs(target.category)
+        if lacks_category or not statement.is_plain:
             return False
         column = self._own[target.fields["amount"]]
         if any(_mark(text) in ("CR", "DR") for text in statement.texts(column)):
@@ -178,10 +179,6 @@ class StatementConversion:
             return True
         numbers = statement.numbers(column)
         return self._earlier.spending != "negative" and looks_positive(statement, numbers)
-
-    @property
-    def _needs_category(self) -> bool:
-        return self._target.needs(self._target.category)
 
     def _is_like_held(self, column: str) -> bool:
         """Whether the file is mostly negative, like every one of the few items so far."""
@@ -194,13 +191,14 @@ class StatementConversion:
         days = self._date_columns()
         if not days or not (statement.is_named or statement.having(*TEXTS, "payer", "reference")):
             return None
+        booked = RowFilter(statement, self._reading, self._remarks)
         if not statement.is_plain:
-            self._leave_out_unbooked(days)
+            booked.leave_out_unbooked(days)
         way = self._amounts_in()
         if way is None and statement.rows:
             return None
         if way and not statement.is_plain:
-            self._leave_out_incomplete(days, way)
+            booked.leave_out_incomplete(days, way)
         if way is None or not statement.rows:
             return Table([])
         columns: dict[str, Iterable[Cell]] = {}
@@ -224,8 +222,8 @@ class StatementConversion:
             rows=rows,
             lines=[self._source.lines[at] for at in statement.rows] if self._source.lines else (),
             incidental=(self._target.category,) if self._target.category in columns else (),
-            references=self._references(clocks),
-            balances=self._balances(),
+            references=references(statement, clocks),
+            balances=balances(statement),
         )
 
     def _date_columns(self) -> list[str]:
@@ -241,74 +239,6 @@ class StatementConversion:
     def _cells(self, column: str) -> list[Cell]:
         return [named_cells(self._source.rows[at]).get(column) for at in self._statement.rows]
 
-    def _texts(self, column: str) -> list[str]:
-        return list(map(self._statement.texts(column).__getitem__, self._statement.rows))
-
-    def _leave_out(self, rows: Iterable[int], reason: str, is_loss: bool = False) -> None:
-        if gone := set(rows):
-            statement, first = self._statement, min(gone)
-            statement.rows = [at for at in statement.rows if at not in gone]
-            cells = filter(None, self._source.sample([first])[1])
-            (self._remarks.loss if is_loss else self._remarks.note)(
-                f"Left out {count(len(gone), 'row')} {reason}, from {self._source.place(first)}: "
-                f"{quoted(one_line(', '.join(cells)))}."
-            )
-
-    def _rows_where(self, columns: Iterable[str], test: Callable[[str], object]) -> set[int]:
-        statement, rows = self._statement, set[int]()
-        for column in columns:
-            if found := set(filter(test, statement.values(column))):
-                texts = statement.texts(column)
-                rows.update(at for at in statement.rows if texts[at] in found)
-        return rows
-
-    def _leave_out_unbooked(self, days: list[str]) -> None:
-        statement, where = self._statement, self._rows_where
-        for column in statement.having("only"):
-            others = set(statement.values(column)) - set(column.partition(":")[2].split(","))
-            reason = f"with another `{statement.heading(column)}`"
-            self._leave_out(where([column], others.__contains__), reason)
-        statuses = statement.having("status")
-        unbooked = where(statuses, _saying("unbooked"))
-        unbooked |= where(days, lambda text: text[:1].isalpha() and says("unbooked", text))
-        unbooked |= where(statement.having("type", "unknown"), _saying("pending"))
-        self._leave_out(
-            unbooked - self._moving_the_balance(unbooked), "as pending, declined or reverted"
-        )
-        undated = self._rows_without(days, r"\d")
-        columns = [statement.texts(column) for column in statement.roles] if undated else []
-        totals = {at for at in undated if any(says("total", texts[at]) for texts in columns)}
-        totals |= where(statement.having(*TEXTS), _saying("only a balance"))
-        self._leave_out(totals, "with only a balance or a total")
-        for column in [] if statuses else statement.having("booking date")[:1]:
-            # Rows that wait to be booked are the newest, so they are together at one end.
-            waiting = self._rows_without([column], ".") - undated
-            dated = [at for at in statement.rows if at not in undated]
-            ends = set(dated[: len(waiting)]), set(dated[-len(waiting) :])
-            if waiting in ends and len(waiting) < len(dated):
-                self._leave_out(waiting, f"as not yet booked, with no `{column}`")
-        for column in statuses:
-            if 1 < len(values := [*filter(None, statement.values(column))]) < 6:
-                kept = ", ".join(map(quoted, values))
-                self._remarks.note(f"Rows whose `{column}` is any of {kept} are taken as booked.")
-
-    def _moving_the_balance(self, rows: set[int]) -> set[int]:
-        """Those that lie among booked rows with a balance of their own, as PayPal's holds do."""
-        statement = self._statement
-        booked = [at for at in statement.rows if at not in rows]
-        for column in statement.having("balance")[:1] if booked else ():
-            totals = statement.texts(column)
-            inner = (at for at in rows if booked[0] < at < booked[-1])
-            return {at for at in inner if totals[at] not in ("", totals[at - 1], totals[at + 1])}
-        return set()
-
-    def _rows_without(self, columns: list[str], pattern: str) -> set[int]:
-        """The rows in which none of the columns has a match."""
-        rows, search = self._statement.rows, re.compile(pattern).search
-        for texts in map(self._statement.texts, columns):
-            rows = [at for at in rows if not search(texts[at])]
-        return set(rows)
-
     def _amounts_in(self) -> AmountColumns | None:
         statement = self._statement
         if statement.is_plain:
@@ -322,38 +252,17 @@ class StatementConversion:
         is_debit = self._target.is_spending and _is_debit(statement.heading(column))
         return AmountColumns(debit=column) if is_debit else way
 
-    def _leave_out_incomplete(self, days: list[str], way: AmountColumns) -> None:
-        statement = self._statement
-
-        dropped = [name for name, new in self._reading.columns if not new]
-        if len(way.names) == 1 and any(heading_says("credit", name) for name in dropped):
-            unpaid = (at for at in statement.rows if not statement.number(way.names[0], at))
-            self._leave_out(unpaid, "of money in")
-        empty = self._rows_without(way.names, "[^-]")
-        others = [name for name in statement.having("unknown money") if name not in way]
-        has_money = any(statement.number(name, at) for name in others for at in empty)
-        self._leave_out(empty, f"with nothing in {listed(way.names)}", is_loss=has_money)
-        self._leave_out(
-            self._rows_without(days, "[^-]"), "with an amount but no date", is_loss=True
-        )
-        direction, _ = direction_column(statement)
-        if way.amount and direction and statement.roles[direction] == "direction":
-            neither = self._rows_where(
-                [direction], lambda text: text == "/" or says("neither", text)
-            )
-            self._leave_out(neither, f"that `{direction}` calls neither money out nor money in")
-
     def _currencies(self, way: AmountColumns) -> dict[str, list[str]]:
         """The cells for a `currency` field. With no such field, all must be in one currency."""
         statement, field = self._statement, self._target.currency
         if stated := currency_in(statement.heading(way.names[0])):
             codes = [stated] * len(statement.rows)
         elif column := self._currency_column(way):
-            codes = self._texts(column)
+            codes = statement.booked(column)
             self._require_one_meaning(column, codes, way)
             self._used |= {field: [column]} if field else {}
         elif field:
-            rows = zip(*map(self._texts, way.names), strict=True)
+            rows = zip(*map(statement.booked, way.names), strict=True)
             codes = [next(filter(None, map(_currency, row)), "") for row in rows]
         return {field: codes} if field else {}
 
@@ -397,7 +306,7 @@ class StatementConversion:
         if not column:
             return [ZERO] * len(self._statement.rows)
         numbers = []
-        for at, text in zip(self._statement.rows, self._texts(column), strict=True):
+        for at, text in zip(self._statement.rows, self._statement.booked(column), strict=True):
             try:
                 numbers.append(self._number(text, column))
             except BadRow as error:
@@ -405,7 +314,7 @@ class StatementConversion:
         return numbers
 
     def _number(self, text: str, column: str) -> Decimal:
-        if text in ("", "-") and not self._statement.is_plain:
+        if not text.strip("-") and not self._statement.is_plain:
             return ZERO
         if type(text) is ExactNumber:
             return Decimal(text)
@@ -421,7 +330,7 @@ class StatementConversion:
         signs = SignReader(statement, self._reading.spending, self._earlier.spending, self._remarks)
         used = self._used[target.fields["amount"]] = way.names
         if way.amount:
-            marks = list(map(_mark, self._texts(way.amount)))
+            marks = list(map(_mark, statement.booked(way.amount)))
             paid = signs.of_column(way.amount, self._numbers(way.amount), marks, target.is_spending)
             used += filter(None, [signs.direction])
         else:
@@ -498,7 +407,7 @@ class StatementConversion:
         return days, clocks
 
     def _descriptions(self, paid: list[Decimal]) -> list[Cell]:
-        """Each row's text. Headings decide the columns, so that two exports give the same text."""
+        """Each row's text. That of a column which the user chose stays as it is."""
         statement, field = self._statement, self._target.fields["what"]
         own = self._own.get(field)
         chosen = [name for name in statement.given if statement.given[name] == "what"]
@@ -506,34 +415,9 @@ class StatementConversion:
             self._used[field] = [column]
             return [cell or "" for cell in self._cells(column)]
 
-        def having(*roles: str) -> list[str]:
-            taken = [column for name, column in self._own.items() if name != field]
-            return [column for column in statement.having(*roles) if column not in taken]
-
-        payers, payees, names = having("payer"), having("payee"), having("name")
-        main = having("what", "memo")
-        main += [own] if own and own not in [*payers, *payees, *names, *main] else []
-        loose = having("reference") + ([] if having("what") else having("note"))
-        loose += [] if payees or names else having("unknown")  # one of them may be the payee
-        spare = [*payers, *payees, *having("type", "note", "unknown", "category")]
-        texts = {name: self._texts(name) for name in [*names, *main, *loose, *spare]}
-        used: set[str] = set()
-
-        def parts(
-            columns: list[str], at: int, test: Callable[[str], object] = _is_said
-        ) -> list[str]:
-            found = {name: text for name in columns if (text := texts[name][at]) and test(text)}
-            used.update(found)
-            return list(found.values())
-
-        descriptions: list[Cell] = []
-        for at, amount in enumerate(paid):
-            theirs, ours = (payers, payees) if amount < 0 else (payees, payers)
-            found = parts(theirs, at, _is_prose) or parts(names, at) or parts(ours, at, _is_prose)
-            found += parts(main, at) + parts(loose, at, _is_prose)
-            descriptions.append(_joined(found or parts(spare, at)))
-        self._used[field] = [name for name in texts if name in used]
-        return descriptions
+        taken = [column for name, column in self._own.items() if name != field]
+        texts, self._used[field] = descriptions(statement, paid, own, taken)
+        return list(texts)
 
     def _categories(self, paid: list[Decimal]) -> dict[str, list[str]]:
         field = self._target.category
@@ -543,7 +427,7 @@ class StatementConversion:
         if not columns and self._target.shapes[field].may_be_absent:
             return {}
         self._used[field] = columns[:1]
-        texts = self._texts(columns[0]) if columns else [""] * len(paid)
+        texts = self._statement.booked(columns[0]) if columns else [""] * len(paid)
         pairs = zip(texts, paid, strict=True)
         return {field: [text or (_MONEY_IN if out < 0 else _NO_CATEGORY) for text, out in pairs]}
 
@@ -560,27 +444,6 @@ class StatementConversion:
         ]
         left_out = f" Left out: {listed(map(statement.heading, spare))}." if spare else ""
         self._remarks.note(f"Read as a statement: {'; '.join(sources)}.{left_out}")
-
-    def _references(self, clocks: list[str]) -> list[str]:
-        """What tells each row from an equal one. A short id may be only the row's number."""
-        statement = self._statement
-        parts = [clocks, *map(self._texts, statement.having("account", "time"))]
-        for column in statement.having("id", "reference"):
-            parts.append([text * (len(text) > 6) for text in self._texts(column)])
-        found = next(filter(None, map(_ACCOUNT.search, self._source.preamble)), None)
-        account = [found[1]] if found else []
-        return [" ".join(filter(None, (*account, *row))) for row in zip(*parts, strict=True)]
-
-    def _balances(self) -> list[str]:
-        statement = self._statement
-        for column in statement.having("balance")[:1]:
-            numbers = (statement.number(column, at) for at in statement.rows)
-            return ["" if number is None else f"{number.normalize():f}" for number in numbers]
-        return [""] * len(statement.rows)
-
-
-def _saying(entry: str) -> Callable[[str], bool]:
-    return lambda text: len(text) < 50 and says(entry, text)
 
 
 def _is_debit(heading: str) -> bool:
@@ -600,27 +463,3 @@ def _currency(text: str) -> str:
 def _with_fees(paid: list[Decimal], fees: list[Decimal]) -> list[Decimal]:
     sign = usual_sign(fees) or 1
     return [amount + sign * fee if fee else amount for amount, fee in zip(paid, fees, strict=True)]
-
-
-def _is_said(text: str) -> bool:
-    """Whether a cell has more than a filler such as `/`."""
-    return any(map(str.isalnum, text))
-
-
-def _is_prose(text: str) -> bool:
-    """Whether a cell of a column that may hold anything has words, and not a code."""
-    is_code = " " not in text and sum(map(str.isdigit, text)) > len(text) / 2
-    is_direction = len(text) < 12 and (says("out", text) or says("in", text))
-    is_other = text in currencies.CODES or text.lower() in ("yes", "no", "true", "false")
-    return any(map(str.isalpha, text)) and not (is_code or is_direction or is_other)
-
-
-def _joined(parts: list[str]) -> str:
-    """The texts on one line, without those that another one repeats."""
-    if len(parts) == 1:
-        return one_line(parts[0])
-    kept: list[str] = []
-    for part in map(one_line, parts):
-        if not any(part.casefold() in other.casefold() for other in kept):
-            kept = [other for other in kept if other.casefold() not in part.casefold()] + [part]
-    return ", ".join(kept)

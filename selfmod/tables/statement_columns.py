@@ -14,9 +14,10 @@ from selfmod.tables.spelling import BLANKS, ExactNumber, Spelling, amount_in, lo
 from selfmod.tables.statement_words import currency_in, heading_says, says
 from selfmod.tables.table import Cell, Table, listed, matching, named_cells
 
-SAMPLE = 1_000  # rows that are enough to judge a column by
+SAMPLE = 5_000  # rows that are enough to judge a column by
 # The roles that a row's day may come from, the best first.
 DATES = "day", "own date", "date", "booking date", "value date", "unknown date", "unread date"
+TEXTS = "type", "payee", "name", "what", "memo", "note", "category", "unknown"
 ZERO = Decimal(0)
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9][0-9]?)?")
 
@@ -86,9 +87,13 @@ class Statement:
     def has_heading(self, entry: str) -> bool:
         return any(heading_says(entry, self.heading(column)) for column in self.roles)
 
+    def booked(self, column: str) -> list[str]:
+        """A column's texts in the booked rows."""
+        return list(map(self.texts(column).__getitem__, self.rows))
+
     def values(self, column: str) -> list[str]:
         """The different texts that a column has in the booked rows, an empty one too."""
-        return list(dict.fromkeys(map(self.texts(column).__getitem__, self.rows)))
+        return list(dict.fromkeys(self.booked(column)))
 
     def number(self, column: str, at: int) -> Decimal | None:
         """A cell's number, read well enough to compare columns by, with no note or question."""
@@ -129,7 +134,7 @@ class Statement:
 
 
 def _role(heading: str, column: list[Cell]) -> str:
-    cells = list(islice(filter(None, map(_text, column)), 200))
+    cells = list(islice((text for text in map(_text, column) if text.strip("-")), 200))
 
     def mostly(test: Callable[[str], object]) -> bool:
         return 2 * sum(map(bool, map(test, cells))) > len(cells)
@@ -148,12 +153,12 @@ def _role(heading: str, column: list[Cell]) -> str:
     money = first(*_OF_MONEY)
     money = "amount" if has_both_ways and money == "debit" else money
     is_numeric = mostly(amount_in)
-    if mostly(_is_money) or (is_numeric and any(map(_is_money, cells))):
+    is_paid = first("debit", "credit") and not first("card account")
+    if mostly(_is_money) or ((is_numeric or is_paid) and any(map(_is_money, cells))):
         return money or "unknown money"
     if is_numeric or not cells:
         unknown = "code" if any(map(_is_code, cells)) else "unknown number" if cells else "unknown"
-        is_paid = first("debit", "credit") and not first("card account") and unknown != "code"
-        code = "" if is_paid or first("amount") else first(*_OF_CODES)
+        code = "" if (is_paid and unknown != "code") or first("amount") else first(*_OF_CODES)
         is_currency = not cells and first("currency")
         return code or is_currency or money or first(*_OF_STATES, *_OF_TEXT) or unknown
     if all(cell in currencies.CODES for cell in cells) and not first("foreign", "other"):
@@ -229,6 +234,7 @@ def _ways_by_heading(statement: Statement, given: dict[str, str]) -> list[Amount
         [given[role]] if role in given else statement.having(role) for role in ("debit", "credit")
     )
     amounts = [] if given else statement.having("amount")
+    amounts.sort(key=lambda name: not heading_says("billed", name))
     if not debits and not given:  # such as `Credit card amount`
         credits, amounts = [], [*amounts, *credits]
     if len(debits) == len(credits):

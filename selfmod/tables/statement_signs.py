@@ -8,11 +8,10 @@ from itertools import product
 
 from selfmod.errors import SelfmodError
 from selfmod.tables.reading import Choice, Reading, Unclear
-from selfmod.tables.statement_columns import SAMPLE, Statement, balance_moves
+from selfmod.tables.statement_columns import SAMPLE, TEXTS, Statement, balance_moves
 from selfmod.tables.statement_words import heading_says, says
 from selfmod.tables.table import Remarks, quoted
 
-TEXTS = "type", "payee", "name", "what", "memo", "note", "category", "unknown"
 _SIGNS = {"positive": 1, "negative": -1}  # of spending, as the file writes it
 _LETTERS = {"D": 1, "S": 1, "-": 1, "C": -1, "H": -1, "K": -1, "+": -1}
 _MARKS = {"DR": 1, "CR": -1}

@@ -65,6 +65,8 @@ class Months:
 CLEAR = {
     "a pair": (dated("Date,Description,Withdrawals,Deposits", "Bakery,6.20,", 'Work,,"1,500.00"'), "6.20 -1500.00"),
     "a pair with zeros": (dated("Date,Details,Money In,Money Out", "a,0.00,6.20", "b,9.00,0.00"), "6.20 -9.00"),
+    "a pair with dashes": (dated("", "a,1.50,-,98.50", "b,2.25,-,96.25", "c,-,50.00,146.25"), "1.50 2.25 -50.00"),
+    "a column of signs": (dated("Date,Text,X,Amount", "a,-,1", "b,+,2"), "1 -2"),
     "a signed pair": (dated("Datum;Text;Soll;Haben", "a;-6,20;", "b;;9,00"), "6.20 -9.00"),
     "negative credits": (dated("Date,Description,Debit,Credit", "a,6.20,", "b,,-9.00"), "6.20 -9.00"),
     "a reversal": (dated("Date,Description,Debit,Credit", "a,1,", "b,2,", "c,3,", "c,-3,"), "1 2 3 -3"),
@@ -315,3 +317,9 @@ def test_money_in_does_not_turn_the_default_seeds_signs():
     source = ASSISTANT.replace("list[Payment] = []", f"list[Payment] = [{held}]")
     result = expenses(CLEAR["a pair"][0], source=source, into="money")
     assert amounts(result).endswith(" 6.20 -1500.00")
+
+
+def test_a_row_of_units_does_not_hide_a_short_column_of_deposits():
+    content = "Date,Text,Withdrawals,Deposits\n,,EUR,EUR\n2026-03-01,a,6.20,\n2026-03-02,b,,9.00\n"
+    result = expenses(content)
+    assert amounts(result) == "6.20 -9.00" and "from line 2" in result.notes
