@@ -154,7 +154,8 @@ def _role(heading: str, column: list[Cell]) -> str:
     money = "amount" if has_both_ways and money == "debit" else money
     is_numeric = mostly(amount_in)
     is_paid = first("debit", "credit") and not first("card account")
-    if mostly(_is_money) or ((is_numeric or is_paid) and any(map(_is_money, cells))):
+    is_misspelt = mostly(_is_money) and not first("what", "payee")
+    if is_misspelt or ((is_numeric or is_paid) and any(map(_is_money, cells))):
         return money or "unknown money"
     if is_numeric or not cells:
         unknown = "code" if any(map(_is_code, cells)) else "unknown number" if cells else "unknown"

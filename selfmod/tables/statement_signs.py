@@ -190,12 +190,18 @@ class SignReader:
         only_text = [] if has_text else statement.having("unknown")
         for name in statement.having("direction", "type", "unknown", "unknown number", "code"):
             values, role = statement.values(name), statement.roles[name]
-            if [name] == only_text or len(values) > 12 or max(map(len, values)) > 30:
+            is_cleared = statement.is_renamed(name) and name not in statement.given
+            if is_cleared or [name] == only_text or len(values) > 12 or max(map(len, values)) > 30:
                 continue
-            is_pair = len(values) == 2 and ("" not in values or role != "code")
-            has_income = role == "type" and any(map(_is_money_in, values))
-            if is_pair or has_income or (role == "direction" and any(values)):
-                columns.append(name)
+            if role == "direction":
+                may_tell = any(values)
+            elif role == "type":
+                may_tell = len(values) > 1 or _is_money_in(values[0])
+            elif role == "unknown":
+                may_tell = 1 < len(values) <= max(2, min(4, len(statement.rows) // 2))
+            else:
+                may_tell = len(values) == 2 and "" not in values
+            columns += [name] if may_tell else []
         return columns
 
     def _value_choices(self, column: str, values: list[str], known: dict[str, int]) -> list[Choice]:
@@ -218,8 +224,9 @@ class SignReader:
         positive = [at for at, number in rows if number > 0][:2]
         others = [] if negative or statement.is_plain else self._possible_directions()
         # The answer is remembered: next time these columns are not to be asked about again,
-        # and amounts that turn up in another column are not to get this one's sign.
-        names = {name: "" for name in others if len(rows) > 2}
+        # so they are given their own names, and amounts that turn up in another column are not to
+        # get this one's sign.
+        names = {name: statement.heading(name) for name in others if len(rows) > 2}
         if statement.roles[column].startswith("unknown"):
             names[column] = "amount"
         labels = {

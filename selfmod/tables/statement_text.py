@@ -39,6 +39,7 @@ def descriptions(
     main += [own] if own and own not in [*payers, *payees, *names, *main] else []
     loose = having("reference") + ([] if having("what") else having("note"))
     loose += [] if payees or names else having("unknown")  # one of them may be the payee
+    loose += [] if payees or names or main else having("type")
     spare = [*payers, *payees, *having("type", "note", "unknown", "category")]
     texts = {name: statement.booked(name) for name in [*names, *main, *loose, *spare]}
     used: set[str] = set()

@@ -106,6 +106,7 @@ UNCLEAR = {
     "no signs": (dated("Date,Description,Amount", "a,1", "b,2", "c,3", "d,4"), "positive amounts", "1 2 3 4"),
     "negative fields": ("day,amount,category,what\n" + "2026-03-01,-1,a,b\n" * 4, "negative amounts", "1 1 1 1"),
     "two values": (dated("Date,Card,Text,Retning,Amount", *["1,a,Ud,1"] * 3, "1,b,Ind,2"), '"Ud" is money out', "1 1 1 -2"),
+    "types with no signs": (dated("Date,Card,Text,Type,Amount", "1,a,Sale,1", "1,b,Fee,2", "1,c,Sale,3", "1,d,Other,4"), "positive amounts", "1 2 3 4"),
     "a means of payment": (dated("Date,Item,Method,Amount", "a,Debit,1", "b,Credit,2", "c,Debit,3"), "positive amounts", "1 2 3"),
     "a third direction": (dated("Date,Text,Direction,Amount", "a,out,1", "b,in,2", "c,swap,3"), "money in", "1 -2 -3"),
     "a fee": (dated("Date,Text,Amount,Fee", "a,-1,", "b,-2,0.50", "c,-3,"), "on top", "1 2.50 3"),
@@ -323,3 +324,9 @@ def test_a_row_of_units_does_not_hide_a_short_column_of_deposits():
     content = "Date,Text,Withdrawals,Deposits\n,,EUR,EUR\n2026-03-01,a,6.20,\n2026-03-02,b,,9.00\n"
     result = expenses(content)
     assert amounts(result) == "6.20 -9.00" and "from line 2" in result.notes
+
+
+def test_a_column_that_gives_no_direction_keeps_its_text():
+    content = dated("", "POS,Bus,1.00", "POS,Bus,2.00", "ECOM,Cafe,3.00")
+    result = expenses(content, answer(question(content), "positive amounts"))
+    assert [row.what for row in result.value] == ["POS, Bus", "POS, Bus", "ECOM, Cafe"]
