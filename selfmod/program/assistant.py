@@ -110,8 +110,8 @@ class ProgramAssistant(Assistant[StoredProgram]):
         lines = self._matches(turn.request, info)
         if self._importer and self._transcript:
             so_far = self._transcript.prompt()
-            if on_importing := self._importer.begin(turn, attached, so_far):
-                return *lines, *on_importing
+            if on_files := self._importer.begin(turn, attached, so_far):
+                return *lines, *on_files
         if info.profile == "small":
             version = self.subject.current()
             lines += (

@@ -41,7 +41,7 @@ _KEEP = re.compile(
     r"(please )?(note|keep|save|store|remember(?! to))\b([^:\n]{0,20}:(?!\d))?", re.IGNORECASE
 )
 _IMPORT = re.compile(
-    r"\b(import|load|bring)\b|\b(add|put|enter|record|log|store|save|keep|copy|merge)\b"
+    r"\b(import|load|bring)\b|\b(add|put|get|file|enter|record|log|store|save|keep|copy|merge)\b"
     r"( \w+)? (all|every\w*|these|those|them|this|it|"
     r"(the|my) (\w+ )?(file|table|statement|rows))\b",
     re.IGNORECASE,
@@ -51,7 +51,7 @@ _NOT_ALL = re.compile(
     r"\b(not|only|just|the (first|last)|one|up|except|without)\b(?! (month|week|year|import))",
     re.IGNORECASE,
 )
-_NAMED_LIST = re.compile(r"\b(?:in|to|into|as|called|named) (?:(?:my|a|the|new) )*(\w+)\W*$")
+_NEW_NAME = re.compile(r"\b(?:into|as|called|named) ([^\W\d_]\w*)\W*$")
 # What a file may start with, and the collections that it suggests.
 _LIKELY_COLLECTIONS = {
     r"begin:vcard": ("people", "contacts"),
@@ -127,7 +127,7 @@ def _collection_for(request: str, file: Attachment, version: LoadedVersion) -> s
     words = re.findall(r"\w+", request.lower().replace(file.name.lower(), ""))
     if named := [name for word in words for name in names if name.lower() in (word, f"{word}s")]:
         return named[-1]
-    if (new := _NAMED_LIST.search(request.lower())) and new[1] not in ("list", "memory", "please"):
+    if new := _NEW_NAME.search(request.lower()):
         return new[1]
     start = f"{file.name} {file.text[:300]}".lower()
     likely = [

@@ -1,6 +1,7 @@
 import json
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from harness import ANYTHING, Chat, ScriptedPerson, answering, ask, git
@@ -116,6 +117,14 @@ def test_the_models_options_are_used_and_named_as_flags(tmp_path):
     assert "with --column cost= --column what=shop --dates dmy" in "".join(outcome.hints)
 
 
+def test_a_statement_goes_into_expenses_without_its_deposits(tmp_path):
+    seed = (Path(__file__).parents[2] / "seeds" / "expenses.py").read_text()
+    rows = "Date,Description,Withdrawals,Deposits\n2026-03-14,Cafe,4.50,\n2026-03-25,Pay,,900.00\n"
+    chat = chat_with(tmp_path, rows, source=seed)
+    chat.say('import_file("bank.csv", "expenses", columns={"Deposits": ""})')
+    assert [expense.amount for expense in chat.value("expenses")] == [Decimal("4.50")]
+
+
 @pytest.mark.parametrize("cancels", [False, True])
 def test_the_person_is_asked_what_is_unclear(tmp_path, cancels):
     chat = chat_with(tmp_path, EITHER_WAY, source=DATED)
@@ -229,6 +238,7 @@ def test_a_local_only_mark_counts_even_past_the_part_that_is_shown(tmp_path):
         ("put all of these in my bills", "bills"),
         ("could you load this as receipts?", "receipts"),
         ("just import it, the day comes first", "bank"),
+        ("these are paid, get them into the books", "bank"),
         ("what is the total here?", None),
         ("add just the coffee from this", None),
         ("add it up", None),
