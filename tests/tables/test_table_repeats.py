@@ -325,6 +325,12 @@ def test_two_laptops_at_random(ada, ben, seed):
     assert Counter(whats(ada)) == Counter(wanted)
 
 
+def test_the_fingerprint_of_a_row_is_a_stored_format(ada):
+    take(ada, [BUS], "--key", "day", into="rows")
+    [record] = records(ada)
+    assert (record["layout"], record["rows"]) == ("", "")
+
+
 def statement(*rows, layout="A"):
     return [Fingerprint.parse(row, layout) for row in rows]
 
