@@ -177,7 +177,10 @@ def _renamed(table: Table, renames: tuple[tuple[str, str], ...]) -> Table:
         {names[column]: cell for column, cell in named_cells(row).items() if names[column]}
         for row in table.rows
     ]
-    return replace(table, rows=rows)
+    keys, incidental = (
+        tuple(filter(None, map(names.get, columns))) for columns in (table.keys, table.incidental)
+    )
+    return replace(table, rows=rows, keys=keys, incidental=incidental)
 
 
 def _note_lone_header(table: Table, name: str, remarks: Remarks) -> None:

@@ -117,7 +117,7 @@ def new_rows(
     pairs = pair(prints, imported)
     skipped = set() if takes_all else {*pairs, *_held_already(prints, pairs, imported, held)}
     report = _RepeatReport(comparer, prints, remarks)
-    report.repeats(skipped, pairs, held)
+    report.repeats(skipped, [imported[at] for at in pairs.values()], held)
     if old.kind == "dict" or old.kind in SETS:
         skipped |= _not_unique(comparer, items, remarks)
     report.differences(skipped, items, held, {at: imported[to] for at, to in pairs.items()})
@@ -217,13 +217,15 @@ class _RepeatReport:
         if differing > _MOST_NAMED:
             self._remarks.note(f"Skipped {count(differing - _MOST_NAMED, 'more row')} like that.")
 
-    def repeats(self, skipped: set[int], pairs: dict[int, int], held: list[Fingerprint]) -> None:
-        contents = Counter(self._prints[at].content for at in pairs)
+    def repeats(
+        self, skipped: set[int], earlier: list[Fingerprint], held: list[Fingerprint]
+    ) -> None:
+        contents = Counter(row.content for row in earlier)
         gone = (contents - Counter(item.content for item in held)).total()
-        since = f", or had before you changed or deleted {gone:,}" if gone else ""
+        since = f", counting {gone:,} that you changed or deleted" if gone else ""
         if skipped:
             self._remarks.note(
-                f"Skipped {count(len(skipped), 'row')} that you have already{since}. "
+                f"Skipped {count(len(skipped), 'row')} that you had already{since}. "
                 "--all takes every row."
             )
 

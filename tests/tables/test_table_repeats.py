@@ -328,7 +328,7 @@ def test_two_laptops_at_random(ada, ben, seed):
 def test_the_fingerprint_of_a_row_is_a_stored_format(ada):
     take(ada, [BUS], "--key", "day", into="rows")
     [record] = records(ada)
-    assert (record["layout"], record["rows"]) == ("", "")
+    assert (record["layout"], record["rows"]) == ("DD4bbMVFOF", "k1XUv5GUKU.tiafoPb0bY")
 
 
 def statement(*rows, layout="A"):
