@@ -28,8 +28,8 @@ def spend(day: date, amount: Decimal, category: str, what: str = "") -> None:
 
 
 def total(category: str = "") -> None:
-    """Print what was spent so far, in all or in one category."""
-    print(_in_all([each for each in expenses if category in ("", each.category)]))
+    """Print what was spent so far, less money in, in all or in one category."""
+    print(sum(each.amount for each in expenses if category in ("", each.category)))
 
 
 def month(which: str = "") -> None:
@@ -39,14 +39,9 @@ def month(which: str = "") -> None:
     for category in sorted({each.category for each in spent} | budgets.keys()):
         amount = sum(each.amount for each in spent if each.category == category)
         print(f"{category}: {amount}" + (f" of {budgets[category]}" if category in budgets else ""))
-    print(f"{which} in all: {_in_all(spent)}")
-
-
-def _in_all(some: list[Expense]) -> str:
-    """Their total, with any money in kept apart, so that wages do not hide the spending."""
-    out = sum(expense.amount for expense in some if expense.amount > 0)
-    back = -sum(expense.amount for expense in some if expense.amount < 0)
-    return f"{out} out, {back} in, {out - back} net" if back else str(out)
+    print(f"{which} in all: {sum(each.amount for each in spent)}")
+    if back := -sum(each.amount for each in spent if each.amount < 0):
+        print(f"That is {sum(each.amount for each in spent) + back} out, less {back} in.")
 
 
 def _main(name: str = "", *words: str) -> None:

@@ -15,6 +15,8 @@ from selfmod.tables.cells import CellReader, collection
 from selfmod.tables.contacts import adapt_contacts
 from selfmod.tables.fingerprints import Fingerprint, layout_of
 from selfmod.tables.formats import FORMATS
+from selfmod.tables.header import is_numbered
+from selfmod.tables.line import kind_of_cell
 from selfmod.tables.input_file import InputFile
 from selfmod.tables.notes import adapt_notes
 from selfmod.tables.reading import Reading, Unclear
@@ -84,7 +86,7 @@ def rows_to_add(
     fields = [*shape.item.fields, *(column for column, _ in order.reading.columns)]
     into = Destination(name, old.kind if old else None, fields, shape, old.items if old else ())
     table, reading = yield from _read(order, into, past, remarks)
-    layout = layout_of(table.columns)
+    layout = _layout(table)
     into = replace(into, earlier=past.readings.get(layout, Reading()))
     reading = _with_earlier(reading, into.earlier, remarks)
     table = _adapted(table, into, reading, remarks)
@@ -97,7 +99,7 @@ def rows_to_add(
     keys = key_columns(table, [new_names.get(loose_name(key), key) for key in order.keys])
     cells = CellReader(table, Spelling(table, reading, into.earlier, remarks), remarks)
     rows = yield from RowFitter(table, name, shape, keys, cells, remarks).rows()
-    if rows and not table.is_typed and not rows[0].item.keys:
+    if rows and not (table.is_typed or rows[0].item.keys or reading.header):
         _note_lone_header(table, name, remarks)
     yield Progress("Looking for repeats")
     comparer = RowComparer(table, rows, keys, layout)
@@ -126,12 +128,22 @@ def _read(
             with suppress(SelfmodError):
                 reading, its_remarks = answer.then(order.reading), Remarks()
                 table = yield from read(order.file, into, reading, its_remarks)
-                if layout_of(table.columns) == layout:
+                if _layout(table) == layout:
                     remarks.notes |= its_remarks.notes
                     remarks.loses |= its_remarks.loses
                     remarks.note(f"As last time: {answer}.")
                     return table, reading
         raise
+
+
+def _layout(table: Table) -> str:
+    """The digest of the table's header. Without one, what tells two banks apart is their cells."""
+    if not table.columns or not all(map(is_numbered, table.columns)):
+        return layout_of(table.columns)
+    firsts = (str(next(filter(None, cells), "")) for cells in table.columns.values())
+    kinds = [kind_of_cell(cell) for cell in firsts]
+    has_date = (f"{at} {kind == 'date'} {table.delimiter}" for at, kind in enumerate(kinds))
+    return layout_of(has_date)
 
 
 def _with_earlier(reading: Reading, earlier: Reading, remarks: Remarks) -> Reading:
@@ -162,7 +174,7 @@ def _adapted(table: Table, into: Destination, reading: Reading, remarks: Remarks
 def _renamed(table: Table, renames: tuple[tuple[str, str], ...]) -> Table:
     names = {column: column for column in table.columns}
     for written, name in renames:
-        column = matching(written, table.columns)
+        column = matching(written, table.columns) or matching(f"column {written}", table.columns)
         if column is None:
             raise SetupError(
                 f"--column {written} names no column. There are {listed(table.columns)}."
@@ -188,8 +200,8 @@ def _note_lone_header(table: Table, name: str, remarks: Remarks) -> None:
     first = table.rows[0]
     if isinstance(first, dict) and len(first) == 1 and not matching(name, first):
         remarks.note(
-            f"{quoted(next(iter(first)))} was taken as the header. If it is a value, put a line "
-            "above it."
+            f"{quoted(next(iter(first)))} was taken as the header. If it is a value, give "
+            "--header no."
         )
 
 

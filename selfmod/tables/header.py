@@ -90,12 +90,12 @@ def column_names(
     """
     written = [one_line(cell) for cell in header.cells] if header else []
     written += [""] * (len(body[0].cells) - len(written) if body else 0)
-    renamed = {column for column, _ in reading.columns}
+    renamed = {name for old, _ in reading.columns for name in (old, f"column {old}")}
     names: dict[str, int] = {}
     for at, given in enumerate(written):
         if not given and header and not any(line.cells[at] for line in body):
             continue
-        name = stem = given or (str(at + 1) if str(at + 1) in renamed else f"column {at + 1}")
+        name = stem = given or f"column {at + 1}"
         copy = 1
         while name in names or (name != given and name in written):
             copy += 1

@@ -104,7 +104,9 @@ class RowFilter:
             neither = self._rows_where(
                 [direction], lambda text: text == "/" or says("neither", text)
             )
-            self._leave_out(neither, f"that `{direction}` calls neither money out nor money in")
+            # Refunds are among them, so the totals may be wrong without them.
+            reason = f"that `{direction}` calls neither money out nor money in"
+            self._leave_out(neither, reason, is_loss=True)
 
 
 def _saying(entry: str) -> Callable[[str], bool]:

@@ -83,7 +83,7 @@ def _is_said(text: str) -> bool:
 
 def _is_prose(text: str) -> bool:
     """Whether a cell of a column that may hold anything has words, and not a code."""
-    is_code = " " not in text and sum(map(str.isdigit, text)) > len(text) / 2
+    is_code = " " not in text and sum(map(str.isdigit, text)) > min(len(text) / 2, 4)
     is_direction = len(text) < 12 and (says("out", text) or says("in", text))
     is_other = text in currencies.CODES or text.lower() in ("yes", "no", "true", "false")
     return any(map(str.isalpha, text)) and not (is_code or is_direction or is_other)

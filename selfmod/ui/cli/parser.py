@@ -222,7 +222,7 @@ def _import(parser: ArgumentParser) -> None:
     add("--all", action="store_true", help="take every row, even one that was imported before")
     for flag, choices, meaning in (
         ("--spending", ("negative", "positive"), "the sign that a statement gives to money out"),
-        ("--dates", ("dmy", "mdy"), "whether the day or the month comes first"),
+        ("--dates", ("dmy", "mdy", "ymd"), "the order of day, month and year"),
         ("--decimal", ("point", "comma"), "the decimal mark"),
         ("--header", ("yes", "no"), "whether the first row names the columns"),
     ):
