@@ -32,7 +32,7 @@ CANCELLED = "Cancelled: nothing was imported."
 _PROMPT = Path(__file__).with_name("prompts") / "import.txt"
 _REQUESTS_KEPT = 4  # for which a file can be named, even if it has left the prompt
 _CHOICES = {
-    "dates": ("dmy", "mdy"),
+    "dates": ("dmy", "mdy", "ymd"),
     "decimal": ("point", "comma"),
     "spending": ("negative", "positive"),
     "header": ("yes", "no"),

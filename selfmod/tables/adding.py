@@ -16,8 +16,8 @@ from selfmod.tables.contacts import adapt_contacts
 from selfmod.tables.fingerprints import Fingerprint, layout_of
 from selfmod.tables.formats import FORMATS
 from selfmod.tables.header import is_numbered
-from selfmod.tables.line import kind_of_cell
 from selfmod.tables.input_file import InputFile
+from selfmod.tables.line import kind_of_cell
 from selfmod.tables.notes import adapt_notes
 from selfmod.tables.reading import Reading, Unclear
 from selfmod.tables.repeats import NewRow, RowComparer, new_rows
@@ -141,9 +141,7 @@ def _layout(table: Table) -> str:
     if not table.columns or not all(map(is_numbered, table.columns)):
         return layout_of(table.columns)
     firsts = (str(next(filter(None, cells), "")) for cells in table.columns.values())
-    kinds = [kind_of_cell(cell) for cell in firsts]
-    has_date = (f"{at} {kind == 'date'} {table.delimiter}" for at, kind in enumerate(kinds))
-    return layout_of(has_date)
+    return layout_of(f"{at} {kind_of_cell(cell)}" for at, cell in enumerate(firsts))
 
 
 def _with_earlier(reading: Reading, earlier: Reading, remarks: Remarks) -> Reading:

@@ -104,9 +104,16 @@ class RowFilter:
             neither = self._rows_where(
                 [direction], lambda text: text == "/" or says("neither", text)
             )
-            # Refunds are among them, so the totals may be wrong without them.
             reason = f"that `{direction}` calls neither money out nor money in"
-            self._leave_out(neither, reason, is_loss=True)
+            self._leave_out(neither - self._refunds(neither, way.amount), reason, is_loss=True)
+
+    def _refunds(self, rows: set[int], column: str) -> set[int]:
+        """The refunds among these rows, less those of purchases that were left out as reverted."""
+        statement = self._statement
+        gone = set(range(len(statement.table.rows))).difference(statement.rows)
+        reverted = {statement.number(column, at) for at in gone}
+        refunds = self._rows_where(statement.having("status", *TEXTS), _saying("refunded"))
+        return {at for at in rows & refunds if statement.number(column, at) not in reverted}
 
 
 def _saying(entry: str) -> Callable[[str], bool]:

@@ -40,6 +40,8 @@ def direction_column(statement: Statement) -> tuple[str, dict[str, int]]:
         letters = {value: _LETTERS.get(value.upper(), 0) for value in values[:30]}
         if is_named or set(letters.values()) == {1, -1}:
             ways |= {value: way for value, way in letters.items() if way}
+        if is_named:  # of such rows, only refunds are kept
+            ways |= {value: -1 for value in values[:30] if says("neither", value)}
         if {value.upper().rstrip(".") for value in values[:3]} in ({"", "CR"}, {"", "DR"}):
             ways[""] = -sum(ways.values())
         if column in statement.given:

@@ -172,7 +172,8 @@ def test_the_seed_keeps_money_in_apart(capsys):
     assert capsys.readouterr().out.splitlines() == [
         "money in: -1500.00",
         "uncategorised: 6.20",
-        "2026-03 in all: 6.20 out, 1500.00 in, -1493.80 net",
+        "2026-03 in all: -1493.80",
+        "That is 6.20 out, less 1500.00 in.",
     ]
 
 
@@ -330,3 +331,16 @@ def test_a_column_that_gives_no_direction_keeps_its_text():
     content = dated("", "POS,Bus,1.00", "POS,Bus,2.00", "ECOM,Cafe,3.00")
     result = expenses(content, answer(question(content), "positive amounts"))
     assert [row.what for row in result.value] == ["POS, Bus", "POS, Bus", "ECOM, Cafe"]
+
+
+def test_a_wallets_refund_counts_unless_its_purchase_was_reverted():
+    rows = "Tea,支出,5.00,交易成功", "退款-Tea,不计收支,2.00,退款成功", "Bus,支出,9.00,交易关闭"
+    rows += "退款-Bus,不计收支,9.00,退款成功", "Fund,不计收支,7.00,交易成功"
+    result = expenses(dated("交易时间,商品说明,收/支,金额,交易状态", *rows))
+    assert amounts(result) == "5.00 -2.00" and result.loses
+
+
+def test_the_holder_of_the_other_account_is_the_payee_and_a_code_is_no_text():
+    header = "Datum;Bedrag;CreditDebet;Tegenrekeninghouder;Omschrijving;Referentie"
+    result = expenses(dated(header, "8,50;D;Ann Lee;Lunch;B9F21PGYA068V2KD"))
+    assert result.value[0].what == "Ann Lee, Lunch"

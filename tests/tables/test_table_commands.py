@@ -167,7 +167,7 @@ def test_columns_are_renamed_or_left_out(chat_with, file):
     chat = chat_with(EXPENSES)
     bank = file("Account 12\n\nDate;Sum;Category;Payee;Balance\n31.01.2025;4,50;food;tea;99,00\n")
     command = ["import", chat.path, bank, "--into", "expenses", "--yes"]
-    assert "--column" in cli(*command).err
+    assert "--spending" in cli(*command).err
     assert "names no column" in cli(*command, "--column", "Nope=day").err
     assert "one name" in cli(*command, "--column", "Payee=category").err
     command += [f"--column={pair}" for pair in ("date=day", "Sum=amount", "Payee=what", "Balance=")]
