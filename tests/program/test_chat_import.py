@@ -50,10 +50,10 @@ def test_it_is_the_same_import_as_the_commands_and_takes_one_call(tmp_path):
 def test_the_turns_own_change_is_saved_first_and_apart(tmp_path):
     chat = chat_with(tmp_path)
     make = "@dataclass\nclass Bill:\n    day: date\n    what: str\n    cost: float\n"
-    first = 'paid = [Bill(date(2024, 1, 1), "tea", 1.5)]'
+    first = "paid: list[Bill] = []"
     reply = f'```python\n{make}{first}\nimport_file("bank.csv", "paid")\n```'
     outcome = chat.say(reply, request="new kind", person=ScriptedPerson(Approve()))
-    assert outcome.status == "saved" and chat.value("paid")[3].cost == 2.8
+    assert outcome.status == "saved" and chat.value("paid")[2].cost == 2.8
     assert chat.subjects()[:2] == ["Import 3 rows from bank.csv into paid", "new kind"]
 
 

@@ -99,9 +99,20 @@ class _Writer:
         for name in [name for name in self._new if name not in placed]:
             self._renderer.names = set()
             lead, literal, beside, _ = self._decorations.get(name, Decoration())
-            source = f"{lead}{name} = {literal or self.patcher.fresh(self._new[name])}{beside}"
+            literal = literal or self.patcher.fresh(self._new[name])
+            source = f"{lead}{name}{self._item_class(name)} = {literal}{beside}"
             self._layout.add_data(source, self._classes_used())
         return self._layout
+
+    def _item_class(self, name: str) -> str:
+        """The annotation of a new, empty list of records, since nothing else tells their class."""
+        given = self._decorations.get(name, Decoration()).annotation
+        record = given.removeprefix("list[").removesuffix("]")
+        is_known = record != given and record in self._outline.vocabulary.records
+        if not (is_known and self._new[name] == Value("list")):
+            return ""
+        self._renderer.names.add(record)
+        return f": {given}"
 
     def _classes_used(self) -> set[str]:
         return {name.partition(".")[0] for name in self._renderer.names}
