@@ -14,11 +14,11 @@ from selfmod.models.attachments import AttachedText, read_attachment, text_attac
 from selfmod.models.interface import Attachment, estimate_tokens
 from selfmod.source.syntax.outline import Outline
 from selfmod.tables.formats import FORMATS, format_in, format_of
+from selfmod.tables.grids.workbook import SIGNATURES
 from selfmod.tables.input_file import InputFile
 from selfmod.tables.reading import Reading, Unclear
 from selfmod.tables.shape import Shape
 from selfmod.tables.table import MAX_FILE_BYTES, Destination, Remarks, Table, named_cells
-from selfmod.tables.workbook import SIGNATURES
 from selfmod.text import count
 from selfmod.turn.events import follow
 

@@ -12,19 +12,20 @@ from selfmod.models.interface import Progress
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import COLLECTIONS, Data, Value
 from selfmod.tables.cells import CellReader, collection
-from selfmod.tables.contacts import adapt_contacts
 from selfmod.tables.fingerprints import Fingerprint, layout_of
 from selfmod.tables.formats import FORMATS
-from selfmod.tables.header import is_numbered
+from selfmod.tables.grids.header import is_numbered
+from selfmod.tables.grids.line import kind_of_cell
 from selfmod.tables.input_file import InputFile
-from selfmod.tables.line import kind_of_cell
-from selfmod.tables.notes import adapt_notes
+from selfmod.tables.personal.contacts import adapt_contacts
+from selfmod.tables.personal.notes import adapt_notes
+from selfmod.tables.personal.tasks import adapt_tasks
 from selfmod.tables.reading import Reading, Unclear
 from selfmod.tables.repeats import NewRow, RowComparer, new_rows
 from selfmod.tables.rows import Row, RowFitter, key_columns
 from selfmod.tables.shape import Shape
 from selfmod.tables.spelling import Spelling
-from selfmod.tables.statement import adapt_statement
+from selfmod.tables.statements.adapter import adapt_statement
 from selfmod.tables.table import (
     Cell,
     Destination,
@@ -36,7 +37,6 @@ from selfmod.tables.table import (
     named_cells,
     quoted,
 )
-from selfmod.tables.tasks import adapt_tasks
 
 # From a table of a kind that it knows to one with the collection's fields, or else to None.
 Adapter = Callable[[Table, Destination, Reading, Remarks], Table | None]

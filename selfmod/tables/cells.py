@@ -10,7 +10,7 @@ from typing import NamedTuple
 from selfmod.source.limits import MAX_NESTING
 from selfmod.source.values import COLLECTIONS, SETS, Value
 from selfmod.tables import dates
-from selfmod.tables.header import is_numbered
+from selfmod.tables.grids.header import is_numbered
 from selfmod.tables.inference import guess_kinds
 from selfmod.tables.json_format import nested_in
 from selfmod.tables.reading import Choice, Reading

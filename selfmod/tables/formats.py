@@ -15,16 +15,16 @@ from pathlib import PurePath
 from selfmod.errors import SetupError
 from selfmod.models.interface import Progress
 from selfmod.source.values import Value
-from selfmod.tables.calendar_export import calendar_contents, write_calendar
-from selfmod.tables.calendar_import import read_calendar
-from selfmod.tables.contacts import read_vcards
-from selfmod.tables.csv_format import read_csv, write_csv
+from selfmod.tables.grids.csv_format import read_csv, write_csv
+from selfmod.tables.grids.workbook import SIGNATURES, read_workbook
 from selfmod.tables.input_file import InputFile
 from selfmod.tables.json_format import read_json, write_json, write_json_lines
-from selfmod.tables.notes import MARKDOWN, is_notes, read_notes
+from selfmod.tables.personal.calendar_export import calendar_contents, write_calendar
+from selfmod.tables.personal.calendar_import import read_calendar
+from selfmod.tables.personal.contacts import read_vcards
+from selfmod.tables.personal.notes import MARKDOWN, is_notes, read_notes
 from selfmod.tables.reading import Reading
 from selfmod.tables.table import Destination, Remarks, Table
-from selfmod.tables.workbook import SIGNATURES, read_workbook
 
 # From a file to its rows. A fault is a SelfmodError that names the line.
 Reader = Callable[[InputFile, Destination, Reading, Remarks], Generator[Progress, None, Table]]

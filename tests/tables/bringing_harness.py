@@ -27,7 +27,7 @@ SEED = IMPORTS + _SEED[_SEED.index("@dataclass") : _SEED.index("def agenda")]
 def in_berlin(monkeypatch):
     monkeypatch.setenv("TZ", "Europe/Berlin")
     for module in ("calendar_import", "calendar_export", "tasks"):
-        monkeypatch.setattr(f"selfmod.tables.{module}.real_clock", lambda: NOW)
+        monkeypatch.setattr(f"selfmod.tables.personal.{module}.real_clock", lambda: NOW)
 
 
 class Program:

@@ -12,7 +12,7 @@ from icalendar import Calendar
 from tables_harness import data_of, exported
 
 from selfmod.errors import MissingExtra, SelfmodError
-from selfmod.tables.calendar_export import calendar_contents
+from selfmod.tables.personal.calendar_export import calendar_contents
 from selfmod.when import read_repeat
 
 pytestmark = pytest.mark.usefixtures("in_berlin")

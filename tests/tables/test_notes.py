@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from selfmod.errors import SelfmodError
-from selfmod.tables import notes
-from selfmod.tables.note_splitting import LONGEST_NOTE, facts_in, sections_of
+from selfmod.tables.personal import notes
+from selfmod.tables.personal.note_splitting import LONGEST_NOTE, facts_in, sections_of
 
 
 def write(path, text):

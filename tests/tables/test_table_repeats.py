@@ -116,10 +116,23 @@ def test_all_takes_every_row_and_a_later_twin_is_still_new(ada):
 
 
 def test_a_row_that_was_typed_is_not_doubled(ada):
-    assert cli("run", ada.path, "spend", "2026-03-14", "2.8", "travel", "Bus").status == 0
+    assert cli("run", ada.path, "spend", "2026-03-14", "2.8", "fares", "Bus").status == 0
     take(ada, [BUS, BUS])
     take(ada, [BUS, BUS])
     assert whats(ada) == ["Bus", "Bus"]
+
+
+def test_statements_of_two_accounts_and_one_that_overlaps(ada):
+    head = "Date,Details,Paid out,Paid in,Balance\n"
+    his = ["14/03/2026,Fee,5.00,,95.00\n", "15/03/2026,Bus,2.80,,92.20\n"]
+    take(ada, his, head=head)
+    said = take(ada, ["14/03/2026,Fee,5.00,,20.00\n"], head=head)
+    assert "Taken as new: 1 row" in said
+    take(
+        ada, [his[1], "15/03/2026,Bus,2.80,,89.40\n", "01/04/2026,Refund,,1.00,90.40\n"], head=head
+    )
+    take(ada, ["01/04/2026,Refund,,1.00,90.40\n"], head=head)  # the day comes first, as last time
+    assert whats(ada) == ["Bus", "Bus", "Fee", "Fee", "Refund"]
 
 
 def test_each_collection_has_its_own_imports(ada):

@@ -9,7 +9,7 @@ from tables_harness import CLEAN, ROWS, assert_same, imported
 from workbooks import Raw, compound, ods, xls, xlsx, zipped
 
 from selfmod.errors import MissingExtra, SelfmodError, SetupError
-from selfmod.tables import workbook
+from selfmod.tables.grids import workbook
 from selfmod.tables.reading import Unclear
 
 SMALL = [["rows"], [1], [2]]

@@ -99,7 +99,13 @@ def _ask(parser: ArgumentParser) -> None:
     add("request", metavar="REQUEST")
     _add_turn(parser)
     _add_approval(parser)
-    add("--attach", metavar="FILE", action="append", default=[], help="a text file, image or PDF")
+    add(
+        "--attach",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help="a text file, table, image or PDF",
+    )
     _add_json(parser)
 
 

@@ -115,7 +115,8 @@ class TerminalApprover:
                     raise SelfmodError("The conflict was left open, so nothing changed.")
 
     def decide(self, proposal: Proposal) -> Decision:
-        may_always = proposal.changes.only_adds_data and not proposal.needs
+        is_import = proposal.origin.kind == "import"  # which /always does not cover
+        may_always = proposal.changes.only_adds_data and not (proposal.needs or is_import)
         may_edit = bool(proposal.content) or not proposal.actions
         trial = self.trial if proposal.scenarios else None
         keys = "y yes, n no, c comment, d diff" + ", e edit" * may_edit + ", t test" * bool(trial)

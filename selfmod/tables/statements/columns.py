@@ -11,7 +11,7 @@ from selfmod.errors import SelfmodError
 from selfmod.tables import currencies, dates
 from selfmod.tables.reading import Choice, Reading, Unclear
 from selfmod.tables.spelling import BLANKS, ExactNumber, Spelling, amount_in, looks_like_a_code
-from selfmod.tables.statement_words import currency_in, heading_says, says
+from selfmod.tables.statements.words import currency_in, heading_says, says
 from selfmod.tables.table import Cell, Table, listed, matching, named_cells
 
 SAMPLE = 5_000  # rows that are enough to judge a column by

@@ -4,8 +4,8 @@ import re
 from html.parser import HTMLParser
 
 from selfmod.errors import SelfmodError
-from selfmod.tables.grid import MAX_CELLS
-from selfmod.tables.line import trimmed
+from selfmod.tables.grids.grid import MAX_CELLS
+from selfmod.tables.grids.line import trimmed
 from selfmod.text import one_line
 
 _MOST_SPANNED = 1_000  # as in browsers

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from selfmod.errors import SelfmodError
 from selfmod.tables.dates import is_date_heading
-from selfmod.tables.line import Line, kind_of_cell
+from selfmod.tables.grids.line import Line, kind_of_cell
 from selfmod.tables.spelling import amount_in
 from selfmod.tables.table import quoted
 

@@ -11,10 +11,10 @@ from itertools import islice
 from selfmod.errors import SelfmodError
 from selfmod.models.interface import Progress
 from selfmod.source.values import MAPPINGS, SEQUENCES, Value
-from selfmod.tables.grid import HEAD, table_in
+from selfmod.tables.grids.grid import HEAD, table_in
+from selfmod.tables.grids.line import ODD_SPACE, Line, kind_of_cell, lines_of, trimmed
 from selfmod.tables.input_file import InputFile
 from selfmod.tables.json_format import cell_text, is_number, key_text
-from selfmod.tables.line import ODD_SPACE, Line, kind_of_cell, lines_of, trimmed
 from selfmod.tables.reading import Reading
 from selfmod.tables.spelling import amount_in
 from selfmod.tables.table import (

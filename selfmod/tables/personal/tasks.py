@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from selfmod.errors import MissingExtra, SetupError
 from selfmod.tables.dates import moment_in, serial_moment, time_in
-from selfmod.tables.details import (
+from selfmod.tables.personal.details import (
     ColumnDates,
     FoundRecord,
     Mentions,
@@ -16,10 +16,10 @@ from selfmod.tables.details import (
     note_bookkeeping,
     text_rows,
 )
+from selfmod.tables.personal.recurrence import RepeatRule
+from selfmod.tables.personal.todos import MORNING, TODO, add_done, add_due, day_of
 from selfmod.tables.reading import Reading
-from selfmod.tables.recurrence import RepeatRule
 from selfmod.tables.table import Destination, Remarks, Table, loose_name, matching
-from selfmod.tables.todos import MORNING, TODO, add_done, add_due, day_of
 from selfmod.text import one_line
 from selfmod.timing import machine_zone, real_clock, wall_clock, zone_named
 

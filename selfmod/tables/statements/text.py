@@ -9,8 +9,8 @@ from collections.abc import Callable
 from decimal import Decimal
 
 from selfmod.tables import currencies
-from selfmod.tables.statement_columns import Statement
-from selfmod.tables.statement_words import says
+from selfmod.tables.statements.columns import Statement
+from selfmod.tables.statements.words import says
 from selfmod.text import one_line
 
 # An account's number in a line above the table, without any date or balance that follows it.

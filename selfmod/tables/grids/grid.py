@@ -9,12 +9,12 @@ from itertools import pairwise
 from selfmod.errors import SelfmodError
 from selfmod.tables import currencies
 from selfmod.tables.dates import is_date_heading
-from selfmod.tables.header import column_names, fields_named, is_header
-from selfmod.tables.line import Line, kind_of_cell
+from selfmod.tables.grids.header import column_names, fields_named, is_header
+from selfmod.tables.grids.line import Line, kind_of_cell
+from selfmod.tables.grids.wide_rows import require_lined_up
 from selfmod.tables.reading import Reading
 from selfmod.tables.spelling import amount_in
 from selfmod.tables.table import Cell, Destination, Remarks, Table, require_few_enough
-from selfmod.tables.wide_rows import require_lined_up
 from selfmod.text import count
 
 HEAD = 200  # lines among which the header is looked for

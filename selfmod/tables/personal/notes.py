@@ -12,7 +12,8 @@ from pathlib import Path, PurePath
 from selfmod.errors import SelfmodError
 from selfmod.models.interface import Progress
 from selfmod.source.values import MAPPINGS
-from selfmod.tables.details import (
+from selfmod.tables.input_file import InputFile
+from selfmod.tables.personal.details import (
     ColumnDates,
     FoundRecord,
     Mentions,
@@ -20,8 +21,8 @@ from selfmod.tables.details import (
     RecordKind,
     text_rows,
 )
-from selfmod.tables.input_file import InputFile
-from selfmod.tables.note_splitting import facts_in, sections_of
+from selfmod.tables.personal.note_splitting import facts_in, sections_of
+from selfmod.tables.personal.todos import add_done
 from selfmod.tables.reading import Reading
 from selfmod.tables.table import (
     Destination,
@@ -31,7 +32,6 @@ from selfmod.tables.table import (
     quoted,
     require_few_enough,
 )
-from selfmod.tables.todos import add_done
 
 MAX_FILES = 5_000  # of notes, in a folder
 MAX_ENTRIES = 50_000  # of any kind that are looked at

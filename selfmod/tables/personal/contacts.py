@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from selfmod.errors import MissingExtra, SelfmodError
 from selfmod.models.interface import Progress
-from selfmod.tables.content_lines import component_text
-from selfmod.tables.details import (
+from selfmod.tables.input_file import InputFile
+from selfmod.tables.personal.content_lines import component_text
+from selfmod.tables.personal.details import (
     ColumnDates,
     FoundRecord,
     Mentions,
@@ -21,7 +22,6 @@ from selfmod.tables.details import (
     note_bookkeeping,
     text_rows,
 )
-from selfmod.tables.input_file import InputFile
 from selfmod.tables.reading import Reading
 from selfmod.tables.table import (
     Destination,

@@ -2,11 +2,11 @@
 
 In doubt its parts raise `Unclear`:
 
-    statement_columns   what each column holds, and which have the amounts
-    statement_rows      which rows are booked
-    statement_signs     which way the money went
-    statement_text      a row's words, and what else tells it from an equal one
-    statement_words     the vocabulary of them all
+    columns   what each column holds, and which have the amounts
+    rows      which rows are booked
+    signs     which way the money went
+    text      a row's words, and what else tells it from an equal one
+    words     the vocabulary of them all
 """
 
 import re
@@ -21,7 +21,7 @@ from selfmod.tables import currencies, dates
 from selfmod.tables.reading import Reading
 from selfmod.tables.shape import NUMBERS, FieldShape
 from selfmod.tables.spelling import ExactNumber, Spelling, amount_in
-from selfmod.tables.statement_columns import (
+from selfmod.tables.statements.columns import (
     DATES,
     SAMPLE,
     TEXTS,
@@ -31,16 +31,16 @@ from selfmod.tables.statement_columns import (
     amount_columns,
     is_proved,
 )
-from selfmod.tables.statement_rows import RowFilter
-from selfmod.tables.statement_signs import (
+from selfmod.tables.statements.rows import RowFilter
+from selfmod.tables.statements.signs import (
     SignReader,
     clear_sign,
     direction_column,
     looks_positive,
     usual_sign,
 )
-from selfmod.tables.statement_text import balances, descriptions, references
-from selfmod.tables.statement_words import currency_in, heading_says, says
+from selfmod.tables.statements.text import balances, descriptions, references
+from selfmod.tables.statements.words import currency_in, heading_says, says
 from selfmod.tables.table import (
     BadRow,
     Cell,
@@ -62,7 +62,7 @@ _TELLING = *AmountColumns._fields, "direction", "fee", "status", "currency", "pa
 def adapt_statement(
     table: Table, into: Destination, reading: Reading, remarks: Remarks
 ) -> Table | None:
-    """The booked rows under the collection's fields, or None to take the table as it is."""
+    """The booked rows under the collection's fields, or None if it is no statement."""
     target = MoneyList(into)
     if not target.fields or table.is_mapping or not isinstance(table.rows[0], dict):
         return None
@@ -71,7 +71,9 @@ def adapt_statement(
     if not target.can_be_filled_from(table):
         return None
     conversion = StatementConversion(statement, target, reading, into.earlier, remarks)
-    return None if conversion.changes_nothing() else conversion.table()
+    if conversion.changes_nothing():
+        return replace(table, incidental=(target.category,) if target.category else ())
+    return conversion.table()
 
 
 class MoneyList:

@@ -4,7 +4,7 @@ import re
 from datetime import date, datetime, time
 from typing import NamedTuple
 
-from selfmod.tables.details import FoundRecord, Placement, RecordKind
+from selfmod.tables.personal.details import FoundRecord, Placement, RecordKind
 
 TODO = RecordKind(
     title="what",

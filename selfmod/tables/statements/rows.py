@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 
 from selfmod.tables.reading import Reading
-from selfmod.tables.statement_columns import TEXTS, AmountColumns, Statement
-from selfmod.tables.statement_signs import direction_column
-from selfmod.tables.statement_words import heading_says, says
+from selfmod.tables.statements.columns import TEXTS, AmountColumns, Statement
+from selfmod.tables.statements.signs import direction_column
+from selfmod.tables.statements.words import heading_says, says
 from selfmod.tables.table import Remarks, listed, quoted
 from selfmod.text import count, one_line
 

@@ -13,11 +13,11 @@ from typing import Any
 from selfmod.errors import MissingExtra, SelfmodError, SetupError
 from selfmod.models.interface import Progress
 from selfmod.subprocesses import environment_without_keys
-from selfmod.tables.csv_format import read_csv
-from selfmod.tables.grid import MAX_CELLS, table_in
-from selfmod.tables.html_table import html_rows
+from selfmod.tables.grids.csv_format import read_csv
+from selfmod.tables.grids.grid import MAX_CELLS, table_in
+from selfmod.tables.grids.html_table import html_rows
+from selfmod.tables.grids.line import lines_of, trimmed
 from selfmod.tables.input_file import InputFile
-from selfmod.tables.line import lines_of, trimmed
 from selfmod.tables.reading import Choice, Reading, Unclear
 from selfmod.tables.spelling import ExactNumber
 from selfmod.tables.table import MAX_FILE_BYTES, Destination, Remarks, Table, listed, quoted

@@ -8,8 +8,8 @@ from itertools import product
 
 from selfmod.errors import SelfmodError
 from selfmod.tables.reading import Choice, Reading, Unclear
-from selfmod.tables.statement_columns import SAMPLE, TEXTS, Statement, balance_moves
-from selfmod.tables.statement_words import heading_says, says
+from selfmod.tables.statements.columns import SAMPLE, TEXTS, Statement, balance_moves
+from selfmod.tables.statements.words import heading_says, says
 from selfmod.tables.table import Remarks, quoted
 
 _SIGNS = {"positive": 1, "negative": -1}  # of spending, as the file writes it

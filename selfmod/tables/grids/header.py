@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from selfmod.tables.line import YEAR, Line, kind_of_cell
+from selfmod.tables.grids.line import YEAR, Line, kind_of_cell
 from selfmod.tables.reading import Choice, Reading, Unclear
 from selfmod.tables.table import Remarks, listed, loose_name
 from selfmod.text import one_line

@@ -11,11 +11,11 @@ from typing import Any
 
 from selfmod.errors import MissingExtra, SetupError
 from selfmod.source.values import MAPPINGS, SEQUENCES, Value
-from selfmod.tables.details import Mentions, title_and_rest
 from selfmod.tables.json_format import cell_text, key_text
-from selfmod.tables.recurrence import rule_for
+from selfmod.tables.personal.details import Mentions, title_and_rest
+from selfmod.tables.personal.recurrence import rule_for
+from selfmod.tables.personal.todos import MORNING, TODO, day_of, hour_in
 from selfmod.tables.table import matching
-from selfmod.tables.todos import MORNING, TODO, day_of, hour_in
 from selfmod.text import inert, one_line
 from selfmod.timing import machine_zone, moment_of, real_clock, wall_clock
 

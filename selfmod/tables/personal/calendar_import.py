@@ -12,15 +12,15 @@ from zoneinfo import ZoneInfo
 from selfmod.errors import MissingExtra, SelfmodError
 from selfmod.models.interface import Progress
 from selfmod.source.values import MAPPINGS, Value
-from selfmod.tables.calendar_export import events_of
-from selfmod.tables.content_lines import component_text
-from selfmod.tables.details import FoundRecord, Mentions, Placement, note_bookkeeping
 from selfmod.tables.input_file import InputFile
 from selfmod.tables.json_format import cell_text, nested_in
+from selfmod.tables.personal.calendar_export import events_of
+from selfmod.tables.personal.content_lines import component_text
+from selfmod.tables.personal.details import FoundRecord, Mentions, Placement, note_bookkeeping
+from selfmod.tables.personal.recurrence import RepeatRule
+from selfmod.tables.personal.todos import MORNING, TODO, add_done, add_due, add_hour, day_of
 from selfmod.tables.reading import Reading
-from selfmod.tables.recurrence import RepeatRule
 from selfmod.tables.table import Cell, Destination, Remarks, Table, quoted, require_few_enough
-from selfmod.tables.todos import MORNING, TODO, add_done, add_due, add_hour, day_of
 from selfmod.text import one_line, shorten
 from selfmod.timing import machine_zone, real_clock, wall_clock
 

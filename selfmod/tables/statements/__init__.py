@@ -1,0 +1,1 @@
+"""Bank, card and wallet statements. Read `adapter` first."""
