@@ -49,7 +49,8 @@ _CLOCK = (
 )
 _TIME = re.compile(_CLOCK, re.IGNORECASE)
 _ENDING_TIME = re.compile(
-    rf"(?:T|,?\s+(?:at\s|-\s)?|(?<=[./]\d{4})-)(?P<clock>{_CLOCK})$", re.IGNORECASE
+    rf"(?:T|(?:,|(?<=\d{{4}})\.)?\s+(?:at\s|-\s)?|(?<=[./]\d{{4}})-)(?P<clock>{_CLOCK})$",
+    re.IGNORECASE,
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.:年년] ?(\d\d?)[-/.:月월] ?(\d\d?)[.日일]?")

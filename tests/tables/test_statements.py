@@ -344,3 +344,36 @@ def test_the_holder_of_the_other_account_is_the_payee_and_a_code_is_no_text():
     header = "Datum;Bedrag;CreditDebet;Tegenrekeninghouder;Omschrijving;Referentie"
     result = expenses(dated(header, "8,50;D;Ann Lee;Lunch;B9F21PGYA068V2KD"))
     assert result.value[0].what == "Ann Lee, Lunch"
+
+
+def test_a_balance_is_no_payment_whichever_column_says_so():
+    header = "Buchungstag;Verwendungszweck;Kundenreferenz;Umsatz;"
+    result = expenses(dated(header, "Miete;;12,00;S", "Lohn;;99,00;H", ";Endsaldo;2.257,11;H"))
+    assert [(row.what, str(row.amount)) for row in result.value] == [
+        ("Miete", "12.00"),
+        ("Lohn", "-99.00"),
+    ]
+
+
+def test_amounts_that_may_be_cents_are_asked_about():
+    content = dated("booking_date,amount,purpose", "-1250,a", "-300,b", "-18000,c")
+    cents, whole = (answer(question(content), words) for words in ("cents", "whole"))
+    assert amounts(expenses(content, cents)) == "12.50 3.00 180.00"
+    assert amounts(expenses(content, whole)) == "1250 300 18000"
+
+
+@pytest.mark.parametrize(
+    ("heading", "text"),
+    [("Comments / Reference Code", "LIDL YORK"), ("Reference", "+46701234567"), ("Activity name", "Ann Lee")],
+)  # fmt: skip
+def test_who_was_paid_is_kept(heading, text):
+    result = expenses(dated(f"Date,Payee,Details,{heading},Debit", f"Bank,Payment,{text},1.50"))
+    assert text in result.value[0].what
+
+
+def test_a_status_that_is_not_known_is_asked_about():
+    rows = "a,1.00,Kirjattu", "b,2.00,Hylätty", "c,3.00,Kirjattu", "d,4.00,NOT APPROVED"
+    content = dated("Date,Details,Debit,Status", *rows)
+    unclear = question(content)
+    assert amounts(expenses(content, answer(unclear, 'but "Hylätty"'))) == "1.00 3.00"
+    assert amounts(expenses(content, answer(unclear, "all of them"))) == "1.00 2.00 3.00"

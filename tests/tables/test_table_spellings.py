@@ -386,3 +386,8 @@ def test_json_that_wraps_its_rows():
     result = imported(f'{{"count": 2, "items": [{",".join(JSON_ROWS)}]}}', format="json")
     assert_same(result.value, ROWS)
     assert "`items`, without `count`" in result.notes
+
+
+@pytest.mark.parametrize("text", ["13 apr 2023. 11:48:16", "13.04.2023-11:48:16"])
+def test_what_may_stand_between_a_year_and_a_time(text):
+    assert imported(f"at,n\n{text},1\n").value[0]["at"].isoformat() == "2023-04-13T11:48:16"

@@ -341,8 +341,24 @@ class StatementConversion:
             if column not in (*way, *self._own.values()) and self._is_on_top(column, paid):
                 paid = _with_fees(paid, self._numbers(column))
                 used.append(column)
+        if self._is_in_cents(way.names[0]):
+            paid = [amount.scaleb(-2) for amount in paid]
         self._note_totals(paid, signs.is_as_written)
         return paid
+
+    def _is_in_cents(self, column: str) -> bool:
+        """Whether the amounts count cents, as they may in a file that has a database's headings."""
+        statement = self._statement
+        if column in statement.given or statement.is_plain:
+            return column == "amount:cents"
+        is_whole = all(re.fullmatch(r"-?\d{3,}", text) for text in statement.values(column))
+        if is_whole and statement.roles[column] == "amount" and "_" in "".join(statement.roles):
+            choices = [
+                statement.choice("whole units: 1250 is 1,250", {column: "amount"}),
+                statement.choice("cents: 1250 is 12.50", {column: "amount:cents"}),
+            ]
+            raise statement.unclear(f"What do the numbers in `{column}` count?", choices)
+        return False
 
     def _is_on_top(self, column: str, paid: list[Decimal]) -> bool:
         """Whether a column's fees are still to be added to the amounts."""
@@ -418,6 +434,7 @@ class StatementConversion:
             return [cell or "" for cell in self._cells(column)]
 
         taken = [column for name, column in self._own.items() if name != field]
+        taken += self._used[self._target.fields["amount"]]
         texts, self._used[field] = descriptions(statement, paid, own, taken)
         return list(texts)
 

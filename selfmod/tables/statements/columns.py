@@ -27,7 +27,7 @@ _OF_MONEY = "other", "balance", "foreign", "fee", "debit", "credit", "amount"
 _OF_CODES = "other", "id", "account", "code"
 _OF_STATES = "direction", "status", "foreign", "currency", "category"
 _OF_TEXT = *_OF_CODES, "type", "payer", "payee", "name", "what", "memo", "reference", "note"
-# What --column may call a column, besides a field. The last two take values after a colon.
+# What --column may call a column, besides a field. Some take a value after a colon.
 _GIVEN = "day", "amount", "what", "debit", "credit", "fee", "balance", "direction", "only"
 
 

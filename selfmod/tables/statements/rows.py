@@ -1,6 +1,7 @@
 """Which rows of a statement are booked payments."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 from selfmod.tables.reading import Reading
@@ -9,6 +10,8 @@ from selfmod.tables.statements.signs import direction_column
 from selfmod.tables.statements.words import heading_says, says
 from selfmod.tables.table import Remarks, listed, quoted
 from selfmod.text import count, one_line
+
+_OTHER_TEXTS = "payer", "reference", "id", "code", "account", "other"
 
 
 class RowFilter:
@@ -52,7 +55,7 @@ class RowFilter:
         undated = self._rows_without(days, r"\d")
         columns = [statement.texts(column) for column in statement.roles] if undated else []
         totals = {at for at in undated if any(says("total", texts[at]) for texts in columns)}
-        totals |= where(statement.having(*TEXTS), _saying("only a balance"))
+        totals |= where(statement.having(*TEXTS, *_OTHER_TEXTS), _saying("only a balance"))
         self._leave_out(totals, "with only a balance or a total")
         for column in [] if statuses else statement.having("booking date")[:1]:
             # Rows that wait to be booked are the newest, so they are together at one end.
@@ -62,9 +65,28 @@ class RowFilter:
             if waiting in ends and len(waiting) < len(dated):
                 self._leave_out(waiting, f"as not yet booked, with no `{column}`")
         for column in statuses:
-            if 1 < len(values := [*filter(None, statement.values(column))]) < 6:
-                kept = ", ".join(map(quoted, values))
-                self._remarks.note(f"Rows whose `{column}` is any of {kept} are taken as booked.")
+            self._require_known_statuses(column)
+
+    def _require_known_statuses(self, column: str) -> None:
+        """Ask if the rows that are left have several statuses, and one of them is not known."""
+        statement = self._statement
+        tally = Counter(filter(None, statement.booked(column)))
+        if not 1 < len(tally) < 6:  # more are no statuses, but remarks
+            return
+        values = [value for value, _ in tally.most_common()]
+        unknown = [
+            value for value in values if not (says("booked", value) or says("unbooked", value))
+        ]
+        if not unknown or statement.is_renamed(column):
+            kept = ", ".join(map(quoted, values))
+            self._remarks.note(f"Rows whose `{column}` is any of {kept} are taken as booked.")
+            return
+        choices = [statement.choice("all of them", {column: column})]
+        for value in unknown:
+            others = ",".join(other for other in values if other != value)
+            choices.append(statement.choice(f"all but {quoted(value)}", {column: f"only:{others}"}))
+        question = f"`{column}` is {' or '.join(map(quoted, values))}. Which rows are booked?"
+        raise statement.unclear(question, choices, map(statement.texts(column).index, values))
 
     def _moving_the_balance(self, rows: set[int]) -> set[int]:
         """Those that lie among booked rows with a balance of their own, as PayPal's holds do."""

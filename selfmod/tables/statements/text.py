@@ -10,7 +10,7 @@ from decimal import Decimal
 
 from selfmod.tables import currencies
 from selfmod.tables.statements.columns import Statement
-from selfmod.tables.statements.words import says
+from selfmod.tables.statements.words import heading_says, says
 from selfmod.text import one_line
 
 # An account's number in a line above the table, without any date or balance that follows it.
@@ -37,7 +37,9 @@ def descriptions(
     payers, payees, names = having("payer"), having("payee"), having("name")
     main = having("what", "memo")
     main += [own] if own and own not in [*payers, *payees, *names, *main] else []
-    loose = having("reference") + ([] if having("what") else having("note"))
+    named = [name for name in having("unknown") if heading_says("named", name)]
+    commented = [name for name in having("code") if heading_says("note", name)]
+    loose = having("reference") + named + commented + ([] if having("what") else having("note"))
     loose += [] if payees or names else having("unknown")  # one of them may be the payee
     loose += [] if payees or names or main else having("type")
     spare = [*payers, *payees, *having("type", "note", "unknown", "category")]
@@ -83,7 +85,11 @@ def _is_said(text: str) -> bool:
 
 def _is_prose(text: str) -> bool:
     """Whether a cell of a column that may hold anything has words, and not a code."""
-    is_code = " " not in text and sum(map(str.isdigit, text)) > min(len(text) / 2, 4)
+    if re.fullmatch(r"\+\d{8,15}", text):  # the telephone number that was paid
+        return True
+    is_code = (
+        " " not in text and text.isascii() and sum(map(str.isdigit, text)) > min(len(text) / 2, 4)
+    )
     is_direction = len(text) < 12 and (says("out", text) or says("in", text))
     is_other = text in currencies.CODES or text.lower() in ("yes", "no", "true", "false")
     return any(map(str.isalpha, text)) and not (is_code or is_direction or is_other)
