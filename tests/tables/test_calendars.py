@@ -2,7 +2,7 @@
 
 import re
 import sys
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from itertools import islice
 
 import pytest
@@ -44,6 +44,8 @@ def todos(*events):
         (["DTSTART:20270201T233000Z  "], "Gym at 00:30", 2),
         (["DTSTART;TZID=America/New_York:20270201T200000", "DTEND;TZID=Europe/London:20270203T080000"], "Gym at 02:00; until: 2027-02-03 09:00", 2),
         (["DTSTART;TZID=Pacific Standard Time:20270201T090000"], "Gym at 18:00", 1),
+        (["DTSTART;TZID=Asia/Tokyo:20270201T000000", "DTEND;TZID=Asia/Tokyo:20270202T000000", "X-MICROSOFT-CDO-ALLDAYEVENT:TRUE"], "Gym", 1),
+        (["DTSTART;VALUE=DATE:20270201", "GEO:nowhere"], "Gym; geo: nowhere", 1),
         (["DTSTART;TZID=Atlantis:20270201T090000"], "Gym at 09:00; time zone: Atlantis", 1),
         (["DTSTART;VALUE=DATE:20270201", "DESCRIPTION:towel\\nsoap", "LOCATION:1 Mill\\, York", "ATTENDEE;CN=Bo:mailto:bo@example.org", "CATEGORIES:a,b"], "Gym; place: 1 Mill, York; with: Bo <bo@example.org>; tags: a, b; notes: towel / soap", 1),
     ],
@@ -89,6 +91,7 @@ def test_past_events_are_done_but_past_tasks_stay_open():
     ("lines", "what", "words"),
     [
         ([MONDAY, "RRULE:FREQ=WEEKLY;BYDAY=MO,TH", alarm(":-PT15M")], "Gym at 10:00", "every monday and thursday at 09:45"),
+        ([MONDAY, "RRULE:FREQ=WEEKLY;UNTIL=99991231T235959Z"], "Gym at 10:00", "every monday at 10:00"),
         ([MONDAY, "RRULE:FREQ=WEEKLY;INTERVAL=2"], "Gym at 10:00", "every 2 weeks on monday at 10:00 from 2027-01-18"),
         ([MONDAY, "RRULE:FREQ=MONTHLY;BYDAY=1MO", "EXDATE:20260202T090000Z"], "Gym at 10:00", "every month on the 1st monday at 10:00"),
         (["DTSTART:20270301T100000", "RRULE:FREQ=DAILY"], "Gym at 10:00", "every day at 10:00 from 2027-03-01"),
@@ -125,9 +128,51 @@ def test_what_words_cannot_say_is_named():
     # The words would come on the last day of a short month, which this rule skips.
     result = todos(event("DTSTART;VALUE=DATE:20260131", "RRULE:FREQ=MONTHLY"))
     assert {todo[1].day for todo in result.value} == {31} and "only the next" in result.notes
-    for rule in ("FREQ=MINUTELY", "FREQ=DAILY;INTERVAL=0"):
-        result = todos(event(MONDAY, f"RRULE:{rule}"))
-        assert rule in result.value[0][0] and "only the first time" in result.notes
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["FREQ=MINUTELY", "FREQ=DAILY;INTERVAL=0", "FREQ=DAILY;BYMONTHDAY=30;BYMONTH=2", "FREQ=MONTHLY;BYDAY=9MO"],
+)  # fmt: skip
+def test_a_rule_that_gives_no_days_stays_in_the_text(rule):
+    result = todos(event(MONDAY, f"RRULE:{rule}"))
+    assert rule in result.value[0][0] and "only the first time" in result.notes
+
+
+def test_times_beside_the_rule_are_todos_of_their_own():
+    result = todos(event("DTSTART:20270324T100000", "RRULE:FREQ=WEEKLY;BYDAY=MO", "RDATE:20270402T100000"))  # fmt: skip
+    assert [todo[1:3] for todo in result.value] == [
+        (None, "every monday at 10:00 from 2027-03-29"),
+        (date(2027, 3, 24), None),
+        (date(2027, 4, 2), None),
+    ]
+
+
+def test_a_repeating_task_that_is_overdue_stays_due():
+    def days(rule):
+        task = event("DUE;VALUE=DATE:20261201", f"RRULE:FREQ=MONTHLY{rule}", kind="VTODO")
+        return [todo[1] for todo in todos(task).value]
+
+    assert days("") == [date(2026, 12, 1)]
+    assert days(";COUNT=3") == [date(2026, 12, 1), date(2027, 2, 1)]
+
+
+def test_the_end_is_kept_if_the_title_has_the_start():
+    result = todos(event("DTSTART:20270201T120000", "DURATION:PT2H", title="Lunch 12:00"))
+    assert result.value[0][0] == "Lunch 12:00; ends: 14:00"
+
+
+@pytest.mark.parametrize("days", [30, 300, 900])
+@pytest.mark.parametrize(
+    "lines",
+    [["RRULE:FREQ=WEEKLY;UNTIL=20280601"], ["RRULE:FREQ=WEEKLY;COUNT=60"], ["RRULE:FREQ=WEEKLY", "RDATE:20270120T090000Z"]],
+)  # fmt: skip
+def test_a_repeat_adds_nothing_on_a_later_day(monkeypatch, lines, days):
+    program, content = Program(), calendar(event(MONDAY, *lines))
+    assert program.bring(content, "todos").added
+    later = NOW + timedelta(days)
+    monkeypatch.setattr("selfmod.tables.personal.calendar_import.real_clock", lambda: later)
+    assert program.bring(content, "todos").added == 0
 
 
 def test_a_class_of_ones_own_and_a_new_collection():
@@ -264,6 +309,12 @@ def test_text_stays_text():
 def test_importing_ones_own_export_adds_nothing(name, held):
     result = Program(OWN).bring(export(OWN, name), name)
     assert (result.added, result.skipped) == (0, held)
+
+
+def test_an_exported_todo_that_is_done_by_now_does_not_come_back():
+    todo = 'todos = [Todo("call Bo", remind=datetime(2027, 7, 1, 9, 0){})]'
+    finished = Program(todo.format(", done=date(2027, 1, 6)"))
+    assert finished.bring(export(todo.format("")), "todos").added == 0
 
 
 def test_an_exported_event_that_was_moved_is_new():

@@ -111,3 +111,9 @@ def test_without_the_extra(monkeypatch):
 def test_google_and_outlook_csv(content):
     about = "mobile phone: 0170; mobile phone: 555"
     assert brought(content, "people").value == [("Ann Lee", about, (3, 22), 1980)]
+
+
+def test_a_picture_with_no_indent_and_a_second_birthday():
+    lines = "PHOTO;ENCODING=BASE64:", "AAAA", "BB==", "", "BDAY:1980-03-22", "BDAY:1980-03-23"
+    result = brought(card("FN:Bo", *lines, version="2.1"), "people")
+    assert result.value == [("Bo", "born on: 1980-03-23", (3, 22), 1980)]

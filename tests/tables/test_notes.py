@@ -131,3 +131,19 @@ def test_limits(tmp_path, monkeypatch, limit):
         write(tmp_path / f"in/{name}.md", "x")
     with pytest.raises(SelfmodError, match="limit"):
         brought(tmp_path / "in", "notes")
+
+
+def test_an_underline_is_no_note_and_a_no_break_space_is_a_space():
+    result = brought("Ann\n===\n- likes\xa0tea\n", "notes", format="notes")
+    assert [text for text, _ in result.value] == ["Ann", "likes tea"]
+
+
+def test_a_ticked_bullet_with_an_open_step_is_not_done():
+    result = brought("- [x] move\n  - [ ] return the keys\n- [x] pay\n", "todos", format="notes")
+    assert [bool(todo[3]) for todo in result.value] == [False, True]
+
+
+def test_a_notes_timestamp_gives_the_local_day(monkeypatch):
+    monkeypatch.setenv("TZ", "America/Los_Angeles")
+    result = brought("Note,Created\nmet Bo,2026-04-01T02:30:00Z\n", "notes")
+    assert result.value == [("met Bo; dated: 2026-04-01T02:30:00Z", date(2026, 3, 31))]

@@ -94,3 +94,9 @@ def test_renamed_columns_are_read_too():
     columns = (("Aufgabe", "what"), ("Fällig", "due"), ("Erledigt", "done"))
     result = brought("Aufgabe,Fällig,Erledigt\nA,15.02.2027,x\n", "todos", columns=columns)
     assert result.value == [("A", date(2027, 2, 15), None, TODAY)]
+
+
+def test_a_task_is_not_done_for_having_any_word_as_its_day_of_completion():
+    result = brought("Title,Completed At\nA,no\nB,n/a\nC,yes\nD,2027-01-02\n", "todos")
+    assert [todo[3] for todo in result.value] == [None, None, TODAY, date(2027, 1, 2)]
+    assert result.value[1][0] == "B; marked: n/a"

@@ -99,18 +99,22 @@ def _component(event: CalendarEvent, now: datetime) -> Any:
     return component
 
 
-def events_of(name: str, collection: Value, mentions: Mentions) -> list[CalendarEvent]:
+def events_of(
+    name: str, collection: Value, mentions: Mentions, takes_done: bool = False
+) -> list[CalendarEvent]:
     """The collection's events. Whatever gives none is mentioned."""
     events: list[CalendarEvent] = []
     seen = Counter[str]()
     for at, item in enumerate(collection.items):
         key = collection.key_at(at)
         record = _DatedRecord(name, item, key and key_text(collection, key))
-        found = list(record.events(mentions))
         # The first with a title goes by that alone, so that its event moves when its date does.
         identity = record.title + f"\n{record.due}" * bool(seen[record.title])
         seen[identity] += 1
-        for event in found:
+        if record.is_done and not takes_done:
+            mentions.add("Left out {} marked as done", "item", record.title)
+            continue
+        for event in record.events(mentions):
             text = f"{name}\n{identity}\n{seen[identity]}\n{bool(event.rule)}"
             uid = hashlib.sha256(text.encode()).hexdigest()[:32]
             events.append(replace(event, uid=f"{uid}@selfmod", at=at))
@@ -127,7 +131,8 @@ class _DatedRecord:
         elif item.kind in SEQUENCES and not _month_and_day(item):
             fields = {str(number): value for number, value in enumerate(item.items, 1)}
         self._fields = fields if key is None else {"key": Value("str", key)} | fields
-        self._done = self._take(f"done {TODO.synonyms['done']}")
+        done = self._take(f"done {TODO.synonyms['done']}")
+        self.is_done = not (done.is_blank or done.text.lower() in _NOT_DONE)
         self._remind = self._take("remind")
         days = [field for field, value in self._fields.items() if _moment(value)]
         yearly = [field for field, value in self._fields.items() if _month_and_day(value)]
@@ -146,9 +151,6 @@ class _DatedRecord:
         return self._fields.pop(_first(names, self._fields), Value("None"))
 
     def events(self, mentions: Mentions) -> Iterator[CalendarEvent]:
-        if not (self._done.is_blank or self._done.text.lower() in _NOT_DONE):
-            mentions.add("Left out {} marked as done", "item", self.title)
-            return
         repeats = self._remind.kind == "str" and self._remind.text and not _moment(self._remind)
         series = self._series() if repeats else None
         if repeats and not series:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import cached_property
 from heapq import merge
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -92,7 +93,7 @@ def read_calendar(
     """A row for each event and task, and for some repeats a row for each time to come."""
     yield Progress("Reading")
     placement = Placement(TODO, into, reading)
-    reader = _CalendarReader(placement)
+    reader = _CalendarReader(placement, into)
     components = list(_components(component_text(file, "VCALENDAR", remarks), reader.mentions))
     own, components = _exported_from(into, components)
     for component in components:
@@ -144,6 +145,8 @@ def _component(source: Any, title: str) -> _Component:
             raise SelfmodError(f"{quoted(title)} has a faulty {name}, or more than one.")
     start, end = times.get("DTSTART"), times.get("DTEND")
     length = times.get("DURATION") or timedelta()
+    if start and str(source.get("X-MICROSOFT-CDO-ALLDAYEVENT")).upper() == "TRUE":
+        start, end = _whole_day(start), end and _whole_day(end)
     if source.name == "VTODO":
         due = times.get("DUE") or (start + length if start and length else None)
         return _Component(source, title, due or (start if "RRULE" in source else None), timedelta())
@@ -152,6 +155,11 @@ def _component(source: Any, title: str) -> _Component:
     elif start and end:
         length = day_of(end) - day_of(start)
     return _Component(source, title, start, max(length, timedelta()))
+
+
+def _whole_day(midnight: date) -> date:
+    """The day that starts then. Outlook may write a midnight in another zone than its own."""
+    return day_of(midnight + timedelta(hours=12))
 
 
 def _exported_from(
@@ -164,7 +172,7 @@ def _exported_from(
     is_records = into.kind != "dict" and all(item.kind in MAPPINGS for item in into.items)
     if not (is_records and any(part.uid.endswith("@selfmod") for part in components)):
         return [], components
-    exported = events_of(into.name, Value.list_of(into.items), Mentions())
+    exported = events_of(into.name, Value.list_of(into.items), Mentions(), takes_done=True)
     events = {event.uid: event for event in exported}
     own, others = {}, []
     for component in components:
@@ -180,8 +188,8 @@ def _exported_from(
 class _CalendarReader:
     """Turns one file's components into todos, in this computer's time."""
 
-    def __init__(self, placement: Placement) -> None:
-        self._placement, self._zone = placement, machine_zone()
+    def __init__(self, placement: Placement, into: Destination) -> None:
+        self._placement, self._into, self._zone = placement, into, machine_zone()
         self._now = real_clock()
         self._today = wall_clock(self._now, self._zone).date()
         self.mentions, self.left_out = Mentions(), set[str]()
@@ -306,10 +314,15 @@ class _CalendarReader:
             self.mentions.add(sentence, "repeat", component.title)
             return [self._single(component, "; ".join(texts))]
         is_long = len(coming) > MOST_OCCURRENCES or (rule and not rule.ends)
-        has_extras = any(extra.date() >= self._today for extra in _dates(component, "RDATE"))
-        is_regular = coming and is_long and not has_extras
-        if rule and is_regular and (todo := self._repeating(component, coming[0], rule, skipped)):
-            return [todo]
+        is_held = rule and self._is_held_as_words(component, rule)
+        if rule and (is_long or is_held):
+            extras = [wall for wall in _extras(component, rule) if wall not in skipped]
+            wall = next((wall for wall in coming if wall not in extras), last if is_held else None)
+            if wall and (todo := self._repeating(component, wall, rule, skipped)):
+                others = map(component.moved_to, extras)
+                return [todo, *(self._single(one) for one in others if not self._is_over(one))]
+        if component.is_task and start not in (*skipped, *coming):
+            coming.insert(0, start)  # it is overdue
         if len(coming) > MOST_OCCURRENCES:
             near = [wall for wall in coming[1:] if wall.year <= self._today.year + _YEARS_AHEAD]
             coming = [coming[0], *near][:MOST_OCCURRENCES]
@@ -321,9 +334,18 @@ class _CalendarReader:
             self.mentions.add("Kept the last time of {} that ended", "repeat", component.title)
         else:
             self.mentions.add("Left out {} with no time left in it", "repeat", component.title)
-        described = f"{self._in_prose(rule)} from {start.date()}{_end(rule)}" if rule else ""
+        described = f"{self._in_prose(rule)} {_span(rule)}" if rule else ""
         walls = coming or ([last] if last else [])
         return [self._single(component.moved_to(wall), described) for wall in walls]
+
+    def _is_held_as_words(self, component: _Component, rule: RepeatRule) -> bool:
+        """Whether an import that saw more of its times to come has made it one todo."""
+        span = f"repeats: {_span(rule)}"
+        return any(span in text and component.title in text for text in self._held_repeats)
+
+    @cached_property
+    def _held_repeats(self) -> list[str]:
+        return [text for text in map(cell_text, self._into.items) if "repeats: from " in text]
 
     def _in_prose(self, rule: RepeatRule) -> str:
         """Its days in words if those are exact, or else the rule as it is written."""
@@ -381,6 +403,8 @@ class _CalendarReader:
             add_hour(todo, wall, wall + component.length, zone.key * (zone is not self._zone))
         if component.length > timedelta(1):
             todo.add("lasts", str(component.length).removesuffix(", 0:00:00"))
+        if component.is_task and component.first:
+            todo.add("due", day_of(self._local(component.first)).isoformat())
         todo.add("remind", words)
         add_done(todo, None, self._placement)
         if not alarms:
@@ -390,7 +414,7 @@ class _CalendarReader:
             sentence = "A repeat reminds once, on its own day, so other alarms are left out of {}"
             self.mentions.add(sentence, "event", component.title)
         if rule.ends:
-            todo.add("repeats", f"from {rule.start.date()}{_end(rule)}")
+            todo.add("repeats", _span(rule))
             sentence = "The end of {} is only in the text, so it reminds until you stop it"
             self.mentions.add(sentence, "repeat", component.title)
         for day in sorted(other.date() for other in skipped if other.date() >= self._today):
@@ -426,10 +450,17 @@ def _dates(component: _Component, name: str) -> list[datetime]:
     return [component.wall(when[0] if isinstance(when, tuple) else when) for when in moments]
 
 
-def _end(rule: RepeatRule) -> str:
+def _extras(component: _Component, rule: RepeatRule) -> list[datetime]:
+    """Its times that the rule does not give: RDATEs, and a start on another day."""
+    listed = {rule.start, *_dates(component, "RDATE")}
+    return sorted(listed.difference(rule.runs(max(listed))))
+
+
+def _span(rule: RepeatRule) -> str:
+    since = f"from {rule.start.date()}"
     if until := rule.parts.get("UNTIL"):
-        return f" until {until[:4]}-{until[4:6]}-{until[6:8]}"
-    return f", {rule.parts['COUNT']} times" if rule.ends else ""
+        return f"{since} until {until[:4]}-{until[4:6]}-{until[6:8]}"
+    return f"{since}, {rule.parts['COUNT']} times" if rule.ends else since
 
 
 def _text(value: Any) -> str:
@@ -437,7 +468,7 @@ def _text(value: Any) -> str:
     parameters = getattr(value, "params", {})
     if str(parameters.get("ENCODING", "")).upper() == "BASE64":
         return ""
-    if hasattr(value, "cats"):
+    if not isinstance(value, str) and hasattr(value, "cats"):  # a faulty value is a str
         return ", ".join(map(str, value.cats))
     written = value if isinstance(value, str | int) else value.to_ical()
     text = re.sub(r"(?i)^mailto:", "", written.decode() if type(written) is bytes else str(written))

@@ -67,6 +67,7 @@ _NAMES = {
     "IMPP": "chat",
     "IMADDRESS": "chat",
     "ABDATE": "date",
+    "BDAY": "born on",
     "ABRELATEDNAMES": "related",
     "SOCIALPROFILE": "profile",
     "TZ": "time zone",
@@ -139,7 +140,7 @@ def _cards(
         raise MissingExtra("Reading vCard", "files") from error
 
     open_cards: list[tuple[int, list[_Property]]] = []
-    is_old = False
+    is_old = is_picture = False
     for written, line in getLogicalLines(io.StringIO(text)):
         if not written.strip():
             continue
@@ -152,13 +153,15 @@ def _cards(
             open_cards.append((line, []))
         elif not open_cards:
             mentions.add("Left out {} outside any card", "line", written)
+        elif not name and is_picture and re.fullmatch(r"[A-Za-z0-9+/=]+", written):
+            continue  # older phones do not indent a picture's further lines
         elif not name:
             raise SelfmodError(f"Line {line:,} is not vCard's NAME:VALUE: {quoted(written)}.")
         elif name == "END":
             yield open_cards.pop()
         else:
             is_old = value.strip() == "2.1" if name == "VERSION" else is_old
-            is_picture = re.search(r"(?i)[;=](b|base64)[;:]", written[: -len(value) or None])
+            is_picture = bool(re.search(r"(?i)[;=](b|base64)[;:]", written[: -len(value) or None]))
             if is_picture or _BOOKKEEPING.fullmatch(name):
                 left_out.add(name)
                 if name not in ("UID", "X-ABUID"):
@@ -215,7 +218,7 @@ def _contact(card: list[_Property], line: int, placement: Placement) -> FoundRec
         label = re.sub(r"^_\$!<(.*)>!\$_$", r"\1", labels.get(found.group, "")).lower()
         if found.name in ("UID", "X-ABUID"):
             contact.reference = found.text
-        elif found.name == "BDAY":
+        elif found.name == "BDAY" and found is first.get(name):
             _add_birthday(contact, found.text, placement, found.omitted_year)
         elif not (
             (name == "ABLABEL" and found.group)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import filterfalse, groupby, pairwise
 from typing import NamedTuple
 
 LONGEST_NOTE = 1_000  # characters, which is about what `recall` reads of one
 _LONGEST_TRAIL = 200  # of the headings that a note is put under
 _LONGEST_FACT = 300
 _BULLET = re.compile(r"[ \t]*[-*+•][ \t]+")
+_UNDERLINE = re.compile(r"={3,}\s*")
 _BREAKS = r"\n\s*\n", r"\n", r"(?<=[.!?])\s|(?<=[。])", r"\s"
 
 
@@ -40,7 +41,7 @@ def facts_in(text: str) -> list[str] | None:
             return None
         if block.kind == "paragraph" and any(len(line) > _LONGEST_FACT for line in lines):
             return None
-        for line in lines:
+        for line in filterfalse(_UNDERLINE.fullmatch, lines):
             bullet = _BULLET.match(line)
             facts += _under(trail, line[bullet.end() :] if bullet else line)
         if not following or following.trail != block.trail:

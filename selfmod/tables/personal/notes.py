@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Generator
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path, PurePath
 
 from selfmod.errors import SelfmodError
@@ -32,6 +32,7 @@ from selfmod.tables.table import (
     quoted,
     require_few_enough,
 )
+from selfmod.timing import machine_zone, wall_clock
 
 MAX_FILES = 5_000  # of notes, in a folder
 MAX_ENTRIES = 50_000  # of any kind that are looked at
@@ -119,8 +120,7 @@ def _require_small_enough(size: int) -> None:
 
 def _notes(file: InputFile, text: str, name: str, placement: Placement) -> list[FoundRecord]:
     """One file's notes. `name` is its path in the folder, or empty if it came alone."""
-    text = re.sub(r"\r\n?", "\n", text)
-    text = re.sub(r"(?m)^([-*+]|#+)\xa0", r"\1 ", text)  # as text that was pasted may have
+    text = re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")
     stem = PurePath(name or file.name).with_suffix("").as_posix() if file.path else ""
     day = None
     if front := _FRONT_MATTER.match(text):
@@ -130,8 +130,7 @@ def _notes(file: InputFile, text: str, name: str, placement: Placement) -> list[
         fields = front[1].replace(stated[0], "", 1) if stated and is_placed else front[1]
         # Below the body, where it does not stand between a title and its text.
         text = f"{text[front.end() :].rstrip()}\n\n{fields}"
-    day = day or _day_in(PurePath(stem).name)
-    day = day or (date.fromtimestamp(file.path.stat().st_mtime) if file.path else date.today())
+    day = day or _day_in(PurePath(stem).name) or _day_changed(file)
     facts = None if name or front else facts_in(text)
     notes = []
     for words in sections_of(text, stem) if facts is None else facts:
@@ -139,9 +138,17 @@ def _notes(file: InputFile, text: str, name: str, placement: Placement) -> list[
         box = re.search(r"(?:^|(?<=: ))\[([ xX])\] ", words) if facts else None
         if box and placement.column("done"):
             note.title = words.replace(box[0], "", 1)
-            add_done(note, None if box[1] == " " else day, placement)
+            is_open = "[ ] " in words  # itself, or a step below it
+            add_done(note, None if is_open else day, placement)
         notes.append(note)
     return notes
+
+
+def _day_changed(file: InputFile) -> date:
+    with suppress(OSError):  # an attached file may be gone by now
+        if file.path:
+            return date.fromtimestamp(file.path.stat().st_mtime)
+    return date.today()
 
 
 def _day_in(text: str) -> date | None:
@@ -223,6 +230,8 @@ def adapt_notes(
     dates, notes = ColumnDates(table, into, reading, remarks), []
     for at, row in enumerate(rows):
         stated = dates.read(row[day], day, at) if day else None
+        if isinstance(stated, datetime) and stated.tzinfo:
+            stated = wall_clock(stated, machine_zone())
         note = FoundRecord(row.pop(text), line=table.lines[at] if table.lines else 0)
         note.implied["day"] = (stated or date.today()).isoformat()[:10]
         for column, cell in row.items():

@@ -4,9 +4,11 @@ Either is offered only if it gives the same days as the other, which is checked 
 """
 
 import re
+from calendar import monthrange
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime, time, timedelta
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -17,6 +19,7 @@ _UNITS = {"DAILY": "day", "WEEKLY": "week", "MONTHLY": "month", "YEARLY": "year"
 _CODES = "MO", "TU", "WE", "TH", "FR", "SA", "SU"
 _ENDS = "COUNT", "UNTIL"
 _COMPARED = 30  # runs, which is enough to meet a short month and a leap year
+_TRIAL_YEAR = 9971  # leaves dateutil 28 years or more, in which every kind of year comes
 
 
 class RepeatRule:
@@ -25,6 +28,8 @@ class RepeatRule:
     def __init__(self, text: str, start: datetime) -> None:
         pairs = (part.partition("=") for part in text.upper().removeprefix("RRULE:").split(";"))
         self.parts = {name: value for name, _, value in pairs if name}
+        if self.parts.get("UNTIL", "").startswith("9999"):  # which stands for no end
+            del self.parts["UNTIL"]
         self.start = start
 
     @property
@@ -32,7 +37,7 @@ class RepeatRule:
         return any(name in self.parts for name in _ENDS)
 
     def runs(self, until: datetime | None = None, is_endless: bool = False) -> Iterator[datetime]:
-        """Its times. Raises ValueError if it is faulty, or repeats within a day.
+        """Its times. Raises ValueError if it is faulty, never comes, or repeats within a day.
 
         UNTIL may be in another zone, so the caller reads that and gives it as `until`.
         """
@@ -43,10 +48,16 @@ class RepeatRule:
 
         if self.parts.get("FREQ") not in _UNITS or int(self.parts.get("INTERVAL", 1)) < 1:
             raise ValueError("it does not repeat by days")
-        unused = _ENDS if is_endless else ("UNTIL",)
-        text = ";".join(f"{name}={part}" for name, part in self.parts.items() if name not in unused)
-        runs: Iterable[datetime] = rrulestr(text, dtstart=self.start).replace(until=until)
-        return iter(runs)
+        text = ";".join(f"{name}={part}" for name, part in self.parts.items() if name not in _ENDS)
+        count = None if is_endless or "COUNT" not in self.parts else int(self.parts["COUNT"])
+        try:
+            # dateutil looks for 30 February until the year 9999, so it is first tried near there.
+            if not any(rrulestr(text, dtstart=_in_late_year(self.start))):
+                raise ValueError("it never comes")
+            runs = rrulestr(text, dtstart=self.start).replace(count=count)
+            yield from takewhile(lambda run: until is None or run <= until, runs)
+        except IndexError as error:  # as for the ninth Monday of a month
+            raise ValueError("it names a day that there is not") from error
 
     def days_in_words(self) -> str:
         """As in "every 2 weeks on monday". It may say less than the rule does."""
@@ -91,6 +102,13 @@ class RepeatRule:
         return None
 
 
+def _in_late_year(start: datetime) -> datetime:
+    """The same time, in a year shortly before 9999 that has the same calendar."""
+    february = monthrange(start.year, 2)
+    years = range(_TRIAL_YEAR, 0, -1)
+    return start.replace(year=next(year for year in years if monthrange(year, 2) == february))
+
+
 def _ordinal(number: int) -> str:
     suffixes = {} if 10 < number < 14 else {1: "st", 2: "nd", 3: "rd"}
     return f"{number}{suffixes.get(number % 10, 'th')}"
@@ -121,9 +139,10 @@ def rule_for(timing: Timing, first: datetime) -> str | None:
         if minute.isdigit() and hour.isdigit():  # the first run may be one that the clocks moved
             start = start.replace(hour=int(hour), minute=int(minute))
     for rule in rules:
-        runs = list(islice(RepeatRule(rule, start).runs(), _COMPARED))
-        if runs and _agree(timing, first - timedelta(seconds=1), runs):
-            return rule
+        with suppress(ValueError):
+            runs = list(islice(RepeatRule(rule, start).runs(), _COMPARED))
+            if runs and _agree(timing, first - timedelta(seconds=1), runs):
+                return rule
     return None
 
 

@@ -233,18 +233,18 @@ class _TaskReader:
 
     def _day_done(self, todo: FoundRecord, status: str, due: date | None) -> date | None:
         """The day on which it was done, or None while it is open."""
-        mark = self._cell("done")
+        marks = self._cell("done"), self._cell("done on")
         stated = self._moment("done on") or self._moment("done")
-        is_archived = self._cell("archived").lower() in _YES
-        is_done = status.lower() in _YES or mark.lower() in _YES or is_archived
+        is_done = any(word.lower() in _YES for word in (status, *marks, self._cell("archived")))
         if self._is_ticktick and not is_done:
             return None  # one that was opened again keeps its time of completion
         if stated:
             return day_of(stated)
-        if mark.lower() not in _YES | _NO:
-            todo.add("marked", mark)
-            self.mentions.add("Found {} under done that is neither yes nor no", "mark", mark)
-        if not is_done and self._cell("done on").lower() in _UNSET:
+        for mark in marks:
+            if mark.lower() not in _YES | _NO | _UNSET:
+                todo.add("marked", mark)
+                self.mentions.add("Found {} under done that is neither yes nor no", "mark", mark)
+        if not is_done:
             return None
         if "bool" not in self._placement.kinds("done"):
             sentence = "The file has no day for {} done, so that is the day due, or else today"

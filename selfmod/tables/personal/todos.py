@@ -54,11 +54,13 @@ def hour_in(title: str) -> WrittenHour | None:
 
 def add_hour(todo: FoundRecord, start: datetime, end: date | None = None, zone: str = "") -> None:
     """Put the hour in the title, unless that says the same already."""
-    if (written := hour_in(todo.title)) and written.start == start.time():
-        return
     is_short = isinstance(end, datetime) and end > start and end.date() == start.date()
-    until = f"-{end:%H:%M}" if is_short else ""
-    todo.title += f" at {start:%H:%M}{until} {zone}".rstrip()
+    until = f"{end:%H:%M}" if is_short else ""
+    written = hour_in(todo.title)
+    if not (written and written.start == start.time()):
+        todo.title += f" at {start:%H:%M}{until and '-'}{until} {zone}".rstrip()
+    elif until not in todo.title:
+        todo.add("ends", until)
 
 
 def add_due(todo: FoundRecord, due: date, placement: Placement, end: date | None = None) -> None:
