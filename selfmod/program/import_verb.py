@@ -112,7 +112,7 @@ class ImportVerb:
             sheet or "",
         )
         keys = tuple(map(str, key if isinstance(key, list) else [key] if key else []))
-        source = replace(file.file, encoding=encoding or None)
+        source = replace(file.file, name=file.name, encoding=encoding or None)
         format = _one_of("format", format) or format_in(source)
         asked.append(ImportRequest(source, format, into, keys, reading, bool(all)))
 
@@ -157,6 +157,7 @@ class AskedImport:
         order = self.order
         words = [word for key in order.keys for word in ("--key", key)]
         words += ["--encoding", order.file.encoding] if order.file.encoding else []
+        words += ["--format", order.format] if order.format != format_in(order.file) else []
         flags = f"{order.reading} {shlex.join(words + ['--all'] * order.takes_all)}".strip()
         title = f"Import {order.file.name} into {order.into}" + f" with {flags}" * bool(flags)
         return inert(one_line(title))

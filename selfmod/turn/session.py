@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from pathlib import Path
+from itertools import chain, count
+from pathlib import Path, PurePath
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from selfmod.errors import SelfmodError
@@ -174,6 +175,7 @@ class Session(Generic[S]):
         left = info.prompt_room - sum(file.tokens for file in self.attached)
         room = min(info.program_tokens, left // 3)
         file = self.assistant.attachment(path, room, self.options.reply_format)
+        file = replace(file, name=_unused_name(file.name, self.attached))
         require_can_see(info, [*self.attached, file])
         self.attached = [*self.attached, file]
         return notes_on(file)
@@ -367,6 +369,13 @@ class Session(Generic[S]):
             exchange = self.assistant.as_local_only(exchange)
         with suppress(OSError):  # a full disk must not hide how the turn itself ended
             self.subject.records.remember(exchange)
+
+
+def _unused_name(name: str, attached: list[Attachment]) -> str:
+    """The name, or one such as "bank (2).csv", since a model's code finds a file by its name."""
+    taken, path = {file.name for file in attached}, PurePath(name)
+    numbered = (f"{path.stem} ({number}){path.suffix}" for number in count(2))
+    return next(free for free in chain([name], numbered) if free not in taken)
 
 
 AnySession = Session[Any]

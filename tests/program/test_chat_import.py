@@ -289,3 +289,19 @@ def test_nobody_is_asked_if_the_keyboard_is_the_file(tmp_path):
     terminal.child.send(f"{EITHER_WAY}\x04")
     terminal.expect("--dates dmy")
     assert terminal.child.wait() == 1 and "Which?" not in terminal.seen.getvalue()
+
+
+def test_two_files_of_one_name_are_both_imported(tmp_path):
+    chat = chat_with(tmp_path)
+    (tmp_path / "bank.csv").write_text("day,what,cost\n2025-03-01,tea,2.00\n")
+    chat.session.attach(tmp_path / "bank.csv")
+    chat.say(f'{IMPORT}\nimport_file("bank (2).csv", into="bills")')
+    assert [bill["what"] for bill in chat.value("bills")] == ["coffee", "rent", "bus", "tea"]
+
+
+def test_a_format_that_the_model_chose_is_shown_and_the_file_may_be_gone(tmp_path):
+    chat = chat_with(tmp_path)
+    (tmp_path / "bank.csv").unlink()
+    outcome = chat.say('import_file("bank.csv", into="todos", format="notes")')
+    assert outcome.status == "saved"
+    assert "Import bank.csv into todos with --format notes." in outcome.hints
