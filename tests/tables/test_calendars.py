@@ -158,8 +158,14 @@ def test_a_repeating_task_that_is_overdue_stays_due():
 
 
 def test_the_end_is_kept_if_the_title_has_the_start():
-    result = todos(event("DTSTART:20270201T120000", "DURATION:PT2H", title="Lunch 12:00"))
-    assert result.value[0][0] == "Lunch 12:00; ends: 14:00"
+    program, lunch = Program(), event("DTSTART:20270201T120000", "DURATION:PT2H", title="At 12:00")
+    assert program.bring(calendar(lunch), "todos").value[0][0] == "At 12:00; ends: 14:00"
+    assert "DTEND:20270201T130000Z" in exported(program.source, "ics", "todos")
+
+
+def test_the_end_of_a_span_is_not_exported_as_its_start():
+    [found] = events(export('todos = [Todo("talk 2 to 3pm", date(2027, 2, 1))]'))
+    assert found.start == date(2027, 2, 1)
 
 
 @pytest.mark.parametrize("days", [30, 300, 900])

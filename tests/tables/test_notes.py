@@ -147,3 +147,10 @@ def test_a_notes_timestamp_gives_the_local_day(monkeypatch):
     monkeypatch.setenv("TZ", "America/Los_Angeles")
     result = brought("Note,Created\nmet Bo,2026-04-01T02:30:00Z\n", "notes")
     assert result.value == [("met Bo; dated: 2026-04-01T02:30:00Z", date(2026, 3, 31))]
+
+
+def test_the_same_words_on_another_day_are_another_note(tmp_path):
+    program = Program()
+    for day in ("2026-05-01", "2026-05-02"):
+        assert program.bring(write(tmp_path / f"{day}.md", "- went to the gym"), "notes").added == 1
+        assert program.bring(f"Note,Date\nwent for a swim,{day}\n", "notes").added == 1

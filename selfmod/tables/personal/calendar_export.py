@@ -11,6 +11,7 @@ from typing import Any
 
 from selfmod.errors import MissingExtra, SetupError
 from selfmod.source.values import MAPPINGS, SEQUENCES, Value
+from selfmod.tables.dates import time_in
 from selfmod.tables.json_format import cell_text, key_text
 from selfmod.tables.personal.details import Mentions, title_and_rest
 from selfmod.tables.personal.recurrence import rule_for
@@ -179,8 +180,13 @@ class _DatedRecord:
         if isinstance(until, datetime) and (end := _zoned(until, time())) > start:
             return end.astimezone(UTC) - start.astimezone(UTC)
         hour = hour_in(self.title)
-        if hour and hour.end and hour.start == start.time():
-            return (datetime.combine(start, hour.end, start.tzinfo) - start) % timedelta(1)
+        ends = re.match(r"ends: (\d\d:\d\d)", self._rest)
+        if (
+            hour
+            and hour.start == start.time()
+            and (clock := time_in(ends[1]) if ends else hour.end)
+        ):
+            return (datetime.combine(start, clock, start.tzinfo) - start) % timedelta(1)
         return _USUAL_LENGTH
 
     def _single(self) -> CalendarEvent | None:

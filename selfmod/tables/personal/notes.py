@@ -55,9 +55,10 @@ _SAMPLE = 200  # lines that tell a table from notes
 def read_notes(
     file: InputFile, into: Destination, reading: Reading, remarks: Remarks
 ) -> Generator[Progress, None, Table]:
-    """A row for each note. Its day may differ next time, since a file's time does."""
+    """A row for each note."""
     placement, mentions = Placement(NOTE, into, reading), Mentions()
     notes: list[FoundRecord] = []
+    incidental = ["day", "done"]  # a file's time may differ when it is imported again
     if file.path and file.path.is_dir():
         paths = _note_files(file.path, mentions)
         for at, path in enumerate(paths):
@@ -78,9 +79,11 @@ def read_notes(
     else:
         _require_small_enough(len(file.content))
         notes = _notes(file, file.text(remarks), "", placement)
+        if _day_in(file.name):  # a diary, which may say the same on another day
+            incidental.remove("day")
     require_few_enough(len(notes))
     mentions.tell(remarks)
-    return placement.table(notes, incidental=("day", "done"))
+    return placement.table(notes, incidental)
 
 
 def _note_files(folder: Path, mentions: Mentions) -> list[Path]:
@@ -227,9 +230,10 @@ def adapt_notes(
     rows = text_rows(table) if text else None
     if not rows:
         return None
-    dates, notes = ColumnDates(table, into, reading, remarks), []
+    dates, notes, has_days = ColumnDates(table, into, reading, remarks), [], True
     for at, row in enumerate(rows):
         stated = dates.read(row[day], day, at) if day else None
+        has_days &= type(stated) is date
         if isinstance(stated, datetime) and stated.tzinfo:
             stated = wall_clock(stated, machine_zone())
         note = FoundRecord(row.pop(text), line=table.lines[at] if table.lines else 0)
@@ -240,4 +244,4 @@ def adapt_notes(
         if not stated:
             remarks.note("A note with no day in the file gets today's.")
         notes.append(note)
-    return placement.table(notes, incidental=("day",))
+    return placement.table(notes, incidental=() if has_days else ("day",))

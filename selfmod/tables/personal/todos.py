@@ -40,6 +40,8 @@ class WrittenHour(NamedTuple):
 
 def hour_in(title: str) -> WrittenHour | None:
     """The one time that a title plainly names: "at 14:30" or "3pm", but not "at 7:30"."""
+    if re.search(r"\b\d\d? (to|till|until|-) \d", title):  # the hour in "2 to 3pm" is the end
+        return None
     hours = []
     for found in _CLOCK.finditer(title):
         hour = int(found["hour"])
