@@ -70,6 +70,12 @@ def test_the_first_alarm_to_come_reminds(triggers, remind):
     assert ("Left out alarms" in result.notes) == (":-P1W" in triggers)
 
 
+@pytest.mark.parametrize(("action", "reminds"), [("ACTION:NONE\r\n", False), ("", True)])
+def test_an_alarm_reminds_unless_its_action_is_none(action, reminds):
+    lines = alarm(":-PT10M").replace("ACTION:DISPLAY\r\n", action)
+    assert bool(todos(event("DTSTART:20270108T090000Z", lines)).value[0][2]) == reminds
+
+
 def test_past_events_are_done_but_past_tasks_stay_open():
     result = todos(
         event("DTSTART;VALUE=DATE:20170301", alarm(":-PT1H"), title="Old"),

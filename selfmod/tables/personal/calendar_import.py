@@ -267,7 +267,7 @@ class _CalendarReader:
                 when = start and self._after(start, when + component.length * is_from_end)
             elif "RRULE" in component.source and component.start != component.first:
                 continue  # a fixed time is for the first of a repeat
-            if isinstance(when, datetime) and str(alarm.get("ACTION")).upper() != "NONE":
+            if isinstance(when, datetime) and str(alarm.get("ACTION", "")).upper() != "NONE":
                 alarms.add(self._local(when))
         return sorted(alarm for alarm in alarms if isinstance(alarm, datetime))
 
