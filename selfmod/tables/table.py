@@ -121,7 +121,7 @@ def require_few_enough(rows: int) -> None:
         raise SelfmodError(f"It has more than {MAX_ROWS:,} rows, which is the limit.")
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def loose_name(name: str) -> str:
     """A name without case or punctuation, so that `Unit Price` equals `unit_price`."""
     folded = unicodedata.normalize("NFKC", name).casefold()

@@ -201,3 +201,19 @@ def test_columns_fill_fields_by_position_only_if_no_other_order_fits():
         imported("a@example.com,Ann\nb@example.com,Bo\n", PEOPLE)
     with pytest.raises(SelfmodError, match="--column 1=FIELD"):
         imported("2025-01-31,4.50,Ann\n", FEES)
+
+
+@pytest.mark.parametrize("rest", ["", "2025-01-09,Heat,1\n"])
+def test_a_line_that_only_starts_like_a_total_is_a_loss_in_a_table_with_no_money(rest):
+    table = "seen,film,stars\n2025-01-01,Up,3\n2025-01-02,Jaws,4\n"
+    assert imported(table + "Total Recall,again,2\n" + rest).loses
+    assert not imported(table + "Total,,7\n" + rest).loses
+
+
+def test_an_undated_row_is_no_total_because_one_cell_adds_up():
+    assert imported("day,a,b\n2025-01-01,1,2\n2025-01-02,1,2\n,2,9\n").added == 3
+
+
+def test_the_limit_on_columns():
+    with pytest.raises(SelfmodError, match="more than 2,000 columns"):
+        imported("a," * 2_001 + "\n" + "1," * 2_001)

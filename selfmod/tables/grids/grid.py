@@ -19,6 +19,7 @@ from selfmod.text import count
 
 HEAD = 200  # lines among which the header is looked for
 MAX_CELLS = 4_000_000
+MAX_COLUMNS = 2_000
 _LONGEST_FOOTER = 20
 
 _TOTAL = re.compile(
@@ -36,6 +37,8 @@ def table_in(
     """The table among these lines. What is left out is named, and is a loss if it may be rows."""
     if not lines:
         return Table([])
+    if any(len(line.cells) > MAX_COLUMNS for line in lines):
+        raise SelfmodError(f"It has more than {MAX_COLUMNS:,} columns, which is the limit.")
     fields = into.fields or [into.name]
     start = _start_of_table(lines, into)
     first, below = lines[start], lines[start + 1 :]
@@ -46,12 +49,9 @@ def table_in(
     body, footer = body[:end], body[end:]
     for left_out, where in (lines[:start], "above"), (footer, "below"):
         _note_left_out(left_out, where, delimiter, remarks)
-        if day is not None and body and (lost := _lost_rows(left_out, body)):
-            remarks.loss(
-                f"What is left out has {count(len(lost), 'line')} like the table's rows, from "
-                f"line {lost[0].number:,}: {lost[0].shown(delimiter)}. To import another table, "
-                "save it as a file of its own."
-            )
+        if day is not None and body:
+            lost = _lost_rows(left_out, body) or _doubtful_totals(left_out, body)
+            _note_lost(lost, delimiter, remarks)
     if has_header:
         body = _without_clutter(body, first, day, delimiter, remarks)
     require_few_enough(len(body))
@@ -238,7 +238,9 @@ def _end_of_entries(lines: list[Line], day: int) -> int:
         is_no_row = line.cell(day) or any(map(_is_label, line.filled[:1]))
         is_remark = line.filled == [line.cell(day)] or line.is_rule
         is_sum = (
-            at == last + 1 > 1 and all(map(amount_in, line.filled)) and _adds_up(line, lines[:at])
+            at == last + 1 > 1
+            and all(map(amount_in, line.filled))
+            and _all_add_up(line, lines[:at])
         )
         if (stands_apart and is_no_row) or is_remark or is_sum or _is_summary(line, day):
             return at
@@ -285,6 +287,16 @@ def _adds_up(line: Line, above: list[Line]) -> bool:
     )
 
 
+def _all_add_up(line: Line, above: list[Line]) -> bool:
+    """Whether each amount is its column's sum, or is the last one again, as a balance is."""
+    return _adds_up(line, above) and all(
+        cell == above[-1].cell(at)
+        or any(_sum(above, at, mark) == total for mark, total in amount.readings.items())
+        for at, cell in enumerate(line.cells)
+        if (amount := amount_in(cell))
+    )
+
+
 def _sum(lines: list[Line], at: int, mark: str) -> Decimal | int:
     amounts = (amount_in(line.cell(at)) for line in lines)
     return sum(amount.readings.get(mark, 0) for amount in amounts if amount)
@@ -306,6 +318,7 @@ def _without_clutter(
     between = [line for line in body if _is_summary(line, day) or line.is_rule]
     between = sorted(between + _beside_the_rows(body, header, day))
     _note_left_out(between, "between the rows of", delimiter, remarks)
+    _note_lost(_doubtful_totals(between, body), delimiter, remarks)
     numbers = {line.number for line in between}
     return [line for line in body if line.number not in numbers]
 
@@ -337,6 +350,28 @@ def _note_left_out(lines: list[Line], where: str, delimiter: str, remarks: Remar
             f"Left out {count(len(lines), 'line')} {where} the table, from line "
             f"{lines[0].number:,}: {lines[0].shown(delimiter)}."
         )
+
+
+def _note_lost(lines: list[Line], delimiter: str, remarks: Remarks) -> None:
+    if lines:
+        remarks.loss(
+            f"What is left out has {count(len(lines), 'line')} like the table's rows, from "
+            f"line {lines[0].number:,}: {lines[0].shown(delimiter)}. To import such lines, "
+            "save them as a file of their own."
+        )
+
+
+def _doubtful_totals(lines: list[Line], body: list[Line]) -> list[Line]:
+    """The lines such as `Total Recall,2`, in a table with no cents to show that it is of money."""
+    cells = (cell for line in body[:HEAD] for cell in line.cells)
+    if any(kind_of_cell(cell) == "amount" and not cell.isdigit() for cell in cells):
+        return []
+    return [
+        line
+        for line in lines
+        if line.number > body[0].number and line.has_data
+        if _TOTAL.match(line.filled[0]) and not _TOTAL.fullmatch(line.filled[0])
+    ]
 
 
 def _lost_rows(lines: list[Line], body: list[Line]) -> list[Line]:

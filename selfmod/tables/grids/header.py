@@ -92,12 +92,13 @@ def column_names(
     written += [""] * (len(body[0].cells) - len(written) if body else 0)
     renamed = {name for old, _ in reading.columns for name in (old, f"column {old}")}
     names: dict[str, int] = {}
+    taken = set(written)
     for at, given in enumerate(written):
         if not given and header and not any(line.cells[at] for line in body):
             continue
         name = stem = given or f"column {at + 1}"
         copy = 1
-        while name in names or (name != given and name in written):
+        while name in names or (name != given and name in taken):
             copy += 1
             name = f"{stem} {copy}"
         names[name] = at
