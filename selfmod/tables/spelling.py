@@ -69,8 +69,11 @@ class Spelling:
         self._has_no_times = cache(self._has_only_whole_days)
         self._zone = cache(machine_zone)
 
-    def number(self, text: str, column: str) -> Decimal | None:
-        """The number as it is written, where DR is a minus and CR a plus."""
+    def number(self, text: str, column: str, may_guess: bool = True) -> Decimal | None:
+        """The number as it is written, where DR is a minus and CR a plus.
+
+        With `may_guess`, a point that nothing settles can be taken for a decimal point.
+        """
         if text in self._exact(column):
             return Decimal(text)
         if self._decimal != "comma" and text[-4:-3] != "." and _PLAIN.fullmatch(text):
@@ -89,9 +92,11 @@ class Spelling:
             self._show("decimal", next(iter(readings)))
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
-        return readings[self._settle_decimal(readings, text, column)]
+        return readings[self._settle_decimal(readings, text, column, may_guess)]
 
-    def _settle_decimal(self, readings: dict[str, Decimal], text: str, column: str) -> str:
+    def _settle_decimal(
+        self, readings: dict[str, Decimal], text: str, column: str, may_guess: bool
+    ) -> str:
         if mark := self._decimal or self._convention(_number_readings, column):
             return mark
         if mark := self._earlier.decimal:
@@ -101,7 +106,7 @@ class Spelling:
                 "point",
             )
             return mark
-        if self._table.delimiter != ";" and _PLAIN.fullmatch(text):
+        if may_guess and self._table.delimiter != ";" and _PLAIN.fullmatch(text):
             self._remarks.note(
                 f"{quoted(text)} was read with a decimal point. If that point marks thousands, "
                 "give --decimal comma.",

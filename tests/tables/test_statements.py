@@ -89,6 +89,22 @@ CLEAR = {
     "a fee on top": (dated("Date,Description,Amount,Fee,Balance", "a,-1,0,99", "b,-9,0.5,89.5", "c,-2,0,87.5"), "1 9.5 2"),
     "a fee within": (dated("Date,Description,Amount,Fee,Balance", "a,-1,0,99", "b,-9,0.5,90", "c,-2,0,88"), "1 9 2"),
     "no header": (dated("", "Shop,-1.50,98.50", "Cafe,-2.25,96.25", "Work,50.00,146.25", "Bus,-1.00,145.25"), "1.50 2.25 -50.00 1.00"),
+    "a month of one reversal": (dated("Date,Text,Debit,Credit,Balance", "a,,5,105", "b,-10,,115", "c,,100,215"), "-5 -10 -100"),
+    "a fee in a row of its own": (dated("Date,Text,Money In,Money Out,Fee,Balance", "a,,-9,,90", "b,,-5,-1,84", "c,,,-7,77"), "9 6 7"),
+    "balances in Turkish": (dated("Tarih;Aciklama;Tutar", "Devreden Bakiye;500", "a;-2", "b;-3", "c;-4"), "2 3 4"),
+    "balances that add up": (dated("Data;Causale;Dare;Avere", "Saldo contabile A;;100", "a;5;", "b;;20", "Saldo contabile B;;115"), "5 -20"),
+    "balances, newest first": (dated("Data;Causale;Dare;Avere", "Saldo contabile B;;115", "a;5;", "b;;20", "Saldo contabile A;;100"), "5 -20"),
+    "a day's balance": (dated("data;histórico;valor", "SALDO ANTERIOR;100", "a;-1", "b;-2", "SALDO DISPONÍVEL;97", "c;-5"), "1 2 5"),
+    "dated totals": (dated("Date,Text,Amount", "a,-1", "b,-2", "Total for May,-3", "c,-4", "d,-5", "Total for June,-9"), "1 2 4 5"),
+    "a total of a pair": (dated("Date;Libellé;Débit;Crédit", "a;1;", "b;;9", "TOTAL DES OPERATIONS;1;9"), "1 -9"),
+    "a balance paid off": (dated("Date,Text,Debit,Credit", "a,1,", "b,2,", "Full balance,,3"), "1 2 -3"),
+    "Total by chance": (dated("Date,Text,Debit,Balance", "a,20,80", "b,20,60", "TOTAL,40,20"), "20 20 40"),
+    "a balance in passing": (dated("Date,Text,Debit", "Previous balance interest,5", "Transfer of closing balance,6"), "5 6"),
+    "a balance that moves it": (dated("Date,Text,Debit,Balance", "a,1,99", "Visa closing balance,9,90"), "1 9"),
+    "an opening balance twice": (dated("Date,Text,Debit,Credit,Balance", "Opening balance,,50,50", "a,,50,100"), "-50"),
+    "pending in the text": (dated("Date,Description,Debit", "a,2", "PENDING - SHELL,1", "Pending Books,3"), "2 3"),
+    "a pending section": ("Pending transactions\n" + dated("Date,Text,Debit", "a,1") + "\nPosted\n" + dated("Date,Text,Debit", "b,2", "c,3"), "2 3"),
+    "a pending section below": (dated("Date,Text,Debit", "a,1", "b,2") + "Pending\n2026-03-09,c,3\n", "1 2"),
     "no header and a pair": (dated("", "Shop,1.50,,98.50", "Cafe,2.25,,96.25", "Work,,50.00,146.25"), "1.50 2.25 -50.00"),
 }  # fmt: skip
 
@@ -114,6 +130,8 @@ UNCLEAR = {
     "two amounts": (dated("Date,Text,Amount,Total", "a,-1,-2", "b,-2,-3", "c,-3,-4"), "`Total`", "2 3 4"),
     "half a pair": (dated("Date,Text,Debit,Tulo", "a,1.00,", "b,,2.00"), "out under `Debit`", "1.00 -2.00"),
     "an unnamed pair": (dated("", "Shop,,1.50", "Work,50.00,"), "out under `column 4`", "1.50 -50.00"),
+    "points for thousands": (dated("Fecha,Concepto,Cargos", "a,12.500", "b,800"), "12500", "12500 800"),
+    "not reconciled": (dated("Date,Text,Debit,Status", "a,1,Reconciled", "b,2,Not reconciled"), "all of them", "1 2"),
     "currencies": (dated("Date,Text,Debit,Currency", "a,1,EUR", "b,2,USD"), "only USD", "2"),
 }  # fmt: skip
 
@@ -125,6 +143,15 @@ def test_an_unclear_statement_asks_once_and_next_month_does_not(name):
     assert len(unclear.sample) > 2
     assert months.add(content, answer(unclear, words)) == wanted
     assert months.add(content.replace("2026-03", "2026-04")) == wanted
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [("a,,1", "b,,2", "c,,3", "d,1234,-4"), ("a refund,1,-1", "b return,1,-2", "c,1,-3", "d,1,4")],
+    ids=["savings with a card", "a month of refunds"],
+)
+def test_the_usual_sign_is_not_always_that_of_spending(rows):
+    assert "are spending" in question(dated("Date,Text,Card Number,Amount", *rows)).question
 
 
 def test_sales_with_a_refund_are_asked_about_with_rows_of_both_signs():
@@ -201,6 +228,44 @@ def test_a_bad_cell_is_named_by_its_line_and_its_own_column():
 def test_unsigned_amounts_whose_balance_goes_both_ways_are_refused():
     with pytest.raises(SelfmodError, match="goes both up and down"):
         expenses(dated("Date,Text,Amount,Balance", "a,1,99", "b,2,97", "c,5,102", "d,3,99"))
+
+
+def test_a_balance_that_goes_both_ways_counts_beside_the_lists_own_fields():
+    with pytest.raises(SelfmodError, match="goes both up and down"):
+        expenses(dated("day,what,amount,Balance", "a,1,99", "b,2,97", "c,5,102"))
+
+
+def test_amounts_whose_sign_is_in_a_title_are_refused():
+    parts = (dated("Date,Text,Amount", row) for row in ("a,100", "b,5"))
+    with pytest.raises(SelfmodError, match='under "Withdrawals" and "Deposits" have no signs'):
+        expenses("Deposits\n{}\nWithdrawals\n{}".format(*parts), Reading(spending="positive"))
+
+
+@pytest.mark.parametrize("last", ["Kopā,7", "Balance today,50"])
+def test_a_row_that_may_be_a_sum_is_kept_and_pointed_out(last):
+    result = expenses(dated("Date,Text,Debit", "a,1", "b,2", "c,4", last))
+    assert result.added == 4 and "taken as a payment, from line 5" in result.notes
+
+
+def test_renamed_columns_do_not_make_a_balance_a_payment():
+    content = dated("Date,Text,Sum", "Opening balance,100", "a,-1", "b,-2")
+    names = ("Date", "day"), ("Text", "what"), ("Sum", "amount")
+    assert amounts(expenses(content, Reading(names, spending="negative"))) == "1 2"
+
+
+def test_a_lists_own_table_with_a_column_more_is_no_statement():
+    content = dated("date,amount,description,status", "5,a,pending", "6,b,paid")
+    result = imported(content, LEDGER + "invoices: list[Row] = []", "invoices")
+    assert amounts(result) == "5 6" and result.loses
+    source = 'costs = [{"day": date(2026, 1, 1), "amount": 5, "what": "x"}]'
+    result = imported(dated("day,amount,what,currency", "6,a,EUR"), source, "costs")
+    assert result.value[1]["currency"] == "EUR"
+
+
+def test_a_lists_own_table_may_lack_a_text_that_has_a_default():
+    source = LEDGER.replace(": str", ': str = "?"') + "costs: list[Row] = []"
+    [row] = imported(dated("date,amount", "5"), source, "costs").value
+    assert (row.amount, row.description) == (5, "?")
 
 
 def test_money_in_can_be_left_out():

@@ -29,6 +29,7 @@ from selfmod.tables.statements.columns import (
     AmountColumns,
     Statement,
     amount_columns,
+    balance_moves,
     is_proved,
 )
 from selfmod.tables.statements.rows import RowFilter
@@ -55,8 +56,10 @@ from selfmod.tables.table import (
 from selfmod.text import count
 
 _MONEY_IN, _NO_CATEGORY = "money in", "uncategorised"
-# A spare column with one of these roles has a say in a row's amount or text, or in its being there.
-_TELLING = *AmountColumns._fields, "direction", "fee", "status", "currency", "payee", "only"
+# A spare column with one of these roles has a say in a row's amount, or in its being there.
+_TELLING = *AmountColumns._fields, "direction", "fee", "only"
+# These have a say too, unless the file is the list's own with a column more.
+_TELLING_IN_STATEMENTS = "status", "currency", "payee"
 
 
 def adapt_statement(
@@ -87,6 +90,7 @@ class MoneyList:
         self.shapes = self._item.fields if into.kind in ("list", "tuple") else {}
         names = into.name, self._item.class_name
         self.is_spending = any(heading_says("spending", name) for name in names)
+        self.takes_new_keys = not self._item.class_name
         self.category = self._field(["category"], _is_text)
         self.currency = self._field(["currency"], _is_text)
         fields = {
@@ -158,13 +162,25 @@ class StatementConversion:
         self._sign = 1 if target.is_spending and clear_sign(self._held) >= 0 else -1
         named = {name: matching(name, statement.roles) for name in target.shapes}
         self._own = {name: column for name, column in named.items() if column}
-        own = set(self._own.values())
-        spare = [role for name, role in statement.roles.items() if name not in own]
-        if statement.is_named and not any(role in _TELLING for role in spare):
-            is_signed = min(statement.numbers(self._own[target.fields["amount"]])) < 0
-            is_account = is_signed and "balance" in spare
-            statement.is_plain = not is_account and direction_column(statement)[0] in ("", *own)
+        statement.is_plain = self._is_plain()
         self._used: dict[str, list[str]] = {}  # the columns that each field comes from
+
+    def _is_plain(self) -> bool:
+        """Whether it has the collection's own fields, and besides no column that affects them."""
+        statement, target, own = self._statement, self._target, set(self._own.values())
+        spare = {name: role for name, role in statement.roles.items() if name not in own}
+        lacking = [name for name in target.fields.values() if name not in self._own]
+        if lacking:
+            return lacking == [target.fields["what"]] and not (spare or target.needs(lacking[0]))
+        is_own = statement.may_be_export and (target.takes_new_keys or not target.is_spending)
+        telling = _TELLING if is_own else _TELLING + _TELLING_IN_STATEMENTS
+        if any(role in telling for role in spare.values()):
+            return False
+        numbers = statement.numbers(self._own[target.fields["amount"]])
+        for name in statement.having("balance"):
+            if name in spare and (min(numbers) < 0 or min(balance_moves(statement, name, numbers))):
+                return False
+        return direction_column(statement)[0] in ("", *own)
 
     def changes_nothing(self) -> bool:
         """Whether the table has the collection's own fields, and the collection's signs."""
@@ -191,16 +207,20 @@ class StatementConversion:
         """The new table, or None if this one has no dates or no amounts."""
         statement, fields = self._statement, self._target.fields
         days = self._date_columns()
-        if not days or not (statement.is_named or statement.having(*TEXTS, "payer", "reference")):
+        has_text = statement.is_named or statement.having(*TEXTS, "payer", "reference")
+        if not days or not (has_text or statement.is_plain):
             return None
         booked = RowFilter(statement, self._reading, self._remarks)
-        if not statement.is_plain:
+        is_export = statement.is_plain and statement.may_be_export
+        if not is_export:
             booked.leave_out_unbooked(days)
         way = self._amounts_in()
         if way is None and statement.rows:
             return None
         if way and not statement.is_plain:
             booked.leave_out_incomplete(days, way)
+        if way and not is_export:
+            booked.leave_out_sums(way)
         if way is None or not statement.rows:
             return Table([])
         columns: dict[str, Iterable[Cell]] = {}
@@ -322,7 +342,7 @@ class StatementConversion:
             return Decimal(text)
         if self._target.currency and not self._statement.is_plain and (currency := _currency(text)):
             text = text.replace(currency, "").strip()
-        number = self._statement.spelling.number(text, column)
+        number = self._statement.spelling.number(text, column, may_guess=self._statement.is_plain)
         if number is None:
             raise BadRow(f"{quoted(text) if text else 'an empty cell'} is not a number.")
         return number

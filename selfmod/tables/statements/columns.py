@@ -64,9 +64,8 @@ class Statement:
             role = next((role for role in fields if matching(name, [fields[role]])), name)
             if role.partition(":")[0] in _GIVEN:
                 self.given[name] = role.partition(":")[0]
-        # Whether it has those three fields by name, and besides no column that affects them.
         self.is_named = all(matching(name, table.columns) for name in fields.values())
-        self.is_plain = False
+        self.is_plain = False  # it is a table of the collection's own fields
         self.may_be_export = set(fields.values()) <= table.columns.keys() - self._old_names.keys()
         self.roles = {
             name: self.given.get(name) or _role(name, cells)

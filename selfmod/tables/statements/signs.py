@@ -78,8 +78,18 @@ class SignReader:
                 raise self._which_sign(column, debits)
             self._show(sign)
         credit_sign = -1 if sign >= 0 and usual_sign(credits) < 0 else 1
-        pairs = zip(debits, credits, strict=True)
-        return [sign * debit - credit_sign * credit for debit, credit in pairs]
+        pairs = list(zip(debits, credits, strict=True))
+        paid = [sign * debit - credit_sign * credit for debit, credit in pairs]
+        if sign < 0 or credit_sign < 0:  # in a short file, a column may have only reversals
+            as_written = [debit - credit for debit, credit in pairs]
+            for balance in self._statement.having("balance"):
+                usual, written = (
+                    balance_moves(self._statement, balance, amounts[:SAMPLE])
+                    for amounts in (paid, as_written)
+                )
+                if min(usual) and not written[0]:
+                    return as_written
+        return paid
 
     def of_column(
         self, column: str, numbers: list[Decimal], marks: list[str], is_spending: bool
@@ -162,13 +172,23 @@ class SignReader:
         repaid = usual_sign([number for at, number in rows if _row_says(statement, at, "repaid")])
         if repaid and repaid != usual_sign(numbers) and repaid * votes <= 0:
             return -repaid
-        is_card = statement.has_heading("card account")
-        is_bank = statement.has_heading("bank account") and not is_card
-        if min(numbers) < 0 and votes <= 0 and clear <= 0:
+        negative = [
+            at for at, number in zip(statement.rows[:SAMPLE], numbers, strict=False) if number < 0
+        ]
+        refunds = sum(_row_says(statement, at, "refunded") for at in negative)
+        cards = [
+            name
+            for name in statement.roles
+            if heading_says("card account", statement.heading(name))
+        ]
+        is_bank = statement.has_heading("bank account") and not cards
+        if 2 * refunds < len(negative) and votes <= 0 and clear <= 0:
             is_likely = usual_sign(numbers) < 0 and (votes < 0 or statement.having("balance"))
             is_all = max(numbers) <= 0 and len(numbers) > 2
             return -1 if clear or is_all or is_bank or is_likely or votes < -1 else 0
-        # Most amounts are positive in a savings account too, and in a shop's.
+        # Most amounts are positive in a savings account too, and in a shop's. There, a column for
+        # the card is empty in most rows.
+        is_card = any(2 * statement.booked(name).count("") < len(numbers) for name in cards)
         is_doubted = votes < 0 or self._earlier < 0 or statement.having("balance", "fee")
         return 1 if clear > 0 and is_card and not is_doubted else 0
 
