@@ -29,6 +29,7 @@ from selfmod.models.interface import Progress
 from selfmod.paths import data_folder, go_cache_folder, runs_folder
 from selfmod.program import candidate
 from selfmod.program.confined.job import JOB_FILE
+from selfmod.program.import_log import ImportRecord
 from selfmod.program.languages.blocks import eraser_for
 from selfmod.program.schedules import Agenda, cancel, erase_texts
 from selfmod.program.search import clear_index
@@ -242,6 +243,8 @@ def _in_pending(path: Path, mention: Mention) -> Iterator[LocalCopy]:
         request = proposal.origin.request
         parts = [request, proposal.reply, proposal.output, str(proposal.call or "")]
         parts += [*proposal.notes, *proposal.warnings]
+        if record := ImportRecord.parse(proposal.origin.imported):
+            parts += record.names
         parts += [content.decode(errors="replace") for content in (proposal.base, proposal.content)]
         if not mention.is_in("\n".join(parts)):
             continue

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 
 from selfmod.git import objects
@@ -103,16 +102,18 @@ class HistoryRedactor:
 
     def _import_record(self, commit: objects.Commit, loses_rows: bool) -> str:
         """An import's record without the mention, and without the fingerprints of erased rows."""
-        record = ImportRecord.parse(commit.message.imported)
-        if record is None or self._mention.is_in(record.into):
-            return "" if record or loses_rows else commit.message.imported
-        cleaned, reading = record, record.reading
-        if any(map(self._mention.is_in, [reading.sheet, *chain(*reading.columns)])):
-            cleaned = replace(cleaned, reading=replace(reading, columns=(), sheet=""))
+        text = commit.message.imported
+        if (record := ImportRecord.parse(text)) is None:
+            return "" if loses_rows or self._mention.is_in(text) else text
+        if self._mention.is_in(record.into):
+            return ""
+        cleaned = record
+        if any(map(self._mention.is_in, record.names)):
+            cleaned = replace(record, reading=replace(record.reading, columns=(), sheet=""))
         if loses_rows:
             [content] = objects.contents(self._repository, [self._files[commit.hash][1]])
             cleaned = cleaned.with_rows(_rows_left(record, content, self._eraser.erase(content)))
-        return commit.message.imported if cleaned == record else str(cleaned)
+        return text if cleaned == record else str(cleaned)
 
     def _erased_in(self, commit: str) -> ErasedWords:
         return self._erased_by_blob.get(self._files.get(commit, ("", ""))[1]) or ErasedWords()

@@ -24,12 +24,12 @@ from selfmod.history import auto_sync
 from selfmod.history.forget import erase_local_copies
 from selfmod.history.merge_base import find_merge_base
 from selfmod.models.interface import Progress
-from selfmod.program.candidate import Sides, merge
+from selfmod.program.candidate import merge
 from selfmod.program.item_history import ItemHistory, contested_names
 from selfmod.program.subject import Loader, StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.source.edit.layout import is_local_only
-from selfmod.source.merge.facts import Clash, MergeRules, Side
+from selfmod.source.merge.facts import Clash, MergeRules, Side, Sides
 from selfmod.text import count, one_line, shorten
 from selfmod.turn import pending
 from selfmod.turn.approval import Approver, Policy, settle
@@ -193,7 +193,7 @@ class RemoteMerge:
         if items := self._item_history():
             bases, ends = self._merge_base.bases, (self.head, self._tip)
             traced = items.common_to(bases), items.at(self.head), items.at(self._tip)
-            terms = replace(terms, true_base=items.base_for_merge(bases, *ends))
+            terms = replace(terms, correction=items.merge_correction(bases, *ends))
         merged = self._merge(base, terms, traced)
         origin = Origin(f"Sync with {self._remote}", "sync", remote=self._remote.name)
         proposal = self._program.becoming(merged, origin)
@@ -257,7 +257,7 @@ class RemoteMerge:
             return tuple(f"There: {line}" for line in merged.since(self._theirs).summary())
         authors = merge_base.theirs.authors
         arrived = f"{count(len(merge_base.theirs.commits), 'version')} from {authors}."
-        shared = ["Rows that both sides imported count once."] if terms.true_base else []
+        shared = ["Rows that both sides imported count once."] if terms.correction else []
         return arrived, *shared, *self._decisions.notes(), *terms.notes()
 
     def locked(self) -> AbstractContextManager[None]:

@@ -8,7 +8,7 @@ from selfmod.program.runner import Route, Run, Runner
 from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.facts import Change, Place, diff_data, diff_values
 from selfmod.source.edit.writeback import Decoration, write_back
-from selfmod.source.merge.facts import MergeRules, merge_facts
+from selfmod.source.merge.facts import MergeRules, Sides, merge_facts
 from selfmod.source.merge.identity import Facts
 from selfmod.source.merge.programs import TracedVersion, combine
 from selfmod.source.syntax import parsing
@@ -16,8 +16,6 @@ from selfmod.source.syntax.lint import structure_faults
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import MAPPINGS, Data, Value
 from selfmod.text import shorten
-
-Sides = tuple[Facts, Facts, Facts]  # the base, mine and theirs
 
 
 def written_back(
@@ -89,7 +87,7 @@ def merge(
     traced: Sides | None = None,
 ) -> LoadedVersion:
     """The version with both sides' changes. Raises BadReply if they do not work together."""
-    if not terms.true_base:
+    if not terms.correction:
         if mine.content == base.content and (not traced or traced[0].is_same(traced[1])):
             return theirs
         if theirs.content == base.content and (not traced or traced[0].is_same(traced[2])):

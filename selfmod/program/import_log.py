@@ -4,9 +4,13 @@ An import's commit has a fingerprint for each row that it added. So whatever hap
 happens to them: they go with an undo, come with a sync, and are erased by `forget`.
 """
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import reduce
+from itertools import chain
+from operator import or_
 
 import msgspec
 
@@ -33,12 +37,20 @@ class ImportRecord:
 
     @classmethod
     def parse(cls, text: str) -> "ImportRecord | None":
-        with suppress(ValueError, msgspec.DecodeError):
-            return msgspec.json.decode(text, type=cls)
+        """The record, or None if it is damaged. It may have come from anywhere, by `sync`."""
+        with suppress(ValueError, RecursionError, msgspec.ValidationError):
+            record = msgspec.convert(json.loads(text), cls)
+            return record if record.reading.is_valid else replace(record, reading=Reading())
         return None
 
     def __str__(self) -> str:
-        return msgspec.json.encode(self).decode()
+        """In ASCII, and with no two spaces in a row, since a trailer would not keep the rest."""
+        return json.dumps(asdict(self), separators=(",", ":")).replace("  ", r" \u0020")
+
+    @property
+    def names(self) -> list[str]:
+        """The user's own words in its reading."""
+        return [self.reading.sheet, *chain(*self.reading.columns)]
 
     def fingerprints(self) -> list[Fingerprint]:
         layout = self.layout if self.is_statement else ""
@@ -61,26 +73,45 @@ class LoggedImport:
 Standing = frozenset[LoggedImport]
 
 
+def with_copies(imports: Standing, among: Standing) -> Standing:
+    """The imports, and others that brought exactly the rows of one, which are undone with it.
+
+    Undoing either alone would leave the file as it is, so no version could record that.
+    """
+    rows = [one.rows.keys() for one in imports if one.rows]
+    return imports | {other for other in among if other.rows.keys() in rows}
+
+
 class ImportLog:
     """The imports behind these commits, or by default behind the history's head."""
 
     def __init__(self, history: History, *tips: str) -> None:
         self._history, self._tips = history, tips or (history.head,)
-        self.imports: dict[str, LoggedImport] = {}  # by commit, oldest first
+        self.by_commit: dict[str, LoggedImport] = {}  # oldest first
         self._events: list[tuple[Standing, Standing]] = []  # the imports that each adds and ends
         self._messages = self._read_messages() if history.head else {}
         if any(message.imported for message in self._messages.values()):
             self._replay()
 
-    def standing(self, commit: str = "") -> Standing:
-        """The imports that the version has, and that it has not undone."""
-        if not self.imports:
+    def standing(self, *commits: str) -> Standing:
+        """The imports that a version, or the merge of several, has and has not undone."""
+        if not self.by_commit:
             return frozenset()
-        return self._after(self._behind.get(commit or self._tips[0], 0))
+        return self._after(self._behind_all(commits or self._tips))
+
+    def is_followed(self, commit: str) -> bool:
+        """Whether this is an import, and one that knew of it went into the same collection."""
+        first = self.by_commit.get(commit)
+        return first is not None and any(
+            one is not first
+            and one.record.into == first.record.into
+            and first in self.standing(one.commit)
+            for one in self.standing()
+        )
 
     def rows(self, standing: Standing, into: str) -> dict[RowId, Fingerprint]:
         """The rows that these imports brought into a collection, each once."""
-        found = (one for one in self.imports.values() if one in standing)
+        found = (one for one in self.by_commit.values() if one in standing)
         return {
             key: row for one in found if one.record.into == into for key, row in one.rows.items()
         }
@@ -88,7 +119,7 @@ class ImportLog:
     def readings(self, into: str) -> dict[str, Reading]:
         """For each header, how it was last read for this collection."""
         standing = self.standing()
-        records = (one.record for one in self.imports.values() if one in standing)
+        records = (one.record for one in self.by_commit.values() if one in standing)
         return {record.layout: record.reading for record in records if record.into == into}
 
     def _read_messages(self) -> dict[str, CommitMessage]:
@@ -102,16 +133,20 @@ class ImportLog:
 
     def _replay(self) -> None:
         self._behind: dict[str, int] = {}  # for each commit, a bit for each event behind it
-        self._event_of: dict[str, tuple[Standing, Standing]] = {}  # by the version's id
+        # By the version's id, since a sync after a `forget` meets a version and its rewritten copy.
+        self._event_at: dict[str, int] = {}
         for commit, *parents in self._families():
-            behind = 0
-            for parent in parents:
-                behind |= self._behind.get(parent, 0)
+            behind = self._behind_all(parents)
             if commit in self._messages and any(event := self._event(commit, behind)):
-                behind |= 1 << len(self._events)
+                at = self._event_at.setdefault(
+                    self._messages[commit].id or commit, len(self._events)
+                )
                 self._events.append(event)
-                self._event_of[self._messages[commit].id] = event
+                behind |= 1 << at
             self._behind[commit] = behind
+
+    def _behind_all(self, commits: Sequence[str]) -> int:
+        return reduce(or_, (self._behind.get(commit, 0) for commit in commits), 0)
 
     def _families(self) -> Iterator[list[str]]:
         """Each commit followed by its parents, which come first."""
@@ -125,14 +160,16 @@ class ImportLog:
         if record := ImportRecord.parse(message.imported):
             one = LoggedImport(commit, message.id, record)
             one.rows = self._identified(one, self._after(behind))
-            self.imports[commit] = one
+            self.by_commit[commit] = one
             return frozenset([one]), none
-        if message.restores and self.imports:
+        if message.restores and self.by_commit:
             target = commit_of(self._history.repository, message.restores, commit)
             then, now = self._after(self._behind.get(target, behind)), self._after(behind)
             return then - now, now - then
-        added, ended = self._event_of.get(message.undoes, (none, none))
-        return ended, added
+        if message.undoes not in self._event_at:
+            return none, none
+        added, ended = self._events[self._event_at[message.undoes]]
+        return ended, with_copies(added, self._after(behind))
 
     def _after(self, events: int) -> Standing:
         standing: set[LoggedImport] = set()
@@ -145,7 +182,7 @@ class ImportLog:
     def _identified(self, one: LoggedImport, knew: Standing) -> dict[RowId, Fingerprint]:
         """Its rows. One that an import which it did not know of brought too gets the id of that."""
         rows, into = one.record.fingerprints(), one.record.into
-        others = self.unknown_rows(frozenset(self.imports.values()), knew, into)
+        others = self.unknown_rows(frozenset(self.by_commit.values()), knew, into)
         ids, pairs = list(others), pair(rows, list(others.values()))
         return {
             ids[pairs[at]] if at in pairs else (one.commit, at): row for at, row in enumerate(rows)

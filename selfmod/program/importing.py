@@ -107,6 +107,10 @@ class Import:
         )
         came = len(rows) - len(left)
         notes = [f"Skipped {count(came, 'more row')}, added meanwhile."] if came else []
+        if not set(proposal.origin.knew or ()) <= set(_ids(log)):
+            notes.append(
+                "An import was undone meanwhile. For rows that were skipped, import again."
+            )
         fresh = self._program.becoming(version, origin)
         return replace(fresh, notes=(*proposal.notes, *notes), needs=fresh.needs | proposal.needs)
 
@@ -216,7 +220,7 @@ def _not_come(
     rows: list[NewRow], old: Value, now: Value, knew: tuple[str, ...], log: ImportLog, into: str
 ) -> list[NewRow]:
     """The rows that no later import has brought, and that nobody has added by other means."""
-    known = frozenset(one for one in log.imports.values() if one.id in knew)
+    known = frozenset(one for one in log.by_commit.values() if one.id in knew)
     arrived = list(log.unknown_rows(log.standing(), known, into).values())
     pairs = pair([new.fingerprint for new in rows], arrived)
     added, imported = (

@@ -3,19 +3,26 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from contextlib import closing
-from functools import partial
 from typing import NamedTuple
 
 from selfmod.errors import SelfmodError
 from selfmod.git import objects
 from selfmod.git.objects import Commit, merge_bases
 from selfmod.git.versions import History, commit_of
-from selfmod.program.candidate import Sides, mergeable
-from selfmod.program.import_log import ImportLog, LoggedImport, RowId
+from selfmod.program.candidate import mergeable
+from selfmod.program.import_log import ImportLog, LoggedImport, Standing, with_copies
 from selfmod.program.runner import Runner
 from selfmod.program.subject import Loader, StoredProgram
 from selfmod.source.diff.facts import diff_data, shared_ends
-from selfmod.source.merge.facts import Clash, MergeRules, Side, TrueBase, merge_facts, without
+from selfmod.source.merge.facts import (
+    Clash,
+    Correction,
+    MergeRules,
+    Side,
+    Sides,
+    merge_facts,
+    without,
+)
 from selfmod.source.merge.identity import Fact, Facts
 from selfmod.source.values import Data, Value
 
@@ -54,11 +61,11 @@ class ItemHistory:
         for _ in range(_ROUNDS):
             self._go_further_back()
         self._commits = {commit.hash: commit for commit in self._since(self._root)}
-        self._imports = ImportLog(history, *commits)
+        self.imports = ImportLog(history, *commits)
         self._brought: dict[Hashable, ImportedFact] = {}  # as it was first imported
         self._facts = {self._root: Facts.of(self._data_in(self._root) or {})}
         needed = {*commits, *(end for ends in self._undone.values() for end in ends)}
-        for name in self._imports.imports.keys() & self._commits.keys():
+        for name in self.imports.by_commit.keys() & self._commits.keys():
             needed.update([name, *self._parents(name)])
         skipped = self._amid_insertions() - needed
         for name in self._commits:
@@ -75,28 +82,41 @@ class ItemHistory:
         if len(expected) > 1:
             expected.sort(key=lambda facts: len(diff_data(facts.data, data)))
         facts = expected[0].then(data, commit)
-        if commit in self._imports.imports:
-            facts = self._with_row_ids(self._imports.imports[commit], expected[0], facts)
+        if commit in self.imports.by_commit:
+            facts = self._with_row_ids(self.imports.by_commit[commit], expected[0], facts)
         return facts
 
-    def base_for_merge(self, bases: Sequence[str], mine: str, theirs: str) -> TrueBase | None:
-        """Adds to a merge's base the rows that both sides imported, which are then one each."""
-        ours, old = self._rows_at(mine) & self._rows_at(theirs), map(self._rows_at, bases)
-        shared = ours.difference(*old)
-        rows = [row for key, row in self._brought.items() if key in shared]
-        return partial(_with_rows, rows) if rows else None
+    def merge_correction(self, bases: Sequence[str], mine: str, theirs: str) -> Correction | None:
+        """What a merge must know of imports, if anything."""
+        # After a `forget`, a side need not come from the bases, although it has their changes.
+        ends = (), (mine,), (theirs,), (mine, theirs)
+        return self._correction(*(self.imports.standing(*bases, *tips) for tips in ends))
 
-    def base_for_undo(self, after: str, before: str, later: str) -> TrueBase | None:
-        """Keeps an undo from taking rows that another import brought, and a redo from doubling."""
-        log = self._imports
-        others = log.standing(later) - (log.standing(after) - log.standing(before))
-        taken = self._rows_at(after) - self._rows_at(before)
-        if staying := taken.intersection(key for one in others for key in one.rows):
-            return partial(without, staying)
-        return self.base_for_merge([after], before, later)
+    def undo_correction(self, after: str, before: str, later: str) -> Correction | None:
+        """Likewise for an undo, which merges the way from `after` to `before` into `later`."""
+        base, mine, theirs = map(self.imports.standing, (after, before, later))
+        merged = (theirs - with_copies(base - mine, theirs)) | (mine - base)
+        return self._correction(base, mine, theirs, merged)
 
-    def _rows_at(self, commit: str) -> set[RowId]:
-        return {key for one in self._imports.standing(commit) for key in one.rows}
+    def _correction(self, *imports: Standing) -> Correction | None:
+        """Keeps a row once while any import of it stands, and takes it away with the last.
+
+        `imports` are those that stand in the base, on either side, and in the result.
+        """
+        base, mine, theirs, merged = (
+            {key for one in standing for key in one.rows} for standing in imports
+        )
+        both = mine & theirs
+        arrived = both - base  # as part of the base, they follow either side's change or removal
+        rows = [row for key, row in self._brought.items() if key in arrived]
+        staying = (base & merged) - both  # one side undid an import of them, but another stands
+        going = both - merged  # each side undid one of their imports
+
+        def corrected(sides: Sides) -> Sides:
+            old, my, their = sides
+            return _with_rows(rows, without(staying, old)), without(going, my), their
+
+        return corrected if rows or staying or going else None
 
     def _with_row_ids(self, one: LoggedImport, before: Facts, after: Facts) -> Facts:
         """The facts after an import, its rows having the ids that they have in any other."""
@@ -122,8 +142,8 @@ class ItemHistory:
             return self.at(bases[0])
         earlier = merge_bases(self._repository, bases[-1], *bases[:-1]) or [self._root]
         sides = self.common_to(earlier), self.common_to(bases[:-1]), self.at(bases[-1])
-        true_base = self.base_for_merge(earlier, bases[0], bases[-1])
-        return merge_facts(*sides, MergeRules(lambda clash: None, true_base=true_base))
+        correction = self.merge_correction(earlier, bases[0], bases[-1])
+        return merge_facts(*sides, MergeRules(lambda clash: None, correction=correction))
 
     def _expected(self, commit: str) -> list[Facts]:
         """The facts that the commit may have started from.
@@ -137,12 +157,12 @@ class ItemHistory:
         if len(parents) > 1:
             bases = merge_bases(self._repository, *parents[:2]) or [self._root]
             sides = self.common_to(bases), facts, self._facts[parents[1]]
-            return _possible_merges(sides, self.base_for_merge(bases, *parents[:2]), apart=True)
+            return _possible_merges(sides, self.merge_correction(bases, *parents[:2]), apart=True)
         ends = self._undone.get(commit, [])
         match [self._facts.get(end) for end in ends]:
             case [Facts() as after, Facts() as before]:
-                true_base = self.base_for_undo(ends[0], ends[1], parents[0])
-                return _possible_merges((after, before, facts), true_base, apart=False)
+                correction = self.undo_correction(ends[0], ends[1], parents[0])
+                return _possible_merges((after, before, facts), correction, apart=False)
             case [Facts() as restored]:
                 return [restored]
         return [facts]
@@ -160,7 +180,10 @@ class ItemHistory:
         return known or [self._root]
 
     def _since(self, root: str) -> list[Commit]:
-        return objects.commits(self._repository, "--ancestry-path", *self._tips, f"^{root}")
+        # Two copies that were started apart, from one seed, have a root each.
+        are_related = all(self._repository.is_ancestor(root, tip) for tip in self._tips)
+        only = ["--ancestry-path"] if are_related else []
+        return objects.commits(self._repository, *only, *self._tips, f"^{root}")
 
     def _common_ancestor(self, commits: Sequence[str]) -> str:
         return self._repository.ask("merge-base", "--octopus", *commits) or commits[0]
@@ -229,7 +252,7 @@ def _sources(runner: Runner, content: bytes) -> dict[str, str]:
     return written | {block.name: block.source for block in blocks}
 
 
-def _possible_merges(sides: Sides, true_base: TrueBase | None, apart: bool) -> list[Facts]:
+def _possible_merges(sides: Sides, correction: Correction | None, apart: bool) -> list[Facts]:
     """The merge for each way of settling its clashes: only the file tells which was taken."""
     clashes = []
 
@@ -237,10 +260,10 @@ def _possible_merges(sides: Sides, true_base: TrueBase | None, apart: bool) -> l
         clashes.append(clash)
         return "both" if clash.both else "mine" if clash.theirs is None else "theirs"
 
-    kept = merge_facts(*sides, MergeRules(keep, apart=apart, true_base=true_base))
+    kept = merge_facts(*sides, MergeRules(keep, apart=apart, correction=correction))
     one_sided = (
-        MergeRules(lambda clash: "mine", true_base=true_base),
-        MergeRules(lambda clash: "theirs", true_base=true_base),
+        MergeRules(lambda clash: "mine", correction=correction),
+        MergeRules(lambda clash: "theirs", correction=correction),
     )
     return [kept, *(merge_facts(*sides, terms) for terms in one_sided if clashes)]
 

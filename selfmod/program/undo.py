@@ -10,19 +10,20 @@ from typing import Any
 
 from selfmod.errors import BadReply, SelfmodError
 from selfmod.git.versions import History, LogEntry, nothing_before, undoer_of, version_to_undo
-from selfmod.program.candidate import Sides, changed_names, merge, sides_of
+from selfmod.program.candidate import changed_names, merge, sides_of
 from selfmod.program.item_history import ItemHistory
 from selfmod.program.step import Undone
 from selfmod.program.subject import Loader, StoredProgram
 from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.facts import diff_data
-from selfmod.source.merge.facts import Clash, MergeRules, merge_facts
+from selfmod.source.merge.facts import Clash, MergeRules, Sides, merge_facts
 from selfmod.source.values import show
 from selfmod.text import one_line, shorten
 from selfmod.turn.approval import Approver
 from selfmod.turn.proposal import Origin, Proposal
 
 _MOST_NAMED = 5
+_SHARED = "Rows that another import brought too are left as they are."
 
 
 class Undoer:
@@ -63,7 +64,8 @@ class Undoer:
         undone, notes = _Undo(self._program, self._approver, history, entry).made()
         proposal = self._program.becoming(undone, origin)
         if proposal.is_idle:
-            notes = ("Nothing that it did is left to undo.",)
+            shared = f"{_SHARED} Undo that import first, and then this one."
+            notes = (shared if _SHARED in notes else "Nothing that it did is left to undo.",)
         return replace(proposal, notes=notes)
 
     def undone(self, version: str | None) -> Undone:
@@ -130,17 +132,18 @@ class _Undo:
         terms, entry, traced = MergeRules(clashes.append), self._entry, None
         if items := self._items:
             traced = items.at(entry.commit), items.at(entry.parents[0]), items.at(commit)
-            true_base = items.base_for_undo(entry.commit, entry.parents[0], commit)
-            terms = replace(terms, true_base=true_base)
+            correction = items.undo_correction(entry.commit, entry.parents[0], commit)
+            terms = replace(terms, correction=correction)
         try:
             undone = merge(self._loader.runner, self._after, self._before, later, terms, traced)
         except BadReply as error:
             fault = "" if clashes else re.sub(r" at line \d+", "", str(error))  # lines move
             return _Obstacles(tuple(clashes), fault)
         fault = self._added_anew(later, traced) if traced and not clashes else ""
-        shared = ["Rows that another import brought too are left as they are."]
-        notes = (*terms.notes(), *(shared if terms.true_base else ()))
-        return _Obstacles(tuple(clashes), fault) or (undone, notes)
+        notes = [*terms.notes(), *[_SHARED] * bool(terms.correction)]
+        if items and items.imports.is_followed(entry.commit):
+            notes.append("If a later import skipped any of these rows, import its file again.")
+        return _Obstacles(tuple(clashes), fault) or (undone, tuple(notes))
 
     def _added_anew(self, later: LoadedVersion, traced: Sides) -> str:
         """A fault if the undo would take an item that went and was added again since.

@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 from selfmod.errors import SelfmodError
 
-_SETTINGS = "dates", "decimal", "spending", "header", "sheet"
+_CHOICES = {
+    "dates": ("dmy", "mdy", "ymd"),
+    "decimal": ("point", "comma"),
+    "spending": ("negative", "positive"),
+    "header": ("yes", "no"),
+}
+_SETTINGS = *_CHOICES, "sheet"
 
 
 @dataclass(frozen=True)
@@ -14,14 +20,18 @@ class Reading:
     """How to read a file, as flags or answers say. What is empty is worked out from the file."""
 
     columns: tuple[tuple[str, str], ...] = ()  # a column and its new name, or none to drop it
-    dates: str = ""  # dmy or mdy
-    decimal: str = ""  # point or comma
-    spending: str = ""  # negative or positive
-    header: str = ""  # yes or no
+    dates: str = ""
+    decimal: str = ""
+    spending: str = ""
+    header: str = ""
     sheet: str = ""
 
     def __bool__(self) -> bool:
         return self != Reading()
+
+    @property
+    def is_valid(self) -> bool:
+        return all(getattr(self, name) in ("", *values) for name, values in _CHOICES.items())
 
     def then(self, later: "Reading") -> "Reading":
         """This reading, with whatever the later one says instead."""

@@ -33,7 +33,7 @@ class RowComparer:
     def __init__(self, table: Table, rows: list[Row], keys: list[str], layout: str) -> None:
         fields = dict.fromkeys(key.text for row in rows for key in row.item.keys)
         for column in keys:
-            if fields and not matching(column, fields):
+            if fields and not (rows[0].key or matching(column, fields)):
                 raise SetupError(f"--key {column} is none of the fields {listed(fields)}.")
         given = [name for name in fields if matching(name, table.columns)] or list(fields)
         self._fields = sorted(name for name in given if not matching(name, table.incidental))

@@ -4,17 +4,22 @@ import json
 import random
 import re
 from collections import Counter
+from dataclasses import replace
 from decimal import Decimal
+from itertools import chain
 
 import pytest
 from harness import FULL, Chat, ScriptedPerson, answering, git
 from in_process import ALLOW_ALL, assert_sound, cli, copies_of, tell
 from tables_harness import EXPENSES, imported, names_of
 
+from selfmod.git.message import CommitMessage
+from selfmod.program.import_log import ImportRecord
 from selfmod.program.importing import import_file
 from selfmod.tables.adding import ImportRequest
 from selfmod.tables.fingerprints import Fingerprint, pair
 from selfmod.tables.input_file import InputFile
+from selfmod.tables.reading import Reading
 from selfmod.turn import pending
 from selfmod.turn.approval import Policy
 from selfmod.turn.events import Approve, Edited, follow
@@ -72,6 +77,11 @@ def in_step(ada, ben):
 def records(chat):
     found = re.findall(r"^Selfmod-Import: (.*)", git(chat.path.parent, "log", "--format=%B"), re.M)
     return [json.loads(text) for text in reversed(found)]
+
+
+def imports(chat, rows=""):
+    """The commits of the imports, or of those with that many rows."""
+    return git(chat.path.parent, "log", "--format=%H", f"--grep=^Import {rows}").split()
 
 
 @pytest.fixture
@@ -144,7 +154,7 @@ def test_each_collection_has_its_own_imports(ada):
 def test_undo_takes_the_memory_of_the_rows_with_them(ada):
     take(ada, FIRST)
     take(ada, SECOND)
-    do("undo", ada, "2")
+    assert "If a later import skipped any of these rows" in do("undo", ada, "2")
     assert whats(ada) == ["Bus", "Tea"]
     take(ada, SECOND)
     assert whats(ada) == ["Bus", "Bus", "Clinic", "Tea"]
@@ -183,6 +193,13 @@ def test_a_pending_import_knows_what_was_imported_and_changed_meanwhile(ada):
     tell(ada, RECATEGORISE.format("Tea"), DELETE.format("Clinic"))
     approve_all()
     assert whats(ada) == ["Bus", "Bus", "Tea"]
+
+
+def test_a_pending_import_says_that_the_rows_it_skipped_may_be_gone(ada):
+    take(ada, FIRST)
+    take(ada, SECOND, status=3)
+    do("undo", ada)
+    assert "undone meanwhile" in cli("pending", "approve", *pending.identifiers()).said
 
 
 def test_a_pending_import_with_all_takes_every_row(ada):
@@ -231,16 +248,66 @@ def test_a_shared_row_stays_until_both_imports_are_undone(ada, ben):
     take(ada, FIRST)
     take(ben, SECOND)
     in_step(ada, ben)
-    first, second = (
-        git(ada.path.parent, "log", "--format=%H", f"--grep=^Import {rows}").strip()
-        for rows in "34"
-    )
-    do("undo", ada, first)
+    do("undo", ada, *imports(ada, 3))
     assert whats(ada) == ["Bus", "Bus", "Clinic", "Tea"]
-    do("undo", ada, second)
+    do("undo", ada, *imports(ada, 4))
     assert whats(ada) == []
     take(ada, FIRST)
     assert len(whats(ada)) == 3
+
+
+def test_one_file_that_two_laptops_imported_can_be_undone(ada, ben):
+    take(ada, FIRST)
+    take(ben, FIRST)
+    take(ben, [TEA])
+    take(ada, [TEA, SHOES])
+    in_step(ada, ben)
+    do("undo", ada, imports(ada, 3)[0])
+    assert whats(ada) == ["Shoes", "Tea"]
+    assert "Undo that import first" in do("undo", ada, *imports(ada, 1))
+    take(ada, FIRST)
+    assert len(whats(ada)) == 5
+
+
+def test_an_undo_does_not_take_the_rows_of_an_import_that_it_did_not_know(ada, ben):
+    take(ada, FIRST)
+    do("sync", ada)
+    take(ben, SECOND)
+    do("sync", ben)
+    do("undo", ada)
+    in_step(ada, ben)
+    assert whats(ada) == ["Bus", "Bus", "Clinic", "Tea"]
+
+
+def test_a_shared_row_goes_when_each_laptop_undoes_one_import(ada, ben):
+    take(ada, FIRST)
+    take(ben, SECOND)
+    in_step(ada, ben)
+    do("undo", ada, *imports(ada, 3))
+    do("undo", ben, *imports(ben, 4))
+    in_step(ada, ben)
+    assert whats(ada) == []
+
+
+def test_laptops_that_started_apart_from_one_seed(tmp_path):
+    git(tmp_path, "init", "--bare", "remote.git")
+    paths = [tmp_path / name / "program.py" for name in ("ada", "ben")]
+    assert not any(cli("new", path, "--seed", "expenses").status for path in paths)
+    ada, ben = map(Chat, paths)
+    take(ada, FIRST)
+    tell(ada, DELETE.format("Clinic"))
+    take(ben, SECOND)
+    tell(ben, RECATEGORISE.format("Tea"))
+    for chat in (ada, ben):
+        do("sync", chat, tmp_path / "remote.git")
+    assert whats(ben) == ["Bus", "Bus", "Rent", "Tea"]
+
+
+def test_the_key_of_a_dict_need_not_be_a_field(chat):
+    tell(chat, "rows = {}")
+    for _ in range(2):
+        take(chat, ["Ann,a7,1\n"], "--key", "code", head="name,code,n\n", into="rows")
+    assert chat.value("rows") == {"a7": {"name": "Ann", "n": 1}}
 
 
 @pytest.mark.parametrize(
@@ -290,6 +357,44 @@ def test_imports_overlap_while_one_laptop_forgets(ada, ben):
     assert whats(ben) == ["Bus", "Clinic", "Shoes", "Tea"]
 
 
+def test_a_forgotten_row_stays_away_although_another_laptop_imported_it_too(ada, ben):
+    take(ada, FIRST)
+    do("sync", ada)
+    take(ben, SECOND)
+    do("sync", ben)
+    do("forget", ada, "Clinic")
+    in_step(ada, ben)
+    assert whats(ben) == ["Bus", "Bus", "Rent", "Tea"]
+
+
+def test_forget_takes_the_right_fingerprint_from_a_dict_of_equal_values(chat):
+    tell(chat, "rows: dict[str, int] = {}")
+    take(chat, ["a,1\n", "secret,1\n", "c,1\n"], head="k,n\n", into="rows")
+    first, _, last = records(chat)[0]["rows"].split()
+    do("forget", chat, "secret")
+    assert records(chat)[0]["rows"].split() == [first, last]
+
+
+def test_forget_reaches_a_column_name_in_a_pending_import(chat):
+    take(chat, ["a,1\n"], "--column", "Zelda=n", head="k,Zelda\n", into="rows", status=3)
+    do("forget", chat, "Zelda")
+    assert not pending.identifiers()
+
+
+@pytest.mark.parametrize("name", ["two  or   three", "a\x7f\x85\u2028", "\udcff"])
+def test_a_record_comes_back_from_its_trailer_as_it_was(name):
+    record = ImportRecord("rows", "layout", Reading((("n", name),), sheet=name), "a b")
+    text = CommitMessage("import", "Import", imported=str(record)).text()
+    assert ImportRecord.parse(CommitMessage.parse(text).imported) == record
+
+
+def test_a_damaged_record_is_ignored():
+    assert ImportRecord.parse('{"odd":' + "[" * 100_000) is None
+    assert ImportRecord.parse('{"into":1}') is None
+    record = ImportRecord("rows", "layout", Reading(decimal="dash"), "a b")
+    assert ImportRecord.parse(str(record)) == replace(record, reading=Reading())
+
+
 def test_forget_reaches_a_row_that_lost_only_a_part_and_a_column_name(chat, tmp_path):
     file = tmp_path / "a.json"
     file.write_text('[{"Zelda": "a", "tags": ["x", "secret"]}, {"Zelda": "b", "tags": ["y"]}]')
@@ -336,6 +441,26 @@ def test_two_laptops_at_random(ada, ben, seed):
     in_step(ada, ben)
     wanted = [f"Day {at + 1}" for at in seen for _ in days[at] if f"Day {at + 1}" not in deleted]
     assert Counter(whats(ada)) == Counter(wanted)
+
+
+@pytest.mark.parametrize("seed", range(6 if FULL else 1))
+def test_undos_on_two_laptops_at_random(ada, ben, seed):
+    """Whatever is undone or redone, no row is doubled, and none is taken for deleted."""
+    chance = random.Random(seed)
+    days = [[f"2026-03-{day:02},2.80,bus,Day {day}\n"] * (1 + day % 2) for day in range(1, 8)]
+    for _ in range(12):
+        chat, action = chance.choice([ada, ben]), chance.random()
+        if action < 0.35 or not imports(chat):
+            start = chance.randrange(5)
+            take(chat, chain(*days[start : start + 3]))
+        elif action < 0.65:
+            versions = range(2, chat.program.history().size + 1)
+            cli("undo", chat.path, chance.choice(versions), *ALLOW_ALL)  # it may be refused
+        else:
+            do("sync", chat)
+    in_step(ada, ben)
+    take(ada, chain(*days))
+    assert Counter(whats(ada)) == {f"Day {at + 1}": len(day) for at, day in enumerate(days)}
 
 
 def test_the_fingerprint_of_a_row_is_a_stored_format(ada):

@@ -29,7 +29,8 @@ Side = Literal["mine", "theirs", "both"]
 LINE = "line"  # the kind of a line of instructions: whatever takes its place is a change to it
 Key = TypeVar("Key", bound=Hashable)
 Default = tuple[str, str, str]  # a class, one of its fields, and the default as `show` writes it
-TrueBase = Callable[[Facts], Facts]
+Sides = tuple[Facts, Facts, Facts]  # the base, mine and theirs
+Correction = Callable[[Sides], Sides]
 _MOST_NOTES = 10
 _ID = Value("str", "id")
 
@@ -53,14 +54,14 @@ class MergeRules:
 
     Where `choose` answers None, a fact stays as it was in the base. If the sides `overlap`, one
     change may have reached both, so equal changes count once. If they are `apart`, as two copies
-    are, a change that may have been made twice is a clash. `true_base` puts right a base that lacks
-    what both sides started from, as when both imported the same rows.
+    are, a change that may have been made twice is a clash. A `correction` puts right what the
+    versions alone do not show, such as that both sides imported the same rows.
     """
 
     choose: Callable[[Clash], Side | None]
     overlap: bool = False
     apart: bool = False
-    true_base: TrueBase | None = None
+    correction: Correction | None = None
     remarks: dict[str, None] = field(default_factory=dict)  # on what was settled without asking
 
     def notes(self) -> tuple[str, ...]:
@@ -84,7 +85,7 @@ def merge_facts(
 ) -> Facts:
     """The facts with both sides' changes. `defaults` are those of the program's classes."""
     merger = _Merger(terms, defaults)
-    base = merger.put_right(base)
+    base, mine, theirs = merger.corrected((base, mine, theirs))
     mine, theirs = merger.settle_moves(base, mine, theirs)
     merged = {
         name: merger.named(name, *(side.named.get(name) for side in (base, mine, theirs)))
@@ -117,17 +118,17 @@ class _Merger:
         self._unplaced: Collection[Hashable] = ()  # items that never had a place in the base
         self._shared: dict[int, tuple[Value, set[tuple[Value, Value]]]] = {}  # by id of the holder
 
-    def put_right(self, base: Facts) -> Facts:
-        """The base as `MergeRules.true_base` has it."""
-        if not self._terms.true_base:
-            return base
-        true = self._terms.true_base(base)
+    def corrected(self, sides: Sides) -> Sides:
+        """The sides as `MergeRules.correction` has them."""
+        if not self._terms.correction:
+            return sides
+        corrected = self._terms.correction(sides)
         old, new = (
-            {part.id for fact in facts.named.values() for part in fact.parts}
-            for facts in (base, true)
+            {part.id for fact in base.named.values() for part in fact.parts}
+            for base in (sides[0], corrected[0])
         )
         self._unplaced = new - old
-        return true
+        return corrected
 
     def settle_moves(self, base: Facts, mine: Facts, theirs: Facts) -> tuple[Facts, Facts]:
         """Both sides, with each moved item in one collection at most, and both changes to it."""
