@@ -38,6 +38,7 @@ from selfmod.turn.proposal import Origin, Outcome, Proposal
 
 _ROUNDS = 3  # of taking in what someone else has pushed meanwhile
 _MOST_LISTED = 10
+_UNTRACED = None, None
 _MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 
 
@@ -189,11 +190,9 @@ class RemoteMerge:
     def propose(self) -> Proposal:
         warnings = self._merge_base.warnings  # of a rewritten history, which has some changes twice
         terms = MergeRules(self._decisions.choose, self._merge_base.overlaps, apart=not warnings)
-        base, traced = self._base_version(self._merge_base.bases), None
-        if items := self._item_history():
-            bases, ends = self._merge_base.bases, (self.head, self._tip)
-            traced = items.common_to(bases), items.at(self.head), items.at(self._tip)
-            terms = replace(terms, correction=items.merge_correction(bases, *ends))
+        bases, items = self._merge_base.bases, self._item_history()
+        traced, correction = items.for_merge(bases, [self.head], self._tip) if items else _UNTRACED
+        base, terms = self._base_version(bases, items), replace(terms, correction=correction)
         merged = self._merge(base, terms, traced)
         origin = Origin(f"Sync with {self._remote}", "sync", remote=self._remote.name)
         proposal = self._program.becoming(merged, origin)
@@ -209,15 +208,18 @@ class RemoteMerge:
             needs=frozenset(needs),
         )
 
-    def _base_version(self, commits: list[str]) -> LoadedVersion:
+    def _base_version(self, commits: list[str], items: ItemHistory | None) -> LoadedVersion:
         """The version that both sides had. After syncs that crossed, it is the bases' merge."""
         content = self._history.content(commits[-1]) if commits else None
         last = self._loader.load(content or b"", "the version that both last had")
         if len(commits) < 2:
             return last
-        earlier = self._base_version(merge_bases(self._fetched, commits[-1], *commits[:-1]))
-        others, undecided = self._base_version(commits[:-1]), MergeRules(lambda clash: None)
-        return merge(self._program.runner, earlier, others, last, undecided)
+        *others, newest = commits
+        bases = merge_bases(self._fetched, newest, *others)
+        traced, correction = items.for_merge(bases, others, newest) if items else _UNTRACED
+        versions = self._base_version(bases, items), self._base_version(others, items), last
+        undecided = MergeRules(lambda clash: None, correction=correction)
+        return merge(self._program.runner, *versions, undecided, traced)
 
     def _item_history(self) -> ItemHistory | None:
         """The history of each fact, where both have changed one collection."""

@@ -78,7 +78,7 @@ def with_copies(imports: Standing, among: Standing) -> Standing:
 
     Undoing either alone would leave the file as it is, so no version could record that.
     """
-    rows = [one.rows.keys() for one in imports if one.rows]
+    rows = [one.rows.keys() for one in imports & among if one.rows]
     return imports | {other for other in among if other.rows.keys() in rows}
 
 
@@ -138,11 +138,9 @@ class ImportLog:
         for commit, *parents in self._families():
             behind = self._behind_all(parents)
             if commit in self._messages and any(event := self._event(commit, behind)):
-                at = self._event_at.setdefault(
-                    self._messages[commit].id or commit, len(self._events)
-                )
+                version = self._messages[commit].id or commit
+                behind |= 1 << self._event_at.setdefault(version, len(self._events))
                 self._events.append(event)
-                behind |= 1 << at
             self._behind[commit] = behind
 
     def _behind_all(self, commits: Sequence[str]) -> int:

@@ -86,14 +86,18 @@ class ItemHistory:
             facts = self._with_row_ids(self.imports.by_commit[commit], expected[0], facts)
         return facts
 
-    def merge_correction(self, bases: Sequence[str], mine: str, theirs: str) -> Correction | None:
-        """What a merge must know of imports, if anything."""
+    def for_merge(
+        self, bases: Sequence[str], mine: Sequence[str], theirs: str
+    ) -> tuple[Sides, Correction | None]:
+        """The facts for a merge, and what it must know of imports. `mine` may be several bases."""
+        bases = bases or [self._root]
+        sides = self._common_to(bases), self._common_to(mine), self.at(theirs)
         # After a `forget`, a side need not come from the bases, although it has their changes.
-        ends = (), (mine,), (theirs,), (mine, theirs)
-        return self._correction(*(self.imports.standing(*bases, *tips) for tips in ends))
+        ends = (), mine, (theirs,), (*mine, theirs)
+        return sides, self._correction(*(self.imports.standing(*bases, *tips) for tips in ends))
 
     def undo_correction(self, after: str, before: str, later: str) -> Correction | None:
-        """Likewise for an undo, which merges the way from `after` to `before` into `later`."""
+        """What an undo must know of imports. It merges `before` into `later`, from `after`."""
         base, mine, theirs = map(self.imports.standing, (after, before, later))
         merged = (theirs - with_copies(base - mine, theirs)) | (mine - base)
         return self._correction(base, mine, theirs, merged)
@@ -136,13 +140,12 @@ class ItemHistory:
                 self._brought.setdefault(parts[at].id, row)
         return Facts(after.named | {name: holder.holding(parts, keys)}, after.moved)
 
-    def common_to(self, bases: Sequence[str]) -> Facts:
+    def _common_to(self, bases: Sequence[str]) -> Facts:
         """The facts that both sides had. After syncs that crossed, that is the bases' merge."""
         if len(bases) == 1:
             return self.at(bases[0])
-        earlier = merge_bases(self._repository, bases[-1], *bases[:-1]) or [self._root]
-        sides = self.common_to(earlier), self.common_to(bases[:-1]), self.at(bases[-1])
-        correction = self.merge_correction(earlier, bases[0], bases[-1])
+        earlier = merge_bases(self._repository, bases[-1], *bases[:-1])
+        sides, correction = self.for_merge(earlier, bases[:-1], bases[-1])
         return merge_facts(*sides, MergeRules(lambda clash: None, correction=correction))
 
     def _expected(self, commit: str) -> list[Facts]:
@@ -155,9 +158,8 @@ class ItemHistory:
             parents = self._parents(parents[0])
         facts = self._facts[parents[0]]
         if len(parents) > 1:
-            bases = merge_bases(self._repository, *parents[:2]) or [self._root]
-            sides = self.common_to(bases), facts, self._facts[parents[1]]
-            return _possible_merges(sides, self.merge_correction(bases, *parents[:2]), apart=True)
+            bases = merge_bases(self._repository, *parents[:2])
+            return _possible_merges(*self.for_merge(bases, parents[:1], parents[1]), apart=True)
         ends = self._undone.get(commit, [])
         match [self._facts.get(end) for end in ends]:
             case [Facts() as after, Facts() as before]:

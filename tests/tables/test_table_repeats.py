@@ -160,6 +160,7 @@ def test_undo_takes_the_memory_of_the_rows_with_them(ada):
     assert whats(ada) == ["Bus", "Bus", "Clinic", "Tea"]
     do("undo", ada, "--to", "1")
     take(ada, FIRST)
+    do("undo", ada, "2")
     assert whats(ada) == ["Bus", "Clinic", "Rent"]
 
 
@@ -287,6 +288,19 @@ def test_a_shared_row_goes_when_each_laptop_undoes_one_import(ada, ben):
     do("undo", ben, *imports(ben, 4))
     in_step(ada, ben)
     assert whats(ada) == []
+
+
+def test_syncs_that_cross(ada, ben, tmp_path):
+    take(ada, FIRST)
+    take(ben, SECOND)
+    for name, chat in (("a.git", ada), ("b.git", ben), ("b.git", ada), ("a.git", ben)):
+        git(tmp_path, "init", "--bare", name)
+        do("sync", chat, tmp_path / name)
+    tell(ada, RECATEGORISE.format("Clinic"))
+    tell(ben, DELETE.format("Rent"))
+    for chat in (ada, ben):
+        do("sync", chat, tmp_path / "remote.git")
+    assert whats(ben) == ["Bus", "Bus", "Clinic", "Tea"]
 
 
 def test_laptops_that_started_apart_from_one_seed(tmp_path):
