@@ -23,6 +23,7 @@ class Fingerprint(NamedTuple):
     key: str = ""
     reference: str = ""
     balance: str = ""
+    source: str = ""
     layout: str = ""  # of its statement: references and balances compare only within one
 
     def __str__(self) -> str:
@@ -30,7 +31,7 @@ class Fingerprint(NamedTuple):
 
     @classmethod
     def parse(cls, text: str, layout: str) -> "Fingerprint":
-        return cls(*text.split(".")[:4])._replace(layout=layout)
+        return cls(*text.split(".")[:5])._replace(layout=layout)
 
 
 def digest(text: str, length: int = 10) -> str:
@@ -51,6 +52,7 @@ def pair(new: Sequence[Fingerprint], known: Sequence[Fingerprint]) -> dict[int, 
         return pairs
     for group, agree in (
         (lambda row: row.content and row, _always),
+        (lambda row: row.source, _always),
         (lambda row: row.content, _agree),
         (lambda row: row.key, _have_one_reference),
     ):

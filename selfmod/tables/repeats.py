@@ -48,18 +48,18 @@ class RowComparer:
         if not self._has_marks:
             return found
         blank = [""] * len(found)
-        marks = zip(
-            found, self.table.references or blank, self.table.balances or blank, strict=True
-        )
+        given = self.table.references, self.table.balances, self.table.sources
+        marks = zip(found, *(mark or blank for mark in given), strict=True)
         return [
             Fingerprint(
                 content,
                 key,
                 reference and digest((key or content) + reference, _SHORT),
                 balance and digest(content + balance, _SHORT),
+                digest(source),
                 self._layout,
             )
-            for (content, key, *_), reference, balance in marks
+            for (content, key, *_), reference, balance, source in marks
         ]
 
     def of(self, row: Row) -> Fingerprint:

@@ -36,6 +36,7 @@ class Table:
     # For each row, what tells it from an equal one without being stored:
     references: Sequence[str] = ()  # its id, its account or its time of day
     balances: Sequence[str] = ()
+    sources: Sequence[str] = ()  # each row as its file has it, if this computer's zone changes it
 
     @cached_property
     def columns(self) -> dict[str, list[Cell]]:

@@ -8,7 +8,9 @@ from itertools import islice
 import pytest
 from bringing_harness import NOW, Program, brought, in_berlin  # noqa: F401
 from dateutil.rrule import rrulestr
+from harness import Chat
 from icalendar import Calendar
+from in_process import cli
 from tables_harness import data_of, exported
 
 from selfmod.errors import MissingExtra, SelfmodError
@@ -333,3 +335,24 @@ def test_an_exported_event_that_was_moved_is_new():
     moved = export(OWN).replace("20270701T0", "20270702T0")
     result = Program(OWN).bring(moved, "todos")
     assert result.added == 1 and result.value[-1][1] == date(2027, 7, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.ics", calendar(event("DTSTART:20270201T020000Z"), event(MONDAY, "RRULE:FREQ=WEEKLY", title="Run"), event(MONDAY, "RRULE:FREQ=WEEKLY;COUNT=56", title="Row"))),
+        ("a.csv", "Task,Due,Created\nGym,2027-02-01T02:00:00Z,\nRun,,2026-02-01T02:00:00Z\n"),
+    ],
+)  # fmt: skip
+def test_a_file_adds_nothing_in_another_zone(tmp_path, monkeypatch, name, content):
+    chat, file = Chat(tmp_path / "memory" / "program.py", Program().source), tmp_path / name
+
+    def added(text):
+        file.write_text(text)
+        said = cli("import", chat.path, file, "--into", "todos", "--yes").said
+        return int(re.search(r"Added (\d+)", said)[1])
+
+    assert added(content) > 1
+    monkeypatch.setenv("TZ", "America/Los_Angeles")
+    assert added(content) == 0
+    assert added(content.replace("Gym", "Swim")) == 1

@@ -72,6 +72,11 @@ class _Component:
     def all(self, name: str) -> list[Any]:
         return _values(self.source, name)
 
+    def says(self, when: object) -> str:
+        """What the file says of one of its times, or of its rule, in the file's own zones."""
+        texts = [list(map(_text, self.all(name))) for name in _LABELS]
+        return f"{self.title} {self.first} {when} {self.length} {texts}"
+
     def wall(self, moment: date) -> datetime:
         """A time by its own zone's clock. A day stands for its own time of day on that day."""
         if not isinstance(moment, datetime):
@@ -111,8 +116,10 @@ def read_calendar(
     reader.mentions.tell(remarks)
     note_bookkeeping(reader.left_out, remarks)
     table = placement.table(todos, incidental=("remind", "done"))
-    references = [*table.references, *[""] * len(own)] if table.references else ()
-    return replace(table, rows=table.rows + own, references=references)
+    blank = [""] * len(own)
+    references = [*table.references, *blank] if table.references else ()
+    sources = [*table.sources, *blank]
+    return replace(table, rows=table.rows + own, references=references, sources=sources)
 
 
 def _components(text: str, mentions: Mentions) -> Iterator[_Component]:
@@ -221,7 +228,7 @@ class _CalendarReader:
 
     def _single(self, component: _Component, repeat: str = "") -> FoundRecord:
         source, start = component.source, component.start
-        todo = FoundRecord(component.title, reference=component.uid)
+        todo = FoundRecord(component.title, reference=component.uid, source=component.says(start))
         done = None
         if start:
             end, last = self._after(start, component.length), self._last_day(component, start)
@@ -398,7 +405,8 @@ class _CalendarReader:
         needs_day = self._placement.kinds("due") and not self._placement.column("remind")
         if not (words and takes_words) or needs_day:
             return None
-        todo = FoundRecord(component.title, reference=component.uid)
+        says = component.says(rule.parts)
+        todo = FoundRecord(component.title, reference=component.uid, source=says)
         if is_timed:
             add_hour(todo, wall, wall + component.length, zone.key * (zone is not self._zone))
         if component.length > timedelta(1):

@@ -43,6 +43,7 @@ class FoundRecord:
     details: list[Detail] = field(default_factory=list)
     line: int = 0
     reference: str = ""  # its id in the file
+    source: str = ""  # what its file says of it, which is the same in every zone
     implied: dict[str, Cell] = field(default_factory=dict)  # worth a field, but no place in a text
 
     def add(self, name: str, cell: Cell, kind: str = "") -> None:
@@ -113,6 +114,7 @@ class Placement:
             keys=tuple(keys) if self._kind.keys and not self._is_plain else (),
             incidental=tuple(filter(None, map(self.column, incidental))),
             references=references if any(references) else (),
+            sources=[record.source for record in records],
         )
 
     def _row(self, record: FoundRecord) -> dict[str, Cell]:

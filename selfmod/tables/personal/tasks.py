@@ -147,6 +147,7 @@ class _TaskReader:
                 section = title
             elif kind == "note" and todos:
                 todos[-1].add("comment", title)
+                todos[-1].source += title
             elif kind == "meta":
                 self.left_out.append(title)
             elif any(self._row.values()) and (todo := self._todo()):
@@ -155,6 +156,8 @@ class _TaskReader:
                 parent = titles.get(self._cell("parent")) if self._cell("parent") else None
                 todo.add("part of", parents[-2] if parents[1:] else parent)
                 todo.add("section", section)
+                cells = [cell for name, cell in self._row.items() if name not in self.left_out]
+                todo.source = repr([section, parents, cells])
                 todos.append(todo)
         return todos
 
