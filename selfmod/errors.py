@@ -15,7 +15,9 @@ class MissingExtra(SetupError):
     """A library is needed that only one of selfmod's extras installs."""
 
     def __init__(self, what: str, extra: str) -> None:
-        super().__init__(f"{what} needs selfmod's `{extra}` extra, which `all` includes too.")
+        super().__init__(
+            f"{what} needs selfmod's `{extra}` extra. In a clone: pip install -e '.[{extra}]'"
+        )
 
 
 class BadReply(SelfmodError):

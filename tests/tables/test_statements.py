@@ -442,3 +442,8 @@ def test_a_status_that_is_not_known_is_asked_about():
     unclear = question(content)
     assert amounts(expenses(content, answer(unclear, 'but "Hylätty"'))) == "1.00 3.00"
     assert amounts(expenses(content, answer(unclear, "all of them"))) == "1.00 2.00 3.00"
+
+
+def test_a_cards_balance_from_its_last_bill_is_no_payment():
+    rows = "Skyldig beløp fra forrige faktura,,5000.00", "Kiwi,,12.00"
+    assert amounts(expenses(dated("Dato,Tekst,Inn,Ut", *rows))) == "12.00"
