@@ -12,7 +12,7 @@ SIZES = 10_000, 100_000
 
 def statement(rows: int) -> str:
     """As a German bank writes it, so that every date and amount has to be worked out."""
-    return "Day;Amount;Category;What\n" + "".join(
+    return "Buchungstag;Betrag;Kategorie;Verwendungszweck\n" + "".join(
         f"{n // 12 % 28 + 1:02}.{n // 336 % 12 + 1:02}.{2000 + n // 4000};"
         f"-{n * 37 % 9000},{n % 100:02};food;coffee {n}\n"
         for n in range(rows)
@@ -37,7 +37,7 @@ if __name__ == "__main__":
             program, file = f"money{size}", home / f"{size}.csv"
             file.write_text(statement(size))
             bench.run(*bench.SELFMOD, "new", program, "--seed", "expenses")
-            importing = "import", program, file, "--into", "expenses", "--key", "what", "--yes"
+            importing = "import", program, file, "--into", "expenses", "--yes"
             for name, arguments in {
                 "import": importing,
                 "import again": importing,

@@ -84,7 +84,8 @@ def rows_to_add(
     annotation = getattr(outline.data[name].node, "annotation", None) if old else None
     shape = Shape(outline, annotation, [old or Value("list")])
     fields = [*shape.item.fields, *(column for column, _ in order.reading.columns)]
-    into = Destination(name, old.kind if old else None, fields, shape, old.items if old else ())
+    kind, items = (old.kind, old.items) if old else (None, ())
+    into = Destination(name, kind, fields, shape, items, len(past.rows))
     table, reading = yield from _read(order, into, past, remarks)
     layout = _layout(table)
     into = replace(into, earlier=past.readings.get(layout, Reading()))

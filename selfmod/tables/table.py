@@ -74,6 +74,7 @@ class Destination:
     fields: Sequence[str]  # names that the file's columns are expected to have
     shape: Shape  # of the whole collection
     items: Sequence[Value] = ()  # those that it has already
+    imported: int = 0  # how many rows the imports on record have brought it
     earlier: Reading = field(default_factory=Reading)  # how this header was last read for it
 
 

@@ -145,6 +145,14 @@ def test_statements_of_two_accounts_and_one_that_overlaps(ada):
     assert whats(ada) == ["Bus", "Bus", "Fee", "Fee", "Refund"]
 
 
+def test_a_month_of_money_in_does_not_turn_the_lists_signs_round(ada):
+    head = "Date,Details,Paid out,Paid in\n"
+    take(ada, [f"2026-03-0{day},From Ann,,5.00\n" for day in range(1, 6)], head=head)
+    tell(ada, "for row in expenses:\n    row.category = 'gifts'")
+    take(ada, ["2026-04-01,Bus,2.80,\n"], head=head)
+    assert expenses(ada)[-1].amount == Decimal("2.80")
+
+
 def test_each_collection_has_its_own_imports(ada):
     take(ada, FIRST)
     take(ada, FIRST, into="copy")

@@ -86,7 +86,9 @@ class MoneyList:
     """
 
     def __init__(self, into: Destination) -> None:
-        self._item, self._items = into.shape.item, into.items
+        self._item = into.shape.item
+        # What imports have added shows no habit of the user's: it may be all interest and wages.
+        self._items = into.items[: max(len(into.items) - into.imported, 0)]
         self.shapes = self._item.fields if into.kind in ("list", "tuple") else {}
         names = into.name, self._item.class_name
         self.is_spending = any(heading_says("spending", name) for name in names)
@@ -123,7 +125,7 @@ class MoneyList:
         return all(matching(name, table.columns) for name in others)
 
     def held_amounts(self) -> list[Decimal]:
-        """The latest amounts that it has, but for those that say that they are money in."""
+        """The amounts from before its imports, but for those that say that they are money in."""
         if "paid_by" in self.shapes:
             return []  # what someone paid is positive, however much money came in
         key, amounts = Value("str", self.fields["amount"]), []
