@@ -13,7 +13,7 @@ from selfmod.errors import BadReply, SelfmodError
 from selfmod.models.interface import Attachment, Prompt
 from selfmod.program import quoting, small_model
 from selfmod.program.importable import ImportableFile
-from selfmod.program.importing import import_file
+from selfmod.program.importing import CANCELLED, import_file
 from selfmod.program.retyping import is_retyped
 from selfmod.program.step import ProgramStep
 from selfmod.program.subject import StoredProgram
@@ -21,23 +21,16 @@ from selfmod.program.verbs import Verb
 from selfmod.source.values import quote
 from selfmod.tables.adding import ImportRequest
 from selfmod.tables.formats import FORMATS, format_in
-from selfmod.tables.reading import Reading, Unclear
-from selfmod.text import count, inert, one_line
+from selfmod.tables.reading import CHOICES, Reading, Unclear
+from selfmod.text import inert, one_line
 from selfmod.turn.approval import Policy
 from selfmod.turn.events import Events, Reported, unless_cancelled
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.session import Turn
 
-CANCELLED = "Cancelled: nothing was imported."
 _PROMPT = Path(__file__).with_name("prompts") / "import.txt"
 _REQUESTS_KEPT = 4  # for which a file can be named, even if it has left the prompt
-_CHOICES = {
-    "dates": ("dmy", "mdy", "ymd"),
-    "decimal": ("point", "comma"),
-    "spending": ("negative", "positive"),
-    "header": ("yes", "no"),
-    "format": tuple(FORMATS),
-}
+_CHOICES = CHOICES | {"format": tuple(FORMATS)}
 
 
 class ImportVerb:
@@ -175,11 +168,6 @@ class AskedImport:
             return Outcome("rejected", hints=(CANCELLED,))
         outcome, said = imported.outcome, [f"{self.title}."]
         if outcome.status in ("saved", "unchanged"):
-            said.append(rows_added(imported.added, imported.skipped, self.order.into))
+            said.append(imported.closing_line(self.order.into))
             yield Reported(said[-1])
         return replace(outcome, hints=(*outcome.hints, *said))
-
-
-def rows_added(added: int, skipped: int, into: str) -> str:
-    """The line that closes an import, which scripts may read."""
-    return f"Added {count(added, 'row')} to {into}, skipped {skipped:,}."

@@ -32,6 +32,7 @@ from selfmod.turn.events import Asked, Events, follow
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.transcript import exchange
 
+CANCELLED = "Cancelled: nothing was imported."
 _MOST_NOTES = 30
 
 
@@ -42,6 +43,10 @@ class Imported:
     outcome: Outcome
     added: int
     skipped: int
+
+    def closing_line(self, into: str) -> str:
+        """The line that ends an import, which scripts may read."""
+        return f"Added {count(self.added, 'row')} to {into}, skipped {self.skipped:,}."
 
 
 def import_file(program: StoredProgram, order: ImportRequest, policy: Policy) -> Events[Imported]:

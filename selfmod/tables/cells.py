@@ -360,10 +360,8 @@ class _ScalarReader:
 
     def _moment(self, shape: Shape, text: str, column: str) -> Value | None:
         moment = self._spelling.moment(text, column)
-        if moment is None and "str" not in shape.kinds and (moment := dates.serial_moment(text)):
-            self._remarks.note(
-                f"{text} was read as Excel's number for the day {moment[0]}.", "serial"
-            )
+        if moment is None and "str" not in shape.kinds:
+            moment = self._spelling.serial_moment(text)
         if moment is None:
             return None
         day, clock = moment

@@ -36,8 +36,10 @@ class Fingerprint(NamedTuple):
 
 def digest(text: str, length: int = 10) -> str:
     """A digest with six bits in each character, or nothing for no text."""
+    if not text:
+        return ""
     raw = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
-    return base64.urlsafe_b64encode(raw).decode()[:length] if text else ""
+    return base64.urlsafe_b64encode(raw).decode()[:length]
 
 
 def layout_of(columns: Iterable[str]) -> str:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from selfmod.errors import SelfmodError
 
-_CHOICES = {
+CHOICES = {
     "dates": ("dmy", "mdy", "ymd"),
     "decimal": ("point", "comma"),
     "spending": ("negative", "positive"),
     "header": ("yes", "no"),
 }
-_SETTINGS = *_CHOICES, "sheet"
+_SETTINGS = *CHOICES, "sheet"
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Reading:
 
     @property
     def is_valid(self) -> bool:
-        return all(getattr(self, name) in ("", *values) for name, values in _CHOICES.items())
+        return all(getattr(self, name) in ("", *values) for name, values in CHOICES.items())
 
     def then(self, later: "Reading") -> "Reading":
         """This reading, with whatever the later one says instead."""

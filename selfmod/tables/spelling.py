@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from selfmod.tables import currencies
-from selfmod.tables.dates import Moment, moment_in
+from selfmod.tables.dates import Moment, moment_in, serial_moment
 from selfmod.tables.reading import Choice, Reading
 from selfmod.tables.table import BadRow, Remarks, Table, quoted
 from selfmod.timing import machine_zone
@@ -174,6 +174,13 @@ class Spelling:
         if moment.has_short_year:
             self._remarks.note(f"The year of {quoted(text)} was read as {day.year}.", "year")
         return day, moment.clock
+
+    def serial_moment(self, text: str) -> tuple[date, time | None] | None:
+        """The day and time that Excel's number stands for, with a note that it was read so."""
+        if moment := serial_moment(text):
+            note = f"{text} was read as Excel's number for the day {moment[0]}."
+            self._remarks.note(note, "serial")
+        return moment
 
     def own_day(self, day: date, clock: time | None, column: str) -> date:
         """The day that it was for the user. A time that stands for a whole day is not moved."""

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -134,6 +134,11 @@ def matching(name: str, names: Iterable[str]) -> str | None:
     """The one of `names` that is `name`, exactly or else loosely."""
     alike = [other for other in names if loose_name(other) == loose_name(name)]
     return name if name in alike else next(iter(alike), None)
+
+
+def first_matching(wanted: Iterable[str], names: Collection[str]) -> str:
+    """The one of `names` that matches the earliest of the wanted names, or ""."""
+    return next(filter(None, (matching(name, names) for name in wanted)), "")
 
 
 def quoted(cell: Cell) -> str:

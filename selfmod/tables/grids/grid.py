@@ -56,8 +56,7 @@ def table_in(
         body = _without_clutter(body, first, day, delimiter, remarks)
     require_few_enough(len(body))
     width = max(len(line.cells) for line in [first, *body])
-    if len(body) * width > MAX_CELLS:
-        raise SelfmodError(f"It has more than {MAX_CELLS:,} cells, which is the limit.")
+    require_few_cells(len(body) * width)
     if delimiter:
         require_lined_up(body, first, has_header, delimiter)
     for line in body:
@@ -71,6 +70,11 @@ def table_in(
     preamble = tuple(" ".join(line.filled) for line in lines[:start])
     numbers = [line.number for line in body]
     return Table(rows, numbers, delimiter, is_typed=False, preamble=preamble)
+
+
+def require_few_cells(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise SelfmodError(f"It has more than {MAX_CELLS:,} cells, which is the limit.")
 
 
 def _takes_names(into: Destination) -> bool:

@@ -3,8 +3,7 @@
 import re
 from html.parser import HTMLParser
 
-from selfmod.errors import SelfmodError
-from selfmod.tables.grids.grid import MAX_CELLS
+from selfmod.tables.grids.grid import require_few_cells
 from selfmod.tables.grids.line import trimmed
 from selfmod.text import one_line
 
@@ -53,8 +52,7 @@ class _RowParser(HTMLParser):
             self._covered[len(row)] = len(self.rows) + _span(attributes.get("rowspan")) - 1
             row.append([] if at else self._cell)
         self._size += len(row) - before
-        if self._size > MAX_CELLS:
-            raise SelfmodError(f"It has more than {MAX_CELLS:,} cells, which is the limit.")
+        require_few_cells(self._size)
 
     def handle_endtag(self, tag: str) -> None:
         if tag in ("td", "th", "tr", "table"):

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
@@ -16,7 +16,7 @@ from selfmod.tables.json_format import cell_text, key_text
 from selfmod.tables.personal.details import Mentions, title_and_rest
 from selfmod.tables.personal.recurrence import rule_for
 from selfmod.tables.personal.todos import MORNING, TODO, day_of, hour_in
-from selfmod.tables.table import matching
+from selfmod.tables.table import first_matching
 from selfmod.text import inert, one_line
 from selfmod.timing import machine_zone, moment_of, real_clock, wall_clock
 
@@ -238,9 +238,9 @@ class _DatedRecord:
         return CalendarEvent(f"{occasion}: {self.title}", day_of(day), timedelta(1), rule=rule)
 
 
-def _first(names: str, fields: Iterable[str]) -> str:
+def _first(names: str, fields: Collection[str]) -> str:
     """The field with the earliest of these names, or ""."""
-    return next(filter(None, (matching(name, fields) for name in names.split())), "")
+    return first_matching(names.split(), fields)
 
 
 def _moment(value: Value) -> date | None:

@@ -5,17 +5,16 @@ text, so that no fact is lost: "Dentist at 14:30; place: 12 Mill Lane".
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from functools import cache
 from typing import NamedTuple
 
 from selfmod.source.values import MAPPINGS
-from selfmod.tables.dates import serial_moment
 from selfmod.tables.reading import Reading
 from selfmod.tables.spelling import Spelling
-from selfmod.tables.table import BadRow, Cell, Destination, Remarks, Table, matching, quoted
+from selfmod.tables.table import BadRow, Cell, Destination, Remarks, Table, first_matching, quoted
 from selfmod.text import count
 
 LABEL = r"[^\W\d][\w /-]{0,30}: "
@@ -85,9 +84,8 @@ class Placement:
         if self._is_plain:
             self._text = "value" if self._is_dict else self._title
 
-    def _named(self, name: str, fields: Iterable[str]) -> str | None:
-        names = (name, *self._kind.synonyms.get(name, "").split())
-        return next(filter(None, (matching(other, fields) for other in names)), None)
+    def _named(self, name: str, fields: Collection[str]) -> str | None:
+        return first_matching([name, *self._kind.synonyms.get(name, "").split()], fields) or None
 
     def _column(self, name: str) -> str | None:
         """The field for details of this name, if there is one."""
@@ -198,18 +196,15 @@ class ColumnDates:
     """Reads a table's dates for an adapter, as any import would, and asks where that would."""
 
     def __init__(self, table: Table, into: Destination, reading: Reading, remarks: Remarks) -> None:
-        self._table, self._remarks = table, remarks
+        self._table = table
         self._spelling = Spelling(table, reading, into.earlier, remarks)
 
     def read(self, text: str, column: str, row: int) -> date | None:
         """The date, or the datetime if it has a time of day. None if the text is neither."""
         try:
-            moment = self._spelling.moment(text, column)
+            moment = self._spelling.moment(text, column) or self._spelling.serial_moment(text)
         except BadRow as error:
             raise self._table.fault(row, column, error) from error
-        if moment is None and (moment := serial_moment(text)):
-            note = f"{text} was read as Excel's number for the day {moment[0]}."
-            self._remarks.note(note, "serial")
         if moment is None:
             return None
         day, clock = moment

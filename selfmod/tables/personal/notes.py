@@ -28,6 +28,7 @@ from selfmod.tables.table import (
     Destination,
     Remarks,
     Table,
+    first_matching,
     matching,
     quoted,
     require_few_enough,
@@ -223,10 +224,8 @@ def adapt_notes(
         return None
     if all(matching(name, table.columns) for name in needed) or table.is_mapping:
         return None
-    text, day = (
-        next(filter(None, (matching(name, table.columns) for name in names)), "")
-        for names in ((*_TEXT_NAMES, "title"), _DAY_NAMES)
-    )
+    text = first_matching([*_TEXT_NAMES, "title"], table.columns)
+    day = first_matching(_DAY_NAMES, table.columns)
     rows = text_rows(table) if text else None
     if not rows:
         return None

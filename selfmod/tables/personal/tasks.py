@@ -19,7 +19,7 @@ from selfmod.tables.personal.details import (
 from selfmod.tables.personal.recurrence import RepeatRule
 from selfmod.tables.personal.todos import MORNING, TODO, add_done, add_due, day_of
 from selfmod.tables.reading import Reading
-from selfmod.tables.table import Destination, Remarks, Table, loose_name, matching
+from selfmod.tables.table import Destination, Remarks, Table, first_matching, loose_name, matching
 from selfmod.text import one_line
 from selfmod.timing import machine_zone, real_clock, wall_clock, zone_named
 
@@ -68,7 +68,7 @@ def adapt_tasks(
     columns: dict[str, str] = {}
     for part, headings in _HEADINGS.items():
         free = [column for column in table.columns if column not in columns.values()]
-        if found := next(filter(None, (matching(name, free) for name in headings.split())), None):
+        if found := first_matching(headings.split(), free):
             columns[part] = found
     rows = text_rows(table) if "what" in columns and not table.is_mapping else None
     if not rows or _fits_already(rows, columns, into):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from selfmod.app.tables import ImportOptions, export_table, import_table
 from selfmod.errors import SetupError
-from selfmod.program.import_verb import CANCELLED, rows_added
+from selfmod.program.importing import CANCELLED
 from selfmod.tables.reading import Reading
 from selfmod.text import count
 from selfmod.turn.events import unless_cancelled
@@ -43,7 +43,7 @@ def import_(call: Invocation) -> int:
         front.screen.say(CANCELLED, "faint")
         return 1
     if imported.outcome.status in ("saved", "unchanged"):
-        front.screen.say(rows_added(imported.added, imported.skipped, options.into))
+        front.screen.say(imported.closing_line(options.into))
     front.display.ended(imported.outcome)
     return imported.outcome.exit_status
 
