@@ -18,6 +18,14 @@ PLACEHOLDER_KEY = "no-key"
 _SECRETS = ("SELFMOD_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
 
+class MissingKey(SetupError):
+    """A provider's key is not set. `variable` is where it belongs."""
+
+    def __init__(self, message: str, variable: str) -> None:
+        super().__init__(message)
+        self.variable = variable
+
+
 @dataclass(frozen=True)
 class Endpoint:
     """A server. `is_claude` means that it gets the user's Anthropic credentials."""
@@ -38,9 +46,10 @@ class Endpoint:
 
 def claude_endpoint() -> Endpoint:
     if not has_credentials():
-        raise SetupError(
+        raise MissingKey(
             "There are no Claude credentials: set ANTHROPIC_API_KEY, "
-            "or pass `--model local` to run an open model on this machine."
+            "or pass `--model local` to run an open model on this machine.",
+            "ANTHROPIC_API_KEY",
         )
     url = _variable("BASE_URL") or _profile_url() or CLAUDE_URL
     return _parse(url, "ANTHROPIC_BASE_URL (or the profile's base_url)", is_claude=True)

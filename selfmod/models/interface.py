@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Literal, Protocol
 
 from selfmod.errors import SelfmodError
+from selfmod.models.prices import BilledTokens, Price
 
 MAX_REPLY_CHARACTERS = 1_000_000
 ASSUMED_WINDOW = 32_000  # tokens, where neither selfmod nor the config knows the model's
@@ -23,7 +24,6 @@ _ROLE_LINE = re.compile(r"^(?=\[(?:system|user|assistant)\])", re.MULTILINE)
 class Model(Protocol):
     """A back end. A subclass sets `info` and implements `complete`.
 
-    Without `most_cost` its price is unknown, so it cannot be used under a spending cap.
     Making one is instant: it imports nothing heavy and contacts nothing.
     """
 
@@ -39,7 +39,7 @@ class Model(Protocol):
 
     def most_cost(self, prompt: Prompt) -> float | None:
         """The dollars that reading this prompt could cost, or None if the price is unknown."""
-        return None
+        return self.info.cost(BilledTokens(written=prompt_tokens(prompt)))
 
     def download_notice(self) -> str | None:
         """What `prepare` would download and how large it is, or None if nothing."""
@@ -74,6 +74,11 @@ class ModelInfo:
     program_tokens: int  # a program larger than this is folded
     sees: tuple[Kind, ...] = ("text",)
     profile: Profile = "full"
+    price: Price | None = None
+
+    def cost(self, tokens: BilledTokens) -> float | None:
+        """The dollars that these tokens cost, or None if the price is unknown."""
+        return self.price.cost(tokens) if self.price else None
 
     @property
     def prompt_room(self) -> int:
@@ -90,11 +95,12 @@ def model_info(
     program: int = 24_000,
     sees: tuple[Kind, ...] = ("text",),
     profile: Profile = "full",
+    price: Price | None = None,
 ) -> ModelInfo:
     """A ModelInfo whose `reply` and `program` shrink with the window, to leave room for chat."""
     reply = max(1, min(reply, window // 4))
     program = max(1, min(program, window * 22 // 100))
-    return ModelInfo(name, destination, stays_local, window, reply, program, sees, profile)
+    return ModelInfo(name, destination, stays_local, window, reply, program, sees, profile, price)
 
 
 @dataclass(frozen=True)

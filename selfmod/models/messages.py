@@ -16,9 +16,8 @@ from selfmod.models.interface import (
     Prompt,
     Usage,
     model_info,
-    prompt_tokens,
 )
-from selfmod.models.prices import BilledTokens, claude_cost, claude_window
+from selfmod.models.prices import CLAUDE_PRICES, claude_window
 from selfmod.models.server_faults import Retries, TransientError, check_count
 
 if TYPE_CHECKING:
@@ -40,6 +39,7 @@ class MessagesModel(Model):
             window=window or (claude_window(name) if endpoint.is_claude else ASSUMED_WINDOW),
             # Other servers drop a PDF without saying so.
             sees=("text", "image", "PDF") if endpoint.is_claude else ("text", "image"),
+            price=CLAUDE_PRICES.get(name) if endpoint.is_claude else None,
         )
 
     def warm(self, prompt: Prompt) -> None:
@@ -49,11 +49,6 @@ class MessagesModel(Model):
 
         if self._client is None:
             threading.Thread(target=connect_quietly, daemon=True).start()
-
-    def most_cost(self, prompt: Prompt) -> float | None:
-        if not self._endpoint.is_claude:
-            return None
-        return claude_cost(self.info.name, BilledTokens(written=prompt_tokens(prompt)))
 
     def close(self) -> None:
         client, self._client = self._client, None

@@ -29,7 +29,7 @@ from selfmod.models.interface import (
     estimate_tokens,
     prompt_tokens,
 )
-from selfmod.models.prices import BilledTokens, claude_cost
+from selfmod.models.prices import BilledTokens
 from selfmod.models.server_faults import (
     TransientError,
     fewest_tokens,
@@ -113,7 +113,7 @@ class MessagesRequest:
             tokens = BilledTokens(fresh=prompt_tokens(self._prompt), output=tokens.output)
         if not self.stop_reason:  # the output is counted only at the end
             tokens = replace(tokens, output=max(tokens.output, estimate_tokens(self._reply.text)))
-        cost = claude_cost(self._model.name, tokens) if is_claude else None
+        cost = self._model.cost(tokens)
         estimated = miscounted or not self.stop_reason
         return Usage(tokens.prompt, tokens.read, tokens.output, cost, estimated)
 
