@@ -2,7 +2,7 @@
 
 import pytest
 
-from selfmod.config import Config, read_config
+from selfmod.config import Config, StatedPrice, price_line, read_config
 from selfmod.errors import SetupError
 from selfmod.paths import config_file
 
@@ -28,6 +28,14 @@ def test_every_setting(encoding):
     )
 
 
+def test_prices_stand_among_the_settings_or_under_a_heading():
+    name = 'cmd:./é.sh "a\\b"'
+    lines = [price_line(name).replace("DOLLARS", "2"), 'model = "a"', '[prices."openai:b-1.5"]']
+    config = config_of("\n".join([*lines, "input = 1", "output = 0", "cached_input = 0.5"]))
+    assert config.prices == {name: StatedPrice(2, 2, 2), "openai:b-1.5": StatedPrice(1, 0, 0.5)}
+    assert config.model == "a"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -44,6 +52,18 @@ def test_every_setting(encoding):
         ('prompt = "tiny"', '`prompt` must be "full" or "small"'),
         ("format = 2\nnew = 1", "format 2 is newer than this selfmod; upgrade"),
         ('modle = "a"', "`modle` is not a setting; the settings are format, model, base_url, "),
+        ("prices = 3", "`prices` must have a line for each model: prices."),
+        ("prices.a = 0", 'the price of `a` must be written as prices."a" = { input = '),
+        ("prices.a = {input = 1}", "the price of `a` needs both `input` and `output`"),
+        ("prices.a = {input = 1, ouput = 1}", "cannot have `ouput`; its parts are input, output"),
+        ("prices.a = {input = 0, output = 0, cached_input = 1}", "cannot be more than `input`"),
+        ("prices.qwen3.5 = {input = 0, output = 0}", 'needs quotes: prices."qwen3.5" = '),
+        ('[prices]\nmodel = "a"', "`model` stands below a .prices. heading; move it above"),
+        ('[prices.a]\ninput = 1\noutput = 1\nmodel = "a"', "`model` stands below"),
+        *(
+            (f"prices.a = {{input = 1, output = {wrong}}}", "`output` in the price of `a` must be")
+            for wrong in ("-1", "nan", "inf", '"2"', "true", "[2]", "9" * 400)
+        ),
         ("model = local", "Mend it as UTF-8 TOML"),
     ],
 )

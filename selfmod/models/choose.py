@@ -6,6 +6,7 @@ from dataclasses import replace
 from selfmod.config import Config
 from selfmod.errors import SetupError
 from selfmod.models.interface import Model
+from selfmod.models.prices import Price
 
 DEFAULT_CLAUDE = "claude-sonnet-5-6"
 CHOICES = "claude-NAME, local, hf:REPO, gguf:FILE, cmd:COMMAND, or any name with --base-url URL"
@@ -20,6 +21,8 @@ def choose_model(name: str | None, base_url: str | None, config: Config) -> Mode
     name = name or os.environ.get("SELFMOD_MODEL") or config.model or _default_name(base_url)
     model = _back_end(name, base_url, config)
     model.info = replace(model.info, profile=config.prompt or model.info.profile)
+    if name in config.prices and not is_embedded(name):
+        model.info = replace(model.info, price=Price.stated(config.prices[name]))
     return model
 
 

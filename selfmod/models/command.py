@@ -25,6 +25,7 @@ from selfmod.models.interface import (
     model_info,
     prompt_tokens,
 )
+from selfmod.models.prices import BilledTokens
 from selfmod.storage import user_umask
 from selfmod.subprocesses import kill_group
 from selfmod.text import one_line
@@ -67,14 +68,18 @@ class CommandModel(Model):
                     elif not chunk:  # a chance for the caller to give up
                         yield Progress("Waiting for the model")
                     if reply.overflowed:
-                        return reply.too_long(_estimate(prompt, reply.text))
+                        return reply.too_long(self._usage(prompt, reply.text))
             decoder.decode(b"", final=True)
         except UnicodeDecodeError as error:
             raise ModelError(
                 f"The model command {self._words[0]} printed bytes that are not UTF-8; "
                 "make it print UTF-8 text."
             ) from error
-        return Completion(reply.text, "complete", _estimate(prompt, reply.text))
+        return Completion(reply.text, "complete", self._usage(prompt, reply.text))
+
+    def _usage(self, prompt: Prompt, reply: str) -> Usage:
+        tokens = BilledTokens(fresh=prompt_tokens(prompt), output=estimate_tokens(reply))
+        return Usage(tokens.prompt, 0, tokens.output, self.info.cost(tokens), estimated=True)
 
 
 def _plain_text(prompt: Prompt) -> str:
@@ -82,10 +87,6 @@ def _plain_text(prompt: Prompt) -> str:
     parts = [("system", prompt.system)]
     parts += [(message.role, message.full_text) for message in prompt.messages]
     return encodable("\n".join(f"[{role}]\n{text}\n" for role, text in parts))
-
-
-def _estimate(prompt: Prompt, reply: str) -> Usage:
-    return Usage(prompt_tokens(prompt), 0, estimate_tokens(reply), cost=None, estimated=True)
 
 
 def _run(words: list[str], stdin: bytes) -> Generator[bytes, None, None]:

@@ -16,6 +16,7 @@ from selfmod.models.interface import (
     prompt_tokens,
 )
 from selfmod.models.local_only import require_may_send
+from selfmod.models.prices import how_to_state_price
 from selfmod.state.spending import Reservation, Spending
 
 _LOOP = re.compile(r"^(#[^\n]*[a-z][^\n]*\n)\1{5}", re.MULTILINE)
@@ -98,15 +99,20 @@ class Meter:
             )
 
     def _reserve(self, prompt: Prompt) -> Reservation:
-        # After one call whose cost is not known, a cap cannot be held whatever the next costs.
-        price = None if self.total().cost is None else self.model.most_cost(prompt)
+        price = self.model.most_cost(prompt)
+        if self.cap is not None and price is not None and self.total().cost is None:
+            raise SetupError(
+                "A spending cap is set, but the cost of an earlier call is not known. "
+                "Remove the cap, or start again."
+            )
         reservation = Reservation(self._spending, self.cap)
         if not (refusal := reservation.reserve(price)):
             return reservation
         if refusal.reason == "unpriced":
+            name = self.model.info.name
             raise SetupError(
-                f"A spending cap is set, but the price of {self.model.info.name} is not known. "
-                "Remove the cap to use this model."
+                f"A spending cap is set, but the price of {name} is not known. "
+                f"{how_to_state_price(name)}"
             )
         raise OverCap(
             f"The next call could pass the spending cap of ${refusal.cap:g} "
