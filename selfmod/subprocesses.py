@@ -14,7 +14,7 @@ from selfmod.errors import SelfmodError
 from selfmod.storage import user_umask
 from selfmod.text import one_line, shorten
 
-_MODEL_KEYS = "ANTHROPIC_", "SELFMOD_API_KEY"
+_MODEL_KEYS = "ANTHROPIC_", "OPENAI_", "SELFMOD_API_KEY"
 
 
 class CommandFailed(SelfmodError):

@@ -22,7 +22,7 @@ from selfmod.text import inert, one_line
 # What the Messages API accepts. Its limits on bytes are for base64, which is a third larger.
 MAX_TEXT_BYTES = 5_000_000  # more than any window holds
 MAX_IMAGE_BYTES = 7_500_000
-MAX_REQUEST_BYTES = 90_000_000  # leaves room for the rest of the prompt
+MAX_REQUEST_BYTES = 22_000_000  # which in base64, with the rest of the prompt, is under 32 MB
 MAX_EDGE = 8_000
 MANY_IMAGES, MAX_EDGE_AMONG_MANY = 20, 2_000
 MAX_PAGES = 600  # and as many images

@@ -2,14 +2,18 @@
 
 import os
 from dataclasses import replace
+from importlib.util import find_spec
 
 from selfmod.config import Config
-from selfmod.errors import SetupError
+from selfmod.errors import MissingExtra, SetupError
 from selfmod.models.interface import Model
 from selfmod.models.prices import Price
 
 DEFAULT_CLAUDE = "claude-sonnet-5-6"
-CHOICES = "claude-NAME, local, hf:REPO, gguf:FILE, cmd:COMMAND, or any name with --base-url URL"
+CHOICES = (
+    "claude-NAME, openai:NAME, local, hf:REPO, gguf:FILE, cmd:COMMAND, "
+    "or any name with --base-url URL"
+)
 
 
 class NoModel(SetupError):
@@ -48,15 +52,23 @@ def _back_end(name: str, base_url: str | None, config: Config) -> Model:
         _require_no_url(name, base_url)
         return EmbeddedModel(name, config.context_tokens)
 
+    from selfmod.models.endpoint import claude_endpoint, completions_endpoint, messages_endpoint
+    from selfmod.models.server.model import ServerModel
+
+    if name.startswith("openai:"):
+        if not (name := name.removeprefix("openai:").strip()):
+            raise SetupError("`openai:` needs the model's name after it, as its server spells it.")
+        if not find_spec("openai"):
+            raise MissingExtra("An `openai:` model", "openai")
+        endpoint = completions_endpoint(base_url or config.base_url)
+        return ServerModel(name, endpoint, config.context_tokens)
+
     # A Claude that the config does not name goes to Anthropic, whatever server the config has.
     is_claude = name.startswith("claude-")
     url = base_url or (None if is_claude and name != config.model else config.base_url)
     if is_claude or url:
-        from selfmod.models.endpoint import claude_endpoint, other_endpoint
-        from selfmod.models.messages import MessagesModel
-
-        endpoint = other_endpoint(url) if url else claude_endpoint()
-        return MessagesModel(name, endpoint, config.context_tokens)
+        endpoint = messages_endpoint(url) if url else claude_endpoint()
+        return ServerModel(name, endpoint, config.context_tokens)
 
     raise SetupError(f"There is no model called {name!r}; the choices are {CHOICES}.")
 

@@ -1,4 +1,4 @@
-"""Where a Messages request goes, and with whose key.
+"""Where a request to a model server goes, and with whose key.
 
 Claude's address and credentials are found as the anthropic SDK finds them, but without the seconds
 that it takes to import.
@@ -7,15 +7,17 @@ that it takes to import.
 import ipaddress
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 from urllib.parse import urlsplit
 
 from selfmod.errors import SetupError
 
 CLAUDE_URL = "https://api.anthropic.com"
+OPENAI_URL = "https://api.openai.com/v1"
 PLACEHOLDER_KEY = "no-key"
-_SECRETS = ("SELFMOD_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+KEY_VARIABLES = ("SELFMOD_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
 
 
 class MissingKey(SetupError):
@@ -28,20 +30,40 @@ class MissingKey(SetupError):
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A server. `is_claude` means that it gets the user's Anthropic credentials."""
+    """A server. It gets the user's credentials for its `provider`, or else SELFMOD_API_KEY."""
 
     url: str = field(repr=False)  # may hold a password
     host: str
     loopback: bool
-    is_claude: bool
+    protocol: Literal["Messages", "chat-completions"] = "Messages"
+    provider: Literal["Claude", "OpenAI", ""] = ""
+
+    @property
+    def is_self_run(self) -> bool:
+        """Whether it looks like the user's own server, and not a company's."""
+        return not self.provider and (self.loopback or self.url.lower().startswith("http:"))
 
     @property
     def key_variable(self) -> str:
         """The environment variable that holds its key."""
-        if not self.is_claude:
-            return "SELFMOD_API_KEY"
+        if self.provider != "Claude":
+            return "OPENAI_API_KEY" if self.provider else "SELFMOD_API_KEY"
         by_token = _variable("AUTH_TOKEN") and not _variable("API_KEY")
         return "ANTHROPIC_AUTH_TOKEN" if by_token else "ANTHROPIC_API_KEY"
+
+    @property
+    def has_key(self) -> bool:
+        return self.provider == "Claude" or bool(os.environ.get(self.key_variable))
+
+    def key(self) -> str:
+        """What `key_variable` holds, or a placeholder. Raises SetupError if it cannot be a key."""
+        key = os.environ.get(self.key_variable, "")
+        if not (key.isascii() and key.isprintable() and key == key.strip()):
+            raise SetupError(
+                f"{self.key_variable} holds a space, a line break or another character "
+                "that no key has; copy the key again."
+            )
+        return key or PLACEHOLDER_KEY
 
 
 def claude_endpoint() -> Endpoint:
@@ -52,16 +74,37 @@ def claude_endpoint() -> Endpoint:
             "ANTHROPIC_API_KEY",
         )
     url = _variable("BASE_URL") or _profile_url() or CLAUDE_URL
-    return _parse(url, "ANTHROPIC_BASE_URL (or the profile's base_url)", is_claude=True)
+    endpoint = _parse(url, "ANTHROPIC_BASE_URL (or the profile's base_url)")
+    return replace(endpoint, provider="Claude")
 
 
-def other_endpoint(url: str) -> Endpoint:
-    """A server that the user gave by URL, which never gets Anthropic credentials."""
+def messages_endpoint(url: str) -> Endpoint:
+    """A Messages server that the user gave by URL, which never gets Anthropic credentials."""
     # Servers advertise their address with /v1, which the SDK adds itself.
-    return _parse(url.rstrip("/").removesuffix("/v1"), "The base URL", is_claude=False)
+    return _parse(url.rstrip("/").removesuffix("/v1"), "The base URL")
 
 
-def _parse(url: str, origin: str, *, is_claude: bool) -> Endpoint:
+def completions_endpoint(url: str | None) -> Endpoint:
+    """A chat-completions server: at this URL, or else at OPENAI_BASE_URL, or else OpenAI's."""
+    origin = "The base URL" if url else "OPENAI_BASE_URL"
+    url = url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+    endpoint = _parse(url.rstrip("/").removesuffix("/chat/completions"), origin)
+    parts = urlsplit(endpoint.url)
+    url = endpoint.url if parts.path else f"{endpoint.url}/v1"
+    endpoint = replace(endpoint, url=url, protocol="chat-completions")
+    is_openai = f".{parts.hostname}".endswith(".api.openai.com")  # its regions have subdomains
+    if not (is_openai and parts.scheme == "https" and parts.port in (None, 443)):
+        return endpoint
+    endpoint = replace(endpoint, provider="OpenAI")
+    if not endpoint.has_key:
+        raise MissingKey(
+            "There is no OpenAI key: set OPENAI_API_KEY, or give --base-url for another server.",
+            endpoint.key_variable,
+        )
+    return endpoint
+
+
+def _parse(url: str, origin: str) -> Endpoint:
     malformed = SetupError(
         f"{origin} is malformed; give http://HOST[:PORT] or https://HOST[:PORT], "
         "such as http://localhost:11434."
@@ -75,7 +118,7 @@ def _parse(url: str, origin: str, *, is_claude: bool) -> Endpoint:
     ambiguous = not url.isprintable() or any(mark in url for mark in " \\?#")
     if parts.scheme not in ("http", "https") or not name or ambiguous:
         raise malformed
-    return Endpoint(url, parts.netloc.rpartition("@")[2], is_loopback(name), is_claude)
+    return Endpoint(url, parts.netloc.rpartition("@")[2], is_loopback(name))
 
 
 def is_loopback(name: str) -> bool:
@@ -87,7 +130,7 @@ def is_loopback(name: str) -> bool:
 
 def without_secrets(text: str) -> str:
     """The text with each key replaced by the name of its variable."""
-    for name in _SECRETS:
+    for name in KEY_VARIABLES:
         # Hiding a one-letter placeholder would garble the text and protect nothing.
         if len(secret := os.environ.get(name, "").strip()) >= 6:
             text = text.replace(secret, f"${name}")

@@ -7,7 +7,7 @@ import json
 import re
 from abc import abstractmethod
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Protocol
 
@@ -16,6 +16,7 @@ from selfmod.models.prices import BilledTokens, Price
 
 MAX_REPLY_CHARACTERS = 1_000_000
 ASSUMED_WINDOW = 32_000  # tokens, where neither selfmod nor the config knows the model's
+_MOST_REPLY, _MOST_PROGRAM = 32_000, 24_000
 Kind = Literal["text", "image", "PDF"]
 Profile = Literal["full", "small"]  # which prompts a model gets
 _ROLE_LINE = re.compile(r"^(?=\[(?:system|user|assistant)\])", re.MULTILINE)
@@ -33,8 +34,9 @@ class Model(Protocol):
     def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
         """Yield the reply as it arrives (see `ReplyText`), and return the whole of it.
 
-        Raise SetupError if the user has to change something, such as a key, and ModelError for
-        any other failure. Closing the generator must stop the work.
+        Raise SetupError if the user has to change something, such as a key, ModelChanged if
+        `info` was wrong, and ModelError for any other failure.
+        Closing the generator must stop the work.
         """
 
     def most_cost(self, prompt: Prompt) -> float | None:
@@ -46,7 +48,7 @@ class Model(Protocol):
         return None
 
     def prepare(self) -> Generator[ModelEvent, None, None]:
-        """Download and convert what is missing. `complete` must do so too."""
+        """Download what is missing, and bring `info` up to date. `complete` must do so too."""
         yield from ()
 
     def warm(self, prompt: Prompt) -> None:
@@ -62,6 +64,17 @@ class ModelError(SelfmodError):
     """The model gave no reply, and the back end has done what retrying is useful."""
 
 
+class ModelChanged(ModelError):
+    """The model's `info` has just changed, so the prompt has to be built again.
+
+    Any reply to the old prompt is void. `usage` is what that took.
+    """
+
+    def __init__(self, message: str, usage: Usage | None = None) -> None:
+        super().__init__(message)
+        self.usage = usage or Usage()
+
+
 @dataclass(frozen=True)
 class ModelInfo:
     """What a turn needs to know of a model: where prompts go, their sizes, and what it sees."""
@@ -75,6 +88,7 @@ class ModelInfo:
     sees: tuple[Kind, ...] = ("text",)
     profile: Profile = "full"
     price: Price | None = None
+    larger_window: str = ""  # how the user can get one, if that is known
 
     def cost(self, tokens: BilledTokens) -> float | None:
         """The dollars that these tokens cost, or None if the price is unknown."""
@@ -84,6 +98,17 @@ class ModelInfo:
     def prompt_room(self) -> int:
         return self.context_tokens - self.reply_tokens
 
+    def with_window(
+        self, window: int, reply: int = _MOST_REPLY, program: int = _MOST_PROGRAM
+    ) -> ModelInfo:
+        """The same with that window, and with `reply` and `program` shrunk to leave room in it."""
+        return replace(
+            self,
+            context_tokens=window,
+            reply_tokens=max(1, min(reply, window // 4)),
+            program_tokens=max(1, min(program, window * 22 // 100)),
+        )
+
 
 def model_info(
     name: str,
@@ -91,16 +116,15 @@ def model_info(
     *,
     stays_local: bool,
     window: int,
-    reply: int = 32_000,
-    program: int = 24_000,
+    reply: int = _MOST_REPLY,
+    program: int = _MOST_PROGRAM,
     sees: tuple[Kind, ...] = ("text",),
     profile: Profile = "full",
     price: Price | None = None,
 ) -> ModelInfo:
     """A ModelInfo whose `reply` and `program` shrink with the window, to leave room for chat."""
-    reply = max(1, min(reply, window // 4))
-    program = max(1, min(program, window * 22 // 100))
-    return ModelInfo(name, destination, stays_local, window, reply, program, sees, profile, price)
+    info = ModelInfo(name, destination, stays_local, window, reply, program, sees, profile, price)
+    return info.with_window(window, reply, program)
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,9 @@ from selfmod.sweep.protocol import (
     without_middle,
 )
 from selfmod.sweep.sources.interface import digest
-from selfmod.turn.events import Event, follow
+from selfmod.turn.events import Event, Events, follow
 from selfmod.turn.loop import Done, Failed, Loop, Observed, Result, without_events
-from selfmod.turn.meter import Meter, OverCap
+from selfmod.turn.meter import Meter, OverCap, retrying_if_changed
 from selfmod.turn.transcript import Transcript
 
 _MAX_LOOKS = 8
@@ -71,12 +71,15 @@ class LocalReviewers:
             if self._stop.is_set() or (stop and stop.is_set()):
                 raise KeyboardInterrupt
 
-        meter = Meter(self.models[request.model])
-        try:
+        def attempt() -> Events[ReviewResponse]:
             turn = _ReviewTurn(request, meter.model, channel)
             loop = Loop(meter, turn.transcript, request.retries, _STEPS, turn.require_money)
-            reply = follow(loop.run(without_events(turn.step)), listen)
-            response = ReviewResponse(request.model, reply, turn.saw_all)
+            reply = yield from loop.run(without_events(turn.step))
+            return ReviewResponse(request.model, reply, turn.saw_all)
+
+        meter = Meter(self.models[request.model])
+        try:
+            response = follow(retrying_if_changed(attempt), listen)
         except OverCap as error:
             response = ReviewResponse(request.model, error=str(error), fault="cap")
         except (ModelError, SetupError) as error:

@@ -96,7 +96,8 @@ class Loop:
     def _cut_off(self, completion: Completion) -> Failed:
         self.dialogue.replied(f"{completion.text[:_START_OF_A_CUT_REPLY]}\n[cut off]")
         if completion.ending == "cut":
-            return Failed("The reply was cut off before its end.")
+            cause = f" ({completion.detail})" if completion.detail else ""
+            return Failed(f"The reply was cut off before its end{cause}.")
         if way := self.dialogue.shorter():
             return Failed(f"The reply ran past the limit on its length. {way}")
         cause = completion.detail or "the reply ran past the limit on its length"

@@ -1,15 +1,18 @@
 """Every call to a model passes here: it is checked for privacy, size and cost, and counted."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
+from typing import TypeVar
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.attachments import require_can_see
 from selfmod.models.interface import (
     Completion,
     Model,
+    ModelChanged,
     ModelEvent,
+    Notice,
     Prompt,
     Text,
     Usage,
@@ -20,6 +23,21 @@ from selfmod.models.prices import how_to_state_price
 from selfmod.state.spending import Reservation, Spending
 
 _LOOP = re.compile(r"^(#[^\n]*[a-z][^\n]*\n)\1{5}", re.MULTILINE)
+_MOST_CHANGES = 5
+E = TypeVar("E")
+T = TypeVar("T")
+
+
+def retrying_if_changed(
+    work: Callable[[], Generator[E, None, T]],
+) -> Generator[E | Notice, None, T]:
+    """Do the work, from its start again whenever a call shows that the model's `info` was wrong."""
+    for _ in range(_MOST_CHANGES):
+        try:
+            return (yield from work())
+        except ModelChanged as change:
+            yield Notice(str(change), restart=True)
+    return (yield from work())
 
 
 class OverCap(SelfmodError):
@@ -63,6 +81,10 @@ class Meter:
         except (KeyboardInterrupt, GeneratorExit):
             self.calls.append(usage := self._unfinished(prompt))
             raise
+        except ModelChanged as change:
+            if change.usage.input_tokens:
+                self.calls.append(usage := change.usage)
+            raise
         finally:
             reservation.settle(usage.cost)
         return completion
@@ -95,7 +117,7 @@ class Meter:
             )
             raise SelfmodError(
                 f"The prompt needs about {needed:,} tokens, and {info.name} has room for "
-                f"{room:,}. {cure}, or use a larger model."
+                f"{room:,}. {cure}, or {info.larger_window or 'use a larger model'}."
             )
 
     def _reserve(self, prompt: Prompt) -> Reservation:

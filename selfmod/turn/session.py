@@ -11,7 +11,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from selfmod.errors import SelfmodError
 from selfmod.models.attachments import notes_on, read_attachment, require_can_see
-from selfmod.models.interface import Attachment, ModelInfo, Notice, as_data
+from selfmod.models.interface import Attachment, ModelChanged, ModelInfo, Notice, as_data
 from selfmod.models.local_only import is_local_only
 from selfmod.sandbox.access import Access
 from selfmod.source.diff.guard import Loss
@@ -23,7 +23,7 @@ from selfmod.turn.builder import Builder, Interpreter
 from selfmod.turn.events import Events
 from selfmod.turn.kinds import UNFINISHED
 from selfmod.turn.loop import DEFAULT_STEPS, Loop, Observed
-from selfmod.turn.meter import Meter
+from selfmod.turn.meter import Meter, retrying_if_changed
 from selfmod.turn.overwritten import Restorable, offer_back
 from selfmod.turn.proposal import Outcome, Proposal
 from selfmod.turn.transcript import INTERRUPTED, Transcript, after_turn, exchange, recap
@@ -160,10 +160,12 @@ class Session(Generic[S]):
         """The transcript, begun anew if the subject has changed or it has grown too long."""
         info = self.meter.model.info
         is_stale = self.assistant.catch_up(info)
-        if self._transcript is None or is_stale or self._transcript.is_crowded:
+        transcript = self._transcript
+        if transcript is None or is_stale or transcript.info != info or transcript.is_crowded:
             self._transcript = None  # should the next line fail
-            self._transcript = self.assistant.transcript(info, self.options.reply_format)
-        return self._transcript
+            transcript = self.assistant.transcript(info, self.options.reply_format)
+            self._transcript = transcript
+        return transcript
 
     def warm(self) -> None:
         """Let the model read what it can while the user types."""
@@ -186,12 +188,12 @@ class Session(Generic[S]):
         self._builder, self._outcome, self._effect = None, Outcome("unchanged"), None
         try:
             try:
-                yield from self._converse(turn)
+                yield from retrying_if_changed(lambda: self._converse(turn))
             except CannotRebuild as error:
                 if self._outcome.delivered is not None:  # a new start would repeat the effect
                     raise
                 yield Notice(f"{error} Asking the model again.")
-                yield from self._converse(turn)
+                yield from retrying_if_changed(lambda: self._converse(turn))
         except Declined:
             self._add(Outcome("rejected"))
         except (SelfmodError, OSError) as error:
@@ -268,10 +270,15 @@ class Session(Generic[S]):
 
         `local_only` names the marked texts that the request was made from.
         """
-        turn, builder, loop = yield from self._begin(self.new_turn(request))
-        builder.transcript.local_only.update(local_only)
-        yield from loop.run(builder.step)
-        return self._attributed(builder.proposal(), turn)
+        asked, marked = self.new_turn(request), set(local_only)
+
+        def attempt() -> Events[Proposal]:
+            turn, builder, loop = yield from self._begin(asked)
+            builder.transcript.local_only.update(marked)
+            yield from loop.run(builder.step)
+            return self._attributed(builder.proposal(), turn)
+
+        return (yield from retrying_if_changed(attempt))
 
     def _begin(self, turn: Turn) -> Events[tuple[Turn, Builder, Loop]]:
         assistant, transcript = self.assistant, self.catch_up()
@@ -298,6 +305,9 @@ class Session(Generic[S]):
             except Declined:
                 raise
             except (SelfmodError, OSError) as error:
+                # A new start would repeat an effect that has run.
+                if isinstance(error, ModelChanged) and self._outcome.delivered is None:
+                    raise
                 self._follow_ups += self.assistant.follow_ups()
                 return self._add((yield from self._ended_early(turn, builder, error)))
             self._follow_ups += self.assistant.follow_ups()

@@ -98,7 +98,7 @@ def test_another_server_gets_text_plain_and_images_as_blocks(server, other, imag
 def test_a_server_that_drops_attached_text_is_noticed(server, other, image):
     server.replies += [Reply("ok", usage={"input_tokens": 600})] * 2
     assert finish(other, attaching(replace(image, content_tokens=5_000)))[1].text == "ok"
-    with pytest.raises(ModelError, match="dropped the start"):
+    with pytest.raises(ModelError, match="read only 600 tokens"):
         finish(other, attaching(replace(NOTE, text="apples and pears\n" * 1000)))
 
 

@@ -121,7 +121,7 @@ def test_only_loopback_stays_local(url, destination, local):
 @pytest.mark.parametrize(
     ("name", "url", "message"),
     [
-        ("gpt", None, "claude-NAME, local, hf:REPO, gguf:FILE, cmd:COMMAND"),
+        ("gpt", None, "claude-NAME, openai:NAME, local, hf:REPO, gguf:FILE, cmd:COMMAND"),
         ("qwen", "localhost:11434", "malformed"),
         ("qwen", "http://", "malformed"),
         ("qwen", "http://host:port", "malformed"),
@@ -165,6 +165,6 @@ def test_making_a_model_imports_nothing_heavy():
         "print(*sys.modules)"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "selfmod.models.messages" in loaded
+    assert "selfmod.models.server.model" in loaded
     assert not loaded & {"anthropic", "httpx2", "huggingface_hub", "numpy", "xllamacpp", "ssl"}
     assert not loaded & {"PIL", "pypdf"}

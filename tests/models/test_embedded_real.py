@@ -9,7 +9,7 @@ from model_events import chat, eventually, finish, first_text
 from selfmod.config import Config
 from selfmod.models.choose import choose_model
 from selfmod.models.interface import Progress
-from selfmod.models.server_faults import fewest_tokens
+from selfmod.models.server.window import fewest_tokens
 
 SMALLEST = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 

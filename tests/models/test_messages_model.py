@@ -10,17 +10,16 @@ from model_events import chat, eventually, finish, first_text, notices, streamed
 
 from selfmod.config import Config
 from selfmod.errors import SetupError
-from selfmod.models import server_faults
 from selfmod.models.choose import choose_model
 from selfmod.models.interface import MAX_REPLY_CHARACTERS, ModelError, Progress, Usage
+from selfmod.models.server import faults
 
 LONG = chat("apples, pears and 12 plums\n" * 1000)
 
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(server_faults, "BACKOFF", (0.01, 0.01, 0.01))
-    monkeypatch.setattr(server_faults, "_told", set())
+    monkeypatch.setattr(faults, "BACKOFF", (0.01, 0.01, 0.01))
     with MessagesServer() as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         yield server
@@ -236,7 +235,7 @@ def test_loopback_is_not_proxied(server, other, monkeypatch):
 
 def test_a_dropped_start_is_an_error(server, other):
     server.replies.append(Reply("ok", usage={"input_tokens": 2048}))
-    with pytest.raises(ModelError, match=r"read only 2,048.*context window.*context_tokens"):
+    with pytest.raises(ModelError, match=r"read only 2,048.*keeps to 2,048.*context length"):
         finish(other, LONG)
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from selfmod.models import server_faults
 from selfmod.models.interface import ModelError, Notice
-from selfmod.models.server_faults import Retries, TransientError, in_brackets, retry_after_seconds
+from selfmod.models.server import faults
+from selfmod.models.server.faults import Retries, TransientError, in_brackets, retry_after_seconds
 
 
 class FakeTime:
@@ -21,7 +21,7 @@ class FakeTime:
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr(server_faults, "time", clock := FakeTime())
+    monkeypatch.setattr(faults, "time", clock := FakeTime())
     return clock
 
 

@@ -24,7 +24,7 @@ from selfmod.turn.builder import Builder
 from selfmod.turn.changes import Action
 from selfmod.turn.events import Events
 from selfmod.turn.loop import Loop
-from selfmod.turn.meter import Meter
+from selfmod.turn.meter import Meter, retrying_if_changed
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.transcript import Transcript, read_rules
 
@@ -70,7 +70,7 @@ class FileHandler:
         self._programs.prepared.clear()
         if not (built := (yield from self._by_code())):
             meter = self._programs.meter()
-            built = yield from self._by_model(meter)
+            built = yield from retrying_if_changed(lambda: self._by_model(meter))
             origin = replace(origin, kind="", model=meter.model.info.name, usage=meter.total())
         for effect in built.draft.effects:
             if effect.verb == "ask":

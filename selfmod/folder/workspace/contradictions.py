@@ -14,13 +14,13 @@ from selfmod.check.links.resolve import resolve
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.tree import Tree
 from selfmod.errors import BadReply, SelfmodError, SetupError
-from selfmod.models.interface import Message, Prompt, estimate_tokens
+from selfmod.models.interface import Message, ModelChanged, Prompt, estimate_tokens
 from selfmod.models.local_only import marked, require_may_send
 from selfmod.source.reply import without_reasoning
 from selfmod.text import count, one_line, shorten
 from selfmod.turn.events import Events
 from selfmod.turn.loop import Done, Failed, GaveUp, Loop, Observed, without_events
-from selfmod.turn.meter import Meter
+from selfmod.turn.meter import Meter, retrying_if_changed
 
 _FIRST = "AGENTS.md", "CLAUDE.md"
 _REQUEST = "List the contradictions in those files, as JSON."
@@ -40,6 +40,10 @@ class ContradictionReport:
 
 def review(tree: Tree, meter: Meter, retries: int) -> Events[ContradictionReport]:
     """Has the model compare the tree's instructions, in as many batches as its window needs."""
+    return (yield from retrying_if_changed(lambda: _review(tree, meter, retries)))
+
+
+def _review(tree: Tree, meter: Meter, retries: int) -> Events[ContradictionReport]:
     info = meter.model.info
     system = (Path(__file__).with_name("prompts") / "contradictions.txt").read_text("utf-8").strip()
     room = info.prompt_room - estimate_tokens(system) - _RETRY_TOKENS
@@ -52,7 +56,7 @@ def review(tree: Tree, meter: Meter, retries: int) -> Events[ContradictionReport
     for dialogue in dialogues:
         try:
             yield from Loop(meter, dialogue, retries).run(without_events(dialogue.take))
-        except SetupError:
+        except (SetupError, ModelChanged):
             raise
         except GaveUp:
             continue

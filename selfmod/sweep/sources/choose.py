@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 
 from selfmod.errors import SetupError
+from selfmod.models.endpoint import KEY_VARIABLES
 from selfmod.sweep.sources.interface import Source
 
 _KINDS = "github:OWNER/REPO, gitea:URL, folder:PATH or program:PROGRAM:LIST"
 _NAMES = "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN"
-_KEYS = "SELFMOD_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "TEMPORAL_API_KEY"
+_KEYS = *KEY_VARIABLES, "TEMPORAL_API_KEY"
 _SHORTEST = 6  # hiding a shorter one would garble text and protect nothing
 
 

@@ -402,13 +402,17 @@ def _add_json(parser: "argparse._ActionsContainer") -> None:
 
 
 def _add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", help="claude-NAME, local, hf:REPO, gguf:FILE or cmd:COMMAND")
+    parser.add_argument(
+        "--model", help="claude-NAME, openai:NAME, local, hf:REPO, gguf:FILE or cmd:COMMAND"
+    )
     _add_base_url(parser)
 
 
 def _add_base_url(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--base-url", metavar="URL", help="of any server that speaks the Messages API"
+        "--base-url",
+        metavar="URL",
+        help="of a server: chat-completions for openai:NAME, or else Messages",
     )
 
 
