@@ -81,11 +81,18 @@ def test_safetensors_in_the_hubs_cache_need_no_network(hub, tmp_path):
     assert model_file("a/b").is_file()
 
 
-def test_the_best_gguf_of_a_repository_is_taken(hub):
-    names = ("m-f16.gguf", "m-Q4_K_M.gguf", "m-Q8_0.gguf", "a-mmproj-q4_k_m.gguf")
+@pytest.mark.parametrize(
+    ("best", "others"),
+    [
+        ("m-Q4_K_M", "m-f16 m-Q4_0 m-Q8_0 a-mmproj-q4_k_m"),
+        ("m-MXFP4", "mtp-m-Q4_0 eagle3-m-Q8_0 dflash-m-Q8_0 mmproj-m-Q8_0"),
+    ],
+)
+def test_the_best_gguf_of_a_repository_is_taken(hub, best, others):
+    names = [f"{name}.gguf" for name in (best, *others.split())]
     hub.repos["a/b"] = dict.fromkeys(names, b"GGUF")
     list(model("hf:a/b").prepare())
-    assert hub.downloads == ["m-Q4_K_M.gguf"]
+    assert hub.downloads == [f"{best}.gguf"]
 
 
 def test_an_interrupted_download_leaves_no_model_and_a_waiting_process_takes_over(hub):

@@ -1,6 +1,8 @@
 """The real llama.cpp server, on a made-up model whose tokens are bytes."""
 
+import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,7 +12,7 @@ from http.client import HTTPConnection
 import pytest
 from messages_server import MessagesServer
 from model_events import alive, chat, eventually, finish, first_text, streamed
-from stand_in_hub import tiny_model
+from stand_in_hub import TEMPLATE, tiny_model
 
 from selfmod.config import Config
 from selfmod.errors import SetupError
@@ -29,15 +31,21 @@ def request(text):
     return chat("example", "answer", text, system=RULES, fixed=2)
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
+def made(folder, template=TEMPLATE, special="<|im_start|>"):
     from selfmod.models.embedded.convert import convert
 
-    folder = tmp_path_factory.mktemp("tiny")
-    for name, content in tiny_model().items():
+    files = tiny_model()
+    files["tokenizer_config.json"] = json.dumps({"chat_template": template}).encode()
+    files["tokenizer.json"] = files["tokenizer.json"].replace(b"<|im_start|>", special.encode())
+    for name, content in files.items():
         (folder / name).write_bytes(content)
     list(convert("a/tiny", {file.name: file for file in folder.iterdir()}, folder / "tiny.gguf"))
     return folder / "tiny.gguf"
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return made(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture
@@ -134,6 +142,60 @@ def test_only_a_reply_that_loops_is_stopped_before_the_limit(start, monkeypatch)
     monkeypatch.setattr(model._server, "stream", looping)
     reply = finish(model, chat("hello"))[1]
     assert (reply.ending, reply.text) == ("limit", "salt, " * 101)
+
+
+def spy_on_prompts(model, monkeypatch, **settings):
+    """The text of each prompt that the model answers from here on."""
+    server, prompts = model._start(), []
+    stream = server.stream
+
+    def spy(path, body):
+        if body["n_predict"]:
+            prompts.append(server.call("/detokenize", {"tokens": body["prompt"]})["content"])
+        return stream(path, {**body, **settings})
+
+    monkeypatch.setattr(server, "stream", spy)
+    return prompts
+
+
+def opening_with(text):
+    return TEMPLATE.replace("assistant\n", f"assistant\n{text}")
+
+
+CHANNELS = (
+    "{% for m in messages %}<|start|>{{ m.role }}"
+    "{% if m.role == 'assistant' %}<|channel|>final{% endif %}<|message|>{{ m.content }}<|end|>"
+    "{% endfor %}{% if add_generation_prompt %}<|start|>assistant{% endif %}"
+)
+SWITCH = "<think>{% if enable_thinking is false %}</think>{% endif %}"
+
+
+@pytest.mark.parametrize(
+    ("template", "ending"),
+    [
+        (TEMPLATE, r"<\|im_end\|>\n<\|im_start\|>assistant\n"),
+        (CHANNELS, r"<\|end\|><\|start\|>assistant<\|channel\|>final<\|message\|>"),
+        (opening_with("<think>\n"), r"assistant\n<think>\s*</think>\s*"),
+        (opening_with(SWITCH), r"assistant\n<think></think>"),
+    ],
+    ids=["plain", "channels", "always thinks", "can be told not to"],
+)
+def test_a_prompt_ends_where_the_answer_starts(start, tmp_path, monkeypatch, template, ending):
+    model = start(made(tmp_path, template))
+    prompts = spy_on_prompts(model, monkeypatch)
+    assert finish(model, request("hello"))[1].text
+    (prompt,) = prompts
+    assert re.search(rf"{ending}\Z", prompt.partition("hello")[2])
+
+
+def test_reasoning_that_a_hidden_token_opens_is_skipped(start, tmp_path, monkeypatch):
+    model = start(made(tmp_path, TEMPLATE.replace("<|im_start|>", ""), special="[THINK]"))
+    prompts = spy_on_prompts(model, monkeypatch, logit_bias=[[257, 1000]], n_predict=1)
+    events, reply = finish(model, chat("hello"))
+    assert prompts[1:] == [f"{prompts[0]}[THINK][/THINK]"]
+    assert streamed(events) == reply.text == "[THINK]"  # it insists: the reply's parser needs this
+    finish(model, chat("hello"))
+    assert prompts[2:] == [prompts[1]]
 
 
 def test_overflow(start):

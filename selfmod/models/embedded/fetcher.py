@@ -39,6 +39,8 @@ READY = {  # a GGUF file to take in place of converting the repository
 }
 NOT_SERVED = (401, 403, 404)
 _QUANTISATIONS = ("q4_k_m", "q4_0", "q4", "q5", "q6", "q8")
+# Parts of a model, and the projectors and draft models that are published beside it.
+_NO_MODEL = re.compile(r"mmproj|imatrix|-\d+-of-\d+|(^|/)(mtp|eagle3|dflash|dspark)-")
 _NEEDED = ("config.json", "tokenizer.json", "tokenizer_config.json")
 _TEMPLATE = "chat_template.jinja"
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
@@ -200,11 +202,7 @@ def choose_files(repo: str) -> list[HubFile]:
 
 
 def _best_gguf(names: list[str]) -> str | None:
-    whole = [
-        name
-        for name in names
-        if name.endswith(".gguf") and not re.search(r"mmproj|imatrix|-\d+-of-\d+", name)
-    ]
+    whole = [name for name in names if name.endswith(".gguf") and not _NO_MODEL.search(name)]
     preferred = [name for wanted in _QUANTISATIONS for name in whole if wanted in name.lower()]
     return next(iter(preferred or whole), None)
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from selfmod.errors import SetupError
@@ -26,6 +26,11 @@ _MARK = re.compile(r"@@(\d+)@@")
 # Templates that print today's date would spoil the saved prompt at midnight.
 _TEMPLATE_OPTIONS = {"enable_thinking": False, "date_string": "not given"}
 _SMOLLM3_PLAIN = "/system_override/no_think"
+_REASONING = {  # the marks that open and close it
+    "<think>": "</think>",
+    "[THINK]": "[/THINK]",
+    "<seed:think>": "</seed:think>",
+}
 
 KEPT = 4  # saved prompts
 
@@ -75,6 +80,9 @@ class PromptRunner:
                 if progress := event.get("prompt_progress"):
                     cached = max(0, progress["cache"] - read_first)
                     yield _progress(progress["processed"], cached, size)
+                elif not reply.text.strip() and self._template.skip_reasoning(event["content"]):
+                    events.close()
+                    return (yield from self.reply(prompt, most_tokens))
                 elif event["content"]:
                     yield reply.add(event["content"])
                 if reply.overflowed or _is_looping(reply.text):
@@ -125,7 +133,13 @@ class PromptRunner:
         return len(tokens) - cached
 
     def _request(self, tokens: list[int], reply_tokens: int) -> Generator[Json, None, None]:
-        request = {"prompt": tokens, "n_predict": reply_tokens, "return_progress": True}
+        request = {
+            "prompt": tokens,
+            "n_predict": reply_tokens,
+            "return_progress": True,
+            # The server hides special tokens. Without its marks, reasoning would pass for a reply.
+            "preserved_tokens": [*_REASONING, *_REASONING.values()],
+        }
         return self._server.stream("/completion", {**request, **_GREEDY, "cache_prompt": True})
 
 
@@ -160,7 +174,27 @@ class Template:
             if number <= prompt.fixed + 1:
                 fixed = len(tokens)
             tokens += self._tokenize(encodable(text))
-        return Tokens(tokens + self._tokenize(markup[-1], markup=True), fixed, len(tokens))
+        return Tokens(tokens + self._tokenize(self._opening, markup=True), fixed, len(tokens))
+
+    def skip_reasoning(self, first: str) -> bool:
+        """Whether a reply's first token opens reasoning that prompts will close from here on."""
+        close = _REASONING.get(first.strip())
+        if close is None or self._opening.rstrip().endswith(close):
+            return False
+        self._opening += first.strip() + close
+        return True
+
+    @cached_property
+    def _opening(self) -> str:
+        """The markup between the last request and the first word of the answer."""
+        _, _, earlier, _, opening = self._markup(["system", "user", "assistant", "user"])
+        if opening.strip() != earlier.strip():
+            # It may stop short of the answer. llama.cpp knows what leads up to one that is begun.
+            opening = self._markup(["system", "user", "assistant"])[2]
+        for mark, close in _REASONING.items():
+            if opening.rstrip().endswith(mark):
+                return opening + close
+        return opening
 
     def _markup(self, roles: list[str]) -> list[str]:
         """What the template puts before each message, and after the last."""
