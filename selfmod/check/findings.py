@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from selfmod import __version__
+from selfmod.check.git_history import top_of
 from selfmod.check.markdown.document import Document
 from selfmod.check.rules.scope import Severity
 from selfmod.check.rules.table import RULES
@@ -146,18 +147,21 @@ def as_json(findings: Sequence[Finding]) -> str:
 
 
 def as_sarif(findings: Sequence[Finding], root: Path) -> str:
+    """The report, with paths from the repository's root: code scanning ignores any other base."""
+    top = top_of(root) or root
     rules = [{"id": rule.name, "shortDescription": {"text": rule.summary}} for rule in RULES]
     run = {
         "tool": {"driver": {"name": "selfmod", "version": __version__, "rules": rules}},
-        "originalUriBaseIds": {"SRCROOT": {"uri": root.as_uri().removesuffix("/") + "/"}},
-        "results": [_sarif_result(finding) for finding in findings],
+        "originalUriBaseIds": {"SRCROOT": {"uri": top.as_uri().removesuffix("/") + "/"}},
+        "results": [_sarif_result(finding, root.relative_to(top)) for finding in findings],
     }
     return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=1)
 
 
-def _sarif_result(finding: Finding) -> dict[str, object]:
+def _sarif_result(finding: Finding, folder: Path) -> dict[str, object]:
+    uri = quote(os.fsencode(folder / finding.path))
     place = {
-        "artifactLocation": {"uri": quote(os.fsencode(finding.path)), "uriBaseId": "SRCROOT"},
+        "artifactLocation": {"uri": uri, "uriBaseId": "SRCROOT"},
         "region": {"startLine": max(finding.line, 1)},
     }
     return {

@@ -24,7 +24,7 @@ class GitHistory:
     def __init__(self, root: str) -> None:
         self._root = root
         self._renames: dict[str, dict[str, str]] = {}
-        self._top = _top_of(Path(root))
+        self._top = top_of(Path(root))
 
     def require_readable(self) -> None:
         """Raises if git fails here, even for a tree whose rules have no question for it."""
@@ -132,7 +132,7 @@ class GitHistory:
         return SetupError(f"git cannot tell which files have moved or gone in {self._top}: {error}")
 
 
-def _top_of(folder: Path) -> Path | None:
+def top_of(folder: Path) -> Path | None:
     """The root of the repository around it, as git would find that."""
     ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
     limits = {Path(os.path.realpath(ceiling)) for ceiling in ceilings if ceiling}

@@ -45,6 +45,16 @@ def test_sarif_encodes_its_paths(tmp_path):
     assert run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] == result["ruleId"]
 
 
+def test_sarif_paths_count_from_the_repository(tmp_path):
+    root = plant(tmp_path / "agents" / "desk", BROKEN)
+    git(tmp_path, "init")
+    for checked in (tmp_path, root, root / "AGENTS.md"):
+        [run] = json.loads(cli("check", checked, "--sarif").out)["runs"]
+        place = run["results"][0]["locations"][0]["physicalLocation"]
+        assert place["artifactLocation"]["uri"] == "agents/desk/AGENTS.md"
+        assert run["originalUriBaseIds"]["SRCROOT"]["uri"] == f"{tmp_path.as_uri()}/"
+
+
 def test_a_name_or_one_file(home):
     root = workspace(home / "runs" / "desk", {"docs/a.md": "[x](no.md) [y](docs/todo.md)\n"})
     assert cli("check", "desk").status == 1
