@@ -6,11 +6,12 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from urllib.parse import unquote
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.git.command import GitError
+from selfmod.git.command import GitError, git
 from selfmod.git.objects import QUARANTINE
 from selfmod.git.repository import Repository
 from selfmod.storage import make_folder, user_umask
@@ -45,7 +46,7 @@ class Remote:
                 f"Say which remote: {', '.join(names)}."
                 if names
                 else "Say where to sync, once: the URL or path of a git repository. "
-                "`git init --bare PATH` makes an empty one."
+                "`git init --bare -b main PATH` makes an empty one."
             )
         if written in urls:
             return cls(repository, written, urls[written])
@@ -123,6 +124,17 @@ class Remote:
         arguments = *_NO_STALLS, "push", *options, "--", self.name, f"{commit}:{ref}"
         # A remote on this machine is written by a child of this git, and others may share it.
         self.repository.git(*arguments, umask=user_umask())
+        if self.is_on_this_machine:
+            with suppress(GitError):  # the versions are there, and `sync` does not go by HEAD
+                self._give_default_branch(ref)
+
+    def _give_default_branch(self, ref: str) -> None:
+        """Point a bare repository's HEAD at this branch if it names none, or clones are empty."""
+        path = self.url if _is_path(self.url) else unquote(self.url.removeprefix("file://"))
+        there = self.repository.root / path
+        is_bare = git(there, "rev-parse", "--is-bare-repository") == "true"
+        if is_bare and not git(there, "for-each-ref", git(there, "symbolic-ref", "HEAD")):
+            git(there, "symbolic-ref", "HEAD", ref, umask=user_umask())
 
     def note_synced(self, commit: str, ref: str) -> None:
         """Record that both sides have this commit. The first remote used becomes `origin`."""

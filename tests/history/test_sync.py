@@ -43,6 +43,24 @@ def sync_with_person(chat, *decisions):
     return follow(sync(chat.program, None, YES, person), answering(person)), person
 
 
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_a_plain_clone_of_a_new_remote_has_the_program(chat, tmp_path, scheme):
+    git(tmp_path, "init", "--bare", "-b", "master", "new.git")
+    assert cli("sync", chat.path, f"{scheme}{tmp_path}/new.git").status == 0
+    git(tmp_path, "clone", "new.git", "clone")
+    assert (tmp_path / "clone" / "program.py").read_text() == chat.text
+
+
+def test_a_default_branch_that_exists_is_kept(chat, remote):
+    tell(chat, 'todos.append("call Bob")')
+    git(chat.path.parent, "push", remote, "HEAD:refs/heads/theirs", "HEAD:refs/heads/main")
+    git(remote, "symbolic-ref", "HEAD", "refs/heads/theirs")
+    tell(chat, ADD_EGGS)
+    assert cli("sync", chat.path, remote).status == 0
+    assert git(remote, "rev-parse", "main").strip() == head(chat.path)
+    assert git(remote, "symbolic-ref", "HEAD") == "refs/heads/theirs\n"
+
+
 def test_additions_to_one_list_never_conflict(pair):
     ada, ben = pair
     tell(ada, ("add eggs", ADD_EGGS), 'groceries.append("jam")')
