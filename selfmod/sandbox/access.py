@@ -1,9 +1,13 @@
 """What confined code may reach, and how much it may use."""
 
 import os
+import re
+import subprocess
 import sys
 import sysconfig
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 MAX_OUTPUT_BYTES = 1_000_000
@@ -59,9 +63,43 @@ class Access:
             prefix / "share" / "zoneinfo",
         ]
         paths += _SYSTEM.split()
+        paths += _libraries_outside(_real(paths), os.environ.get("LD_LIBRARY_PATH", ""))
         if self.network:
-            paths += [*_NETWORK.split(), prefix / "ssl"]
-        return [os.path.realpath(path) for path in paths if os.path.exists(path)]
+            paths += [*_NETWORK.split(), *_certificates()]
+        return list(_real(paths))
+
+
+def _real(paths: Iterable[str | Path]) -> tuple[str, ...]:
+    return tuple(os.path.realpath(path) for path in paths if os.path.exists(path))
+
+
+@cache
+def _libraries_outside(folders: tuple[str, ...], search_path: str) -> list[str]:
+    """The libraries that Python's own modules need, and that none of these folders holds."""
+
+    def outside(paths: Iterable[str]) -> list[str]:
+        starts = tuple(f"{folder}/" for folder in folders)
+        return [path for path in _real(paths) if not f"{path}/".startswith(starts)]
+
+    flags = sysconfig.get_config_var("PY_CORE_LDFLAGS") or ""
+    searched = ":".join([search_path, *re.findall(r"-rpath[,=]([^\s,]+)", flags)])
+    if sys.platform == "linux" and not outside(searched.split(":")):
+        return []  # which spares the start of a process
+    command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("libraries.py"))]
+    variables = {"LD_LIBRARY_PATH": search_path} if search_path else {}
+    listed = subprocess.run(command, capture_output=True, cwd="/", env=variables).stdout
+    return outside(os.fsdecode(listed).split("\n"))
+
+
+def _certificates() -> list[str]:
+    """Where this Python's OpenSSL looks for authorities and settings. Private keys lie nearby."""
+    try:
+        import ssl
+    except ImportError:
+        return []
+    found = ssl.get_default_verify_paths()
+    settings = os.path.join(os.path.dirname(found.openssl_cafile), "openssl.cnf")
+    return [found.openssl_cafile, found.openssl_capath, settings]
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ _PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 22, 38
 _SECCOMP_MODE_FILTER = 2
 _LANDLOCK_RESTRICT_SELF = 446  # on every processor
 _SIGKILL = 9
+_CTL_KERN, _KERN_PROCARGS2 = 1, 49
 
 
 def main() -> None:
@@ -99,6 +100,7 @@ def _self_test(settings: dict[str, Any]) -> str:
     probes: dict[str, Callable[[], object]] = {
         "read a file": lambda: os.close(os.open(canary, os.O_RDONLY)),
         "write a file": lambda: os.close(os.open(canary, os.O_WRONLY)),
+        "read selfmod's environment": _open_parent_environment,
         "start a process": _fork,
     }
     if not settings["network"]:
@@ -110,6 +112,18 @@ def _self_test(settings: dict[str, Any]) -> str:
             continue
         return f"in the self-test, confined code could {what}"
     return ""
+
+
+def _open_parent_environment() -> None:
+    """Raises OSError unless the parent's variables, and so its keys, are within reach."""
+    if sys.platform == "darwin":
+        name = (ctypes.c_int * 3)(_CTL_KERN, _KERN_PROCARGS2, os.getppid())
+        buffer = ctypes.create_string_buffer(64)
+        size = ctypes.byref(ctypes.c_size_t(len(buffer)))
+        if ctypes.CDLL(None).sysctl(name, 3, buffer, size, None, ctypes.c_size_t(0)) != 0:
+            raise PermissionError
+    else:
+        os.close(os.open(f"/proc/{os.getppid()}/environ", os.O_RDONLY))
 
 
 def _fork() -> None:

@@ -8,14 +8,27 @@ from selfmod.sandbox.access import Access
 
 SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 _SYSTEM = ("/System", "/private/var/db/timezone", "/private/var/db/dyld", "/dev/null")
+# kern.procargs2 gives away another process's environment. Either sysctl-read or process-info lets
+# it through, and the default does not deny process-info.
 _BASE = """(version 1)
 (deny default)
-(allow sysctl-read file-read-metadata)
+(deny process-info*)
+(allow process-info* (target self))
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu."))
+(allow sysctl-read (sysctl-name "kern.argmax") (sysctl-name "kern.hostname"))
+(allow sysctl-read (sysctl-name "kern.maxfilesperproc") (sysctl-name "kern.ngroups"))
+(allow sysctl-read (sysctl-name "kern.osproductversion") (sysctl-name "kern.osrelease"))
+(allow sysctl-read (sysctl-name "kern.ostype") (sysctl-name "kern.osvariant_status"))
+(allow sysctl-read (sysctl-name "kern.osversion") (sysctl-name "kern.secure_kernel"))
+(allow sysctl-read (sysctl-name "kern.usrstack64") (sysctl-name "kern.version"))
+(allow sysctl-read (sysctl-name "sysctl.proc_cputype") (sysctl-name "sysctl.proc_translated"))
+(allow file-read-metadata)
 (allow file-read* (literal "/"))
 (allow file-write-data (literal "/dev/null"))
 """
 _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow system-socket)
+(allow sysctl-read (sysctl-name-prefix "net.routetable."))
 (allow mach-lookup (global-name "com.apple.dnssd.service") (global-name "com.apple.trustd.agent"))
 """
 

@@ -4,14 +4,16 @@ import errno
 import os
 import platform
 import re
+import ssl
 import struct
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from selfmod.program.runner import Runner
-from selfmod.sandbox import macos, run
+from selfmod.sandbox import libraries, macos, run
 from selfmod.sandbox.access import Access
 
 AARCH64, X86_64 = 0xC00000B7, 0xC000003E
@@ -112,6 +114,48 @@ def test_the_self_test_notices_a_filter_that_holds_nothing(linux, monkeypatch):
         assert why_unconfined() == "in the self-test, confined code could start a process"
 
 
+def test_the_self_test_notices_an_environment_within_reach(tmp_path):
+    settings = {"canary": str(tmp_path / "out of reach"), "network": True}
+    code = f"from selfmod.sandbox import boot; print(boot._self_test({settings}))"
+    said = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert said == "in the self-test, confined code could read selfmod's environment\n"
+
+
+def test_a_library_outside_pythons_folder_loads_and_its_neighbours_stay_shut(
+    linux, tmp_path, monkeypatch
+):
+    """As Homebrew has it: a link in a folder that is searched, to a file in a keg."""
+    pytest.importorskip("sqlite3")
+    shared = [os.fsdecode(path) for path in libraries.loaded() if b"/libsqlite3" in path]
+    if not shared:
+        pytest.skip("this Python has SQLite built in")
+    keg, searched = tmp_path / "Cellar", tmp_path / "lib"
+    keg.mkdir()
+    searched.mkdir()
+    original = Path(shared[0]).read_bytes()
+    version = sys.modules["sqlite3"].sqlite_version.encode()
+    (keg / "sqlite.so").write_bytes(original.replace(version + b"\0", b"9" + version[1:] + b"\0"))
+    (searched / "libsqlite3.so.0").symlink_to(keg / "sqlite.so")
+    before = Access().readable()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(searched))
+    assert set(Access().readable()) - set(before) == {str(keg / "sqlite.so")}
+    Runner(Path("program.py")).load(b"import sqlite3\nassert sqlite3.sqlite_version[0] == '9'\n")
+
+
+def test_certificates_are_read_where_openssl_has_them_and_keys_are_not(tmp_path, monkeypatch):
+    etc, bundle = tmp_path / "openssl@3", tmp_path / "bundle.pem"
+    for folder in ("certs", "private"):
+        (etc / folder).mkdir(parents=True)
+    bundle.touch()
+    (etc / "cert.pem").symlink_to(bundle)
+    places = {"openssl_cafile": str(etc / "cert.pem"), "openssl_capath": str(etc / "certs")}
+    found = ssl.get_default_verify_paths()._replace(**places)
+    monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: found)
+    for network, expected in ((False, []), (True, [str(bundle), str(etc / "certs")])):
+        readable = Access(network=network).readable()
+        assert [path for path in readable if path.startswith(str(tmp_path))] == expected
+
+
 @pytest.mark.parametrize("network", [False, True])
 def test_the_macos_profile(tmp_path, network):
     granted = str(tmp_path.resolve() / 'odd")) (allow default')
@@ -127,6 +171,14 @@ def test_the_macos_profile(tmp_path, network):
     assert [paths[name] for name in writable] == ["/scratch", granted]
     assert ("network-outbound" in profile) == network
     assert "allow default" not in profile and "process-fork" not in profile
+    assert re.findall(".*process-info.*", profile) == [
+        "(deny process-info*)",
+        "(allow process-info* (target self))",
+    ]
+    assert not re.search(r"sysctl-read(?! \(sysctl-name)|sysctl\*", profile)
+    allowed = re.findall(r'sysctl-name(?:-prefix)? "(.*?)"', profile)
+    assert "kern.ostype" in allowed
+    assert not any("kern.procargs2".startswith(name) or "kern.proc" in name for name in allowed)
 
 
 def test_a_missing_or_failing_sandbox_exec_is_a_reason(tmp_path):
