@@ -1,9 +1,12 @@
-"""Where selfmod keeps things."""
+"""Where selfmod keeps things, and where a path really leads."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
+
+from selfmod.text import folded
 
 _PACKAGE = Path(__file__).resolve().parent
 
@@ -39,6 +42,35 @@ def runs_folder() -> Path:
 
 def default_runs_folder() -> Path:
     return (_checkout() or data_folder()) / "runs"
+
+
+def real_path(path: str | Path) -> Path:
+    """The path with every link followed, as the disk spells it. Guards compare only such paths."""
+    return as_on_disk(Path(os.path.realpath(path)))
+
+
+def as_on_disk(path: Path) -> Path:
+    """An absolute path, with each name that exists spelled as its folder lists it.
+
+    A Mac's disk takes `.GIT` for `.git`, and `realpath` leaves that as it was written.
+    """
+    spelled = path.anchor
+    for name in path.parts[1:]:
+        spelled = os.path.join(spelled, _as_listed(spelled, name))
+    return Path(spelled)
+
+
+def _as_listed(folder: str, name: str) -> str:
+    # Where case counts, the second is seldom there, which spares the listing.
+    spellings = name, name.swapcase() if name.isascii() else name
+    if all(os.path.lexists(os.path.join(folder, spelling)) for spelling in spellings):
+        with suppress(OSError):
+            if name not in (names := os.listdir(folder)):
+                key = folded(name)
+                alike = [other for other in names if folded(other) == key]
+                # A disk may tell `ß` from `ss`, so the nearest counts.
+                return min(alike, key=lambda other: other.lower() != name.lower(), default=name)
+    return name
 
 
 def _checkout() -> Path | None:

@@ -1,6 +1,7 @@
 """Small helpers for the text of messages: making it inert and short, counts and amounts."""
 
 import re
+import unicodedata
 
 # Control characters but for tab and newline, bidi controls, line separators, lone surrogates.
 _ACTIVE = re.compile(
@@ -19,6 +20,17 @@ def shorten(text: str, limit: int) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def folded(name: str) -> str:
+    """A file's name as a Mac's disk compares it: without case, and with accents composed.
+
+    HFS+ also overlooks invisible characters, such as a zero-width joiner.
+    """
+    if name.isascii():
+        return name.lower()
+    letters = unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
+    return "".join(letter for letter in letters if unicodedata.category(letter) != "Cf")
 
 
 def count(number: int, noun: str) -> str:

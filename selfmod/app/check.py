@@ -15,6 +15,7 @@ from selfmod.check.git_history import GitHistory
 from selfmod.check.tree import Repair, Tree, is_markdown
 from selfmod.errors import SetupError
 from selfmod.folder.locate import place_of
+from selfmod.paths import real_path
 
 if TYPE_CHECKING:
     from selfmod.folder.workspace.contradictions import ContradictionReport
@@ -93,7 +94,7 @@ def locate(name: str) -> tuple[Path, str | None]:
     path = Path(name) if os.path.exists(name) else place_of(name)
     if not name or not os.path.exists(path):
         raise SetupError(f"There is no folder, workspace or Markdown file `{name}`.")
-    path = path.resolve()
+    path = real_path(path)
     if path.is_dir():
         if not os.access(path, os.R_OK | os.X_OK):
             raise SetupError(f"{path} cannot be read. Check its permissions.")
@@ -111,7 +112,7 @@ def locate(name: str) -> tuple[Path, str | None]:
 
 def root_of(file: Path) -> Path:
     """The nearest repository or workspace, else the farthest folder that has instructions."""
-    home = Path.home().resolve()
+    home = real_path(Path.home())
     folders = [folder for folder in file.parents if not home.is_relative_to(folder)]
     for marks, order in ((_TOPS, folders), (_LOADERS, folders[::-1])):
         for folder in order:

@@ -23,6 +23,7 @@ from selfmod.folder.workspace.subject import Workspace
 from selfmod.git.command import require_git
 from selfmod.git.message import CommitMessage
 from selfmod.git.repository import refuse_home
+from selfmod.paths import real_path
 from selfmod.turn.approval import Policy, settle
 from selfmod.turn.events import Events
 from selfmod.turn.proposal import Outcome
@@ -104,7 +105,7 @@ def repair(plan: RepairPlan, policy: Policy) -> Events[Outcome]:
 def _unfollowed(start: Path, name: str) -> Path:
     """The absolute path. If it is itself a link, it stands for the link."""
     path = start / os.path.expanduser(name)
-    return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
+    return real_path(path) if path.name == ".." else real_path(path.parent) / path.name
 
 
 def plan_trust(top: Path) -> tuple[list[TrustRequest], list[str]]:

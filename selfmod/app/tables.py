@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from selfmod.app.programs import catch_up
 from selfmod.errors import SetupError
+from selfmod.paths import real_path
 from selfmod.program.importing import Imported, import_file, naming
 from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.subject import StoredProgram
@@ -112,7 +113,7 @@ def export_table(
 def _require_expendable(file: Path, program: Path) -> None:
     if file.exists() and file.samefile(program):
         raise SetupError(f"{file} is the program itself. Choose another name.")
-    real = file.resolve()
+    real = real_path(file)
     if ".git" in real.parts:
         raise SetupError(f"{file} is inside a git repository's own folder. Choose another place.")
     is_table = ((kind := format_of(real.name)) and FORMATS[kind].write) or real.suffix == ".txt"

@@ -11,6 +11,7 @@ from selfmod.errors import SetupError
 from selfmod.folder.workspace import scenario_files
 from selfmod.folder.workspace.scenarios import play as play_in_workspace
 from selfmod.folder.workspace.subject import Workspace
+from selfmod.paths import real_path
 from selfmod.program.candidate import own_test_results
 from selfmod.program.scenarios import Scenario, play, read_scenarios, scenarios_file
 from selfmod.program.subject import StoredProgram
@@ -85,4 +86,4 @@ def _within(root: Path, name: str) -> str:
     path = next(filter(Path.exists, (root / name, Path(name))), None)
     if path is None:
         raise SetupError(f"There is no {name} in {root}.")
-    return os.path.relpath((path / "README.md" if path.is_dir() else path).resolve(), root)
+    return os.path.relpath(real_path(path / "README.md" if path.is_dir() else path), root)

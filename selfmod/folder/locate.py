@@ -5,7 +5,7 @@ from pathlib import Path
 
 from selfmod.errors import SetupError
 from selfmod.git.repository import Repository, is_root, refuse_home
-from selfmod.paths import runs_folder
+from selfmod.paths import real_path, runs_folder
 from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.locate import folder_seeds
 from selfmod.state.records import Records
@@ -17,9 +17,7 @@ _SIGNS = "AGENTS.md", "AGENT.md", "CLAUDE.md", "SOUL.md", "operations", ".selfmo
 def place_of(written: str) -> Path:
     """Where a path or a name leads. As for a program, a path has a slash or a suffix."""
     is_path = os.sep in written or Path(written).suffix or written in (".", "..")
-    return Path(
-        os.path.realpath(os.path.expanduser(written) if is_path else runs_folder() / written)
-    )
+    return real_path(os.path.expanduser(written) if is_path else runs_folder() / written)
 
 
 def folder_of(written: str, for_history: bool = False) -> Path | None:

@@ -10,8 +10,9 @@ from selfmod.errors import BadReply
 from selfmod.folder.draft import FolderDraft
 from selfmod.folder.files import OWN, lost_lines
 from selfmod.models.local_only import MARK, is_local_only
+from selfmod.paths import real_path
 from selfmod.program.verbs import Missing, Verb
-from selfmod.text import count, inert, shorten
+from selfmod.text import count, folded, inert, shorten
 from selfmod.turn.changes import Action
 from selfmod.turn.events import Events
 
@@ -79,7 +80,7 @@ class Verbs:
     def real(self, written: str) -> str:
         """The path relative to the root, with every link followed."""
         try:
-            real = os.path.realpath(self.draft.root / written)
+            real = real_path(self.draft.root / written)
             is_too_long = max(map(len, os.fsencode(real).split(b"/"))) > LONGEST_NAME
         except (ValueError, UnicodeError) as error:
             raise BadReply(f"{written!a} cannot be the name of a file.") from error
@@ -129,6 +130,8 @@ class Verbs:
             to = str(PurePosixPath(to, PurePosixPath(source).name))
         if (target := self.destination(source, to)) != source:
             self._record(Action("move", (source, target)))
+        elif PurePosixPath(to).name != PurePosixPath(path).name:
+            raise BadReply(f"On this disk, {to} is another name for {source}. Choose a new one.")
 
     def destination(self, source: str, written: str) -> str:
         return self._target(written, named_before=source)
@@ -203,7 +206,16 @@ class Verbs:
 
 
 def require_plain_name(draft: FolderDraft, path: str, named_before: str = "") -> None:
-    """Refuses a new name with a control character. A file may keep one that it has."""
+    """Refuses a new name with a control character, or that a Mac takes for another new name.
+
+    A file may keep a control character that it has.
+    """
+    if draft.is_file(path):
+        return
+    for other, file in draft.files.items():
+        is_new = file and other not in (file.origin, named_before)
+        if is_new and folded(other) == folded(path):
+            raise BadReply(f"Some disks take {path} and {other} for one file. Use one spelling.")
     given = os.path.dirname(path) if path.endswith(f"/{os.path.basename(named_before)}") else path
-    if not draft.is_file(path) and (inert(given) != given or re.search("[\n\t]", given)):
+    if inert(given) != given or re.search("[\n\t]", given):
         raise BadReply(f"{path!a} has a control character in it. Choose a plainer name.")

@@ -23,6 +23,7 @@ from selfmod.git.command import (
     literal,
 )
 from selfmod.git.lock import exclusive
+from selfmod.paths import real_path
 from selfmod.storage import PRIVATE_UMASK, is_exposed, make_folder, tighten_tree, write_private
 
 _RESOLVE = "rev-parse", "--verify", "--quiet", "--end-of-options"
@@ -255,7 +256,7 @@ def _is_our_folder(git_folder: Path) -> bool:
 
 
 def is_home(folder: Path) -> bool:
-    return folder == Path.home().resolve()
+    return folder == real_path(Path.home())
 
 
 def refuse_home(folder: Path) -> None:

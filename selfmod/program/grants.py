@@ -91,7 +91,7 @@ def whole_code_digest(version: LoadedVersion) -> str:
 
 
 def real_folder(written: str) -> str:
-    return os.path.realpath(os.path.expanduser(written))
+    return str(paths.real_path(os.path.expanduser(written)))
 
 
 def wanted_by(code: Iterable[str]) -> Access:
@@ -139,9 +139,10 @@ def _protected_part(folder: Path, program: Path, git_folder: Path) -> str:
         ("Python itself", Path(sys.executable).parent),
     ]
     for what, path in protected:
-        if path.resolve().is_relative_to(folder) or folder.is_relative_to(path.resolve()):
+        real = paths.real_path(path)
+        if real.is_relative_to(folder) or folder.is_relative_to(real):
             return what
-    if paths.runs_folder().resolve().is_relative_to(folder):
+    if paths.real_path(paths.runs_folder()).is_relative_to(folder):
         return "your other programs"
     if found := next(_git_folders(folder), None):
         return f"the git repository at {found}, whose hooks and settings run unconfined"
@@ -152,7 +153,8 @@ def _git_folders(folder: Path) -> Iterator[Path]:
     """The repositories that a folder lies in or holds. Every other program has one too."""
     yield from filter(_is_git_folder, folder.parents)
     for parent, folders, files in os.walk(folder):
-        if ".git" in folders + files or ("HEAD" in files and _is_git_folder(Path(parent))):
+        names = {name.lower() for name in folders + files}
+        if ".git" in names or ("head" in names and _is_git_folder(Path(parent))):
             yield Path(parent)
 
 

@@ -17,7 +17,14 @@ from selfmod.git.repository import (
     tighten_repository,
 )
 from selfmod.git.tracked_file import TrackedFile
-from selfmod.paths import cache_folder, data_folder, default_runs_folder, runs_folder, seeds_folder
+from selfmod.paths import (
+    cache_folder,
+    data_folder,
+    default_runs_folder,
+    real_path,
+    runs_folder,
+    seeds_folder,
+)
 from selfmod.program.languages.interface import SUFFIXES
 from selfmod.state.records import Records
 from selfmod.storage import is_exposed, make_folder, tighten, tighten_tree, write_private
@@ -39,14 +46,12 @@ def path_of(program: str, suffix: str = ".py") -> Path:
     if not program.strip(". "):
         raise SetupError("Give a program's name, or the path of its file.")
     is_path = os.sep in program or Path(program).suffix
-    path = (
-        Path(os.path.realpath(os.path.expanduser(program))) if is_path else runs_folder() / program
-    )
+    path = real_path(os.path.expanduser(program)) if is_path else runs_folder() / program
     if is_path and not path.is_dir():
         return path
     files = (path / f"program{known}" for known in (".py", *SUFFIXES))
     found = next((file for file in files if file.exists()), path / f"program{suffix}")
-    return Path(os.path.realpath(found))
+    return real_path(found)
 
 
 def existing(program: str) -> Path:

@@ -204,6 +204,15 @@ def test_a_variable_read_while_loading_makes_every_command_an_effect(chat_with, 
     assert chat.say("# TOOL_CALL: show", policy=ANYTHING).output == "130\n"
 
 
+def test_a_granted_folder_in_another_case_counts_as_an_effect(chat, folder):
+    grant(chat, folder)
+    path = folder.access.folders[0].upper()
+    reply = f"def look():\n    import os\n    print(os.listdir({path!r}))\n# TOOL_CALL: look"
+    person = ScriptedPerson(Reject())
+    chat.say(reply, policy=Policy(), person=person)
+    assert person.shown[0].is_effect
+
+
 def test_a_file_past_the_size_limit_names_it(chat, folder):
     grant(chat, folder)
     path = f"{folder.access.folders[0]}/large"

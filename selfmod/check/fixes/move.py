@@ -21,6 +21,7 @@ from selfmod.check.rules.reach import unreachable
 from selfmod.check.run import findings
 from selfmod.check.tree import ARCHIVE, Repair, Tree
 from selfmod.errors import SetupError
+from selfmod.paths import real_path
 from selfmod.text import count
 
 _PRIVATE = ".git", ".selfmod"
@@ -120,7 +121,7 @@ def _inside(tree: Tree, given: str) -> str:
     if not given or "\0" in given:
         raise SetupError("Give a path to move, and a path to move it to.")
     folder, name = os.path.split(os.path.normpath(os.path.join(tree.disk.root, given)))
-    whole = Path(os.path.realpath(folder), name)
+    whole = real_path(folder) / name
     if not whole.is_relative_to(tree.disk.root):
         raise SetupError(f"{given} is outside {tree.root}. Only what is inside can be moved.")
     parts = whole.relative_to(tree.disk.root).parts

@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,7 +14,9 @@ from selfmod.check.markdown import front_matter
 from selfmod.errors import SetupError
 from selfmod.folder.files import TextFile, joined
 from selfmod.folder.verbs import AGENT_FILE
+from selfmod.paths import as_on_disk, real_path
 from selfmod.program.locate import path_of
+from selfmod.text import folded
 
 PROGRAM = "program.py"
 MAX_BYTES = 100_000
@@ -31,12 +35,14 @@ class Manifest:
     calls: dict[str, tuple[str, ...]]
     include: tuple[str, ...]
     ignore: GitIgnoreSpec
+    compared: Callable[[str], str]  # gives a name as the folder's disk compares it
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         try:
             text = _text(folder / AGENT_FILE)
             fields = _fields(text)
+            compared = folded if os.path.lexists(folder / AGENT_FILE.swapcase()) else _composed
             return cls(
                 folder,
                 text,
@@ -44,7 +50,8 @@ class Manifest:
                 {name: _program(folder, name) for name in _words(fields, "ask")},
                 _calls(fields.get("calls") or {}),
                 tuple(_included(folder, name) for name in _words(fields, "include")),
-                GitIgnoreSpec.from_lines(_words(fields, "ignore")),
+                GitIgnoreSpec.from_lines(map(compared, _words(fields, "ignore"))),
+                compared,
             )
         except OSError as error:
             raise SetupError(f"{folder / AGENT_FILE} cannot be read: {error.strerror}.") from error
@@ -59,7 +66,7 @@ class Manifest:
     def named_by_calls(self) -> list[str]:
         """The files of the folder that its commands name."""
         words = {word for command in self.calls.values() for word in command}
-        paths = (joined(self.folder, word) for word in words)
+        paths = (as_on_disk(joined(self.folder, word)) for word in words)
         inside = (path for path in paths if self.folder in path.parents and os.path.isfile(path))
         return sorted(str(path.relative_to(self.folder)) for path in inside)
 
@@ -71,14 +78,14 @@ class Manifest:
 
     def handles(self, name: str) -> bool:
         """Whether a file of this name, within the folder, sets the agent off."""
-        return not (self.is_equipment(name) or self.ignore.match_file(name))
+        return not (self.is_equipment(name) or self.ignore.match_file(self.compared(name)))
 
     def is_equipment(self, name: str) -> bool:
         """Whether the file is a part of the agent, as against one for it to handle."""
-        if name in (AGENT_FILE, PROGRAM, *self.include):
-            return True
-        words = (word for command in self.calls.values() for word in command)
-        return any(os.path.normpath(word) in (name, f"{self.folder}/{name}") for word in words)
+        words = (os.path.normpath(word) for command in self.calls.values() for word in command)
+        spellings = self.compared(name), self.compared(f"{self.folder}/{name}")
+        parts = AGENT_FILE, PROGRAM, *self.include, *words
+        return any(self.compared(part) in spellings for part in parts)
 
 
 def is_agent(folder: Path) -> bool:
@@ -88,6 +95,10 @@ def is_agent(folder: Path) -> bool:
 def owner_of(file: Path) -> Path | None:
     """The nearest agent above a file."""
     return next(filter(is_agent, file.parents), None)
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
 
 
 def _text(path: Path) -> str:
@@ -117,7 +128,7 @@ def _words(fields: dict[str, object], key: str) -> list[str]:
 
 
 def _real(folder: Path, written: str) -> Path:
-    return Path(os.path.realpath(folder / os.path.expanduser(written)))
+    return real_path(folder / os.path.expanduser(written))
 
 
 def _program(folder: Path, written: str) -> Path:
@@ -126,7 +137,7 @@ def _program(folder: Path, written: str) -> Path:
 
 
 def _included(folder: Path, written: str) -> str:
-    path = joined(folder, written)
+    path = as_on_disk(joined(folder, written))
     if folder not in path.parents or _real(folder, written) != path or not path.is_file():
         raise ValueError(f"`include` names {written}, which is not a file in the folder")
     return str(path.relative_to(folder))

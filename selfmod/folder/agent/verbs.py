@@ -15,7 +15,7 @@ from selfmod.folder.verbs import LONGEST_NAME, Verbs, require_plain_name
 from selfmod.models.interface import ModelInfo
 from selfmod.models.local_only import admit
 from selfmod.program.verbs import Verb
-from selfmod.text import shorten
+from selfmod.text import folded, shorten
 from selfmod.turn.changes import Action
 
 MAX_EFFECTS = 20  # for one file
@@ -114,10 +114,12 @@ class AgentVerbs(Verbs):
             raise SetupError(f"Its target {targets[0]} is missing. Make that folder.")
         _require_visible(str(path.relative_to(targets[0])))
         own = paths.data_folder(), paths.config_file().parent, Path(paths.__file__).parent
-        is_selfmods = any(folder.resolve() in path.parents for folder in own)
-        is_among_runs = owner is not None and paths.runs_folder().resolve() in path.parents
+        # Folded, because a folder that is yet to be made has no spelling on disk.
+        starts = tuple(folded(f"{paths.real_path(folder)}/") for folder in own)
+        is_selfmods = folded(str(path)).startswith(starts)
+        is_among_runs = owner is not None and paths.real_path(paths.runs_folder()) in path.parents
         is_spec = any(
-            parent.name == "operations" and (parent / "README.md").exists()
+            parent.name.lower() == "operations" and (parent / "README.md").exists()
             for parent in path.parents
         )
         if _INSTRUCTIONS.search(str(path)) or is_spec or (is_selfmods and not is_among_runs):

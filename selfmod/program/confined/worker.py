@@ -24,6 +24,7 @@ from selfmod.program.confined.job import (
     Report,
     SandboxJob,
 )
+from selfmod.text import folded
 
 _INTERNET = (2, 10, 30, -1)  # AF_INET, AF_INET6 on Linux and on macOS, and the default
 _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
@@ -209,8 +210,9 @@ class Watch:
 
     def _check_path(self, path: str, may_create: bool) -> None:
         if self._job.watched_folders:
-            real = os.path.realpath(path) + os.sep
-            if any(real.startswith(folder + os.sep) for folder in self._job.watched_folders):
+            real = folded(os.path.realpath(path)) + os.sep  # a Mac takes any spelling
+            folders = map(folded, self._job.watched_folders)
+            if any(real.startswith(folder + os.sep) for folder in folders):
                 self._want("folder")
         if path in self._probed or self._denials >= _MOST_DENIALS or _is_importing():
             return

@@ -8,6 +8,7 @@ from selfmod.errors import SetupError
 from selfmod.folder.agent.manifest import PROGRAM
 from selfmod.folder.locate import place_of
 from selfmod.folder.verbs import AGENT_FILE
+from selfmod.paths import real_path
 from selfmod.text import count
 from selfmod.turn.proposal import Outcome
 from selfmod.ui.cli.invocation import Invocation
@@ -22,7 +23,7 @@ def folder(call: Invocation) -> int:
 
 def directory(written: str) -> Path:
     """The folder that an argument names: one that is here, or else one among the runs."""
-    path = Path(written).expanduser().resolve() if os.path.isdir(written) else place_of(written)
+    path = real_path(os.path.expanduser(written)) if os.path.isdir(written) else place_of(written)
     if not written or not path.is_dir():
         raise SetupError(f"There is no folder `{written}`.")
     return path
