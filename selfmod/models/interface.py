@@ -306,7 +306,8 @@ def message_tokens(message: Message) -> int:
 
 
 def prompt_tokens(prompt: Prompt) -> int:
-    return estimate_tokens(prompt.system) + sum(map(message_tokens, prompt.messages))
+    rules = estimate_tokens(prompt.system) * 3 // 4  # prose, and a large part of a small window
+    return rules + sum(map(message_tokens, prompt.messages))
 
 
 def encodable(text: str) -> str:

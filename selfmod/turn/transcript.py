@@ -215,11 +215,12 @@ def earlier(recent: list[Exchange], info: ModelInfo) -> str:
     One from another day has its date, or its "tomorrow" would mislead.
     """
     room, lines = info.program_tokens // 3, list[str]()
+    always = min(_ALWAYS_LISTED, max(info.program_tokens // _BRIEF, 2))  # fewer in a small window
     for old in reversed(recent):
         lead = "-" if old.day in ("", str(date.today())) else f"- ({old.day})"
         line = f"{lead} {old.request} => {old.outcome}"
         if estimate_tokens(line) > room:
-            if len(lines) >= _ALWAYS_LISTED:
+            if len(lines) >= always:
                 break
             size = max(_BRIEF, room)
             line = f"{lead} {shorten(one_line(old.request), size)} => {shorten(old.outcome, size)}"

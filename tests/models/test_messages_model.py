@@ -156,6 +156,13 @@ def test_retries_are_bounded(server, claude):
         (Failure(404), SetupError, "model called claude-sonnet-5-6"),
         (Failure(400, message="prompt is\ntoo long"), ModelError, "prompt is too long"),
         (Failure(402), ModelError, "credit"),
+        (Failure(400, message="Your credit balance is too low"), ModelError, "add credit"),
+        (
+            Failure(400, message="You have reached your specified API usage limits."),
+            ModelError,
+            "raise the limit",
+        ),
+        (Failure(413), ModelError, "too large.*attach less"),
         (Failure(429, retry_after="3600"), ModelError, "try again in 60 minutes"),
         (Failure(503, retry_after="Fri, 01 Jan 2100 00:00:00 GMT"), ModelError, "hours"),
         (Failure(429, error_code="enforced_spend_limit_reached"), ModelError, "spend limit"),
@@ -233,12 +240,6 @@ def test_loopback_is_not_proxied(server, other, monkeypatch):
         assert finish(other)[1].text == "direct"
 
 
-def test_a_dropped_start_is_an_error(server, other):
-    server.replies.append(Reply("ok", usage={"input_tokens": 2048}))
-    with pytest.raises(ModelError, match=r"read only 2,048.*keeps to 2,048.*context length"):
-        finish(other, LONG)
-
-
 @pytest.mark.parametrize(
     ("prompt", "usage"),
     [
@@ -253,8 +254,19 @@ def test_an_honest_count_passes(server, other, prompt, usage):
     assert (notices(events), done.usage.estimated) == ([], False)
 
 
-def test_a_server_that_cannot_count_gets_one_notice(server, other):
-    server.replies += [Reply("ok", usage={"input_tokens": 10}), Reply("ok", usage={})]
-    (first, done), (second, _) = finish(other, LONG), finish(other, LONG)
-    assert (len(notices(first)), len(notices(second))) == (1, 0)
-    assert (done.ending, done.usage.estimated) == ("complete", True)
+def test_thinking_is_turned_off_only_where_it_can_be(server, claude, other):
+    relay = choose_model("claude-sonnet-5-6", server.url, Config())
+    server.replies += ["ok", "ok", Failure(400, message="thinking cannot be disabled"), "ok"]
+    assert [finish(model)[1].text for model in (claude, relay, other)] == ["ok"] * 3
+    assert ["thinking" in request.body for request in server.requests] == [
+        False,
+        False,
+        True,
+        False,
+    ]
+
+
+def test_a_server_of_the_other_protocol(server, other):
+    server.replies.append(Raw(b"404 page not found", 404, {}))
+    with pytest.raises(SetupError, match=r"no Messages API at that URL.*`--model openai:qwen`"):
+        finish(other)

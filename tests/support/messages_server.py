@@ -1,4 +1,4 @@
-"""A scripted Messages server on loopback.
+"""A scripted model server on loopback. It speaks Messages and chat-completions.
 
 with MessagesServer("first reply", Failure(529), Reply("cut sh", stop_reason=None)) as server:
     ...  # pass server.url as --base-url or ANTHROPIC_BASE_URL
@@ -29,7 +29,8 @@ class Reply:
     delay: float = 0.0  # seconds before each piece
     piece: int = 16  # characters in each piece
     thinking: str | None = None
-    usage: dict[str, int] | None = None  # replaces the input token counts
+    usage: dict[str, Any] | None = None  # replaces the input token counts
+    reasoning_field: str = "reasoning_content"  # where chat-completions gives the thinking
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ class Request:
     @property
     def texts(self) -> list[str]:
         """The system prompt, then each message."""
-        contents = [self.body.get("system", ""), *(m["content"] for m in self.body["messages"])]
+        system = [self.body.get("system", "")] * self.path.endswith("/messages")
+        contents = [*system, *(m["content"] for m in self.body["messages"])]
         return [
             c if isinstance(c, str) else "".join(b.get("text", "") for b in c) for c in contents
         ]
@@ -83,13 +85,37 @@ class Request:
 
 
 class MessagesServer:
-    """Answers each request with the next of `replies`, and with HTTP 400 once they run out."""
+    """Answers each request with the next of `replies`, and with HTTP 400 once they run out.
+
+    With a `window` it cuts a prompt as Ollama does. `pages` are its answers to GET, by path.
+    """
 
     def __init__(self, *replies: str | Reply | Failure | Raw) -> None:
         self.replies = deque(replies)
         self.requests: list[Request] = []
+        self.window: int | None = None
+        self.cut: list[bool] = []  # for each streamed reply, whether its prompt was cut
+        self.pages: dict[str, Any] = {}
+        self.asked: list[str] = []  # the paths of the requests that were not for a reply
         self.hung_up = threading.Event()  # a client left in mid-reply
         self.stopping = threading.Event()
+
+    def act_as_ollama(self, name: str, window: int, **details: str) -> None:
+        self.window = window
+        self.pages["/api/tags"] = {"models": [{"name": name, **details}]}
+        self.pages["/api/ps"] = {"models": []}
+
+    def read(self, texts: list[str]) -> int:
+        """The tokens that it reads: whole messages go from the front, and then tokens."""
+        system, *messages = texts
+        whole = _tokens("\n".join(texts))
+        while (
+            self.window and messages[1:] and _tokens("\n".join([system, *messages])) > self.window
+        ):
+            del messages[0]
+        count = min(_tokens("\n".join([system, *messages])), self.window or whole)
+        self.cut.append(count < whole)
+        return count
 
     def __enter__(self) -> "MessagesServer":
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), lambda *args: _Handler(self, *args))
@@ -115,8 +141,19 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
+    def do_GET(self) -> None:
+        self.script.asked.append(self.path)
+        page = self.script.pages.get(self.path)
+        self._send(Raw(json.dumps(page).encode(), 200 if page else 404, {}))
+
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path == "/api/generate":
+            (model,) = self.script.pages["/api/tags"]["models"]
+            loaded = {**model, "context_length": self.script.window}
+            self.script.pages |= {"/api/ps": {"models": [loaded]}, self.path: {"done": True}}
+            self.do_GET()
+            return
         request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
         self.script.requests.append(request)
         try:
@@ -145,7 +182,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, reply: Reply, request: Request) -> None:
         self._begin(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
-        usage = {"input_tokens": _tokens(request.text)} if reply.usage is None else reply.usage
+        is_messages = request.path.endswith("/messages")
+        (self._stream_events if is_messages else self._stream_chunks)(reply, request)
+
+    def _stream_events(self, reply: Reply, request: Request) -> None:
+        counted = self.script.read(request.texts)
+        usage = {"input_tokens": counted} if reply.usage is None else reply.usage
         message = {
             "id": "msg_scripted",
             "type": "message",
@@ -180,6 +222,39 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # the client may rightly leave at the last event
             self.wfile.write(b"0\r\n\r\n")
 
+    def _stream_chunks(self, reply: Reply, request: Request) -> None:
+        def delta(finish_reason: str | None = None, **fields: Any) -> None:
+            self._data({"choices": [{"index": 0, "delta": fields, "finish_reason": finish_reason}]})
+
+        counted = self.script.read(request.texts)
+        delta(role="assistant")
+        if reply.thinking is not None:
+            delta(**{reply.reasoning_field: reply.thinking})
+        for start in range(0, len(reply.text), reply.piece):
+            self.script.stopping.wait(reply.delay)
+            delta(content=reply.text[start : start + reply.piece])
+        while reply.hang and not self.script.stopping.wait(0.05):
+            self._chunk(b": still here\n\n")
+        if reply.drop or reply.hang:
+            return
+        if reply.error:
+            self._data({"error": {"type": reply.error, "message": "scripted failure"}})
+        elif reply.stop_reason:
+            delta({"end_turn": "stop"}.get(reply.stop_reason, reply.stop_reason))
+            usage = {"prompt_tokens": counted} if reply.usage is None else reply.usage
+            if "stream_options" in request.body:
+                usage = {"completion_tokens": _tokens(reply.text), **usage}
+                self._data({"choices": [], "usage": usage})
+            self._chunk(b"data: [DONE]\n\n")
+        with suppress(ConnectionError):
+            self._chunk(b"")
+
+    def _data(self, fields: dict[str, Any]) -> None:
+        self._chunk(f"data: {json.dumps(fields)}\n\n".encode())
+
+    def _chunk(self, frame: bytes) -> None:
+        self.wfile.write(b"%x\r\n%b\r\n" % (len(frame), frame))
+
     def _think(self, thought: str) -> None:
         block = {"type": "thinking", "thinking": "", "signature": ""}
         self._event("content_block_start", index=0, content_block=block)
@@ -191,8 +266,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._event("content_block_stop", index=0)
 
     def _event(self, kind: str, **fields: Any) -> None:
-        frame = f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode()
-        self.wfile.write(b"%x\r\n%b\r\n" % (len(frame), frame))
+        self._chunk(f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode())
 
 
 def _failure(failure: Failure) -> Raw:

@@ -14,7 +14,7 @@ _TEMPLATE_SLACK = 16  # tokens by which a chat template may treat its last messa
 # Tokenizers cut text into pieces like these before they merge, so each costs a token or more.
 _PIECE = re.compile(r"[^\w\n]?[^\W\d]+|\d+|[^\w\s]+")
 # Those of many open models spend a token on each digit, and on each letter of some scripts.
-_SMALL_PIECE = re.compile(r" ?[A-Za-z][a-z]{0,7}| ?[!-/:-@\[-`{-~]{1,2}|\s+|.")
+_SMALL_PIECE = re.compile(r" ?(?:[A-Za-z][a-z]{0,7}|[!-/:-@\[-`{-~]{1,2}|[\x80-\u07ff]{1,2})|\s+|.")
 _TOO_LONG = re.compile(
     r"context[ _](?:length|size|window)|max_model_len|(?:prompt|input) is too long"
     r"|input token count|maximum prompt length|reduce the length of the messages",
@@ -22,7 +22,7 @@ _TOO_LONG = re.compile(
 )
 _STATED_WINDOW = re.compile(
     r"(?:context (?:length|size|window)|n_ctx|max_model_len|tokens allowed|tokens >)"
-    r"[^\d.,;]{0,20}(\d[\d,]{3,})"
+    r"(?! \(n_keep)[^\d.,;]{0,20}(\d[\d,]{3,})"
 )
 
 
