@@ -34,6 +34,8 @@ def start(top: Path, items: int) -> Path:
 
 def measured(*arguments: str | Path) -> tuple[float, float, str]:
     """Seconds, peak megabytes and output."""
+    if arguments[0] == "review":
+        arguments += ("--daily-tokens", str(10**12))
     began = time.perf_counter()
     child = subprocess.Popen([*bench.SELFMOD, "sweep", *arguments], stdout=subprocess.PIPE)
     output = child.stdout.read().decode()

@@ -42,6 +42,7 @@ def drop(folder: Path, numbers: range) -> None:
 
 def start(top: Path, *options: str) -> subprocess.Popen[str]:
     command = [*bench.SELFMOD, "watch", top, "--rate", "100000", *options]
+    command += ["--daily-tokens", str(10**12)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)
 
 

@@ -14,6 +14,7 @@ from selfmod.config import read_config
 from selfmod.errors import SetupError
 from selfmod.models.choose import DEFAULT_CLAUDE
 from selfmod.models.interface import Model
+from selfmod.models.prices import how_to_state_price
 from selfmod.state.spending import DailyCap, HourlyWindow, Spending
 from selfmod.sweep.apply import Applied, Applier
 from selfmod.sweep.audit import Audit, audit
@@ -25,6 +26,7 @@ from selfmod.sweep.schedule import Slot, queue, schedule
 from selfmod.sweep.sources.choose import TrackerTokens
 from selfmod.sweep.sources.interface import digest
 from selfmod.sweep.sweep import Settings, Sweep, lay_out
+from selfmod.turn.meter import describe_token_cap, has_price
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class ReviewLimits:
     retries: int
     spending_cap: float | None  # None is the config's
     daily_cap: float
+    daily_tokens: int  # for all the models whose price is not known
 
 
 @dataclass(frozen=True)
@@ -135,21 +138,33 @@ def work_for_sweep(root: Path, tokens: TrackerTokens, choice: ReviewerChoice, sa
 def _reviewing(
     sweep: Sweep, choice: ReviewerChoice, limits: ReviewLimits, say: Say
 ) -> Iterator[ReviewSetup]:
-    with sweep.as_only_reviewer(), closing(_reviewers(sweep, choice, say)) as reviewers:
+    with sweep.as_only_reviewer(), closing(_reviewers(sweep, choice, limits, say)) as reviewers:
         yield ReviewSetup(
             reviewers,
             models=[*map(model_key, model_names(choice.models) or [DEFAULT_CLAUDE])],
-            spending=Spending(DailyCap(limits.daily_cap, HourlyWindow(sweep.state))),
+            spending=Spending(
+                DailyCap(limits.daily_cap, HourlyWindow(sweep.state)),
+                DailyCap(limits.daily_tokens, HourlyWindow(sweep.state, "tokens")),
+            ),
             spending_cap=limits.spending_cap or read_config().spending_cap,
             workers=choice.workers,
             retries=limits.retries,
             limit=limits.items,
+            prices_file="each worker's config file" if choice.temporal else "",
         )
 
 
-def _reviewers(sweep: Sweep, choice: ReviewerChoice, say: Say) -> Reviewers:
+def _reviewers(sweep: Sweep, choice: ReviewerChoice, limits: ReviewLimits, say: Say) -> Reviewers:
     if not choice.temporal:
-        return _local_reviewers(choice, say)
+        reviewers = _local_reviewers(choice, say)
+        for key, model in reviewers.models.items():
+            if not has_price(model):
+                say(f"{describe_token_cap(key, limits.daily_tokens)} {how_to_state_price(key)}")
+        return reviewers
+    say(
+        "Workers use the prices in their own config files. Models with no known price are held to "
+        f"{limits.daily_tokens:,} tokens in 24 hours (--daily-tokens)."
+    )
     with _needing_temporal():
         from selfmod.sweep.temporal.coordinator import TemporalReviewers
     return TemporalReviewers(choice.temporal, digest(sweep.settings.source), say)

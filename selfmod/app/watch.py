@@ -20,9 +20,11 @@ from selfmod.daemon.worker import Stopping
 from selfmod.git.command import git_client, require_git
 from selfmod.models.choose import NoModel, choose_model
 from selfmod.models.interface import Model
+from selfmod.models.prices import how_to_state_price
 from selfmod.paths import data_folder
 from selfmod.state.jobs import Level
 from selfmod.turn.approval import Policy
+from selfmod.turn.meter import describe_token_cap, has_price
 
 _GRACE_SECONDS = 5  # to finish a step. To be cut off in one is safe too.
 
@@ -75,7 +77,9 @@ def watch(
             except NoModel as error:
                 model = error
             log, polls = Log(top, say), polls or is_on_a_network(top)
-            log.report(top, f"{_banner(model, polls)}\n{_about(delivery, log)}")
+            log.report(
+                top, f"{_banner(model, polls, limits.daily_tokens)}\n{_about(delivery, log)}"
+            )
             start = partial(Daemon, top, model, limits, policy, polls, log, stop)
         if once:
             return _once(start, delivery, log, stop)
@@ -88,11 +92,14 @@ def watch(
         return None
 
 
-def _banner(model: Model | NoModel, polls: bool) -> str:
+def _banner(model: Model | NoModel, polls: bool, daily_tokens: int) -> str:
     if isinstance(model, NoModel):
         sent = f"{model} Until then only `on_file` and reminders run."
     else:
         sent = f"The model is {model.info.name}, so files go to {model.info.destination}."
+        if not has_price(model):
+            name = model.info.name
+            sent += f"\n{describe_token_cap(name, daily_tokens)} {how_to_state_price(name)}"
     return f"{'Polling' if polls else 'Watching'}. {sent}"
 
 

@@ -10,7 +10,9 @@ from selfmod.errors import SelfmodError
 from selfmod.folder.agent.ledger import Ledger
 from selfmod.models.choose import NoModel
 from selfmod.models.interface import Model, ModelError
-from selfmod.state.spending import DailyCap, Spending
+from selfmod.paths import data_folder
+from selfmod.state.records import Records
+from selfmod.state.spending import DailyCap, HourlyWindow, Spending
 from selfmod.turn.meter import Meter, OverCap
 
 _OUTAGES_BEFORE_A_PAUSE = 3
@@ -21,6 +23,10 @@ class Unavailable(SelfmodError):
     """The model cannot be asked just now, through no fault of the file's."""
 
 
+class CapReached(Unavailable):
+    """The work has to wait for room under a cap."""
+
+
 @dataclass(frozen=True)
 class DailyLimits:
     """The limits that `watch` is given. The caps are in dollars."""
@@ -28,6 +34,7 @@ class DailyLimits:
     settle: float  # seconds for which a file must be unchanged
     rate: int  # files in an hour, for each agent
     daily_cap: float
+    daily_tokens: int  # for a model whose price is not known
     run_cap: float | None
     retries: int
 
@@ -39,7 +46,10 @@ class DaemonBudget:
         self._model, self._ledger, self._limits = model, ledger, limits
         self._meter: Meter | None = None
         self._window = _LedgerWindow(ledger)
-        self._spending = Spending(DailyCap(limits.daily_cap, self._window))
+        self._spending = Spending(
+            DailyCap(limits.daily_cap, self._window),
+            DailyCap(limits.daily_tokens, HourlyWindow(Records(data_folder()), "tokens")),
+        )
         self._outages, self._last_outage, self._paused_until = 0, "", 0.0
         self._has_answered = False
 
@@ -63,9 +73,7 @@ class DaemonBudget:
             yield
         except OverCap as error:
             is_deferred = True
-            run_cap, daily_cap = self._limits.run_cap, self._limits.daily_cap
-            caps = f"${daily_cap:g} in 24 hours" + (f", or ${run_cap:g} in all" if run_cap else "")
-            raise Unavailable(f"The next call could pass the spending cap of {caps}.") from error
+            raise CapReached(str(error)) from error
         except ModelError as error:
             is_deferred, had_answered = True, self._has_answered and not self._outages
             self._note_outage(error)

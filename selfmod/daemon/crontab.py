@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from selfmod.check.rules import cron
 from selfmod.check.rules.cron import CRONTAB, CronEntry
 from selfmod.check.tree import Tree
+from selfmod.daemon.budget import CapReached
 from selfmod.errors import SetupError
 from selfmod.git.lock import claimed
 from selfmod.program import outbox
@@ -31,6 +32,7 @@ from selfmod.timing import NEVER, Clock, machine_zone, next_by_cron, real_clock,
 from selfmod.turn.proposal import Outcome
 
 RunSpec = Callable[[str, str], Outcome]  # given a spec and a task
+_AFTER_A_CAP = timedelta(minutes=15)
 _RECORD = "crontab"
 
 
@@ -55,6 +57,7 @@ class _Progress:
 
     due: dict[str, str] = field(default_factory=dict)
     running: str = ""
+    waiting: list[str] = field(default_factory=list)  # at a cap, as the user has been told
 
 
 class Crontab:
@@ -64,6 +67,8 @@ class Crontab:
         self._workspace, self._clock = workspace, clock
         self._records = Records(workspace.resolve())
         self._jobs, self._complaints = JobScheduler(clock), Complaints()
+        self._held: dict[_Entry, datetime] = {}  # by a cap, each with the time of its next try
+        self._waiting: set[str] = set()
 
     def run_due(self, run_spec: RunSpec, report: Report) -> None:
         """Run what is due. A daemon calls it every second: until then, it reads no file."""
@@ -84,9 +89,13 @@ class Crontab:
             self._complaints.update(faults, self._workspace, report)
             due = self._resume(entries, report)
             for entry in entries:
-                if due[entry] <= self._clock():
+                if self._next_try(entry, due) <= self._clock():
                     self._run_entry(entry, due, run_spec, report)
-            return min([*due.values(), self._clock() + AFTER_AN_ERROR if faults else NEVER])
+            tries = [self._next_try(entry, due) for entry in entries]
+            return min([*tries, self._clock() + AFTER_AN_ERROR if faults else NEVER])
+
+    def _next_try(self, entry: _Entry, due: dict[_Entry, datetime]) -> datetime:
+        return max(due[entry], self._held.get(entry, due[entry]))
 
     def _read(self) -> tuple[list[_Entry], list[str]]:
         """The sound entries, and what is wrong with the others."""
@@ -103,6 +112,7 @@ class Crontab:
     def _resume(self, entries: list[_Entry], report: Report) -> dict[_Entry, datetime]:
         """When each entry is due. A new one waits for its first time."""
         stored = self._records.load(_RECORD, _Progress)
+        self._waiting = set(stored.waiting) & set(map(str, entries))
         known = {name: datetime.fromisoformat(moment) for name, moment in stored.due.items()}
         due = {entry: known.get(str(entry)) or entry.after(self._clock()) for entry in entries}
 
@@ -121,10 +131,24 @@ class Crontab:
         self, entry: _Entry, due: dict[_Entry, datetime], run_spec: RunSpec, report: Report
     ) -> None:
         task = f"Do the run that was due on {shown(due[entry], entry.zone)}."
+        was_due, was_held = due[entry], self._held.pop(entry, None)
+        was_told = str(entry) in self._waiting
+        self._waiting.discard(str(entry))
         due[entry] = entry.after(self._clock())
-        attempt = Once[Outcome](lambda _: self._store(due)).run(
-            partial(self._store, due, running=entry.spec), partial(run_spec, entry.spec, task)
-        )
+        try:
+            attempt = Once[Outcome](lambda _: self._store(due)).run(
+                partial(self._store, due, running=entry.spec), partial(run_spec, entry.spec, task)
+            )
+        except CapReached as error:  # nothing of the run was kept, so it stays due
+            due[entry], self._held[entry] = was_due, self._clock() + _AFTER_A_CAP
+            self._waiting.add(str(entry))
+            self._store(due)
+            message = f"{entry.spec} waits. {error}"
+            if not was_held:
+                report(self._workspace, message, "error")
+            if not was_told:
+                outbox.queue(self._workspace.resolve(), message, self._clock())
+            return
         if attempt.result:
             report(self._workspace, *_told(entry.spec, attempt.result))
             if message := _message(entry.spec, attempt.result):
@@ -132,7 +156,7 @@ class Crontab:
 
     def _store(self, due: dict[_Entry, datetime], running: str = "") -> None:
         moments = {str(entry): moment.isoformat() for entry, moment in due.items()}
-        self._records.save(_RECORD, _Progress(moments, running))
+        self._records.save(_RECORD, _Progress(moments, running, sorted(self._waiting)))
 
 
 def _checked(tree: Tree, entry: CronEntry, now: datetime) -> _Entry:

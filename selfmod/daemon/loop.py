@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-from selfmod.daemon.budget import DaemonBudget, DailyLimits
+from selfmod.daemon.budget import CapReached, DaemonBudget, DailyLimits
 from selfmod.daemon.log import Log
 from selfmod.daemon.registry import Registry
 from selfmod.daemon.scanner import FileEvents, Scanner, WaitingFile, is_being_written
@@ -148,6 +148,8 @@ class Daemon:
                 meter = self._budget.meter()
                 steps = run_spec(Workspace(folder), meter, self._options, spec, task)
                 return self.worker.follow(folder, steps)
+        except CapReached:
+            raise
         except (SelfmodError, OSError) as error:
             return Outcome.of_error(error)
 

@@ -1,6 +1,7 @@
 """What tokens cost, and the list prices and windows of Claude models as of December 2026."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from selfmod.config import StatedPrice, price_line
 from selfmod.paths import config_file
@@ -73,12 +74,15 @@ def claude_window(model: str) -> int:
 def how_to_state_price(model: str, file: str = "") -> str:
     """The cure for an unknown price, for the config `file` or else this machine's.
 
-    A command is not spelt out, since its arguments may hold a key.
+    It may reach a sweep's README, so it spells out neither the home folder nor a command, whose
+    arguments may hold a key.
     """
-    is_command = model.startswith("cmd:")
+    is_command, path = model.startswith("cmd:"), config_file()
+    if path.is_relative_to(Path.home()):
+        path = "~" / path.relative_to(Path.home())
     return (
         "To state its price, in dollars for a million tokens (0 if it is free), put this line at "
-        f"the top of {file or config_file()}"
+        f"the top of {file or path}"
         + ", with the whole command as you typed it" * is_command
         + f", and start again:\n{price_line('cmd:COMMAND' if is_command else model)}"
     )

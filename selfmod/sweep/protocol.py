@@ -49,6 +49,7 @@ class ReviewResponse:
     cost: float = 0.0
     error: str = ""
     fault: Literal["", "item", "model", "cap"] = ""  # what the error is due to
+    tokens: int | None = None  # of the calls with no known price; an older worker does not say
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ class Afford:
     """Asks to make a call that may cost so many dollars. The answer is empty, or says why not."""
 
     afford: float | None
+    tokens: int = 8_000  # in its prompt; the default stands in where an older worker does not say
 
 
 @dataclass(frozen=True)

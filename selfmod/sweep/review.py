@@ -3,8 +3,9 @@
 import json
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from selfmod.errors import SelfmodError, SetupError
@@ -30,7 +31,7 @@ from selfmod.sweep.records import Record, moment_of, review_section
 from selfmod.sweep.sources.interface import Item, SourceDown, digest
 from selfmod.sweep.sweep import POLICY, PROMPT, Sweep
 from selfmod.text import count, one_line, shorten
-from selfmod.turn.meter import OverCap
+from selfmod.turn.meter import OverCap, describe_refusal
 
 NOT_READ_WHOLE = "It is too large, or not text, so it was not read whole."
 _PROTOCOL = Path(__file__).with_name("protocol.txt")
@@ -67,6 +68,7 @@ class ReviewSetup:
     workers: int
     retries: int
     limit: int | None  # of items in a round
+    prices_file: str = ""  # where a price is stated, if not in this machine's config
     throttle: Throttle = field(default_factory=Throttle)
 
 
@@ -256,7 +258,8 @@ class ReviewRunner:
         if self.stop.is_set():
             raise KeyboardInterrupt
         reservation = Reservation(self.setup.spending, self.setup.spending_cap)
-        channel = _SweepChannel(self.sweep, item, self.evidence, reservation)
+        worded = partial(describe_refusal, model=request.model, config_file=self.setup.prices_file)
+        channel = _SweepChannel(self.sweep, item, self.evidence, reservation, worded)
         try:
             response = self.setup.reviewers.review(request, channel.answer, reservation)
         finally:
@@ -274,6 +277,7 @@ class _SweepChannel:
     item: Item
     evidence: Evidence
     reservation: Reservation
+    worded: Callable[[Refusal], str]
     outage: SourceDown | None = None
     local_only: set[str] = field(default_factory=set)
 
@@ -290,9 +294,9 @@ class _SweepChannel:
 
     def _look_up(self, question: Question) -> Excerpt:
         match question:
-            case Afford(price):
-                refusal = self.reservation.reserve(price)
-                return Excerpt(_worded(refusal) if refusal else "")
+            case Afford(price, tokens):
+                refusal = self.reservation.reserve(price, tokens)
+                return Excerpt(self.worded(refusal) if refusal else "")
             case Verify(decision):
                 self.evidence.check_close(decision, self.item)
                 return Excerpt("")
@@ -300,14 +304,6 @@ class _SweepChannel:
                 return self.evidence.read(name, line)
             case Search(words):
                 return self.evidence.search(words, self.item.id)
-
-
-def _worded(refusal: Refusal) -> str:
-    return {
-        "unpriced": "A spending cap is set, but the model's price is not known.",
-        "session": f"The next call could pass the spending cap of ${refusal.cap:g}.",
-        "daily": f"The next call could pass the cap of ${refusal.cap:g} in 24 hours.",
-    }[refusal.reason]
 
 
 def _opening(item: Item, record: Record, reviews: list[str]) -> str:

@@ -11,7 +11,14 @@ from typing import Any
 from selfmod.config import read_config
 from selfmod.errors import BadReply, SelfmodError, SetupError, explain
 from selfmod.models.choose import DEFAULT_CLAUDE, choose_model
-from selfmod.models.interface import Model, ModelError, Prompt, as_data, estimate_tokens
+from selfmod.models.interface import (
+    Model,
+    ModelError,
+    Prompt,
+    as_data,
+    estimate_tokens,
+    prompt_tokens,
+)
 from selfmod.state.spending import Reservation
 from selfmod.sweep.protocol import (
     Afford,
@@ -29,7 +36,7 @@ from selfmod.sweep.protocol import (
 from selfmod.sweep.sources.interface import digest
 from selfmod.turn.events import Event, Events, follow
 from selfmod.turn.loop import Done, Failed, Loop, Observed, Result, without_events
-from selfmod.turn.meter import Meter, OverCap, retrying_if_changed
+from selfmod.turn.meter import Meter, OverCap, price_to_reserve, retrying_if_changed
 from selfmod.turn.transcript import Transcript
 
 _MAX_LOOKS = 8
@@ -59,7 +66,7 @@ class LocalReviewers:
         self, request: ReviewRequest, channel: Channel, reservation: Reservation
     ) -> ReviewResponse:
         response = self.respond(request, channel)
-        reservation.settle(response.cost)
+        reservation.settle(response.cost, response.tokens)
         return response
 
     def respond(
@@ -86,7 +93,7 @@ class LocalReviewers:
             response = ReviewResponse(request.model, error=str(error), fault="model")
         except (SelfmodError, OSError) as error:
             response = ReviewResponse(request.model, error=explain(error), fault="item")
-        return replace(response, cost=meter.total().cost or 0)
+        return replace(response, cost=meter.total().cost or 0, tokens=meter.unpriced_tokens)
 
     def close(self) -> None:
         self._stop.set()
@@ -111,7 +118,8 @@ class _ReviewTurn:
 
     def require_money(self, prompt: Prompt) -> None:
         """Reserve the call's price with the sweep, whose caps are over all of its reviewers."""
-        if refusal := self._channel(Afford(self._model.most_cost(prompt))).text:
+        asked = Afford(price_to_reserve(self._model, prompt), prompt_tokens(prompt))
+        if refusal := self._channel(asked).text:
             raise OverCap(refusal)
 
     def step(self, text: str) -> Result[str]:

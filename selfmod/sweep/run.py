@@ -82,6 +82,8 @@ def review_round(sweep: Sweep, setup: ReviewSetup, say: Say, is_endless: bool = 
         say(
             f"{tally['confirmed']:,} ready to close, {tally['kept']:,} kept open, "
             f"{tally['failed']:,} failed. ${setup.spending.spent:.2f} spent at known prices."
+            + f" {setup.spending.tokens:,} tokens at unknown ones."
+            * bool(setup.spending.tokens)
         )
     now = time.time()
     slots = [slot.reviewed_at(now) if slot.item in batch.reviewed else slot for slot in slots]
@@ -186,7 +188,7 @@ class Batch:
     def _halt(self, reason: str) -> None:
         if not self.halted:
             self.halted = reason
-            self._say(f"{reason} The other items stay due.", "error")
+            self._say(f"The other items stay due. {reason}", "error")
 
     def _tell(self, outcome: str, item: str, text: str, level: Level) -> None:
         self.tally[outcome] += 1

@@ -92,10 +92,12 @@ def write_status(sweep: Sweep, slots: list[Slot], now: float, troubles: list[str
     late = table[-1][3]
     state = "keeping to its schedule" if late == "0" else f"behind its schedule, with {late} late"
     closes, spent = Journal(sweep.root).closes_in_a_day(), HourlyWindow(sweep.state).total()
+    tokens = HourlyWindow(sweep.state, "tokens").total()
     said = (html.escape(inert(one_line(sweep.tokens.scrub(text)))) for text in troubles if text)
     lines = [
         f"At {moment_of(now)} the sweep is {'in trouble' if any(troubles) else state}.",
-        f"In 24 hours it closed {count(closes, 'item')} and spent ${spent:.2f} at known prices.",
+        f"In 24 hours it closed {count(closes, 'item')} and spent ${spent:.2f} at known prices."
+        + f" It used {tokens:,.0f} tokens at unknown ones." * bool(tokens),
         "",
         *(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *table)),
         *(f"\n    {text}" for text in said),

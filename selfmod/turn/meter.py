@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import dataclass
 from typing import TypeVar
 
 from selfmod.errors import SelfmodError, SetupError
@@ -16,11 +17,12 @@ from selfmod.models.interface import (
     Prompt,
     Text,
     Usage,
+    estimate_tokens,
     prompt_tokens,
 )
 from selfmod.models.local_only import require_may_send
-from selfmod.models.prices import how_to_state_price
-from selfmod.state.spending import Reservation, Spending
+from selfmod.models.prices import BilledTokens, how_to_state_price
+from selfmod.state.spending import Refusal, Reservation, Spending
 
 _LOOP = re.compile(r"^(#[^\n]*[a-z][^\n]*\n)\1{5}", re.MULTILINE)
 _MOST_CHANGES = 5
@@ -42,6 +44,20 @@ def retrying_if_changed(
 
 class OverCap(SelfmodError):
     """The next call could pass a spending cap, so it was not made."""
+
+
+@dataclass
+class _Streamed:
+    """What has been seen of a call, by which it is charged if no count comes back."""
+
+    tries: int = 1
+    output: int = 0  # tokens
+
+    def note(self, event: ModelEvent) -> None:
+        if isinstance(event, Text):
+            self.output += estimate_tokens(event.text)
+        elif isinstance(event, Notice):
+            self.tries += event.restart
 
 
 class Meter:
@@ -66,6 +82,11 @@ class Meter:
         """The usage of all calls, from the one with that index on."""
         return sum(self.calls[since:], Usage())
 
+    @property
+    def unpriced_tokens(self) -> int:
+        """The tokens of all calls with no known price, failed ones included."""
+        return self._spending.tokens
+
     def warm(self, prompt: Prompt) -> None:
         require_may_send(sorted(prompt.local_only), self.model.info)
         self.model.warm(prompt)
@@ -74,22 +95,31 @@ class Meter:
         require_may_send(sorted(prompt.local_only), self.model.info)
         require_can_see(self.model.info, prompt.attachments)
         self._require_room(prompt)
-        reservation, usage = self._reserve(prompt), Usage()
+        reservation, usage, streamed = self._reserve(prompt), Usage(), _Streamed()
         try:
-            completion = yield from self._unless_looping(prompt)
+            completion = yield from self._unless_looping(prompt, streamed)
             self.calls.append(usage := completion.usage)
         except (KeyboardInterrupt, GeneratorExit):
-            self.calls.append(usage := self._unfinished(prompt))
+            self.calls.append(usage := self._unfinished(prompt, streamed))
             raise
         except ModelChanged as change:
             if change.usage.input_tokens:
                 self.calls.append(usage := change.usage)
             raise
+        except SelfmodError as error:
+            if streamed.output:
+                self.calls.append(usage := self._unfinished(prompt, streamed))
+            elif not isinstance(error, SetupError) and not has_price(self.model):
+                usage = self._unfinished(prompt, streamed)  # it may have been billed even so
+            raise
         finally:
-            reservation.settle(usage.cost)
+            tokens = usage.input_tokens + usage.output_tokens
+            reservation.settle(usage.cost, tokens if usage.cost is None else 0)
         return completion
 
-    def _unless_looping(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
+    def _unless_looping(
+        self, prompt: Prompt, streamed: _Streamed
+    ) -> Generator[ModelEvent, None, Completion]:
         """The reply, cut off if a local model repeats a comment, as it would for minutes."""
         text = ""
         with closing(self.model.complete(prompt)) as events:
@@ -99,14 +129,17 @@ class Meter:
                 except StopIteration as end:
                     completion: Completion = end.value
                     return completion
+                streamed.note(event)
                 if isinstance(event, Text) and self.model.info.stays_local:
                     text = text[-1_500:] + event.text[-500:]
                 yield event
-        return Completion(text, "cut", self._unfinished(prompt))
+        return Completion(text, "cut", self._unfinished(prompt, streamed))
 
-    def _unfinished(self, prompt: Prompt) -> Usage:
-        """The usage of a call that was cut off: its prompt is charged, and no count comes back."""
-        return Usage(prompt_tokens(prompt), cost=self.model.most_cost(prompt), estimated=True)
+    def _unfinished(self, prompt: Prompt, streamed: _Streamed) -> Usage:
+        """The usage of a call that was cut off: its prompt for each try, and the text that came."""
+        one_try = Usage(prompt_tokens(prompt), cost=self.model.most_cost(prompt), estimated=True)
+        cost = self.model.info.cost(BilledTokens(output=streamed.output)) or 0
+        return sum([one_try] * streamed.tries, Usage(output_tokens=streamed.output, cost=cost))
 
     def _require_room(self, prompt: Prompt) -> None:
         info = self.model.info
@@ -121,22 +154,45 @@ class Meter:
             )
 
     def _reserve(self, prompt: Prompt) -> Reservation:
-        price = self.model.most_cost(prompt)
+        price = price_to_reserve(self.model, prompt)
         if self.cap is not None and price is not None and self.total().cost is None:
             raise SetupError(
                 "A spending cap is set, but the cost of an earlier call is not known. "
                 "Remove the cap, or start again."
             )
         reservation = Reservation(self._spending, self.cap)
-        if not (refusal := reservation.reserve(price)):
+        if not (refusal := reservation.reserve(price, prompt_tokens(prompt))):
             return reservation
-        if refusal.reason == "unpriced":
-            name = self.model.info.name
-            raise SetupError(
-                f"A spending cap is set, but the price of {name} is not known. "
-                f"{how_to_state_price(name)}"
-            )
-        raise OverCap(
-            f"The next call could pass the spending cap of ${refusal.cap:g} "
-            f"(${refusal.spent:.4f} spent). Raise the cap to go on."
-        )
+        error = SetupError if refusal.reason == "unpriced" else OverCap
+        raise error(describe_refusal(refusal, self.model.info.name))
+
+
+def has_price(model: Model) -> bool:
+    return model.most_cost(Prompt("", ())) is not None
+
+
+def price_to_reserve(model: Model, prompt: Prompt) -> float | None:
+    """The prompt's price and a token of reply's, so that only a free model reserves nothing."""
+    price = model.most_cost(prompt)
+    return None if price is None else price + (model.info.cost(BilledTokens(output=1)) or 0)
+
+
+def describe_token_cap(model: str, tokens: float) -> str:
+    return (
+        f"The price of {model} is not known, so it is held to {tokens:,.0f} tokens in 24 hours "
+        "(--daily-tokens)."
+    )
+
+
+def describe_refusal(refusal: Refusal, model: str, config_file: str = "") -> str:
+    """Why no call was made, and the cure."""
+    state_it = how_to_state_price(model, config_file)
+    return {
+        "unpriced": f"A spending cap is set, but the price of {model} is not known. {state_it}",
+        "tokens": f"{describe_token_cap(model, refusal.cap)} The next call could pass that. "
+        f"Wait, or raise --daily-tokens. {state_it}",
+        "session": f"The next call could pass the spending cap of ${refusal.cap:g} "
+        f"(${refusal.spent:.4f} spent). Raise the cap to go on.",
+        "daily": f"The next call could pass the spending cap of ${refusal.cap:g} in 24 hours. "
+        "Wait, or raise --daily-cap.",
+    }[refusal.reason]

@@ -4,6 +4,7 @@ import pytest
 from clocked_daemon import ClockedDaemon, Killed, killed
 
 from selfmod.app.reminders import ReminderFeed
+from selfmod.daemon.budget import CapReached
 from selfmod.daemon.crontab import Crontab
 from selfmod.daemon.reminders import Delivery
 from selfmod.state.notifier import Notifier
@@ -78,6 +79,25 @@ def test_an_interrupted_run_is_reported_and_not_repeated(workspace):
     ]
     workspace.outcome = lambda: Outcome("failed", error="The model is down.")
     assert workspace.after(hours=1) == [f"error: {SPEC} failed. The model is down."]
+
+
+def test_a_run_that_meets_a_cap_waits_and_the_user_is_told_once(workspace):
+    def capped():
+        tries.append(workspace.now)
+        raise CapReached("No room.")
+
+    tries, runs, workspace.outcome = [], workspace.outcome, capped
+    workspace.write(f"@daily {SPEC}")
+    workspace.after()
+    assert workspace.after(days=1) == [f"error: {SPEC} waits. No room."]
+    assert workspace.after(minutes=14) == workspace.after(minutes=1) == [] and len(tries) == 2
+    workspace.restart()
+    assert workspace.after() == [f"error: {SPEC} waits. No room."]
+    assert [told.text for told in ReminderFeed(workspace.path).news()] == [
+        f"{SPEC} waits. No room."
+    ]
+    workspace.outcome = runs
+    assert workspace.after(minutes=15) == RAN and workspace.after(minutes=15) == []
 
 
 def test_a_result_goes_to_the_notifier_or_else_to_the_next_chat(workspace, tmp_path):

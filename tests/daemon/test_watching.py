@@ -215,7 +215,9 @@ def test_the_daemon_notices_an_agent_its_trust_and_its_files(watched, monkeypatc
     monkeypatch.setattr("selfmod.daemon.scanner._POLL_MILLISECONDS", 100)
     watched.path.mkdir()
     said, stop = [], threading.Event()
-    limits = DailyLimits(settle=0.1, rate=100, daily_cap=5, run_cap=None, retries=0)
+    limits = DailyLimits(
+        settle=0.1, rate=100, daily_cap=5, daily_tokens=10**6, run_cap=None, retries=0
+    )
     options = {"model_name": says(FILE_IT), "polls": polls, "stop": stop}
     with ThreadPoolExecutor() as pool:
         daemon = pool.submit(

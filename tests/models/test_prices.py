@@ -52,7 +52,7 @@ def test_a_command_is_refused_by_a_cap_until_its_price_is_stated(tmp_path):
     program.write_text("notes = []\n")
     asking = "ask", program, "hello", "--model", model, "--json", "--spending-cap"
     refusal = json.loads(cli(*asking, "1").out)["error"]
-    assert str(config_file()) in refusal and "sesame" not in refusal
+    assert "selfmod/config.toml" in refusal and "sesame" not in refusal
     line = refusal.splitlines()[-1].replace('"cmd:COMMAND"', json.dumps(model))
     config_file().parent.mkdir(parents=True, exist_ok=True)
     config_file().write_text(line.replace("DOLLARS", "2", 1).replace("DOLLARS", "10"))

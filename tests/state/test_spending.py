@@ -77,6 +77,36 @@ def test_the_daily_cap_outlasts_a_session_and_lets_a_free_call_by(records):
     assert reservation.reserve(0) is None
 
 
+def in_tokens(records, most):
+    return Reservation(Spending(daily_tokens=DailyCap(most, HourlyWindow(records, "tokens"))), None)
+
+
+def test_tokens_are_stored_before_the_call_and_corrected_after_it(records):
+    first, second = in_tokens(records, 100), in_tokens(records, 100)
+    assert first.reserve(None, 60) is None
+    assert second.reserve(None, 41) == Refusal("tokens", cap=100, spent=60)
+    assert second.reserve(0, 500) is second.reserve(1, 500) is None
+    first.settle(None, 30)
+    assert second.reserve(None, 70) is None and first.reserve(None, 1)
+    assert HourlyWindow(records).total() == 0
+
+
+@pytest.mark.parametrize("end", [Reservation.forfeit, lambda reservation: reservation.settle(0)])
+def test_tokens_that_are_never_reported_stay_counted(records, end):
+    reservation = in_tokens(records, 100)
+    reservation.reserve(None, 60)
+    end(reservation)
+    reservation.reserve(None, 10)
+    reservation.settle(None, 15)
+    assert HourlyWindow(records, "tokens").total() == 75
+
+
+def test_windows_on_one_record_lose_nothing_of_each_others(records):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: HourlyWindow(records).add(1), range(20)))
+    assert HourlyWindow(records).total() == 20
+
+
 def test_an_hour_leaves_the_window_after_a_day(records, monkeypatch):
     window = HourlyWindow(records)
     for hour, cost in (100, 1), (100, 2), (124, 4):

@@ -60,7 +60,8 @@ class WatchedFolder:
 
     def daemon(self, stop=None, **limits):
         self._screen = io.StringIO()
-        limits = {"settle": 0, "rate": 100, "daily_cap": 5, "run_cap": None, "retries": 0} | limits
+        caps = {"daily_cap": 5, "daily_tokens": 2_000_000, "run_cap": None}
+        limits = {"settle": 0, "rate": 100, "retries": 0} | caps | limits
         log = Log(self.path, PlainScreen(self._screen).say)
         stop = stop or threading.Event()
         return Daemon(self.path, self.model, DailyLimits(**limits), Policy(), False, log, stop)

@@ -9,6 +9,7 @@ from harness import ScriptedModel
 from sweeps import KEEP, close
 
 from selfmod.errors import SelfmodError
+from selfmod.models.interface import prompt_tokens
 from selfmod.sweep.protocol import (
     Afford,
     Decision,
@@ -48,7 +49,8 @@ def test_each_call_is_paid_for_first_and_each_look_is_a_question(model, reviewer
     model.replies += map(json.dumps, [{"read": 7, "line": "top"}, {"search": "late"}, KEEP])
     asked = []
     response = reviewers.respond(REQUEST, lambda question: asked.append(question) or Excerpt(""))
-    assert asked == [Afford(0.01), Read("7"), Afford(0.01), Search("late"), Afford(0.01)]
+    assert asked[::2] == [Afford(0.01, prompt_tokens(prompt)) for prompt in model.prompts]
+    assert asked[1::2] == [Read("7"), Search("late")]
     assert (json.loads(response.reply), response.cost) == (KEEP, pytest.approx(0.03))
 
 
@@ -76,8 +78,8 @@ def test_nothing_marked_is_packed_for_a_worker(wire):
 @pytest.mark.parametrize(
     ("question", "fields"),
     [
-        (Afford(None), {"afford": None}),
-        (Afford(0.25), {"afford": 0.25}),
+        (Afford(None, 9), {"afford": None, "tokens": 9}),
+        (Afford(0.25, 9), {"afford": 0.25, "tokens": 9}),
         (Read("a\ud800", 3), {"read": "a\ud800", "line": 3}),
         (Search("zebra"), {"search": "zebra"}),
         (Verify(Decision.of(close("\ud800"))), {"verify": close("\ud800")}),
@@ -94,6 +96,11 @@ def test_so_do_a_request_and_a_response(wire):
     assert wire.unpack(packed, ReviewRequest) == REQUEST
     signed = b'{"worker": "w", "opinion": {"model": "one", "cost": 1, "fault": "cap"}}'
     assert wire.unpack(signed, wire.Signed).opinion == ReviewResponse("one", cost=1, fault="cap")
+
+
+def test_a_worker_may_say_no_tokens_or_say_more(wire):
+    assert wire.unpack_question(wire.pack('{"afford": null}')) == Afford(None, 8_000)
+    assert wire.unpack_question(wire.pack('{"afford": 1, "tokens": 2, "new": 3}')) == Afford(1, 2)
 
 
 def test_a_message_from_another_version_is_not_taken_on_trust(wire):

@@ -1,14 +1,17 @@
 """Audit, schedule, review and run."""
 
+import json
 import os
 import threading
 import time
 from functools import partialmethod
 
 import pytest
+from harness import says
 from in_process import cli
 from sweeps import KEEP, Box, close
 
+from selfmod.models.choose import choose_model
 from selfmod.models.interface import ModelError
 from selfmod.state.jobs import JobScheduler
 from selfmod.sweep.schedule import DAY, HOUR
@@ -177,6 +180,21 @@ def test_the_caps_on_spending_hold_and_the_daily_one_outlasts_a_run(box):
         box.put(item)
     assert len(box.review("--spending-cap", "0.025")) == 2 and "$0.025" in box.last.out
     assert len(box.review("--daily-cap", "0.035")) == 1
+
+
+def test_models_with_no_price_share_a_cap_in_tokens_that_outlasts_a_run(box, monkeypatch):
+    monkeypatch.setattr("selfmod.sweep.reviewer.choose_model", choose_model)
+    for item in "abcd":
+        box.put(item)
+    reply = json.dumps(KEEP) + " " * 50_000  # 20,000 tokens, beside which a prompt is small
+    both = "--model", says(reply), "--model", says(reply + " "), "--workers", "1"
+    for _ in range(2):
+        box.review(*both, "--daily-tokens", "40000")
+        assert len([*(box.root / "items").glob("*.md")]) == 2
+    status = (box.root / "README.md").read_text()
+    assert "raise --daily-tokens" in status and "tokens at unknown ones" in status
+    box.review(*both)
+    assert "held to 2,000,000 tokens" in " ".join(box.last.out.split()) and box.found() == {}
 
 
 def test_a_local_only_item_goes_to_no_other_machine(box):

@@ -17,7 +17,8 @@ from harness import SELFMOD
 from temporal_server import free_port, require_temporal, running, temporal_server, until
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.state.spending import Reservation, Spending
+from selfmod.state.records import Records
+from selfmod.state.spending import HourlyWindow, Reservation, Spending
 from selfmod.sweep.protocol import Afford, Excerpt, ReviewRequest, Search
 from selfmod.sweep.reviewer import model_key
 
@@ -304,6 +305,12 @@ def test_a_folder_is_swept_though_a_worker_dies_and_the_pace_is_shared(fleets, t
     closed = {"fatal", "finished", "looking"}
     assert {file.stem for file in (sweep / "closed").glob("*.md")} == closed
     assert {file.stem for file in inbox.glob("*.md")} == {*items} - closed
+
+    (inbox / "new0.md").write_text("Still wanted.")
+    used, before = HourlyWindow(Records(sweep), "tokens").total(), len(fleet.calls())
+    capped = fleet.start(*SELFMOD, "sweep", "review", sweep, *shared, f"--daily-tokens={used:.0f}")
+    assert capped.wait(120) == 1 and len(fleet.calls()) == before
+    assert "each worker's config file" in " ".join(fleet.logs[capped].read_text().split())
 
     settings = sweep / "sweep.toml"
     lines = [line for line in settings.read_text().splitlines() if "reviews_per_minute" not in line]

@@ -4,7 +4,17 @@ import pytest
 from harness import ScriptedModel
 
 from selfmod.errors import SetupError
-from selfmod.models.interface import Message, ModelError, Prompt, Usage
+from selfmod.models.interface import (
+    Message,
+    Model,
+    ModelChanged,
+    ModelError,
+    Notice,
+    Prompt,
+    Text,
+    Usage,
+)
+from selfmod.models.prices import Price
 from selfmod.turn.events import follow
 from selfmod.turn.meter import Meter, OverCap
 
@@ -83,5 +93,45 @@ def test_a_cap_refuses_a_model_whose_price_is_not_known(model):
 def test_a_cap_cannot_be_held_after_a_call_whose_cost_is_not_known(model):
     meter = Meter(model, cap=5)
     meter.calls.append(Usage(cost=None))
-    with pytest.raises(SetupError, match="not known"):
+    with pytest.raises(SetupError, match="an earlier call is not known"):
         follow(meter.complete(PLAIN))
+
+
+class Breaking(Model):
+    """It reads PLAIN as 8 tokens, and raises `error` after its events."""
+
+    def __init__(self, events, error, price=None):
+        self.info, self._events, self._error = ScriptedModel(price=price).info, events, error
+
+    def complete(self, prompt):
+        yield from self._events
+        raise self._error
+
+
+HUNDRED = Text("x" * 248)  # tokens
+
+
+@pytest.mark.parametrize(
+    ("events", "error", "tokens"),
+    [
+        ([], ModelError, 8),
+        ([], SetupError, 0),
+        ([], ModelChanged("A smaller window."), 0),
+        ([HUNDRED], ModelChanged("It was cut.", Usage(5, 0, 90, None)), 95),
+        ([HUNDRED], KeyboardInterrupt, 108),
+        ([HUNDRED, Notice("Again.", restart=True), HUNDRED], ModelError, 216),
+    ],
+)
+def test_a_call_with_no_price_counts_its_tokens_though_it_fails(events, error, tokens):
+    meter = Meter(Breaking(events, error))
+    with pytest.raises((ModelError, SetupError, KeyboardInterrupt)):
+        follow(meter.complete(PLAIN))
+    assert meter.unpriced_tokens == tokens
+
+
+@pytest.mark.parametrize("error", [ModelError, KeyboardInterrupt])
+def test_a_reply_that_breaks_off_is_charged_as_far_as_it_came(error):
+    meter = Meter(Breaking([HUNDRED], error, Price(0, 1_000, 0)))
+    with pytest.raises(error):
+        follow(meter.complete(PLAIN))
+    assert (meter.total().cost, meter.unpriced_tokens) == (0.1, 0)

@@ -239,7 +239,7 @@ class Dispatcher:
                 continue
             if given:
                 last = given.opinion
-                review.reservation.settle(last.cost)
+                review.reservation.settle(last.cost, last.tokens)
                 model_faults += 1
                 if last.fault != "model" or model_faults == _MOST_MODEL_FAULTS:
                     break

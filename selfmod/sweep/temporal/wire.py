@@ -1,6 +1,7 @@
 """What the coordinator and its workers agree on: names, workflows, messages and the server.
 
 A worker may be of another version, so these names and the fields of the messages must not change.
+A field may be added if it has a default: a reader passes over those that it does not know.
 The workflows run on the coordinator alone, so if that dies its reviews get no answers, and stop.
 """
 

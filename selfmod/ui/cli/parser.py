@@ -459,6 +459,13 @@ def _add_daily_cap(parser: ArgumentParser) -> None:
         metavar="DOLLARS",
         help="the most to spend in any 24 hours, across restarts (default: 5)",
     )
+    parser.add_argument(
+        "--daily-tokens",
+        type=_above_zero,
+        default=2_000_000,
+        metavar="N",
+        help="the same in tokens, for models with no known price (default: 2000000)",
+    )
 
 
 def _add_approval(parser: ArgumentParser) -> None:

@@ -119,7 +119,9 @@ class _Command:
 
     def _limits(self) -> app.ReviewLimits:
         given = self._arguments
-        return app.ReviewLimits(given.limit, given.retries, given.spending_cap, given.daily_cap)
+        return app.ReviewLimits(
+            given.limit, given.retries, given.spending_cap, given.daily_cap, given.daily_tokens
+        )
 
     def _fetch(self, model: Model) -> None:
         self._call.front.fetch(model)

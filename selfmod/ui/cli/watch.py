@@ -24,7 +24,14 @@ def watch(call: Invocation) -> int:
     gc.set_threshold(50_000)  # this process lives long
     watched = app.watch(
         None if given.folder is None else directory(given.folder),
-        DailyLimits(given.settle, given.rate, given.daily_cap, given.spending_cap, given.retries),
+        DailyLimits(
+            given.settle,
+            given.rate,
+            given.daily_cap,
+            given.daily_tokens,
+            given.spending_cap,
+            given.retries,
+        ),
         call.policy,
         screen_for(sys.stdout).say,
         notify=given.notify,
