@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from selfmod.errors import SelfmodError, SetupError
@@ -51,11 +51,11 @@ class _Streamed:
     """What has been seen of a call, by which it is charged if no count comes back."""
 
     tries: int = 1
-    output: int = 0  # tokens
+    pieces: list[str] = field(default_factory=list)
 
     def note(self, event: ModelEvent) -> None:
         if isinstance(event, Text):
-            self.output += estimate_tokens(event.text)
+            self.pieces.append(event.text)
         elif isinstance(event, Notice):
             self.tries += event.restart
 
@@ -107,7 +107,7 @@ class Meter:
                 self.calls.append(usage := change.usage)
             raise
         except SelfmodError as error:
-            if streamed.output:
+            if streamed.pieces:
                 self.calls.append(usage := self._unfinished(prompt, streamed))
             elif not isinstance(error, SetupError) and not has_price(self.model):
                 usage = self._unfinished(prompt, streamed)  # it may have been billed even so
@@ -138,8 +138,9 @@ class Meter:
     def _unfinished(self, prompt: Prompt, streamed: _Streamed) -> Usage:
         """The usage of a call that was cut off: its prompt for each try, and the text that came."""
         one_try = Usage(prompt_tokens(prompt), cost=self.model.most_cost(prompt), estimated=True)
-        cost = self.model.info.cost(BilledTokens(output=streamed.output)) or 0
-        return sum([one_try] * streamed.tries, Usage(output_tokens=streamed.output, cost=cost))
+        output = estimate_tokens("".join(streamed.pieces))
+        cost = self.model.info.cost(BilledTokens(output=output)) or 0
+        return sum([one_try] * streamed.tries, Usage(output_tokens=output, cost=cost))
 
     def _require_room(self, prompt: Prompt) -> None:
         info = self.model.info

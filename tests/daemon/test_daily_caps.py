@@ -2,8 +2,10 @@
 
 import json
 import shlex
+import subprocess
 
 import pytest
+from harness import SELFMOD
 from in_process import cli
 from watched_folder import WatchedFolder
 
@@ -76,6 +78,12 @@ def test_the_cap_in_dollars_counts_a_stated_price_of_output(inbox, input_price):
 def test_retries_and_failed_calls_count(inbox, ending, status):
     inbox.answers(f"{LONG}\n{ending}", status)
     assert [inbox.watch("--daily-tokens", "20000") for _ in range(2)] == [1, 0]
+
+
+def test_a_call_counts_though_the_daemon_is_killed_in_it(inbox):
+    options = "--once", "--settle", "0", "--model", "cmd:sh -c 'kill -9 $PPID'"
+    assert subprocess.run([*SELFMOD, "watch", inbox.path, *options], check=False).returncode == -9
+    assert HourlyWindow(Records(data_folder()), "tokens").total() > 100
 
 
 def test_a_request_to_a_program_counts_and_waits(folder):

@@ -34,7 +34,8 @@ def test_a_listed_price_and_window(name, dollars, window):
 
 
 @pytest.mark.parametrize(
-    ("name", "url"), [("qwen3", URL), ("claude-sonnet-5-6", None), ("cmd:llm -m a", None)]
+    ("name", "url"),
+    [("qwen3", URL), ("openai:gpt-x", URL), ("claude-sonnet-5-6", None), ("cmd:llm -m a", None)],
 )
 def test_a_stated_price_is_used(name, url):
     assert cost(name, url, **{name: StatedPrice(4, 7, 1)}) == 4 + 2 + 21

@@ -13,6 +13,8 @@ from selfmod.models.interface import (
     Prompt,
     Text,
     Usage,
+    estimate_tokens,
+    prompt_tokens,
 )
 from selfmod.models.prices import Price
 from selfmod.turn.events import follow
@@ -98,7 +100,7 @@ def test_a_cap_cannot_be_held_after_a_call_whose_cost_is_not_known(model):
 
 
 class Breaking(Model):
-    """It reads PLAIN as 8 tokens, and raises `error` after its events."""
+    """It raises `error` after its events."""
 
     def __init__(self, events, error, price=None):
         self.info, self._events, self._error = ScriptedModel(price=price).info, events, error
@@ -108,18 +110,22 @@ class Breaking(Model):
         raise self._error
 
 
-HUNDRED = Text("x" * 248)  # tokens
+PIECE, SENT = Text("x" * 250), prompt_tokens(PLAIN)
 
 
 @pytest.mark.parametrize(
     ("events", "error", "tokens"),
     [
-        ([], ModelError, 8),
+        ([], ModelError, SENT + estimate_tokens("")),
         ([], SetupError, 0),
         ([], ModelChanged("A smaller window."), 0),
-        ([HUNDRED], ModelChanged("It was cut.", Usage(5, 0, 90, None)), 95),
-        ([HUNDRED], KeyboardInterrupt, 108),
-        ([HUNDRED, Notice("Again.", restart=True), HUNDRED], ModelError, 216),
+        ([PIECE], ModelChanged("It was cut.", Usage(5, 0, 90, None)), 95),
+        ([PIECE], KeyboardInterrupt, SENT + estimate_tokens(PIECE.text)),
+        (
+            [PIECE, Notice("Again.", restart=True), PIECE],
+            ModelError,
+            2 * SENT + estimate_tokens(2 * PIECE.text),
+        ),
     ],
 )
 def test_a_call_with_no_price_counts_its_tokens_though_it_fails(events, error, tokens):
@@ -131,7 +137,7 @@ def test_a_call_with_no_price_counts_its_tokens_though_it_fails(events, error, t
 
 @pytest.mark.parametrize("error", [ModelError, KeyboardInterrupt])
 def test_a_reply_that_breaks_off_is_charged_as_far_as_it_came(error):
-    meter = Meter(Breaking([HUNDRED], error, Price(0, 1_000, 0)))
+    meter = Meter(Breaking([PIECE], error, Price(0, 1_000, 0)))
     with pytest.raises(error):
         follow(meter.complete(PLAIN))
-    assert (meter.total().cost, meter.unpriced_tokens) == (0.1, 0)
+    assert (meter.total().cost, meter.unpriced_tokens) == (estimate_tokens(PIECE.text) / 1_000, 0)
