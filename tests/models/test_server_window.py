@@ -122,7 +122,7 @@ def test_ollama_is_asked_for_its_window_and_told_not_to_think(server, ask, name)
 def test_the_smaller_of_the_stated_and_the_real_window_holds(server, stated, real, used):
     server.pages["/api/v0/models"] = {"data": [{"id": "qwen", "loaded_context_length": real}]}
     model = choose_model("openai:qwen", server.url, Config(context_tokens=stated))
-    assert list(model.prepare()) == []
+    assert len(list(model.prepare())) == (real == 8_192)  # a notice of a small window
     assert (model.info.context_tokens, server.requests) == (used, [])
 
 

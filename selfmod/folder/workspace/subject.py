@@ -20,7 +20,7 @@ from selfmod.folder.undo import without
 from selfmod.folder.workspace.scenario_files import offer
 from selfmod.git.versions import History
 from selfmod.models.local_only import is_local_only
-from selfmod.text import count
+from selfmod.text import count, folded
 from selfmod.turn import overwritten
 from selfmod.turn.changes import Action, FileChange
 from selfmod.turn.kinds import UNFINISHED
@@ -43,15 +43,15 @@ class Stores:
         patterns = [step.path for step in boot_order.steps(tree) if is_pattern(step.path)]
         declared = boot_order.declared(tree)
         booted = [f"{path}/README.md" if tree.is_dir(path) else path for path in declared]
-        self._booted = {path.casefold() for path in booted}
+        self._booted = {folded(path) for path in booted}
         self._booted |= {
-            (tree.disk.real(path) or path).casefold() for path in (*booted, boot_order.LOADER)
+            folded(tree.disk.real(path) or path) for path in (*booted, boot_order.LOADER)
         }
         self._patterns = [path for path in patterns if not path.startswith("memory/")]
 
     def of(self, path: str) -> Store:
-        top, name = path.partition("/")[0], PurePosixPath(path).name.casefold()
-        is_booted = path.casefold() in self._booted or covers(self._patterns, path, date.today())
+        top, name = path.partition("/")[0], folded(PurePosixPath(path).name)
+        is_booted = folded(path) in self._booted or covers(self._patterns, path, date.today())
         if is_booted or name in _LOADED_BY_NAME or top == "operations":
             return "instructions"
         if top in DATA and "/" in path:

@@ -15,6 +15,7 @@ from selfmod.models.interface import (
     ModelError,
     ModelEvent,
     ModelInfo,
+    Notice,
     Progress,
     Prompt,
     Usage,
@@ -95,7 +96,8 @@ class ServerModel(Model):
         with suppress(TransientError):
             self._report = self._inquiry.report()
             self._describe()
-        yield from ()
+        if self.info.larger_window:
+            yield Notice(self._about_window(self._limited))
 
     def warm(self, prompt: Prompt) -> None:
         def connect_quietly() -> None:
@@ -144,7 +146,7 @@ class ServerModel(Model):
         if not self.info.stays_local and (assumed.stays_local or prompt.local_only):
             raise ModelChanged(f"{self.info.name} runs at {self.info.destination}.")
         if 0 < window < assumed.context_tokens:
-            raise PromptTooLong(f"{program} has limited the window of {self._name}", window)
+            raise PromptTooLong(self._limited, window)
         if window and may_overflow(prompt, window):
             raise PromptTooLong(f"{program} might cut this prompt")
 
@@ -153,10 +155,7 @@ class ServerModel(Model):
         if SMALLEST_WINDOW <= error.window < assumed.context_tokens:
             self._shown_window = min(error.window, self._shown_window or error.window)
             self._describe()
-            info = self.info
-            cure = f" For more room, {info.larger_window}." if info.larger_window else ""
-            told = f"{error}, so selfmod keeps to {info.context_tokens:,} tokens.{cure}"
-            return ModelChanged(told, usage)
+            return ModelChanged(self._about_window(str(error)), usage)
         # The window is as assumed, so it is the estimate of this text's tokens that was too low.
         may_fit = self._halvings < _MOST_HALVINGS and not 0 < error.window < SMALLEST_WINDOW
         self._halvings = self._halvings + 1 if may_fit else 0
@@ -165,6 +164,16 @@ class ServerModel(Model):
             return ModelChanged(f"{error}, so selfmod folds more.", usage)
         cure = _LARGER_WINDOW[self._report.program] if self._endpoint.is_self_run else ""
         return ModelError(f"{error}; send less, or {cure or 'use a larger model'}.")
+
+    @property
+    def _limited(self) -> str:
+        return (
+            f"{self._report.program or self._endpoint.host} has limited the window of {self._name}"
+        )
+
+    def _about_window(self, cause: str) -> str:
+        cure = f" For more room, {self.info.larger_window}." * bool(self.info.larger_window)
+        return f"{cause}, so selfmod keeps to {self.info.context_tokens:,} tokens.{cure}"
 
     def _request(self, prompt: Prompt) -> "ServerRequest":
         is_ollama = self._report.program == "Ollama"
