@@ -44,6 +44,11 @@ class Endpoint:
         return not self.provider and (self.loopback or self.url.lower().startswith("http:"))
 
     @property
+    def silence_seconds(self) -> float:
+        """How long it may send nothing. A processor takes minutes to read a long prompt."""
+        return 1_200.0 if self.is_self_run else 300.0
+
+    @property
     def key_variable(self) -> str:
         """The environment variable that holds its key."""
         if self.provider != "Claude":

@@ -63,6 +63,8 @@ class Model(Protocol):
 class ModelError(SelfmodError):
     """The model gave no reply, and the back end has done what retrying is useful."""
 
+    may_be_billed = True
+
 
 class ModelChanged(ModelError):
     """The model's `info` has just changed, so the prompt has to be built again.

@@ -12,6 +12,7 @@ from selfmod.models.interface import (
     Completion,
     Model,
     ModelChanged,
+    ModelError,
     ModelEvent,
     Notice,
     Prompt,
@@ -109,8 +110,10 @@ class Meter:
         except SelfmodError as error:
             if streamed.pieces:
                 self.calls.append(usage := self._unfinished(prompt, streamed))
-            elif not isinstance(error, SetupError) and not has_price(self.model):
-                usage = self._unfinished(prompt, streamed)  # it may have been billed even so
+            elif (
+                isinstance(error, ModelError) and error.may_be_billed and not has_price(self.model)
+            ):
+                usage = self._unfinished(prompt, streamed)
             raise
         finally:
             tokens = usage.input_tokens + usage.output_tokens

@@ -19,6 +19,7 @@ from selfmod.models.endpoint import MissingKey, completions_endpoint
 from selfmod.models.interface import MAX_REPLY_CHARACTERS, Message, ModelError, Progress, Prompt
 from selfmod.models.server import faults
 from selfmod.subprocesses import environment_without_keys
+from selfmod.turn.meter import Meter
 
 
 @pytest.fixture
@@ -196,6 +197,14 @@ def test_each_failure_names_its_cause_and_cure(server, model, monkeypatch, reply
         finish(model)
     assert len(server.requests) == 1
     assert "own-secret" not in str(failure.value)
+
+
+@pytest.mark.parametrize(("fault", "counts"), [(Failure(503), False), (Reply(drop=True), True)])
+def test_an_outage_does_not_use_up_a_cap_in_tokens(server, model, fault, counts):
+    server.replies += [fault] * 4
+    with pytest.raises(ModelError):
+        finish(meter := Meter(model))
+    assert (meter.unpriced_tokens > 0) == counts
 
 
 def test_a_key_that_was_never_set_is_asked_for(server, model):

@@ -18,13 +18,13 @@ from selfmod.models.server.request import (
     COMPLETE,
     OUT_OF_TOKENS,
     OUT_OF_WINDOW,
-    TIMEOUT,
     Ending,
     ServerRequest,
     as_count,
     as_text,
     http_options,
     setting_up,
+    timeout_for,
 )
 
 _SERVER_FAULTS = "error", "insufficient_system_resource", "abort"  # as finish reasons
@@ -54,7 +54,7 @@ class CompletionsRequest(ServerRequest):
                 api_key=key,
                 base_url=endpoint.url,
                 max_retries=0,
-                timeout=TIMEOUT,
+                timeout=timeout_for(endpoint),
                 http_client=openai.DefaultHttpxClient(**options),
             )
         _ = client.chat.completions  # loaded on first use

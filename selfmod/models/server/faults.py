@@ -12,7 +12,6 @@ from selfmod.models.interface import ModelError, Notice, Prompt
 from selfmod.models.server.window import PromptTooLong, window_in_refusal
 from selfmod.text import one_line
 
-SILENCE_SECONDS = 300.0
 BACKOFF = (0.5, 2.0, 5.0)  # seconds before each retry
 RETRY_SECONDS = 60.0  # from the first failure to the last retry
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from selfmod.models.endpoint import Endpoint
-from selfmod.models.server.faults import SILENCE_SECONDS, connection_failure
+from selfmod.models.server.faults import connection_failure
 
 _ANSWER_SECONDS = 3.0
 
@@ -87,7 +87,7 @@ class ServerInquiry:
                 endpoint.url.removesuffix("/v1") + path,
                 json=body,
                 headers={"Authorization": f"Bearer {endpoint.key()}"},
-                timeout=SILENCE_SECONDS if body else _ANSWER_SECONDS,
+                timeout=endpoint.silence_seconds if body else _ANSWER_SECONDS,
                 trust_env=not endpoint.loopback,
             )
             return response.json() if response.is_success else None

@@ -17,13 +17,13 @@ from selfmod.models.server.request import (
     COMPLETE,
     OUT_OF_TOKENS,
     OUT_OF_WINDOW,
-    TIMEOUT,
     Ending,
     ServerRequest,
     as_count,
     as_text,
     http_options,
     setting_up,
+    timeout_for,
 )
 from selfmod.text import one_line
 
@@ -57,7 +57,7 @@ class MessagesRequest(ServerRequest):
                     api_key=None if endpoint.provider else key,  # the SDK finds Claude's
                     base_url=endpoint.url,
                     max_retries=0,
-                    timeout=TIMEOUT,
+                    timeout=timeout_for(endpoint),
                     http_client=anthropic.DefaultHttpxClient(**options),
                 )
         except anthropic.AnthropicError as error:

@@ -113,26 +113,35 @@ class ServerModel(Model):
             client.close()
 
     def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
-        spent, retries, assumed = Usage(), Retries(), self.info
+        tries: list[ServerRequest] = []
+        try:
+            return (yield from self._with_retries(prompt, tries))
+        except ModelError as error:
+            error.may_be_billed = any(request.began for request in tries)
+            raise
+
+    def _with_retries(
+        self, prompt: Prompt, tries: "list[ServerRequest]"
+    ) -> Generator[ModelEvent, None, Completion]:
+        retries, assumed = Retries(), self.info
         while True:
             yield Progress(f"Waiting for {self._endpoint.host}")
             client, request = self._connect(), None
             try:
                 self._inquire(prompt, assumed)
-                request = self._request(prompt)
+                tries.append(request := self._request(prompt))
                 yield from request.run(client)
                 if self._report.program and not self._report.window:  # it has only now loaded
                     self._inquire(prompt, assumed)
                 if request.stop_reason and not self._endpoint.provider:
                     yield from self._cuts.check(prompt, request.tokens, self._report.window)
-                return request.completion(spent)
+                return request.completion(_used(tries[:-1]))
             except SettingRefused as refusal:
                 self._refused.add(refusal.setting)
             except TransientError as error:
-                spent += _used(request)
                 yield from retries.wait_after(error, restart=bool(request and request.began))
             except PromptTooLong as error:
-                raise self._narrowed(error, assumed, spent + _used(request)) from None
+                raise self._narrowed(error, assumed, _used(tries)) from None
 
     def _inquire(self, prompt: Prompt, assumed: ModelInfo) -> None:
         """Ask the server about the model, and raise if this prompt must not go to it as it is."""
@@ -196,5 +205,5 @@ class ServerModel(Model):
             return self._client
 
 
-def _used(request: "ServerRequest | None") -> Usage:
-    return request.usage() if request and request.began else Usage()
+def _used(tries: "list[ServerRequest]") -> Usage:
+    return sum((request.usage() for request in tries if request.began), Usage())

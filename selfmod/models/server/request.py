@@ -23,7 +23,6 @@ from selfmod.models.interface import (
 )
 from selfmod.models.prices import BilledTokens
 from selfmod.models.server.faults import (
-    SILENCE_SECONDS,
     ErrorAnswer,
     other_protocol,
     status_failure,
@@ -35,7 +34,6 @@ Ending = tuple[Literal["complete", "limit", "cut", "refused"], str]
 COMPLETE: Ending = "complete", ""
 OUT_OF_TOKENS: Ending = "limit", "the reply used all the tokens allowed for it"
 OUT_OF_WINDOW: Ending = "limit", "the reply filled the model's context window"
-TIMEOUT = httpx2.Timeout(SILENCE_SECONDS, connect=10.0)
 
 
 class ServerRequest(ABC):
@@ -147,6 +145,10 @@ def as_text(value: object) -> str:
 
 def as_count(value: object) -> int:
     return value if isinstance(value, int) and value > 0 else 0
+
+
+def timeout_for(endpoint: Endpoint) -> httpx2.Timeout:
+    return httpx2.Timeout(endpoint.silence_seconds, connect=10.0)
 
 
 def http_options(endpoint: Endpoint) -> dict[str, Any]:
