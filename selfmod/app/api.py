@@ -271,6 +271,7 @@ class Program:
         model = session.find_model(self._model, self._base_url)
         if notice := model.download_notice():
             raise SetupError(f"{notice} To download it, start `selfmod chat` once with this model.")
+        follow(model.prepare())
         options = Options(policy=self._policy)
         return self._closing.enter_context(session.open_session(assistant, model, options))
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from selfmod.app.typed_keys import SERVER_KEY, drop_key, is_for_another_server
 from selfmod.config import read_config
 from selfmod.models.choose import choose_model
-from selfmod.models.interface import Model, Notice
+from selfmod.models.interface import Message, Model, ModelError, Notice, Prompt, Usage
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.subject import StoredProgram
 from selfmod.turn.approval import Approver
@@ -16,6 +17,8 @@ from selfmod.turn.events import Events
 from selfmod.turn.meter import Meter
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.session import AnySession, Assistant, Options, Session
+
+_TINY_PROMPT = Prompt("Be brief.", (Message("user", "Say OK, and nothing else."),))
 
 
 def ask(session: AnySession, request: str, attachments: Iterable[Path] = ()) -> Events[Outcome]:
@@ -65,16 +68,24 @@ def open_session(
 def find_model(name: str | None, base_url: str | None = None) -> Model:
     """The model of that name, or else the configured one. Nothing is downloaded or started yet.
 
-    If it has a `download_notice`, a front end shows that and then follows its `prepare`.
+    A front end shows any `download_notice`, and follows `prepare` before it reads `info`.
     """
-    return choose_model(name, base_url, read_config())
+    model = choose_model(name, base_url, read_config())
+    if not is_for_another_server(model.info.destination):
+        return model
+    drop_key(SERVER_KEY)
+    return find_model(name, base_url)
 
 
-def plan_model_switch(session: AnySession, name: str, base_url: str | None) -> Model:
-    """The model of that name, provided that the session's subject may be sent to it."""
-    model = find_model(name, base_url)
-    session.assistant.require_may_send(model.info)
-    return model
+def try_model(model: Model) -> Events[Usage]:
+    """Prepare the model, and have it answer a tiny request that holds none of the user's data."""
+    yield from model.prepare()
+    meter = Meter(model, read_config().spending_cap)
+    reply = yield from meter.complete(_TINY_PROMPT)
+    # A model that thinks may use up its tokens before it says a word.
+    if reply.ending != "limit" and not (reply.ending == "complete" and reply.text.strip()):
+        raise ModelError(f"{model.info.name} gave no answer: {reply.detail or 'it said nothing'}.")
+    return reply.usage
 
 
 def switch_model(session: AnySession, model: Model) -> None:

@@ -89,6 +89,9 @@ def _default_name(base_url: str | None) -> str:
     if base_url:
         raise SetupError("--base-url needs the name of a model on that server; add --model NAME.")
     raise NoModel(
-        "No model is chosen: set ANTHROPIC_API_KEY to use Claude, "
-        "or pass `--model local` to run an open model on this machine, with no key."
+        "No model is chosen. Do one of these:\n"
+        "  set ANTHROPIC_API_KEY, to use Claude\n"
+        "  pass `--model openai:NAME`, with `--base-url URL` unless it is OpenAI's\n"
+        "  pass `--model local`, to run an open model on this machine, with no key\n"
+        "Or run `selfmod` in a terminal, and choose there."
     )

@@ -37,7 +37,7 @@ def test_argument_then_variable_then_config_then_claude(monkeypatch):
 
 
 def test_with_nothing_both_ways_are_named(no_credentials):
-    with pytest.raises(NoModel, match=r"ANTHROPIC_API_KEY.*--model local"):
+    with pytest.raises(NoModel, match=r"(?s)ANTHROPIC_API_KEY.*openai:NAME.*--model local"):
         info()
     with pytest.raises(SetupError, match="no Claude credentials"):
         info("claude-opus-5-6")

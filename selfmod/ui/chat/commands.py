@@ -17,10 +17,11 @@ from typing import TYPE_CHECKING, Literal
 
 from selfmod.app.log import open_history
 from selfmod.app.programs import program_warnings
-from selfmod.app.session import plan_model_switch, switch_model
+from selfmod.app.session import find_model, switch_model
 from selfmod.errors import BadReply, SelfmodError, SetupError, explain
 from selfmod.models.choose import DEFAULT_CLAUDE
-from selfmod.models.interface import prompt_tokens
+from selfmod.models.interface import Model, prompt_tokens
+from selfmod.paths import config_file
 from selfmod.program.assistant import ProgramAssistant, read_prompt
 from selfmod.program.subject import StoredProgram
 from selfmod.source.syntax.commands import Parameter, Signature, ToolCall
@@ -30,6 +31,7 @@ from selfmod.turn.session import AnySession
 from selfmod.ui.cli.invocation import Invocation
 from selfmod.ui.cli.parser import parse, subcommands
 from selfmod.ui.terminal.display import Frontend, describe_usage
+from selfmod.ui.terminal.lines import from_home
 from selfmod.ui.terminal.screen import Screen, paged, show_lines
 from selfmod.ui.terminal.values import cell, table_rows
 
@@ -47,16 +49,22 @@ _KEYS = """
 Anything else is a request, such as "add apples to my grocery list".
 Enter sends, Alt-Enter starts a new line, and a paste may have many lines.
 Up recalls a request. Ctrl-C ends the turn, and Ctrl-D the chat."""
+_SWITCHING = f"""To switch for this chat, type one of these:
+  /model {DEFAULT_CLAUDE}
+  /model openai:NAME [--base-url URL]
+  /model local
+To switch for good, set `model` and `base_url` in {{}}."""
 
 Suggestions = Iterable[tuple[str, str]]  # words for the Tab key, each with a description
 
 
-@dataclass(frozen=True)
+@dataclass
 class Chat:
     """What a slash command works on."""
 
     session: AnySession
     front: Frontend
+    base_url: str | None = None  # the latest that was given, in place of the config's
 
     @property
     def screen(self) -> Screen:
@@ -275,18 +283,32 @@ def _dropped_file(typed: str) -> Path:
 
 def _model(chat: Chat, typed: str) -> None:
     if typed:
-        name, flag, url = typed.partition(" --base-url ")
+        name, _, url = typed.partition(" --base-url ")
         words = ToolCall.parse(f"model {name}").arguments
         name = words[0] if len(words) == 1 else name
-        model = plan_model_switch(chat.session, name, url.strip() if flag else None)
-        if not chat.front.offer_download(model):
-            return
-        switch_model(chat.session, model)
+        # Or else a chat with a server of the user's own would move to OpenAI.
+        same_server = chat.base_url if name.startswith("openai:") else None
+        switch_model(chat.session, _prepared_model(chat, name, url.strip() or same_server))
+        chat.base_url = url.strip() or chat.base_url
     chat.screen.say(describe_model(chat.session))
+    if not typed:
+        chat.screen.say(_SWITCHING.format(from_home(config_file())), "faint")
+
+
+def _prepared_model(chat: Chat, name: str, url: str | None) -> Model:
+    """The model of that name, provided that the chat's subject may be sent to it."""
+    require_may_send = chat.session.assistant.require_may_send
+    if chat.front.approver:
+        from selfmod.ui.terminal.model_choice import ModelChooser
+
+        return ModelChooser(chat.front, require_may_send).named(name, url).model
+    chat.front.fetch(model := find_model(name, url))
+    require_may_send(model.info)
+    return model
 
 
 def _model_names(chat: Chat, earlier: list[str]) -> Suggestions:
-    return () if earlier else [("local", ""), (DEFAULT_CLAUDE, "")]
+    return () if earlier else [("local", ""), (DEFAULT_CLAUDE, ""), ("openai:", "")]
 
 
 def _tidy(chat: Chat, typed: str) -> str:

@@ -1,6 +1,7 @@
 """Reading a request at the prompt, with recall and the completion of slash commands."""
 
 import asyncio
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ from selfmod.ui.chat.background import Background
 from selfmod.ui.chat.commands import Chat, available
 
 _POLL_SECONDS = 1
+_NOT_KEPT = re.compile(r"\s*/(forget|.*--base-url\W+\S*@)", re.IGNORECASE | re.DOTALL)
 
 
 def read_request(chat: Chat, history: Path, background: Sequence[Background]) -> str:
@@ -80,9 +82,9 @@ def _paths(typed: str) -> Iterator[tuple[str, str]]:
 
 
 class _History(FileHistory):
-    """The requests to recall, among which is no text that was to be forgotten."""
+    """The requests to recall, among which is no text to be forgotten, and no server's password."""
 
     def append_string(self, string: str) -> None:
-        if not string.lstrip().lower().startswith("/forget"):
+        if not _NOT_KEPT.match(string):
             with suppress(OSError, UnicodeError):  # a full disk should not end the chat
                 super().append_string(string)

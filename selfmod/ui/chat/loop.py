@@ -3,20 +3,25 @@
 import re
 import sys
 from contextlib import ExitStack, nullcontext, suppress
-from pathlib import Path
+from functools import partial
+from typing import Any
 
 from selfmod import __version__
 from selfmod.app.session import ask
 from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.git.repository import unsettled
+from selfmod.models.choose import NoModel
+from selfmod.models.interface import Model
 from selfmod.program import grants
 from selfmod.turn.proposal import Outcome
+from selfmod.turn.session import Assistant
 from selfmod.ui.chat.background import Background
 from selfmod.ui.chat.commands import Chat, available, describe_model
 from selfmod.ui.chat.reminders import ChatReminders
 from selfmod.ui.chat.sharing import AutoSync, held_for_editor
 from selfmod.ui.cli.ask import open_session
 from selfmod.ui.cli.invocation import Invocation
+from selfmod.ui.terminal.lines import from_home
 
 _TIPS_BY_COLLECTION = {
     "groceries": ("add apples to my grocery list", "how many things do I need to buy?"),
@@ -29,16 +34,33 @@ _WORKSPACE_TIPS = "I have to renew my passport", "give me my morning brief", "/c
 
 def start(call: Invocation) -> int:
     """Hold a chat, and return the exit status."""
-    with open_session(call, offer_local=True) as session:
-        chat = Chat(session, call.front)
+    with ExitStack() as stack:
+        try:
+            get_model = partial(_model_for_a_person, call) if call.front.approver else None
+            session = stack.enter_context(open_session(call, get_model))
+        except EOFError:
+            return 0
+        chat = Chat(session, call.front, call.arguments.base_url)
         _show_banner(chat)
         call.show_warnings(chat.front.display.status)
         background = _background(chat)
-        with ExitStack() as stack:
-            for work in background:
-                stack.callback(work.close)
-                work.open()
-            return (_read_keyboard if chat.front.approver else _read_pipe)(chat, background)
+        for work in background:
+            stack.callback(work.close)
+            work.open()
+        return (_read_keyboard if chat.front.approver else _read_pipe)(chat, background)
+
+
+def _model_for_a_person(call: Invocation, assistant: Assistant[Any]) -> Model | None:
+    """The model, if it took a choice or a key from the person. Its URL becomes the chat's."""
+    from selfmod.ui.terminal.model_choice import ModelChooser
+
+    chooser, given = ModelChooser(call.front, assistant.require_may_send), call.arguments
+    try:
+        chosen = chooser.with_typed_key(given.model, given.base_url)
+    except NoModel:
+        chosen = chooser.first_start()
+        given.base_url = chosen.base_url
+    return chosen.model if chosen else None
 
 
 def _background(chat: Chat) -> list[Background]:
@@ -121,17 +143,13 @@ def _show_banner(chat: Chat) -> None:
     session, program, screen = chat.session, chat.program, chat.front.display.status
     repository = (program.file if program else session.subject.tracked).repository
     screen.say(f"selfmod {__version__}", "bold")
-    screen.say(f"{session.assistant.NOUN:<12}{_from_home(session.path)}")
-    screen.say(f"repository  {_from_home(repository.root)}")
+    screen.say(f"{session.assistant.NOUN:<12}{from_home(session.path)}")
+    screen.say(f"repository  {from_home(repository.root)}")
     screen.say(f"model       {describe_model(session)}")
     if program and (granted := program.runner.grants):
         screen.say(f"granted     {grants.describe(granted)}")
     if problem := unsettled(repository):
         screen.say(problem, "warning")
-
-
-def _from_home(path: Path) -> Path:
-    return "~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path
 
 
 def _tips(chat: Chat) -> tuple[str, ...]:

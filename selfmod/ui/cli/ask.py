@@ -1,17 +1,17 @@
 """`ask`, and opening the session that it and the chat work in."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from selfmod.app import session as sessions
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.models.choose import NoModel
 from selfmod.models.interface import Model
 from selfmod.turn.proposal import Outcome
-from selfmod.turn.session import AnySession
+from selfmod.turn.session import AnySession, Assistant
 from selfmod.ui.cli.invocation import Invocation
 
 JSON_SCHEMA = 1
@@ -56,8 +56,13 @@ def _ask(call: Invocation) -> Outcome:
 
 
 @contextmanager
-def open_session(call: Invocation, offer_local: bool = False) -> Iterator[AnySession]:
-    """A session on the subject, with its model downloaded. It becomes the invocation's own."""
+def open_session(
+    call: Invocation, get_model: Callable[[Assistant[Any]], Model | None] | None = None
+) -> Iterator[AnySession]:
+    """A session on the subject, which becomes the invocation's own.
+
+    Its model is the prepared one that `get_model` gives, or else the one that is set.
+    """
     front, assistant = call.front, sessions.assistant_for(call.folder or call.program)
     if call.folder:
         from selfmod.ui.cli.test import offer_trials
@@ -65,26 +70,9 @@ def open_session(call: Invocation, offer_local: bool = False) -> Iterator[AnySes
         offer_trials(call, call.folder)
     if front.approver:
         front.approver.suffix = ".md" if call.folder else call.path.suffix or ".py"
-    model, cap = _model(call, offer_local), call.arguments.spending_cap
+    if not (model := get_model(assistant) if get_model else None):
+        front.fetch(model := sessions.find_model(call.arguments.model, call.arguments.base_url))
+    cap = call.arguments.spending_cap
     with sessions.open_session(assistant, model, call.options, cap, front.approver) as session:
         call.session = session
-        front.fetch(model)
         yield session
-
-
-def _model(call: Invocation, offer_local: bool) -> Model:
-    front = call.front
-    try:
-        return sessions.find_model(call.arguments.model, call.arguments.base_url)
-    except NoModel:
-        if not (offer_local and front.approver):
-            raise
-        model = sessions.find_model("local")
-        if model.download_notice():
-            front.screen.say(
-                "No Claude key is set (ANTHROPIC_API_KEY). "
-                "selfmod can run an open model on this machine instead."
-            )
-        if not front.offer_download(model):
-            raise
-        return model

@@ -591,7 +591,7 @@ COMMANDS = {
         "cli.sweep:sweep", _sweep, "review an inbox again and again, and close what is proven"
     ),
     "doctor": Subcommand(
-        "cli.setup:doctor", _add_model, "check git, confinement and the choice of model"
+        "cli.setup:doctor", _add_model, "check the set-up; with --model, make one tiny request"
     ),
     "completion": Subcommand(
         "cli.setup:completion", _completion, "print the code that gives a shell completion"

@@ -3,9 +3,11 @@
 Imports are late, since this file is loaded at every Tab. Completing runs none of any program.
 """
 
+import shutil
 import sys
 from argparse import Action, Namespace
 from contextlib import suppress
+from textwrap import TextWrapper
 from typing import TYPE_CHECKING
 
 import argcomplete
@@ -26,11 +28,14 @@ def doctor(call: "Invocation") -> int:
 
     screen, status = screen_for(sys.stdout), 0
     for found in diagnose(call.arguments.model, call.arguments.base_url):
-        if found.is_ok:
-            screen.say(f"ok       {found.part:<12} {found.detail}")
-        else:
-            screen.say(f"PROBLEM  {found.part:<12} {found.detail}", "error")
-            status = 1
+        head = f"{'ok' if found.is_ok else 'PROBLEM':<9}{found.part:<13}"
+        lines = found.detail.split("\n")
+        if sys.stdout.isatty():
+            width = max(shutil.get_terminal_size().columns - len(head), 20)
+            wrapper = TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+            lines = [row for line in lines for row in wrapper.wrap(line)]
+        screen.say(head + f"\n{' ' * len(head)}".join(lines), "plain" if found.is_ok else "error")
+        status |= not found.is_ok
     return status
 
 

@@ -261,16 +261,11 @@ class Frontend:
         return cls(status, Display(None, None, status), None)
 
     def fetch(self, model: Model) -> None:
-        """Download the model if it has to be, without asking."""
+        """Prepare the model, and download it without asking if it has to be."""
         if notice := model.download_notice():
-            self.display.status.say(notice)
-            self.display.follow(model.prepare(), "Fetching the model")
+            self.display.status.say(notice, "note")
+        self.prepare(model)
 
-    def offer_download(self, model: Model) -> bool:
-        """Download the model if it has to be and the person agrees. False if they decline."""
-        if self.approver and (notice := model.download_notice()):
-            self.screen.say(notice)
-            if not self.approver.confirms("Download it?", default=True):
-                return False
-            self.display.follow(model.prepare(), "Fetching the model")
-        return True
+    def prepare(self, model: Model) -> None:
+        """Follow the model's `prepare`, which must come before anything reads its `info`."""
+        self.display.quietly(model.prepare(), "Getting the model ready")

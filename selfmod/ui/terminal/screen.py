@@ -11,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Protocol, TextIO
 from selfmod.git.lock import uninterrupted
 from selfmod.models.interface import Progress
 from selfmod.storage import user_umask
+from selfmod.subprocesses import environment_without_keys
 from selfmod.text import inert, one_line
 from selfmod.ui.terminal.lines import Style, output_rows, shortened, style_of
 
@@ -159,7 +160,7 @@ def _start_pager() -> "subprocess.Popen[str] | None":
                 command,
                 stdin=subprocess.PIPE,
                 errors="backslashreplace",
-                env={**os.environ, "LESS": f"FX{os.environ.get('LESS', '')} -R"},
+                env={**environment_without_keys(), "LESS": f"FX{os.environ.get('LESS', '')} -R"},
                 umask=user_umask(),
             )
     return None

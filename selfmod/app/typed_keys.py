@@ -1,0 +1,38 @@
+"""Keys that a person typed in, which last only as long as this process.
+
+They are put where the back ends look for them, in `os.environ`, but not in the environment that a
+child process inherits by default.
+"""
+
+import os
+
+SERVER_KEY = "SELFMOD_API_KEY"  # goes to any server, unlike a provider's own variable
+_replaced: dict[str, str] = {}  # what each variable held before
+_server = ""  # that the SERVER_KEY was typed for
+
+
+def hold_key(variable: str, key: str, host: str) -> None:
+    """Use a key that was typed for `host`, in place of any that is set."""
+    global _server
+    _replaced.setdefault(variable, os.environ.get(variable, ""))
+    os.environ[variable] = key
+    os.unsetenv(variable)
+    if variable == SERVER_KEY:
+        _server = host
+
+
+def is_typed(variable: str) -> bool:
+    return variable in _replaced
+
+
+def drop_key(variable: str) -> None:
+    """Forget the variable's typed key, if it has one."""
+    if (before := _replaced.pop(variable, None)) is not None:
+        os.environ.pop(variable, None)
+        if before:
+            os.environ[variable] = before
+
+
+def is_for_another_server(host: str) -> bool:
+    """Whether `host` would get a key that was typed for another."""
+    return is_typed(SERVER_KEY) and host != _server

@@ -1,0 +1,152 @@
+"""Choosing a model at the first start, typing in its key, and trying it with `doctor`."""
+
+import re
+import sys
+from pathlib import Path
+
+import pexpect
+import pytest
+from harness import ADD_EGGS, BASE, says
+from in_process import cli, copies_of
+from messages_server import Failure, MessagesServer, Reply
+from terminal import Terminal
+
+from selfmod.app import typed_keys
+from selfmod.config import read_config
+from selfmod.models.embedded import weights
+from selfmod.paths import config_file
+from selfmod.ui.terminal import model_choice
+from selfmod.ui.terminal.display import Frontend
+
+KEY, WRONG_KEY = "sk-typed-right", "sk-typed-wrong"
+REFUSED = Failure(401, "authentication_error", f"{WRONG_KEY} is no key")
+CLAUDE = "claude-sonnet-5-6"
+NOTICE = "It needs a download."
+
+
+@pytest.fixture(autouse=True)
+def claude(home, monkeypatch):
+    """Claude's address is a stand-in's, and no key is set."""
+    with MessagesServer() as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
+        yield server
+    for variable in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "SELFMOD_API_KEY"):
+        typed_keys.drop_key(variable)
+
+
+@pytest.fixture
+def downloads(monkeypatch):
+    """The embedded model is yet to be downloaded. The list has an item for each download."""
+    done = []
+    monkeypatch.setattr(weights, "require_extra", lambda: None)
+    monkeypatch.setattr(weights, "download_notice", lambda weights: NOTICE)
+    monkeypatch.setattr(weights, "fetch", lambda weights: done.append(weights) or ())
+    return done
+
+
+@pytest.fixture
+def choose(monkeypatch, capsys):
+    """Holds the first start in this process with some answers, and returns all that it said."""
+
+    def choose(*answers, require_fit=lambda info: None):
+        waiting = list(answers)
+
+        def prompt(question, default="", is_password=False):
+            print(question)
+            answer = waiting.pop(0)
+            assert is_password or answer not in (KEY, WRONG_KEY)
+            return answer or default
+
+        monkeypatch.setattr(model_choice, "prompt", prompt)
+        model_choice.ModelChooser(Frontend.open(), require_fit).first_start().model.close()
+        assert not waiting
+        return capsys.readouterr().out
+
+    return choose
+
+
+def test_a_claude_key_is_corrected_used_kept_nowhere_and_asked_for_again(claude, program, home):
+    claude.replies.extend([REFUSED, "OK", ADD_EGGS, "OK"])
+    inherited = program.parents[1] / "inherited"
+    child = f"sh -c 'env >> {inherited}'"
+    terminal = Terminal("chat", program, "--yes", EDITOR=child, PAGER=child)
+    for line in ("1", WRONG_KEY, KEY, "add eggs", "/edit", "/log", f"/model cmd:{child}", "hi"):
+        terminal.type(f"{line}\r")
+    terminal.type("/model m --base-url http://me:sk-typed@127.0.0.1:9\r")
+    shown = terminal.end()
+    assert "did not accept the key" in shown and "export ANTHROPIC_API_KEY=" in shown
+    assert "eggs" in program.read_text() and "apples" not in claude.requests[1].text
+    assert KEY in str(claude.requests[2].headers)
+    assert inherited.read_text().count("\nHOME=") >= 3
+    assert "sk-typed-" not in shown and not copies_of("sk-typed", home, program.parents[1])
+    assert read_config().model == CLAUDE
+
+    terminal = Terminal("chat", program)
+    terminal.type(f"{KEY}\r")
+    assert "Welcome" not in terminal.end() and KEY in str(claude.requests[3].headers)
+
+
+@pytest.mark.parametrize(("keys", "status"), [(["\x04"], 0), (["1\r", "\x03"], 130)])
+def test_the_screen_fits_and_leaving_it_remembers_nothing(program, keys, status):
+    terminal = Terminal("chat", program)
+    for key in keys:
+        terminal.type(key)
+    terminal.child.expect(pexpect.EOF)
+    terminal.child.close()
+    shown = re.sub(r"\x1b\[[?\d;]*\w| +(?=\r)", "", terminal.seen.getvalue())
+    assert terminal.child.exitstatus == status and not config_file().exists()
+    tutorial = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
+    assert "\n".join(shown.partition("Which?")[0].splitlines()) in tutorial
+
+
+def test_a_script_is_not_asked_and_no_other_key_is_used(program, monkeypatch, downloads):
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy-key")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9")
+    for done in (cli("ask", program, "hi"), cli("chat", program, input="1\n")):
+        assert done.status == 2 and "--model openai:NAME" in done.err
+    assert not downloads and not config_file().exists()
+
+
+def test_enter_leads_to_the_download_and_declining_leads_back(choose, downloads):
+    said = choose("4", "", "maybe", "n", "1", "", "", "")
+    assert said.count(NOTICE) == 2 and said.count("the weakest") == 3
+    assert "Type the number" in said and "Type y or n" in said
+    assert len(downloads) == 1 and read_config().model == "local"
+
+
+def test_a_missing_extra_leads_back(choose, downloads, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    assert "`openai` extra" in choose("2", "3", "y")
+    assert read_config().model == "local"
+
+
+def test_a_model_that_a_local_only_program_refuses_is_not_remembered(claude, chat_with):
+    claude.replies.append("OK")
+    terminal = Terminal("chat", chat_with(f"# selfmod: local-only\n{BASE}").path)
+    terminal.type("1\r")
+    terminal.type(f"{KEY}\r")
+    assert "marked local-only" in terminal.end() and not config_file().exists()
+
+
+def test_the_chat_goes_on_if_the_choice_cannot_be_written(choose, downloads, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", "/proc/selfmod")
+    assert "for this chat only" in choose("", "")
+
+
+def test_doctor_tries_only_a_model_that_is_named(claude, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", WRONG_KEY)
+    assert f"selfmod doctor --model {CLAUDE}" in cli("doctor").out and not claude.requests
+    claude.replies.extend([Reply("OK", usage={"input_tokens": 1000}), REFUSED])
+    done = cli("doctor", "--model", CLAUDE)
+    assert done.status == 0 and len(claude.requests) == 1 and len(claude.requests[0].text) < 50
+    for told in ("answered in", "1,000 tokens in", "$0.00201", "1,000,000", "go to 127.0.0.1"):
+        assert told in done.out
+    done = cli("doctor", "--model", CLAUDE)
+    assert done.status == 1 and "check ANTHROPIC_API_KEY" in done.out and WRONG_KEY not in done.out
+
+
+def test_doctor_downloads_nothing_and_takes_silence_for_a_problem(downloads):
+    done = cli("doctor", "--model", "local")
+    assert done.status == 1 and NOTICE in done.out and not downloads
+    assert cli("doctor", "--model", says(" ")).status == 1
