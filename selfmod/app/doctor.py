@@ -100,11 +100,12 @@ def _tried_model(name: str, base_url: str | None) -> str:
         start = time.monotonic()
         usage = follow(try_model(model))
         seconds, info = time.monotonic() - start, model.info
+    more_room = f"; for more room, {info.larger_window}" * bool(info.larger_window)
     cost = "its price is not known" if usage.cost is None else f"${usage.cost:.5f}"
     return (
         f"{info.name} answered in {seconds:.1f} s\n"
         f"{'about ' * usage.estimated}{usage.input_tokens:,} tokens in, "
         f"{usage.output_tokens:,} out; {'free' if usage.cost == 0 else cost}\n"
-        f"selfmod uses a window of {info.context_tokens:,} tokens\n"
+        f"selfmod uses a window of {info.context_tokens:,} tokens{more_room}\n"
         f"prompts {'stay on' if info.stays_local else 'go to'} {info.destination}"
     )

@@ -14,7 +14,7 @@ from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.subject import StoredProgram
 from selfmod.turn.approval import Approver
 from selfmod.turn.events import Events
-from selfmod.turn.meter import Meter
+from selfmod.turn.meter import Meter, retrying_if_changed
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.session import AnySession, Assistant, Options, Session
 
@@ -81,11 +81,11 @@ def try_model(model: Model) -> Events[Usage]:
     """Prepare the model, and have it answer a tiny request that holds none of the user's data."""
     yield from model.prepare()
     meter = Meter(model, read_config().spending_cap)
-    reply = yield from meter.complete(_TINY_PROMPT)
+    reply = yield from retrying_if_changed(lambda: meter.complete(_TINY_PROMPT))
     # A model that thinks may use up its tokens before it says a word.
     if reply.ending != "limit" and not (reply.ending == "complete" and reply.text.strip()):
         raise ModelError(f"{model.info.name} gave no answer: {reply.detail or 'it said nothing'}.")
-    return reply.usage
+    return meter.total()
 
 
 def switch_model(session: AnySession, model: Model) -> None:

@@ -36,6 +36,12 @@ def claude(home, monkeypatch):
 
 
 @pytest.fixture
+def server():
+    with MessagesServer() as server:
+        yield server
+
+
+@pytest.fixture
 def downloads(monkeypatch):
     """The embedded model is yet to be downloaded. The list has an item for each download."""
     done = []
@@ -49,7 +55,7 @@ def downloads(monkeypatch):
 def choose(monkeypatch, capsys):
     """Holds the first start in this process with some answers, and returns all that it said."""
 
-    def choose(*answers, require_fit=lambda info: None):
+    def choose(*answers):
         waiting = list(answers)
 
         def prompt(question, default="", is_password=False):
@@ -59,7 +65,7 @@ def choose(monkeypatch, capsys):
             return answer or default
 
         monkeypatch.setattr(model_choice, "prompt", prompt)
-        model_choice.ModelChooser(Frontend.open(), require_fit).first_start().model.close()
+        model_choice.ModelChooser(Frontend.open(), lambda info: None).first_start().model.close()
         assert not waiting
         return capsys.readouterr().out
 
@@ -132,6 +138,73 @@ def test_a_model_that_a_local_only_program_refuses_is_not_remembered(claude, cha
 def test_the_chat_goes_on_if_the_choice_cannot_be_written(choose, downloads, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", "/proc/selfmod")
     assert "for this chat only" in choose("", "")
+
+
+def test_a_servers_url_key_and_name_are_corrected_on_the_spot(choose, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-openai-alone")
+    server.replies.extend([REFUSED, Failure(404, message="model qwn not found"), "OK"])
+    said = choose(
+        *("2", "5", "htp:/x", "qwn", "y"),
+        *(server.url, "", WRONG_KEY, "y"),
+        *("", "", KEY, "y"),
+        *("", "qwen"),
+    )
+    assert "malformed" in said and "did not accept the key" in said and "qwn" in said
+    assert "export SELFMOD_API_KEY=" in said and "sk-typed" not in config_file().read_text()
+    assert server.requests[2].headers["authorization"] == f"Bearer {KEY}"
+    assert (read_config().model, read_config().base_url) == ("openai:qwen", server.url)
+
+
+def test_a_key_typed_for_one_server_goes_to_no_other(choose, server, claude):
+    server.replies.append(Failure(402))
+    claude.replies.extend(["OK", "OK"])
+    choose("2", "5", server.url, "m", KEY, "y", claude.url, "", "")
+    assert KEY in str(server.requests[0].headers) and KEY not in str(claude.requests[0].headers)
+    typed_keys.hold_key("SELFMOD_API_KEY", KEY, server.url.removeprefix("http://"))
+    assert cli("doctor", "--model", "openai:m").status == 0
+    assert KEY not in str(claude.requests[1].headers)
+
+
+def test_openrouter_is_asked_for_its_key_at_each_start(choose, server, monkeypatch):
+    monkeypatch.setattr(model_choice, "_PROVIDERS", [("OpenRouter", "", server.url)])
+    monkeypatch.setattr(model_choice, "_HOSTS_WITH_KEYS", [server.url.removeprefix("http://")])
+    server.replies.extend(["OK", "OK"])
+    choose("2", "1", "a/b", "", "2", "1", "a/b", KEY)
+    typed_keys.drop_key("SELFMOD_API_KEY")
+    monkeypatch.setattr(model_choice, "prompt", lambda question, is_password: "the-next-key")
+    chooser = model_choice.ModelChooser(Frontend.open(), lambda info: None)
+    chooser.with_typed_key(None, None).model.close()
+    keys = [request.headers["authorization"] for request in server.requests]
+    assert keys == [f"Bearer {KEY}", "Bearer the-next-key"]
+
+
+def test_a_url_with_a_password_serves_one_chat_and_its_switches(server, program, home):
+    server.replies.extend(["OK", "Hello."])
+    terminal = Terminal("chat", program)
+    url = server.url.replace("//", "//me:sk-typed@")
+    for line in ("2", "5", url, "a", "", "/model openai:b", "hi"):
+        terminal.type(f"{line}\r")
+    assert "for this chat only" in terminal.end()
+    assert [request.body["model"] for request in server.requests] == ["a", "b"]
+    assert not copies_of("sk-typed", home, program.parents[1])
+
+
+def test_a_server_is_asked_about_the_model_before_the_banner_and_a_switch(server, chat_with):
+    server.act_as_ollama("far", 4096, remote_host="https://ollama.com")
+    path, url = chat_with().path, ("--base-url", server.url)
+    assert "sent to ollama.com" in cli("chat", path, "--model", "openai:far", *url, input="").err
+    path.write_text(f"# selfmod: local-only\n{BASE}")
+    done = cli("chat", path, "--model", "openai:near", *url, input="/model openai:far\n/model")
+    assert "local-only" in done.err and "> /model\nopenai:near (" in done.out
+    assert "To switch" in done.out and not server.requests
+
+
+def test_doctor_tells_of_a_small_window(server):
+    server.act_as_ollama("m", 4096)
+    server.replies.append("OK")
+    done = cli("doctor", "--model", "openai:m", "--base-url", server.url)
+    assert done.status == 0 and "4,096 tokens; for more room" in done.out
+    assert "prompts stay on" in done.out and len(server.requests) == 1
 
 
 def test_doctor_tries_only_a_model_that_is_named(claude, monkeypatch):

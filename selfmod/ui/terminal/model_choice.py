@@ -16,7 +16,7 @@ from selfmod.app.session import find_model, try_model
 from selfmod.app.typed_keys import SERVER_KEY, drop_key, hold_key, is_typed
 from selfmod.errors import MissingExtra, SelfmodError, SetupError, explain
 from selfmod.models.choose import DEFAULT_CLAUDE
-from selfmod.models.endpoint import MissingKey
+from selfmod.models.endpoint import OPENAI_URL, MissingKey
 from selfmod.models.interface import Model, ModelInfo
 from selfmod.paths import config_file
 from selfmod.ui.terminal.display import Frontend
@@ -39,7 +39,7 @@ _WAYS = (
     ),
 )
 _PROVIDERS = (  # each with its terms and its URL
-    ("OpenAI", "Paid, with a key. Your memory is sent to OpenAI.", "https://api.openai.com/v1"),
+    ("OpenAI", "Paid, with a key. Your memory is sent to OpenAI.", OPENAI_URL),
     (
         "OpenRouter",
         "Mostly paid, with a key. Your memory is sent to OpenRouter,\n"
@@ -137,7 +137,9 @@ class ModelChooser:
         url, name, failure = preset, "", ""
         while True:
             url = preset or self._ask("Its URL: ", url)
-            name = self._ask(f"The model's name, as {label if preset else 'it'} lists it: ", name)
+            name = self._ask(
+                f"The model's name, as {label if preset else 'the server'} lists it: ", name
+            )
             model = f"openai:{name.removeprefix('openai:')}"
             try:
                 key = _key_of(model, url)
@@ -236,6 +238,6 @@ def _key_of(name: str | None, url: str | None) -> _Key:
         host = find_model(name, url).info.destination
     except MissingKey as error:
         return _Key(error.variable, "", is_missing=True)
-    if host == "api.openai.com":
+    if f".{host}".endswith(".api.openai.com"):
         return _Key(_OPENAI_KEY, host, is_missing=False)
     return _Key(SERVER_KEY, host, host in _HOSTS_WITH_KEYS and not os.environ.get(SERVER_KEY))
