@@ -113,7 +113,7 @@ def test_ollama_is_asked_for_its_window_and_told_not_to_think(server, ask, name)
     assert "OLLAMA_CONTEXT_LENGTH=16384" in done["said"]
     body = server.requests[0].body
     if name.startswith("openai:"):
-        assert body["reasoning_effort"] == "none"
+        assert (body["reasoning_effort"], body["temperature"]) == ("none", 0)
     else:
         assert body["thinking"] == {"type": "disabled"}
 

@@ -67,8 +67,8 @@ class CompletionsRequest(ServerRequest):
             "max_completion_tokens" if is_renamed else "max_tokens": self._info.reply_tokens,
             "stream_options": {"include_usage": True},
         }
-        if self._is_ollama:  # which otherwise turns thinking on
-            settings["reasoning_effort"] = "none"
+        if self._is_ollama:  # which otherwise thinks, and overrides any temperature with 1
+            settings |= {"reasoning_effort": "none", "temperature": 0}
         if self._endpoint.host == "openrouter.ai":  # which otherwise cuts to fit a small window
             settings["plugins"] = [{"id": "context-compression", "enabled": False}]
         return settings
