@@ -1,4 +1,4 @@
-"""The user's config file. selfmod reads it and never writes it."""
+"""The user's config file. Only `app/config_writing.py` writes it."""
 
 import json
 import tomllib

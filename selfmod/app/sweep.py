@@ -37,7 +37,7 @@ class ReviewerChoice:
     base_url: str | None
     temporal: str | None  # the server's HOST:PORT, for reviews on workers
     workers: int
-    fetch: Callable[[Model], None]  # downloads a model that is not on this machine yet
+    fetch: Callable[[Model], None]  # prepares a model, and shows any download
 
 
 @dataclass(frozen=True)
@@ -173,9 +173,8 @@ def _reviewers(sweep: Sweep, choice: ReviewerChoice, limits: ReviewLimits, say: 
 def _local_reviewers(choice: ReviewerChoice, say: Say) -> LocalReviewers:
     reviewers = LocalReviewers(choice.models, choice.base_url)
     for key, model in reviewers.models.items():
+        choice.fetch(model)
         say(f"{key} reviews, so items go to {model.info.destination}.")
-        if model.download_notice():
-            choice.fetch(model)
     return reviewers
 
 

@@ -69,12 +69,13 @@ class ModelError(SelfmodError):
 class ModelChanged(ModelError):
     """The model's `info` has just changed, so the prompt has to be built again.
 
-    Any reply to the old prompt is void. `usage` is what that took.
+    Any reply to the old prompt is void. `usage` is what that took. The user need not hear of a
+    change that `is_routine`.
     """
 
-    def __init__(self, message: str, usage: Usage | None = None) -> None:
+    def __init__(self, message: str, usage: Usage | None = None, is_routine: bool = False) -> None:
         super().__init__(message)
-        self.usage = usage or Usage()
+        self.usage, self.is_routine = usage or Usage(), is_routine
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,8 @@ def retrying_if_changed(
         try:
             return (yield from work())
         except ModelChanged as change:
-            yield Notice(str(change), restart=True)
+            if not change.is_routine:
+                yield Notice(str(change), restart=True)
     return (yield from work())
 
 

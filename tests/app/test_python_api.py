@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import ADD_EGGS, BASE, WITH_EGGS, git, load, says
 from in_process import cli
-from messages_server import MessagesServer
+from model_server import ScriptedServer
 
 import selfmod
 from selfmod.models.command import CommandModel
@@ -45,7 +45,7 @@ spots = {Spot(1, Colour.RED): Spot(2, Colour.RED)}
 def test_the_example_prints_what_it_says_and_nothing_else(monkeypatch, capfd):
     create("money", "expenses")
     reply = 'expenses.append(Expense(date.today(), Decimal("4.50"), "food", "coffee"))'
-    with MessagesServer(reply) as server:
+    with ScriptedServer(reply) as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         exec(EXAMPLE, {})
     assert capfd.readouterr() == ("".join(re.findall(r"  # (.*\n)", EXAMPLE)), "")

@@ -5,8 +5,8 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from messages_server import Failure, MessagesServer, Reply
 from model_events import chat, finish
+from model_server import Failure, Reply, ScriptedServer
 from sample_files import pdf, png
 
 from selfmod.config import Config
@@ -22,7 +22,7 @@ NOTE = Attachment("note.txt", "text", "coffee 4.50")
 
 @pytest.fixture
 def server(monkeypatch):
-    with MessagesServer() as server:
+    with ScriptedServer() as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         yield server
 
@@ -117,10 +117,10 @@ def test_the_embedded_model_gets_text_after_what_it_read_ahead():
         def call(self, path, request):
             if path == "/tokenize":
                 return {"tokens": map(ord, request["content"])}
-            return {"prompt": "".join(f"|{sent['content']}" for sent in request["messages"])}
+            return {"prompt": "".join(f"|{sent['content']}" for sent in request["messages"]) + "|"}
 
     tokens = Template(OneTokenACharacter(), "").tokens(attaching(NOTE)).all
-    assert "".join(map(chr, tokens)) == f"|You keep lists.|add this\n\n{NOTE.presented}"
+    assert "".join(map(chr, tokens)) == f"|You keep lists.|add this\n\n{NOTE.presented}|"
 
 
 def test_a_model_that_cannot_see_says_so_and_nothing_is_sent(server, other, image, document):

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import httpx2
 import pytest
-from messages_server import Failure, MessagesServer, Raw, Reply
 from model_events import chat, finish, first_text, notices, streamed
+from model_server import Failure, Raw, Reply, ScriptedServer
 from sample_files import png
 
 from selfmod.config import Config
@@ -25,7 +25,7 @@ from selfmod.turn.meter import Meter
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(faults, "BACKOFF", (0.01, 0.01, 0.01))
-    with MessagesServer() as server:
+    with ScriptedServer() as server:
         yield server
 
 
@@ -159,7 +159,7 @@ def test_retries_are_visible_and_bounded(server, model, fault):
 
 NO_CREDIT = ModelError, "out of credit.*add credit"
 WRONG_KEY = SetupError, "did not accept the key.*check SELFMOD_API_KEY"
-WRONG_MODEL = SetupError, "does not serve a model called a/b:7b.*check --model"
+WRONG_MODEL = SetupError, "does not serve a model called a/b:7b.*check the name"
 WRONG_URL = SetupError, "no chat-completions API at that URL.*/v1.*`--model a/b:7b`"
 WRONG_STREAM = ModelError, "other than a chat-completions stream; check the URL"
 

@@ -10,8 +10,8 @@ from contextlib import closing
 from http.client import HTTPConnection
 
 import pytest
-from messages_server import MessagesServer
 from model_events import alive, chat, eventually, finish, first_text, streamed
+from model_server import ScriptedServer
 from stand_in_hub import TEMPLATE, tiny_model
 
 from selfmod.config import Config
@@ -67,7 +67,7 @@ def pid_of(model):
 
 
 def test_a_chat_reads_only_what_is_new(start, capfd, monkeypatch):
-    with MessagesServer() as proxy:
+    with ScriptedServer() as proxy:
         monkeypatch.setenv("http_proxy", proxy.url)
         monkeypatch.setenv("no_proxy", "")
         model = start()

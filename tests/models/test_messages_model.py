@@ -5,8 +5,8 @@ import socket
 import threading
 
 import pytest
-from messages_server import Failure, MessagesServer, Raw, Reply
 from model_events import chat, eventually, finish, first_text, notices, streamed
+from model_server import Failure, Raw, Reply, ScriptedServer
 
 from selfmod.config import Config
 from selfmod.errors import SetupError
@@ -20,7 +20,7 @@ LONG = chat("apples, pears and 12 plums\n" * 1000)
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(faults, "BACKOFF", (0.01, 0.01, 0.01))
-    with MessagesServer() as server:
+    with ScriptedServer() as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         yield server
 
@@ -233,7 +233,7 @@ def test_another_server_gets_nothing_of_anthropics(server, other, monkeypatch, k
 
 
 def test_loopback_is_not_proxied(server, other, monkeypatch):
-    with MessagesServer("by proxy") as proxy:
+    with ScriptedServer("by proxy") as proxy:
         monkeypatch.setenv("http_proxy", proxy.url)
         monkeypatch.setenv("no_proxy", "")
         server.replies.append("direct")

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from harness import ADD_EGGS, BASE, HEADER, YES, load
 from in_process import cli
-from messages_server import Failure, MessagesServer, Reply
 from model_events import chat, finish, notices
+from model_server import Failure, Reply, ScriptedServer
 
 from selfmod.app.session import assistant_for, open_session
 from selfmod.config import Config
@@ -25,7 +25,7 @@ LONG = chat("apples, pears and 12 plums\n" * 1000)
 
 @pytest.fixture
 def server():
-    with MessagesServer() as server:
+    with ScriptedServer() as server:
         yield server
 
 
@@ -89,6 +89,13 @@ def test_no_reply_to_a_cut_prompt_is_saved_in_a_long_chat(
     assert not any(server.cut[number] for number in saved)
     assert (statuses, len(saved)) == ({"saved"}, 12)
     assert not (is_ollama and any(server.cut))
+
+
+def test_an_ample_window_goes_without_saying(server, ask):
+    server.act_as_ollama("qwen:latest", 16_384)
+    server.replies.append(ADD_EGGS)
+    assert "window" not in ask(BASE)["said"]
+    assert server.requests[0].body["max_tokens"] == 4_096
 
 
 def test_a_full_memory_is_usable_in_ollamas_default_window(server, model, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 from harness import ADD_EGGS, ANYTHING, BASE, ask, git, selfmod
-from messages_server import MessagesServer
+from model_server import ScriptedServer
 from sample_files import png
 
 
@@ -41,6 +41,6 @@ def test_a_model_that_cannot_see_it_says_so(program, tmp_path):
 def test_the_slash_command_takes_a_name_as_a_terminal_writes_it(program, receipt):
     escaped = str(receipt).replace(" ", "\\ ")
     lines = [f"/attach {receipt}", "/attach", "first", f"/attach {escaped}", "second"]
-    with MessagesServer("One.", "Two.") as server:
+    with ScriptedServer("One.", "Two.") as server:
         selfmod("chat", program, "--model", "m", "--base-url", server.url, input="\n".join(lines))
     assert ["Eggs 2.10" in str(each.body) for each in server.requests] == [False, True]

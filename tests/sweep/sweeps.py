@@ -44,6 +44,9 @@ class Reviewer(ScriptedModel):
     def download_notice(self):
         return None
 
+    def prepare(self):
+        yield from ()
+
     def close(self):
         pass
 

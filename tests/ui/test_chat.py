@@ -8,7 +8,7 @@ import sys
 import pytest
 from harness import ADD_EGGS, BASE, WITH_EGGS, git, load, says
 from in_process import cli
-from messages_server import MessagesServer, Reply
+from model_server import Reply, ScriptedServer
 from terminal import Terminal
 
 COLOUR = re.compile(r"\x1b\[[\d;]*(3|9)\d(;[\d;]+)?m")
@@ -16,7 +16,7 @@ COLOUR = re.compile(r"\x1b\[[\d;]*(3|9)\d(;[\d;]+)?m")
 
 @pytest.fixture
 def server():
-    with MessagesServer() as server:
+    with ScriptedServer() as server:
         yield server
 
 

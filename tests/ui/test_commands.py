@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 import pytest
 from harness import ADD_EGGS, BASE, SELFMOD, WITH_EGGS, git, load, says, selfmod
 from in_process import cli
-from messages_server import Failure, MessagesServer, Reply
+from model_server import Failure, Reply, ScriptedServer
 
 from selfmod.program.locate import create
 from selfmod.tables.formats import FORMATS
@@ -90,7 +90,7 @@ def test_new_run_and_log(home):
 
 
 def test_a_piped_chat_takes_a_request_a_line(program):
-    with MessagesServer(
+    with ScriptedServer(
         ADD_EGGS, "print(len(groceries))", "Three.", 'todos.append("mow")'
     ) as server:
         options = "--model", "m", "--base-url", server.url, "--yes"
@@ -103,7 +103,7 @@ def test_a_piped_chat_takes_a_request_a_line(program):
 
 
 def test_claude_is_the_default_with_a_key_and_its_cost_is_shown(program, monkeypatch):
-    with MessagesServer(Failure(529), Reply(ADD_EGGS, usage={"input_tokens": 5000})) as server:
+    with ScriptedServer(Failure(529), Reply(ADD_EGGS, usage={"input_tokens": 5000})) as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         done = cli("ask", program, "add eggs", "--yes")
     assert server.requests[1].body["model"] == "claude-sonnet-5-6"
@@ -121,7 +121,7 @@ def test_claude_is_the_default_with_a_key_and_its_cost_is_shown(program, monkeyp
     ],
 )
 def test_a_failing_service_loses_nothing(program, monkeypatch, failure, status, cause):
-    with MessagesServer(failure) as server:
+    with ScriptedServer(failure) as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         done = cli("ask", program, "add eggs", "--yes")
     assert (done.status, program.read_text()) == (status, BASE)

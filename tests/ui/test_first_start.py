@@ -8,7 +8,7 @@ import pexpect
 import pytest
 from harness import ADD_EGGS, BASE, says
 from in_process import cli, copies_of
-from messages_server import Failure, MessagesServer, Reply
+from model_server import Failure, Reply, ScriptedServer
 from terminal import Terminal
 
 from selfmod.app import typed_keys
@@ -27,7 +27,7 @@ NOTICE = "It needs a download."
 @pytest.fixture(autouse=True)
 def claude(home, monkeypatch):
     """Claude's address is a stand-in's, and no key is set."""
-    with MessagesServer() as server:
+    with ScriptedServer() as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         monkeypatch.delenv("ANTHROPIC_API_KEY")
         yield server
@@ -37,7 +37,7 @@ def claude(home, monkeypatch):
 
 @pytest.fixture
 def server():
-    with MessagesServer() as server:
+    with ScriptedServer() as server:
         yield server
 
 

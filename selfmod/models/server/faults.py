@@ -194,14 +194,16 @@ def _rejection(
         )
     is_about_model = "model" in words or model.lower() in words or endpoint.provider
     if "image" not in words and (_WRONG_MODEL.search(words) or (status == 404 and is_about_model)):
-        suspects = "--model" if endpoint.provider else "--model, and that this is the right server"
-        return SetupError(f"{host} does not serve a model called {model}{said}; check {suspects}.")
+        also = "" if endpoint.provider else ", and that this is the right server"
+        return SetupError(
+            f"{host} does not serve a model called {model}{said}; check the name{also}."
+        )
     if status in (404, 405) and "image" not in words:
         return SetupError(
             f"{host} has no {endpoint.protocol} API at that URL{said or f' (HTTP {status})'}; "
             f"check the URL{other_protocol(endpoint, model)}."
         )
-    cure = "mend that, or try another model" if said else "check --model and the URL"
+    cure = "mend that, or try another model" if said else "check the model's name and the URL"
     cure += _if_it_cannot_see(endpoint, model, prompt)
     return ModelError(f"{host} rejected the request with HTTP {status}{said}; {cure}.")
 

@@ -164,7 +164,8 @@ class ServerModel(Model):
         if SMALLEST_WINDOW <= error.window < assumed.context_tokens:
             self._shown_window = min(error.window, self._shown_window or error.window)
             self._describe()
-            return ModelChanged(self._about_window(str(error)), usage)
+            is_routine = self._report.window >= _AMPLE_WINDOW and not usage.input_tokens
+            return ModelChanged(self._about_window(str(error)), usage, is_routine)
         # The window is as assumed, so it is the estimate of this text's tokens that was too low.
         may_fit = self._halvings < _MOST_HALVINGS and not 0 < error.window < SMALLEST_WINDOW
         self._halvings = self._halvings + 1 if may_fit else 0

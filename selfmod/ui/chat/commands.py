@@ -21,12 +21,14 @@ from selfmod.app.session import find_model, switch_model
 from selfmod.errors import BadReply, SelfmodError, SetupError, explain
 from selfmod.models.choose import DEFAULT_CLAUDE
 from selfmod.models.interface import Model, prompt_tokens
+from selfmod.models.prices import how_to_state_price
 from selfmod.paths import config_file
 from selfmod.program.assistant import ProgramAssistant, read_prompt
 from selfmod.program.subject import StoredProgram
 from selfmod.source.syntax.commands import Parameter, Signature, ToolCall
 from selfmod.source.values import Data, Value
 from selfmod.text import count, dollars, one_line, shorten
+from selfmod.turn.meter import has_price
 from selfmod.turn.session import AnySession
 from selfmod.ui.cli.invocation import Invocation
 from selfmod.ui.cli.parser import parse, subcommands
@@ -362,8 +364,9 @@ def _cost(chat: Chat, typed: str) -> None:
                 "Give the cap in dollars, as in `/cost 0.50`, or `/cost off`."
             ) from None
     screen.say(f"This chat: {count(len(meter.calls), 'call')}, {describe_usage(meter.total())}")
-    if meter.total().cost is None:
-        screen.say("The price of this model is not known.", "faint")
+    if not has_price(meter.model):
+        cure = how_to_state_price(meter.model.info.name)
+        screen.say(f"The price of this model is not known. {cure}", "faint")
     screen.say(f"Spending cap: ${meter.cap:g}" if meter.cap else "No spending cap.", "faint")
 
 

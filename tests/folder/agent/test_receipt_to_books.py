@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from harness import git, load
 from in_process import cli
-from messages_server import MessagesServer
+from model_server import ScriptedServer
 from sample_files import pdf, png
 
 
@@ -21,7 +21,7 @@ def test_an_image_and_a_pdf_are_recognised_passed_on_and_entered(tmp_path, home,
             f'ask("expenses", "{amount} at the cafe today")\nmove(FILE, "entered/")',
             f'expenses.append(Expense(date.today(), Decimal("{amount}"), "food", "cafe"))',
         ]
-    with MessagesServer(*replies) as server:
+    with ScriptedServer(*replies) as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         for name, content in files.items():
             (tmp_path / "inbox" / name).write_bytes(content)

@@ -1,6 +1,6 @@
 """A scripted model server on loopback. It speaks Messages and chat-completions.
 
-with MessagesServer("first reply", Failure(529), Reply("cut sh", stop_reason=None)) as server:
+with ScriptedServer("first reply", Failure(529), Reply("cut sh", stop_reason=None)) as server:
     ...  # pass server.url as --base-url or ANTHROPIC_BASE_URL
     server.replies.append("one more")
     assert "apples" in server.requests[0].text
@@ -84,7 +84,7 @@ class Request:
         return "\n".join(self.texts)
 
 
-class MessagesServer:
+class ScriptedServer:
     """Answers each request with the next of `replies`, and with HTTP 400 once they run out.
 
     With a `window` it cuts a prompt as Ollama does. `pages` are its answers to GET, by path.
@@ -117,7 +117,7 @@ class MessagesServer:
         self.cut.append(count < whole)
         return count
 
-    def __enter__(self) -> "MessagesServer":
+    def __enter__(self) -> "ScriptedServer":
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), lambda *args: _Handler(self, *args))
         self.url = f"http://127.0.0.1:{self._http.server_port}"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
@@ -133,7 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
-    def __init__(self, script: MessagesServer, *args: Any) -> None:
+    def __init__(self, script: ScriptedServer, *args: Any) -> None:
         self.script = script
         with suppress(ConnectionError):
             super().__init__(*args)
