@@ -15,6 +15,9 @@ from selfmod.storage import user_umask
 from selfmod.text import one_line, shorten
 
 _MODEL_KEYS = "ANTHROPIC_", "OPENAI_", "SELFMOD_API_KEY"
+# What each variable held before a typed key took its place in `os.environ`. A child that gets a
+# copy of that environment is given these instead.
+before_typed_keys: dict[str, str] = {}
 
 
 class CommandFailed(SelfmodError):

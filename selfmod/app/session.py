@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from selfmod.app.typed_keys import SERVER_KEY, drop_key, is_for_another_server
+from selfmod.app.typed_keys import drop_other_servers_key
 from selfmod.config import read_config
 from selfmod.models.choose import choose_model
 from selfmod.models.interface import Message, Model, ModelError, Notice, Prompt, Usage
@@ -71,10 +71,8 @@ def find_model(name: str | None, base_url: str | None = None) -> Model:
     A front end shows any `download_notice`, and follows `prepare` before it reads `info`.
     """
     model = choose_model(name, base_url, read_config())
-    if not is_for_another_server(model.info.destination):
-        return model
-    drop_key(SERVER_KEY)
-    return find_model(name, base_url)
+    drop_other_servers_key(model.info.destination)
+    return model
 
 
 def try_model(model: Model) -> Events[Usage]:

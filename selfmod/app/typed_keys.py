@@ -6,15 +6,16 @@ child process inherits by default.
 
 import os
 
+from selfmod.subprocesses import before_typed_keys
+
 SERVER_KEY = "SELFMOD_API_KEY"  # goes to any server, unlike a provider's own variable
-_replaced: dict[str, str] = {}  # what each variable held before
 _server = ""  # that the SERVER_KEY was typed for
 
 
 def hold_key(variable: str, key: str, host: str) -> None:
     """Use a key that was typed for `host`, in place of any that is set."""
     global _server
-    _replaced.setdefault(variable, os.environ.get(variable, ""))
+    before_typed_keys.setdefault(variable, os.environ.get(variable, ""))
     os.environ[variable] = key
     os.unsetenv(variable)
     if variable == SERVER_KEY:
@@ -22,17 +23,18 @@ def hold_key(variable: str, key: str, host: str) -> None:
 
 
 def is_typed(variable: str) -> bool:
-    return variable in _replaced
+    return variable in before_typed_keys
 
 
 def drop_key(variable: str) -> None:
     """Forget the variable's typed key, if it has one."""
-    if (before := _replaced.pop(variable, None)) is not None:
+    if (before := before_typed_keys.pop(variable, None)) is not None:
         os.environ.pop(variable, None)
         if before:
             os.environ[variable] = before
 
 
-def is_for_another_server(host: str) -> bool:
-    """Whether `host` would get a key that was typed for another."""
-    return is_typed(SERVER_KEY) and host != _server
+def drop_other_servers_key(host: str) -> None:
+    """Forget a typed key that `host` would get, though it was typed for another."""
+    if host != _server:
+        drop_key(SERVER_KEY)

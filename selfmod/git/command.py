@@ -17,6 +17,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.storage import PRIVATE_UMASK, user_umask
+from selfmod.subprocesses import before_typed_keys
 
 if TYPE_CHECKING:
     from git import Git
@@ -196,7 +197,7 @@ def _command_line(
     # If this repository is damaged, git must not settle for one above it.
     ceiling = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
     words = ["git", "-C", str(folder), *settings, *arguments]
-    return _CommandLine(words, {**_QUIET, **ceiling, **variables}, umask)
+    return _CommandLine(words, {**before_typed_keys, **_QUIET, **ceiling, **variables}, umask)
 
 
 def _start(command: _CommandLine, **options: Any) -> Any:

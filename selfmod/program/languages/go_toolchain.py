@@ -1,7 +1,6 @@
 """Building a Go program, which runs none of it and fetches nothing, and running it confined."""
 
 import json
-import os
 import shutil
 import subprocess
 import tempfile
@@ -15,6 +14,7 @@ from selfmod.sandbox.access import Access, Limits
 from selfmod.sandbox.run import Task, run_confined
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.storage import PRIVATE_UMASK
+from selfmod.subprocesses import environment_without_keys
 from selfmod.text import shorten
 
 BUILD_SECONDS = 300
@@ -29,7 +29,7 @@ def _go_root(command: str) -> str:
     """Where the toolchain is. A version manager's `go` needs the user's environment to tell."""
     done = subprocess.run(
         [command, "env", "GOROOT"],
-        env=os.environ | _OFFLINE,
+        env=environment_without_keys() | _OFFLINE,
         capture_output=True,
         text=True,
         cwd="/",
