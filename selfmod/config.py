@@ -47,7 +47,8 @@ def read_config() -> Config:
     except FileNotFoundError:
         return Config()
     except (OSError, ValueError) as error:
-        raise SetupError(f"Cannot read {path}: {error}. Mend it as UTF-8 TOML.") from error
+        cure = 'Mend it as UTF-8 TOML, with lines such as model = "local".'
+        raise SetupError(f"Cannot read {path}: {error}. {cure}") from error
     try:
         return Config(**{key: _decoded(key, value) for key, value in table.items()})
     except ValueError as error:

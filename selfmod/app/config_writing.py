@@ -25,14 +25,16 @@ def remember_model(name: str, base_url: str | None) -> None:
     file = config_file().resolve()  # a link stays a link
     if file.exists() and not os.access(file, os.W_OK):
         raise PermissionError(errno.EACCES, "The file is read-only", str(file))
-    text = file.read_bytes().decode("utf-8-sig") if file.exists() else f"format = {FORMAT}\n"
+    text = file.read_text(encoding="utf-8-sig") if file.exists() else f"format = {FORMAT}\n"
+    newline = "\r\n" if file.exists() and b"\r\n" in file.read_bytes() else "\n"
     settings = tomlkit.parse(text)
     settings["model"] = model = tomlkit.string(name)
-    if old_url not in (None, base_url) and not is_embedded(name):
+    if old_url and old_url != base_url and not is_embedded(name):
         remark = tomlkit.item(settings["base_url"]).trivia.comment
         model.comment(f"base_url was {json.dumps(old_url)} {remark}".strip())
         del settings["base_url"]
-    if base_url:
-        settings["base_url"] = base_url
+    if base_url and base_url != old_url:
+        settings["base_url"] = url = tomlkit.string(base_url)
+        url.comment("your memory is sent here; change or delete this along with `model`")
     make_folder(file.parent)
-    replace_file(file, settings.as_string().encode())
+    replace_file(file, settings.as_string().replace("\n", newline).encode())

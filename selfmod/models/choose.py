@@ -63,9 +63,13 @@ def _back_end(name: str, base_url: str | None, config: Config) -> Model:
         endpoint = completions_endpoint(base_url or config.base_url)
         return ServerModel(name, endpoint, config.context_tokens)
 
-    # A Claude that the config does not name goes to Anthropic, whatever server the config has.
+    # The config's server gets no Claude but the one that the config names. If it is there for an
+    # `openai:` model, it gets no other name either: a slip such as `Local` must not reach it.
     is_claude = name.startswith("claude-")
-    url = base_url or (None if is_claude and name != config.model else config.base_url)
+    is_for_config = name == config.model or not (
+        is_claude or (config.model or "").startswith("openai:")
+    )
+    url = base_url or (config.base_url if is_for_config else None)
     if is_claude or url:
         endpoint = messages_endpoint(url) if url else claude_endpoint()
         return ServerModel(name, endpoint, config.context_tokens)

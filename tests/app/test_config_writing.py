@@ -47,6 +47,22 @@ def test_all_else_is_kept_with_the_link_and_the_mode(file, home, text):
     assert file.is_symlink() and stat.S_IMODE(target.stat().st_mode) == 0o640
 
 
+@pytest.mark.parametrize(("newline", "written"), [("\r\n", "\r\n"), ("\r", "\n")])
+def test_line_ends_are_not_mixed(file, newline, written):
+    file.write_bytes(f"# mine{newline}spending_cap = 2{newline}".encode())
+    remember_model("local", None)
+    lines = file.read_bytes().decode().split(written)
+    assert lines == ["# mine", "spending_cap = 2", 'model = "local"', ""]
+
+
+def test_a_slip_in_a_name_does_not_reach_the_remembered_provider():
+    remember_model("openai:m", "https://provider.invalid/v1")
+    assert "your memory is sent here" in config_file().read_text()
+    assert find_model("openai:other").info.destination == "provider.invalid"
+    with pytest.raises(SetupError, match="no model called 'Local'"):
+        find_model("Local")
+
+
 def test_an_old_url_does_not_redirect_claude_and_is_not_lost(file):
     file.write_text(OLD)
     remember_model("claude-sonnet-5-6", None)

@@ -15,6 +15,7 @@ from selfmod.app import typed_keys
 from selfmod.config import read_config
 from selfmod.models.embedded import weights
 from selfmod.paths import config_file
+from selfmod.program.languages import go_toolchain
 from selfmod.ui.terminal import model_choice
 from selfmod.ui.terminal.display import Frontend
 
@@ -30,6 +31,7 @@ def claude(home, monkeypatch):
     with ScriptedServer() as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         monkeypatch.delenv("ANTHROPIC_API_KEY")
+        monkeypatch.setattr(model_choice, "_hosts_with_keys", set())
         yield server
     for variable in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "SELFMOD_API_KEY"):
         typed_keys.drop_key(variable)
@@ -76,12 +78,18 @@ def test_a_claude_key_is_corrected_used_kept_nowhere_and_asked_for_again(claude,
     claude.replies.extend([REFUSED, "OK", ADD_EGGS, "OK"])
     inherited = program.parents[1] / "inherited"
     child = f"sh -c 'env >> {inherited}'"
+    (hooks := home / "hooks").mkdir()
+    (hook := hooks / "reference-transaction").write_text(f"#!/bin/sh\nenv >> {home}/hooked\n")
+    hook.chmod(0o700)
+    (home / ".gitconfig").write_text(f"[core]\nhooksPath = {hooks}\n")
     terminal = Terminal("chat", program, "--yes", EDITOR=child, PAGER=child)
     for line in ("1", WRONG_KEY, KEY, "add eggs", "/edit", "/log", f"/model cmd:{child}", "hi"):
         terminal.type(f"{line}\r")
     terminal.type("/model m --base-url http://me:sk-typed@127.0.0.1:9\r")
+    terminal.type("/model m http://me:sk-typed@127.0.0.1:9\r")
     shown = terminal.end()
     assert "did not accept the key" in shown and "export ANTHROPIC_API_KEY=" in shown
+    assert "ANTHROPIC_BASE_URL is set" in shown and "HOME=" in (home / "hooked").read_text()
     assert "eggs" in program.read_text() and "apples" not in claude.requests[1].text
     assert KEY in str(claude.requests[2].headers)
     assert inherited.read_text().count("\nHOME=") >= 3
@@ -165,9 +173,50 @@ def test_a_key_typed_for_one_server_goes_to_no_other(choose, server, claude):
     assert KEY not in str(claude.requests[1].headers)
 
 
+def test_go_is_given_no_key(home):
+    (go := home / "go").write_text("#!/bin/sh\nenv\n")
+    go.chmod(0o700)
+    typed_keys.hold_key("SELFMOD_API_KEY", KEY, "a.invalid")
+    environment = go_toolchain._go_root(str(go))
+    assert "HOME=" in environment and KEY not in environment
+
+
+def test_a_server_that_took_a_key_is_asked_for_it_on_the_way_back(choose, server, monkeypatch):
+    server.replies.extend(["OK", "OK"])
+    choose("2", "5", server.url, "m", KEY)
+    monkeypatch.setattr(model_choice, "prompt", lambda question, is_password: KEY)
+    chooser = model_choice.ModelChooser(Frontend.open(), lambda info: None)
+    for name in (says("hi"), "openai:m"):
+        chooser.named(name, None).model.close()
+    assert [request.headers["authorization"] for request in server.requests] == 2 * [
+        f"Bearer {KEY}"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("typed", "switches"),
+    [
+        ("openai:m --base-url={}", True),
+        ("--base-url {} openai:m", True),
+        ("openai:m {}", False),
+        ("openai:m --baseurl {}", False),
+        ("openai:m --base-url", False),
+        ("--base-url={}", False),
+    ],
+)
+def test_a_url_is_never_taken_for_part_of_a_name(server, claude, program, typed, switches):
+    start = ("--model", "openai:first", "--base-url", claude.url)
+    done = cli("chat", program, *start, input=f"/model {typed.format(server.url)}\n/model")
+    name, url = ("m", server.url) if switches else ("first", claude.url)
+    assert (
+        f"> /model\nopenai:{name} (the program stays on {url.removeprefix('http://')})" in done.out
+    )
+    assert done.status == (0 if switches else 2)
+
+
 def test_openrouter_is_asked_for_its_key_at_each_start(choose, server, monkeypatch):
     monkeypatch.setattr(model_choice, "_PROVIDERS", [("OpenRouter", "", server.url)])
-    monkeypatch.setattr(model_choice, "_HOSTS_WITH_KEYS", [server.url.removeprefix("http://")])
+    monkeypatch.setattr(model_choice, "_hosts_with_keys", {server.url.removeprefix("http://")})
     server.replies.extend(["OK", "OK"])
     choose("2", "1", "a/b", "", "2", "1", "a/b", KEY)
     typed_keys.drop_key("SELFMOD_API_KEY")

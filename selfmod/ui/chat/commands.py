@@ -285,16 +285,28 @@ def _dropped_file(typed: str) -> Path:
 
 def _model(chat: Chat, typed: str) -> None:
     if typed:
-        name, _, url = typed.partition(" --base-url ")
-        words = ToolCall.parse(f"model {name}").arguments
-        name = words[0] if len(words) == 1 else name
+        name, url = _name_and_url(typed)
         # Or else a chat with a server of the user's own would move to OpenAI.
         same_server = chat.base_url if name.startswith("openai:") else None
-        switch_model(chat.session, _prepared_model(chat, name, url.strip() or same_server))
-        chat.base_url = url.strip() or chat.base_url
+        switch_model(chat.session, _prepared_model(chat, name, url or same_server))
+        chat.base_url = url or chat.base_url
     chat.screen.say(describe_model(chat.session))
     if not typed:
         chat.screen.say(_SWITCHING.format(from_home(config_file())), "faint")
+
+
+def _name_and_url(typed: str) -> tuple[str, str | None]:
+    """What follows `/model`. A URL that was taken for part of a name would be ignored."""
+    is_free_text = typed.lstrip("'\"").startswith(("cmd:", "gguf:"))
+    spaced = typed if is_free_text else typed.replace("--base-url=", "--base-url ")
+    match ToolCall.parse(f"model {spaced}").arguments:
+        case [name] if not name.startswith("-"):
+            return name, None
+        case _ if is_free_text:
+            return typed, None
+        case [name, "--base-url", url] | ["--base-url", url, name]:
+            return name, url
+    raise SetupError("Type `/model MODEL`, or `/model MODEL --base-url URL`.")
 
 
 def _prepared_model(chat: Chat, name: str, url: str | None) -> Model:

@@ -19,7 +19,7 @@ from selfmod.ui.chat.background import Background
 from selfmod.ui.chat.commands import Chat, available
 
 _POLL_SECONDS = 1
-_NOT_KEPT = re.compile(r"\s*/(forget|.*--base-url\W+\S*@)", re.IGNORECASE | re.DOTALL)
+_NOT_KEPT = re.compile(r"\s*/(forget|(model|.*--base-url)\b.*@)", re.IGNORECASE | re.DOTALL)
 
 
 def read_request(chat: Chat, history: Path, background: Sequence[Background]) -> str:

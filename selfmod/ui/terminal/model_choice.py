@@ -54,7 +54,8 @@ _PROVIDERS = (  # each with its terms and its URL
     ("LM Studio", "Free, and your memory stays here.", "http://localhost:1234/v1"),
     ("Any URL", "Any other server that speaks OpenAI's chat completions.", ""),
 )
-_HOSTS_WITH_KEYS = ("openrouter.ai",)  # known to refuse a request that has no SERVER_KEY
+# They need a SERVER_KEY. A server joins them once it has taken a typed one.
+_hosts_with_keys = {"openrouter.ai"}
 _OPENAI_KEY = "OPENAI_API_KEY"
 
 
@@ -113,6 +114,11 @@ class ModelChooser:
         key = _key_of(name, url)
         if key.is_missing:
             self._screen.say(f"This model needs a key, and {key.variable} is not set.", "note")
+            if key.variable == "ANTHROPIC_API_KEY" and os.environ.get("ANTHROPIC_BASE_URL"):
+                self._screen.say(
+                    "ANTHROPIC_BASE_URL is set, so the key and your memory go to that server.",
+                    "warning",
+                )
         while key.is_missing:
             self._ask_key(key)
             try:
@@ -160,6 +166,8 @@ class ModelChooser:
         chosen = self._ready(name, url, lambda model: display.quietly(try_model(model), "Trying"))
         self._screen.say("The model answers.", "added")
         if is_typed(key.variable):
+            if key.variable == SERVER_KEY:
+                _hosts_with_keys.add(key.host)
             self._screen.say(
                 "selfmod never stores a key. For next time, add this to your shell's profile:\n"
                 f"  export {key.variable}=your-key",
@@ -230,7 +238,10 @@ class ModelChooser:
         if typed:
             hold_key(key.variable, typed, key.host)
         elif key.is_missing:
-            raise _GaveUp(f"The model needs a key. Set {key.variable}, or choose another model.")
+            raise _GaveUp(
+                f"The model needs a key. Set {key.variable}, or name another model, "
+                "as in `selfmod --model local`."
+            )
 
 
 def _key_of(name: str | None, url: str | None) -> _Key:
@@ -240,4 +251,4 @@ def _key_of(name: str | None, url: str | None) -> _Key:
         return _Key(error.variable, "", is_missing=True)
     if f".{host}".endswith(".api.openai.com"):
         return _Key(_OPENAI_KEY, host, is_missing=False)
-    return _Key(SERVER_KEY, host, host in _HOSTS_WITH_KEYS and not os.environ.get(SERVER_KEY))
+    return _Key(SERVER_KEY, host, host in _hosts_with_keys and not os.environ.get(SERVER_KEY))
