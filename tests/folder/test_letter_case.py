@@ -1,6 +1,6 @@
 """Guards on a disk that ignores case, as a Mac's does.
 
-Most need such a disk: the temporary folder, or else the one that CASE_FOLDING_FOLDER names.
+They use a stand-in, unless the temporary folder or CASE_FOLDING_FOLDER is on such a disk.
 """
 
 import os
@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from case_folding import ignore_case_below
 from harness import BASE
 from in_process import cli
 from watched_folder import WatchedFolder
@@ -18,13 +19,14 @@ from selfmod.text import folded
 
 
 @pytest.fixture
-def disk(tmp_path):
+def disk(tmp_path, monkeypatch):
     with tempfile.TemporaryDirectory(
         prefix="Disk", dir=os.environ.get("CASE_FOLDING_FOLDER", tmp_path)
     ) as made:
         folder = Path(made)
         if not folder.with_name(folder.name.swapcase()).exists():
-            pytest.skip("needs a disk that ignores case; set CASE_FOLDING_FOLDER")
+            assert "CASE_FOLDING_FOLDER" not in os.environ, "that disk does not ignore case"
+            ignore_case_below(folder, monkeypatch)
         yield folder
 
 
