@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from selfmod.errors import BadReply
@@ -21,6 +22,7 @@ MAX_ACTIONS = 1_000
 _NAMES = "read write append replace move remove ask delegate call"
 LONGEST_NAME = 255
 _LISTED = 30
+_folded = lru_cache(2 * MAX_ACTIONS)(folded)  # a new name is compared with all of a draft's
 
 
 class Verbs:
@@ -212,9 +214,9 @@ def require_plain_name(draft: FolderDraft, path: str, named_before: str = "") ->
     """
     if draft.is_file(path):
         return
+    key = _folded(path)
     for other, file in draft.files.items():
-        is_new = file and other not in (file.origin, named_before)
-        if is_new and folded(other) == folded(path):
+        if file and _folded(other) == key and other not in (file.origin, named_before):
             raise BadReply(f"Some disks take {path} and {other} for one file. Use one spelling.")
     given = os.path.dirname(path) if path.endswith(f"/{os.path.basename(named_before)}") else path
     if inert(given) != given or re.search("[\n\t]", given):
