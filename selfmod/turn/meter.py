@@ -109,12 +109,10 @@ class Meter:
                 self.calls.append(usage := change.usage)
             raise
         except SelfmodError as error:
-            if streamed.pieces:
-                self.calls.append(usage := self._unfinished(prompt, streamed))
-            elif (
-                isinstance(error, ModelError) and error.may_be_billed and not has_price(self.model)
-            ):
+            if streamed.pieces or (isinstance(error, ModelError) and error.may_be_billed):
                 usage = self._unfinished(prompt, streamed)
+            if streamed.pieces or usage.cost:
+                self.calls.append(usage)
             raise
         finally:
             tokens = usage.input_tokens + usage.output_tokens
@@ -184,7 +182,7 @@ def price_to_reserve(model: Model, prompt: Prompt) -> float | None:
 
 def describe_token_cap(model: str, tokens: float) -> str:
     return (
-        f"The price of {model} is not known, so it is held to {tokens:,.0f} tokens in 24 hours "
+        f"The price of {model} is not known, so it is held to {int(tokens):,} tokens in 24 hours "
         "(--daily-tokens)."
     )
 

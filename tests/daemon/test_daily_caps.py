@@ -61,6 +61,10 @@ def test_files_wait_at_the_cap_in_tokens_across_restarts_and_are_never_parked(in
     assert inbox.files() == {f"inbox/done/{name}.txt" for name in "abc"}
 
 
+def test_a_cap_in_tokens_may_be_of_any_size(inbox):
+    assert inbox.watch("--daily-tokens", "9" * 400) == 3
+
+
 def test_a_price_of_nothing_lifts_every_cap(inbox):
     inbox.costs("input = 0, output = 0")
     assert inbox.watch("--daily-tokens", "1", "--daily-cap", "0.01") == 3

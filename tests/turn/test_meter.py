@@ -67,9 +67,11 @@ def test_a_call_under_way_holds_its_price_and_is_charged_if_it_is_dropped(model)
     assert (meter.total().cost, meter.total().estimated) == (0.01, True)
 
 
-def test_a_call_that_fails_gives_its_price_back(model, monkeypatch):
+def test_a_call_that_reaches_no_model_gives_its_price_back(model, monkeypatch):
     def down(prompt):
-        raise ModelError("No connection.")
+        error = ModelError("No connection.")
+        error.may_be_billed = False
+        raise error
 
     meter = Meter(model, cap=0.015)
     with monkeypatch.context() as patch, pytest.raises(ModelError):
@@ -141,3 +143,14 @@ def test_a_reply_that_breaks_off_is_charged_as_far_as_it_came(error):
     with pytest.raises(error):
         follow(meter.complete(PLAIN))
     assert (meter.total().cost, meter.unpriced_tokens) == (estimate_tokens(PIECE.text) / 1_000, 0)
+
+
+def test_tries_that_fail_before_any_text_count_against_a_cap_in_dollars():
+    """As when a model reasons, and its stream then breaks."""
+    model = Breaking([Notice("Again.", restart=True)], ModelError, Price(1_000_000, 0, 0, 1))
+    meter = Meter(model, cap=2 * SENT)
+    with pytest.raises(ModelError):
+        follow(meter.complete(PLAIN))
+    assert meter.total().cost == 2 * SENT
+    with pytest.raises(OverCap):
+        follow(meter.complete(PLAIN))
