@@ -19,7 +19,7 @@ from selfmod.source.reply import Reply
 from selfmod.state.records import Exchange
 from selfmod.text import count
 from selfmod.turn.events import Events
-from selfmod.turn.meter import Meter
+from selfmod.turn.meter import Meter, retrying_if_changed
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.session import Assistant, Options, ReplyFormat, Session, Turn
 from selfmod.turn.transcript import Transcript, earlier
@@ -140,10 +140,15 @@ def run_spec(
     """Runs a spec as a subagent and settles its work, with no boot and no other model call."""
     workspace.catch_up()
     session = Session(assistant := WorkspaceAssistant(workspace), meter, options)
-    interpreter = assistant.interpreter(turn := session.new_turn(f"{spec}: {task}"))
+    turn = session.new_turn(f"{spec}: {task}")
     code = f"print(delegate({json.dumps(spec, ensure_ascii=False)}, {task!r}))"
-    result = yield from interpreter.run(Reply(code))
-    return (yield from session.settle(replace(interpreter.proposal(), output=result.output), turn))
+
+    def attempt() -> Events[Proposal]:
+        interpreter = assistant.interpreter(turn)
+        result = yield from interpreter.run(Reply(code))
+        return replace(interpreter.proposal(), output=result.output)
+
+    return (yield from session.settle((yield from retrying_if_changed(attempt)), turn))
 
 
 def _is_private(exchange: Exchange, tree: Tree) -> bool:

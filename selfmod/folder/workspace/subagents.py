@@ -16,7 +16,7 @@ from selfmod.folder.draft import FolderDraft
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.verbs import Verbs
 from selfmod.folder.workspace.subject import Workspace, require_no_errors
-from selfmod.models.interface import Progress, Prompt, Text, prompt_tokens
+from selfmod.models.interface import ModelChanged, Progress, Prompt, Text, prompt_tokens
 from selfmod.models.local_only import admit
 from selfmod.source.reply import Reply
 from selfmod.text import count
@@ -244,7 +244,7 @@ class Subagents:
                 raise OverBudget(f"A turn may have {MAX_SUBAGENTS} subagents at most.")
             subagents = replace(self, start=start, budget=budget, finished={})
             ends.put((job, _Subagent(subagents, job, budget).finish()))
-        except (SetupError, OverCap) as error:
+        except (SetupError, OverCap, ModelChanged) as error:  # these concern the whole turn
             ends.put((job, error))
         except (SelfmodError, OSError) as error:
             ends.put((job, SubagentResult(failure=explain(error))))

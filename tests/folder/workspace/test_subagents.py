@@ -1,9 +1,15 @@
 import threading
+from dataclasses import replace
 
 import pytest
-from harness import ANYTHING, says
+from harness import ANYTHING, YES, says
 from in_process import cli
 from workspaces import INSTRUCTIONS, TODAY, WorkspaceChat
+
+from selfmod.folder.workspace.assistant import run_spec
+from selfmod.models.interface import ModelChanged, Notice
+from selfmod.turn.events import follow
+from selfmod.turn.session import Options
 
 
 @pytest.fixture
@@ -27,6 +33,27 @@ def test_only_the_task_goes_in_and_only_the_result_comes_out(workspace):
     assert "my own words" not in seen and "Be brief" not in seen
     workspace.say("Hello.")
     assert "private thought" not in workspace.sent
+
+
+@pytest.mark.parametrize("is_scheduled", [False, True])
+def test_a_window_that_a_subagent_learns_starts_the_turn_again(workspace, is_scheduled):
+    model = workspace.model
+
+    def reply(prompt):
+        if model.info.context_tokens > 100_000:
+            model.info = replace(model.info, context_tokens=100_000)
+            raise ModelChanged("The window is smaller.")
+        return 'append("docs/notes.md", "once")'
+
+    workspace.spec("note", reply, "modifies: [docs/]")
+    if is_scheduled:
+        session, options = workspace.session, Options(policy=YES)
+        run = run_spec(session.subject, session.meter, options, "operations/note.md", "go")
+        outcome = follow(run, workspace.events.append)
+    else:
+        outcome = workspace.say('delegate("operations/note.md", "go")')
+    assert (outcome.status, workspace.text("docs/notes.md").count("once")) == ("saved", 1)
+    assert Notice("The window is smaller.", restart=True) in workspace.events
 
 
 def test_several_run_at_once_and_their_appends_combine(workspace):
