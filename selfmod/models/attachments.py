@@ -119,7 +119,7 @@ def require_can_see(model: ModelInfo, attachments: Sequence[Attachment]) -> None
     if needed > room:
         raise SetupError(
             f"What is attached may need {needed:,} tokens, and {model.name} has room for "
-            f"{room:,}. Attach less, or use a larger model."
+            f"{room:,}. Attach less, or {model.larger_window or 'use a larger model'}."
         )
 
 

@@ -30,6 +30,7 @@ from selfmod.turn.transcript import INTERRUPTED, Transcript, after_turn, exchang
 
 ReplyFormat = Literal["auto", "edit", "whole"]
 S = TypeVar("S", bound=Restorable)
+_NOT_ASKED_AGAIN = "The command has run, once. The turn ends here, so that it is not run again."
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,7 @@ class Session(Generic[S]):
         self.assistant, self.subject = assistant, assistant.subject
         self.meter, self.options, self.approver = meter, options, approver
         self.attached: list[Attachment] = []  # to the next request
+        self._read_from: dict[str, tuple[Path, int]] = {}  # by name, with the window at the time
         self.moment: datetime | None = None  # of the requests, if that is not now
         self._transcript: Transcript | None = None
         self._builder: Builder | None = None  # of the present turn
@@ -180,7 +182,19 @@ class Session(Generic[S]):
         file = replace(file, name=_unused_name(file.name, self.attached))
         require_can_see(info, [*self.attached, file])
         self.attached = [*self.attached, file]
+        self._read_from[file.name] = path, info.context_tokens
         return notes_on(file)
+
+    def _refit_attached(self) -> Events[None]:
+        """Attach each long text again if the window has shrunk, to show less of a table."""
+        info, files, self.attached = self.meter.model.info, self.attached, []
+        for file in files:
+            path, window = self._read_from.get(file.name, (None, 0))
+            is_long = file.kind == "text" and file.tokens > info.program_tokens
+            if path and is_long and window > info.context_tokens:
+                yield from map(Notice, self.attach(path))
+            else:
+                self.attached.append(file)
 
     def turn(self, request: str) -> Events[Outcome]:
         """Carry out one request. A failure is in the outcome, and is not raised."""
@@ -284,6 +298,7 @@ class Session(Generic[S]):
         assistant, transcript = self.assistant, self.catch_up()
         while assistant.notices:
             yield Notice(assistant.notices.pop(0))
+        yield from self._refit_attached()
         assistant.has_seen_local_only |= any(is_local_only(file.text) for file in self.attached)
         context = assistant.context(turn, self.attached)
         transcript.ask(turn.request, tuple(self.attached), context, turn.now)
@@ -305,9 +320,10 @@ class Session(Generic[S]):
             except Declined:
                 raise
             except (SelfmodError, OSError) as error:
-                # A new start would repeat an effect that has run.
-                if isinstance(error, ModelChanged) and self._outcome.delivered is None:
-                    raise
+                if isinstance(error, ModelChanged):
+                    if self._outcome.delivered is None:  # else a new start could repeat the effect
+                        raise
+                    yield Notice(_NOT_ASKED_AGAIN, restart=True)
                 self._follow_ups += self.assistant.follow_ups()
                 return self._add((yield from self._ended_early(turn, builder, error)))
             self._follow_ups += self.assistant.follow_ups()

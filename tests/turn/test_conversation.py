@@ -13,7 +13,7 @@ from in_process import cli
 from selfmod.config import Config
 from selfmod.errors import SelfmodError
 from selfmod.models.choose import choose_model
-from selfmod.models.interface import prompt_tokens
+from selfmod.models.interface import ModelChanged, prompt_tokens
 from selfmod.turn.approval import Policy
 from selfmod.turn.events import Approve, Ran, Reject, Said
 
@@ -544,6 +544,13 @@ SEND, AWAIT = "# TOOL_CALL: send hi", 'todos.append("await reply")'
 def test_nothing_is_done_twice_around_an_effect(sender, steps):
     sender.say(*steps, policy=ANYTHING)
     assert (sender.sent.read_text(), sender.value("todos")) == ("hi\n", ["await reply"])
+
+
+def test_a_window_that_is_learnt_after_an_effect_ends_the_turn(sender):
+    failing_at(sender, 2, ModelChanged("The window is smaller."))
+    outcome = sender.say(SEND, policy=ANYTHING)
+    assert (outcome.error, sender.sent.read_text()) == ("The window is smaller.", "hi\n")
+    assert any("has run, once" in getattr(event, "text", "") for event in sender.events)
 
 
 def test_an_effect_may_be_run_again_on_purpose(sender):
