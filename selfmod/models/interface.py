@@ -35,7 +35,8 @@ class Model(Protocol):
         """Yield the reply as it arrives (see `ReplyText`), and return the whole of it.
 
         Raise SetupError if the user has to change something, such as a key, ModelChanged if
-        `info` was wrong, and ModelError for any other failure.
+        `info` was wrong, SelfmodError if this prompt cannot fit, and ModelError for any other
+        failure.
         Closing the generator must stop the work.
         """
 

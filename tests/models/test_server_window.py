@@ -6,13 +6,14 @@ from contextlib import closing
 import pytest
 from harness import ADD_EGGS, BASE, HEADER, YES, load
 from in_process import cli
-from model_events import chat, finish, notices
+from model_events import chat, finish, notices, streamed
 from model_server import Failure, Reply, ScriptedServer
 
 from selfmod.app.session import assistant_for, open_session
 from selfmod.config import Config
+from selfmod.errors import SelfmodError
 from selfmod.models.choose import choose_model
-from selfmod.models.interface import ModelChanged
+from selfmod.models.interface import ModelChanged, ModelError
 from selfmod.program.locate import seeds
 from selfmod.program.subject import StoredProgram
 from selfmod.turn.events import follow
@@ -53,9 +54,9 @@ def ask(server, name, tmp_path):
 
 def test_a_cut_is_seen_in_the_count_and_the_program_is_folded_again(server, ask):
     server.window = 4_096
-    server.replies += ['groceries.append("blind")', ADD_EGGS]
+    server.replies += ['groceries.append("blind")', "(only counted)", ADD_EGGS]
     done = ask(LARGE)
-    assert server.cut == [True, False]
+    assert server.cut == [True, True, False]
     assert done["data"]["groceries"] == ["apples", "milk", "eggs"]
     assert len(done["data"]["notes"]) == 330
     assert "keeps to 4,096 tokens" in done["said"]
@@ -230,3 +231,80 @@ def test_another_server_is_asked_about_itself_once(server, model):
     server.replies += ["one", "two"]
     finish(model), finish(model)
     assert server.asked == ["/api/ps", "/api/v0/models"]
+
+
+def counted(tokens):
+    return Reply("ok", usage={"input_tokens": tokens, "prompt_tokens": tokens})
+
+
+def test_a_round_count_by_chance_is_no_cut(server, model):
+    server.replies += [counted(2_048), counted(2_056)]
+    events, done = finish(model, chat("apples and pears " * 500))
+    assert (streamed(events), done.text, model.info.context_tokens) == ("ok", "ok", 32_000)
+    assert (server.requests[1].body["max_tokens"], done.usage.input_tokens) == (1, 4_104)
+
+
+def test_a_round_count_that_does_not_grow_is_a_cut(server, model):
+    server.replies += [counted(2_048)] * 2
+    with pytest.raises(ModelChanged, match="keeps to 2,048"):
+        finish(model, chat("apples and pears " * 500))
+
+
+def test_words_with_vowel_signs_are_not_taken_for_many_tokens(server, model):
+    server.replies.append(counted(1_000))  # XLM-RoBERTa makes 10 tokens of the sentence
+    tamil = "நாளை காலை கடைக்குச் சென்று புத்தகங்கள் வாங்க வேண்டும்\n"
+    assert finish(model, chat(tamil * 100))[1].text == "ok"
+
+
+def test_a_table_is_shortened_for_a_window_that_is_learnt_late(server, ask, tmp_path):
+    server.act_as_ollama("qwen:latest", 4_096)
+    server.replies.append(ADD_EGGS)
+    (file := tmp_path / "shops.csv").write_text("what,where\n" + "apples and pears,shop\n" * 600)
+    done = ask(BASE, "--attach", file)
+    assert (done["status"], server.cut) == ("saved", [False])
+    assert "shown only its start" in done["said"]
+
+
+def test_a_prompt_that_cannot_fit_is_no_outage(server, model):
+    server.replies.append(Failure(400, message="maximum context length is 1024 tokens"))
+    with pytest.raises(SelfmodError, match="send less") as raised:
+        finish(model, LONG)
+    assert not isinstance(raised.value, ModelError)
+
+
+def test_a_window_that_another_client_chose_is_not_relied_on(server, ask):
+    server.act_as_ollama("qwen:latest", 4_096)
+    server.pages["/api/ps"] = {"models": [{"name": "qwen:latest", "context_length": 32_768}]}
+    server.replies.append(ADD_EGGS)
+    assert (ask(LARGE)["status"], server.cut) == ("saved", [False])
+
+
+def test_shared_weights_have_the_window_of_their_own_family(server, model):
+    server.act_as_ollama("qwen:latest", 32_000, details={"family": "qwen3"}, loaded_as="base:9b")
+    embedder = {"name": "nomic:latest", "context_length": 2_048, "details": {"family": "bert"}}
+    server.pages["/api/ps"]["models"].append(embedder)
+    server.replies.append("ok")
+    assert (finish(model)[1].text, model.info.context_tokens) == ("ok", 32_000)
+
+
+@pytest.mark.parametrize("spelt", ["library/Qwen", "registry.ollama.ai/library/qwen:latest"])
+def test_a_cloud_model_is_known_by_its_full_name(server, ask, spelt):
+    server.act_as_ollama("qwen:latest", 4_096, remote_host="https://ollama.com:443")
+    assert "would send it to ollama.com" in ask(LOCAL_ONLY, name=f"openai:{spelt}")["error"]
+    assert server.requests == []
+
+
+def test_nothing_local_only_goes_to_an_ollama_that_does_not_list_its_models(
+    server, ask, monkeypatch
+):
+    monkeypatch.setattr("selfmod.models.server.faults.BACKOFF", ())
+    server.pages["/api/ps"] = {"models": []}
+    assert "does not say where its models run" in ask(LOCAL_ONLY)["error"]
+    assert server.requests == []
+
+
+def test_a_model_that_cannot_load_tells_nothing_of_its_window(server, model):
+    server.replies.append(Failure(400, message="Failed to load model; reduce the context length"))
+    with pytest.raises(ModelError, match="rejected the request"):
+        finish(model, LONG)
+    assert model.info.context_tokens == 32_000

@@ -100,8 +100,8 @@ class ScriptedServer:
         self.hung_up = threading.Event()  # a client left in mid-reply
         self.stopping = threading.Event()
 
-    def act_as_ollama(self, name: str, window: int, **details: str) -> None:
-        self.window = window
+    def act_as_ollama(self, name: str, window: int, loaded_as: str = "", **details: Any) -> None:
+        self.window, self.loaded_as = window, loaded_as or name
         self.pages["/api/tags"] = {"models": [{"name": name, **details}]}
         self.pages["/api/ps"] = {"models": []}
 
@@ -150,8 +150,10 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if self.path == "/api/generate":
             (model,) = self.script.pages["/api/tags"]["models"]
-            loaded = {**model, "context_length": self.script.window}
-            self.script.pages |= {"/api/ps": {"models": [loaded]}, self.path: {"done": True}}
+            name, running = self.script.loaded_as, self.script.pages["/api/ps"]["models"]
+            loaded = [other for other in running if other["name"] != name]
+            loaded.append({**model, "name": name, "context_length": self.script.window})
+            self.script.pages |= {"/api/ps": {"models": loaded}, self.path: {"done": True}}
             self.do_GET()
             return
         request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)

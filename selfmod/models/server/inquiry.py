@@ -3,14 +3,17 @@
 Both cut a long prompt in silence. Only the server that the user named is asked.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from selfmod.models.endpoint import Endpoint
-from selfmod.models.server.faults import connection_failure
+from selfmod.models.server.faults import TransientError, connection_failure
 
 _ANSWER_SECONDS = 3.0
+# The parts of a name that Ollama leaves out of its lists.
+_IMPLIED = re.compile(r"^(?:\w+://)?(?:registry\.ollama\.ai/)?(?:library/)?|:local$")
 
 
 @dataclass(frozen=True)
@@ -45,20 +48,24 @@ class ServerInquiry:
     def _of_ollama(self, loads: bool) -> ServerReport | None:
         if (loaded := self._list("/api/ps", "models")) is None:
             return None
-        installed = self._named(self._list("/api/tags", "models") or [])
+        if (models := self._list("/api/tags", "models")) is None:
+            raise TransientError(f"{self._endpoint.host} does not say where its models run")
+        installed = self._named(models)
         if remote := installed.get("remote_host"):
             return ServerReport("Ollama", remote_host=urlsplit(str(remote)).hostname or str(remote))
-        windows = [self._named(loaded).get("context_length")]
-        if loads and installed and not self._named(loaded):
-            self._send("/api/generate", {"model": self._name})  # with no prompt, it only loads
-            loaded = self._list("/api/ps", "models") or []
-            # Models that share their weights are listed under the name that loaded them.
-            candidates = [self._named(loaded)] if self._named(loaded) else loaded
-            windows = [model.get("context_length") for model in candidates]
-        return ServerReport("Ollama", _least(windows))
+        if not (loads and installed):
+            return ServerReport("Ollama", _least([self._named(loaded).get("context_length")]))
+        # With no prompt, this only loads. A model that another client has loaded with a window of
+        # its own is loaded again, as it would be for the request.
+        self._send("/api/generate", {"model": self._name})
+        loaded = self._list("/api/ps", "models") or []
+        # Models that share their weights are listed under the name that loaded them.
+        alike = [model for model in loaded if _family(model) == _family(installed)]
+        candidates = [self._named(loaded)] if self._named(loaded) else alike or loaded
+        return ServerReport("Ollama", _least([model.get("context_length") for model in candidates]))
 
     def _named(self, models: list[dict[str, Any]]) -> dict[str, Any]:
-        name = self._name.lower().removesuffix(":local").removeprefix("library/")
+        name = _IMPLIED.sub("", self._name.lower())
         names = name, f"{name}:latest"
         return next((model for model in models if str(model.get("name")).lower() in names), {})
 
@@ -95,6 +102,11 @@ class ServerInquiry:
             raise connection_failure(error, endpoint) from None
         except (ValueError, httpx2.InvalidURL, ImportError, OSError):
             return None
+
+
+def _family(model: dict[str, Any]) -> object:
+    details = model.get("details")
+    return details.get("family") if isinstance(details, dict) else None
 
 
 def _least(windows: list[Any]) -> int:

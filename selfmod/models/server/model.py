@@ -4,8 +4,10 @@ import threading
 from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from selfmod.errors import SelfmodError
 from selfmod.models.endpoint import Endpoint
 from selfmod.models.interface import (
     ASSUMED_WINDOW,
@@ -129,19 +131,27 @@ class ServerModel(Model):
             client, request = self._connect(), None
             try:
                 self._inquire(prompt, assumed)
-                tries.append(request := self._request(prompt))
+                tries.append(request := self._request(prompt, self.info))
                 yield from request.run(client)
                 if self._report.program and not self._report.window:  # it has only now loaded
                     self._inquire(prompt, assumed)
                 if request.stop_reason and not self._endpoint.provider:
-                    yield from self._cuts.check(prompt, request.tokens, self._report.window)
-                return request.completion(_used(tries[:-1]))
+                    count = partial(self._count, tries=tries)
+                    yield from self._cuts.check(prompt, request.tokens, self._report.window, count)
+                return request.completion(_used([other for other in tries if other is not request]))
             except SettingRefused as refusal:
                 self._refused.add(refusal.setting)
             except TransientError as error:
                 yield from retries.wait_after(error, restart=bool(request and request.began))
             except PromptTooLong as error:
                 raise self._narrowed(error, assumed, _used(tries)) from None
+
+    def _count(self, prompt: Prompt, tries: "list[ServerRequest]") -> int:
+        """The server's count of a prompt, at the cost of a reply of one token."""
+        tries.append(request := self._request(prompt, replace(self.info, reply_tokens=1)))
+        for _ in request.run(self._connect()):
+            pass
+        return request.tokens.prompt
 
     def _inquire(self, prompt: Prompt, assumed: ModelInfo) -> None:
         """Ask the server about the model, and raise if this prompt must not go to it as it is."""
@@ -159,8 +169,11 @@ class ServerModel(Model):
         if window and may_overflow(prompt, window):
             raise PromptTooLong(f"{program} might cut this prompt")
 
-    def _narrowed(self, error: PromptTooLong, assumed: ModelInfo, usage: Usage) -> ModelError:
-        """Send less from now on. Returns the error that asks for a new prompt, or that gives up."""
+    def _narrowed(self, error: PromptTooLong, assumed: ModelInfo, usage: Usage) -> SelfmodError:
+        """Send less from now on. Returns the error that asks for a new prompt, or that gives up.
+
+        The latter is no ModelError, which a daemon or a sweep would take for an outage.
+        """
         if SMALLEST_WINDOW <= error.window < assumed.context_tokens:
             self._shown_window = min(error.window, self._shown_window or error.window)
             self._describe()
@@ -173,7 +186,7 @@ class ServerModel(Model):
         if may_fit:
             return ModelChanged(f"{error}, so selfmod folds more.", usage)
         cure = _LARGER_WINDOW[self._report.program] if self._endpoint.is_self_run else ""
-        return ModelError(f"{error}; send less, or {cure or 'use a larger model'}.")
+        return SelfmodError(f"{error}; send less, or {cure or 'use a larger model'}.")
 
     @property
     def _limited(self) -> str:
@@ -185,10 +198,10 @@ class ServerModel(Model):
         cure = f" For more room, {self.info.larger_window}." * bool(self.info.larger_window)
         return f"{cause}, so selfmod keeps to {self.info.context_tokens:,} tokens.{cure}"
 
-    def _request(self, prompt: Prompt) -> "ServerRequest":
+    def _request(self, prompt: Prompt, info: ModelInfo) -> "ServerRequest":
         is_ollama = self._report.program == "Ollama"
         protocol = self._protocol()
-        return protocol(self._endpoint, self._name, self.info, prompt, self._refused, is_ollama)
+        return protocol(self._endpoint, self._name, info, prompt, self._refused, is_ollama)
 
     def _protocol(self) -> "type[ServerRequest]":
         if self._endpoint.protocol == "Messages":

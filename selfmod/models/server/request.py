@@ -118,9 +118,9 @@ class ServerRequest(ABC):
         cost = self._info.cost(tokens)
         return Usage(tokens.prompt, tokens.read, tokens.output, cost, miscounted or uncounted)
 
-    def completion(self, spent_before: Usage) -> Completion:
-        """The reply that `run` streamed, with the usage of earlier tries added to its own."""
-        usage, reply = spent_before + self.usage(), self._text.reply
+    def completion(self, other_tries: Usage) -> Completion:
+        """The reply that `run` streamed, with the usage of other tries added to its own."""
+        usage, reply = other_tries + self.usage(), self._text.reply
         if reply.overflowed:
             return reply.too_long(usage)
         if self.stop_reason is None:

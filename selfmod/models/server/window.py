@@ -1,7 +1,8 @@
 """Telling that a prompt is too long for a server's window, by its error or by its count."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from selfmod.models.endpoint import Endpoint
 from selfmod.models.interface import Message, Notice, Prompt, prompt_tokens
@@ -12,7 +13,8 @@ _LEAST_KEPT = 256  # tokens that a cut leaves, unless the rules and the last mes
 _TEMPLATE_SLACK = 16  # tokens by which a chat template may treat its last message differently
 
 # Tokenizers cut text into pieces like these before they merge, so each costs a token or more.
-_PIECE = re.compile(r"[^\w\n]?[^\W\d]+|\d+|[^\w\s]+")
+# All that is not ASCII goes for a letter: `\w` would split a Hindi or Tamil word at each vowel.
+_PIECE = re.compile(r"[ -/:-~]?[A-Za-z_\x80-\U0010ffff]+|[0-9]+|[!-/:-@\[-`{-~]+")
 # Those of many open models spend a token on each digit, and on each letter of some scripts.
 _SMALL_PIECE = re.compile(r" ?(?:[A-Za-z][a-z]{0,7}|[!-/:-@\[-`{-~]{1,2}|[\x80-\u07ff]{1,2})|\s+|.")
 _TOO_LONG = re.compile(
@@ -20,6 +22,7 @@ _TOO_LONG = re.compile(
     r"|input token count|maximum prompt length|reduce the length of the messages",
     re.IGNORECASE,
 )
+_NOT_LOADED = re.compile("failed to load|out of memory")  # cured by a smaller window
 _STATED_WINDOW = re.compile(
     r"(?:context (?:length|size|window)|n_ctx|max_model_len|tokens allowed|tokens >)"
     r"(?! \(n_keep)[^\d.,;]{0,20}(\d[\d,]{3,})"
@@ -36,7 +39,7 @@ class PromptTooLong(Exception):
 
 def window_in_refusal(said: str, prompt: Prompt) -> int | None:
     """The window that an error states or implies, or None if it is not about a prompt's length."""
-    if not _TOO_LONG.search(said):
+    if not _TOO_LONG.search(said) or _NOT_LOADED.search(said):
         return None
     if stated := _STATED_WINDOW.search(said):
         return int(stated[1].replace(",", ""))
@@ -57,8 +60,13 @@ class CutDetector:
         self._latest: tuple[Prompt, int] | None = None  # that was read whole, with its count
         self._has_told = False
 
-    def check(self, prompt: Prompt, tokens: BilledTokens, window: int) -> Iterator[Notice]:
-        """Raise PromptTooLong if the count shows a cut. `window` is 0 unless the server told it."""
+    def check(
+        self, prompt: Prompt, tokens: BilledTokens, window: int, count: Callable[[Prompt], int]
+    ) -> Iterator[Notice]:
+        """Raise PromptTooLong if the count shows a cut. `window` is 0 unless the server told it.
+
+        `count` has the server count another prompt.
+        """
         host, counted = self._endpoint.host, tokens.prompt
         if counted < min(_LEAST_KEPT, _fewest(prompt.messages[-1:], prompt.system)):
             if not self._has_told and not window:
@@ -71,16 +79,23 @@ class CutDetector:
         if window and counted + tokens.output >= window:  # the start is dropped to make room
             raise PromptTooLong(f"{host} ran out of room")
         cause = f"{host} read only {counted:,} tokens of the prompt"
-        if not window and self._is_a_full_window(counted, prompt):
+        if not window and self._is_a_full_window(counted, prompt, count):
             raise PromptTooLong(cause, counted)
         if counted < self._least_count(prompt, counted):
             raise PromptTooLong(cause, 0 if window else _window_below(prompt))
         self._latest = prompt, counted
 
-    def _is_a_full_window(self, counted: int, prompt: Prompt) -> bool:
-        is_round = counted >= SMALLEST_WINDOW and counted.bit_count() == 1
-        is_short = counted < fewest_tokens(prompt)
-        return is_round and (is_short or self._endpoint.is_self_run)
+    def _is_a_full_window(
+        self, counted: int, prompt: Prompt, count: Callable[[Prompt], int]
+    ) -> bool:
+        if counted < SMALLEST_WINDOW or counted.bit_count() > 1:
+            return False
+        if counted < fewest_tokens(prompt):
+            return True
+        # A whole prompt may have a round count by chance, but then a longer one counts for more.
+        *earlier, last = prompt.messages
+        longer = replace(prompt, messages=(*earlier, replace(last, text=last.text + " 1" * 8)))
+        return self._endpoint.is_self_run and count(longer) <= counted
 
     def _least_count(self, prompt: Prompt, counted: int) -> int:
         """The count below which this prompt was cut: a chat's prompt only grows, as must its count.
