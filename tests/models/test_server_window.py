@@ -3,6 +3,7 @@
 import json
 from contextlib import closing
 
+import httpx2
 import pytest
 from harness import ADD_EGGS, BASE, HEADER, YES, load
 from in_process import cli
@@ -132,6 +133,19 @@ def test_the_smaller_of_the_stated_and_the_real_window_holds(server, stated, rea
     model = choose_model("openai:qwen", server.url, Config(context_tokens=stated))
     assert len(list(model.prepare())) == (real == 8_192)  # a notice of a small window
     assert (model.info.context_tokens, server.requests) == (used, [])
+
+
+def test_ollama_behind_a_proxy_for_tls_is_asked_too(server, name, monkeypatch):
+    send = httpx2.HTTPTransport.handle_request
+
+    def proxy(transport, request):
+        request.url = httpx2.URL(server.url + request.url.path)
+        return send(httpx2.HTTPTransport(), request)
+
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", proxy)
+    server.act_as_ollama("qwen:latest", 4_096)
+    with pytest.raises(ModelChanged, match=r"4,096 tokens.*OLLAMA_CONTEXT_LENGTH"):
+        finish(choose_model(name, "https://ollama.example", Config()))
 
 
 def test_lm_studio_tells_its_window_once_the_request_has_loaded_the_model(server, model):

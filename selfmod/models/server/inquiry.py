@@ -35,7 +35,9 @@ class ServerInquiry:
 
     def __init__(self, endpoint: Endpoint, name: str) -> None:
         self._endpoint, self._name = endpoint, name
-        self._is_worth_asking = endpoint.is_self_run
+        # Either may stand behind a proxy for TLS. Most companies' URLs have a longer path.
+        is_at_root = urlsplit(endpoint.url).path in ("", "/v1") and not endpoint.provider
+        self._is_worth_asking = endpoint.is_self_run or is_at_root
 
     def report(self, loads: bool = False) -> ServerReport:
         """What it says now. With `loads`, Ollama first loads the model. Raises TransientError."""

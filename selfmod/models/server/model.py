@@ -84,7 +84,7 @@ class ServerModel(Model):
             info = self.info.with_window(window, reply=_OPENAI_REPLY)
         else:
             info = self.info.with_window(window)
-        is_raisable = endpoint.is_self_run and window == real < _AMPLE_WINDOW
+        is_raisable = self._is_own and window == real < _AMPLE_WINDOW
         self.info = replace(
             info,
             destination=f"{cloud}, through {endpoint.host}" if cloud else endpoint.host,
@@ -185,8 +185,13 @@ class ServerModel(Model):
         self._describe()
         if may_fit:
             return ModelChanged(f"{error}, so selfmod folds more.", usage)
-        cure = _LARGER_WINDOW[self._report.program] if self._endpoint.is_self_run else ""
+        cure = _LARGER_WINDOW[self._report.program] if self._is_own else ""
         return SelfmodError(f"{error}; send less, or {cure or 'use a larger model'}.")
+
+    @property
+    def _is_own(self) -> bool:
+        """Whether the user is likely to be able to change the server's settings."""
+        return self._endpoint.is_self_run or bool(self._report.program)
 
     @property
     def _limited(self) -> str:
