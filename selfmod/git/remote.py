@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.git.command import GitError, git
@@ -130,8 +130,9 @@ class Remote:
 
     def _give_default_branch(self, ref: str) -> None:
         """Point a bare repository's HEAD at this branch if it names none, or clones are empty."""
-        path = self.url if _is_path(self.url) else unquote(self.url.removeprefix("file://"))
+        path = self.url if _is_path(self.url) else unquote(urlsplit(self.url).path)
         there = self.repository.root / path
+        there = there if there.is_dir() else there.with_name(f"{there.name}.git")  # as git does
         is_bare = git(there, "rev-parse", "--is-bare-repository") == "true"
         if is_bare and not git(there, "for-each-ref", git(there, "symbolic-ref", "HEAD")):
             git(there, "symbolic-ref", "HEAD", ref, umask=user_umask())

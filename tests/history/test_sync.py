@@ -43,10 +43,10 @@ def sync_with_person(chat, *decisions):
     return follow(sync(chat.program, None, YES, person), answering(person)), person
 
 
-@pytest.mark.parametrize("scheme", ["", "file://"])
-def test_a_plain_clone_of_a_new_remote_has_the_program(chat, tmp_path, scheme):
+@pytest.mark.parametrize("url", ["{}.git", "{}", "file://{}.git", "file://localhost{}.git"])
+def test_a_plain_clone_of_a_new_remote_has_the_program(chat, tmp_path, url):
     git(tmp_path, "init", "--bare", "-b", "master", "new.git")
-    assert cli("sync", chat.path, f"{scheme}{tmp_path}/new.git").status == 0
+    assert cli("sync", chat.path, url.format(tmp_path / "new")).status == 0
     git(tmp_path, "clone", "new.git", "clone")
     assert (tmp_path / "clone" / "program.py").read_text() == chat.text
 
