@@ -44,6 +44,11 @@ def default_runs_folder() -> Path:
     return (_checkout() or data_folder()) / "runs"
 
 
+def from_home(path: Path) -> Path:
+    """The path as it is shown, with `~` for the home folder."""
+    return "~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path
+
+
 def real_path(path: str | Path) -> Path:
     """The path with every link followed, as the disk spells it. Guards compare only such paths."""
     return as_on_disk(Path(os.path.realpath(path)))

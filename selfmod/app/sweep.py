@@ -14,7 +14,6 @@ from selfmod.config import read_config
 from selfmod.errors import SetupError
 from selfmod.models.choose import DEFAULT_CLAUDE
 from selfmod.models.interface import Model
-from selfmod.models.prices import how_to_state_price
 from selfmod.state.spending import DailyCap, HourlyWindow, Spending
 from selfmod.sweep.apply import Applied, Applier
 from selfmod.sweep.audit import Audit, audit
@@ -26,7 +25,7 @@ from selfmod.sweep.schedule import Slot, queue, schedule
 from selfmod.sweep.sources.choose import TrackerTokens
 from selfmod.sweep.sources.interface import digest
 from selfmod.sweep.sweep import Settings, Sweep, lay_out
-from selfmod.turn.meter import describe_token_cap, has_price
+from selfmod.turn.meter import announce_token_cap, has_price
 
 
 @dataclass(frozen=True)
@@ -159,7 +158,7 @@ def _reviewers(sweep: Sweep, choice: ReviewerChoice, limits: ReviewLimits, say: 
         reviewers = _local_reviewers(choice, say)
         for key, model in reviewers.models.items():
             if not has_price(model):
-                say(f"{describe_token_cap(key, limits.daily_tokens)} {how_to_state_price(key)}")
+                say(announce_token_cap(key, limits.daily_tokens))
         return reviewers
     say(
         "Workers use the prices in their own config files. Models with no known price are held to "

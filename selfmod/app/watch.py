@@ -20,11 +20,10 @@ from selfmod.daemon.worker import Stopping
 from selfmod.git.command import git_client, require_git
 from selfmod.models.choose import NoModel, choose_model
 from selfmod.models.interface import Model
-from selfmod.models.prices import how_to_state_price
 from selfmod.paths import data_folder
 from selfmod.state.jobs import Level
 from selfmod.turn.approval import Policy
-from selfmod.turn.meter import describe_token_cap, has_price
+from selfmod.turn.meter import announce_token_cap, has_price
 
 _GRACE_SECONDS = 5  # to finish a step. To be cut off in one is safe too.
 
@@ -98,8 +97,7 @@ def _banner(model: Model | NoModel, polls: bool, daily_tokens: int) -> str:
     else:
         sent = f"The model is {model.info.name}, so files go to {model.info.destination}."
         if not has_price(model):
-            name = model.info.name
-            sent += f"\n{describe_token_cap(name, daily_tokens)} {how_to_state_price(name)}"
+            sent += f"\n{announce_token_cap(model.info.name, daily_tokens)}"
     return f"{'Polling' if polls else 'Watching'}. {sent}"
 
 

@@ -97,8 +97,11 @@ def completions_endpoint(url: str | None) -> Endpoint:
     parts = urlsplit(endpoint.url)
     url = endpoint.url if parts.path else f"{endpoint.url}/v1"
     endpoint = replace(endpoint, url=url, protocol="chat-completions")
-    is_openai = f".{parts.hostname}".endswith(".api.openai.com")  # its regions have subdomains
-    if not (is_openai and parts.scheme == "https" and parts.port in (None, 443)):
+    if not (
+        is_openai_host(parts.hostname or "")
+        and parts.scheme == "https"
+        and parts.port in (None, 443)
+    ):
         return endpoint
     endpoint = replace(endpoint, provider="OpenAI")
     if not endpoint.has_key:
@@ -124,6 +127,10 @@ def _parse(url: str, origin: str) -> Endpoint:
     if parts.scheme not in ("http", "https") or not name or ambiguous:
         raise malformed
     return Endpoint(url, parts.netloc.rpartition("@")[2], is_loopback(name))
+
+
+def is_openai_host(name: str) -> bool:
+    return f".{name}".endswith(".api.openai.com")  # its regions have subdomains
 
 
 def is_loopback(name: str) -> bool:

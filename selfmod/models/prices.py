@@ -1,10 +1,9 @@
 """What tokens cost, and the list prices and windows of Claude models as of December 2026."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from selfmod.config import StatedPrice, price_line
-from selfmod.paths import config_file
+from selfmod.paths import config_file, from_home
 
 
 @dataclass(frozen=True)
@@ -77,12 +76,10 @@ def how_to_state_price(model: str, file: str = "") -> str:
     It may reach a sweep's README, so it spells out neither the home folder nor a command, whose
     arguments may hold a key.
     """
-    is_command, path = model.startswith("cmd:"), config_file()
-    if path.is_relative_to(Path.home()):
-        path = "~" / path.relative_to(Path.home())
+    is_command = model.startswith("cmd:")
     return (
         "To state its price, in dollars for a million tokens (0 if it is free), put this line at "
-        f"the top of {file or path}"
+        f"the top of {file or from_home(config_file())}"
         + ", with the whole command as you typed it" * is_command
         + f", and start again:\n{price_line('cmd:COMMAND' if is_command else model)}"
     )

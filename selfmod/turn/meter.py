@@ -180,7 +180,12 @@ def price_to_reserve(model: Model, prompt: Prompt) -> float | None:
     return None if price is None else price + (model.info.cost(BilledTokens(output=1)) or 0)
 
 
-def describe_token_cap(model: str, tokens: float) -> str:
+def announce_token_cap(model: str, tokens: float) -> str:
+    """What unattended work says at its start about a model with no price."""
+    return f"{_token_cap(model, tokens)} {how_to_state_price(model)}"
+
+
+def _token_cap(model: str, tokens: float) -> str:
     return (
         f"The price of {model} is not known, so it is held to {int(tokens):,} tokens in 24 hours "
         "(--daily-tokens)."
@@ -192,7 +197,7 @@ def describe_refusal(refusal: Refusal, model: str, config_file: str = "") -> str
     state_it = how_to_state_price(model, config_file)
     return {
         "unpriced": f"A spending cap is set, but the price of {model} is not known. {state_it}",
-        "tokens": f"{describe_token_cap(model, refusal.cap)} The next call could pass that. "
+        "tokens": f"{_token_cap(model, refusal.cap)} The next call could pass that. "
         f"Wait, or raise --daily-tokens. {state_it}",
         "session": f"The next call could pass the spending cap of ${refusal.cap:g} "
         f"(${refusal.spent:.4f} spent). Raise the cap to go on.",

@@ -23,6 +23,7 @@ from selfmod.models.server.request import (
     as_count,
     as_text,
     http_options,
+    sendable,
     setting_up,
     timeout_for,
 )
@@ -118,7 +119,7 @@ class CompletionsRequest(ServerRequest):
 
 
 def _message_param(message: Message) -> dict[str, object]:
-    text = encodable(message.full_text) if message.full_text.strip() else "(empty)"
+    text = sendable(message.full_text)
     parts: list[dict[str, object]] = []
     for image in message.media:
         url = f"data:{image.media_type};base64,{base64.b64encode(image.content).decode()}"

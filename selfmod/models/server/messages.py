@@ -22,6 +22,7 @@ from selfmod.models.server.request import (
     as_count,
     as_text,
     http_options,
+    sendable,
     setting_up,
     timeout_for,
 )
@@ -154,8 +155,7 @@ def _content(message: Message, is_claude: bool, cached: bool) -> str | list[Cont
 
 
 def _text_block(text: str, cached: bool = False) -> TextBlockParam:
-    text = encodable(text) if text.strip() else "(empty)"  # the API rejects blank text
-    block: TextBlockParam = {"type": "text", "text": text}
+    block: TextBlockParam = {"type": "text", "text": sendable(text)}
     if cached:
         block["cache_control"] = {"type": "ephemeral"}
     return block

@@ -1,4 +1,8 @@
-"""Keeping reasoning out of a reply, where a server leaves it in the text between tags."""
+"""Keeping reasoning out of a reply, where a server leaves it in the text between tags.
+
+`source.reply` would pass over it too, but it would stay in the transcript. There it fills the
+window, and a chat template that drops it makes the server's count look like a cut.
+"""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +17,7 @@ _TAIL = 16  # characters, enough for a tag that two pieces share
 
 
 class ReplyWithoutReasoning:
-    """A reply as it arrives, less any reasoning at its start. Code in that must never be run."""
+    """A reply as it arrives, less any reasoning at its start."""
 
     def __init__(self) -> None:
         self.reply = ReplyText()

@@ -18,6 +18,7 @@ from selfmod.models.interface import (
     ModelInfo,
     Prompt,
     Usage,
+    encodable,
     estimate_tokens,
     prompt_tokens,
 )
@@ -135,6 +136,11 @@ class ServerRequest(ABC):
             f"{endpoint.host} sent something other than a {endpoint.protocol} stream; "
             f"check the URL{other_protocol(endpoint, self._name)}."
         )
+
+
+def sendable(text: str) -> str:
+    """A message's text as servers take it: they reject one that is blank."""
+    return encodable(text) if text.strip() else "(empty)"
 
 
 def as_text(value: object) -> str:

@@ -22,7 +22,7 @@ from selfmod.errors import BadReply, SelfmodError, SetupError, explain
 from selfmod.models.choose import DEFAULT_CLAUDE
 from selfmod.models.interface import Model, prompt_tokens
 from selfmod.models.prices import how_to_state_price
-from selfmod.paths import config_file
+from selfmod.paths import config_file, from_home
 from selfmod.program.assistant import ProgramAssistant, read_prompt
 from selfmod.program.subject import StoredProgram
 from selfmod.source.syntax.commands import Parameter, Signature, ToolCall
@@ -33,7 +33,6 @@ from selfmod.turn.session import AnySession
 from selfmod.ui.cli.invocation import Invocation
 from selfmod.ui.cli.parser import parse, subcommands
 from selfmod.ui.terminal.display import Frontend, describe_usage
-from selfmod.ui.terminal.lines import from_home
 from selfmod.ui.terminal.screen import Screen, paged, show_lines
 from selfmod.ui.terminal.values import cell, table_rows
 

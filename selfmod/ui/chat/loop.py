@@ -12,6 +12,7 @@ from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.git.repository import unsettled
 from selfmod.models.choose import NoModel
 from selfmod.models.interface import Model
+from selfmod.paths import from_home
 from selfmod.program import grants
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.session import Assistant
@@ -21,7 +22,6 @@ from selfmod.ui.chat.reminders import ChatReminders
 from selfmod.ui.chat.sharing import AutoSync, held_for_editor
 from selfmod.ui.cli.ask import open_session
 from selfmod.ui.cli.invocation import Invocation
-from selfmod.ui.terminal.lines import from_home
 
 _TIPS_BY_COLLECTION = {
     "groceries": ("add apples to my grocery list", "how many things do I need to buy?"),

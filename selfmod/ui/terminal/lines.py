@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Literal
 
 from selfmod.git.versions import LogEntry
@@ -22,10 +21,6 @@ _SIGNS: dict[str, Style] = {
 def style_of(line: str) -> Style:
     """The style for a line of a summary or a diff, by its sign."""
     return _SIGNS.get(line[:1], "plain")
-
-
-def from_home(path: Path) -> Path:
-    return "~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path
 
 
 def output_rows(output: str, width: int) -> list[str]:

@@ -16,11 +16,10 @@ from selfmod.app.session import find_model, try_model
 from selfmod.app.typed_keys import SERVER_KEY, drop_key, hold_key, is_typed
 from selfmod.errors import MissingExtra, SelfmodError, SetupError, explain
 from selfmod.models.choose import DEFAULT_CLAUDE
-from selfmod.models.endpoint import OPENAI_URL, MissingKey
+from selfmod.models.endpoint import OPENAI_URL, MissingKey, is_openai_host
 from selfmod.models.interface import Model, ModelInfo
-from selfmod.paths import config_file
+from selfmod.paths import config_file, from_home
 from selfmod.ui.terminal.display import Frontend
-from selfmod.ui.terminal.lines import from_home
 
 _WAYS = (
     (
@@ -249,6 +248,6 @@ def _key_of(name: str | None, url: str | None) -> _Key:
         host = find_model(name, url).info.destination
     except MissingKey as error:
         return _Key(error.variable, "", is_missing=True)
-    if f".{host}".endswith(".api.openai.com"):
+    if is_openai_host(host):
         return _Key(_OPENAI_KEY, host, is_missing=False)
     return _Key(SERVER_KEY, host, host in _hosts_with_keys and not os.environ.get(SERVER_KEY))
