@@ -166,6 +166,7 @@ class Forgetting:
             for copy in _local_copies(program.path, self._mention, redactor.requests):
                 copy.erase()
             clear_index(program.path)
+            program.records.clear_cache()
             program.move(self._before.content, self._after.content, moves, erases=True)
 
     def _marked(self, moves: Moves) -> Moves:
@@ -189,6 +190,7 @@ def erase_local_copies(path: Path) -> None:
     for copy in _in_logs(partial(_is_about, path)):
         copy.erase()
     clear_index(path)
+    records.clear_cache()
     for file in _bytecode(path):
         file.unlink()
     if path.suffix == ".go":

@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -48,6 +48,8 @@ class Records:
         self._program = program
         key = hashlib.sha256(os.fsencode(program)).hexdigest()[:24]
         self.folder = data_folder() / "programs" / key
+        # Not among the user's caches: those may be granted to a program, and this folder may not.
+        self.cache = self.folder / "cache"
 
     def file(self, name: str) -> Path:
         return self.folder / f"{name}.json"
@@ -69,6 +71,19 @@ class Records:
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def make_cache(self) -> None:
+        """Make the cache's folder, and delete the caches of programs that are gone."""
+        make_folder(self.cache)
+        with suppress(FileExistsError):
+            (self.cache / "program").symlink_to(self._program)
+        for cache in self.folder.parent.glob("*/cache"):
+            if (cache / "program").is_symlink() and not os.path.exists(cache / "program"):
+                shutil.rmtree(cache, ignore_errors=True)
+
+    def clear_cache(self) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.cache)
 
     @property
     def approves_additions(self) -> bool:
