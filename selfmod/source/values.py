@@ -12,8 +12,10 @@ and `True` all differ.
 import datetime
 import json
 import keyword
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
+from functools import lru_cache
+from operator import add, attrgetter
 from typing import Any, NamedTuple
 
 from selfmod.source.known_names import VALUE_CLASSES
@@ -160,6 +162,9 @@ def quote(text: str) -> str:
     return f'"{written[1:-1]}"' if written[0] == "'" and '"' not in text else written
 
 
+_items_of = attrgetter("items")
+
+
 class Renderer:
     """Writes values as Python source, and notes in `names` the classes that this needs.
 
@@ -170,21 +175,26 @@ class Renderer:
 
     def __init__(self, spell: Callable[[str], str] = str, unit: str = "    ") -> None:
         self._spell = spell
+        self._spelled: dict[str, str] = {}
         self.unit = unit
         self.names: set[str] = set()
+        self._last_labels: tuple[str, tuple[Value, ...], list[str]] = "", (), []
 
     def line(self, value: Value) -> str:
         """The value on one line."""
-        if not value.is_collection:
+        kind = value.kind
+        if kind == "str":
+            return quote(value.text)
+        if kind not in COLLECTIONS:
             return self._scalar(value)
         opening, closing = self._brackets(value)
-        parts = [label + self.line(item) for label, item in self._parts(value)]
-        lone = "," if value.kind == "tuple" and len(parts) == 1 else ""
-        return f"{opening}{', '.join(parts)}{lone}{closing}"
+        labels, items = self._parts(value)
+        lone = "," if kind == "tuple" and len(items) == 1 else ""
+        return f"{opening}{', '.join(map(add, labels, map(self.line, items)))}{lone}{closing}"
 
     def block(self, value: Value, indent: str = "") -> str:
         """The value with one item a line, where that reads better. Flat records take one line."""
-        flat = not any(item.items for item in value.items)
+        flat = not any(map(_items_of, value.items))
         if not value.items or (flat and indent and value.kind in ("dict", "record", "tuple")):
             return self.line(value)
         if (flat or indent) and len(value.items) < WIDTH:
@@ -193,32 +203,37 @@ class Renderer:
                 return line
         opening, closing = self._brackets(value)
         inner = indent + self.unit
-        lines = [
-            f"{inner}{label}{self.block(item, inner)},\n" for label, item in self._parts(value)
-        ]
+        parts = zip(*self._parts(value), strict=True)
+        lines = [f"{inner}{label}{self.block(item, inner)},\n" for label, item in parts]
         return f"{opening}\n{''.join(lines)}{indent}{closing}"
 
     def label(self, holder: Value, key: Value) -> str:
         """What stands before an item: `"key": ` in a dict, and `field=` in a record."""
         return f"{self.line(key)}: " if holder.kind == "dict" else f"{_identifier(key.text)}="
 
-    def _parts(self, value: Value) -> list[tuple[str, Value]]:
-        if not value.keys:
-            return [("", item) for item in value.items]
-        return [
-            (self.label(value, key), item)
-            for key, item in zip(value.keys, value.items, strict=True)
-            if value.kind == "dict" or not key.text.startswith(".")
-        ]
+    def _parts(self, value: Value) -> tuple[Sequence[str], Sequence[Value]]:
+        """The labels, and the items that are written."""
+        kind, _, items, keys = value
+        if not keys:
+            return [""] * len(items), items
+        if len(keys) != len(items):
+            raise ValueError("not a value")
+        if self._last_labels[:2] == (kind, keys):
+            return self._last_labels[2], items
+        written = [at for at, key in enumerate(keys) if kind == "dict" or key.text[:1] != "."]
+        labels = [self.label(value, keys[at]) for at in written]
+        if len(written) == len(keys) and all(key.kind == "str" for key in keys):
+            self._last_labels = kind, keys, labels  # the next record will have the same
+        return labels, [items[at] for at in written]
 
     def _brackets(self, value: Value) -> tuple[str, str]:
         match value.kind:
+            case "record":
+                return f"{self._name(_identifier(value.text))}(", ")"
             case "list":
                 return "[", "]"
             case "tuple":
                 return "(", ")"
-            case "record":
-                return f"{self._name(_identifier(value.text))}(", ")"
             case "set" | "frozenset" if not value.items:
                 return f"{self._name(value.kind)}(", ")"
             case "frozenset":
@@ -230,14 +245,18 @@ class Renderer:
         return name
 
     def _class(self, name: str) -> str:
-        assert name in VALUE_CLASSES
-        return self._name(self._spell(name))
+        if name not in self._spelled:
+            assert name in VALUE_CLASSES
+            self._spelled[name] = self._spell(name)
+        return self._name(self._spelled[name])
 
     def _scalar(self, value: Value) -> str:
         text = value.text
         match value.kind:
-            case "str":
-                return quote(text)
+            case "Decimal":
+                return f'{self._class("Decimal")}("{_decimal(text)!s}")'
+            case "date":
+                return self._class("date") + _date_arguments(text)
             case "float" if text in ("nan", "inf", "-inf"):
                 return f'{self._name("float")}("{text}")'
             case "bytes":
@@ -246,11 +265,6 @@ class Renderer:
                 return f'{self._name("complex")}("{complex(text)}")'
             case "member":
                 return self._name(".".join(_identifier(part) for part in text.split(".", 1)))
-            case "Decimal":
-                return f'{self._class("Decimal")}("{_decimal(text)}")'
-            case "date":
-                day = datetime.date.fromisoformat(text)
-                return f"{self._class('date')}({day.year}, {day.month}, {day.day})"
             case "datetime" | "time":
                 return self._moment(value)
             case "timedelta":
@@ -298,6 +312,12 @@ def _identifier(name: str) -> str:
     if not name.isidentifier() or keyword.iskeyword(name):
         raise ValueError(f"{name!r} is not a name")
     return name
+
+
+@lru_cache(maxsize=1024)
+def _date_arguments(text: str) -> str:
+    day = datetime.date.fromisoformat(text)
+    return f"({day.year}, {day.month}, {day.day})"
 
 
 def _decimal(text: str) -> Decimal:

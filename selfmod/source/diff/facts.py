@@ -11,11 +11,12 @@ It rests on `align`, which says which old item each new item is. The summary, wr
 all use that, so a comment follows the very item that the summary names.
 """
 
+import sys
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
-from itertools import compress, count, pairwise
-from operator import ne
+from itertools import compress, count, pairwise, repeat
+from operator import is_, ne
 from typing import Literal, NamedTuple, TypeVar
 
 from selfmod.source.values import MAPPINGS, NUMBERS, SETS, Data, Value, quote, show
@@ -55,14 +56,11 @@ class Place(NamedTuple):
 
     def inside(self, holder: Value, at: int, position: int | None = None) -> "Place":
         """The place of `holder`'s item `at`, which now stands at `position`."""
-        size = len(holder.items)
         if holder.kind not in MAPPINGS:
-            index = at if position is None else position
-            path = self.path if holder.kind in SETS else f"{self.path}[{index}]"
             item = holder.items[at]
             label = f"{self.label} ({_title(item)})" if item.is_collection else self.label
-            return Place(self.name, label, path, f"{self.pattern}[*]", size, self, size)
-        key = holder.keys[at]
+            return self.at_index(holder, at if position is None else position, label)
+        key, size = holder.keys[at], len(holder.items)
         step = f".{key.text.lstrip('.')}" if holder.kind == "record" else f"[{show(key)}]"
         if holder.kind == "record" or self.pattern.endswith("[*]") or self.among > size:
             pattern, among = self.pattern + step, self.among
@@ -70,8 +68,14 @@ class Place(NamedTuple):
             pattern, among = f"{self.pattern}[*]", size
         return Place(self.name, self.label + step, self.path + step, pattern, among, self, size)
 
+    def at_index(self, holder: Value, index: int, label: str) -> "Place":
+        """The place of an item in a collection that has no keys."""
+        size = len(holder.items)
+        path = self.path if holder.kind in SETS else f"{self.path}[{index}]"
+        return Place(self.name, label, path, sys.intern(f"{self.pattern}[*]"), size, self, size)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Change:
     """What happened to one fact.
 
@@ -162,10 +166,15 @@ def diff_values(place: Place, old: Value, new: Value) -> Iterator[Change]:
 
 
 def _diff_items(place: Place, old: Value, new: Value) -> Iterator[Change]:
-    sources = align(old, new)
-    for at in unused(sources, len(old.items)):
+    if old.keys and old.keys == new.keys:
+        for at in compress(count(), map(ne, old.items, new.items)):
+            yield from diff_values(place.inside(old, at), old.items[at], new.items[at])
+        return
+    head, tail = _unchanged_ends(old, new)
+    sources = align(old, new)[head : len(new.items) - tail]
+    for at in sorted(set(range(head, len(old.items) - tail)).difference(sources)):
         yield _whole_item("removed", place, old, at)
-    for at, source in enumerate(sources):
+    for at, source in enumerate(sources, head):
         if source is None:
             yield _whole_item("added", place, new, at)
         elif old.keys and old.keys[source] != new.keys[at]:
@@ -175,7 +184,7 @@ def _diff_items(place: Place, old: Value, new: Value) -> Iterator[Change]:
             yield from diff_values(place.inside(old, source, at), old.items[source], new.items[at])
     kept = [
         source
-        for at, source in enumerate(sources)
+        for at, source in enumerate(sources, head)
         if source is not None and (not old.keys or old.keys[source] == new.keys[at])
     ]
     ordered = not {old.kind, new.kind} & {*SETS, "record"}
@@ -183,17 +192,28 @@ def _diff_items(place: Place, old: Value, new: Value) -> Iterator[Change]:
         yield Change("reordered", place)
 
 
+def _unchanged_ends(old: Value, new: Value) -> tuple[int, int]:
+    """How many items at the start and at the end `align` pairs with an equal one in their place."""
+    if old.kind not in MAPPINGS:
+        return shared_ends(old.items, new.items)
+    head, tail = shared_ends(old.keys, new.keys)
+    return (
+        head if old.items[:head] == new.items[:head] else 0,
+        tail if old.items[-tail:] == new.items[-tail:] else 0,
+    )
+
+
 def _whole_item(action: Action, place: Place, holder: Value, at: int) -> Change:
-    inner, item = place.inside(holder, at), holder.items[at]
-    key = holder.key_at(at)
-    if key is None:
-        inner = inner._replace(label=place.label)
+    item, key = holder.items[at], holder.key_at(at)
+    inner = place.inside(holder, at) if key else place.at_index(holder, at, place.label)
     old, new = (item, None) if action == "removed" else (None, item)
     return Change(action, inner, old, new, key)
 
 
 def _with_moves(changes: list[Change]) -> list[Change]:
     """The changes, with an item that left one collection and entered another as one move."""
+    if not any(change.action == "removed" for change in changes):
+        return changes
     arrivals = queues(
         ((change.key, change.new), at)
         for at, change in enumerate(changes)
@@ -231,6 +251,11 @@ def align(old: Value, new: Value) -> Sources:
     if None in sources and old.kind not in SETS and (free := unused(sources, len(old.items))):
         if _is_arithmetic(old.items, new.items, len(free)):
             return list(range(len(old.items)))
+        if len(free) == sources.count(None) == 1:
+            # Only these two can be paired, and their place is the quickest way to tell.
+            _pair_by_position(old.items, new.items, sources)
+            if None not in sources:
+                return sources
         for content_of in (_field_content, _content):
             if free := unused(sources, len(old.items)):
                 _pair_by_content(old.items, new.items, sources, free, content_of)
@@ -252,11 +277,11 @@ def _equal_items(old: Sequence[Value], new: Sequence[Value]) -> Sources:
 def _by_key(old: Value, new: Value) -> Sources:
     """The alignment of a mapping, where a value that passes to a new key is a rename."""
     sources = _equal_items(old.keys, new.keys)
-    if None in sources:
-        gone = queues((old.items[at], at) for at in unused(sources, len(old.keys)))
+    if None in sources and (free := unused(sources, len(old.keys))):
+        gone = queues((old.items[at], at) for at in free)
         times = Counter(old.items)
-        for at, source in enumerate(sources):
-            places = gone.get(new.items[at]) if source is None else None
+        for at in _unpaired(sources):
+            places = gone.get(new.items[at])
             if places and (
                 times[new.items[at]] == 1
                 or alike(old.keys[places[0]], new.keys[at])
@@ -292,13 +317,15 @@ def _pair_by_content(
 ) -> None:
     """Pairs items that share most of their content, some of which no other old item has."""
     contents = {at: content_of(old[at]) for at in free}
+    if len(free) == 1 and all(
+        contents[free[0]].isdisjoint(content_of(new[at])) for at in _unpaired(sources)
+    ):
+        return  # without a look at all the other items
     seen = Counter(
         piece for at, item in enumerate(old) for piece in contents.get(at) or content_of(item)
     )
     owner = {piece: at for at in free for piece in contents[at] if seen[piece] == 1}
-    for at, source in enumerate(sources):
-        if source is not None:
-            continue
+    for at in _unpaired(sources):
         mine = content_of(new[at])
         owners = {owner[piece] for piece in mine if piece in owner} & contents.keys()
         best = max(sorted(owners), key=lambda place: len(contents[place] & mine), default=None)
@@ -311,12 +338,20 @@ def _pair_by_position(old: Sequence[Value], new: Sequence[Value], sources: Sourc
     """Pairs an item with the one that followed its predecessor, if the two are alike."""
     free = set(unused(sources, len(old)))
     previous = -1
-    for at, source in enumerate(sources):
+    for at in _unpaired(sources):
+        if at and (source := sources[at - 1]) is not None:
+            previous = source
         place = previous + 1
-        if source is None and place in free and alike(old[place], new[at]):
+        if place in free and alike(old[place], new[at]):
             free.remove(place)
-            sources[at] = source = place
-        previous = source if source is not None else place if len(old) == len(new) else previous
+            sources[at] = place
+        elif len(old) == len(new):
+            previous = place
+
+
+def _unpaired(sources: Sources) -> Iterator[int]:
+    """The positions of the new items that come from no old one."""
+    return compress(count(), map(is_, sources, repeat(None)))
 
 
 def alike(old: Value, new: Value) -> bool:

@@ -129,6 +129,7 @@ def loses_much(facts: Sequence[Change], overwrites: Sequence[Change]) -> bool:
 
     `overwrites` are those whose new values were not made from the old ones.
     """
+    facts = [change for change in facts if change.action != "added"]
     removed = [
         change
         for change in facts
