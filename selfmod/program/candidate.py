@@ -19,7 +19,7 @@ from selfmod.text import shorten
 
 
 def written_back(
-    load: Callable[[bytes, Outline, Run], LoadedVersion],
+    load: Callable[[bytes, Outline], LoadedVersion],
     base: LoadedVersion,
     run: Run,
     outline: Outline | None = None,
@@ -46,9 +46,7 @@ def written_back(
             )
         if outline is not base.outline or data.keys() != base.data.keys():
             require_no_new_faults(base.outline, written)
-        sent = {name: run.data[name] for name in run.wires}
-        known = Run(data=base.data | sent, wires=base.wires | run.wires)
-        version = load(base.encode(written.text), written, known)
+        version = load(base.encode(written.text), written)
     for name in sorted(changed):
         if not _is_same(version.data.get(name), data.get(name)) or name in version.altered:
             raise BadReply(_does_not_reload(name, data.get(name), version.data.get(name)))

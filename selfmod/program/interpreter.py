@@ -147,7 +147,7 @@ class ProgramInterpreter:
         return replace(self.proposal(), notes=reply.words)
 
     def _run(self, reply: Reply) -> StepResult | Observed:
-        code = None if self._language else Outline(reply.code, literals={})
+        code = None if self._language else Outline(reply.code, is_whole=True)
         version, second_tries = self.draft.version, self.second_tries
         try:
             step = self._try(reply, code)

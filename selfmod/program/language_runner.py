@@ -37,11 +37,11 @@ class LanguageRunner(Runner):
         return LoadedVersion(file, outline, data, language=self.language, blocks=blocks)
 
     def load_and_call(
-        self, content: bytes, outline: Outline | None, known: Run | None, call: ToolCall | None
+        self, content: bytes, outline: Outline | None, call: ToolCall | None, is_whole: bool = False
     ) -> tuple[LoadedVersion, Run]:
         if self.language.RUNS and not self._has_run:
             # An empty Python program, to learn whether there is confinement.
-            super().load_and_call(b"", Outline(""), None, None)
+            super().load_and_call(b"", Outline(""), None)
         version = self.sketch(content)
         version = replace(
             version, bytecode=self.language.build(version.encoding.text) if content else b""

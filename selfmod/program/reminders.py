@@ -260,9 +260,7 @@ def _differing(old: LoadedVersion, new: LoadedVersion) -> tuple[list[DataRecord]
         is_record = any(_REMIND in value.keys for value in values)
         head, tail = (0, 0) if is_record else shared_ends(values[0].items, values[1].items)
         for side, value in zip(sides, values, strict=True):
-            part = slice(head, len(value.items) - tail)
-            middle = value._replace(items=value.items[part], keys=value.keys[part])
-            found = _records(_REMIND, middle, (name,))
+            found = _records(_REMIND, value.without_ends(head, tail), (name,))
             side.extend(record for record in found if record.has_time)
     return sides
 
@@ -274,6 +272,8 @@ def _key(name: str) -> Value:
 
 def _may_have(field: str, name: str, version: LoadedVersion) -> bool:
     """A search of the wire is far quicker than a walk."""
+    if name in version.large:
+        return version.large[name].may_have_key(field)
     wire = version.wires.get(name)
     return name in version.data if wire is None else f'"{field}"' in wire
 

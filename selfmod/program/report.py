@@ -77,11 +77,12 @@ class _TestResult(NamedTuple):
 
 @dataclass(frozen=True)
 class WorkerReport:
-    """One run of `confined.worker`. A wire is a value as `confined.job.encode` writes it."""
+    """One run of `confined.worker`. A wire is a value as `confined.wire.encode` writes it."""
 
     limits: Limits
     output: str
     bytecode: bytes
+    has_loaded: bool  # and reported all its data
     is_done: bool  # it came to its end by itself
     stopped: str  # why the sandbox ended it, if so
     raised: Raised | None
@@ -91,6 +92,8 @@ class WorkerReport:
     computed: dict[str, str]  # and of the names that the file works out
     altered: frozenset[str]  # data that loading changes
     after: dict[str, str]  # the wires once the statements or the command have run
+    pieces: dict[str, str]  # in place of those, for large literals
+    chunks: dict[str, dict[str, str]]  # the wires of their chunks, by name and number
     deleted: frozenset[str]
     unstorable: dict[str, str]  # names, each with what it holds that a literal cannot
     workings: str
@@ -108,10 +111,15 @@ class WorkerReport:
     @classmethod
     def of(cls, result: TaskResult, limits: Limits) -> "WorkerReport":
         lines, section = result.report, result.section
+        chunks: dict[str, dict[str, str]] = {}
+        for key, wire in section("chunk").items():
+            name, _, number = key.partition("/")
+            chunks.setdefault(name, {})[number] = wire
         return cls(
             limits=limits,
             output=result.output,
             bytecode=result.product,
+            has_loaded="ready" in lines,
             is_done="done" in lines and not result.stopped,
             stopped=result.stopped,
             raised=read_json(lines.get("error"), Raised),
@@ -120,6 +128,8 @@ class WorkerReport:
             computed=section("computed"),
             altered=frozenset(section("altered")),
             after=section("after"),
+            pieces=section("pieces"),
+            chunks=chunks,
             deleted=frozenset(section("deleted")),
             unstorable=section("unstorable"),
             workings=lines.get("workings", ""),

@@ -9,14 +9,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from selfmod.errors import BadReply
+from selfmod.program import literals
+from selfmod.program.chunk_cache import ChunkCache
 from selfmod.program.confined.job import (
     BYTECODE_FILE,
+    CHUNKS_FILE,
     JOB_FILE,
     LOADED_PART_FILE,
     SOURCE_FILE,
     SandboxJob,
 )
 from selfmod.program.grants import Secrets
+from selfmod.program.literals import Chunked, LargeLiteral, NeedsWholeCheck, with_reported
 from selfmod.program.report import WorkerReport
 from selfmod.program.verbs import Scope
 from selfmod.program.version import LoadedVersion
@@ -32,6 +36,7 @@ from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import Data, Value, decode
 
 WORKER = "selfmod.program.confined.worker"
+_NO_ACCESS = Access()
 Runnable = Edit | ToolCall
 Route = tuple[str, list[tuple[Value, Value]]]  # a name, then each key or index before and after
 
@@ -42,7 +47,7 @@ class Run:
 
     output: str = ""
     data: Data = field(default_factory=dict)  # all of it
-    wires: dict[str, str] = field(default_factory=dict)  # only of the names that changed
+    wires: dict[str, str] = field(default_factory=dict)  # of each name that changed, if it is small
     needs_grant: bool = False  # the command stopped on reaching for something that is granted
     remarks: tuple[str, ...] = ()  # for the person and the model
     workings: str = ""
@@ -63,6 +68,7 @@ class Runner:
     def __init__(self, path: Path, during_first_run: Callable[[], object] | None = None) -> None:
         self._path = path
         self._during_first_run = during_first_run
+        self.cache = ChunkCache(path)
         self.grants = Access()
         self.unconfined = ""  # why there is no confinement; known from the first load on
         self._has_run = False
@@ -80,57 +86,101 @@ class Runner:
 
     def sketch(self, content: bytes) -> LoadedVersion:
         """What can be known of a version without running it: for Python, not its data."""
-        return LoadedVersion(*_parse(content, None), {})
+        return LoadedVersion(*self._parse(content, None), {})
 
-    def load(
-        self, content: bytes, outline: Outline | None = None, known: Run | None = None
-    ) -> LoadedVersion:
-        """The version with this content. `outline` and `known` spare work where they match it."""
-        return self.load_and_call(content, outline, known, None)[0]
+    def load(self, content: bytes, outline: Outline | None = None) -> LoadedVersion:
+        """The version with this content. `outline` spares work if it matches that."""
+        return self.load_and_call(content, outline, None)[0]
 
     def load_and_call(
-        self, content: bytes, outline: Outline | None, known: Run | None, call: ToolCall | None
+        self, content: bytes, outline: Outline | None, call: ToolCall | None, is_whole: bool = False
     ) -> tuple[LoadedVersion, Run]:
-        """`load` and `run` in one process. The data is reported before the command starts."""
-        encoding, outline = _parse(content, outline)
-        job = self._job(outline, call)._replace(report_loaded=True)
-        report = self._execute(job, outline, {SOURCE_FILE: content}, Access())
+        """`load` and `run` in one process. The data is reported before the command starts.
+
+        A large program is loaded in chunks, unless it is to be compiled as a whole.
+        """
+        encoding, outline = self._parse(content, outline)
+        if not is_whole and len(outline.text) >= literals.LARGE_PROGRAM:
+            with suppress(NeedsWholeCheck):
+                large = literals.compiled(outline, self.cache.known())
+                return self._load(encoding, outline, large, call)
+        return self._load(encoding, outline, {}, call)
+
+    def _parse(self, content: bytes, outline: Outline | None) -> tuple[FileEncoding, Outline]:
+        if len(content) > MAX_PROGRAM_BYTES:
+            raise BadReply(f"It is larger than the limit of {MAX_PROGRAM_BYTES // 10**6} MB.")
+        try:
+            encoding = FileEncoding.read(content)
+            if outline and outline.text == encoding.text:
+                return replace(encoding, text=outline.text), outline
+            known = self.cache.known() if len(content) >= literals.LARGE_PROGRAM else ()
+            return encoding, Outline(encoding.text, (old.chunk for old in known))
+        except SyntaxError as error:
+            raise BadReply(parsing.describe(error)) from error
+
+    def _load(
+        self, encoding: FileEncoding, outline: Outline, large: Chunked, call: ToolCall | None
+    ) -> tuple[LoadedVersion, Run]:
+        job = self._job(outline, large, call)._replace(report_loaded=True)
+        source = encoding.content
+        if large:
+            text = outline.between(0, len(outline.text), literals.stand_ins(outline, large))
+            source = text.encode(encoding.encoding)
+        report = self._execute(job, outline, large, {SOURCE_FILE: source})
+        loaded = self._loaded_literals(large, report)
         self._require_success(report, job, outline)
         wires = report.loaded
-        data = {name: _decoded(name, wires.get(name, ""), known or Run()) for name in outline.data}
+        data = {
+            name: loaded[name].value if name in loaded else _decoded(name, wires.get(name, ""))
+            for name in outline.data
+        }
         altered = report.altered.intersection(data)
         version = LoadedVersion(
-            encoding, outline, data, wires, report.computed, altered, report.bytecode
+            encoding, outline, data, wires, report.computed, altered, report.bytecode, large=loaded
         )
         return version, _run_of(report, version)
 
+    def _loaded_literals(self, large: Chunked, report: WorkerReport) -> dict[str, LargeLiteral]:
+        """Raises NeedsWholeCheck for whatever went wrong, since that gives the cause its line."""
+        if large and not (report.has_loaded or report.stopped):
+            raise NeedsWholeCheck
+        try:
+            return {
+                name: self.cache.literal(with_reported(chunks, report.chunks.get(name, {})))
+                for name, chunks in (large.items() if report.has_loaded else ())
+            }
+        except ValueError as error:
+            raise NeedsWholeCheck from error
+
     def run(self, version: LoadedVersion, step: Runnable, scope: Scope | None = None) -> Run:
         """Run statements or a command on the version's data."""
-        job = self._job(version.outline, step)
-        return _run_of(self._run_on(version, job, Access(), scope), version)
+        job = self._job(version.outline, version.large, step)
+        return _run_of(self._run_on(version, job, scope), version)
 
     def deliver(self, version: LoadedVersion, call: ToolCall) -> Run:
         """Run an approved effect, with the grants."""
-        job = self._job(version.outline, call)._replace(
+        job = self._job(version.outline, version.large, call)._replace(
             watched_folders=(),
             watched_variables=(),
             transients=(),
             granted_network=self.grants.network,
         )
-        run = _run_of(self._run_on(version, job, self.grants), version)
+        run = _run_of(self._run_on(version, job, None, self.grants), version)
         return _without_secrets(run, Secrets(self.grants.variables, version.text))
 
     def look(self, version: LoadedVersion, expression: str, scope: Scope | None = None) -> str:
         """What this code prints. Whatever it changes is dropped."""
-        job = self._job(version.outline)._replace(statements=expression, is_look=True)
-        report = self._run_on(version, job, Access(), scope)
+        job = self._job(version.outline, version.large)._replace(
+            statements=expression, is_look=True
+        )
+        report = self._run_on(version, job, scope)
         return "\n".join([report.output, *report.remarks(has_changed_data=False)])
 
     def test(self, version: LoadedVersion, tests: dict[str, str]) -> tuple[dict[str, str], str]:
         """Why each test that came to an end fails, if it does; or else what stopped the first."""
         outline = version.outline
-        job = self._job(outline)._replace(tests=list(tests.items()), is_look=True)
-        report = self._execute(job, outline, {BYTECODE_FILE: version.bytecode}, Access())
+        job = self._job(outline, version.large)._replace(tests=list(tests.items()), is_look=True)
+        report = self._execute_on(version, job)
         failures = report.test_failures(outline.text)
         finished = {name: failures[name] for name in tests if name in failures}
         return finished, "" if finished else str(report.failure(outline.text))
@@ -139,8 +189,10 @@ class Runner:
         self, version: LoadedVersion, step: Runnable, scope: Scope | None = None
     ) -> list[Route]:
         """Where the step replaces something with a value not made from it."""
-        job = self._job(version.outline, step)._replace(traced=version.outline.skeleton)
-        places = self._run_on(version, job, Access(), scope).overwritten
+        job = self._job(version.outline, version.large, step)._replace(
+            traced=version.outline.skeleton
+        )
+        places = self._run_on(version, job, scope).overwritten
         if places is not None:
             with suppress(ValueError):
                 return [
@@ -149,7 +201,9 @@ class Runner:
                 ]
         raise BadReply("It does something different each time it runs.")
 
-    def _job(self, outline: Outline, step: Runnable | None = None) -> SandboxJob:
+    def _job(
+        self, outline: Outline, large: Collection[str], step: Runnable | None = None
+    ) -> SandboxJob:
         job = SandboxJob(
             path=str(self._path),
             data=list(outline.data),
@@ -157,7 +211,7 @@ class Runner:
             literals={
                 name: outline.text[slice(*statement.value)]
                 for name, statement in outline.data.items()
-                if name in outline.used_while_loading
+                if name in outline.used_while_loading and name not in large
             },
             report_loaded=False,
             watched_folders=self.grants.folders,
@@ -176,33 +230,70 @@ class Runner:
         return job
 
     def _run_on(
-        self, version: LoadedVersion, job: SandboxJob, access: Access, scope: Scope | None = None
+        self,
+        version: LoadedVersion,
+        job: SandboxJob,
+        scope: Scope | None,
+        access: Access = _NO_ACCESS,
     ) -> WorkerReport:
         """The report of a job that succeeds on a loaded version."""
-        files = {BYTECODE_FILE: version.bytecode}
-        report = self._execute(job, version.outline, files, access, scope)
+        report = self._execute_on(version, job, access, scope)
         self._require_success(report, job, version.outline)
         return report
+
+    def _execute_on(
+        self,
+        version: LoadedVersion,
+        job: SandboxJob,
+        access: Access = _NO_ACCESS,
+        scope: Scope | None = None,
+    ) -> WorkerReport:
+        large = {name: literal.chunks for name, literal in version.large.items()}
+        files = {BYTECODE_FILE: version.bytecode}
+        return self._execute(job, version.outline, large, files, access, scope)
 
     def _execute(
         self,
         job: SandboxJob,
         outline: Outline,
+        large: Chunked,
         files: dict[str, bytes],
-        access: Access,
+        access: Access = _NO_ACCESS,
         scope: Scope | None = None,
+    ) -> WorkerReport:
+        """Run the job without the large data that it seems not to use, and with all if that fails.
+
+        What may reach outside has all from the start, since it must not run twice.
+        """
+        if part := loaded_part(outline, literals.stand_ins(outline, large)):
+            files[LOADED_PART_FILE] = part.encode()
+        limits = Limits.for_size(len(outline.text), granted=bool(access))
+        unloaded = [] if access or self.unconfined else literals.unneeded(outline, large, job)
+        while True:
+            attempt, files[CHUNKS_FILE] = literals.with_chunks(job, large, unloaded)
+            report = self._in_sandbox(attempt, files, limits, access, scope)
+            has_ended = report.is_done or report.stopped or report.wants
+            if not unloaded or (has_ended and not report.unstorable):
+                return report
+            unloaded = []
+
+    def _in_sandbox(
+        self,
+        job: SandboxJob,
+        files: dict[str, bytes],
+        limits: Limits,
+        access: Access,
+        scope: Scope | None,
     ) -> WorkerReport:
         """Give the job to a confined process, and wait for its report.
 
         The first run loads the user's own file, and tells whether there is confinement.
         """
         files[JOB_FILE] = json.dumps(within(scope, job) if scope else job).encode()
-        if part := loaded_part(outline):
-            files[LOADED_PART_FILE] = part.encode()
         task = Task(
             WORKER,
             files,
-            Limits.for_size(len(outline.text), granted=bool(access)),
+            limits,
             access,
             trusted=not self._has_run or bool(self.unconfined),
             product=BYTECODE_FILE if job.report_loaded else "",
@@ -253,18 +344,6 @@ def why_unconfined(path: Path) -> str:
     return probe.unconfined
 
 
-def _parse(content: bytes, outline: Outline | None) -> tuple[FileEncoding, Outline]:
-    if len(content) > MAX_PROGRAM_BYTES:
-        raise BadReply(f"It is larger than the limit of {MAX_PROGRAM_BYTES // 10**6} MB.")
-    try:
-        encoding = FileEncoding.read(content)
-        if outline is None or outline.text != encoding.text:
-            outline = Outline(encoding.text)
-    except SyntaxError as error:
-        raise BadReply(parsing.describe(error)) from error
-    return encoding, outline
-
-
 def _declared_global(outline: Outline) -> list[str]:
     nodes = (node for function in outline.of_kind("function") for node in ast.walk(function.node))
     return [name for node in nodes if isinstance(node, ast.Global) for name in node.names]
@@ -278,21 +357,24 @@ def _run_of(report: WorkerReport, version: LoadedVersion) -> Run:
         for name, wire in report.after.items()
         if wire != version.wires.get(name) or name in version.altered
     }
+    changed = {name: _decoded(name, wire) for name, wire in wires.items()}
+    for name in report.pieces.keys() & version.large.keys():
+        try:
+            value = version.large[name].after(report.pieces[name], report.chunks.get(name, {}))
+        except ValueError as error:
+            raise BadReply(f"`{name}` cannot be read.") from error
+        changed |= {} if value is version.data[name] else {name: value}
     data = {name: value for name, value in version.data.items() if name not in report.deleted}
-    data |= {name: _decoded(name, wire, version) for name, wire in wires.items()}
-    remarks = report.remarks(has_changed_data=bool(wires))
-    return Run(report.output, data, wires, remarks=remarks, workings=report.workings)
+    remarks = report.remarks(has_changed_data=bool(changed))
+    wires = {name: wires.get(name, "") for name in changed}
+    return Run(report.output, data | changed, wires, remarks=remarks, workings=report.workings)
 
 
-def _decoded(name: str, wire: str, known: Run | LoadedVersion) -> Value:
-    """The value of a reported wire. What `known` has under that name is not decoded again."""
-    earlier = (known.wires[name], known.data[name]) if name in known.wires else None
-    if earlier and earlier[0] == wire:
-        return earlier[1]
+def _decoded(name: str, wire: str) -> Value:
     try:
         if not name.isidentifier():
             raise ValueError(name)
-        return decode(wire, earlier)
+        return decode(wire)
     except ValueError as error:
         raise BadReply(f"`{name}` cannot be read.") from error
 

@@ -109,7 +109,7 @@ class ProgramStep:
         changed_earlier = {change.owner for change in draft.changes.text}
 
         code = draft.workings.preamble.before(reply.code)
-        edit = Edit.plan(Outline(code, literals={}), before.outline, reply.declared)
+        edit = Edit.plan(Outline(code, is_whole=True), before.outline, reply.declared)
         outline = with_instructions(edit.placed(), reply.instructions, reply.dropped_instructions)
         run = Run(data=before.data)
         if reply.has_statements:
@@ -145,7 +145,8 @@ class ProgramStep:
         """Take this text for the whole program."""
         draft = self.draft
         base, before = draft.base, draft.version
-        version = self._load(base.encode(parsing.reindent(text, base.outline.indent)))
+        content = base.encode(parsing.reindent(text, base.outline.indent))
+        version = self._load(content, is_whole=True)
         for name in version.altered - base.altered:
             raise BadReply(f"That file alters `{name}` as it loads. Put the values in its literal.")
         draft.become(version)
@@ -205,10 +206,11 @@ class ProgramStep:
         ]
 
     def _load(
-        self, content: bytes, outline: Outline | None = None, known: Run | None = None
+        self, content: bytes, outline: Outline | None = None, is_whole: bool = False
     ) -> LoadedVersion:
         """Load a candidate. The same process makes the tool call, which saves starting one."""
-        self._called = self._runner.load_and_call(content, outline, known, self.draft.tool_call)
+        call = self.draft.tool_call
+        self._called = self._runner.load_and_call(content, outline, call, is_whole)
         return self._called[0]
 
     def _require_not_done_twice(self, run: Run) -> None:

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.git.command import git_client, require_git
@@ -18,7 +19,7 @@ from selfmod.program.interpreter import ProgramInterpreter
 from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.reminder_marks import marks_file, track
 from selfmod.program.reminders import new_reminders
-from selfmod.program.runner import Run, Runner
+from selfmod.program.runner import Runner
 from selfmod.program.step import ProgramStep
 from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.code import strayed_comments
@@ -77,9 +78,11 @@ class StoredProgram:
         """The file as it is now, whether or not that is committed."""
         try:
             with self.path.open("rb") as file:
+                if self._on_disk and _holds(file, self._on_disk.content):
+                    return self._on_disk
+                file.seek(0)
                 content = file.read(MAX_PROGRAM_BYTES + 1)
-            if self._on_disk is None or self._on_disk.content != content:
-                self._on_disk = self._load(content)
+            self._on_disk = self._load(content)
         except OSError as error:
             if error.filename != str(self.path):
                 raise
@@ -207,8 +210,7 @@ class StoredProgram:
         for version in (self.candidate, self._on_disk):
             if version and version.content == content:
                 return version
-        old = self._on_disk
-        return self.runner.load(content, known=Run(data=old.data, wires=old.wires) if old else None)
+        return self.runner.load(content)
 
     def _commit_hand_edit(self, version: LoadedVersion, edited_from: LoadedVersion | None) -> None:
         status = self.file.status()
@@ -228,6 +230,7 @@ class StoredProgram:
             if offer:
                 overwritten.set_aside(self, offer)
         self.saved = version
+        self.runner.cache.store(version.large.values())
         if status or self.runner.unconfined or not marks_file(self.path).exists():
             track(self.path, version, real_clock())
 
@@ -260,6 +263,7 @@ class StoredProgram:
 
     def _note_saved(self, version: LoadedVersion, erases: bool = False) -> None:
         self._on_disk = self.saved = version
+        self.runner.cache.store(version.large.values())
         track(self.path, version, real_clock(), erases)
         if self.runner.grants:
             grants.pin(self.records, self.runner.grants, version.outline)
@@ -292,8 +296,7 @@ class Loader:
         try:
             if self.runner.unconfined:
                 self._require_approval(content, what)
-            known = Run(data=self._latest.data, wires=self._latest.wires)
-            self._latest = self.runner.load(content, known=known)
+            self._latest = self.runner.load(content)  # kept for the chunks that the next shares
             return self._latest
         except BadReply as error:
             raise SelfmodError(f"{what[0].upper()}{what[1:]} cannot be used. {error}") from error
@@ -323,6 +326,14 @@ def preview(runner: Runner, stored: Proposal, name: str) -> Proposal:
         return _restore(runner, stored)
     file = FileChange(name, name, base.text, sketch.text, "full")
     return replace(stored, changes=replace(stored.changes, files=(file,)))
+
+
+def _holds(file: BinaryIO, content: bytes) -> bool:
+    """Whether the file has this content. Reading it in blocks spares a copy of all of it."""
+    while block := file.read(1 << 18):
+        if not content.startswith(block, file.tell() - len(block)):
+            return False
+    return file.tell() == len(content)
 
 
 def _runner_for(path: Path) -> Runner:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from selfmod.program.literals import LargeLiteral
 from selfmod.source.syntax.commands import (
     Parameter,
     Signature,
@@ -36,6 +37,7 @@ class LoadedVersion:
     bytecode: bytes = b""  # opaque: only the sandbox opens it
     language: "Language | None" = None
     blocks: "tuple[Block, ...]" = ()
+    large: dict[str, LargeLiteral] = field(default_factory=dict)  # not in `wires` or `bytecode`
 
     @property
     def content(self) -> bytes:

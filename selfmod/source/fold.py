@@ -191,7 +191,7 @@ def with_dispatcher(rewrite: Outline, old: Outline, declared: Collection[str]) -
         return rewrite
     missing = [statement for statement in dispatcher if statement.name not in rewrite.named]
     kept = rewrite.text.replace(f"{_FOLDED_DISPATCHER}\n", "").rstrip()
-    layout = Layout(Outline("\n\n\n".join([kept, *map(old.source, missing)]) + "\n", literals={}))
+    layout = Layout(Outline("\n\n\n".join([kept, *map(old.source, missing)]) + "\n", is_whole=True))
     needed = parsing.free_names(statement.node for statement in missing) - rewrite.vocabulary.bound
     for name in needed & old.vocabulary.imports.keys():
         layout.add_import(import_line(name, old.vocabulary.imports[name]))

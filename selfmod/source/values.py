@@ -14,7 +14,8 @@ import json
 import keyword
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import repeat
 from operator import add, attrgetter
 from typing import Any, NamedTuple
 
@@ -26,7 +27,6 @@ SETS = frozenset({"set", "frozenset"})
 MAPPINGS = frozenset({"dict", "record"})
 COLLECTIONS = SEQUENCES | SETS | MAPPINGS
 NUMBERS = frozenset({"int", "float", "Decimal"})
-_BATCH = 200  # items parsed at once: their JSON takes more memory than their values
 _TEXT_ENCODED = frozenset(
     {"bytes", "complex", "Decimal", "date", "time", "datetime", "timedelta", "member"}
 )
@@ -85,6 +85,11 @@ class Value(NamedTuple):
         else:
             yield self
 
+    def without_ends(self, head: int, tail: int) -> "Value":
+        """The collection without that many of its first and last items."""
+        part = slice(head, len(self.items) - tail)
+        return self._replace(items=self.items[part], keys=self.keys[part])
+
     def emptied(self) -> "Value":
         """A collection of the same type with no items. A scalar stays as it is."""
         return Value(self.kind, self.text)
@@ -94,25 +99,13 @@ Data = dict[str, Value]  # all of a program's data, by name
 Written = tuple[str, Value]  # a literal as the source has it, and its value
 
 
-def decode(wire: str, earlier: tuple[str, Value] | None = None) -> Value:
-    """The value that the sandbox's `encode` wrote. Items shared with `earlier` are reused.
+def decode(wire: str) -> Value:
+    """The value that the sandbox's `encode` wrote.
 
     Anything else raises ValueError: confined code can lie.
     """
-    shell, *texts = wire.split("\t")
-    known: dict[str, Value] = {}
-    if earlier and earlier[1].kind not in SETS:
-        known = dict(zip(earlier[0].split("\t")[1:], earlier[1].items, strict=True))
-    fresh = [text for text in texts if text not in known]
-    decoder = _Decoder()
     try:
-        for start in range(0, len(fresh), _BATCH):
-            batch = fresh[start : start + _BATCH]
-            nodes = json.loads(f"[{','.join(batch)}]")
-            known.update(zip(batch, [decoder.read(node, 1) for node in nodes], strict=True))
-        if not texts:
-            return decoder.read(json.loads(shell), 0)
-        return decoder.collection(json.loads(shell), [known[text] for text in texts], 1)
+        return _Decoder().read(json.loads(wire), 0)
     except (TypeError, LookupError, RecursionError) as error:
         raise ValueError("not a value") from error
 
@@ -134,21 +127,53 @@ class _Decoder:
             return Value("None" if node is None else kind.__name__, repr(node))
         if node[0] in _TEXT_ENCODED and type(node[1]) is str:
             return Value(node[0], node[1])
-        return self.collection(node, [self.read(item, depth + 1) for item in node[1]], depth + 1)
-
-    def collection(self, node: Any, items: list[Value], depth: int) -> Value:
-        tag = node[0]
-        if tag not in COLLECTIONS:
+        if node[0] not in COLLECTIONS:
             raise ValueError("not a value")
-        if tag not in MAPPINGS:
-            return Value(tag, "", tuple(sorted(items) if tag in SETS else items))
+        items = self._items(node[1], depth + 1)
+        if node[0] not in MAPPINGS:
+            return Value(node[0], "", tuple(sorted(items) if node[0] in SETS else items))
+        name, keys = self._heading(node, len(items), depth + 1)
+        return Value(node[0], name, tuple(items), keys)
+
+    def _heading(self, node: Any, size: int, depth: int) -> tuple[str, tuple[Value, ...]]:
+        """The class and the keys of a mapping of this size."""
         written = repr(node[2])
         if written not in self._keys:
-            self._keys[written] = tuple([self.read(key, depth) for key in node[2]])
-        name = node[3] if tag == "record" else ""
-        if len(self._keys[written]) != len(items) or type(name) is not str:
+            self._keys[written] = tuple(self._items(node[2], depth))
+        name = node[3] if node[0] == "record" else ""
+        if len(self._keys[written]) != size or type(name) is not str:
             raise ValueError("not a value")
-        return Value(tag, name, tuple(items), self._keys[written])
+        return name, self._keys[written]
+
+    def _items(self, node: Any, depth: int) -> list[Value]:
+        """A collection's items. Many that are alike come as one object: see `encode`."""
+        if type(node) is list:
+            return [self.read(item, depth) for item in node]
+        if depth > MAX_NESTING:
+            raise ValueError("not a value")
+        if "texts" in node:
+            return _scalars(node["kind"], node["texts"])
+        shell = node["rows"]
+        if shell[0] not in MAPPINGS:
+            raise ValueError("not a value")
+        columns = [self._items(column, depth + 1) for column in shell[1]]
+        name, keys = self._heading(shell, len(columns), depth + 1)
+        rows = zip(repeat(shell[0]), repeat(name), zip(*columns, strict=True), repeat(keys))
+        return list(map(_from_fields, rows))
+
+
+def _scalars(kind: str, given: list[Any]) -> list[Value]:
+    """Scalars of one kind. A number's text is made here, so that it is nothing but a number."""
+    native = {"int": int, "float": float}.get(kind)
+    if set(map(type, given)) != {native or str} or not (native or kind in {"str", *_TEXT_ENCODED}):
+        raise ValueError("not a value")
+    texts = list(map(repr, given)) if native else given
+    distinct = dict.fromkeys(texts)
+    values = map(_from_fields, zip(repeat(kind), distinct, repeat(()), repeat(())))
+    return list(map(dict(zip(distinct, values, strict=True)).__getitem__, texts))
+
+
+_from_fields = partial(tuple.__new__, Value)  # three times as fast as the constructor
 
 
 def show(value: Value) -> str:

@@ -89,7 +89,7 @@ def test_one_that_never_ends_fails_alone(chat_with, monkeypatch):
     tests = (
         "def test_a():\n    pass\ndef test_b():\n    while True: pass\ndef test_c():\n    pass\n"
     )
-    monkeypatch.setattr(Limits, "for_size", lambda size, granted: Limits(2, 10**9, 10**6))
+    monkeypatch.setattr(Limits, "for_size", lambda size, granted=False: Limits(2, 10**9, 10**6))
     results = json.loads(cli("test", chat_with(tests).path, "--json").out)["tests"]
     assert [each["failure"] and "time limit" in each["failure"] for each in results] == [
         None,

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from selfmod.program import small_model
-from selfmod.program.confined.job import encode
+from selfmod.program.confined.wire import encode
 from selfmod.program.draft import ProgramDraft
 from selfmod.program.runner import Runner
 from selfmod.program.small_model import SecondTries, closing_reminder, dates_named

@@ -13,7 +13,7 @@ import atheris
 
 with atheris.instrument_imports(include=["selfmod"]):
     from selfmod.errors import BadReply
-    from selfmod.program.confined.job import Unstorable, encode
+    from selfmod.program.confined.wire import Unstorable, encode
     from selfmod.source.edit.statements import Edit, is_rewrite
     from selfmod.source.edit.writeback import write_back
     from selfmod.source.reply import parse_reply

@@ -4,7 +4,7 @@ import sys
 import warnings
 from types import ModuleType
 
-from selfmod.program.confined.job import encode
+from selfmod.program.confined.wire import encode
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import decode
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hypothesis import strategies as st
 from in_memory import MODULE, execute
 
-from selfmod.program.confined.job import encode
+from selfmod.program.confined.wire import encode
 from selfmod.source.values import decode
 
 PRELUDE = """# Instructions.

@@ -52,6 +52,11 @@ def test_what_is_blank(live, is_blank):
         '["module", []]',
         '["dict", [1], []]',
         '["record", [], [], 3]',
+        '["list", {"kind": "int", "texts": ["print()"]}]',
+        '["list", {"kind": "None", "texts": ["print()"]}]',
+        '["list", {"rows": ["list", [[1]], ["a"]]}]',
+        '["list", {"rows": ["dict", [[1], [1, 2]], ["a", "b"]]}]',
+        '["list", {"rows": ["dict", [[1]], ["a", "b"]]}]',
         '["list", [' * 50 + "]]" * 50,
     ],
     ids=lambda wire: wire[:30],
@@ -76,10 +81,23 @@ def test_no_text_from_the_sandbox_becomes_source(lie):
         show(lie)
 
 
-def test_items_that_an_earlier_wire_had_are_shared():
-    wire = '["list", []]\t["list", [1]]'
-    earlier = decode(wire)
-    assert decode(wire + "\t2", (wire, earlier)).items[0] is earlier.items[0]
+@pytest.mark.parametrize(
+    "item",
+    [
+        "n",
+        "-0.0 * (-1) ** n",
+        "[1, 1.0, True][n % 3]",
+        '{"day": date(2025, 1, n + 1), "cost": Decimal(n), "tags": [str(n)] * n}',
+        '{"a": n, "b": 0} if n else {"b": 0, "a": n}',
+        "{1: n} if n else {True: n}",
+        "{}",
+        "Book(str(n), n > 4)",
+    ],
+)
+def test_many_items_that_are_alike_have_the_values_of_each(item):
+    items = execute(f"{IMPORTS}{BOOK}x = [{item} for n in range(12)]")["x"]
+    assert value(items).items == tuple(map(value, items))
+    assert value(dict(enumerate(items))).items == tuple(map(value, items))
 
 
 @pytest.mark.parametrize(

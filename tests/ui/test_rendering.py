@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from selfmod.models.interface import Progress
-from selfmod.program.confined.job import encode
+from selfmod.program.confined.wire import encode
 from selfmod.source.diff.facts import diff_data
 from selfmod.source.values import decode
 from selfmod.turn.changes import ChangeSet, FileChange

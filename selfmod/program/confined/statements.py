@@ -10,7 +10,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from selfmod.program.confined.job import EDIT_FILE, MODULE, Report, SandboxJob, is_code
+from selfmod.program.confined.job import EDIT_FILE, MODULE, Report, SandboxJob
+from selfmod.program.confined.reporter import is_code
 from selfmod.source.known_names import MUTATORS, implicit_imports
 
 DATETIME = "\0datetime"  # the key under which a verb's answer holds a date or a time

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from selfmod.program.confined.job import MODULE, Report, SandboxJob, encode
+from selfmod.program.confined.job import MODULE, Report, SandboxJob
+from selfmod.program.confined.wire import encode
 from selfmod.source.known_names import MUTATORS
 from selfmod.source.limits import LONG_TEXT
 

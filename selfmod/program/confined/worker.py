@@ -17,13 +17,15 @@ from selfmod.program.confined.job import (
     BYTECODE_FILE,
     EDIT_FILE,
     JOB_FILE,
+    LITERAL,
     LOADED_PART_FILE,
     MODULE,
     SOURCE_FILE,
-    DataReporter,
     Report,
     SandboxJob,
 )
+from selfmod.program.confined.literals import LargeLiterals
+from selfmod.program.confined.reporter import DataReporter
 from selfmod.text import folded
 
 _INTERNET = (2, 10, 30, -1)  # AF_INET, AF_INET6 on Linux and on macOS, and the default
@@ -49,6 +51,7 @@ def prepare(report: Report) -> Callable[[], None]:
         code = _compiled(job)
     except (SyntaxError, MemoryError, RecursionError, ValueError) as error:
         return partial(_fail, report, "compile", error, job)
+    large = LargeLiterals(job, report)
     step: Callable[[dict[str, Any]], None] | None = None
     tracer = None
     if job.traced:
@@ -68,14 +71,14 @@ def prepare(report: Report) -> Callable[[], None]:
     elif job.tests:
         from selfmod.program.confined.command import run_tests
 
-        step = partial(run_tests, job, partial(_load, code, job), report)
+        step = partial(run_tests, job, partial(_load, code, job, large), report)
 
     def run() -> None:
         stage = "load"
         try:
             watch = Watch(job, report)
-            namespace = _load(code, job)
-            reporter = DataReporter(job, namespace, report)
+            namespace = _load(code, job, large)
+            reporter = DataReporter(job, namespace, report, large)
             if statements:
                 reporter.ignored |= statements.furnish(namespace)
             if step:
@@ -117,10 +120,11 @@ def _compiled(job: SandboxJob) -> CodeType:
     return code
 
 
-def _load(code: CodeType, job: SandboxJob) -> dict[str, Any]:
+def _load(code: CodeType, job: SandboxJob, large: LargeLiterals) -> dict[str, Any]:
     """Run the program's top level and return its names. What it prints meanwhile is dropped."""
     module = sys.modules[MODULE] = ModuleType(MODULE)
     module.__file__ = job.path
+    vars(module)[LITERAL] = large.evaluate
     sys.argv = [job.path]
     output = sys.stdout
     assert isinstance(output, io.TextIOWrapper)
@@ -130,6 +134,7 @@ def _load(code: CodeType, job: SandboxJob) -> dict[str, Any]:
         exec(code, vars(module))
     finally:
         sys.stdout = sys.stderr = output
+        vars(module).pop(LITERAL, None)
     return vars(module)
 
 

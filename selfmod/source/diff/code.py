@@ -233,8 +233,11 @@ def _comments_by_owner(outline: Outline) -> _Comments:
     found: _Comments = Counter()
     start = outline.header_end
     for owner, end in [*ends, (ENTRY, len(outline.text))]:
-        comments = parsing.comments(outline.text[start:end])
+        comments = parsing.comments(outline.between(start, end, outline.blanks))
         found.update((_words(comment[0]), owner) for comment in comments)
+        for (first, _), chunks in outline.literals.items():
+            if start <= first < end:
+                found.update((_words(text), owner) for chunk in chunks for text in chunk.comments)
         start = end
     return found
 

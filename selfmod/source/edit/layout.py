@@ -12,9 +12,9 @@ from itertools import takewhile
 from selfmod.errors import BadReply
 from selfmod.source.known_names import IMPLICIT_IMPORTS
 from selfmod.source.syntax import parsing
+from selfmod.source.syntax.chunks import Span
 from selfmod.source.syntax.outline import (
     Outline,
-    Span,
     Statement,
     import_line,
     instruction_lines,
@@ -32,7 +32,6 @@ class _Splice:
     start: int
     end: int
     text: str
-    literal_names: set[str] | None = None
 
 
 class Layout:
@@ -44,12 +43,9 @@ class Layout:
         self._imports: set[str] = set()
         self._removed: set[str] = set()
 
-    def replace(self, span: Span, text: str, literal_names: set[str] | None = None) -> None:
-        """Puts `text` in place of a span.
-
-        `literal_names` vouches that a large literal stays one, adding only those names.
-        """
-        self._splices.append(_Splice(*span, text, literal_names))
+    def replace(self, span: Span, text: str) -> None:
+        """Puts `text` in place of a span."""
+        self._splices.append(_Splice(*span, text))
 
     def remove(self, statement: Statement) -> None:
         """Removes a statement, with its comments and the blank lines that it leaves over."""
@@ -149,24 +145,7 @@ class Layout:
             return self.base
         splices.sort(key=lambda splice: (splice.start, splice.end))
         edits = ((splice.start, splice.end, splice.text) for splice in splices)
-        return Outline(parsing.splice(self.base.text, edits), self._moved_literals(splices))
-
-    def _moved_literals(self, splices: list[_Splice]) -> dict[Span, set[str]] | None:
-        """Where the large literals stand after the splices, or None if they need a new scan."""
-        moved = {}
-        for (start, end), names in self.base.literals.items():
-            above = (splice for splice in splices if splice.end <= start)
-            shift = sum(len(splice.text) - (splice.end - splice.start) for splice in above)
-            over = [splice for splice in splices if splice.start < end and splice.end > start]
-            if not over:
-                moved[start + shift, end + shift] = names
-            elif over[0].literal_names is not None and over[0].text[0] in parsing.OPENING:
-                span = start + shift, start + shift + len(over[0].text)
-                moved[span] = names | over[0].literal_names
-            else:
-                return None
-        grown = sum(len(splice.text) for splice in splices if splice.literal_names is None)
-        return moved if grown < 100_000 else None
+        return Outline(parsing.splice(self.base.text, edits), self.base.chunks)
 
 
 def is_local_only(outline: Outline) -> bool:

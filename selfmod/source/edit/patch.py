@@ -15,11 +15,13 @@ in the new value, and renders only the rest.
 import ast
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from selfmod.source.diff.facts import Sources, align, shared_ends, unused
 from selfmod.source.syntax import parsing
+from selfmod.source.syntax.chunks import Chunk, chunks_of, comma_end
 from selfmod.source.values import WIDTH, Renderer, Value
 
 _GAP = re.compile(r"(?:\s+|#[^\n]*|\\\n)*")
@@ -142,16 +144,18 @@ class Patcher:
         self.removed: defaultdict[_Entry, list[Cell]] = defaultdict(list)
         self.carried: dict[_Entry, list[Cell]] = {}
 
-    def patch(self, text: str, old: Value, new: Value, indent: str = "") -> str:
-        """The source of `new`, made from `text`, which is the source of `old`."""
+    def patch(
+        self, text: str, old: Value, new: Value, indent: str = "", chunks: Sequence[Chunk] = ()
+    ) -> str:
+        """The source of `new`, made from `text`, which is the source of `old` with these chunks."""
         if old == new:
             return text
         if new.kind == "str" and text[:3] in ('"""', "'''") and _reads_plainly(new.text, text[0]):
             return f"{text[:3]}{new.text}{text[:3]}"
-        if window := _window(text, old, new):
+        if window := _window(text, old, new, chunks):
             start, end, old, new = window
             inner = self.patch(text[0] + text[start:end] + text[-1], old, new, indent)
-            return text[:start] + inner[1:-1] + text[end:]
+            return "".join([text[:start], inner[1:-1], text[end:]])
         literal = _cells_of(text, old) if (old.kind, old.text) == (new.kind, new.text) else None
         if literal is None or (old.kind == "record" and old.keys != new.keys):
             return self.fresh(new, indent)
@@ -292,7 +296,17 @@ def _reads_plainly(text: str, mark: str) -> bool:
     return printable and "\\" not in text and mark * 3 not in text and not text.endswith(mark)
 
 
-def _window(text: str, old: Value, new: Value) -> tuple[int, int, Value, Value] | None:
+def shared_entries(old: Value, new: Value) -> tuple[int, int]:
+    """How many items, with their keys, are the same at the start, and then at the end."""
+    head, tail = shared_ends(old.items, new.items)
+    if old.keys:
+        head, tail = map(min, (head, tail), shared_ends(old.keys, new.keys))
+    return head, tail
+
+
+def _window(
+    text: str, old: Value, new: Value, chunks: Sequence[Chunk]
+) -> tuple[int, int, Value, Value] | None:
     """The span of a long literal that changes, with an item on each side, and its two values.
 
     None unless the literal has one item a line, and most of them stay.
@@ -300,24 +314,17 @@ def _window(text: str, old: Value, new: Value) -> tuple[int, int, Value, Value] 
     size = len(old.items)
     if size < _LONG or not old.kind == new.kind == {"[": "list", "{": "dict"}.get(text[0]):
         return None
-    head, tail = shared_ends(old.items, new.items)
-    if old.keys:
-        head, tail = map(min, (head, tail), shared_ends(old.keys, new.keys))
-    first, spared = max(head - 1, 0), max(tail - 1, 0)
-    if first + spared < size // 2 or text.count("\n") < size:
+    first, spared = (max(shared - 1, 0) for shared in shared_entries(old, new))
+    if first + spared < size // 2:
         return None
-    marks = [start for start, _ in parsing.tokens(text, 1, len(text) - 1) if text[start] in ",]}"]
-    if len(marks) not in (size - 1, size) or any(text[at] != "," for at in marks):
+    chunks = chunks or chunks_of(text)
+    if sum(chunk.newlines for chunk in chunks) < size:
         return None
-    start = marks[first - 1] + 1 if first else 1
-    end = marks[size - spared - 1] + 1 if spared else len(text) - 1
-    before, after = (
-        value._replace(
-            items=value.items[first : -spared or None], keys=value.keys[first : -spared or None]
-        )
-        for value in (old, new)
-    )
-    return start, end, before, after
+    if sum(chunk.commas for chunk in chunks) not in (size - 1, size):
+        return None
+    start = 1 + comma_end(chunks, first) if first else 1
+    end = 1 + comma_end(chunks, size - spared) if spared else len(text) - 1
+    return start, end, old.without_ends(first, spared), new.without_ends(first, spared)
 
 
 def _cells_of(text: str, value: Value) -> LiteralCells | None:

@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 from selfmod.source.diff.facts import Change, renamed_names
 from selfmod.source.edit.layout import Layout
-from selfmod.source.edit.patch import Patcher
+from selfmod.source.edit.patch import Patcher, shared_entries
 from selfmod.source.known_names import VALUE_CLASSES
 from selfmod.source.syntax import parsing
-from selfmod.source.syntax.outline import LARGE_LITERAL, Outline, Statement
+from selfmod.source.syntax.outline import Outline, Statement
 from selfmod.source.values import COLLECTIONS, NUMBERS, Data, Renderer, Value, Written, show
 from selfmod.text import shorten
 
@@ -124,7 +124,7 @@ class _Writer:
             return written
         old, new, declared = self._old[statement.name], self._new[name], statement.node.annotation
         classes = sorted(self._outline.vocabulary.records)
-        if fits(declared, new, classes) or not fits(declared, old, classes):
+        if fits(declared, new_part(old, new), classes) or not fits(declared, old, classes):
             return written
         given = self._decorations.get(name, Decoration()).annotation
         has_plain_items = any(item.kind in ("str", "dict") for item in new.items)
@@ -147,7 +147,10 @@ class _Writer:
         self._renderer.names = set()
         text = self._outline.text
         literal = self.patcher.patch(
-            self._outline.literal(statement), self._old[statement.name], self._new[name]
+            self._outline.literal(statement),
+            self._old[statement.name],
+            self._new[name],
+            chunks=self._outline.literals.get(statement.value, ()),
         )
         between = self._declaration(statement, name)
         below = [other for other in self._outline.of_kind("class") if other.start > statement.start]
@@ -159,8 +162,13 @@ class _Writer:
             return
         if name + between != text[statement.start : statement.value[0]]:
             self._layout.replace((statement.start, statement.value[0]), name + between)
-        was_large = statement.value in self._outline.literals and len(literal) > LARGE_LITERAL
-        self._layout.replace(statement.value, literal, self._renderer.names if was_large else None)
+        self._layout.replace(statement.value, literal)
+
+
+def new_part(old: Value, new: Value) -> Value:
+    """The new list or dict, less the items at its ends that the old one has too."""
+    is_alike = old.kind == new.kind in ("list", "dict")
+    return new.without_ends(*shared_entries(old, new)) if is_alike else new
 
 
 def fits(annotation: ast.expr, value: Value, classes: Sequence[str]) -> bool:
@@ -231,11 +239,9 @@ def type_faults(outline: Outline, before: Data, after: Data) -> list[str]:
     faults: dict[str, str] = {}
     for name, value in after.items():
         old, annotation = before.get(name), getattr(outline.data[name].node, "annotation", None)
-        if value is old or not (fields or annotation):
+        if not (fields or annotation) or value is old or value == old:
             continue
-        known = set(map(id, old.items)) if old else set()
-        new_items = tuple(item for item in value.items if id(item) not in known)
-        fresh = value if value.kind == "record" else value._replace(items=new_items)
+        fresh = new_part(old, value) if old else value
         found = dict(_misfits_in(fields, name, annotation, fresh))
         habits = dict(_misfits_in(fields, name, annotation, old)) if old and found else {}
         faults |= {kind: fault for kind, fault in found.items() if kind not in habits}
@@ -305,6 +311,8 @@ def reshaped(old: Value, new: Value) -> tuple[str, str] | None:
     """Both shapes, if code that was written for the old value may not work on the new."""
     if _shape(old) != _shape(new) and "None" not in (old.kind, new.kind):
         return _shape(old), _shape(new)
+    if old.items and new.items and _shape(old.items[0]) == _shape(new.items[0]):
+        return None
     before, after = ({_shape(item) for item in value.items} for value in (old, new))
     are_known = before and after and "None" not in before | after
     if old.kind != "record" and are_known and before.isdisjoint(after):

@@ -7,12 +7,13 @@ shell ever sees.
 import ast
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 
 from selfmod.errors import BadReply
 from selfmod.source.syntax import parsing
+from selfmod.source.syntax.chunks import Span
 from selfmod.source.syntax.outline import Outline, Statement
 from selfmod.source.values import quote
 
@@ -131,7 +132,7 @@ def entry_for(outline: Outline, command: str) -> str:
     if (command and command in words and not is_unknown_function) or (
         is_dynamic and any(f"_{name}".endswith(f"_{command}") for name in names)
     ):
-        return _only(outline, outline.of_kind("entry"))
+        return _only(outline, outline.of_kind("entry"), {})
     if command in names:
         return ""
     raise unknown_command(command, names)
@@ -155,21 +156,22 @@ def unknown_command(command: str, names: list[str]) -> UnknownCommand:
     return UnknownCommand(f"{unknown}The commands are: {', '.join(names[:60]) or 'none yet'}.")
 
 
-def loaded_part(outline: Outline) -> str | None:
+def loaded_part(outline: Outline, stand_ins: Mapping[Span, str]) -> str | None:
     """The text of a script without the statements that dispatch, or None if a guard holds them."""
     if all(map(parsing.is_main_guard, outline.nodes("entry"))):
         return None
     loaded = [statement for statement in outline.statements if statement.kind != "entry"]
-    return _only(outline, loaded)
+    return _only(outline, loaded, stand_ins)
 
 
-def _only(outline: Outline, statements: list[Statement]) -> str:
+def _only(outline: Outline, statements: list[Statement], stand_ins: Mapping[Span, str]) -> str:
     """The text of these statements, each on the line where it stands in the file."""
     pieces: list[str] = []
     done = 0
     for statement in statements:
-        gap = "\n" * outline.text.count("\n", done, statement.start)
-        pieces += [gap or ("\n" if pieces else ""), outline.bare_source(statement)]
+        gap = "\n" * outline.between(done, statement.start, outline.blanks).count("\n")
+        source = outline.between(statement.start, statement.end, stand_ins)
+        pieces += [gap or ("\n" if pieces else ""), source]
         done = statement.end
     return "".join(pieces) + "\n"
 

@@ -29,7 +29,9 @@ class FileEncoding:
         """Reads a Python file. Raises SyntaxError where Python would refuse the bytes."""
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise SyntaxError("it is saved as UTF-16, which Python cannot run; save it as UTF-8")
-        plain = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        plain = content
+        if b"\r" in content:
+            plain = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         try:
             encoding, _ = tokenize.detect_encoding(io.BytesIO(plain).readline)
             return cls(content, plain.decode(encoding), encoding)
@@ -54,7 +56,8 @@ class FileEncoding:
         if not self.encoding.startswith("utf-8"):
             self._refuse_unescapable(text)
         text = text.removesuffix("\n") if self.text and self.text[-1] != "\n" else text
-        if self._regular(self.text) == self.content:
+        is_plain = self.encoding == "utf-8" and b"\r" not in self.content
+        if is_plain or self._regular(self.text) == self.content:
             return self._regular(text)
         return self._line_by_line(text)
 
@@ -71,7 +74,8 @@ class FileEncoding:
 
     def _regular(self, text: str) -> bytes:
         """The bytes with one kind of line ending. What the encoding lacks becomes an escape."""
-        return text.encode(self.encoding, "backslashreplace").replace(b"\n", self._newline())
+        content, newline = text.encode(self.encoding, "backslashreplace"), self._newline()
+        return content if newline == b"\n" else content.replace(b"\n", newline)
 
     def _newline(self) -> bytes:
         """The commonest line ending."""

@@ -14,7 +14,8 @@ statements, each of a kind:
 
 import ast
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -22,6 +23,7 @@ from typing import Literal
 from selfmod.source.known_names import VALUE_CLASSES
 from selfmod.source.limits import MAX_CODE_CHARACTERS
 from selfmod.source.syntax import parsing
+from selfmod.source.syntax.chunks import LARGE_LITERAL, Chunk, Span, large_literals
 
 _QUOTES = re.compile(r"""^[rRuU]?(\"\"\"|''')|(\"\"\"|''')$""")
 _BUILTIN = frozenset(
@@ -32,11 +34,7 @@ _CONSTRUCTORS = frozenset(
     | {f"datetime.{name}.fromisoformat" for name in ("date", "datetime", "time")}
 )
 Kind = Literal["import", "data", "function", "class", "computed", "entry", "other"]
-Span = tuple[int, int]
 ENTRY = "__main__"  # the name that the main guard goes by
-LARGE_LITERAL = 2_000  # characters, from which a literal is scanned and not parsed
-# What stands before a literal's opening bracket: `name = ` or `name: type = frozenset`.
-_BINDING = re.compile(r"[^\W\d]\w*\s*(:[^=\n]*)?=\s*((frozen)?set)?")
 _ARGUMENT_WORDS = re.compile("main|input|parse_args|argv")
 _TRAILING_COMMENT = re.compile(r"[ \t]*;?[ \t]*(#[^\n]*)?(?=\n|\Z)")
 _BODY_COMMENTS = re.compile(r"(\n\s*?^[ \t]+#[^\n]*)*", re.MULTILINE)
@@ -58,14 +56,14 @@ class Statement:
 class Outline:
     """A program's text, cut into its header and `statements`. Raises SyntaxError.
 
-    `named` has the statements by name, and `data` those that are data. `skeleton` is the text with
-    its large literals emptied, and `tree` is parsed from that. `literals` gives spans that are
-    already known to be large literals, with the names in each, which spares a scan.
+    `named` has the statements by name, and `data` those that are data. `literals` has the chunks of
+    the large literals, of which those that are `known` need no scan. `skeleton` is the text with
+    those literals emptied, and `tree` is parsed from that. With `is_whole`, none is emptied.
     """
 
-    def __init__(self, text: str, literals: Mapping[Span, set[str]] | None = None) -> None:
+    def __init__(self, text: str, known: Iterable[Chunk] = (), is_whole: bool = False) -> None:
         self.text = text
-        self.literals = dict(_large_groups(text) if literals is None else literals)
+        self.literals = {} if is_whole else large_literals(text, known)
         self._read()
         ends = {statement.value[1] for statement in self.data.values()}
         if any(end not in ends for _, end in self.literals):
@@ -74,10 +72,16 @@ class Outline:
         del self._positions  # it holds a second copy of the text
 
     def _read(self) -> None:
-        self.skeleton = _blank(self.text, self.literals)
+        if len(self.text) - sum(end - start for start, end in self.literals) > MAX_CODE_CHARACTERS:
+            raise SyntaxError(
+                f"it has more than {MAX_CODE_CHARACTERS:,} characters outside its large literals, "
+                "which is the limit, or a bracket is not closed"
+            )
+        self.blanks = {span: _blank(self.text, span, self.literals[span]) for span in self.literals}
+        self.skeleton = self.between(0, len(self.text), self.blanks)
         self.tree = parsing.parse(self.skeleton)
         self.vocabulary = Vocabulary.of(self.tree.body)
-        self._positions = parsing.Positions(self.text)
+        self._positions = _TextPositions(self.skeleton, self.blanks)
         body = self.tree.body
         has_docstring = bool(body) and parsing.is_docstring(body[0])
         previous_end = self._end(body[0]) if has_docstring else 0
@@ -132,7 +136,8 @@ class Outline:
         if end - start >= LARGE_LITERAL:
             for first in (start, self.text.find("(", start, start + len("frozenset("))):
                 if (first, end) in self.literals:
-                    return self.literals[first, end] | parsing.names_in(self.text[start:first])
+                    inside = (chunk.names for chunk in self.literals[first, end])
+                    return parsing.names_in(self.text[start:first]).union(*inside)
         return parsing.names_in(self.text[start:end])
 
     def _end(self, node: ast.stmt) -> int:
@@ -147,6 +152,19 @@ class Outline:
     @property
     def header(self) -> str:
         return self.text[: self.header_end]
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        return [chunk for chunks in self.literals.values() for chunk in chunks]
+
+    def between(self, start: int, end: int, stand_ins: Mapping[Span, str]) -> str:
+        """This part of the text, with these texts in place of the large literals in it."""
+        pieces = []
+        for (first, last), stand_in in stand_ins.items():
+            if start <= first and last <= end:
+                pieces += [self.text[start:first], stand_in]
+                start = last
+        return "".join([*pieces, self.text[start:end]])
 
     def source(self, statement: Statement) -> str:
         """The statement's text, with the comments above it."""
@@ -216,7 +234,8 @@ class Outline:
     @cached_property
     def indent(self) -> str:
         """One level of the file's indentation."""
-        return "\t" if self.text.count("\n\t") > self.text.count("\n  ") else "    "
+        sample = self.skeleton + "".join(chunks[0].text for chunks in self.literals.values())
+        return "\t" if sample.count("\n\t") > sample.count("\n  ") else "    "
 
 
 @dataclass(frozen=True)
@@ -277,30 +296,30 @@ def is_shebang_or_coding(line: str) -> bool:
     return bool(re.match(r"#!|#.*?coding[:=][ \t]*[-\w.]+", line))
 
 
-def _large_groups(text: str) -> dict[Span, set[str]]:
-    """The long pairs of brackets that are bound to a name, with the names inside each."""
-    return {
-        (start, end): parsing.names_in(text[start:end])
-        for start, end in parsing.tokens(text, 0, len(text))
-        if end - start >= LARGE_LITERAL
-        and text[start] in parsing.OPENING
-        and _BINDING.fullmatch(text, parsing.line_start(text, start), start)
-    }
+def _blank(text: str, span: Span, chunks: list[Chunk]) -> str:
+    """The literal's brackets with as many lines between them as it has."""
+    return text[span[0]] + "\n" * sum(chunk.newlines for chunk in chunks) + text[span[1] - 1]
 
 
-def _blank(text: str, spans: Collection[Span]) -> str:
-    """The text with these brackets emptied, and every line and column after them where it was."""
-    if len(text) - sum(end - start for start, end in spans) > MAX_CODE_CHARACTERS:
-        raise SyntaxError(
-            f"it has more than {MAX_CODE_CHARACTERS:,} characters outside its large literals, "
-            "which is the limit, or a bracket is not closed"
-        )
-    blanks = []
-    for start, end in sorted(spans):
-        last_line = text[max(start + 1, parsing.line_start(text, end - 1)) : end - 1]
-        width = len(last_line.encode(errors="surrogatepass"))
-        blanks.append((start + 1, end - 1, "\n" * text.count("\n", start, end) + " " * width))
-    return parsing.splice(text, blanks)
+class _TextPositions:
+    """Turns the positions of a skeleton's nodes into offsets in the whole text."""
+
+    def __init__(self, skeleton: str, blanks: Mapping[Span, str]) -> None:
+        self._positions = parsing.Positions(skeleton)
+        self._ends: list[int] = []  # of the blanks, in the skeleton
+        self._shifts = [0]  # before the first, and after each
+        for (start, end), blank in blanks.items():
+            self._shifts.append(self._shifts[-1] + end - start - len(blank))
+            self._ends.append(end - self._shifts[-1])
+
+    def start(self, node: ast.stmt | ast.expr) -> int:
+        return self._shifted(self._positions.start(node))
+
+    def end(self, node: ast.stmt | ast.expr) -> int:
+        return self._shifted(self._positions.end(node))
+
+    def _shifted(self, offset: int) -> int:
+        return offset + self._shifts[bisect_right(self._ends, offset)]
 
 
 def _demote_rebound(statements: list[Statement]) -> list[Statement]:

@@ -9,7 +9,6 @@ import ast
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
 from typing import TypeVar
 
 from selfmod.errors import BadReply
@@ -37,6 +36,7 @@ def _group(depth: int) -> str:
 
 
 _TOKEN = re.compile(rf"{_group(2)}|{STRING}|{COMMENT}|[][(){{}},:=]", re.DOTALL)
+_ITEM = rf"""(?s)(?:[^][(){{}}"'#,]+|{STRING}|{COMMENT}|{_group(2)}|["'])*+(.)"""
 
 
 def parse(text: str) -> ast.Module:
@@ -112,6 +112,17 @@ def tokens(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
                 yield opened, last
 
 
+def item_ends(text: str, at: int) -> Iterator[tuple[int, int]]:
+    """From inside a pair of brackets, the span of each of its commas and of its closing bracket."""
+    match = re.compile(_ITEM).match
+    while found := match(text, at):
+        at = found.end()
+        if found[1] in OPENING:  # of a group that is too deep for the pattern
+            _, at = next(tokens(text, at - 1, len(text)), (0, len(text)))
+        else:
+            yield at - 1, at
+
+
 def comments(text: str) -> list[re.Match[str]]:
     """The comments in source, and not a `#` inside a string."""
     if "#" not in text:
@@ -121,7 +132,8 @@ def comments(text: str) -> list[re.Match[str]]:
 
 def names_in(expression: str) -> set[str]:
     """The dotted names that an expression mentions, keywords of calls aside."""
-    bare = STRING_OR_COMMENT.sub('"', expression)
+    # Without their strings, most fields of a large literal read alike.
+    bare = ",".join(set(STRING_OR_COMMENT.sub('"', expression).split(",")))
     return {
         name
         for name, after in set(_NAME.findall(bare))
@@ -163,15 +175,19 @@ class Positions:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._lines = text.split("\n")
-        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+        # An outline's skeleton is mostly empty lines, and no node starts or ends on one.
+        self._lines: dict[int, tuple[int, str]] = {}
+        number = 1
+        for found in re.finditer(r"(\n*+)([^\n]*)", text):
+            number += len(found[1])
+            self._lines.setdefault(number, (found.start(2), found[2]))
 
     def start(self, node: ast.stmt | ast.expr) -> int:
         if isinstance(node, Definition) and node.decorator_list:
-            line = node.decorator_list[0].lineno
-            while line > 1 and not self._lines[line - 1].lstrip().startswith("@"):
-                line -= 1
-            return self._starts[line - 1]
+            number = node.decorator_list[0].lineno
+            while number > 1 and not self._line(number)[1].lstrip().startswith("@"):
+                number -= 1
+            return self._line(number)[0]
         return self._offset(node.lineno, node.col_offset)
 
     def end(self, node: ast.stmt | ast.expr) -> int:
@@ -180,11 +196,14 @@ class Positions:
     def source(self, node: ast.stmt | ast.expr) -> str:
         return self.text[self.start(node) : self.end(node)]
 
+    def _line(self, number: int) -> tuple[int, str]:
+        return self._lines.get(number, (0, ""))
+
     def _offset(self, number: int, column: int) -> int:
-        line = self._lines[number - 1]
+        start, line = self._line(number)
         if not line.isascii():
             column = len(line.encode()[:column].decode(errors="ignore"))
-        return self._starts[number - 1] + column
+        return start + column
 
 
 def walk(nodes: Iterable[ast.AST]) -> list[ast.AST]:
