@@ -73,10 +73,8 @@ class Provenance:
     def _added(self, facts: Sequence[AskedFact]) -> list[Added | None]:
         saved = self._program.saved or self._program.current()
         links = self._links = self._links or VersionLinks(self._program)
-        written = links.cut(saved.content, saved.data) or {}
-        links.update(self._seconds)
+        written, committed = links.update(saved, self._seconds)
         # Another process may have saved since this one last loaded the program.
-        committed = links.cut(links.latest_content) or {}
         since = {} if committed == written else trace(committed, written)
         locators = {
             name: Locator(written[name], value)

@@ -80,18 +80,14 @@ class ProgramSearch:
         """The facts that best match the text, best first. `names` keeps it to those names' data."""
         if version is not self._version:
             self._searchable.update(version.data)
-            self._index.update(self._searchable.entries)
+            self._index.update(self._searchable.batches)
             self._version = version
         if self._is_announced:
             self._is_announced = False
             self._index.download_model()
-        entries = self._index.search(text, version.data if names is None else names, most)
-        found = [
-            (fact, is_match)
-            for entry, is_match in entries.items()
-            for fact in self._searchable.facts([entry])
-        ]
-        return self._recalled(found[:most]) if found else []
+        hits = self._index.search(text, version.data if names is None else names, most)
+        found = [(self._searchable.fact(*position), hits[position]) for position in hits]
+        return self._recalled(found) if found else []
 
     def answer(
         self, version: LoadedVersion, text: str, most: int = MOST_FOUND

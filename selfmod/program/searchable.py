@@ -10,14 +10,16 @@ a collection into its items, and a text into passages.
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import pairwise
+from functools import lru_cache
+from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
-from selfmod.recall.entry import Entry
+from selfmod.recall.entry import Batch
 from selfmod.recall.terms import query_terms
 from selfmod.recall.words import WordIndex
 from selfmod.source.syntax.outline import Outline
-from selfmod.source.values import SETS, Data, Value, show
+from selfmod.source.values import COLLECTIONS, NUMBERS, SETS, Data, Value, show
 from selfmod.text import shorten
 
 LONGEST = 400  # characters of a fact's text
@@ -25,7 +27,8 @@ _MOST_PARTS = 24  # items of a collection that is one fact
 _LONGEST_SHOWN = 600
 _LONGEST_TITLE = 60
 _MOST_NAMED = 4
-_MOST_OF_A_KIND = 3  # facts with the very same text
+_SLICE = 512  # items of a long collection that are one batch
+_AS_WRITTEN = NUMBERS | {"str"}  # kinds that are found by their `text`
 _LEFT_OUT = Value("None", "...")
 _MONTHS = """January February March April May June July August September October November
     December""".split()  # noqa: SIM905
@@ -82,33 +85,75 @@ class StoredFact(NamedTuple):
         return f"{self.where}{about} is {self.source}"
 
 
+class _Found(NamedTuple):
+    """A fact's entry and its place."""
+
+    text: str
+    labels: str
+    path: tuple[int, ...]
+    span: tuple[int, int] | None = None
+
+
+class _Long(NamedTuple):
+    """A long collection. `lead` has the keys and titles on the way to it."""
+
+    value: Value
+    path: tuple[int, ...]
+    lead: str
+
+
+class _Slice(NamedTuple):
+    """Some items of a long collection, as a collection of their own, and their facts."""
+
+    value: Value
+    lead: str
+    batch: Batch
+    found: list[_Found] | None  # or None if each item is one fact
+
+
+class _Part(NamedTuple):
+    """A slice, which starts at `start` in the collection at `path`."""
+
+    slice: _Slice
+    path: tuple[int, ...] = ()
+    start: int = 0
+
+
 class Searchable:
-    """The facts of some data, by the entry that an index has for each."""
+    """The facts of some data, in `batches` for an index."""
 
     def __init__(self) -> None:
-        self.entries: dict[Entry, list[StoredFact]] = {}
-        self._by_name: dict[str, tuple[Value, list[tuple[Entry, StoredFact]]]] = {}
+        self._data: Data = {}
+        self._by_name: dict[str, list[_Part]] = {}
+        self._parts: dict[Batch, _Part] = {}
+
+    @property
+    def batches(self) -> list[Batch]:
+        return list(self._parts)
 
     def update(self, data: Data) -> None:
-        """Make this the data. Only the names that have changed are taken apart again."""
-        known, self._by_name, self.entries = self._by_name, {}, {}
+        """Make this the data. What has not changed keeps its batch, even if it has moved."""
+        by_name = {}
         for name, value in data.items():
-            is_known = name in known and known[name][0] == value
-            self._by_name[name] = known[name] if is_known else (value, list(_facts(name, value)))
-            for entry, fact in self._by_name[name][1]:
-                self.entries.setdefault(entry, []).append(fact)
+            old, known = self._data.get(name), self._by_name.get(name, [])
+            by_name[name] = known if old is value or old == value else _parts(name, value, known)
+        self._data, self._by_name = dict(data), by_name
+        self._parts = {part.slice.batch: part for parts in by_name.values() for part in parts}
 
-    def facts(self, entries: list[Entry]) -> list[StoredFact]:
-        """The facts that have these entries. Of many that are the same, the latest."""
-        return [fact for entry in entries for fact in self.entries[entry][::-1][:_MOST_OF_A_KIND]]
+    def fact(self, batch: Batch, at: int) -> StoredFact:
+        part, root = self._parts[batch], self._data[batch.group]
+        found = part.slice.found[at] if part.slice.found else _Found("", "", (at,))
+        path = found.path and (*part.path, part.start + found.path[0], *found.path[1:])
+        return StoredFact(batch.group, root, path, found.span)
 
 
 def close_matches(request: str, data: Data) -> list[StoredFact]:
     """The few facts that have the request's rarer words."""
     searchable, index = Searchable(), WordIndex()
     searchable.update(data)
-    index.update(searchable.entries)
-    return searchable.facts(index.close_matches(request, data))
+    index.update(searchable.batches)
+    hits = index.close_matches(request, data)
+    return [searchable.fact(*position) for positions in hits.values() for position in positions]
 
 
 def named_lines(
@@ -143,34 +188,100 @@ def fitting(lines: list[str], room: int) -> list[str]:
     return kept
 
 
-def _facts(name: str, root: Value) -> Iterator[tuple[Entry, StoredFact]]:
-    def found(
-        value: Value, path: tuple[int, ...], lead: str, is_row: bool = False
-    ) -> Iterator[tuple[Entry, StoredFact]]:
-        """The facts in a value. `lead` has the keys and titles on the way to it."""
-        if (path or not value.is_collection) and (text := _words(value, is_row)) is not None:
-            yield Entry(name, lead + text, _labels(name, value.keys)), StoredFact(name, root, path)
-        elif not value.is_collection:
-            for start, end in passages(value.text) if value.kind == "str" else ():
-                fact = StoredFact(name, root, path, (start, end))
-                yield Entry(name, lead + value.text[start:end], name), fact
-        elif path and _is_record(value):
-            fields = list(map(_words, value.items))
-            if text := ", ".join(filter(None, fields)):
-                fact = StoredFact(name, root, path)
-                yield Entry(name, lead + text, _labels(name, value.keys)), fact
-            lead += f"{title}, " if (title := _title(value)) else ""
-            for at in (at for at, field in enumerate(fields) if field is None):
-                yield from found(value.items[at], (*path, at), lead + _key(value, at))
-        elif value.kind in SETS:  # no expression reaches into a member
-            for at, member in enumerate(value.items):
-                text = ", ".join(scalar.text for scalar in member.scalars())
-                yield Entry(name, lead + text, name), StoredFact(name, root, (*path, at))
-        else:
-            for at, item in enumerate(value.items):
-                yield from found(item, (*path, at), lead + _key(value, at), not value.keys)
+def _parts(name: str, root: Value, earlier: list[_Part]) -> list[_Part]:
+    """A name's facts: each long collection's in slices, and those between them together."""
+    # A version shares most item objects with the one before, so a slice is known by its first.
+    known = {
+        id(part.slice.value.items[0]): part.slice
+        for part in earlier
+        if len(part.slice.value.items) >= _SLICE // 4
+    }
+    lead = "" if root.is_collection else f"{name.replace('_', ' ')}: "
+    parts: list[_Part] = []
+    for kind, group in groupby(_facts(name, root, (), lead, may_defer=True), type):
+        things = list(group)
+        if kind is _Found:
+            found = [thing for thing in things if isinstance(thing, _Found)]
+            parts.append(_Part(_Slice(_LEFT_OUT, "", _batch(name, found), found)))
+        for thing in things:
+            if isinstance(thing, _Long):
+                parts += _slices(name, thing, known)
+    return [part for part in parts if part.slice.batch.texts]
 
-    return found(root, (), "" if root.is_collection else f"{name.replace('_', ' ')}: ")
+
+def _slices(name: str, long: _Long, known: dict[int, _Slice]) -> Iterator[_Part]:
+    """A long collection in slices. Those that it has of the `known` are taken from there."""
+    (kind, text, items, keys), start = long.value, 0
+
+    def between(start: int, end: int) -> Value:
+        return Value(kind, text, items[start:end], keys[start:end])
+
+    while start < len(items):
+        old = known.pop(id(items[start]), None)
+        if old and (old.value, old.lead) == (
+            between(start, start + len(old.value.items)),
+            long.lead,
+        ):
+            new = old
+        else:
+            end = min(start + _SLICE, len(items))
+            if known:
+                end = next((at for at in range(start + 1, end) if id(items[at]) in known), end)
+            new = _slice(name, between(start, end), long.lead)
+        yield _Part(new, long.path, start)
+        start += len(new.value.items)
+
+
+def _slice(name: str, value: Value, lead: str) -> _Slice:
+    if not (value.keys or value.kind in SETS):
+        words = [_words(item, True) for item in value.items]
+        texts = [lead + text for text in words if text is not None]
+        if len(texts) == len(words):  # as in most lists, and three times as quick
+            labels: list[str] = []
+            for keys, alike in groupby(value.items, attrgetter("keys")):
+                labels += [_labels(name, keys)] * len(list(alike))
+            return _Slice(value, lead, Batch(name, texts, labels), None)
+    facts = _facts(name, value, (), lead, may_defer=False)
+    found = [fact for fact in facts if isinstance(fact, _Found)]
+    return _Slice(value, lead, _batch(name, found), found)
+
+
+def _batch(name: str, found: list[_Found]) -> Batch:
+    return Batch(name, [fact.text for fact in found], [fact.labels for fact in found])
+
+
+def _facts(
+    name: str, value: Value, path: tuple[int, ...], lead: str, may_defer: bool, is_row: bool = False
+) -> Iterator[_Found | _Long]:
+    """The facts in a value or, if it `may_defer` them, a long collection in place of its own."""
+    if (path or not value.is_collection) and (text := _words(value, is_row)) is not None:
+        yield _Found(lead + text, _labels(name, value.keys), path)
+    elif not value.is_collection:
+        for start, end in passages(value.text) if value.kind == "str" else ():
+            yield _Found(lead + value.text[start:end], name, path, (start, end))
+    elif path and _is_record(value):
+        fields = list(map(_words, value.items))
+        if text := ", ".join(filter(None, fields)):
+            yield _Found(lead + text, _labels(name, value.keys), path)
+        lead += f"{title}, " if (title := _title(value)) else ""
+        for at in (at for at, field in enumerate(fields) if field is None):
+            yield from _facts(name, value.items[at], (*path, at), lead + _key(value, at), may_defer)
+    elif may_defer and _is_long(value):
+        yield _Long(value, path, lead)
+    elif value.kind in SETS:  # no expression reaches into a member
+        for at, member in enumerate(value.items):
+            text = ", ".join(scalar.text for scalar in member.scalars())
+            yield _Found(lead + text, name, (*path, at))
+    else:
+        for at, item in enumerate(value.items):
+            inner = lead + _key(value, at)
+            yield from _facts(name, item, (*path, at), inner, may_defer, not value.keys)
+
+
+def _is_long(value: Value) -> bool:
+    """Whether it has many items. Of a few dozen long lists, those are the ones to slice."""
+    size = len(value.items)
+    return size > _SLICE or size > _MOST_PARTS >= max(len(item.items) for item in value.items)
 
 
 def _words(value: Value, is_row: bool = False) -> str | None:
@@ -178,24 +289,30 @@ def _words(value: Value, is_row: bool = False) -> str | None:
 
     A dict's keys are part of it, unless it is a row of a list, whose rows all have those keys.
     """
-    if value.is_collection:
-        if len(value.items) > _MOST_PARTS:
+    kind, text, items, keys = value
+    if kind in COLLECTIONS:
+        if len(items) > _MOST_PARTS:
             return None
-        parts = [_words(item, is_row=not value.keys) for item in value.items]
+        parts = [
+            item.text if item.kind in _AS_WRITTEN else _words(item, not keys) for item in items
+        ]
         if None in parts:
             return None
-        if value.kind == "dict" and not is_row:
+        if kind == "dict" and not is_row:
             parts = [f"{_key(value, at)}{part}" for at, part in enumerate(parts)]
         text = ", ".join(filter(None, parts))
-    elif value.kind in ("date", "datetime"):
-        text = f"{value.text[:16].replace('T', ' ')} {_month(value.text[5:7])}"
-    else:
-        text = "" if value.kind in ("None", "bool", "bytes") else value.text
+    elif kind in ("date", "datetime"):
+        return _day(text)
+    elif kind in ("None", "bool", "bytes"):
+        return ""
     return text if len(text) <= LONGEST else None
 
 
-def _month(number: str) -> str:
-    return _MONTHS[(int(number) - 1) % 12] if number.isdecimal() else ""
+@lru_cache(maxsize=1_000)
+def _day(stamp: str) -> str:
+    """A date or a datetime, with its month's name."""
+    month = _MONTHS[(int(stamp[5:7]) - 1) % 12] if stamp[5:7].isdecimal() else ""
+    return f"{stamp[:16].replace('T', ' ')} {month}"
 
 
 def _labels(name: str, keys: tuple[Value, ...]) -> str:

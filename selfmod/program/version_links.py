@@ -18,15 +18,17 @@ from pathlib import Path
 import msgspec
 
 from selfmod.errors import BadReply
-from selfmod.git.objects import PROVENANCE, blobs
+from selfmod.git.command import GitError
+from selfmod.git.objects import PROVENANCE, contents
 from selfmod.git.versions import History, LogEntry
 from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.subject import StoredProgram
+from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.lineage import CutProgram, Links, trace
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.syntax.encoding import readable
 from selfmod.source.syntax.items import ItemCutter
-from selfmod.source.values import Data, show
+from selfmod.source.values import show
 from selfmod.storage import replace_file
 
 _FORMAT = 1
@@ -48,6 +50,7 @@ class LinkedVersion(msgspec.Struct, array_like=True):
     is_merge: bool
     sources: dict[str, Links] | None = None
     is_telling: bool = False  # whether what is new in it is its author's
+    blob: str = ""  # its file's hash, once that has been looked up
 
 
 class _LinkCache(msgspec.Struct):
@@ -86,9 +89,11 @@ class VersionGraph:
             for entry, before in pairwise(self.entries.values())
         )
 
-    def contents(self, commits: Iterable[str]) -> Generator[bytes, None, None]:
-        names = [f"{commit}:{self._paths[commit]}" for commit in commits]
-        return blobs(self._history.repository, names)
+    def blobs(self, commits: Iterable[str]) -> list[str]:
+        """The hash of the file in each of these versions, or "" where it is missing."""
+        feed = os.fsencode("".join(f"{commit}:{self._paths[commit]}\n" for commit in commits))
+        listed = self._history.repository.git("cat-file", "--batch-check=%(objectname)", feed=feed)
+        return [line if line.isalnum() else "" for line in listed.splitlines()]
 
     def parents(self, entry: LogEntry) -> list[str]:
         """The versions just before it. In a larger repository, other commits lie between."""
@@ -124,25 +129,41 @@ class VersionGraph:
 
 
 class VersionLinks:
-    """A program's `versions`, newest first, and its file's `latest_content`, as of `update`."""
+    """A program's `versions`, newest first, as of `update`, and their files' items."""
 
     def __init__(self, program: StoredProgram) -> None:
         self._program, self._repository = program, program.file.repository
         self._cutter = ItemCutter()
-        self._recent: dict[bytes, CutProgram | None] = {}
+        self._recent: dict[str, CutProgram | None] = {}  # by blob
+        self._loaded: tuple[LoadedVersion, str] | None = None  # the last to be hashed
         self._head = ""
         name = hashlib.sha256(os.fsencode(self._repository.relative(program.path))).hexdigest()
         self._file = self._repository.git_folder / f"{PROVENANCE}-{name[:16]}.json"
         starts = self._repository.shared_folder / "shallow"
         self._shallow = starts.read_text() if starts.exists() else ""
         self.versions = _load(self._file, self._shallow)
-        self.latest_content = b""
 
-    def update(self, seconds: float) -> None:
-        """Take in new versions, and spend about this long on those that are not compared yet."""
+    def update(self, saved: LoadedVersion, seconds: float) -> tuple[CutProgram, CutProgram]:
+        """Take in new versions, and spend about this long on those that are not compared yet.
+
+        Returns the items of `saved`, and those of the latest version. git is not asked for a file
+        that is the same as `saved`.
+        """
         history = self._program.history()
+        if not (self._loaded and self._loaded[0] is saved):
+            self._loaded = saved, _blob_of(saved.content, like=history.head)
+        blob = self._loaded[1]
+        if blob not in self._recent:
+            self._remember(blob, self._cut(saved.content, saved))
+        written = self._remember(blob, self._recent[blob])
+        self._take_in(history, seconds)
+        [latest] = self._cuts([self.versions[0].blob if self.versions else ""])
+        return written or {}, latest or {}
+
+    def _take_in(self, history: History, seconds: float) -> None:
         is_complete = all(version.sources is not None for version in self.versions)
-        if is_complete and history.head == self._head:
+        is_listed = self.versions and self.versions[0].blob and self.versions[0].sources
+        if is_complete and history.head in (self._head, is_listed and self.versions[0].commit):
             return
         graph, older = self._listed(history, is_complete)
         known = {version.commit: version for version in self.versions}
@@ -155,36 +176,46 @@ class VersionLinks:
             for _ in steps:
                 if time.monotonic() >= deadline:
                     break
-        self.latest_content = b"".join(graph.contents(list(graph.entries)[:1]))
+        if listed and not listed[0].blob:
+            [listed[0].blob] = graph.blobs([listed[0].commit])
         self.versions, self._head = [*listed, *older], history.head
         if missing:
             self._save()
 
-    def cut(self, content: bytes, data: Data | None = None) -> CutProgram | None:
-        """A file's items, or None if it is missing or unreadable. Its `data` may spare work."""
-        if content not in self._recent:
-            self._recent = dict(list(self._recent.items())[-2:])
-            self._recent[content] = None
-            if 0 < len(content) <= MAX_PROGRAM_BYTES and _CONFLICT not in content:
-                with suppress(SyntaxError, BadReply, ValueError):
-                    self._recent[content] = self._cut(content, data)
-        return self._recent[content]
+    def _cuts(self, blobs: list[str]) -> Generator[CutProgram | None, None, None]:
+        """The items of each of these files in turn. Only those that are not at hand are read."""
+        held = self._recent | {"": None}
+        unread = [blob for blob in blobs if blob not in held]
+        with closing(contents(self._repository, unread)) as files:
+            for blob in blobs:
+                yield held[blob] if blob in held else self._remember(blob, self._cut(next(files)))
 
-    def _cut(self, content: bytes, data: Data | None) -> CutProgram:
-        if self._program.path.suffix not in SUFFIXES:
-            return self._cutter.program(readable(content))
-        data = self._program.runner.sketch(content).data if data is None else data
-        return {name: self._cutter.literal(show(value))[0] for name, value in data.items()}
+    def _remember(self, blob: str, cut: CutProgram | None) -> CutProgram | None:
+        self._recent.pop(blob, None)
+        self._recent = dict(list(self._recent.items())[-2:]) | {blob: cut}
+        return cut
+
+    def _cut(self, content: bytes, loaded: LoadedVersion | None = None) -> CutProgram | None:
+        """A file's items, or None if it is unreadable. If it is `loaded`, that spares work."""
+        if not 0 < len(content) <= MAX_PROGRAM_BYTES or (b"<" in content and _CONFLICT in content):
+            return None
+        try:
+            if self._program.path.suffix not in SUFFIXES:
+                return self._cutter.program(loaded.text if loaded else readable(content))
+            data = (loaded or self._program.runner.sketch(content)).data
+            return {name: self._cutter.literal(show(value))[0] for name, value in data.items()}
+        except (SyntaxError, BadReply, ValueError):
+            return None
 
     def _listed(
         self, history: History, is_complete: bool
     ) -> tuple[VersionGraph, list[LinkedVersion]]:
         """The versions that have to be listed, and the known ones that come before those."""
         latest = self.versions[0] if is_complete and self.versions else None
-        if latest and latest.sources and self._repository.is_ancestor(latest.commit, history.head):
-            graph = VersionGraph(history, since=latest)
-            if graph.is_plain_sequel:
-                return graph, self.versions[1:]
+        if latest and latest.sources:
+            with suppress(GitError):  # a `forget` may have dropped that commit
+                if (graph := VersionGraph(history, since=latest)).is_plain_sequel:
+                    return graph, self.versions[1:]
         return VersionGraph(history), []
 
     def _compare_all(
@@ -195,12 +226,15 @@ class VersionLinks:
             batch = versions[start : start + _BATCH]
             needs = [[one.commit, *graph.sources(graph.entries[one.commit])] for one in batch]
             latest, cut = "", None
-            with closing(graph.contents(commit for commit, _ in groupby(chain(*needs)))) as files:
+            order = [commit for commit, _ in groupby(chain(*needs))]
+            blobs = graph.blobs(order)
+            batch[0].blob = blobs[0]
+            with closing(self._cuts(blobs)) as files:
                 for version, commits in zip(batch, needs, strict=True):
                     cuts = {}
                     for commit in commits:
                         if commit != latest:
-                            latest, cut = commit, self.cut(next(files))
+                            latest, cut = commit, next(files)
                         cuts[commit] = cut
                     self._compare(graph, version, cuts.pop(version.commit), cuts)
                     yield
@@ -227,7 +261,8 @@ class VersionLinks:
             if not (parents := graph.parents(graph.entries[commit])):
                 break
             commit = parents[0]
-            if (cut := self.cut(b"".join(graph.contents([commit])))) is not None:
+            [cut] = self._cuts(graph.blobs([commit]))
+            if cut is not None:
                 return commit, cut
         return commit, None
 
@@ -246,6 +281,13 @@ def _listed_as(entry: LogEntry, known: LinkedVersion | None) -> LinkedVersion:
     if known:
         version.sources, version.is_telling = known.sources, known.is_telling
     return version
+
+
+def _blob_of(content: bytes, like: str) -> str:
+    """The hash that git gives a file, in a repository whose hashes are as long as `like`."""
+    digest = hashlib.new("sha256" if len(like) == 64 else "sha1", b"blob %d\0" % len(content))
+    digest.update(content)
+    return digest.hexdigest()
 
 
 def _undone_by(entry: LogEntry) -> str:

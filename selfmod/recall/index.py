@@ -1,11 +1,11 @@
 """One search, by words and by meaning, with places kept for each method."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selfmod.recall import model
-from selfmod.recall.entry import Entry, in_turns
+from selfmod.recall.entry import Batch, Hits, Position, in_turns
 from selfmod.recall.words import WordIndex
 from selfmod.text import one_line, shorten
 
@@ -21,25 +21,25 @@ class Index:
 
     def __init__(self, cache: Path, may_store: Callable[[], bool]) -> None:
         self._cache, self._may_store = cache, may_store
-        self._entries: Collection[Entry] = ()
+        self._batches: Sequence[Batch] = ()
         self._words = WordIndex()
         self._meaning: MeaningIndex | None = None
         self._fault = ""  # that ended search by meaning
 
-    def update(self, entries: Collection[Entry]) -> None:
+    def update(self, batches: Sequence[Batch]) -> None:
         """Make these the entries, oldest first."""
-        self._entries = entries
-        self._words.update(entries)
+        self._batches = batches
+        self._words.update(batches)
         if self._meaning:
-            self._meaning.update(entries)
+            self._meaning.update(batches)
 
-    def search(self, query: str, groups: Collection[str], most: int) -> dict[Entry, bool]:
+    def search(self, query: str, groups: Collection[str], most: int) -> dict[Position, bool]:
         """The entries of these groups that the query is most likely about, best first.
 
         With each is whether words found it. If not, it is only among the nearest in meaning.
         """
         by_words = self._words.search(query, groups, most)
-        by_meaning = []
+        by_meaning: Hits = {}
         if query.strip() and self._has_meaning():
             try:
                 by_meaning = self._meaning_index().search(query, groups, most)
@@ -49,9 +49,9 @@ class Index:
                 self._note_fault(error)
                 model.discard()
         # Summed ranks would let chance word matches crowd out a paraphrase.
-        best = list(dict.fromkeys(in_turns([by_words, by_meaning])))[:most]
-        matches = set(by_words)
-        return {entry: entry in matches for entry in best}
+        best, hits = dict.fromkeys(in_turns([by_words, by_meaning])), by_meaning | by_words
+        found = [(position, entry in by_words) for entry in best for position in hits[entry]]
+        return dict(found[:most])
 
     def download_model(self) -> None:
         """Start to download the model and then to index, in the background."""
@@ -66,7 +66,7 @@ class Index:
         if not (self._meaning and self._has_meaning()):
             why = self._fault or model.why_absent()
             return why and f"This search was by words alone. {why}"
-        covered, total = self._meaning.covered, len(self._entries)
+        covered, total = self._meaning.covered, sum(len(batch.texts) for batch in self._batches)
         if covered == total:
             return ""
         return f"All was searched by words, and {covered:,} of {total:,} facts by meaning."
@@ -79,7 +79,7 @@ class Index:
             from selfmod.recall.meaning import MeaningIndex
 
             self._meaning = MeaningIndex(self._cache, self._may_store)
-            self._meaning.update(self._entries)
+            self._meaning.update(self._batches)
         return self._meaning
 
     def _note_fault(self, error: Exception) -> None:

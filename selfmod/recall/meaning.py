@@ -2,17 +2,19 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterator
+from bisect import bisect
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from selfmod.recall import indexer, model, vectors
-from selfmod.recall.embedder import Embedder, Vectors, unit
-from selfmod.recall.entry import Entry, in_turns
+from selfmod.recall.embedder import Embedder, Vectors
+from selfmod.recall.entry import Batch, Hits, Position, first_hits, in_turns
 
 MOST_ENTRIES = 20_000
 CHARACTERS_AT_ONCE = 3_000  # of new entries that a search embeds itself. More go to the indexer
@@ -30,34 +32,29 @@ class MeaningIndex:
     def __init__(self, cache: Path, may_store: Callable[[], bool]) -> None:
         self._cache, self._may_store = cache, may_store
         self._embedder: Embedder | None = None
-        self._keys: dict[Entry, bytes] = {}
+        self._tables: dict[Position, _Table] = {}  # by their first entries, the latest first
         self._known: dict[bytes, bytes] = {}  # vectors, by key
         self._stored: set[bytes] = set()  # the keys in the cache, as of `_stamp`
         self._stamp: tuple[int, ...] | None = None
-        self._table: _Table | None = None
         self._next_indexer = 0.0
         self.covered = 0  # how many entries the last search compared
 
-    def update(self, entries: Collection[Entry]) -> None:
-        """Make these the entries, oldest first."""
-        known, chosen = self._keys, islice(_latest_of_each_group(entries), MOST_ENTRIES)
-        self._keys = {entry: known.get(entry) or vectors.key_of(_text(entry)) for entry in chosen}
-        self._table = None
+    def update(self, batches: Sequence[Batch]) -> None:
+        """Make these the entries, oldest first. Only new batches are read."""
+        known = self._tables
+        self._tables = {first: known.get(first) or _Table(*first) for first in _latest(batches)}
 
-    def search(self, query: str, groups: Collection[str], most: int) -> list[Entry]:
+    def search(self, query: str, groups: Collection[str], most: int) -> Hits:
         """The entries of these groups that are nearest in meaning, best first."""
         self.covered = 0
         self._read_cache()
         self._catch_up()
         self._store_new()
-        if self._table is None:
-            ready = {entry: key for entry, key in self._keys.items() if key in self._known}
-            if not ready:
-                return []
-            self._table = _Table(list(ready), [self._known[key] for key in ready.values()])
-        nearest = self._table.nearest(self._embed([query])[0])
-        self.covered = len(self._table.entries)
-        return list(islice((entry for entry in nearest if entry.group in groups), most))
+        if not (tables := [table for table in self._tables.values() if table.positions]):
+            return {}
+        nearest = _nearest(tables, self._embed([query])[0], groups)
+        self.covered = sum(len(table.positions) for table in tables)
+        return first_hits(nearest, most)
 
     def download_model(self) -> None:
         """Have the indexer download the model, and then fill the cache if that can be written."""
@@ -70,24 +67,34 @@ class MeaningIndex:
 
     def _catch_up(self) -> None:
         """Embed the entries that have no vector yet or, if they are many, have that done."""
-        missing = self._missing()
-        if sum(len(_text(entry)) for entry in missing) > CHARACTERS_AT_ONCE:
+        self._fill_tables()
+        waiting = [table for table in self._tables.values() if table.missing]
+        is_much = any(table.missing_characters > CHARACTERS_AT_ONCE for table in waiting)
+        missing = {} if is_much else self._missing()
+        if is_much or sum(map(len, missing.values())) > CHARACTERS_AT_ONCE:
             if time.monotonic() >= self._next_indexer:
                 with suppress(OSError):
                     self._start_indexer(may_download=False)
         elif missing:
-            made = self._embed(list(map(_text, missing))).astype(vectors.NUMBER)
-            for entry, vector in zip(missing, made, strict=True):
-                self._known[self._keys[entry]] = bytes(vector)
-            self._table = None
+            made = self._embed(list(missing.values())).astype(vectors.NUMBER)
+            self._known.update(zip(missing, map(bytes, made), strict=True))
+            self._fill_tables()
+
+    def _fill_tables(self) -> None:
+        for table in self._tables.values():
+            table.fill(self._known)
 
     def _start_indexer(self, may_download: bool) -> None:
         with self._writing() as file:
-            indexer.start(list(map(_text, self._missing())), file, may_download)
+            indexer.start(list(self._missing().values()), file, may_download)
         self._next_indexer = time.monotonic() + _SECONDS_BETWEEN_INDEXERS
 
-    def _missing(self) -> list[Entry]:
-        return [entry for entry, key in self._keys.items() if key not in self._known]
+    def _missing(self) -> dict[bytes, str]:
+        """The texts that have no vector, by key: the latest first, from each group in turn."""
+        groups: dict[str, list[tuple[bytes, str]]] = {}
+        for table in self._tables.values():
+            groups.setdefault(table.batch.group, []).extend(table.missing.items())
+        return {key: text for key, text in in_turns(groups.values()) if key not in self._known}
 
     def _embed(self, texts: list[str]) -> Vectors:
         self._embedder = self._embedder or Embedder(model.folder())
@@ -97,17 +104,25 @@ class MeaningIndex:
         if (stamp := _stamp_of(self._cache)) != self._stamp:
             stored = vectors.read(self._cache)
             self._known |= stored
-            self._stored, self._stamp, self._table = set(stored), stamp, None
+            self._stored, self._stamp = set(stored), stamp
+            for table in self._tables.values():
+                table.is_stored = False
 
     def _store_new(self) -> None:
         """Add what the cache lacks. Once most of it is of entries that have gone, write it anew."""
-        ready = {key for key in self._keys.values() if key in self._known}
-        if ready <= self._stored:
+        tables = self._tables.values()
+        for table in tables:
+            table.is_stored = table.is_stored or self._stored.issuperset(table.keys)
+        if all(table.is_stored for table in tables):
             return
         with suppress(OSError), self._writing() as file:
-            if vectors.record_count(file) > 2 * len(self._keys) + 100:
+            is_stale = vectors.record_count(file) > 2 * sum(table.size for table in tables) + 100
+            if is_stale:
                 file.truncate(0)
                 self._stored.clear()
+            ready = {
+                key for table in tables if is_stale or not table.is_stored for key in table.keys
+            }
             is_as_read = _stamp_of(self._cache) == self._stamp
             vectors.append(file, {key: self._known[key] for key in ready - self._stored})
             self._stored |= ready
@@ -122,36 +137,84 @@ class MeaningIndex:
 
 
 class _Table:
-    """Entries with their vectors as one matrix."""
+    """A batch's entries from `first` on, the latest first.
 
-    def __init__(self, entries: list[Entry], rows: list[bytes]) -> None:
-        self.entries = entries
-        numbers = np.frombuffer(b"".join(rows), vectors.NUMBER)
-        matrix = numbers.reshape(len(rows), -1).astype(np.float32)
-        # Without what all the entries have in common, no bland one is near to every query.
-        self._mean = matrix.mean(axis=0) * (len(rows) >= _LEAST_TO_CENTRE)
-        self._centred = unit(matrix - self._mean)
+    Those that have a vector are in `positions`, `keys` and `matrix`, and the others in `missing`.
+    """
 
-    def nearest(self, query: Vectors) -> Iterator[Entry]:
-        """All the entries, nearest first. No threshold tells a paraphrase from a stray note."""
+    def __init__(self, batch: Batch, first: int) -> None:
+        self.batch, self.size = batch, len(batch.texts) - first
+        texts = [_text(batch.group, text) for text in reversed(batch.texts[first:])]
+        self._all_keys = list(map(vectors.key_of, texts))
+        self.missing = dict(zip(self._all_keys, texts, strict=True))
+        self.missing_characters = sum(map(len, self.missing.values()))
+        self.positions: list[int] = []
+        self.keys: list[bytes] = []
+        self.is_stored = False  # whether the cache is known to have all of `keys`
+        self._known_count = 0  # at the last `fill`
+
+    def fill(self, known: dict[bytes, bytes]) -> None:
+        """Take the vectors that were missing. `known` only ever grows."""
+        is_same, self._known_count = self._known_count == len(known), len(known)
+        if is_same or known.keys().isdisjoint(self.missing):
+            return
+        self.missing = {key: text for key, text in self.missing.items() if key not in known}
+        self.missing_characters = sum(map(len, self.missing.values()))
+        last = len(self.batch.texts) - 1
+        self.positions = [last - at for at, key in enumerate(self._all_keys) if key in known]
+        self.keys, self.is_stored = [key for key in self._all_keys if key in known], False
+        numbers = np.frombuffer(b"".join([known[key] for key in self.keys]), vectors.NUMBER)
+        self.matrix: Vectors = numbers.reshape(len(self.keys), -1).astype(np.float32)
+        self.total = self.matrix.sum(axis=0)
+        self._squares = np.einsum("ij,ij->i", self.matrix, self.matrix)
+
+    def scores(self, query: Vectors, mean: Vectors) -> Vectors:
+        """How near each vector is to the query, once the mean is taken from both."""
         # Not `@`, whose threads take far longer than the sum when the cores are busy.
-        scores = np.einsum("ij,j->i", self._centred, query - self._mean)
-        return (self.entries[at] for at in np.argsort(-scores, kind="stable"))
+        products = np.einsum("ij,j->i", self.matrix, query - mean) - (mean * (query - mean)).sum()
+        squares = self._squares - 2 * np.einsum("ij,j->i", self.matrix, mean) + (mean**2).sum()
+        scores: Vectors = products / np.sqrt(np.maximum(squares, 1e-6))
+        return scores
 
 
-def _text(entry: Entry) -> str:
+def _nearest(tables: list[_Table], query: Vectors, groups: Collection[str]) -> Iterator[Position]:
+    """These groups' entries, nearest first. No threshold tells a paraphrase from a stray note."""
+    count = sum(len(table.positions) for table in tables)
+    # Without what all the entries have in common, no bland one is near to every query.
+    mean = np.sum([table.total for table in tables], axis=0) / count * (count >= _LEAST_TO_CENTRE)
+    if not (tables := [table for table in tables if table.batch.group in groups]):
+        return
+    scores = np.concatenate([table.scores(query, mean) for table in tables])
+    starts = [0, *accumulate(len(table.positions) for table in tables)]
+    for at in map(int, np.argsort(-scores, kind="stable")):
+        number = bisect(starts, at) - 1
+        yield tables[number].batch, tables[number].positions[at - starts[number]]
+
+
+def _text(group: str, text: str) -> str:
     """What is embedded. A short text, such as "peanuts" in `allergies`, needs its group's name."""
-    name = entry.group.replace("_", " ")
-    is_short = len(entry.text.encode(errors="replace")) <= _SHORT
-    return f"{name}: {entry.text}" if is_short and not entry.text.startswith(name) else entry.text
+    if len(text.encode(errors="replace")) > _SHORT:
+        return text
+    name = group.replace("_", " ")
+    return text if text.startswith(name) else f"{name}: {text}"
 
 
-def _latest_of_each_group(entries: Collection[Entry]) -> Iterator[Entry]:
-    """The entries, latest first and from each group in turn, so a huge one crowds out no other."""
-    groups: dict[str, list[Entry]] = {}
-    for entry in entries:
-        groups.setdefault(entry.group, []).append(entry)
-    return in_turns(group[::-1] for group in groups.values())
+def _latest(batches: Sequence[Batch]) -> Iterator[Position]:
+    """The first entry to search of each batch, the latest batch first.
+
+    The groups have equal shares of `MOST_ENTRIES`, so a huge one crowds out no other.
+    """
+    shares: Counter[str] = Counter()
+    for batch in batches:
+        shares[batch.group] += len(batch.texts)
+    room = MOST_ENTRIES
+    for done, (group, size) in enumerate(reversed(shares.most_common())):
+        shares[group] = min(size, room // (len(shares) - done))
+        room -= shares[group]
+    for batch in reversed(batches):
+        if taken := min(shares[batch.group], len(batch.texts)):
+            shares[batch.group] -= taken
+            yield batch, len(batch.texts) - taken
 
 
 def _stamp_of(path: Path) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ So text is split here, and FTS5 only stems the terms.
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 MOST_QUERY_TERMS = 64
@@ -17,6 +17,11 @@ _SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burme
 _UNSPACED = f"{_HAN}{_KANA}{_HANGUL}{_SOUTHEAST_ASIAN}"
 _RUNS = re.compile(f"([{_HAN}{_KANA}]+|[{_HANGUL}]+|[{_SOUTHEAST_ASIAN}]+)|([^ {_UNSPACED}]+)")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
+_ASCII_TERMS = bytes(  # a table: lower case, and spaces for punctuation
+    byte if byte == 0 or byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() else " ")
+    for byte in range(256)
+)
+_LEADING_ZEROS = re.compile(" 0+(?=[^ ])")
 _ONE_HAN = re.compile(f"[{_HAN}]")
 _ONE_HANGUL = re.compile(f"[{_HANGUL}]")
 _HIRAGANA = re.compile("[\u3041-\u309f]+")
@@ -70,6 +75,25 @@ def terms(text: str) -> list[str]:
     for run, word in _RUNS.findall(text):
         found += _pieces(run) if run else [word.lstrip("0") or "0"]
     return found
+
+
+def term_lines(texts: list[str]) -> str:
+    """A line for each text, with its terms between spaces: " tea 3 ". Far quicker than `terms`."""
+    text = " \0 ".join(texts)
+    if not text.isascii() or text.count("\0") >= len(texts):
+        text = " \0 ".join(
+            text if text.isascii() and "\0" not in text else " ".join(map(_split, text.split()))
+            for text in texts
+        )
+    content = f" {text} ".encode().translate(_ASCII_TERMS)
+    while b"  " in content:
+        content = content.replace(b"  ", b" ")
+    return _LEADING_ZEROS.sub(" ", content.decode()).replace("\0", "\n")
+
+
+@lru_cache(maxsize=10_000)
+def _split(word: str) -> str:
+    return " ".join(terms(word))
 
 
 def _pieces(run: str) -> list[str]:

@@ -1,132 +1,265 @@
-"""Search by words: BM25 over stems, in an FTS5 index that is held in memory."""
+"""Search by words: BM25 over stems, with the constants of SQLite's FTS5.
 
-import sqlite3
-from collections.abc import Collection, Iterator
-from itertools import count, islice
+Indexing every word of 100,000 entries takes seconds, and a query has only a few. So a batch's
+entries are kept as lines of terms, which are scanned for a term when it is first asked for.
+"""
 
-from selfmod.errors import SetupError
-from selfmod.recall.entry import Entry
-from selfmod.recall.terms import MOST_QUERY_TERMS, plain, query_terms, terms
+import math
+import re
+from bisect import bisect
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, compress, islice, repeat
+from operator import contains, itemgetter
+from typing import NamedTuple
 
-MOST_AT_ONCE = 12_000  # entries indexed for one search, which keeps the first one short
-_SCHEMA = "CREATE VIRTUAL TABLE entries USING fts5(text, labels, tokenize='porter ascii')"
-_RANKED = """SELECT rowid, -bm25(entries, 1.0, 0.3) AS score FROM entries WHERE entries MATCH ?
-    ORDER BY score DESC, rowid DESC"""
+from selfmod.recall.entry import Batch, Hits, Position, first_hits
+from selfmod.recall.stems import Stemmer, shared_start
+from selfmod.recall.terms import MOST_QUERY_TERMS, query_terms, term_lines, terms
+
+MOST_RANKED = 500  # entries of one group
+_K1, _B = 1.2, 0.75
+_LABEL_WEIGHT = 0.3
 _LEAST_SHARE = 0.1  # of the best score
 _CLOSE_SHARE = 0.4
 _MOST_CLOSE = 6
 _OF_A_COMMON_WORD = 3  # where many match equally, the latest few show what they look like
+_MOST_REMEMBERED = 100  # terms, for each batch
+
+
+class _Term(NamedTuple):
+    """What is looked for: words with this stem, or else with a stem that starts so."""
+
+    stem: str
+    is_prefix: bool = False
+
+    def takes(self, stem: str) -> bool:
+        return stem.startswith(self.stem) if self.is_prefix else stem == self.stem
+
+
+class _Matches(NamedTuple):
+    """Where a term is in some lines."""
+
+    forms: Collection[str] = ()  # the words that it appears as
+    mask: int = 0  # a byte for each line, from the lowest, which is 1 if the line has it
+
+
+class _Lines:
+    """Texts as lines of terms."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self._text = term_lines(texts)
+        self.size = self._text.count(" ") - len(texts)  # in terms
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self._text.split("\n")
+
+    def find(self, term: _Term, stemmer: Stemmer) -> _Matches:
+        is_exact = term.stem.isdigit() or " " in term.stem
+        start = f" {term.stem} " if is_exact else f" {shared_start(term.stem)}"
+        if start not in self._text:
+            return _Matches()
+        having = bytes(map(contains, self.lines, repeat(start)))
+        if is_exact:
+            return _Matches([term.stem], int.from_bytes(having, "little"))
+        found = re.findall(f"{re.escape(start)}[^ ]*", "".join(compress(self.lines, having)))
+        stems = stemmer.stems([word[1:] for word in set(found)])
+        forms = [word for word, stem in stems.items() if term.takes(stem)]
+        if len(forms) == len(stems):
+            return _Matches(forms, int.from_bytes(having, "little"))
+        mask = 0
+        for form in forms:
+            mask |= int.from_bytes(bytes(map(contains, self.lines, repeat(f" {form} "))), "little")
+        return _Matches(forms, mask)
+
+
+class _BatchIndex:
+    """A batch's terms, and where those are that have been asked for."""
+
+    def __init__(self, batch: Batch, labels: dict[str, _Lines]) -> None:
+        self.batch, self.texts = batch, _Lines(batch.texts)
+        self.labels = {
+            text: labels.get(text) or labels.setdefault(text, _Lines([text]))
+            for text in set(batch.labels)
+        }
+        self.size = self.texts.size + sum(
+            lines.size * batch.labels.count(text) for text, lines in self.labels.items()
+        )
+        self._found: dict[tuple[_Term, bool], _Matches] = {}
+
+    def find(self, term: _Term, stemmer: Stemmer, in_labels: bool) -> _Matches:
+        if (found := self._found.get((term, in_labels))) is None:
+            if len(self._found) == _MOST_REMEMBERED:
+                del self._found[next(iter(self._found))]
+            found = self._found[term, in_labels] = (
+                self._with_labels(term, stemmer) if in_labels else self.texts.find(term, stemmer)
+            )
+        return found
+
+    def _with_labels(self, term: _Term, stemmer: Stemmer) -> _Matches:
+        forms, mask = found = self.find(term, stemmer, in_labels=False)
+        having = {text: lines.find(term, stemmer).forms for text, lines in self.labels.items()}
+        if not any(having.values()):
+            return found
+        labelled = bytes(map(bool, map(having.get, self.batch.labels)))
+        return _Matches({*forms}.union(*having.values()), mask | int.from_bytes(labelled, "little"))
+
+
+class _Clue(NamedTuple):
+    """A term of a query, as all the entries have it."""
+
+    weight: float
+    forms: set[str]
+    masks: dict[_BatchIndex, int]
 
 
 class WordIndex:
     """The entries' terms. One thread at a time may use it."""
 
     def __init__(self) -> None:
-        self._database = sqlite3.connect(":memory:", check_same_thread=False)
-        try:
-            self._database.execute("PRAGMA temp_store = MEMORY")
-            self._database.execute(_SCHEMA)
-        except sqlite3.OperationalError as error:
-            raise SetupError(
-                f"This Python's SQLite cannot search ({error}). Use one that was built with FTS5."
-            ) from error
-        self._rows: dict[Entry, int] = {}
-        self._entries: dict[int, Entry] = {}
-        self._waiting: dict[Entry, None] = {}  # not indexed yet
-        self._numbers = count()
+        self._stemmer = Stemmer()
+        self._indexes: dict[Batch, _BatchIndex] = {}
+        self._count = 0  # of entries
 
-    def __del__(self) -> None:
-        self._database.close()
+    def update(self, batches: Sequence[Batch]) -> None:
+        """Make these the entries, oldest first. Only new batches are read."""
+        known = self._indexes
+        labels: dict[str, _Lines] = {}
+        self._indexes = {batch: known.get(batch) or _BatchIndex(batch, labels) for batch in batches}
+        self._count = sum(len(batch.texts) for batch in batches)
 
-    def update(self, entries: Collection[Entry]) -> None:
-        """Make these the entries, oldest first. Only the new ones will be indexed."""
-        gone = [self._rows.pop(entry) for entry in self._rows.keys() - entries]
-        with self._database:
-            self._database.executemany("DELETE FROM entries WHERE rowid = ?", zip(gone))
-        for row in gone:
-            del self._entries[row]
-        self._waiting = dict.fromkeys(entry for entry in entries if entry not in self._rows)
-
-    def search(self, query: str, groups: Collection[str], most: int) -> list[Entry]:
+    def search(self, query: str, groups: Collection[str], most: int) -> Hits:
         """The entries of these groups that share words with the query, best first."""
-        wanted = query_terms(query)
-        self._index_waiting(wanted or terms(query))
-        if wanted:
+        if wanted := query_terms(query):
             # The stems are English, so another language's word may need its other endings.
-            foreign = (term for term in wanted if not (term.isascii() and self._count(term, 1)))
-            phrases = [*_weighted(wanted), *filter(None, map(_other_endings, foreign))]
+            foreign = (word for word in wanted if not (word.isascii() and self._frequency(word)))
+            starts = filter(None, map(_without_ending, foreign))
+            sought = self._weighted(wanted) | {self._term(start, True): 1 for start in starts}
         else:  # such as "the who"
-            phrases = [_quoted(" ".join(terms(query)[:MOST_QUERY_TERMS]))]
-        best = list(islice(self._ranked(" OR ".join(phrases), groups), most))
-        return [entry for entry, score in best if score >= best[0][1] * _LEAST_SHARE]
+            phrase = " ".join(terms(query)[:MOST_QUERY_TERMS])
+            sought = {_Term(phrase) if " " in phrase else self._term(phrase): 1} if phrase else {}
+        scores = self._scores(sought, groups, in_labels=True)
+        return _near_the_best(first_hits(scores, most), scores, _LEAST_SHARE)
 
-    def close_matches(self, query: str, groups: Collection[str]) -> list[Entry]:
+    def close_matches(self, query: str, groups: Collection[str]) -> Hits:
         """The few entries whose own text has the query's rarer words, best first."""
-        wanted = query_terms(query)
-        self._index_waiting(wanted)
-        everywhere = max(len(self._rows), 2)
-        telling = [term for term in wanted if self._count(term, everywhere) < everywhere]
-        if not telling:
-            return []
-        expression = f"text: ({' OR '.join(_weighted(telling))})"
-        best = list(islice(self._ranked(expression, groups), _MOST_CLOSE))
-        if len(best) == _MOST_CLOSE and best[_OF_A_COMMON_WORD][1] == best[-1][1]:
-            best = best[:_OF_A_COMMON_WORD]
-        return [entry for entry, score in best if score >= best[0][1] * _CLOSE_SHARE]
+        everywhere = max(self._count, 2)
+        telling = [word for word in query_terms(query) if self._frequency(word) < everywhere]
+        scores = self._scores(self._weighted(telling), groups, in_labels=False)
+        hits = first_hits(scores, _MOST_CLOSE)
+        best = [scores[positions[0]] for positions in hits.values()]
+        if len(best) == _MOST_CLOSE and best[_OF_A_COMMON_WORD] == best[-1]:
+            hits = dict(islice(hits.items(), _OF_A_COMMON_WORD))
+        return _near_the_best(hits, scores, _CLOSE_SHARE)
 
-    def _ranked(self, expression: str, groups: Collection[str]) -> Iterator[tuple[Entry, float]]:
-        for row, score in self._database.execute(_RANKED, [expression]):
-            if self._entries[row].group in groups:
-                yield self._entries[row], score
+    def _term(self, word: str, is_prefix: bool = False) -> _Term:
+        return _Term(self._stemmer.stems([word])[word], is_prefix)
 
-    def _count(self, term: str, most: int) -> int:
-        """How many entries have the term in their text, up to `most`."""
-        counting = "SELECT count(*) FROM (SELECT 1 FROM entries WHERE text MATCH ? LIMIT ?)"
-        return int(self._database.execute(counting, [_quoted(term), most]).fetchone()[0])
+    def _weighted(self, wanted: list[str]) -> dict[_Term, int]:
+        """The terms, with words twice if there are numbers: a number is as often a new value."""
+        of_a_word = 1 + any(word.isdigit() for word in wanted)
+        times: dict[_Term, int] = {}
+        for word in wanted:
+            term = self._term(word)
+            times[term] = times.get(term, 0) + (1 if word.isdigit() else of_a_word)
+        return times
 
-    def _index_waiting(self, wanted: list[str]) -> None:
-        chosen = list(self._waiting)
-        if len(chosen) > MOST_AT_ONCE:
-            chosen = _most_promising(chosen, wanted)
-        for entry in chosen:
-            del self._waiting[entry]
-            self._rows[entry] = row = next(self._numbers)
-            self._entries[row] = entry
-        labels = {text: " ".join(terms(text)) for text in {entry.labels for entry in chosen}}
-        with self._database:
-            self._database.executemany(
-                "INSERT INTO entries(rowid, text, labels) VALUES (?, ?, ?)",
-                (
-                    (self._rows[new], " ".join(terms(new.text)), labels[new.labels])
-                    for new in chosen
-                ),
-            )
+    def _frequency(self, word: str) -> int:
+        """How many entries have the word in their text."""
+        term, indexes = self._term(word), self._indexes.values()
+        return sum(index.find(term, self._stemmer, False).mask.bit_count() for index in indexes)
 
+    def _clue(self, term: _Term, times: int, in_labels: bool) -> _Clue:
+        forms: set[str] = set()
+        masks = {}
+        for index in self._indexes.values():
+            if (found := index.find(term, self._stemmer, in_labels)).mask:
+                forms.update(found.forms)
+                masks[index] = found.mask
+        having = sum(map(int.bit_count, masks.values()))
+        rarity = max(math.log((self._count - having + 0.5) / (having + 0.5)), 1e-6)
+        return _Clue(times * rarity, forms, masks)
 
-def _most_promising(entries: list[Entry], wanted: list[str]) -> list[Entry]:
-    """As many as are indexed at once: those that may have the rarer terms, then the latest."""
-    texts = [entry.text.lower() if entry.text.isascii() else plain(entry.text) for entry in entries]
-    starts = {start for term in wanted for start in (term, term[:3])}
-    having = [[at for at, text in enumerate(texts) if start in text] for start in sorted(starts)]
-    having = [*sorted(having, key=len), list(range(len(entries)))]
-    places = dict.fromkeys(at for found in having for at in reversed(found[-MOST_AT_ONCE:]))
-    return [entries[at] for at in sorted(islice(places, MOST_AT_ONCE))]
-
-
-def _quoted(term: str) -> str:
-    """A term as an FTS5 string, so that it is never syntax. No term holds a quotation mark."""
-    return f'"{term}"'
-
-
-def _weighted(wanted: list[str]) -> list[str]:
-    """The terms, with words twice if there are numbers: a number is as often a new value."""
-    words = [term for term in wanted if not term.isdigit()]
-    return list(map(_quoted, wanted if words == wanted else wanted + words))
+    def _scores(
+        self, sought: dict[_Term, int], groups: Collection[str], in_labels: bool
+    ) -> dict[Position, float]:
+        """The scores of the entries that may be the best: highest first, and then latest."""
+        clues = [self._clue(term, times, in_labels) for term, times in sought.items()]
+        if not (clues := [clue for clue in clues if clue.masks]):
+            return {}
+        matching: dict[str, list[_BatchIndex]] = {}
+        for batch, index in self._indexes.items():
+            if batch.group in groups and any(index in clue.masks for clue in clues):
+                matching.setdefault(batch.group, []).append(index)
+        usual = sum(index.size for index in self._indexes.values()) / self._count
+        scorer = _Scorer(clues, usual, _LABEL_WEIGHT * in_labels)
+        scored = [
+            ((index.batch, at), scorer.score(index, at))
+            for indexes in matching.values()
+            for index, at in _candidates(indexes, clues)
+        ]
+        return dict(sorted(scored, key=itemgetter(1))[::-1])
 
 
-def _other_endings(term: str) -> str:
-    """A phrase for the words that differ from a long one only at its end, or ""."""
-    least = 5 if term.isascii() else 4
-    if len(term) < least or term[-1].isdigit():
-        return ""
-    return f"{_quoted(term[: max(len(term) - 2, least)])}*"
+class _Scorer:
+    """BM25 for one query. `usual` is the mean number of terms in an entry."""
+
+    def __init__(self, clues: list[_Clue], usual: float, label_weight: float) -> None:
+        self._clues, self._usual, self._label_weight = clues, usual, label_weight
+        forms = {form for clue in clues for form in clue.forms}
+        self._pattern = re.compile(f" ({'|'.join(map(re.escape, forms))})(?= )")
+        self._known: dict[tuple[object, ...], float] = {}  # records are much alike
+
+    def score(self, index: _BatchIndex, at: int) -> float:
+        line, labels = index.texts.lines[at], index.labels[index.batch.labels[at]]
+        size, found = line.count(" ") - 1 + labels.size, self._pattern.findall(line)
+        if (key := (labels, size, *found)) not in self._known:
+            self._known[key] = self._bm25(size, found, self._pattern.findall(labels.lines[0]))
+        return self._known[key]
+
+    def _bm25(self, size: int, in_text: list[str], in_labels: list[str]) -> float:
+        damping = _K1 * (1 - _B + _B * size / self._usual)
+        score = 0.0
+        for weight, forms, _ in self._clues:
+            times: float = sum(map(forms.__contains__, in_text))
+            times += self._label_weight * sum(map(forms.__contains__, in_labels))
+            score += weight * times * (_K1 + 1) / (times + damping)
+        return score
+
+
+def _candidates(
+    indexes: list[_BatchIndex], clues: list[_Clue]
+) -> Iterator[tuple[_BatchIndex, int]]:
+    """The entries whose terms weigh most and, of equal ones, the latest. They come in order."""
+    # With weights that add up to a byte at most, a sum of masks has each entry's sum in its byte.
+    scale = (255 - len(clues)) / sum(clue.weight for clue in clues)
+    weighted = [(math.ceil(clue.weight * scale), clue.masks) for clue in clues]
+    sizes = [len(index.batch.texts) for index in indexes]
+    sums = b"".join(
+        sum([weight * masks.get(index, 0) for weight, masks in weighted]).to_bytes(size, "little")
+        for index, size in zip(indexes, sizes, strict=True)
+    )
+    starts = [0, *accumulate(sizes)]
+    for at in sorted(islice(_highest_first(sums), MOST_RANKED)):
+        number = bisect(starts, at) - 1
+        yield indexes[number], at - starts[number]
+
+
+def _highest_first(numbers: bytes) -> Iterator[int]:
+    """The positions of all but the zeros. Of equal numbers, the last comes first."""
+    for number in sorted(set(numbers.replace(b"\0", b"")), reverse=True):
+        at = len(numbers)
+        while (at := numbers.rfind(number, 0, at)) >= 0:
+            yield at
+
+
+def _near_the_best(hits: Hits, scores: dict[Position, float], share: float) -> Hits:
+    least = share * next(iter(scores.values()), 0)
+    return {entry: positions for entry, positions in hits.items() if scores[positions[0]] >= least}
+
+
+def _without_ending(word: str) -> str:
+    """The start of the words that differ from a long one only at its end, or ""."""
+    least = 5 if word.isascii() else 4
+    return "" if len(word) < least or word[-1].isdigit() else word[: max(len(word) - 2, least)]

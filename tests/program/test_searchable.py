@@ -5,6 +5,7 @@ from harness import load
 from hypothesis import given
 from hypothesis import strategies as st
 
+from selfmod.program import searchable as searchable_module
 from selfmod.program.runner import Runner
 from selfmod.program.searchable import LONGEST, Searchable, close_matches, passages
 from selfmod.recall.words import WordIndex
@@ -37,8 +38,8 @@ def search(tmp_path_factory):
     data = Runner(tmp_path_factory.mktemp("facts") / "program.py").load(PROGRAM.encode()).data
     searchable, index = Searchable(), WordIndex()
     searchable.update(data)
-    index.update(searchable.entries)
-    return lambda query: searchable.facts(index.search(query, data, 5))
+    index.update(searchable.batches)
+    return lambda query: [searchable.fact(*at) for [at] in index.search(query, data, 5).values()]
 
 
 @pytest.mark.parametrize(
@@ -62,6 +63,53 @@ def test_a_key_is_part_of_a_fact_unless_every_row_has_it():
     by_name = Value("dict", "", (row,), (Value("str", "Ann"),))
     data = {"phones": by_name, "rows": Value.list_of([row])}
     assert [fact.where for fact in close_matches("at work", data)] == ['phones["Ann"]']
+
+
+def facts_of(searchable):
+    return [
+        (batch.entry(at), searchable.fact(batch, at))
+        for batch in searchable.batches
+        for at in range(len(batch.texts))
+    ]
+
+
+def text(words):
+    return Value("str", words)
+
+
+ITEMS = st.sampled_from(["tea", "cake", LEASE]).map(text)
+SHAPES = {
+    "list": Value.list_of,
+    "set": lambda items: Value("set", "", tuple(items)),
+    "dict": lambda items: Value("dict", "", tuple(items), tuple(map(text, map(str, items)))),
+    "nested": lambda items: Value("dict", "", (Value.list_of(items),), (text("Ann"),)),
+}
+
+
+@given(
+    st.sampled_from(list(SHAPES.values())),
+    st.lists(st.tuples(st.integers(0, 60), st.integers(0, 9), st.lists(ITEMS)), max_size=4),
+)
+def test_after_any_edits_the_slices_have_the_facts_of_the_whole(shape, edits):
+    items, sliced = [text(f"note {number}") for number in range(60)], Searchable()
+    for at, gone, new in [(0, 0, []), *edits]:
+        items[at : at + gone] = new
+        data, whole = {"notes": shape(items)}, Searchable()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(searchable_module, "_SLICE", 8)
+            sliced.update(data)
+            patch.setattr(searchable_module, "_is_long", lambda value: False)
+            whole.update(data)
+        assert facts_of(sliced) == facts_of(whole)
+
+
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+def test_only_the_slices_that_changed_are_new(shape):
+    items, searchable = [text(f"note {number}") for number in range(5_000)], Searchable()
+    searchable.update({"notes": shape(items)})
+    before = set(searchable.batches)
+    searchable.update({"notes": shape([*items[1:], text("new")])})
+    assert sum(len(batch.texts) for batch in searchable.batches if batch not in before) < 1_100
 
 
 def test_a_long_text_is_found_by_the_passage(search):

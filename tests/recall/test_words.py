@@ -1,12 +1,15 @@
 """Search by words, in several scripts."""
 
+import sqlite3
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from selfmod.recall import words
-from selfmod.recall.entry import Entry
-from selfmod.recall.terms import query_terms
+from selfmod.recall.entry import Batch
+from selfmod.recall.stems import Stemmer, shared_start
+from selfmod.recall.terms import query_terms, term_lines, terms
 from selfmod.recall.words import WordIndex
 
 NOTES = [
@@ -33,9 +36,13 @@ NOTES = [
 ]
 
 
+def batch(texts, group="notes", labels=""):
+    return Batch(group, list(texts), [labels] * len(texts))
+
+
 def index_of(texts):
     index = WordIndex()
-    index.update([Entry("notes", text) for text in texts])
+    index.update([batch(texts)])
     return index
 
 
@@ -84,26 +91,70 @@ def test_common_words_are_not_searched_for():
     assert query_terms("Did I go to the US with Ann on 05 May?") == ["go", "us", "ann", "5", "may"]
 
 
-def test_an_update_drops_what_has_gone_and_indexes_only_what_is_new(monkeypatch):
-    index = index_of(["red apple", "green apple"])
+@given(st.lists(st.text(st.sampled_from("aZ0 09.\n\0-é字ß\u0301\u00a0🔑\ud800")), min_size=1))
+def test_the_quick_split_gives_the_same_terms(texts):
+    assert term_lines(texts).split("\n") == [" ".join(["", *terms(text), ""]) for text in texts]
+
+
+ENDINGS = "s ies ed ing y e ly ility ibility ational ization ator ency ness ful ical ous ll".split()  # noqa: SIM905
+
+
+@given(
+    st.text("abeilnosty", min_size=1, max_size=6), st.lists(st.sampled_from(ENDINGS), max_size=2)
+)
+def test_a_word_has_the_start_that_its_stem_is_sought_by(root, endings):
+    word = root + "".join(endings)
+    assert word.startswith(shared_start(Stemmer().stems([word])[word]))
+
+
+WORDS = st.lists(st.sampled_from("run runs running rune car cars carlos tea happy".split()))  # noqa: SIM905
+
+
+@given(st.lists(WORDS.map(" ".join), min_size=1, unique=True), WORDS.filter(bool))
+def test_scores_are_those_of_fts5(texts, query):
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE VIRTUAL TABLE t USING fts5(text, labels, tokenize='porter ascii')")
+    database.executemany("INSERT INTO t VALUES (?, 'runs km')", zip(texts))
+    ranked = "SELECT text, -bm25(t, 1.0, 0.3) FROM t WHERE t MATCH ?"
+    scores = dict(database.execute(ranked, [" OR ".join(set(query))]))
+    database.close()
+    index = WordIndex()
+    index.update([batch([text], labels="runs km") for text in texts])
+    best = sorted(scores.values(), reverse=True)[:10]
+    expected = [score for score in best if score >= best[0] * 0.1]
+    assert [scores[text] for text in found(index, " ".join(query))] == pytest.approx(expected)
+
+
+def test_an_update_drops_what_has_gone_and_reads_only_what_is_new(monkeypatch):
+    index, red, green = WordIndex(), batch(["red apple"]), batch(["green apple"])
+    index.update([red, green])
     assert len(found(index, "apple")) == 2
-    split, terms = [], words.terms
-    monkeypatch.setattr(words, "terms", lambda text: split.append(text) or terms(text))
-    index.update([Entry("notes", "green apple"), Entry("notes", "sour apple")])
+    read = []
+    monkeypatch.setattr(words, "term_lines", lambda texts: read.extend(texts) or term_lines(texts))
+    index.update([green, batch(["sour apple"])])
     assert found(index, "apple") == ["sour apple", "green apple"]
-    assert "green apple" not in split
+    assert "sour apple" in read and "green apple" not in read
 
 
-def test_among_more_than_are_indexed_at_once_an_old_entry_is_found(monkeypatch):
-    monkeypatch.setattr(words, "MOST_AT_ONCE", 10)
-    index = index_of(["paid Zoë", "two runs", *(f"paid {number}" for number in range(100))])
+def test_among_more_matches_than_are_ranked_an_old_entry_is_found(monkeypatch):
+    monkeypatch.setattr(words, "MOST_RANKED", 10)
+    many = [f"paid {('rent', 'Ann', 'gas')[number % 3]} {number}" for number in range(100)]
+    index = index_of(["paid Zoë", "two runs", "paid Ann rent", *many])
     assert found(index, "paid zoe")[0] == "paid Zoë"
     assert found(index, "running") == ["two runs"]
+    assert found(index, "Ann's rent")[0] == "paid Ann rent"
+
+
+def test_a_huge_group_does_not_crowd_out_a_small_one(monkeypatch):
+    monkeypatch.setattr(words, "MOST_RANKED", 10)
+    index = WordIndex()
+    index.update([batch(["tea"]), batch([f"tea {number}" for number in range(99)], "rows")])
+    assert next(iter(index.search("tea", {"notes", "rows"}, 5))).text == "tea"
 
 
 def test_close_matches_leave_out_labels_and_words_that_tell_nothing():
     index = WordIndex()
-    index.update([Entry("runs", f"park {name}", "runs km") for name in ("Ash", "Elm", "Oak")])
-    assert index.close_matches("km in the park", {"runs"}) == []
+    index.update([batch([f"park {name}" for name in ("Ash", "Elm", "Oak")], "runs", "runs km")])
+    assert not index.close_matches("km in the park", {"runs"})
     assert [entry.text for entry in index.close_matches("Elm park", {"runs"})] == ["park Elm"]
-    assert index.close_matches("Elm park", {"notes"}) == []
+    assert not index.close_matches("Elm park", {"notes"})

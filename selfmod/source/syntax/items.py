@@ -3,12 +3,15 @@
     todo = ["call Ann", Task("pay", 3)]     is     {"todo": ['"call Ann"', 'Task("pay", 3)']}
 
 It is for reading many versions of one file: a stretch of items that an earlier version had is
-recognised whole, and not scanned again.
+recognised whole, and not scanned again. Nor are lines that are one item each: with all but their
+punctuation taken out, thousands of them are alike, and only one is scanned.
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
+from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.syntax import parsing
 
 _BINDING = re.compile(
@@ -20,7 +23,12 @@ _OPENING = re.compile(r"(?:(?:frozenset|set|list|tuple)\(\s*)?[(\[{]|([^\W\d][\w
 _SCALAR_CALL = re.compile(r"(\w+\.)*(date|datetime|time|timedelta|Decimal|fromisoformat|float)")
 _GAP = re.compile(r"(?:\s+|#[^\n]*)*")
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 8, 64  # items
-_MOST_STRETCHES = 10_000
+_MOST_KEPT = MAX_PROGRAM_BYTES  # characters of stretches
+_LINES_AT_ONCE = 8_000  # characters
+_NOT_PUNCTUATION = bytes(set(range(256)) - set(b"\"'#\\()[]{},:\n"))
+_SHORT_STRING = re.compile(r""""[^"]*"|'[^']*'""")
+_PAIR = re.compile(r"[(\[{][,:]*[)\]}]")
+_ESCAPE = re.compile(r"\\.")
 
 
 class CutLiteral(NamedTuple):
@@ -35,6 +43,7 @@ class ItemCutter:
 
     def __init__(self) -> None:
         self._stretches: dict[str, tuple[str, list[str]]] = {}  # text and items, by the first item
+        self._kept = 0  # characters
 
     def program(self, text: str) -> dict[str, CutLiteral]:
         """What each top-level name is bound to."""
@@ -57,6 +66,8 @@ class ItemCutter:
     def _items(self, text: str, at: int) -> tuple[list[str], int]:
         items: list[str] = []
         scanned: list[tuple[int, int]] = []  # the spans of the latest items, with their commas
+        # Cutting by lines starts late, since it would pass over the start of a known stretch.
+        by_lines_from = at + 2 * _LINES_AT_ONCE
         while True:
             start = gap_end(text, at)
             at = _item_end(text, start) + 1
@@ -66,6 +77,16 @@ class ItemCutter:
                 return [*items, item] if item else items, at
             stretch, known = self._stretches.get(item, ("", []))
             if known and text.startswith(stretch, start):
+                by_lines_from = start + len(stretch) + 2 * _LINES_AT_ONCE
+            elif start < by_lines_from:
+                known = []
+            else:
+                stretch = text[start : text.rfind(",\n", start, start + _LINES_AT_ONCE) + 1]
+                if known := _line_items(stretch):
+                    self._keep(stretch, known)
+                else:
+                    by_lines_from = start + _LINES_AT_ONCE
+            if known:
                 self._remember(text, scanned, items)
                 items += known
                 at = start + len(stretch)
@@ -77,11 +98,39 @@ class ItemCutter:
 
     def _remember(self, text: str, scanned: list[tuple[int, int]], items: list[str]) -> None:
         if len(scanned) >= _SHORTEST_STRETCH:
-            if len(self._stretches) > _MOST_STRETCHES:
-                self._stretches.clear()
-            latest = items[-len(scanned) :]
-            self._stretches[latest[0]] = text[scanned[0][0] : scanned[-1][1]], latest
+            self._keep(text[scanned[0][0] : scanned[-1][1]], items[-len(scanned) :])
         scanned.clear()
+
+    def _keep(self, stretch: str, items: list[str]) -> None:
+        self._kept += len(stretch)
+        if self._kept > _MOST_KEPT:
+            self._stretches.clear()
+            self._kept = len(stretch)
+        self._stretches[items[0]] = stretch, items
+
+
+def _line_items(stretch: str) -> list[str]:
+    """The items of some lines if each is one item and a comma, or else none."""
+    lines = stretch[:-1].split(",\n")
+    punctuation = (
+        _ESCAPE.sub("", stretch).encode(errors="replace").translate(None, _NOT_PUNCTUATION)
+    )
+    shapes = punctuation.split(b"\n")
+    if len(shapes) == len(lines) and all(map(_is_one_item, set(shapes))):
+        return list(map(str.strip, lines))
+    return []
+
+
+@lru_cache(maxsize=1_000)
+def _is_one_item(shape: bytes) -> bool:
+    """Whether a line with this punctuation is an item and a comma, with no string left open."""
+    line = shape.decode()
+    if '"""' in line or "'''" in line:
+        return False
+    code = _SHORT_STRING.sub("", line)
+    while (inner := _PAIR.sub("", code)) != code:
+        code = inner
+    return code.replace(":", "") == ","
 
 
 def gap_end(text: str, at: int) -> int:
