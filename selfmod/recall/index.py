@@ -72,7 +72,7 @@ class Index:
         return f"All was searched by words, and {covered:,} of {total:,} facts by meaning."
 
     def _has_meaning(self) -> bool:
-        return not self._fault and model.is_present() and model.is_wanted()
+        return not self._fault and model.is_wanted() and model.is_present()
 
     def _meaning_index(self) -> "MeaningIndex":
         if self._meaning is None:

@@ -7,8 +7,6 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from selfmod.models.embedded.weights import models_folder
-
 REPO = "ibm-granite/granite-embedding-97m-multilingual-r2"
 REVISION = "d0638e6c9b1f30388df3fd3187951b547c422883"
 DIMENSIONS = 384
@@ -25,6 +23,8 @@ def is_wanted() -> bool:
 
 def folder() -> Path:
     """Where the converted model is kept. The folder exists only once it is whole."""
+    from selfmod.models.embedded.weights import models_folder
+
     return models_folder() / f"{REPO.replace('/', '--')}-{REVISION[:7]}-1"
 
 
@@ -42,7 +42,7 @@ def download_notice() -> str:
     if _is_offline() or not is_wanted() or is_present():
         return ""
     try:
-        models_folder().mkdir(parents=True, exist_ok=True)
+        folder().parent.mkdir(parents=True, exist_ok=True)
         with open(_last_try(), "a") as file:
             last = os.fstat(file.fileno())
     except OSError:

@@ -15,15 +15,15 @@ _KANA = "\u3041-\u30ff"
 _HANGUL = "\uac00-\ud7a3"
 _SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer
 _UNSPACED = f"{_HAN}{_KANA}{_HANGUL}{_SOUTHEAST_ASIAN}"
-_RUNS = re.compile(f"([{_HAN}{_KANA}]+|[{_HANGUL}]+|[{_SOUTHEAST_ASIAN}]+)|([^ {_UNSPACED}]+)")
+# Compiled only when they are needed, because ranges this wide take 15 ms.
+_RUNS = f"([{_HAN}{_KANA}]+|[{_HANGUL}]+|[{_SOUTHEAST_ASIAN}]+)|([^ {_UNSPACED}]+)"
+_ONE_HAN, _ONE_HANGUL = f"[{_HAN}]", f"[{_HANGUL}]"
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _ASCII_TERMS = bytes(  # a table: lower case, and spaces for punctuation
     byte if byte == 0 or byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() else " ")
     for byte in range(256)
 )
 _LEADING_ZEROS = re.compile(" 0+(?=[^ ])")
-_ONE_HAN = re.compile(f"[{_HAN}]")
-_ONE_HANGUL = re.compile(f"[{_HANGUL}]")
 _HIRAGANA = re.compile("[\u3041-\u309f]+")
 # Accents, and the vowel points that Hebrew and Arabic are mostly written without.
 _OPTIONAL_MARK = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670]")
@@ -72,7 +72,7 @@ def terms(text: str) -> list[str]:
     if text.isascii():
         return [word.lstrip("0") or "0" for word in text.split()]
     found: list[str] = []
-    for run, word in _RUNS.findall(text):
+    for run, word in re.findall(_RUNS, text):
         found += _pieces(run) if run else [word.lstrip("0") or "0"]
     return found
 
@@ -105,9 +105,9 @@ def _pieces(run: str) -> list[str]:
         else:
             letters.append(character)
     pairs = [first + second for first, second in pairwise(letters)]
-    if _ONE_HANGUL.match(run):  # a word with its endings, and the word may be one syllable
+    if re.match(_ONE_HANGUL, run):  # a word with its endings, and the word may be one syllable
         return [run[0], *pairs]
-    return [*_ONE_HAN.findall(run), *pairs] or letters
+    return [*re.findall(_ONE_HAN, run), *pairs] or letters
 
 
 def query_terms(text: str) -> list[str]:

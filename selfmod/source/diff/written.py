@@ -19,7 +19,7 @@ from selfmod.source.syntax.items import CutLiteral, ItemCutter, gap_end
 from selfmod.source.values import SETS, Value, show
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff"  # a character counts as a word
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+"  # slow to compile, and no use for a mere addition
 _LAYOUT = re.compile(rf"({parsing.STRING})|{parsing.COMMENT}|\s+|,(?=\s*[]}}])", re.DOTALL)
 _FIELD = re.compile(r"(\w+)\s*=\s*")
 _PLAIN_STRING = re.compile(r""""[^"\\]*"|'[^'\\]*'""")
@@ -139,7 +139,8 @@ def spelling(text: str) -> str:
 
 
 def words_in(terms: Iterable[str]) -> frozenset[str]:
-    return frozenset(_WORD.findall(" ".join(term for term in terms if term[:1] == '"').casefold()))
+    text = " ".join(term for term in terms if term[:1] == '"')
+    return frozenset(re.findall(_WORD, text.casefold()))
 
 
 def is_phrase(term: str) -> bool:
