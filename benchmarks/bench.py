@@ -41,8 +41,10 @@ def ledger_text(records: int) -> str:
         for n in range(records)
     )
     return (
-        f"# You keep my expenses.\n\nimport sys\n\nexpenses = [\n{rows}]\n\n\n"
+        f"# You keep my expenses.\n\nimport sys\n\nexpenses = [\n{rows}]\n"
+        'todos = ["call Ann"]\n\n\n'
         "def count():\n    print(len(expenses))\n\n\n"
+        f"def add():\n    expenses.append({RECORD})\n\n\n"
         'if __name__ == "__main__":\n    globals()[sys.argv[1]]()\n'
     )
 

@@ -1,12 +1,9 @@
-"""Peak memory of a cold turn, all its processes together, against compiling the file (Linux)."""
+"""The memory of a command, all its processes together (Linux)."""
 
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-
-import bench
 
 
 def resident_megabytes(pid: int | str, alone: bool = False) -> float:
@@ -27,15 +24,3 @@ def peak(command: list[str], alone: bool = False) -> float:
             time.sleep(0.002)
     assert child.returncode == 0
     return most
-
-
-if __name__ == "__main__":
-    with bench.scratch() as home:
-        for size in bench.SIZES:
-            program = bench.ledger(home / str(size), size)
-            base = peak([sys.executable, "-m", "py_compile", str(program)])
-            turn = peak(bench.ask_command(program, bench.ADD_AND_COUNT))
-            print(
-                f"{size:>7,} records: compile {base:.0f} MB, turn {turn:.0f} MB, "
-                f"{turn / base:.2f}x ({bench.verdict(turn <= 1.5 * base)})"
-            )

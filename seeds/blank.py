@@ -31,11 +31,11 @@ def _main(name: str = "", *words: str) -> None:
     kinds = [each.annotation for each in inspect.signature(public[name]).parameters.values()]
     if kinds[-1:] in ([str], [inspect.Parameter.empty]) and words[len(kinds) :]:
         words = (*words[: len(kinds) - 1], " ".join(words[len(kinds) - 1 :]))
-    before = repr(public)
+    before = "" if "selfmod" in sys.modules else repr(public)
     result = public[name](*map(_convert, words, kinds + kinds[-1:] * len(words)))
     if result is not None:
         print(result)
-    if "selfmod" not in sys.modules and before != repr({key: globals()[key] for key in public}):
+    if before and before != repr({key: globals()[key] for key in public}):
         print("Not saved: only `selfmod run` saves changes.", file=sys.stderr)
 
 

@@ -219,12 +219,15 @@ def unneeded(outline: Outline, large: Chunked, job: SandboxJob) -> list[str]:
     """The large data that the job seems not to use. If it does, the sandbox gives up."""
     if not large:
         return []
-    texts = [job.statements, *job.command[:1], *chain.from_iterable(job.tests)]
-    if job.command and job.command[0] not in outline.named:
-        texts.append(job.entry)
-    words = set(re.findall(r"\w+", " ".join(texts)))
-    used = outline.reachable(words)
-    if not _REACH_ANY_NAME.isdisjoint(used) or "class" in words:  # its instances are remade
+    is_in_dispatcher = job.command and job.command[0] not in outline.named
+    try:
+        code = parsing.parse(job.entry if is_in_dispatcher else job.statements)
+    except SyntaxError:
+        return []
+    in_tests = re.findall(r"\w+", " ".join(chain.from_iterable(job.tests)))
+    used = outline.reachable([*parsing.mentioned([code]), *job.command[:1], *in_tests])
+    remakes_records = parsing.find_all(ast.ClassDef, code)
+    if remakes_records or not _REACH_ANY_NAME.isdisjoint(used):
         return []
     return [
         name

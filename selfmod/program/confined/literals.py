@@ -83,15 +83,15 @@ class LargeLiterals:
     def pieces(self, name: str, value: Any) -> list[Piece] | None:
         """The value as chunks of the name's literal and other items. None if that cannot serve."""
         kind, snapshots = self._snapshots.get(name, (None, []))
-        size = sum(len(snapshot.entries) for snapshot in snapshots)
-        is_huge = isinstance(value, list) and len(value) > size + MAX_NEW_VALUES
-        if is_huge or type(value) is not kind:
+        if kind is None or type(value) is not kind:
             return None
+        entries, pieces = _entries(value), list[Piece]()
+        if len(entries) > 2 * MAX_NEW_VALUES + sum(len(old.entries) for old in snapshots):
+            return None  # it will be refused, and this would take long
         waiting: dict[int, list[int]] = {}  # the chunks that start with each object, the first last
         for number in reversed(range(len(snapshots))):
             if snapshots[number].entries:
                 waiting.setdefault(id(snapshots[number].entries[0]), []).append(number)
-        entries, pieces = _entries(value), list[Piece]()
         at = done = 0
         while at < len(entries):
             numbers = waiting.get(id(entries[at]))
@@ -123,7 +123,7 @@ def _entries(value: Any) -> list[object]:
     return list(chain.from_iterable(value.items())) if type(value) is dict else value
 
 
-def _collected(kind: type | None, entries: list[object]) -> list[Piece]:
+def _collected(kind: type, entries: list[object]) -> list[Piece]:
     if not entries:
         return []
     return [dict(zip(entries[::2], entries[1::2], strict=True)) if kind is dict else entries]
