@@ -61,6 +61,7 @@ class _Slot(NamedTuple):
     shape: Shape
     column: str | None
     may_be_absent: bool
+    known: dict[str, Value]  # the texts that a row has had here, with their values
 
 
 class CellReader:
@@ -75,6 +76,7 @@ class CellReader:
         self._slots = cache(self._slots_for)
         self.shape_for = cache(self._shape_for)
         self.column = ""  # the one being read
+        self._last_keys: tuple[Value, ...] = ()
         self.is_unfinished = False  # some record's class has a part in its value
 
     def _shape_for(self, shape: Shape, column: str) -> Shape:
@@ -98,6 +100,10 @@ class CellReader:
     def value(self, shape: Shape, cell: Cell, depth: int) -> Value:
         if depth >= MAX_NESTING:
             raise BadRow(f"it is nested more than {MAX_NESTING} deep.")
+        if type(cell) is str and cell and shape.is_plain_text:
+            return Value("str", cell)
+        if type(cell) is Decimal and not NUMBERS.isdisjoint(shape.kinds):
+            return _of_number(shape, cell)
         if cell is None or self._is_blank(shape, cell, depth):
             return self._empty(shape, cell)
         if isinstance(cell, str):
@@ -167,8 +173,12 @@ class CellReader:
         if depth and kind == "dict" and not shape.class_name:
             return self._free_mapping(shape, cells, depth)
         keys, items = [], []
-        for key, inner, column, may_be_absent in self._slots(shape, tuple(cells), depth == 0):
+        for key, inner, column, may_be_absent, known in self._slots(shape, tuple(cells), not depth):
             cell = None if column is None else cells[column]
+            if type(cell) is str and cell in known:
+                keys.append(key)
+                items.append(known[cell])
+                continue
             self.column = self.column if depth else column or key.text
             is_given = cell is None and column is not None and not inner.is_declared
             if may_be_absent and not is_given and self._is_absent(inner, cell, column, depth):
@@ -178,7 +188,11 @@ class CellReader:
                 cell = MarkedText()
             keys.append(key)
             items.append(self.value(inner, cell, depth + 1))
-        return Value(kind, shape.class_name * (kind == "record"), tuple(items), tuple(keys))
+            if type(cell) is str and not depth:
+                known[cell] = items[-1]
+        if tuple(keys) != self._last_keys:  # rows that share theirs take less memory
+            self._last_keys = tuple(keys)
+        return Value(kind, shape.class_name * (kind == "record"), tuple(items), self._last_keys)
 
     def _is_absent(self, shape: Shape, cell: Cell, column: str | None, depth: int) -> bool:
         """Whether a field keeps its default. Not if an empty cell means no text, or None."""
@@ -215,11 +229,11 @@ class CellReader:
         for name, field in shape.fields.items():
             column = None if field.is_derived else filling.get(name)
             inner = self.shape_for(field.shape, column) if column and is_row else field.shape
-            slots.append(_Slot(Value("str", name), inner, column, field.may_be_absent))
+            slots.append(_Slot(Value("str", name), inner, column, field.may_be_absent, {}))
         for column in spare:
             if not shape.class_name:
                 inner = self.shape_for(shape.new_field, column)
-                slots.append(_Slot(Value("str", column), inner, column, False))
+                slots.append(_Slot(Value("str", column), inner, column, False, {}))
                 if shape.fields:
                     self._remarks.note(f"`{column}` is a new field, which only the new rows have.")
             elif not is_row or any(cell not in ("", None) for cell in self._table.columns[column]):

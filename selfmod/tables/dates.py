@@ -86,7 +86,7 @@ class Moment(NamedTuple):
     year_first: date | None = None  # what `25/01/31` is, if it starts with its year
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**14)  # the days of 45 years
 def moment_in(text: str) -> Moment | None:
     """The date that the whole text spells, if it spells one."""
     if len(text) > _LONGEST:

@@ -6,7 +6,6 @@ also by what the bank gives beside them, such as an id or the balance.
 
 import base64
 import hashlib
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -31,7 +30,7 @@ class Fingerprint(NamedTuple):
 
     @classmethod
     def parse(cls, text: str, layout: str) -> "Fingerprint":
-        return cls(*text.split(".")[:5])._replace(layout=layout)
+        return cls(*f"{text}....".split(".")[:5], layout)
 
 
 def digest(text: str, length: int = 10) -> str:
@@ -39,7 +38,7 @@ def digest(text: str, length: int = 10) -> str:
     if not text:
         return ""
     raw = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
-    return base64.urlsafe_b64encode(raw).decode()[:length]
+    return base64.urlsafe_b64encode(raw)[:length].decode()
 
 
 def layout_of(columns: Iterable[str]) -> str:
@@ -60,7 +59,7 @@ def pair(new: Sequence[Fingerprint], known: Sequence[Fingerprint]) -> dict[int, 
     ):
         pairs |= _more_pairs(new, known, pairs, group, agree)
     doubtful = _more_pairs(new, known, pairs, lambda row: row.content, _have_one_reference)
-    return pairs | _within_overlaps(new, known, pairs, doubtful)
+    return pairs | _within_overlaps(new, known, pairs, doubtful) if doubtful else pairs
 
 
 def _always(one: Fingerprint, other: Fingerprint) -> bool:
@@ -91,13 +90,16 @@ def _more_pairs(
     agree: Callable[[Fingerprint, Fingerprint], bool],
 ) -> dict[int, int]:
     """Pairs of the rows that are left, which are in one group and agree."""
+    names = {at: name for at, row in enumerate(new) if at not in pairs and (name := group(row))}
+    if not names:
+        return {}
     taken, found = set(pairs.values()), {}
-    waiting: defaultdict[Hashable, list[int]] = defaultdict(list)
+    waiting: dict[Hashable, list[int]] = {name: [] for name in names.values()}
     for at in reversed(range(len(known))):
-        if at not in taken and (name := group(known[at])):
-            waiting[name].append(at)
-    for at, row in enumerate(new):
-        others = [] if at in pairs else waiting.get(group(row), [])
+        if at not in taken and (others := waiting.get(group(known[at]))) is not None:
+            others.append(at)
+    for at, name in names.items():
+        row, others = new[at], waiting[name]
         for back in range(1, min(len(others), 100) + 1):  # more would make it quadratic
             if agree(row, known[others[-back]]):
                 found[at] = others.pop(-back)

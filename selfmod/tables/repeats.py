@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from selfmod.errors import SetupError
-from selfmod.source.values import MAPPINGS, NUMBERS, SEQUENCES, SETS, Value, show
+from selfmod.source.values import COLLECTIONS, MAPPINGS, NUMBERS, SEQUENCES, SETS, Value, show
 from selfmod.tables.fingerprints import Fingerprint, digest, pair
 from selfmod.tables.rows import Row
 from selfmod.tables.table import Remarks, Table, listed, matching
@@ -31,7 +33,8 @@ class RowComparer:
     """
 
     def __init__(self, table: Table, rows: list[Row], keys: list[str], layout: str) -> None:
-        fields = dict.fromkeys(key.text for row in rows for key in row.item.keys)
+        headers = groupby(row.item.keys for row in rows)
+        fields = dict.fromkeys(key.text for header, _ in headers for key in header)
         for column in keys:
             if fields and not (rows[0].key or matching(column, fields)):
                 raise SetupError(f"--key {column} is none of the fields {listed(fields)}.")
@@ -42,40 +45,55 @@ class RowComparer:
         self._has_marks = not keys  # with --key, the user has said what tells rows apart
         self._layout = layout if table.balances and not keys else ""
         self.table, self.rows = table, rows
+        self._last_keys: tuple[Value, ...] = ()
+        self._last_fields: list[tuple[str, int]] = []  # each name in quotes, with its position
 
     def fingerprints(self) -> list[Fingerprint]:
-        found = [self.of(row) for row in self.rows]
         if not self._has_marks:
-            return found
-        blank = [""] * len(found)
+            return list(map(self.of, self.rows))
+        blank = [""] * len(self.rows)
         given = self.table.references, self.table.balances, self.table.sources
-        marks = zip(found, *(mark or blank for mark in given), strict=True)
+        contents, keys = map(self._content, self.rows), map(self._key, self.rows)
+        marks = zip(contents, keys, *(mark or blank for mark in given), strict=True)
         return [
             Fingerprint(
                 content,
                 key,
                 reference and digest((key or content) + reference, _SHORT),
                 balance and digest(content + balance, _SHORT),
-                digest(source),
+                source and digest(source),
                 self._layout,
             )
-            for (content, key, *_), reference, balance, source in marks
+            for content, key, reference, balance, source in marks
         ]
 
     def of(self, row: Row) -> Fingerprint:
         """The content and the key of a row, or of an item of the collection."""
-        item = row.item
-        if item.kind in MAPPINGS and self._fields:
-            entries = _by_name(item)
-            parts = [(name, entries[name]) for name in self._fields if name in entries]
-            content = [(name, _plain(part)) for name, part in parts if not _is_empty(part)]
-        else:
-            content = [("", _plain(item))]
+        return Fingerprint(self._content(row), self._key(row))
+
+    def _content(self, row: Row) -> str:
+        """The digest of `repr((key, [(field, value), ...]))`, which is a stored format."""
+        item, key = row
+        if item.kind not in MAPPINGS or not self._fields:
+            return digest(repr((key and _plain(key), [("", _plain(item))])))
+        if item.keys != self._last_keys:
+            places = {name.text: at for at, name in enumerate(item.keys)}
+            self._last_fields = [
+                (repr(name), places[name]) for name in self._fields if name in places
+            ]
+            self._last_keys = item.keys
+        content = [
+            f"({name}, {_plain(part)!r})"
+            for name, at in self._last_fields
+            if not _is_empty(part := item.items[at])
+        ]
+        return digest(f"({key and _plain(key)!r}, [{', '.join(content)}])")
+
+    def _key(self, row: Row) -> str:
+        if not (row.key or self._keys):
+            return ""
         key = [_plain(part) for part in self.key_parts(row)]
-        return Fingerprint(
-            digest(repr((row.key and _plain(row.key), content))),
-            digest(repr((self._keys, key))) if key else "",
-        )
+        return digest(repr((self._keys, key))) if key else ""
 
     def key_parts(self, row: Row) -> list[Value]:
         """The values of its key. It has none if they are all empty."""
@@ -139,6 +157,8 @@ def _held_already(
     held: list[Fingerprint],
 ) -> Iterator[int]:
     """The rows that the collection has from no import that is on record, as by typing."""
+    if not held:
+        return
     spare = Counter(item.content for item in held)
     spare.subtract(row.content for row in imported)
     spare_keys = Counter(item.key for item in held)
@@ -263,17 +283,23 @@ def _is_empty(value: Value) -> bool:
 
 def _plain(value: Value) -> object:
     """A form of the value in which 4.5 equals 4.50, and the order of fields does not count."""
-    if value.kind in NUMBERS:
-        number = Decimal(value.text)
-        return "#" + (
-            str(_EXACT.plus(number).normalize(_EXACT)) if number.is_finite() else value.text
-        )
-    if value.kind in MAPPINGS:
+    kind = value.kind
+    if kind == "str":
+        return f"'{value.text}"
+    if kind in NUMBERS:
+        return _plain_number(value.text)
+    if kind not in COLLECTIONS:
+        return value.text
+    if kind in MAPPINGS:
         entries = zip(map(_plain, value.keys), map(_plain, value.items), strict=True)
         return tuple(sorted(entries, key=repr))
-    if value.is_collection:
-        return tuple(map(_plain, value.items))
-    return f"'{value.text}" if value.kind == "str" else value.text
+    return tuple(map(_plain, value.items))
+
+
+@lru_cache(maxsize=2**14)
+def _plain_number(text: str) -> str:
+    number = Decimal(text)
+    return "#" + (str(_EXACT.plus(number).normalize(_EXACT)) if number.is_finite() else text)
 
 
 def _brief(value: Value) -> str:

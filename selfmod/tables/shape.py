@@ -84,6 +84,11 @@ class Shape:
         return bool(texts) and all(map(ISO_DATE.fullmatch, texts))
 
     @cached_property
+    def is_plain_text(self) -> bool:
+        """Whether it takes only text, and takes it as it is."""
+        return self.kinds == {"str"} and not self.holds_dates_as_text
+
+    @cached_property
     def is_open(self) -> bool:
         """Whether nothing says what belongs here: no annotation, and no value but "" and None."""
         blanks = Value("str"), Value("None", "None")

@@ -15,6 +15,7 @@ from selfmod.tables.table import BadRow, Remarks, Table, quoted
 from selfmod.timing import machine_zone
 
 _PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_WITH_CENTS = re.compile(r"-?[0-9]{1,20}([.,])[0-9]{2}")  # the usual case of _AMOUNT
 _CURRENCY = re.compile(rf"{currencies.SIGNS}|[A-Z]{{3}}(?![A-Z$])")
 _AROUND = rf"{_CURRENCY.pattern}|[-+\u2212\u2013]|(?i:[CD]R)(?![A-Za-z])\.?"
 _AMOUNT = re.compile(
@@ -284,8 +285,8 @@ class Spelling:
         }
 
     def _texts(self, column: str) -> set[str]:
-        texts = {cell.strip() for cell in self._table.columns.get(column, ()) if type(cell) is str}
-        return {text for text in texts if text.lower() not in BLANKS}
+        cells = {cell for cell in self._table.columns.get(column, ()) if type(cell) is str}
+        return {text for text in map(str.strip, cells) if text.lower() not in BLANKS}
 
     def _exact_in(self, column: str) -> set[str]:
         return {cell for cell in self._table.columns.get(column, ()) if type(cell) is ExactNumber}
@@ -314,6 +315,9 @@ def amount_in(text: str) -> Amount | None:
     """The amount that the whole text spells, with any sign, currency and grouping."""
     if type(text) is ExactNumber:
         return Amount(dict.fromkeys(_MARKS, Decimal(text)), "")
+    if cents := _WITH_CENTS.fullmatch(text):
+        name = "comma" if cents[1] == "," else "point"
+        return Amount({name: Decimal(text.replace(",", "."))}, "")
     text = text if text.isascii() else text.translate(_FULL_WIDTH)
     found = _AMOUNT.fullmatch(text) if len(text) <= _LONGEST else None
     if not found:

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from itertools import chain
+from operator import itemgetter
 from typing import TypeAlias
 
 from selfmod.errors import SelfmodError
@@ -40,9 +42,13 @@ class Table:
 
     @cached_property
     def columns(self) -> dict[str, list[Cell]]:
+        rows = list(map(named_cells, self.rows))
+        names = dict.fromkeys(chain.from_iterable(rows))
+        if set(map(len, rows)) == {len(names)}:
+            return {name: list(map(itemgetter(name), rows)) for name in names}
         columns = defaultdict(list)
-        for row in self.rows:
-            for name, cell in named_cells(row).items():
+        for row in rows:
+            for name, cell in row.items():
                 columns[name].append(cell)
         return dict(columns)
 

@@ -48,6 +48,8 @@ _NEEDS_MARK = re.compile(
 _AFTER_SEMICOLON = re.compile(rf";(?='*[{_SIGNS}])")
 _MARKED_AFTER_SEMICOLON = re.compile(rf";'(?='*[{_SIGNS}])")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')  # how some exporters keep leading zeros
+# In a row with none of these, `_unmarked` would only strip the cells.
+_MORE_THAN_SPACE = re.compile(f"['=\u200e\u200f\u202a-\u202c{ODD_SPACE.pattern[1:-1]}]")
 
 
 def read_csv(
@@ -93,7 +95,8 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         end = stream.tell()
         if reader.line_num > number or (end == len(text) and text.count('"', start) % 2):
             _require_closed_quotes(text[start:end], delimiter, number)
-        yield number, [_unmarked(cell) for cell in written]
+        read = _unmarked if _MORE_THAN_SPACE.search(text, start, end) else str.strip
+        yield number, list(map(read, written))
         number, start = reader.line_num + 1, end
 
 

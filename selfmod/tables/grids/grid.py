@@ -60,7 +60,8 @@ def table_in(
     if delimiter:
         require_lined_up(body, first, has_header, delimiter)
     for line in body:
-        line.cells.extend([""] * (width - len(line.cells)))
+        if len(line.cells) < width:
+            line.cells.extend([""] * (width - len(line.cells)))
     rows: list[Cell]
     if has_header or (width > 1 and (reading.columns or _takes_names(into))):
         names = column_names(first if has_header else None, body, reading, remarks)
@@ -223,8 +224,7 @@ def _end_of_table(lines: list[Line], first: Line, day: int | None) -> int:
 
 def _start_of_next_table(lines: list[Line], first: Line, day: int) -> int:
     """The index of another header with rows of its own, which stands apart from these."""
-    for at in range(1, len(lines) - 1):
-        above, line, below = lines[at - 1 : at + 2]
+    for at, (above, line, below) in enumerate(zip(lines, lines[1:], lines[2:], strict=False), 1):
         is_apart = line.follows_gap or len(above.cells) == 1
         if is_apart and line.cells != first.cells and line.is_heading and below.has_data:
             heads_it = len(line.filled) >= len(below.cells) and not below.follows_gap

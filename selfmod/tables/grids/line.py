@@ -12,6 +12,7 @@ ODD_SPACE = re.compile("[\xa0\u2000-\u200b\u202f\u205f\u2060\ufeff]")
 _NO_WIDTH = "\u200b\u2060\ufeff"
 _ADDRESS = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+|https?://\S+")
 _NUMERAL = re.compile(r"\+?\(?\d[\d ()./:-]{3,}\d")  # a telephone number, a time, a sort code
+_RULE = re.compile(r"[-=_*]{3,}|")
 YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -46,7 +47,7 @@ class Line(NamedTuple):
 
     @property
     def is_rule(self) -> bool:
-        return all(re.fullmatch(r"[-=_*]{3,}|", cell) for cell in self.cells)
+        return all(map(_RULE.fullmatch, self.cells))
 
     @property
     def is_entry(self) -> bool:

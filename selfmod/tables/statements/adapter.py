@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime, time
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
+from itertools import repeat
 
 from selfmod.source.values import Value
 from selfmod.tables import currencies, dates
@@ -238,9 +239,8 @@ class StatementConversion:
                 self._used[name] = [column]
                 columns[name] = self._cells(column)
         self._note_columns()
-        rows: list[Cell] = [
-            dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)
-        ]
+        by_row = zip(*columns.values(), strict=True)
+        rows: list[Cell] = list(map(dict, map(zip, repeat(columns), by_row)))
         return replace(
             self._source,
             rows=rows,
@@ -329,10 +329,10 @@ class StatementConversion:
         """A column's amounts, with zero for an empty cell."""
         if not column:
             return [ZERO] * len(self._statement.rows)
-        numbers = []
+        numbers, read = [], lru_cache(None, typed=True)(self._number)
         for at, text in zip(self._statement.rows, self._statement.booked(column), strict=True):
             try:
-                numbers.append(self._number(text, column))
+                numbers.append(read(text, column))
             except BadRow as error:
                 raise self._source.fault(at, column, error) from error
         return numbers
@@ -434,10 +434,13 @@ class StatementConversion:
                 return datetime.combine(day, clock).isoformat(), clock.isoformat()
             return statement.spelling.own_day(day, clock, column).isoformat(), clock.isoformat()
 
+        texts = {name: statement.texts(name) for name in columns}
         for at in statement.rows:
-            column = next((name for name in columns if statement.texts(name)[at]), columns[0])
+            column = columns[0]
+            if not texts[column][at]:
+                column = next((name for name in columns if texts[name][at]), column)
             try:
-                day, clock = read(statement.texts(column)[at], column)
+                day, clock = read(texts[column][at], column)
             except BadRow as error:
                 raise self._source.fault(at, column, error) from error
             used[column] = True
@@ -492,7 +495,7 @@ def _is_debit(heading: str) -> bool:
 
 
 def _mark(text: str) -> str:
-    amount = amount_in(text) if re.search(r"[+Rr]", text) else None
+    amount = amount_in(text) if "+" in text or "R" in text or "r" in text else None
     return amount.mark if amount else ""
 
 

@@ -98,9 +98,10 @@ class Statement:
         """A cell's number, read well enough to compare columns by, with no note or question."""
         return self._number_in(self.texts(column)[at], column)
 
-    def numbers(self, column: str) -> list[Decimal]:
-        """A column's first numbers, with zero for any other cell."""
-        return [self.number(column, at) or ZERO for at in self.rows[:SAMPLE]]
+    def numbers(self, column: str, rows: Sequence[int] | None = None) -> list[Decimal]:
+        """A column's numbers in these rows or else the first, with zero for any other cell."""
+        texts, rows = self.texts(column), self.rows[:SAMPLE] if rows is None else rows
+        return [self._number_in(texts[at], column) or ZERO for at in rows]
 
     def choice(self, label: str, names: dict[str, str], spending: str = "") -> Choice:
         """The answer that gives columns these names, and drops any that has one of them now."""
@@ -118,7 +119,10 @@ class Statement:
         return Unclear(question, choices, [list(map(self.heading, sample[0])), *sample[1:]])
 
     def _texts(self, column: str) -> list[str]:
-        return [_text(named_cells(row).get(column)) for row in self.table.rows]
+        cells = self.table.columns.get(column, [])
+        if len(cells) < len(self.table.rows):
+            cells = [named_cells(row).get(column) for row in self.table.rows]
+        return list(map(_text, cells))
 
     def _read_number(self, text: str, column: str) -> Decimal | None:
         if _PLAIN.fullmatch(text):
@@ -170,9 +174,12 @@ def _role(heading: str, column: list[Cell]) -> str:
 
 
 def _text(cell: Cell) -> str:
-    if type(cell) in (int, Decimal, ExactNumber):
+    if type(cell) is str:
+        text = cell.strip()
+    elif type(cell) in (int, Decimal, ExactNumber):
         return ExactNumber(cell)
-    text = "" if cell is None or isinstance(cell, list | dict) else str(cell).strip()
+    else:
+        text = "" if cell is None or isinstance(cell, list | dict) else str(cell).strip()
     return "" if len(text) < 5 and text != "-" and text.lower() in BLANKS else text
 
 

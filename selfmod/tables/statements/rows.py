@@ -4,17 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from itertools import pairwise
+from functools import cache
+from itertools import filterfalse, pairwise
 
 from selfmod.errors import SelfmodError
 from selfmod.tables.reading import Reading
 from selfmod.tables.statements.columns import TEXTS, ZERO, AmountColumns, Statement
 from selfmod.tables.statements.signs import direction_column
-from selfmod.tables.statements.words import heading_says, says
+from selfmod.tables.statements.words import TextSearch, heading_says, says
 from selfmod.tables.table import Remarks, listed, quoted
 from selfmod.text import count, one_line
 
 _OTHER_TEXTS = "payer", "reference", "id", "code", "account", "other"
+_LONGEST_LABEL = 49
 _PENDING = re.compile(r"pending\s*[-:]\s*\S", re.IGNORECASE)  # before a description
 
 
@@ -25,6 +27,7 @@ class RowFilter:
         self._statement, self._reading, self._remarks = statement, reading, remarks
         self._titles = _section_titles(statement)
         self._balances: set[int] = set()  # the rows that were left out as such
+        self._labels = cache(self._labels_in)
 
     def _shown(self, at: int) -> str:
         table = self._statement.table
@@ -40,9 +43,23 @@ class RowFilter:
             )
 
     def _rows_where(self, columns: Iterable[str], test: Callable[[str], object]) -> set[int]:
+        return self._rows_with(columns, lambda column: filter(test, self._statement.values(column)))
+
+    def _rows_saying(self, columns: Iterable[str], entry: str) -> set[int]:
+        """The rows with a short text that says this entry of WORDS."""
+        return self._rows_with(columns, lambda column: self._labels(column).saying(entry))
+
+    def _labels_in(self, column: str) -> TextSearch:
+        texts = self._statement.values(column)
+        return TextSearch([text for text in texts if len(text) <= _LONGEST_LABEL])
+
+    def _rows_with(
+        self, columns: Iterable[str], wanted: Callable[[str], Iterable[str]]
+    ) -> set[int]:
+        """The rows that have, in any of these columns, a text that is wanted there."""
         statement, rows = self._statement, set[int]()
         for column in columns:
-            if found := set(filter(test, statement.values(column))):
+            if found := set(wanted(column)):
                 texts = statement.texts(column)
                 rows.update(at for at in statement.rows if texts[at] in found)
         return rows
@@ -55,9 +72,9 @@ class RowFilter:
             reason = f"with another `{statement.heading(column)}`"
             self._leave_out(where([column], others.__contains__), reason)
         statuses = statement.having("status")
-        unbooked = where(statuses, _saying("unbooked"))
+        unbooked = self._rows_saying(statuses, "unbooked")
         unbooked |= where(days, lambda text: text[:1].isalpha() and says("unbooked", text))
-        unbooked |= where(statement.having("type", "unknown"), _saying("pending"))
+        unbooked |= self._rows_saying(statement.having("type", "unknown"), "pending")
         unbooked |= where(statement.having("what", "payee"), _PENDING.match)
         for start, end in pairwise([*self._titles, len(statement.table.rows)]):
             if says("pending section", self._titles[start]):
@@ -82,8 +99,8 @@ class RowFilter:
 
     def _labelled_balances(self) -> set[int]:
         """The rows that are called a balance, unless they are a payment that mentions one."""
-        statement, where = self._statement, self._rows_where
-        rows = where(statement.having(*TEXTS, *_OTHER_TEXTS), _saying("only a balance"))
+        statement = self._statement
+        rows = self._rows_saying(statement.having(*TEXTS, *_OTHER_TEXTS), "only a balance")
         texts = [statement.texts(name) for name in statement.having("payee", "what", "memo")]
         return {
             at
@@ -112,12 +129,14 @@ class RowFilter:
         A row with only one of those signs is kept, and pointed out if it is the first or the last.
         """
         statement = self._statement
-        named = self._rows_where(statement.having(*TEXTS), _may_name_a_sum)
+        columns = statement.having(*TEXTS)
+        named = self._rows_saying(columns, "total") | self._rows_saying(columns, "balance")
         named = {at for at in named if not self._is_a_step(at)}
         rows = sorted({*statement.rows, *self._balances})
         changes = self._changes(way, rows)
-        sums = self._sums(rows, changes, named) | self._sums(rows[::-1], changes, named)
-        self._leave_out(sums, "that the others add up to")
+        if named:
+            sums = self._sums(rows, changes, named) | self._sums(rows[::-1], changes, named)
+            self._leave_out(sums, "that the others add up to")
         if len(statement.rows) > 3:
             first, *_, last = statement.rows
             is_sum = 2 * changes[last] == sum(map(changes.__getitem__, statement.rows))
@@ -131,16 +150,18 @@ class RowFilter:
         """Each row's amount, with one sign for money out and the other for money in."""
         statement = self._statement
 
-        def number(column: str, at: int) -> Decimal:
-            return (statement.number(column, at) if column else None) or ZERO
+        def numbers(column: str) -> list[Decimal]:
+            return statement.numbers(column, rows) if column else [ZERO] * len(rows)
 
         if not way.amount:
-            return {at: abs(number(way.credit, at)) - abs(number(way.debit, at)) for at in rows}
+            both = zip(rows, numbers(way.credit), numbers(way.debit), strict=True)
+            return {at: abs(credit) - abs(debit) for at, credit, debit in both}
+        amounts = dict(zip(rows, numbers(way.amount), strict=True))
         direction, ways = direction_column(statement)
         if not direction or min(statement.numbers(way.amount), default=0) < 0:
-            return {at: number(way.amount, at) for at in rows}
+            return amounts
         texts = statement.texts(direction)
-        return {at: ways.get(texts[at], 1) * number(way.amount, at) for at in rows}
+        return {at: ways.get(texts[at], 1) * amount for at, amount in amounts.items()}
 
     def _sums(self, rows: Sequence[int], changes: dict[int, Decimal], named: set[int]) -> set[int]:
         """The named rows that earlier ones add up to, and any opening balance that is in a sum."""
@@ -200,7 +221,8 @@ class RowFilter:
         """The rows in which none of the columns has a match."""
         rows, search = self._statement.rows, re.compile(pattern).search
         for texts in map(self._statement.texts, columns):
-            rows = [at for at in rows if not search(texts[at])]
+            lacking = set(filterfalse(search, set(texts)))
+            rows = [at for at in rows if texts[at] in lacking] if lacking else []
         return set(rows)
 
     def leave_out_incomplete(self, days: list[str], way: AmountColumns) -> None:
@@ -248,7 +270,7 @@ class RowFilter:
         statement = self._statement
         gone = set(range(len(statement.table.rows))).difference(statement.rows)
         reverted = {statement.number(column, at) for at in gone}
-        refunds = self._rows_where(statement.having("status", *TEXTS), _saying("refunded"))
+        refunds = self._rows_saying(statement.having("status", *TEXTS), "refunded")
         return {at for at in rows & refunds if statement.number(column, at) not in reverted}
 
 
@@ -262,8 +284,4 @@ def _section_titles(statement: Statement) -> dict[int, str]:
 
 
 def _may_name_a_sum(text: str) -> bool:
-    return len(text) < 50 and (says("total", text) or says("balance", text))
-
-
-def _saying(entry: str) -> Callable[[str], bool]:
-    return lambda text: len(text) < 50 and says(entry, text)
+    return len(text) <= _LONGEST_LABEL and (says("total", text) or says("balance", text))

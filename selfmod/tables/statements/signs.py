@@ -9,7 +9,7 @@ from itertools import product
 from selfmod.errors import SelfmodError
 from selfmod.tables.reading import Choice, Reading, Unclear
 from selfmod.tables.statements.columns import SAMPLE, TEXTS, Statement, balance_moves
-from selfmod.tables.statements.words import heading_says, says
+from selfmod.tables.statements.words import TextSearch, heading_says, says
 from selfmod.tables.table import Remarks, quoted
 
 _SIGNS = {"positive": 1, "negative": -1}  # of spending, as the file writes it
@@ -26,8 +26,13 @@ def clear_sign(numbers: Sequence[Decimal]) -> int:
 
 def usual_sign(numbers: Sequence[Decimal]) -> int:
     """The sign that most of the numbers have, or else 0."""
-    lead = sum(1 if number > 0 else -1 for number in numbers if number)
+    lead = _lead(numbers)
     return (lead > 0) - (lead < 0)
+
+
+def _lead(numbers: Sequence[Decimal]) -> int:
+    """How many more of the numbers are positive than negative."""
+    return sum(1 if number > 0 else -1 for number in numbers if number)
 
 
 def direction_column(statement: Statement) -> tuple[str, dict[str, int]]:
@@ -168,14 +173,11 @@ class SignReader:
         statement = self._statement
         if statement.is_plain and statement.may_be_export:
             return 0  # or its refunds would silently become spending
-        rows = zip(statement.rows[:SAMPLE], numbers, strict=False)
-        repaid = usual_sign([number for at, number in rows if _row_says(statement, at, "repaid")])
+        repaid = usual_sign(_numbers_saying(statement, numbers, "repaid"))
         if repaid and repaid != usual_sign(numbers) and repaid * votes <= 0:
             return -repaid
-        negative = [
-            at for at, number in zip(statement.rows[:SAMPLE], numbers, strict=False) if number < 0
-        ]
-        refunds = sum(_row_says(statement, at, "refunded") for at in negative)
+        negative = [number for number in numbers[:SAMPLE] if number < 0]
+        refunds = sum(number < 0 for number in _numbers_saying(statement, numbers, "refunded"))
         cards = [
             name
             for name in statement.roles
@@ -281,15 +283,19 @@ def looks_positive(statement: Statement, numbers: list[Decimal]) -> bool:
 
 def votes_by_words(statement: Statement, numbers: list[Decimal]) -> int:
     """By how many rows words such as "salary" suggest that spending is positive, not negative."""
-    votes = 0
-    for at, number in zip(statement.rows[:SAMPLE], numbers, strict=False):
-        is_in = _row_says(statement, at, "received") or _row_says(statement, at, "repaid")
-        votes += usual_sign([number]) * (_row_says(statement, at, "spent") - is_in)
-    return votes
+    spent = _numbers_saying(statement, numbers, "spent")
+    received = _numbers_saying(statement, numbers, "received", "repaid")
+    return _lead(spent) - _lead(received)
 
 
-def _row_says(statement: Statement, at: int, entry: str) -> bool:
-    return any(says(entry, statement.texts(name)[at]) for name in statement.having(*TEXTS))
+def _numbers_saying(statement: Statement, numbers: list[Decimal], *entries: str) -> list[Decimal]:
+    """The numbers of those among the first rows whose words say any of these entries."""
+    rows, found = statement.rows[:SAMPLE], set[int]()
+    for texts in map(statement.texts, statement.having(*TEXTS)):
+        search = TextSearch(list({texts[at] for at in rows}))
+        said = {text for entry in entries for text in search.saying(entry)}
+        found.update(at for at in rows if texts[at] in said)
+    return [number for at, number in zip(rows, numbers, strict=False) if at in found]
 
 
 def _is_money_in(value: str) -> bool:

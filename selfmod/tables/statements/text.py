@@ -47,9 +47,12 @@ def descriptions(
     used: set[str] = set()
 
     def parts(columns: list[str], at: int, test: Callable[[str], object] = _is_said) -> list[str]:
-        found = {name: text for name in columns if (text := texts[name][at]) and test(text)}
-        used.update(found)
-        return list(found.values())
+        found = []
+        for name in columns:
+            if (text := texts[name][at]) and test(text):
+                used.add(name)
+                found.append(text)
+        return found
 
     joined = []
     for at, amount in enumerate(paid):
@@ -67,6 +70,8 @@ def references(statement: Statement, clocks: list[str]) -> list[str]:
         parts.append([text * (len(text) > 6) for text in statement.booked(column)])
     found = next(filter(None, map(_ACCOUNT.search, statement.table.preamble)), None)
     account = [found[1]] if found else []
+    if not (account or any(map(any, parts))):
+        return clocks
     return [" ".join(filter(None, (*account, *row))) for row in zip(*parts, strict=True)]
 
 
@@ -80,7 +85,7 @@ def balances(statement: Statement) -> list[str]:
 
 def _is_said(text: str) -> bool:
     """Whether a cell has more than a filler such as `/`."""
-    return any(map(str.isalnum, text))
+    return text[:1].isalnum() or any(map(str.isalnum, text))
 
 
 def _is_prose(text: str) -> bool:

@@ -8,7 +8,9 @@ stands for the rest of a word, and a leading `=` means that the text holds nothi
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import compress
 
 from selfmod.tables import currencies
 
@@ -155,11 +157,22 @@ WORDS = {
     "spending": """expense*, spend*, spent, payment*, purchase*, cost, costs, money, bill, bills,
         outgoing*, expenditure*, ausgabe*, dépense*, gasto*, spese, despesa*, uitgave*""",
 }
+_ONLY_ALPHANUMERIC = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 
 
 def says(entry: str, text: str) -> bool:
     """Whether the text has one of the phrases of this entry in WORDS."""
     return _pattern(entry).search(_words(text)) is not None
+
+
+class TextSearch:
+    """Asks `says` of many texts at once, and splits each into words only once."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self._texts, self._words = texts, list(map(_words, texts))
+
+    def saying(self, entry: str) -> Iterator[str]:
+        return compress(self._texts, map(_pattern(entry).search, self._words))
 
 
 def heading_says(entry: str, heading: str) -> bool:
@@ -179,9 +192,11 @@ def _bare(heading: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
 
 
-@lru_cache(maxsize=4096)
 def _words(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", _unaccented(text[:300])))
+    text = _unaccented(text[:300])
+    if text.isascii():
+        return b" ".join(text.encode().translate(_ONLY_ALPHANUMERIC).split()).decode()
+    return " ".join(re.findall(r"[^\W_]+", text))
 
 
 def _unaccented(text: str) -> str:
