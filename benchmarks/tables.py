@@ -1,7 +1,9 @@
-"""Whether `import` and `export` take time and memory linear in the number of rows (Linux)."""
+"""The processor time and memory of `import` and `export`, by the number of rows (Linux)."""
 
+import resource
 import subprocess
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import bench
@@ -20,32 +22,45 @@ def statement(rows: int) -> str:
 
 
 def measure(*arguments: str | Path) -> tuple[float, float]:
-    """Seconds, and the peak megabytes of all its processes together."""
-    start, most = time.perf_counter(), 0.0
+    """A command's processor seconds and peak megabytes, of all its processes together."""
+    start, most = _processor_seconds(), 0.0
     command = [*bench.SELFMOD, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         while child.poll() is None:
             most = max(most, resident_megabytes(child.pid))
             time.sleep(0.05)
     assert child.returncode == 0
-    return time.perf_counter() - start, most
+    return _processor_seconds() - start, most
+
+
+def _processor_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def import_cost(home: Path, rows: int) -> tuple[float, float]:
+    """Processor seconds and peak megabytes of an import into a new program, in `bench.scratch`."""
+    bench.run(*bench.SELFMOD, "new", f"money{rows}", "--seed", "expenses")
+    return _importing(home, f"money{rows}", statement(rows))
+
+
+def _importing(home: Path, program: str, text: str) -> tuple[float, float]:
+    (file := home / "statement.csv").write_text(text)
+    return measure("import", program, file, "--into", "expenses", "--yes")
+
+
+def costs(home: Path, rows: int) -> Iterator[tuple[str, tuple[float, float]]]:
+    program = f"money{rows}"
+    yield "import", import_cost(home, rows)
+    yield "import again", _importing(home, program, statement(rows))
+    yield "import 100 more", _importing(home, program, statement(100).replace("coffee", "tea"))
+    yield "export", measure("export", program, "expenses", home / "out.csv")
 
 
 if __name__ == "__main__":
     with bench.scratch() as home:
         for size in SIZES:
-            program, file = f"money{size}", home / f"{size}.csv"
-            file.write_text(statement(size))
-            bench.run(*bench.SELFMOD, "new", program, "--seed", "expenses")
-            importing = "import", program, file, "--into", "expenses", "--yes"
-            for name, arguments in {
-                "import": importing,
-                "import again": importing,
-                "export": ("export", program, "expenses", home / "out.csv"),
-            }.items():
-                seconds, megabytes = measure(*arguments)
+            for name, (seconds, megabytes) in costs(home, size):
                 print(
-                    f"{name:<12} {size:>7,} rows: {seconds:5.1f} s, {megabytes:4.0f} MB; a row "
-                    f"{seconds / size * 1e6:.0f} µs, {megabytes / size * 1e3:.1f} kB",
-                    flush=True,
+                    f"{size:>7,} rows, {name:<15} {seconds:4.1f} s, {megabytes:3.0f} MB", flush=True
                 )
