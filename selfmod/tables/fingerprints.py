@@ -30,7 +30,7 @@ class Fingerprint(NamedTuple):
 
     @classmethod
     def parse(cls, text: str, layout: str) -> "Fingerprint":
-        return cls(*f"{text}....".split(".")[:5], layout)
+        return cls._make([*f"{text}....".split(".")[:5], layout])
 
 
 def digest(text: str, length: int = 10) -> str:
