@@ -118,3 +118,15 @@ def tiny_model(**config):
         "tokenizer_config.json": json.dumps({"chat_template": TEMPLATE}).encode(),
         "model.safetensors": len(table).to_bytes(8, "little") + table + data,
     }
+
+
+def tiny_gguf(folder, template=TEMPLATE, special="<|im_start|>"):
+    from selfmod.models.embedded.convert import convert
+
+    files = tiny_model()
+    files["tokenizer_config.json"] = json.dumps({"chat_template": template}).encode()
+    files["tokenizer.json"] = files["tokenizer.json"].replace(b"<|im_start|>", special.encode())
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    list(convert("a/tiny", {file.name: file for file in folder.iterdir()}, folder / "tiny.gguf"))
+    return folder / "tiny.gguf"

@@ -1,6 +1,5 @@
 """The real llama.cpp server, on a made-up model whose tokens are bytes."""
 
-import json
 import os
 import re
 import signal
@@ -12,12 +11,12 @@ from http.client import HTTPConnection
 import pytest
 from model_events import alive, chat, eventually, finish, first_text, streamed
 from model_server import ScriptedServer
-from stand_in_hub import TEMPLATE, tiny_model
+from stand_in_hub import TEMPLATE, tiny_gguf
 
 from selfmod.config import Config
 from selfmod.errors import SetupError
 from selfmod.models.choose import choose_model
-from selfmod.models.embedded.prompting import KEPT
+from selfmod.models.embedded.saved_prompts import KEPT
 from selfmod.models.embedded.weights import prompts_folder
 from selfmod.models.interface import ModelError, Progress
 
@@ -31,21 +30,9 @@ def request(text):
     return chat("example", "answer", text, system=RULES, fixed=2)
 
 
-def made(folder, template=TEMPLATE, special="<|im_start|>"):
-    from selfmod.models.embedded.convert import convert
-
-    files = tiny_model()
-    files["tokenizer_config.json"] = json.dumps({"chat_template": template}).encode()
-    files["tokenizer.json"] = files["tokenizer.json"].replace(b"<|im_start|>", special.encode())
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-    list(convert("a/tiny", {file.name: file for file in folder.iterdir()}, folder / "tiny.gguf"))
-    return folder / "tiny.gguf"
-
-
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
-    return made(tmp_path_factory.mktemp("tiny"))
+    return tiny_gguf(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture
@@ -101,6 +88,27 @@ def test_the_fixed_part_and_no_more_is_saved_for_the_next_start(start):
     mended = finish(start(), request("secret one"))[1]
     assert (mended.text, mended.usage.cached_tokens) == (first.text, 0)
     assert saved.stat().st_size > 2000
+
+
+def test_a_private_state_gives_the_same_reply_and_serves_only_its_own_prompt(start, tmp_path):
+    def after(*texts):
+        return chat("example", "answer", *texts, system=RULES, fixed=2)
+
+    def resumed(prompt):
+        model = start()
+        model.resumes_from = folder
+        return finish(model, prompt)[1]
+
+    (folder := tmp_path / "private").mkdir()
+    model, following = start(), after("the program", "done", "more")
+    assert not model.save_state(following, folder)  # it has not started
+    unbroken = finish(model, following)[1]
+    assert model.save_state(after("the program", "done", "not kept"), folder)
+    (state,) = folder.iterdir()
+    assert "not kept".encode("utf-32-le") not in state.read_bytes()
+    again, other = resumed(following), resumed(after("the program", "gone", "more"))
+    assert again.text == unbroken.text
+    assert again.usage.cached_tokens - other.usage.cached_tokens > len("the program" + "done")
 
 
 def test_few_saved_prompts_are_kept(start):
@@ -181,7 +189,7 @@ SWITCH = "<think>{% if enable_thinking is false %}</think>{% endif %}"
     ids=["plain", "channels", "always thinks", "can be told not to"],
 )
 def test_a_prompt_ends_where_the_answer_starts(start, tmp_path, monkeypatch, template, ending):
-    model = start(made(tmp_path, template))
+    model = start(tiny_gguf(tmp_path, template))
     prompts = spy_on_prompts(model, monkeypatch)
     assert finish(model, request("hello"))[1].text
     (prompt,) = prompts
@@ -189,7 +197,7 @@ def test_a_prompt_ends_where_the_answer_starts(start, tmp_path, monkeypatch, tem
 
 
 def test_reasoning_that_a_hidden_token_opens_is_skipped(start, tmp_path, monkeypatch):
-    model = start(made(tmp_path, TEMPLATE.replace("<|im_start|>", ""), special="[THINK]"))
+    model = start(tiny_gguf(tmp_path, TEMPLATE.replace("<|im_start|>", ""), special="[THINK]"))
     prompts = spy_on_prompts(model, monkeypatch, logit_bias=[[257, 1000]], n_predict=1)
     events, reply = finish(model, chat("hello"))
     assert prompts[1:] == [f"{prompts[0]}[THINK][/THINK]"]

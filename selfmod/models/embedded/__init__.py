@@ -2,4 +2,5 @@
 
 `weights` finds its file, which the child process `fetcher` downloads and `convert` converts.
 `server` talks to llama.cpp in the child process `runner`, and `prompting` feeds it prompts.
+`saved_prompts` keeps what it has read from one start to the next.
 """

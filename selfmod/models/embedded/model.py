@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Generator
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selfmod.models.embedded import weights
@@ -32,6 +33,7 @@ class EmbeddedModel(Model):
             program=2400,
             profile="small",
         )
+        self.resumes_from: Path | None = None  # a folder that `save_state` may have written in
         self._server: Server | None = None
         self._prompt_runner: PromptRunner | None = None
         self._warming: threading.Thread | None = None
@@ -76,6 +78,16 @@ class EmbeddedModel(Model):
             yield _LOADING
         return (yield from self._prompt_runner_of(server).reply(prompt, self.info.reply_tokens))
 
+    def save_state(self, prompt: Prompt, folder: Path) -> bool:
+        """Spare a later process the reading of all but the prompt's last message, if possible.
+
+        The file holds the user's text, so the folder must be one that `forget` clears.
+        """
+        with self._replying:
+            if not (self._prompt_runner and self._server and self._server.running):
+                return False
+            return self._prompt_runner.save_state(prompt, folder)
+
     def most_cost(self, prompt: Prompt) -> float | None:
         return 0.0
 
@@ -117,5 +129,5 @@ class EmbeddedModel(Model):
 
         if self._prompt_runner is None:
             server.wait_until_loaded()
-            self._prompt_runner = PromptRunner(server)
+            self._prompt_runner = PromptRunner(server, self.resumes_from)
         return self._prompt_runner

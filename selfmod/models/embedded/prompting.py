@@ -1,16 +1,15 @@
 """Getting a prompt into a loaded model at the least cost, and the reply out."""
 
-import hashlib
-import os
 import re
 from collections.abc import Generator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from selfmod.errors import SetupError
-from selfmod.models.embedded.server import Json, Server, ServerError
+from selfmod.models.embedded.saved_prompts import SavedPrompts
+from selfmod.models.embedded.server import Json, Server
 from selfmod.models.interface import (
     Completion,
     ModelError,
@@ -32,8 +31,6 @@ _REASONING = {  # the marks that open and close it
     "<seed:think>": "</seed:think>",
 }
 
-KEPT = 4  # saved prompts
-
 _LEAST_REPLY = 64
 _LONGEST_REPEAT = 600  # characters
 _GREEDY = {"temperature": 0, "top_k": 1, "samplers": ["top_k"]}
@@ -45,6 +42,7 @@ class Tokens:
 
     all: list[int]
     fixed: int  # this many are the same in every chat
+    settled: int  # this many come before the text of the last message
     given: int  # the rest only close the last message and open the reply
 
 
@@ -54,7 +52,7 @@ class PromptRunner:
     The server remembers the last tokens that it read, even of a dropped request, and skips them.
     """
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, resumes_from: Path | None = None) -> None:
         facts = server.call("/props")
         self._server = server
         self._window: int = facts["default_generation_settings"]["n_ctx"]
@@ -62,6 +60,7 @@ class PromptRunner:
         self._saved = SavedPrompts(server)
         self._fixed_part: list[int] | None = None  # the one the server holds
         self._blank = True
+        self._resumes_from = resumes_from
 
     def read_ahead(self, prompt: Prompt) -> Generator[ModelEvent, None, None]:
         """Have the server read the start of a prompt that is yet to be finished."""
@@ -97,6 +96,14 @@ class PromptRunner:
             return Completion(reply.text, "limit", usage, detail)
         return Completion(reply.text, "complete", usage)
 
+    def save_state(self, prompt: Prompt, folder: Path) -> bool:
+        """Save the state before the prompt's last message, and return whether that worked."""
+        tokens = self._tokens(prompt)
+        settled = tokens.all[: tokens.settled]
+        for _ in self._read(settled, tokens.settled):
+            pass
+        return self._saved.save_private(settled, folder)
+
     def _tokens(self, prompt: Prompt) -> Tokens:
         tokens = self._template.tokens(prompt)
         if len(tokens.all) + _LEAST_REPLY > self._window:
@@ -115,7 +122,9 @@ class PromptRunner:
         self._fixed_part = None
         blank, self._blank = self._blank, False
         read = 0
-        if not self._saved.restore(fixed):
+        folder, settled = self._resumes_from, tokens.all[: tokens.settled]
+        is_resumed = blank and folder and self._saved.restore_private(settled, folder)
+        if not (is_resumed or self._saved.restore(fixed)):
             if blank:
                 self._saved.restore_latest()
             read = yield from self._read(fixed, len(tokens.all))
@@ -168,13 +177,15 @@ class Template:
         texts = [prompt.system, *(message.full_text for message in prompt.messages)]
         markup = self._markup(["system", *(message.role for message in prompt.messages)])
         tokens: list[int] = []
-        fixed = 0
+        fixed = settled = 0
         for number, text in enumerate(texts):
             tokens += self._tokenize(markup[number], markup=True, first=number == 0)
             if number <= prompt.fixed + 1:
                 fixed = len(tokens)
+            settled = len(tokens)
             tokens += self._tokenize(encodable(text))
-        return Tokens(tokens + self._tokenize(self._opening, markup=True), fixed, len(tokens))
+        opening = self._tokenize(self._opening, markup=True)
+        return Tokens(tokens + opening, fixed, settled, len(tokens))
 
     def skip_reasoning(self, first: str) -> bool:
         """Whether a reply's first token opens reasoning that prompts will close from here on."""
@@ -212,60 +223,3 @@ class Template:
     def _ask_for_tokens(self, text: str, markup: bool = False, first: bool = False) -> list[int]:
         request = {"content": text, "parse_special": markup, "add_special": first}
         return list(self._server.call("/tokenize", request)["tokens"])
-
-
-class SavedPrompts:
-    """The model's state after the fixed part of a prompt, kept on disk between starts.
-
-    It is only a short cut: when a file cannot be read or written, the prompt is read anew.
-    """
-
-    def __init__(self, server: Server) -> None:
-        self._server = server
-        model = server.model.stat()
-        self._model = _digest((server.model, model.st_size, model.st_mtime_ns, server.version))
-
-    def restore(self, tokens: list[int]) -> bool:
-        """Load the state after these tokens, and return whether there was one."""
-        return self._load(self._file(tokens))
-
-    def restore_latest(self) -> None:
-        """Load the newest state: an earlier wording of the prompt is likely to share its start."""
-        with suppress(OSError):
-            for file in self._newest_first(f"{self._model}-*.kv")[:1]:
-                self._load(file)
-
-    def save(self, tokens: list[int]) -> None:
-        """Save the server's state, when it has just read exactly these tokens."""
-        file = self._file(tokens)
-        partial = file.with_suffix(f".{os.getpid()}.part")
-        with suppress(ServerError, OSError):
-            try:
-                saved = self._server.call("/slots/0?action=save", {"filename": partial.name})
-                if saved["n_saved"] == len(tokens):  # any more would be the user's data
-                    partial.replace(file)
-            finally:
-                partial.unlink(missing_ok=True)
-            for old in self._newest_first("*")[KEPT:]:
-                old.unlink()
-
-    def _load(self, file: Path) -> bool:
-        if not os.path.isfile(file):
-            return False
-        try:
-            self._server.call("/slots/0?action=restore", {"filename": file.name})
-        except ServerError:
-            return False
-        with suppress(OSError):
-            os.utime(file)
-        return True
-
-    def _file(self, tokens: list[int]) -> Path:
-        return self._server.prompts / f"{self._model}-{_digest(tokens)}.kv"
-
-    def _newest_first(self, pattern: str) -> list[Path]:
-        return sorted(self._server.prompts.glob(pattern), key=os.path.getmtime, reverse=True)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:20]
