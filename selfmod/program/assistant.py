@@ -1,5 +1,6 @@
 """What a model is shown of a program, and what its code is given."""
 
+import hashlib
 import re
 from dataclasses import replace
 from functools import cached_property, partial
@@ -184,6 +185,21 @@ class ProgramAssistant(Assistant[StoredProgram]):
                 self._shown = draft.version.content, access
                 return replace(outcome, changes=(landed(draft.changes),))
         return outcome
+
+    def resumable(self) -> tuple[Transcript, str] | None:
+        """The transcript, if another process could go on with it, and a digest of its sources.
+
+        It may do so as long as a new transcript would have the same digest.
+        """
+        transcript, shown, saved = self._transcript, self._shown, self.subject.saved
+        if not (transcript and shown and saved) or shown[0] != saved.content:
+            return None
+        if transcript.is_crowded or transcript.prompt().attachments or self.has_seen_local_only:
+            return None
+        content, access = shown
+        recent, folded = self.subject.records.recent(), sorted(self.view.folded)
+        sources = transcript.info, transcript.rules, access, self._speaker, folded, recent
+        return transcript, hashlib.sha256(ascii(sources).encode() + content).hexdigest()
 
     def _reminder_hints(self, turn: Turn) -> ReminderHints:
         return ReminderHints(turn.request, turn.now, *self.subject.records.recent()[-1:])

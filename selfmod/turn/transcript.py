@@ -4,7 +4,8 @@ It only grows at its end, so that each prompt repeats the one before and is read
 """
 
 import re
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
 
@@ -44,11 +45,22 @@ _ALWAYS_LISTED = 6  # exchanges
 def read_rules(file: Path, with_practice: bool) -> Prompt:
     """A prompt file: system text, then a practice dialogue of `=== user` and `=== assistant`."""
     system, *texts = re.split(r"^=== \w+\n", file.read_text(encoding="utf-8"), flags=re.MULTILINE)
-    practice = tuple(
-        Message("assistant" if at % 2 else "user", text.strip())
-        for at, text in enumerate(texts if with_practice else ())
-    )
+    practice = tuple(_dialogue(map(str.strip, texts if with_practice else ())))
     return Prompt(system.strip(), practice, fixed=len(practice))
+
+
+def _dialogue(texts: Iterable[str]) -> list[Message]:
+    return [Message("assistant" if at % 2 else "user", text) for at, text in enumerate(texts)]
+
+
+@dataclass(frozen=True)
+class TranscriptText:
+    """What a transcript holds between two turns, apart from its rules."""
+
+    opening: str
+    messages: tuple[str, ...]  # the user's and the assistant's in turn
+    unsent: tuple[str, ...]
+    clock: str
 
 
 class Transcript:
@@ -151,6 +163,16 @@ class Transcript:
     def add_to_recap(self, text: str) -> None:
         """Tell of something that happened after the turn had ended."""
         self._unsent.append(text)
+
+    def text(self) -> TranscriptText:
+        """All that has been said, without any attachments."""
+        messages = tuple(message.text for message in self._messages)
+        return TranscriptText(self.opening, messages, tuple(self._unsent), self._clock)
+
+    def resume(self, text: TranscriptText) -> None:
+        """Go on from where another transcript with the same rules ended."""
+        self.opening, self._messages = text.opening, _dialogue(text.messages)
+        self._unsent, self._clock = list(text.unsent), text.clock
 
     @property
     def exchanged_tokens(self) -> int:
