@@ -1,28 +1,41 @@
 """The child process: await a task, set limits, prepare it, confine itself, test that, and run it.
 
-It runs as a script, with nothing but the standard library and this package on its path.
+It runs as a script, with nothing but the standard library and this package on its path. Given
+settings it is such a child. Given a task's module and a socket, it is a server that forks them.
 """
 
 import _socket
 import ctypes
+import gc
 import importlib
 import json
 import os
 import resource
+import select
+import signal
 import sys
+import time
+from array import array
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 _PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 22, 38
 _SECCOMP_MODE_FILTER = 2
 _LANDLOCK_RESTRICT_SELF = 446  # on every processor
-_SIGKILL = 9
 _CTL_KERN, _KERN_PROCARGS2 = 1, 49
+_COMMON = "dataclasses", "datetime", "decimal", "py_compile"  # modules that many tasks import
 
 
 def main() -> None:
-    settings = json.loads(sys.argv[1])
     _find_package()
+    if len(sys.argv) == 2:
+        _run_task(json.loads(sys.argv[1]))
+    else:
+        _run_task(serve(sys.argv[1], _socket.socket(fileno=int(sys.argv[2]))))
+
+
+def _run_task(settings: dict[str, Any]) -> NoReturn:
     task = importlib.import_module(settings["task"])
     settings |= json.loads(sys.stdin.buffer.readline() or _abandoned(settings["canary"]))
     _limit(resource.RLIMIT_AS, settings["memory"])
@@ -42,6 +55,71 @@ def main() -> None:
     if not problem or settings["trusted"]:
         run()
     os._exit(0)
+
+
+def serve(module: str, requests: _socket.socket) -> dict[str, Any]:
+    """Fork a child for each request, until selfmod ends. Only a child returns, with its settings.
+
+    A request holds descriptors. The first is a socket on which to be told to kill that child.
+    """
+    _import_ahead(module)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it were ignored, no status would be kept
+    children: dict[int, int] = {}
+    while True:
+        sockets = select.poll()
+        for descriptor in (requests.fileno(), *children):
+            sockets.register(descriptor, select.POLLIN)
+        ready = dict(sockets.poll())
+        for control in children.keys() & ready:
+            _end(children.pop(control), control)
+        if requests.fileno() in ready:
+            _, rights, *_ = requests.recvmsg(1, _socket.CMSG_SPACE(64))
+            if not rights:
+                os._exit(0)
+            control, *descriptors = array("i", rights[0][2])
+            if not (child := os.fork()):
+                requests.close()  # through which a child could have unconfined code run
+                for descriptor in (control, *children):
+                    os.close(descriptor)
+                return _become_child(*descriptors)
+            children[control] = child
+            for descriptor in descriptors:
+                os.close(descriptor)
+
+
+def _import_ahead(module: str) -> None:
+    """Import the task and the modules beside it. A child that needs one reports its failure."""
+    with suppress(Exception):
+        package = module.rpartition(".")[0]
+        files = os.listdir(importlib.import_module(package).__path__[0])
+        own = (f"{package}.{name[:-3]}" for name in files if name[0] != "_" and name[-3:] == ".py")
+        for name in (module, *_COMMON, *sorted(own)):
+            importlib.import_module(name)
+    gc.freeze()  # a child's collector then copies none of these pages
+
+
+def _end(child: int, control: int) -> None:
+    """Kill the child and send its status. If selfmod has died, the child is left to tidy up."""
+    with suppress(ConnectionError):
+        if os.read(control, 1):
+            os.kill(child, signal.SIGKILL)
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child, signal.SIGKILL)
+            os.write(control, b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    os.close(control)
+
+
+def _become_child(stdin: int, output: int, *passed: int) -> dict[str, Any]:
+    """Make this fork like a process that was started afresh, and return its settings."""
+    os.setsid()
+    for source, target in ((stdin, 0), (output, 1), (output, 2)):
+        os.dup2(source, target)
+    os.close(stdin)
+    os.close(output)
+    settings: dict[str, Any] = json.loads(sys.stdin.buffer.readline())
+    os.chdir(settings["folder"])
+    time.tzset()
+    return settings | dict(zip(("report", "ruleset"), passed, strict=False))
 
 
 def _abandoned(canary: str) -> NoReturn:
@@ -82,7 +160,7 @@ def _confine(settings: dict[str, Any]) -> str:
     instructions = bytes.fromhex(settings["filter"])
     program = Program(len(instructions) // 8, instructions)
     steps = [
-        ("prctl", libc.prctl, _PR_SET_PDEATHSIG, _SIGKILL, 0),
+        ("prctl", libc.prctl, _PR_SET_PDEATHSIG, signal.SIGKILL, 0),
         ("prctl", libc.prctl, _PR_SET_NO_NEW_PRIVS, 1, 0),
         ("Landlock", libc.syscall, _LANDLOCK_RESTRICT_SELF, settings["ruleset"], 0),
         ("seccomp", libc.prctl, _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, ctypes.addressof(program)),
@@ -100,7 +178,7 @@ def _self_test(settings: dict[str, Any]) -> str:
     probes: dict[str, Callable[[], object]] = {
         "read a file": lambda: os.close(os.open(canary, os.O_RDONLY)),
         "write a file": lambda: os.close(os.open(canary, os.O_WRONLY)),
-        "read selfmod's environment": _open_parent_environment,
+        "read selfmod's environment": lambda: _open_environment(settings["parent"]),
         "start a process": _fork,
     }
     if not settings["network"]:
@@ -114,16 +192,16 @@ def _self_test(settings: dict[str, Any]) -> str:
     return ""
 
 
-def _open_parent_environment() -> None:
-    """Raises OSError unless the parent's variables, and so its keys, are within reach."""
+def _open_environment(process: int) -> None:
+    """Raises OSError unless that process's variables, and so its keys, are within reach."""
     if sys.platform == "darwin":
-        name = (ctypes.c_int * 3)(_CTL_KERN, _KERN_PROCARGS2, os.getppid())
+        name = (ctypes.c_int * 3)(_CTL_KERN, _KERN_PROCARGS2, process)
         buffer = ctypes.create_string_buffer(64)
         size = ctypes.byref(ctypes.c_size_t(len(buffer)))
         if ctypes.CDLL(None).sysctl(name, 3, buffer, size, None, ctypes.c_size_t(0)) != 0:
             raise PermissionError
     else:
-        os.close(os.open(f"/proc/{os.getppid()}/environ", os.O_RDONLY))
+        os.close(os.open(f"/proc/{process}/environ", os.O_RDONLY))
 
 
 def _fork() -> None:

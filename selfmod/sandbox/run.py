@@ -17,9 +17,9 @@ from typing import Any
 
 from selfmod.errors import SelfmodError
 from selfmod.sandbox.access import MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Access, Limits
+from selfmod.sandbox.fork_server import BOOT, Forked, boot_command, environment, server_for
 
-_BOOT = Path(__file__).with_name("boot.py")
-_INHERITED = ("TZ", "LD_LIBRARY_PATH")
+_Process = subprocess.Popen[bytes] | Forked
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,10 @@ class Child:
         stack.callback(os.close, self.report)
         settings = {"task": module, "report": writer, "canary": str(canary), "executes": executes}
         try:
-            self.process = stack.enter_context(_start(access, self.folder, settings))
+            self.process = _start(access, self.folder, settings)
         finally:
             os.close(writer)
+        stack.push(self.process)
         stack.callback(_kill, self.process)
 
     def begin(self, settings: dict[str, Any], keep_open: bool) -> None:
@@ -116,21 +117,18 @@ def run_confined(
         if meanwhile:
             meanwhile()
         output, raw_report, stopped = _collect(child.process, child.report, task)
+        status = child.process.wait()
         product = child.folder / task.product
         made = product.read_bytes() if product.is_file() else b""
     report = _read_report(raw_report)
     text = output.decode(errors="replace")
     if "confinement" not in report and not stopped.startswith(("it ran", "it printed")):
-        cause = text.strip().rpartition("\n")[2] or stopped
+        cause = text.strip().rpartition("\n")[2] or stopped or "it was killed"
         raise SelfmodError(f"The process that runs programs did not start: {cause}")
-    return TaskResult(
-        text, report, stopped, report.get("confinement", ""), made, child.process.returncode
-    )
+    return TaskResult(text, report, stopped, report.get("confinement", ""), made, status)
 
 
-def _collect(
-    process: "subprocess.Popen[bytes]", report: int, task: Task
-) -> tuple[bytearray, bytearray, str]:
+def _collect(process: _Process, report: int, task: Task) -> tuple[bytearray, bytearray, str]:
     """Read until the child ends or passes a limit. Returns its output, report and `stopped`."""
     assert process.stdout
     limits, answered = task.limits, 0
@@ -168,7 +166,7 @@ def _collect(
 
 
 def _answer(
-    process: "subprocess.Popen[bytes]", lines: bytearray, answer: Callable[[str], str], until: float
+    process: _Process, lines: bytearray, answer: Callable[[str], str], until: float
 ) -> None:
     """Answer the questions in these lines. A child that does not read is awaited only `until`."""
     assert process.stdin
@@ -193,26 +191,25 @@ def _read_report(raw: bytearray) -> dict[str, str]:
     return report
 
 
-def _start(access: Access, folder: Path, settings: dict[str, Any]) -> "subprocess.Popen[bytes]":
+def _start(access: Access, folder: Path, settings: dict[str, Any]) -> _Process:
+    """The child. One with grants is started afresh, so that no server holds their variables."""
     settings |= {
         "file_bytes": MAX_FILE_BYTES if access.folders else 0,
         "network": access.network,
         "problem": "",
+        "parent": os.getpid(),
     }
-    passed = (*_INHERITED, *access.variables)
-    environment = {name: os.environ[name] for name in passed if name in os.environ}
-    # A fixed hash seed gives sets one order, so that an edit run again does the same.
-    environment |= {"PYTHONHASHSEED": "0", "MALLOC_ARENA_MAX": "1"}
     with ExitStack() as stack:
         wrapper = _confinement(access, folder, settings, stack)
-        python = [sys.executable, "-S", "-P", "-X", "utf8"]
+        if sys.platform == "linux" and not (access or settings["executes"]):
+            return Forked(server_for(settings["task"]), folder, settings)
         return subprocess.Popen(
-            [*wrapper, *python, str(_BOOT), json.dumps(settings)],
+            [*wrapper, *boot_command(json.dumps(settings))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=folder,
-            env=environment,
+            env=environment(access.variables),
             pass_fds=[settings[key] for key in ("report", "ruleset") if key in settings],
             start_new_session=True,
         )
@@ -237,14 +234,16 @@ def _confinement(
     if system == "darwin":
         from selfmod.sandbox import macos
 
-        command = macos.wrapper(access, str(_BOOT.parent.parent), str(folder), settings["executes"])
+        command = macos.wrapper(access, str(BOOT.parent.parent), str(folder), settings["executes"])
         settings["problem"] = macos.problem(command)
         return [] if settings["problem"] else command
     settings["problem"] = f"selfmod cannot confine code on {system}"
     return []
 
 
-def _kill(process: "subprocess.Popen[bytes]") -> None:
-    if process.returncode is None:
+def _kill(process: _Process) -> None:
+    if isinstance(process, Forked):
+        process.wait()
+    elif process.returncode is None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)

@@ -115,7 +115,7 @@ def test_the_self_test_notices_a_filter_that_holds_nothing(linux, monkeypatch):
 
 
 def test_the_self_test_notices_an_environment_within_reach(tmp_path):
-    settings = {"canary": str(tmp_path / "out of reach"), "network": True}
+    settings = {"canary": str(tmp_path / "out of reach"), "network": True, "parent": os.getpid()}
     code = f"from selfmod.sandbox import boot; print(boot._self_test({settings}))"
     said = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert said == "in the self-test, confined code could read selfmod's environment\n"

@@ -11,6 +11,7 @@ from selfmod.text import inert
 from selfmod.ui.cli.parser import parse
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_RUN_CODE = "ask", "chat", "run", "import", "undo"
 
 
 def main() -> int:
@@ -28,6 +29,10 @@ def main() -> int:
         arguments = parse(sys.argv[1:])
         if os.name != "posix":
             raise SetupError("selfmod runs on Linux and macOS. On Windows, use WSL.")
+        if sys.platform == "linux" and arguments.subcommand in _RUN_CODE:
+            from selfmod.sandbox.fork_server import server_for
+
+            server_for("selfmod.program.confined.worker")  # it starts during the imports below
         from selfmod.ui.cli.invocation import Invocation
 
         status = Invocation(arguments).carry_out()
