@@ -17,7 +17,7 @@ from selfmod.daemon.presence import Presence
 from selfmod.daemon.reminders import Delivery, ProgramSchedules
 from selfmod.daemon.scanner import FileEvents, is_on_a_network
 from selfmod.daemon.worker import Stopping
-from selfmod.git.command import git_client, require_git
+from selfmod.git.command import require_git
 from selfmod.models.choose import NoModel, choose_model
 from selfmod.models.interface import Model
 from selfmod.paths import data_folder
@@ -60,7 +60,6 @@ def watch(
     config, stop = read_config(), stop or threading.Event()
     delivery = Delivery(chosen_notifier(notify), is_attended)
     require_git()
-    git_client()  # imported before there are threads
     limits = replace(limits, run_cap=limits.run_cap or config.spending_cap)
     with ExitStack() as stack:
         start: Callable[[], Daemon] | None = None

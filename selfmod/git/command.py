@@ -1,7 +1,7 @@
 """Running git: the one place that builds its command line and turns its failures into errors.
 
-`git`, `git_bytes` and `git_process` start it through GitPython. `query` is for `selfmod check`,
-which cannot afford that import.
+`transfer` fetches and pushes through GitPython. The rest start git themselves, because importing
+GitPython takes longer than a whole turn.
 """
 
 import os
@@ -13,14 +13,11 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.storage import PRIVATE_UMASK, user_umask
 from selfmod.subprocesses import before_typed_keys
-
-if TYPE_CHECKING:
-    from git import Git
 
 # Set when selfmod runs from a hook or an alias. They would send the commit to another repository.
 _REDIRECTS = (
@@ -36,13 +33,14 @@ _DAMAGE = re.compile(
 )
 _NEARLY_FULL_BYTES = 1_000_000
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+_ENGLISH = {"LANGUAGE": "C", "LC_ALL": "C"}  # since its errors are told apart by their words
+_DOES_NOT_RUN = "git is on the PATH but does not run. Reinstall git."
 # The settings of a repository that may be anyone's can name programs to run, and remotes to fetch.
 _QUERY_SETTINGS = "core.fsmonitor=false", "core.hooksPath=/dev/null", "log.showSignature=false"
 _QUERY_VARIABLES = {
     "GIT_ALLOW_PROTOCOL": "none",
     "GIT_NO_LAZY_FETCH": "1",
     "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
-    "LC_ALL": "C",
 }
 _QUERY_SECONDS = 300
 
@@ -75,18 +73,6 @@ def require_git() -> None:
         )
 
 
-def git_client() -> "Git":
-    """GitPython's command interface.
-
-    The import is slow. Keep it off threads: Ctrl-C while two of them import can deadlock Python.
-    """
-    try:
-        from git import Git
-    except ImportError as error:
-        raise SetupError("git is on the PATH but does not run. Reinstall git.") from error
-    return Git()
-
-
 def git(folder: Path, *arguments: str, **options: Any) -> str:
     """What `git_bytes` returns, as text without its last newline."""
     return os.fsdecode(git_bytes(folder, *arguments, **options)).removesuffix("\n")
@@ -101,18 +87,37 @@ def git_bytes(
     umask: int | None = None,
 ) -> bytes:
     """The output of git in the repository whose root is `folder`. Raises GitError."""
-    with _as_file(feed) as source:
-        status, output, errors = _start(
-            _command_line(folder, arguments, variables, umask),
-            istream=source,
-            pass_fds=keep_open,
-            with_exceptions=False,
-            with_extended_output=True,
-            stdout_as_string=False,
-            strip_newline_in_stdout=False,
-        )
-    _require_success(folder, status, errors, output)
-    return bytes(output)
+    command = _command_line(folder, arguments, variables, umask)
+    with (
+        _as_file(feed) as source,
+        _start(command, source or subprocess.DEVNULL, keep_open) as process,
+    ):
+        try:
+            output, errors = process.communicate()
+        except BaseException:
+            process.terminate()
+            raise
+    _require_success(folder, process.returncode, os.fsdecode(errors), output)
+    return output
+
+
+def transfer(
+    folder: Path, *arguments: str, variables: Variables = _NONE, umask: int | None = None
+) -> None:
+    """Fetch or push. Keep it off threads: Ctrl-C while two of them import can deadlock Python."""
+    try:
+        from git import Git
+    except ImportError as error:
+        raise SetupError(_DOES_NOT_RUN) from error
+    command = _command_line(folder, arguments, variables, umask)
+    # GitPython can add variables but not remove them, and it expands `$` in its own folder.
+    stray = os.environ.keys() - command.environment().keys()
+    unset = ["env", *(part for name in stray for part in ("-u", name))] if stray else []
+    options: dict[str, Any] = {"with_exceptions": False, "with_extended_output": True}
+    status, _, errors = Git().execute(
+        [*unset, *command.words], umask=command.umask, env=command.variables, **options
+    )
+    _require_success(folder, status, errors)
 
 
 @contextmanager
@@ -122,8 +127,7 @@ def git_process(
     """A running git, for more output (or, without `feed`, input) than memory should hold."""
     with _as_file(feed) as source:
         command = _command_line(folder, arguments, variables)
-        handle = _start(command, as_process=True, istream=source or subprocess.PIPE)
-        with handle.proc as process:
+        with _start(command, source or subprocess.PIPE) as process:
             try:
                 yield process
             except BrokenPipeError:  # git has ended, and says why
@@ -136,7 +140,7 @@ def git_process(
 
 
 def query(folder: Path, *arguments: str) -> bytes:
-    """Like `git_bytes`, for reading a repository that may be anyone's, and without GitPython.
+    """Like `git_bytes`, for reading a repository that may be anyone's.
 
     It runs no hook and fetches nothing. The caller must not compare the work tree (filters) or
     show content (diff drivers).
@@ -184,6 +188,11 @@ class _CommandLine(NamedTuple):
     variables: dict[str, str]  # to add to the environment
     umask: int
 
+    def environment(self) -> dict[str, str]:
+        redirects = _REDIRECTS.split()
+        kept = {name: value for name, value in os.environ.items() if name not in redirects}
+        return kept | self.variables
+
 
 def _command_line(
     folder: Path, arguments: Sequence[str], variables: Variables, umask: int | None = None
@@ -197,17 +206,27 @@ def _command_line(
     # If this repository is damaged, git must not settle for one above it.
     ceiling = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
     words = ["git", "-C", str(folder), *settings, *arguments]
-    return _CommandLine(words, {**before_typed_keys, **_QUIET, **ceiling, **variables}, umask)
+    added = {**before_typed_keys, **_QUIET, **_ENGLISH, **ceiling, **variables}
+    return _CommandLine(words, added, umask)
 
 
-def _start(command: _CommandLine, **options: Any) -> Any:
-    # GitPython can add variables but not remove them, and it expands `$` in its own folder.
-    redirects = (name for name in _REDIRECTS.split() if name in os.environ)
-    stray = [name for name in redirects if name not in command.variables]
-    unset = ["env", *(part for name in stray for part in ("-u", name))] if stray else []
-    return git_client().execute(
-        [*unset, *command.words], umask=command.umask, env=command.variables, **options
-    )
+def _start(
+    command: _CommandLine, stdin: IO[bytes] | int, keep_open: Sequence[int] = ()
+) -> "subprocess.Popen[bytes]":
+    try:
+        return subprocess.Popen(
+            command.words,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=command.environment(),
+            pass_fds=keep_open,
+            umask=command.umask,
+        )
+    except OSError as error:
+        if error.filename != "git":
+            raise
+        raise SetupError(_DOES_NOT_RUN) from error
 
 
 def _private_owner(git_folder: Path) -> int | None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import unquote, urlsplit
 
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.git.command import GitError, git
+from selfmod.git.command import GitError, git, transfer
 from selfmod.git.objects import QUARANTINE
 from selfmod.git.repository import Repository
 from selfmod.storage import make_folder, user_umask
@@ -104,7 +104,8 @@ class Remote:
         try:
             try:
                 settings = *_NO_STALLS, "-c", "fetch.writeCommitGraph=false"
-                fetched.git(*settings, "fetch", *options, "--", self.name, ref)
+                arguments = *settings, "fetch", *options, "--", self.name, ref
+                transfer(fetched.root, *arguments, variables=fetched.variables)
             except GitError as error:
                 raise self._unreachable(error) from error
             yield fetched
@@ -123,7 +124,8 @@ class Remote:
         options = "--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{expected}"
         arguments = *_NO_STALLS, "push", *options, "--", self.name, f"{commit}:{ref}"
         # A remote on this machine is written by a child of this git, and others may share it.
-        self.repository.git(*arguments, umask=user_umask())
+        repository = self.repository
+        transfer(repository.root, *arguments, variables=repository.variables, umask=user_umask())
         if self.is_on_this_machine:
             with suppress(GitError):  # the versions are there, and `sync` does not go by HEAD
                 self._give_default_branch(ref)

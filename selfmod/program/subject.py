@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from selfmod.errors import BadReply, SelfmodError, SetupError
-from selfmod.git.command import git_client, require_git
+from selfmod.git.command import require_git
 from selfmod.git.message import CommitMessage
 from selfmod.git.repository import Repository, author_if_shared, unsettled
 from selfmod.git.tracked_file import Moves, TrackedFile
@@ -338,7 +338,7 @@ def _holds(file: BinaryIO, content: bytes) -> bool:
 
 def _runner_for(path: Path) -> Runner:
     if path.suffix not in SUFFIXES:
-        return Runner(path, during_first_run=git_client)  # which is slow to import
+        return Runner(path)
     from selfmod.program.language_runner import runner_for
 
     return runner_for(path)
