@@ -46,7 +46,7 @@ class RowComparer:
         self._layout = layout if table.balances and not keys else ""
         self.table, self.rows = table, rows
         self._last_keys: tuple[Value, ...] = ()
-        self._last_fields: list[tuple[str, int]] = []  # each name in quotes, with its position
+        self._last_fields: list[tuple[str, int]] = []
 
     def fingerprints(self) -> list[Fingerprint]:
         if not self._has_marks:
@@ -76,18 +76,34 @@ class RowComparer:
         item, key = row
         if item.kind not in MAPPINGS or not self._fields:
             return digest(repr((key and _plain(key), [("", _plain(item))])))
-        if item.keys != self._last_keys:
-            places = {name.text: at for at, name in enumerate(item.keys)}
-            self._last_fields = [
-                (repr(name), places[name]) for name in self._fields if name in places
-            ]
-            self._last_keys = item.keys
         content = [
             f"({name}, {_plain(part)!r})"
-            for name, at in self._last_fields
+            for name, at in self._fields_in(item)
             if not _is_empty(part := item.items[at])
         ]
         return digest(f"({key and _plain(key)!r}, [{', '.join(content)}])")
+
+    def _fields_in(self, item: Value) -> list[tuple[str, int]]:
+        """The compared fields that a record or dict has: each name in quotes, and its position."""
+        if item.keys != self._last_keys:
+            places = {key.text: at for at, key in enumerate(item.keys)}
+            names = filter(places.__contains__, self._fields)
+            self._last_keys = item.keys
+            self._last_fields = [(repr(name), places[name]) for name in names]
+        return self._last_fields
+
+    def like_some_row(self, items: list[Row]) -> list[Row]:
+        """The items that may have the content of a row, going by their first field alone."""
+        wanted = {self._first_field(row.item) for row in self.rows}
+        return [row for row in items if self._first_field(row.item) in wanted]
+
+    def _first_field(self, item: Value) -> object:
+        if item.kind not in MAPPINGS or not self._fields:
+            return _plain(item)
+        for _, at in self._fields_in(item):
+            if not _is_empty(item.items[at]):
+                return _plain(item.items[at])
+        return None
 
     def _key(self, row: Row) -> str:
         if not (row.key or self._keys):
@@ -131,14 +147,16 @@ def new_rows(
     """The rows to add to the collection `old`, which got the `imported` rows earlier."""
     rows, prints = comparer.rows, comparer.fingerprints()
     items = list(map(Row, old.items, old.keys) if old.keys else map(Row, old.items))
-    held = [comparer.of(item) for item in items]
+    compared = _compared(comparer, prints, items)
+    known = dict(zip(rows, prints, strict=True)) if compared else {}
+    held = [known.get(item) or comparer.of(item) for item in compared]
     pairs = pair(prints, imported)
     skipped = set() if takes_all else {*pairs, *_held_already(prints, pairs, imported, held)}
     report = _RepeatReport(comparer, prints, remarks)
     report.repeats(skipped, [imported[at] for at in pairs.values()], held)
     if old.kind == "dict" or old.kind in SETS:
         skipped |= _not_unique(comparer, items, remarks)
-    report.differences(skipped, items, held, {at: imported[to] for at, to in pairs.items()})
+    report.differences(skipped, compared, held, {at: imported[to] for at, to in pairs.items()})
     if not takes_all:
         report.shared_keys(skipped)
         report.lookalikes(skipped, imported, pairs)
@@ -148,6 +166,13 @@ def new_rows(
         for at, row in enumerate(rows)
         if at not in skipped
     ]
+
+
+def _compared(comparer: RowComparer, prints: list[Fingerprint], items: list[Row]) -> list[Row]:
+    """The collection's items, less those that a few rows, known by content alone, cannot be."""
+    if 2 * len(prints) > len(items) or any(row.key or row.source for row in prints):
+        return items
+    return comparer.like_some_row(items)
 
 
 def _held_already(
@@ -160,10 +185,10 @@ def _held_already(
     if not held:
         return
     spare = Counter(item.content for item in held)
-    spare.subtract(row.content for row in imported)
+    spare.subtract(row.content for row in imported if row.content in spare)
     spare_keys = Counter(item.key for item in held)
     paired = set(pairs.values())
-    spare_keys.subtract(row.key for at, row in enumerate(imported) if at not in paired)
+    spare_keys.subtract(row.key for at, row in enumerate(imported) if row.key and at not in paired)
     left = []
     for at, row in enumerate(prints):
         if at not in pairs and spare[row.content] <= 0:
@@ -221,6 +246,8 @@ class _RepeatReport:
     ) -> None:
         """Of rows that were skipped for their key, and say something that no import has said."""
         by_key = {known.key: item for known, item in zip(held, items, strict=True) if known.key}
+        if not by_key:
+            return
         contents, differing = {item.content for item in held}, 0
         for at in sorted(skipped):
             row, (content, key, *_) = self._comparer.rows[at], self._prints[at]
@@ -264,7 +291,7 @@ class _RepeatReport:
         paired = set(pairs.values())
         others = {row.content for at, row in enumerate(imported) if at not in paired}
         added = (at for at in range(len(self._prints)) if at not in skipped)
-        if alike := [at for at in added if self._prints[at].content in others]:
+        if alike := others and [at for at in added if self._prints[at].content in others]:
             self._remarks.note(
                 f"Taken as new: {count(len(alike), 'row')}, from {self._place(alike[0])}, equal to "
                 "earlier ones but for the account, id, time or balance. With --key, only the "

@@ -1,5 +1,7 @@
 """Which old item each new one is, and the changes that follow from that."""
 
+import sys
+
 import pytest
 from in_memory import BOOK, data, value
 
@@ -81,3 +83,50 @@ def test_shared_ends_never_overlap(old, new, ends):
 def test_queues_keep_the_order_under_each_key():
     found = queues([("a", 1), ("b", 2), ("a", 3)])
     assert {key: list(items) for key, items in found.items()} == {"a": [1, 3], "b": [2]}
+
+
+def lines_run(work):
+    lines, earlier = [], sys.gettrace()
+
+    def trace(frame, event, argument):
+        lines.append(event)
+        return trace
+
+    sys.settrace(trace)
+    try:
+        return work(), len(lines)
+    finally:
+        sys.settrace(earlier)
+
+
+@pytest.mark.parametrize(
+    ("edit", "changes"),
+    [
+        (lambda rows: [*rows, ANN], [("added", "x[2000]")]),
+        (lambda rows: rows[:700] + rows[701:], [("removed", "x[700]")]),
+        (
+            lambda rows: [*rows[:700], rows[700] | {"age": 0}, *rows[701:]],
+            [("changed", 'x[700]["age"]')],
+        ),
+        (
+            lambda rows: [*rows[:700], "other", *rows[701:]],
+            [("removed", "x[700]"), ("added", "x[700]")],
+        ),
+    ],
+)
+def test_one_edit_of_a_long_list_takes_no_step_for_each_item(edit, changes):
+    rows = [{"name": f"person {number}", "age": number} for number in range(2_000)]
+    old, new = {"x": value(rows)}, {"x": value(edit(rows))}
+    found, lines = lines_run(lambda: diff_data(old, new))
+    assert [(change.action, change.place.path) for change in found] == changes
+    assert lines < 1_000
+
+
+def test_a_value_that_changes_beside_a_key_that_goes():
+    old, new = {"a": 1, "b": 2, "c": 3, "d": 4}, {"a": 5, "c": 3, "d": 6}
+    found = diff_data({"x": value(old)}, {"x": value(new)})
+    assert [(change.action, change.place.path) for change in found] == [
+        ("removed", 'x["b"]'),
+        ("changed", 'x["a"]'),
+        ("changed", 'x["d"]'),
+    ]

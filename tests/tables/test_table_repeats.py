@@ -535,3 +535,16 @@ def test_rows_are_compared_by_the_columns_that_the_file_has():
 def test_a_dict_that_has_no_room_for_a_row_is_a_loss():
     assert imported("k,n\na,1\na,2\n", "rows: dict[str, int] = {}").loses
     assert not imported("k,n\na,1\na,1\n", "rows: dict[str, int] = {}").loses
+
+
+def test_a_few_rows_are_found_among_many_items():
+    items = [{"fee": number, "name": f"person {number}"} for number in range(20)]
+    items += [{"name": "Ann", "fee": 4.5}, {"fee": None, "name": "Bo"}, {"name": "Cy"}]
+    result = imported("fee,name\n4.50,Ann\n,Bo\n,Cy\n3,Di\n", f"rows = {items}")
+    assert (result.skipped, result.value[len(items) :]) == (3, [{"fee": 3, "name": "Di"}])
+
+
+def test_a_key_is_found_among_many_items_whatever_else_differs():
+    items = [{"fee": number, "id": number} for number in range(20)]
+    result = imported("fee,id\n99,3\n", f"rows = {items}", keys=("id",))
+    assert (result.added, result.skipped) == (0, 1)

@@ -4,9 +4,11 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import lru_cache
+from itertools import groupby, islice
+from operator import attrgetter
 
 from selfmod.errors import SelfmodError
 from selfmod.models.interface import Progress
@@ -159,8 +161,9 @@ def write_csv(name: str, collection: Value, *, delimiter: str) -> Iterator[str]:
         header = [f"{name} key" if matching("key", header) else "key", *header]
         rows = ([key, *row] for key, row in zip(collection.keys, rows, strict=True))
     yield delimiter.join(_cell(Value("str", column)) for column in header) + "\r\n"
+    cell = lru_cache(2**14)(_cell)  # dates, amounts and categories repeat
     for number, row in enumerate(rows, 1):
-        cells = [_cell(value) for value in row]
+        cells = list(map(cell, row))
         if not any(cells) and Value("str") in row:
             cells[row.index(Value("str"))] = "'"  # an empty row would not be read back
         line = delimiter.join(cells)
@@ -172,19 +175,21 @@ def write_csv(name: str, collection: Value, *, delimiter: str) -> Iterator[str]:
         yield line + "\r\n"
 
 
-def _grid(name: str, items: tuple[Value, ...]) -> tuple[list[str], Iterable[list[Value]]]:
+def _grid(name: str, items: tuple[Value, ...]) -> tuple[list[str], Iterable[Sequence[Value]]]:
     """The header and the rows. Records and tuples are spread over columns; the rest take one."""
     is_named = all(item.kind in MAPPINGS for item in items)
-    labels = {key: key_text(item, key) for item in items for key in item.keys} if is_named else {}
+    firsts = (next(alike) for _, alike in groupby(items, attrgetter("kind", "keys")))
+    labels = {key: key_text(item, key) for item in firsts for key in item.keys} if is_named else {}
     if labels and all(key.kind == "str" for key in labels):
-        absent = Value("None")
+        keys, absent = tuple(labels), [Value("None")] * len(labels)
         rows = (
-            [entries.get(key, absent) for key in labels] for entries in map(Value.entries, items)
+            item.items if item.keys == keys else list(map(item.entries().get, keys, absent))
+            for item in items
         )
         return list(labels.values()), rows
     width = len(items[0].items)
     if width > 1 and all(item.kind in SEQUENCES and len(item.items) == width for item in items):
-        return [f"column {at + 1}" for at in range(width)], (list(item.items) for item in items)
+        return [f"column {at + 1}" for at in range(width)], (item.items for item in items)
     return [name], ([item] for item in items)
 
 
@@ -199,7 +204,8 @@ def _cell(value: Value) -> str:
 
 def _marked(text: str) -> str:
     """The text, marked if it could be a formula, or has spaces that reading would trim."""
-    text = _AFTER_SEMICOLON.sub(";'", text)
+    if ";" in text:
+        text = _AFTER_SEMICOLON.sub(";'", text)
     return f"'{text}" if text and _NEEDS_MARK.search(text) else text
 
 

@@ -169,10 +169,14 @@ class TextSearch:
     """Asks `says` of many texts at once, and splits each into words only once."""
 
     def __init__(self, texts: list[str]) -> None:
-        self._texts, self._words = texts, list(map(_words, texts))
+        # No phrase has a long number, so texts that differ only in one are searched once.
+        lines = re.sub("[0-9][0-9]+", "00", "\n".join(map(_words, texts)))
+        self._texts, self._words = texts, lines.split("\n")
+        self._different = set(self._words)
 
     def saying(self, entry: str) -> Iterator[str]:
-        return compress(self._texts, map(_pattern(entry).search, self._words))
+        found = set(filter(_pattern(entry).search, self._different))
+        return compress(self._texts, map(found.__contains__, self._words if found else ()))
 
 
 def heading_says(entry: str, heading: str) -> bool:
