@@ -1,6 +1,7 @@
 """Bank, card and wallet statements into lists of expenses and of transactions."""
 
 import io
+import re
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -13,6 +14,7 @@ from selfmod.source.syntax.outline import Outline
 from selfmod.tables.adding import ImportRequest, PastImports, rows_to_add
 from selfmod.tables.input_file import InputFile
 from selfmod.tables.reading import Reading, Unclear
+from selfmod.tables.statements.words import WORDS, TextSearch, says
 from selfmod.tables.table import Remarks
 from selfmod.turn.events import follow
 
@@ -447,3 +449,22 @@ def test_a_status_that_is_not_known_is_asked_about():
 def test_a_cards_balance_from_its_last_bill_is_no_payment():
     rows = "Skyldig beløp fra forrige faktura,,5000.00", "Kiwi,,12.00"
     assert amounts(expenses(dated("Dato,Tekst,Inn,Ut", *rows))) == "12.00"
+
+
+def test_a_search_of_many_texts_finds_what_each_says():
+    texts = [
+        "Total 12",
+        "total 345",
+        "Totally",
+        "Café_TOTAL",
+        "",
+        "tea\ntotal",
+        "last 4",
+        "last 44",
+    ]
+    phrases = [phrase.strip("=* \n") for entry in WORDS.values() for phrase in entry.split(",")]
+    assert not any(re.search(r"\d\d", phrase) for phrase in phrases)
+    search = TextSearch(texts)
+    assert list(search.saying("total")) == ["Total 12", "total 345", "Café_TOTAL", "tea\ntotal"]
+    for entry in WORDS:
+        assert list(search.saying(entry)) == [text for text in texts if says(entry, text)]
