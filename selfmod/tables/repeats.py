@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
-from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -314,19 +313,16 @@ def _plain(value: Value) -> object:
     if kind == "str":
         return f"'{value.text}"
     if kind in NUMBERS:
-        return _plain_number(value.text)
+        number = Decimal(value.text)
+        return "#" + (
+            str(_EXACT.plus(number).normalize(_EXACT)) if number.is_finite() else value.text
+        )
     if kind not in COLLECTIONS:
         return value.text
     if kind in MAPPINGS:
         entries = zip(map(_plain, value.keys), map(_plain, value.items), strict=True)
         return tuple(sorted(entries, key=repr))
     return tuple(map(_plain, value.items))
-
-
-@lru_cache(maxsize=2**14)
-def _plain_number(text: str) -> str:
-    number = Decimal(text)
-    return "#" + (str(_EXACT.plus(number).normalize(_EXACT)) if number.is_finite() else text)
 
 
 def _brief(value: Value) -> str:

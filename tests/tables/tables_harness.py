@@ -9,7 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 from unittest.mock import patch
 
-from selfmod.program.confined import job
+from selfmod.program.confined.wire import encode
 from selfmod.source.edit.writeback import write_back
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import Value, decode
@@ -46,7 +46,7 @@ def names_of(source):
 
 def data_of(source):
     names = names_of(source)
-    return {name: decode(job.encode(names[name], "program")) for name in Outline(source).data}
+    return {name: decode(encode(names[name], "program")) for name in Outline(source).data}
 
 
 @dataclass

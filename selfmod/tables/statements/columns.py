@@ -88,7 +88,8 @@ class Statement:
 
     def booked(self, column: str) -> list[str]:
         """A column's texts in the booked rows."""
-        return list(map(self.texts(column).__getitem__, self.rows))
+        texts = self.texts(column)
+        return texts.copy() if len(texts) == len(self.rows) else [texts[at] for at in self.rows]
 
     def values(self, column: str) -> list[str]:
         """The different texts that a column has in the booked rows, an empty one too."""

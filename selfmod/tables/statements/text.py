@@ -90,7 +90,7 @@ def _is_said(text: str) -> bool:
 
 def _is_prose(text: str) -> bool:
     """Whether a cell of a column that may hold anything has words, and not a code."""
-    if re.fullmatch(r"\+\d{8,15}", text):  # the telephone number that was paid
+    if text[0] == "+" and re.fullmatch(r"\+\d{8,15}", text):  # the telephone number that was paid
         return True
     is_code = (
         " " not in text and text.isascii() and sum(map(str.isdigit, text)) > min(len(text) / 2, 4)
