@@ -11,7 +11,7 @@ a collection into its items, and a text into passages.
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, repeat
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -234,16 +234,39 @@ def _slices(name: str, long: _Long, known: dict[int, _Slice]) -> Iterator[_Part]
 
 def _slice(name: str, value: Value, lead: str) -> _Slice:
     if not (value.keys or value.kind in SETS):
-        words = [_words(item, True) for item in value.items]
-        texts = [lead + text for text in words if text is not None]
-        if len(texts) == len(words):  # as in most lists, and three times as quick
-            labels: list[str] = []
-            for keys, alike in groupby(value.items, attrgetter("keys")):
-                labels += [_labels(name, keys)] * len(list(alike))
+        texts: list[str] = []
+        labels: list[str] = []
+        for keys, group in groupby(value.items, attrgetter("keys")):
+            alike = list(group)
+            texts += _row_texts(alike)
+            labels += [_labels(name, keys)] * len(alike)
+        if len(texts) == len(labels):
+            texts = [lead + text for text in texts] if lead else texts
             return _Slice(value, lead, Batch(name, texts, labels), None)
     facts = _facts(name, value, (), lead, may_defer=False)
     found = [fact for fact in facts if isinstance(fact, _Found)]
     return _Slice(value, lead, _batch(name, found), found)
+
+
+def _row_texts(rows: list[Value]) -> list[str]:
+    """The `_words` of a list's items that have the same keys, or fewer if one is too long.
+
+    Records are read a field at a time, which is three times as quick.
+    """
+    fields = list(map(attrgetter("items"), rows))
+    size, *other_sizes = set(map(len, fields))
+    if other_sizes or not 0 < size <= _MOST_PARTS:
+        return [text for row in rows if (text := _words(row, is_row=True)) is not None]
+    columns: list[list[str | None]] = []
+    for column in zip(*fields, strict=True):
+        if _AS_WRITTEN.issuperset(map(attrgetter("kind"), column)):
+            columns.append(list(map(attrgetter("text"), column)))
+        else:
+            columns.append(list(map(_words, column, repeat(not rows[0].keys))))
+            if None in columns[-1]:
+                return []
+    texts = [", ".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
+    return texts if max(map(len, texts)) <= LONGEST else []
 
 
 def _batch(name: str, found: list[_Found]) -> Batch:
@@ -293,9 +316,7 @@ def _words(value: Value, is_row: bool = False) -> str | None:
     if kind in COLLECTIONS:
         if len(items) > _MOST_PARTS:
             return None
-        parts = [
-            item.text if item.kind in _AS_WRITTEN else _words(item, not keys) for item in items
-        ]
+        parts = [_words(item, is_row=not keys) for item in items]
         if None in parts:
             return None
         if kind == "dict" and not is_row:

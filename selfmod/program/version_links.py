@@ -27,7 +27,7 @@ from selfmod.program.version import LoadedVersion
 from selfmod.source.diff.lineage import CutProgram, Links, trace
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.syntax.encoding import readable
-from selfmod.source.syntax.items import ItemCutter
+from selfmod.source.syntax.items import ItemCutter, cut_literal
 from selfmod.source.values import show
 from selfmod.storage import replace_file
 
@@ -197,13 +197,15 @@ class VersionLinks:
 
     def _cut(self, content: bytes, loaded: LoadedVersion | None = None) -> CutProgram | None:
         """A file's items, or None if it is unreadable. If it is `loaded`, that spares work."""
-        if not 0 < len(content) <= MAX_PROGRAM_BYTES or (b"<" in content and _CONFLICT in content):
+        if not 0 < len(content) <= MAX_PROGRAM_BYTES or _CONFLICT in content:
             return None
         try:
-            if self._program.path.suffix not in SUFFIXES:
-                return self._cutter.program(loaded.text if loaded else readable(content))
-            data = (loaded or self._program.runner.sketch(content)).data
-            return {name: self._cutter.literal(show(value))[0] for name, value in data.items()}
+            if self._program.path.suffix in SUFFIXES:
+                data = (loaded or self._program.runner.sketch(content)).data
+                return {name: cut_literal(show(value))[0] for name, value in data.items()}
+            if loaded:
+                return self._cutter.chunked(loaded.text, loaded.outline.literals)
+            return self._cutter.chunked(readable(content))
         except (SyntaxError, BadReply, ValueError):
             return None
 

@@ -77,7 +77,15 @@ def text(words):
     return Value("str", words)
 
 
-ITEMS = st.sampled_from(["tea", "cake", LEASE]).map(text)
+FIELDS = st.sampled_from(
+    [*map(text, ["tea", "", "x" * 300, LEASE]), Value("date", "2025-03-07"), Value("None", "None")]
+)
+FIELDS |= FIELDS.map(lambda field: Value("dict", "", (field,), (text("inner"),)))
+ITEMS = (
+    FIELDS
+    | st.lists(FIELDS, max_size=2).map(Value.list_of)
+    | st.tuples(FIELDS, FIELDS).map(lambda row: Value("dict", "", row, (text("a"), text("b"))))
+)
 SHAPES = {
     "list": Value.list_of,
     "set": lambda items: Value("set", "", tuple(items)),

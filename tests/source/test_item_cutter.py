@@ -1,10 +1,11 @@
-"""Cutting by lines, and by stretches of an earlier version, gives what a scan does."""
+"""A large literal's items, which are cut a chunk at a time, are those of a plain scan."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from selfmod.source.syntax import items
+from selfmod.source.diff.lineage import trace
+from selfmod.source.syntax import chunks, items
 from selfmod.source.syntax.items import ItemCutter
 
 ODD = [
@@ -12,7 +13,7 @@ ODD = [
     *('"""one,\n    2,\n    3,\n    4,\n    four"""', "(\n    1,\n    2,\n    3,\n    4,\n    )"),
     *("1, 2", '"a,\\\n    b"', "# a comment,\n    5", "6  # six,\n", '""', "Row(a=1, b='(')"),
 ]
-ROWS = st.lists(st.sampled_from(ODD) | st.integers(0, 99).map(str), min_size=20, max_size=60)
+ROW = st.sampled_from(ODD) | st.integers(0, 3).map(str) | st.integers(0, 999).map(str)
 
 
 def program(rows):
@@ -20,18 +21,33 @@ def program(rows):
     return f"rows = [\n{lines}]\nother = [\n    1,\n    2,\n]\n"
 
 
-@given(ROWS, ROWS, st.integers(5, 60))
-def test_the_items_are_those_of_a_scan(first, more, at_once):
-    cutter = ItemCutter()
-    for text in map(program, (first, first + more, more + first)):
-        scanned = ItemCutter().program(text)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(items, "_LINES_AT_ONCE", at_once)
-            assert cutter.program(text) == scanned
+EDITS = st.lists(
+    st.tuples(st.integers(0, 60), st.integers(0, 3), st.lists(ROW, max_size=3)), max_size=4
+)
 
 
-def test_most_of_a_long_list_is_not_scanned(monkeypatch):
-    rows, scans, scan = [f'Row("tea, {n}", {n})' for n in range(20_000)], [], items._item_end
-    monkeypatch.setattr(items, "_item_end", lambda *place: scans.append(1) or scan(*place))
-    assert ItemCutter().program(program(rows))["rows"].items == rows
-    assert len(scans) < 2_000
+@given(st.lists(ROW, min_size=20, max_size=60), EDITS, st.integers(5, 60))
+def test_items_and_links_are_those_of_a_plain_scan(rows, edits, size):
+    texts = [program(rows)]
+    for at, gone, new in edits:
+        rows[at : at + gone] = new
+    texts.append(program(rows))
+    scanned = [ItemCutter().program(text) for text in texts]
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in (("CHUNK_CHARACTERS", size), ("LARGE_LITERAL", 30), ("_START", 2)):
+            patch.setattr(chunks, name, value)
+        chunked = list(map(ItemCutter().chunked, texts))
+    assert isinstance(chunked[0]["rows"].items, items.ChunkedItems)
+    assert [list(cut["rows"].items) for cut in chunked] == [cut["rows"].items for cut in scanned]
+    assert trace(*chunked) == trace(*scanned)
+
+
+@pytest.mark.parametrize("places", [[0], [9_000], [20_000], [50, 9_000, 20_000]])
+def test_only_the_chunks_around_a_change_are_cut(places):
+    rows, cutter = [f'Row("tea, {n}", {n})' for n in range(20_000)], ItemCutter()
+    old = cutter.chunked(program(rows))
+    for at in places:
+        rows[at : at + 1] = [f'Row("new", {at})']
+    items._chunk_items.cache_clear()
+    assert trace(old, cutter.chunked(program(rows)))
+    assert items._chunk_items.cache_info().misses <= 1 + 3 * len(places)

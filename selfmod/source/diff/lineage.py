@@ -10,16 +10,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from enum import IntEnum
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
-from selfmod.source.diff.facts import queues, shared_ends
+from selfmod.source.diff.facts import queues
 from selfmod.source.diff.written import WrittenItem, is_phrase, spelling, words_in, written_items
-from selfmod.source.syntax.items import CutLiteral
+from selfmod.source.syntax.items import ChunkedItems, CutLiteral, shared_items
 
 _MOST_CHANGED = 25_000  # items of one version. Past that, only equal ones are followed
 _LONGEST_RECORD = 2_000  # characters. Of a longer item, only the parts that differ are read
 _RAREST, _CANDIDATES = 3, 8  # words of an item that are looked up, and old items tried for each
+_MOST_SOUGHT = 100  # changed items that are looked for in the chunks that did not change
 _MOMENT_TERM = re.compile(r"\d+-[\d-]+")
 
 
@@ -40,6 +41,17 @@ class Link(NamedTuple):
     holder: str
     source: int
     kinship: Kinship
+
+
+class _Run(NamedTuple):
+    """`size` items that are equal, from these positions in the old collection and the new."""
+
+    old: int
+    new: int
+    size: int
+
+    def precedes(self, other: "_Run") -> bool:
+        return self.old + self.size <= other.old and self.new + self.size <= other.new
 
 
 Address = tuple[str, ...]  # `address_of` a name, then a position at each depth
@@ -122,17 +134,14 @@ class _Tracer:
         return {holder: _joined(links) for holder, links in self.links.items()}
 
     def link_equal(
-        self, old_holder: str, old: list[str], holder: str, new: list[str]
+        self, old_holder: str, old: Sequence[str], holder: str, new: Sequence[str]
     ) -> tuple[list[int], list[int]]:
         """Links the items that are equal but for layout. Returns the others' positions."""
-        if len(new) < len(old):  # of equal neighbours the first went, as with `remove`
-            tail, head = shared_ends(old[::-1], new[::-1])
-        else:
-            head, tail = shared_ends(old, new)
-        ends = (0, head, 0), (len(new) - tail, tail, len(old) - tail)
-        links = [Link(at, size, old_holder, source, Kinship.SAME) for at, size, source in ends]
-        left = list(range(head, len(old) - tail))
-        arrived = [at for at in range(head, len(new) - tail) if new[at]]
+        runs = _equal_runs(old, new)
+        links = [Link(at, size, old_holder, source, Kinship.SAME) for source, at, size in runs]
+        gaps = _gaps(runs)
+        left = [at for gap, _ in gaps for at in gap]
+        arrived = [at for _, gap in gaps for at in gap if new[at]]
         for form in (str, lambda text: spelling(text) if len(text) < _LONGEST_RECORD else text):
             if left and arrived:
                 waiting, unpaired = queues((form(old[at]), at) for at in left), []
@@ -234,7 +243,44 @@ class _Tracer:
             address = address.rpartition("/")[0]
 
 
-def _without_claimed_twins(old: list[str], new: list[str], claims: list[Link]) -> list[str]:
+def _equal_runs(old: Sequence[str], new: Sequence[str]) -> list[_Run]:
+    """The equal items at the start and at the end and, between those, the chunks that both have."""
+    head, tail = shared_items(old, new), shared_items(old, new, at_end=True)
+    if len(new) < len(old):  # of equal neighbours the first went, as with `remove`
+        head = min(head, len(new) - tail)
+    else:
+        tail = min(tail, len(old) - head)
+    first, last = _Run(0, 0, head), _Run(len(old) - tail, len(new) - tail, tail)
+    if not (isinstance(old, ChunkedItems) and isinstance(new, ChunkedItems)):
+        return [first, last]
+    runs, shared = [first], []
+    numbers = {chunk.text: number for number, chunk in enumerate(old.chunks)}
+    for chunk, (start, end) in zip(new.chunks, pairwise(new.starts), strict=True):
+        if (number := numbers.get(chunk.text)) is not None:
+            run = _Run(old.starts[number], start, end - start)
+            if runs[-1].precedes(run) and run.precedes(last):
+                runs.append(run)
+                shared.append(number)
+    # Equal items are paired in order, so one that came or went would move its twins in a chunk.
+    changed: set[str] = set()
+    for gone, came in _gaps([*runs, last]) if shared else ():
+        counts = Counter(old[at] for at in gone)
+        counts.subtract(new[at] for at in came)
+        changed.update(item for item, count in counts.items() if count)
+    if len(changed) > _MOST_SOUGHT or any(old.chunk_has(number, changed) for number in shared):
+        return [first, last]
+    return [*runs, last]
+
+
+def _gaps(runs: list[_Run]) -> list[tuple[range, range]]:
+    """The old and the new positions between each run and the next."""
+    return [
+        (range(run.old + run.size, after.old), range(run.new + run.size, after.new))
+        for run, after in pairwise(runs)
+    ]
+
+
+def _without_claimed_twins(old: Sequence[str], new: Sequence[str], claims: list[Link]) -> list[str]:
     """`new` with blanks for items that came from elsewhere, if it has more like them than `old`."""
     spare = Counter(new) - Counter(old)
     claimed = {

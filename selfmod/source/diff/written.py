@@ -15,7 +15,7 @@ from functools import cached_property, lru_cache
 
 from selfmod.source.limits import MAX_NESTING
 from selfmod.source.syntax import parsing
-from selfmod.source.syntax.items import CutLiteral, ItemCutter, gap_end
+from selfmod.source.syntax.items import CutLiteral, cut_literal, gap_end
 from selfmod.source.values import SETS, Value, show
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff"  # a character counts as a word
@@ -49,7 +49,7 @@ class WrittenItem:
     def literal(self) -> CutLiteral:
         if self.text[:1] not in "\"'0123456789" and self.holder.count("/") < MAX_NESTING:
             with suppress(SyntaxError):
-                return ItemCutter().literal(self.text)[0]
+                return cut_literal(self.text)[0]
         return CutLiteral("", [])
 
     @cached_property

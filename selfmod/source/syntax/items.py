@@ -2,17 +2,20 @@
 
     todo = ["call Ann", Task("pay", 3)]     is     {"todo": ['"call Ann"', 'Task("pay", 3)']}
 
-It is for reading many versions of one file: a stretch of items that an earlier version had is
-recognised whole, and not scanned again. Nor are lines that are one item each: with all but their
-punctuation taken out, thousands of them are alike, and only one is scanned.
+It is for reading many versions of one file. They share most of a large literal's chunks, and a
+chunk is cut only if an item in it is asked for.
 """
 
 import re
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import accumulate, chain, takewhile
+from typing import Any, NamedTuple
 
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.syntax import parsing
+from selfmod.source.syntax.chunks import CHUNK_CHARACTERS, Chunk, Span, large_literals
 
 _BINDING = re.compile(
     rf"^(?P<name>[^\W\d]\w*)[ \t]*(?::[^=\n#]*)?=(?!=)[ \t]*(?:\\\n\s*)?"
@@ -22,128 +25,116 @@ _BINDING = re.compile(
 _OPENING = re.compile(r"(?:(?:frozenset|set|list|tuple)\(\s*)?[(\[{]|([^\W\d][\w.]*)\s*\(")
 _SCALAR_CALL = re.compile(r"(\w+\.)*(date|datetime|time|timedelta|Decimal|fromisoformat|float)")
 _GAP = re.compile(r"(?:\s+|#[^\n]*)*")
-_SHORTEST_STRETCH, _LONGEST_STRETCH = 8, 64  # items
-_MOST_KEPT = MAX_PROGRAM_BYTES  # characters of stretches
-_LINES_AT_ONCE = 8_000  # characters
-_NOT_PUNCTUATION = bytes(set(range(256)) - set(b"\"'#\\()[]{},:\n"))
-_SHORT_STRING = re.compile(r""""[^"]*"|'[^']*'""")
-_PAIR = re.compile(r"[(\[{][,:]*[)\]}]")
-_ESCAPE = re.compile(r"\\.")
+LargeLiterals = Mapping[Span, Sequence[Chunk]]
 
 
 class CutLiteral(NamedTuple):
     """The text of each item of a literal, with its key. A scalar is its own one item."""
 
     brackets: str  # "[", "{", "(", the class of a record, or nothing for a scalar
-    items: list[str]
+    items: list[str] | Any  # or `ChunkedItems`, which is only read
+
+
+class ChunkedItems(Sequence[str]):
+    """The items of a large literal."""
+
+    def __init__(self, chunks: Sequence[Chunk]) -> None:
+        self.chunks = chunks
+        sizes = [*(chunk.commas for chunk in chunks[:-1]), len(_chunk_items(chunks[-1].text))]
+        self.starts = [0, *accumulate(sizes)]  # of each chunk's items, and then their number
+
+    def __len__(self) -> int:
+        return self.starts[-1]
+
+    def __getitem__(self, at: Any) -> Any:
+        """The item at a position that is not negative."""
+        number = bisect(self.starts, at) - 1
+        return _chunk_items(self.chunks[number].text)[at - self.starts[number]]
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(_chunk_items(chunk.text) for chunk in self.chunks)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and len(other) == len(self) == shared_items(self, other)
+
+    def chunk_has(self, number: int, items: Iterable[str]) -> bool:
+        """Whether this chunk has any of these items."""
+        text = self.chunks[number].text
+        return any(item in text and item in _chunk_items(text) for item in items)
+
+
+def shared_items(old: Sequence[str], new: Sequence[str], at_end: bool = False) -> int:
+    """How many items are the same at the start, or at the end."""
+    done, shorter = 0, min(len(old), len(new))
+    if isinstance(old, ChunkedItems) and isinstance(new, ChunkedItems):
+        step = -1 if at_end else 1
+        pairs = zip(old.chunks[::step], new.chunks[::step], strict=False)
+        same = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        done = len(old) - old.starts[-1 - same] if at_end else old.starts[same]
+    for at in range(done, shorter):
+        old_at, new_at = (len(old) - 1 - at, len(new) - 1 - at) if at_end else (at, at)
+        if old[old_at] != new[new_at]:
+            return at
+    return shorter
 
 
 class ItemCutter:
-    """Cuts literals into items. Its methods raise SyntaxError where a bracket is not closed."""
+    """Cuts programs into items. It raises SyntaxError where a bracket is not closed."""
 
     def __init__(self) -> None:
-        self._stretches: dict[str, tuple[str, list[str]]] = {}  # text and items, by the first item
-        self._kept = 0  # characters
+        self._known: list[Chunk] = []  # the last program's
 
-    def program(self, text: str) -> dict[str, CutLiteral]:
-        """What each top-level name is bound to."""
+    def chunked(self, text: str, large: LargeLiterals | None = None) -> dict[str, CutLiteral]:
+        """`program`, with each large literal in chunks. Those are found, unless they are given."""
+        large = large_literals(text, self._known) if large is None else large
+        self._known = list(chain.from_iterable(large.values())) or self._known
+        return self.program(text, large)
+
+    def program(self, text: str, large: LargeLiterals | None = None) -> dict[str, CutLiteral]:
+        """What each top-level name is bound to. Only the `large` literals' items are no list."""
+        large = large or {}
+        ends = dict(large.keys())
         named, at = {}, 0
         while found := _BINDING.search(text, at):
             at = found.end()
-            if found["name"]:
-                named[found["name"]], at = self.literal(text, at)
+            if found["name"] and at in ends:
+                named[found["name"]] = CutLiteral(text[at], ChunkedItems(large[at, ends[at]]))
+                at = ends[at]
+            elif found["name"]:
+                named[found["name"]], at = cut_literal(text, at)
         return named
 
-    def literal(self, text: str, start: int = 0) -> tuple[CutLiteral, int]:
-        """The literal that starts here, and where it ends."""
-        opening = _OPENING.match(text, start)
-        if not opening or _SCALAR_CALL.fullmatch(opening[1] or ""):
-            end = _scalar_end(text, start)
-            return CutLiteral("", [text[start:end].rstrip()]), end
-        items, end = self._items(text, opening.end())
-        return CutLiteral(opening[1] or opening[0][-1], items), end
 
-    def _items(self, text: str, at: int) -> tuple[list[str], int]:
-        items: list[str] = []
-        scanned: list[tuple[int, int]] = []  # the spans of the latest items, with their commas
-        # Cutting by lines starts late, since it would pass over the start of a known stretch.
-        by_lines_from = at + 2 * _LINES_AT_ONCE
-        while True:
-            start = gap_end(text, at)
-            at = _item_end(text, start) + 1
-            item = text[start : at - 1].rstrip()
-            if text[at - 1] != ",":
-                self._remember(text, scanned, items)
-                return [*items, item] if item else items, at
-            stretch, known = self._stretches.get(item, ("", []))
-            if known and text.startswith(stretch, start):
-                by_lines_from = start + len(stretch) + 2 * _LINES_AT_ONCE
-            elif start < by_lines_from:
-                known = []
-            else:
-                stretch = text[start : text.rfind(",\n", start, start + _LINES_AT_ONCE) + 1]
-                if known := _line_items(stretch):
-                    self._keep(stretch, known)
-                else:
-                    by_lines_from = start + _LINES_AT_ONCE
-            if known:
-                self._remember(text, scanned, items)
-                items += known
-                at = start + len(stretch)
-            else:
-                items.append(item)
-                scanned.append((start, at))
-                if len(scanned) == _LONGEST_STRETCH:
-                    self._remember(text, scanned, items)
-
-    def _remember(self, text: str, scanned: list[tuple[int, int]], items: list[str]) -> None:
-        if len(scanned) >= _SHORTEST_STRETCH:
-            self._keep(text[scanned[0][0] : scanned[-1][1]], items[-len(scanned) :])
-        scanned.clear()
-
-    def _keep(self, stretch: str, items: list[str]) -> None:
-        self._kept += len(stretch)
-        if self._kept > _MOST_KEPT:
-            self._stretches.clear()
-            self._kept = len(stretch)
-        self._stretches[items[0]] = stretch, items
+def cut_literal(text: str, start: int = 0) -> tuple[CutLiteral, int]:
+    """The literal that starts here, and where it ends. Raises SyntaxError."""
+    opening = _OPENING.match(text, start)
+    if not opening or _SCALAR_CALL.fullmatch(opening[1] or ""):
+        end = _scalar_end(text, start)
+        return CutLiteral("", [text[start:end].rstrip()]), end
+    items, end = _items(text, opening.end())
+    return CutLiteral(opening[1] or opening[0][-1], items), end
 
 
-def _line_items(stretch: str) -> list[str]:
-    """The items of some lines if each is one item and a comma, or else none."""
-    lines = stretch[:-1].split(",\n")
-    punctuation = (
-        _ESCAPE.sub("", stretch).encode(errors="replace").translate(None, _NOT_PUNCTUATION)
-    )
-    shapes = punctuation.split(b"\n")
-    if len(shapes) == len(lines) and all(map(_is_one_item, set(shapes))):
-        return list(map(str.strip, lines))
-    return []
+@lru_cache(maxsize=MAX_PROGRAM_BYTES // CHUNK_CHARACTERS)
+def _chunk_items(text: str) -> list[str]:
+    return _items(text + "]", 0)[0]
 
 
-@lru_cache(maxsize=1_000)
-def _is_one_item(shape: bytes) -> bool:
-    """Whether a line with this punctuation is an item and a comma, with no string left open."""
-    line = shape.decode()
-    if '"""' in line or "'''" in line:
-        return False
-    code = _SHORT_STRING.sub("", line)
-    while (inner := _PAIR.sub("", code)) != code:
-        code = inner
-    return code.replace(":", "") == ","
+def _items(text: str, start: int) -> tuple[list[str], int]:
+    """The items from here to the closing bracket, and where that ends."""
+    items: list[str] = []
+    for at, end in parsing.item_ends(text, start):
+        item, start = text[gap_end(text, start) : at].rstrip(), end
+        if text[at] != ",":
+            return [*items, item] if item else items, end
+        items.append(item)
+    raise SyntaxError("a bracket is not closed")
 
 
 def gap_end(text: str, at: int) -> int:
     """Where the spaces and comments that start here end."""
     gap = _GAP.match(text, at)
     return gap.end() if gap else at
-
-
-def _item_end(text: str, start: int) -> int:
-    for first, _ in parsing.tokens(text, start, len(text)):
-        if text[first] in ",)]}":
-            return first
-    raise SyntaxError("a bracket is not closed")
 
 
 def _scalar_end(text: str, start: int) -> int:
