@@ -455,7 +455,7 @@ def test_a_search_of_many_texts_finds_what_each_says():
     texts = [
         "Total 12",
         "total 345",
-        "Teetotaller",
+        "tea 12",
         "Café_TOTAL",
         "",
         "tea\ntotal",
