@@ -136,12 +136,13 @@ class VersionLinks:
         self._cutter = ItemCutter()
         self._recent: dict[str, CutProgram | None] = {}  # by blob
         self._loaded: tuple[LoadedVersion, str] | None = None  # the last to be hashed
-        self._head = ""
         name = hashlib.sha256(os.fsencode(self._repository.relative(program.path))).hexdigest()
         self._file = self._repository.git_folder / f"{PROVENANCE}-{name[:16]}.json"
         starts = self._repository.shared_folder / "shallow"
         self._shallow = starts.read_text() if starts.exists() else ""
         self.versions = _load(self._file, self._shallow)
+        # The commit that was checked out when they were listed, as far as that is known.
+        self._head = next((version.commit for version in self.versions[:1] if version.blob), "")
 
     def update(self, saved: LoadedVersion, seconds: float) -> tuple[CutProgram, CutProgram]:
         """Take in new versions, and spend about this long on those that are not compared yet.
@@ -162,8 +163,7 @@ class VersionLinks:
 
     def _take_in(self, history: History, seconds: float) -> None:
         is_complete = all(version.sources is not None for version in self.versions)
-        is_listed = self.versions and self.versions[0].blob and self.versions[0].sources
-        if is_complete and history.head in (self._head, is_listed and self.versions[0].commit):
+        if is_complete and history.head == self._head:
             return
         graph, older = self._listed(history, is_complete)
         known = {version.commit: version for version in self.versions}
@@ -287,7 +287,8 @@ def _listed_as(entry: LogEntry, known: LinkedVersion | None) -> LinkedVersion:
 
 def _blob_of(content: bytes, like: str) -> str:
     """The hash that git gives a file, in a repository whose hashes are as long as `like`."""
-    digest = hashlib.new("sha256" if len(like) == 64 else "sha1", b"blob %d\0" % len(content))
+    digest = hashlib.new("sha256" if len(like) == 64 else "sha1", usedforsecurity=False)
+    digest.update(b"blob %d\0" % len(content))
     digest.update(content)
     return digest.hexdigest()
 

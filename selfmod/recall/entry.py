@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
-_MOST_OF_A_KIND = 3  # places of one entry
+MOST_OF_A_KIND = 3  # positions that are given for one entry
 
 
 class Entry(NamedTuple):
@@ -43,7 +43,7 @@ def first_hits(ranked: Iterable[Position], most: int) -> Hits:
         entry = batch.entry(at)
         if len(hits) == most and entry not in hits:
             break
-        if len(positions := hits.setdefault(entry, [])) < _MOST_OF_A_KIND:
+        if len(positions := hits.setdefault(entry, [])) < MOST_OF_A_KIND:
             positions.append((batch, at))
     return hits
 

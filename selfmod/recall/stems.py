@@ -27,7 +27,8 @@ class Stemmer:
         self._database.close()
 
     def stems(self, words: Collection[str]) -> dict[str, str]:
-        if new := [word for word in words if word not in self._known]:
+        # Only a Latin letter ends a suffix, which spares stemming thousands like `ref10482`.
+        if new := [word for word in words if "a" <= word[-1] <= "z" and word not in self._known]:
             adding = "INSERT INTO words(rowid, word) VALUES (?, ?)"
             try:
                 self._database.executemany(adding, enumerate(new))
@@ -36,7 +37,7 @@ class Stemmer:
                 self._database.rollback()
             for at, word in enumerate(new):  # it works on bytes, and may split a character
                 self._known[word] = stems.get(at, b"").decode(errors="ignore") or word
-        return {word: self._known[word] for word in words}
+        return {word: self._known.get(word, word) for word in words}
 
 
 def shared_start(stem: str) -> str:

@@ -80,15 +80,17 @@ def terms(text: str) -> list[str]:
 def term_lines(texts: list[str]) -> str:
     """A line for each text, with its terms between spaces: " tea 3 ". Far quicker than `terms`."""
     text = " \0 ".join(texts)
-    if not text.isascii() or text.count("\0") >= len(texts):
-        text = " \0 ".join(
-            text if text.isascii() and "\0" not in text else " ".join(map(_split, text.split()))
-            for text in texts
-        )
-    content = f" {text} ".encode().translate(_ASCII_TERMS)
-    while b"  " in content:
-        content = content.replace(b"  ", b" ")
-    return _LEADING_ZEROS.sub(" ", content.decode()).replace("\0", "\n")
+    if text.count("\0") >= len(texts):
+        text = " \0 ".join(text.replace("\0", " ") for text in texts)
+    content = f" {text} ".encode(errors="surrogatepass").translate(_ASCII_TERMS)
+    text = content.decode(errors="surrogatepass")
+    if not text.isascii():
+        words = text.split(" ")
+        split = {word: _split(word) for word in set(words) if not word.isascii()}
+        text = " ".join(map(split.get, words, words))
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return _LEADING_ZEROS.sub(" ", text).replace("\0", "\n")
 
 
 @lru_cache(maxsize=10_000)

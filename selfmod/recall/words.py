@@ -13,7 +13,7 @@ from itertools import accumulate, compress, islice, repeat
 from operator import contains, itemgetter
 from typing import NamedTuple
 
-from selfmod.recall.entry import Batch, Hits, Position, first_hits
+from selfmod.recall.entry import MOST_OF_A_KIND, Batch, Hits, Position, first_hits
 from selfmod.recall.stems import Stemmer, shared_start
 from selfmod.recall.terms import MOST_QUERY_TERMS, query_terms, term_lines, terms
 
@@ -65,13 +65,13 @@ class _Lines:
             return _Matches([term.stem], int.from_bytes(having, "little"))
         found = re.findall(f"{re.escape(start)}[^ ]*", "".join(compress(self.lines, having)))
         stems = stemmer.stems([word[1:] for word in set(found)])
-        forms = [word for word, stem in stems.items() if term.takes(stem)]
-        if len(forms) == len(stems):
-            return _Matches(forms, int.from_bytes(having, "little"))
-        mask = 0
-        for form in forms:
-            mask |= int.from_bytes(bytes(map(contains, self.lines, repeat(f" {form} "))), "little")
-        return _Matches(forms, mask)
+        forms = {word for word, stem in stems.items() if term.takes(stem)}
+        if not forms:
+            return _Matches()
+        if len(forms) < len(stems):  # as where "car" is sought, and "carlos" starts so too
+            lines = zip(having, self.lines, strict=True)
+            having = bytes([has and not forms.isdisjoint(line.split()) for has, line in lines])
+        return _Matches(forms, int.from_bytes(having, "little"))
 
 
 class _BatchIndex:
@@ -207,16 +207,21 @@ class _Scorer:
 
     def __init__(self, clues: list[_Clue], usual: float, label_weight: float) -> None:
         self._clues, self._usual, self._label_weight = clues, usual, label_weight
-        forms = {form for clue in clues for form in clue.forms}
-        self._pattern = re.compile(f" ({'|'.join(map(re.escape, forms))})(?= )")
+        self._forms = {form for clue in clues for form in clue.forms}
+        self._phrase = next((form for form in self._forms if " " in form), "")
         self._known: dict[tuple[object, ...], float] = {}  # records are much alike
 
     def score(self, index: _BatchIndex, at: int) -> float:
         line, labels = index.texts.lines[at], index.labels[index.batch.labels[at]]
-        size, found = line.count(" ") - 1 + labels.size, self._pattern.findall(line)
+        size, found = line.count(" ") - 1 + labels.size, self._found_in(line)
         if (key := (labels, size, *found)) not in self._known:
-            self._known[key] = self._bm25(size, found, self._pattern.findall(labels.lines[0]))
+            self._known[key] = self._bm25(size, found, self._found_in(labels.lines[0]))
         return self._known[key]
+
+    def _found_in(self, line: str) -> list[str]:
+        if self._phrase:  # which is all of its query
+            return [self._phrase] * line.count(f" {self._phrase} ")
+        return list(filter(self._forms.__contains__, line.split()))
 
     def _bm25(self, size: int, in_text: list[str], in_labels: list[str]) -> float:
         damping = _K1 * (1 - _B + _B * size / self._usual)
@@ -228,9 +233,7 @@ class _Scorer:
         return score
 
 
-def _candidates(
-    indexes: list[_BatchIndex], clues: list[_Clue]
-) -> Iterator[tuple[_BatchIndex, int]]:
+def _candidates(indexes: list[_BatchIndex], clues: list[_Clue]) -> list[tuple[_BatchIndex, int]]:
     """The entries whose terms weigh most and, of equal ones, the latest. They come in order."""
     # With weights that add up to a byte at most, a sum of masks has each entry's sum in its byte.
     scale = (255 - len(clues)) / sum(clue.weight for clue in clues)
@@ -241,9 +244,17 @@ def _candidates(
         for index, size in zip(indexes, sizes, strict=True)
     )
     starts = [0, *accumulate(sizes)]
-    for at in sorted(islice(_highest_first(sums), MOST_RANKED)):
+    chosen: list[tuple[int, int]] = []
+    times: dict[str, int] = {}  # of each text, so that its repeats leave room for others
+    for at in islice(_highest_first(sums), 20 * MOST_RANKED):
         number = bisect(starts, at) - 1
-        yield indexes[number], at - starts[number]
+        text = indexes[number].batch.texts[at - starts[number]]
+        times[text] = times.get(text, 0) + 1
+        if times[text] <= MOST_OF_A_KIND:
+            chosen.append((number, at - starts[number]))
+            if len(chosen) == MOST_RANKED:
+                break
+    return [(indexes[number], at) for number, at in sorted(chosen)]
 
 
 def _highest_first(numbers: bytes) -> Iterator[int]:

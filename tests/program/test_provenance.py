@@ -284,6 +284,34 @@ def test_a_long_list_with_changes_all_over(edited):
     assert told(edited.path) == list(notes.values())
 
 
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+def test_git_is_not_asked_for_a_file_that_is_loaded(tmp_path, monkeypatch, hashes):
+    git(tmp_path, "init", "-q", f"--object-format={hashes}", "shared")
+    edited = Edited(tmp_path / "shared" / "program.py").by("Ann", "notes = ['a']\n")
+    program = StoredProgram(edited.path)
+    provenance, facts = Provenance(program, 60), [("notes", text("a")), ("notes", text("b"))]
+    provenance.added(facts)
+    edited.by("Bob", "notes = ['a', 'b']\n")
+    program.current()
+    read, contents = [], version_links.contents
+    monkeypatch.setattr(
+        version_links, "contents", lambda git, blobs: read.extend(blobs) or contents(git, blobs)
+    )
+    for asking in (provenance, Provenance(program)):
+        assert [one.author for one in asking.added(facts)] == ["Ann", "Bob"]
+    assert not read
+
+
+def test_a_checkout_of_an_earlier_version_or_another_branch(edited):
+    edited.by("Ann", "notes = ['a']\n").by("Bob", "notes = ['a', 'b']\n")
+    assert told(edited.path) == ["Ann 2", "Bob 3"]
+    git(edited.root, "checkout", "-qb", "other", "HEAD^")
+    assert told(edited.path) == ["Ann 2"]
+    assert told(edited.by("Cy", "notes = ['a', 'b']\n").path) == ["Ann 2", "Cy 3"]
+    git(edited.root, "checkout", "-q", "-")
+    assert told(edited.path) == ["Ann 2", "Bob 3"]
+
+
 def test_with_no_time_each_call_reads_one_more_version(edited):
     edited.by("Ann", "notes = ['a']\n").by("Bob", "notes = ['a', 'b']\n")
     for expected in ([None, "Bob 3"], ["Ann 2", "Bob 3"]):

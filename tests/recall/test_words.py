@@ -91,7 +91,11 @@ def test_common_words_are_not_searched_for():
     assert query_terms("Did I go to the US with Ann on 05 May?") == ["go", "us", "ann", "5", "may"]
 
 
-@given(st.lists(st.text(st.sampled_from("aZ0 09.\n\0-é字ß\u0301\u00a0🔑\ud800")), min_size=1))
+@given(
+    st.lists(
+        st.text(st.sampled_from("aZ0 09.=\u0338Σ\uff10\n\0-é字ß\u0301\u00a0🔑\ud800")), min_size=1
+    )
+)
 def test_the_quick_split_gives_the_same_terms(texts):
     assert term_lines(texts).split("\n") == [" ".join(["", *terms(text), ""]) for text in texts]
 
@@ -143,6 +147,12 @@ def test_among_more_matches_than_are_ranked_an_old_entry_is_found(monkeypatch):
     assert found(index, "paid zoe")[0] == "paid Zoë"
     assert found(index, "running") == ["two runs"]
     assert found(index, "Ann's rent")[0] == "paid Ann rent"
+
+
+def test_repeats_of_one_text_leave_room_for_another(monkeypatch):
+    monkeypatch.setattr(words, "MOST_RANKED", 10)
+    hits = index_of(["tea with Ann", *["tea"] * 50]).search("tea", {"notes"}, 5)
+    assert [[at for _, at in positions] for positions in hits.values()] == [[50, 49, 48], [0]]
 
 
 def test_a_huge_group_does_not_crowd_out_a_small_one(monkeypatch):
