@@ -1,7 +1,6 @@
 """The user's config file. Only `app/config_writing.py` writes it."""
 
 import json
-import tomllib
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -43,7 +42,10 @@ def read_config() -> Config:
     """The file's settings, or the defaults if there is no file."""
     path = config_file()
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        import tomllib
+
+        table = tomllib.loads(text)
     except FileNotFoundError:
         return Config()
     except (OSError, ValueError) as error:

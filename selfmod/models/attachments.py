@@ -1,7 +1,6 @@
 """Files that go with a request: reading them, and whether a model can take them."""
 
 import io
-import logging
 import math
 import re
 import stat
@@ -278,6 +277,8 @@ class _TimedStream(io.BytesIO):
 @contextmanager
 def _silenced(library: str) -> Iterator[None]:
     """Keep a library's warnings and log lines about an odd file off the terminal."""
+    import logging
+
     logging.getLogger(library).setLevel(logging.CRITICAL)
     with warnings.catch_warnings(action="ignore"):
         yield

@@ -33,6 +33,9 @@ def main() -> int:
             from selfmod.sandbox.fork_server import server_for
 
             server_for("selfmod.program.confined.worker")  # it starts during the imports below
+        from selfmod.ui.cli import lazy_methods
+
+        lazy_methods.install()
         from selfmod.ui.cli.invocation import Invocation
 
         status = Invocation(arguments).carry_out()

@@ -40,7 +40,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         arguments[0][:1] == "-" and arguments[0] not in ("-h", "--help", "--version")
     ):
         arguments = ["chat", *arguments]
-    parser, commands = build()
+    parser, commands = build(only=arguments[0])
     if arguments[0] not in commands:
         return parser.parse_args(arguments)
     name, *words = arguments
@@ -64,8 +64,8 @@ def subcommands() -> dict[str, ArgumentParser]:
     return build()[1]
 
 
-def build() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
-    """The whole parser, and that of each command by name."""
+def build(only: str = "") -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
+    """The whole parser, and that of each command by name. If `only` is a command, just that."""
     parser = ArgumentParser(
         prog="selfmod",
         description="An assistant whose whole memory is one Python program, kept in git. "
@@ -75,7 +75,7 @@ def build() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     )
     parser.add_argument("--version", action="version", version=f"selfmod {__version__}")
     commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", required=True)
-    for name, command in COMMANDS.items():
+    for name, command in ({only: COMMANDS[only]} if only in COMMANDS else COMMANDS).items():
         made = _add_parser(commands, name, command.purpose)
         made.set_defaults(subcommand=name)
         command.add_arguments(made)
