@@ -1,5 +1,5 @@
 """The versions of a file or a folder, kept in git.
 
 Read `tracked_file` first, which saves one. `versions` reads them back, and `message` is what each
-commit says.
+commit says. `packing` keeps the repository small.
 """

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+from selfmod.git import packing
 from selfmod.git.command import GitError, damage_cure
 from selfmod.git.message import CommitMessage
 from selfmod.git.repository import Repository, stand_in_identity
@@ -204,10 +205,16 @@ def purge(repository: Repository, keep_open: Sequence[int]) -> None:
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
-    for command in (
-        "update-index --clear-resolve-undo",
-        "reflog expire --expire=now --expire-unreachable=now --all",
-        "repack -a -d -l -q",
-        "prune --expire=now",
-    ):
-        repository.git(*command.split(), keep_open=keep_open)
+    with packing.paused(repository):
+        packing.remove_unfinished(repository)
+        for command in (
+            "update-index --clear-resolve-undo",
+            "reflog expire --expire=now --expire-unreachable=now --all",
+            "repack -a -d -l -q",
+            "prune --expire=now",
+        ):
+            repository.git(*command.split(), keep_open=keep_open)
+    # A git that was killed while it renamed or deleted a pack left part, which no git reads again.
+    for file in list(folder.glob("objects/pack/pack-*")):
+        if not (file.with_suffix(".pack").exists() and file.with_suffix(".idx").exists()):
+            file.unlink(missing_ok=True)

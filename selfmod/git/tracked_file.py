@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
+from selfmod.git import packing
 from selfmod.git.command import GitError, GitKilled, git_bytes
 from selfmod.git.lock import exclusive, uninterrupted
 from selfmod.git.message import CommitMessage
@@ -180,6 +181,7 @@ class TrackedFile:
                 self._tidy()
                 raise
             self._tidy()
+            packing.start_if_due(self.repository, len(content))
 
     def _tidy(self) -> None:
         message = self.repository.git_folder / "selfmod-message"

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from selfmod.git import objects
+from selfmod.git import objects, packing
 from selfmod.git.message import FOREIGN, CommitMessage
 from selfmod.git.objects import rewriting
 from selfmod.git.repository import Repository
@@ -120,7 +120,8 @@ class HistoryRedactor:
 
     def is_in_any_object(self) -> bool:
         """Whether git holds the mention anywhere, even in an object that nothing reaches."""
-        with closing(objects.contents(self._repository, None)) as contents:
+        every_object = objects.contents(self._repository, None)
+        with packing.paused(self._repository), closing(every_object) as contents:
             return any(self._eraser.finds(_written_part(raw)) for raw in contents)
 
     def rewrite(self) -> Events[Moves]:

@@ -7,7 +7,6 @@ turn, and a turn calls few of them. Later Pythons compile them in one go, and ar
 import dataclasses
 from collections.abc import Callable
 from functools import cached_property, partial
-from types import FunctionType
 from typing import Any
 
 _PACKAGES = "selfmod.", "seccompy.", "landlockpy."  # all that a turn imports with dataclasses
@@ -16,11 +15,11 @@ _PACKAGES = "selfmod.", "seccompy.", "landlockpy."  # all that a turn imports wi
 class _LazyMethod:
     """Stands in a class until it is first looked up, and then puts the real method there."""
 
-    def __init__(self, name: str, create: Callable[[], FunctionType]) -> None:
+    def __init__(self, name: str, create: Callable[[], Any]) -> None:
         self.__name__, self._create = name, create
 
     @cached_property
-    def _method(self) -> FunctionType:
+    def _method(self) -> Any:
         return self._create()
 
     def __get__(self, instance: object, owner: type) -> Any:
