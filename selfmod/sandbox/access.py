@@ -62,11 +62,11 @@ class Access:
             prefix / "lib",
             prefix / "share" / "zoneinfo",
         ]
-        paths += _SYSTEM.split()
-        paths += _libraries_outside(_real(paths), os.environ.get("LD_LIBRARY_PATH", ""))
+        real = _real([*paths, *_SYSTEM.split()])
+        more = _libraries_outside(real, os.environ.get("LD_LIBRARY_PATH", ""))
         if self.network:
-            paths += [*_NETWORK.split(), *_certificates()]
-        return list(_real(paths))
+            more = [*more, *_NETWORK.split(), *_certificates()]
+        return [*real, *_real(more)]
 
 
 def _real(paths: Iterable[str | Path]) -> tuple[str, ...]:
