@@ -194,7 +194,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
         transcript, shown, saved = self._transcript, self._shown, self.subject.saved
         if not (transcript and shown and saved) or shown[0] != saved.content:
             return None
-        if transcript.is_crowded or transcript.prompt().attachments or self.has_seen_local_only:
+        if transcript.prompt().attachments or self.has_seen_local_only:
             return None
         content, access = shown
         recent, folded = self.subject.records.recent(), sorted(self.view.folded)

@@ -1,7 +1,8 @@
 """Going on with the last `ask`'s transcript, so that the embedded model reads only the request.
 
 A new snapshot would differ from the last one at the first changed fact, and the model would have to
-read all that follows it. So `ask`s in a row are sent what the turns of one chat are.
+read all that follows it. So `ask`s in a row are sent what the turns of one chat are. Where a new
+snapshot is needed, the saved state still spares the model the part before that fact.
 """
 
 import os

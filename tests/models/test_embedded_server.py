@@ -90,7 +90,7 @@ def test_the_fixed_part_and_no_more_is_saved_for_the_next_start(start):
     assert saved.stat().st_size > 2000
 
 
-def test_a_private_state_gives_the_same_reply_and_serves_only_its_own_prompt(start, tmp_path):
+def test_a_private_state_gives_the_same_reply_as_far_as_the_prompts_agree(start, tmp_path):
     def after(*texts):
         return chat("example", "answer", *texts, system=RULES, fixed=2)
 
@@ -108,7 +108,12 @@ def test_a_private_state_gives_the_same_reply_and_serves_only_its_own_prompt(sta
     assert "not kept".encode("utf-32-le") not in state.read_bytes()
     again, other = resumed(following), resumed(after("the program", "gone", "more"))
     assert again.text == unbroken.text
-    assert again.usage.cached_tokens - other.usage.cached_tokens > len("the program" + "done")
+    fixed = finish(start(), following)[1].usage.cached_tokens
+    assert fixed + len("the program") < other.usage.cached_tokens < again.usage.cached_tokens
+
+    other_rules = chat("hello", system="Count sheep. " * 10)
+    finish(start(), other_rules)
+    assert resumed(other_rules).usage.cached_tokens > len(other_rules.system)
 
 
 def test_few_saved_prompts_are_kept(start):

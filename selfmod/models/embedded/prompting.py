@@ -71,12 +71,18 @@ class PromptRunner:
     def reply(self, prompt: Prompt, most_tokens: int) -> Generator[ModelEvent, None, Completion]:
         tokens = self._tokens(prompt)
         size = len(tokens.all)
+        is_resumed = self._resume(tokens)
         read_first = yield from self._read_fixed_part(tokens)
         reply = ReplyText()
         cached = 0
         with closing(self._request(tokens.all, min(most_tokens, self._window - size))) as events:
             for event in events:
                 if progress := event.get("prompt_progress"):
+                    if is_resumed and progress["cache"] < tokens.fixed:
+                        # The rules have changed, or this model cannot take back what it has read.
+                        events.close()
+                        self._fixed_part = None
+                        return (yield from self.reply(prompt, most_tokens))
                     cached = max(0, progress["cache"] - read_first)
                     yield _progress(progress["processed"], cached, size)
                 elif not reply.text.strip() and self._template.skip_reasoning(event["content"]):
@@ -114,6 +120,14 @@ class PromptRunner:
             )
         return tokens
 
+    def _resume(self, tokens: Tokens) -> bool:
+        """Restore an earlier process's state, once, and presume that it has the fixed part."""
+        folder, self._resumes_from = self._resumes_from, None
+        if not (folder and self._saved.restore_private(folder)):
+            return False
+        self._fixed_part = tokens.all[: tokens.fixed]
+        return True
+
     def _read_fixed_part(self, tokens: Tokens) -> Generator[ModelEvent, None, int]:
         """Restore or read the part that every chat shares. Returns how many tokens were read."""
         fixed = tokens.all[: tokens.fixed]
@@ -122,9 +136,7 @@ class PromptRunner:
         self._fixed_part = None
         blank, self._blank = self._blank, False
         read = 0
-        folder, settled = self._resumes_from, tokens.all[: tokens.settled]
-        is_resumed = blank and folder and self._saved.restore_private(settled, folder)
-        if not (is_resumed or self._saved.restore(fixed)):
+        if not self._saved.restore(fixed):
             if blank:
                 self._saved.restore_latest()
             read = yield from self._read(fixed, len(tokens.all))

@@ -13,7 +13,7 @@ KEPT = 4  # states after a fixed part
 
 
 class SavedPrompts:
-    """Saves and restores a server's state, in files that are named for the model and the tokens.
+    """Saves and restores a server's state.
 
     States after the fixed part of a prompt are in the server's own folder. One that holds the
     user's text is *private*, and goes where the caller says. Either is only a short cut: when a
@@ -27,7 +27,7 @@ class SavedPrompts:
 
     def restore(self, tokens: list[int]) -> bool:
         """Load the state after these tokens, and return whether there was one."""
-        return self._load(self._server.prompts / f"{self._name(tokens)}.kv")
+        return self._load(self._file(tokens))
 
     def restore_latest(self) -> None:
         """Load the newest state: an earlier wording of the prompt is likely to share its start."""
@@ -37,7 +37,7 @@ class SavedPrompts:
 
     def save(self, tokens: list[int]) -> None:
         """Save the server's state, when it has just read exactly these tokens."""
-        file = self._server.prompts / f"{self._name(tokens)}.kv"
+        file = self._file(tokens)
         partial = file.with_suffix(f".{os.getpid()}.part")
         with suppress(ServerError, OSError):
             try:
@@ -48,10 +48,13 @@ class SavedPrompts:
             for old in self._newest_first("*")[KEPT:]:
                 old.unlink()
 
-    def restore_private(self, tokens: list[int], folder: Path) -> bool:
-        """As `restore`. Damage that llama.cpp overlooked would pass into each later state."""
+    def restore_private(self, folder: Path) -> bool:
+        """Load this model's state from the folder, and return whether there was a sound one.
+
+        Damage that llama.cpp overlooked would pass into each later state, hence the checksum.
+        """
         with suppress(OSError):
-            for file in folder.glob(f"{self._name(tokens)}-*.kv"):
+            for file in folder.glob(f"{self._model}-*.kv"):
                 if file.stem.endswith(_checksum(file)):
                     with self._link_to(file) as link:
                         return self._load(link)
@@ -62,7 +65,7 @@ class SavedPrompts:
         partial = folder / "state.part"
         with suppress(ServerError, OSError), self._link_to(partial) as link:
             if self._write(tokens, link):
-                partial.replace(folder / f"{self._name(tokens)}-{_checksum(partial)}.kv")
+                partial.replace(folder / f"{self._model}-{_checksum(partial)}.kv")
                 return True
         return False
 
@@ -92,8 +95,8 @@ class SavedPrompts:
             os.utime(file)
         return True
 
-    def _name(self, tokens: list[int]) -> str:
-        return f"{self._model}-{_digest(tokens)}"
+    def _file(self, tokens: list[int]) -> Path:
+        return self._server.prompts / f"{self._model}-{_digest(tokens)}.kv"
 
     def _newest_first(self, pattern: str) -> list[Path]:
         files = self._server.prompts.glob(pattern)
