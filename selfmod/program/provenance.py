@@ -164,8 +164,6 @@ def _follow_back(searches: list[_Search], versions: list[LinkedVersion]) -> None
     starts = {(search, search.start) for search in searches if search.start}
     waiting = {versions[0].commit: starts} if versions else {}
     ended: set[_Search] = set()
-    furthest: dict[str, int] = {}  # the last position under each name, of the `measured`
-    measured: tuple[object, int] = None, 0
     for version in versions:
         if version.sources is None or not waiting:
             return
@@ -173,16 +171,6 @@ def _follow_back(searches: list[_Search], versions: list[LinkedVersion]) -> None
         if len(version.sources) == 1:  # most versions leave most facts where they are
             [(source, links)] = version.sources.items()
             limits = {name: unmoved(links, name) for name in links}
-            if measured[0] is not here or measured[1] != len(here):
-                places = sorted((int(address[1]), address[0]) for _, address in here)
-                furthest, measured = {name: at for at, name in places}, (here, len(here))
-            if (
-                here
-                and source not in waiting
-                and all(furthest.get(name, -1) < limits[name] for name in limits)
-            ):
-                waiting[source] = here
-                continue
             moved = {
                 (search, address)
                 for search, address in here

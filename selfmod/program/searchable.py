@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import groupby, pairwise, repeat
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from selfmod.recall.entry import Batch
 from selfmod.recall.terms import query_terms
@@ -28,6 +28,7 @@ _LONGEST_SHOWN = 600
 _LONGEST_TITLE = 60
 _MOST_NAMED = 4
 _SLICE = 512  # items of a long collection that are one batch
+_KNOWN_BY = 3  # first items, by which an earlier version's slice is looked up
 _AS_WRITTEN = NUMBERS | {"str"}  # kinds that are found by their `text`
 _LEFT_OUT = Value("None", "...")
 _MONTHS = """January February March April May June July August September October November
@@ -112,7 +113,7 @@ class _Slice(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """A slice, which starts at `start` in the collection at `path`."""
+    """A slice that starts at `start` in the collection at `path`, or facts that are in no slice."""
 
     slice: _Slice
     path: tuple[int, ...] = ()
@@ -190,26 +191,24 @@ def fitting(lines: list[str], room: int) -> list[str]:
 
 def _parts(name: str, root: Value, earlier: list[_Part]) -> list[_Part]:
     """A name's facts: each long collection's in slices, and those between them together."""
-    # A version shares most item objects with the one before, so a slice is known by its first.
-    known = {
-        id(part.slice.value.items[0]): part.slice
+    known = {  # a short slice is made anew, so that it joins its neighbour
+        part.slice.value.items[:_KNOWN_BY]: part.slice
         for part in earlier
         if len(part.slice.value.items) >= _SLICE // 4
     }
     lead = "" if root.is_collection else f"{name.replace('_', ' ')}: "
     parts: list[_Part] = []
     for kind, group in groupby(_facts(name, root, (), lead, may_defer=True), type):
-        things = list(group)
         if kind is _Found:
-            found = [thing for thing in things if isinstance(thing, _Found)]
+            found = cast("list[_Found]", list(group))
             parts.append(_Part(_Slice(_LEFT_OUT, "", _batch(name, found), found)))
-        for thing in things:
-            if isinstance(thing, _Long):
-                parts += _slices(name, thing, known)
+        else:
+            for long in cast("Iterator[_Long]", group):
+                parts += _slices(name, long, known)
     return [part for part in parts if part.slice.batch.texts]
 
 
-def _slices(name: str, long: _Long, known: dict[int, _Slice]) -> Iterator[_Part]:
+def _slices(name: str, long: _Long, known: dict[tuple[Value, ...], _Slice]) -> Iterator[_Part]:
     """A long collection in slices. Those that it has of the `known` are taken from there."""
     (kind, text, items, keys), start = long.value, 0
 
@@ -217,16 +216,14 @@ def _slices(name: str, long: _Long, known: dict[int, _Slice]) -> Iterator[_Part]
         return Value(kind, text, items[start:end], keys[start:end])
 
     while start < len(items):
-        old = known.pop(id(items[start]), None)
-        if old and (old.value, old.lead) == (
-            between(start, start + len(old.value.items)),
-            long.lead,
-        ):
-            new = old
+        old = known.pop(items[start : start + _KNOWN_BY], None)
+        same = between(start, start + len(old.value.items) if old else start)
+        if old and (old.value, old.lead) == (same, long.lead):
+            new = old._replace(value=same)  # so that the old version's items can be freed
         else:
             end = min(start + _SLICE, len(items))
-            if known:
-                end = next((at for at in range(start + 1, end) if id(items[at]) in known), end)
+            later = range(start + 1, end) if known else ()
+            end = next((at for at in later if items[at : at + _KNOWN_BY] in known), end)
             new = _slice(name, between(start, end), long.lead)
         yield _Part(new, long.path, start)
         start += len(new.value.items)
@@ -243,15 +240,14 @@ def _slice(name: str, value: Value, lead: str) -> _Slice:
         if len(texts) == len(labels):
             texts = [lead + text for text in texts] if lead else texts
             return _Slice(value, lead, Batch(name, texts, labels), None)
-    facts = _facts(name, value, (), lead, may_defer=False)
-    found = [fact for fact in facts if isinstance(fact, _Found)]
+    found = cast("list[_Found]", list(_facts(name, value, (), lead, may_defer=False)))
     return _Slice(value, lead, _batch(name, found), found)
 
 
 def _row_texts(rows: list[Value]) -> list[str]:
     """The `_words` of a list's items that have the same keys, or fewer if one is too long.
 
-    Records are read a field at a time, which is three times as quick.
+    Records are read a field at a time, which is far quicker.
     """
     fields = list(map(attrgetter("items"), rows))
     size, *other_sizes = set(map(len, fields))

@@ -15,7 +15,7 @@ _KANA = "\u3041-\u30ff"
 _HANGUL = "\uac00-\ud7a3"
 _SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer
 _UNSPACED = f"{_HAN}{_KANA}{_HANGUL}{_SOUTHEAST_ASIAN}"
-# Compiled only when they are needed, because ranges this wide take 15 ms.
+# Compiled only when they are needed, because ranges this wide are slow to compile.
 _RUNS = f"([{_HAN}{_KANA}]+|[{_HANGUL}]+|[{_SOUTHEAST_ASIAN}]+)|([^ {_UNSPACED}]+)"
 _ONE_HAN, _ONE_HANGUL = f"[{_HAN}]", f"[{_HANGUL}]"
 _ASCII_WORD = re.compile(r"[a-z0-9]+")

@@ -1,6 +1,6 @@
 """Search by words: BM25 over stems, with the constants of SQLite's FTS5.
 
-Indexing every word of 100,000 entries takes seconds, and a query has only a few. So a batch's
+Indexing every word of a large program takes seconds, and a query has only a few words. So a batch's
 entries are kept as lines of terms, which are scanned for a term when it is first asked for.
 """
 

@@ -14,6 +14,7 @@ from in_process import ALLOW_ALL, cli, tell
 from selfmod.models.interface import Notice
 from selfmod.program.search import ProgramSearch
 from selfmod.recall import indexer, model, vectors
+from selfmod.recall.entry import Batch
 from selfmod.recall.terms import query_terms
 
 pytest.importorskip("ctranslate2", reason="needs the `recall` extra")
@@ -141,6 +142,28 @@ def test_the_slash_command_sets_matches_apart_from_what_is_only_near(chat_with, 
     assert "No fact has those words." in matches and "notes[" not in matches
     assert OIL in nearest and nearest.count("notes[") == 10
     assert shown("Carlos")[0].count("notes[") == 10
+
+
+def test_after_an_addition_few_facts_are_read_again(chat_with, fake, monkeypatch):
+    monkeypatch.setattr(meaning, "CHARACTERS_AT_ONCE", 10**6)
+    chat = chat_with(f"notes = {[OIL, *(f'Carlos rang about job {n}' for n in range(4_000))]!r}\n")
+    search, read, key_of = ProgramSearch(chat.program), [], vectors.key_of
+    assert best(chat, "lubricant", search) == OIL
+    tell(chat, f"notes.append({PIN!r})")
+    monkeypatch.setattr(vectors, "key_of", lambda text: read.append(text) or key_of(text))
+    assert (best(chat, "code", search), best(chat, "lubricant", search)) == (PIN, OIL)
+    assert len(read) < 1_500 and is_cached(chat, PIN)
+
+
+def test_the_order_is_that_of_centred_vectors_in_any_batches(tmp_path, monkeypatch):
+    rows = embedder.unit(np.random.default_rng(1).normal(1, 1, (61, 384)).astype(np.float32))
+    stand_in = SimpleNamespace(embed=lambda texts: rows[[int(text[-2:]) for text in texts]])
+    monkeypatch.setattr(meaning, "Embedder", lambda folder: stand_in)
+    index, texts = meaning.MeaningIndex(tmp_path / "cache", bool), [f"{n:02}" for n in range(60)]
+    index.update([Batch("notes", part, part) for part in (texts[:7], texts[7:])])
+    mean = rows[:60].mean(axis=0)
+    nearest = np.argsort(-(embedder.unit(rows[:60] - mean) @ (rows[60] - mean)))
+    assert [int(entry.text) for entry in index.search("60", {"notes"}, 10)] == list(nearest[:10])
 
 
 def test_a_huge_collection_does_not_crowd_out_a_small_one(chat_with, fake, monkeypatch):
