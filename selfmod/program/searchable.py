@@ -9,6 +9,7 @@ a collection into its items, and a text into passages.
 """
 
 import re
+import threading
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import groupby, pairwise, repeat
@@ -35,6 +36,7 @@ _MONTHS = """January February March April May June July August September October
     December""".split()  # noqa: SIM905
 # Where a passage may end, best first: a paragraph, a line or sentence, a word.
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"\n|[.!?]\s|[。\uff01\uff1f।]", r"\s")]
+_per_thread = threading.local()
 
 
 class StoredFact(NamedTuple):
@@ -149,8 +151,10 @@ class Searchable:
 
 
 def close_matches(request: str, data: Data) -> list[StoredFact]:
-    """The few facts that have the request's rarer words."""
-    searchable, index = Searchable(), WordIndex()
+    """The few facts that have the request's rarer words. It reads what changed since last asked."""
+    if not hasattr(_per_thread, "search"):
+        _per_thread.search = Searchable(), WordIndex()
+    searchable, index = _per_thread.search
     searchable.update(data)
     index.update(searchable.batches)
     hits = index.close_matches(request, data)

@@ -155,18 +155,19 @@ class _Table:
 
     def fill(self, known: dict[bytes, bytes]) -> None:
         """Take the vectors that were missing. `known` only ever grows."""
-        is_same, self._known_count = self._known_count == len(known), len(known)
-        if is_same or known.keys().isdisjoint(self.missing):
-            return
-        self.missing = {key: text for key, text in self.missing.items() if key not in known}
-        self.missing_characters = sum(map(len, self.missing.values()))
-        last = len(self.batch.texts) - 1
-        self.positions = [last - at for at, key in enumerate(self._all_keys) if key in known]
-        self.keys, self.is_stored = [key for key in self._all_keys if key in known], False
-        numbers = np.frombuffer(b"".join([known[key] for key in self.keys]), vectors.NUMBER)
-        self.matrix: Vectors = numbers.reshape(len(self.keys), -1).astype(np.float32)
-        self.total = self.matrix.sum(axis=0)
-        self._squares = np.einsum("ij,ij->i", self.matrix, self.matrix)
+        if self._known_count != len(known) and not known.keys().isdisjoint(self.missing):
+            keys = [key for key in self._all_keys if key in known]
+            numbers = np.frombuffer(b"".join([known[key] for key in keys]), vectors.NUMBER)
+            matrix: Vectors = numbers.reshape(len(keys), -1).astype(np.float32)
+            total, squares = matrix.sum(axis=0), np.einsum("ij,ij->i", matrix, matrix)
+            last = len(self.batch.texts) - 1
+            positions = [last - at for at, key in enumerate(self._all_keys) if key in known]
+            # All at once, since a chat goes on after Ctrl-C.
+            self.matrix, self.total, self._squares = matrix, total, squares
+            self.positions, self.keys, self.is_stored = positions, keys, False
+            self.missing = {key: text for key, text in self.missing.items() if key not in known}
+            self.missing_characters = sum(map(len, self.missing.values()))
+        self._known_count = len(known)
 
     def scores(self, query: Vectors, mean: Vectors) -> Vectors:
         """How near each vector is to the query, once the mean is taken from both."""

@@ -65,6 +65,17 @@ def test_a_key_is_part_of_a_fact_unless_every_row_has_it():
     assert [fact.where for fact in close_matches("at work", data)] == ['phones["Ann"]']
 
 
+def test_close_matches_are_of_the_data_given_whatever_was_searched_before():
+    notes = [text(f"note {number}") for number in range(2_000)]
+    for items, places in (
+        ([*notes, text("tea")], ["notes[2000]"]),
+        ([*notes[5:], text("tea")], ["notes[1995]"]),
+        (notes, []),
+    ):
+        found = close_matches("tea", {"notes": Value.list_of(items)})
+        assert [fact.where for fact in found] == places
+
+
 def facts_of(searchable):
     return [
         (batch.entry(at), searchable.fact(batch, at))
