@@ -11,6 +11,7 @@ from selfmod.program.version import LoadedVersion
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.source.syntax.encoding import FileEncoding
 from selfmod.source.syntax.outline import Outline
+from selfmod.source.values import Data
 from selfmod.text import inert
 
 MAX_BYTES = 2_000_000
@@ -59,7 +60,7 @@ class LanguageRunner(Runner):
         raise BadReply("Only a Python program can work out an expression.")
 
     def overwritten(
-        self, version: LoadedVersion, step: Runnable, scope: Scope | None = None
+        self, version: LoadedVersion, step: Runnable, after: Data, scope: Scope | None = None
     ) -> list[Route]:
         return []
 

@@ -26,6 +26,7 @@ from selfmod.program.verbs import Scope
 from selfmod.program.version import LoadedVersion
 from selfmod.sandbox.access import Access, Limits
 from selfmod.sandbox.run import Child, Task, run_confined
+from selfmod.source.edit.patch import shared_entries
 from selfmod.source.edit.statements import Edit
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.syntax import parsing
@@ -186,13 +187,18 @@ class Runner:
         return finished, "" if finished else str(report.failure(outline.text))
 
     def overwritten(
-        self, version: LoadedVersion, step: Runnable, scope: Scope | None = None
+        self, version: LoadedVersion, step: Runnable, after: Data, scope: Scope | None = None
     ) -> list[Route]:
-        """Where the step replaces something with a value not made from it."""
+        """Where the step, which leaves `after`, replaces something by a value not made from it."""
+        untraced = [
+            (name, *shared_entries(old, after[name]))
+            for name, old in version.data.items()
+            if name in after and old.kind == after[name].kind in ("list", "dict")
+        ]
         job = self._job(version.outline, version.large, step)._replace(
             traced=version.outline.skeleton
         )
-        places = self._run_on(version, job, scope).overwritten
+        places = self._run_on(version, job._replace(untraced=untraced), scope).overwritten
         if places is not None:
             with suppress(ValueError):
                 return [

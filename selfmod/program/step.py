@@ -234,7 +234,7 @@ class ProgramStep:
         facts = (draft.changes if before is draft.base else draft.version.since(before)).facts
         if not any(change.loses and change.place.name in run.wires for change in facts):
             return []
-        routes = self._runner.overwritten(before, code, scope)
+        routes = self._runner.overwritten(before, code, run.data, scope)
         moved = {(change.place.name, change.old) for change in facts if change.action == "moved"}
         losses = candidate.losses_at(routes, before.data, run.data)
         return [change for change in losses if (change.place.name, change.old) not in moved]

@@ -32,6 +32,7 @@ class SandboxJob(NamedTuple):
     command: Sequence[str] = ()
     entry: str = ""  # the code that dispatches the command; without it, the function is called
     traced: str = ""  # the program's code, to learn what was overwritten without being read
+    untraced: Sequence[tuple[str, int, int]] = ()  # how many first and last items of a name stay
     watched_folders: Sequence[str] = ()
     watched_variables: Sequence[str] = ()
     granted_network: bool = False

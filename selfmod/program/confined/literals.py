@@ -8,6 +8,7 @@ import marshal
 import os
 import sys
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain, zip_longest
 from operator import is_
 from typing import Any, NamedTuple, NoReturn
@@ -135,7 +136,7 @@ def _levels(objects: list[Any]) -> Iterator[_Level]:
     for _ in range(MAX_NESTING + 1):
         yield objects, shape
         kinds, inner, shape = dict.fromkeys(map(type, objects)), list[Any](), []
-        for kind in filter(_holds_others, kinds):
+        for kind in filter(holds_others, kinds):
             holders: list[Any] = objects
             if len(kinds) > 1:
                 holders = [holder for holder in objects if type(holder) is kind]
@@ -143,15 +144,17 @@ def _levels(objects: list[Any]) -> Iterator[_Level]:
             holders = list(map(held_by, holders)) if is_record else holders
             shape += [kind, *map(len, holders)]
             inner += chain.from_iterable(holders)
-            if is_record or kind is dict:
+            if is_record or issubclass(kind, dict):
                 inner += chain.from_iterable(map(dict.values, holders))
         if not shape:
             return
         objects = inner
 
 
-def _holds_others(kind: type) -> bool:
-    is_collection = kind in (list, dict, set, frozenset) or issubclass(kind, tuple)
+@cache
+def holds_others(kind: type) -> bool:
+    """Whether it is a collection or a record."""
+    is_collection = issubclass(kind, list | tuple | set | frozenset | dict)
     return is_collection or hasattr(kind, "__dataclass_fields__")
 
 

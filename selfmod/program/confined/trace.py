@@ -8,10 +8,12 @@ import ast
 import gc
 import json
 from collections.abc import Iterator
+from itertools import islice
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from selfmod.program.confined.job import MODULE, Report, SandboxJob
+from selfmod.program.confined.literals import holds_others
 from selfmod.program.confined.wire import encode
 from selfmod.source.known_names import MUTATORS
 from selfmod.source.limits import LONG_TEXT
@@ -19,7 +21,7 @@ from selfmod.source.limits import LONG_TEXT
 _LOOKS_ONLY = ("print", "len", "isinstance", "type", "bool", "__show__")
 _COPIES = ("deepcopy", "asdict", "astuple", "dumps")
 _GROWS = ("append", "extend", "__setitem__")
-_Step = tuple[str, str]  # a key, index or field before and after, encoded
+_Step = tuple[Any, Any]  # a key, index or field before and after
 
 
 class _Old(NamedTuple):
@@ -51,7 +53,8 @@ class Tracer:
     def begin(self, namespace: dict[str, Any]) -> None:
         """Take a snapshot of the data, and swap the program's functions for wrapped ones."""
         names = [name for name in self._job.data if name not in self._job.ignored]
-        self._old = {name: _snapshot(namespace.get(name)) for name in names}
+        ends = {name: (head, tail) for name, head, tail in self._job.untraced}
+        self._old = {name: _snapshot(namespace.get(name), *ends.get(name, ())) for name in names}
         namespace["__trace__"] = self
         traced = compile(self.instrument(ast.parse(self._job.traced)), self._job.path, "exec")
         codes = {(code.co_qualname, code.co_firstlineno): code for code in _nested(traced)}
@@ -91,7 +94,7 @@ class Tracer:
 
     def report_overwritten(self, namespace: dict[str, Any], report: Report) -> None:
         found = [
-            (name, steps)
+            (name, [[encode(key, MODULE) for key in step] for step in steps])
             for name, old in self._old.items()
             if name in namespace
             for steps in self._overwritten(old, namespace[name], [])
@@ -110,8 +113,9 @@ class Tracer:
             return
         slots = _slots(new) if old.inner else {}
         for key, now in self._successors(old, new, slots).items():
-            step = encode(key, MODULE), encode(now, MODULE)
-            yield from self._overwritten(old.inner[key], slots[now], [*steps, step])
+            inner = old.inner[key]
+            if slots[now] is not inner.value or inner.inner or id(inner.value) in self._wiped:
+                yield from self._overwritten(inner, slots[now], [*steps, (key, now)])
 
     def _successors(self, old: _Old, new: Any, slots: dict[Any, Any]) -> dict[Any, Any]:
         """For each old slot, the new one that holds the same object or has taken its place."""
@@ -131,7 +135,8 @@ class Tracer:
 def _is_guarded(value: object) -> bool:
     if isinstance(value, str):
         return len(value) >= LONG_TEXT or "\n" in value
-    return isinstance(value, list | tuple | set | frozenset | dict) or _is_record(value)
+    kind: type = type(value)
+    return holds_others(kind)
 
 
 def _wraps(new: Any, old: _Old) -> bool:
@@ -152,9 +157,11 @@ def _slots(value: Any) -> dict[Any, Any]:
     return {}
 
 
-def _snapshot(value: Any) -> _Old:
+def _snapshot(value: Any, head: int = 0, tail: int = 0) -> _Old:
+    """The value with what is inside it, but for that many of its first and last items."""
     slots = _slots(value)
-    inner = {key: _snapshot(item) for key, item in slots.items() if _is_guarded(item)}
+    middle = islice(slots.items(), head, max(len(slots) - tail, 0))
+    inner = {key: _snapshot(item) for key, item in middle if _is_guarded(item)}
     return _Old(value, len(slots), inner)
 
 

@@ -166,9 +166,15 @@ class _Writer:
 
 
 def new_part(old: Value, new: Value) -> Value:
-    """The new list or dict, less the items at its ends that the old one has too."""
-    is_alike = old.kind == new.kind in ("list", "dict")
-    return new.without_ends(*shared_entries(old, new)) if is_alike else new
+    """The new list or dict, less items that are plainly the old one's."""
+    if not old.kind == new.kind in ("list", "dict"):
+        return new
+    ends = shared_entries(old, new)
+    old, new = old.without_ends(*ends), new.without_ends(*ends)
+    if new.keys:
+        return new
+    known = set(map(id, old.items))
+    return Value.list_of(item for item in new.items if id(item) not in known) if new.items else new
 
 
 def fits(annotation: ast.expr, value: Value, classes: Sequence[str]) -> bool:

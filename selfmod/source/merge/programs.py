@@ -81,6 +81,12 @@ class TracedVersion:
             if not block.statement.name and block.statement.kind != "import"
         }
 
+    def has_item_comments(self, name: str) -> bool:
+        if name not in self.data:
+            return False
+        chunks = self.outline.literals.get(self.outline.data[name].value)
+        return any(chunk.comments for chunk in chunks) if chunks else "#" in self.literal(name)
+
     def literal(self, name: str) -> str:
         return self.outline.literal(self.outline.data[name])
 
@@ -163,7 +169,8 @@ class _Combiner:
                 gap = self._gap(key)
                 pieces += [(gap if "\n" in gap else "\n") if pieces else gap.lstrip("\n; "), source]
         ending = _changed(*(side.ending for side in self._sides))
-        outline = Outline("".join([self._header(), *pieces, ending]))
+        known = [chunk for side in self._sides for chunk in side.outline.chunks]
+        outline = Outline("".join([self._header(), *pieces, ending]), known)
         written = write_back(outline, self._written, self._wanted, donors=self._donors)
         return written, self._wanted
 
@@ -225,13 +232,14 @@ class _Combiner:
         elif theirs is None or (mine and self._only_mine_has_new_comments(name)):
             frame, other = other, frame
         self._written[name], self._wanted[name] = frame.data[name], value
-        if name in other.data:
+        if other.has_item_comments(name):
             self._donors.append((other.literal(name), other.data[name]))
         return self._with_item_comments(name, frame, other)
 
     def _with_item_comments(self, name: str, frame: TracedVersion, other: TracedVersion) -> str:
         statement, text = frame.outline.data[name], frame.outline.text
-        if name not in other.data or name not in self._base.data:
+        is_shared = name in other.data and name in self._base.data
+        if not (is_shared and any(side.has_item_comments(name) for side in (other, self._base))):
             return frame.blocks[name].source
         sides = ((side.literal(name), side.data[name]) for side in (other, self._base, frame))
         start, end = statement.value
