@@ -77,7 +77,12 @@ def serve(module: str, requests: _socket.socket) -> dict[str, Any]:
             if not rights:
                 os._exit(0)
             control, *descriptors = array("i", rights[0][2])
-            if not (child := os.fork()):
+            try:
+                child = os.fork()
+            except OSError as error:
+                os.write(descriptors[1], str(error).encode())  # as the child's output
+                raise
+            if not child:
                 requests.close()  # through which a child could have unconfined code run
                 for descriptor in (control, *children):
                     os.close(descriptor)
