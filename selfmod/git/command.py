@@ -10,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -137,6 +138,22 @@ def git_process(
                 raise
             errors = process.communicate()[1]
         _require_success(folder, process.returncode, os.fsdecode(errors))
+
+
+def start_detached(folder: Path, *arguments: str, under: Sequence[str], lock: IO[bytes]) -> None:
+    """Start git `under` another command, in a group that may outlive this process with the lock."""
+    command = _command_line(folder, arguments, _NONE)
+    process = subprocess.Popen(
+        [*under, *command.words],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=command.environment(),
+        pass_fds=[lock.fileno()],
+        process_group=0,  # not a session, to which Linux would give a full share of the processor
+        umask=command.umask,
+    )
+    threading.Thread(target=process.wait, daemon=True).start()
 
 
 def query(folder: Path, *arguments: str) -> bytes:

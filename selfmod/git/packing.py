@@ -1,31 +1,28 @@
 """Packing a program's repository in the background, so that it stays near the size of the file.
 
 git stores each version whole until it is packed, and by itself packs only after some 2,000 of them.
-`python -m selfmod.git.packing ROOT LOCK` is the process that runs git, and stops it on request.
+It can be killed at any point, since it deletes nothing until the new pack is whole and in place.
 """
 
 import fcntl
 import os
 import shutil
-import signal
-import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
+from selfmod.git.command import start_detached
 from selfmod.git.lock import exclusive
 from selfmod.git.repository import Repository, is_meant_private
-from selfmod.storage import PRIVATE_UMASK, private_opener
-from selfmod.subprocesses import environment_without_keys
+from selfmod.storage import private_opener
 
-LOCK = "selfmod-packing"  # in .git: held by that process, and by its git
+LOCK = "selfmod-packing"  # in .git: held by the git that packs
 LEAST_BYTES = 1_000_000
 _PAUSE_LOCK = "selfmod-packing-pause"
-_CHECK_SECONDS = 0.05
+_STOPPABLE = Path(__file__).with_name("stoppable.py")
 _ABANDONED_SECONDS = 3_600
 _SETTINGS = "-c", "pack.packSizeLimit=0"
 # No object is dropped, since a save or a sync writes objects before any ref reaches them.
@@ -87,42 +84,11 @@ def _is_switched_off(repository: Repository) -> bool:
 
 
 def _start(repository: Repository) -> None:
-    """Start the process, unless one is at work, and hand the lock over to it."""
-    (repository.git_folder / _PAUSE_LOCK).touch(0o600)
+    """Start git, unless it is at work already, and hand the lock over to it."""
+    pause = repository.git_folder / _PAUSE_LOCK
+    pause.touch(0o600)
     with open(repository.git_folder / LOCK, "ab", opener=private_opener) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, repository.root, str(lock.fileno())],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env=environment_without_keys() | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            pass_fds=[lock.fileno()],
-            process_group=0,  # not a session, which Linux would give a full share of the processor
-            umask=PRIVATE_UMASK,
-        )
-    threading.Thread(target=process.wait, daemon=True).start()
-
-
-def _pack(repository: Repository, lock: int) -> None:
-    os.nice(19)
-    threading.Thread(target=_stop_when_paused, args=[repository], daemon=True).start()
-    remove_unfinished(repository, older_than=time.time() - _ABANDONED_SECONDS)
-    repository.git(*_SETTINGS, *_REPACK.split(), keep_open=[lock])
-
-
-def _stop_when_paused(repository: Repository) -> None:
-    """Kill this process group once a pause is wanted, or the repository is deleted.
-
-    git deletes nothing until the new pack is whole and in place.
-    """
-    with suppress(OSError):
-        while True:
-            with open(repository.git_folder / _PAUSE_LOCK, "rb") as pause:
-                fcntl.flock(pause, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            time.sleep(_CHECK_SECONDS)
-    os.killpg(os.getpid(), signal.SIGKILL)
-
-
-if __name__ == "__main__":
-    _pack(Repository(Path(sys.argv[1]), Path(sys.argv[1], ".git")), int(sys.argv[2]))
+        remove_unfinished(repository, older_than=time.time() - _ABANDONED_SECONDS)
+        runner = sys.executable, "-I", "-S", str(_STOPPABLE), str(pause)
+        start_detached(repository.root, *_SETTINGS, *_REPACK.split(), under=runner, lock=lock)
