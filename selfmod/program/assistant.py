@@ -11,11 +11,9 @@ from selfmod.errors import BadReply, SelfmodError
 from selfmod.git.versions import LogEntry
 from selfmod.models import local_only
 from selfmod.models.interface import Attachment, ModelInfo, Prompt, estimate_tokens
-from selfmod.program import grants, quoting, small_model, verbs
+from selfmod.program import grants, quoting, verbs
 from selfmod.program.interpreter import ProgramInterpreter, wants_whole_file
 from selfmod.program.languages.interface import SUFFIXES
-from selfmod.program.small_model import SecondTries
-from selfmod.program.small_reminders import ReminderHints
 from selfmod.program.step import Undone
 from selfmod.program.subject import StoredProgram
 from selfmod.program.version import LoadedVersion
@@ -31,6 +29,8 @@ from selfmod.turn.transcript import Transcript, earlier, landed, read_rules
 if TYPE_CHECKING:
     from selfmod.program.import_verb import ImportVerb
     from selfmod.program.search import ProgramSearch
+    from selfmod.program.small_model import SecondTries
+    from selfmod.program.small_reminders import ReminderHints
 
 _PROMPTS = Path(__file__).with_name("prompts")
 # The most facts, and characters of them, that go with a request. The embedded model reads about 20
@@ -87,6 +87,8 @@ class ProgramAssistant(Assistant[StoredProgram]):
         if is_whole:
             parts.append("To change it, reply with one block: the file, header and imports too.")
         elif rules.messages:  # the practice exchanges
+            from selfmod.program import small_model
+
             parts.append(small_model.closing_reminder(version))
         self._shown = version.content, self.subject.runner.grants
         transcript = Transcript(info, rules, "\n".join(parts), None if is_whole else _IF_TOO_LONG)
@@ -114,6 +116,8 @@ class ProgramAssistant(Assistant[StoredProgram]):
             if on_files := self._importer.begin(turn, attached, so_far):
                 return *lines, *on_files
         if info.profile == "small":
+            from selfmod.program import small_model
+
             version = self.subject.current()
             lines += (
                 small_model.long_text(turn.request, attached, version)
@@ -147,9 +151,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
             },
             undo=partial(self._undo, turn.approver),
             may_advise=may_advise,
-            second_tries=(
-                SecondTries(turn.request, self._reminder_hints(turn)) if has_second_tries else None
-            ),
+            second_tries=self._second_tries(turn) if has_second_tries else None,
             on_step=program.expect,
             refused=turn.refused,
             now=turn.now,
@@ -201,7 +203,14 @@ class ProgramAssistant(Assistant[StoredProgram]):
         sources = transcript.info, transcript.rules, access, self._speaker, folded, recent
         return transcript, hashlib.sha256(ascii(sources).encode() + content).hexdigest()
 
-    def _reminder_hints(self, turn: Turn) -> ReminderHints:
+    def _second_tries(self, turn: Turn) -> "SecondTries":
+        from selfmod.program.small_model import SecondTries
+
+        return SecondTries(turn.request, self._reminder_hints(turn))
+
+    def _reminder_hints(self, turn: Turn) -> "ReminderHints":
+        from selfmod.program.small_reminders import ReminderHints
+
         return ReminderHints(turn.request, turn.now, *self.subject.records.recent()[-1:])
 
     def _whole_view(self, version: LoadedVersion, info: ModelInfo) -> View:
@@ -321,7 +330,11 @@ def _folded_view(version: LoadedVersion, info: ModelInfo) -> View:
     """The program, with as much folded away as the model's room for it demands."""
     sample = version.text[:: max(len(version.text) // 5_000, 1)] or "x"
     characters = info.program_tokens * len(sample) // estimate_tokens(sample)
-    longest = small_model.LONGEST_FUNCTION if info.profile == "small" else None
+    longest = None
+    if info.profile == "small":
+        from selfmod.program.small_model import LONGEST_FUNCTION
+
+        longest = LONGEST_FUNCTION
     return fold(version.outline, version.data, characters, longest)
 
 

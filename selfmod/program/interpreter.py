@@ -11,7 +11,6 @@ from selfmod.program.draft import ProgramDraft
 from selfmod.program.reminders import reminder_faults
 from selfmod.program.report import NeedsGrant, NotFound, Undefined
 from selfmod.program.runner import Runner
-from selfmod.program.small_model import SecondTries
 from selfmod.program.step import ProgramStep, Undone
 from selfmod.program.verbs import UNDO_AFTER_CHANGES, Verb
 from selfmod.program.version import LoadedVersion
@@ -36,6 +35,7 @@ from selfmod.turn.session import ReplyFormat
 from selfmod.turn.transcript import landed
 
 if TYPE_CHECKING:
+    from selfmod.program.small_model import SecondTries
     from selfmod.tables.adding import ImportRequest
 
 _MOST_LOOKS = 3  # in one reply
@@ -75,7 +75,7 @@ class ProgramInterpreter:
     verbs: Mapping[str, Verb] = field(default_factory=dict)
     undo: Callable[[str | None], Undone] | None = None
     may_advise: bool = False
-    second_tries: SecondTries | None = None
+    second_tries: "SecondTries | None" = None
     on_step: Callable[[LoadedVersion], None] = lambda version: None
     refused: set[Loss] = field(default_factory=set)  # by the guard, in this turn
     now: datetime = field(default_factory=real_clock)  # of the request

@@ -68,4 +68,5 @@ def test_a_plain_turn_imports_no_slow_library(program):
     code = "import sys\nfrom selfmod.ui.cli.main import main\nmain()\nprint(*sys.modules)"
     said = python(code, "ask", program, "add eggs", "--yes", "--model", says(ADD_EGGS))
     assert program.read_text() == WITH_EGGS
+    assert "selfmod.program.small_model" not in said.split()
     assert not {"git", "rich", "prompt_toolkit", "anthropic", "logging"} & set(said.split())
