@@ -1,12 +1,9 @@
 import os
 import signal
-import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-from fork_server import ForkServer
-from harness import BASE, FULL, Chat
+from harness import BASE, Chat
 
 # Found before any test moves HOME, so that model downloads outlive the scratch homes.
 REAL_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -39,20 +36,6 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key")
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     return scratch
-
-
-@pytest.fixture(scope="session")
-def fork_server():
-    with closing(ForkServer()) as server:
-        yield server
-
-
-@pytest.fixture(autouse=True)
-def quick_sandbox(request, monkeypatch):
-    if sys.platform == "linux" and not FULL and request.path.parent.name != "sandbox":
-        monkeypatch.setattr(
-            "selfmod.sandbox.run.subprocess", request.getfixturevalue("fork_server")
-        )
 
 
 @pytest.fixture

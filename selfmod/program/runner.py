@@ -3,7 +3,7 @@
 import ast
 import json
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -66,9 +66,8 @@ class Runner:
     stops when it reaches for one, which is how a command is known to be an effect.
     """
 
-    def __init__(self, path: Path, during_first_run: Callable[[], object] | None = None) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
-        self._during_first_run = during_first_run
         self.cache = ChunkCache(path)
         self.grants = Access()
         self.unconfined = ""  # why there is no confinement; known from the first load on
@@ -305,9 +304,8 @@ class Runner:
             product=BYTECODE_FILE if job.report_loaded else "",
             answer=scope.answer if scope and scope.verbs else None,
         )
-        meanwhile = None if self._has_run else self._during_first_run
         started = self._started.popleft() if self._started and not access else None
-        result = run_confined(task, meanwhile, started)
+        result = run_confined(task, started)
         if result.unconfined and not task.trusted:
             raise BadReply(f"Confinement has stopped working: {result.unconfined}.")
         self._has_run, self.unconfined = True, result.unconfined

@@ -94,13 +94,10 @@ class Child:
             self.process.stdin.close()
 
 
-def run_confined(
-    task: Task, meanwhile: Callable[[], object] | None = None, started: Child | None = None
-) -> TaskResult:
+def run_confined(task: Task, started: Child | None = None) -> TaskResult:
     """Run the task in a child, and wait until it ends or passes a limit.
 
-    `meanwhile` is work for this process to do. `started` is a child that was started ahead, with
-    the task's module and access.
+    `started` is a child that was started ahead, with the task's module and access.
     """
     is_alive = started is not None and started.process.poll() is None and started.folder.is_dir()
     child = started if started and is_alive else Child(task.module, task.access, task.executes)
@@ -114,8 +111,6 @@ def run_confined(
             "trusted": task.trusted,
         }
         child.begin(settings, keep_open=task.answer is not None)
-        if meanwhile:
-            meanwhile()
         output, raw_report, stopped = _collect(child.process, child.report, task)
         status = child.process.wait()
         product = child.folder / task.product
