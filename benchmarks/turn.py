@@ -12,6 +12,8 @@ from statistics import median
 
 import bench
 import memory
+import tables
+import year
 
 ROUNDS = 7
 
@@ -107,6 +109,12 @@ PARTS: dict[str, Callable[[Path], object]] = {
     "turns": lambda home: [turns(home, size) for size in bench.SIZES],
     "small": small,
     "memory": lambda home: [peak_memory(home, size) for size in bench.SIZES],
+    "import": lambda home: print(
+        "importing 100,000 rows: {:.1f} s of processor time, {:.0f} MB".format(
+            *tables.import_cost(home, 100_000)
+        )
+    ),
+    "year": year.measure,
 }
 
 if __name__ == "__main__":

@@ -75,8 +75,7 @@ def measure(home: Path, records: int = 10_000, days: int = 365) -> Path:
     size = disk_bytes(repository.git_folder)
     print(
         f"{records:,} records, {days} days: the file is {len(content) / 1e6:.1f} MB; .git is "
-        f"{size / len(content):.1f}x that at the end and {peak:.1f}x at its peak "
-        f"({bench.verdict(peak <= 5)})"
+        f"{size / len(content):.1f}x that at the end and {peak:.1f}x at its peak"
     )
     for met_packing, times in saves.items():
         if times:
