@@ -31,6 +31,7 @@ from selfmod.program import candidate
 from selfmod.program.confined.job import JOB_FILE
 from selfmod.program.import_log import ImportRecord
 from selfmod.program.languages.blocks import eraser_for
+from selfmod.program.resuming import SavedConversation
 from selfmod.program.schedules import Agenda, cancel, erase_texts
 from selfmod.program.search import clear_index
 from selfmod.program.subject import StoredProgram
@@ -203,6 +204,7 @@ def _local_copies(path: Path, mention: Mention, requests: Collection[str]) -> li
     return [
         *_in_input_history(records, mention, requests),
         *_in_recent_exchanges(records, mention, requests),
+        *_in_saved_conversation(records, mention),
         *_in_pending(path, mention),
         *_in_schedules(path, mention),
         *_in_logs(lambda entry: mention.is_in(entry) or mention.is_cut_off_in(entry)),
@@ -237,6 +239,12 @@ def _in_recent_exchanges(
     is_asked = not asked.isdisjoint(shorten(one_line(part), 300) for part in said)
     if is_asked or any(mention.is_in(part) or mention.is_cut_off_in(part) for part in said):
         yield LocalCopy("the recent exchanges kept for follow-ups", records.forget_recent)
+
+
+def _in_saved_conversation(records: Records, mention: Mention) -> Iterator[LocalCopy]:
+    conversation = SavedConversation(records)
+    if conversation.may_hold(lambda text: mention.is_in(text) or mention.is_cut_off_in(text)):
+        yield LocalCopy("the conversation kept for the embedded model", conversation.erase)
 
 
 def _in_pending(path: Path, mention: Mention) -> Iterator[LocalCopy]:

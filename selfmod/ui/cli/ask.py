@@ -10,6 +10,7 @@ from typing import Any
 from selfmod.app import session as sessions
 from selfmod.errors import SelfmodError, SetupError
 from selfmod.models.interface import Model
+from selfmod.program.resuming import resuming
 from selfmod.turn.proposal import Outcome
 from selfmod.turn.session import AnySession, Assistant
 from selfmod.ui.cli.invocation import Invocation
@@ -46,7 +47,7 @@ def _ask(call: Invocation) -> Outcome:
     if not request:
         raise SetupError("The request is empty. Say what you want, in quotes.")
     attachments = list(map(Path, call.arguments.attach))
-    with open_session(call) as session:
+    with open_session(call) as session, resuming(session):
         call.show_warnings(display.status)
         while request:
             outcome = display.follow(sessions.ask(session, request, attachments))
