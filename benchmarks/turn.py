@@ -15,8 +15,6 @@ import memory
 import tables
 import year
 
-ROUNDS = 7
-
 
 def plain_loop(program: Path) -> None:
     program.write_text(program.read_text().replace("\n]\n", f"\n    {bench.RECORD},\n]\n"))
@@ -48,10 +46,10 @@ def chat(program: Path, reply: str) -> Iterator[Callable[[], None]]:
         yield turn
 
 
-def medians(*works: Callable[[], object]) -> list[float]:
+def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
     """Each one's seconds. They take turns, so that a slow spell slows all alike."""
-    rounds = [list(map(bench.seconds, works)) for _ in range(ROUNDS)]
-    return list(map(median, zip(*rounds, strict=True)))
+    times = [list(map(bench.seconds, works)) for _ in range(rounds)]
+    return list(map(median, zip(*times, strict=True)))
 
 
 def turns(home: Path, records: int) -> None:
@@ -60,6 +58,7 @@ def turns(home: Path, records: int) -> None:
     first = bench.seconds(bench.run, *ask)
     with chat(warm, bench.ADD_AND_COUNT) as later_turn:
         base, *others = medians(
+            9,
             lambda: plain_loop(plain),
             later_turn,
             lambda: bench.run(*ask),
@@ -81,6 +80,7 @@ def small(home: Path) -> None:
 
     with chat(chats[0], reply) as beside_few, chat(chats[1], reply) as beside_many:
         few, many, _, git_few, git_many = medians(
+            31,
             beside_few,
             beside_many,
             change_copies,

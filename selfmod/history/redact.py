@@ -193,7 +193,8 @@ def _rows_left(record: ImportRecord, content: bytes, cleaned: bytes) -> list[Fin
     """The fingerprints of an import's rows after erasing. A row that lost a part gets a blank."""
     try:
         old, new = (
-            ItemCutter().program(readable(text))[record.into].items for text in (content, cleaned)
+            list(ItemCutter().program(readable(text))[record.into].items)
+            for text in (content, cleaned)
         )
     except (SyntaxError, KeyError):
         return []

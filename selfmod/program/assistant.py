@@ -250,7 +250,8 @@ class ProgramAssistant(Assistant[StoredProgram]):
             return ()
         from selfmod.program.searchable import fitting, named_lines
 
-        version, (most, room) = self.subject.current(), _RECALL_ROOM[info.profile]
+        version = self.subject.saved or self.subject.current()  # as it has just been shown
+        most, room = _RECALL_ROOM[info.profile]
         named = named_lines(request, version.outline, version.data, folded)
         most = most if folded else min(most, _MOST_FOR_AUTHORS)
         names = None if is_shared else folded - named.keys()

@@ -34,6 +34,7 @@ class ChunkCache:
         self._folder = self._records.cache / "chunks"
         self._literals: WeakSet[LargeLiteral] = WeakSet()
         self._read: list[CompiledChunk] | None = None  # from disk, until the next `store`
+        self._stored: list[CompiledChunk] = []
         self._files: WeakKeyDictionary[CompiledChunk, str] = WeakKeyDictionary()
 
     def known(self) -> list[CompiledChunk]:
@@ -54,7 +55,9 @@ class ChunkCache:
         So nothing is written of a draft, or of a version that a `forget` has overtaken.
         """
         chunks = [chunk for literal in literals for chunk in literal.chunks]
-        present, self._read = set(self._listed()), self._read and []
+        if chunks and chunks == self._stored:
+            return
+        present, self._read, self._stored = set(self._listed()), self._read and [], chunks
         with suppress(OSError):  # such as a full disk
             for name in present - set(map(self._files.get, chunks)):
                 (self._folder / name).unlink(missing_ok=True)

@@ -12,7 +12,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from operator import attrgetter
 
@@ -51,7 +51,7 @@ class CompiledChunk:
     wire: str = ""
     value: Value = field(default=Value("None"), repr=False)
 
-    @property
+    @cached_property
     def is_known(self) -> bool:
         return bool(self.context and self.wire)
 
@@ -119,9 +119,9 @@ def _joined(bracket: str, parts: list[Value]) -> Value:
 
 def compiled(outline: Outline, known: Iterable[CompiledChunk]) -> Chunked:
     """The chunks of the large lists and dicts. Raises NeedsWholeCheck."""
-    earlier: dict[tuple[str, str], list[CompiledChunk]] = {}
+    earlier: dict[tuple[str, str], dict[str, CompiledChunk]] = {}  # and then by context
     for old in known:
-        earlier.setdefault((old.bracket, old.chunk.text), []).append(old)
+        earlier.setdefault((old.bracket, old.chunk.text), {}).setdefault(old.context, old)
     found: dict[str, list[CompiledChunk]] = {}
     for name, statement in outline.data.items():
         chunks, bracket = outline.literals.get(statement.value), outline.text[statement.value[0]]
@@ -129,10 +129,12 @@ def compiled(outline: Outline, known: Iterable[CompiledChunk]) -> Chunked:
             continue
         found[name], context_of = [], cache(partial(_context, outline, statement))
         for chunk in chunks:
-            context, alike = context_of(chunk.names), earlier.get((bracket, chunk.text), [])
-            same = next((old for old in alike if old.context == context), None)
-            bytecode = alike[0].bytecode if alike else _compile(bracket, chunk)
-            found[name].append(same or CompiledChunk(chunk, bracket, bytecode, context))
+            context, alike = context_of(chunk.names), earlier.get((bracket, chunk.text), {})
+            if context not in alike:
+                codes = (old.bytecode for old in alike.values())
+                bytecode = next(codes, None) or _compile(bracket, chunk)
+                alike[context] = CompiledChunk(chunk, bracket, bytecode, context)
+            found[name].append(alike[context])
     return found
 
 

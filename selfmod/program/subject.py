@@ -138,7 +138,8 @@ class StoredProgram:
 
     def restored(self, stored: Proposal) -> Proposal:
         self.current()
-        return _restore(self.runner, stored)
+        proposal, self.candidate = _restore(self.runner, stored)
+        return proposal
 
     def expect(self, candidate: LoadedVersion) -> None:
         """Keep a version that may be saved next, so that saving need not load it again."""
@@ -323,7 +324,7 @@ def preview(runner: Runner, stored: Proposal, name: str) -> Proposal:
     """A stored proposal, to be shown. New code that would load unconfined is only a diff."""
     base, sketch = runner.load(stored.base), runner.sketch(stored.content)
     if not (runner.unconfined and sketch.since(base).new_code):
-        return _restore(runner, stored)
+        return _restore(runner, stored)[0]
     file = FileChange(name, name, base.text, sketch.text, "full")
     return replace(stored, changes=replace(stored.changes, files=(file,)))
 
@@ -344,16 +345,16 @@ def _runner_for(path: Path) -> Runner:
     return runner_for(path)
 
 
-def _restore(runner: Runner, stored: Proposal) -> Proposal:
-    """A stored proposal, with the changes between its two files worked out again."""
+def _restore(runner: Runner, stored: Proposal) -> tuple[Proposal, LoadedVersion | None]:
+    """A stored proposal with its changes worked out again, and the version that it leads to."""
     if stored.content == stored.base:
-        return stored
+        return stored, None
     base, version = runner.load(stored.base), runner.load(stored.content)
     changes = replace(version.since(base), reminders=new_reminders(base, version, real_clock()))
     if stored.origin.model and not stored.reply:
         strayed = strayed_comments(base.outline, version.outline)
         changes = replace(changes, text=(*changes.text, *strayed))
-    return replace(stored, changes=replace(changes, effects=stored.changes.effects))
+    return replace(stored, changes=replace(changes, effects=stored.changes.effects)), version
 
 
 def _rebuild(runner: Runner, old: Proposal, base: LoadedVersion) -> tuple[Proposal, LoadedVersion]:

@@ -197,7 +197,8 @@ class VersionLinks:
 
     def _cut(self, content: bytes, loaded: LoadedVersion | None = None) -> CutProgram | None:
         """A file's items, or None if it is unreadable. If it is `loaded`, that spares work."""
-        if not 0 < len(content) <= MAX_PROGRAM_BYTES or _CONFLICT in content:
+        searched = loaded.outline.skeleton.encode() if loaded and loaded.large else content
+        if not 0 < len(content) <= MAX_PROGRAM_BYTES or _CONFLICT in searched:
             return None
         try:
             if self._program.path.suffix in SUFFIXES:

@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain, zip_longest
+from itertools import chain
 from operator import is_
 from typing import Any, NamedTuple, NoReturn
 
@@ -30,10 +30,11 @@ class _Snapshot(NamedTuple):
     def stands_at(self, entries: list[object], at: int) -> bool:
         """Whether these very objects are there. Equal ones would not do, since 1 equals True."""
         levels = _levels(entries[at : at + len(self.entries)])
-        return all(
-            old and new and old[1] == new[1] and all(map(is_, old[0], new[0]))
-            for old, new in zip_longest(self.levels, levels)
-        )
+        for objects, shape in self.levels:
+            now, shape_now = next(levels, ([], []))
+            if shape_now != shape or not all(map(is_, objects, now)):
+                return False
+        return True
 
 
 class LargeLiterals:
@@ -135,7 +136,7 @@ def _levels(objects: list[Any]) -> Iterator[_Level]:
     shape: list[object] = [len(objects)]
     for _ in range(MAX_NESTING + 1):
         yield objects, shape
-        kinds, inner, shape = dict.fromkeys(map(type, objects)), list[Any](), []
+        kinds, inner, shape = set(map(type, objects)), list[Any](), []
         for kind in filter(holds_others, kinds):
             holders: list[Any] = objects
             if len(kinds) > 1:

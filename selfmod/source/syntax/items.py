@@ -32,7 +32,7 @@ class CutLiteral(NamedTuple):
     """The text of each item of a literal, with its key. A scalar is its own one item."""
 
     brackets: str  # "[", "{", "(", the class of a record, or nothing for a scalar
-    items: list[str] | Any  # or `ChunkedItems`, which is only read
+    items: Sequence[str]
 
 
 class ChunkedItems(Sequence[str]):

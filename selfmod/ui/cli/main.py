@@ -11,12 +11,11 @@ from selfmod.text import inert
 from selfmod.ui.cli.parser import parse
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_END_SOON = "ask", "run", "import", "export"
 _RUN_CODE = "ask", "chat", "run", "import", "undo"
 
 
 def main() -> int:
-    # A large program is millions of objects with no cycles. Scanning them would be most of a turn.
-    gc.set_threshold(1_000_000, 10, 10)
     use_private_umask()
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -29,6 +28,8 @@ def main() -> int:
         arguments = parse(sys.argv[1:])
         if os.name != "posix":
             raise SetupError("selfmod runs on Linux and macOS. On Windows, use WSL.")
+        # A large program is millions of objects with no cycles, and scanning them is slow.
+        gc.set_threshold(0 if arguments.subcommand in _END_SOON else 100_000)
         if sys.platform == "linux" and arguments.subcommand in _RUN_CODE:
             from selfmod.sandbox.fork_server import server_for
 

@@ -98,8 +98,9 @@ def _record(inner: Place) -> Place | None:
 
 def _collection(change: Change) -> str:
     """The label of the collection in whose table the change is a row, if it is one."""
-    is_row = change.action in ("added", "removed", "changed") and not _is_long(change)
-    record = change.place if _whole(change) else _record(change.place) if is_row else None
+    record = change.place if _whole(change) else None
+    if not record and change.action in ("added", "removed", "changed") and not _is_long(change):
+        record = _record(change.place)
     return record.holder.label if record and record.holder else ""
 
 
