@@ -127,7 +127,7 @@ class ProgramAssistant(Assistant[StoredProgram]):
         return lines
 
     def interpreter(self, turn: Turn) -> ProgramInterpreter:
-        program, version = self.subject, self.subject.current()
+        program, version = self.subject, self.subject.saved or self.subject.current()
         reply_format = turn.options.reply_format
         may_advise = turn.may_advise and not turn.has_attachments
         # A second try dictates Python statements, which a whole rewrite may not be.
