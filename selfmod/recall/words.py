@@ -9,7 +9,7 @@ import re
 from bisect import bisect
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, compress, islice, repeat
+from itertools import accumulate, chain, compress, islice, pairwise, repeat
 from operator import contains, itemgetter
 from typing import NamedTuple
 
@@ -56,7 +56,9 @@ class _Lines:
         return self._text.split("\n")
 
     def find(self, term: _Term, stemmer: Stemmer) -> _Matches:
-        is_exact = term.stem.isdigit() or " " in term.stem
+        # Many numbers start alike, and a number's only other form is as in "the 1990s".
+        is_number = term.stem.isdigit() and not term.is_prefix
+        is_exact = " " in term.stem or (is_number and f" {term.stem}s " not in self._text)
         start = f" {term.stem} " if is_exact else f" {shared_start(term.stem)}"
         if start not in self._text:
             return _Matches()
@@ -112,6 +114,7 @@ class _Clue(NamedTuple):
     weight: float
     forms: set[str]
     masks: dict[_BatchIndex, int]
+    text_masks: dict[_BatchIndex, int]  # without the entries that have it only as a label
 
 
 class WordIndex:
@@ -144,14 +147,19 @@ class WordIndex:
 
     def close_matches(self, query: str, groups: Collection[str]) -> Hits:
         """The few entries whose own text has the query's rarer words, best first."""
-        everywhere = max(self._count, 2)
-        telling = [word for word in query_terms(query) if self._frequency(word) < everywhere]
+        telling = query_terms(query)
+        if self._has_different_texts():
+            telling = [word for word in telling if self._frequency(word) < self._count]
         scores = self._scores(self._weighted(telling), groups, in_labels=False)
         hits = first_hits(scores, _MOST_CLOSE)
         best = [scores[positions[0]] for positions in hits.values()]
         if len(best) == _MOST_CLOSE and best[_OF_A_COMMON_WORD] == best[-1]:
             hits = dict(islice(hits.items(), _OF_A_COMMON_WORD))
         return _near_the_best(hits, scores, _CLOSE_SHARE)
+
+    def _has_different_texts(self) -> bool:
+        texts = chain.from_iterable(batch.texts for batch in self._indexes)
+        return any(one != other for one, other in pairwise(texts))
 
     def _term(self, word: str, is_prefix: bool = False) -> _Term:
         return _Term(self._stemmer.stems([word])[word], is_prefix)
@@ -172,14 +180,15 @@ class WordIndex:
 
     def _clue(self, term: _Term, times: int, in_labels: bool) -> _Clue:
         forms: set[str] = set()
-        masks = {}
+        masks, text_masks = {}, {}
         for index in self._indexes.values():
             if (found := index.find(term, self._stemmer, in_labels)).mask:
                 forms.update(found.forms)
                 masks[index] = found.mask
+                text_masks[index] = index.find(term, self._stemmer, in_labels=False).mask
         having = sum(map(int.bit_count, masks.values()))
         rarity = max(math.log((self._count - having + 0.5) / (having + 0.5)), 1e-6)
-        return _Clue(times * rarity, forms, masks)
+        return _Clue(times * rarity, forms, masks, text_masks)
 
     def _scores(
         self, sought: dict[_Term, int], groups: Collection[str], in_labels: bool
@@ -226,7 +235,7 @@ class _Scorer:
     def _bm25(self, size: int, in_text: list[str], in_labels: list[str]) -> float:
         damping = _K1 * (1 - _B + _B * size / self._usual)
         score = 0.0
-        for weight, forms, _ in self._clues:
+        for weight, forms, *_ in self._clues:
             times: float = sum(map(forms.__contains__, in_text))
             times += self._label_weight * sum(map(forms.__contains__, in_labels))
             score += weight * times * (_K1 + 1) / (times + damping)
@@ -237,7 +246,10 @@ def _candidates(indexes: list[_BatchIndex], clues: list[_Clue]) -> list[tuple[_B
     """The entries whose terms weigh most and, of equal ones, the latest. They come in order."""
     # With weights that add up to a byte at most, a sum of masks has each entry's sum in its byte.
     scale = (255 - len(clues)) / sum(clue.weight for clue in clues)
-    weighted = [(math.ceil(clue.weight * scale), clue.masks) for clue in clues]
+    weighted = []
+    for clue in clues:  # a label has half of the weight
+        weight = math.ceil(clue.weight * scale)
+        weighted += [(weight - weight // 2, clue.masks), (weight // 2, clue.text_masks)]
     sizes = [len(index.batch.texts) for index in indexes]
     sums = b"".join(
         sum([weight * masks.get(index, 0) for weight, masks in weighted]).to_bytes(size, "little")

@@ -168,3 +168,25 @@ def test_close_matches_leave_out_labels_and_words_that_tell_nothing():
     assert not index.close_matches("km in the park", {"runs"})
     assert [entry.text for entry in index.close_matches("Elm park", {"runs"})] == ["park Elm"]
     assert not index.close_matches("Elm park", {"notes"})
+
+
+@pytest.mark.parametrize("query", ["1990s", "1990"])
+def test_a_number_is_found_with_its_plural(query):
+    texts = ["music of the 1990s", "born in 1990", "room 19901"]
+    assert set(found(index_of(texts), query)) == set(texts[:2])
+
+
+def test_a_long_number_is_sought_as_the_start_of_a_word():
+    assert found(index_of(["order 123456xy", "tea"]), "123456ab") == ["order 123456xy"]
+
+
+def test_an_old_entry_is_found_by_a_word_that_all_have_as_a_label():
+    texts = ["late payment fee", *(f"shop till {number}" for number in range(words.MOST_RANKED))]
+    index = WordIndex()
+    index.update([batch(texts, labels="payments what")])
+    assert found(index, "payment")[0] == "late payment fee"
+
+
+def test_close_matches_have_a_text_that_is_all_there_is_however_often():
+    index = index_of(["milk", "milk"])
+    assert [entry.text for entry in index.close_matches("drop a milk", {"notes"})] == ["milk"]
