@@ -79,6 +79,7 @@ class ProgramSearch:
     ) -> list[Recalled]:
         """The facts that best match the text, best first. `names` keeps it to those names' data."""
         if version is not self._version:
+            self._version = None  # in case Ctrl-C comes between the two
             self._searchable.update(version.data)
             self._index.update(self._searchable.batches)
             self._version = version

@@ -1,6 +1,7 @@
 """The one search, as the prompt, the `recall` verb, `/search`, MCP and the API give it."""
 
 from datetime import date
+from unittest.mock import Mock
 
 import pytest
 from harness import YES, git
@@ -8,6 +9,8 @@ from in_process import cli, tell
 
 import selfmod
 from selfmod.app.memory import Memory
+from selfmod.program.search import ProgramSearch
+from selfmod.recall.words import WordIndex
 from selfmod.ui.mcp import tools
 
 NOTES = ["the car takes 5W-30", *(f"Carlos rang about job {number}" for number in range(900))]
@@ -149,3 +152,14 @@ def test_a_granted_variable_is_masked(chat_with, monkeypatch):
     first, second = (prompt.messages[-1].text for prompt in chat.model.prompts)
     assert "the car takes [SHOP_KEY]" in first and "the car takes [SHOP_KEY]" in second
     assert "the-Shop" not in first + second
+
+
+def test_a_search_that_was_interrupted_leaves_the_next_one_right(chat_with, monkeypatch):
+    chat = chat_with('notes = ["tea"]\n')
+    search, before = ProgramSearch(chat.program), chat.program.current()
+    search.find(before, "tea")
+    tell(chat, 'notes.insert(0, "rent")')
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(WordIndex, "update", Mock(side_effect=KeyboardInterrupt))
+        search.find(chat.program.current(), "tea")
+    assert [fact.where for fact in search.find(before, "tea")] == ["notes[0]"]
