@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import msgspec
 import numpy as np
+import tiktoken
 from numpy.typing import NDArray
 
 from selfmod.recall.model import DIMENSIONS
@@ -14,6 +16,7 @@ Vectors = NDArray[np.float32]
 VOCABULARY_FILE = "tokenizer.msgpack"
 _MOST_TOKENS = 256
 _BATCH = 16
+_SHORT = 400  # bytes of text, up to which listing its substrings is quick
 
 
 @dataclass(frozen=True)
@@ -32,22 +35,17 @@ class Embedder:
 
     def __init__(self, folder: Path) -> None:
         import ctranslate2
-        import tiktoken
 
-        self._vocabulary = vocabulary = msgspec.msgpack.decode(
+        self._vocabulary = msgspec.msgpack.decode(
             (folder / VOCABULARY_FILE).read_bytes(), type=Vocabulary
         )
-        self._tokenizer = tiktoken.Encoding(
-            "recall",
-            pat_str=vocabulary.pattern,
-            mergeable_ranks=vocabulary.ranks,
-            special_tokens={},
-        )
+        self._whole_tokenizer: tiktoken.Encoding | None = None
         ctranslate2.set_log_level(40)  # only errors
         self._encoder = ctranslate2.Encoder(str(folder), compute_type="auto", intra_threads=1)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        tokens = list(map(self._tokens, texts))
+        tokenizer = self._tokenizer_for("".join(texts).encode(errors="surrogatepass"))
+        tokens = [self._tokens(text, tokenizer) for text in texts]
         by_length = sorted(range(len(texts)), key=lambda at: len(tokens[at]))
         vectors = np.zeros((len(texts), DIMENSIONS), np.float32)
         for start in range(0, len(texts), _BATCH):
@@ -56,9 +54,24 @@ class Embedder:
             vectors[batch] = np.asarray(states)[:, 0]
         return unit(vectors)
 
-    def _tokens(self, text: str) -> list[int]:
+    def _tokenizer_for(self, content: bytes) -> tiktoken.Encoding:
+        """A tokenizer for this text. A short one needs few tokens, which spares time and memory."""
+        if self._whole_tokenizer:
+            return self._whole_tokenizer
+        ranks = self._vocabulary.ranks
+        if is_short := len(content) <= _SHORT:
+            parts = {content[start:end] for start, end in combinations(range(len(content) + 1), 2)}
+            parts.update(bytes([byte]) for byte in range(256))
+            ranks = {part: ranks[part] for part in parts if part in ranks}
+        tokenizer = tiktoken.Encoding(
+            "recall", pat_str=self._vocabulary.pattern, mergeable_ranks=ranks, special_tokens={}
+        )
+        self._whole_tokenizer = None if is_short else tokenizer
+        return tokenizer
+
+    def _tokens(self, text: str, tokenizer: tiktoken.Encoding) -> list[int]:
         vocabulary = self._vocabulary
-        ranks = self._tokenizer.encode_ordinary(text[: 8 * _MOST_TOKENS])
+        ranks = tokenizer.encode_ordinary(text[: 8 * _MOST_TOKENS])
         known = [rank for rank in ranks if rank < vocabulary.size]
         return [vocabulary.first, *known[:_MOST_TOKENS], vocabulary.last]
 

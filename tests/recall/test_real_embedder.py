@@ -63,3 +63,15 @@ def test_the_converted_model_gives_the_similarities_on_its_card():
     found = Embedder(model.folder()).embed(texts)
     assert list(found[1:4] @ found[0]) == pytest.approx([0.8869, 0.6792, 0.7534], abs=0.015)
     assert list((found**2).sum(axis=1)) == pytest.approx([1] * len(texts), abs=0.001)
+
+
+def test_a_short_text_has_the_vector_that_the_whole_vocabulary_gives():
+    from selfmod.recall.embedder import Embedder
+    from selfmod.recall.fetch import fetch
+
+    fetch()
+    embedder = Embedder(model.folder())
+    texts = ["Where's my passport,  12345?\n", "ドイツの首都", "ключи 🔑\0", ""]
+    first = [embedder.embed([text]).tolist() for text in texts]
+    embedder.embed(["a long text " * 99])
+    assert [embedder.embed([text]).tolist() for text in texts] == first
