@@ -144,7 +144,7 @@ class TrackedFile:
             if erases:
                 self._backup.unlink(missing_ok=True)
                 purge(self.repository, self._held)
-        except (GitError, OSError) as error:
+        except (SelfmodError, OSError) as error:
             self.repository.clear_locks(since=self._journal)
             raise Unfinished(
                 f"The new history is in place, but git could not clear away the old: {error}\n"

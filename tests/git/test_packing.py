@@ -5,12 +5,11 @@ import shutil
 import signal
 
 import pytest
-from harness import ADD_EGGS, git
+from harness import ADD_EGGS, git, says
 from in_process import assert_sound, cli, copies_of
 from shared_program import is_running, wait_until
 
-from selfmod.git import packing
-from selfmod.git.lock import claimed
+from selfmod.git import lock, packing
 
 SECRET = "zq4921"
 
@@ -60,7 +59,7 @@ def has_started(chat):
 
 
 def is_packing(chat):
-    with claimed(git_folder(chat) / packing.LOCK) as is_free:
+    with lock.claimed(git_folder(chat) / packing.LOCK) as is_free:
         return not is_free
 
 
@@ -137,6 +136,15 @@ def test_forget_stops_it_and_deletes_what_it_wrote(chat, held_up, home, monkeypa
     assert packs(chat)
     assert_forgets(chat, home)
     assert not is_running(process)
+
+
+def test_a_forget_that_cannot_stop_it_is_finished_by_the_next_command(chat, home, monkeypatch):
+    monkeypatch.setattr(lock, "PATIENCE_SECONDS", 0.1)
+    with lock.claimed(git_folder(chat) / packing.LOCK):  # as by a git that nothing watches over
+        ran = cli("forget", chat.path, SECRET, "--yes", "--allow", "loss")
+    assert ran.status != 0
+    assert cli("ask", chat.path, "hello", "--model", says("Hello.")).status == 0
+    assert copies_of(SECRET, chat.path.parent, home) == []
 
 
 def test_forget_deletes_a_pack_that_lost_its_index(chat, home):
