@@ -166,8 +166,7 @@ class Forgetting:
             yield Progress("Erasing the old copies")
             for copy in _local_copies(program.path, self._mention, redactor.requests):
                 copy.erase()
-            clear_index(program.path)
-            program.records.clear_cache()
+            _clear_caches(program.path)
             program.move(self._before.content, self._after.content, moves, erases=True)
 
     def _marked(self, moves: Moves) -> Moves:
@@ -190,12 +189,19 @@ def erase_local_copies(path: Path) -> None:
     erase_texts(path)
     for copy in _in_logs(partial(_is_about, path)):
         copy.erase()
-    clear_index(path)
-    records.clear_cache()
+    _clear_caches(path)
     for file in _bytecode(path):
         file.unlink()
     if path.suffix == ".go":
         shutil.rmtree(go_cache_folder(), ignore_errors=True)
+
+
+def _clear_caches(path: Path) -> None:
+    """Delete what is made from the program, and may hold a text in a form that no search finds."""
+    clear_index(path)
+    Records(path).clear_cache()
+    for folder in _folders_of_runs(path):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _local_copies(path: Path, mention: Mention, requests: Collection[str]) -> list[LocalCopy]:
@@ -320,11 +326,18 @@ def _in_caches(path: Path, records: Records, mention: Mention) -> Iterator[Local
         yield LocalCopy(
             "selfmod's cache of Go builds", partial(shutil.rmtree, go_cache_folder(), True)
         )
+    for folder in _folders_of_runs(path):
+        with suppress(OSError):
+            if any(map(has_it, (folder / "task").iterdir())):
+                yield LocalCopy(str(folder), partial(shutil.rmtree, folder, True))
+
+
+def _folders_of_runs(path: Path) -> Iterator[Path]:
+    """The temporary folders in which the program is running, or was when selfmod was killed."""
     for job in _temporary_files(f"task/{JOB_FILE}"):
         with suppress(OSError, ValueError, LookupError):
-            is_ours = json.loads(job.read_bytes())[0] == str(path)  # `SandboxJob.path`
-            if is_ours and any(map(has_it, job.parent.iterdir())):
-                yield LocalCopy(str(job.parents[1]), partial(shutil.rmtree, job.parents[1], True))
+            if json.loads(job.read_bytes())[0] == str(path):  # `SandboxJob.path`
+                yield job.parents[1]
 
 
 def _bytecode(path: Path) -> list[Path]:

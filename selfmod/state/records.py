@@ -76,14 +76,22 @@ class Records:
         """Make the cache's folder, and delete the caches of programs that are gone."""
         make_folder(self.cache)
         with suppress(FileExistsError):
-            (self.cache / "program").symlink_to(self._program)
-        for cache in self.folder.parent.glob("*/cache"):
-            if (cache / "program").is_symlink() and not os.path.exists(cache / "program"):
-                shutil.rmtree(cache, ignore_errors=True)
+            (self.cache / "program").symlink_to(os.path.realpath(self._program))
+        self._clear_orphaned_caches()
 
     def clear_cache(self) -> None:
+        """Delete the cache, and any that the program may have left under an earlier path."""
         with suppress(FileNotFoundError):
             shutil.rmtree(self.cache)
+        self._clear_orphaned_caches()
+
+    def _clear_orphaned_caches(self) -> None:
+        """Delete those whose program was deleted or moved, even if a link leads on to it."""
+        for cache in self.folder.parent.glob("*/cache"):
+            with suppress(OSError):
+                program = os.readlink(cache / "program")
+                if not os.path.exists(program) or os.path.realpath(program) != program:
+                    shutil.rmtree(cache, ignore_errors=True)
 
     @property
     def approves_additions(self) -> bool:

@@ -1,10 +1,14 @@
 """Two computers and a bare repository between them."""
 
+import json
+import tempfile
+
 import pytest
 from harness import ADD_EGGS, BASE, WITH_EGGS, YES, Chat, ScriptedPerson, answering, git
 from in_process import ALLOW_ALL, assert_sound, cli, commit_by_hand, copies_of, head, tell
 
 from selfmod.history.sync import sync
+from selfmod.program.confined.job import JOB_FILE, SOURCE_FILE
 from selfmod.turn.events import Approve, follow
 
 SECRET = ("my pin is zq4921", 'todos.append("pin zq4921")')
@@ -263,6 +267,20 @@ def test_a_sync_does_not_bring_back_what_was_forgotten(pair, remote, home):
     assert copies_of("zq4921", ada.path.parent, ben.path.parent, remote, home) == []
     tell(ben, 'groceries.append("tea")')
     in_step(ben, ada)
+
+
+def test_a_forget_that_arrives_erases_what_a_killed_run_left(pair, tmp_path, monkeypatch):
+    ada, ben = pair
+    tell(ada, SECRET)
+    in_step(ada, ben)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for name, program in (("selfmod-his", ben.path), ("selfmod-another", tmp_path / "another.py")):
+        (task := tmp_path / name / "task").mkdir(parents=True)
+        (task / JOB_FILE).write_text(json.dumps([str(program)]))
+        (task / SOURCE_FILE).write_text(ben.text)
+    cli("forget", ada.path, "zq4921", "--allow", "loss")
+    in_step(ada, ben, options=["--allow", "loss"])
+    assert not (tmp_path / "selfmod-his").exists() and (tmp_path / "selfmod-another").exists()
 
 
 @pytest.mark.parametrize("his", ["zq4921", "dentist"], ids=["the same", "another"])

@@ -335,6 +335,18 @@ def test_forget_leaves_nothing_in_the_cache_though_a_chat_is_open(tmp_path):
     assert files and not any(b"Zanzibar" in file.read_bytes() for file in files)
 
 
+@pytest.mark.parametrize("leaves_a_link", [False, True])
+def test_forget_clears_the_cache_from_before_a_move(tmp_path, leaves_a_link):
+    chat = opened(tmp_path, ledger())
+    chat.say('rows.append(Row("Zanzibar", 5))')
+    moved = chat.path.parent.rename(tmp_path / "moved") / chat.path.name
+    if leaves_a_link:
+        chat.path.parent.symlink_to(moved.parent)
+    moved.write_text(ledger(size=1))  # so that it makes no cache of its own
+    assert selfmod("forget", moved, "Zanzibar", "--yes", "--allow", "loss").returncode == 0
+    assert not chat.program.records.cache.exists()
+
+
 def test_the_cache_of_a_deleted_program_goes_when_another_is_made(tmp_path):
     gone = opened(tmp_path / "a", ledger())
     gone.path.unlink()
