@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import chain
 from operator import attrgetter
+from typing import NamedTuple
 
 from selfmod.program.confined.job import LITERAL, SandboxJob
 from selfmod.source.limits import MAX_CODE_CHARACTERS
@@ -127,7 +128,8 @@ def compiled(outline: Outline, known: Iterable[CompiledChunk]) -> Chunked:
         chunks, bracket = outline.literals.get(statement.value), outline.text[statement.value[0]]
         if not (chunks and _is_list_or_dict(bracket, chunks)):
             continue
-        found[name], context_of = [], cache(partial(_context, outline, statement))
+        setup = _Setup.above(outline, statement)
+        found[name], context_of = [], cache(partial(_context, outline, statement, setup))
         for chunk in chunks:
             context, alike = context_of(chunk.names), earlier.get((bracket, chunk.text), {})
             if context not in alike:
@@ -158,7 +160,29 @@ def _compile(bracket: str, chunk: Chunk) -> bytes:
         raise NeedsWholeCheck from error
 
 
-def _context(outline: Outline, literal: Statement, names: Collection[str]) -> str:
+class _Setup(NamedTuple):
+    """The code that runs before a literal is evaluated, other than to define names."""
+
+    touched: set[str]  # the names that it may alter or bind anew
+    sources: list[str]  # its own, and of what it uses
+
+    @classmethod
+    def above(cls, outline: Outline, literal: Statement) -> "_Setup":
+        code = [statement for statement in outline.code() if statement.start < literal.start]
+        others = [statement for statement in code if statement.kind == "other"]
+        nodes = [statement.node for statement in code if statement.kind != "entry"]
+        evaluated = chain.from_iterable(map(parsing.evaluated_parts, nodes))
+        run: list[ast.AST] = [statement.node for statement in others]
+        run += [call.func for call in parsing.find_all(ast.Call, *evaluated)]
+        run += chain.from_iterable(getattr(node, "decorator_list", ()) for node in nodes)
+        touched = outline.reachable(parsing.mentioned(run))
+        touched |= parsing.mentioned(part.node for part in code if part.kind == "computed")
+        used = [outline.named[name] for name in sorted(touched & outline.named.keys())]
+        sources = [outline.between(part.start, part.end, outline.blanks) for part in others + used]
+        return cls(touched, sources)
+
+
+def _context(outline: Outline, literal: Statement, setup: _Setup, names: Collection[str]) -> str:
     """A digest of the definitions behind these names, or "" unless those alone fix the values."""
     vocabulary = outline.vocabulary
     imports = {
@@ -167,8 +191,7 @@ def _context(outline: Outline, literal: Statement, names: Collection[str]) -> st
         if statement.start < literal.start
         for name, origin in parsing.imported(statement.node).items()
     }
-    meddled_with = outline.reachable(parsing.mentioned(outline.nodes("other")))
-    meddled_with |= parsing.mentioned(outline.nodes("computed"))
+    may_touch_any = not _REACH_ANY_NAME.isdisjoint(setup.touched)
     meanings, waiting = {"*": imports.get("*", "")}, set(names)
     while waiting:
         head, _, member = (name := waiting.pop()).partition(".")
@@ -181,13 +204,11 @@ def _context(outline: Outline, literal: Statement, names: Collection[str]) -> st
             if not is_fixed or "zoneinfo" in meanings[name]:  # a zone's rules are updated
                 return ""
             continue
-        is_class = isinstance(statement.node, ast.ClassDef)
-        if statement.start > literal.start or (is_class and head in meddled_with):
+        if statement.start > literal.start or may_touch_any or head in setup.touched:
             return ""
         meanings[name] = outline.bare_source(statement)
         waiting |= set(_names_behind(statement)) if vocabulary.covers([name]) else {"?"}
-    others = list(map(outline.bare_source, outline.of_kind("other")))
-    return hashlib.sha256(ascii([sorted(meanings.items()), others]).encode()).hexdigest()
+    return hashlib.sha256(ascii([sorted(meanings.items()), setup.sources]).encode()).hexdigest()
 
 
 def _names_behind(statement: Statement) -> Iterator[str]:
@@ -223,19 +244,33 @@ def unneeded(outline: Outline, large: Chunked, job: SandboxJob) -> list[str]:
         return []
     is_in_dispatcher = job.command and job.command[0] not in outline.named
     try:
-        code = parsing.parse(job.entry if is_in_dispatcher else job.statements)
+        entry, statements = parsing.parse(job.entry), parsing.parse(job.statements)
     except SyntaxError:
         return []
+    code = entry if is_in_dispatcher else statements
     in_tests = re.findall(r"\w+", " ".join(chain.from_iterable(job.tests)))
     used = outline.reachable([*parsing.mentioned([code]), *job.command[:1], *in_tests])
     remakes_records = parsing.find_all(ast.ClassDef, code)
     if remakes_records or not _REACH_ANY_NAME.isdisjoint(used):
+        return []
+    if _may_read_a_type(outline, [entry, statements], used):
         return []
     return [
         name
         for name, chunks in large.items()
         if name not in used | outline.used_while_loading and all(chunk.context for chunk in chunks)
     ]
+
+
+def _may_read_a_type(outline: Outline, code: list[ast.AST], used: set[str]) -> bool:
+    """Whether it has `type` or `match`, which tell unloaded data from a list without using it."""
+    names = used | outline.reachable(parsing.mentioned(code))
+    nodes = [outline.named[name].node for name in names & outline.named.keys()]
+    calls = parsing.find_all(ast.Call, *code, *nodes)
+    asks = any(
+        getattr(part, "id", "") == "type" for call in calls for part in [call.func, *call.args]
+    )
+    return asks or bool(parsing.find_all(ast.Match, *code, *nodes))
 
 
 def with_chunks(

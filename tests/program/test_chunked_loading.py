@@ -232,6 +232,20 @@ def test_a_list_that_is_reached_without_its_name_is_there(tmp_path, way):
     assert opened(tmp_path, ledger()).say(way, "Done.").output == "1500\n"
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def look():\n    print(type(sys.modules[__name__].rows).__name__)",
+        "def look():\n    match sys.modules[__name__].rows:\n        case [*_]: print('list')",
+        "def look(): pass\nif __name__ == '__main__':\n"
+        "    globals()[sys.argv[1]]()\n    print(type(rows).__name__)",
+    ],
+)
+def test_a_list_is_one_to_code_that_only_asks_its_type(tmp_path, code):
+    chat = opened(tmp_path, ledger().replace(COMMANDS, code))
+    assert chat.say("# TOOL_CALL: look").output == "list\n"
+
+
 def test_a_later_step_changes_a_record_that_an_earlier_one_found(tmp_path):
     chat = opened(tmp_path, ledger())
     chat.say("found = [row for row in rows if row.cost == 9]\nprint(found)", "found[0].cost += 1")
@@ -267,6 +281,31 @@ def test_values_follow_a_change_to_their_class(tmp_path, before, after):
     chat.path.write_text(ledger(**after))
     whole, _ = chat.program.runner.load_and_call(chat.path.read_bytes(), None, None, is_whole=True)
     assert old != Chat(chat.path).program.current().data["rows"] == whole.data["rows"]
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "size = ?\nif size > 2:\n    RATE = 7",
+        "size = ?\nglobals()['RATE'] = size",
+        "def set_up():\n    global RATE\n    RATE = ?\nset_up()",
+        "def set_up():\n    Row.__init__ = lambda row, a: vars(row).update(a=?)\nok = set_up()",
+        "def hook(function):\n    global RATE\n    RATE = ?\n@hook\ndef hooked(): pass",
+        "digits = ?\ndecimal.getcontext().prec = digits",
+        "ok = decimal.setcontext(decimal.Context(?))",
+    ],
+)
+def test_values_follow_the_code_that_runs_above_them(tmp_path, setup):
+    text = (
+        "import decimal\nfrom dataclasses import dataclass\n@dataclass\nclass Row:\n    a: int\n"
+        f"RATE = 1\n{setup}\nrows = [Row(RATE), Row(2), Row(3), -decimal.Decimal('1.2345')]\n"
+    )
+    program = runner.Runner(tmp_path / "program.py")
+    with tiny_chunks():
+        old, new = (program.load(text.replace("?", digit).encode()) for digit in "23")
+    assert (
+        new.large and old.data["rows"] != new.data["rows"] == program.load(new.content).data["rows"]
+    )
 
 
 def test_values_that_differ_on_each_load_are_not_taken_from_the_cache(tmp_path):
