@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from selfmod.errors import SelfmodError
+from selfmod.git.lock import uninterrupted
 from selfmod.models.choose import is_embedded
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.state.records import Records
@@ -66,8 +67,11 @@ class SavedConversation:
             new[0].resume(saved.text)
 
     def save(self, assistant: ProgramAssistant, model: "EmbeddedModel") -> None:
-        """Replace what is saved, unless a `forget` or a later `ask` has overtaken this one."""
-        with assistant.subject.locked():
+        """Replace what is saved, unless a `forget` or a later `ask` has overtaken this one.
+
+        After a Ctrl-C midway, the server could write the state where its link had been.
+        """
+        with assistant.subject.locked(), uninterrupted():
             if (self.folder / "claim").read_bytes() != self._claim:
                 return
             self.erase()
