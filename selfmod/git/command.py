@@ -32,6 +32,9 @@ _DAMAGE = re.compile(
     r"|broken|no such ref|not a git repository",
     re.IGNORECASE,
 )
+# Packing removes each empty folder of objects, even one that another git has just made to write in.
+_LOST_FOLDER = b"unable to create temporary file: No such file or directory"
+_MOST_TRIES = 4
 _NEARLY_FULL_BYTES = 1_000_000
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 _ENGLISH = {"LANGUAGE": "C", "LC_ALL": "C"}  # since its errors are told apart by their words
@@ -89,15 +92,18 @@ def git_bytes(
 ) -> bytes:
     """The output of git in the repository whose root is `folder`. Raises GitError."""
     command = _command_line(folder, arguments, variables, umask)
-    with (
-        _as_file(feed) as source,
-        _start(command, source or subprocess.DEVNULL, keep_open) as process,
-    ):
-        try:
-            output, errors = process.communicate()
-        except BaseException:
-            process.terminate()
-            raise
+    for _ in range(_MOST_TRIES):
+        with (
+            _as_file(feed) as source,
+            _start(command, source or subprocess.DEVNULL, keep_open) as process,
+        ):
+            try:
+                output, errors = process.communicate()
+            except BaseException:
+                process.terminate()
+                raise
+        if process.returncode <= 0 or _LOST_FOLDER not in errors:
+            break
     _require_success(folder, process.returncode, os.fsdecode(errors), output)
     return output
 

@@ -128,6 +128,20 @@ def test_saves_that_race_with_it_all_stand(chat, due):
     assert_sound(chat.path)
 
 
+def test_a_commit_whose_folder_it_removed_is_made_again(chat, tmp_path, monkeypatch):
+    (folder := tmp_path / "bin").mkdir()
+    (folder / "git").write_text(
+        f'#!/bin/sh\ncase "$*" in *" commit "*) if mkdir {tmp_path}/met 2>/dev/null; then\n'
+        '  echo "error: unable to create temporary file: No such file or directory" >&2; exit 128\n'
+        f'fi;; esac\nexec {shutil.which("git")} "$@"\n'
+    )
+    (folder / "git").chmod(0o700)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    git(chat.path.parent, "config", "user.name", "Ann")
+    git(chat.path.parent, "config", "user.email", "ann@example.com")
+    assert chat.say(ADD_EGGS).status == "saved" and (tmp_path / "met").exists()
+
+
 def test_forget_stops_it_and_deletes_what_it_wrote(chat, held_up, home, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(packing, "LEAST_BYTES", 0)
