@@ -104,7 +104,7 @@ def _ask(parser: ArgumentParser) -> None:
         metavar="FILE",
         action="append",
         default=[],
-        help="a text file, table, image or PDF",
+        help="a text file, table, image, PDF or Word document",
     )
     _add_json(parser)
 
@@ -268,6 +268,7 @@ def _check(parser: ArgumentParser) -> None:
     _add_json(form)
     form.add_argument("--sarif", action="store_true", help="print the result as SARIF 2.1.0")
     add("--layout", action="store_true", help="apply the layout rules even with no operations/")
+    add("--strict", action="store_true", help="fail on warnings too")
     add("--fix", action="store_true", help="propose the repairs that are mechanical")
     add("--write-baseline", action="store_true", help="accept these findings; report only new ones")
     _add_model(parser)
@@ -290,7 +291,7 @@ def _folder(parser: ArgumentParser) -> None:
     trusting.add_argument("folder", metavar="DIR")
     trusting.add_argument("--yes", action="store_true", help="do not ask")
     trusting.add_argument("--revoke", action="store_true", help="take the trust back")
-    packing = action("pack", "zip the agents at or below DIR, without their files or history")
+    packing = action("pack", "zip the agents at or below DIR and their programs, without data")
     packing.add_argument("folder", metavar="DIR")
     packing.add_argument(
         "archive", metavar="FILE", nargs="?", help="(default: DIR's name and .zip)"
@@ -300,9 +301,11 @@ def _folder(parser: ArgumentParser) -> None:
 def _watch(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", metavar="DIR", nargs="?", help="omit it for only reminders and schedules")
+    add("file", metavar="FILE", nargs="?", help="with --status: show this file's journey")
     add("--notify", metavar="CMD", help="gets each reminder on standard input, and in place of {}")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--once", action="store_true", help="handle all that is waiting, then exit")
+    mode("--status", action="store_true", help="show what is waiting, parked and pending")
     mode("--install", action="store_true", help="run it as a service, now and at each login")
     mode("--uninstall", action="store_true", help="stop that service, and remove it")
     add("--poll", action="store_true", help="for a network drive that is not recognised as one")
