@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 from selfmod.check.git_history import GitHistory
 from selfmod.check.markdown.document import Document
 from selfmod.check.overlay import EntryKind, Overlay
-from selfmod.check.paths import join
+from selfmod.check.paths import TODAY, dated, join
 
 MAX_BYTES = 2_000_000
 _NO_FOLDER = errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG
@@ -90,7 +90,17 @@ class Tree:
     @cached_property
     def has_layout(self) -> bool:
         """Whether it keeps the three stores, so that the rules about them apply."""
-        return self._layout or (self.is_dir("operations") and self.is_workspace)
+        if self._layout or self.exists("operations/MEMORY.md"):
+            return True
+        has_specs = any(name != "crontab" and name[0] != "." for name in self.entries("operations"))
+        return has_specs and self.is_workspace and not self._has_flat_memory()
+
+    def _has_flat_memory(self) -> bool:
+        """Whether it keeps its memory as OpenClaw does: in MEMORY.md, and a file for each day."""
+        agents = self.document("AGENTS.md")
+        text = dated(agents.text) if agents else ""
+        names_a_store = f"memory/{TODAY}/" in text or _ROUTES_TO_OPERATIONS.search(text)
+        return f"memory/{TODAY}.md" in text or (self.exists("MEMORY.md") and not names_a_store)
 
     def _routes_to_operations(self) -> bool:
         if not self.is_dir("operations"):
