@@ -157,6 +157,6 @@ def test_an_edit_from_elsewhere_is_checked_and_an_import_is_not(chat_with, tmp_p
 
 def test_json_and_pending_say_when(chat_with):
     path = chat_with(TODOS).path
-    result = ask(path, add("when('tomorrow at 9')"))
-    assert result["status"] == "pending" and "Reminds you tomorrow, " in result["changes"][-1]
+    result = ask(path, add("when('every monday at 9')"))
+    assert result["status"] == "pending" and "Reminds you every " in result["changes"][-1]
     assert result["changes"][-1] in selfmod("pending").stdout
