@@ -39,6 +39,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
+def megabytes(size: int) -> str:
+    """A size for a message, rounded up so that one past a limit never looks equal to it."""
+    return f"{-(-size // 100_000) / 10:,g} MB"
+
+
 def dollars(text: str) -> float:
     """The amount in "0.5" or "$0.5". Raises ValueError unless it is above zero."""
     amount = float(text.removeprefix("$"))

@@ -55,7 +55,7 @@ class ImportableFile(AttachedText):
 
     @cached_property
     def presented(self) -> str:
-        shown = Attachment(self.name, "text", self.text).presented
+        shown = Attachment(self.name, self.text).presented
         if not self.size:
             return shown
         return (
@@ -72,9 +72,9 @@ def read_importable(path: Path, room: int) -> Attachment:
     def importable(name: str, content: bytes) -> Attachment:
         file = InputFile(path.name, content, path=path)
         if format == "workbook" and content.startswith(SIGNATURES):
-            return _fitted(ImportableFile(name, "text", _as_csv(file), file=file), room)
+            return _fitted(ImportableFile(name, _as_csv(file), file=file), room)
         text = text_attachment(name, content, MAX_FILE_BYTES)
-        whole = ImportableFile(name, "text", text.text, notes=text.notes, file=file)
+        whole = ImportableFile(name, text.text, notes=text.notes, file=file)
         return _fitted(whole, room)
 
     return read_attachment(path, importable)

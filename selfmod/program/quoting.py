@@ -40,7 +40,7 @@ def attachment_text(
     file = by_name.get(name.rpartition("/")[2]) if name or len(by_name) > 1 else attachments[-1]
     if file is None:
         raise BadReply(f"Give the name of an attached file: {', '.join(by_name)}.")
-    if file.kind != "text":
+    if not file.text:
         raise BadReply(f"{file.name} is no text file. Write out what is to be kept of it.")
     require_may_store(file, version)
     return whole_text(file)

@@ -97,7 +97,7 @@ def long_text(request: str, attached: list[Attachment], version: LoadedVersion) 
     """A line on how to keep a long text, which a small model would take minutes to retype."""
     if not (order := _KEEP.match(request)):
         return ()
-    if [file.kind for file in attached] == ["text"]:
+    if len(attached) == 1 and attached[0].text:
         text = "attachment_text()"
     elif len(request) > _LONG_REQUEST:
         text = f"request_text({quote(order[0]) if order[0].endswith(':') else ''})"

@@ -10,7 +10,14 @@ from pathlib import Path, PurePath
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from selfmod.errors import SelfmodError
-from selfmod.models.attachments import notes_on, read_attachment, require_can_see
+from selfmod.models.attachments import (
+    ConvertedFile,
+    notes_on,
+    read_attachment,
+    read_converted,
+    require_can_see,
+)
+from selfmod.models.conversion.run import convertible_format
 from selfmod.models.interface import Attachment, ModelChanged, ModelInfo, Notice, as_data
 from selfmod.models.local_only import is_local_only
 from selfmod.sandbox.access import Access
@@ -104,7 +111,7 @@ class Assistant(ABC, Generic[S]):
         """Estimated tokens in each part of the opening."""
 
     def attachment(self, path: Path, room: int, reply_format: ReplyFormat) -> Attachment:
-        """The file as the model is to get it. A table of over `room` tokens may be cut."""
+        """A text file as the model is to get it. A table of over `room` tokens may be cut."""
         return read_attachment(path)
 
     def context(self, turn: Turn, attached: list[Attachment]) -> tuple[str, ...]:
@@ -142,7 +149,7 @@ class Session(Generic[S]):
         self.assistant, self.subject = assistant, assistant.subject
         self.meter, self.options, self.approver = meter, options, approver
         self.attached: list[Attachment] = []  # to the next request
-        self._read_from: dict[str, tuple[Path, int]] = {}  # by name, with the window at the time
+        self._read_from: dict[str, tuple[Path, ModelInfo]] = {}  # by name, with the model then
         self.moment: datetime | None = None  # of the requests, if that is not now
         self._transcript: Transcript | None = None
         self._builder: Builder | None = None  # of the present turn
@@ -176,23 +183,32 @@ class Session(Generic[S]):
     def attach(self, path: Path) -> tuple[str, ...]:
         """Add a file to the next request. Returns what the person should know of it."""
         info = self.meter.model.info
-        left = info.prompt_room - sum(file.tokens for file in self.attached)
-        room = min(info.program_tokens, left // 3)
-        file = self.assistant.attachment(path, room, self.options.reply_format)
+        file: Attachment
+        if format := convertible_format(path):
+            file = read_converted(path, format, info, self.catch_up().room, self.attached)
+        else:
+            left = info.prompt_room - sum(other.tokens for other in self.attached)
+            room = min(info.program_tokens, left // 3)
+            file = self.assistant.attachment(path, room, self.options.reply_format)
         file = replace(file, name=_unused_name(file.name, self.attached))
         require_can_see(info, [*self.attached, file])
         self.attached = [*self.attached, file]
-        self._read_from[file.name] = path, info.context_tokens
+        self._read_from[file.name] = path, info
         return notes_on(file)
 
     def _refit_attached(self) -> Events[None]:
-        """Attach each long text again if the window has shrunk, to show less of a table."""
+        """Attach again what was fitted to another model: a converted file, or a long table."""
         info, files, self.attached = self.meter.model.info, self.attached, []
         for file in files:
-            path, window = self._read_from.get(file.name, (None, 0))
-            is_long = file.kind == "text" and file.tokens > info.program_tokens
-            if path and is_long and window > info.context_tokens:
-                yield from map(Notice, self.attach(path))
+            path, earlier = self._read_from.get(file.name, (None, info))
+            if isinstance(file, ConvertedFile):
+                is_stale = earlier != info
+            else:
+                is_long = file.tokens > info.program_tokens
+                is_stale = is_long and earlier.context_tokens > info.context_tokens
+            if path and is_stale:
+                self._add(Outcome("unchanged", hints=(notes := self.attach(path))))
+                yield from map(Notice, notes)
             else:
                 self.attached.append(file)
 

@@ -168,10 +168,10 @@ def test_broken_agents_and_bad_files_stop_nothing_else(watched, monkeypatch):
     os.truncate(watched.put("inbox/huge.mov"), 10**10)
     watched.put("inbox/long.txt", "word " * 200_000)
     watched.put("inbox/fine.txt")
-    assert watched.once() == 1
+    assert watched.once() == 2
     assert [cause for cause in broken.values() if cause not in watched.said] == []
-    assert watched.said.count("Parked. It is too large") == 2
-    assert watched.files() == {"inbox/huge.mov", "inbox/long.txt", "inbox/done/fine.txt"}
+    assert watched.said.count("Parked. It is too large") == 1
+    assert watched.files() == {"inbox/done/huge.mov", "inbox/long.txt", "inbox/done/fine.txt"}
 
 
 def test_an_unreadable_file_is_reported(watched, monkeypatch):

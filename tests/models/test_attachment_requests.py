@@ -11,13 +11,13 @@ from sample_files import pdf, png
 
 from selfmod.config import Config
 from selfmod.errors import SelfmodError, SetupError
-from selfmod.models.attachments import read_attachment, require_can_see
+from selfmod.models.attachments import read_converted, require_can_see
 from selfmod.models.choose import choose_model
 from selfmod.models.embedded.prompting import Template
 from selfmod.models.interface import Attachment, ModelError, prompt_tokens
 from selfmod.turn.meter import Meter
 
-NOTE = Attachment("note.txt", "text", "coffee 4.50")
+NOTE = Attachment("note.txt", "coffee 4.50")
 
 
 @pytest.fixture
@@ -40,15 +40,19 @@ def other(server):
 
 
 @pytest.fixture
-def image(tmp_path):
+def image(tmp_path, claude):
     (tmp_path / "photo").write_bytes(png())
-    return read_attachment(tmp_path / "photo")
+    return read_converted(tmp_path / "photo", "image", claude.info, 99_000)
 
 
 @pytest.fixture
-def document(tmp_path):
+def document(tmp_path, claude):
     (tmp_path / "bill").write_bytes(pdf(2))
-    return read_attachment(tmp_path / "bill")
+    return read_converted(tmp_path / "bill", "PDF", claude.info, 99_000)
+
+
+def altered(file, **changes):
+    return replace(file, media=(replace(file.media[0], **changes),))
 
 
 def attaching(*attachments, prompt=None):
@@ -97,7 +101,7 @@ def test_another_server_gets_text_plain_and_images_as_blocks(server, other, imag
 
 def test_a_server_that_drops_attached_text_is_noticed(server, other, image):
     server.replies += [Reply("ok", usage={"input_tokens": 600})] * 2
-    assert finish(other, attaching(replace(image, content_tokens=5_000)))[1].text == "ok"
+    assert finish(other, attaching(altered(image, content_tokens=5_000)))[1].text == "ok"
     with pytest.raises(ModelError, match="read only 600 tokens"):
         finish(other, attaching(replace(NOTE, text="apples and pears\n" * 1000)))
 
@@ -129,21 +133,19 @@ def test_a_model_that_cannot_see_says_so_and_nothing_is_sent(server, other, imag
         require_can_see(info, [NOTE])
         with pytest.raises(SetupError, match=f"{name} cannot see images, and photo is one"):
             require_can_see(info, [NOTE, image])
-    with pytest.raises(SetupError, match=r"qwen cannot see PDFs.*images of its pages"):
+    with pytest.raises(SetupError, match=r"qwen cannot see PDFs, and bill is one"):
         finish(Meter(other), attaching(document))
     assert not server.requests
 
 
 def test_limits_on_one_request(claude, image, document):
-    small, large = replace(claude.info, context_tokens=200_000), replace(image, edge=2_001)
+    small = replace(claude.info, context_tokens=200_000)
     require_can_see(claude.info, [image] * 600)
-    require_can_see(small, [large] * 20)
     for info, attachments, cause in [
         (claude.info, [image] * 601, "601 images .* takes 600"),
         (small, [image] * 101, "101 images .* takes 100"),
         (small, [document] * 51, "102 PDF pages .* takes 100"),
-        (small, [large] + [image] * 20, "2,000 pixels"),
-        (small, [replace(image, content=bytes(7_000_000))] * 13, "91 MB"),
+        (small, [altered(image, content=bytes(7_000_000))] * 13, "91 MB"),
         (small, [document] * 17, "room for 168,000"),
     ]:
         with pytest.raises(SetupError, match=cause):

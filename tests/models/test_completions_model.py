@@ -13,10 +13,17 @@ from sample_files import png
 
 from selfmod.config import Config
 from selfmod.errors import MissingExtra, SetupError
-from selfmod.models.attachments import read_attachment
+from selfmod.models.attachments import read_converted
 from selfmod.models.choose import choose_model
 from selfmod.models.endpoint import MissingKey, completions_endpoint
-from selfmod.models.interface import MAX_REPLY_CHARACTERS, Message, ModelError, Progress, Prompt
+from selfmod.models.interface import (
+    MAX_REPLY_CHARACTERS,
+    Message,
+    ModelChanged,
+    ModelError,
+    Progress,
+    Prompt,
+)
 from selfmod.models.server import faults
 from selfmod.subprocesses import environment_without_keys
 from selfmod.turn.meter import Meter
@@ -109,9 +116,12 @@ def test_usage(server, model, usage, counts):
 
 def test_an_image_is_sent_and_blamed_if_it_is_refused(server, model, tmp_path):
     (file := tmp_path / "a.png").write_bytes(png())
-    prompt = Prompt("", (Message("user", "what is it?", (read_attachment(file),)),))
+    prompt = Prompt(
+        "", (Message("user", "what is it?", (read_converted(file, "image", model.info, 9_000),)),)
+    )
     server.replies += [
         "a square",
+        Failure(400, message="bad image"),
         Failure(404, message="No endpoints found that support image input"),
     ]
     assert finish(model, prompt)[1].text == "a square"
@@ -120,6 +130,9 @@ def test_an_image_is_sent_and_blamed_if_it_is_refused(server, model, tmp_path):
     assert url == f"data:image/png;base64,{base64.b64encode(png()).decode()}"
     with pytest.raises(ModelError, match="cannot see images, attach text instead"):
         finish(model, prompt)
+    with pytest.raises(ModelChanged, match="cannot see images"):
+        finish(model, prompt)
+    assert model.info.sees == ("text",)
 
 
 def test_a_refused_setting_is_left_out_from_then_on(server, model):

@@ -1,7 +1,10 @@
 """One file's turn: the folder's `on_file` has it first, and then the model."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.folder.agent.effects import ON_FILE, TargetPrograms
@@ -10,15 +13,24 @@ from selfmod.folder.agent.manifest import PROGRAM, Manifest
 from selfmod.folder.agent.subject import Agent
 from selfmod.folder.agent.verbs import AgentVerbs
 from selfmod.folder.draft import FolderDraft
-from selfmod.folder.files import MAX_TEXT_BYTES, TextFile, is_local_only_file
+from selfmod.folder.files import TextFile, is_local_only_file
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.verbs import AGENT_FILE
-from selfmod.models.attachments import TooLarge, decoded, megabytes, notes_on, read_attachment
+from selfmod.models.attachments import (
+    ConvertedFile,
+    TooLarge,
+    decoded,
+    notes_on,
+    read_attachment,
+    read_converted,
+)
+from selfmod.models.conversion.interface import Wanted
+from selfmod.models.conversion.run import MAX_FILE_BYTES, convert, convertible_format
 from selfmod.models.interface import Attachment, ModelInfo, Notice, prompt_tokens
 from selfmod.models.local_only import admit, is_local_only, require_may_send
 from selfmod.source.edit import layout
 from selfmod.source.reply import Reply
-from selfmod.text import inert
+from selfmod.text import inert, megabytes
 from selfmod.turn.approval import Policy, settle
 from selfmod.turn.builder import Builder
 from selfmod.turn.changes import Action
@@ -31,6 +43,7 @@ from selfmod.turn.transcript import Transcript, read_rules
 _PROMPT = Path(__file__).with_name("prompts") / "agent.txt"
 _MOST_TEXT_FOR_CODE = 1_000_000
 _DECLINES = "False", "NotImplemented"
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
 
 class UnhandleableFile(SelfmodError):
@@ -48,6 +61,32 @@ class _Built:
     draft: FolderDraft
     output: str
     words: tuple[str, ...] = ()
+
+
+class _BlindVerbs(AgentVerbs):
+    """The verbs of a model that cannot see the file, and so must enter no figure of its own.
+
+    `shown` is all that it has been shown, and grows as it reads.
+    """
+
+    def __init__(self, shown: list[str], *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._shown = shown
+
+    def text_of(self, path: str) -> str:
+        self._shown.append(text := super().text_of(path))
+        return text
+
+    def ask(self, program: str, request: str) -> None:
+        known = set(map(float, _NUMBER.findall(" ".join([*self._shown, *self.names.values()]))))
+        for number in _NUMBER.findall(request):
+            places = len(number.partition(".")[2])
+            if not any(round(other, places) == float(number) for other in known):
+                raise BadReply(
+                    f"You could not see the file, so {number} is a guess. Enter nothing, and "
+                    f"treat it as your {AGENT_FILE} says for a file that you cannot read."
+                )
+        super().ask(program, request)
 
 
 class FileHandler:
@@ -96,14 +135,19 @@ class FileHandler:
         `admit` sees only text that is shown. The mark also counts in a PDF or an image, and where
         a request is made from the file's name alone.
         """
-        if self._path.stat().st_size <= MAX_TEXT_BYTES and is_local_only_file(self._path):
+        if self._path.stat().st_size <= MAX_FILE_BYTES and is_local_only_file(self._path):
             require_may_send([self._path.name], self._programs.meter().model.info)
 
-    def _interpreter(self, model: ModelInfo | None) -> FolderInterpreter:
-        return FolderInterpreter(
-            FolderDraft(self._manifest.folder),
-            lambda draft: AgentVerbs(draft, self._manifest, self._name, model, self._local_only),
-        )
+    def _interpreter(
+        self, model: ModelInfo | None, blind_with: list[str] | None = None
+    ) -> FolderInterpreter:
+        """`blind_with` is what the model is shown, if it cannot see the file."""
+
+        def verbs(draft: FolderDraft) -> AgentVerbs:
+            given = draft, self._manifest, self._name, model, self._local_only
+            return AgentVerbs(*given) if blind_with is None else _BlindVerbs(blind_with, *given)
+
+        return FolderInterpreter(FolderDraft(self._manifest.folder), verbs)
 
     def _by_code(self) -> Events[_Built | None]:
         """What `on_file` makes of the file, if it takes it. What it prints stands for a reply."""
@@ -129,6 +173,13 @@ class FileHandler:
             result = yield from interpreter.run(Reply(reply))
         except BadReply as error:
             raise SelfmodError(f"What `{ON_FILE}` printed failed. {error}") from error
+        if any(effect.verb == "ask" for effect in interpreter.draft.effects):
+            admit(
+                self._local_only,
+                self._name,
+                self._converted_text(),
+                self._programs.meter().model.info,
+            )
         if not proposal.is_idle:
             interpreter.draft.do(Action("run", words))
         return _Built(interpreter.draft, result.output)
@@ -142,12 +193,23 @@ class FileHandler:
             if guess := file.saved.guess_note(inert(self._name)):
                 yield Notice(guess)
             return file.text
-        if decoded(content) is None:
+        if not self._starts_as_text():
             return ""
         most = megabytes(_MOST_TEXT_FOR_CODE)
         raise UnhandleableFile(
             f"It is too large: `{ON_FILE}` takes a text of up to {most}. Split it."
         )
+
+    def _converted_text(self) -> str:
+        """The text of a PDF or a Word document, if it is one that can be read."""
+        with suppress(SetupError):
+            if (format := convertible_format(self._path)) in ("PDF", "Word"):
+                return convert(self._path, format, Wanted()).text
+        return ""
+
+    def _starts_as_text(self) -> bool:
+        with self._path.open("rb") as stream:
+            return decoded(stream.read(_MOST_TEXT_FOR_CODE)) is not None
 
     def _by_model(self, meter: Meter) -> Events[_Built]:
         self._require_may_reach_model()
@@ -157,33 +219,39 @@ class FileHandler:
         transcript = Transcript(model, rules, _boot_text(self._manifest))
         transcript.local_only = self._local_only
         request = f'Handle FILE, which is "{inert(self._name)}", as your {AGENT_FILE} says.'
-        if attached := (yield from self._attached(model)):
+        if attached := (yield from self._attached(model, transcript.room)):
             transcript.ask(request, (attached,))
+            is_unseen = isinstance(attached, ConvertedFile) and attached.is_unseen
+            blind_with = [self._manifest.instructions, attached.text] if is_unseen else None
         else:
             size = self._path.stat().st_size
-            transcript.ask(f"{request} It has {size:,} bytes, which cannot be shown to you.")
+            unseen = f"It has {size:,} bytes, which cannot be shown to you. Never guess them."
+            transcript.ask(f"{request} {unseen}")
+            blind_with = [self._manifest.instructions, f"{size} {size:,}"]
         needed, room = prompt_tokens(transcript.prompt()), model.prompt_room
         if needed > room:
             raise UnhandleableFile(
                 f"It is too large: the prompt needs about {needed:,} tokens, and {model.name} "
                 f"has room for {room:,}."
             )
-        builder = Builder(interpreter := self._interpreter(model), transcript)
+        builder = Builder(interpreter := self._interpreter(model, blind_with), transcript)
         yield from Loop(meter, transcript, self._programs.retries).run(builder.step)
         return _Built(
             interpreter.draft, builder.output, (*builder.proposal().hints, *builder.words)
         )
 
-    def _attached(self, model: ModelInfo) -> Events[Attachment | None]:
+    def _attached(self, model: ModelInfo, room: int) -> Events[Attachment | None]:
+        """The file as the model can take it, if it can. A text that is too long is refused."""
+        attached: Attachment
         try:
-            attached = read_attachment(self._path)
-        except TooLarge as error:
-            raise UnhandleableFile(f"It is too large: {error.cause}.") from error
+            if format := convertible_format(self._path):
+                attached = read_converted(self._path, format, model, room)
+            else:
+                attached = read_attachment(self._path)
         except SetupError as error:
+            if isinstance(error, TooLarge) and self._starts_as_text():
+                raise UnhandleableFile(f"It is too large: {error.cause}.") from error
             yield Notice(f"The model gets only its name. {error}")
-            return None
-        if attached.kind not in model.sees:
-            yield Notice(f"The model gets only its name: {model.name} sees no {attached.kind}s.")
             return None
         admit(self._local_only, self._name, attached.text, model)
         yield from map(Notice, notes_on(attached))

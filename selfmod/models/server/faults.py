@@ -38,6 +38,15 @@ _WRONG_MODEL = re.compile(
     r"(?:invalid|not a valid|unknown|no such) model|no models? loaded"
     r"|model.{0,80}not[ _](?:exist|found)"
 )
+_NO_VISION = re.compile(
+    r"(?:not|n't|that) support.{0,30}(?:image(?! format| type)|vision|multimodal)"
+    r"|(?:image(?:s|_url| input)|vision|multimodal).{0,20}(?:not|only) supported"
+    r"|not a (?:multimodal|vision)|required for image input|unknown variant .image"
+)
+
+
+class ImagesRefused(Exception):
+    """The server says that its model sees no images."""
 
 
 class SettingRefused(Exception):
@@ -163,6 +172,8 @@ def status_failure(
         )
     if status != 429 and (window := window_in_refusal(words, prompt)) is not None:
         return PromptTooLong(f"{host} found the prompt too long{said}", window)
+    if _if_it_cannot_see(endpoint, model, prompt) and _NO_VISION.search(words):
+        return ImagesRefused()
     if status < 400:
         return SetupError(f"{host} redirects elsewhere (HTTP {status}); give the final URL.")
     if is_rejection:

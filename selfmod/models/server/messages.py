@@ -11,7 +11,7 @@ from anthropic.types import ContentBlockParam, MessageParam, RawMessageStreamEve
 
 from selfmod.errors import SetupError
 from selfmod.models.endpoint import Endpoint, without_secrets
-from selfmod.models.interface import Attachment, Message, ModelEvent, Progress, Prompt, encodable
+from selfmod.models.interface import Media, Message, ModelEvent, Progress, Prompt, encodable
 from selfmod.models.server.faults import ErrorAnswer, connection_failure
 from selfmod.models.server.request import (
     COMPLETE,
@@ -161,13 +161,13 @@ def _text_block(text: str, cached: bool = False) -> TextBlockParam:
     return block
 
 
-def _media_blocks(attachment: Attachment) -> list[ContentBlockParam]:
-    data = base64.b64encode(attachment.content).decode()
+def _media_blocks(media: Media) -> list[ContentBlockParam]:
+    data = base64.b64encode(media.content).decode()
     block: dict[str, Any] = {
-        "type": "image" if attachment.kind == "image" else "document",
-        "source": {"type": "base64", "media_type": attachment.media_type, "data": data},
+        "type": "image" if media.kind == "image" else "document",
+        "source": {"type": "base64", "media_type": media.media_type, "data": data},
     }
-    return [_text_block(attachment.presented), cast(ContentBlockParam, block)]
+    return [_text_block(media.presented), cast(ContentBlockParam, block)]
 
 
 def _unusable_credentials(error: Exception) -> SetupError:

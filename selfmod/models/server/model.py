@@ -24,7 +24,7 @@ from selfmod.models.interface import (
     model_info,
 )
 from selfmod.models.prices import CLAUDE_PRICES, claude_window
-from selfmod.models.server.faults import Retries, SettingRefused, TransientError
+from selfmod.models.server.faults import ImagesRefused, Retries, SettingRefused, TransientError
 from selfmod.models.server.inquiry import ServerInquiry, ServerReport, is_cloud_name
 from selfmod.models.server.window import SMALLEST_WINDOW, CutDetector, PromptTooLong, may_overflow
 
@@ -141,6 +141,9 @@ class ServerModel(Model):
                 return request.completion(_used([other for other in tries if other is not request]))
             except SettingRefused as refusal:
                 self._refused.add(refusal.setting)
+            except ImagesRefused:
+                self.info = replace(self.info, sees=("text",))
+                raise ModelChanged(f"{self.info.name} cannot see images.") from None
             except TransientError as error:
                 yield from retries.wait_after(error, restart=bool(request and request.began))
             except PromptTooLong as error:

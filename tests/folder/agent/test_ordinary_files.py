@@ -1,0 +1,93 @@
+"""Photos and documents in an agent's folder, and attached to a request."""
+
+import json
+
+import pytest
+from in_process import cli
+from model_server import Failure, ScriptedServer
+from sample_files import docx, exif, image, paragraph, printed_pdf
+
+PHOTO = image("JPEG", 4032, 3024, exif=exif())
+NO_VISION = Failure(400, message="This model does not support image input")
+
+
+@pytest.fixture
+def desk(tmp_path):
+    cli("new", "expenses", "--seed", "expenses")
+    for name in ("inbox", "gallery", "receipts"):
+        cli("new", tmp_path / name, "--seed", name)
+    cli("folder", "trust", tmp_path)
+    return tmp_path
+
+
+def served(replies, *words):
+    """What the command did, and the server's requests."""
+    with ScriptedServer(*replies) as server:
+        return cli(*words, "--model", "m", "--base-url", server.url), server.requests
+
+
+def watch(desk, *replies):
+    return served(replies, "watch", desk, "--once", "--settle", "0")
+
+
+def last(request):
+    return json.dumps(request.body["messages"][-1])
+
+
+def test_a_photo_goes_through_the_gallery_to_the_books(desk, home):
+    (desk / "inbox/IMG_1.jpg").write_bytes(PHOTO)
+    done, requests = watch(
+        desk,
+        'move(FILE, "../gallery/")',
+        'move(FILE, "../receipts/")',
+        'ask("expenses", "7.40 at the cafe")\nmove(FILE, "entered/")',
+        'spend(date(2025, 6, 1), Decimal("7.40"), "food")',
+    )
+    assert done.status == 0, done.said
+    for request in requests[:3]:
+        assert len(request.media) == 1 and "-22.95167, -43.21000" in last(request)
+    assert "7.40" in (home / "runs/expenses/program.py").read_text()
+    assert (desk / "receipts/entered/IMG_1.jpg").read_bytes() == PHOTO
+
+
+@pytest.mark.parametrize("content", [PHOTO, image("JPEG", 9, 9)], ids=["with a date", "without"])
+def test_a_model_that_cannot_see_a_receipt_enters_no_guess(desk, content):
+    (desk / "receipts/IMG_1.jpg").write_bytes(content)
+    guess = 'ask("expenses", "12.50 at the cafe")\nmove(FILE, "entered/")'
+    done, requests = watch(desk, NO_VISION, guess, 'move(FILE, "unclear/")')
+    assert "m cannot see images" in done.said and "12.50 is a guess" in last(requests[2])
+    assert not requests[1].media and "Never guess" in last(requests[1])
+    assert (desk / "receipts/unclear/IMG_1.jpg").exists()
+
+
+def test_it_may_enter_what_the_name_and_the_metadata_say(desk):
+    (desk / "receipts/taxi 23.80.jpg").write_bytes(PHOTO)
+    done, _ = watch(desk, NO_VISION, 'ask("expenses", "23.8 on 2025-06-01 at -22.95")', "Noted.")
+    assert done.status == 0 and "guess" not in done.said
+
+
+def test_a_marked_document_leads_to_no_remote_request(desk, monkeypatch):
+    (desk / "receipts/program.py").write_text(
+        """def on_file(name):\n    print('ask("expenses", FILE)')\n"""
+    )
+    cli("folder", "trust", desk)
+    for folder in "inbox", "receipts":
+        (desk / folder / "pay.docx").write_bytes(docx(paragraph("selfmod: local-only")))
+    with ScriptedServer() as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        done = cli("watch", desk, "--once", "--settle", "0")
+    assert done.said.count("pay.docx is marked local-only") == 2 and not server.requests
+
+
+def test_attached_files_are_fitted_again_when_a_server_turns_out_to_see_no_images(desk):
+    files = {
+        "a.jpg": PHOTO,
+        "b.pdf": printed_pdf([(9, 9, "Tea 4.50")]),
+        "c.docx": docx(paragraph("Bun 3.00")),
+    }
+    for name, content in files.items():
+        (desk / name).write_bytes(content)
+    flags = [f"--attach={desk / name}" for name in files]
+    done, requests = served([NO_VISION, "In Rio."], "ask", "expenses", "where?", "--json", *flags)
+    assert all(text in last(requests[1]) for text in ("-22.95167", "Tea 4.50", "Bun 3.00"))
+    assert "only the metadata of a.jpg" in json.loads(done.out)["notes"][0]
