@@ -23,6 +23,7 @@ _PATH = re.compile(
     r"[\w.~/*{<][\w.~/*{}<> -]*(?:\.(?:md|txt|jsonl?|ya?ml|toml|csv|log|html)|/)"
     r"|(?:operations|docs|memory)/[\w./*{}<>-]+"
 )
+_NAME = re.compile(r"`[^`]*`|\[[^\[\]]*\]\([^()]*\)|(?<!\S)(?:\S+\.\w{2,5}\b|memory/\S*)")
 
 
 def join(folder: str, name: str) -> str:
@@ -52,6 +53,11 @@ def paths_in(text: str) -> list[str]:
         if ("." in word or "/" in word) and len(word) < 300 and _PATH.fullmatch(word):
             found.append(word.removeprefix("./"))
     return found
+
+
+def without_paths(text: str) -> str:
+    """The text without its code, links and names of files, which may hold any word."""
+    return _NAME.sub(" ", text)
 
 
 def is_data(path: str) -> bool:

@@ -1,4 +1,3 @@
-import os
 from dataclasses import replace
 
 import pytest
@@ -56,6 +55,7 @@ def test_flat_memory_is_migrated_only_where_the_layout_applies(tmp_path):
         "# Notes\n\nWrite what happened to `memory/YYYY-MM-DD.md`.\n"
         "The plan is in [the notes](memory/2026-01-05-plan.md).\n"
     )
+    live = "Who is who is in `memory/people.md`. Search `memory/*.md` for a name.\n"
     files = {
         "memory/2026-01-05.md": "See [plan](2026-01-05-plan.md) and [soul](../SOUL.md).\n",
         "memory/2026-01-05-plan.md": "plan\n",
@@ -65,22 +65,22 @@ def test_flat_memory_is_migrated_only_where_the_layout_applies(tmp_path):
         "memory/ideas/old.md": "idea\n",
         "memory/people.md": "people\n",
     }
-    commit(plant(tmp_path, {"AGENTS.md": agents, "SOUL.md": "Be kind.\n", **files}), "--date=2026-02-03T12:00")  # fmt: skip
-    plant(tmp_path, {"memory/ideas/new.md": "idea\n"})
-    os.utime(tmp_path / "memory/ideas/new.md", (1772366400, 1772366400))
+    commit(plant(tmp_path, {"AGENTS.md": agents + live, "SOUL.md": "Be kind.\n", **files}))
     assert fixing(tmp_path) == Repair()
     assert {*fixing(tmp_path, layout=True).moves.values()} == {
         "memory/2026-01-05/notes.md",
         "memory/2026-01-05/plan.md",
         "memory/2026-01-06/notes-2.md",
         "memory/2026-01-07/daily.md",
-        "memory/2026-02-03/people.md",
-        "memory/2026-03-01/ideas/new.md",
-        "memory/2026-03-01/ideas/old.md",
     }
     apply(tmp_path, fixing(tmp_path, layout=True))
-    assert fixing(tmp_path, layout=True) == Repair()
-    assert [finding for finding in check(tmp_path, True) if finding.rule != "boot-sequence"] == []
+    assert fixing(tmp_path, layout=True) == Repair(
+        notes=("Left in memory/, with no date in the name: 2 files.",)
+    )
+    left = [finding for finding in check(tmp_path, True) if finding.rule != "boot-sequence"]
+    assert [finding.path for finding in left] == ["memory/ideas/old.md", "memory/people.md"]
+    assert all("`--fix` leaves it" in finding.cure for finding in left)
+    assert (tmp_path / "AGENTS.md").read_text().endswith(live)
     notes = (tmp_path / "memory/2026-01-05/notes.md").read_text()
     assert notes == "See [plan](plan.md) and [soul](../../SOUL.md).\n"
     agents = (tmp_path / "AGENTS.md").read_text()

@@ -4,8 +4,6 @@ import pytest
 from harness import git
 from planting import check, commit, found, plant
 
-from selfmod.check.fixes.move import _days
-from selfmod.check.tree import Tree
 from selfmod.errors import SetupError
 
 FILES = {
@@ -111,14 +109,3 @@ def test_the_repositorys_settings_run_nothing(root, tmp_path):
     (root / "docs/other.md").write_text("Changed.")
     assert found(root) == STALE
     assert not (tmp_path / "ran").exists()
-
-
-def test_memory_is_dated_by_git_and_not_by_its_files_where_git_fails(tmp_path):
-    root = plant(tmp_path / "tree", {"AGENTS.md": "Hello.\n", "memory/ideas.md": "One.\n"})
-    commit(root)
-    git(root, "commit", "--amend", "--no-edit", "--date=2020-02-03T12:00")
-    assert _days(Tree(root), ["memory/ideas.md"]) == {"memory/ideas.md": "2020-02-03"}
-    name = git(root, "rev-parse", "HEAD^{tree}").strip()
-    (root / ".git/objects" / name[:2] / name[2:]).unlink()
-    with pytest.raises(SetupError, match="git cannot tell"):
-        _days(Tree(root), ["memory/ideas.md"])

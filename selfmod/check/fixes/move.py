@@ -4,20 +4,18 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
 
 from selfmod.check import boot_order
 from selfmod.check.fixes.link_style import LinkEdit, edited
 from selfmod.check.fixes.rewrite_links import with_links_mended
-from selfmod.check.git_history import GitHistory
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document
 from selfmod.check.overlay import EntryKind
 from selfmod.check.paths import TODAY, dated, folders_above, join
 from selfmod.check.rules.reach import unreachable
+from selfmod.check.rules.stores import is_flat, named_day
 from selfmod.check.run import findings
 from selfmod.check.tree import ARCHIVE, Repair, Tree
 from selfmod.errors import SetupError
@@ -25,7 +23,6 @@ from selfmod.paths import real_path
 from selfmod.text import count
 
 _PRIVATE = ".git", ".selfmod"
-_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?!\d)")
 _TEMPLATE = re.compile(
     r"(?<![\w-])memory/(?P<before>[\w-]+[-_/])??"
     r"(?P<day>(?i:yyyy-mm-dd)|\$?[{<\[]+[\w -]{1,20}[}>\]]+|\$\(date[^)\n]{0,40}\)|\$[A-Za-z]+|\*)"
@@ -90,30 +87,24 @@ def pruning(root: Path) -> Repair:
 
 
 def into_date_folders(tree: Tree, flat: Sequence[str]) -> Repair:
-    """What the tree's overlay writes, and then the moves of these files into date folders."""
-    undated = [path for path in flat if not _by_name(path)]
-    days = _days(tree, undated) if undated else {}
+    """What the tree's overlay writes, and then the moves of the dated files into date folders.
+
+    A file with no date in its name may be in daily use, so it stays.
+    """
     moves: dict[str, str] = {}
     taken: set[str] = set()
     for path in flat:
-        wanted = _by_name(path) or f"memory/{days[_topic(path)]}/{path.removeprefix('memory/')}"
-        if all(tree.is_dir(folder) or not tree.exists(folder) for folder in folders_above(wanted)):
+        wanted = _by_name(path)
+        if wanted and all(tree.is_dir(up) or not tree.exists(up) for up in folders_above(wanted)):
             moves[path] = _free_name(tree, wanted, taken)
-    folders = {
-        topic: f"memory/{day}/{topic.removeprefix('memory/')}"
-        for topic, day in days.items()
-        if tree.is_dir(topic)
-    }
-    whole = {
-        old: new
-        for old, new in folders.items()
-        if all(moves.get(path) == new + path[len(old) :] for path in tree.files_under(old))
-    }
-    note = f"{count(len(undated), 'file')} without a date in the name went by the last change."
-    repair = Repair(contents=tree.overlay.contents() | _templates(tree))
+    staying = [path for path in tree.files_under("memory") if is_flat(path) and path not in moves]
+    repair = Repair(contents=tree.overlay.contents() | _templates(tree, with_globs=not staying))
     if moves:
-        repair = with_links_mended(Tree(tree.root, repair.overlay()), moves, whole)
-    return replace(repair, notes=(note, *repair.notes)) if undated else repair
+        repair = with_links_mended(Tree(tree.root, repair.overlay()), moves, {})
+    if undated := sum(not named_day(path) for path in flat):
+        note = f"Left in memory/, with no date in the name: {count(undated, 'file')}."
+        return replace(repair, notes=(note, *repair.notes))
+    return repair
 
 
 def _inside(tree: Tree, given: str) -> str:
@@ -173,12 +164,11 @@ def _free_name(tree: Tree, wanted: str, taken: set[str]) -> str:
 
 def _by_name(path: str) -> str | None:
     rest = path.removeprefix("memory/")
-    for found in _DATE.finditer(rest):
-        with suppress(ValueError):
-            day = date(int(found[1]), int(found[3]), int(found[4]))
-            after, suffix = posixpath.splitext(f"_{rest[found.end() :]}")
-            return f"memory/{day}/{_name(rest[: found.start()], after)}{suffix}"
-    return None
+    if not (named := named_day(rest)):
+        return None
+    day, found = named
+    after, suffix = posixpath.splitext(f"_{rest[found.end() :]}")
+    return f"memory/{day}/{_name(rest[: found.start()], after)}{suffix}"
 
 
 def _name(before: str, after: str) -> str:
@@ -186,34 +176,22 @@ def _name(before: str, after: str) -> str:
     return ("/" if "/" in after else "-").join(parts) or "notes"
 
 
-def _topic(path: str) -> str:
-    return "/".join(path.split("/")[:2])
+def _templates(tree: Tree, with_globs: bool) -> dict[str, bytes]:
+    """Mends instructions that say `memory/YYYY-MM-DD.md`, which would make flat files again.
 
-
-def _days(tree: Tree, undated: list[str]) -> dict[str, str]:
-    """The date for each file or folder of memory/: the day that the last of its files changed."""
-    # A clone's files all have the time of the cloning, so git knows better.
-    committed = GitHistory(str(tree.root)).days_changed("memory")
-    days: dict[str, str] = {}
-    for path in undated:
-        day = committed.get(path) or str(date.fromtimestamp(os.lstat(tree.root / path).st_mtime))
-        days[_topic(path)] = max(day, days.get(_topic(path), ""))
-    return days
-
-
-def _templates(tree: Tree) -> dict[str, bytes]:
-    """Mends instructions that say `memory/YYYY-MM-DD.md`, which would make flat files again."""
+    `memory/*.md` is mended only `with_globs`, since it would no longer match a file that stays.
+    """
     contents = {}
     for path in tree.documents:
         document = (
             None if role_of(tree, path) in (Role.JOURNAL, Role.REPORT) else tree.document(path)
         )
-        if document and (edits := list(_template_edits(tree, document))):
+        if document and (edits := list(_template_edits(tree, document, with_globs))):
             contents[path] = edited(document, edits)
     return contents
 
 
-def _template_edits(tree: Tree, document: Document) -> Iterator[LinkEdit]:
+def _template_edits(tree: Tree, document: Document, with_globs: bool) -> Iterator[LinkEdit]:
     loading = (
         {step.line for step in boot_order.steps(tree)}
         if document.path == boot_order.LOADER
@@ -228,7 +206,7 @@ def _template_edits(tree: Tree, document: Document) -> Iterator[LinkEdit]:
             name = _name(before, after) + found["suffix"]
             whole_day = is_loaded and not (before or after)
             yield LinkEdit(*found.span(), f"memory/{day}/{'' if whole_day else name}")
-        elif day == "*" and not (before or after):
+        elif day == "*" and with_globs and not (before or after):
             yield LinkEdit(*found.span(), f"memory/*/*{found['suffix']}")
 
 

@@ -5,15 +5,10 @@ from collections.abc import Iterator
 from datetime import date
 from itertools import pairwise
 
-from selfmod.check.boot_order import (
-    LOADER,
-    STANDARD,
-    TODAYS_MEMORY,
-    BootStep,
-    boot_files,
-    imports,
-    steps,
-)
+from selfmod.check import working_memory
+from selfmod.check.boot.days import TODAYS_MEMORY
+from selfmod.check.boot.sections import BootStep
+from selfmod.check.boot_order import LOADER, STANDARD, boot_files, imports, steps
 from selfmod.check.links.resolve import is_ignored
 from selfmod.check.links.roles import ENTRY_NAMES, Role, role_of
 from selfmod.check.paths import escapes, is_pattern
@@ -41,7 +36,7 @@ def sequence(scope: CheckScope) -> Iterator[Violation]:
         if step.path not in first:
             first[step.path] = step
             yield from _boot_file(tree, step)
-        elif not step.optional:
+        elif _repeats(step, first[step.path]):
             yield _at(step, f"`{step.path}` is loaded twice.", "Remove one of the two steps.")
     if not tree.has_layout:
         return
@@ -56,6 +51,11 @@ def sequence(scope: CheckScope) -> Iterator[Violation]:
         yield from _usual_order(tree, list(first.values()))
 
 
+def _repeats(step: BootStep, earlier: BootStep) -> bool:
+    is_certain = not (step.optional or earlier.optional)
+    return is_certain and step.line != earlier.line and step.days == earlier.days
+
+
 def _boot_file(tree: Tree, step: BootStep) -> Iterator[Violation]:
     path = step.path
     if escapes(path):
@@ -68,7 +68,7 @@ def _boot_file(tree: Tree, step: BootStep) -> Iterator[Violation]:
         if not _is_made_later(tree, path):
             cure = 'Create it, correct the path, or add "if it exists" to the step.'
             yield _at(step, f"The boot file `{path}` does not exist.", cure, "error")
-    elif document := tree.document(path):
+    elif (document := tree.document(path)) and not working_memory.holds(tree, path):
         cure = "Write its content, or remove its step from the boot order."
         bare = all(line.startswith("#") for _, line in document.prose)
         if not document.text.strip():

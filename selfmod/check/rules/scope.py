@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar, cast
 
-from selfmod.check import boot_order
+from selfmod.check import boot_order, working_memory
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document, paragraphs
 from selfmod.check.paths import is_data
@@ -72,15 +72,19 @@ class CheckScope:
         tree = self.tree
         booted = boot_order.declared(tree) if tree.is_workspace or boot_order.steps(tree) else []
         paths = dict.fromkeys([*_ALWAYS_LOADED, *booted, *boot_order.imports(tree, "CLAUDE.md")])
-        plain = (path for path in paths if tree.exists(path) and not path.startswith("memory/"))
+        plain = (path for path in paths if tree.exists(path) and not self._is_memory(path))
         return [path for path in plain if is_checked(path) and tree.disk.real(path) in (path, None)]
+
+    def _is_memory(self, path: str) -> bool:
+        return path.startswith("memory/") or working_memory.holds(self.tree, path)
 
     def is_instruction(self, path: str) -> bool:
         if path in self.always_loaded:
             return True
         if self.tree.has_layout and (is_data(path) or path == "README.md"):
             return False
-        return role_of(self.tree, path) is Role.INSTRUCTION
+        is_followed = role_of(self.tree, path) is Role.INSTRUCTION
+        return is_followed and not working_memory.holds(self.tree, path)
 
     def read(self, paths: Iterable[str]) -> Iterator[Document]:
         """Those of the files that can be read as text."""

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from itertools import chain
 
@@ -28,6 +29,7 @@ _SOURCE = re.compile(
 )
 _DESTINATION = re.compile(r"\b(?:to|into|in|under|as|at):? (?=[`\[]|\S+/|\S+\.md)")
 DATE = re.compile(r"(?<!\d)20\d\d([-_]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])(?!\d)")
+_DATE_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?!\d)")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = rf"(?:20\d\d[-/]\d\d[-/]\d\d|{_MONTH} \d\d?,? 20\d\d|\d\d? {_MONTH} 20\d\d)"
 _ENTRY = re.compile(rf"#+ .{{0,40}}?{_DAY}|[-*+|>\s\[(_]*(?:\d+\. )?(?:on |\w+day,? )?{_DAY}", re.I)
@@ -62,6 +64,11 @@ _AGENTS_WORK = vocabulary(
 def flat_files(scope: CheckScope) -> Iterator[Violation]:
     for path in filter(is_flat, _visible_files(scope)):
         cure = f"Move it into `{_date_folder(path)}`, or run `selfmod check --fix`."
+        if not named_day(path):
+            cure = (
+                f"A record goes in `memory/{TODAY}/`, and a file that is kept up to date in "
+                "`docs/`. `--fix` leaves it, as its name has no date: use `selfmod folder mv`."
+            )
         yield Violation(path, 1, "This is not in a date folder.", cure, "error")
 
 
@@ -70,7 +77,10 @@ def flat_writes(prose: Prose) -> Iterator[Violation]:
     for line, target in prose.derived(_recorded):
         if re.fullmatch(r"memory/[^/]+\.\w+", target) and target != "memory/README.md":
             cause = f"This has `{target}` written outside a date folder."
-            yield Violation(prose.path, line, cause, _WRITE_IN_DATE_FOLDER)
+            cure = _WRITE_IN_DATE_FOLDER + " If it is kept up to date, use `docs/`." * (
+                TODAY not in target
+            )
+            yield Violation(prose.path, line, cause, cure)
 
 
 def dated_files(scope: CheckScope) -> Iterator[Violation]:
@@ -121,6 +131,25 @@ def is_flat(path: str) -> bool:
         return True
 
 
+def named_day(path: str) -> tuple[date, re.Match[str]] | None:
+    """The first date in a path, and where it is."""
+    for found in _DATE_IN_NAME.finditer(path):
+        with suppress(ValueError):
+            return date(int(found[1]), int(found[3]), int(found[4])), found
+    return None
+
+
+def standing_order(document: Document) -> Sentence | None:
+    """The sentence that most reads as a standing order, if the text as a whole gives any."""
+    orders: list[tuple[int, Sentence]] = []
+    for sentence in chain.from_iterable(iter_paragraphs(document)):
+        if not _CUES.isdisjoint(sentence.words) and (weight := _weight(sentence, document.path)):
+            orders.append((weight, sentence))
+            if sum(weight for weight, _ in orders) >= 3:
+                return max(orders, key=lambda order: order[0])[1]
+    return None
+
+
 def written_by(sentence: Sentence, verbs: frozenset[str]) -> list[str]:
     """The paths that a sentence orders to be written, with one of these verbs."""
     if verbs.isdisjoint(sentence.words):
@@ -146,8 +175,8 @@ def _is_spec(path: str) -> bool:
 
 
 def _date_folder(path: str) -> str:
-    day = DATE.search(path)
-    return f"memory/{day[0] if day and day[1] == '-' else 'YYYY-MM-DD'}/"
+    named = named_day(path)
+    return f"memory/{named[0] if named else 'YYYY-MM-DD'}/"
 
 
 def _standing_orders(document: Document) -> Iterator[Violation]:
@@ -157,16 +186,9 @@ def _standing_orders(document: Document) -> Iterator[Violation]:
         return
     if "modifies:" in text and "modifies" in document.front_matter:
         yield Violation(path, 1, "This has a spec's contract, but is stored as data.", cure)
-        return
-    orders: list[tuple[int, Sentence]] = []
-    for sentence in chain.from_iterable(iter_paragraphs(document)):
-        if not _CUES.isdisjoint(sentence.words) and (weight := _weight(sentence, path)):
-            orders.append((weight, sentence))
-            if sum(weight for weight, _ in orders) >= 3:
-                first = max(orders, key=lambda order: order[0])[1]
-                cause = f"{quoted(first.text)} is a standing order, but is stored as data."
-                yield Violation(path, first.line, cause, cure)
-                return
+    elif order := standing_order(document):
+        cause = f"{quoted(order.text)} is a standing order, but is stored as data."
+        yield Violation(path, order.line, cause, cure)
 
 
 def _recorded(prose: Prose) -> list[tuple[int, str]]:

@@ -8,7 +8,7 @@ from selfmod.check.tree import Tree
 from selfmod.errors import BadReply
 from selfmod.folder.draft import FolderDraft
 from selfmod.folder.interpreter import FolderInterpreter
-from selfmod.folder.workspace.boot import Boot, rules
+from selfmod.folder.workspace.boot import Boot
 from selfmod.folder.workspace.scenario_files import offer
 from selfmod.folder.workspace.subagents import Subagents
 from selfmod.folder.workspace.subject import Workspace, finding_lines
@@ -56,12 +56,11 @@ class WorkspaceAssistant(Assistant[Workspace]):
 
     def transcript(self, info: ModelInfo, reply_format: ReplyFormat) -> Transcript:
         boot = Boot(tree := self.subject.tree())
-        self.notices += [f"The boot file {path} is missing." for path in boot.missing]
-        self.notices += boot.guesses
+        self.notices += boot.notices
         self._local_only = set(marked(boot.parts.items()))
         self._booted = boot.text
         parts = boot.text, self._earlier(tree, info), _HOW * (info.profile == "small")
-        transcript = Transcript(info, rules(info), "\n\n".join(filter(None, parts)))
+        transcript = Transcript(info, boot.rules(info), "\n\n".join(filter(None, parts)))
         transcript.local_only = self._local_only
         return transcript
 

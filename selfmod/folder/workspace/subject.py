@@ -7,9 +7,11 @@ from datetime import date
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from selfmod.check import boot_order
+from selfmod.check import boot_order, working_memory
 from selfmod.check.findings import Finding
+from selfmod.check.markdown.document import Document
 from selfmod.check.paths import covers, is_pattern
+from selfmod.check.rules.stores import standing_order
 from selfmod.check.run import added_by
 from selfmod.check.tree import Repair, Tree, is_markdown
 from selfmod.errors import BadReply
@@ -40,6 +42,7 @@ class Stores:
     """
 
     def __init__(self, tree: Tree) -> None:
+        self._tree = tree
         patterns = [step.path for step in boot_order.steps(tree) if is_pattern(step.path)]
         declared = boot_order.declared(tree)
         booted = [f"{path}/README.md" if tree.is_dir(path) else path for path in declared]
@@ -50,14 +53,23 @@ class Stores:
         self._patterns = [path for path in patterns if not path.startswith("memory/")]
 
     def of(self, path: str) -> Store:
+        if self.is_working_memory(path):
+            return "memory"
+        if working_memory.applies(self._tree) and working_memory.is_script(folded(path)):
+            return "code"
         top, name = path.partition("/")[0], folded(PurePosixPath(path).name)
         is_booted = folded(path) in self._booted or covers(self._patterns, path, date.today())
         if is_booted or name in _LOADED_BY_NAME or top == "operations":
+            return "instructions"
+        if top == "memory" and working_memory.applies(self._tree):
             return "instructions"
         if top in DATA and "/" in path:
             return "docs" if top == "docs" else "memory"
         is_prose = is_markdown(path) or name.endswith(".txt") or name == "scenarios.toml"
         return "instructions" if is_prose else "code"
+
+    def is_working_memory(self, path: str) -> bool:
+        return working_memory.holds(self._tree, path)
 
     def is_instruction(self, path: str) -> bool:
         """Whether a model is to follow what it says."""
@@ -78,12 +90,13 @@ class Workspace(Folder):
     def catch_up(self) -> list[str]:
         """Commits edits by hand, and returns their paths.
 
-        A project that only has an AGENTS.md keeps its own habits: its docs/ is not selfmod's.
+        A folder without the layout keeps its own habits: what is uncommitted there may be secret,
+        or another tool's work in progress.
         """
         tree = self.tree()
         self.stores = Stores(tree)
-        kept = ["operations", *DATA] if tree.is_workspace else []
-        loaded = [boot_order.LOADER, *boot_order.declared(tree)] if tree.is_workspace else []
+        kept = ["operations", *DATA] if tree.has_layout else []
+        loaded = [boot_order.LOADER, *boot_order.declared(tree)] if tree.has_layout else []
         return self.commit_hand_edits([*filter(is_markdown, loaded), *kept])
 
     def commit_hand_edits(self, paths: Collection[str]) -> list[str]:
@@ -175,13 +188,18 @@ class Workspace(Folder):
 
     def _needs(self, file: FileChange) -> set[str]:
         stores = {self.stores.of(path) for path in file.paths}
-        if any(_SUPPRESSION in line for line in lost_lines(file.new, file.old)):
+        added = "\n\n".join(lost_lines(file.new, file.old))
+        is_noted = file.after and self.stores.is_working_memory(file.after)
+        if _SUPPRESSION in added or (is_noted and standing_order(Document(file.after, added))):
             stores.add("instructions")
         is_large_loss = stores.issubset(DATA) and loses_much(file)
         return {*stores.difference(DATA), *["loss"] * is_large_loss}
 
     def new_findings(self, draft: FolderDraft, start: FolderDraft) -> list[Finding]:
-        """The findings of `draft` that `start`, from which it was forked, does not have."""
+        """The findings of `draft` that `start`, from which it was forked, does not have.
+
+        What is written in working memory is not judged: a note may name a file that is yet to come.
+        """
         known = (
             {replace(finding, line=0) for finding in added_by(self.path, start.net_overlay())}
             if start.files
@@ -192,6 +210,7 @@ class Workspace(Folder):
             _without_local_only(tree, finding)
             for finding in found
             if replace(finding, line=0) not in known
+            and not (finding.path in draft.files and self.stores.is_working_memory(finding.path))
         ]
 
 

@@ -1,0 +1,1 @@
+"""Reading the boot order out of the prose of AGENTS.md. Start with `sections`."""

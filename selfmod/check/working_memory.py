@@ -1,0 +1,113 @@
+"""The working memory of an OpenClaw workspace: the files in which its model keeps notes and state.
+
+They are told from instructions by their names and by what AGENTS.md says of them, and never by
+their own text. So only a change to instructions can add one.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from datetime import date
+
+from selfmod.check import boot_order
+from selfmod.check.markdown.outline import outline
+from selfmod.check.paths import covers, dated, escapes, is_pattern, paths_in, without_paths
+from selfmod.check.tree import Tree
+from selfmod.text import folded
+
+_STATE_NAME = re.compile(
+    r"(?:^|[\W_])(?:memory|state|status|to-?do|task|backlog|inbox|now|note|log|journal|progress"
+    r"|scratch|scratchpad|buffer|handoff|learning|lesson|decision|tracker)s?(?:$|[\W_])"
+)
+_INSTRUCTION_NAME = re.compile(
+    r"(?:^|/)(?:agents?|claude|gemini|soul|identity|user|tools|heartbeat|boot|bootstrap|readme)\.md$"
+    r"|(?:^|[\W_])(?:skill|script|hook|operation|cron|command|rule|policy|policie|protocol|prompt"
+    r"|playbook|runbook|instruction|directive|guide|guideline|template|workflow|security|config"
+    r"|system|convention|principle|persona|spec|sop)s?(?:$|[\W_])"
+)
+_PROSE, _RECORDS = (".md", ".txt"), (".jsonl", ".csv", ".log")
+_SETTINGS = ".json", ".yaml", ".yml"  # which may also be state
+_SCRIPTS = ".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1"
+_WRITES = re.compile(
+    r"(?i)\b(?:write|update|append|add|log|record|save|store|track|keep|maintain|capture|put)\b"
+    r"|更新|[写寫]入|[记記][录錄]"
+)
+_OBEYS = re.compile(r"(?i)\b(?:follow|obey|read-only|immutable)\b|\brules? (?:in|to|for)\b")
+_FORBIDS = re.compile(
+    r"(?i)\b(?:never|not|don't) (?:\w+ ){0,3}(?:edit|modify|change|touch|update|write(?! over))\b"
+)
+_SOURCE = re.compile(r"(?i)\b(?:from|see|per|using|read|check|like)\s+(?:`[^`]*`|\S+)")
+
+
+def applies(tree: Tree) -> bool:
+    """Whether the tree keeps its memory as OpenClaw does, and not in the layout's stores."""
+    return (tree.is_workspace or tree.exists("MEMORY.md")) and not tree.has_layout
+
+
+def holds(tree: Tree, path: str) -> bool:
+    """Whether a file, which need not exist, is working memory."""
+    key = folded(path)
+    if not applies(tree) or key in tree.derived(_instructions):
+        return False
+    if path.startswith("memory/"):
+        is_loaded_by_name = posixpath.basename(key) in ("agents.md", "claude.md", "skill.md")
+        return not (is_loaded_by_name or is_script(key))
+    if _INSTRUCTION_NAME.search(key):
+        return False
+    is_state = bool(_STATE_NAME.search(key))
+    if not (key.endswith(_PROSE + _RECORDS) or (is_state and key.endswith(_SETTINGS))):
+        return False
+    # A file that every session starts with steers the model, and other tools read hidden ones.
+    if not is_state and (key in tree.derived(_booted) or "/." in f"/{key}"):
+        return False
+    return path == "MEMORY.md" or covers(tree.derived(_named), path, date.today())
+
+
+def is_script(path: str) -> bool:
+    return path.endswith(_SCRIPTS)
+
+
+def _named(tree: Tree) -> list[str]:
+    """The paths that AGENTS.md has written, and the files of state that it only mentions."""
+    named = []
+    for sentence in _sentences(tree):
+        is_order = _WRITES.search(without_paths(sentence))
+        written = paths_in(_SOURCE.sub(" ", sentence)) if is_order else []
+        for path in paths_in(sentence):
+            stem, suffix = posixpath.splitext(posixpath.basename(path))
+            is_everything = is_pattern(path) and path.partition("/")[0].startswith(("*", "{", "<"))
+            if path in written or (suffix and _STATE_NAME.search(folded(stem))):
+                named += [path.replace("{today}", "*")] * (not escapes(path) and not is_everything)
+    return named
+
+
+def _instructions(tree: Tree) -> set[str]:
+    """The files that are to be followed or left alone, wherever they are."""
+    crontab = tree.document("operations/crontab")
+    paths = paths_in(crontab.text) if crontab else []
+    for sentence in _sentences(tree):
+        if _OBEYS.search(words := without_paths(sentence)) or _FORBIDS.search(words):
+            paths += [path for path in paths_in(sentence) if not _is_own_memory(path)]
+    # An instruction file may be a link, and what it leads to is then no less an instruction.
+    links = [name for name in tree.entries("") if _INSTRUCTION_NAME.search(folded(name))]
+    links += [
+        path
+        for path in boot_order.declared(tree)
+        if tree.disk.real(path) != path and not _STATE_NAME.search(folded(path))
+    ]
+    return {folded(tree.disk.real(path) or path) for path in (*paths, *links)}
+
+
+def _is_own_memory(path: str) -> bool:
+    return path == "MEMORY.md" or path.startswith("memory/")
+
+
+def _booted(tree: Tree) -> set[str]:
+    files = *boot_order.declared(tree), *boot_order.boot_files(tree, date.today())
+    return {folded(tree.disk.real(path) or path) for path in files}
+
+
+def _sentences(tree: Tree) -> Iterator[str]:
+    document = tree.document(boot_order.LOADER)
+    for block in outline(document).walk() if document else ():
+        yield from re.split(r"(?<=[.!?]) (?=[A-Z*])", dated(block.text))
