@@ -4,16 +4,20 @@ import atexit
 import os
 import signal
 import subprocess
-import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from selfmod.errors import SelfmodError
 from selfmod.storage import user_umask
 from selfmod.text import one_line, shorten
 
+MOST_OUTPUT_BYTES = 100_000  # that are read
+_FLOOD_BYTES = 100_000_000  # at which a command is stopped, before it fills the disk
 _MODEL_KEYS = "ANTHROPIC_", "OPENAI_", "SELFMOD_API_KEY"
 # What each variable held before a typed key took its place in `os.environ`. A child that gets a
 # copy of that environment is given these instead.
@@ -35,11 +39,22 @@ def run_command(
     feed: str = "",
     variables: Mapping[str, str] | None = None,
 ) -> str:
-    """Run a command with `feed` as its input, and return the start of what it printed.
+    """Run a command as `output_of` does, and return the start of what it printed, on one line."""
+    return shorten(one_line(output_of(words, folder, seconds, feed, variables)), 200)
+
+
+def output_of(
+    words: Sequence[str],
+    folder: Path,
+    seconds: float,
+    feed: str = "",
+    variables: Mapping[str, str] | None = None,
+) -> str:
+    """Run a command with `feed` as its input. Returns its standard output, or else its errors.
 
     It gets the user's environment, less model keys, and `variables`.
     """
-    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stdout:
+    with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
         stdin.write(feed.encode())
         stdin.seek(0)
         try:
@@ -47,7 +62,7 @@ def run_command(
                 words,
                 stdin=stdin,
                 stdout=stdout,
-                stderr=stdout,
+                stderr=stderr,
                 cwd=folder,
                 env={**environment_without_keys(), **(variables or {})},
                 start_new_session=True,
@@ -55,26 +70,39 @@ def run_command(
             )
         except OSError as error:
             raise CommandFailed(f"{words[0]} did not start: {error.strerror}") from error
-        status = _wait(child, words[0], seconds)
-        stdout.seek(0)
-        output = shorten(one_line(stdout.read(2_000).decode(errors="replace")), 200)
+        status = _wait(child, words[0], seconds, (stdout, stderr))
+        output, errors = _text_in(stdout), _text_in(stderr)
     if status < 0:
         raise Unanswered(f"{words[0]} was stopped by signal {-status}")
     if status:
-        raise CommandFailed(f"{words[0]} ended with status {status}. {output}".rstrip(". "))
-    return output
+        said = shorten(one_line(f"{errors} {output}"), 200)
+        raise CommandFailed(f"{words[0]} ended with status {status}. {said}".rstrip(". "))
+    return output or errors
 
 
-def _wait(child: "subprocess.Popen[bytes]", name: str, seconds: float) -> int:
-    """The child's exit status. It is killed if its time runs out, or this process ends first."""
-    stop = partial(kill_group, child)
+def _text_in(file: IO[bytes]) -> str:
+    file.seek(0)
+    text = file.read(MOST_OUTPUT_BYTES).decode("utf-8-sig", errors="replace")
+    return f"{text}\n[cut off after {MOST_OUTPUT_BYTES:,} bytes]" if file.read(1) else text
+
+
+def _wait(
+    child: "subprocess.Popen[bytes]", name: str, seconds: float, outputs: Sequence[IO[bytes]]
+) -> int:
+    """The child's exit status. It is killed if it passes a limit, or this process ends first."""
+    stop, deadline = partial(kill_group, child), time.monotonic() + seconds
     atexit.register(stop)
     try:
-        return child.wait(seconds)
-    except subprocess.TimeoutExpired:
+        excess = f"took more than {seconds:g} seconds"
+        while (left := deadline - time.monotonic()) > 0:
+            with suppress(subprocess.TimeoutExpired):
+                return child.wait(min(left, 0.2))
+            if sum(os.fstat(file.fileno()).st_size for file in outputs) > _FLOOD_BYTES:
+                excess = f"printed more than {_FLOOD_BYTES // 10**6} MB"
+                break
         stop()
         child.wait()
-        raise Unanswered(f"{name} took more than {seconds:g} seconds") from None
+        raise Unanswered(f"{name} {excess}")
     finally:
         atexit.unregister(stop)
 

@@ -1,6 +1,7 @@
 """Running the entries of a workspace's crontab, each of which only points to a spec."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -11,12 +12,16 @@ from zoneinfo import ZoneInfo
 from selfmod.check.rules import cron
 from selfmod.check.rules.cron import CRONTAB, CronEntry
 from selfmod.check.tree import Tree
-from selfmod.daemon.budget import CapReached
+from selfmod.daemon.budget import CapReached, Unavailable
 from selfmod.errors import SetupError
+from selfmod.folder.agent.trust import Untrusted
+from selfmod.folder.workspace import heartbeat
 from selfmod.git.lock import claimed
+from selfmod.models.interface import ModelError
 from selfmod.program import outbox
 from selfmod.state.jobs import (
     AFTER_AN_ERROR,
+    Backoff,
     Complaints,
     Job,
     JobScheduler,
@@ -32,7 +37,9 @@ from selfmod.timing import NEVER, Clock, machine_zone, next_by_cron, real_clock,
 from selfmod.turn.proposal import Outcome
 
 RunSpec = Callable[[str, str], Outcome]  # given a spec and a task
-_AFTER_A_CAP = timedelta(minutes=15)
+DEFERRALS = Unavailable, ModelError, Untrusted  # for which a run waits, and is tried again
+_AFTER_A_CAP = Backoff(900)
+_TRYING_AGAIN = Backoff(60, 60, 300, 900)
 _RECORD = "crontab"
 
 
@@ -57,7 +64,7 @@ class _Progress:
 
     due: dict[str, str] = field(default_factory=dict)
     running: str = ""
-    waiting: list[str] = field(default_factory=list)  # at a cap, as the user has been told
+    waiting: list[str] = field(default_factory=list)  # deferred, as the user has been told
 
 
 class Crontab:
@@ -67,7 +74,8 @@ class Crontab:
         self._workspace, self._clock = workspace, clock
         self._records = Records(workspace.resolve())
         self._jobs, self._complaints = JobScheduler(clock), Complaints()
-        self._held: dict[_Entry, datetime] = {}  # by a cap, each with the time of its next try
+        self._held: dict[_Entry, datetime] = {}  # deferred, each with the time of its next try
+        self._deferrals = Counter[_Entry]()  # in a row
         self._waiting: set[str] = set()
 
     def run_due(self, run_spec: RunSpec, report: Report) -> None:
@@ -119,6 +127,7 @@ class Crontab:
         def tell_interrupted(_: Attempt[Outcome]) -> None:
             sentence = f"The run of {stored.running} was interrupted, and is not repeated."
             report(self._workspace, sentence, "warning")
+            self._send(sentence)
             self._store(due)
 
         if stored.running:
@@ -130,29 +139,47 @@ class Crontab:
     def _run_entry(
         self, entry: _Entry, due: dict[_Entry, datetime], run_spec: RunSpec, report: Report
     ) -> None:
-        task = f"Do the run that was due on {shown(due[entry], entry.zone)}."
-        was_due, was_held = due[entry], self._held.pop(entry, None)
-        was_told = str(entry) in self._waiting
+        was_due, was_told = due[entry], str(entry) in self._waiting
+        task = (
+            f"Do the run that was due on {shown(was_due, entry.zone)}. Its result goes to the user."
+        )
+        self._held.pop(entry, None)
         self._waiting.discard(str(entry))
         due[entry] = entry.after(self._clock())
+        if self._has_nothing_to_do(entry.spec):
+            return self._store(due)
+
+        def confirm(attempt: Attempt[Outcome]) -> None:
+            assert attempt.result
+            report(self._workspace, *_told(entry.spec, attempt.result))
+            self._send(_message(entry.spec, attempt.result))
+            self._store(due)
+
         try:
-            attempt = Once[Outcome](lambda _: self._store(due)).run(
+            Once(confirm).run(
                 partial(self._store, due, running=entry.spec), partial(run_spec, entry.spec, task)
             )
-        except CapReached as error:  # nothing of the run was kept, so it stays due
-            due[entry], self._held[entry] = was_due, self._clock() + _AFTER_A_CAP
+        except DEFERRALS as error:  # nothing of the run was saved, so it stays due
+            self._deferrals[entry] += 1
+            backoff = _AFTER_A_CAP if isinstance(error, CapReached) else _TRYING_AGAIN
+            self._held[entry] = backoff.next_try(self._clock(), self._deferrals[entry]) or NEVER
+            due[entry], message = was_due, f"{entry.spec} waits. {error}"
             self._waiting.add(str(entry))
             self._store(due)
-            message = f"{entry.spec} waits. {error}"
-            if not was_held:
+            if self._deferrals[entry] == 1:
                 report(self._workspace, message, "error")
             if not was_told:
-                outbox.queue(self._workspace.resolve(), message, self._clock())
-            return
-        if attempt.result:
-            report(self._workspace, *_told(entry.spec, attempt.result))
-            if message := _message(entry.spec, attempt.result):
-                outbox.queue(self._workspace.resolve(), message, self._clock())
+                self._send(message)
+        else:
+            del self._deferrals[entry]
+
+    def _has_nothing_to_do(self, spec: str) -> bool:
+        checklist = Tree(self._workspace).document(spec) if spec == heartbeat.HEARTBEAT else None
+        return checklist is not None and heartbeat.is_blank(checklist.text)
+
+    def _send(self, message: str) -> None:
+        if message:
+            outbox.queue(self._workspace.resolve(), message, self._clock())
 
     def _store(self, due: dict[_Entry, datetime], running: str = "") -> None:
         moments = {str(entry): moment.isoformat() for entry, moment in due.items()}
@@ -188,7 +215,9 @@ def _told(spec: str, outcome: Outcome) -> tuple[str, Level]:
 def _message(spec: str, outcome: Outcome) -> str:
     """What the user is sent: the run's words, or else what it changed or why it did not."""
     told, level = _told(spec, outcome)
-    words = "\n".join([outcome.output.strip(), *outcome.notes]).strip()
+    is_heartbeat = spec == heartbeat.HEARTBEAT
+    result = heartbeat.alert_in(outcome.output) if is_heartbeat else outcome.output.strip()
+    words = "\n".join([result, *outcome.notes]).strip()
     if level != "plain":
         return f"{words}\n{told}".strip()
-    return words or (told if outcome.changes else "")
+    return words or (told if outcome.changes and not is_heartbeat else "")

@@ -3,8 +3,11 @@
 import ast
 import json
 import re
-from collections.abc import Callable
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import wraps
 
 from selfmod.errors import BadReply, SetupError
 from selfmod.folder.draft import FolderDraft
@@ -13,7 +16,7 @@ from selfmod.folder.verbs import Verbs
 from selfmod.models.interface import Notice
 from selfmod.program.confined.job import JOB_FILE, SOURCE_FILE, SandboxJob
 from selfmod.program.runner import WORKER, Run, within
-from selfmod.program.verbs import Scope
+from selfmod.program.verbs import Scope, Verb
 from selfmod.sandbox.access import Access, Limits
 from selfmod.sandbox.run import Task, TaskResult, run_confined
 from selfmod.source.edit.statements import Preamble
@@ -26,6 +29,8 @@ from selfmod.turn.events import Events
 from selfmod.turn.proposal import Origin, Proposal
 
 _LIMITS = Limits.for_size(0)
+_SLOW_VERBS = "call", "recall"  # whose time is not the code's
+_MOST_EXCUSED = 20  # uses of them in one run, so that an endless loop is still stopped
 _ONLY_VERBS = "Code has no files, network or processes. Use the verbs."
 _HINTS = {  # by how the error reads; the first that fits
     "EOFError": "There is no typed input.",
@@ -38,6 +43,25 @@ _DECLARED = re.compile(r"^[ \t]*#[ \t]*CHANGES[ \t]*:(.*)", re.MULTILINE)
 
 class Unconfined(Exception):
     """Code was not run, because there is no sandbox. The message says why."""
+
+
+@dataclass(frozen=True)
+class Asides:
+    """What the verbs have to say besides their values, until that is passed on."""
+
+    for_model: deque[str] = field(default_factory=deque)
+    for_person: deque[str] = field(default_factory=deque)
+
+    def remarks(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(_drained(self.for_model)))
+
+    def notices(self) -> Iterator[Notice]:
+        return map(Notice, _drained(self.for_person))
+
+
+def _drained(lines: deque[str]) -> Iterator[str]:
+    while lines:
+        yield lines.popleft()
 
 
 @dataclass
@@ -53,6 +77,7 @@ class FolderInterpreter:
     check: Callable[[FolderDraft], str] = lambda draft: ""
     propose: Callable[[], Proposal] = lambda: Proposal(Origin(""))
     refused: set[str] = field(default_factory=set)  # the files that the guard protected
+    asides: Asides = field(default_factory=Asides)
     _preamble: Preamble = field(default_factory=Preamble)
     _workings: str = ""
 
@@ -81,7 +106,9 @@ class FolderInterpreter:
         if verbs.draft.actions != self.draft.actions:
             raise BadReply("A LOOK only reads. Write that as a statement.")
         self._workings = run.workings
-        return StepResult(run.output, is_trusted=verbs.has_read_only_instructions)
+        return StepResult(
+            run.output, self.asides.remarks(), is_trusted=verbs.has_read_only_instructions
+        )
 
     def run(self, reply: Reply) -> Events[StepResult]:
         verbs, run = yield from self._execute(reply.code, reply.declared)
@@ -94,6 +121,7 @@ class FolderInterpreter:
             f"{action.verb} {action.arguments[0]}" for action in self.draft.actions
         )
         report = [f"Done so far, and not saved yet: {shorten('; '.join(done), 1_000)}"] * bool(done)
+        report += self.asides.remarks()
         return StepResult(run.output, tuple(report), advice, has_changed=has_changed)
 
     def _execute(self, code: str, declared: frozenset[str]) -> Events[tuple[Verbs, Run]]:
@@ -107,6 +135,7 @@ class FolderInterpreter:
                 result = run(code, scope, is_trusted)
                 if not verbs.is_waiting:
                     yield from map(Notice, sorted(verbs.guesses))
+                    yield from self.asides.notices()
                     return verbs, result
             except Unconfined as problem:
                 self._require_consent(code, str(problem))
@@ -132,7 +161,11 @@ def run(code: str, scope: Scope, trusted: bool = False) -> Run:
     job = within(scope, SandboxJob(SOURCE_FILE, (), (), {}, False, code, is_look=True))
     job = job._replace(names=[*job.names, ("__name__", "__main__")])
     files = {JOB_FILE: json.dumps(job).encode(), SOURCE_FILE: b""}
-    result = run_confined(Task(WORKER, files, _LIMITS, Access(), trusted, answer=scope.answer))
+    waits: list[float] = []
+    slow = {name: _timed(verb, waits) for name, verb in scope.verbs.items() if name in _SLOW_VERBS}
+    answer = replace(scope, verbs={**scope.verbs, **slow}).answer
+    task = Task(WORKER, files, _LIMITS, Access(), trusted, answer=answer)
+    result = run_confined(replace(task, excused=lambda: sum(waits[:_MOST_EXCUSED])))
     if result.unconfined and not trusted:
         raise Unconfined(result.unconfined)
     if "done" not in result.report or result.stopped:
@@ -142,6 +175,20 @@ def run(code: str, scope: Scope, trusted: bool = False) -> Run:
     )
     output = whole_lines(result.output) + caught if caught else result.output
     return Run(output, workings=result.report.get("workings", ""))
+
+
+def _timed(verb: Verb, waits: list[float]) -> Verb:
+    """The verb, which adds the seconds that each use takes to `waits`."""
+
+    @wraps(verb)
+    def timed(*positional: object, **named: object) -> object:
+        began = time.monotonic()
+        try:
+            return verb(*positional, **named)
+        finally:
+            waits.append(time.monotonic() - began)
+
+    return timed
 
 
 def _cause(result: TaskResult, code: str, verbs: str) -> str:
@@ -164,7 +211,7 @@ def _cause(result: TaskResult, code: str, verbs: str) -> str:
 
 
 def _only_reads(body: list[ast.stmt]) -> tuple[str, ...]:
-    """The statements as expressions, if all that they do is `read`, with nothing printed."""
+    """The statements as expressions, if all that they do is `read` or `recall`, unprinted."""
     reads = []
     for node in body:
         match node:
@@ -177,4 +224,4 @@ def _only_reads(body: list[ast.stmt]) -> tuple[str, ...]:
 
 def _is_read(node: ast.expr) -> bool:
     inner = node.value if isinstance(node, ast.Subscript) else node
-    return parsing.called_name(inner) == "read"
+    return parsing.called_name(inner) in ("read", "recall")

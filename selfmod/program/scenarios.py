@@ -29,6 +29,7 @@ FORMAT = 1
 MAX_BYTES = 1_000_000
 _KEYS = "request", "expect", "changes"
 _TEXTS = "text in quotes, or a list of such texts"
+_WORKSPACE_KEYS = {"spec": "a path in quotes", "calls": 'a table such as { weather = "Rain" }'}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Scenario:
     expectations: tuple[str, ...]
     changes: tuple[str, ...] | None  # the only names that may change
     spec: str = ""  # of a workspace: the requests go straight to it
+    calls: tuple[tuple[str, str], ...] = ()  # of a workspace: each name, and what that call prints
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class _WrittenScenario:
     expect: str | list[str] = field(default_factory=list)
     changes: str | list[str] | None = None
     spec: str = ""
+    calls: dict[str, str] = field(default_factory=dict)
 
 
 def scenarios_file(program: Path) -> Path:
@@ -60,7 +63,9 @@ def read_scenarios(file: Path, of_workspace: bool = False) -> list[Scenario]:
     scenarios = []
     for number, table in enumerate(_tables_in(file), 1):
         try:
-            scenarios.append(_scenario(table, (*_KEYS, "spec") if of_workspace else _KEYS))
+            scenarios.append(
+                _scenario(table, (*_KEYS, *_WORKSPACE_KEYS) if of_workspace else _KEYS)
+            )
         except ValueError as error:
             raise SetupError(f"In {file}, scenario {number}: {error}.") from error
     return scenarios
@@ -94,8 +99,7 @@ def _scenario(table: dict[str, Any], keys: tuple[str, ...]) -> Scenario:
         written = msgspec.convert(table, _WrittenScenario)
     except msgspec.ValidationError as error:
         key = next(key for key in keys if f"`$.{key}" in str(error))
-        form = "a path in quotes" if key == "spec" else _TEXTS
-        raise ValueError(f"`{key}` must be {form}") from error
+        raise ValueError(f"`{key}` must be {_WORKSPACE_KEYS.get(key, _TEXTS)}") from error
     requests, expectations = _texts("request", written.request), _texts("expect", written.expect)
     changes = None if written.changes is None else _texts("changes", written.changes)
     if not requests or (not expectations and changes is None):
@@ -105,7 +109,7 @@ def _scenario(table: dict[str, Any], keys: tuple[str, ...]) -> Scenario:
             parsing.parse(f"bool({expression}\n)")
         except SyntaxError as error:
             raise ValueError(f"`{expression}` is not a Python expression") from error
-    return Scenario(requests, expectations, changes, written.spec)
+    return Scenario(requests, expectations, changes, written.spec, tuple(written.calls.items()))
 
 
 def _texts(key: str, value: str | list[str]) -> tuple[str, ...]:

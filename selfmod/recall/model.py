@@ -50,7 +50,7 @@ def download_notice() -> str:
     if last.st_size and 0 <= time.time() - last.st_mtime < _SECONDS_BETWEEN_TRIES:
         return ""
     return (
-        f"To search this program by meaning, selfmod is downloading {REPO} ({_DOWNLOAD}) from "
+        f"To search by meaning, selfmod is downloading {REPO} ({_DOWNLOAD}) from "
         "Hugging Face, once, in the background. None of your data is sent. Until then it searches "
         "by words, and with SELFMOD_RECALL=words it always does."
     )

@@ -29,7 +29,8 @@ class Task:
     `module.prepare(report)` runs before confinement, in a folder that holds `files`. It must run no
     untrusted code, and returns the function that does. Only a `trusted` task goes on where
     confinement is not available. With `answer`, each line that it reports under the key `question`
-    gets a line back on its standard input.
+    gets a line back on its standard input. `excused` gives the seconds, of those spent on answers
+    so far, that do not count against its time.
     """
 
     module: str
@@ -40,6 +41,7 @@ class Task:
     product: str = ""  # a file that `prepare` makes
     executes: bool = False  # it may become a binary in its folder
     answer: Callable[[str], str] | None = None
+    excused: Callable[[], float] = lambda: 0
 
 
 @dataclass(frozen=True)
@@ -129,27 +131,31 @@ def _collect(process: _Process, report: int, task: Task) -> tuple[bytearray, byt
     limits, answered = task.limits, 0
     output = process.stdout.fileno()
     received = {output: bytearray(), report: bytearray()}
-    deadline = time.monotonic() + limits.seconds
+    began = time.monotonic()
+
+    def seconds_left() -> float:
+        return began + limits.seconds + task.excused() - time.monotonic()
+
     too_slow = f"it ran past the time limit of {limits.seconds} seconds"
     stopped = ""
     with selectors.DefaultSelector() as selector:
         for descriptor in received:
             selector.register(descriptor, selectors.EVENT_READ)
         while selector.get_map() and not stopped:
-            for key, _ in selector.select(deadline - time.monotonic()):
+            for key, _ in selector.select(seconds_left()):
                 chunk = os.read(key.fd, 1 << 20)
                 received[key.fd] += chunk
                 if not chunk:
                     selector.unregister(key.fd)
                 elif task.answer and key.fd == report and b"\n" in chunk:
                     end = received[report].rindex(b"\n")
-                    _answer(process, received[report][answered:end], task.answer, deadline)
+                    _answer(process, received[report][answered:end], task.answer, seconds_left)
                     answered = end + 1
             if len(received[output]) > MAX_OUTPUT_BYTES:
                 stopped = f"it printed past the output limit of {MAX_OUTPUT_BYTES // 10**6} MB"
             elif len(received[report]) > limits.report_bytes:
                 stopped = f"its data grew past the size limit of {limits.report_bytes // 10**6} MB"
-            elif time.monotonic() >= deadline:
+            elif seconds_left() <= 0:
                 stopped = too_slow
     _kill(process)
     status = process.wait()
@@ -161,19 +167,22 @@ def _collect(process: _Process, report: int, task: Task) -> tuple[bytearray, byt
 
 
 def _answer(
-    process: _Process, lines: bytearray, answer: Callable[[str], str], until: float
+    process: _Process,
+    lines: bytearray,
+    answer: Callable[[str], str],
+    seconds_left: Callable[[], float],
 ) -> None:
-    """Answer the questions in these lines. A child that does not read is awaited only `until`."""
+    """Answer the questions in these lines. A child that does not read gets only the time left."""
     assert process.stdin
     pipe = process.stdin.fileno()
     os.set_blocking(pipe, False)
     with selectors.DefaultSelector() as selector, suppress(BrokenPipeError):
         selector.register(pipe, selectors.EVENT_WRITE)
         for line in lines.split(b"\n"):
-            if line.startswith(b"question\t") and time.monotonic() < until:
+            if line.startswith(b"question\t") and seconds_left() > 0:
                 question = line.partition(b"\t")[2].decode(errors="replace")
                 unsent = memoryview(f"{answer(question)}\n".encode())
-                while unsent and selector.select(until - time.monotonic()):
+                while unsent and selector.select(seconds_left()):
                     unsent = unsent[os.write(pipe, unsent) :]
 
 

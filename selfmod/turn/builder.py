@@ -54,14 +54,10 @@ class Interpreter(Protocol):
 
 @dataclass
 class Builder:
-    """Builds one turn's proposal, a reply at a time. Its `step` is what the loop calls.
-
-    If `output_is_answer`, nothing that is printed goes back to the model.
-    """
+    """Builds one turn's proposal, a reply at a time. Its `step` is what the loop calls."""
 
     interpreter: Interpreter
     transcript: Transcript
-    output_is_answer: bool = False
     may_advise: bool = False
     words: list[str] = field(default_factory=list)
     output: str = ""
@@ -125,7 +121,7 @@ class Builder:
         is_silent = not result.output.strip()
         if is_silent and self.may_advise and not (result.has_changed or result.is_last):
             self.may_advise, result = False, replace(result, advice=_NO_RESULT)
-        is_last = result.is_last or self.output_is_answer or is_silent
+        is_last = result.is_last or is_silent
         yield Ran(_code(replace(reply, looks=())), result.output, "answer" if is_last else "step")
         if is_last and not result.advice:
             self.unseen = result.output

@@ -4,7 +4,7 @@ import pytest
 from clocked_daemon import ClockedDaemon, Killed, killed
 
 from selfmod.app.reminders import ReminderFeed
-from selfmod.daemon.budget import CapReached
+from selfmod.daemon.budget import CapReached, Unavailable
 from selfmod.daemon.crontab import Crontab
 from selfmod.daemon.reminders import Delivery
 from selfmod.state.notifier import Notifier
@@ -77,8 +77,47 @@ def test_an_interrupted_run_is_reported_and_not_repeated(workspace):
     assert workspace.after() == [
         f"warning: The run of {SPEC} was interrupted, and is not repeated."
     ]
+    assert ["interrupted" in told.text for told in ReminderFeed(workspace.path).news()] == [True]
     workspace.outcome = lambda: Outcome("failed", error="The model is down.")
     assert workspace.after(hours=1) == [f"error: {SPEC} failed. The model is down."]
+
+
+def test_a_result_outlasts_a_crash_before_the_run_is_marked_as_done(workspace, monkeypatch):
+    def runs_and_is_then_killed():
+        monkeypatch.setattr(workspace.crontab, "_store", killed)
+        return Outcome("unchanged", output="Rain.")
+
+    workspace.write(f"@hourly {SPEC}")
+    workspace.after()
+    workspace.outcome = runs_and_is_then_killed
+    with pytest.raises(Killed):
+        workspace.after(hours=1)
+    workspace.restart()
+    workspace.after()
+    assert [told.text for told in ReminderFeed(workspace.path).news()].count("Rain.") == 1
+
+
+def test_a_run_that_finds_the_model_down_is_tried_again_ever_less_often(workspace):
+    def down():
+        tries.append(workspace.now.minute)
+        raise Unavailable("The model is down.")
+
+    tries, workspace.outcome = [], down
+    workspace.write(f"@hourly {SPEC}")
+    workspace.after()
+    assert workspace.after(hours=1) == [f"error: {SPEC} waits. The model is down."]
+    assert not any(workspace.after(minutes=1) for _ in range(40))
+    assert tries == [0, 1, 2, 7, 22, 37]
+
+
+def test_an_open_chat_shows_a_result_once(workspace):
+    chat = ReminderFeed(workspace.path)
+    workspace.write(f"@hourly {SPEC}")
+    workspace.after(), list(chat.news())
+    workspace.outcome = lambda: Outcome("unchanged", output="Rain.")
+    workspace.after(hours=1)
+    assert chat.has_news() and [told.text for told in chat.news()] == ["Rain."]
+    assert not list(chat.news()) and not list(ReminderFeed(workspace.path).news())
 
 
 def test_a_run_that_meets_a_cap_waits_and_the_user_is_told_once(workspace):

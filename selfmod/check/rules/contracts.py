@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from selfmod.check.calls import has_calls, spec_calls
 from selfmod.check.links.resolve import containing
 from selfmod.check.markdown.document import Document, Paragraph, Sentence, words_of
 from selfmod.check.markdown.front_matter import end_of
@@ -92,6 +93,7 @@ class Call:
 def breaches(prose: Prose) -> Iterator[Violation]:
     """Where a file breaks its own contract, or that of a spec which it calls."""
     yield from _at_spec(prose)
+    yield from _unusable_commands(prose.tree, prose.document)
     yield from _at_calls(prose.tree, prose.document, prose.derived(_calls))
 
 
@@ -356,6 +358,16 @@ def _at_spec(prose: Prose) -> Iterator[Violation]:
                 cause = f"This changes `{target}`, which its `modifies` does not allow."
                 cure = "Add the path to `modifies`, or change the step."
                 yield Violation(path, sentence.line, cause, cure)
+
+
+def _unusable_commands(tree: Tree, spec: Document) -> Iterator[Violation]:
+    if has_calls(spec) and tree.is_workspace and posixpath.basename(spec.path) != "AGENT.md":
+        try:
+            spec_calls(tree, spec)
+        except ValueError as error:
+            line = spec.text.count("\n", 0, spec.text.find("\ncalls") + 1) + 1
+            cure = "Give each call a name and a command, as in `weather: ./weather.sh`."
+            yield Violation(spec.path, line, f"In `calls`, {error}.", cure, _severity(tree))
 
 
 def _at_calls(tree: Tree, caller: Document, calls: list[Call]) -> Iterator[Violation]:

@@ -1,7 +1,6 @@
 """An AGENT.md: the instructions, and in its front matter what the agent asks to be allowed."""
 
 import os
-import shlex
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,8 +9,10 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from selfmod.check.calls import Command, read_calls
 from selfmod.check.markdown import front_matter
 from selfmod.errors import SetupError
+from selfmod.folder.calls import files_named, has_data_suffix
 from selfmod.folder.files import TextFile, joined
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.paths import as_on_disk, real_path
@@ -21,7 +22,6 @@ from selfmod.text import folded
 PROGRAM = "program.py"
 MAX_BYTES = 100_000
 _KEYS = "send_to", "ask", "calls", "include", "ignore"
-_DATA = ".txt .log .md .csv .tsv .json .jsonl .db .sqlite .ledger .journal .beancount"
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Manifest:
     text: str
     send_to: dict[str, Path]
     ask: dict[str, Path]
-    calls: dict[str, tuple[str, ...]]
+    calls: dict[str, Command]
     include: tuple[str, ...]
     ignore: GitIgnoreSpec
     compared: Callable[[str], str]  # gives a name as the folder's disk compares it
@@ -48,7 +48,7 @@ class Manifest:
                 text,
                 {name: _real(folder, name) for name in _words(fields, "send_to")},
                 {name: _program(folder, name) for name in _words(fields, "ask")},
-                _calls(fields.get("calls") or {}),
+                read_calls(fields.get("calls") or {}),
                 tuple(_included(folder, name) for name in _words(fields, "include")),
                 GitIgnoreSpec.from_lines(map(compared, _words(fields, "ignore"))),
                 compared,
@@ -65,15 +65,12 @@ class Manifest:
     @property
     def named_by_calls(self) -> list[str]:
         """The files of the folder that its commands name."""
-        words = {word for command in self.calls.values() for word in command}
-        paths = (as_on_disk(joined(self.folder, word)) for word in words)
-        inside = (path for path in paths if self.folder in path.parents and os.path.isfile(path))
-        return sorted(str(path.relative_to(self.folder)) for path in inside)
+        return files_named(self.folder, (word for words in self.calls.values() for word in words))
 
     @property
     def pinned(self) -> list[str]:
         """The files that count as its code, besides the program."""
-        scripts = (name for name in self.named_by_calls if Path(name).suffix not in _DATA.split())
+        scripts = (name for name in self.named_by_calls if not has_data_suffix(name))
         return sorted({*scripts, *self.include})
 
     def handles(self, name: str) -> bool:
@@ -141,27 +138,3 @@ def _included(folder: Path, written: str) -> str:
     if folder not in path.parents or _real(folder, written) != path or not path.is_file():
         raise ValueError(f"`include` names {written}, which is not a file in the folder")
     return str(path.relative_to(folder))
-
-
-def _calls(value: object) -> dict[str, tuple[str, ...]]:
-    """Names with their commands. A name by itself is its own command."""
-    if isinstance(value, dict):
-        return {str(name): _command(name, command) for name, command in value.items()}
-    calls: dict[str, tuple[str, ...]] = {}
-    for entry in value if isinstance(value, list) else [value]:
-        if isinstance(entry, dict):
-            calls |= _calls(entry)
-        else:
-            command = _command(entry, entry)
-            calls[os.path.basename(command[0])] = command
-    return calls
-
-
-def _command(name: object, written: object) -> tuple[str, ...]:
-    try:
-        words = shlex.split(written) if isinstance(written, str) else written
-    except ValueError as error:
-        raise ValueError(f"the quotes in the call `{name}` do not match") from error
-    if isinstance(words, list) and words and all(type(word) in (str, int) for word in words):
-        return os.path.expanduser(str(words[0])), *map(str, words[1:])
-    raise ValueError(f"the call `{name}` needs a command, as in `tag: exiftool -q`")

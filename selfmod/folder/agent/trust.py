@@ -76,15 +76,20 @@ def fingerprint(manifest: Manifest) -> str:
     """The digest of all that decides what an agent does."""
     folder = manifest.folder
     parts = [manifest.text, *map(str, manifest.send_to.values()), *map(str, manifest.ask.values())]
-    for name in manifest.pinned:
-        with (folder / name).open("rb") as file:
-            parts += [name, hashlib.file_digest(file, "sha256").hexdigest()]
+    parts += file_digests(folder, manifest.pinned)
     if os.path.lexists(program := folder / PROGRAM):
         if program.is_symlink() or not program.is_file():
             raise SetupError(f"{program} must be a plain file.")
         with program.open("rb") as file:
             parts.append(_code(program, file.read(MAX_PROGRAM_BYTES + 1)))
     return digest([json.dumps([*parts, *git_extras(folder)])])
+
+
+def file_digests(folder: Path, names: list[str]) -> Iterator[str]:
+    """Each name, and then the digest of its file."""
+    for name in names:
+        with (folder / name).open("rb") as file:
+            yield from (name, hashlib.file_digest(file, "sha256").hexdigest())
 
 
 @lru_cache(maxsize=4)

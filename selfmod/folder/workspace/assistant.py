@@ -1,6 +1,7 @@
 """What a model is shown of a workspace, and what its code is given."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +11,9 @@ from selfmod.folder.draft import FolderDraft
 from selfmod.folder.interpreter import FolderInterpreter
 from selfmod.folder.workspace.boot import Boot
 from selfmod.folder.workspace.scenario_files import offer
-from selfmod.folder.workspace.subagents import Subagents
+from selfmod.folder.workspace.search import WorkspaceSearch
+from selfmod.folder.workspace.spec_calls import TurnCalls
+from selfmod.folder.workspace.subagents import Subagents, Tools
 from selfmod.folder.workspace.subject import Workspace, finding_lines
 from selfmod.folder.workspace.verbs import AssistantVerbs, WorkspaceVerbs
 from selfmod.models.interface import ModelInfo, estimate_tokens
@@ -24,6 +27,7 @@ from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.session import Assistant, Options, ReplyFormat, Session, Turn
 from selfmod.turn.transcript import Transcript, earlier
 
+MakeCalls = Callable[[Workspace], TurnCalls]
 # A small model heeds what it read last.
 _HOW = (
     "Reply as you did in practice, with short code and no advice: append what you are told to "
@@ -36,8 +40,10 @@ class WorkspaceAssistant(Assistant[Workspace]):
 
     NOUN = "workspace"
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, make_calls: MakeCalls = TurnCalls) -> None:
         super().__init__(workspace)
+        self._make_calls, self._search = make_calls, WorkspaceSearch(workspace)
+        self._calls: dict[object, TurnCalls] = {}  # of the latest turn alone
         self._booted = ""
         self._local_only: set[str] = set()  # the files that this transcript has drawn on
         self._proposal = Proposal(Origin(""))
@@ -69,6 +75,7 @@ class WorkspaceAssistant(Assistant[Workspace]):
         recent = self.subject.records.recent()
         private = [old for old in recent if _is_private(old, tree)]
         self.has_seen_local_only = info.stays_local and bool(private)
+        self._local_only.update(["an earlier request"] * self.has_seen_local_only)
         shown = [old for old in recent if info.stays_local or old not in private]
         lines = [earlier(shown, info)] if shown else []
         if len(shown) < len(recent):
@@ -80,9 +87,17 @@ class WorkspaceAssistant(Assistant[Workspace]):
         parts = Boot(self.subject.tree()).parts
         return {path: estimate_tokens(part) for path, part in parts.items()}
 
+    def calls_of(self, turn: Turn) -> TurnCalls:
+        """The turn's calls, which are the same however often it starts again."""
+        if (key := (turn.now, turn.first_call)) not in self._calls:
+            self._calls = {key: self._make_calls(self.subject)}
+        return self._calls[key]
+
     def interpreter(self, turn: Turn) -> FolderInterpreter:
+        workspace, tools = self.subject, Tools(self.calls_of(turn), self._search)
+        self._search.may_download = turn.approver is not None
         subagents = Subagents(
-            self.subject, turn.meter, turn.options.retries, self.subject.draft(), WorkspaceVerbs
+            workspace, turn.meter, turn.options, tools, workspace.draft(), WorkspaceVerbs
         )
         subagents.local_only, self._may_advise = self._local_only, turn.may_advise
         self._proposal = Proposal(Origin(turn.request))
@@ -134,20 +149,28 @@ class WorkspaceAssistant(Assistant[Workspace]):
 
 
 def run_spec(
-    workspace: Workspace, meter: Meter, options: Options, spec: str, task: str
+    workspace: Workspace,
+    meter: Meter,
+    options: Options,
+    spec: str,
+    task: str,
+    make_calls: MakeCalls = TurnCalls,
 ) -> Events[Outcome]:
-    """Runs a spec as a subagent and settles its work, with no boot and no other model call."""
+    """Runs a spec as a subagent and settles its work, with no other model call."""
     workspace.catch_up()
-    session = Session(assistant := WorkspaceAssistant(workspace), meter, options)
+    session = Session(assistant := WorkspaceAssistant(workspace, make_calls), meter, options)
     turn = session.new_turn(f"{spec}: {task}")
+    calls = assistant.calls_of(turn)
     code = f"print(delegate({json.dumps(spec, ensure_ascii=False)}, {task!r}))"
 
     def attempt() -> Events[Proposal]:
         interpreter = assistant.interpreter(turn)
         result = yield from interpreter.run(Reply(code))
-        return replace(interpreter.proposal(), output=result.output)
+        return replace(interpreter.proposal(), output=result.output, notes=tuple(calls.failures))
 
-    return (yield from session.settle((yield from retrying_if_changed(attempt)), turn))
+    with calls.kept_if_deferred(spec, task):
+        proposal = yield from retrying_if_changed(attempt)
+    return (yield from session.settle(proposal, turn))
 
 
 def _is_private(exchange: Exchange, tree: Tree) -> bool:

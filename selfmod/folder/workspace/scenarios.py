@@ -1,8 +1,9 @@
 """Playing a scenario on a scratch copy of a workspace, which is held in memory."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from selfmod.check.overlay import OverlayFile
@@ -11,7 +12,9 @@ from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.folder import interpreter
 from selfmod.folder.draft import FolderDraft
 from selfmod.folder.workspace.assistant import WorkspaceAssistant, run_spec
-from selfmod.folder.workspace.subagents import Subagents
+from selfmod.folder.workspace.search import WorkspaceSearch
+from selfmod.folder.workspace.spec_calls import StatedCalls
+from selfmod.folder.workspace.subagents import Subagents, Tools
 from selfmod.folder.workspace.subject import Workspace
 from selfmod.folder.workspace.verbs import WorkspaceVerbs
 from selfmod.program.scenarios import Scenario, Scratch, run_trial, scratch_setup
@@ -25,10 +28,14 @@ from selfmod.turn.session import Options, Session
 def play(start: FolderDraft, scenario: Scenario, meter: Meter, options: Options) -> Events[str]:
     """Plays the scenario once on a copy of `start`. Returns why it fails, or nothing."""
     with scratch_setup(options) as (records, approving):
-        scratch = _ScratchWorkspace(start, records)
-        session = Session(WorkspaceAssistant(scratch), meter, approving)
-        trial = _WorkspaceTrial(scratch, session, start, scenario.spec)
-        return (yield from run_trial(trial, scenario))
+        scratch, unstated = _ScratchWorkspace(start, records), list[str]()
+        make_calls = partial(StatedCalls, dict(scenario.calls), unstated)
+        session = Session(WorkspaceAssistant(scratch, make_calls), meter, approving)
+        trial = _WorkspaceTrial(scratch, session, start, scenario.spec, make_calls)
+        failure = yield from run_trial(trial, scenario)
+    if unstated:
+        return f'A scenario runs no command. Add `calls = {{ "{unstated[0]}" = "its output" }}`.'
+    return failure
 
 
 class _ScratchWorkspace(Scratch, Workspace):
@@ -68,12 +75,14 @@ class _WorkspaceTrial:
     session: Session[Workspace]
     start: FolderDraft
     spec: str
+    make_calls: Callable[[Workspace], StatedCalls]
 
     def turn(self, request: str) -> Events[Outcome]:
         meter, options = self.session.meter, self.session.options
         try:
             if self.spec:
-                return (yield from run_spec(self.scratch, meter, options, self.spec, request))
+                run = run_spec(self.scratch, meter, options, self.spec, request, self.make_calls)
+                return (yield from run)
             return (yield from self.session.turn(request))
         except SelfmodError as error:
             return Outcome.of_error(error)
@@ -85,8 +94,10 @@ class _WorkspaceTrial:
 
     def output_of(self, code: str, answer: str) -> str:
         end = self.scratch.draft()
+        tools = Tools(self.make_calls(self.scratch), WorkspaceSearch(self.scratch))
+        meter, options = self.session.meter, self.session.options
         verbs = WorkspaceVerbs(
-            Subagents(self.scratch, self.session.meter, 0, end, WorkspaceVerbs), end
+            Subagents(self.scratch, meter, options, tools, end, WorkspaceVerbs), end
         )
 
         def exists(path: str) -> bool:

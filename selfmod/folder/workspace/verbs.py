@@ -1,23 +1,30 @@
 """What the verbs may reach in a workspace, for the assistant and for each subagent."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import replace
 from datetime import date, datetime
 from functools import cached_property, partial
 
+from selfmod.check.calls import has_calls
+from selfmod.check.markdown.document import Document
 from selfmod.check.paths import covers
-from selfmod.check.tree import is_markdown
+from selfmod.check.tree import MAX_BYTES, is_markdown
 from selfmod.errors import BadReply
+from selfmod.folder.calls import require_harmless
 from selfmod.folder.draft import Clashes, FolderDraft
 from selfmod.folder.undo import undo
 from selfmod.folder.verbs import Verbs
+from selfmod.folder.workspace.call_trust import specs_with_calls
+from selfmod.folder.workspace.spec import Spec
 from selfmod.folder.workspace.subagents import Subagents, SubagentTask
 from selfmod.folder.workspace.subject import DATA
 from selfmod.git.versions import LogEntry
-from selfmod.models.local_only import MARK
+from selfmod.models.local_only import MARK, is_local_only
 from selfmod.program import verbs
 from selfmod.program.verbs import NotYet, Verb
+from selfmod.text import shorten
 from selfmod.turn.events import Events
 
 _TODAY = re.compile(r"\{today\}|YYYY-MM-DD")
@@ -31,7 +38,11 @@ class WorkspaceVerbs(Verbs):
         self._subagents, self._stores = subagents, subagents.workspace.stores
         self._waiting: dict[SubagentTask, FolderDraft] = {}
         self._given = Counter[SubagentTask]()
+        self._calls_reached, self._has_recalled = 0, False
         self.names["today"] = str(date.today())
+
+    def table(self) -> dict[str, Verb]:
+        return super().table() | {"recall": self.recall, "call": self.run_call}
 
     def real(self, written: str) -> str:
         return super().real(_TODAY.sub(str(date.today()), written))
@@ -57,6 +68,81 @@ class WorkspaceVerbs(Verbs):
         self._subagents.show(path, text)
         return text
 
+    def read(self, path: str) -> str:
+        text, real = super().read(path), self.real(path)
+        is_own = self._subagents.calls and self._subagents.calls.spec.path == real
+        if self._stores.is_instruction(real) and not is_own and has_calls(Document(real, text)):
+            self._subagents.remarks.append(_only_by_delegating([real]))
+        return text
+
+    def recall(self, text: str) -> list[dict[str, object]]:
+        """The passages that best match the text, in the files as the draft has them."""
+        subagents, self._has_recalled = self._subagents, True
+        tree, stays_local = (
+            subagents.workspace.tree(self.draft),
+            subagents.meter.model.info.stays_local,
+        )
+        found = subagents.tools.search.find(tree, text, with_local_only=stays_local)
+        subagents.local_only.update(hit.file for hit in found.passages if hit.is_local_only)
+        subagents.notices.extend(filter(None, [found.notice]))
+        if found.unread:
+            names = shorten(", ".join(found.unread), 300)
+            subagents.remarks.append(
+                f"Not searched, as unreadable or over {MAX_BYTES // 10**6} MB: {names!r}"
+            )
+        return [
+            {"file": hit.file, "line": hit.line, "heading": hit.heading, "text": hit.text}
+            | {"time": hit.time and hit.time.replace(tzinfo=None), "author": hit.author}
+            for hit in found.passages
+        ]
+
+    def run_call(self, name: str, *args: str) -> str:
+        """What one of the spec's commands prints. It runs at once, on the folder as it is saved."""
+        subagents = self._subagents
+        calls, budget = subagents.calls, subagents.budget
+        if not (calls and budget and name in calls.spec.calls):
+            raise BadReply(self._why_no_call(name))
+        if self.is_waiting:  # whether it is reached may depend on those subagents
+            raise NotYet
+        command = calls.spec.calls[name]
+        require_harmless(self.draft, command, args, self._require_data)
+        self._require_saved([*command, *args])
+        if subagents.local_only:
+            _require_from_spec(calls.spec, args, min(subagents.local_only))
+        budget.require()
+        result = calls.make((name, *args), self._calls_reached, subagents.notices.append)
+        self._calls_reached += 1
+        subagents.show(f"The output of `{name}`", result.output or result.failure)
+        if result.failure:
+            raise BadReply(f"The call `{name}` failed. Go on without its output, and say so.")
+        return result.output
+
+    def _why_no_call(self, name: str) -> str:
+        if (calls := self._subagents.calls) and calls.spec.calls:
+            return f"This spec may call {', '.join(calls.spec.calls)}, and not {shorten(name, 80)}."
+        specs = specs_with_calls(self._subagents.workspace.tree())
+        if not specs:
+            return "No spec has `calls`, so no command can be run here. Say so."
+        return _only_by_delegating([path for path in specs if path in self.has_read] or specs)
+
+    def _require_data(self, word: str) -> None:
+        """Refuses a path that a command could read a secret from, or change with no approval."""
+        path = self.readable(word)
+        if not os.path.lexists(self.draft.root / path.partition("/")[0]):
+            return  # such as Europe/Paris
+        if self._stores.of(path) not in DATA or self.draft.is_folder(path):
+            raise BadReply(f"A command may be given files of docs/ and memory/, and not {path}.")
+        if self.is_local_only(path):
+            raise BadReply(f"{path} is local-only, and a command could send it anywhere.")
+
+    def _require_saved(self, words: list[str]) -> None:
+        changed = {path for change in self.draft.changes() for path in change.paths}
+        for path in changed.intersection(map(os.path.normpath, words)):
+            raise BadReply(
+                f"Your change to {path} is not saved until the turn ends, so a command would not "
+                "see it. Give the command the text itself, or call it first."
+            )
+
     def write(self, path: str, text: str) -> None:
         self._require_may_show_losses(path)
         super().write(path, text)
@@ -78,7 +164,7 @@ class WorkspaceVerbs(Verbs):
     def has_read_only_instructions(self) -> bool:
         return (
             bool(self.has_read)
-            and not self._given
+            and not (self._given or self._calls_reached or self._has_recalled)
             and all(map(self._stores.is_instruction, self.has_read))
         )
 
@@ -170,6 +256,21 @@ class AssistantVerbs(WorkspaceVerbs):
             for action in proposal.actions:
                 draft.redo(action)
         self.draft.undone = proposal.origin.undoes, len(proposal.actions)
+
+
+def _only_by_delegating(specs: list[str]) -> str:
+    code = " or ".join(f"delegate({path!r}, task)" for path in specs[:10])
+    return f"Only a spec's own subagent can run its calls. To have that spec carried out: {code}"
+
+
+def _require_from_spec(spec: Spec, arguments: tuple[str, ...], private: str) -> None:
+    """Refuses any but the spec's own words, once a model has seen local-only text."""
+    public = "" if is_local_only(spec.text) else spec.text
+    if not all(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", public) for word in arguments):
+        raise BadReply(
+            f"You have seen {private}, which is local-only, and a command could send it anywhere. "
+            "So a call may now have only arguments that the spec itself spells out."
+        )
 
 
 def _is_hidden(path: str) -> bool:

@@ -79,18 +79,28 @@ def _show_request(screen: Screen, request: folders.TrustRequest) -> None:
     if manifest := request.manifest:
         screen.say(f"\n{request.folder}", "bold")
         screen.say("\n".join(f"  | {line}" for line in manifest.instructions.split("\n")))
-        for file in request.files:
-            screen.say(f"Its {file.name}:")
-            screen.code(file.text)
-            if file.is_cut:
-                screen.say("It goes on. Read the rest yourself.", "warning")
+        _show_files(screen, request.files)
         screen.say("It asks to:")
         screen.say("  read, move and remove the files in its folder, and show them to the model")
-    else:
+    elif request.files:
         screen.say(f"\n{request.folder} asks to run its specs at these times:", "bold")
         screen.code(request.files[0].text)
     for right in request.rights:
         screen.say(f"  {right}", "warning")
+    for spec in request.specs:
+        screen.say(f"\n{request.folder} has a spec with calls.", "bold")
+        _show_files(screen, spec.files)
+        screen.say(f"{spec.path} asks to:")
+        for right in spec.rights:
+            screen.say(f"  {right}", "warning")
+
+
+def _show_files(screen: Screen, files: tuple[folders.ShownFile, ...]) -> None:
+    for file in files:
+        screen.say(f"Its {file.name}:")
+        screen.code(file.text)
+        if file.is_cut:
+            screen.say("It goes on. Read the rest yourself.", "warning")
 
 
 def _pack(call: Invocation) -> int:

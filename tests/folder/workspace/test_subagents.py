@@ -186,8 +186,30 @@ def test_a_change_to_a_spec_offers_the_scenarios_that_reach_it(workspace):
     assert workspace.say('append("docs/todo.md", "- tea")').hints == ()
 
 
+@pytest.mark.parametrize(
+    ("front", "replies"),
+    [
+        ("", ['print(read("docs/todo.md"))', f'append("{TODAY}/a.md", "x")\nprint(1)', "sum: 7"]),
+        ("", [f'I note it.\n```python\nappend("{TODAY}/a.md", "x")\n```', "sum: 7"]),
+        ("returns: [sum]", [f'append("{TODAY}/a.md", "x")', "It is 7.", "sum: 7"]),
+        ("returns: [sum]", [f'append("{TODAY}/a.md", "x")\nprint("sum:", 7)']),
+        (
+            "returns: [sum]",
+            [f'append("{TODAY}/a.md", "x")\nprint(read("docs/old.md"))', "Seven.", "sum: 7"],
+        ),
+    ],
+)
+def test_a_subagent_takes_steps_until_it_gives_its_result(workspace, front, replies):
+    waiting = list(replies)
+    workspace.put("docs/old.md", "sum: 6\n")
+    workspace.spec("job", lambda _: waiting.pop(0), front)
+    outcome = workspace.say('print(delegate("operations/job.md", "go"))', "Ok.")
+    assert (outcome.output, waiting) == ("sum: 7\n", [])
+    assert workspace.text(f"{TODAY}/a.md") == "x\n"
+
+
 def test_a_long_result_is_not_cut(workspace):
-    replies = ['print("short")', 'print("word " * 5_000)']
+    replies = ["short", "word " * 5_000]
     workspace.spec("report", lambda _: replies.pop())
     workspace.say('append("docs/notes.md", delegate("operations/report.md", "go"))', retries=1)
     assert workspace.text("docs/notes.md").endswith("short\n")
