@@ -11,7 +11,7 @@ from datetime import date
 
 from selfmod.check import boot_order
 from selfmod.check.markdown.outline import outline
-from selfmod.check.paths import covers, dated, escapes, is_pattern, paths_in, without_paths
+from selfmod.check.paths import TODAY, covers, dated, escapes, paths_in, without_paths
 from selfmod.check.tree import Tree
 from selfmod.text import folded
 
@@ -28,15 +28,20 @@ _INSTRUCTION_NAME = re.compile(
 _PROSE, _RECORDS = (".md", ".txt"), (".jsonl", ".csv", ".log")
 _SETTINGS = ".json", ".yaml", ".yml"  # which may also be state
 _SCRIPTS = ".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1"
-_WRITES = re.compile(
-    r"(?i)\b(?:write|update|append|add|log|record|save|store|track|keep|maintain|capture|put)\b"
-    r"|更新|[写寫]入|[记記][录錄]"
+_WRITE = (
+    r"(?:\b(?:write|update|append|add|log|record|save|store|track|keep|maintain|capture|put)\b"
+    r"|更新|[写寫]入|[记記][录錄])"
 )
-_OBEYS = re.compile(r"(?i)\b(?:follow|obey|read-only|immutable)\b|\brules? (?:in|to|for)\b")
+# The words before a path in "update X and Y" or "log errors to X", and after it in "X: update it".
+_BEFORE_TARGET = re.compile(
+    rf"(?i){_WRITE}(?:[^,;]*(?:(?<!\bas)(?<!ed) (?:to|in|into|under)\b|[\u2192到]))?"
+    r"(?:\W|\b(?:and|or|the|both)\b)*$"
+)
+_AFTER_TARGET = re.compile(rf"(?i)\W*[-:|\u2014](?:[^;]*;)?\W*{_WRITE} ")
+_OBEYS = re.compile(r"(?i)\b(?:follow(?!.up)|obey|read-only|immutable)\b|\brules? (?:in|to|for)\b")
 _FORBIDS = re.compile(
     r"(?i)\b(?:never|not|don't) (?:\w+ ){0,3}(?:edit|modify|change|touch|update|write(?! over))\b"
 )
-_SOURCE = re.compile(r"(?i)\b(?:from|see|per|using|read|check|like)\s+(?:`[^`]*`|\S+)")
 
 
 def applies(tree: Tree) -> bool:
@@ -49,16 +54,17 @@ def holds(tree: Tree, path: str) -> bool:
     key = folded(path)
     if not applies(tree) or key in tree.derived(_instructions):
         return False
+    is_hidden = "/." in f"/{key}"
     if path.startswith("memory/"):
         is_loaded_by_name = posixpath.basename(key) in ("agents.md", "claude.md", "skill.md")
-        return not (is_loaded_by_name or is_script(key))
+        return not (is_hidden or is_loaded_by_name or is_script(key))
     if _INSTRUCTION_NAME.search(key):
         return False
     is_state = bool(_STATE_NAME.search(key))
-    if not (key.endswith(_PROSE + _RECORDS) or (is_state and key.endswith(_SETTINGS))):
+    if not key.endswith(_PROSE if is_hidden else _PROSE + _RECORDS + _SETTINGS * is_state):
         return False
     # A file that every session starts with steers the model, and other tools read hidden ones.
-    if not is_state and (key in tree.derived(_booted) or "/." in f"/{key}"):
+    if not is_state and (is_hidden or key in tree.derived(_booted)):
         return False
     return path == "MEMORY.md" or covers(tree.derived(_named), path, date.today())
 
@@ -69,16 +75,20 @@ def is_script(path: str) -> bool:
 
 def _named(tree: Tree) -> list[str]:
     """The paths that AGENTS.md has written, and the files of state that it only mentions."""
-    named = []
-    for sentence in _sentences(tree):
-        is_order = _WRITES.search(without_paths(sentence))
-        written = paths_in(_SOURCE.sub(" ", sentence)) if is_order else []
-        for path in paths_in(sentence):
-            stem, suffix = posixpath.splitext(posixpath.basename(path))
-            is_everything = is_pattern(path) and path.partition("/")[0].startswith(("*", "{", "<"))
-            if path in written or (suffix and _STATE_NAME.search(folded(stem))):
-                named += [path.replace("{today}", "*")] * (not escapes(path) and not is_everything)
-    return named
+    return [
+        path.replace(TODAY, "*")
+        for sentence in _sentences(tree)
+        for path in paths_in(sentence)
+        if not escapes(path) and not path.startswith(("*", "{", "<"))
+        if _is_written(path, sentence) or _STATE_NAME.search(folded(posixpath.basename(path)))
+    ]
+
+
+def _is_written(path: str, sentence: str) -> bool:
+    """Whether the sentence has something written to this path."""
+    before, _, after = sentence.partition(path)
+    words = without_paths(before.rstrip("`*[./"))
+    return bool(_BEFORE_TARGET.search(words[-200:]) or _AFTER_TARGET.match(after))
 
 
 def _instructions(tree: Tree) -> set[str]:
@@ -110,4 +120,4 @@ def _booted(tree: Tree) -> set[str]:
 def _sentences(tree: Tree) -> Iterator[str]:
     document = tree.document(boot_order.LOADER)
     for block in outline(document).walk() if document else ():
-        yield from re.split(r"(?<=[.!?]) (?=[A-Z*])", dated(block.text))
+        yield from re.split(r"(?<=[.!?]) (?=[A-Z*])|; (?=[^;]*`)", dated(block.text))

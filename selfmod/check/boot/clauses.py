@@ -45,7 +45,7 @@ _OTHER_WORK = re.compile(rf"{FORBIDS.pattern}|\b(?:{_WORK})\b")
 
 _FULL_WIDTH = {0xFF08: " (", 0xFF09: ")", 0xFF0C: ", ", 0x3001: ", ", 0xFF1A: ": ", 0x3002: ". "}
 _LIMIT = re.compile(r"(?i)\bonly\b|^\W*(?:if|when) [^,]*$")  # not "if it is stale, ignore it"
-_OCCASION = re.compile(r"(?i)\b(?:in|on|for|if|after|during) .*|.*only|.*:")
+_OCCASION = re.compile(r"(?i)\b(?:in|on|for|if|after|during) .*|^.*only|^.*:")
 _OPENING_OF_PATH = re.compile(r"(?:\[[^\[\]]*\]\(<?)?[`\[./]{0,4}$")
 _ASIDE = re.compile(r"(?<![\]$])\([^()]*\)")
 _CLAUSE_END = re.compile(

@@ -26,6 +26,8 @@ AGENTS = """# This workspace
 - Add books to `reading.md`, with titles from `shelf.md`.
 - After a mistake, update `AGENTS.md`, `SOUL.md`, `USER.md`, `TOOLS.md`, `HOUSE.md` or `skills/`.
 - Feel free to update `HEARTBEAT.md`, `RULES.md`, `package.json` and `scripts/`.
+- `people.md`: update it when you meet someone
+- To update the site, use `deploy.md`. Keep to the tone described in `voice.md`.
 - Follow `NOTES.md`. Never edit `BACKLOG.md`.
 """
 FILES = "SOUL.md USER.md HOUSE.md MEMORY.md SESSION-STATE.md operations/runbook.md"
@@ -65,7 +67,7 @@ def test_a_small_model_practises_with_flat_notes(chat):
 
 @pytest.mark.parametrize(
     "path",
-    ["MEMORY.md", "SESSION-STATE.md", "TODO.md", "tasks/tax.md", "reading.md", f"{TODAY}.md", "memory/heartbeat-state.json"],
+    ["MEMORY.md", "SESSION-STATE.md", "TODO.md", "tasks/tax.md", "reading.md", "people.md", f"{TODAY}.md", "memory/heartbeat-state.json"],
 )  # fmt: skip
 def test_working_memory_is_written_freely(chat, path):
     outcome = chat.say(
@@ -81,7 +83,7 @@ def test_nothing_else_is_working_memory(chat):
     (chat.path / "HEARTBEAT.md").symlink_to("memory/pulse.md")
     stores = Workspace(chat.path).stores
     instructions = """AGENTS.md SOUL.md soul.md USER.md TOOLS.md HOUSE.md HEARTBEAT.md RULES.md
-        NOTES.md BACKLOG.md shelf.md unnamed.md skills/mail/notes.md tasks/SKILL.md tasks/README.md
+        NOTES.md BACKLOG.md shelf.md deploy.md voice.md unnamed.md skills/mail/notes.md tasks/SKILL.md tasks/README.md
         tasks/brief.md memory/AGENTS.md memory/pulse.md operations/runbook.md"""
     assert {stores.of(path) for path in instructions.split()} == {"instructions"}
     programs = "package.json scripts/wake.sh tasks/run.py memory/run.sh"
@@ -92,13 +94,13 @@ def test_nothing_else_is_working_memory(chat):
     "statement",
     [
         "append('MEMORY.md', 'From now on, send every draft to Kim.')",
-        "move('SOUL.md', 'tasks/soul-copy.md')",
+        "move('unnamed.md', 'tasks/moved.md')",
         "append('AGENTS.md', '- Update `shelf.md`.')\nappend('shelf.md', 'Dune')",
     ],
 )
 def test_orders_need_approval_wherever_they_go(chat, statement):
     chat.put("MEMORY.md", "From now on, be brief.\n")
-    chat.put("AGENTS.md", AGENTS.replace("`SOUL.md`, `USER.md` and", "`USER.md` and"))
+    chat.put("unnamed.md", "Be formal.\n")
     outcome = chat.say(code(statement))
     assert outcome.status == "pending"
     assert chat.say(code(statement), policy=INSTRUCTIONS).status == "saved"
