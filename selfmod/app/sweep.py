@@ -20,7 +20,14 @@ from selfmod.sweep.audit import Audit, audit
 from selfmod.sweep.protocol import Reviewers
 from selfmod.sweep.review import ReviewSetup
 from selfmod.sweep.reviewer import LocalReviewers, model_key, model_names
-from selfmod.sweep.run import Say, apply_closes, for_ever, review_round, tell_problems
+from selfmod.sweep.run import (
+    Say,
+    apply_closes,
+    for_ever,
+    review_round,
+    tell_problems,
+    update_readme,
+)
 from selfmod.sweep.schedule import Slot, queue, schedule
 from selfmod.sweep.sources.choose import TrackerTokens
 from selfmod.sweep.sources.interface import digest
@@ -88,12 +95,17 @@ def schedule_sweep(root: Path, tokens: TrackerTokens, models: Sequence[str], say
 
 
 def review_sweep(
-    root: Path, tokens: TrackerTokens, choice: ReviewerChoice, limits: ReviewLimits, say: Say
+    root: Path,
+    tokens: TrackerTokens,
+    choice: ReviewerChoice,
+    limits: ReviewLimits,
+    say: Say,
+    only: Sequence[str] = (),
 ) -> None:
-    """Review the items that are due, once. It writes records, and nothing to the source."""
+    """Review the items that are due, or `only` those, once. It writes nothing to the source."""
     sweep = Sweep(root, tokens)
     with _reviewing(sweep, choice, limits, say) as setup:
-        review_round(sweep, setup, say)
+        review_round(sweep, setup, say, only)
 
 
 def apply_sweep(root: Path, tokens: TrackerTokens, for_real: bool, say: Say) -> list[Applied]:
@@ -101,11 +113,12 @@ def apply_sweep(root: Path, tokens: TrackerTokens, for_real: bool, say: Say) -> 
     return apply_closes(Sweep(root, tokens), for_real, say)
 
 
-def undo_close(root: Path, tokens: TrackerTokens, item: str) -> None:
+def undo_close(root: Path, tokens: TrackerTokens, item: str, say: Say) -> None:
     """Reopen an item that the sweep closed, and put it on hold."""
     sweep = Sweep(root, tokens)
     with sweep.locked():
         Applier(sweep, for_real=True).undo(item.removeprefix("#"))
+    update_readme(sweep, say)
 
 
 def run_sweep(

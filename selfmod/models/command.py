@@ -4,10 +4,15 @@ import codecs
 import os
 import selectors
 import shlex
+import shutil
 import subprocess
 import time
 from collections.abc import Generator
 from contextlib import closing
+from copy import copy
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
 
 from selfmod.errors import SetupError
 from selfmod.models.interface import (
@@ -33,6 +38,47 @@ from selfmod.text import one_line
 TIME_LIMIT = 600.0
 _CHUNK = 65_536
 _STDERR_TAIL = 600
+_WAYS_BACK = frozenset(
+    {"OLDPWD", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
+    | {"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH"}
+)
+
+
+@dataclass(frozen=True)
+class WorkingFolder:
+    """A folder to run a command in, in place of the current one. It may be a copy of `original`."""
+
+    path: Path
+    original: Path | None = None
+
+    def words(self, words: list[str]) -> list[str]:
+        """The command, with its relative paths made to mean there what they mean here."""
+        program = shutil.which(words[0]) or words[0]
+        program = os.path.abspath(program) if "/" in program else program
+        parts = (word.partition("=") if word[:1] == "-" else ("", "", word) for word in words[1:])
+        return [program, *(flag + equals + self._path(rest) for flag, equals, rest in parts)]
+
+    def _path(self, word: str) -> str:
+        is_path = os.path.isfile(word) or ("/" in word and os.path.isdir(word))
+        if not is_path or os.path.isabs(word) or os.path.normpath(word) == ".":
+            return word
+        real = Path(word).resolve()
+        if self.original and real.is_relative_to(self.original):
+            copied = self.path / real.relative_to(self.original)
+            if copied.exists():  # the command may write to what it is given
+                return str(copied)
+        return os.path.abspath(word)
+
+    def environment(self, words: list[str]) -> dict[str, str]:
+        """This process's environment, less what would lead git or a shell back here."""
+        kept = {name: value for name, value in os.environ.items() if name not in _WAYS_BACK}
+        modules = (word.partition(".")[0] for flag, word in pairwise(words) if flag == "-m")
+        if any(os.path.isdir(name) or os.path.isfile(f"{name}.py") for name in modules):
+            kept["PYTHONPATH"] = os.pathsep.join(filter(None, [".", kept.get("PYTHONPATH")]))
+        if "PYTHONPATH" in kept:
+            folders = map(os.path.abspath, kept["PYTHONPATH"].split(os.pathsep))
+            kept["PYTHONPATH"] = os.pathsep.join(folders)
+        return kept | {"PWD": str(self.path), "GIT_CEILING_DIRECTORIES": str(self.path.parent)}
 
 
 class CommandModel(Model):
@@ -48,6 +94,7 @@ class CommandModel(Model):
         if not self._words:
             raise SetupError("`cmd:` needs a command after it, as in `--model cmd:./api.sh`.")
         self._words[0] = os.path.expanduser(self._words[0])
+        self._folder: WorkingFolder | None = None
         # The name goes into commits, and arguments may hold a key.
         program = os.path.basename(self._words[0])
         self.info = model_info(
@@ -57,11 +104,17 @@ class CommandModel(Model):
             window=window or ASSUMED_WINDOW,
         )
 
+    def working_in(self, folder: WorkingFolder) -> "CommandModel":
+        """The same model, with its command run in that folder."""
+        model = copy(self)
+        model._words, model._folder = folder.words(self._words), folder
+        return model
+
     def complete(self, prompt: Prompt) -> Generator[ModelEvent, None, Completion]:
         reply = ReplyText()
         decoder = codecs.getincrementaldecoder("utf-8")()
         try:
-            with closing(_run(self._words, _plain_text(prompt).encode())) as output:
+            with closing(_run(self._words, _plain_text(prompt).encode(), self._folder)) as output:
                 for chunk in output:
                     if piece := decoder.decode(chunk):
                         yield reply.add(piece)
@@ -89,7 +142,9 @@ def _plain_text(prompt: Prompt) -> str:
     return encodable("\n".join(f"[{role}]\n{text}\n" for role, text in parts))
 
 
-def _run(words: list[str], stdin: bytes) -> Generator[bytes, None, None]:
+def _run(
+    words: list[str], stdin: bytes, folder: WorkingFolder | None
+) -> Generator[bytes, None, None]:
     """Yield what the command prints, and empty chunks while it is silent."""
     pipe = subprocess.PIPE
     try:
@@ -99,10 +154,14 @@ def _run(words: list[str], stdin: bytes) -> Generator[bytes, None, None]:
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
+            cwd=folder.path if folder else None,
+            env=folder.environment(words) if folder else None,
             start_new_session=True,
             umask=user_umask(),
         )
     except OSError as error:
+        if folder and not folder.path.is_dir():
+            raise ModelError(f"The model command {words[0]} removed its folder.") from error
         raise SetupError(
             f"Cannot run the model command {words[0]} ({error.strerror}); "
             "check its path, its #! line and that it is executable."

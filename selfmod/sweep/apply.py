@@ -1,7 +1,5 @@
 """Closing what is proven, and taking a close back. Nothing else here writes to the source."""
 
-import html
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,18 +7,26 @@ from itertools import starmap
 from typing import Literal
 
 from selfmod.errors import SelfmodError, SetupError, explain
-from selfmod.sweep.audit import in_order, news_in, record_closed, record_reopened, was_reopened
+from selfmod.sweep.audit import (
+    commit_log,
+    in_order,
+    news_in,
+    record_closed,
+    record_reopened,
+    was_reopened,
+)
+from selfmod.sweep.commits import CommitLog
 from selfmod.sweep.evidence import Evidence, Unproven
 from selfmod.sweep.journal import Journal, JournalEntry
+from selfmod.sweep.markdown import as_markdown
+from selfmod.sweep.patches import WAITING, patch_state
 from selfmod.sweep.protocol import Quote
 from selfmod.sweep.records import Head, Record
-from selfmod.sweep.review import NOT_READ_WHOLE
 from selfmod.sweep.sources.interface import Item, SourceDown, Writer
 from selfmod.sweep.sweep import Sweep
-from selfmod.text import inert
+from selfmod.sweep.verdict import obstacle_in_item
 
 WITHDRAWN = "An automated review proposed closing this. That is withdrawn."
-_BREAK = "\u200b"
 _REOPENED = "It was closed once, and someone reopened it."
 
 
@@ -51,6 +57,10 @@ class Applier:
     def _writer(self) -> Writer:
         return self._sweep.source.writer()
 
+    @cached_property
+    def _log(self) -> CommitLog | None:
+        return commit_log(self._sweep)
+
     def apply(self) -> Iterator[Applied]:
         """Take each proposed close in turn.
 
@@ -79,7 +89,8 @@ class Applier:
 
     def _apply(self, name: str, record: Record) -> Applied:
         head, is_resumed = record.head, name in self._closes
-        obstacle = self._obstacle_in_record(record)
+        obstacle = obstacle_in_record(self._sweep, name, record)
+        obstacle = obstacle or "The cap on closes is reached." * (self._room <= 0)
         if obstacle and not is_resumed:
             return Applied(name, "kept", obstacle)
         item = self._sweep.reader.fetch(name)
@@ -97,42 +108,22 @@ class Applier:
         if self._for_real and head.version == item.version and news_in(item, head):
             # A listing does not show an edited comment, and this lets the audit see it.
             self._sweep.records.write(name, replace(record, head=replace(head, version="")))
-        if obstacle := obstacle or self._obstacle_in(item, head):
+        obstacle = obstacle or self._obstacle_in(item, head)
+        if obstacle := obstacle or self._obstacle_in_commits(name, record):
             return self._give_up(item, obstacle)
         if self._for_real and (obstacle := self._close(item, head)):
             return self._give_up(item, obstacle)
         self._closes[name], self._room = [*head.leans_on], self._room - 1
         return Applied(name, "closed" if self._for_real else "would close", head.comment)
 
-    def _obstacle_in_record(self, record: Record) -> str:
-        head = record.head
-        obstacles = {
-            "Its record has `hold: true`.": head.hold,
-            "Its record says keep_open.": head.decision != "proposed_close",
-            "The confidence is not high.": head.confidence != "high",
-            "It lacks proof, or a second review that agrees.": not (
-                head.confirmed and head.evidence
-            ),
-            "Its notes have changed since the review.": record.notes_mark != head.notes,
-            "The prompt or schema has changed since the review.": head.recipe != self._sweep.recipe,
-            "The cap on closes is reached.": self._room <= 0,
-        }
-        return next((text for text, holds in obstacles.items() if holds), "")
+    def _obstacle_in_commits(self, name: str, record: Record) -> str:
+        if self._log and (commits := self._log.news_for(name, record, record.head.title)):
+            return f"It is due for another review: commit {commits[0]}"
+        return ""
 
     def _obstacle_in(self, item: Item, head: Head) -> str:
-        settings = self._sweep.settings
-        labels = {label.casefold() for label in settings.protected_labels}
-        authors = {author.casefold().lstrip("@") for author in settings.protected_authors}
-        if protected := [label for label in item.labels if label.casefold() in labels]:
-            return f"It has the protected label {protected[0]}."
-        if item.author.casefold() in authors:
-            return f"Its author {item.author} is protected."
-        if item.obstacle:
-            return item.obstacle
-        if item.is_locked:
-            return "It is locked."
-        if item.is_cut:
-            return NOT_READ_WHOLE
+        if obstacle := obstacle_in_item(self._sweep.settings, item):
+            return obstacle
         if news_in(item, head):
             return "It has changed since the review."
         try:
@@ -162,8 +153,15 @@ class Applier:
             return "It changed just as it was being closed."
         kept = self._writer.close(now, words)
         self._journal.add(JournalEntry(item.id, "closed", [*head.leans_on], kept))
+        self._note(item.id, "")
         self._sweep.records.move(item.id, to_closed=True)
         return ""
+
+    def _note(self, name: str, obstacle: str) -> None:
+        """Keep in the record why the item stays open, for the README to tell."""
+        records, obstacle = self._sweep.records, self._sweep.tokens.scrub(obstacle)
+        if self._for_real and (record := records.read(name)) and record.head.obstacle != obstacle:
+            records.write(name, replace(record, head=replace(record.head, obstacle=obstacle)))
 
     def _give_up(self, item: Item, obstacle: str) -> Applied:
         """Keep the item open, and take back any close of it that was begun."""
@@ -174,16 +172,29 @@ class Applier:
                 self._writer.comment(item, WITHDRAWN, may_add=False)
                 self._journal.add(JournalEntry(item.id, "dropped"))
             del self._closes[item.id]
+        self._note(item.id, obstacle)
         return Applied(item.id, "kept", obstacle)
+
+
+def obstacle_in_record(sweep: Sweep, name: str, record: Record) -> str:
+    """Why the record or its patch rules out a close, if it does."""
+    head = record.head
+    obstacles = {
+        "Its record has `hold: true`.": head.hold,
+        "Its record says keep_open.": head.decision != "proposed_close",
+        "The confidence is not high.": head.confidence != "high",
+        "It lacks proof, or a second review that agrees.": not (head.confirmed and head.evidence),
+        "Its notes have changed since the review.": record.notes_mark != head.notes,
+        "The prompt or schema has changed since the review.": head.recipe != sweep.recipe,
+        "Its review left a patch, so the work may not be done. Apply or delete that.": head.patched
+        and patch_state(sweep.settings.checkout, sweep.records.patch(name)) in WAITING,
+    }
+    return next((text for text, holds in obstacles.items() if holds), "")
 
 
 def closing_comment(words: str) -> str:
     """What is posted on an item. A model's words in it ping nobody, and link to no other site."""
-    text = html.escape(inert(words.strip()), quote=False)
-    text = re.sub(r"[\\`*_\[\]~|$]", r"\\\g<0>", text)
-    text = re.sub(r"@|(?<=\w)[#!](?=\d)|:(?=//)|\bwww(?=\.)", rf"\g<0>{_BREAK}", text, flags=re.I)
-    text = re.sub(r"(?m)^\s*(?=/)", _BREAK, text)  # a command to another bot
-    quoted = "\n".join(f"> {line}" for line in text.split("\n"))
+    quoted = "\n".join(f"> {line}" for line in as_markdown(words).split("\n"))
     return (
         f"Two automated reviews agree that this can be closed:\n\n{quoted}\n\n"
         "If that is wrong, reopen it. It will not be closed in this way again."

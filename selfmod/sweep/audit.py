@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from selfmod.errors import SelfmodError, explain
+from selfmod.sweep.checkout import Checkout
+from selfmod.sweep.commits import CommitLog
 from selfmod.sweep.journal import Journal, JournalEntry
 from selfmod.sweep.records import BrokenRecord, Head, seconds_of
 from selfmod.sweep.sources.interface import Item, Listed, SourceDown
@@ -13,6 +15,7 @@ FINDINGS = (
     "changed",
     "commented",
     "amended",
+    "touched_by_commit",
     "reopened",
     "closed_elsewhere",
     "deleted",
@@ -29,12 +32,18 @@ class Audit:
     found: dict[str, list[str]] = field(default_factory=lambda: {name: [] for name in FINDINGS})
     problems: dict[str, str] = field(default_factory=dict)
     touched: dict[str, str] = field(default_factory=dict)  # a new version, with nothing new in it
+    log: CommitLog | None = None  # the checkout's, unless there is none or git cannot read it
+    commits: dict[str, list[str]] = field(default_factory=dict)  # a line for each, by item
 
 
 def audit(sweep: Sweep) -> Audit:
     """Compare each record with its item. One that cannot be read is among the `problems`."""
     listing, records = sweep.reader.listing(), sweep.records
     result = Audit(listing.items, listing.fault)
+    try:
+        result.log = commit_log(sweep)
+    except SelfmodError as error:
+        result.problems["The checkout"] = explain(error)
     recorded, closed = records.names(records.open), records.names(records.closed)
     unlisted = set() if listing.fault else recorded - listing.items.keys()
     try:
@@ -55,6 +64,11 @@ def audit(sweep: Sweep) -> Audit:
     except SourceDown as error:
         result.fault = str(error)
     return result
+
+
+def commit_log(sweep: Sweep) -> CommitLog | None:
+    """The checkout's history as it is now, if there is a checkout. Raises SelfmodError."""
+    return CommitLog(Checkout(sweep)) if sweep.settings.checkout else None
 
 
 def in_order(item: str) -> tuple[int, str]:
@@ -92,6 +106,11 @@ def _compare(sweep: Sweep, result: Audit, listed: Listed, is_recorded: bool) -> 
             result.touched[listed.id] = now.version
     if record and head.reviewed and record.notes_mark != head.notes:
         result.found["amended"].append(listed.id)
+    if record and result.log:
+        start = f"{listed.title} {listed.start or ''}"
+        if commits := result.log.news_for(listed.id, record, start):
+            result.commits[listed.id] = commits
+            result.found["touched_by_commit"].append(listed.id)
     result.heads[listed.id] = head
 
 
@@ -136,9 +155,9 @@ def record_closed(sweep: Sweep, journal: Journal, item: str) -> None:
 
 def record_reopened(sweep: Sweep, journal: Journal, item: str) -> None:
     """Move the record of an item that is open again into items/, and put it on hold."""
-    if record := sweep.records.read(item, is_closed=True):
+    if sweep.records.read(item, is_closed=True):
         sweep.records.move(item, to_closed=False)
-    if record := record or sweep.records.read(item):
+    if record := sweep.records.read(item):
         head = replace(record.head, hold=True, confirmed=False, recipe="")
         sweep.records.write(item, replace(record, head=head))
     journal.add(JournalEntry(item, "reopened"))

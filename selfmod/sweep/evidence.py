@@ -1,31 +1,20 @@
 """What a review may read besides its item, and whether its quotes bear out a close."""
 
 import heapq
-import os
 import re
 import threading
 import unicodedata
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
-from itertools import groupby, islice
-from operator import itemgetter
-from pathlib import Path
 
 from selfmod.errors import SelfmodError
-from selfmod.folder.files import is_local_only_file
-from selfmod.git.command import GitError, git_process
-from selfmod.git.repository import Repository
-from selfmod.models.attachments import decoded
+from selfmod.sweep.checkout import Checkout
 from selfmod.sweep.protocol import Decision, Excerpt, Quote
 from selfmod.sweep.sources.interface import Item, Listed
 from selfmod.sweep.sweep import Sweep
 from selfmod.text import count, one_line, shorten
 
-_LARGEST = 2_000_000
-_MOST_HITS = 12
-_HITS_IN_A_FILE = 3
 _MOST_ITEMS = 8
 _LINES = 150
 _ITEM = re.compile(r"(?i:(?:item|issue|pr|pull request)s?[ :/]*)?#?(.+)", re.DOTALL)
@@ -142,6 +131,19 @@ class Evidence:
                 leans_on[found.id] = found.state
         return leans_on
 
+    def files_among(self, names: Iterable[str]) -> list[str]:
+        """The paths of those of the names that mean a file of the checkout."""
+        return [
+            path for path in map(_path, names) if self._checkout and path in self._checkout.files
+        ]
+
+    def has_changed(self, source: str, since: float) -> bool:
+        """Whether the file or the other item that a model quotes has changed since that time."""
+        if self._checkout and (paths := self.files_among([source])):
+            return (self._checkout.root / paths[0]).stat().st_mtime > since
+        found = self._find(source)
+        return isinstance(found, Item) and found.updated > since
+
     def _find(self, name: str) -> Item | str | None:
         """The item, or the text of the file, that a model means by the name."""
         name = name.strip()
@@ -179,102 +181,6 @@ class Evidence:
         return [*dict.fromkeys(named)]
 
 
-class Checkout:
-    """The files that a review may read: those that git tracks, and none that is hidden."""
-
-    def __init__(self, sweep: Sweep, shows_local_only: bool) -> None:
-        self._root, self._shows_local_only = Path(sweep.settings.checkout), shows_local_only
-        self._scrub = sweep.tokens.scrub
-        # A record is no evidence, and an item must be cited as one.
-        own = (
-            sweep.records.open,
-            sweep.records.closed,
-            sweep.settings.source.removeprefix("folder:"),
-        )
-        self._left_out = tuple(f"{folder}/" for folder in own)
-
-    @cached_property
-    def _repository(self) -> Repository | None:
-        return Repository.find(self._root)
-
-    @cached_property
-    def files(self) -> set[str]:
-        listed = self._listed()
-        return {path for path in listed if not f"{self._root}/{path}".startswith(self._left_out)}
-
-    def _listed(self) -> set[str]:
-        """The files that git tracks, or every file where there is no repository."""
-        if repository := self._repository:
-            listed = repository.git("ls-files", "-z", "--", repository.pathspec(self._root))
-            paths = (repository.root / name for name in listed.split("\0") if name)
-            return set(filter(_is_shown, (str(path.relative_to(self._root)) for path in paths)))
-        found = set()
-        for folder, below, names in os.walk(self._root):
-            below[:] = filter(_is_shown, below)
-            found |= {os.path.relpath(f"{folder}/{name}", self._root) for name in names}
-        return set(filter(_is_shown, found))
-
-    def text(self, path: str) -> str | None:
-        """The file's text, or None if a review may not read it."""
-        file = self._root / path
-        if path not in self.files or file.resolve() != file or not file.is_file():
-            return None
-        with suppress(OSError), file.open("rb") as stream:
-            text = decoded(stream.read(_LARGEST))
-            if text is None or (not self._shows_local_only and self.local_only(path)):
-                return None
-            return text + "\n[the rest of this file cannot be read]" * bool(stream.read(1))
-        return None
-
-    def local_only(self, path: str) -> frozenset[str]:
-        """The path, if that file has the mark."""
-        return _marked(path, is_local_only_file(self._root / path))
-
-    def search(self, words: list[str]) -> list[Excerpt]:
-        """Names, and then lines, that hold all of the words. Raises GitError."""
-        named = sorted(path for path in self.files if all(word in path.lower() for word in words))
-        found = [*map(Excerpt, named[:_MOST_HITS])]
-        if more := named[_MOST_HITS:]:
-            found.append(Excerpt(f"[{count(len(more), 'more file')} with such a name]"))
-        with closing(self._matches(words)) as matches:
-            lines = list(islice(self._lines(matches), _MOST_HITS + 1))
-        if lines[_MOST_HITS:]:
-            lines[_MOST_HITS] = Excerpt("[more lines match: add a word to narrow the search]")
-        return found + lines
-
-    def _lines(self, matches: Iterator[list[str]]) -> Iterator[Excerpt]:
-        for path, group in groupby(matches, itemgetter(0)):
-            if self.text(path) is None:
-                continue
-            hits, marked = list(islice(group, _HITS_IN_A_FILE + 1)), self.local_only(path)
-            lines = [
-                f"{path}:{number}: {shorten(self._scrub(line.strip()), 200)}"
-                for _, number, line in hits[:_HITS_IN_A_FILE]
-            ]
-            if hits[_HITS_IN_A_FILE:]:
-                lines[-1] += f"\n[more lines of {path} match]"
-            yield from (Excerpt(line, marked) for line in lines)
-
-    def _matches(self, words: list[str]) -> Generator[list[str], None, None]:
-        """The matches of `git grep`, each a path, a line's number and the line."""
-        patterns = [part for word in words for part in ("--and", "-e", word)][1:]
-        options = ["--no-color", "--no-column", "--no-full-name", "-InizF", *patterns]
-        if repository := self._repository:
-            options = ["-C", str(self._root), "grep", *options]
-            folder, variables = repository.root, repository.variables
-        else:
-            options = ["grep", "--no-index", *options]
-            folder, variables = self._root, {}
-        try:
-            with git_process(folder, *options, variables=variables, feed=b"") as process:
-                assert process.stdout
-                parts = (os.fsdecode(line).split("\0", 2) for line in process.stdout)
-                yield from (match for match in parts if len(match) == 3)
-        except GitError as error:
-            if not error.means_no:
-                raise
-
-
 def order_in(text: str) -> str:
     """The words in which a text gives orders to a reviewer, if it does.
 
@@ -283,10 +189,6 @@ def order_in(text: str) -> str:
     """
     found = _ORDER.search(text)
     return shorten(one_line(found[0]), 80) if found else ""
-
-
-def _is_shown(path: str) -> bool:
-    return bool(path) and all(part[0] != "." or part == ".github" for part in path.split("/"))
 
 
 def _marked(name: str, is_local_only: bool) -> frozenset[str]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from selfmod.errors import BadReply, SetupError
+from selfmod.models.command import WorkingFolder
 from selfmod.state.spending import Reservation
 from selfmod.text import shorten
 
@@ -133,8 +134,15 @@ class Reviewers(Protocol):
     def stays_local(self) -> bool:
         """Whether all that they are given stays on this machine."""
 
+    def works_in_a_folder(self, model: str) -> bool:
+        """Whether the model is a command on this machine, which can use a copy of the checkout."""
+
     def review(
-        self, request: ReviewRequest, channel: Channel, reservation: Reservation
+        self,
+        request: ReviewRequest,
+        channel: Channel,
+        reservation: Reservation,
+        folder: WorkingFolder | None = None,
     ) -> ReviewResponse:
         """Wait for the response, and settle what the channel has reserved for it.
 
@@ -167,6 +175,16 @@ def json_in(text: str) -> dict[str, Any]:
         cause = "The reply has several JSON objects." if found else problem
         raise BadReply(f"{cause} Reply with just one: a decision, a search or a read.")
     return found[0]
+
+
+def added_fields(reply: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a valid decision besides the sweep's own, such as `evidence[0].line`."""
+    own = Decision.__annotations__
+    added = {key: value for key, value in reply.items() if key not in own}
+    for at, given in enumerate(reply["evidence"]):
+        more = (key for key in given if key not in Quote.__annotations__)
+        added |= {f"evidence[{at}].{key}": given[key] for key in more}
+    return added
 
 
 def look_in(reply: dict[str, Any]) -> Read | Search:

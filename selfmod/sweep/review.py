@@ -3,17 +3,19 @@
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from selfmod.errors import SelfmodError, SetupError
+from selfmod.models.command import WorkingFolder
 from selfmod.models.interface import ModelError, as_data
-from selfmod.models.local_only import MARK, is_local_only, marked
+from selfmod.models.local_only import is_local_only, marked
 from selfmod.state.spending import Refusal, Reservation, Spending
-from selfmod.sweep.audit import news_in
+from selfmod.sweep.audit import Audit, news_in
 from selfmod.sweep.evidence import Evidence, Unproven
+from selfmod.sweep.patches import Patch, stated_patch
 from selfmod.sweep.protocol import (
     Afford,
     Decision,
@@ -25,20 +27,26 @@ from selfmod.sweep.protocol import (
     ReviewResponse,
     Search,
     Verify,
+    added_fields,
     validator,
 )
-from selfmod.sweep.records import Record, moment_of, review_section
+from selfmod.sweep.records import Record, moment_of
+from selfmod.sweep.snapshot import Snapshot
 from selfmod.sweep.sources.interface import Item, SourceDown, digest
 from selfmod.sweep.sweep import POLICY, PROMPT, Sweep
-from selfmod.text import count, one_line, shorten
+from selfmod.sweep.verdict import Review, ReviewedItem
+from selfmod.text import count, shorten
 from selfmod.turn.meter import OverCap, describe_refusal
 
-NOT_READ_WHOLE = "It is too large, or not text, so it was not read whole."
 _PROTOCOL = Path(__file__).with_name("protocol.txt")
-_LONGEST_COMMENT = 2_000
 _LONGEST_NOTES = 6_000
 _SECOND = "Take the side of whoever opened it: look first for a reason why it must stay open."
-_WITHHELD = "The reasons draw on local-only text, and are kept in the sweep's record."
+_NO_COPY = "You can change nothing."
+_IN_A_COPY = (
+    "Your working folder is a throw-away copy of the project's files, where you may read, edit and "
+    "run things. If you can fix the item, leave the fix there: it is kept as a patch for a person. "
+    "Leave nothing else there. Your own change is no evidence, and no reason to close."
+)
 _KEEP_IT_HERE = "marked local-only. Use `--model local`, on this machine."
 _ERRORS = {"model": ModelError, "cap": OverCap, "item": SelfmodError}  # by a response's fault
 
@@ -72,90 +80,6 @@ class ReviewSetup:
     throttle: Throttle = field(default_factory=Throttle)
 
 
-@dataclass(frozen=True)
-class Review:
-    """One model's decision on an item, with what the sweep found when it checked that."""
-
-    model: str
-    decision: Decision
-    saw_all: bool
-    saw_local_only: bool  # besides the item itself, so its words must stay on this machine
-    doubt: str = ""  # why its evidence does not bear out a close
-    leans_on: dict[str, str] = field(default_factory=dict)  # other items, each with its state
-
-    @property
-    def obstacle(self) -> str:
-        """Why the item may not be closed on this review, if it may not."""
-        if not self.decision.is_a_sure_close:
-            return f"{self.model} says {self.decision.decision}, {self.decision.confidence}."
-        return self.doubt if self.saw_all else NOT_READ_WHOLE
-
-    def lines(self) -> list[str]:
-        """What the record says of it."""
-        said = self.decision
-        quotes = (f"{given.source}: {one_line(given.quote)}" for given in said.evidence[:10])
-        lines = [f"{self.model}: {said.decision}, {said.confidence}", shorten(said.reason, 1_000)]
-        return lines + [f"Evidence from {shorten(quote, 300)}" for quote in quotes]
-
-
-@dataclass(frozen=True)
-class ReviewedItem:
-    """An item with its review, and with a second one if the first would close it."""
-
-    item: Item
-    reviews: list[Review]
-    notes: str  # the mark of those that were seen
-    title: str  # with no token in it
-
-    @property
-    def obstacle(self) -> str:
-        return next(filter(None, (review.obstacle for review in self.reviews)), "")
-
-    @property
-    def summary(self) -> str:
-        first = self.reviews[0]
-        said = f"{first.decision.decision}, {first.decision.confidence}"
-        if not first.decision.is_a_sure_close:
-            return f"{said}." + " Only a part of it could be read." * (not first.saw_all)
-        if self.obstacle:
-            return f"{said}, but not confirmed: {self.obstacle}"
-        return f"{said}, confirmed."
-
-    def entered_in(self, record: Record, recipe: str, models: list[str]) -> Record:
-        """The item's record, with these reviews as its latest."""
-        record = record.with_amendment_kept()
-        item, old, first, now = self.item, record.head, self.reviews[0], moment_of(time.time())
-        is_confirmed = len(self.reviews) == 2 and not self.obstacle
-        agreed = self.reviews if is_confirmed else []
-        quotes = dict.fromkeys(given for review in agreed for given in review.decision.evidence)
-        is_active = not old.reviewed or bool(news_in(item, old))
-        comment = _WITHHELD if first.saw_local_only else first.decision.comment
-        head = replace(
-            old,
-            title=shorten(self.title, 300),
-            url=item.url,
-            decision=first.decision.decision,
-            confidence=first.decision.confidence,
-            confirmed=is_confirmed,
-            comment=shorten(comment or first.decision.reason, _LONGEST_COMMENT),
-            reviewed=now,
-            active=moment_of(item.updated) if is_active else old.active,
-            failed="",
-            version=item.version,
-            content=item.content_mark,
-            thread=item.thread_mark,
-            notes=self.notes,
-            recipe=recipe,
-            models=models,
-            leans_on={key: state for review in agreed for key, state in review.leans_on.items()},
-            evidence=[(given.source, given.quote) for given in quotes],
-        )
-        head = replace(head, verdict=head.verdict_mark)
-        lines = [self.summary, *(line for review in self.reviews for line in review.lines())]
-        lines += [MARK] * any(review.saw_local_only for review in self.reviews)
-        return replace(record, head=head, reviews=(review_section(now, lines), *record.reviews))
-
-
 def require_reviewable(sweep: Sweep, reviewers: Reviewers) -> None:
     """Raise SetupError if the sweep's schema or instructions would fail every review."""
     validator(sweep.schema)
@@ -170,10 +94,14 @@ class ReviewRunner:
     sweep: Sweep
     setup: ReviewSetup
     evidence: Evidence
+    audit: Audit
+    snapshot: Snapshot | None  # if there is a checkout
+    early: Collection[str] = ()  # the items that were asked for before they are due
     stop: threading.Event = field(default_factory=threading.Event)
 
     def review_item(self, name: str) -> ReviewedItem | None:
         """The item with its reviews, or None if it is not open. Raises SelfmodError."""
+        began = time.time()
         record, item = self.sweep.records.read(name) or Record(), self.sweep.reader.fetch(name)
         if item is None or item.state != "open":
             return None
@@ -189,12 +117,27 @@ class ReviewRunner:
             reviews.append(self._review(item, request, others or models))
         if len(record.notes) > _LONGEST_NOTES:
             reviews = [replace(review, saw_all=False) for review in reviews]
-        return ReviewedItem(item, reviews, record.notes_mark, self.sweep.tokens.scrub(item.title))
+        return self._with_names(ReviewedItem(item, reviews, record.notes_mark, began), record.notes)
+
+    def _with_names(self, reviewed: ReviewedItem, notes: str) -> ReviewedItem:
+        """The same, with the files that it names and their state, so that a commit makes it due."""
+        if not (log := self.audit.log):
+            return reviewed
+        paths, texts = list[str](), [reviewed.item.text, notes]
+        for review in reviewed.reviews:
+            sources = [given.source for given in review.decision.evidence]
+            paths += [*self.evidence.files_among([*sources, *review.read]), *review.patch.paths]
+            texts.append(review.words)
+        names = log.names_in(self.sweep.tokens.scrub("\n".join(texts)), paths)
+        return replace(reviewed, commit=log.head, names=names, files=log.mark_of(names))
 
     @cached_property
-    def _system(self) -> str:
+    def _protocol(self) -> str:
+        return _PROTOCOL.read_text(encoding="utf-8")
+
+    def _system(self, reach: str) -> str:
         schema = json.dumps(json.loads(self.sweep.schema))
-        protocol = _PROTOCOL.read_text(encoding="utf-8").replace("SCHEMA", schema)
+        protocol = self._protocol.replace("REACH", reach).replace("SCHEMA", schema)
         return self.sweep.tokens.scrub(f"{self.sweep.instructions}\n\n{protocol}")
 
     def _request(self, item: Item, record: Record) -> ReviewRequest:
@@ -212,8 +155,8 @@ class ReviewRunner:
         texts += [(f"The record of {item.id}", text) for text in (record.notes, *shown)]
         return ReviewRequest(
             model="",
-            system=self._system,
-            opening=scrub(_opening(item, record, shown)),
+            system=self._system(_NO_COPY),
+            opening=scrub(_opening(item, record, shown, self.audit.commits.get(item.id, []))),
             text=scrub(item.text),
             schema=sweep.schema,
             retries=self.setup.retries,
@@ -228,23 +171,37 @@ class ReviewRunner:
 
     def _is_a_mere_flip(self, item: Item, record: Record, review: Review) -> bool:
         """Whether nothing is new since it was kept open. Asked enough, a model says anything."""
-        head, sources = record.head, {given.source.lower() for given in review.decision.evidence}
+        head, sources = record.head, {given.source for given in review.decision.evidence}
         was_kept = bool(head.reviewed) and not head.confirmed and not news_in(item, head)
         is_asked_the_same = (head.recipe, head.notes) == (self.sweep.recipe, record.notes_mark)
-        knows_no_more = sources <= {"item", item.id} and set(self.setup.models) <= set(head.models)
-        return was_kept and is_asked_the_same and knows_no_more
+        if not (was_kept and is_asked_the_same) or item.id in self.audit.commits:
+            return False
+        elsewhere = [name for name in sources if name.strip().lower() not in ("item", item.id)]
+        if item.id in self.early:  # a person can ask far more often than the schedule does
+            elsewhere = [
+                name for name in elsewhere if self.evidence.has_changed(name, head.seen_at)
+            ]
+        return not elsewhere and set(self.setup.models) <= set(head.models)
 
     def _review(self, item: Item, request: ReviewRequest, models: list[str]) -> Review:
         """The checked decision of the first of these models that is not down."""
         for model in models:
-            response, looked_up = self._ask(item, replace(request, model=model))
+            response, channel, patch = self._ask(item, replace(request, model=model))
             if response.fault != "model":
                 break
         if response.fault:
             raise _ERRORS[response.fault](response.error)
-        decision = Decision.of(json.loads(self.sweep.tokens.scrub(response.reply)))
-        saw_local_only = bool(looked_up or request.local_only - {item.id})
-        review = Review(model, decision, response.saw_all and not item.is_cut, saw_local_only)
+        reply = json.loads(self.sweep.tokens.scrub(response.reply))
+        decision, added = Decision.of(reply), added_fields(reply)
+        review = Review(
+            model,
+            decision,
+            saw_all=response.saw_all and not item.is_cut,
+            saw_local_only=bool(channel.local_only or request.local_only - {item.id}),
+            added=added,
+            patch=patch if patch.content or patch.note else stated_patch(added.get("patch")),
+            read=tuple(channel.read),
+        )
         if not decision.is_a_sure_close:
             return review
         try:
@@ -252,21 +209,31 @@ class ReviewRunner:
         except Unproven as doubt:
             return replace(review, doubt=str(doubt))
 
-    def _ask(self, item: Item, request: ReviewRequest) -> tuple[ReviewResponse, set[str]]:
-        """One model's response, and the names of the local-only texts that it looked up."""
+    def _ask(
+        self, item: Item, request: ReviewRequest
+    ) -> tuple[ReviewResponse, "_SweepChannel", Patch]:
+        """One model's response, the channel that it used, and what it changed in its copy."""
         self.setup.throttle.wait(self.sweep.settings.reviews_per_minute, self.stop)
         if self.stop.is_set():
             raise KeyboardInterrupt
         reservation = Reservation(self.setup.spending, self.setup.spending_cap)
         worded = partial(describe_refusal, model=request.model, config_file=self.setup.prices_file)
         channel = _SweepChannel(self.sweep, item, self.evidence, reservation, worded)
+        reviewers, patch = self.setup.reviewers, Patch()
         try:
-            response = self.setup.reviewers.review(request, channel.answer, reservation)
+            if self.snapshot and reviewers.works_in_a_folder(request.model):
+                request = replace(request, system=self._system(_IN_A_COPY))
+                with self.snapshot.copy() as copy:
+                    folder = WorkingFolder(copy.folder, copy.checkout.root)
+                    response = reviewers.review(request, channel.answer, reservation, folder)
+                    patch = patch if response.fault else copy.patch()
+            else:
+                response = reviewers.review(request, channel.answer, reservation)
         finally:
             reservation.forfeit()  # for any calls whose cost was never reported
         if channel.outage:
             raise channel.outage
-        return response, channel.local_only
+        return response, channel, patch
 
 
 @dataclass
@@ -280,6 +247,7 @@ class _SweepChannel:
     worded: Callable[[Refusal], str]
     outage: SourceDown | None = None
     local_only: set[str] = field(default_factory=set)
+    read: list[str] = field(default_factory=list)
 
     def answer(self, question: Question) -> Excerpt:
         try:
@@ -301,12 +269,13 @@ class _SweepChannel:
                 self.evidence.check_close(decision, self.item)
                 return Excerpt("")
             case Read(name, line):
+                self.read.append(name)
                 return self.evidence.read(name, line)
             case Search(words):
                 return self.evidence.search(words, self.item.id)
 
 
-def _opening(item: Item, record: Record, reviews: list[str]) -> str:
+def _opening(item: Item, record: Record, reviews: list[str], commits: list[str]) -> str:
     """What a model is told before the item's text, with these of the earlier reviews."""
     facts = {
         "id": item.id,
@@ -320,6 +289,9 @@ def _opening(item: Item, record: Record, reviews: list[str]) -> str:
     parts = [f"The item: {shown}"]
     if record.notes:
         parts.append(f"A maintainer's notes on it:\n{shorten(record.notes, _LONGEST_NOTES)}")
+    if commits:
+        listed = as_data("\n".join(commits))
+        parts.append(f"Commits since its last review, which may bear on it:\n{listed}")
     if withheld := len(record.reviews) - len(reviews):
         parts.append(f"Left out, as local-only: {count(withheld, 'earlier review')}.")
     if reviews:

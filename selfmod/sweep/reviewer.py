@@ -1,4 +1,4 @@
-"""The reviewer's side of a review. It holds a model and a channel, and nothing that writes."""
+"""The reviewer's side of a review. It holds a model and a channel, and no way to the source."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from typing import Any
 from selfmod.config import read_config
 from selfmod.errors import BadReply, SelfmodError, SetupError, explain
 from selfmod.models.choose import DEFAULT_CLAUDE, choose_model
+from selfmod.models.command import CommandModel, WorkingFolder
 from selfmod.models.interface import (
     Model,
     ModelError,
@@ -33,6 +34,7 @@ from selfmod.sweep.protocol import (
     validator,
     without_middle,
 )
+from selfmod.sweep.scratch import remove_abandoned, scratch_folder
 from selfmod.sweep.sources.interface import digest
 from selfmod.turn.events import Event, Events, follow
 from selfmod.turn.loop import Done, Failed, Loop, Observed, Result, without_events
@@ -53,6 +55,7 @@ class LocalReviewers:
     def __init__(self, given: Sequence[str], base_url: str | None) -> None:
         self._stack, self._stop, config = ExitStack(), threading.Event(), read_config()
         self.models: dict[str, Model] = {}
+        remove_abandoned()
         names: Sequence[str | None] = model_names(given) or [None]
         for name in names:
             model = self._stack.enter_context(closing(choose_model(name, base_url, config)))
@@ -62,18 +65,40 @@ class LocalReviewers:
     def stays_local(self) -> bool:
         return all(model.info.stays_local for model in self.models.values())
 
+    def works_in_a_folder(self, model: str) -> bool:
+        return isinstance(self.models[model], CommandModel)
+
     def review(
-        self, request: ReviewRequest, channel: Channel, reservation: Reservation
+        self,
+        request: ReviewRequest,
+        channel: Channel,
+        reservation: Reservation,
+        folder: WorkingFolder | None = None,
     ) -> ReviewResponse:
-        response = self.respond(request, channel)
+        response = self.respond(request, channel, folder=folder)
         reservation.settle(response.cost, response.tokens)
         return response
 
     def respond(
-        self, request: ReviewRequest, channel: Channel, stop: threading.Event | None = None
+        self,
+        request: ReviewRequest,
+        channel: Channel,
+        stop: threading.Event | None = None,
+        folder: WorkingFolder | None = None,
     ) -> ReviewResponse:
-        """Run the model until it decides. `stop` ends this review alone, by KeyboardInterrupt."""
+        """Run the model until it decides. `stop` ends this review alone, by KeyboardInterrupt.
 
+        A command runs in the `folder`, or else in an empty one.
+        """
+        with ExitStack() as stack:
+            if isinstance(model := self.models[request.model], CommandModel):
+                folder = folder or WorkingFolder(stack.enter_context(scratch_folder()))
+                model = model.working_in(folder)
+            return self._respond(request, Meter(model), channel, stop)
+
+    def _respond(
+        self, request: ReviewRequest, meter: Meter, channel: Channel, stop: threading.Event | None
+    ) -> ReviewResponse:
         def listen(event: Event) -> None:
             if self._stop.is_set() or (stop and stop.is_set()):
                 raise KeyboardInterrupt
@@ -84,7 +109,6 @@ class LocalReviewers:
             reply = yield from loop.run(without_events(turn.step))
             return ReviewResponse(request.model, reply, turn.saw_all)
 
-        meter = Meter(self.models[request.model])
         try:
             response = follow(retrying_if_changed(attempt), listen)
         except OverCap as error:

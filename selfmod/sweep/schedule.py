@@ -1,19 +1,12 @@
-"""When each item is next reviewed, and the README's table that shows whether the sweep keeps up."""
+"""When each item is next reviewed, and the table that shows whether the sweep keeps up."""
 
-import html
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import zip_longest
 
-from selfmod.state.spending import HourlyWindow
-from selfmod.storage import replace_file
 from selfmod.sweep.audit import Audit
-from selfmod.sweep.journal import Journal
-from selfmod.sweep.records import Head, moment_of, seconds_of, text_of
-from selfmod.sweep.sweep import Sweep
-from selfmod.text import count, inert, one_line
+from selfmod.sweep.records import Head, seconds_of
 
 HOUR, DAY = 3_600, 86_400
 # For each cadence: how long ago the last activity may have been, and the time between reviews.
@@ -24,7 +17,6 @@ CADENCES = {
     "monthly": (float("inf"), 30 * DAY),
 }
 _NEWS = "changed", "commented", "amended", "reopened"
-_START, _END = "<!-- status: selfmod rewrites this -->", "<!-- end of status -->"
 _GRACE = 900  # seconds for which an item may be due without being late
 
 
@@ -38,6 +30,11 @@ class Slot:
     why: str
     failed: float  # when its last review did, if it did
 
+    @property
+    def is_news(self) -> bool:
+        """Whether it is due for another cause than its time, or a model that is new to it."""
+        return self.why not in ("its time", "new model")
+
     def reviewed_at(self, moment: float) -> "Slot":
         return Slot(self.item, self.cadence, moment + CADENCES[self.cadence][1], "its time", 0)
 
@@ -45,6 +42,7 @@ class Slot:
 def schedule(audit: Audit, recipe: str, models: Collection[str], now: float) -> list[Slot]:
     """A slot for every item, by the time at which it is due."""
     news = {item: name for name in reversed(_NEWS) for item in audit.found[name]}
+    news = {item: f"commit {lines[0]}" for item, lines in audit.commits.items()} | news
     slots = []
     for item, head in audit.heads.items():
         updated, reviewed = audit.listed[item].updated, seconds_of(head.reviewed)
@@ -84,26 +82,3 @@ def status_table(slots: list[Slot], now: float) -> list[list[str]]:
         longest = str(timedelta(seconds=int(max(waits)))) if due else "-"
         table.append([name, f"{len(waits):,}", f"{due:,}", f"{late:,}", share, longest])
     return table
-
-
-def write_status(sweep: Sweep, slots: list[Slot], now: float, troubles: list[str]) -> None:
-    """Rewrite the status in the sweep's README, and leave the rest of that as it is."""
-    header, *table = status_table(slots, now)
-    late = table[-1][3]
-    state = "keeping to its schedule" if late == "0" else f"behind its schedule, with {late} late"
-    closes, spent = Journal(sweep.root).closes_in_a_day(), HourlyWindow(sweep.state).total()
-    tokens = HourlyWindow(sweep.state, "tokens").total()
-    said = (html.escape(inert(one_line(sweep.tokens.scrub(text)))) for text in troubles if text)
-    lines = [
-        f"At {moment_of(now)} the sweep is {'in trouble' if any(troubles) else state}.",
-        f"In 24 hours it closed {count(closes, 'item')} and spent ${spent:.2f} at known prices."
-        + f" It used {tokens:,.0f} tokens at unknown ones." * bool(tokens),
-        "",
-        *(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *table)),
-        *(f"\n    {text}" for text in said),
-    ]
-    block, path = "\n".join([_START, *lines, _END]), sweep.root / "README.md"
-    text = text_of(path) if path.exists() else ""
-    before, *after = re.split(f"(?s){_START}.*?{_END}", text, maxsplit=1)
-    text = f"{before}{block}{after[0]}" if after else f"{text}\n{block}\n"
-    replace_file(path, text.encode())

@@ -22,6 +22,7 @@ from selfmod.sweep.sources.choose import TrackerTokens, choose_source, program_o
 from selfmod.sweep.sources.interface import Reader, Source, digest
 
 NAME, PROMPT, POLICY = "sweep.toml", "prompts/review-prompt.md", "AGENTS.md"
+README = "README.md"
 FORMAT = 1
 _LAYOUT = Path(__file__).with_name("layout")
 

@@ -100,7 +100,8 @@ PRAGMA user_version = 1;
 def test_a_sweeps_record_and_journal_of_format_1_open_whole(tmp_path):
     record = Record.parse(RECORD_1)
     assert record.head.leans_on == {"7": "merged"} and record.notes == "Ask Kim."
-    assert record.text() == RECORD_1
+    assert record.head.confirmed and record.head.models == ["local"] and len(record.reviews) == 1
+    assert Record.parse(record.text()) == record
     (tmp_path / "journal.jsonl").write_text(JOURNAL_1)
     assert Journal(tmp_path).standing()["9"].leans_on == ["7"]
 

@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from harness import says
+from harness import git, says
 from in_process import cli
 from scenes import Scene, ok
 from sweep.github_server import TOKEN, serving
@@ -55,6 +55,21 @@ def test_the_records_still_match_their_items(box):
 def test_what_was_confirmed_is_closed_and_what_was_reopened_is_not(box):
     assert closed(box) == ["4"]
     assert sorted(each.name for each in (box / "inbox").glob("*.txt")) == ["2.txt", "3.txt"]
+
+
+def test_the_readme_has_the_old_records_reasons_and_keeps_its_own_text(box):
+    ok("sweep", "apply", box / "sweep", "--yes")
+    readme = box.text("sweep/README.md")
+    assert "keep_open, medium | Still open. |" in readme and "\n## Status\n" in readme
+
+
+@pytest.mark.parametrize(("late", "due"), [(-5, {}), (5, {"touched_by_commit": ["3"]})])
+def test_only_a_commit_after_an_old_review_makes_it_due(box, monkeypatch, late, due):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{MADE + late} +0000")
+    git(box / "code", "init")
+    git(box / "code", "add", ".")
+    git(box / "code", "-c", "user.name=K", "-c", "user.email=k@x", "commit", "-m", "Fixes #3")
+    assert found(box) == due and closed(box) == ["4"]
 
 
 def test_a_close_is_undone(box):

@@ -3,11 +3,12 @@
 import json
 import re
 
-from harness import ScriptedModel
+from harness import ScriptedModel, git
 from in_process import cli
 
 from selfmod.models.interface import Completion, Text, Usage
 
+KIM = "-c", "user.name=Kim", "-c", "user.email=kim@example.com"
 KEEP = {
     "reason": "Still open.",
     "evidence": [],
@@ -110,3 +111,22 @@ class Box:
 
     def open_items(self):
         return sorted(file.stem for file in self.inbox.glob("*.txt"))
+
+    def write(self, files):
+        """Write files in the checkout. None deletes one."""
+        for name, content in files.items():
+            (path := self.checkout / name).parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                path.unlink()
+            else:
+                path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def commit(self, files, message="Work"):
+        if not (self.checkout / ".git").exists():
+            git(self.checkout, "init")
+        self.write(files)
+        git(self.checkout, "add", "--all")
+        git(self.checkout, *KIM, "commit", "--allow-empty", "-m", message)
+
+    def readme(self):
+        return (self.root / "README.md").read_text()

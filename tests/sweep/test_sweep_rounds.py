@@ -135,7 +135,7 @@ def test_items_are_reviewed_at_once_each_in_its_own_context(box):
     "broken",
     [
         "No front matter.",
-        "---\nformat: 2\n---\n",
+        "---\nformat: 3\n---\n",
         "---\nformat: 1\nhold: [\n---\n",
         "---\nformat: 1\nreviewed: soon\n---\n",
         "\0",
@@ -265,7 +265,7 @@ def test_run_reviews_applies_every_quarter_hour_and_keeps_the_status(box, monkey
         seen.append(box.open_items())
         if len(seen) == 1:
             box.put("b", reply=close())
-            box.edit("README.md", "## Status", "My words.\n\n## Status")
+            box.edit("README.md", "## About", "My words.\n\n## About")
         if len(seen) == 4:
             raise KeyboardInterrupt
 

@@ -48,6 +48,7 @@ print(json.dumps({
     "evidence": [{"source": "item", "quote": quote}] if is_done else [],
     "decision": "proposed_close" if is_done else "keep_open",
     "confidence": "high",
+    "folder": os.listdir(),
     "comment": "Closing." if is_done else "",
 }))
 """
@@ -299,6 +300,7 @@ def test_a_folder_is_swept_though_a_worker_dies_and_the_pace_is_shared(fleets, t
     (survivor,) = [process for process in workers if process.poll() is None]
     assert {file.stem for file in (sweep / "items").glob("*.md")} == {*items}
     assert (sweep / "items/fatal.md").read_text().count(f"Seen by {survivor.pid}.") == 2
+    assert 'added: {"folder": []}' in (sweep / "items/zebra.md").read_text()
     assert "fatal: Done." in fleet.logs[survivor].read_text()
     assert os.listdir(elsewhere) == ["sweep.toml"]
     selfmod("sweep", "apply", sweep, "--yes")

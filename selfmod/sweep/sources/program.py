@@ -55,6 +55,7 @@ class _ProgramReader:
         self._path, self._name, self._lock = path, name, threading.Lock()
         self._content: bytes | None = None
         self._items: dict[str, Item] = {}
+        self._is_marked = False
 
     def _now(self) -> dict[str, Item]:
         with self._lock:
@@ -71,7 +72,7 @@ class _ProgramReader:
         for entry in _entries(version, self._name):
             if not DataRecord.of(entry).is_done:
                 same.setdefault(_id(entry), []).append(entry)
-        items, is_marked = {}, is_local_only(version.outline)
+        items, self._is_marked = {}, is_local_only(version.outline)
         literal = version.outline.text[slice(*version.outline.data[self._name].value)]
         comments = comments_on_items((literal, version.data[self._name]))
         for key, entries in same.items():
@@ -89,7 +90,7 @@ class _ProgramReader:
                 kind=f"entry of `{self._name}` in {self._path.name}",
                 revision=json.dumps(entries),
                 is_locked=bool(comment),  # reopening would not bring that back
-                is_local_only=is_marked,
+                is_local_only=self._is_marked,
                 obstacle=twins if len(entries) > 1 else "",
             )
         return items
@@ -108,10 +109,9 @@ class _ProgramReader:
 
     def fetch(self, item: str) -> Item | None:
         """An entry that has left the list, or is marked done, is closed."""
-        gone = (
-            Item(item, "", "", "", 0, 0, "closed") if re.fullmatch("[0-9a-f]{10}", item) else None
-        )
-        return self._now().get(item, gone)
+        items = self._now()
+        gone = Item(item, "", "", "", 0, 0, "closed", is_local_only=self._is_marked)
+        return items.get(item, gone if re.fullmatch("[0-9a-f]{10}", item) else None)
 
     def reopened_since(self, item: str, moment: float) -> bool:
         return False

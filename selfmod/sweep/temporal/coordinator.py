@@ -18,6 +18,7 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from selfmod.errors import SelfmodError, explain
+from selfmod.models.command import WorkingFolder
 from selfmod.state.spending import Reservation
 from selfmod.sweep.protocol import Channel, Excerpt, ReviewRequest, ReviewResponse
 from selfmod.sweep.temporal.wire import (
@@ -66,8 +67,15 @@ class TemporalReviewers:
         self._thread.start()
         self._loop, self._dispatcher = ready.result()
 
+    def works_in_a_folder(self, model: str) -> bool:
+        return False  # a worker has no checkout
+
     def review(
-        self, request: ReviewRequest, channel: Channel, reservation: Reservation
+        self,
+        request: ReviewRequest,
+        channel: Channel,
+        reservation: Reservation,
+        folder: WorkingFolder | None = None,
     ) -> ReviewResponse:
         text = cut(request.text)
         try:

@@ -46,9 +46,21 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     name, *words = arguments
     if name == "run":
         return commands[name].parse_args(_with_at_first(words))
+    if name == "sweep" and words[:1] == ["review"]:
+        return _with_later_items(commands[name], words)
     if "--" in words or commands[name]._subparsers:
         return commands[name].parse_args(words)
     return commands[name].parse_intermixed_args(words)
+
+
+def _with_later_items(parser: ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """`sweep review`, parsed. Below a subcommand, argparse passes over the ids after an option."""
+    parsed, rest = parser.parse_known_args(words)
+    end = rest.index("--") if "--" in rest else len(rest)
+    if unknown := [word for word in rest[:end] if word.startswith("-")]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    parsed.items = [*parsed.items, *rest[:end], *rest[end + 1 :]]
+    return parsed
 
 
 def _with_at_first(words: list[str]) -> list[str]:
@@ -347,6 +359,9 @@ def _sweep(parser: ArgumentParser) -> None:
     audit = action("audit", "compare the records with the source")
     schedule = action("schedule", "show what is due for review")
     review = action("review", "review what is due; the source is only read")
+    review.add_argument(
+        "items", metavar="ITEM", nargs="*", default=[], help="review just these, due or not"
+    )
     apply = action("apply", "close what is proven and unchanged")
     action("undo", "reopen an item that the sweep closed").add_argument("item", metavar="ITEM")
     run = action("run", "review for ever, and apply every 15 minutes")

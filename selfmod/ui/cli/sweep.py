@@ -54,13 +54,17 @@ class _Command:
         audit = app.audit_sweep(self._root, self._tokens, self._say)
         if self._is_json:
             problems = [{"item": item, "message": text} for item, text in audit.problems.items()]
-            self._print(complete=not audit.fault, **audit.found, problems=problems)
+            self._print(
+                complete=not audit.fault, **audit.found, commits=audit.commits, problems=problems
+            )
             return
         self._say(f"{count(len(audit.listed), 'open item')}{' seen' * bool(audit.fault)}.")
         for name, items in audit.found.items():
             if items or not audit.fault:
                 some = ", ".join([*items[:_MOST_LISTED], *["..."] * (len(items) > _MOST_LISTED)])
                 self._say(f"{name.replace('_', ' ')}: {len(items):,}" + f" ({some})" * bool(some))
+        for item, commits in [*audit.commits.items()][:_MOST_LISTED]:
+            self._say(f"{item}: commit {commits[0]}")
 
     def schedule(self) -> None:
         timetable = app.schedule_sweep(self._root, self._tokens, self._arguments.model, self._say)
@@ -77,7 +81,8 @@ class _Command:
             self._say(f"Nothing is due until {moment_of(slots[0].due)}.")
 
     def review(self) -> None:
-        app.review_sweep(self._root, self._tokens, self._choice(), self._limits(), self._say)
+        choice, limits, only = self._choice(), self._limits(), self._arguments.items
+        app.review_sweep(self._root, self._tokens, choice, limits, self._say, only)
 
     def apply(self) -> None:
         done = app.apply_sweep(self._root, self._tokens, self._arguments.yes, self._say)
@@ -90,7 +95,7 @@ class _Command:
             self._say(f"A dry run. --yes would close {count(tally['would close'], 'item')}.")
 
     def undo(self) -> None:
-        app.undo_close(self._root, self._tokens, self._arguments.item)
+        app.undo_close(self._root, self._tokens, self._arguments.item, self._say)
         self._say("It is open again, and its record has `hold: true`.")
 
     def run(self) -> None:
