@@ -190,7 +190,7 @@ class _Page:
 
     def _link(self, item: str, head: Head, folder: str = "items") -> tuple[str, bool]:
         """The item's title, linked to its record and its source, and whether its text may show."""
-        is_shown = not (head.local_only or self._is_marked_now(item))
+        is_shown = not self._is_local_only(item, head)
         listed = self._status.audit.listed.get(item)
         title = (head.title or (listed.title if listed else "")) if is_shown else ""
         link = f"[{_cell(title, 120) or _cell(item)}]({_url(f'{folder}/{item}.md')})"
@@ -201,13 +201,16 @@ class _Page:
             link += f" ([source]({_url(os.path.relpath(file, self._sweep.root))}))"
         return link, is_shown
 
-    def _is_marked_now(self, item: str) -> bool:
-        """Whether the item is local-only, which it may have become since its review."""
-        if self._sweep.settings.source.startswith(("folder:", "program:")):
+    def _is_local_only(self, item: str, head: Head) -> bool:
+        """Whether its review or the item is marked, which that may have been since."""
+        kind = self._sweep.settings.source.partition(":")[0]
+        listed = self._status.audit.listed.get(item)
+        is_as_recorded = head.began and (not listed or listed.version == head.version)
+        if not head.local_only and (kind == "program" or (kind == "folder" and not is_as_recorded)):
             with suppress(SelfmodError):
                 found = self._sweep.reader.fetch(item)
                 return bool(found and found.is_local_only)
-        return False
+        return head.local_only
 
 
 def _section(

@@ -79,6 +79,14 @@ def test_local_only_text_stays_out_of_it(box, monkeypatch):
     assert all("Zelda pays" in box.record(item).read_text() for item in "ab")
 
 
+def test_so_does_that_of_an_item_that_is_marked_after_its_review(box):
+    box.put("a", "Zelda", KEEP | {"reason": "Zelda pays late."})
+    box.review()
+    box.put("a", "selfmod: local-only\nZelda")
+    box.apply()
+    assert "Zelda" not in box.readme()
+
+
 def test_it_lists_a_limited_number(box, monkeypatch):
     monkeypatch.setattr("selfmod.sweep.readme._MOST_OPEN_ROWS", 2)
     for item in "abcdef":

@@ -299,7 +299,7 @@ def test_a_folder_is_swept_though_a_worker_dies_and_the_pace_is_shared(fleets, t
     assert sorted(process.poll() or 0 for process in workers) == [-9, 0]
     (survivor,) = [process for process in workers if process.poll() is None]
     assert {file.stem for file in (sweep / "items").glob("*.md")} == {*items}
-    assert (sweep / "items/fatal.md").read_text().count(f"Seen by {survivor.pid}.") == 2
+    assert (sweep / "items/fatal.md").read_text().count(f"| Seen by {survivor.pid}.") == 2
     assert 'added: {"folder": []}' in (sweep / "items/zebra.md").read_text()
     assert "fatal: Done." in fleet.logs[survivor].read_text()
     assert os.listdir(elsewhere) == ["sweep.toml"]
