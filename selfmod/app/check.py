@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from selfmod.check import findings, run
 from selfmod.check.findings import Finding
 from selfmod.check.git_history import GitHistory
-from selfmod.check.tree import Repair, Tree, is_markdown
+from selfmod.check.tree import BASELINE_FILE, Repair, Tree, is_markdown
 from selfmod.errors import SetupError
 from selfmod.folder.locate import place_of
 from selfmod.paths import real_path
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from selfmod.turn.events import Events
     from selfmod.turn.meter import Meter
 
-_TOPS = ".git", findings.BASELINE_FILE, "SOUL.md"
+_TOPS = ".git", BASELINE_FILE, "SOUL.md"
 _LOADERS = "AGENTS.md", "CLAUDE.md", "SKILL.md"
 
 

@@ -14,12 +14,11 @@ from selfmod.check.git_history import top_of
 from selfmod.check.markdown.document import Document
 from selfmod.check.rules.scope import Severity
 from selfmod.check.rules.table import RULES
-from selfmod.check.tree import Tree
+from selfmod.check.tree import BASELINE_FILE, Tree
 from selfmod.errors import SetupError
 from selfmod.storage import load_record, replace_file
 from selfmod.text import count
 
-BASELINE_FILE = ".selfmod-baseline.json"
 JSON_SCHEMA = 1
 _BASELINE_FORMAT = 1
 _SARIF_SCHEMA = (

@@ -47,8 +47,13 @@ def findings_in(scope: CheckScope, rules: Sequence[Rule] = RULES) -> list[Findin
         if rule.of_tree:
             found += _named(rule, rule.of_tree(scope))
     told = {(finding.path, finding.line) for finding in found if finding.rule in _MORE_EXACT}
-    once = (f for f in found if f.rule != "dangling-reference" or (f.path, f.line) not in told)
+    once = (f for f in found if (f.path, f.line) not in told or not _is_less_exact(f))
     return unsuppressed(scope.tree, once)
+
+
+def _is_less_exact(finding: Finding) -> bool:
+    is_entry = finding.rule == "stale-reference" and not is_checked(finding.path)
+    return is_entry or finding.rule == "dangling-reference"
 
 
 def _in_prose(scope: CheckScope, rules: Sequence[Rule]) -> Iterator[Finding]:

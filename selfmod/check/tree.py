@@ -19,6 +19,7 @@ MAX_BYTES = 2_000_000
 _NO_FOLDER = errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG
 MARKDOWN = (".md", ".markdown", ".mdc", ".mdx")
 ARCHIVE = "archive"
+BASELINE_FILE = ".selfmod-baseline.json"
 _SKIPPED = {".git", ".hg", ".selfmod", "node_modules", "site-packages", "__pycache__"}
 _SKIPPED |= {".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _WORKSPACE_FILES = "SOUL.md", "IDENTITY.md", "USER.md", "HEARTBEAT.md", "operations/MEMORY.md"
@@ -165,7 +166,7 @@ class Tree:
         while waiting:
             folder = waiting.pop()
             entries = self.entries(folder)
-            if folder != top and "pyvenv.cfg" in entries:
+            if folder != top and "pyvenv.cfg" in entries and entries.keys() & {"bin", "Scripts"}:
                 continue
             for name, entry in entries.items():
                 if name in _SKIPPED:

@@ -31,9 +31,13 @@ def test_a_name_with_accents_is_found_in_an_ascii_locale(tmp_path):
     assert b"No findings" in subprocess.check_output(command, env=env)
 
 
-def test_warnings_alone_pass(tmp_path):
+def test_warnings_alone_pass_unless_strict(tmp_path):
     ran = cli("check", workspace(tmp_path, {"operations/stray.md": "Be quick.\n"}))
     assert (ran.status, "warning: " in ran.out) == (0, True)
+    for form in ([], ["--json"], ["--sarif"]):
+        assert cli("check", tmp_path, "--strict", *form).status == 1
+    assert cli("check", tmp_path, "--strict", "--write-baseline").status == 0
+    assert cli("check", tmp_path, "--strict").status == 0
 
 
 def test_sarif_encodes_its_paths(tmp_path):

@@ -8,7 +8,8 @@ BASE = {
     "docs/guide.md": GUIDE,
     "docs/my notes.md": "x",
     "docs/cafe\u0301.md": "x",
-    "src/deep/tool.py": "",
+    "docs/keys.md.example": "x",
+    "src/deep/tool.py": "save('counts.json')",
     ".kit/a.txt": "",
     ".gitignore": "docs/private/\n[\n",
 }
@@ -24,6 +25,12 @@ WARNINGS = [
     "Read `docs/lost notes.md`.", "Read `STYLE.md` first.", "Follow `guides/lost.md`.", "| Lost | `docs/lost/` |",
     "Write the brief as described in `docs/lost.md`.", "If the key is missing, see `docs/lost.md`.", "If the brief was late, see `docs/lost.md`.",
     "Use `a` and ``b ` c`` with `docs/lost.md`.", "詳見 `docs/lost.md`。", "- [ ] Read `docs/lost.md`", "Tools are in `.kit/tools/`.",
+    "Use the old template in `docs/lost.md`.", "The missing steps are in `docs/lost.md`.", "Keep `docs/lost.md` current.", "## Output\n`docs/lost.md` has the format.",
+    "Add new items from `docs/lost.md`.", "If you like, `docs/lost.md` has more.", "`docs/lost.md` lists what was removed.", "Create a brief with `src/lost.py`.",
+    "When the server is not available, `docs/lost.md` applies.", "Die Regeln stehen in docs/lost.md.", "- [ ] Check `docs/lost.md`", "Limits: `docs/lost.json`",
+    "```sh\npython3 src/lost.py --now\n```", "Run `scripts/lost.sh`.", "Write the brief in the format given in `docs/lost.md`.", "The log format is in `docs/lost.md`.",
+    "Output rules are in `docs/lost.md`.", "Before you save anything, look at `docs/lost.md`.", "Never skip `docs/lost.md`.", "Do not edit `docs/lost.md`.",
+    "If it is Monday, use `docs/lost.md` to see what is available.", "Write in the style of the samples in `docs/lost.md`.",
 ]  # fmt: skip
 SOUND = [
     "[a](docs/guide.md#set-up--use-)", "[a](docs/guide.md#twice-1)", "[a](docs/guide.md#under)", "[a](docs/guide.md#own)",
@@ -40,8 +47,11 @@ SOUND = [
     "Call handlers[name](event).", "[^1]: docs/lost", "[a](lost.md) <!-- selfmod-ignore -->", "<!-- selfmod-ignore dangling-reference -->\n[a](lost.md)",
     "[a](lost.md)\n\n<!-- selfmod-ignore-file unreachable, dangling-reference: on purpose -->",
     "Start from the root, as `src/x.sh` does.", "These are tests, not a shipped `src/jobs/` package.", "`docs/lost.md` のように書く。",
-    "`docs/lost.md` を作成する。", "- ❌ Bad: `See docs/lost.md`", "**Good**: `docs/lost.md`", "- [ ] A page `docs/lost.md`", "| Notes | `src/memory/` |",
+    "`docs/lost.md` を作成する。", "- ❌ Bad: `See docs/lost.md`", "**Good**: `docs/lost.md`", "- [ ] Add `docs/lost.md`", "| Notes | `src/memory/` |",
     "Tools are in `~/.kit/tools/`, and `.kit/tools/` wins.", "```markdown\n# Title\n```sh\nmake\n```\n![a](shot.png)\n```",
+    "```sh\nmake > docs/lost.md\ncat docs/data.json\n```", "```\n├── docs/lost.md\n```", "Counts are in `docs/counts.json`.", "Read `docs/keys.md`.",
+    "- 2026-01-05: wrote up `docs/lost.md`", "- [x] Read `docs/lost.md`", "Output: `docs/lost.md`", "把结果保存到 `docs/lost.md`",
+    "Log your reasons in `docs/lost.md`.", "Results are saved in `docs/lost.md`.", "Do not use `docs/lost.md`.",
 ]  # fmt: skip
 
 
@@ -51,9 +61,9 @@ SOUND = [
 def test_each_way_of_writing_a_path_gets_its_severity(tmp_path, texts, severity):
     for text in texts:
         plant(tmp_path, BASE | {"AGENTS.md": f"# Rules\n\n{text}\n"})
-        assert found(tmp_path) == [f"AGENTS.md:3 {severity} dangling-reference"] * bool(severity), (
-            text
-        )
+        line = 3 + (severity == "warning" and "\n" in text)
+        expected = [f"AGENTS.md:{line} {severity} dangling-reference"] * bool(severity)
+        assert found(tmp_path) == expected, text
 
 
 @pytest.mark.parametrize(
@@ -70,18 +80,57 @@ def test_a_comment_silences_no_more_than_it_says(tmp_path, comment):
     ]
 
 
-def test_journals_sites_and_templates_are_not_taken_at_their_word(tmp_path):
-    paths = (
-        "memory/a.md",
-        "notes/2026-01-02.md",
-        "CHANGELOG.md",
-        "docs/a.md",
-        "templates/a.md",
-        "archive/a.md",
-        "src/README.md",
+def test_only_records_of_the_past_may_have_broken_links(tmp_path):
+    records = "memory/a.md", "notes/2026-01-02.md", "CHANGELOG.md", "archive/a.md", "backups/a.md"
+    live = "backup-guide/a.md", "docs/history/a.md", "memory/README.md", "src/memory/a.md"
+    plant(tmp_path, dict.fromkeys([*records, *live, "templates/a.md"], "[a](lost.md)"))
+    assert found(tmp_path) == [
+        *(f"{path}:1 error dangling-reference" for path in live),
+        "templates/a.md:1 warning dangling-reference",
+    ]
+
+
+@pytest.mark.parametrize(
+    "stray", ["docs.json", "mkdocs.yml", "docs/conf.py", "docs/pyvenv.cfg", "docs/.gitignore"]
+)
+def test_no_stray_file_silences_a_folder(tmp_path, stray):
+    links = "[a](lost.md)\n![b](lost.png)\n[c](#lost)\n"
+    plant(tmp_path, {stray: "*", "docs/a.mdx": links})
+    assert found(tmp_path) == [f"docs/a.mdx:{n} error dangling-reference" for n in (1, 2, 3)]
+
+
+def test_what_a_sites_generator_resolves_is_no_fault(tmp_path):
+    links = (
+        "[a](/guide/b), [b](../b/), ![c](../../img/c.png), [d](../api.md#pkg.Thing), [e](b.html)"
     )
-    plant(tmp_path, dict.fromkeys(paths, "[a](lost.md)") | {"mkdocs.yml": ""})
-    assert found(tmp_path) == ["src/README.md:1 error dangling-reference"]
+    files = {"docs/guide/a.md": links, "docs/guide/b.md": "", "docs/img/c.png": ""}
+    assert found(plant(tmp_path, files | {"docs/api.md": "::: pkg.Thing\n"})) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "is_reported"),
+    [
+        ("Run `/root/clawd/tools/lost.py`.", True),
+        ("Run `/Users/ann/.openclaw/workspace-pm/lost.py`.", True),
+        ("Run `$WORKSPACE/tools/lost.py`.", True),
+        ("Run `/root/clawd/tools/a.py`.", False),
+        ("Run `~/Workspace/site/lost.py`.", False),
+        ("Ours is `~/workspace-a/tools/a.py`, and Bo has `~/workspace-b/tools/lost.py`.", False),
+        ("The site is in `~/projects/site/`. Run `tools/lost.py`.", False),
+    ],
+)
+def test_a_workspace_knows_its_own_address(tmp_path, text, is_reported):
+    plant(tmp_path, {"SOUL.md": "Be kind.", "TOOLS.md": text, "tools/a.py": ""})
+    assert found(tmp_path) == ["TOOLS.md:1 warning dangling-reference"] * is_reported
+
+
+def test_a_page_whose_other_paths_have_no_place_here_is_about_another_project(tmp_path):
+    pages = {
+        "notes/ours.md": "`tools/a.py` calls `tools/lost.py`.",
+        "notes/theirs.md": "`app/main.py` and `app/db.py` call `tools/lost.py`.",
+    }
+    plant(tmp_path, pages | {"tools/a.py": ""})
+    assert found(tmp_path) == ["notes/ours.md:1 warning dangling-reference"]
 
 
 @pytest.mark.parametrize("rest", ["", "```\n"])

@@ -102,7 +102,7 @@ def test_without_the_layout_only_the_general_rules_apply(tmp_path):
     findings = run.findings(Tree(tmp_path, overlay_of(files)))
     assert [(finding.rule, finding.line) for finding in findings] == [
         ("boot-sequence", 2),
-        ("dangling-reference", 3),
+        ("dangling-reference", 4),
     ]
 
 

@@ -17,10 +17,10 @@ from selfmod.check.fixes.link_style import (
     label_of,
     link_edit,
     path_to,
-    pointers,
 )
 from selfmod.check.fixes.move import into_date_folders
 from selfmod.check.links import renames
+from selfmod.check.links.pointers import pointers
 from selfmod.check.links.resolve import Resolved, readings, resolve, shortened
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document, loosely
@@ -92,7 +92,7 @@ def _edits(tree: Tree, document: Document, lines: set[int]) -> Iterator[LinkEdit
 
 
 def _is_in_live_code(tree: Tree, document: Document, reference: Reference) -> bool:
-    """Whether it is a broken path in a fence or front matter, which no rule reports."""
+    """Whether it is a broken path in a fence or front matter, reported or not."""
     if is_in_prose(document, reference) or "/" not in reference.written:
         return False
     unreported = Finding(document.path, reference.line, "stale-reference", "error", "", "")

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from selfmod.check import findings
 from selfmod.check.fixes.link_style import (
     LinkEdit,
     edited,
@@ -16,19 +15,17 @@ from selfmod.check.fixes.link_style import (
     label_of,
     link_edit,
     path_to,
-    pointers,
 )
+from selfmod.check.links.pointers import pointers
 from selfmod.check.links.resolve import Resolved, readings, resolve, shortened
 from selfmod.check.links.roles import Role, role_of
 from selfmod.check.markdown.document import Document
-from selfmod.check.markdown.references import Reference, suffix_of
+from selfmod.check.markdown.references import Reference
 from selfmod.check.overlay import EntryKind
 from selfmod.check.paths import folders_above, is_pattern
-from selfmod.check.rules.cron import is_cron_file
-from selfmod.check.tree import Repair, Tree, is_markdown
+from selfmod.check.rules.settings import is_code, is_settings
+from selfmod.check.tree import BASELINE_FILE, Repair, Tree, is_markdown
 
-_SETTINGS = {"toml", "json", "json5", "jsonc", "yaml", "yml", "txt", "cron", "crontab"}
-_CODE = {"py", "sh", "bash", "zsh", "js", "mjs", "ts", "rb", "go", "ini", "cfg", "plist", ""}
 _MOST_NOTES = 20
 _MOST_CLUES = 100
 _ADDRESS = re.compile(r"[`*]*\]\(<?[a-z]+://")
@@ -48,7 +45,7 @@ def with_links_mended(
     for path, entry in sorted(tree.walk("")):
         if entry is EntryKind.LINK:
             rewriter.visit_link(path)
-        elif (with_baseline or path != findings.BASELINE_FILE) and (mended := rewriter.visit(path)):
+        elif (with_baseline or path != BASELINE_FILE) and (mended := rewriter.visit(path)):
             carried[moves.get(path, path)] = mended
     notes = list(dict.fromkeys(rewriter.notes))
     if len(notes) > _MOST_NOTES:
@@ -98,7 +95,7 @@ class _LinkRewriter:
 
     def visit(self, path: str) -> bytes | None:
         """The file's new content, or None if it needs none or cannot be mended."""
-        if not _is_mended(path) and suffix_of(path) not in _CODE:
+        if not _is_mended(path) and not is_code(path):
             return None
         document = self.before.document(path)
         if document is None:
@@ -152,7 +149,7 @@ class _LinkRewriter:
                 and found.base != posixpath.dirname(source)
                 and is_in_prose(document, reference)
             )
-            if is_far and role_of(self.before, source) in (Role.OTHER, Role.SITE):
+            if is_far and role_of(self.before, source) is Role.OTHER:
                 return None  # such as "an AGENTS.md file", in a manual
             return self._rewritten(source, reference, found)
         for reading in readings(source, reference):
@@ -218,4 +215,4 @@ class _LinkRewriter:
 
 
 def _is_mended(path: str) -> bool:
-    return is_markdown(path) or suffix_of(path) in _SETTINGS or is_cron_file(path)
+    return is_markdown(path) or is_settings(path)

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from selfmod.check.links.resolve import by_name, readings
 from selfmod.check.markdown.references import Reference
 from selfmod.check.tree import Tree
+from selfmod.text import shorten
 
+LONGEST_QUOTE = 200
 _SAMPLE = 20  # of a folder's files, to see where the folder went
 _MOST_MOVES = 20
 
@@ -27,6 +29,14 @@ def fate(tree: Tree, source: str, reference: Reference) -> Rename | None:
             if files := _at(tree.derived(former), path):
                 return Rename(path, _new_place(tree, path, files))
     return None
+
+
+def explained(written: str, rename: Rename) -> tuple[str, str]:
+    """The cause and the cure of a finding on a path that is gone."""
+    named = f"`{shorten(written, LONGEST_QUOTE)}`"
+    if rename.now:
+        return f"{named} was moved to `{rename.now}`.", "Point to the new place."
+    return f"{named} was deleted.", "Remove the reference, or restore the file."
 
 
 def moved_to(tree: Tree, source: str, reference: Reference) -> str | None:

@@ -14,7 +14,6 @@ class Role(Enum):
     INSTRUCTION = "instruction"  # an agent follows it
     JOURNAL = "journal"  # it tells of the past
     REPORT = "report"  # or a plan, draft or template: its paths are of another time or place
-    SITE = "site"  # a generator resolves its links
     OTHER = "other"
 
 
@@ -27,27 +26,19 @@ _AGENT_FOLDER = re.compile(
     r"(?:^|/)\.(?:agents?|claude|codex|cursor|gemini|windsurf|clinerules)/"
     r"|(?:^|/)\.github/(?:copilot-instructions\.md|instructions/|prompts/|agents/)"
 )
-_KEPT = re.compile(r"(?:^|[/_.-])(?:archived?|archives|backups?|trash|deprecated)[^/]*/", re.I)
-_JOURNAL = re.compile(
-    r"(?:^|/)[._]?(?:memory|memories|journals?|diary|logs?|learnings|history|transcripts)/"
-    r"|(?:^|/)(?:change-?log|changes|history|journal|news|release[-_]?notes)(?:[._-][^/]*)?$",
-    re.IGNORECASE,
-)
+_KEPT = re.compile(r"(?:^|[/_.-])(?:archived?|archives|backups?|trash|deprecated)[\d_.-]*/", re.I)
+_JOURNAL = re.compile(r"(?i:change-?log|release[-_]?notes|journal\.)|(?:CHANGES|HISTORY|NEWS)\.")
 _REPORT = re.compile(
-    r"(?:^|/)[._]?(?:reports|audits|drafts|outputs?|plans|te?mp|research|proposals|rfcs|adrs?)/"
-    r"|(?:^|[/_.-])(?:log|audit|report|summary|plan|proposal|roadmap|archive|backup|old|analysis"
-    r"|migration|postmortem|retrospective)(?:[_.-][^/]*)?$",
+    r"(?:^|/)[._]?(?:memory|memories|journals?|diary|logs?|learnings|history|transcripts|reports"
+    r"|audits|drafts|outputs?|plans|te?mp|research|proposals|rfcs|adrs?)/"
+    r"|(?:^|[/_.-])(?:log|audit|report|summary|plan|proposal|roadmap|archive|old|analysis|complete"
+    r"|completion|postmortem|retrospective)(?:[_.-]v?\d+)*\.\w+$|^report[_-]",
     re.IGNORECASE,
 )
 _SAMPLE = re.compile(
     r"(?:^|[/_.-])(?:templates?|examples?|samples?|demos?|fixtures?|testdata|vendor|third.party)[/_.-]",
     re.IGNORECASE,
 )
-_SITE_SETTINGS = re.compile(
-    r"(?:mkdocs|_config|_quarto|navigation|hugo|zensical|book)\.(?:ya?ml|toml)|conf\.py|\.vitepress"
-    r"|(?:docusaurus|astro)\.config\.\w+|(?:mint|docs)\.json|\.vuepress|_sidebar\.md|sidebars\.\w+"
-)
-_SITE_FOLDERS = {"docs", "doc", "content", "website", "site", "pages", "blog", "_posts"}
 
 
 def role_of(tree: Tree, path: str) -> Role:
@@ -56,23 +47,21 @@ def role_of(tree: Tree, path: str) -> Role:
 
 def _role(tree: Tree, path: str) -> Role:
     name = path.rpartition("/")[2]
-    if DATE.search(path):
+    if DATE.search(path) or _JOURNAL.match(name):
         return Role.JOURNAL
-    if tree.has_layout and path.startswith(("operations/", "docs/")):
-        return Role.JOURNAL if _JOURNAL.match(name) else Role.INSTRUCTION
+    if tree.has_layout and path.startswith(("operations/", "docs/", "memory/README.md")):
+        return Role.INSTRUCTION
     skill = skill_of(tree, path)
-    if _KEPT.search(path) or (
-        name not in ENTRY_NAMES and _JOURNAL.search(path[len(skill or "") :])
-    ):
+    if _KEPT.search(skill or path):
         return Role.JOURNAL
     if name in ENTRY_NAMES:
         return Role.INSTRUCTION
-    if _REPORT.search(path[len(skill or "") :]):
+    if name != "README.md" and path.startswith("memory/"):
+        return Role.JOURNAL
+    if name != "README.md" and _REPORT.search(path[len(skill or "") :]):
         return Role.REPORT
     if skill is not None or _AGENT_FOLDER.search(path):
         return Role.INSTRUCTION
-    if _is_of_site(tree, path):
-        return Role.SITE
     is_followed = (tree.is_workspace and name == path) or path in tree.derived(_pointed_to)
     return Role.INSTRUCTION if is_followed else Role.OTHER
 
@@ -100,18 +89,6 @@ def tops(tree: Tree) -> list[str]:
     """The files at the root that an agent is given without being routed to them."""
     names = [name for name in tree.entries("") if name.endswith(".md")]
     return [n for n in names if n in ENTRY_NAMES or (tree.is_workspace and n[:-3].isupper())]
-
-
-def _is_of_site(tree: Tree, path: str) -> bool:
-    homes = [folder for folder in folders_above(path) if folder.rpartition("/")[2] in _SITE_FOLDERS]
-    near = {place for home in homes for place in (home, home.rpartition("/")[0])}
-    if not tree.is_workspace and _SITE_FOLDERS.isdisjoint(tree.entries("")):
-        near.add("")
-    return path.endswith(".mdx") or any(tree.derived(_has_settings, folder) for folder in near)
-
-
-def _has_settings(tree: Tree, folder: str) -> bool:
-    return any(map(_SITE_SETTINGS.fullmatch, tree.entries(folder)))
 
 
 def _pointed_to(tree: Tree) -> set[str]:

@@ -30,6 +30,8 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _FENCE_OR_COMMENT = re.compile(r"```+|~~~+|<!--")
 _BEFORE_FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d+[.)])[ \t]+)?")
 _SAMPLE_WITH_FENCE = re.compile(r"```(?:markdown|md)\s.*?\n *+```\w", re.DOTALL)
+_CODE_FENCE = re.compile(r"(?:```++|~~~++) *+(?!markdown|md\b)")
+_DRAWING = re.compile(r"[\u251c\u2514]\u2500|[|`]-- ")
 _BARE_FENCE = re.compile(r"``` *+(?:\n|\Z)")
 _DEEPEST_INDENT = 60
 _NEW_FILE = Decoded("", "utf-8")
@@ -147,8 +149,14 @@ class Document:
 
     @cached_property
     def mentions(self) -> list[Reference]:
-        """All that looks like a path in the asides: a route if it resolves, and no fault if not."""
+        """All that looks like a path in the asides."""
         return references.in_asides(self.text, self.asides)
+
+    def paths_in_code(self) -> list[Reference]:
+        """The `mentions` in fenced code, but for samples of Markdown and drawings of a tree."""
+        text = self.text
+        fences = [(start, end) for start, end in self.asides if _CODE_FENCE.match(text, start)]
+        return references.in_asides(text, [s for s in fences if not _DRAWING.search(text, *s)])
 
 
 def paragraphs(document: Document) -> list[Paragraph]:

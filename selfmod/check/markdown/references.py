@@ -11,7 +11,10 @@ _SUFFIXES = """md markdown mdx mdc txt rst json jsonl json5 ndjson yaml yml toml
 csv tsv xml html css py pyi ipynb js mjs cjs jsx ts tsx sh bash zsh ps1 go rs rb java kt swift c h
 cpp php lua sql db sqlite log lock plist pdf png jpg jpeg gif svg webp docx xlsx pptx zip"""
 SUFFIXES = frozenset(_SUFFIXES.split())
+SCRIPTS = frozenset({"py", "sh", "bash", "zsh", "ps1", "js", "mjs", "cjs", "ts", "rb"})
 _LONGEST = 400
+_PATTERN = re.compile(r"[*<>{}\[\]$%^\\…|]|\.\.\.|^[~@:-]|^[A-Za-z]:|YYYY|yyyy|path/to/")
+_DOMAIN = re.compile(r"[\w.-]+\.(?:com|org|net|io|ai|dev|app|co|gov|edu|me|cn|sh|so|gg)/")
 _INLINE = re.compile(
     r"""`(?<![`\\]`)(?P<ticks>`{0,3}+)(?P<code>[^`\n](?:[^`\n]++|\n(?![ \t]*+(?:\n|[-*#|] ))
             |`(?<!``)(?!(?P=ticks)(?!`))`*+){0,20}+)`(?P=ticks)
@@ -66,6 +69,21 @@ _Found = tuple[int, str, str, Kind, bool]
 def suffix_of(path: str) -> str:
     stem, _, suffix = path.rpartition("/")[2].rpartition(".")
     return suffix.lower() if stem else ""
+
+
+def is_literal(reference: Reference) -> bool:
+    """Whether its form is a path's: not a glob, a variable, an address or words such as yes/no."""
+    path = reference.path
+    if _PATTERN.search(path) or _DOMAIN.match(path):
+        return False
+    if reference.kind == "link":
+        return True
+    if reference.kind == "bare" and " " in path:
+        return False
+    has_suffix = suffix_of(path) in SUFFIXES
+    is_list = any(suffix_of(part) in SUFFIXES for part in path.split("/")[:-1])
+    is_folder = path.endswith("/") or (reference.kind == "code" and "/" in path)
+    return (has_suffix or is_folder) and not is_list and not path.startswith("/")
 
 
 def in_prose(visible: str) -> list[Reference]:

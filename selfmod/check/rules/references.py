@@ -2,28 +2,30 @@
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from selfmod.check.links import renames
-from selfmod.check.links.missing import Seriousness, is_literal, verdict_on
+from selfmod.check.links.missing import Seriousness, breaks_layout, verdict_on
+from selfmod.check.links.ownership import from_home
 from selfmod.check.links.resolve import containing, resolve, shortened
 from selfmod.check.links.roles import Role, is_sample, role_of
-from selfmod.check.links.wording import Wording
 from selfmod.check.markdown.document import Document, loosely
-from selfmod.check.markdown.references import Reference
+from selfmod.check.markdown.references import Reference, is_literal
 from selfmod.check.overlay import EntryKind
+from selfmod.check.rules import settings
 from selfmod.check.rules.scope import CheckScope, Severity, Violation
 from selfmod.check.tree import Tree, UnreadableFile, is_markdown
 from selfmod.text import shorten
 
 _NOT_A_HEADING = re.compile(r"L\d+(?:C\d+)?(?:-L?\d+.*)?$|top$|[\^:/!]|.*[<>{}*$=]|\W*$")
-_GENERATED = "\n:::", "--8<--", "{%", "{{", "```{"
-_LONGEST_QUOTE = 200
+_GENERATED = re.compile(r"^(?:::: \w+\.|--8<--|\{%-? ?include|```\{)", re.M)  # a site adds headings
+_EXCUSES = Seriousness.EXPECTED, Seriousness.MADE
 _MOST_MISSING = 1000
 
 
 def dangling(scope: CheckScope) -> Iterator[Violation]:
     tree = scope.tree
+    yield from settings.missing_specs(scope)
     for path in scope.sources:
         yield from _broken_anchors(tree, path)
     for path, reference, severity in tree.derived(_missing, *scope.sources):
@@ -39,12 +41,10 @@ def dangling(scope: CheckScope) -> Iterator[Violation]:
 def stale(scope: CheckScope) -> Iterator[Violation]:
     for path, reference, severity in scope.tree.derived(_missing, *scope.sources):
         if fate := renames.fate(scope.tree, path, reference):
-            named = _quoted(reference.path)
-            if fate.now:
-                cause, cure = f"{named} was moved to `{fate.now}`.", "Point to the new place."
-            else:
-                cause, cure = f"{named} was deleted.", "Remove the reference, or restore the file."
-            yield Violation(path, reference.line, cause, cure, severity)
+            yield Violation(
+                path, reference.line, *renames.explained(reference.path, fate), severity
+            )
+    yield from settings.stale(scope)
 
 
 def broken_front_matter(scope: CheckScope) -> Iterator[Violation]:
@@ -69,70 +69,73 @@ def unreadable(scope: CheckScope) -> Iterator[Violation]:
 
 def _missing(tree: Tree, *sources: str) -> list[tuple[str, Reference, Severity]]:
     """The references in these files that name no file and are worth reporting."""
-    errors: list[tuple[str, Reference, Severity]] = []
-    doubtful: list[tuple[str, Reference, Severity]] = []
+    found: list[tuple[str, Reference, Severity]] = []
+    doubtful: list[tuple[str, Reference]] = []
     for path in sources:
         judged = tree.derived(_judged, path)
-        expected = {found.path for found, verdict in judged if verdict is Seriousness.EXPECTED}
+        excused = {reference.path for reference, verdict in judged if verdict in _EXCUSES}
         for reference, verdict in judged:
             if verdict is Seriousness.ERROR:
-                errors.append((path, reference, "error"))
-            elif verdict is Seriousness.WARNING and reference.path not in expected:
-                doubtful.append((path, reference, "warning"))
-    made = _made_elsewhere(tree, sources, {reference.path for _, reference, _ in doubtful})
-    return errors + [warning for warning in doubtful if warning[1].path not in made]
+                found.append((path, reference, "error"))
+            elif verdict is Seriousness.WARNING and reference.path not in excused:
+                doubtful.append((path, reference))
+    made = _made_elsewhere(tree, sources, {reference.path for _, reference in doubtful})
+    return found + [
+        (path, reference, "error" if breaks_layout(tree, path, reference) else "warning")
+        for path, reference in doubtful
+        if reference.path not in made
+    ]
 
 
 def _judged(tree: Tree, path: str) -> list[tuple[Reference, Seriousness]]:
-    role = role_of(tree, path)
-    document = None if role is Role.JOURNAL else tree.document(path)
+    document = None if role_of(tree, path) is Role.JOURNAL else tree.document(path)
     if document is None:
         return []
-    missing = (r for r in document.references if is_literal(r) and not resolve(tree, path, r))
-    return [(r, verdict_on(tree, document, r, role)) for r in islice(missing, _MOST_MISSING)]
+    named = chain(document.references, document.paths_in_code())
+    unresolved = (from_home(tree, path, r) for r in named if not resolve(tree, path, r))
+    missing = (r for r in unresolved if is_literal(r) and not resolve(tree, path, r))
+    return [(r, verdict_on(tree, document, r)) for r in islice(missing, _MOST_MISSING)]
 
 
 def _made_elsewhere(tree: Tree, checked: Collection[str], written: set[str]) -> set[str]:
     """Those of the `written` paths that another file says to make."""
-    wanted = {path for path in written if "/" in path}
-    if not wanted:
+    if not written:
         return set()
     is_whole = len(checked) >= len(tree.documents)
-    made = set()
-    for path in checked if is_whole else containing(tree, wanted):
-        for reference, verdict in tree.derived(_judged, path):
-            if verdict is Seriousness.EXPECTED and reference.path in wanted:
-                document = tree.document(path)
-                if document and Wording(document, reference).is_output():
-                    made.add(reference.path)
-    return made
+    return written & {
+        reference.path
+        for path in (checked if is_whole else containing(tree, written))
+        for reference, verdict in tree.derived(_judged, path)
+        if verdict is Seriousness.MADE
+    }
 
 
 def _broken_anchors(tree: Tree, path: str) -> Iterator[Violation]:
-    if role_of(tree, path) in (Role.JOURNAL, Role.SITE) or is_sample(path):
+    if role_of(tree, path) is Role.JOURNAL:
         return
     document = tree.document(path)
     for reference in document.references if document else ():
         if reference.anchor and not _NOT_A_HEADING.match(reference.anchor):
             found = resolve(tree, path, reference)
             target = tree.document(found.path) if found and is_markdown(found.path) else None
-            if target and not _has_anchor(tree, target, reference):
+            if target and not _has_anchor(target, reference):
                 cause = f"`{target.path}` has no heading for {_quoted('#' + reference.anchor)}."
                 cure = "Point to one of its headings, or restore that one."
-                yield Violation(path, reference.line, cause, cure, "error")
+                severity: Severity = "warning" if is_sample(path) else "error"
+                yield Violation(path, reference.line, cause, cure, severity)
 
 
-def _has_anchor(tree: Tree, target: Document, reference: Reference) -> bool:
+def _has_anchor(target: Document, reference: Reference) -> bool:
     anchor = loosely(reference.anchor.removeprefix("user-content-").rpartition("#")[2])
     if anchor in target.anchors:
         return True
     if reference.kind != "link":  # it ends at the first space of the heading
         return any(anchor in known for known in target.anchors)
-    return role_of(tree, target.path) is Role.SITE and any(m in target.text for m in _GENERATED)
+    return bool(_GENERATED.search(target.text))
 
 
 def _quoted(text: str) -> str:
-    return f"`{shorten(text, _LONGEST_QUOTE)}`"
+    return f"`{shorten(text, renames.LONGEST_QUOTE)}`"
 
 
 def _bad_links_and_folders(tree: Tree) -> Iterator[Violation]:

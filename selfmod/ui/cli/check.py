@@ -5,6 +5,7 @@ import sys
 
 from selfmod.app.check import Check, locate
 from selfmod.check import findings
+from selfmod.check.tree import BASELINE_FILE
 from selfmod.errors import SetupError
 from selfmod.git.tracked_folder import OWN_COMMIT
 from selfmod.text import count
@@ -37,13 +38,13 @@ def check(call: Invocation) -> int:
         )
     accepted = count(report.accepted, "finding")
     if arguments.write_baseline:
-        screen.say(f"Accepted {accepted} in {root / findings.BASELINE_FILE}.", "bold")
+        screen.say(f"Accepted {accepted} in {root / BASELINE_FILE}.", "bold")
         return status
     if is_text:
         screen.say(f"{_scope(checking)} {findings.totals(report.new)}", "bold")
     if report.accepted:
-        screen.say(f"{findings.BASELINE_FILE} hides {accepted}.", "faint")
-    return status or int(report.has_errors)
+        screen.say(f"{BASELINE_FILE} hides {accepted}.", "faint")
+    return status or int(bool(report.new) if arguments.strict else report.has_errors)
 
 
 def _scope(checking: Check) -> str:

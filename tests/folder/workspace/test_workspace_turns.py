@@ -121,14 +121,14 @@ def test_a_new_error_goes_back_to_the_model(workspace, reply, rule):
 def test_an_old_error_stops_nothing_and_a_new_warning_is_raised_once(workspace):
     workspace.put("memory/flat.md", "x\n")
     outcome = workspace.say(
-        'append("operations/MEMORY.md", "- Follow `docs/plans/next.md`.")',
+        'append("operations/MEMORY.md", "- Follow `next.md`.")',
         retries=2,
         policy=INSTRUCTIONS,
     )
     assert (outcome.status, outcome.attempts) == (
         "saved",
         2,
-    ) and "docs/plans/next.md" in outcome.hints[0]
+    ) and "next.md" in outcome.hints[0]
 
 
 def test_a_blind_overwrite_is_refused_and_then_needs_a_person(workspace):
