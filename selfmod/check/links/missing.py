@@ -28,8 +28,7 @@ _COMMON_NAME = re.compile(
     r"(?:readme|agents|claude|gemini|skill|changelog|contributing|plans?|todo|tasks?|notes|prd|spec"
     r"|design|summary|report|index|content|context|input|output|draft)\.md"
     r"|(?:src|lib|tests?|scripts|data|config|assets|references|templates|examples|public|app)/"
-    r"|(?:package(?:-lock)?|tsconfig|config|settings|requirements|pyproject|setup|main|index"
-    r"|node|next|vue|three)\.\w+",
+    r"|(?:package(?:-lock)?|tsconfig|config|settings|requirements|pyproject|setup|main|index)\.\w+",
     re.IGNORECASE,
 )
 _TEMPLATES = ".example", ".sample", ".template"
