@@ -185,7 +185,7 @@ class Program:
         """The versions, newest first."""
         try:
             with _own_errors(), closing(log.log(log.open_history(self._path))) as versions:
-                return [_version(entry) for entry, _ in islice(versions, limit and max(limit, 0))]
+                return [_version(entry) for entry, *_ in islice(versions, limit and max(limit, 0))]
         except log.NoVersions:
             return []
 

@@ -8,7 +8,9 @@ from pathlib import Path
 from selfmod.app.log import history_warnings, open_history
 from selfmod.app.programs import catch_up
 from selfmod.errors import SetupError
+from selfmod.folder.locate import folder_of
 from selfmod.git.repository import require_settled
+from selfmod.git.versions import LogEntry
 from selfmod.history import auto_sync
 from selfmod.history.forget import Forgetting, Plan
 from selfmod.history.fork import first_copy
@@ -38,9 +40,10 @@ def plan_undo(
     """An undo in a program or a folder, and the steps that get it approved and saved.
 
     It takes back `version`, or all that came after `to`, or with neither the latest version.
+    Among agents, `version` may be a file, and one that is part of a journey stands for all of it.
     """
     if not isinstance(subject, StoredProgram):
-        return (yield from _plan_folder_undo(subject, version, to, policy))
+        return (yield from _plan_folder_undo(subject, version, to, policy, approver))
     require_settled(subject.file.repository)
     yield Progress("Following the later versions")
     undoer = Undoer(subject, approver)
@@ -49,11 +52,24 @@ def plan_undo(
 
 
 def _plan_folder_undo(
-    path: Path, version: str | None, to: str | None, policy: Policy
+    path: Path, version: str | None, to: str | None, policy: Policy, approver: Approver | None
 ) -> Events[tuple[Proposal, Events[Outcome]]]:
     from selfmod.app.folders import open_folder
+    from selfmod.app.journeys import choose_undo
+    from selfmod.folder.agent.journey_undo import JourneyUndo
+    from selfmod.folder.agent.manifest import is_agent
     from selfmod.folder.undo import back_to, undo
 
+    has_own_history = bool(folder_of(str(path), for_history=True))
+    if to is not None and not has_own_history:
+        raise SetupError(f"--to is for one agent, and {path} is a folder of them. Name one in it.")
+    if to is None and (is_agent(path) or not has_own_history):
+        own = open_history(path) if has_own_history else None
+        match choose_undo(path, version, own, approver):
+            case JourneyUndo() as journey, Proposal() as proposal:
+                return proposal, settle(journey, proposal, policy)
+            case Path() as agent, LogEntry() as entry:
+                path, version = agent, entry.commit
     history = open_history(path)
     yield from map(Notice, history_warnings(history))
     require_settled(history.repository)

@@ -14,8 +14,9 @@ from selfmod.git.tracked_file import TrackedFile
 from selfmod.git.versions import History, LogEntry
 from selfmod.storage import private_opener
 
-# A version, and those of its changes that mention the fact if one was looked for.
-Logged = tuple[LogEntry, list[str] | None]
+# A version, those of its changes that mention the fact if one was looked for, and in a folder of
+# agents the name of its agent.
+Logged = tuple[LogEntry, list[str] | None, str]
 
 
 class NoVersions(SetupError):
@@ -41,12 +42,13 @@ def history_warnings(history: History) -> list[str]:
 def log(history: History, fact: str | None = None) -> Generator[Logged, None, None]:
     """The versions, newest first: all of them, or those that mention the `fact`."""
     if fact is None:
-        return ((entry, None) for entry in history.entries())
+        return ((entry, None, "") for entry in history.entries())
     if not fact.strip():
         raise SetupError("Give --fact some text to look for.")
     from selfmod.history.log import mentioning, mentions
 
-    return mentioning(history, fact) if _is_of_folder(history) else mentions(history, fact)
+    found = mentioning(history, fact) if _is_of_folder(history) else mentions(history, fact)
+    return ((entry, changes, "") for entry, changes in found)
 
 
 def write_page(history: History, name: str, file: Path) -> None:

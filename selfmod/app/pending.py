@@ -18,6 +18,7 @@ from selfmod.turn.pending import Pending
 from selfmod.turn.proposal import Outcome, Proposal
 
 if TYPE_CHECKING:
+    from selfmod.folder.agent.journey_undo import JourneyUndo
     from selfmod.folder.subject import Folder
 
 
@@ -96,7 +97,7 @@ def reject(identifier: str, program: Path | None = None) -> None:
 
 
 def _save(
-    entry: Pending, subject: "StoredProgram | Folder", approver: Approver | None
+    entry: Pending, subject: "StoredProgram | Folder | JourneyUndo", approver: Approver | None
 ) -> Events[Outcome | Synced]:
     origin, proposal = entry.proposal.origin, subject.restored(entry.proposal)
     only_this = Policy(approved=proposal)
@@ -122,9 +123,12 @@ def _read(identifier: str, program: Path | None) -> Pending:
     return entry
 
 
-def _subject(entry: Pending) -> "StoredProgram | Folder":
+def _subject(entry: Pending) -> "StoredProgram | Folder | JourneyUndo":
     if not entry.proposal.actions:
         return StoredProgram(entry.program)
     from selfmod.app.folders import open_folder
+    from selfmod.folder.agent.journey_undo import JourneyUndo
 
+    if entry.proposal.actions[0].verb == "undo":
+        return JourneyUndo.stored(entry.program, entry.proposal.actions[0])
     return open_folder(entry.program)

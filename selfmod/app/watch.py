@@ -12,8 +12,8 @@ from selfmod.app.schedules import chosen_notifier
 from selfmod.config import read_config
 from selfmod.daemon.budget import DailyLimits
 from selfmod.daemon.log import Log
-from selfmod.daemon.loop import Daemon, as_only_watcher
-from selfmod.daemon.presence import Presence
+from selfmod.daemon.loop import Daemon
+from selfmod.daemon.presence import Presence, as_only_watcher
 from selfmod.daemon.reminders import Delivery, ProgramSchedules
 from selfmod.daemon.scanner import FileEvents, is_on_a_network
 from selfmod.daemon.worker import Stopping

@@ -1,9 +1,5 @@
 """The daemon's loop: recover from the last run, look for files, and do what is due."""
 
-import hashlib
-import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -14,15 +10,13 @@ from selfmod.daemon.log import Log
 from selfmod.daemon.registry import Registry
 from selfmod.daemon.scanner import FileEvents, Scanner, WaitingFile, is_being_written
 from selfmod.daemon.worker import TRYING_AGAIN, Worker
-from selfmod.errors import SelfmodError, SetupError, explain
+from selfmod.errors import SelfmodError, explain
 from selfmod.folder.agent.ledger import Ledger, Stamp
 from selfmod.folder.agent.manifest import PROGRAM, Manifest, is_agent
 from selfmod.folder.agent.subject import Agent
 from selfmod.folder.verbs import AGENT_FILE
-from selfmod.git.lock import claimed
 from selfmod.models.choose import NoModel
 from selfmod.models.interface import Model
-from selfmod.paths import data_folder
 from selfmod.state.jobs import Backoff, Job, JobScheduler, Next
 from selfmod.timing import NEVER, steady_clock
 from selfmod.turn.approval import Policy
@@ -100,6 +94,7 @@ class Daemon:
 
     def _start(self) -> None:
         self._recover()
+        self._ledger.clear_waits(self._top)
         self._scanner.scan(self._top, is_whole=True)
         if self._registry.is_empty:
             self._log.report(self._top, "No folder here has an AGENT.md yet.", "warning")
@@ -116,7 +111,8 @@ class Daemon:
         for work in self._ledger.unconfirmed():
             if work.folder.is_relative_to(self._top) and is_agent(work.folder):
                 try:
-                    Agent(work.folder, self._ledger).recover(work)
+                    with self._ledger.locked():
+                        Agent(work.folder, self._ledger).recover(work)
                 except (SelfmodError, OSError) as error:
                     self._registry.hold(work.folder, f"It cannot be recovered. {explain(error)}")
 
@@ -171,8 +167,9 @@ class Daemon:
 
     def _handle(self, manifest: Manifest, file: WaitingFile) -> Backoff | None:
         if self._budget.is_over_rate(file.agent):
-            cause = f"Files wait. It has reached the --rate of {self._limits.rate:,} in an hour."
-            self._log.seldom(file.agent, cause, "error")
+            cause = f"It has reached the --rate of {self._limits.rate:,} in an hour."
+            self._log.seldom(file.agent, f"Files wait. {cause}", "error")
+            self._ledger.note_wait(file.path, cause.replace("It", "Its agent"))
             return _OVER_THE_RATE
         if self.worker.handle(manifest, file.path, file.stamp):
             return TRYING_AGAIN
@@ -180,15 +177,3 @@ class Daemon:
         for path in (file.path, *self.worker.take_sent(file.agent)):
             self._scanner.look_at(path)
         return None
-
-
-@contextmanager
-def as_only_watcher(top: Path) -> Iterator[None]:
-    """Keep other daemons from this folder, by locking it and sharing a lock on each one above."""
-    with ExitStack() as stack:
-        for folder in (top, *top.parents):
-            lock = data_folder() / "watchers" / hashlib.sha256(os.fsencode(folder)).hexdigest()[:24]
-            if not stack.enter_context(claimed(lock, is_shared=folder != top)):
-                where = f"{top}, or a folder in it" if folder == top else folder
-                raise SetupError(f"Another selfmod is already watching {where}.")
-        yield

@@ -1,10 +1,14 @@
 """Whether a daemon is running, which it shows by holding a lock."""
 
-from contextlib import ExitStack
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Literal
 
-from selfmod.git.lock import claimed
+from selfmod.errors import SetupError
+from selfmod.git.lock import claimed, exclusive
 from selfmod.paths import data_folder
 
 Role = Literal["any", "with-notifier"]  # the second was given `--notify`, or has it from the config
@@ -25,12 +29,38 @@ class Presence(ExitStack):
             self.close()
 
 
+@contextmanager
+def as_only_watcher(top: Path) -> Iterator[None]:
+    """Keep other daemons from this folder, by locking it and sharing a lock on each one above."""
+    with ExitStack() as stack:
+        for folder in (top, *top.parents):
+            if not stack.enter_context(claimed(_lock_of(_key(folder)), is_shared=folder != top)):
+                where = f"{top}, or a folder in it" if folder == top else folder
+                raise SetupError(f"Another selfmod is already watching {where}.")
+        # `is_watched` tries a lock of its own, so that it never turns away a daemon that starts.
+        stack.enter_context(exclusive(_lock_of(f"{_key(top)}-running")))
+        yield
+
+
+def is_watched(top: Path) -> bool:
+    """Whether a daemon is running that was given this very folder."""
+    return _is_held(_lock_of(f"{_key(top)}-running"))
+
+
 def is_running(role: Role = "any") -> bool:
-    if not (lock := _lock_of(role)).exists():
+    return _is_held(_lock_of(role))
+
+
+def _is_held(lock: Path) -> bool:
+    if not lock.exists():
         return False
     with claimed(lock, is_shared=True) as is_free:
         return not is_free
 
 
-def _lock_of(role: Role) -> Path:
-    return data_folder() / "watchers" / role
+def _key(folder: Path) -> str:
+    return hashlib.sha256(os.fsencode(folder)).hexdigest()[:24]
+
+
+def _lock_of(name: str) -> Path:
+    return data_folder() / "watchers" / name

@@ -145,15 +145,13 @@ class Scanner:
         return self._settle - age
 
     def _was_renamed(self, path: Path, agent: Path, stamp: Stamp) -> bool:
+        """Whether it is a finished file under a new name. An unfinished one keeps its journey."""
         for name, entry in self._ledger.entries_like(stamp).items():
-            is_finished = entry.state in ("done", "undone")
-            if (
-                is_finished
-                and self._registry.owner_of(Path(name)) == agent
-                and _is_gone(Path(name))
-            ):
-                self._ledger.put(path, replace(entry, stamp=stamp))
-                return True
+            if self._registry.owner_of(old := Path(name)) == agent and _is_gone(old):
+                is_finished = entry.state in ("done", "undone")
+                kept = replace(entry, stamp=stamp if is_finished else Stamp())
+                self._ledger.rename(agent, old, path, kept)
+                return is_finished
         return False
 
 

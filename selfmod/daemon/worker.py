@@ -1,6 +1,7 @@
 """An agent's work, a file or a queued effect at a time, and telling what came of it."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,13 +12,15 @@ from pathlib import Path
 from selfmod.daemon.budget import DaemonBudget, Unavailable
 from selfmod.daemon.log import Log
 from selfmod.errors import SelfmodError, SetupError, explain
-from selfmod.folder.agent import effects
+from selfmod.folder.agent import copies, effects
 from selfmod.folder.agent.effects import TargetPrograms, path_for
 from selfmod.folder.agent.handling import ChangedMeanwhile, FileHandler, UnhandleableFile
-from selfmod.folder.agent.ledger import FileRecord, Ledger, QueuedEffect, Stamp
+from selfmod.folder.agent.indexing import index_histories, with_neighbours
+from selfmod.folder.agent.ledger import FileRecord, JourneyStep, Ledger, QueuedEffect, Stamp
 from selfmod.folder.agent.manifest import Manifest
 from selfmod.folder.agent.subject import Agent
 from selfmod.folder.files import joined, mark_of, mark_of_content
+from selfmod.git.message import new_id
 from selfmod.models.interface import Notice
 from selfmod.state.jobs import Backoff, Job, JobScheduler, Next, cause_of
 from selfmod.state.once import Attempt, Once
@@ -30,7 +33,7 @@ MAX_HOPS = 8
 MAX_FAILURES = 3
 TRYING_AGAIN = Backoff(15, 60, 240, 900)
 _EMPTY = mark_of_content(b"")
-_AGAIN = "Touch it to try again."
+UNPARK = "Touch it to try again."
 
 
 class Stopping(KeyboardInterrupt):
@@ -44,7 +47,7 @@ class Worker:
         self, ledger: Ledger, budget: DaemonBudget, retries: int, log: Log, stop: threading.Event
     ) -> None:
         self._ledger, self._budget, self._log, self._stop = ledger, budget, log, stop
-        self._programs = TargetPrograms(budget.meter, retries)
+        self._programs = TargetPrograms(budget.meter, retries, ledger)
         self._agents: dict[Path, Agent] = {}
         self._effects = defaultdict[Path, JobScheduler](JobScheduler)  # by agent
         self.has_pending = False
@@ -63,20 +66,29 @@ class Worker:
 
     def handle(self, manifest: Manifest, path: Path, stamp: Stamp) -> bool:
         """Give a file its turn, and return whether it is to be tried again later."""
-        old = self._ledger.entry(path)
-        entry = FileRecord("done", stamp=stamp)
-        if old and old.state in ("passed", "failed"):
-            entry = replace(entry, hops=old.hops)
+        old, entry = None, FileRecord("done", stamp=stamp, journey=new_id())
+        self._ledger.clear_waits(path)
         try:
-            entry = replace(entry, mark=mark_of(path))
-            if old and (old.state == "done" or old.stamp == stamp) and _is_finished(old, entry):
+            agent = self._agent(manifest)
+            with self._ledger.locked():  # so that an undo that is under way ends first
+                old = self._ledger.entry(path)
+            if Stamp.of(path) != stamp:
+                return False
+            entry = _continued(old, entry, mark_of(path))
+            if old and is_finished(old, entry.mark, stamp):
                 self._ledger.put(path, replace(old, stamp=stamp))
+            elif entry.mark == _EMPTY:
+                self._log.report(path, "It is empty, and is left until it has content.")
+                self._ledger.put(path, entry)
             else:
-                self._handle(manifest, path, entry)
+                agent.digest = copies.digest_of(path, entry.mark)
+                entry = copies.recognised(self._ledger, agent.path, path, agent.digest, entry, old)
+                self._handle(agent, manifest, path, entry)
         except ChangedMeanwhile:
             pass
         except (Unavailable, SetupError) as error:
             self._log.seldom(manifest.folder, f"Files wait. {error}", "error")
+            self._ledger.note_wait(path, inert(str(error)))
             return True
         except (SelfmodError, OSError) as error:
             if Stamp.of(path) == stamp:
@@ -89,25 +101,34 @@ class Worker:
         self._log.report(path, f"It {became} meanwhile, so nothing was done.", "warning")
         return False
 
-    def _handle(self, manifest: Manifest, path: Path, entry: FileRecord) -> None:
-        if entry.mark == _EMPTY:
-            self._log.report(path, "It is empty, and is left until it has content.")
-            return self._ledger.put(path, entry)
-        if entry.hops >= MAX_HOPS:
-            raise UnhandleableFile(
-                f"It has made {MAX_HOPS} hops, so agents may be passing it round in a loop."
-            )
+    def _agent(self, manifest: Manifest) -> Agent:
         folder = manifest.folder
         if not (folder / ".git").exists():  # it was unpacked again in the same place
             self._agents.pop(folder, None)
             Agent(folder, self._ledger).start(manifest)
         if folder not in self._agents:
+            if not self._ledger.has_steps(folder):
+                with self._ledger.locked():
+                    index_histories(self._ledger, with_neighbours([folder]))
             self._agents[folder] = Agent(folder, self._ledger)
-        name = str(path.relative_to(folder))
-        handler = FileHandler(self._agents[folder], manifest, self._programs, name, entry)
+        return self._agents[folder]
+
+    def _handle(self, agent: Agent, manifest: Manifest, path: Path, entry: FileRecord) -> None:
+        if entry.state == "copy":
+            self._log.report(path, f"{entry.reason} {copies.HANDLE_ANYWAY}", "warning")
+            return self._ledger.put(path, entry)
+        if entry.hops >= MAX_HOPS:
+            raise UnhandleableFile(
+                f"It has made {MAX_HOPS} hops, so agents may be passing it round in a loop."
+            )
+        name = str(path.relative_to(agent.path))
+        handler = FileHandler(agent, manifest, self._programs, name, entry)
         self._log.report(path, "Handling.")
-        with self._budget.spending(folder):
+        with self._budget.spending(agent.path):
             outcome = self.follow(path, handler.turn())
+        if not outcome.commit:
+            step = JourneyStep(agent.path, new_id(), entry.journey, time.time(), name, name)
+            self._ledger.add_steps({step: agent.digest})
         return self._tell(path, outcome, "Left as it is.")
 
     def take_sent(self, folder: Path) -> list[Path]:
@@ -131,7 +152,7 @@ class Worker:
         return not is_parked
 
     def tell_parked(self, path: Path, reason: str, is_old: bool = False) -> None:
-        self._log.report(path, f"Parked. {reason} {_AGAIN}", "warning" if is_old else "error")
+        self._log.report(path, f"Parked. {reason} {UNPARK}", "warning" if is_old else "error")
 
     def _tell(self, subject: Path, outcome: Outcome, otherwise: str) -> None:
         ending = f"Saved as {outcome.commit[:7]}." if outcome.commit else otherwise
@@ -156,6 +177,8 @@ class Worker:
             return timedelta()
         if self._stop.is_set():
             raise Stopping
+        if not self._ledger.is_owed(effect.id):  # it was undone during an earlier one
+            return None
         if effect.verb == "call":
             self._call(manifest, effect)
             return None
@@ -215,5 +238,17 @@ class Worker:
         self._log.report(folder / effect.file, f"Still owed: {told}\n{reason} {then}", "error")
 
 
-def _is_finished(old: FileRecord, new: FileRecord) -> bool:
-    return old.mark == new.mark and old.state in ("done", "undone", "parked")
+def is_finished(old: FileRecord, mark: str, stamp: Stamp) -> bool:
+    """Whether a file needs no turn. A touch gives one to any that is not done."""
+    is_untouched = old.stamp == stamp and old.state in ("undone", "parked", "copy")
+    return old.mark == mark and (old.state == "done" or is_untouched)
+
+
+def _continued(old: FileRecord | None, new: FileRecord, mark: str) -> FileRecord:
+    """The entry for a turn, with the hops and the journey of a file that is on its way."""
+    new = replace(new, mark=mark)
+    if old and old.state in ("passed", "failed"):
+        new = replace(new, hops=old.hops)
+    if old and old.state not in ("done", "undone") and old.mark == mark and old.journey:
+        new = replace(new, journey=old.journey, is_exempt=old.is_exempt)
+    return new

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from contextlib import closing
 from difflib import SequenceMatcher
 from itertools import takewhile
@@ -16,6 +17,7 @@ from selfmod.turn.changes import Action
 from selfmod.turn.proposal import Origin, Proposal
 
 _ADVICE = "Undo the later work first, newest first, in the folder where it was done."
+Listed = tuple[str, str, str]  # a file's path before a version, its path after, and its mark after
 
 
 def undo(folder: Folder, version: str | None) -> Proposal:
@@ -42,7 +44,7 @@ def _proposal(folder: Folder, entries: list[LogEntry], older: str, origin: Origi
     """Takes back the `entries`, which are newest first and follow the commit `older`."""
     draft, newer = folder.draft(), entries[0].commit if entries else older
     try:
-        moved = {path for entry in entries for path in _restore_private(folder, draft, entry)}
+        moved = {path for entry in entries for path in restore_private(folder, draft, entry)}
         for before, after in folder.tracked.differences(older, newer):
             if moved.isdisjoint({before, after} - {""}):
                 old = folder.tracked.content(older, before) if before else None
@@ -59,20 +61,31 @@ def _proposal(folder: Folder, entries: list[LogEntry], older: str, origin: Origi
     return folder.propose(draft, Proposal(origin, notes=tuple(notes)))
 
 
-def _restore_private(folder: Folder, draft: FolderDraft, entry: LogEntry) -> set[str]:
-    """Brings back the files that git does not hold, from the trash or from where they went.
-
-    Returns their paths.
-    """
+def private_files(entry: LogEntry) -> list[Listed]:
+    """What a version did to the files that git does not hold."""
     try:
-        listed = [(str(a), str(b), str(c)) for a, b, c in json.loads(entry.message.files or "[]")]
+        return [(str(a), str(b), str(c)) for a, b, c in json.loads(entry.message.files or "[]")]
     except (ValueError, TypeError) as error:
         raise SelfmodError(f"The record of {entry} is damaged.") from error
+
+
+def restore_private(
+    folder: Folder,
+    draft: FolderDraft,
+    entry: LogEntry,
+    adjusted: Callable[[FolderDraft, Listed], Listed] = lambda _, listed: listed,
+) -> set[str]:
+    """Brings back the files that git does not hold, from the trash or from where they went.
+
+    Returns their paths. `adjusted` may give a file other places than those on record.
+    """
+    listed = private_files(entry)
     for before, after, mark in reversed(listed):
         for path in filter(None, (before, after)):
             folder.require_within_reach(path)
         trash = trash_path(entry.message.id, before)
         was_kept = bool(before) and draft.is_file(trash)
+        before, after, mark = adjusted(draft, (before, after, mark))
         is_edit = after and before in ("", after) and draft.is_file(after)
         if is_edit and draft.mark(after) != mark and (new := _kept_with(draft, after, mark)):
             old = draft.content(trash) if before else b""

@@ -123,24 +123,11 @@ class History:
 
     def find(self, version: str | None) -> LogEntry:
         """The version with this number or hash, or the last by this date. With None, the latest."""
-        version = version if version is None else version.strip().lower()
         with closing(self.entries()) as entries:
-            most = 1
-            if version is None or version == "head":
-                matches = entries
-            elif re.fullmatch(rf"[0-9]{{1,{_LONGEST_NUMBER}}}", version):
-                matches = (entry for entry in entries if entry.number == int(version))
-            elif re.fullmatch(r"[0-9a-f]{4,64}", version):
-                matches, most = (entry for entry in entries if entry.commit.startswith(version)), 2
-            else:
-                moment = _last_moment(version)
-                matches = (entry for entry in entries if entry.seconds <= moment)
-            found = list(islice(matches, most))
-        if len(found) > 1:
-            raise SetupError(f"Several versions start with {version}. Give more of the hash.")
+            found = find_version(entries, version)
         if not found:
-            raise SetupError(self._missing(version))
-        return found[0]
+            raise SetupError(self._missing(version and version.strip().lower()))
+        return found
 
     def _missing(self, version: str | None) -> str:
         if not self.size or version is None:
@@ -192,6 +179,24 @@ class History:
                     entry,
                     int(size) if size.isdecimal() else len(self.content(entry.commit) or b""),
                 )
+
+
+def find_version(entries: Iterator[LogEntry], version: str | None) -> LogEntry | None:
+    """As `History.find`, among versions that are given newest first."""
+    version, most = "head" if version is None else version.strip().lower(), 1
+    if version == "head":
+        matches = entries
+    elif re.fullmatch(rf"[0-9]{{1,{_LONGEST_NUMBER}}}", version):
+        matches = (entry for entry in entries if entry.number == int(version))
+    elif re.fullmatch(r"[0-9a-f]{4,64}", version):
+        matches, most = (entry for entry in entries if entry.commit.startswith(version)), 2
+    else:
+        moment = _last_moment(version)
+        matches = (entry for entry in entries if entry.seconds <= moment)
+    found = list(islice(matches, most))
+    if len(found) > 1:
+        raise SetupError(f"Several versions start with {version}. Give more of the hash.")
+    return next(iter(found), None)
 
 
 def local_time(seconds: int) -> datetime:

@@ -68,6 +68,12 @@ class Undoer:
             notes = (shared if _SHARED in notes else "Nothing that it did is left to undo.",)
         return replace(proposal, notes=notes)
 
+    def undo_series(self, series: list[LogEntry]) -> Proposal:
+        """The proposal to take back consecutive versions, given oldest first, all at once."""
+        whole = replace(series[-1], parents=series[0].parents)
+        undone, _ = _Undo(self._program, self._approver, self._history(), whole).made()
+        return self._program.becoming(undone, Origin(f"Undo {series[-1]}", "undo"))
+
     def undone(self, version: str | None) -> Undone:
         """As `undo`, for a model's step. Raises SelfmodError if nothing is left to undo."""
         proposal = self.undo(version)

@@ -21,7 +21,7 @@ from selfmod.source.values import Data
 from selfmod.text import one_line, shorten
 from selfmod.turn.reminders import NewReminder, describe_reminders
 
-Verb = Literal["write", "append", "replace", "move", "remove", "put", "ask", "call", "run"]
+Verb = Literal["write", "append", "replace", "move", "remove", "put", "ask", "call", "run", "undo"]
 EFFECTS = "ask", "call", "run"
 _BRIEF_LINES = 12
 
@@ -32,7 +32,7 @@ class Action:
 
     `seen` is the mark of the file that a write, move or removal was meant for.
     `put` is the runtime's own: it writes exact bytes, held here as Latin-1. So is `run`, which
-    saves what an agent's `on_file` did to its program.
+    saves what an agent's `on_file` did to its program, and `undo`, which takes back a journey.
     """
 
     verb: Verb
@@ -46,6 +46,8 @@ class Action:
                 told = f"save the data of {name}"
             case "ask":
                 told = f"ask {name}: {words[0]}"
+            case "undo":
+                told = name
             case "put":
                 told = shlex.join(
                     ["write", name, words[0].encode("latin-1").decode(errors="replace")]

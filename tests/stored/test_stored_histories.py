@@ -168,7 +168,11 @@ def test_an_agents_log(tmp_path):
 
 def test_an_agents_move_and_removal_are_undone(tmp_path):
     scene = Scene("agent", tmp_path)
-    assert "enter 7.40" in ok("undo", scene / "desk/inbox", "3", "--yes")  # which stays done
+    said = ok("undo", scene / "desk/inbox", "3", "--yes")
+    assert "withdraw what is not yet done: ask ../books: enter 7.40" in said
+    assert "enter 7.40" not in ok("pending")
+    ok("undo", scene / "desk", "note.txt", "--yes")
+    assert scene.value("desk/inbox/program.py", "seen") == []
     ok("undo", scene / "desk/inbox", "4", "--yes")
     assert scene.text("desk/inbox/bill.txt") == "7.40 for lunch\n"
     assert scene.text("desk/inbox/spam.txt") == "Buy now.\n"

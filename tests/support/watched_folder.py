@@ -15,6 +15,19 @@ from selfmod.turn.approval import Policy
 from selfmod.ui.terminal.screen import PlainScreen
 
 BOOKS = "entries = []\n"
+# A script that runs selfmod, which dies at the call that its first three arguments name.
+DYING = """
+import os, pkgutil, sys
+owner, name, when = pkgutil.resolve_name(sys.argv.pop(1)), sys.argv.pop(1), sys.argv.pop(1)
+real = getattr(owner, name)
+def dying(*arguments, **named):
+    if when == "after":
+        real(*arguments, **named)
+    os.kill(os.getpid(), 9)
+setattr(owner, name, dying)
+from selfmod.ui.cli.main import main
+main()
+"""
 
 
 class AgentsModel(ScriptedModel):
@@ -53,7 +66,9 @@ class WatchedFolder:
         assert ran.status == 0, ran.said
         return ran.said
 
-    def put(self, name, content="some text\n"):
+    def put(self, name, content=None):
+        """By default each name gets content of its own, or the file would count as a copy."""
+        content = f"some text {name!a}\n" if content is None else content
         (path := self.path / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
@@ -83,6 +98,20 @@ class WatchedFolder:
 
     def books(self):
         self.put("books/program.py", BOOKS)
+
+    def chain(self, receipts='ask("../books", read(FILE))\nmove(FILE, "entered/")'):
+        """inbox -> gallery -> receipts -> books. The gallery also keeps an index."""
+        self.books()
+        self.agent("receipts", receipts, "ask: [../books]\nignore: [entered/]")
+        indexed = 'append("index.md", FILE)\nmove(FILE, "../receipts/")'
+        self.agent("gallery", indexed, "send_to: [../receipts]")
+        self.agent("inbox", 'move(FILE, "../gallery/")', "send_to: [../gallery]")
+        return self
+
+    def drop(self, name, content=None):
+        """Put a file there and have it handled. Returns how many calls the model had."""
+        self.put(name, content)
+        return self.once()
 
     def entries(self, folder="books"):
         return load((self.path / folder / "program.py").read_bytes())["entries"]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from selfmod.errors import BadReply, SelfmodError, SetupError
+from selfmod.folder.agent.copies import digest_of
 from selfmod.folder.agent.ledger import FileRecord, Ledger, QueuedEffect, Stamp
 from selfmod.folder.agent.manifest import PROGRAM, Manifest, owner_of
 from selfmod.folder.files import joined, mark_of
@@ -33,8 +34,8 @@ class TargetPrograms:
     A proposal is prepared before the file moves, so that a failure leaves the file where it was.
     """
 
-    def __init__(self, meter: Callable[[], Meter], retries: int) -> None:
-        self.meter, self.retries = meter, retries
+    def __init__(self, meter: Callable[[], Meter], retries: int, ledger: Ledger) -> None:
+        self.meter, self.retries, self._ledger = meter, retries, ledger
         self.prepared: dict[tuple[Path, Words], Proposal] = {}
         self._programs: dict[Path, StoredProgram] = {}
 
@@ -76,7 +77,10 @@ class TargetPrograms:
             yield from self.prepare(manifest, verb, words)
         proposal = self.prepared.pop((path, words))
         proposal = replace(proposal, origin=replace(proposal.origin, id=version))
-        return (yield from settle(self.program(path), proposal, Policy(yes=True)))
+        with self._ledger.locked():
+            if not self._ledger.is_owed(version):
+                return Outcome("unchanged", notes=("Its file's journey was undone meanwhile.",))
+            return (yield from settle(self.program(path), proposal, Policy(yes=True)))
 
     def has_taken(self, manifest: Manifest, verb: str, words: Words, version: str) -> bool:
         """Whether a change that was interrupted got as far as the history, or `pending`."""
@@ -123,7 +127,10 @@ def call(manifest: Manifest, effect: QueuedEffect, ledger: Ledger) -> str:
     finally:
         for path, entry in known.items():
             if entry and Stamp.of(path):
-                ledger.put_stamped(path, replace(entry, mark=mark_of(path)))
+                ledger.put_stamped(path, replace(entry, mark=(mark := mark_of(path))))
+                if mark != entry.mark and entry.journey:
+                    for digest in {mark, digest_of(path, mark)}:
+                        ledger.add_content(folder, digest, entry.journey)
         for word in words:
             if word not in given and Stamp.of(made := joined(folder, word)):
                 ledger.put_stamped(made, FileRecord("done", mark_of(made)))

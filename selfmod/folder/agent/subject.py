@@ -1,13 +1,25 @@
 """An agent's folder on disk. Its history holds what was done, and none of the user's files."""
 
 import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from selfmod.errors import SelfmodError
-from selfmod.folder.agent.ledger import FileRecord, Ledger, QueuedEffect, State, Work
-from selfmod.folder.agent.manifest import Manifest, owner_of
+from selfmod.folder.agent.indexing import index_histories
+from selfmod.folder.agent.ledger import (
+    FileRecord,
+    JourneyStep,
+    Ledger,
+    QueuedEffect,
+    Stamp,
+    State,
+    Work,
+)
+from selfmod.folder.agent.manifest import PROGRAM, Manifest, owner_of
 from selfmod.folder.agent.trust import trusted_manifest
 from selfmod.folder.draft import DraftChange, FolderDraft
 from selfmod.folder.files import joined
@@ -29,6 +41,8 @@ class Agent(Folder):
         self.ledger = ledger or Ledger()
         # The file whose turn it is, and its entry once that is over.
         self.handling: tuple[str, FileRecord] | None = None
+        self.digest = ""  # of that file
+        self.undoing = ""  # the journey that is being taken back
         self.sent: list[str] = []  # by the latest version, for an agent to handle
 
     @cached_property
@@ -40,18 +54,27 @@ class Agent(Folder):
             exclude.write_text("*\n")  # so that `git add .` takes no photo
         return TrackedFolder(repository, self.path)
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        is_new_turn = self.handling and not self.tracked.held
+        with self.ledger.locked() if is_new_turn else nullcontext(), super().locked():
+            yield
+
     def start(self, manifest: Manifest) -> None:
         """Get ready to work, once it is trusted. What was parked is tried again."""
         with self.locked():
             self._commit_equipment([AGENT_FILE, *manifest.pinned])
             home = self.tracked.repository.git_folder / "selfmod-agent-1"
-            if home.is_file() and (old := Path(os.fsdecode(home.read_bytes()))) != self.path:
+            old = Path(os.fsdecode(home.read_bytes())) if home.is_file() else None
+            if old != self.path:
+                self.ledger.forget_steps(self.path)  # another agent may have had this path
+            if old and old != self.path:
                 self.ledger.adopt(old, self.path)
             home.unlink(missing_ok=True)
             home.write_bytes(os.fsencode(self.path))
-        entries = self.ledger.entries_under(self.path)
-        parked = (Path(path) for path, entry in entries.items() if entry.state == "parked")
-        self.ledger.forget([path for path in parked if owner_of(path) == self.path])
+        for path, entry in self.ledger.entries_under(self.path).items():
+            if entry.state == "parked" and owner_of(Path(path)) == self.path:
+                self.ledger.put(Path(path), replace(entry, state="passed", hops=0))
         for effect in self.ledger.queued_effects(self.path):
             self.ledger.update_effect(replace(effect, failures=0, parked=""))
 
@@ -88,6 +111,12 @@ class Agent(Folder):
 
     def save(self, draft: FolderDraft, proposal: Proposal) -> str:
         work = Work(proposal.origin.id, self.path, self._entries(draft), self._effects(proposal))
+        if self.handling:
+            name, entry = self.handling
+            if Stamp.of(self.path / name) != entry.stamp:  # an undo may have had the lock
+                raise SelfmodError(f"{name} changed while it was being saved.")
+            step = self._step(work, draft, name, entry.journey)
+            work = replace(work, step=step, digest=self.digest)
         try:
             saved = self._once(work).run(
                 partial(self.ledger.begin, work), partial(super().save, draft, proposal)
@@ -98,7 +127,17 @@ class Agent(Folder):
         self.sent = [
             name for name, entry in work.files.items() if entry and entry.state == "passed"
         ]
+        if proposal.origin.kind == "undo":
+            index_histories(self.ledger, [self.path])
         return saved.result or ""
+
+    def _step(self, work: Work, draft: FolderDraft, name: str, journey: str) -> JourneyStep:
+        place = next((change.after for change in draft.changes() if change.before == name), name)
+        effects = tuple(
+            (effect.id, {"ask": effect.words[0], "run": PROGRAM}.get(effect.verb, ""))
+            for effect in work.effects
+        )
+        return JourneyStep(self.path, work.id, journey, time.time(), name, place, True, effects)
 
     def recover(self, work: Work) -> None:
         """Settle work that a crash left unconfirmed."""
@@ -120,12 +159,17 @@ class Agent(Folder):
         entries: dict[str, FileRecord | None] = dict([self.handling] if self.handling else [])
         changes = draft.changes()
         entries |= {change.before: None for change in changes if change.before}
-        hops = self.handling[1].hops + 1 if self.handling else 0
+        name, handled = self.handling or ("", FileRecord("undone", hops=-1, journey=self.undoing))
         for change in changes:
             path = joined(self.path, change.after)
             if change.after and (owner := owner_of(path)):
                 entries[change.after] = FileRecord(
-                    self._state(owner, change), draft.mark(change.after), hops
+                    self._state(owner, change),
+                    draft.mark(change.after),
+                    handled.hops + 1,
+                    journey=handled.journey,
+                    # Two files may well lead an agent to write the same words.
+                    is_exempt=not change.before or (change.before == name and handled.is_exempt),
                 )
         return entries
 

@@ -98,7 +98,7 @@ class AgentVerbs(Verbs):
         else:
             self._require_may_send_to(self._absolute(path))
         require_plain_name(self.draft, path, source)
-        return path if path == source else self._free(path)
+        return path if path == source else free_name(self.draft, path)
 
     def _require_may_send_to(self, path: Path) -> None:
         owner = owner_of(path)
@@ -124,21 +124,6 @@ class AgentVerbs(Verbs):
         )
         if _INSTRUCTIONS.search(str(path)) or is_spec or (is_selfmods and not is_among_runs):
             raise BadReply(f"No agent may put {path.name} there.")
-
-    def _free(self, path: str) -> str:
-        if not (self.draft.is_file(path) or os.path.lexists(self._absolute(path))):
-            return path
-        folder, name = os.path.split(path)
-        stem, suffix = os.path.splitext(name)
-        stem = _NUMBERED.sub("", stem)
-        while stem and len(os.fsencode(f"{stem} (000000){suffix}")) > LONGEST_NAME:
-            stem = stem[:-1]
-        numbered = (os.path.join(folder, f"{stem} ({number}){suffix}") for number in count(2))
-        return next(
-            free
-            for free in numbered
-            if not (self.draft.files.get(free) or os.path.lexists(self._absolute(free)))
-        )
 
     def ask(self, program: str, request: str) -> None:
         if program not in self._manifest.ask:
@@ -185,6 +170,23 @@ class AgentVerbs(Verbs):
         if max(map(len, action.arguments)) > _LONGEST_WORD:
             raise BadReply(f"Keep it within {_LONGEST_WORD:,} characters.")
         self._record(action)
+
+
+def free_name(draft: FolderDraft, path: str) -> str:
+    """The path, with a number if it is taken."""
+
+    def is_taken(name: str) -> bool:
+        return draft.is_file(name) or os.path.lexists(joined(draft.root, name))
+
+    if not is_taken(path):
+        return path
+    folder, name = os.path.split(path)
+    stem, suffix = os.path.splitext(name)
+    stem = _NUMBERED.sub("", stem)
+    while stem and len(os.fsencode(f"{stem} (000000){suffix}")) > LONGEST_NAME:
+        stem = stem[:-1]
+    numbered = (os.path.join(folder, f"{stem} ({number}){suffix}") for number in count(2))
+    return next(free for free in numbered if not is_taken(free))
 
 
 def _require_visible(path: str) -> None:

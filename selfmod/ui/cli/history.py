@@ -22,7 +22,7 @@ def undo(call: Invocation) -> int:
     arguments, front = call.arguments, call.front
     if arguments.version and arguments.to:
         raise SetupError("Give a version to undo, or --to and a version to go back to, not both.")
-    subject = call.folder or call.program
+    subject = call.folder or call.folder_of_agents or call.program
     plan = history.plan_undo(subject, arguments.version, arguments.to, call.policy, front.approver)
     proposal, save = front.display.follow(plan, "Following the later versions")
     front.screen.say(proposal.origin.request, "bold")

@@ -3,6 +3,8 @@
 Most imports here are late: `log` needs none of the machinery of a turn.
 """
 
+import os
+import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -14,9 +16,10 @@ from typing import TYPE_CHECKING
 
 from selfmod.app.log import history_warnings, open_history
 from selfmod.errors import SetupError
-from selfmod.folder.locate import folder_of
+from selfmod.folder.locate import folder_of, place_of
 from selfmod.git.versions import History
-from selfmod.program.locate import existing, tighten_own_folders
+from selfmod.paths import real_path
+from selfmod.program.locate import DEFAULT, existing, tighten_own_folders
 from selfmod.ui.cli.parser import COMMANDS
 from selfmod.ui.terminal.screen import Screen, screen_for
 
@@ -68,11 +71,32 @@ class Invocation:
         )
 
     @cached_property
+    def folder_of_agents(self) -> Path | None:
+        """The subject, if that is no program or workspace, but a folder with agents in it."""
+        if self.session or self.folder or (written := self.arguments.program) in ("", DEFAULT):
+            return None
+        place = place_of(written)
+        if not os.path.exists(place) and os.path.isdir(written):
+            place = real_path(written)
+        if not os.path.isdir(place) or any(place.glob("program.*")):
+            return None
+        from selfmod.folder.agent.nested import agents_below
+
+        return place if any(agents_below(place)) else None
+
+    @cached_property
     def path(self) -> Path:
         """The program's file. A folder is refused."""
         if self.folder:
             raise SetupError(
                 f"`{self.arguments.subcommand}` is for a program, and {self.folder} is a folder."
+            )
+        if self.folder_of_agents:
+            top = shlex.quote(str(self.folder_of_agents))
+            raise SetupError(
+                f"{top} is a folder of agents, and not a program. To use them, put a file in one "
+                f"and run `selfmod watch {top}`. `log`, `show`, `undo`, `check` and "
+                "`watch --status` take this folder too."
             )
         return self.session.path if self.session else existing(self.arguments.program)
 

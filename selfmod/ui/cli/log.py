@@ -26,14 +26,20 @@ def log(call: Invocation) -> int:
     arguments = call.arguments
     if arguments.html:
         return _write_page(call, Path(arguments.html).expanduser())
-    with closing(versions.log(call.history, arguments.fact)) as found:
+    if top := call.folder_of_agents:
+        from selfmod.app.journeys import log_agents
+
+        listed = log_agents(top, arguments.fact)
+    else:
+        listed = versions.log(call.history, arguments.fact)
+    with closing(listed) as found:
         if arguments.json:
             _print_json(found)
             return 0
         with paged() as screen:
             entry = None
-            for entry, changes in found:
-                _show_entry(screen, entry, changes)
+            for entry, changes, agent in found:
+                _show_entry(screen, entry, changes, beside=agent)
             if entry is None:
                 screen.say("No change mentions that." if arguments.fact else "No versions yet.")
     return 0
@@ -42,7 +48,7 @@ def log(call: Invocation) -> int:
 def _print_json(found: Iterable[versions.Logged]) -> None:
     """Print one object, a version at a time, so that a long history is never held whole."""
     print(f'{{"schema": {JSON_SCHEMA}, "versions": [', end="")
-    for at, (entry, changes) in enumerate(found):
+    for at, (entry, changes, agent) in enumerate(found):
         message = entry.message
         fields = {
             "number": entry.number,
@@ -55,7 +61,7 @@ def _print_json(found: Iterable[versions.Logged]) -> None:
             "notes": message.notes,
             "model": message.model or None,
             "tool_call": message.tool_call or None,
-        }
+        } | ({"agent": agent} if agent else {})
         print("," * bool(at), json.dumps(fields), sep="\n", end="")
     print("]}")
 
@@ -70,13 +76,20 @@ def _write_page(call: Invocation, file: Path) -> int:
 
 
 def show(call: Invocation) -> int:
-    history = call.history
-    entry = history.find(call.arguments.version)
+    if top := call.folder_of_agents:
+        from selfmod.app.journeys import read_journeys
+
+        journeys = read_journeys(top)
+        agent, entry = journeys.find(call.arguments.version)
+        history, beside = versions.open_history(agent), journeys.named(agent)
+    else:
+        history, beside = call.history, ""
+        entry = history.find(call.arguments.version)
     if call.arguments.file:
         return _show_file(versions.file_at(history, entry))
     lines = versions.diff(history, entry)
     with paged() as screen:
-        _show_entry(screen, entry)
+        _show_entry(screen, entry, beside=beside)
         show_lines(screen, lines)
     return 0
 

@@ -19,6 +19,10 @@ from selfmod.ui.terminal.screen import screen_for
 
 def watch(call: Invocation) -> int:
     given = call.arguments
+    if given.status:
+        return _show_status(given)
+    if given.file is not None:
+        raise SetupError(f"`watch` takes one folder. To follow {given.file}, add --status.")
     if given.install or given.uninstall:
         return _change_service(given)
     gc.set_threshold(50_000)  # this process lives long
@@ -47,6 +51,19 @@ def watch(call: Invocation) -> int:
     if not watched:
         raise KeyboardInterrupt
     return 1 if watched.has_errors else 3 if watched.has_pending else 0
+
+
+def _show_status(given: Namespace) -> int:
+    from selfmod.app.journeys import read_journeys
+    from selfmod.daemon.status import FolderStatus
+    from selfmod.ui.cli import status
+
+    if given.folder is None:
+        raise SetupError("--status needs the folder of agents: `selfmod watch DIR --status`.")
+    found, screen = FolderStatus(read_journeys(directory(given.folder))), screen_for(sys.stdout)
+    for text, style in status.of_file(found, given.file) if given.file else status.overview(found):
+        screen.say(text, style)
+    return 0
 
 
 def _change_service(given: Namespace) -> int:

@@ -6,22 +6,10 @@ from contextlib import closing
 
 import pytest
 from harness import says
-from watched_folder import WatchedFolder
+from watched_folder import DYING, WatchedFolder
 
 from selfmod.folder.agent.ledger import Ledger
 
-DYING = """
-import os, pkgutil, sys
-owner, name, when = pkgutil.resolve_name(sys.argv.pop(1)), sys.argv.pop(1), sys.argv.pop(1)
-real = getattr(owner, name)
-def dying(*arguments, **named):
-    if when == "after":
-        real(*arguments, **named)
-    os.kill(os.getpid(), 9)
-setattr(owner, name, dying)
-from selfmod.ui.cli.main import main
-main()
-"""
 ON_FILE = """entries = []
 
 def on_file(name):

@@ -45,13 +45,6 @@ def test_a_file_is_passed_on_and_entered_once_and_stays_out_of_git(watched):
     assert copies_of("Corner Cafe", watched.path) == [str(watched.path / "receipts/entered/r.txt")]
     assert watched.once() == 0
 
-    assert "has gone since" in cli("undo", watched.path / "inbox", "--yes").err
-    assert "stays done: ask" in cli("undo", watched.path / "receipts", "--yes").out
-    assert cli("undo", watched.path / "inbox", "--yes").status == 0
-    assert watched.files() == {"inbox/r.txt"} and watched.once() == 0
-    (watched.path / "inbox/r.txt").touch()
-    assert watched.once() == 3
-
 
 def test_a_removal_and_an_old_append_can_be_undone(watched):
     watched.agent("bin", 'append("index.md", FILE)\nremove(FILE)')
@@ -176,7 +169,9 @@ def test_a_call_that_fails_is_reported_and_not_repeated(watched):
 
 
 def test_a_chain_of_by_products_ends(watched):
-    watched.put("inbox/tag.py", "import sys\nopen(sys.argv[1] + '.small', 'w').write('x')\n")
+    watched.put(
+        "inbox/tag.py", "import sys\nopen(sys.argv[1] + '.small', 'w').write(sys.argv[1])\n"
+    )
     watched.agent("inbox", 'call("tag", FILE)', CALLS)
     watched.put("inbox/a.txt")
     assert watched.once() == 8 and "8 hops" in watched.said

@@ -1,0 +1,15 @@
+"""Finding the agents in a folder. Imports stay light, since any command may need to."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from selfmod.folder.files import is_passed_over
+
+
+def agents_below(top: Path) -> Iterator[Path]:
+    """The agents at or below a folder, in the order of their names."""
+    for folder, below, files in os.walk(top):
+        below[:] = sorted(name for name in below if not is_passed_over(name))
+        if "AGENT.md" in files:
+            yield Path(folder)
