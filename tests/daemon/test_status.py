@@ -131,10 +131,11 @@ def test_a_folder_of_agents_has_their_history(watched, monkeypatch):
 
 @pytest.mark.parametrize(
     "command",
-    ["chat", "ask hello", "test", "run", "replay", "sync", "forget x", "grant", "export entries"],
+    ["chat", "ask hello", "test", "run", "replay", "sync", "forget x", "grant", "schedule"],
 )
 def test_a_command_for_programs_says_what_a_folder_of_agents_takes(watched, command):
     watched.agent("inbox")
     name, *words = command.split()
-    ran = cli(name, watched.path, *words)
-    assert ran.status == 2 and "is a folder of agents" in ran.err and "selfmod watch" in ran.err
+    for folder, what in (("", "is a folder of agents"), ("inbox", "is a folder agent")):
+        ran = cli(name, watched.path / folder, *words)
+        assert ran.status == 2 and what in ran.err and "selfmod watch" in ran.err

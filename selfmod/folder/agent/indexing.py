@@ -17,6 +17,7 @@ from selfmod.errors import SelfmodError
 from selfmod.folder.agent.ledger import JourneyStep, Ledger
 from selfmod.folder.agent.manifest import PROGRAM, Manifest, is_agent
 from selfmod.folder.agent.standing import StandingVersions
+from selfmod.folder.agent.trust import store
 from selfmod.folder.files import joined
 from selfmod.folder.undo import private_files
 from selfmod.git.message import new_id
@@ -41,15 +42,18 @@ def program_path(agent: Path, written: str) -> Path:
 
 
 def with_neighbours(agents: Iterable[Path]) -> list[Path]:
-    """These agents, those beside them, and all that any of them may send files to."""
+    """These agents, those beside them, and all that any of them may send files to.
+
+    One that was never trusted has handled nothing here, and its repository may be from an archive.
+    """
     queue, found = list(agents), dict[Path, None]()
     for parent in {agent.parent for agent in queue}:
         with suppress(OSError):
             queue += parent.iterdir()
     for folder in queue:
-        if folder not in found and is_agent(folder) and not folder.is_symlink():
-            found[folder] = None
-            with suppress(SelfmodError):
+        with suppress(SelfmodError):
+            if folder not in found and is_agent(folder) and store(folder).read().code is not None:
+                found[folder] = None
                 queue += Manifest.read(folder).send_to.values()
     return list(found)
 
@@ -153,8 +157,9 @@ def _effect_ids(
     for agent, requests in asked.items():
         made = defaultdict[str, list[str]](list)
         taken = {version for step in ledger.steps_in(agent) for version, _ in step.effects}
-        for version, request in dict(_made(ledger, agent, requests, read)).items():
-            made[request] += [version] * (version not in taken)
+        with suppress(SelfmodError):  # a program's damaged history must not stop the agent
+            for version, request in dict(_made(ledger, agent, requests, read)).items():
+                made[request] += [version] * (version not in taken)
         for request, times in Counter(requests).items():
             if len(made[request]) == times:
                 ids[agent, request] = iter(made[request])

@@ -87,18 +87,28 @@ class Invocation:
     @cached_property
     def path(self) -> Path:
         """The program's file. A folder is refused."""
+        self.refuse_folder()
+        return self.session.path if self.session else existing(self.arguments.program)
+
+    def refuse_folder(self) -> None:
+        """Raise SetupError if the subject is a workspace, an agent or a folder of agents."""
+        self.refuse_agents()
         if self.folder:
             raise SetupError(
                 f"`{self.arguments.subcommand}` is for a program, and {self.folder} is a folder."
             )
-        if self.folder_of_agents:
-            top = shlex.quote(str(self.folder_of_agents))
-            raise SetupError(
-                f"{top} is a folder of agents, and not a program. To use them, put a file in one "
-                f"and run `selfmod watch {top}`. `log`, `show`, `undo`, `check` and "
-                "`watch --status` take this folder too."
-            )
-        return self.session.path if self.session else existing(self.arguments.program)
+
+    def refuse_agents(self) -> None:
+        """Raise SetupError, with what to do instead, for an agent or a folder of agents."""
+        folder = self.folder or self.folder_of_agents
+        if not folder or (self.folder and not _is_only_an_agent(folder)):
+            return
+        top, what = shlex.quote(str(folder)), "folder agent" if self.folder else "folder of agents"
+        raise SetupError(
+            f"{folder} is a {what}, which `{self.arguments.subcommand}` does not take. Give an "
+            f"agent a file by putting it in its folder, and run `selfmod watch {top}`. "
+            "`log`, `show`, `undo`, `check` and `watch --status` take this folder too."
+        )
 
     @cached_property
     def program(self) -> "StoredProgram":
@@ -150,3 +160,7 @@ class Invocation:
 
         for warning in () if self.folder else program_warnings(self.program):
             screen.say(warning, "warning")
+
+
+def _is_only_an_agent(folder: Path) -> bool:
+    return (folder / "AGENT.md").exists() and not (folder / "AGENTS.md").exists()

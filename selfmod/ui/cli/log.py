@@ -69,6 +69,8 @@ def _print_json(found: Iterable[versions.Logged]) -> None:
 def _write_page(call: Invocation, file: Path) -> int:
     if call.arguments.fact is not None:
         raise SetupError("--html writes the whole history. Leave out --fact.")
+    if folder := call.folder or call.folder_of_agents:
+        raise SetupError(f"--html is for a program, and {folder} is a folder. Leave it out.")
     name = call.path.parent.name if call.path.stem == "program" else call.path.name
     versions.write_page(call.history, name, file)
     screen_for(sys.stdout).say(f"Wrote {file}")
@@ -106,6 +108,7 @@ def _show_file(content: bytes) -> int:
 
 def replay(call: Invocation) -> int:
     arguments = call.arguments
+    call.refuse_folder()
     if arguments.model or arguments.base_url:
         return _replay_with_model(call)
     first = call.history.find(arguments.version or "1")

@@ -23,6 +23,7 @@ def schedule(call: Invocation) -> int:
         raise SetupError("Give either a time and a command, or --cancel.")
     if arguments.when is None and arguments.notify is not None:
         raise SetupError("--notify goes with a time and a command.")
+    call.refuse_agents()
     if call.folder:
         raise SetupError(f"{call.folder} is a folder. Its schedules go in operations/crontab.")
     if arguments.when is not None:

@@ -21,6 +21,7 @@ JSON_SCHEMA = 1
 
 def test(call: Invocation) -> int:
     reaching = call.arguments.reaching
+    call.refuse_agents()
     if call.folder:
         suite = workspace_suite(call.folder, reaching)
         which = "No scenario reaches that." if reaching else "Nothing to test."

@@ -10,6 +10,7 @@ from selfmod.app import watch as app
 from selfmod.app.schedules import chosen_notifier
 from selfmod.daemon.budget import DailyLimits
 from selfmod.errors import SetupError
+from selfmod.folder.agent.manifest import is_agent, owner_of
 from selfmod.state.notifier import Notifier
 from selfmod.ui.cli.folder import directory
 from selfmod.ui.cli.invocation import Invocation
@@ -60,7 +61,10 @@ def _show_status(given: Namespace) -> int:
 
     if given.folder is None:
         raise SetupError("--status needs the folder of agents: `selfmod watch DIR --status`.")
-    found, screen = FolderStatus(read_journeys(directory(given.folder))), screen_for(sys.stdout)
+    top = directory(given.folder)
+    if not is_agent(top) and (owner := owner_of(top)):
+        top = owner  # whose files these are
+    found, screen = FolderStatus(read_journeys(top)), screen_for(sys.stdout)
     for text, style in status.of_file(found, given.file) if given.file else status.overview(found):
         screen.say(text, style)
     return 0
