@@ -1,5 +1,6 @@
 """The daemon with an instant model (Linux): idle, latency, a burst, and kill -9 at random."""
 
+import itertools
 import os
 import random
 import runpy
@@ -67,6 +68,7 @@ def idle(home: Path, window: int = 125) -> None:
     drop(folder, range(10))
     bench.run(*bench.SELFMOD, "watch", folder, "--once", "--settle", "0", *bench.says(writes))
     assert len(list(folder.glob("*/*.txt"))) == 10_000
+    numbers = itertools.count(100)  # so that no file is a copy of another
     for options in (["--poll"], []):
         with start(folder, "--settle", str(SETTLE), *FILE_IT, *options) as daemon:
             time.sleep(10)
@@ -75,7 +77,7 @@ def idle(home: Path, window: int = 125) -> None:
             share = (cpu_seconds(daemon.pid) - before) / window
             kind = "polling" if options else "listening"
             print(f"Idle over 10,000 files, {kind}: {share:.2%} ({bench.verdict(share < 0.01)})")
-            delays = [latency(daemon, folder, number) for number in range(5)]
+            delays = [latency(daemon, folder, next(numbers)) for _ in range(5)]
             (folder / "done").rename(folder / f"done-{kind}")
             verdict = bench.verdict(max(delays) < 1)
             print(
@@ -86,7 +88,7 @@ def idle(home: Path, window: int = 125) -> None:
 
 def latency(daemon: subprocess.Popen[str], folder: Path, number: int) -> float:
     time.sleep(random.random())
-    drop(folder, range(100 + number, 101 + number))
+    drop(folder, range(number, number + 1))
     began = time.monotonic()
     wait_for(daemon, "Handling")
     delay = time.monotonic() - began - SETTLE

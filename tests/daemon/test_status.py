@@ -2,7 +2,9 @@
 
 import json
 import re
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 from harness import SELFMOD, says
@@ -82,8 +84,14 @@ def test_it_stores_nothing(watched):
     def stored():
         files = (path for folder in (watched.path, data_folder()) for path in folder.rglob("*"))
         return {
-            path: path.read_bytes() for path in files if path.is_file() and "-shm" not in path.name
+            path: rows(path) if path.suffix == ".sqlite" else path.read_bytes()
+            for path in files
+            if path.is_file() and path.suffix not in (".sqlite-shm", ".sqlite-wal")
         }
+
+    def rows(path):
+        with closing(sqlite3.connect(path)) as database:
+            return list(database.iterdump())
 
     watched.agent("inbox", trust=False)
     watched.put("inbox/a.txt")
