@@ -32,15 +32,9 @@ class Unanswered(SelfmodError):
     """The command was stopped, and may have done its work."""
 
 
-def run_command(
-    words: Sequence[str],
-    folder: Path,
-    seconds: float,
-    feed: str = "",
-    variables: Mapping[str, str] | None = None,
-) -> str:
+def run_command(words: Sequence[str], folder: Path, seconds: float, feed: str = "") -> str:
     """Run a command as `output_of` does, and return the start of what it printed, on one line."""
-    return shorten(one_line(output_of(words, folder, seconds, feed, variables)), 200)
+    return shorten(one_line(output_of(words, folder, seconds, feed)), 200)
 
 
 def output_of(

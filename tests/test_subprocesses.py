@@ -2,7 +2,13 @@
 
 import pytest
 
-from selfmod.subprocesses import CommandFailed, Unanswered, environment_without_keys, run_command
+from selfmod.subprocesses import (
+    CommandFailed,
+    Unanswered,
+    environment_without_keys,
+    output_of,
+    run_command,
+)
 
 
 def test_no_model_key_reaches_a_child(monkeypatch, tmp_path):
@@ -10,7 +16,7 @@ def test_no_model_key_reaches_a_child(monkeypatch, tmp_path):
     monkeypatch.setenv("OWN", "kept")
     assert not {"ANTHROPIC_API_KEY", "SELFMOD_API_KEY"} & set(environment_without_keys())
     script = 'cat; echo "[$ANTHROPIC_API_KEY$SELFMOD_API_KEY] $OWN $GIVEN"'
-    assert run_command(["sh", "-c", script], tmp_path, 60, "in ", {"GIVEN": "1"}) == "in [] kept 1"
+    assert output_of(["sh", "-c", script], tmp_path, 60, "in ", {"GIVEN": "1"}) == "in [] kept 1\n"
 
 
 @pytest.mark.parametrize(

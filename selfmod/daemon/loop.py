@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-from selfmod.daemon.budget import CapReached, DaemonBudget, DailyLimits
+from selfmod.daemon.budget import DaemonBudget, DailyLimits
+from selfmod.daemon.crontab import DEFERRALS
 from selfmod.daemon.log import Log
 from selfmod.daemon.registry import Registry
 from selfmod.daemon.scanner import FileEvents, Scanner, WaitingFile, is_being_written
@@ -144,7 +145,7 @@ class Daemon:
                 meter = self._budget.meter()
                 steps = run_spec(Workspace(folder), meter, self._options, spec, task)
                 return self.worker.follow(folder, steps)
-        except CapReached:
+        except DEFERRALS:
             raise
         except (SelfmodError, OSError) as error:
             return Outcome.of_error(error)

@@ -98,6 +98,19 @@ def test_an_untrusted_call_gives_no_brief_but_the_command(brief):
     assert not brief.noted("prompts")
 
 
+def test_a_run_waits_for_trust(brief):
+    assert "waits" in brief.watch() and brief.watch() == ""
+    cli("folder", "trust", brief.path)
+    assert brief.watch('w = call("weather")', WRITE).startswith("brief: Rain")
+
+
+def test_a_run_waits_for_the_model_and_does_not_call_again(brief):
+    cli("folder", "trust", brief.path)
+    assert "waits" in brief.watch('w = call("weather")', None) and brief.watch(None) == ""
+    assert brief.watch('w = call("weather")', WRITE) == "brief: Rain and your name\n"
+    assert brief.noted("calls") == "Rain\n"
+
+
 @pytest.mark.parametrize(
     ("reply", "sent"),
     [

@@ -10,11 +10,12 @@ from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.folder.agent.copies import digest_of
 from selfmod.folder.agent.ledger import FileRecord, Ledger, QueuedEffect, Stamp
 from selfmod.folder.agent.manifest import PROGRAM, Manifest, owner_of
+from selfmod.folder.calls import run_call
 from selfmod.folder.files import joined, mark_of
 from selfmod.program.assistant import ProgramAssistant
 from selfmod.program.subject import StoredProgram
 from selfmod.source.syntax.commands import ToolCall
-from selfmod.subprocesses import run_command
+from selfmod.text import one_line, shorten
 from selfmod.turn import pending
 from selfmod.turn.approval import Policy, settle
 from selfmod.turn.events import Events
@@ -23,7 +24,6 @@ from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.session import Options, Session
 
 ON_FILE = "on_file"
-PATIENCE_SECONDS = 120
 _CLOCK_SLACK = 0.05  # a file's times come from a coarser clock
 Words = tuple[str, ...]
 
@@ -120,10 +120,8 @@ def call(manifest: Manifest, effect: QueuedEffect, ledger: Ledger) -> str:
     folder, began = manifest.folder, time.time() - _CLOCK_SLACK
     given = {word: path for word in words if Stamp.of(path := joined(folder, word))}
     known = {path: ledger.entry(path) for path in given.values() if _is_unchanged(path, ledger)}
-    plain = [f"./{word}" if word in given and word[0] == "-" else word for word in words]
-    variables = {"PYTHONSAFEPATH": "1"}  # or a file dropped in the folder could pass for a module
     try:
-        return run_command([*manifest.calls[name], *plain], folder, PATIENCE_SECONDS, "", variables)
+        return shorten(one_line(run_call(folder, manifest.calls[name], words)), 200)
     finally:
         for path, entry in known.items():
             if entry and Stamp.of(path):

@@ -9,6 +9,7 @@ from pathlib import Path
 from selfmod import paths
 from selfmod.errors import BadReply, SetupError
 from selfmod.folder.agent.manifest import PROGRAM, Manifest, owner_of
+from selfmod.folder.calls import LONGEST_WORD, require_harmless
 from selfmod.folder.draft import FolderDraft
 from selfmod.folder.files import joined
 from selfmod.folder.verbs import LONGEST_NAME, Verbs, require_plain_name
@@ -19,11 +20,8 @@ from selfmod.text import folded, shorten
 from selfmod.turn.changes import Action
 
 MAX_EFFECTS = 20  # for one file
-_LONGEST_WORD = 20_000
 _NUMBERED = re.compile(r" \(\d{1,6}\)$")
 _INSTRUCTIONS = re.compile(r"/(program\.(py|md|go)|(agents|claude|skill)\.md|crontab)$", re.I)
-_BEFORE_A_PATH = re.compile(r"[=@:,<]")
-_NUMBER = re.compile(r"-\d[\d.,]*")
 
 
 class AgentVerbs(Verbs):
@@ -138,37 +136,18 @@ class AgentVerbs(Verbs):
         if name not in self._manifest.calls:
             allowed = ", ".join(self._manifest.calls) or "nothing"
             raise BadReply(f"This agent may call {allowed}, and not {shorten(name, 80)}.")
-        takes_options = self._manifest.calls[name][-1] != "--"
-        for word in args:
-            self._require_harmless(word, takes_options)
+        require_harmless(self.draft, self._manifest.calls[name], args, self._require_own_file)
         self._effect(Action("call", (name, *args)))
 
-    def _require_harmless(self, word: str, takes_options: bool) -> None:
-        """Refuse an option or a path elsewhere, which would widen what a command does."""
-        if "\0" in word:
-            raise BadReply("An argument cannot hold a null character.")
-        is_file = word in self.draft.files or os.path.lexists(self.draft.root / word)
-        if takes_options and word[:1] == "-" and not (is_file or _NUMBER.fullmatch(word)):
-            raise BadReply(f"{shorten(word, 80)!r} would be an option. Start it in another way.")
-        pieces = [] if is_file or " " in word else _BEFORE_A_PATH.split(word)
-        for piece in filter(self._may_be_a_path, {word, *pieces}):
-            path = self.real(piece)
-            if path not in self.draft.files and self.writable(piece) == ".":
-                raise BadReply("A command is given files, and not the whole folder.")
-
-    def _may_be_a_path(self, word: str) -> bool:
-        """Whether a word may be a path, as against a sentence or the `//host/page` of a URL."""
-        first = word.lstrip("/").partition("/")[0]
-        if os.path.lexists(f"/{first}" if word[:1] == "/" else self.draft.root / first):
-            return bool(first)
-        is_short = len(word.encode(errors="replace")) <= LONGEST_NAME
-        return word[:1] != "/" and " " not in word and is_short
+    def _require_own_file(self, word: str) -> None:
+        if self.real(word) not in self.draft.files and self.writable(word) == ".":
+            raise BadReply("A command is given files, and not the whole folder.")
 
     def _effect(self, action: Action) -> None:
         if len(self.draft.effects) >= MAX_EFFECTS:
             raise BadReply(f"One file may lead to {MAX_EFFECTS} requests and calls at most.")
-        if max(map(len, action.arguments)) > _LONGEST_WORD:
-            raise BadReply(f"Keep it within {_LONGEST_WORD:,} characters.")
+        if max(map(len, action.arguments)) > LONGEST_WORD:
+            raise BadReply(f"Keep it within {LONGEST_WORD:,} characters.")
         self._record(action)
 
 
