@@ -7,10 +7,12 @@ from collections import defaultdict
 from itertools import count
 from pathlib import Path
 
-from selfmod.errors import SelfmodError, explain
+from selfmod.errors import SelfmodError, SetupError, explain
 from selfmod.folder import files as disk
 from selfmod.folder.files import is_local_only_file, is_passed_over
 from selfmod.models.attachments import decoded
+from selfmod.models.conversion.interface import Wanted
+from selfmod.models.conversion.run import convert, convertible_format
 from selfmod.models.local_only import is_local_only
 from selfmod.sweep.sources.interface import MAX_CHARACTERS, Item, Listed, Listing, SourceDown, State
 
@@ -90,22 +92,38 @@ class _FolderReader:
 
 def _item(stem: str, path: Path, state: State) -> Item:
     status = path.stat()
-    with path.open("rb") as file:
-        text = decoded(file.read(MAX_CHARACTERS))
-    is_long = text is not None and status.st_size > MAX_CHARACTERS
+    text, is_whole, is_marked = _content(path, status.st_size)
     return Item(
         stem,
         path.name,
-        f"({status.st_size:,} bytes that are not text)" if text is None else text,
+        text,
         _version(status),
         status.st_mtime,
         status.st_mtime,
         state,
         "file",
         revision=disk.mark_of(path),
-        is_cut=text is None or is_long,
-        is_local_only=is_local_only(text or "") or (is_long and is_local_only_file(path)),
+        is_cut=not is_whole,
+        is_local_only=is_marked,
     )
+
+
+def _content(path: Path, size: int) -> tuple[str, bool, bool]:
+    """A file's text, whether that is all of it, and whether it is marked local-only."""
+    if (format := convertible_format(path)) in ("PDF", "Word"):
+        try:
+            document = convert(path, format, Wanted())
+        except SetupError as error:
+            return f"(Not read: {error})", False, False
+        text = "\n".join([*(f"({gap})" for gap in document.gaps), document.text])
+        is_whole = bool(document.text) and not document.gaps and len(text) <= MAX_CHARACTERS
+        return text[:MAX_CHARACTERS], is_whole, is_local_only(text) or is_local_only_file(path)
+    with path.open("rb") as file:
+        start = decoded(file.read(MAX_CHARACTERS))
+    if start is None:
+        return f"({size:,} bytes that are not text)", False, False
+    is_whole = size <= MAX_CHARACTERS
+    return start, is_whole, is_local_only(start) or (not is_whole and is_local_only_file(path))
 
 
 class _FolderWriter:
