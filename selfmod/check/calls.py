@@ -11,7 +11,10 @@ from selfmod.check.paths import escapes
 from selfmod.check.tree import Tree
 
 Command = tuple[str, ...]
-_SCRIPT = re.compile(r"\.(?:py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|lua|awk|go|mk|ps1)$", re.IGNORECASE)
+_SCRIPT = re.compile(
+    r"\.(?:py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|lua|awk|sed|jq|go|mk|ps1|applescript)$",
+    re.IGNORECASE,
+)
 _INTERPRETER = re.compile(r"(?:ba|da|z|k|fi)?sh|python[\d.]*|node|ruby|perl|php|lua|g?awk|make")
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from selfmod.check import boot_order
+from selfmod.check.calls import is_script
 from selfmod.check.markdown.outline import outline
 from selfmod.check.paths import TODAY, covers, dated, escapes, paths_in, without_paths
 from selfmod.check.tree import Tree
@@ -27,7 +28,6 @@ _INSTRUCTION_NAME = re.compile(
 )
 _PROSE, _RECORDS = (".md", ".txt"), (".jsonl", ".csv", ".log")
 _SETTINGS = ".json", ".yaml", ".yml"  # which may also be state
-_SCRIPTS = ".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1"
 _WRITE = (
     r"(?:\b(?:write|update|append|add|log|record|save|store|track|keep|maintain|capture|put)\b"
     r"|更新|[写寫]入|[记記][录錄])"
@@ -67,10 +67,6 @@ def holds(tree: Tree, path: str) -> bool:
     if not is_state and (is_hidden or key in tree.derived(_booted)):
         return False
     return path == "MEMORY.md" or covers(tree.derived(_named), path, date.today())
-
-
-def is_script(path: str) -> bool:
-    return path.endswith(_SCRIPTS)
 
 
 def _named(tree: Tree) -> list[str]:

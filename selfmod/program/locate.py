@@ -45,13 +45,18 @@ def path_of(program: str, suffix: str = ".py") -> Path:
     """
     if not program.strip(". "):
         raise SetupError("Give a program's name, or the path of its file.")
-    is_path = os.sep in program or Path(program).suffix
+    is_path = not is_name(program)
     path = real_path(os.path.expanduser(program)) if is_path else runs_folder() / program
     if is_path and not path.is_dir():
         return path
     files = (path / f"program{known}" for known in (".py", *SUFFIXES))
     found = next((file for file in files if file.exists()), path / f"program{suffix}")
     return real_path(found)
+
+
+def is_name(program: str) -> bool:
+    """Whether it names a program among the runs, as against being a path."""
+    return os.sep not in program and not Path(program).suffix
 
 
 def existing(program: str) -> Path:
@@ -63,7 +68,11 @@ def existing(program: str) -> Path:
             create(program, DEFAULT)
     if not path.exists():
         cure = f"Make it with `selfmod new {program}`."
-        if (path.parent / ".git").exists():
+        if (path.parent / "AGENT.md").exists() or any(path.parent.glob("*/AGENT.md")):
+            cure = "That folder holds agents, which `selfmod watch` runs."
+        elif agent := next((up for up in path.parents if (up / "AGENT.md").exists()), None):
+            cure = f"For the agent that it is in, name {agent}."
+        elif (path.parent / ".git").exists():
             cure += (
                 f" If it was deleted, `git -C {path.parent} restore {path.name}` brings it back."
             )
@@ -77,17 +86,22 @@ def existing(program: str) -> Path:
 
 def create(program: str, seed: str | None = None) -> Path:
     """Make a program from a seed and commit it. Returns its file."""
-    from selfmod.program.reminder_marks import track
-
     seed = seed or SUFFIXES.get(Path(program).suffix, DEFAULT)
     if seed not in seeds():
         names = ", ".join([*seeds(), *folder_seeds()])
         raise SetupError(f"There is no seed `{seed}`. The seeds are {names}.")
     path = new_path(program, seeds()[seed].suffix)
+    start(path, seeds()[seed].read_bytes(), f"Start from the {seed} seed")
+    return path
+
+
+def start(path: Path, content: bytes, request: str) -> None:
+    """Write a new program at a path from `new_path`, and commit it as the first version."""
+    from selfmod.program.reminder_marks import track
+
     if repository := Repository.find(path):
         repository.commit_named("HEAD")  # so that git's refusal leaves no file behind
     make_folder(path.parent)
-    content = seeds()[seed].read_bytes()
     draft = path.with_name(f".{path.name}.selfmod-seed")
     with exclusive(path.parent):
         if path.exists():
@@ -100,9 +114,8 @@ def create(program: str, seed: str | None = None) -> Path:
             draft.unlink(missing_ok=True)
     file = TrackedFile(repository or Repository.create(path.parent), path)
     with file.locked():
-        file.commit_as_it_is(content, CommitMessage("new", f"Start from the {seed} seed"))
+        file.commit_as_it_is(content, CommitMessage("new", request))
     track(path, None, real_clock())
-    return path
 
 
 def new_path(program: str, suffix: str) -> Path:

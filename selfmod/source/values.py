@@ -30,6 +30,7 @@ NUMBERS = frozenset({"int", "float", "Decimal"})
 _TEXT_ENCODED = frozenset(
     {"bytes", "complex", "Decimal", "date", "time", "datetime", "timedelta", "member"}
 )
+_ZEROS = {"str": "", "int": "0", "float": "0.0", "Decimal": "0", "bool": "False"}
 WIDTH = 100
 
 
@@ -93,6 +94,14 @@ class Value(NamedTuple):
     def emptied(self) -> "Value":
         """A collection of the same type with no items. A scalar stays as it is."""
         return Value(self.kind, self.text)
+
+    def blanked(self) -> "Value":
+        """A value that tells nothing of this one, and has its type if that has a zero."""
+        if self.kind == "record":
+            return self._replace(items=tuple(item.blanked() for item in self.items))
+        if self.is_collection:
+            return self.emptied()
+        return Value(self.kind, _ZEROS[self.kind]) if self.kind in _ZEROS else Value("None", "None")
 
 
 Data = dict[str, Value]  # all of a program's data, by name

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from harness import ADD_EGGS, BASE, WITH_EGGS, YES, ScriptedPerson, answering, git, says
 
-from selfmod.app import folders, history, pending, programs, session
+from selfmod.app import folders, history, pending, programs, session, trust
 from selfmod.app.check import Check
 from selfmod.app.testing import Rate
 from selfmod.folder.agent.trust import Untrusted, trusted_manifest
@@ -53,12 +53,12 @@ def test_a_folder_is_trusted_only_after_it_was_shown(tmp_path):
     (broken := tmp_path / "broken").mkdir()
     (broken / "AGENT.md").write_text("Sort.\n")
     (broken / "program.py").write_text("oops(")
-    [request], [problem] = folders.plan_trust(tmp_path)
+    [request], [problem] = trust.plan_trust(tmp_path)
     assert request.folder == inbox and "broken" in problem
     assert f"send files to {tmp_path / 'receipts'} (which is missing)" in request.rights
     with pytest.raises(Untrusted):
         trusted_manifest(inbox)
-    folders.give_trust([request])
+    trust.give_trust([request])
     assert trusted_manifest(inbox).folder == inbox
 
 

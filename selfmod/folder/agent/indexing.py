@@ -5,7 +5,6 @@ those from before it kept any. These are tied together by their files' paths and
 programs' versions by the words of their requests.
 """
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -15,14 +14,13 @@ from pathlib import Path
 
 from selfmod.errors import SelfmodError
 from selfmod.folder.agent.ledger import JourneyStep, Ledger
-from selfmod.folder.agent.manifest import PROGRAM, Manifest, is_agent
+from selfmod.folder.agent.manifest import PROGRAM, Manifest, is_agent, program_path
 from selfmod.folder.agent.standing import StandingVersions
 from selfmod.folder.agent.trust import store
 from selfmod.folder.files import joined
 from selfmod.folder.undo import private_files
 from selfmod.git.message import new_id
 from selfmod.git.versions import LogEntry
-from selfmod.program.locate import path_of
 from selfmod.turn import pending
 from selfmod.turn.changes import Action
 
@@ -33,12 +31,6 @@ ReadVersions = Callable[[Path], StandingVersions]
 def effect_lines(entry: LogEntry) -> list[str]:
     """The lines of an agent's version that tell of its effects, in the order of the step's."""
     return [line for line in entry.message.changes if line.startswith((_ASK, _RUN, "! call "))]
-
-
-def program_path(agent: Path, written: str) -> Path:
-    """The program that an agent knows, or once knew, by this name."""
-    is_path = os.sep in written or Path(written).suffix
-    return path_of(str(agent / os.path.expanduser(written)) if is_path else written)
 
 
 def with_neighbours(agents: Iterable[Path]) -> list[Path]:

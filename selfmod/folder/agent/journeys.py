@@ -17,10 +17,10 @@ from selfmod.folder.agent.copies import is_undone
 from selfmod.folder.agent.indexing import (
     effect_lines,
     index_histories,
-    program_path,
     with_neighbours,
 )
 from selfmod.folder.agent.ledger import JourneyStep, Ledger, QueuedEffect
+from selfmod.folder.agent.manifest import program_path
 from selfmod.folder.agent.nested import agents_below
 from selfmod.folder.agent.standing import StandingVersions
 from selfmod.folder.files import joined

@@ -16,7 +16,7 @@ from selfmod.folder.calls import files_named, has_data_suffix
 from selfmod.folder.files import TextFile, joined
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.paths import as_on_disk, real_path
-from selfmod.program.locate import path_of
+from selfmod.program.locate import is_name, path_of
 from selfmod.text import folded
 
 PROGRAM = "program.py"
@@ -47,7 +47,7 @@ class Manifest:
                 folder,
                 text,
                 {name: _real(folder, name) for name in _words(fields, "send_to")},
-                {name: _program(folder, name) for name in _words(fields, "ask")},
+                {name: program_path(folder, name) for name in _words(fields, "ask")},
                 read_calls(fields.get("calls") or {}),
                 tuple(_included(folder, name) for name in _words(fields, "include")),
                 GitIgnoreSpec.from_lines(map(compared, _words(fields, "ignore"))),
@@ -128,9 +128,9 @@ def _real(folder: Path, written: str) -> Path:
     return real_path(folder / os.path.expanduser(written))
 
 
-def _program(folder: Path, written: str) -> Path:
-    is_path = os.sep in written or Path(written).suffix
-    return path_of(str(_real(folder, written)) if is_path else written)
+def program_path(folder: Path, written: str) -> Path:
+    """The program that an agent knows, or once knew, by this name."""
+    return path_of(written if is_name(written) else str(_real(folder, written)))
 
 
 def _included(folder: Path, written: str) -> str:

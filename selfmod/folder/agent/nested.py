@@ -9,7 +9,11 @@ from selfmod.folder.files import is_passed_over
 
 def agents_below(top: Path) -> Iterator[Path]:
     """The agents at or below a folder, in the order of their names."""
-    for folder, below, files in os.walk(top):
+    return (folder for folder in folders_below(top) if os.path.lexists(folder / "AGENT.md"))
+
+
+def folders_below(top: Path) -> Iterator[Path]:
+    """The folder and those below it, except any that the daemon passes over."""
+    for folder, below, _ in os.walk(top):
         below[:] = sorted(name for name in below if not is_passed_over(name))
-        if "AGENT.md" in files:
-            yield Path(folder)
+        yield Path(folder)

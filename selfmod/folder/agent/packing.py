@@ -1,74 +1,188 @@
-"""Agents as a zip: what makes them work, and none of what they were given or have done."""
+"""Agents as a zip: what makes them work, and none of what they were given or have done.
+
+A program that an agent asks by name is kept elsewhere, so a copy without its data goes in the
+agent's hidden folder `COPIES`. Trusting the agent makes the program from that, if there is none.
+"""
 
 import os
+import re
 import zipfile
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from selfmod.check.calls import is_script
 from selfmod.errors import BadReply, SetupError
 from selfmod.folder.agent.manifest import PROGRAM, Manifest
 from selfmod.folder.files import is_local_only_file
 from selfmod.folder.verbs import AGENT_FILE
-from selfmod.git.command import git_bytes
-from selfmod.git.repository import Repository
-from selfmod.git.versions import History
-from selfmod.program.candidate import written_back
-from selfmod.program.runner import Run, Runner
-from selfmod.source.values import Value
+from selfmod.program.languages.interface import SUFFIXES
+from selfmod.program.locate import is_name, new_path
+from selfmod.program.without_data import SharedProgram, without_data, without_gathered_data
+from selfmod.source.limits import MAX_PROGRAM_BYTES
 
-_SCRIPTS = ".py .sh .bash .zsh .js .mjs .ts .rb .pl .php .lua .go .awk .sed .jq .applescript"
+COPIES = ".programs"
+
+
+@dataclass
+class Packed:
+    """What went into an archive, and what did not, in words for a person."""
+
+    names: dict[str, str] = field(default_factory=dict)  # in the archive, each with any remark
+    left_out: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Packed:
-    """What went into an archive, and what did not."""
+class ArrivedProgram:
+    """A copy that came with an agent, of a program that it asks and this computer lacks."""
 
-    names: list[str]  # in the archive; they start with that of the top folder
-    left_out: list[str]  # what an agent uses but did not go, in words for a person
+    name: str
+    copy: Path
+    path: Path  # where it will be made
+    content: bytes
 
 
 def pack(top: Path, agents: list[Path], archive: Path) -> Packed:
     """Write the agents, which are at or below `top`, to a new zip."""
+    packer = _Packer(top, [*map(Manifest.read, agents)])
+    for manifest in packer.manifests:
+        packer.add(manifest)
+    packer.write(archive)
+    return packer.packed
 
-    def name_of(file: Path) -> str:
-        return str(top.name / file.relative_to(top))
 
-    contents: dict[Path, bytes] = {}
-    left_out = []
-    manifests = [*map(Manifest.read, agents)]
-    asked = {program for manifest in manifests for program in manifest.ask.values()}
-    for manifest in manifests:
+def arrived_programs(manifest: Manifest) -> list[ArrivedProgram]:
+    """The programs to make so that an agent from a zip can work."""
+    missing = (name for name, path in manifest.ask.items() if is_name(name) and not path.exists())
+    copies = (
+        (name, manifest.folder / COPIES / f"{name}{suffix}")
+        for name in missing
+        for suffix in (".py", *SUFFIXES)
+    )
+    return [
+        ArrivedProgram(name, copy, new_path(name, copy.suffix), copy.read_bytes())
+        for name, copy in copies
+        if copy.is_file() and _is_plain(copy) and copy.stat().st_size <= MAX_PROGRAM_BYTES
+    ]
+
+
+class _Packer:
+    """Gathers an archive's entries, by the path that each would have below `top`."""
+
+    def __init__(self, top: Path, manifests: list[Manifest]) -> None:
+        self.manifests, self.packed = manifests, Packed()
+        self._top = top
+        self._entries: dict[Path, tuple[Path, bytes]] = {}  # each with the file that gives its mode
+        self._asked = [pair for manifest in manifests for pair in manifest.ask.items()]
+        self._names = {path: written for written, path in self._asked if is_name(written)}
+
+    def add(self, manifest: Manifest) -> None:
+        """Add an agent, after what it needs."""
+        for folder in manifest.send_to.values():
+            if not folder.is_relative_to(self._top):
+                self._leave_out(f"{folder}, to which {self._name(manifest.folder)} sends files")
+            elif folder.is_dir() and all(folder != other.folder for other in self.manifests):
+                self._put(folder, folder, b"")
+        renamed = {written: self._add_asked(manifest, written) for written in manifest.ask}
         parts = _parts(manifest)
         for file in parts:
             if is_local_only_file(file):
                 raise SetupError(f"{file} is marked local-only, so nothing was packed.")
-            contents[file] = file.read_bytes()
-        if (program := manifest.folder / PROGRAM) in parts:
-            kinds = {"run", "turn"} if program in asked else {"run"}
-            contents[program], names = _without_gathered_data(program, contents[program], kinds)
-            if names:
-                left_out.append(f"{name_of(program)}: what was gathered in {', '.join(names)}")
-        named = (manifest.folder / name for name in manifest.named_by_calls)
-        left_out += [f"{name_of(file)}, which a call names" for file in named if file not in parts]
-    _write(archive, {file: (name_of(file), content) for file, content in contents.items()})
-    return Packed([*map(name_of, contents)], left_out)
+            if file == manifest.folder / PROGRAM:
+                content, remark = self._own_program(file), "with the data that you gave it"
+            else:
+                content, remark = file.read_bytes(), ""
+            self._put(file, file, _renamed(content, renamed), remark)
+        for file in (manifest.folder / name for name in manifest.named_by_calls):
+            if file not in parts:
+                self._leave_out(f"{self._name(file)}, which a call names")
+
+    def _own_program(self, program: Path) -> bytes:
+        try:
+            shared = without_gathered_data(program, any(program == path for _, path in self._asked))
+        except BadReply as error:
+            raise SetupError(f"{program} cannot be packed without its data. {error}") from error
+        if shared.emptied:
+            names = ", ".join(shared.emptied)
+            self._leave_out(f"{self._name(program)}: what was gathered in {names}")
+        return shared.content
+
+    def _add_asked(self, manifest: Manifest, written: str) -> str:
+        """Add a program that the agent asks. Returns what the agent must call it on arrival."""
+        program = manifest.ask[written]
+        if program.is_relative_to(self._top) and not is_name(written):
+            place = program
+            name = os.path.relpath(program, manifest.folder) if written[0] in "/~" else written
+        else:
+            name = written if is_name(written) else self._name_for(program)
+            place = manifest.folder / COPIES / f"{name}{program.suffix}"
+        if any(place == other.folder / PROGRAM for other in self.manifests):
+            return name
+        what = f"the program `{name}`, which {self._name(manifest.folder)} asks"
+        try:
+            shared = _without_data(program)
+        except BadReply as error:
+            self._leave_out(f"{what}. {str(error).rstrip('.')}")
+        else:
+            kept = f" but {', '.join(shared.kept)}" if shared.kept else ""
+            self._put(place, program, shared.content, f"{what}, with no data{kept}")
+        return name
+
+    def _name_for(self, program: Path) -> str:
+        """A name for a program outside the archive, whose path would mean nothing elsewhere."""
+        if program not in self._names:
+            stem = program.parent.name if program.stem == "program" else program.stem
+            name = re.sub(r"\W", "-", stem)
+            while name in self._names.values():
+                name += "-2"
+            self._names[program] = name
+        return self._names[program]
+
+    def _put(self, place: Path, source: Path, content: bytes, remark: str = "") -> None:
+        self._entries[place] = source, content
+        self.packed.names[self._name(place) + "/" * source.is_dir()] = remark
+
+    def _leave_out(self, what: str) -> None:
+        self.packed.left_out.append(what)
+
+    def _name(self, path: Path) -> str:
+        return str(self._top.name / path.relative_to(self._top))
+
+    def write(self, archive: Path) -> None:
+        try:
+            packed = zipfile.ZipFile(archive, "x")
+        except FileExistsError:
+            raise SetupError(f"{archive} already exists. Give another name.") from None
+        try:
+            with packed:
+                for place, (source, content) in self._entries.items():
+                    name = self._name(place)
+                    entry = zipfile.ZipInfo.from_file(source, name, strict_timestamps=False)
+                    packed.writestr(entry, content, zipfile.ZIP_DEFLATED)
+        except BaseException:
+            archive.unlink()
+            raise
 
 
-def _write(archive: Path, files: dict[Path, tuple[str, bytes]]) -> None:
-    try:
-        packed = zipfile.ZipFile(archive, "x")
-    except FileExistsError:
-        raise SetupError(f"{archive} already exists. Give another name.") from None
-    try:
-        with packed:
-            for file, (name, content) in files.items():
-                entry = zipfile.ZipInfo.from_file(file, name, strict_timestamps=False)
-                packed.writestr(entry, content, zipfile.ZIP_DEFLATED)
-    except BaseException:
-        archive.unlink()
-        raise
+def _without_data(program: Path) -> SharedProgram:
+    if not program.is_file():
+        raise BadReply("It is missing.")
+    if is_local_only_file(program):
+        raise BadReply("It is marked local-only.")
+    return without_data(program)
+
+
+def _renamed(content: bytes, names: dict[str, str]) -> bytes:
+    """The file with each of these paths, where it stands as a word, under its new name."""
+    for old, new in names.items():
+        if old != new:
+            word = rb"(?<![\w./~-])%s(?![\w/-]|\.\w)" % re.escape(old.encode())
+            content = new.encode().join(re.split(word, content))
+    return content
+
+
+def _is_plain(file: Path) -> bool:
+    """Whether no link leads to it."""
+    return Path(os.path.realpath(file)) == file
 
 
 def _parts(manifest: Manifest) -> list[Path]:
@@ -85,61 +199,8 @@ def _parts(manifest: Manifest) -> list[Path]:
 
 def _is_script(manifest: Manifest, file: Path) -> bool:
     """Whether a file that a call names is code. Any other may hold a key or a password."""
-    if Path(os.path.realpath(file)) != file:
+    if not _is_plain(file):
         return False
     commands = (manifest.folder / words[0] for words in manifest.calls.values())
     with file.open("rb") as stream:
-        return file in commands or file.suffix in _SCRIPTS.split() or stream.read(2) == b"#!"
-
-
-def _without_gathered_data(
-    program: Path, content: bytes, kinds: set[str]
-) -> tuple[bytes, list[str]]:
-    """The program less what versions of these kinds have stored, and the names that held it."""
-    runner, first = Runner(program), dict[str, Value | None]()
-    try:
-        for before, after in _series(program, kinds):
-            old, new = runner.load(before).data, runner.load(after).data
-            first = {name: old.get(name) for name in new if old.get(name) != new[name]} | first
-        if not first:
-            return content, []
-        now = runner.load(content)
-        data = {name: value for name, value in now.data.items() if name not in first}
-        for name, value in first.items():
-            if value is not None and name in now.data:
-                data[name] = _still_there(value, now.data[name])
-        names = [name for name, value in now.data.items() if data.get(name) != value]
-        return written_back(runner.load, now, Run(data=data)).content, names
-    except BadReply as error:
-        raise SetupError(f"{program} cannot be packed without its data. {error}") from error
-
-
-def _series(program: Path, kinds: set[str]) -> Iterator[tuple[bytes, bytes]]:
-    """The program before and after each unbroken series of such versions, the oldest first."""
-    if not (repository := Repository.find(program)):
-        return
-    history = History(repository, program)
-
-    def content(commit: str) -> bytes:
-        """The program at a commit, read with no filter: the repository may not be trusted."""
-        return git_bytes(repository.root, "cat-file", "blob", f"{commit}:{history.relative}")
-
-    entries = history.entries(oldest_first=True)
-    for is_wanted, group in groupby(entries, lambda entry: entry.message.kind in kinds):
-        if is_wanted and (series := list(group))[0].parents:
-            yield content(series[0].parents[0]), content(series[-1].commit)
-
-
-def _still_there(first: Value, now: Value) -> Value:
-    """The first value, less any item that has been removed since."""
-    if first.kind == now.kind == "dict":
-        present = now.entries()
-        kept = {
-            key: _still_there(value, present[key])
-            for key, value in first.entries().items()
-            if key in present
-        }
-        return first._replace(keys=tuple(kept), items=tuple(kept.values()))
-    if first.kind == now.kind and first.kind in ("list", "set"):
-        return first._replace(items=tuple(filter(set(now.items).__contains__, first.items)))
-    return first
+        return file in commands or is_script(file.name) or stream.read(2) == b"#!"

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from selfmod.check import boot_order, working_memory
+from selfmod.check.calls import is_script
 from selfmod.check.findings import Finding
 from selfmod.check.markdown.document import Document
 from selfmod.check.paths import covers, is_pattern
@@ -55,7 +56,7 @@ class Stores:
     def of(self, path: str) -> Store:
         if self.is_working_memory(path):
             return "memory"
-        if working_memory.applies(self._tree) and working_memory.is_script(folded(path)):
+        if working_memory.applies(self._tree) and is_script(folded(path)):
             return "code"
         top, name = path.partition("/")[0], folded(PurePosixPath(path).name)
         is_booted = folded(path) in self._booted or covers(self._patterns, path, date.today())

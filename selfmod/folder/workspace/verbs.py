@@ -55,7 +55,7 @@ class WorkspaceVerbs(Verbs):
 
     def writable(self, written: str) -> str:
         path = super().readable(written)
-        if _is_hidden(path):
+        if _is_hidden(path) and not self._stores.is_working_memory(path):
             raise BadReply(f"{path} is hidden, and only a person may change it.")
         for spec in self._subagents.callers:
             if not covers(spec.modifies, path, date.today()):

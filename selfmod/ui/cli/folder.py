@@ -3,9 +3,8 @@
 import os
 from pathlib import Path
 
-from selfmod.app import folders
+from selfmod.app import folders, trust
 from selfmod.errors import SetupError
-from selfmod.folder.agent.manifest import PROGRAM
 from selfmod.folder.locate import place_of
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.paths import real_path
@@ -55,10 +54,10 @@ def _prune(call: Invocation) -> int:
 def _trust(call: Invocation) -> int:
     top, screen, approver = directory(call.arguments.folder), call.front.screen, call.front.approver
     if call.arguments.revoke:
-        for path in folders.revoke_trust(top):
+        for path in trust.revoke_trust(top):
             screen.say(f"No longer trusted: {path}")
         return 0
-    requests, problems = folders.plan_trust(top)
+    requests, problems = trust.plan_trust(top)
     for problem in problems:
         call.front.display.status.say(problem, "error")
     if not requests:
@@ -70,12 +69,12 @@ def _trust(call: Invocation) -> int:
     if approver and not call.arguments.yes and not approver.confirms(question, default=False):
         screen.say("Nothing was trusted.")
         return 1
-    folders.give_trust(requests)
+    trust.give_trust(requests)
     screen.say(f"\nTrusted {how_many}. `selfmod watch` runs what is trusted.")
     return int(bool(problems))
 
 
-def _show_request(screen: Screen, request: folders.TrustRequest) -> None:
+def _show_request(screen: Screen, request: trust.TrustRequest) -> None:
     if manifest := request.manifest:
         screen.say(f"\n{request.folder}", "bold")
         screen.say("\n".join(f"  | {line}" for line in manifest.instructions.split("\n")))
@@ -95,7 +94,7 @@ def _show_request(screen: Screen, request: folders.TrustRequest) -> None:
             screen.say(f"  {right}", "warning")
 
 
-def _show_files(screen: Screen, files: tuple[folders.ShownFile, ...]) -> None:
+def _show_files(screen: Screen, files: tuple[trust.ShownFile, ...]) -> None:
     for file in files:
         screen.say(f"Its {file.name}:")
         screen.code(file.text)
@@ -107,8 +106,8 @@ def _pack(call: Invocation) -> int:
     top, screen = directory(call.arguments.folder), call.front.screen
     archive = Path(call.arguments.archive or f"{top.name}.zip").expanduser()
     packed = folders.pack(top, archive)
-    for name in packed.names:
-        screen.say(f"  {name}" + " (with the data that you gave it)" * name.endswith(f"/{PROGRAM}"))
+    for name, remark in packed.names.items():
+        screen.say(f"  {name} ({remark})" if remark else f"  {name}")
     screen.say(f"Wrote {archive}")
     for part in packed.left_out:
         screen.say(f"Left out: {part}.", "warning")

@@ -200,7 +200,8 @@ def _replay(parser: ArgumentParser) -> None:
 
 def _undo(parser: ArgumentParser) -> None:
     add = _add_program(parser)
-    add("version", metavar="VERSION", nargs="?", help=f"{_VERSION} (default: the last)")
+    which = f"{_VERSION}; among agents, also a file's name (default: the last)"
+    add("version", metavar="VERSION", nargs="?", help=which)
     add("--to", metavar="VERSION", help="take back everything after this one")
     _add_approval(parser)
 
@@ -576,7 +577,9 @@ COMMANDS = {
         _replay,
         "step through the history, or with --model put its requests to that",
     ),
-    "undo": Subcommand("cli.history:undo", _undo, "take back one version, as a new version"),
+    "undo": Subcommand(
+        "cli.history:undo", _undo, "take back one version, or a file's journey through agents"
+    ),
     "sync": Subcommand(
         "cli.history:sync", _sync, "exchange versions with a git remote, merging by fact"
     ),

@@ -2,11 +2,10 @@
 
 import json
 import sys
-import zipfile
 from dataclasses import replace
 
 import pytest
-from harness import git, load
+from harness import git
 from in_process import cli, copies_of
 from sample_files import pdf
 from watched_folder import WatchedFolder
@@ -187,25 +186,6 @@ def test_on_file_needs_no_model_unless_it_declines(watched):
     assert copies_of("private,row", watched.path) == [str(watched.path / "inbox/done/a.csv")]
 
 
-def test_a_packed_agent_holds_nothing_private_and_needs_trust(watched, tmp_path):
-    watched.put("inbox/people.md")
-    watched.agent("inbox", front="include: [people.md]\ncalls: [echo]", program=ON_FILE)
-    watched.put("inbox/a.csv")
-    watched.once()
-    archive = tmp_path / "inbox.zip"
-    assert cli("folder", "pack", watched.path / "inbox", archive).status == 0
-    assert "already exists" in cli("folder", "pack", watched.path / "inbox", archive).err
-    with zipfile.ZipFile(archive) as packed:
-        assert packed.namelist() == ["inbox/program.py", "inbox/people.md", "inbox/AGENT.md"]
-        packed.extractall(watched.path / "new")
-    watched.put("new/inbox/b.csv")
-    watched.once()
-    assert "not trusted yet" in watched.said and "new/inbox/b.csv" in watched.files()
-    shown = watched.trust("new")
-    assert "with all your rights: echo" in shown and "def on_file" in shown
-    assert watched.once() == 0 and "new/inbox/done/b.csv" in watched.files()
-
-
 @pytest.mark.parametrize(
     ("name", "added"),
     [
@@ -236,69 +216,6 @@ def test_trust_can_be_revoked_and_a_moved_folder_remembers_its_files(watched):
     cli("folder", "trust", watched.path, "--revoke")
     watched.put("tray/b.txt")
     assert watched.once() == 0
-
-
-def packed(watched, archive):
-    ran = cli("folder", "pack", watched.path / "inbox", archive)
-    assert ran.status == 0, ran.said
-    with zipfile.ZipFile(archive) as files:
-        return {name: files.read(name).decode() for name in files.namelist()}, ran.said
-
-
-def test_a_pack_leaves_out_what_the_program_gathered_from_files(watched, tmp_path):
-    program = """seen = ["sample.csv", "deleted.csv"]
-texts = {"by name": {}}
-total = 0
-shops = ["Corner Cafe"]
-
-def on_file(name, text):
-    global total
-    seen.append(name)
-    texts["by name"][name] = text
-    total += 1
-    print("pass")
-"""
-    watched.agent("inbox", program=program)
-    watched.put("inbox/zelda.csv", "insulin")
-    watched.once()
-    path = watched.path / "inbox/program.py"
-    path.write_text(path.read_text().replace("Corner", "Other").replace('"deleted.csv", ', ""))
-    before = path.read_text()
-    files, said = packed(watched, tmp_path / "a.zip")
-    data = load(files["inbox/program.py"])
-    assert (data["seen"], data["texts"], data["total"]) == (["sample.csv"], {"by name": {}}, 0)
-    assert data["shops"] == ["Other Cafe"] and "seen, texts, total" in said
-    assert "zelda" in before and path.read_text() == before
-
-
-def test_a_pack_leaves_out_what_an_agent_asked_its_program_to_store(watched, tmp_path):
-    watched.agent("inbox", 'ask("program.py", "Zelda")', "ask: [program.py]", "entries = []\n")
-    watched.put("inbox/a.txt")
-    watched.once()
-    assert watched.entries("inbox") == ["Zelda"]
-    assert load(packed(watched, tmp_path / "a.zip")[0]["inbox/program.py"])["entries"] == []
-
-
-def test_a_pack_leaves_out_what_a_call_names_but_does_not_run(watched, tmp_path):
-    for name in "send.py", "netrc", "key.pem", ".env", "tags.conf":
-        watched.put(f"inbox/{name}")
-    watched.put("inbox/filter", "#!/bin/sh\n")
-    (watched.path / "inbox/linked.py").symlink_to(watched.put("outside.py"))
-    call = "python3 send.py netrc key.pem .env tags.conf filter linked.py"
-    watched.agent("inbox", front=f"include: [tags.conf]\ncalls:\n  send: {call}")
-    files, said = packed(watched, tmp_path / "a.zip")
-    assert [name[6:] for name in files] == ["filter", "send.py", "tags.conf", "AGENT.md"]
-    assert all(f"inbox/{name}" in said for name in ("netrc", "key.pem", ".env", "linked.py"))
-
-
-@pytest.mark.parametrize("name", ["AGENT.md", "people.md", "program.py"])
-def test_what_is_local_only_is_not_packed(watched, tmp_path, name):
-    watched.put("inbox/people.md")
-    watched.agent("inbox", front="include: [people.md]", program=ON_FILE)
-    with (watched.path / "inbox" / name).open("a") as file:
-        file.write("# selfmod: local-only\n")
-    ran = cli("folder", "pack", watched.path / "inbox", tmp_path / "a.zip")
-    assert f"{name} is marked local-only" in ran.err and not (tmp_path / "a.zip").exists()
 
 
 def test_on_file_cannot_pass_a_local_only_file_to_a_model_elsewhere(watched):

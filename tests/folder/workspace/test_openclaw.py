@@ -67,7 +67,7 @@ def test_a_small_model_practises_with_flat_notes(chat):
 
 @pytest.mark.parametrize(
     "path",
-    ["MEMORY.md", "SESSION-STATE.md", "TODO.md", "tasks/tax.md", "reading.md", "people.md", f"{TODAY}.md", "memory/heartbeat-state.json"],
+    ["MEMORY.md", "SESSION-STATE.md", "TODO.md", "tasks/tax.md", "reading.md", "people.md", f"{TODAY}.md", "memory/heartbeat-state.json", ".learnings/ERRORS.md"],
 )  # fmt: skip
 def test_working_memory_is_written_freely(chat, path):
     outcome = chat.say(
