@@ -49,13 +49,12 @@ def verdict_on(tree: Tree, document: Document, reference: Reference) -> Seriousn
     source = document.path
     is_import = reference.kind == "import" and os.path.basename(source) in ENTRY_NAMES
     is_link = (reference.kind == "link" and not reference.wiki) or is_import
-    role = role_of(tree, source)
-    if (role is Role.REPORT and not is_link) or document.is_in_sample(reference.start):
+    if document.is_in_sample(reference.start):
         return Seriousness.HARMLESS
     paths = [reading.path for reading in readings(source, reference)]
     if paths[0].partition("/")[0] == "..":
         is_broken = is_markdown(paths[0]) and not os.path.lexists(tree.root / paths[0])
-        is_own = is_link and role is Role.INSTRUCTION and not is_sample(source)
+        is_own = is_link and role_of(tree, source) is Role.INSTRUCTION and not is_sample(source)
         return Seriousness.WARNING if is_broken and is_own else Seriousness.HARMLESS
     judge = _on_link if is_link else _on_path
     verdict = judge(tree, document, reference, Wording(document, reference))
@@ -95,7 +94,8 @@ def _on_link(tree: Tree, document: Document, link: Reference, wording: Wording) 
         is_plain = is_file and link.kind == "link" and not path.startswith("/")
         if not (is_plain or ownership.anchored(tree, source, link)) or is_sample(source):
             return Seriousness.HARMLESS
-        if shortened(tree, page) or (path.startswith(("/", "../")) and shortened(tree, ending)):
+        is_from_url = is_file and path.startswith(("/", "../"))  # which is deeper than the file
+        if shortened(tree, page) or (is_from_url and shortened(tree, ending)):
             return Seriousness.HARMLESS
     return Seriousness.WARNING if wording.is_example() or is_sample(source) else Seriousness.ERROR
 
@@ -219,7 +219,8 @@ def _is_meant(tree: Tree, source: str, reference: Reference, wording: Wording) -
     name = path.removeprefix("./")
     if not (is_instruction and _is_authored(path)) or _COMMON_NAME.fullmatch(name):
         return False
-    is_central = source in tops(tree) or (tree.has_layout and not is_data(source))
+    is_loaded = source in tops(tree) or source.endswith(("/AGENTS.md", "/CLAUDE.md"))
+    is_central = is_loaded or (tree.has_layout and not is_data(source))
     if is_central and (_has_folder(reference) or (is_markdown(path) and reference.kind == "code")):
         return name[0].isalpha() or name[0] == "."
     is_distinctive = is_markdown(path) or (tree.is_workspace and ("_" in path or "-" in path))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import chain, islice
+from itertools import islice
 
 from selfmod.check.links import renames
 from selfmod.check.links.missing import Seriousness, breaks_layout, verdict_on
@@ -91,7 +91,11 @@ def _judged(tree: Tree, path: str) -> list[tuple[Reference, Seriousness]]:
     document = None if role_of(tree, path) is Role.JOURNAL else tree.document(path)
     if document is None:
         return []
-    named = chain(document.references, document.paths_in_code())
+    named = [*document.references, *document.paths_in_code()]
+    if role_of(tree, path) is Role.REPORT:
+        named = [
+            reference for reference in named if reference.kind == "link" and not reference.wiki
+        ]
     unresolved = (from_home(tree, path, r) for r in named if not resolve(tree, path, r))
     missing = (r for r in unresolved if is_literal(r) and not resolve(tree, path, r))
     return [(r, verdict_on(tree, document, r)) for r in islice(missing, _MOST_MISSING)]
