@@ -185,3 +185,9 @@ def test_references_know_their_offsets():
         (3, "g/h.md", "bare"),
         (3, "i.md", "import"),
     ]
+
+
+def test_a_broken_symbolic_link_is_reported_once(tmp_path):
+    plant(tmp_path, BASE | {"AGENTS.md": "Run `src/run.py`."})
+    (tmp_path / "src/run.py").symlink_to("lost.py")
+    assert found(tmp_path) == ["src/run.py:1 warning unreadable"]

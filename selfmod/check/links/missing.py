@@ -31,7 +31,7 @@ _COMMON_NAME = re.compile(
     r"|(?:package(?:-lock)?|tsconfig|config|settings|requirements|pyproject|setup|main|index)\.\w+",
     re.IGNORECASE,
 )
-_TEMPLATES = ".example", ".sample", ".template"
+_STAND_INS = "", ".example", ".sample", ".template"
 
 
 class Seriousness(Enum):
@@ -63,8 +63,14 @@ def verdict_on(tree: Tree, document: Document, reference: Reference) -> Seriousn
     if is_link and is_ignored(tree, source) and source not in tree.disk.history.tracked:
         return verdict  # what git ignores is present in this copy
     places = ownership.anchored(tree, source, reference) or paths[:2]
-    has_template = any(tree.exists(path + suffix) for path in places for suffix in _TEMPLATES)
-    return Seriousness.HARMLESS if has_template or is_left_out(tree, places) else verdict
+    is_excused = any(_has_stand_in(tree, place) for place in places) or is_left_out(tree, places)
+    return Seriousness.HARMLESS if is_excused else verdict
+
+
+def _has_stand_in(tree: Tree, path: str) -> bool:
+    """Whether there is a template for it, or a broken symbolic link, which `unreadable` reports."""
+    folder, _, name = path.rpartition("/")
+    return any(name + suffix in tree.entries(folder) for suffix in _STAND_INS)
 
 
 def breaks_layout(tree: Tree, source: str, reference: Reference) -> bool:
