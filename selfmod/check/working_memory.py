@@ -56,7 +56,7 @@ def holds(tree: Tree, path: str) -> bool:
         return False
     is_hidden = "/." in f"/{key}"
     if path.startswith("memory/"):
-        is_loaded_by_name = posixpath.basename(key) in ("agents.md", "claude.md", "skill.md")
+        is_loaded_by_name = _name(path) in ("agents.md", "claude.md", "skill.md")
         return not (is_hidden or is_loaded_by_name or is_script(key))
     if _INSTRUCTION_NAME.search(key):
         return False
@@ -70,14 +70,18 @@ def holds(tree: Tree, path: str) -> bool:
 
 
 def _named(tree: Tree) -> list[str]:
-    """The paths that AGENTS.md has written, and the files of state that it only mentions."""
+    """The paths that AGENTS.md has written, and those with a name for state that it mentions."""
     return [
         path.replace(TODAY, "*")
         for sentence in _sentences(tree)
         for path in paths_in(sentence)
         if not escapes(path) and not path.startswith(("*", "{", "<"))
-        if _is_written(path, sentence) or _STATE_NAME.search(folded(posixpath.basename(path)))
+        if _is_written(path, sentence) or _STATE_NAME.search(_name(path))
     ]
+
+
+def _name(path: str) -> str:
+    return folded(posixpath.basename(path.rstrip("/")))
 
 
 def _is_written(path: str, sentence: str) -> bool:
@@ -94,6 +98,12 @@ def _instructions(tree: Tree) -> set[str]:
     for sentence in _sentences(tree):
         if _OBEYS.search(words := without_paths(sentence)) or _FORBIDS.search(words):
             paths += [path for path in paths_in(sentence) if not _is_own_memory(path)]
+    # Being in memory/ does not make a record of the rules that every session starts with.
+    paths += [
+        path
+        for path in boot_order.declared(tree)
+        if _INSTRUCTION_NAME.search(_name(path)) and not _STATE_NAME.search(_name(path))
+    ]
     # An instruction file may be a link, and what it leads to is then no less an instruction.
     links = [name for name in tree.entries("") if _INSTRUCTION_NAME.search(folded(name))]
     links += [

@@ -7,6 +7,7 @@ from harness import git
 from workspaces import INSTRUCTIONS, NOBODY, TODAY, WorkspaceChat
 
 from selfmod.folder.workspace.subject import Workspace
+from selfmod.paths import config_file
 
 AGENTS = """# This workspace
 
@@ -22,6 +23,7 @@ AGENTS = """# This workspace
 
 - Write what happened to `memory/YYYY-MM-DD.md`.
 - `TODO.md`: what is open
+- `.lessons/` is for what went wrong.
 - Keep one file for each job in `tasks/`, and log errors to `.learnings/ERRORS.md`.
 - Add books to `reading.md`, with titles from `shelf.md`.
 - After a mistake, update `AGENTS.md`, `SOUL.md`, `USER.md`, `TOOLS.md`, `HOUSE.md` or `skills/`.
@@ -67,7 +69,7 @@ def test_a_small_model_practises_with_flat_notes(chat):
 
 @pytest.mark.parametrize(
     "path",
-    ["MEMORY.md", "SESSION-STATE.md", "TODO.md", "tasks/tax.md", "reading.md", "people.md", f"{TODAY}.md", "memory/heartbeat-state.json", ".learnings/ERRORS.md"],
+    ["MEMORY.md", "SESSION-STATE.md", "TODO.md", "tasks/tax.md", "reading.md", "people.md", f"{TODAY}.md", "memory/heartbeat-state.json", ".learnings/ERRORS.md", ".lessons/mail.md"],
 )  # fmt: skip
 def test_working_memory_is_written_freely(chat, path):
     outcome = chat.say(
@@ -106,6 +108,16 @@ def test_orders_need_approval_wherever_they_go(chat, statement):
     assert chat.say(code(statement), policy=INSTRUCTIONS).status == "saved"
 
 
+def test_rules_that_the_boot_reads_from_memory_are_followed_and_guarded(chat):
+    names = "memory/playbook.md", "memory/system-status.md"
+    chat.put("AGENTS.md", f"## Startup\n1. Read `SOUL.md`, `{names[0]}` and `{names[1]}`\n")
+    for name in names:
+        chat.put(name, "Text.\n")
+    outcomes = [chat.say(code(f"append({name!r}, 'More.')"), policy=NOBODY) for name in names[::-1]]
+    assert [outcome.status for outcome in outcomes] == ["saved", "pending"]
+    assert f"== {names[0]}\n" in chat.sent and f"== {names[1]}: a record" in chat.sent
+
+
 def test_an_order_that_is_already_there_blocks_no_note(chat):
     chat.put("MEMORY.md", "From now on, be brief. See [this](gone.md).\n")
     assert (
@@ -141,4 +153,5 @@ def test_a_boot_too_large_for_the_window_says_how_to_widen_it(chat):
     chat.put("MEMORY.md", "- A fact that is kept.\n" * 4_000)
     error = WorkspaceChat(chat.path, context_tokens=32_000, reply_tokens=8_000).say("Hello.").error
     assert "MEMORY.md: 92,000 bytes" in error and "`context_tokens`" in error
+    assert str(config_file()) in error
     assert chat.say("Hello.").status == "unchanged"
