@@ -22,12 +22,18 @@ STANDARD = (
     TODAYS_MEMORY,
     "operations/README.md",
 )
+_FIRST_RUN = "BOOTSTRAP.md"
 _IMPORT_HOPS = 4
 
 
 def steps(tree: Tree) -> list[BootStep]:
     """The boot order as it is written, with any repeats. Empty where AGENTS.md gives none."""
     return tree.derived(_written).steps
+
+
+def is_written(tree: Tree) -> bool:
+    """Whether AGENTS.md gives an order, and does not only add a file to the usual ones."""
+    return tree.derived(_written).is_complete
 
 
 def declared(tree: Tree) -> list[str]:
@@ -81,14 +87,16 @@ def _from_root(tree: Tree, path: str) -> str:
 
 
 def _order(tree: Tree) -> list[BootStep]:
-    """The steps to take: those that are written, or else the usual ones."""
+    """The steps to take: the usual ones, unless an order is written, and those that are written."""
     boot = tree.derived(_written)
     is_openclaw = tree.is_workspace and not tree.has_layout
     usual = injected(0) if is_openclaw else [BootStep(path, 0) for path in STANDARD]
-    deferred = tuple(boot.deferred)
-    order = [step for step in usual if not step.path.startswith(deferred)] + boot.steps
-    if boot.is_complete or (boot.steps and not is_openclaw):
-        order = boot.steps
+    if boot.is_complete:
+        # OpenClaw's template names this apart from the order, to be followed while it exists.
+        loader = tree.document(LOADER)
+        is_named = is_openclaw and loader and _FIRST_RUN in loader.text
+        usual = [step for step in usual if is_named and step.path == _FIRST_RUN]
+    order = [step for step in usual if not step.path.startswith(tuple(boot.deferred))] + boot.steps
     return [step for step in order if step.path != LOADER and not escapes(step.path)]
 
 

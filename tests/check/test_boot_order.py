@@ -67,6 +67,12 @@ def booted(tree):
         ("Be kind.\n", INJECTED),
         ("Read `STATE.md` in every session.\n", f"{INJECTED} STATE"),
         ("## Startup\nLoad `USER.md`, `MEMORY.md` and `memory/` on demand.\n", "SOUL IDENTITY TOOLS"),
+        ("Don't load daily logs at startup; don't load MEMORY.md in group chats.\n", "SOUL IDENTITY USER TOOLS MEMORY"),
+        ("Read `MEMORY.md` in every session.\n", INJECTED),
+        ("## Startup\nSubagents read only `SOUL.md`.\n", INJECTED),
+        ("## Startup\nRead SOUL.md -> USER.md \u2192 desk/plan.md. A main session also reads MEMORY.md.\n", "SOUL USER desk/plan MEMORY"),
+        ("## Startup\n1. Read `SOUL.md`\n## Desk\n- `desk/plan.md` - the plan (read at session start)\n- `old.md` - last year\n", "SOUL desk/plan"),
+        ("## Startup\n1. Never skip `SOUL.md`\n2. Do not forget to read `STATE.md`\n3. Never send `old.md`\n4. Skip `TOOLS.md`\n", "SOUL STATE"),
     ],
 )  # fmt: skip
 def test_the_boot_is_read_as_written(tmp_path, agents, expected):
@@ -82,9 +88,6 @@ def test_the_boot_is_read_as_written(tmp_path, agents, expected):
         "2. Run `scripts/wake.sh`",
         "- Sync with `python3 sync.py --all`",
         "2. Look at the calendar",
-        "2. If a deploy is under way, read `old.md`",
-        "2. Read `old.md` (only if I sound upset)",
-        "2. **Before any build**: read `old.md`",
         "2. Read everything in `desk/`",
         "2. Read `{name}/SOUL.md`",
         "2. Read `~/shared/rules.md`",
@@ -98,6 +101,50 @@ def test_a_step_that_is_not_taken_is_named(tmp_path, step):
     (tmp_path / "ws/linked.md").symlink_to(tmp_path / "outside.md")
     assert booted(tree) == "SOUL USER"
     assert boot_order.untaken(tree) == [3]
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "## Startup\n**Do not skip these:**",
+        "## Startup\nNever answer before you do this:",
+        "## Startup\nRun these steps in order:",
+        "## Startup\nOn every session or heartbeat:",
+        "## Session start and end",
+    ],
+)
+def test_the_words_above_the_steps_drop_none_of_them(tmp_path, opening):
+    assert booted(planted(tmp_path, f"{opening}\n1. `SOUL.md`\n2. `STATE.md`\n")) == "SOUL STATE"
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "2. If a deploy is under way, read `old.md` and `absent.md`",
+        "2. Read `old.md` and `absent.md` (only if I sound upset)",
+        "\n**When I am travelling:**\n- Read `old.md`\n- Read `absent.md`",
+    ],
+)
+def test_a_step_with_a_condition_is_loaded_and_its_file_may_be_missing(tmp_path, step):
+    tree = planted(tmp_path, f"## Startup\n1. Read `SOUL.md`\n{step}\n")
+    assert (booted(tree), boot_order.untaken(tree)) == ("SOUL old", [])
+    assert [finding for finding in check(tmp_path) if finding.rule == "boot-sequence"] == []
+
+
+def test_the_first_run_file_is_loaded_where_it_is_named(tmp_path):
+    order = "## Startup\n1. Read `SOUL.md`\n"
+    (tmp_path / "BOOTSTRAP.md").write_text("Text.\n")
+    assert booted(planted(tmp_path, order)) == "SOUL"
+    named = f"## First run\nFollow `BOOTSTRAP.md` while it is there.\n{order}"
+    assert booted(planted(tmp_path, named)) == "BOOTSTRAP SOUL"
+
+
+def test_a_file_named_in_passing_adds_to_the_boot_of_the_layout(tmp_path):
+    plant(tmp_path, {"operations/MEMORY.md": "Text.\n"})
+    tree = planted(tmp_path, "Read `STATE.md` in every session.\n")
+    assert booted(tree) == "SOUL USER IDENTITY operations/MEMORY 03-04 STATE"
+    causes = [finding.cause for finding in check(tmp_path) if finding.rule == "boot-sequence"]
+    assert causes == ["AGENTS.md gives no boot order."]
 
 
 def test_a_whole_path_into_the_workspace_is_followed(tmp_path):

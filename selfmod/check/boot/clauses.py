@@ -8,8 +8,8 @@ from typing import Literal
 from selfmod.check.boot.days import with_note_paths
 from selfmod.check.paths import dated, paths_in, without_paths
 
-# "undecided" is for a condition that only the model can judge.
-Timing = Literal["now", "on demand", "undecided"]
+# A step with any other condition is taken "now": a rule left out does more harm than one too many.
+Timing = Literal["now", "on demand", "not in a chat"]
 
 START = re.compile(
     r"(?i)\bboot|\bstart(?:ing)?[- ]?up\b|\binit(?:iali[sz]ation)?\b|\b(?:load|read)(?:ing)? order"
@@ -25,21 +25,22 @@ _OTHER_OCCASION = re.compile(
     r"(?i)\b(?:group|cron|isolated|sub[- ]?agent|heartbeat|compaction|end|ending)s?\b|群聊"
     r"|shared (?:context|session|chat)"
 )
-ON_DEMAND = re.compile(
+_ON_DEMAND = re.compile(
     r"(?i)on[ -]demand|(?:as|when|if) (?:needed|relevant|required|necessary)|按需|需要[时時]"
 )
-_CONDITION = re.compile(r"(?i)\b(?:if|when|whenever)\b|如果|若")
-_EXISTENCE = re.compile(r"(?i)exist|present|available|missing|if any\b|\bthere\b|存在|如有")
-_BEFORE_A_JOB = re.compile(
-    r"(?i)^\W*before (?!(?:any |each |you )?(?:do|\w+thing|task|work|act|start|re[sp]|ans)).*:"
+_NOT_AT_START = re.compile(
+    r"(?i)(?:never|not|n't) (?:load|read) ([^;,]*?) (?:at|on) (?:boot|(?:session )?start)"
 )
 OPTIONAL = re.compile(
-    rf"{_CONDITION.pattern}|\b(?:only|unless|optional|create it|not exist|where present)|如有"
+    r"(?i)\b(?:if|when|only|unless|optional|create it|not exist|where present)|如果|若|如有"
 )
 
-READS = re.compile(r"(?i)\b(?:read|load|open)\b|[读讀]|[载載]入|加[载載]")
+READS = re.compile(r"(?i)\b(?:read|load|open|also reads|also loads)\b|[读讀]|[載载]入|加[载載]")
 _LOOKS = re.compile(rf"{READS.pattern}|\b(?:reads|loads|check|review|scan|skim)\b|查看|[检檢]查")
-FORBIDS = re.compile(r"(?i)\b(?:never|do not|not|don't|unless|skip|except)\b|不要")
+FORBIDS = re.compile(
+    r"(?i)\b(?:never|do not|not|don't)\b(?! (?:skip|forget|reply|respond|answer|proceed))"
+    r"|(?<!never )(?<!not )(?<!n't )\bskip\b|\b(?:unless|except)\b|不要"
+)
 _WORK = "run|execute|write|append|update|create|delete|save|log|see|edit"
 _OTHER_WORK = re.compile(rf"{FORBIDS.pattern}|\b(?:{_WORK})\b")
 
@@ -49,7 +50,8 @@ _OCCASION = re.compile(r"(?i)\b(?:in|on|for|if|after|during) .*|^.*only|^.*:")
 _OPENING_OF_PATH = re.compile(r"(?:\[[^\[\]]*\]\(<?)?[`\[./]{0,4}$")
 _ASIDE = re.compile(r"(?<![\]$])\([^()]*\)")
 _CLAUSE_END = re.compile(
-    r"\s(?:[-\u2013#\u2192]|--|->)\s|\u2014|(?<!\be\.g)[.;]\**\s"  # a dash, or a sentence's end
+    r"\s(?:[-\u2013#]|--)\s|\u2014|(?<!\be\.g)[.;]\**\s"  # a dash, or a sentence's end
+    r"|\s(?:\u2192|->)\s(?!\S+(?:\.md|/))"  # an arrow, unless it leads to the next file
     r"|(?<=\))(?=(?:,| and| \+) `)"  # `a.md` (a remark), `b.md`
     rf"|(?:,| and| then) (?=(?:{_WORK}) )"  # read `a.md` and update `b.md`
 )
@@ -67,12 +69,10 @@ class BootClause:
     @property
     def timing(self) -> Timing:
         remarks = [remark for remark in self.remarks if not _OTHER_WORK.search(remark)]
-        limits = list(filter(_LIMIT.search, remarks))
-        occasions = [*limits, *_OCCASION.findall(self.lead)]
-        is_later = any(map(ON_DEMAND.search, [self.words, *remarks]))
-        if is_later or any(map(is_for_another_occasion, occasions)):
+        if any(map(_ON_DEMAND.search, [self.words, *remarks])):
             return "on demand"
-        return "undecided" if any(map(_is_undecided, [self.words, *limits])) else "now"
+        occasions = [*filter(_LIMIT.search, remarks), *_OCCASION.findall(self.lead)]
+        return "not in a chat" if any(map(is_for_another_occasion, occasions)) else "now"
 
 
 def reading_clauses(text: str, is_listed: bool) -> Iterator[BootClause]:
@@ -96,28 +96,27 @@ def reading_clauses(text: str, is_listed: bool) -> Iterator[BootClause]:
 def timing_below(label: str) -> Timing:
     """When the steps below a heading or a label are taken."""
     label = re.split(r"(?i)\b(?:everything else|the rest)\b", label)[0].strip("* ")
-    if ON_DEMAND.search(label) or is_for_another_occasion(label) or FORBIDS.match(label):
+    if _ON_DEMAND.search(label) or FORBIDS.match(label):
         return "on demand"
-    return "undecided" if _is_undecided(label) else "now"
+    return "not in a chat" if is_for_another_occasion(label) else "now"
+
+
+def kept_out(text: str) -> list[str]:
+    """The paths that the text says not to load at the start."""
+    return paths_in(" ".join(map(with_note_paths, _NOT_AT_START.findall(text))))
 
 
 def is_other_work(label: str) -> bool:
     """Whether it is about doing something with files other than reading them."""
-    return bool(re.search(rf"(?i)\b(?:{_WORK})\b", label)) and not READS.search(label)
+    leads_to_steps = READS.search(label) or re.search(r"(?i)\b(?:steps|sequence)\b", label)
+    return bool(re.search(rf"(?i)\b(?:{_WORK})\b", label)) and not leads_to_steps
 
 
 def is_for_another_occasion(words: str) -> bool:
     """Whether it is not for the start of a chat, which is what OpenClaw calls a main session."""
-    is_excepted = MAIN_SESSION.search(words) or FORBIDS.search(words)
+    is_for_both = START.search(words) and re.search(r"(?i)\b(?:and|or)\b|[&/+]", words)
+    is_excepted = is_for_both or MAIN_SESSION.search(words) or FORBIDS.search(words)
     return bool(_OTHER_OCCASION.search(words) and not is_excepted)
-
-
-def _is_undecided(words: str) -> bool:
-    """Whether it depends on more than a file's being there, or on this being a chat's start."""
-    condition = _CONDITION.search(words)
-    known = _EXISTENCE, MAIN_SESSION, START, _OTHER_OCCASION
-    is_known = not condition or any(fact.search(words, condition.start()) for fact in known)
-    return not is_known or bool(_BEFORE_A_JOB.match(words))
 
 
 def _clauses(text: str) -> list[BootClause]:
@@ -131,6 +130,8 @@ def _clauses(text: str) -> list[BootClause]:
             clauses.append(BootClause(paths, without_paths(lead), without_paths(said), asides))
             opening = ""
         elif clauses:
+            asides = [aside[1:-1] for aside in _ASIDE.findall(piece)]
+            clauses[-1].remarks.extend(filter(START.search, asides))
             clauses[-1].remarks.append(without_paths(piece))
         else:
             opening += f"{piece}; "

@@ -14,7 +14,7 @@ from selfmod.check.boot.clauses import MAIN_SESSION, READS, START, Timing
 from selfmod.check.boot.days import DAILY_NOTES, TODAYS_MEMORY, NoteDays, days_in
 from selfmod.check.markdown.document import Document
 from selfmod.check.markdown.outline import OutlineBlock, outline
-from selfmod.check.paths import TODAY, paths_in, without_paths
+from selfmod.check.paths import TODAY, without_paths
 
 _FAMILIAR = {"SOUL.md", "USER.md", "IDENTITY.md", "MEMORY.md", TODAYS_MEMORY}
 _FAMILIAR |= {"operations/MEMORY.md", "operations/README.md"}
@@ -40,7 +40,7 @@ class WrittenBoot:
     """What AGENTS.md, or one section of it, says of the start of a session."""
 
     steps: list[BootStep] = field(default_factory=list)
-    deferred: set[str] = field(default_factory=set)  # the paths that are read later, if at all
+    deferred: set[str] = field(default_factory=set)  # the paths that are read on demand
     untaken: list[int] = field(default_factory=list)  # the lines of steps that do something else
     is_complete: bool = False  # it gives an order, and does not only mention a file in passing
 
@@ -68,12 +68,11 @@ def read_boot(document: Document) -> WrittenBoot:
         untitled = {block: _read(block, True) for block in _sequences(root)}
         found |= {block: boot for block, boot in untitled.items() if boot.familiar > 1}
     whole = WrittenBoot()
-    if not found:
-        return whole
-    main = max(found, key=lambda section: (found[section].familiar, len(found[section].steps)))
-    whole.is_complete = bool(found[main].familiar or (found[main].steps and _is_titled(main)))
+    ranks = {section: (boot.familiar, len(boot.steps)) for section, boot in found.items()}
+    main = max(ranks, key=ranks.__getitem__, default=None)
     for section in sorted(found, key=lambda section: section.line):
-        boot = found[main] if section is main else _read(section, False)
+        boot = found[section] if section is main else _read(section, False)
+        whole.is_complete |= boot.familiar > 1 or bool(boot.steps and _is_titled(section))
         known = {(step.path, step.days) for step in whole.steps if not step.optional}
         whole.steps += [step for step in boot.steps if (step.path, step.days) not in known]
         whole.deferred |= boot.deferred
@@ -121,8 +120,7 @@ def _add(boot: WrittenBoot, block: OutlineBlock, above: Timing, is_listed: bool)
     did_nothing = before == (len(boot.steps), len(boot.untaken))
     is_order = block.is_numbered and not clauses.FORBIDS.match(block.text.strip("* "))
     is_other_work = (is_order and did_nothing) or _COMMAND.search(block.text)
-    is_due = is_step and "on demand" not in (below, *timings)
-    if "undecided" in timings or (is_due and is_other_work):
+    if is_step and is_other_work and {below, *timings} == {"now"}:
         boot.untaken.append(block.line)
 
 
@@ -131,6 +129,7 @@ def _add_children(
 ) -> Timing:
     """Adds what is below a block, and returns when that is read."""
     label = _last_sentence(block) if block.introduces and block.children else ""
+    first = len(boot.steps)
     if timing == "now" and not reads:
         timing = clauses.timing_below(label)
     # Below a step that reads a file come remarks on it, unless it ends in a colon.
@@ -142,6 +141,8 @@ def _add_children(
     for child in (child for child in block.children if child.kind == "heading"):
         says_so = READS.search(child.text) or MAIN_SESSION.search(child.text)
         _add(boot, child, timing, is_listed and bool(says_so or not comes_after_steps))
+    if clauses.OPTIONAL.search(label):
+        boot.steps[first:] = [replace(step, optional=True) for step in boot.steps[first:]]
     return timing
 
 
@@ -157,13 +158,12 @@ def _add_own_steps(
     for clause in clauses.reading_clauses(block.text, is_listed):
         timings.add(timing := clause.timing if above == "now" else above)
         for path in dict.fromkeys(map(_plain, clause.paths)):
-            if timing != "now":
+            if timing == "on demand":
                 boot.deferred.add(path)
-            else:
+            elif timing == "now":
                 days = days_in(block.text) if TODAY in path else NoteDays()
                 boot.steps.append(BootStep(path, block.line, is_optional, days))
-    if not timings and clauses.ON_DEMAND.search(words):
-        boot.deferred.update(map(_plain, paths_in(block.text)))
+    boot.deferred.update(map(_plain, clauses.kept_out(block.text)))
     return timings
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from selfmod.check import working_memory
 from selfmod.check.boot.days import TODAYS_MEMORY
 from selfmod.check.boot.sections import BootStep
-from selfmod.check.boot_order import LOADER, STANDARD, boot_files, imports, steps
+from selfmod.check.boot_order import LOADER, STANDARD, boot_files, imports, is_written, steps
 from selfmod.check.links.resolve import is_ignored
 from selfmod.check.links.roles import ENTRY_NAMES, Role, role_of
 from selfmod.check.paths import escapes, is_pattern
@@ -44,7 +44,7 @@ def sequence(scope: CheckScope) -> Iterator[Violation]:
     if not tree.exists(LOADER):
         cure = f"Create it, with a numbered list of the files to read at the start: {usual}."
         yield Violation(LOADER, 1, f"There is no {LOADER}.", cure, "error")
-    elif not first:
+    elif not is_written(tree):
         cure = f'Under a heading "Boot order", list the files to read at the start: {usual}.'
         yield Violation(LOADER, 1, f"{LOADER} gives no boot order.", cure)
     else:
