@@ -45,8 +45,11 @@ def exif(
 
 
 def printed_pdf(*pages, **encryption):
-    """A page is a list of (x, y, text), drawn in that order, or "scan"."""
-    from pypdf import PdfWriter
+    """A page is a list of (x, y, text), drawn in that order, or "scan".
+
+    A list that starts with "scan" is printed over one.
+    """
+    from pypdf import PdfReader, PdfWriter
     from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
     def named(**entries):
@@ -63,6 +66,8 @@ def printed_pdf(*pages, **encryption):
         if words == "scan":
             writer.append(io.BytesIO(image("PDF", 600, 800)))
             continue
+        if is_over_scan := words[:1] == ["scan"]:
+            words = words[1:]
         page, drawing = writer.add_blank_page(600, 800), ContentStream(None, writer)
         page[NameObject("/Resources")] = named(Font=named(F=font))
         drawing.set_data(
@@ -71,6 +76,8 @@ def printed_pdf(*pages, **encryption):
             )
         )
         page.replace_contents(drawing)
+        if is_over_scan:
+            page.merge_page(PdfReader(io.BytesIO(image("PDF", 600, 800))).pages[0], over=False)
         page.compress_content_streams()
     if encryption:
         writer.encrypt(**encryption)

@@ -1,7 +1,6 @@
 """One file's turn: the folder's `on_file` has it first, and then the model."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,8 +23,7 @@ from selfmod.models.attachments import (
     read_attachment,
     read_converted,
 )
-from selfmod.models.conversion.interface import Wanted
-from selfmod.models.conversion.run import MAX_FILE_BYTES, convert, convertible_format
+from selfmod.models.conversion.run import MAX_FILE_BYTES, convertible_format, document_text
 from selfmod.models.interface import Attachment, ModelInfo, Notice, prompt_tokens
 from selfmod.models.local_only import admit, is_local_only, require_may_send
 from selfmod.source.edit import layout
@@ -177,7 +175,7 @@ class FileHandler:
             admit(
                 self._local_only,
                 self._name,
-                self._converted_text(),
+                document_text(self._path),
                 self._programs.meter().model.info,
             )
         if not proposal.is_idle:
@@ -199,13 +197,6 @@ class FileHandler:
         raise UnhandleableFile(
             f"It is too large: `{ON_FILE}` takes a text of up to {most}. Split it."
         )
-
-    def _converted_text(self) -> str:
-        """The text of a PDF or a Word document, if it is one that can be read."""
-        with suppress(SetupError):
-            if (format := convertible_format(self._path)) in ("PDF", "Word"):
-                return convert(self._path, format, Wanted()).text
-        return ""
 
     def _starts_as_text(self) -> bool:
         with self._path.open("rb") as stream:

@@ -4,18 +4,15 @@ Its argument is the file's path, its input a request, and its output a `Converte
 for a refusal, both in MessagePack.
 """
 
-import re
 import resource
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from selfmod.errors import MissingExtra, SetupError
 from selfmod.models.conversion.interface import Converted, Format, Wanted
-from selfmod.models.local_only import MARK, is_local_only
 from selfmod.text import megabytes, one_line, shorten
 
 
@@ -47,11 +44,11 @@ def _converted(path: Path, format: Format, wanted: Wanted) -> Converted:
     if format == "PDF":
         from selfmod.models.conversion.pdf import read_pdf
 
-        return _marked(read_pdf(path.read_bytes(), wanted))
+        return read_pdf(path.read_bytes(), wanted)
     if format == "Word":
         from selfmod.models.conversion.word import read_word
 
-        return _marked(read_word(path))
+        return read_word(path)
     if format == "HEIC":
         import pillow_heif
 
@@ -59,14 +56,6 @@ def _converted(path: Path, format: Format, wanted: Wanted) -> Converted:
     from selfmod.models.conversion.images import read_image
 
     return read_image(path, wanted.picture_tokens)
-
-
-def _marked(document: Converted) -> Converted:
-    """It with the local-only mark on a line of its own, if that is in a cell or a column."""
-    text = document.text
-    if is_local_only(re.sub(r"\t|  | \| ", "\n", text)) and not is_local_only(text):
-        return replace(document, text=f"{MARK}\n{text}")
-    return document
 
 
 if __name__ == "__main__":

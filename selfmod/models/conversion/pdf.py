@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -13,43 +13,61 @@ from pypdf.errors import DependencyError
 
 from selfmod.errors import MissingExtra, SetupError
 from selfmod.models.conversion.interface import Converted, Picture, Wanted
-from selfmod.models.local_only import is_local_only
+from selfmod.models.conversion.mark import with_mark
 
 MAX_PAGES = 2_000
 _FEW_CHARACTERS = 100  # on a scan: a page number, a stamp or the scanner's name
-_SCAN_PIXELS = 200_000  # more than a logo has
+_CAPTION_CHARACTERS = 500  # with fewer, a page's picture is taken to be its point
+_PICTURE_SHARE = 0.1  # of a page, which is more than a logo covers
 _DRAWING_BYTES = 2_000  # of a page with no text, which may then have it as outlines
-_GAP = re.compile(r" {3,}")
+_GAP = re.compile(r"(?<=\S) {3,}(?=\S)")
+_ROW = re.compile(rf"{_GAP.pattern}|^ *\S*\d[.,]\d\d\S* *$")  # several cells, or a lone amount
 _UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\ud800-\uf8ff\ufffd]")  # from a font with no encoding
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
+
+
+@dataclass(frozen=True)
+class _Page:
+    """What one page holds."""
+
+    number: int
+    text: str
+    whole_text: str  # in the order in which it is drawn, with its comments
+    has_picture: bool
+    is_scan: bool  # what it shows is not in its text
 
 
 def read_pdf(content: bytes, wanted: Wanted) -> Converted:
     """Its text, with the file itself if that is wanted, or else pictures of its scanned pages."""
     reader = _opened(content)
-    pages = reader.pages
-    texts = [_text(page) for page in pages]
+    pages = [_read(number, page) for number, page in enumerate(reader.pages, 1)]
     parts = [
-        f"[Page {number}]\n{text}" if len(pages) > 1 else text
-        for number, text in enumerate(texts, 1)
-        if text
+        f"[Page {page.number}]\n{page.text}" if pages[1:] else page.text
+        for page in pages
+        if page.text
     ]
     text = "\n\n".join([*parts, *_form_fields(reader)])
+    text = with_mark(text, "\n".join([text, *(page.whole_text for page in pages)]))
     if len(pages) <= wanted.pdf_pages and not reader.is_encrypted:  # Claude refuses those
         return Converted(text, pdf=content, pdf_pages=len(pages))
-    scans = [index for index, page in enumerate(pages) if _is_scan(page, texts[index])]
+    unread = [page for page in pages if page.is_scan or page.has_picture]
+    to_show = [page.number for page in unread if _characters(page.text) < _CAPTION_CHARACTERS]
     pictures: tuple[Picture, ...] = ()
-    cure = "" if wanted.picture_tokens else " That takes a model that sees images."
-    if scans and wanted.picture_tokens:
+    cure = [] if wanted.picture_tokens else ["That takes a model that sees images."]
+    if to_show and wanted.picture_tokens:
         try:
-            pictures = _rendered(content, scans, wanted.picture_tokens)
+            pictures = _rendered(content, to_show, wanted.picture_tokens)
         except ModuleNotFoundError:
-            cure = f" {MissingExtra('Showing a scan', 'files')}"
-    if not (unread := scans[len(pictures) :]):
-        return Converted(text, pictures)
-    which = f"Page {_ranges(unread)} is" if len(unread) == 1 else f"Pages {_ranges(unread)} are"
-    gap = f"{which} scanned or drawn, and could not be read as text.{cure}"
-    return Converted(text, pictures, gaps=(gap,))
+            cure = [str(MissingExtra("Showing a scan", "files"))]
+    unread = [page for page in unread if page.number not in to_show[: len(pictures)]]
+    gaps = []
+    if scans := [page.number for page in unread if page.is_scan]:
+        which = f"{_named(scans)} {'are' if scans[1:] else 'is'}"
+        gaps.append(" ".join([f"{which} scanned or drawn, and could not be read as text.", *cure]))
+    if others := [page.number for page in unread if not page.is_scan]:
+        which = f"{_named(others)} {'have pictures' if others[1:] else 'has a picture'}"
+        gaps.append(f"{which}, and only the text could be read.")
+    return Converted(text, pictures, gaps=tuple(gaps))
 
 
 def _opened(content: bytes) -> PdfReader:
@@ -76,17 +94,44 @@ def _opened(content: bytes) -> PdfReader:
     return reader
 
 
-def _text(page: PageObject) -> str:
+def _read(number: int, page: PageObject) -> _Page:
+    areas = []
+
+    def measure(operator: bytes, operands: Any, matrix: list[float], _: Any) -> None:
+        if operator in (b"Do", b"INLINE IMAGE"):  # an image is a unit square until it is placed
+            areas.append(abs(matrix[0] * matrix[3] - matrix[1] * matrix[2]))
+
+    drawn = _extracted(page, visitor_operand_before=measure)
+    text, has_picture, comments = _text(page, drawn), False, []
+    with suppress(Exception):
+        has_picture = sum(areas) > _PICTURE_SHARE * abs(page.cropbox.width * page.cropbox.height)
+    with suppress(Exception):
+        comments = [str(note.get_object().get("/Contents", "")) for note in page.annotations or ()]
+    is_scan = has_picture and _characters(text) < _FEW_CHARACTERS if text else not _is_blank(page)
+    return _Page(number, text, "\n".join([drawn, *comments]), has_picture, is_scan)
+
+
+def _text(page: PageObject, drawn: str) -> str:
     """Its text, row by row as it is printed, unless that would mix two columns of prose."""
-    text = _extracted(page)
-    if text and not is_local_only(text):  # a row could hide the mark
-        rows = _extracted(page, extraction_mode="layout", layout_mode_strip_rotated=False)
-        if _characters(rows) >= _characters(text) and not _has_prose_columns(rows):
-            text = _GAP.sub("   ", rows)
-    if len(_UNMAPPED.findall(text)) * 4 > _characters(text):
+    if not drawn or len(_UNMAPPED.findall(drawn)) * 4 > _characters(drawn):
         return ""
-    lines = _UNMAPPED.sub("\ufffd", text).translate(_LIGATURES).splitlines()
-    return "\n".join(filter(None, map(str.strip, lines)))
+    rows = _extracted(page, extraction_mode="layout", layout_mode_strip_rotated=False)
+    if _characters(rows) >= _characters(drawn) and not _has_prose_columns(rows):
+        lines = _aligned(rows.splitlines())
+    else:
+        lines = [line.strip() for line in drawn.splitlines()]
+    return _UNMAPPED.sub("\ufffd", "\n".join(filter(None, lines))).translate(_LIGATURES)
+
+
+def _aligned(lines: list[str]) -> list[str]:
+    """The lines with less space, and each cell in its column, which tells debit from credit."""
+    rows = [line for line in lines if _ROW.search(line)]
+    used = {at for row in rows for at, character in enumerate(row) if character != " "}
+    kept = sorted({at + space for at in used for space in range(4)})
+    return [
+        "".join(line[at : at + 1] for at in kept).rstrip() if _ROW.search(line) else line.strip()
+        for line in lines
+    ]
 
 
 def _extracted(page: PageObject, **options: Any) -> str:
@@ -127,47 +172,34 @@ def _form_fields(reader: PdfReader) -> list[str]:
     return [_UNMAPPED.sub("\ufffd", "\n".join(["[Filled in]", *lines]))] if lines else []
 
 
-def _is_scan(page: PageObject, text: str) -> bool:
-    """Whether what the page shows is not in its text. A blank page is no scan."""
-    if _characters(text) >= _FEW_CHARACTERS:
-        return False
+def _is_blank(page: PageObject) -> bool:
+    """Whether a page with no readable text shows nothing else either."""
     try:
-        if not text:
-            contents = page.get_contents()
-            drawing = b"" if contents is None else contents.get_data()
-            return len(drawing) > _DRAWING_BYTES or bool(re.search(rb"\b(Do|BI|T[jJ])\b", drawing))
-        return _image_pixels(page) > _SCAN_PIXELS
+        contents = page.get_contents()
+        drawing = b"" if contents is None else contents.get_data()
     except Exception:
-        return True
+        return False
+    return len(drawing) <= _DRAWING_BYTES and not re.search(rb"\b(Do|BI|T[jJ])\b", drawing)
 
 
-def _image_pixels(holder: Any, depth: int = 3) -> int:
-    """The pixels of the images in a page or a form, by their headers."""
-    if holder.get("/Subtype") == "/Image":
-        return int(holder["/Width"] * holder["/Height"])
-    if not (depth and "/Resources" in holder and "/XObject" in holder["/Resources"]):
-        return 0
-    objects = holder["/Resources"]["/XObject"].values()
-    return sum(_image_pixels(inner.get_object(), depth - 1) for inner in objects)
-
-
-def _rendered(content: bytes, indexes: Sequence[int], tokens: int) -> tuple[Picture, ...]:
+def _rendered(content: bytes, numbers: Sequence[int], tokens: int) -> tuple[Picture, ...]:
     """Pictures of as many of these pages as can be shown legibly, from the first."""
     import pypdfium2
 
     from selfmod.models.conversion.images import MAX_EDGE, pages_within, scaled
 
-    document, shown = pypdfium2.PdfDocument(content), pages_within(len(indexes), tokens)
+    document, shown = pypdfium2.PdfDocument(content), pages_within(len(numbers), tokens)
     pictures = []
-    for index in indexes[:shown]:
-        page = document[index]
+    for number in numbers[:shown]:
+        page = document[number - 1]
         image = page.render(scale=MAX_EDGE / max(page.get_size())).to_pil()
-        pictures.append(replace(scaled(image, tokens // shown), part=f", page {index + 1}"))
+        pictures.append(replace(scaled(image, tokens // shown), part=f", page {number}"))
     return tuple(pictures)
 
 
-def _ranges(indexes: Sequence[int]) -> str:
-    """Page numbers as in "2, 4-7"."""
-    runs = groupby(enumerate(indexes), lambda pair: pair[1] - pair[0])
-    numbers = ([index + 1 for _, index in run] for _, run in runs)
-    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in numbers)
+def _named(numbers: Sequence[int]) -> str:
+    """Pages by their numbers, as in "Pages 2, 4-7"."""
+    groups = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    runs = ([number for _, number in group] for _, group in groups)
+    ranges = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+    return f"Pages {ranges}" if numbers[1:] else f"Page {ranges}"

@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from selfmod.errors import SetupError
@@ -24,6 +25,7 @@ _IMAGE = re.compile(
     rb"|....ftyp(avi[fs]|m[is]f1.{4,24}avi[fs])",
     re.DOTALL,
 )
+_LOCKED_OFFICE_FILE = b"\xd0\xcf\x11\xe0"  # a .doc or .xls starts so too
 _HEIC = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)", re.DOTALL)
 
 
@@ -42,21 +44,30 @@ def convertible_format(path: Path) -> Format | None:
         return "image"
     if _HEIC.match(start):
         return "HEIC"
-    if start.startswith(b"PK\3\4"):
-        return "Word" if _has_word_parts(path) else None
+    if start.startswith((b"PK\3\4", _LOCKED_OFFICE_FILE)):
+        return "Word" if _is_word(path) else None
     is_pdf = start.startswith(b"%PDF-") or (b"%PDF-" in start and b"startxref" in end)
     return "PDF" if is_pdf else None
 
 
-def _has_word_parts(path: Path) -> bool:
+def _is_word(path: Path) -> bool:
+    """Whether it is a Word document. One that cannot be opened has only its suffix to say so."""
     import zipfile
 
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
     except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
-        return False
+        return path.suffix.lower() == ".docx"
     return "[Content_Types].xml" in names and any(name.startswith("word/") for name in names)
+
+
+def document_text(path: Path) -> str:
+    """The text of a PDF or a Word document, if it is one that can be read."""
+    with suppress(SetupError):
+        if (format := convertible_format(path)) in ("PDF", "Word"):
+            return convert(path, format, Wanted()).text
+    return ""
 
 
 def convert(path: Path, format: Format, wanted: Wanted) -> Converted:

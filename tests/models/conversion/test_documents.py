@@ -6,11 +6,13 @@ import zlib
 import pytest
 from converting import CLAUDE, SIGHTED, TEXT_ONLY, attached, pictures, uninstall
 from pypdf import PdfWriter
-from pypdf.annotations import FreeText
+from pypdf.annotations import FreeText, Text
 from sample_files import docx, paragraph, pdf, printed_pdf
 
 from selfmod.errors import SetupError
 from selfmod.models.attachments import whole_text
+from selfmod.models.conversion.interface import Wanted
+from selfmod.models.conversion.run import convert, convertible_format
 
 # Drawn a column at a time, as many tills and report writers do.
 BILL = [
@@ -20,7 +22,7 @@ BILL = [
     (400, 700, "4.50"),
     (400, 680, "9.00"),
 ]
-BILL_TEXT = "Café crème   2   4.50\nTotal   9.00"
+BILL_TEXT = "Café crème   2   4.50\nTotal            9.00"
 PROSE = [
     (50, 780 - 12 * line, f"Line {line} of a long report about nothing much at all")
     for line in range(60)
@@ -92,11 +94,27 @@ def test_two_columns_of_prose_are_read_one_after_the_other(tmp_path):
     assert attached(tmp_path, printed_pdf(lines)).text.splitlines() == [text for *_, text in lines]
 
 
-def test_what_was_typed_onto_a_pdf_is_read(tmp_path):
+def test_an_amount_stays_under_its_heading(tmp_path):
+    cells = [(50, 700, "Item"), (300, 700, "Debit"), (400, 700, "Credit")]
+    cells += [(50, 680, "Tea"), (300, 680, "4.50"), (50, 660, "Refund"), (400, 660, "3.00")]
+    assert attached(tmp_path, printed_pdf([*cells, (400, 640, "1.00")])).text.splitlines() == [
+        "Item     Debit   Credit",
+        "Tea      4.50",
+        "Refund           3.00",
+        "                 1.00",
+    ]
+
+
+def annotated_bill(kind, text):
     writer = PdfWriter(clone_from=io.BytesIO(printed_pdf(BILL)))
-    writer.add_annotation(0, FreeText(text="Tip 1.00", rect=(0, 0, 90, 20)))
+    writer.add_annotation(0, kind(text=text, rect=(0, 0, 90, 20)))
     writer.write(file := io.BytesIO())
-    assert attached(tmp_path, file.getvalue()).text == f"{BILL_TEXT}\n\n[Filled in]\nTip 1.00"
+    return file.getvalue()
+
+
+def test_what_was_typed_onto_a_pdf_is_read(tmp_path):
+    file = attached(tmp_path, annotated_bill(FreeText, "Tip 1.00"))
+    assert file.text == f"{BILL_TEXT}\n\n[Filled in]\nTip 1.00"
 
 
 @pytest.mark.parametrize("algorithm", ["RC4-128", "AES-256"])
@@ -117,6 +135,14 @@ def test_scanned_pages_are_shown_or_named(tmp_path):
     assert "Pages 3, 5 are" in attached(tmp_path, content, SIGHTED.with_window(4_096)).notes[0]
     with pytest.raises(SetupError, match=r"no text\. Page 1 is scanned.*a model that sees images"):
         attached(tmp_path, printed_pdf("scan"), TEXT_ONLY)
+
+
+def test_a_picture_beside_text_is_shown_or_named(tmp_path):
+    content = printed_pdf(["scan", *PROSE[:4]], ["scan", *PROSE], PROSE)
+    file = attached(tmp_path, content)
+    assert [part.name for part in file.media] == ["file, page 1"]
+    assert file.notes == ("file: Page 2 has a picture, and only the text could be read.",)
+    assert "Pages 1-2 have pictures" in attached(tmp_path, content, TEXT_ONLY).presented
 
 
 def test_of_a_long_document_the_start_is_shown_and_both_are_told(tmp_path):
@@ -151,12 +177,33 @@ def test_a_word_document_reads_as_with_its_changes_accepted(tmp_path):
     assert file.notes == ("file: It has 1 picture, which could not be read.",)
 
 
+def styled(*runs):
+    written = (f"<w:r><w:rPr>{style}</w:rPr><w:t>{text}</w:t></w:r>" for style, text in runs)
+    return docx(f"<w:p>{''.join(written)}</w:p>")
+
+
+def test_struck_text_is_marked_and_hidden_text_left_out(tmp_path):
+    runs = ("<w:strike/>", "10"), ('<w:strike w:val="0"/>', "8"), ("<w:vanish/>", "7")
+    assert attached(tmp_path, styled(*runs)).text == "~~10~~8"
+
+
+@pytest.mark.parametrize("content", [docx("")[:-50], b"\xd0\xcf\x11\xe0" + bytes(600)])
+def test_a_word_document_that_is_cut_short_or_locked_is_named_so(tmp_path, content):
+    (path := tmp_path / "bill.docx").write_bytes(content)
+    with pytest.raises(SetupError, match="cut short, or needs a password"):
+        convert(path, convertible_format(path), Wanted())
+
+
 MARKED = {
     "a PDF": printed_pdf([*BILL, (50, 600, MARK)]),
     "beside a heading": printed_pdf([(50, 700, "Payslip"), (400, 700, MARK)]),
     "past what is shown": printed_pdf(*[PROSE] * 20, [(50, 700, MARK)]),
     "a footer": docx(paragraph("Pay"), footer=paragraph(MARK)),
     "a cell": docx(table(["Pay", MARK])),
+    "after a page number": printed_pdf([*BILL, (50, 30, f"Page 1 - {MARK}")]),
+    "a sticky note": annotated_bill(Text, MARK),
+    "hidden text": styled(("", "Pay"), ("<w:vanish/>", MARK)),
+    "with a dash": docx(paragraph(MARK.replace("-", "\N{EN DASH}"))),
 }
 
 
