@@ -29,10 +29,14 @@ _SUFFIXES = *MARKDOWN, ".txt", ".text", ".rst", ".org"
 _SHARED, _LOCAL_ONLY = "notes", "private notes"  # the groups of the index
 _LARGE = 20_000  # bytes, from which the model for search by meaning is worth its download
 _BLAME_SECONDS = 3  # for one search
-# A heading, or else a paragraph, list item or table row with the lines that continue it.
+_HEADING, _ITEM = r"[#]{1,6}[ \t]", r"[ \t]*+(?:[-*+]|\d+[.)])[ \t]"
 _BLOCK = re.compile(
-    r"^#{1,6}[ \t].*|^[ \t]*+\S.*(?:\n(?![ \t]*+(?:$|[-*+][ \t]|\d+[.)][ \t]|\||#{1,6}[ \t])).*)*+",
-    re.MULTILINE,
+    rf"""^{_HEADING}.*
+    | ^([ \t]*+)\S.*  # a paragraph, list item or table row,
+      (?:\n(?![ \t]*+(?:$|\||{_HEADING})|(?!\1[ \t]){_ITEM}).*)*+  # its other lines and sub-items,
+      (?:(?<=:)\n?(?:\n{_ITEM}.*)++)?  # and a list that it introduces
+    """,
+    re.MULTILINE | re.VERBOSE,
 )
 _BLAMED = re.compile(
     r"^([0-9a-f]{40,}) \d+ (\d+).*\nauthor (.*)\n.*\nauthor-time (\d+)\n((?:[^\t].*\n)*+)",

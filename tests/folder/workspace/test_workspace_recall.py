@@ -39,6 +39,20 @@ def test_a_passage_comes_with_its_place_and_who_added_it(workspace, content):
     }
 
 
+@pytest.mark.parametrize(
+    ("passage", "rest"),
+    [
+        ("- New plumber quote\n  - 410 euros\n    in cash\n  1. Sign it", "\n- Tea"),
+        ("  * New plumber quote\n  \t* 410 euros", "\n  * Tea"),
+        ("New plumber quote:\n\n- 410 euros\n- in cash", "\n\n- Tea"),
+        ("New plumber quote.", "\n- Tea"),
+    ],
+)
+def test_a_passage_keeps_the_items_that_belong_to_it(workspace, passage, rest):
+    workspace.put("docs/house.md", f"{passage}{rest}\n")
+    assert [hit["text"] for hit in recalled(workspace, "plumber")] == [passage]
+
+
 def test_it_sees_the_draft_and_uncommitted_text_files(workspace):
     workspace.put("inbox/scan.txt", "zebra crossing\n")
     workspace.put("docs/old.md", "zebra gone\n")
