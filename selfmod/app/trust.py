@@ -20,6 +20,7 @@ from selfmod.folder.files import readable
 from selfmod.folder.verbs import AGENT_FILE
 from selfmod.folder.workspace import call_trust
 from selfmod.folder.workspace.spec import Spec
+from selfmod.folder.workspace.subject import specs_with_calls
 from selfmod.git.repository import refuse_home
 from selfmod.program.locate import start
 from selfmod.state.records import Records
@@ -93,7 +94,7 @@ def _of_workspace(folder: Path, problems: list[str]) -> TrustRequest:
 
 
 def _spec_requests(tree: Tree, problems: list[str]) -> Iterator[SpecRequest]:
-    for path in call_trust.specs_with_calls(tree):
+    for path in specs_with_calls(tree):
         try:
             spec = Spec.read(tree, path)
         except BadReply as error:
@@ -146,7 +147,7 @@ def _unattended_folders(top: Path) -> list[Path]:
 def _asks_for_trust(folder: Path) -> bool:
     if (folder / CRONTAB).is_file():
         return True
-    return (folder / LOADER).is_file() and bool(call_trust.specs_with_calls(Tree(folder)))
+    return (folder / LOADER).is_file() and bool(specs_with_calls(Tree(folder)))
 
 
 def _starts_of(folder: Path, names: list[str]) -> Iterator[ShownFile]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from selfmod.check.calls import Command
@@ -66,11 +66,15 @@ def _may_be_a_path(folder: Path, word: str) -> bool:
     return word[:1] != "/" and " " not in word and is_short
 
 
-def run_call(folder: Path, command: Command, arguments: Sequence[str]) -> str:
+def run_call(
+    folder: Path,
+    command: Command,
+    arguments: Sequence[str],
+    variables: Mapping[str, str] | None = None,
+) -> str:
     """Run a call with no shell, and return what it printed. Raises CommandFailed or Unanswered."""
     plain = [
         f"./{word}" if word[:1] == "-" and os.path.lexists(folder / word) else word
         for word in arguments
     ]
-    variables = {"PYTHONSAFEPATH": "1"}  # or a file put in the folder could pass for a module
     return output_of([*command, *plain], folder, PATIENCE_SECONDS, variables=variables)

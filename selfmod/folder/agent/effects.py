@@ -121,7 +121,8 @@ def call(manifest: Manifest, effect: QueuedEffect, ledger: Ledger) -> str:
     given = {word: path for word in words if Stamp.of(path := joined(folder, word))}
     known = {path: ledger.entry(path) for path in given.values() if _is_unchanged(path, ledger)}
     try:
-        return shorten(one_line(run_call(folder, manifest.calls[name], words)), 200)
+        variables = {"PYTHONSAFEPATH": "1"}  # or a file put in the folder could pass for a module
+        return shorten(one_line(run_call(folder, manifest.calls[name], words, variables)), 200)
     finally:
         for path, entry in known.items():
             if entry and Stamp.of(path):

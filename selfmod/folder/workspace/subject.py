@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from selfmod.check import boot_order, working_memory
-from selfmod.check.calls import is_script
+from selfmod.check.calls import has_calls, is_script
 from selfmod.check.findings import Finding
 from selfmod.check.markdown.document import Document
 from selfmod.check.paths import covers, is_pattern
@@ -20,6 +20,8 @@ from selfmod.folder.draft import FolderDraft, loses_much
 from selfmod.folder.files import MAX_TEXT_BYTES, lost_lines
 from selfmod.folder.subject import Folder
 from selfmod.folder.undo import without
+from selfmod.folder.verbs import AGENT_FILE
+from selfmod.folder.workspace.call_trust import any_trusted, may_be_loaded
 from selfmod.folder.workspace.scenario_files import offer
 from selfmod.git.versions import History
 from selfmod.models.local_only import is_local_only
@@ -75,6 +77,12 @@ class Stores:
     def is_instruction(self, path: str) -> bool:
         """Whether a model is to follow what it says."""
         return self.of(path) == "instructions" and not path.startswith("memory/")
+
+
+def specs_with_calls(tree: Tree) -> list[str]:
+    paths = (path for path in tree.documents if PurePosixPath(path).name != AGENT_FILE)
+    documents = filter(None, map(tree.document, filter(Stores(tree).is_instruction, paths)))
+    return [document.path for document in documents if has_calls(document)]
 
 
 class Workspace(Folder):
@@ -145,7 +153,11 @@ class Workspace(Folder):
         return is_markdown(path) or path.endswith(("/crontab", "/scenarios.toml"))
 
     def is_shown_in_full(self, path: str) -> bool:
-        return self.stores.of(path) not in DATA
+        return self.stores.of(path) not in DATA or self._may_steer_a_call(path)
+
+    def _may_steer_a_call(self, path: str) -> bool:
+        is_named_as_state = self.stores.is_working_memory(path) and not path.startswith("memory/")
+        return may_be_loaded(path) and not is_named_as_state and any_trusted(self.records)
 
     def rebuilt(self, proposal: Proposal) -> Proposal:
         self.stores = Stores(self.tree())
@@ -193,6 +205,8 @@ class Workspace(Folder):
         is_noted = file.after and self.stores.is_working_memory(file.after)
         if _SUPPRESSION in added or (is_noted and standing_order(Document(file.after, added))):
             stores.add("instructions")
+        if any(map(self._may_steer_a_call, file.paths)):
+            stores.add("code")
         is_large_loss = stores.issubset(DATA) and loses_much(file)
         return {*stores.difference(DATA), *["loss"] * is_large_loss}
 

@@ -12,14 +12,14 @@ from selfmod.check.markdown.document import Document
 from selfmod.check.paths import covers
 from selfmod.check.tree import MAX_BYTES, is_markdown
 from selfmod.errors import BadReply
-from selfmod.folder.calls import require_harmless
+from selfmod.folder.calls import files_named, require_harmless
 from selfmod.folder.draft import Clashes, FolderDraft
 from selfmod.folder.undo import undo
 from selfmod.folder.verbs import Verbs
-from selfmod.folder.workspace.call_trust import specs_with_calls
+from selfmod.folder.workspace.call_trust import words_of
 from selfmod.folder.workspace.spec import Spec
 from selfmod.folder.workspace.subagents import Subagents, SubagentTask
-from selfmod.folder.workspace.subject import DATA
+from selfmod.folder.workspace.subject import DATA, specs_with_calls
 from selfmod.git.versions import LogEntry
 from selfmod.models.local_only import MARK, is_local_only
 from selfmod.program import verbs
@@ -109,6 +109,8 @@ class WorkspaceVerbs(Verbs):
         self._require_saved([*command, *args])
         if subagents.local_only:
             _require_from_spec(calls.spec, args, min(subagents.local_only))
+        for path in filter(self.is_local_only, files_named(self.draft.root, words_of(command))):
+            subagents.show(path, MARK)  # the output may quote it without its mark
         budget.require()
         result = calls.make((name, *args), self._calls_reached, subagents.notices.append)
         self._calls_reached += 1

@@ -1,6 +1,7 @@
 """A spec's `calls:`, with real scripts."""
 
 import shutil
+import sys
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from workspaces import INSTRUCTIONS, TODAY, WorkspaceChat
 
 from selfmod.folder import interpreter
 from selfmod.models.interface import ModelChanged, Notice
+from selfmod.turn.approval import Policy
 
 SPEC = "operations/brief.md"
 GO = f'append("docs/notes.md", delegate("{SPEC}", "go"))'
@@ -182,8 +184,40 @@ def test_trust_shows_the_spec_and_its_script_with_no_crontab_and_can_be_revoked(
 )
 def test_a_change_to_what_would_run_suspends_the_calls(workspace, command, change):
     workspace.brief(WEATHER, "Rain.", front=f"calls:\n  weather: {command}")
-    assert workspace.say(change, policy=INSTRUCTIONS).commit
+    assert workspace.say(change, policy=Policy(True, frozenset({"instructions", "code"}))).commit
     assert "are suspended" in workspace.say(GO).error and not workspace.runs
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        'append("docs/weather.conf", "touch made")',
+        'move("docs/draft.md", "docs/settings")',
+        f'write("{TODAY}/package.json", "{{}}")',
+        'write("operations/json.py", "print(1)")',
+    ],
+)
+def test_what_a_trusted_script_might_load_is_approved_as_code(workspace, change):
+    workspace.put("docs/weather.conf", "CITY=Paris\n")
+    workspace.put("docs/draft.md", "touch made\n")
+    workspace.brief(WEATHER, "Rain.")
+    assert workspace.say(change, policy=INSTRUCTIONS).status == "pending"
+    cli("folder", "trust", workspace.path, "--revoke")
+    assert workspace.say(change, policy=INSTRUCTIONS).status == "saved"
+
+
+def test_prose_data_and_the_crontab_are_not_code_beside_a_trusted_call(workspace):
+    workspace.brief(WEATHER, "Rain.")
+    paths = "docs/a.csv", f"{TODAY}/brief.html", "operations/crontab"
+    change = "\n".join(f'append("{path}", "# tea")' for path in paths)
+    assert workspace.say(change, policy=INSTRUCTIONS).status == "saved"
+
+
+def test_a_python_script_imports_the_module_beside_it(workspace):
+    workspace.put("operations/sky.py", "NOW = 'Fog at six'\n")
+    workspace.put("operations/forecast.py", "import sky\nprint(sky.NOW)\n")
+    workspace.brief(WEATHER, "Fog.", front=f"calls: {{weather: {sys.executable} forecast.py}}")
+    assert workspace.say(GO).status == "saved" and "Fog at six" in workspace.told()
 
 
 def test_a_change_to_a_commands_data_or_to_another_spec_suspends_nothing(workspace):
@@ -257,9 +291,14 @@ def test_local_only_text_cannot_reach_a_calls_arguments(tmp_path, is_earlier):
     assert "local-only" in workspace.told(1) and workspace.runs == ["[brief work]"]
 
 
-def test_local_only_output_is_not_sent_to_a_remote_model(workspace):
+@pytest.mark.parametrize(
+    "command",
+    ["sh -c 'cat docs/di*'", "tail -1 docs/diary.md", "sh -c 'tail -1 <docs/diary.md'", "./own.sh"],
+)
+def test_local_only_output_is_not_sent_to_a_remote_model(workspace, command):
     workspace.put("docs/diary.md", f"{PRIVATE}insulin")
-    workspace.brief(WEATHER, front="calls: {weather: cat docs/diary.md}")
+    workspace.script("own.sh", "# selfmod: local-only\necho insulin")
+    workspace.brief(WEATHER, front=f"calls:\n  weather: {command}")
     assert "local-only" in workspace.say(GO).error and len(workspace.model.spec_prompts) == 1
 
 
