@@ -40,7 +40,8 @@ class ReminderFeed:
     """The reminders that one chat shows, of a program or a workspace.
 
     A running daemon still sends each, since nobody may be at the desk. So the chat learns what is
-    due from its own copy of the marks, and takes off the agenda only what no daemon will send.
+    due from its own copy of the marks and from the copies of a crontab's messages, and takes off
+    the agenda only what no daemon will send.
     """
 
     def __init__(self, subject: StoredProgram | Path, clock: Clock = real_clock) -> None:
@@ -51,6 +52,7 @@ class ReminderFeed:
         self._records: list[DataRecord] = []
         self._marks: ReminderMarks | None = None
         self._shown: set[tuple[str, datetime | None]] = set()
+        self._earlier: tuple[Reminder, ...] = ()  # the messages from before the chat
         self._looked_at: object = None
         self._again = clock()
 
@@ -63,6 +65,10 @@ class ReminderFeed:
         self._looked_at, self._again = self._files(), now + AFTER_AN_ERROR
         due, again = self._due(now)
         yield from self._unshown(due)
+        messages = outbox.latest_messages(self._path)
+        if is_opening:
+            self._earlier = messages
+        yield from self._unshown([message for message in messages if message not in self._earlier])
         waiting = Agenda.read(self._path).reminders
         has_daemon = bool(waiting) and is_running()
         for reminder in waiting:
@@ -103,8 +109,8 @@ class ReminderFeed:
             return is_ours
 
     def _files(self) -> object:
-        agenda = file_version(self._folder / f"{RECORD}.json")
-        return agenda, self._program and file_version(self._path)
+        stored = [file_version(self._folder / f"{name}.json") for name in (RECORD, outbox.MESSAGES)]
+        return stored, self._program and file_version(self._path)
 
 
 def advice_on_daemon() -> tuple[str, ...]:

@@ -152,7 +152,7 @@ class Crontab:
         def confirm(attempt: Attempt[Outcome]) -> None:
             assert attempt.result
             report(self._workspace, *_told(entry.spec, attempt.result))
-            self._send(_message(entry.spec, attempt.result))
+            self._send_result(entry.spec, attempt.result)
             self._store(due)
 
         try:
@@ -177,9 +177,18 @@ class Crontab:
         checklist = Tree(self._workspace).document(spec) if spec == heartbeat.HEARTBEAT else None
         return checklist is not None and heartbeat.is_blank(checklist.text)
 
-    def _send(self, message: str) -> None:
-        if message:
-            outbox.queue(self._workspace.resolve(), message, self._clock())
+    def _send_result(self, spec: str, outcome: Outcome) -> None:
+        text = _message(spec, outcome)
+        if text and spec == heartbeat.HEARTBEAT:
+            message = heartbeat.SentMessage.of(outcome, text, self._clock())
+            if not heartbeat.is_repeat(self._records, message):
+                self._send(text)
+                heartbeat.note_sent(self._records, message)
+        elif text:
+            self._send(text)
+
+    def _send(self, text: str) -> None:
+        outbox.queue(self._workspace.resolve(), text, self._clock())
 
     def _store(self, due: dict[_Entry, datetime], running: str = "") -> None:
         moments = {str(entry): moment.isoformat() for entry, moment in due.items()}

@@ -1,6 +1,7 @@
 """Putting due reminders on a program's agenda, from which a daemon or a chat delivers them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -8,11 +9,21 @@ from selfmod.program.reminder_marks import DueReminder, editing_marks
 from selfmod.program.reminders import DataRecord
 from selfmod.program.schedules import Agenda, Reminder, cancel, editing
 from selfmod.state.notifier import Notifier
+from selfmod.state.records import Records
 from selfmod.state.trust import digest
 from selfmod.text import count, shorten
 
 _MOST_SEPARATE = 5  # at one time, so that no phone rings a hundred times
 _MOST_JOINED = 50
+MESSAGES = "messages"
+_MOST_MESSAGES = 10
+
+
+@dataclass(frozen=True)
+class _Messages:
+    """The stored record: a copy of the latest messages, which stays when a daemon has sent them."""
+
+    latest: tuple[Reminder, ...] = ()
 
 
 def queue_due(program: Path, records: Sequence[DataRecord], now: datetime) -> datetime:
@@ -58,6 +69,13 @@ def as_reminders(due: list[DueReminder], now: datetime) -> list[Reminder]:
 
 
 def queue(subject: Path, text: str, now: datetime) -> None:
-    """Put a message on the agenda of a program or workspace."""
+    """Put a message on the agenda of a program or workspace, and leave a copy for open chats."""
+    message = Reminder(text, Notifier(), now)
     with editing(subject) as agenda:
-        agenda.reminders.append(Reminder(text, Notifier(), now))
+        agenda.reminders.append(message)
+    latest = *latest_messages(subject), message
+    Records(subject).save(MESSAGES, _Messages(latest[-_MOST_MESSAGES:]))
+
+
+def latest_messages(subject: Path) -> tuple[Reminder, ...]:
+    return Records(subject).load(MESSAGES, _Messages).latest

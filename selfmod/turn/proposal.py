@@ -113,6 +113,7 @@ class Outcome:
     comment: str = ""  # given with a rejection
     wrong_setup: bool = False
     delivered: str | None = None  # the output of the effect that ran
+    is_local_only: bool = False  # set for a spec's run, if its output may quote such text
 
     @classmethod
     def of_error(cls, error: SelfmodError | OSError) -> "Outcome":

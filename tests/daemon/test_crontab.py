@@ -151,3 +151,26 @@ def test_a_result_goes_to_the_notifier_or_else_to_the_next_chat(workspace, tmp_p
     workspace.after(hours=1)
     [waiting] = ReminderFeed(workspace.path).news()
     assert waiting.text == f"{SPEC} failed. The model is down."
+
+
+@pytest.mark.parametrize(
+    "outcome", [Outcome("unchanged", output="Disk full."), Outcome("failed", error="Disk full.")]
+)
+def test_a_heartbeat_says_the_same_thing_once_a_day(workspace, outcome):
+    def sent():
+        return ["Disk full." in told.text for told in ReminderFeed(workspace.path).news()]
+
+    (workspace.path / "HEARTBEAT.md").write_text("- Check the disk.\n")
+    workspace.write("*/30 * * * * HEARTBEAT.md")
+    workspace.outcome = lambda: outcome
+    for minutes in (0, 30, 30, 23 * 60):
+        workspace.after(minutes=minutes)
+        workspace.restart()
+    assert sent() == [True]
+    workspace.after(minutes=30)
+    assert sent() == [True]
+    workspace.outcome = lambda: Outcome("unchanged", output="There is room again.")
+    workspace.after(minutes=30)
+    workspace.outcome = lambda: outcome
+    workspace.after(minutes=30)
+    assert sent() == [False, True]

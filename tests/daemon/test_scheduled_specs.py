@@ -1,12 +1,14 @@
 """Scheduled specs and HEARTBEAT.md, from `watch --once` to the notifier."""
 
 import json
+import re
 import sys
 from datetime import date
 
 import pytest
 from in_process import cli
 
+from selfmod.app.reminders import ReminderFeed
 from selfmod.state.records import Records
 
 BRIEF = "operations/morning-brief/README.md"
@@ -86,6 +88,15 @@ def test_the_brief_fetches_the_weather_and_reaches_the_person_once(brief):
     assert "runs: call weather" in brief.ran.said and brief.watch() == ""
 
 
+def test_an_open_chat_shows_what_the_notifier_got_and_a_later_chat_does_not(brief):
+    cli("folder", "trust", brief.path)
+    chat = ReminderFeed(brief.path)
+    assert not list(chat.news())
+    assert brief.watch("brief: sunny") == "brief: sunny\n" and chat.has_news()
+    assert [message.text for message in chat.news()] == ["brief: sunny"]
+    assert not list(chat.news()) and not list(ReminderFeed(brief.path).news())
+
+
 def test_a_call_that_failed_is_named_whatever_the_model_says(brief):
     brief.put("weather.sh", "echo no network; exit 1\n")
     cli("folder", "trust", brief.path)
@@ -125,6 +136,20 @@ def test_a_heartbeat_has_the_boot_and_sends_only_an_alert(claw, reply, sent):
     assert claw.watch('append(f"memory/{today}.md", "- checked")\nprint(1)', reply) == sent
     assert "Be a lobster" in claw.noted("prompts") and "overdue?" in claw.noted("prompts")
     assert (claw.path / f"memory/{date.today()}.md").read_text() == "- checked\n"
+
+
+@pytest.mark.parametrize(
+    ("reply", "shown"),
+    [
+        ("The rent is late.", "The rent is late."),
+        ('append("SOUL.md", "Be brief.")', "Approve this change: .*SOUL.md.*Be brief."),
+    ],
+)
+def test_a_heartbeat_is_shown_what_it_has_sent(claw, reply, shown):
+    claw.watch(reply)
+    claw.schedule("HEARTBEAT.md")
+    claw.watch("HEARTBEAT_OK")
+    assert re.search(rf"<data-\w+>\n[\d :-]+: {shown}\n", claw.noted("prompts"))
 
 
 def test_a_heartbeat_changes_no_instruction_without_approval(claw):

@@ -170,7 +170,8 @@ def run_spec(
 
     with calls.kept_if_deferred(spec, task):
         proposal = yield from retrying_if_changed(attempt)
-    return (yield from session.settle(proposal, turn))
+    outcome = yield from session.settle(proposal, turn)
+    return replace(outcome, is_local_only=assistant.has_seen_local_only)
 
 
 def _is_private(exchange: Exchange, tree: Tree) -> bool:

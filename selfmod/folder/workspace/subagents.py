@@ -15,15 +15,24 @@ from selfmod.folder.draft import FolderDraft
 from selfmod.folder.interpreter import Asides, FolderInterpreter
 from selfmod.folder.verbs import Verbs
 from selfmod.folder.workspace.boot import Boot
-from selfmod.folder.workspace.heartbeat import HEARTBEAT, HOW_TO_ANSWER
+from selfmod.folder.workspace.heartbeat import HEARTBEAT, HOW_TO_ANSWER, NOT_AGAIN, sent_lately
 from selfmod.folder.workspace.search import WorkspaceSearch
 from selfmod.folder.workspace.spec import Spec
 from selfmod.folder.workspace.spec_calls import CallResult, SubagentCalls, TurnCalls
 from selfmod.folder.workspace.subject import Workspace, require_no_errors
-from selfmod.models.interface import ModelError, Notice, Progress, Prompt, Text, prompt_tokens
+from selfmod.models.interface import (
+    ModelError,
+    Notice,
+    Progress,
+    Prompt,
+    Text,
+    as_data,
+    prompt_tokens,
+)
 from selfmod.models.local_only import admit, marked
 from selfmod.source.reply import Reply
-from selfmod.text import count
+from selfmod.text import count, one_line, shorten
+from selfmod.timing import real_clock
 from selfmod.turn.builder import Builder
 from selfmod.turn.changes import Action
 from selfmod.turn.events import Event, Events, Ran, Replied, follow
@@ -274,6 +283,17 @@ class _Subagent:
             yield f"Your calls: {', '.join(f'call({name!r})' for name in spec.calls)}."
         if spec.path == HEARTBEAT:
             yield HOW_TO_ANSWER
+            yield from self._earlier_alerts()
+
+    def _earlier_alerts(self) -> Iterator[str]:
+        subagents, lines = self._subagents, []
+        for sent in sent_lately(subagents.workspace.records, real_clock()):
+            if sent.alert and (subagents.meter.model.info.stays_local or not sent.is_local_only):
+                subagents.local_only.update(["an earlier alert"] * sent.is_local_only)
+                alert = shorten(one_line(sent.alert), 500)
+                lines.append(f"{sent.time.astimezone():%Y-%m-%d %H:%M}: {alert}")
+        if lines:
+            yield "\n".join(["Your alerts of the last day:", as_data("\n".join(lines)), NOT_AGAIN])
 
     def finish(self) -> SubagentResult:
         meter, options = self._subagents.meter, self._subagents.options

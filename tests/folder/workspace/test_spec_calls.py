@@ -5,13 +5,21 @@ import sys
 from dataclasses import replace
 
 import pytest
-from harness import says
+from harness import ScriptedModel, says
 from in_process import cli
 from workspaces import INSTRUCTIONS, TODAY, WorkspaceChat
 
 from selfmod.folder import interpreter
+from selfmod.folder.workspace.assistant import run_spec
+from selfmod.folder.workspace.heartbeat import SentMessage, note_sent
+from selfmod.folder.workspace.subject import Workspace
 from selfmod.models.interface import ModelChanged, Notice
+from selfmod.state.records import Records
+from selfmod.timing import real_clock
 from selfmod.turn.approval import Policy
+from selfmod.turn.events import follow
+from selfmod.turn.meter import Meter
+from selfmod.turn.session import Options
 
 SPEC = "operations/brief.md"
 GO = f'append("docs/notes.md", delegate("{SPEC}", "go"))'
@@ -300,6 +308,24 @@ def test_local_only_output_is_not_sent_to_a_remote_model(workspace, command):
     workspace.script("own.sh", "# selfmod: local-only\necho insulin")
     workspace.brief(WEATHER, front=f"calls:\n  weather: {command}")
     assert "local-only" in workspace.say(GO).error and len(workspace.model.spec_prompts) == 1
+
+
+@pytest.mark.parametrize("stays_local", [True, False])
+def test_an_alert_from_local_only_text_is_shown_only_to_a_local_model(tmp_path, stays_local):
+    workspace = CallingWorkspace(tmp_path / "ws", stays_local=True)
+    workspace.put("docs/diary.md", f"{PRIVATE}insulin")
+    workspace.put("HEARTBEAT.md", "---\ncalls: [cat docs/diary.md]\n---\n- Check the diary.\n")
+    cli("folder", "trust", workspace.path)
+
+    def beat(model, *replies):
+        model.replies.extend(replies)
+        run = run_spec(Workspace(workspace.path), Meter(model), Options(), "HEARTBEAT.md", "Go.")
+        return follow(run, lambda event: None)
+
+    outcome = beat(ScriptedModel(stays_local=True), 'call("cat")', "Buy insulin.")
+    note_sent(Records(workspace.path), SentMessage.of(outcome, outcome.output, real_clock()))
+    assert beat(model := ScriptedModel(stays_local=stays_local), "HEARTBEAT_OK").output
+    assert ("insulin" in str(model.prompts)) == bool(model.prompts[0].local_only) == stays_local
 
 
 def test_the_assistant_is_led_to_delegate(workspace):
