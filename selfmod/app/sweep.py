@@ -6,7 +6,7 @@ text that comes back may quote an item, so pass it through `tokens.scrub` before
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,7 +104,9 @@ def review_sweep(
 ) -> None:
     """Review the items that are due, or `only` those, once. It writes nothing to the source."""
     sweep = Sweep(root, tokens)
-    with _reviewing(sweep, choice, limits, say) as setup:
+    # Two that take what is due would both pay for it. A person may ask for items at any time.
+    alone = nullcontext() if only else sweep.as_only_reviewer()
+    with alone, _reviewing(sweep, choice, limits, say) as setup:
         review_round(sweep, setup, say, only)
 
 
@@ -131,7 +133,7 @@ def run_sweep(
 ) -> None:
     """Review and apply, until KeyboardInterrupt."""
     sweep = Sweep(root, tokens)
-    with _reviewing(sweep, choice, limits, say) as setup:
+    with sweep.as_only_reviewer(), _reviewing(sweep, choice, limits, say) as setup:
         dry = "" if for_real else " With no --yes, nothing is closed."
         say(f"Sweeping {sweep.settings.source}.{dry}")
         for_ever(sweep, setup, for_real, say)
@@ -150,7 +152,7 @@ def work_for_sweep(root: Path, tokens: TrackerTokens, choice: ReviewerChoice, sa
 def _reviewing(
     sweep: Sweep, choice: ReviewerChoice, limits: ReviewLimits, say: Say
 ) -> Iterator[ReviewSetup]:
-    with sweep.as_only_reviewer(), closing(_reviewers(sweep, choice, limits, say)) as reviewers:
+    with closing(_reviewers(sweep, choice, limits, say)) as reviewers:
         yield ReviewSetup(
             reviewers,
             models=[*map(model_key, model_names(choice.models) or [DEFAULT_CLAUDE])],

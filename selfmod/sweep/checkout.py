@@ -1,6 +1,7 @@
 """The checkout: which of its files a review may see, and reading and searching them."""
 
 import os
+import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from functools import cached_property
@@ -21,10 +22,16 @@ _LARGEST = 2_000_000
 _MOST_HITS = 12
 _HITS_IN_A_FILE = 3
 _LOCAL_ONLY_TRAILER = "\nSelfmod-Local-Only: yes"
+_CREDENTIALS = re.compile(
+    r"(?:^|/)\.(?:env(?![^/]*\.(?:example|sample|template)$)|dev\.vars|my\.cnf|mcp\.json|lfsconfig"
+    r"|(?:net|npm|yarn|pypi)rc|(?:ssh|aws|azure|gnupg|docker|kube|config/(?:gh|gcloud))/"
+    r"|.*(?:secret|credential|pass|token|key|auth|history))",
+    re.IGNORECASE,
+)
 
 
 class Checkout:
-    """The files that a review may read: those that git tracks, and none that is hidden."""
+    """The project's files, as a review sees them."""
 
     def __init__(self, sweep: Sweep, shows_local_only: bool = False) -> None:
         self.root, self._shows_local_only = Path(sweep.settings.checkout), shows_local_only
@@ -54,20 +61,24 @@ class Checkout:
 
     @cached_property
     def files(self) -> set[str]:
+        """Those of the `listed` files that a review may ask for: all that are not hidden."""
         return set(filter(_is_shown, self.listed))
 
     @cached_property
     def listed(self) -> set[str]:
-        """Its `files`, and those that say what git ignores."""
+        """The files that a copy may have, and a review may quote.
+
+        A hidden one is among them only if git tracks it, and its name does not suggest a password.
+        """
         if repository := self.repository:
             listed = repository.git("ls-files", "-z", "--", repository.pathspec(self.root))
-            found = set(map(self.path_of, listed.split("\0")))
-        else:
-            found = set()
-            for folder, below, names in os.walk(self.root):
-                below[:] = filter(_is_shown, below)
-                paths = (os.path.relpath(f"{folder}/{name}", self._top) for name in names)
-                found |= set(map(self.path_of, paths))
+            tracked = filter(None, map(self.path_of, listed.split("\0")))
+            return {path for path in tracked if _is_shown(path) or not _CREDENTIALS.search(path)}
+        found = set[str]()
+        for folder, below, names in os.walk(self.root):
+            below[:] = filter(_is_shown, below)
+            paths = (os.path.relpath(f"{folder}/{name}", self._top) for name in names)
+            found |= set(map(self.path_of, paths))
         return {path for path in found if _is_shown(path.replace(".gitignore", "gitignore"))}
 
     def path_of(self, name: str) -> str:
@@ -96,10 +107,10 @@ class Checkout:
             return paths
         return [path for name, path in names.items() if name not in ignored]
 
-    def text(self, path: str) -> str | None:
-        """The file's text, or None if a review may not read it."""
-        file = self.root / path
-        if path not in self.files or file.resolve() != file or not file.is_file():
+    def text(self, path: str, is_quoted: bool = False) -> str | None:
+        """The file's text, or None if a review may not read it, or may not quote it."""
+        file, allowed = self.root / path, self.listed if is_quoted else self.files
+        if path not in allowed or file.resolve() != file or not file.is_file():
             return None
         with suppress(OSError), file.open("rb") as stream:
             text = decoded(stream.read(_LARGEST))

@@ -20,7 +20,7 @@ _MOST_COMMITS = 2_000  # since one review
 _MOST_TOLD = 10
 _MOST_NAMES, _MOST_UNKNOWN_NAMES = 200, 20
 _WORD = re.compile(r"[\w.@+~/-]+")
-_PATH = re.compile(r".*(?:/|\w\.[A-Za-z]\w{0,9}$)")
+_PATH = re.compile(r"\.[A-Za-z]|.*(?:/|\w\.[A-Za-z]\w{0,9}$)")
 # An id that is a plain word or number counts only where the words before it point to an item.
 _MENTION = re.compile(
     r"(?:(?<![\w/])#|\bgh-|\b(?:issue|item|ticket|pr|pull|pull request)s?[ /#]+"

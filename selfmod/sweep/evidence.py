@@ -116,7 +116,7 @@ class Evidence:
         leans_on: dict[str, str] = {}
         for given in quotes:
             source, wanted = given.source, _plain(given.quote)
-            found = item if source.strip().lower() == "item" else self._find(source)
+            found = item if source.strip().lower() == "item" else self._find(source, is_quoted=True)
             if found is None:
                 raise Unproven(f"There is no item or file {shorten(source, 100)!r}.")
             if not _SHORTEST_QUOTE <= len(wanted) <= _LONGEST_QUOTE:
@@ -134,7 +134,7 @@ class Evidence:
     def files_among(self, names: Iterable[str]) -> list[str]:
         """The paths of those of the names that mean a file of the checkout."""
         return [
-            path for path in map(_path, names) if self._checkout and path in self._checkout.files
+            path for path in map(_path, names) if self._checkout and path in self._checkout.listed
         ]
 
     def has_changed(self, source: str, since: float) -> bool:
@@ -144,10 +144,10 @@ class Evidence:
         found = self._find(source)
         return isinstance(found, Item) and found.updated > since
 
-    def _find(self, name: str) -> Item | str | None:
+    def _find(self, name: str, is_quoted: bool = False) -> Item | str | None:
         """The item, or the text of the file, that a model means by the name."""
         name = name.strip()
-        if self._checkout and (text := self._checkout.text(_path(name))) is not None:
+        if self._checkout and (text := self._checkout.text(_path(name), is_quoted)) is not None:
             return text
         plain = found[1] if (found := _ITEM.fullmatch(name)) else ""
         for key in dict.fromkeys((name, plain, plain.rpartition(".")[0])):

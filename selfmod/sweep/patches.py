@@ -95,7 +95,7 @@ class WorkingCopy:
         if len(content) > _LARGEST_PATCH:
             return _TOO_LARGE
         skipped = shorten(", ".join(sorted(taken | {*filter(_is_repository, others)})), 300)
-        note = f"Not kept, as the checkout has them or they are repositories: {skipped}"
+        note = f"Left out of the patch, as files that the copy lacked or as repositories: {skipped}"
         content = os.fsencode(self.checkout.scrub(os.fsdecode(content)))
         return Patch(content, tuple(paths), note if skipped else "")
 

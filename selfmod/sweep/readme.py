@@ -197,8 +197,9 @@ class _Page:
         kind, _, inbox = self._sweep.settings.source.partition(":")
         if head.url.startswith(("https://", "http://")):
             link += f" ([#{_cell(item)}]({quote(head.url, ':/?&=#%', errors='replace')}))"
-        elif kind == "folder" and os.path.isfile(file := f"{inbox}/{title}") and folder == "items":
-            link += f" ([source]({_url(os.path.relpath(file, self._sweep.root))}))"
+        elif kind == "folder" and folder == "items" and listed and is_shown:
+            file = os.path.relpath(f"{inbox}/{listed.title}", self._sweep.root)
+            link += f" ([source]({_url(file)}))"
         return link, is_shown
 
     def _is_local_only(self, item: str, head: Head) -> bool:

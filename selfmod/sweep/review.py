@@ -15,7 +15,7 @@ from selfmod.models.local_only import is_local_only, marked
 from selfmod.state.spending import Refusal, Reservation, Spending
 from selfmod.sweep.audit import Audit, news_in
 from selfmod.sweep.evidence import Evidence, Unproven
-from selfmod.sweep.patches import Patch, stated_patch
+from selfmod.sweep.patches import Patch, patch_state, stated_patch
 from selfmod.sweep.protocol import (
     Afford,
     Decision,
@@ -47,6 +47,12 @@ _IN_A_COPY = (
     "run things. If you can fix the item, leave the fix there: it is kept as a patch for a person. "
     "Leave nothing else there. Your own change is no evidence, and no reason to close."
 )
+_LAST_PATCH = {
+    "fits": "waits for a person, and is not in the files. Leave another only if it is better.",
+    "conflicts": "no longer fits the files.",
+    "applied": "has been applied.",
+    "gone": "was deleted by a person. Unless its change is in the files, it was turned down.",
+}
 _KEEP_IT_HERE = "marked local-only. Use `--model local`, on this machine."
 _ERRORS = {"model": ModelError, "cap": OverCap, "item": SelfmodError}  # by a response's fault
 
@@ -153,10 +159,14 @@ class ReviewRunner:
             shown = [review for review in shown if not is_local_only(review)]
         texts = [(f"{POLICY} or {PROMPT}", sweep.instructions)]
         texts += [(f"The record of {item.id}", text) for text in (record.notes, *shown)]
+        opening = _opening(item, record, shown, self.audit.commits.get(item.id, []))
+        if record.head.patch:
+            state = patch_state(sweep.settings.checkout, sweep.records.patch(item.id))
+            opening += f"\n\nAn earlier review's patch {_LAST_PATCH[state]}"
         return ReviewRequest(
             model="",
             system=self._system(_NO_COPY),
-            opening=scrub(_opening(item, record, shown, self.audit.commits.get(item.id, []))),
+            opening=scrub(opening),
             text=scrub(item.text),
             schema=sweep.schema,
             retries=self.setup.retries,

@@ -115,7 +115,10 @@ def _open_item(sweep: Sweep, found: Audit, name: str) -> str:
         raise SetupError(f"{name} is not in the listing, which is incomplete. {found.fault}")
     if re.fullmatch(r"\w[\w .-]*", plain) and sweep.reader.fetch(plain):
         raise SetupError(f"{name} is not open, so nothing was reviewed.")
-    raise SetupError(f"There is no item {name}. `selfmod sweep audit` shows the ids of items.")
+    raise SetupError(
+        f"There is no item {name}. An id is the name of a record in items/, without `.md`, "
+        "or one that `selfmod sweep audit` shows."
+    )
 
 
 def apply_closes(

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import time
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from selfmod.check.markdown import front_matter
 from selfmod.models.local_only import MARK
 from selfmod.sweep.audit import news_in
 from selfmod.sweep.patches import Patch, apply_command
@@ -18,6 +20,7 @@ from selfmod.text import one_line, shorten
 NOT_READ_WHOLE = "It is too large, or not text, so it was not read whole."
 _LONGEST_COMMENT = _LONGEST_REASON = 2_000
 _MOST_ADDED, _LONGEST_ADDED = 20, 200  # in the front matter; the review has them whole
+_HEADING = re.compile(r"\s*#+ +(\S.*)")
 _WITHHELD = "The reasons draw on local-only text, and are kept in the sweep's record."
 
 
@@ -115,7 +118,7 @@ class ReviewedItem:
         has_patch = os.path.exists(patch := sweep.records.patch(item.id))
         head = replace(
             old,
-            title=shorten(sweep.tokens.scrub(item.title), 300),
+            title=shorten(sweep.tokens.scrub(_title(item)), 300),
             url=item.url,
             decision=first.decision.decision,
             confidence=first.decision.confidence,
@@ -167,6 +170,13 @@ def obstacle_in_item(settings: Settings, item: Item) -> str:
     if item.is_locked:
         return "It is locked."
     return NOT_READ_WHOLE if item.is_cut else ""
+
+
+def _title(item: Item) -> str:
+    """The item's title. That of a Markdown file is the heading that it starts with, if any."""
+    is_markdown = item.kind == "file" and item.title.lower().endswith(".md")
+    heading = is_markdown and _HEADING.match(item.body, front_matter.end_of(item.body))
+    return heading[1].strip() if heading else item.title
 
 
 def _as_text(value: object) -> str:

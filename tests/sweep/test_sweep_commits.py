@@ -7,6 +7,9 @@ import pytest
 from harness import git
 from sweeps import KEEP, KIM, Box, close
 
+from selfmod.git.lock import claimed
+from selfmod.state.records import Records
+
 FILES = dict.fromkeys(
     ["src/export.py", "src/other.py", "docs/my guide.md", "Makefile", "test"], "It is mended.\n"
 )
@@ -28,6 +31,7 @@ def box(tmp_path, monkeypatch):
         ("https://x.example/a/b/blob/main/src/export.py#L3", [KEEP], {"src/export.py": "x"}),
         ("All of docs/ is old.", [KEEP], {"docs/new.md": "x"}),
         ("Add a CHANGES.md", [KEEP], {"CHANGES.md": "x"}),
+        ("Add a `.flake8`.", [KEEP], {".flake8": "x"}),
         ("The Makefile fails a test.", [KEEP], {"Makefile": "x"}),
         ("Read my guide.md", [KEEP], {"docs/my guide.md": "x"}),
         ("Slow.", [KEEP | {"reason": "export.py still sorts."}], {"src/export.py": "x"}),
@@ -134,6 +138,15 @@ def test_review_takes_ids_wherever_they_stand(box):
     assert box.review("1", "--model", "one", "2", "--workers", "1", "--", "-4") == ["-4", "1", "2"]
     with pytest.raises(SystemExit):
         box.review("1", "--wrokers")
+
+
+def test_ids_are_reviewed_while_another_process_sweeps(box):
+    box.put("1")
+    box.put("2")
+    with claimed(Records(box.root).folder / "reviewing.lock"):
+        assert box.review() == [] and "already sweeping" in box.last.err
+        assert box.do("run", "--model", "one").status == 2
+        assert box.review("2") == ["2"]
 
 
 @pytest.mark.parametrize(("item", "cause"), [("9", "no item 9"), ("#2", "#2 is not open")])

@@ -102,6 +102,42 @@ def test_the_copy_has_the_files_as_they_are_and_their_history_but_no_secret(box,
     assert "SECRET" not in said and "origin" not in said and "a.patch" not in box.readme()
 
 
+def test_tracked_hidden_files_can_be_patched_and_quoted_but_credentials_stay_out(box):
+    settings = [".circleci/config.yml", ".env.example", ".flake8", "web/.eslintrc.json"]
+    secrets = [".env.local", "web/.npmrc", ".ssh/id_rsa", ".aws/config", ".vault_pass"]
+    box.commit({".gitattributes": "*.txt text eol=crlf\n", "dos.txt": "a\r\n"})
+    box.commit(dict.fromkeys(settings, "old\n") | dict.fromkeys(secrets, "SECRET"))
+    script = r"git ls-files; git log -p; echo mended >> .flake8; printf 'b\r\n' >> dos.txt"
+    box.review(*agent(script))
+    listed = sorted([*settings, ".gitattributes", "dos.txt"])
+    assert seen(box).partition("commit")[0].split() == listed and "SECRET" not in seen(box)
+    apply_patch(box)
+    assert (box.checkout / "dos.txt").read_bytes() == b"a\r\nb\r\n"
+    box.review(*agent("true", close("SECRET", ".env.local")))
+    assert "There is no item or file '.env.local'" in box.last.out
+    box.commit({})
+    box.review(*agent("true", close("mended", ".flake8")))
+    assert box.apply() == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [
+        (lambda box: None, "waits for a person, and is not in the files"),
+        (apply_patch, "has been applied"),
+        (lambda box: box.write({"app.py": "other\n"}), "no longer fits"),
+        (lambda box: (box.root / "items/a.patch").unlink(), "was deleted by a person"),
+    ],
+)
+def test_the_next_review_is_told_what_became_of_a_patch(box, change, told):
+    box.commit(FILES)
+    box.review(*agent("cat; echo two >> app.py"))
+    assert "review's patch" not in seen(box)
+    change(box)
+    box.review(*agent("cat"))
+    assert f"An earlier review's patch {told}" in seen(box)
+
+
 @pytest.mark.parametrize("now", ["selfmod: local-only\nZelda", None, "token ghp_0123456789"])
 def test_a_private_file_is_in_neither_the_copy_nor_its_history(box, monkeypatch, now):
     monkeypatch.setenv("GITHUB_TOKEN", "ghp_0123456789")
@@ -147,7 +183,7 @@ def test_litter_is_no_change_and_nothing_that_was_planted_runs(box, tmp_path):
     box.review(*agent(script))
     listed = git(box.checkout, "apply", "--numstat", str(box.root / "items/a.patch"))
     assert listed.split()[2::3] == [".gitattributes", "app.py"] and not (tmp_path / "ran").exists()
-    assert "repositories: .env, sub/" in box.record("a").read_text()
+    assert "as repositories: .env, sub/" in box.record("a").read_text()
 
 
 def test_a_patch_outlasts_later_reviews_and_moves_with_its_record(box):

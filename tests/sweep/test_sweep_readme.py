@@ -43,6 +43,15 @@ def test_the_readme_tells_what_waits_and_stays_current(box):
     assert sections(box) == {**rest, "On hold": ["ready"], **opened}
 
 
+def test_a_markdown_file_is_listed_by_the_heading_that_it_starts_with(box):
+    (box.inbox / "1.md").write_text("---\nby: Kim\n---\n\n# Export crashes\r\nOften.")
+    (box.inbox / "2.md").write_text("It is slow.\n\n# Steps")
+    box.put("3", "# a comment in a script")
+    box.review()
+    assert "[Export crashes](items/1.md) ([source](../inbox/1.md))" in box.readme()
+    assert "[2.md](items/2.md)" in box.readme() and "[3.txt](items/3.md)" in box.readme()
+
+
 def test_a_close_that_apply_refuses_is_not_called_ready(box):
     box.put("1", "Dark theme.", close("Night mode", "#2", reason="A duplicate."))
     box.put("2", "Night mode.", close("Dark theme", "#1", reason="A duplicate."))
