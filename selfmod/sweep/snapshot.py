@@ -9,10 +9,13 @@ import stat
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO
 
 from selfmod.git.command import GitError, git, git_bytes, git_process
+from selfmod.models.conversion.run import document_text
+from selfmod.models.local_only import is_local_only
 from selfmod.sweep.checkout import Checkout, is_private
 from selfmod.sweep.patches import ISOLATED, LARGEST_FILE, WorkingCopy
 from selfmod.sweep.scratch import scratch_folder
@@ -94,13 +97,24 @@ def _write_files(stream: IO[bytes], checkout: Checkout) -> tuple[set[str], bool]
     paths, has_private = set(), False
     for path in sorted(checkout.listed):
         mode, content = _entry(checkout.root, path)
-        if is_private(content, checkout.scrub):
+        if is_private(content, checkout.scrub) or (mode and _is_marked(checkout.root / path)):
             has_private = True
         elif mode:
             quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
             write_data(f'M {mode} inline "{quoted}"', content)
             paths.add(path)
     return paths, has_private
+
+
+def _is_marked(file: Path) -> bool:
+    """Whether it is a PDF or a Word document that is local-only, which its bytes do not show."""
+    is_document = file.suffix.lower() in (".pdf", ".docx")
+    return is_document and _has_mark(file, file.lstat().st_ctime_ns)
+
+
+@cache
+def _has_mark(document: Path, version: int) -> bool:
+    return is_local_only(document_text(document))
 
 
 def _entry(root: Path, path: str) -> tuple[str, bytes]:

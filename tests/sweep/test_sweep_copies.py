@@ -10,6 +10,7 @@ import tempfile
 
 import pytest
 from harness import SELFMOD, git
+from sample_files import docx, paragraph, printed_pdf
 from sweeps import KEEP, Box, close
 from temporal_server import until
 
@@ -146,6 +147,14 @@ def test_a_private_file_is_in_neither_the_copy_nor_its_history(box, monkeypatch,
     box.commit({"private.md": now})
     box.review(*agent("ls; git log -p --all"))
     assert seen(box).startswith("app.py\ncommit") and "Zelda" not in seen(box)
+
+
+def test_so_is_a_document_that_is_marked_inside(box):
+    box.commit({"open.pdf": printed_pdf([(9, 9, "Hello")]), "a.docx": docx(paragraph("Hello"))})
+    box.review(*agent("ls"))
+    box.commit({"a.docx": docx(paragraph("selfmod: ") + paragraph("local-only"))})
+    box.review(*agent("ls; git log --format=%s"))
+    assert seen(box) == "a.docx\nopen.pdf\nopen.pdf\nThe files under review\n"
 
 
 def test_a_shallow_clone_gives_the_history_that_it_has(box):
