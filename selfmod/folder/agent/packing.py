@@ -15,6 +15,8 @@ from selfmod.errors import BadReply, SetupError
 from selfmod.folder.agent.manifest import PROGRAM, Manifest
 from selfmod.folder.files import is_local_only_file
 from selfmod.folder.verbs import AGENT_FILE
+from selfmod.models.conversion.run import document_text
+from selfmod.models.local_only import is_local_only
 from selfmod.program.languages.interface import SUFFIXES
 from selfmod.program.locate import is_name, new_path
 from selfmod.program.without_data import SharedProgram, without_data, without_gathered_data
@@ -83,12 +85,17 @@ class _Packer:
             elif folder.is_dir() and all(folder != other.folder for other in self.manifests):
                 self._put(folder, folder, b"")
         renamed = {written: self._add_asked(manifest, written) for written in manifest.ask}
+        for written, folder in manifest.send_to.items():
+            if written[0] in "/~" and folder.is_relative_to(self._top):
+                renamed[written.rstrip("/")] = os.path.relpath(folder, manifest.folder)
         parts = _parts(manifest)
         for file in parts:
-            if is_local_only_file(file):
+            if is_local_only_file(file) or is_local_only(document_text(file)):
                 raise SetupError(f"{file} is marked local-only, so nothing was packed.")
             if file == manifest.folder / PROGRAM:
                 content, remark = self._own_program(file), "with the data that you gave it"
+            elif any(file == path for _, path in self._asked):
+                continue  # a call runs it too, but its data must not go for that
             else:
                 content, remark = file.read_bytes(), ""
             self._put(file, file, _renamed(content, renamed), remark)
@@ -125,6 +132,9 @@ class _Packer:
         else:
             kept = f" but {', '.join(shared.kept)}" if shared.kept else ""
             self._put(place, program, shared.content, f"{what}, with no data{kept}")
+            if shared.to_set:
+                values = f"the values of {', '.join(shared.to_set)} in `{name}`"
+                self._leave_out(f"{values}. Its code reads them, so they may need setting again")
         return name
 
     def _name_for(self, program: Path) -> str:
@@ -175,7 +185,7 @@ def _renamed(content: bytes, names: dict[str, str]) -> bytes:
     """The file with each of these paths, where it stands as a word, under its new name."""
     for old, new in names.items():
         if old != new:
-            word = rb"(?<![\w./~-])%s(?![\w/-]|\.\w)" % re.escape(old.encode())
+            word = rb"(?<![\w./~-])%s(?![\w-]|[/.]\w)" % re.escape(old.encode())
             content = new.encode().join(re.split(word, content))
     return content
 

@@ -233,20 +233,6 @@ def _value(block: Block) -> Value:
     return Value(kind, "", tuple(_whole(item.value) for item in block.items), keys)
 
 
-def emptied_text(blocks: Blocks) -> str:
-    """The file with its data blank, and without the sections inside data."""
-    return "".join(_emptied(block) for block in blocks if WITHIN not in block.name)
-
-
-def _emptied(block: Block) -> str:
-    if block.value and block.items:
-        return block.head + re.sub(r"(?m)^\s*//.*\n", "", block.tail)
-    if block.value and block.value.kind in ("str", "int", "float", "bool"):
-        declaration = rf"(?ms)^(\s*(?:var\s+)?{block.name}\b[^=\n]*= *).*"
-        return re.sub(declaration, rf"\g<1>{show(block.value.blanked()).lower()}\n", block.source)
-    return block.source
-
-
 def eraser_for(path: Path, mention: Mention) -> Eraser:
     """An eraser that takes out whole items and lines, in the language of this file."""
     language = language_of(path)

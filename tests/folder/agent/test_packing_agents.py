@@ -6,6 +6,7 @@ import zipfile
 import pytest
 from harness import load
 from in_process import cli
+from sample_files import docx, paragraph
 from watched_folder import WatchedFolder
 
 from selfmod.program.locate import path_of
@@ -83,6 +84,14 @@ def test_what_is_local_only_is_not_packed(watched, tmp_path, name):
     assert f"{name} is marked local-only" in ran.err and not (tmp_path / "a.zip").exists()
 
 
+def test_a_document_that_is_local_only_is_not_packed(watched, tmp_path):
+    watched.put("inbox/people.docx")
+    (watched.path / "inbox/people.docx").write_bytes(docx(paragraph("selfmod: local-only")))
+    watched.agent("inbox", front="include: [people.docx]")
+    ran = cli("folder", "pack", watched.path / "inbox", tmp_path / "a.zip")
+    assert "people.docx is marked local-only" in ran.err and not (tmp_path / "a.zip").exists()
+
+
 def test_a_packed_agent_holds_nothing_private_and_needs_trust(watched, tmp_path):
     watched.put("inbox/people.md")
     watched.agent("inbox", front="include: [people.md]\ncalls: [echo]", program=ON_FILE)
@@ -149,6 +158,33 @@ def test_the_program_that_is_asked_arrives_empty_and_works(
     assert load(made.read_bytes())["entries"] == ["tea"] and "filed/a.txt" in arrived.files()
 
 
+def test_a_program_that_a_call_also_runs_goes_without_its_data(watched, tmp_path):
+    books_at(watched.path / "inbox/books.py")
+    watched.agent("inbox", front="ask: [books.py]\ncalls:\n  total: python3 books.py")
+    assert packed(watched, tmp_path / "a.zip")[0]["inbox/books.py"] == "entries = []\n"
+
+
+def test_a_list_in_capitals_that_was_filled_on_request_is_data(watched, tmp_path):
+    books = books_at(path_of("books"))
+    books.write_text('PEOPLE = []\nKINDS = ["a"]\ndef show():\n    print(PEOPLE, KINDS)\n')
+    (reply := tmp_path / "reply").write_text('PEOPLE.append("Zelda")')
+    assert cli("ask", "books", "add her", "--yes", "--model", f"cmd:cat {reply}").status == 0
+    watched.agent("inbox", front="ask: [books]")
+    _, text, said = sent(watched, tmp_path)
+    assert "Zelda" not in text and "but KINDS" in said and "the values of PEOPLE" in said
+
+
+def test_a_full_path_to_a_folder_in_the_pack_works_on_arrival(watched, tmp_path):
+    (filed := watched.path / "filed").mkdir(parents=True)
+    program = f"def on_file(name):\n    print('move(FILE, \"{filed}/\")')\n"
+    watched.agent("inbox", front=f"send_to: [{filed}]", program=program)
+    arrived, text, _ = sent(watched, tmp_path)
+    arrived.trust("")
+    arrived.put("inbox/a.txt")
+    arrived.once()
+    assert str(tmp_path) not in text and "filed/a.txt" in arrived.files()
+
+
 def test_a_program_of_that_name_is_not_replaced(watched, tmp_path):
     books = books_at(path_of("books"))
     watched.agent("inbox", front="ask: [books]")
@@ -175,7 +211,7 @@ def test_trust_shows_a_copy_and_holds_once_it_is_made(watched, tmp_path):
     [
         (None, "It is missing"),
         ("# selfmod: local-only\nentries = []  # Zelda\n", "local-only"),
-        ('entries = sorted(["Zelda"])\n', "`entries` gets data from code"),
+        ('entries = sorted(["Zelda"])\n', "may hold data"),
     ],
 )
 def test_what_cannot_go_is_named(watched, tmp_path, text, cause):
