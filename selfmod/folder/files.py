@@ -103,7 +103,7 @@ class TextFile:
     @classmethod
     def of(cls, content: bytes) -> "TextFile | None":
         """The file with these bytes, or None if they are not text."""
-        saved = decode(content)
+        saved = None if content.startswith(b"%PDF-") else decode(content)  # which may be all ASCII
         return cls(saved) if saved else None
 
     @property

@@ -76,7 +76,10 @@ class _BlindVerbs(AgentVerbs):
         return text
 
     def ask(self, program: str, request: str) -> None:
-        known = set(map(float, _NUMBER.findall(" ".join([*self._shown, *self.names.values()]))))
+        shown = " ".join([*self._shown, *self.names.values()])
+        # As written, and as if it were 1,234.50 or 1.234,50.
+        readings = shown, shown.replace(",", ""), shown.replace(".", "").replace(",", ".")
+        known = set(map(float, _NUMBER.findall(" ".join(readings))))
         for number in _NUMBER.findall(request):
             places = len(number.partition(".")[2])
             if not any(round(other, places) == float(number) for other in known):
@@ -199,6 +202,8 @@ class FileHandler:
         )
 
     def _starts_as_text(self) -> bool:
+        if convertible_format(self._path):
+            return False
         with self._path.open("rb") as stream:
             return decoded(stream.read(_MOST_TEXT_FOR_CODE)) is not None
 

@@ -60,10 +60,22 @@ def test_a_model_that_cannot_see_a_receipt_enters_no_guess(desk, content):
     assert (desk / "receipts/unclear/IMG_1.jpg").exists()
 
 
-def test_it_may_enter_what_the_name_and_the_metadata_say(desk):
-    (desk / "receipts/taxi 23.80.jpg").write_bytes(PHOTO)
+@pytest.mark.parametrize("amount", ["23.80", "23,80"])
+def test_it_may_enter_what_the_name_and_the_metadata_say(desk, amount):
+    (desk / f"receipts/taxi {amount}.jpg").write_bytes(PHOTO)
     done, _ = watch(desk, NO_VISION, 'ask("expenses", "23.8 on 2025-06-01 at -22.95")', "Noted.")
     assert done.status == 0 and "guess" not in done.said
+
+
+@pytest.mark.parametrize("padding", [0, 1_100_000])
+def test_on_file_gets_no_text_of_a_pdf_that_is_all_ascii(desk, padding):
+    (desk / "receipts/program.py").write_text(
+        """def on_file(name, text):\n    print(f'move(FILE, "{len(text)}/")')\n"""
+    )
+    cli("folder", "trust", desk)
+    (desk / "receipts/a.pdf").write_bytes(b"%PDF-1.3\n" + b"A" * padding)
+    watch(desk)
+    assert (desk / "receipts/0/a.pdf").exists()
 
 
 def test_a_marked_document_leads_to_no_remote_request(desk, monkeypatch):
