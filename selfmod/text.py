@@ -22,6 +22,11 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def shown_path(path: str) -> str:
+    """A path on one line. Its spaces stay as they are, so that it can be pasted back."""
+    return inert(path).replace("\n", r"\n").replace("\t", r"\t")
+
+
 def folded(name: str) -> str:
     """A file's name as a Mac's disk compares it: without case, and with accents composed.
 

@@ -65,13 +65,21 @@ def _version(
     try:
         if history:
             return journeys.top, version_to_undo(history, named)
-        return journeys.find(named) if named else None
+        if not named:
+            return None
+        agent, entry = journeys.find(named)
     except SetupError as error:
         if not named:
             raise
         if not journeys.of_file(named):
             raise SetupError(f"{error} Nor has a file of that name been handled.") from error
         return None
+    if journeys.of_file(named):
+        raise SetupError(
+            f"{named} is both a version and the name of a file. "
+            f"Say {entry.commit[:7]} for the version, or ./{named} for the file."
+        )
+    return agent, entry
 
 
 def _latest(journeys: Journeys, file: str | None, unfinished: dict[str, bool]) -> tuple[str, bool]:

@@ -21,6 +21,7 @@ from pathlib import Path
 from selfmod.check.rules.cron import CRONTAB
 from selfmod.daemon.log import Log
 from selfmod.daemon.registry import Registry
+from selfmod.folder.agent.copies import says_again
 from selfmod.folder.agent.ledger import FileRecord, Ledger, Stamp
 from selfmod.folder.agent.manifest import is_agent
 from selfmod.folder.files import is_passed_over
@@ -149,6 +150,9 @@ class Scanner:
         for name, entry in self._ledger.entries_like(stamp).items():
             if self._registry.owner_of(old := Path(name)) == agent and _is_gone(old):
                 is_finished = entry.state in ("done", "undone")
+                if is_finished and says_again(path) and not says_again(old):
+                    self._ledger.forget([old])
+                    return False
                 kept = replace(entry, stamp=stamp if is_finished else Stamp())
                 self._ledger.rename(agent, old, path, kept)
                 return is_finished

@@ -16,7 +16,7 @@ from selfmod.folder.agent import copies, effects
 from selfmod.folder.agent.effects import TargetPrograms, path_for
 from selfmod.folder.agent.handling import ChangedMeanwhile, FileHandler, UnhandleableFile
 from selfmod.folder.agent.indexing import index_histories, with_neighbours
-from selfmod.folder.agent.ledger import FileRecord, JourneyStep, Ledger, QueuedEffect, Stamp
+from selfmod.folder.agent.ledger import Ending, FileRecord, JourneyStep, Ledger, QueuedEffect, Stamp
 from selfmod.folder.agent.manifest import Manifest
 from selfmod.folder.agent.subject import Agent
 from selfmod.folder.files import joined, mark_of, mark_of_content
@@ -177,8 +177,10 @@ class Worker:
             return timedelta()
         if self._stop.is_set():
             raise Stopping
-        if not self._ledger.is_owed(effect.id):  # it was undone during an earlier one
-            return None
+        with self._ledger.locked():  # so that an undo either withdraws it or sees it started
+            if not self._ledger.is_owed(effect.id):
+                return None
+            self._ledger.update_effect(replace(effect, is_started=True))
         if effect.verb == "call":
             self._call(manifest, effect)
             return None
@@ -198,20 +200,16 @@ class Worker:
         file, action = manifest.folder / effect.file, Action(effect.verb, effect.words)
 
         def confirm(attempt: Attempt[str]) -> None:
-            if attempt.fate == "done":
-                self._log.report(file, f"Done: {action}\n{attempt.result}")
-            else:
-                ending = "failed" if attempt.fate == "failed" else "may have happened"
-                cause = (
-                    cause_of(attempt.error).rstrip(".") if attempt.error else "It was interrupted"
-                )
-                text = f"This {ending}, and is not repeated: {action}\n{cause}."
+            if ending := _ending(attempt):
+                text = f"This {ending.fate}, and is not repeated: {action}\n{ending.cause}"
                 self._log.report(file, text, "error")
-            self._ledger.remove_effect(effect)
+            else:
+                self._log.report(file, f"Done: {action}\n{attempt.result}")
+            self._ledger.end_effect(effect.id, ending)
 
         call = partial(effects.call, manifest, effect, self._ledger)
         once = Once(confirm, failures=(SelfmodError, OSError))
-        once.run(partial(self._note_start, effect), call, effect.is_started)
+        once.run(_noted_already, call, effect.is_started)
 
     def _change(self, manifest: Manifest, effect: QueuedEffect) -> None:
         """Change a program. Its history tells whether an earlier try got through."""
@@ -224,18 +222,27 @@ class Worker:
             self._tell(program, outcome, "It changed nothing.")
 
         once = Once[None](
-            confirm=lambda _: self._ledger.remove_effect(effect),
+            confirm=lambda _: self._ledger.end_effect(effect.id),
             evidence=partial(self._programs.has_taken, *order),
         )
-        once.run(partial(self._note_start, effect), change, effect.is_started)
-
-    def _note_start(self, effect: QueuedEffect) -> None:
-        self._ledger.update_effect(replace(effect, is_started=True))
+        once.run(_noted_already, change, effect.is_started)
 
     def tell_owed(self, folder: Path, effect: QueuedEffect, reason: str) -> None:
         then = "Trust the folder again to retry." if effect.parked else "It will be tried again."
         told = Action(effect.verb, effect.words)
         self._log.report(folder / effect.file, f"Still owed: {told}\n{reason} {then}", "error")
+
+
+def _noted_already() -> None:
+    """Does nothing, since `_deliver` notes an effect's start while it holds the lock."""
+
+
+def _ending(attempt: Attempt[str]) -> Ending | None:
+    """What became of a call, unless it succeeded."""
+    if attempt.fate == "done":
+        return None
+    cause = inert(cause_of(attempt.error)).rstrip(".") if attempt.error else "It was interrupted"
+    return Ending("failed" if attempt.fate == "failed" else "may have happened", f"{cause}.")
 
 
 def is_finished(old: FileRecord, mark: str, stamp: Stamp) -> bool:

@@ -18,7 +18,7 @@ from selfmod.source.diff.summary import unified
 from selfmod.source.syntax.commands import ToolCall
 from selfmod.source.syntax.outline import Outline
 from selfmod.source.values import Data
-from selfmod.text import one_line, shorten
+from selfmod.text import one_line, shorten, shown_path
 from selfmod.turn.reminders import NewReminder, describe_reminders
 
 Verb = Literal["write", "append", "replace", "move", "remove", "put", "ask", "call", "run", "undo"]
@@ -75,7 +75,7 @@ class FileChange:
         return list(filter(None, dict.fromkeys((self.before, self.after))))
 
     def summary(self) -> Iterator[str]:
-        before, after = self.before, self.after
+        before, after = shown_path(self.before), shown_path(self.after)
         if before and after:
             yield f"~ {before}" if before == after else f"~ {before} moves to {after}"
         else:

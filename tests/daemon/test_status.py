@@ -80,6 +80,38 @@ def test_a_journey_is_found_by_any_name_that_its_file_has_had(watched, monkeypat
     assert "needs the folder" in cli("watch", "--status").err
 
 
+@pytest.mark.parametrize(
+    ("script", "told", "remark", "undone"),
+    [
+        ("true", "It succeeded.", "", "This stays done"),
+        (
+            "echo No tags; exit 3",
+            "It failed. sh ended with status 3. No tags.",
+            " (a call failed)",
+            "This failed",
+        ),
+        (
+            "kill $$",
+            "It may have happened. sh was stopped by signal 15.",
+            " (a call may have happened)",
+            "This may have happened",
+        ),
+    ],
+)
+def test_a_journey_says_how_a_call_ended(watched, script, told, remark, undone):
+    watched.put("inbox/tag.sh", f"{script}\n")
+    watched.agent("inbox", 'call("tag", FILE)', "calls: {tag: sh tag.sh}")
+    watched.drop("inbox/a.txt")
+    assert f"! call tag a.txt\n      {told}\n" in status(watched, "a.txt")
+    assert sections(watched)["Latest journeys"].endswith(f"inbox/a.txt{remark}")
+    assert undone in cli("undo", watched.path, "--yes").said
+
+
+def test_pending_with_a_folder_says_what_to_run():
+    ran = subprocess.run([*SELFMOD, "pending", "desk/"], capture_output=True, text=True)
+    assert ran.returncode == 2 and "selfmod watch DIR --status" in ran.stderr
+
+
 def test_it_stores_nothing(watched):
     def stored():
         files = (path for folder in (watched.path, data_folder()) for path in folder.rglob("*"))

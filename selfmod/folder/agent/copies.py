@@ -9,11 +9,11 @@ from pathlib import Path
 
 from selfmod.folder.agent.ledger import FileRecord, JourneyStep, Ledger
 from selfmod.folder.files import joined
-from selfmod.text import inert
+from selfmod.text import shown_path
 
 # Not a touch, which cannot be told from the same file being saved over the copy.
 _AGAIN = "(again)"
-HANDLE_ANYWAY = f'To have it handled anyway, put "{_AGAIN}" in its name.'
+HANDLE_ANYWAY = f'To have it handled anyway, give it a new name with "{_AGAIN}" in it.'
 _BLOCK, _MOST_BLOCKS = 1_000_000, 256
 
 
@@ -41,7 +41,7 @@ def recognised(
     earlier = list(earlier_steps(ledger, agent, digest, entry.journey))
     is_edit = old is not None and old.mark != entry.mark
     is_edited_back = is_edit and any(joined(agent, step.place) == path for step in earlier)
-    is_asked_for = _AGAIN in path.name.lower() and all(agent / s.file != path for s in earlier)
+    is_asked_for = says_again(path) and all(agent / step.file != path for step in earlier)
     if is_edited_back or is_asked_for:
         return replace(entry, is_exempt=True)
     if not earlier:
@@ -49,7 +49,12 @@ def recognised(
     first = min(earlier, key=lambda step: step.time)
     when = f"{datetime.fromtimestamp(first.time):%Y-%m-%d %H:%M}"
     reason = f"It is a copy of {first.file}, which {agent.name} handled on {when}, so it is left."
-    return replace(entry, state="copy", reason=inert(reason))
+    return replace(entry, state="copy", reason=shown_path(reason))
+
+
+def says_again(path: Path) -> bool:
+    """Whether a file's name asks for it to be handled, though its content has been."""
+    return _AGAIN in path.name.lower()
 
 
 def earlier_steps(ledger: Ledger, agent: Path, digest: str, own: str) -> Iterator[JourneyStep]:

@@ -21,6 +21,7 @@ from selfmod.folder.files import joined
 from selfmod.folder.undo import private_files
 from selfmod.git.message import new_id
 from selfmod.git.versions import LogEntry
+from selfmod.text import inert
 from selfmod.turn import pending
 from selfmod.turn.changes import Action
 
@@ -74,10 +75,21 @@ def index_histories(ledger: Ledger, agents: list[Path], read: ReadVersions | Non
         is_undone = entry.id in read(turn.agent).undone
         rest = turn.file, turn.place, True, effects, is_undone
         digests[JourneyStep(turn.agent, entry.id, journey, at, *rest)] = turn.mark
-        for path, mark in turn.sent.items():
-            if (record := ledger.entry(path)) and record.mark == mark and not record.journey:
-                ledger.put(path, replace(record, journey=journey))
+    for turn in reversed(turns):
+        _claim_files(ledger, turn, journeys[turn.trail()[-1]])
     ledger.add_steps(digests)
+
+
+def _claim_files(ledger: Ledger, turn: "_UnindexedTurn", journey: str) -> None:
+    """Give the turn's journey to the records of the files that it left, unless they have one."""
+    for path, mark in turn.sent.items():
+        if (record := ledger.entry(path)) and record.mark == mark and not record.journey:
+            ledger.put(path, replace(record, journey=journey))
+    # Of a file that stayed where it was, the history has no mark.
+    record = ledger.entry(path := turn.agent / turn.file) if turn.place == turn.file else None
+    if record and record.state in ("done", "undone") and not record.journey:
+        ledger.put(path, replace(record, journey=journey))
+        ledger.add_content(turn.agent, record.mark, journey)
 
 
 def _is_a_turn(entry: LogEntry) -> bool:
@@ -100,8 +112,8 @@ class _UnindexedTurn:
     @classmethod
     def of(cls, agent: Path, entry: LogEntry) -> "_UnindexedTurn":
         file, files = entry.message.request.removeprefix(_HANDLE), private_files(entry)
-        own = ((after, mark) for before, after, mark in files if before == file)
-        place, mark = next(own, (file, ""))
+        own = (listed for listed in files if inert(listed[0]) == file)  # as a commit spells it
+        file, place, mark = next(own, (file, file, ""))
         sent = {joined(agent, new): mark for old, new, mark in files if new not in ("", old)}
         return cls(agent, entry, file, place, mark, sent)
 
@@ -111,7 +123,10 @@ class _UnindexedTurn:
 
     def requests(self) -> list[str]:
         """Its effects, in words that tell them from the agent's others."""
-        return [line + f" {self.file}" * line.startswith(_RUN) for line in effect_lines(self.entry)]
+        return [
+            line + f" {inert(self.file)}" * line.startswith(_RUN)
+            for line in effect_lines(self.entry)
+        ]
 
 
 def _link(turns: list[_UnindexedTurn]) -> None:
@@ -172,5 +187,5 @@ def _made(
             elif name == PROGRAM:
                 yield message.id, f"{_RUN}{message.request}"
     for effect in ledger.queued_effects(agent):
-        file = f" {effect.file}" * (effect.verb == "run")
+        file = f" {inert(effect.file)}" * (effect.verb == "run")
         yield effect.id, f"! {Action(effect.verb, effect.words)}{file}"

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from selfmod.errors import BadReply, SelfmodError, SetupError, explain
 from selfmod.folder.agent.journeys import JourneyEffect, Journeys
-from selfmod.folder.agent.ledger import JourneyStep, Ledger
+from selfmod.folder.agent.ledger import Ending, JourneyStep, Ledger
 from selfmod.folder.agent.manifest import is_agent, owner_of
 from selfmod.folder.agent.subject import Agent
 from selfmod.folder.agent.verbs import free_name
@@ -30,6 +30,8 @@ from selfmod.turn.approval import Approver
 from selfmod.turn.changes import Action, ChangeSet
 from selfmod.turn.proposal import Origin, Outcome, Proposal
 from selfmod.turn.transcript import exchange
+
+_WITHDRAWN = Ending("was withdrawn")
 
 
 @contextmanager
@@ -120,20 +122,15 @@ class JourneyUndo:
                     self._plan.programs[effect.program].append(entry)
                 elif not self._is_redo:
                     yield f"This was undone already: {effect.words}"
-            elif effect.program and not (effect.owed or effect.pending):
-                if effect.id and effect.program.exists():
-                    yield f"This left no entry: {effect.words}"
-                else:
-                    yield (
-                        f"This stays done, since its entry cannot be found: {effect.words}. "
-                        f"Look for it with `selfmod log {effect.program}`."
-                    )
-            if self._is_redo:
+            elif effect.ending == _WITHDRAWN:
+                if self._is_redo:
+                    yield f"This stays withdrawn: {effect.words}"
+            elif self._is_redo:
                 continue
-            if effect.pending or (effect.owed and not is_running):
+            elif effect.pending or (effect.owed and not is_running):
                 self._plan.withdrawn.append(effect)
-            elif not effect.program:
-                yield f"This stays done: {effect.words}"
+            else:
+                yield _why_left(effect)
 
     def _plan_programs(
         self, journeys: Journeys, origin: Origin, notes: list[str]
@@ -204,10 +201,9 @@ class JourneyUndo:
         plan, commit = self._plan, None
         self._ledger.begin_undo(self._journey, self._is_redo)
         for effect in plan.withdrawn:
-            if effect.owed:
-                self._ledger.remove_effect(effect.owed)
             if effect.pending:
                 pending.remove(effect.pending)
+            self._ledger.end_effect(effect.id, _WITHDRAWN)
         try:
             for path, entries in plan.programs.items():
                 for entry in reversed(entries):
@@ -222,11 +218,20 @@ class JourneyUndo:
                 f"{proposal.origin.request}: stopped part way. {explain(error)}\n"
                 "Mend that, and run the same undo again to finish it."
             ) from error
-        for name, record in self._ledger.entries_of(self._journey).items():
-            if record.state == "done" and not self._is_redo:  # it had been left where it was
-                self._ledger.put(Path(name), replace(record, state="undone"))
+        self._update_records()
         self._ledger.end_undo(self._journey)
         return commit
+
+    def _update_records(self) -> None:
+        """Mark the journey's files as undone, even one that never moved, or else as they were."""
+        visited = {step.agent for step in self._plan.steps}
+        for name, record in self._ledger.entries_of(self._journey).items():
+            path = Path(name)
+            if record.state == "done" and not self._is_redo:
+                self._ledger.put(path, replace(record, state="undone"))
+            elif record.state == "undone" and self._is_redo:
+                had_its_turn = owner_of(path) in visited
+                self._ledger.put(path, replace(record, state="done" if had_its_turn else "passed"))
 
     def _undo_entry(self, program: StoredProgram, entry: LogEntry) -> str | None:
         with program.locked():
@@ -278,6 +283,20 @@ class _FileFinder:
         names = (os.path.relpath(place, draft.root) for place in near)
         found = [name for name in names if draft.mark(name) == mark]
         return left_at if left_at in found or not found else min(found)
+
+
+def _why_left(effect: JourneyEffect) -> str:
+    """The note on a call that has begun, or on a request with no entry to take back."""
+    if effect.ending:
+        return f"This {effect.ending.fate}, and whatever it did stays done: {effect.words}"
+    if not effect.program:
+        return f"This stays done: {effect.words}"
+    if effect.id and effect.program.exists():
+        return f"This left no entry: {effect.words}"
+    return (
+        f"This stays done, since its entry cannot be found: {effect.words}. "
+        f"Look for it with `selfmod log {effect.program}`."
+    )
 
 
 def _replay(actions: list[Action], root: Path, draft: FolderDraft) -> None:

@@ -14,12 +14,8 @@ from pathlib import Path
 
 from selfmod.errors import SetupError
 from selfmod.folder.agent.copies import is_undone
-from selfmod.folder.agent.indexing import (
-    effect_lines,
-    index_histories,
-    with_neighbours,
-)
-from selfmod.folder.agent.ledger import JourneyStep, Ledger, QueuedEffect
+from selfmod.folder.agent.indexing import effect_lines, index_histories, with_neighbours
+from selfmod.folder.agent.ledger import Ending, JourneyStep, Ledger, QueuedEffect
 from selfmod.folder.agent.manifest import program_path
 from selfmod.folder.agent.nested import agents_below
 from selfmod.folder.agent.standing import StandingVersions
@@ -27,6 +23,7 @@ from selfmod.folder.files import joined
 from selfmod.folder.undo import private_files
 from selfmod.git.versions import LogEntry, find_version
 from selfmod.paths import real_path
+from selfmod.text import shown_path
 from selfmod.turn import pending
 
 
@@ -40,6 +37,7 @@ class JourneyEffect:
     owed: QueuedEffect | None
     pending: str
     saved: LogEntry | None
+    ending: Ending | None
 
 
 class Journeys:
@@ -65,8 +63,8 @@ class Journeys:
         """A path as a person is shown it, which is from `top` if it is near that."""
         relative = os.path.relpath(path, self.top)
         if relative == ".":
-            return self.top.name
-        return os.path.normpath(path) if relative.startswith("../../") else relative
+            return shown_path(self.top.name)
+        return shown_path(os.path.normpath(path) if relative.startswith("../../") else relative)
 
     def unfinished_undos(self) -> dict[str, bool]:
         """Those of these journeys whose undo was interrupted, each with whether it is a redo."""
@@ -85,7 +83,8 @@ class Journeys:
             saved = self.versions(program).by_id.get(version) if program else None
             waiting = self._pending(program) if program else []
             proposal = next((one.id for one in waiting if one.proposal.origin.id == version), "")
-            yield JourneyEffect(version, words, program, owed.get(version), proposal, saved)
+            ending = self.ledger.ending_of(version)
+            yield JourneyEffect(version, words, program, owed.get(version), proposal, saved, ending)
 
     def places_of(self, steps: list[JourneyStep]) -> list[Path]:
         """Where a journey's file is now, and any that an agent made of it and sent on."""
@@ -137,8 +136,7 @@ class Journeys:
 
     def is_called(self, path: str, written: str) -> bool:
         """Whether `written` is the end of the path, or leads to it from here or from `top`."""
-        path = unicodedata.normalize("NFC", path)
-        return path.endswith(_endings(self.top, written))
+        return _comparable(path).endswith(_endings(self.top, written))
 
     def journey_with(self, agent: Path, entry: LogEntry) -> tuple[str, bool] | None:
         """The journey that an agent's version is part of, and whether the version undid it."""
@@ -158,11 +156,11 @@ class Journeys:
             entry = version[1]
             return times.get(entry.id, entry.seconds + (entry.message.kind != "new"))
 
-        each_agents = [
+        histories = [
             [(agent, entry) for entry in reversed(self.versions(agent).entries)]
             for agent in self.agents
         ]
-        merged = enumerate(heapq.merge(*each_agents, key=time_of), 1)
+        merged = enumerate(heapq.merge(*histories, key=time_of), 1)
         return [(agent, replace(entry, number=number)) for number, (agent, entry) in merged][::-1]
 
     def find(self, version: str | None) -> tuple[Path, LogEntry]:
@@ -177,4 +175,9 @@ class Journeys:
 def _endings(top: Path, written: str) -> tuple[str, ...]:
     given = Path(os.path.expanduser(written))
     paths = real_path(given.parent) / given.name, joined(top, written), Path("/", given)
-    return tuple(unicodedata.normalize("NFC", str(path)) for path in paths)
+    return tuple(_comparable(str(path)) for path in paths)
+
+
+def _comparable(path: str) -> str:
+    """A path in one form, whether it is as on disk, as typed or as selfmod showed it."""
+    return shown_path(unicodedata.normalize("NFC", path))

@@ -46,6 +46,7 @@ CREATE TABLE contents (agent BLOB, digest TEXT, journey TEXT,
     PRIMARY KEY (agent, digest, journey)) WITHOUT ROWID;
 CREATE TABLE waits (path BLOB PRIMARY KEY, reason TEXT) WITHOUT ROWID;
 CREATE TABLE undos (journey TEXT PRIMARY KEY, is_redo INTEGER);
+CREATE TABLE endings (id TEXT PRIMARY KEY, fate TEXT, cause TEXT) WITHOUT ROWID;
 """
 
 
@@ -96,6 +97,14 @@ class QueuedEffect:
     is_started: bool = False
     failures: int = 0
     parked: str = ""  # the reason
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How an effect ended that did not succeed."""
+
+    fate: Literal["failed", "may have happened", "was withdrawn"]
+    cause: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -368,8 +377,16 @@ class Ledger:
         text = json.dumps(astuple(effect))
         self._run("UPDATE errands SET errand = ? WHERE id = ?", text, effect.id)
 
-    def remove_effect(self, effect: QueuedEffect) -> None:
-        self._run("DELETE FROM errands WHERE id = ?", effect.id)
+    def end_effect(self, effect_id: str, ending: Ending | None = None) -> None:
+        """Note that an effect is owed no more. With no `ending`, it succeeded."""
+        with self._transaction():
+            self._run("DELETE FROM errands WHERE id = ?", effect_id)
+            if ending:
+                self._run("REPLACE INTO endings VALUES (?, ?, ?)", effect_id, *astuple(ending))
+
+    def ending_of(self, effect_id: str) -> Ending | None:
+        rows = self._run("SELECT fate, cause FROM endings WHERE id = ?", effect_id)
+        return Ending(*rows[0]) if rows else None
 
     def used(self, folder: Path, cost: float) -> None:
         with self._transaction():

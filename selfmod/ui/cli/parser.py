@@ -16,6 +16,7 @@ from selfmod.turn.kinds import KINDS
 
 _PROGRAM = "a name, or the path of a .py, .md or .go file or of a workspace"
 _VERSION = "a number, a hash or a date"
+_DECISIONS = "approve", "reject"
 _EXIT = (
     "Exit status: 0 saved or nothing to change, 1 failed or rejected, 2 wrong usage or set-up, "
     "3 pending."
@@ -126,8 +127,17 @@ def _mcp(parser: ArgumentParser) -> None:
     _add_approval(parser)
 
 
+def _decision(written: str) -> str:
+    if written not in _DECISIONS:
+        raise argparse.ArgumentTypeError(
+            f"`{written}` is neither approve nor reject. `selfmod pending` alone lists all that "
+            "waits, and `selfmod watch DIR --status` what waits for a folder of agents."
+        )
+    return written
+
+
 def _pending(parser: ArgumentParser) -> None:
-    parser.add_argument("action", nargs="?", choices=("approve", "reject"))
+    parser.add_argument("action", nargs="?", type=_decision, choices=_DECISIONS)
     parser.add_argument("id", metavar="ID", nargs="?")
 
 

@@ -11,6 +11,7 @@ from selfmod.errors import SetupError
 from selfmod.folder.agent.copies import is_undone
 from selfmod.folder.agent.journeys import JourneyEffect, Journeys
 from selfmod.folder.agent.ledger import JourneyStep, QueuedEffect
+from selfmod.folder.agent.manifest import PROGRAM
 from selfmod.text import count, one_line, shorten
 from selfmod.turn.changes import Action
 from selfmod.ui.terminal.lines import Style, style_of
@@ -53,7 +54,8 @@ def overview(status: FolderStatus) -> Lines:
             for waiting in status.proposals()
         ],
         "Partly undone": [
-            f"{_in_brief(journeys, steps)}\n  To finish: selfmod undo {top}"
+            f"{_in_brief(journeys, steps)}"
+            f"\n  To finish: selfmod undo {shlex.quote(str(steps[0].agent))}"
             for steps in map(journeys.ledger.steps_of, journeys.unfinished_undos())
         ],
     }
@@ -85,7 +87,7 @@ def _by_reason(journeys: Journeys, files: list[HeldFile]) -> Iterator[str]:
 
 
 def _with_reason(names: list[str], reason: str) -> Iterator[str]:
-    yield from map(one_line, names[:_MOST_FILES])
+    yield from names[:_MOST_FILES]
     if names[_MOST_FILES:]:
         yield f"and {count(len(names) - _MOST_FILES, 'more file')}"
     yield f"  {one_line(reason)}"
@@ -105,10 +107,14 @@ def _in_brief(journeys: Journeys, steps: list[JourneyStep]) -> str:
     route = [first.agent / first.file, *(step.agent / step.place for step in steps if step.place)]
     names = [journeys.named(path) for path in route] + ["removed"] * (not last.place)
     way = " -> ".join(name for at, name in enumerate(names) if name not in names[at - 1 : at])
-    asked = dict.fromkeys(name for step in steps for _, name in step.effects if name)
-    remarks = [f"asked {', '.join(asked)}"] * bool(asked) + ["undone"] * is_undone(steps)
+    effects = [effect for step in steps for effect in step.effects]
+    asked = dict.fromkeys(name for _, name in effects if name not in ("", PROGRAM))
+    endings = (journeys.ledger.ending_of(call) for call, name in effects if not name)
+    remarks = [f"asked {', '.join(asked)}"] * bool(asked)
+    remarks += dict.fromkeys(f"a call {ending.fate}" for ending in endings if ending)
+    remarks += ["undone"] * is_undone(steps)
     remarks += ["left as it is"] * (not any(step.is_saved for step in steps))
-    return f"{_when(last)}  {one_line(way)}" + f" ({'; '.join(remarks)})" * bool(remarks)
+    return f"{_when(last)}  {way}" + f" ({'; '.join(remarks)})" * bool(remarks)
 
 
 def of_file(status: FolderStatus, written: str) -> Lines:
@@ -119,10 +125,10 @@ def of_file(status: FolderStatus, written: str) -> Lines:
     originals = (journeys.ledger.steps_of(file.original) for file in files if file.original)
     found += [steps for steps in originals if steps not in found]
     if not (files or found):
-        raise SetupError(f"No file called {written} has been handled in {journeys.top}, or waits.")
+        raise SetupError(f"No file called {written} waits or has a journey in {journeys.top}.")
     yield _daemon_line(status)
     for file in files:
-        yield f"\n{_HEADINGS[file.hold]}: {one_line(journeys.named(file.path))}", "bold"
+        yield f"\n{_HEADINGS[file.hold]}: {journeys.named(file.path)}", "bold"
         yield f"  {one_line(file.reason)}", "plain"
     for steps in found[:_MOST_JOURNEYS]:
         yield from _in_full(journeys, steps)
@@ -131,7 +137,7 @@ def of_file(status: FolderStatus, written: str) -> Lines:
 
 
 def _in_full(journeys: Journeys, steps: list[JourneyStep]) -> Lines:
-    yield f"\nThe journey of {one_line(journeys.named(steps[0].agent / steps[0].file))}", "bold"
+    yield f"\nThe journey of {journeys.named(steps[0].agent / steps[0].file)}", "bold"
     for step in steps:
         entry = journeys.version_of(step)
         about = [_when(step), journeys.named(step.agent), entry.commit[:7] if entry else ""]
@@ -143,7 +149,7 @@ def _in_full(journeys: Journeys, steps: list[JourneyStep]) -> Lines:
         for effect in journeys.effects_of(step):
             yield f"    ! {effect.words}", "warning"
             yield from ((f"      {line}", style_of(line)) for line in _result(journeys, effect))
-    places = ", ".join(one_line(journeys.named(path)) for path in journeys.places_of(steps))
+    places = ", ".join(map(journeys.named, journeys.places_of(steps)))
     gone = "It has since been moved away or deleted." if steps[-1].place else "It was removed."
     yield f"  It is now at {places}" if places else f"  {gone}", "plain"
 
@@ -158,8 +164,12 @@ def _result(journeys: Journeys, effect: JourneyEffect) -> Iterator[str]:
         yield f"It waits for you: selfmod pending approve {effect.pending}"
     elif effect.owed:
         yield _why_owed(effect.owed)
+    elif effect.ending:
+        yield f"It {effect.ending.fate}. {one_line(effect.ending.cause)}".rstrip()
     elif effect.program:
         yield "It left no entry." if effect.id else "Its entry, if it left one, cannot be found."
+    else:
+        yield "It succeeded." if effect.id else "Only the daemon's log says how it ended."
 
 
 def _when(step: JourneyStep) -> str:

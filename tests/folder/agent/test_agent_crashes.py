@@ -34,7 +34,7 @@ def unfinished(agent):
         (f"{LEDGER} end before", (1, ""), 1),
         (f"{LEDGER} end after", (0, "ask call run"), 1),
         (f"{LEDGER} update_effect after", (0, "ask* call run"), 1),
-        (f"{LEDGER} remove_effect before", (0, "ask* call run"), 1),
+        (f"{LEDGER} end_effect before", (0, "ask* call run"), 1),
         ("selfmod.folder.agent.effects call before", (0, "call* run"), 0),
         ("selfmod.folder.agent.effects call after", (0, "call* run"), 1),
     ],

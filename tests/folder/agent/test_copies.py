@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from itertools import pairwise
 
 import pytest
 from in_process import cli
@@ -31,6 +32,18 @@ def test_a_copy_is_handled_only_when_its_name_asks_for_that(watched):
     (watched.path / "inbox/c.txt").rename(watched.path / "inbox/c (again).txt")
     assert watched.once() == 4 and watched.entries() == ["4.50", "4.50"]
     assert watched.drop("inbox/c (again).txt", "4.50") == 0
+    (watched.path / "inbox/c (again).txt").rename(watched.path / "inbox/d (again).txt")
+    assert watched.once() == 4
+
+
+def test_a_finished_file_is_handled_once_more_when_its_name_asks_for_that(watched):
+    watched.agent("inbox")
+    watched.drop("inbox/a.txt")
+    calls = []
+    for old, new in pairwise(["a.txt", "b.txt", "b (again).txt", "c (again).txt"]):
+        (watched.path / "inbox" / old).rename(watched.path / "inbox" / new)
+        calls.append(watched.once())
+    assert calls == [0, 1, 0]
 
 
 def test_a_copy_from_upstream_stops_where_the_original_was_handled(watched):

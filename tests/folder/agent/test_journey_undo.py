@@ -6,13 +6,15 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
 from harness import git
 from in_process import cli
-from watched_folder import DYING, WatchedFolder
+from watched_folder import DYING, WatchedFolder, until
 
+from selfmod.folder.agent.ledger import Ledger
 from selfmod.paths import data_folder
 from selfmod.turn import pending
 
@@ -84,6 +86,54 @@ def test_an_undo_is_undone_whole_and_can_be_made_again(watched):
     assert watched.drop("inbox/b.txt", "4.50") == 0
 
 
+def test_after_a_redo_the_file_is_finished_or_goes_on_its_way(watched):
+    def redo():
+        undo(watched)
+        assert "Redo the journey" in undo(watched, versions(watched)[0]["number"])
+        assert "Undone" not in cli("watch", watched.path, "--status").out
+
+    watched.chain().drop("inbox/a.txt", "a")
+    redo()
+    (watched.path / "receipts/entered/a.txt").touch()
+    assert watched.once() == 0 and "copy" not in watched.said
+    cli("folder", "trust", watched.path / "receipts", "--revoke")
+    watched.drop("inbox/b.txt", "b")
+    redo()
+    watched.trust("receipts")
+    assert watched.once() == 2 and watched.entries() == ["a", "b"]
+    undo(watched)
+    assert "inbox/b.txt" in watched.files() and watched.entries() == ["a"]
+
+
+def test_a_name_that_is_also_a_version_is_refused(watched):
+    watched.chain().drop("inbox/9", "nine")
+    watched.drop("inbox/a.txt", "a")
+    ran = cli("undo", watched.path, "9", "--yes")
+    assert ran.status == 2 and "./9 for the file" in ran.err
+    undo(watched, "./9")
+    assert watched.entries() == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("at 9.14\u202fAM  b.txt", "at 9.14\u202fAM  b.txt"),
+        ("a\n- b.txt", r"a\n- b.txt"),
+        ("a\x1b[31m.txt", r"a\x1b[31m.txt"),
+    ],
+)
+@pytest.mark.parametrize("is_from_format_1", [False, True])
+def test_an_odd_name_stays_on_its_line_and_is_taken_as_shown(
+    watched, name, shown, is_from_format_1
+):
+    watched.chain().drop(f"inbox/{name}", "a")
+    if is_from_format_1:
+        as_format_1()
+    assert f"inbox/{shown} -> gallery/{shown}" in cli("watch", watched.path, "--status").out
+    assert f"~ receipts/entered/{shown} moves to inbox/{shown}\n" in undo(watched, shown)
+    assert (watched.files(), watched.entries()) == ({f"inbox/{name}"}, [])
+
+
 def test_with_no_approval_it_is_pending_as_one_proposal(watched):
     watched.chain().drop("inbox/a.txt", "4.50")
     assert cli("undo", watched.path).status == 3 and watched.files() == AT_THE_END
@@ -153,6 +203,18 @@ def test_an_undo_while_the_daemon_works_on_the_request_withdraws_it(watched, mon
     assert (watched.files(), watched.entries(), watched.once()) == ({"inbox/a.txt"}, [], 0)
 
 
+def test_a_request_that_was_saved_just_before_a_crash_is_taken_back_and_not_made_again(
+    watched, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(Ledger, "end_effect", lambda *_: None)
+        watched.chain().drop("inbox/a.txt", "a")
+    assert "withdraw" not in undo(watched)
+    assert (watched.once(), watched.entries()) == (0, [])
+    undo(watched, versions(watched)[0]["number"])
+    assert watched.entries() == ["a"]
+
+
 def test_an_undo_during_an_agents_turn_ends_the_journey(watched):
     watched.chain(lambda _: undo(watched) and 'ask("../books", "x")')
     watched.drop("inbox/a.txt")
@@ -168,6 +230,36 @@ def test_on_files_data_goes_and_a_call_stays_done_though_it_changed_the_file(wat
     assert "This stays done: call tag" in undo(watched, folder="inbox")
     assert watched.entries("inbox") == []
     assert (watched.path / "inbox/a.txt").read_text() == "photo tagged\n"
+
+
+def test_a_call_does_not_start_while_an_undo_withdraws_it(watched, monkeypatch):
+    watched.put("inbox/note.sh", "touch ../called\n")
+    watched.agent("inbox", 'call("note"); move(FILE, "done/")', "calls: {note: sh note.sh}")
+    with monkeypatch.context() as patch:
+        patch.setattr("selfmod.daemon.worker.Worker.deliver_effects", lambda *_: None)
+        watched.drop("inbox/a.txt")
+    daemon, is_held_up = threading.Thread(target=watched.once), threading.Event()
+    locked, begin_undo = Ledger.locked, Ledger.begin_undo
+
+    def noticed(ledger):
+        if threading.current_thread() is daemon:
+            is_held_up.set()
+        return locked(ledger)
+
+    def beside_the_daemon(*arguments):
+        daemon.start()
+        until(lambda: is_held_up.is_set() or not daemon.is_alive())
+        begin_undo(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Ledger, "locked", noticed)
+        patch.setattr(Ledger, "begin_undo", beside_the_daemon)
+        assert "withdraw what is not yet done: call note" in undo(watched)
+        daemon.join()
+    assert watched.files() == {"inbox/a.txt", "inbox/note.sh"}
+    assert "It was withdrawn." in cli("watch", watched.path, "a.txt", "--status").out
+    assert "stays withdrawn: call note" in undo(watched, versions(watched)[0]["number"])
+    assert "stays done" not in undo(watched)
 
 
 def test_it_follows_a_rename_and_steps_round_names_that_are_taken(watched):
@@ -247,6 +339,7 @@ def as_format_1():
     with closing(sqlite3.connect(data_folder() / "ledger/ledger.sqlite")) as database:
         database.executescript(
             "DROP TABLE steps; DROP TABLE contents; DROP TABLE waits; DROP TABLE undos;"
+            "DROP TABLE endings;"
             "ALTER TABLE files DROP COLUMN journey; ALTER TABLE files DROP COLUMN is_exempt;"
             "PRAGMA user_version = 1;"
         )
@@ -267,6 +360,16 @@ def test_journeys_from_before_the_ledger_kept_them_are_found_in_the_histories(wa
     os.remove(watched.path / "inbox/a.txt")
     as_format_1()
     assert (watched.drop("inbox/b.txt", "one"), watched.drop("inbox/c.txt", "two")) == (0, 4)
+
+
+def test_an_old_file_that_stayed_in_place_is_known_and_can_be_handled_anew(watched):
+    watched.chain('ask("../books", read(FILE))').drop("receipts/a.txt", "4.50")
+    as_format_1()
+    assert watched.drop("receipts/b.txt", "4.50") == 0
+    undo(watched, "a.txt")
+    assert watched.entries() == []
+    (watched.path / "receipts/a.txt").touch()
+    assert watched.once() == 2 and watched.entries() == ["4.50"]
 
 
 def test_an_old_entry_that_cannot_be_told_from_another_stays_and_is_named(watched):
