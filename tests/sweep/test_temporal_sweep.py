@@ -249,6 +249,24 @@ def a_dead_coordinator(fleet):
     assert len(fleet.calls()) == 2
 
 
+def test_a_worker_that_the_server_does_not_list_still_takes_over(fleets, monkeypatch):
+    async def nobody(client, queue):
+        return set()
+
+    monkeypatch.setattr("selfmod.sweep.temporal.coordinator.pollers", nobody)
+    fleet = fleets("unlisted")
+    [sound] = fleet.workers(1)
+    fleet.connect()
+    fleet.ask("plain").result()
+    [down] = fleet.workers(1)
+    (fleet.folder / f"down-{down.pid}").touch()
+    stalled, _ = fleet.stalled(lambda: fleet.ask("STALL"))
+    waiting = fleet.ask("plain")
+    fleet.until_it_says(down, "no such model here")
+    (fleet.folder / "go").touch()
+    assert all(f"Seen by {sound.pid}." in future.result().reply for future in (stalled, waiting))
+
+
 def test_what_can_go_wrong(fleets, monkeypatch):
     """Side by side, since each mostly waits for a timeout."""
     monkeypatch.setattr("selfmod.sweep.temporal.coordinator.PATIENCE", 12)

@@ -233,7 +233,7 @@ class Dispatcher:
             model, error="The workers keep handing this review back.", fault="model"
         )
         tried: set[str] = set()
-        deaths = model_faults = 0
+        chosen, deaths, model_faults = "", 0, 0
         for _ in range(_MOST_TRIES):
             try:
                 given = await self._try(route, review)
@@ -246,6 +246,7 @@ class Dispatcher:
                 route = anyone
                 continue
             if given:
+                self._presence[model].answered.add(given.worker)
                 last = given.opinion
                 review.reservation.settle(last.cost, last.tokens)
                 model_faults += 1
@@ -254,6 +255,7 @@ class Dispatcher:
                 tried.add(given.worker)
             else:
                 review.reservation.forfeit()
+                self._presence[model].answered.discard(chosen)
             if tried:  # by name, since a worker whose model is down is the first to be free
                 if not (others := await self._presence[model].others(tried)):
                     break
@@ -310,6 +312,7 @@ class WorkerPresence:
         self._checked = self._said = -float("inf")
         self._missed_since: float | None = None
         self._trouble = ""
+        self.answered: set[str] = set()  # the server's list of pollers may leave a live one out
 
     def heard(self) -> None:
         self._checked, self._missed_since = time.monotonic(), None
@@ -317,7 +320,8 @@ class WorkerPresence:
     async def others(self, tried: set[str]) -> set[str]:
         """The model's workers that have not been tried."""
         async with asyncio.timeout(_SERVER_SECONDS):
-            return await pollers(self._client, self._queues.presence(self._model)) - tried
+            listed = await pollers(self._client, self._queues.presence(self._model))
+        return (listed | self.answered) - tried
 
     async def until_deserted(self) -> str:
         """What is wrong, once it has been so for too long. Those who wait share their checks."""
