@@ -149,7 +149,7 @@ class Journeys:
     @cached_property
     def history(self) -> list[tuple[Path, LogEntry]]:
         """The versions of all the agents, newest first, and numbered as one history."""
-        times = {step.id: step.time for step in self._steps}
+        times = self.ledger.times() | {step.id: step.time for step in self._steps}
 
         def time_of(version: tuple[Path, LogEntry]) -> float:
             """git's time is in whole seconds, within which a journey may take several steps."""

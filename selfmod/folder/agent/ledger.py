@@ -46,6 +46,7 @@ CREATE TABLE contents (agent BLOB, digest TEXT, journey TEXT,
     PRIMARY KEY (agent, digest, journey)) WITHOUT ROWID;
 CREATE TABLE waits (path BLOB PRIMARY KEY, reason TEXT) WITHOUT ROWID;
 CREATE TABLE undos (journey TEXT PRIMARY KEY, is_redo INTEGER);
+CREATE TABLE times (id TEXT PRIMARY KEY, time REAL) WITHOUT ROWID;
 CREATE TABLE endings (id TEXT PRIMARY KEY, fate TEXT, cause TEXT) WITHOUT ROWID;
 """
 
@@ -283,6 +284,12 @@ class Ledger:
             self._run("INSERT INTO errands VALUES (?, ?, ?)", effect.id, work.folder, text)
         if work.step:
             self._put_step(work.step, work.digest)
+        else:
+            self._run("REPLACE INTO times VALUES (?, ?)", work.id, time.time())
+
+    def times(self) -> dict[str, float]:
+        """When each version that is no step, such as an undo, was saved."""
+        return dict(self._run("SELECT id, time FROM times"))
 
     def add_steps(self, digests: dict[JourneyStep, str]) -> None:
         """Enter steps, each with the digest of its file, or "" if that is not known."""

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -103,6 +104,21 @@ def test_after_a_redo_the_file_is_finished_or_goes_on_its_way(watched):
     assert watched.once() == 2 and watched.entries() == ["a", "b"]
     undo(watched)
     assert "inbox/b.txt" in watched.files() and watched.entries() == ["a"]
+
+
+def test_the_log_keeps_undos_in_order_within_one_second(watched, monkeypatch):
+    watched.chain().drop("inbox/a.txt", "a")
+    for name in "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE":
+        monkeypatch.setenv(name, f"{int(time.time()) + 60} +0000")
+    undo(watched)
+    watched.drop("inbox/b.txt", "b")
+    assert versions(watched)[0]["request"] == "Handle b.txt"
+    undo(watched)
+    assert [version["agent"] for version in versions(watched)[:3]] == [
+        "inbox",
+        "gallery",
+        "receipts",
+    ]
 
 
 def test_a_name_that_is_also_a_version_is_refused(watched):
@@ -339,7 +355,7 @@ def as_format_1():
     with closing(sqlite3.connect(data_folder() / "ledger/ledger.sqlite")) as database:
         database.executescript(
             "DROP TABLE steps; DROP TABLE contents; DROP TABLE waits; DROP TABLE undos;"
-            "DROP TABLE endings;"
+            "DROP TABLE endings; DROP TABLE times;"
             "ALTER TABLE files DROP COLUMN journey; ALTER TABLE files DROP COLUMN is_exempt;"
             "PRAGMA user_version = 1;"
         )
