@@ -59,15 +59,6 @@ class GitHistory:
                 commit = field.strip()
         return deleted
 
-    def days_changed(self, folder: str) -> dict[str, str]:
-        """For each file below it, the date of the last commit that changed it."""
-        if not self._has_commits:
-            return {}
-        options = "--format=%x01%as", "--name-only", "--relative", "--no-renames", "--no-follow"
-        log = self._run(self._root, "log", *options, "-z", "HEAD", "--", folder)
-        commits = (commit.split("\0") for commit in reversed(log.split("\x01")))
-        return {path.lstrip("\n"): day for day, *paths in commits for path in paths}
-
     def renamed(self, path: str) -> str | None:
         """Where the commit that took this path away moved the file, if it did."""
         commit = self.deleted.get(path)

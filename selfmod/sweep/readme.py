@@ -125,7 +125,7 @@ class _Page:
             return [_cell(item), _cell(self._problems[item], 1_000)]
 
         return [
-            *section(_READY, "Reason", "`selfmod sweep apply DIR --yes` closes these."),
+            *section(_READY, "Reason", "Run `selfmod sweep apply . --yes` here to close these."),
             *section(_UNCONFIRMED, "Why not", "Close these yourself, if you agree."),
             *self._patches(),
             *section(_HELD, "Notes", "The sweep never closes these."),

@@ -29,7 +29,7 @@ _TIPS_BY_COLLECTION = {
     "trades": ("I bought 2 SPY at $500 on 5 January 2025", "how many shares do I hold?"),
 }
 _OTHER_TIPS = "remember that the spare key is in the shed", "where is the spare key?"
-_WORKSPACE_TIPS = "I have to renew my passport", "give me my morning brief", "/check"
+_WORKSPACE_TIPS = "I have to renew my passport", "what do I have to do?", "/check"
 
 
 def start(call: Invocation) -> int:
