@@ -1,5 +1,5 @@
 import pytest
-from planting import check, found, plant
+from planting import check, commit, found, plant
 
 from selfmod.check.markdown.document import Document
 
@@ -18,7 +18,7 @@ ERRORS = [
     "[a](docs/lost.md)", "![a](docs/lost.png)", '[a](docs/lost.md "title")', "[a]: docs/lost.md", "[a](<docs/lost notes.md>)",
     "[`docs/guide.md`](lost.md)", '<a href="docs/lost.md">a</a>', "[a](docs/Guide.md)", "[a](/docs/lost.md)", "@docs/lost.md",
     "[a](docs/guide.md#lost)", "[a](#lost)", "[a](docs/guide.md#twice-2)", "See `docs/guide.md#lost`.",
-    "If the key is missing, see [a](docs/lost.md).",
+    "If the key is missing, see [a](docs/lost.md).", "[docs/lost.md](docs/lost.md)", "[a](docs/bar-chart.md)", "[`docs/lost.md`](docs/lost.md)",
 ]  # fmt: skip
 WARNINGS = [
     "See `docs/lost.md`.", "See docs/lost.md.", "See **docs/lost.md**.", "Run `python src/lost.py --now`.", "See `src/lost.py:12`.",
@@ -52,6 +52,7 @@ SOUND = [
     "```sh\nmake > docs/lost.md\ncat docs/data.json\n```", "```\n├── docs/lost.md\n```", "Counts are in `docs/counts.json`.", "Read `docs/keys.md`.",
     "- 2026-01-05: wrote up `docs/lost.md`", "- [x] Read `docs/lost.md`", "Output: `docs/lost.md`", "把结果保存到 `docs/lost.md`",
     "Log your reasons in `docs/lost.md`.", "Results are saved in `docs/lost.md`.", "Do not use `docs/lost.md`.",
+    "Use React/Vue.js and @solana/web3.js.", "Run `npm install @solana/web3.js`.", "读取每日回顾guide.md", "```ts\n// src/lost.ts\nexport {}\n```",
 ]  # fmt: skip
 
 
@@ -83,11 +84,14 @@ def test_a_comment_silences_no_more_than_it_says(tmp_path, comment):
 def test_only_records_of_the_past_may_have_broken_links(tmp_path):
     records = "memory/a.md", "notes/2026-01-02.md", "CHANGELOG.md", "archive/a.md", "backups/a.md"
     live = "backup-guide/a.md", "docs/history/a.md", "memory/README.md", "src/memory/a.md"
-    plant(tmp_path, dict.fromkeys([*records, *live, "templates/a.md"], "[a](lost.md)"))
-    assert found(tmp_path) == [
-        *(f"{path}:1 error dangling-reference" for path in live),
-        "templates/a.md:1 warning dangling-reference",
-    ]
+    samples = "templates/a.md", "examples/a.md"
+    plant(tmp_path, dict.fromkeys([*records, *live, *samples], "[a](lost.md)"))
+    assert sorted(found(tmp_path)) == sorted(
+        [
+            *(f"{path}:1 error dangling-reference" for path in live),
+            "examples/a.md:1 warning dangling-reference",
+        ]
+    )
 
 
 @pytest.mark.parametrize(
@@ -150,6 +154,36 @@ def test_a_skill_names_files_from_its_own_folder(tmp_path):
         },
     )
     assert found(tmp_path) == ["s/SKILL.md:1 warning dangling-reference"]
+
+
+def test_a_skill_may_write_its_folder_as_a_plain_word(tmp_path):
+    text = "```sh\nbash SKILL_DIR/scripts/a.sh\nbash SKILL_DIR/scripts/lost.sh\n```\n"
+    plant(tmp_path, {"skills/a/SKILL.md": text, "skills/a/scripts/a.sh": ""})
+    assert found(tmp_path) == ["skills/a/SKILL.md:3 warning dangling-reference"]
+
+
+def test_a_workspace_inside_a_tree_has_instructions_too(tmp_path):
+    plant(tmp_path, {"team/relay/SOUL.md": "Read `skills/card/SKILL.md` for the format."})
+    assert found(tmp_path) == ["team/relay/SOUL.md:1 warning dangling-reference"]
+
+
+def test_a_name_in_the_memory_may_be_of_a_file_that_has_gone(tmp_path):
+    memory = "| `ux_monitor.py` | unused |\n\nRun `tools/sync.py` daily.\n"
+    files = {"SOUL.md": "x", "MEMORY.md": memory, "ux_monitor.py": "a", "tools/sync.py": "b"}
+    commit(plant(tmp_path, files))
+    for name in "ux_monitor.py", "tools/sync.py":
+        (tmp_path / name).unlink()
+    commit(tmp_path)
+    assert found(tmp_path) == ["MEMORY.md:3 error stale-reference"]
+
+
+def test_a_page_at_the_top_of_a_workspace_is_followed_only_if_a_route_leads_to_it(tmp_path):
+    plan = "Edit `src/chat/gateway.ts`.\n```sh\nbash scripts/deploy.sh\n```\n"
+    files = {"SOUL.md": "x", "AGENTS.md": "Read `MEMORY.md` and `INDEX.md`.", "INDEX.md": "x"}
+    plant(tmp_path, files | {"CHAT_SPEC.md": plan, "src/main.ts": ""})
+    assert found(tmp_path) == []
+    plant(tmp_path, {"INDEX.md": "See `CHAT_SPEC.md`."})
+    assert found(tmp_path) == [f"CHAT_SPEC.md:{n} warning dangling-reference" for n in (1, 3)]
 
 
 def test_a_file_that_another_instruction_makes_is_not_missed(tmp_path):

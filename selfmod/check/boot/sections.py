@@ -18,7 +18,15 @@ from selfmod.check.paths import TODAY, without_paths
 
 _FAMILIAR = {"SOUL.md", "USER.md", "IDENTITY.md", "MEMORY.md", TODAYS_MEMORY}
 _FAMILIAR |= {"operations/MEMORY.md", "operations/README.md"}
-_INJECTED = "SOUL.md IDENTITY.md USER.md TOOLS.md HEARTBEAT.md BOOTSTRAP.md MEMORY.md"
+INJECTED = (
+    "SOUL.md",
+    "IDENTITY.md",
+    "USER.md",
+    "TOOLS.md",
+    "HEARTBEAT.md",
+    "BOOTSTRAP.md",
+    "MEMORY.md",
+)
 _BY_THE_RUNTIME = re.compile(
     r"(?i)runtime[- ]provided|\binject(?:ed|s)\b|\b(?:already|auto(?:matically)?)[- ]loaded"
 )
@@ -52,7 +60,7 @@ class WrittenBoot:
 
 def injected(line: int) -> list[BootStep]:
     """What OpenClaw gives a main session without being asked."""
-    paths = *_INJECTED.split(), *DAILY_NOTES
+    paths = *INJECTED, *DAILY_NOTES
     return [BootStep(path, line, True, NoteDays((0, 1))) for path in paths]
 
 

@@ -15,7 +15,7 @@ from selfmod.check.tree import Tree, is_markdown
 
 _PLACEHOLDER = re.compile(
     r"(?<![A-Za-z])(?:MM|DD|XX+|xxx+|NN+|[NX](?=[./])|DATE|NAME|SLUG|ID|TOPIC|TODAY)(?![A-Za-z])"
-    r"|(?i:(?<![a-z])(?:foo|bar|baz|your|my(?=[-_])|some(?=[-_]))(?![a-z]))"
+    r"|(?i:(?<![a-z])(?:foo|bar(?![-_])|baz|your|my(?=[-_])|some(?=[-_]))(?![a-z]))"
     r"|(?:^|/)(?:file(?:name)?\d?|name|path|example|script|[a-z]+[-_]name)(?:\.\w+)?(?:/|$)"
     r"|(?:^|/)(?:x|y|xyz|abc)\.\w+$"
 )
@@ -31,6 +31,9 @@ _COMMON_NAME = re.compile(
     r"|(?:package(?:-lock)?|tsconfig|config|settings|requirements|pyproject|setup|main|index)\.\w+",
     re.IGNORECASE,
 )
+# Products, as in React/Vue.js, and a name run into words of a language that has no spaces.
+_WORDS = re.compile(r"(?:[A-Z]\w*/)*[A-Z]\w*\.js$|[\u3040-\u9fff]+[A-Za-z]")
+_TEMPLATE = re.compile(r"(?:^|/)templates/|\.template\.md$")
 _STAND_INS = "", ".example", ".sample", ".template"
 
 
@@ -91,7 +94,7 @@ def _on_link(tree: Tree, document: Document, link: Reference, wording: Wording) 
         return Seriousness.EXPECTED
     if renames.fate(tree, source, link):
         return Seriousness.ERROR
-    if _PLACEHOLDER.search(path):
+    if _PLACEHOLDER.search(path) or _TEMPLATE.search(source):
         return Seriousness.HARMLESS
     if not is_markdown(path) or path.startswith("/"):  # a site's generator may resolve it
         ending = link._replace(written=link.written.strip("./"))
@@ -131,13 +134,19 @@ def _on_path(tree: Tree, document: Document, path: Reference, wording: Wording) 
         return Seriousness.WARNING if fate and _has_folder(path) else Seriousness.HARMLESS
     is_in_prose = not document.visible[path.start].isspace()
     if fate and (_has_folder(path) or is_own or _was_beside(source, path, fate)):
-        if is_short and not (_has_folder(path) or wording.says("used")):
+        is_record = source == "MEMORY.md" and not is_own  # it lists files that were tidied away
+        if (is_short or is_record) and not (_has_folder(path) or wording.says("used")):
             return Seriousness.HARMLESS
         is_sure = role_of(tree, source) is Role.INSTRUCTION or is_markdown(path.path)
         return Seriousness.ERROR if is_sure and is_in_prose else Seriousness.WARNING
-    if is_short or _PLACEHOLDER.search(path.path) or not _names_a_file(path, is_in_prose):
+    if is_short or _PLACEHOLDER.search(path.path) or not _names_a_file(document, path):
         return Seriousness.HARMLESS
-    is_meant = is_own or _is_meant(tree, source, path, wording)
+    if path.wiki:
+        is_meant = tree.has_layout
+    elif role_of(tree, source) is Role.INSTRUCTION:
+        is_meant = is_own or _is_meant(tree, source, path, wording)
+    else:
+        is_meant = is_in_prose and _is_vouched_for(tree, source, path)
     return Seriousness.WARNING if is_meant else Seriousness.HARMLESS
 
 
@@ -154,11 +163,15 @@ def _is_in_a_store(tree: Tree, path: str) -> bool:
     return tree.has_layout and path.startswith(("operations/", "docs/"))
 
 
-def _names_a_file(reference: Reference, is_in_prose: bool) -> bool:
+def _names_a_file(document: Document, reference: Reference) -> bool:
     """Whether its form is enough. Code is full of sample data, and `a/b` may be anything."""
     path = reference.path
-    if not is_in_prose:
-        return _is_authored(path)
+    is_package = path.endswith(".js") and document.text.endswith("@", 0, reference.start)
+    if is_package or (reference.kind == "bare" and _WORDS.match(path)):
+        return False
+    if document.visible[reference.start].isspace():
+        is_caption = document.text.endswith(("\n// ", "\n# "), 0, reference.start)
+        return _is_authored(path) and not is_caption
     return reference.wiki or path.endswith("/") or suffix_of(path) in SUFFIXES
 
 
@@ -178,6 +191,7 @@ def _is_left_by_a_run(tree: Tree, path: str, was_tracked: bool) -> bool:
         return True
     if _is_authored(path):
         is_record = path.startswith("memory/") and not tree.is_dir("memory")
+        is_record |= path == "MEMORY.md" and not tree.has_layout  # until there is a first fact
         return not was_tracked and (is_record or bool(_RUN_TIME.search(path)))
     name = os.path.basename(path.rstrip("/")).encode(errors="surrogateescape")
     return bool(_RUN_TIME.search(path)) or (not path.endswith("/") and name in tree.derived(_code))
@@ -208,27 +222,31 @@ def _was_beside(source: str, name: Reference, fate: renames.Rename) -> bool:
 
 
 def _is_meant(tree: Tree, source: str, reference: Reference, wording: Wording) -> bool:
-    """Whether a path of which git knows nothing seems meant for this tree."""
-    path = reference.path
-    if reference.wiki:
-        return tree.has_layout
-    is_instruction = role_of(tree, source) is Role.INSTRUCTION
-    if is_instruction and ownership.is_in_a_usual_folder(tree, source, reference):
+    """Whether a path in an instruction, of which git knows nothing, seems meant for this tree."""
+    path, name = reference.path, reference.path.removeprefix("./")
+    if ownership.is_in_a_usual_folder(tree, source, reference):
         return True
-    if places := ownership.anchored(tree, source, reference):
-        if is_instruction:
-            return True
-        has_its_like = any(ownership.has_its_like(tree, place) for place in places)
-        is_likely = has_its_like or wording.says("used") or tree.is_workspace
-        is_file = not path.endswith("/")  # git keeps no empty folder
-        return is_file and is_likely and ownership.support(tree, source, reference) >= 0
-    name = path.removeprefix("./")
-    if not (is_instruction and _is_authored(path)) or _COMMON_NAME.fullmatch(name):
+    if ownership.anchored(tree, source, reference):
+        return True
+    if not _is_authored(path) or _COMMON_NAME.fullmatch(name) or " " in name:
         return False
     is_loaded = source in tops(tree) or source.endswith(("/AGENTS.md", "/CLAUDE.md"))
     is_central = is_loaded or (tree.has_layout and not is_data(source))
-    if is_central and (_has_folder(reference) or (is_markdown(path) and reference.kind == "code")):
+    is_page = is_markdown(path) and (_has_folder(reference) or reference.kind == "code")
+    is_own_code = _has_folder(reference) and not tree.is_workspace  # a workspace tells of others'
+    if is_central and (is_page or is_own_code):
         return name[0].isalpha() or name[0] == "."
     is_distinctive = is_markdown(path) or (tree.is_workspace and ("_" in path or "-" in path))
     is_needed = is_distinctive and wording.says("used")
     return is_needed and (is_central or ownership.support(tree, source, reference) > 0)
+
+
+def _is_vouched_for(tree: Tree, source: str, reference: Reference) -> bool:
+    """Whether a path in a page that no agent follows has files like it, in the tree and the text.
+
+    Such pages are often plans for another project, with folders of the same names.
+    """
+    places = ownership.anchored(tree, source, reference)
+    has_its_like = any(ownership.has_its_like(tree, place) for place in places)
+    is_file = not reference.path.endswith("/")  # git keeps no empty folder
+    return is_file and has_its_like and ownership.support(tree, source, reference) >= 0

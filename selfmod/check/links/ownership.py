@@ -71,7 +71,7 @@ def is_in_a_usual_folder(tree: Tree, source: str, reference: Reference) -> bool:
     """Whether it is a file in one of the folders that skills and workspaces have by custom."""
     path = reference.path.removeprefix("./")
     usual = _SKILL_FOLDERS if skill_of(tree, source) is not None else ()
-    usual += _WORKSPACE_FOLDERS if tree.is_workspace else ()
+    usual += _WORKSPACE_FOLDERS if _in_workspace(tree, source) else ()
     return path.startswith(usual) and not path.endswith("/")
 
 

@@ -3,6 +3,7 @@
 import re
 from enum import Enum
 
+from selfmod.check.boot.sections import INJECTED
 from selfmod.check.links.resolve import resolve
 from selfmod.check.paths import folders_above
 from selfmod.check.tree import Tree, is_markdown
@@ -46,7 +47,7 @@ def role_of(tree: Tree, path: str) -> Role:
 
 
 def _role(tree: Tree, path: str) -> Role:
-    name = path.rpartition("/")[2]
+    folder, _, name = path.rpartition("/")
     if DATE.search(path) or _JOURNAL.match(name):
         return Role.JOURNAL
     if tree.has_layout and path.startswith(("operations/", "docs/", "memory/README.md")):
@@ -54,7 +55,7 @@ def _role(tree: Tree, path: str) -> Role:
     skill = skill_of(tree, path)
     if _KEPT.search(skill or path):
         return Role.JOURNAL
-    if name in ENTRY_NAMES:
+    if name in ENTRY_NAMES or (name in INJECTED and "SOUL.md" in tree.entries(folder)):
         return Role.INSTRUCTION
     if name != "README.md" and path.startswith("memory/"):
         return Role.JOURNAL
@@ -62,7 +63,7 @@ def _role(tree: Tree, path: str) -> Role:
         return Role.REPORT
     if skill is not None or _AGENT_FOLDER.search(path):
         return Role.INSTRUCTION
-    is_followed = (tree.is_workspace and name == path) or path in tree.derived(_pointed_to)
+    is_followed = (tree.has_layout and name == path) or path in tree.derived(_followed)
     return Role.INSTRUCTION if is_followed else Role.OTHER
 
 
@@ -91,9 +92,22 @@ def tops(tree: Tree) -> list[str]:
     return [n for n in names if n in ENTRY_NAMES or (tree.is_workspace and n[:-3].isupper())]
 
 
-def _pointed_to(tree: Tree) -> set[str]:
-    documents = filter(None, map(tree.document, tops(tree)))
-    found = (
-        resolve(tree, top.path, reference) for top in documents for reference in top.references
-    )
+def _followed(tree: Tree) -> set[str]:
+    """The files that a runtime loads, the `tops` that they lead to, and what any of those name.
+
+    The top of a workspace is also where an agent leaves its plans and reports.
+    """
+    starts = set(tops(tree))
+    unread = [top for top in starts if tree.has_layout or top in ENTRY_NAMES or top in INJECTED]
+    followed = set(unread)
+    while unread:
+        named = _named_by(tree, unread.pop()) - followed
+        followed |= named
+        unread += named & starts
+    return followed
+
+
+def _named_by(tree: Tree, path: str) -> set[str]:
+    references = document.references if (document := tree.document(path)) else []
+    found = (resolve(tree, path, reference) for reference in references)
     return {target.path for target in found if target and is_markdown(target.path)}

@@ -34,7 +34,8 @@ _CLUE = re.compile(r"[/.](?:(?<=/)|(?=[a-z]))")
 _BREAKS = r"""\s`"'(),;|=!?\u2013\u2014\u2018-\u201f\u2190-\u21ff\u3001-\u3011\uff01-\uff1f"""
 _RUN = re.compile(f"[^{_BREAKS}]*+")
 _OWN_FOLDER = re.compile(
-    r"(?:\{baseDir\}|\$\{?(?:CLAUDE_)?(?:SKILL|PROJECT)_DIR\}?|[~/$][\w/.-]*?\.openclaw/workspace)/"
+    r"(?:\{baseDir\}|(?:\$\{?)?(?:CLAUDE_)?(?:SKILL|PROJECT)_DIR\}?"
+    r"|[~/$][\w/.-]*?\.openclaw/workspace)/"
 )
 _PLAIN_PATH = re.compile(r"\w[\w./-]{0,300}")
 _PLACE_IN_FILE = re.compile(r"::.*|:[\w.-]*\Z|:\d.*")

@@ -91,7 +91,8 @@ def _judged(tree: Tree, path: str) -> list[tuple[Reference, Seriousness]]:
     document = None if role_of(tree, path) is Role.JOURNAL else tree.document(path)
     if document is None:
         return []
-    named = [*document.references, *document.paths_in_code()]
+    named = [r for r in document.references if not _is_link_text(document, r)]
+    named += document.paths_in_code()
     if role_of(tree, path) is Role.REPORT:
         named = [
             reference for reference in named if reference.kind == "link" and not reference.wiki
@@ -99,6 +100,10 @@ def _judged(tree: Tree, path: str) -> list[tuple[Reference, Seriousness]]:
     unresolved = (from_home(tree, path, r) for r in named if not resolve(tree, path, r))
     missing = (r for r in unresolved if is_literal(r) and not resolve(tree, path, r))
     return [(r, verdict_on(tree, document, r)) for r in islice(missing, _MOST_MISSING)]
+
+
+def _is_link_text(document: Document, reference: Reference) -> bool:
+    return reference.kind != "link" and document.text.startswith(("](", "`]("), reference.end)
 
 
 def _made_elsewhere(tree: Tree, checked: Collection[str], written: set[str]) -> set[str]:
