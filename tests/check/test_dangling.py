@@ -31,6 +31,7 @@ WARNINGS = [
     "```sh\npython3 src/lost.py --now\n```", "Run `scripts/lost.sh`.", "Write the brief in the format given in `docs/lost.md`.", "The log format is in `docs/lost.md`.",
     "Output rules are in `docs/lost.md`.", "Before you save anything, look at `docs/lost.md`.", "Never skip `docs/lost.md`.", "Do not edit `docs/lost.md`.",
     "If it is Monday, use `docs/lost.md` to see what is available.", "Write in the style of the samples in `docs/lost.md`.",
+    "[docs/lost.md](docs/guide.md)", "Read `Team Notes.md`.",
 ]  # fmt: skip
 SOUND = [
     "[a](docs/guide.md#set-up--use-)", "[a](docs/guide.md#twice-1)", "[a](docs/guide.md#under)", "[a](docs/guide.md#own)",
@@ -90,6 +91,7 @@ def test_only_records_of_the_past_may_have_broken_links(tmp_path):
         [
             *(f"{path}:1 error dangling-reference" for path in live),
             "examples/a.md:1 warning dangling-reference",
+            "templates/a.md:1 warning dangling-reference",
         ]
     )
 
@@ -157,24 +159,28 @@ def test_a_skill_names_files_from_its_own_folder(tmp_path):
 
 
 def test_a_skill_may_write_its_folder_as_a_plain_word(tmp_path):
-    text = "```sh\nbash SKILL_DIR/scripts/a.sh\nbash SKILL_DIR/scripts/lost.sh\n```\n"
+    text = "```sh\nbash SKILL_DIR/scripts/a.sh\n```\n`SKILL_DIR/scripts/lost.sh`\n"
     plant(tmp_path, {"skills/a/SKILL.md": text, "skills/a/scripts/a.sh": ""})
-    assert found(tmp_path) == ["skills/a/SKILL.md:3 warning dangling-reference"]
+    assert found(tmp_path) == ["skills/a/SKILL.md:4 warning dangling-reference"]
 
 
 def test_a_workspace_inside_a_tree_has_instructions_too(tmp_path):
-    plant(tmp_path, {"team/relay/SOUL.md": "Read `skills/card/SKILL.md` for the format."})
+    text = "Read `skills/card/SKILL.md` for the format."
+    plant(tmp_path, {"team/relay/SOUL.md": text, "memory/old/SOUL.md": text})
     assert found(tmp_path) == ["team/relay/SOUL.md:1 warning dangling-reference"]
 
 
 def test_a_name_in_the_memory_may_be_of_a_file_that_has_gone(tmp_path):
-    memory = "| `ux_monitor.py` | unused |\n\nRun `tools/sync.py` daily.\n"
+    memory = (
+        "| `ux_monitor.py` | unused |\n\nRun `tools/sync.py` daily. The rules are in\n`RULES.md`.\n"
+    )
     files = {"SOUL.md": "x", "MEMORY.md": memory, "ux_monitor.py": "a", "tools/sync.py": "b"}
-    commit(plant(tmp_path, files))
+    commit(plant(tmp_path, files | {"RULES.md": "Be brief."}))
+    (tmp_path / "RULES.md").rename(tmp_path / "POLICY.md")
     for name in "ux_monitor.py", "tools/sync.py":
         (tmp_path / name).unlink()
     commit(tmp_path)
-    assert found(tmp_path) == ["MEMORY.md:3 error stale-reference"]
+    assert found(tmp_path) == [f"MEMORY.md:{n} error stale-reference" for n in (3, 4)]
 
 
 def test_a_page_at_the_top_of_a_workspace_is_followed_only_if_a_route_leads_to_it(tmp_path):
@@ -182,8 +188,9 @@ def test_a_page_at_the_top_of_a_workspace_is_followed_only_if_a_route_leads_to_i
     files = {"SOUL.md": "x", "AGENTS.md": "Read `MEMORY.md` and `INDEX.md`.", "INDEX.md": "x"}
     plant(tmp_path, files | {"CHAT_SPEC.md": plan, "src/main.ts": ""})
     assert found(tmp_path) == []
-    plant(tmp_path, {"INDEX.md": "See `CHAT_SPEC.md`."})
-    assert found(tmp_path) == [f"CHAT_SPEC.md:{n} warning dangling-reference" for n in (1, 3)]
+    for route in "See `CHAT_SPEC.md`.", "```sh\ncat /root/clawd/CHAT_SPEC.md\n```":
+        plant(tmp_path, {"INDEX.md": route})
+        assert found(tmp_path) == [f"CHAT_SPEC.md:{n} warning dangling-reference" for n in (1, 3)]
 
 
 def test_a_file_that_another_instruction_makes_is_not_missed(tmp_path):

@@ -32,8 +32,7 @@ _COMMON_NAME = re.compile(
     re.IGNORECASE,
 )
 # Products, as in React/Vue.js, and a name run into words of a language that has no spaces.
-_WORDS = re.compile(r"(?:[A-Z]\w*/)*[A-Z]\w*\.js$|[\u3040-\u9fff]+[A-Za-z]")
-_TEMPLATE = re.compile(r"(?:^|/)templates/|\.template\.md$")
+_NO_FILE_NAME = re.compile(r"(?:[A-Z]\w*/)*[A-Z]\w*\.js$|[\u3040-\u9fff]+[A-Za-z]")
 _STAND_INS = "", ".example", ".sample", ".template"
 
 
@@ -94,7 +93,7 @@ def _on_link(tree: Tree, document: Document, link: Reference, wording: Wording) 
         return Seriousness.EXPECTED
     if renames.fate(tree, source, link):
         return Seriousness.ERROR
-    if _PLACEHOLDER.search(path) or _TEMPLATE.search(source):
+    if _PLACEHOLDER.search(path):
         return Seriousness.HARMLESS
     if not is_markdown(path) or path.startswith("/"):  # a site's generator may resolve it
         ending = link._replace(written=link.written.strip("./"))
@@ -125,29 +124,42 @@ def _on_path(tree: Tree, document: Document, path: Reference, wording: Wording) 
         return Seriousness.HARMLESS
     if wording.is_example():
         return Seriousness.HARMLESS
-    if not (fate and fate.now and not is_archived(fate.now)):
+    has_moved = bool(fate and fate.now and not is_archived(fate.now))
+    if not has_moved:
         if is_made:
             return Seriousness.MADE
         if _is_left_by_a_run(tree, path.path, was_tracked=bool(fate)):
             return Seriousness.HARMLESS
     if not is_own and _is_foreign(tree, document, path, wording):
         return Seriousness.WARNING if fate and _has_folder(path) else Seriousness.HARMLESS
-    is_in_prose = not document.visible[path.start].isspace()
     if fate and (_has_folder(path) or is_own or _was_beside(source, path, fate)):
-        is_record = source == "MEMORY.md" and not is_own  # it lists files that were tidied away
-        if (is_short or is_record) and not (_has_folder(path) or wording.says("used")):
+        # MEMORY.md tells of files that were tidied away.
+        is_told_of = source == "MEMORY.md" and not (is_own or has_moved)
+        if (is_short or is_told_of) and not (_has_folder(path) or wording.says("used")):
             return Seriousness.HARMLESS
         is_sure = role_of(tree, source) is Role.INSTRUCTION or is_markdown(path.path)
-        return Seriousness.ERROR if is_sure and is_in_prose else Seriousness.WARNING
-    if is_short or _PLACEHOLDER.search(path.path) or not _names_a_file(document, path):
-        return Seriousness.HARMLESS
+        return (
+            Seriousness.ERROR if is_sure and _is_in_prose(document, path) else Seriousness.WARNING
+        )
+    is_reported = not is_short and _is_likely_dead(tree, document, path, wording, is_own)
+    return Seriousness.WARNING if is_reported else Seriousness.HARMLESS
+
+
+def _is_likely_dead(
+    tree: Tree, document: Document, path: Reference, wording: Wording, is_own: bool
+) -> bool:
+    """Whether a path of which git knows nothing, and that nothing excuses, is worth a warning."""
+    if _PLACEHOLDER.search(path.path) or not _names_a_file(document, path):
+        return False
     if path.wiki:
-        is_meant = tree.has_layout
-    elif role_of(tree, source) is Role.INSTRUCTION:
-        is_meant = is_own or _is_meant(tree, source, path, wording)
-    else:
-        is_meant = is_in_prose and _is_vouched_for(tree, source, path)
-    return Seriousness.WARNING if is_meant else Seriousness.HARMLESS
+        return tree.has_layout
+    if role_of(tree, document.path) is Role.INSTRUCTION:
+        return is_own or _is_meant(tree, document, path, wording)
+    return _is_in_prose(document, path) and _is_vouched_for(tree, document.path, path)
+
+
+def _is_in_prose(document: Document, reference: Reference) -> bool:
+    return not document.visible[reference.start].isspace()
 
 
 def _has_folder(reference: Reference) -> bool:
@@ -166,10 +178,7 @@ def _is_in_a_store(tree: Tree, path: str) -> bool:
 def _names_a_file(document: Document, reference: Reference) -> bool:
     """Whether its form is enough. Code is full of sample data, and `a/b` may be anything."""
     path = reference.path
-    is_package = path.endswith(".js") and document.text.endswith("@", 0, reference.start)
-    if is_package or (reference.kind == "bare" and _WORDS.match(path)):
-        return False
-    if document.visible[reference.start].isspace():
+    if not _is_in_prose(document, reference):
         is_caption = document.text.endswith(("\n// ", "\n# "), 0, reference.start)
         return _is_authored(path) and not is_caption
     return reference.wiki or path.endswith("/") or suffix_of(path) in SUFFIXES
@@ -221,14 +230,17 @@ def _was_beside(source: str, name: Reference, fate: renames.Rename) -> bool:
     return is_plain and is_sibling and not _COMMON_NAME.fullmatch(name.path.removeprefix("./"))
 
 
-def _is_meant(tree: Tree, source: str, reference: Reference, wording: Wording) -> bool:
-    """Whether a path in an instruction, of which git knows nothing, seems meant for this tree."""
-    path, name = reference.path, reference.path.removeprefix("./")
+def _is_meant(tree: Tree, document: Document, reference: Reference, wording: Wording) -> bool:
+    """Whether a path in an instruction seems meant for this tree."""
+    source, path, name = document.path, reference.path, reference.path.removeprefix("./")
     if ownership.is_in_a_usual_folder(tree, source, reference):
         return True
     if ownership.anchored(tree, source, reference):
         return True
-    if not _is_authored(path) or _COMMON_NAME.fullmatch(name) or " " in name:
+    if not _is_authored(path) or _COMMON_NAME.fullmatch(name):
+        return False
+    is_package = path.endswith(".js") and document.text.endswith("@", 0, reference.start)
+    if is_package or (reference.kind == "bare" and _NO_FILE_NAME.match(path)):
         return False
     is_loaded = source in tops(tree) or source.endswith(("/AGENTS.md", "/CLAUDE.md"))
     is_central = is_loaded or (tree.has_layout and not is_data(source))
@@ -236,7 +248,7 @@ def _is_meant(tree: Tree, source: str, reference: Reference, wording: Wording) -
     is_own_code = _has_folder(reference) and not tree.is_workspace  # a workspace tells of others'
     if is_central and (is_page or is_own_code):
         return name[0].isalpha() or name[0] == "."
-    is_distinctive = is_markdown(path) or (tree.is_workspace and ("_" in path or "-" in path))
+    is_distinctive = is_markdown(path) or (tree.is_workspace and any(c in name for c in "_-/"))
     is_needed = is_distinctive and wording.says("used")
     return is_needed and (is_central or ownership.support(tree, source, reference) > 0)
 

@@ -55,10 +55,12 @@ def _role(tree: Tree, path: str) -> Role:
     skill = skill_of(tree, path)
     if _KEPT.search(skill or path):
         return Role.JOURNAL
-    if name in ENTRY_NAMES or (name in INJECTED and "SOUL.md" in tree.entries(folder)):
+    if name in ENTRY_NAMES:
         return Role.INSTRUCTION
     if name != "README.md" and path.startswith("memory/"):
         return Role.JOURNAL
+    if name in INJECTED and "SOUL.md" in tree.entries(folder):
+        return Role.INSTRUCTION
     if name != "README.md" and _REPORT.search(path[len(skill or "") :]):
         return Role.REPORT
     if skill is not None or _AGENT_FOLDER.search(path):
@@ -101,13 +103,10 @@ def _followed(tree: Tree) -> set[str]:
     unread = [top for top in starts if tree.has_layout or top in ENTRY_NAMES or top in INJECTED]
     followed = set(unread)
     while unread:
-        named = _named_by(tree, unread.pop()) - followed
-        followed |= named
-        unread += named & starts
+        if document := tree.document(unread.pop()):
+            targets = (resolve(tree, document.path, named) for named in document.references)
+            pages = {target.path for target in targets if target and is_markdown(target.path)}
+            mentioned = {top for top in starts - followed if top in document.text}
+            followed |= pages | mentioned
+            unread += mentioned
     return followed
-
-
-def _named_by(tree: Tree, path: str) -> set[str]:
-    references = document.references if (document := tree.document(path)) else []
-    found = (resolve(tree, path, reference) for reference in references)
-    return {target.path for target in found if target and is_markdown(target.path)}

@@ -148,7 +148,8 @@ def _link(target: str, start: int, wiki: bool) -> Iterator[_Found]:
 def _code(text: str, start: int, end: int) -> Iterator[_Found]:
     code = text[start:end]
     path, _, anchor = code.partition("#")
-    if _PLAIN_PATH.fullmatch(code) and ("/" in code or suffix_of(code) in SUFFIXES):
+    is_plain = _PLAIN_PATH.fullmatch(code) and not _OWN_FOLDER.match(code)
+    if is_plain and ("/" in code or suffix_of(code) in SUFFIXES):
         yield start, code, "", "code", False  # by far the commonest case
     elif " " in path and suffix_of(path) in SUFFIXES and _is_one_name(path):
         yield start, path, anchor, "code", False

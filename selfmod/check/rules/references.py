@@ -91,19 +91,21 @@ def _judged(tree: Tree, path: str) -> list[tuple[Reference, Seriousness]]:
     document = None if role_of(tree, path) is Role.JOURNAL else tree.document(path)
     if document is None:
         return []
-    named = [r for r in document.references if not _is_link_text(document, r)]
-    named += document.paths_in_code()
+    named = [*document.references, *document.paths_in_code()]
     if role_of(tree, path) is Role.REPORT:
         named = [
             reference for reference in named if reference.kind == "link" and not reference.wiki
         ]
     unresolved = (from_home(tree, path, r) for r in named if not resolve(tree, path, r))
-    missing = (r for r in unresolved if is_literal(r) and not resolve(tree, path, r))
+    literal = (r for r in unresolved if is_literal(r) and not _repeats_its_link(document, r))
+    missing = (r for r in literal if not resolve(tree, path, r))
     return [(r, verdict_on(tree, document, r)) for r in islice(missing, _MOST_MISSING)]
 
 
-def _is_link_text(document: Document, reference: Reference) -> bool:
-    return reference.kind != "link" and document.text.startswith(("](", "`]("), reference.end)
+def _repeats_its_link(document: Document, reference: Reference) -> bool:
+    """Whether it is the text of a link to the same path, which is to be reported only once."""
+    links = (f"{tick}]({dot}{reference.written})" for tick in ("", "`") for dot in ("", "./"))
+    return document.text.startswith(tuple(links), reference.end)
 
 
 def _made_elsewhere(tree: Tree, checked: Collection[str], written: set[str]) -> set[str]:

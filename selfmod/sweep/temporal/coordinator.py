@@ -243,7 +243,7 @@ class Dispatcher:
                     error = f"{deaths} workers failed on this review. The last one {death}."
                     return replace(last, error=error, fault="item")
                 self._say(f"A worker {death}. Its review goes to the next.")
-                route = anyone
+                route, chosen = anyone, ""
                 continue
             if given:
                 self._presence[model].answered.add(given.worker)
