@@ -1,12 +1,11 @@
 """One file's turn: the folder's `on_file` has it first, and then the model."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from selfmod.errors import BadReply, SelfmodError, SetupError
 from selfmod.folder.agent.effects import ON_FILE, TargetPrograms
+from selfmod.folder.agent.figures import FigureCheckingVerbs
 from selfmod.folder.agent.ledger import FileRecord, Stamp
 from selfmod.folder.agent.manifest import PROGRAM, Manifest
 from selfmod.folder.agent.subject import Agent
@@ -41,7 +40,6 @@ from selfmod.turn.transcript import Transcript, read_rules
 _PROMPT = Path(__file__).with_name("prompts") / "agent.txt"
 _MOST_TEXT_FOR_CODE = 1_000_000
 _DECLINES = "False", "NotImplemented"
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
 
 class UnhandleableFile(SelfmodError):
@@ -59,35 +57,6 @@ class _Built:
     draft: FolderDraft
     output: str
     words: tuple[str, ...] = ()
-
-
-class _BlindVerbs(AgentVerbs):
-    """The verbs of a model that cannot see the file, and so must enter no figure of its own.
-
-    `shown` is all that it has been shown, and grows as it reads.
-    """
-
-    def __init__(self, shown: list[str], *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._shown = shown
-
-    def text_of(self, path: str) -> str:
-        self._shown.append(text := super().text_of(path))
-        return text
-
-    def ask(self, program: str, request: str) -> None:
-        shown = " ".join([*self._shown, *self.names.values()])
-        # As written, and as if it were 1,234.50 or 1.234,50.
-        readings = shown, shown.replace(",", ""), shown.replace(".", "").replace(",", ".")
-        known = set(map(float, _NUMBER.findall(" ".join(readings))))
-        for number in _NUMBER.findall(request):
-            places = len(number.partition(".")[2])
-            if not any(round(other, places) == float(number) for other in known):
-                raise BadReply(
-                    f"You could not see the file, so {number} is a guess. Enter nothing, and "
-                    f"treat it as your {AGENT_FILE} says for a file that you cannot read."
-                )
-        super().ask(program, request)
 
 
 class FileHandler:
@@ -140,13 +109,13 @@ class FileHandler:
             require_may_send([self._path.name], self._programs.meter().model.info)
 
     def _interpreter(
-        self, model: ModelInfo | None, blind_with: list[str] | None = None
+        self, model: ModelInfo | None, shown: list[str] | None = None, is_blind: bool = False
     ) -> FolderInterpreter:
-        """`blind_with` is what the model is shown, if it cannot see the file."""
+        """`shown` is what the model is shown, if the figures in its requests are to be checked."""
 
         def verbs(draft: FolderDraft) -> AgentVerbs:
             given = draft, self._manifest, self._name, model, self._local_only
-            return AgentVerbs(*given) if blind_with is None else _BlindVerbs(blind_with, *given)
+            return FigureCheckingVerbs(shown, is_blind, *given) if shown else AgentVerbs(*given)
 
         return FolderInterpreter(FolderDraft(self._manifest.folder), verbs)
 
@@ -217,20 +186,21 @@ class FileHandler:
         request = f'Handle FILE, which is "{inert(self._name)}", as your {AGENT_FILE} says.'
         if attached := (yield from self._attached(model, transcript.room)):
             transcript.ask(request, (attached,))
-            is_unseen = isinstance(attached, ConvertedFile) and attached.is_unseen
-            blind_with = [self._manifest.instructions, attached.text] if is_unseen else None
+            is_blind = isinstance(attached, ConvertedFile) and attached.is_unseen
+            is_checked = is_blind or (model.profile == "small" and not attached.media)
+            shown = [self._manifest.instructions, attached.text] if is_checked else None
         else:
             size = self._path.stat().st_size
             unseen = f"It has {size:,} bytes, which cannot be shown to you. Never guess them."
             transcript.ask(f"{request} {unseen}")
-            blind_with = [self._manifest.instructions, f"{size} {size:,}"]
+            shown, is_blind = [self._manifest.instructions, f"{size} {size:,}"], True
         needed, room = prompt_tokens(transcript.prompt()), model.prompt_room
         if needed > room:
             raise UnhandleableFile(
                 f"It is too large: the prompt needs about {needed:,} tokens, and {model.name} "
                 f"has room for {room:,}."
             )
-        builder = Builder(interpreter := self._interpreter(model, blind_with), transcript)
+        builder = Builder(interpreter := self._interpreter(model, shown, is_blind), transcript)
         yield from Loop(meter, transcript, self._programs.retries).run(builder.step)
         return _Built(
             interpreter.draft, builder.output, (*builder.proposal().hints, *builder.words)

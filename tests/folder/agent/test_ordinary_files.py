@@ -67,6 +67,26 @@ def test_it_may_enter_what_the_name_and_the_metadata_say(desk, amount):
     assert done.status == 0 and "guess" not in done.said
 
 
+@pytest.mark.parametrize(
+    ("text", "request_", "is_entered"),
+    [
+        ("The street party is on 14 February.", "10 at 7-11 on 2027-02-14", False),
+        ("Cafe, 2 Jan 27, total 6,20", "6.20 at the cafe on 2027-01-02", True),
+        ("Dinner for two: 48.00", "24.00, half of 48.00", True),
+    ],
+)
+def test_a_small_model_enters_no_expense_that_the_file_lacks(
+    desk, home, text, request_, is_entered
+):
+    (home / ".config/selfmod").mkdir(parents=True, exist_ok=True)
+    (home / ".config/selfmod/config.toml").write_text('prompt = "small"\n')
+    (desk / "receipts/a.txt").write_text(text)
+    second = "Noted." if is_entered else 'move(FILE, "unclear/")'
+    done, _ = watch(desk, f'ask("expenses", "{request_}")\nmove(FILE, "entered/")', second)
+    assert ("The file does not say 10" in done.said) != is_entered
+    assert (desk / "receipts" / ("entered" if is_entered else "unclear") / "a.txt").exists()
+
+
 @pytest.mark.parametrize("padding", [0, 1_100_000])
 def test_on_file_gets_no_text_of_a_pdf_that_is_all_ascii(desk, padding):
     (desk / "receipts/program.py").write_text(
