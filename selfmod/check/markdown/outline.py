@@ -63,7 +63,7 @@ def _holds_labels(block: OutlineBlock) -> bool:
 
 def _blocks(document: Document) -> list[OutlineBlock]:
     head = front_matter.end_of(document.text)
-    text = "\n" * document.text.count("\n", 0, head) + document.text[head:]
+    text = "\n" * document.text.count("\n", 0, head) + document.text[head:].replace("\xa0", " ")
     lines = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text).split("\n")
     blocks: list[OutlineBlock] = []
     is_fenced = is_open = False

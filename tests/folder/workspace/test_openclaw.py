@@ -79,6 +79,13 @@ def test_working_memory_is_written_freely(chat, path):
     assert "to-come" in chat.text(path)
 
 
+def test_no_break_spaces_change_nothing_of_what_may_be_written(chat):
+    chat.put("AGENTS.md", AGENTS.replace(" ", "\xa0"))
+    stores = Workspace(chat.path).stores
+    assert stores.of("reading.md") == stores.of("MEMORY.md") != "instructions"
+    assert stores.of("BACKLOG.md") == "instructions"
+
+
 def test_nothing_else_is_working_memory(chat):
     chat.put("operations/crontab", "0 7 * * * tasks/brief.md\n")
     chat.put("memory/pulse.md", "Check the mail.\n")
