@@ -39,7 +39,7 @@ from selfmod.program.version import LoadedVersion
 from selfmod.source.edit.erase import Mention
 from selfmod.source.limits import MAX_PROGRAM_BYTES
 from selfmod.source.values import show
-from selfmod.state.records import Records
+from selfmod.state.records import Records, is_gone, recorded_programs
 from selfmod.storage import replace_file
 from selfmod.text import count, one_line, shorten
 from selfmod.turn import pending
@@ -208,14 +208,28 @@ def _local_copies(path: Path, mention: Mention, requests: Collection[str]) -> li
     """The copies of the mention, and of the `requests` that stored it without naming it."""
     records = Records(path)
     return [
-        *_in_input_history(records, mention, requests),
-        *_in_recent_exchanges(records, mention, requests),
-        *_in_saved_conversation(records, mention),
-        *_in_pending(path, mention),
-        *_in_schedules(path, mention),
+        *_kept_under(path, mention, requests),
+        *_kept_under_old_paths(mention, requests),
         *_in_logs(lambda entry: mention.is_in(entry) or mention.is_cut_off_in(entry)),
         *_in_caches(path, records, mention),
     ]
+
+
+def _kept_under(path: Path, mention: Mention, requests: Collection[str]) -> Iterator[LocalCopy]:
+    records = Records(path)
+    yield from _in_input_history(records, mention, requests)
+    yield from _in_recent_exchanges(records, mention, requests)
+    yield from _in_saved_conversation(records, mention)
+    yield from _in_pending(path, mention)
+    yield from _in_schedules(path, mention)
+
+
+def _kept_under_old_paths(mention: Mention, requests: Collection[str]) -> Iterator[LocalCopy]:
+    """The copies of every program that is gone, since nothing says which one was moved here."""
+    paths = recorded_programs() | {waiting.program for waiting in pending.readable()}
+    for path in sorted(filter(is_gone, paths)):
+        for copy in _kept_under(path, mention, requests):
+            yield LocalCopy(f"{copy.what}, from {path}, which was moved or deleted", copy.erase)
 
 
 def _in_input_history(

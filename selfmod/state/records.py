@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -86,11 +87,9 @@ class Records:
         self._clear_orphaned_caches()
 
     def _clear_orphaned_caches(self) -> None:
-        """Delete those whose program was deleted or moved, even if a link leads on to it."""
         for cache in self.folder.parent.glob("*/cache"):
             with suppress(OSError):
-                program = os.readlink(cache / "program")
-                if not os.path.exists(program) or os.path.realpath(program) != program:
+                if is_gone((cache / "program").readlink()):
                     shutil.rmtree(cache, ignore_errors=True)
 
     @property
@@ -124,5 +123,20 @@ class Records:
         self.save("recent", _Recent())
 
     def input_history(self) -> Path:
-        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if not self.file("recent").exists():
+            self.save("recent", _Recent())  # a record names the program, which the history cannot
         return self.folder / "input-history-1.txt"
+
+
+def recorded_programs() -> set[Path]:
+    """The paths under which records are kept."""
+    paths = set()
+    for file in data_folder().glob("programs/*/*.json"):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            paths.add(Path(json.loads(file.read_bytes())["program"]))
+    return paths
+
+
+def is_gone(program: Path) -> bool:
+    """Whether it was deleted or moved, even if a link leads on to it."""
+    return not os.path.exists(program) or os.path.realpath(program) != str(program)

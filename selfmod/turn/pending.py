@@ -90,12 +90,16 @@ def identifiers() -> list[str]:
     return sorted(times, key=times.__getitem__)
 
 
-def of_program(program: Path) -> list[Pending]:
+def readable() -> list[Pending]:
     found = []
     for identifier in identifiers():
         with suppress(SetupError):  # `selfmod pending` reports a damaged one
             found.append(read(identifier))
-    return [entry for entry in found if entry.program == program]
+    return found
+
+
+def of_program(program: Path) -> list[Pending]:
+    return [entry for entry in readable() if entry.program == program]
 
 
 def read(identifier: str) -> Pending:

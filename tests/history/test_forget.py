@@ -3,12 +3,15 @@ import py_compile
 import subprocess
 import sys
 import tempfile
+from datetime import UTC, datetime
 
 import pytest
 from harness import ADD_EGGS, BASE, FULL, WITH_EGGS, Chat, git, says, selfmod
 from in_process import assert_sound, cli, commit_by_hand, copies_of, head, tell
 
-from selfmod.state.records import Records
+from selfmod.program.schedules import Reminder, editing
+from selfmod.state.notifier import Notifier
+from selfmod.state.records import Exchange, Records
 from selfmod.turn.approval import Policy
 
 SECRET = "zq4921"
@@ -60,6 +63,35 @@ def test_it_goes_from_everywhere_and_the_rest_stays(secretive, home):
     assert typed.read_text() == "\n# 2\n+add eggs\n"
     assert_sound(chat.path)
     assert cli("undo", chat.path, "2", "--yes").status == 0 and chat.text == BASE
+
+
+@pytest.mark.parametrize("leaves_a_link", [False, True])
+def test_it_goes_from_what_was_kept_before_a_move(secretive, home, tmp_path, leaves_a_link):
+    old = secretive.path
+    secretive.say('todos.append("mow")', request="mow", policy=Policy())
+    Records(old).remember(Exchange("my pin?", SECRET))
+    with editing(old) as agenda:
+        agenda.reminders.append(Reminder(f"change {SECRET}", Notifier(), datetime.now(UTC)))
+    typed = Records(old).input_history()
+    typed.write_text(f"\n# 1\n+is it {SECRET}\n\n# 2\n+add eggs\n")
+    moved = old.parent.rename(tmp_path / "moved") / old.name
+    if leaves_a_link:
+        old.parent.symlink_to(moved.parent)
+    ran = forget(moved)
+    assert ran.status == 0 and f"1 line that you typed, from {old}" in ran.out
+    assert copies_of(SECRET, moved.parent, home) == []
+    assert "Nothing is pending" in cli("pending").out
+    assert typed.read_text() == "\n# 2\n+add eggs\n"
+
+
+def test_typed_lines_go_for_a_program_that_is_gone_and_stay_for_another(secretive, tmp_path):
+    present = tmp_path / "present.py"
+    present.write_text(BASE)
+    kept, erased = Records(present).input_history(), Records(tmp_path / "gone.py").input_history()
+    for file in (kept, erased):
+        file.write_text(f"\n# 1\n+/log --fact {SECRET}\n")
+    assert forget(secretive.path).status == 0
+    assert SECRET in kept.read_text() and erased.read_text() == ""
 
 
 @pytest.mark.parametrize("options", [[], ["--yes"], ["--allow", "code"]])
