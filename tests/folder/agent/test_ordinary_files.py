@@ -71,6 +71,22 @@ def test_it_may_enter_what_the_name_and_the_metadata_say(desk, amount):
     ("text", "request_", "is_entered"),
     [
         ("The street party is on 14 February.", "10 at 7-11 on 2027-02-14", False),
+        ("The party is on 14 February 2027.", "37.45 on 14 February 2027", False),
+        ("The party is on February 14, 2027.", "14.00 on Feb 14th", False),
+        ("The party is on 2027-02-14.", "2.00 on 14/02/2027", False),
+        ("The party is at 15:00.", "15.00", False),
+        ("Total 12.50", "1250", False),
+        ("Total 1234.50", "1,234.50", True),
+        ("Total 1\u202f234,50", "1234.50", True),
+        ("Total 1'234.50", "1234.50", True),
+        ("Total 1.234,50", "1234.50", True),
+        ("Total 12 500 Ft", "12500", True),
+        ("Total $.99", "0.99", True),
+        ("Total.....12€50", "12.50", True),
+        ("合計 \uff11\uff0c\uff12\uff10\uff10円", "1200", True),
+        ("14.02.2027,12.50,3", "12.50", True),
+        ("Total 6,20 May 3 2027", "6.20", True),
+        ("Total 12 Marks & Spencer", "12", True),
         ("Cafe, 2 Jan 27, total 6,20", "6.20 at the cafe on 2027-01-02", True),
         ("Dinner for two: 48.00", "24.00, half of 48.00", True),
     ],
@@ -83,7 +99,7 @@ def test_a_small_model_enters_no_expense_that_the_file_lacks(
     (desk / "receipts/a.txt").write_text(text)
     second = "Noted." if is_entered else 'move(FILE, "unclear/")'
     done, _ = watch(desk, f'ask("expenses", "{request_}")\nmove(FILE, "entered/")', second)
-    assert ("The file does not say 10" in done.said) != is_entered
+    assert ("The file does not say" in done.said) != is_entered
     assert (desk / "receipts" / ("entered" if is_entered else "unclear") / "a.txt").exists()
 
 
