@@ -21,7 +21,7 @@ from selfmod.git.repository import (
 from selfmod.git.tracked_file import Moves
 from selfmod.git.versions import History
 from selfmod.history import auto_sync
-from selfmod.history.forget import erase_local_copies
+from selfmod.history.local_copies import erase_local_copies
 from selfmod.history.merge_base import find_merge_base
 from selfmod.models.interface import Progress
 from selfmod.program.candidate import merge

@@ -51,6 +51,7 @@ class Records:
         self.folder = data_folder() / "programs" / key
         # Not among the user's caches: those may be granted to a program, and this folder may not.
         self.cache = self.folder / "cache"
+        self.typed_requests = self.folder / "input-history-1.txt"
 
     def file(self, name: str) -> Path:
         return self.folder / f"{name}.json"
@@ -123,9 +124,10 @@ class Records:
         self.save("recent", _Recent())
 
     def input_history(self) -> Path:
+        """The file of typed requests, ready to be written."""
         if not self.file("recent").exists():
             self.save("recent", _Recent())  # a record names the program, which the history cannot
-        return self.folder / "input-history-1.txt"
+        return self.typed_requests
 
 
 def recorded_programs() -> set[Path]:

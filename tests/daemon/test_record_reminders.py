@@ -13,7 +13,7 @@ from selfmod.daemon import record_reminders
 from selfmod.daemon.log import Log
 from selfmod.daemon.presence import Presence
 from selfmod.daemon.reminders import Delivery
-from selfmod.history.forget import erase_local_copies
+from selfmod.history.local_copies import erase_local_copies
 from selfmod.paths import data_folder
 from selfmod.program.runner import Runner
 from selfmod.program.subject import StoredProgram

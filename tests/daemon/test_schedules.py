@@ -12,7 +12,7 @@ from in_process import ALLOW_ALL, cli, copies_of
 
 from selfmod.daemon import reminders
 from selfmod.git.lock import claimed
-from selfmod.history.forget import erase_local_copies
+from selfmod.history.local_copies import erase_local_copies
 from selfmod.paths import data_folder
 from selfmod.program.locate import create
 from selfmod.program.schedules import Agenda, add, cancel

@@ -74,6 +74,7 @@ def test_it_goes_from_what_was_kept_before_a_move(secretive, home, tmp_path, lea
         agenda.reminders.append(Reminder(f"change {SECRET}", Notifier(), datetime.now(UTC)))
     typed = Records(old).input_history()
     typed.write_text(f"\n# 1\n+is it {SECRET}\n\n# 2\n+add eggs\n")
+    typed.with_name(".recent.json.123.tmp").write_text(SECRET)
     moved = old.parent.rename(tmp_path / "moved") / old.name
     if leaves_a_link:
         old.parent.symlink_to(moved.parent)
@@ -90,8 +91,32 @@ def test_typed_lines_go_for_a_program_that_is_gone_and_stay_for_another(secretiv
     kept, erased = Records(present).input_history(), Records(tmp_path / "gone.py").input_history()
     for file in (kept, erased):
         file.write_text(f"\n# 1\n+/log --fact {SECRET}\n")
-    assert forget(secretive.path).status == 0
+    assert f"1 line that you typed, for {present}" in forget(secretive.path).out
     assert SECRET in kept.read_text() and erased.read_text() == ""
+
+
+def test_a_proposal_under_a_path_that_is_used_again_is_named(secretive, tmp_path):
+    old = secretive.path
+    waiting = secretive.say('todos.append("mow")', request="mow", policy=Policy()).pending
+    moved = old.parent.rename(tmp_path / "moved") / old.name
+    assert cli("new", old).status == 0
+    assert f'pending proposal {waiting} ("mow"), for {old}' in forget(moved).out
+
+
+def test_a_moved_folders_exchanges_stay(secretive, tmp_path):
+    records = Records(tmp_path / "workspace")
+    records.remember(Exchange("my pin?", SECRET))
+    assert f"follow-ups, for {tmp_path / 'workspace'}" in forget(secretive.path).out
+    assert records.recent() == [Exchange("my pin?", SECRET)]
+
+
+def test_a_damaged_record_of_another_program_is_named(secretive, tmp_path):
+    records = Records(tmp_path / "gone.py")
+    records.approve_additions(True)
+    records.file("recent").write_text("{")
+    ran = forget(secretive.path)
+    assert ran.status == 0 and f"{records.file('recent')} is damaged" in ran.out
+    assert SECRET not in secretive.text
 
 
 @pytest.mark.parametrize("options", [[], ["--yes"], ["--allow", "code"]])
