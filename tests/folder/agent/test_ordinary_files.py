@@ -68,38 +68,38 @@ def test_it_may_enter_what_the_name_and_the_metadata_say(desk, amount):
 
 
 @pytest.mark.parametrize(
-    ("text", "request_", "is_entered"),
+    ("text", "request_", "refused"),
     [
-        ("The street party is on 14 February.", "10 at 7-11 on 2027-02-14", False),
-        ("The party is on 14 February 2027.", "37.45 on 14 February 2027", False),
-        ("The party is on February 14, 2027.", "14.00 on Feb 14th", False),
-        ("The party is on 2027-02-14.", "2.00 on 14/02/2027", False),
-        ("The party is at 15:00.", "15.00", False),
-        ("Total 12.50", "1250", False),
-        ("Total 1234.50", "1,234.50", True),
-        ("Total 1\u202f234,50", "1234.50", True),
-        ("Total 1'234.50", "1234.50", True),
-        ("Total 1.234,50", "1234.50", True),
-        ("Total 12 500 Ft", "12500", True),
-        ("Total $.99", "0.99", True),
-        ("Total.....12€50", "12.50", True),
-        ("合計 \uff11\uff0c\uff12\uff10\uff10円", "1200", True),
-        ("14.02.2027,12.50,3", "12.50", True),
-        ("Total 6,20 May 3 2027", "6.20", True),
-        ("Total 12 Marks & Spencer", "12", True),
-        ("Cafe, 2 Jan 27, total 6,20", "6.20 at the cafe on 2027-01-02", True),
-        ("Dinner for two: 48.00", "24.00, half of 48.00", True),
+        ("The street party is on 14 February.", "10 at 7-11 on 2027-02-14", "10"),
+        ("The party is on 14 February 2027.", "37.45 on 14 February 2027", "37.45"),
+        ("The party is on February 14, 2027.", "14.00 on Feb 14th", "14.00"),
+        ("The party is on 2027-02-14.", "2.00 on 14/02/2027", "2.00"),
+        ("The party is at 15:00.", "15.00", "15.00"),
+        ("Total 12.50", "1250", "1250"),
+        ("Total 1234.50", "1,234.50", None),
+        ("Total 1\u202f234,50", "1234.50", None),
+        ("Total 1'234.50", "1234.50", None),
+        ("Total 1.234,50", "1234.50", None),
+        ("Total 12 500 Ft", "12500", None),
+        ("Total $.99", "0.99", None),
+        ("Total.....12€50", "12.50", None),
+        ("合計 \uff11\uff0c\uff12\uff10\uff10円", "1200", None),
+        ("14.02.2027,12.50,3", "12.50", None),
+        ("Total 6,20 May 3 2027", "6.20", None),
+        ("Total 12 Marks & Spencer", "12", None),
+        ("Cafe, 2 Jan 27, total 6,20", "6.20 at the cafe on 2027-01-02", None),
+        ("Dinner for two: 48.00", "24.00, half of 48.00", None),
     ],
 )
-def test_a_small_model_enters_no_expense_that_the_file_lacks(
-    desk, home, text, request_, is_entered
-):
+def test_a_small_model_enters_no_expense_that_the_file_lacks(desk, home, text, request_, refused):
+    is_entered = refused is None
     (home / ".config/selfmod").mkdir(parents=True, exist_ok=True)
     (home / ".config/selfmod/config.toml").write_text('prompt = "small"\n')
     (desk / "receipts/a.txt").write_text(text)
     second = "Noted." if is_entered else 'move(FILE, "unclear/")'
     done, _ = watch(desk, f'ask("expenses", "{request_}")\nmove(FILE, "entered/")', second)
     assert ("The file does not say" in done.said) != is_entered
+    assert is_entered or f"The file does not say {refused}," in done.said
     assert (desk / "receipts" / ("entered" if is_entered else "unclear") / "a.txt").exists()
 
 
