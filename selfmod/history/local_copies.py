@@ -25,6 +25,7 @@ from selfmod.state.records import Records, is_gone, recorded_programs
 from selfmod.storage import replace_file
 from selfmod.text import count, one_line, shorten
 from selfmod.turn import pending
+from selfmod.turn.pending import Pending
 from selfmod.turn.proposal import Proposal
 
 _TYPED = re.compile(r"(?=\n# )")  # prompt_toolkit starts each entry with a comment
@@ -57,7 +58,7 @@ def erase_local_copies(path: Path) -> None:
 
 def clear_caches(path: Path) -> None:
     """Delete what is made from the program, and may hold a text in a form that no search finds."""
-    for program in (path, *_earlier_paths(path)):
+    for program in (path, *_earlier_paths(path, _known_paths())):
         clear_index(program)
     Records(path).clear_cache()
     for folder in _folders_of_runs(path):
@@ -66,10 +67,11 @@ def clear_caches(path: Path) -> None:
 
 def local_copies(path: Path, mention: Mention, requests: Collection[str]) -> list[LocalCopy]:
     """The copies of the mention, and of the `requests` that stored it without naming it."""
-    copies = list(_kept_under(path, mention, requests))
-    for old in _earlier_paths(path):
+    known = _known_paths()
+    copies = list(_kept_under(path, known.get(path, []), mention, requests))
+    for old in _earlier_paths(path, known):
         with suppress(SetupError):  # `kept_for_others` names a record that cannot be read
-            for copy in _kept_under(old, mention, requests):
+            for copy in _kept_under(old, known[old], mention, requests):
                 what = f"{copy.what}, from {old}, which was moved or deleted"
                 copies.append(LocalCopy(what, copy.erase))
     copies += _in_logs(lambda entry: mention.is_in(entry) or mention.is_cut_off_in(entry))
@@ -78,10 +80,11 @@ def local_copies(path: Path, mention: Mention, requests: Collection[str]) -> lis
 
 def kept_for_others(path: Path, mention: Mention) -> Iterator[str]:
     """The records of other programs and folders that have the mention, and that stay."""
-    earlier = _earlier_paths(path)
-    for other in sorted(_known_paths() - {path}):
+    known = _known_paths()
+    earlier = _earlier_paths(path, known)
+    for other in sorted(known.keys() - {path}):
         try:
-            copies = list(_kept_under(other, mention, ()))
+            copies = list(_kept_under(other, known[other], mention, ()))
         except SetupError as error:
             yield f"what is kept for {other}, since {error}"
             continue
@@ -89,20 +92,26 @@ def kept_for_others(path: Path, mention: Mention) -> Iterator[str]:
             yield from (f"{copy.what}, for {other}" for copy in copies)
 
 
-def _known_paths() -> set[Path]:
-    return recorded_programs() | {waiting.program for waiting in pending.readable()}
+def _known_paths() -> dict[Path, list[Pending]]:
+    """Each path that has records or pending proposals, with those proposals."""
+    known: dict[Path, list[Pending]] = {path: [] for path in recorded_programs()}
+    for waiting in pending.readable():
+        known.setdefault(waiting.program, []).append(waiting)
+    return known
 
 
-def _earlier_paths(path: Path) -> list[Path]:
-    """The paths of all such programs that are gone, since nothing says which was moved here."""
-    return sorted(old for old in _known_paths() if old.suffix == path.suffix and is_gone(old))
+def _earlier_paths(path: Path, known: Iterable[Path]) -> list[Path]:
+    """The gone programs of its language, since nothing says which of them was moved here."""
+    return sorted(old for old in known if old.suffix == path.suffix and is_gone(old))
 
 
-def _kept_under(path: Path, mention: Mention, requests: Collection[str]) -> Iterator[LocalCopy]:
+def _kept_under(
+    path: Path, proposals: list[Pending], mention: Mention, requests: Collection[str]
+) -> Iterator[LocalCopy]:
     records = Records(path)
     yield from _in_files(records.folder.glob(".*.tmp"), mention)
     yield from _in_input_history(records, mention, requests)
-    yield from _in_pending(path, mention)
+    yield from _in_pending(path, proposals, mention)
     yield from _in_saved_conversation(records, mention)
     yield from _in_recent_exchanges(records, mention, requests)
     yield from _in_schedules(path, mention)
@@ -143,8 +152,8 @@ def _in_saved_conversation(records: Records, mention: Mention) -> Iterator[Local
         yield LocalCopy("the conversation kept for the embedded model", conversation.erase)
 
 
-def _in_pending(path: Path, mention: Mention) -> Iterator[LocalCopy]:
-    for waiting in pending.of_program(path):
+def _in_pending(path: Path, proposals: list[Pending], mention: Mention) -> Iterator[LocalCopy]:
+    for waiting in proposals:
         proposal = waiting.proposal
         request = proposal.origin.request
         parts = [request, proposal.reply, proposal.output, str(proposal.call or "")]
