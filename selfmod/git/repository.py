@@ -164,7 +164,15 @@ class Repository:
             for lock in self.git_locks():
                 with suppress(FileNotFoundError):
                     if lock.stat().st_mtime_ns >= moment:
-                        lock.unlink()
+                        self._clear_lock(lock)
+
+    def _clear_lock(self, lock: Path) -> None:
+        shared = self.shared_folder
+        if lock.is_relative_to(shared / "refs"):
+            ref = lock.relative_to(shared).with_suffix("").as_posix()
+            if _is_half_made(shared, ref):  # with no lock, its reflog would tell of a lost branch
+                (shared / "logs" / ref).unlink()
+        lock.unlink()
 
     def relative(self, file: Path) -> str:
         return file.relative_to(self.root).as_posix()
@@ -213,17 +221,36 @@ def tighten_repository(root: Path) -> None:
 
 def require_unborn(root: Path, ask: Callable[..., str], ref: str) -> None:
     """Raises GitError if a ref that names no commit once had one. git fails alike for both."""
-    if lost := ask(*_RESOLVE, ref):
-        raise GitError(
-            f"{ref} in {root} names commit {lost[:12]}, which is missing. {damage_cure(root)}"
-        )
-    if ref == "HEAD" and (branch := ask("symbolic-ref", "--quiet", "HEAD")):
-        reflog = root / ask("rev-parse", "--git-path", f"logs/{branch}")
-        if reflog.is_file() and (entries := reflog.read_bytes().splitlines()):
-            last = b"".join(entries[-1].split()[1:2]).decode(errors="replace")
-            if ask(*_RESOLVE, f"{last}^{{commit}}"):
-                restore = shlex.join(["git", "-C", str(root), "update-ref", branch, last])
-                raise GitError(f"The branch {branch} is lost. `{restore}` brings it back.")
+    branch = ask("symbolic-ref", "--quiet", "HEAD") if ref == "HEAD" else ""
+    last = branch and _last_commit(root / ask("rev-parse", "--git-common-dir"), branch)
+    if named := ask(*_RESOLVE, ref):  # asked last, since another process may be making it now
+        if not ask(*_RESOLVE, f"{named}^{{commit}}"):
+            raise GitError(
+                f"{ref} in {root} names commit {named[:12]}, which is missing. {damage_cure(root)}"
+            )
+    elif last and ask(*_RESOLVE, f"{last}^{{commit}}"):
+        restore = shlex.join(["git", "-C", str(root), "update-ref", branch, last])
+        raise GitError(f"The branch {branch} is lost. `{restore}` brings it back.")
+
+
+def _last_commit(git_folder: Path, branch: str) -> str:
+    """The last commit that the branch had, by its reflog, or nothing."""
+    logged = _logged_commits(git_folder / "logs" / branch)
+    return logged[-1] if logged and not _is_half_made(git_folder, branch) else ""
+
+
+def _is_half_made(git_folder: Path, ref: str) -> bool:
+    """Whether git has logged the ref's first commit, and not yet renamed its lock to the ref."""
+    try:
+        locked = (git_folder / f"{ref}.lock").read_text(errors="replace").strip()
+    except FileNotFoundError:
+        return False
+    return _logged_commits(git_folder / "logs" / ref) == [locked]
+
+
+def _logged_commits(reflog: Path) -> list[str]:
+    entries = reflog.read_bytes().splitlines() if reflog.is_file() else []
+    return [b"".join(entry.split()[1:2]).decode(errors="replace") for entry in entries]
 
 
 def is_root(folder: Path) -> bool:

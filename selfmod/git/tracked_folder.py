@@ -24,12 +24,16 @@ class TrackedFolder:
         self.prefix = "" if path == repository.root else f"{repository.relative(path)}/"
         self.held: tuple[int, ...] = ()
         self._identity: tuple[str, ...] | None = None
+        self._message_file = repository.git_folder / "selfmod-message"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         with exclusive(self.repository.git_folder / "selfmod-lock") as descriptor:
             self.held = (descriptor,)
             try:
+                # Only a commit that was killed leaves its message behind.
+                self.repository.clear_locks(since=self._message_file)
+                self._message_file.unlink(missing_ok=True)
                 yield
             finally:
                 self.held = ()
@@ -103,7 +107,7 @@ class TrackedFolder:
         """Commit these files as they are on disk. Whatever else is staged stays staged."""
         if self._identity is None:
             self._identity = stand_in_identity(self.repository)
-        file = self.repository.git_folder / "selfmod-message"
+        file = self._message_file
         write_private(file, message.text().encode())
         options = "--quiet", "--only", "--allow-empty", "--cleanup=verbatim", f"--file={file}"
         settings = "-c", "i18n.commitEncoding=UTF-8", *self._identity
