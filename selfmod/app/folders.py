@@ -49,7 +49,7 @@ def new_folder(name: str, seed: str) -> Path:
         known = map(Path, folder.ledger.entries_under(path))
         folder.ledger.forget(file for file in known if not file.exists())
     with folder.locked():
-        folder.tracked.commit(files, CommitMessage("new", f"Start from the {seed} seed"))
+        folder.commit_as_they_are(files, CommitMessage("new", f"Start from the {seed} seed"))
     if not isinstance(folder, Agent):
         trust.pin(path, trust.WORKSPACE)
     return path

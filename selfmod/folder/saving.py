@@ -102,6 +102,18 @@ class Saver:
             self._end(journal, is_saved=True)
         return commit
 
+    def commit_as_they_are(self, paths: Collection[str], message: CommitMessage) -> None:
+        """Commits files without changing them. The journal is for git's locks and its index."""
+        journal = _Journal(str(self._root), message.id, self._tracked.head(), sorted(paths), [])
+        with uninterrupted():
+            save_record(self._journal_file, _JOURNAL_FORMAT, journal)
+            try:
+                self._tracked.commit(paths, message)
+            except BaseException:
+                self._end_interrupted(journal)
+                raise
+            self._end(journal, is_saved=True)
+
     def _staged(self, changes: list[DraftChange], version: str) -> list[_FileOperation]:
         """Stages new content. Returns the steps: what leaves a name, takes one, then replaces."""
         self._clear_stage()

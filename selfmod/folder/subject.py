@@ -16,6 +16,7 @@ from selfmod.git.repository import Repository, require_settled
 from selfmod.git.tracked_folder import TrackedFolder
 from selfmod.git.versions import History
 from selfmod.state.records import Records
+from selfmod.storage import make_folder
 from selfmod.turn import pending
 from selfmod.turn.approval import CannotRebuild
 from selfmod.turn.changes import ChangeSet, FileChange
@@ -156,8 +157,12 @@ class Folder:
                 message = CommitMessage("hand-edit", "Edited by hand", lines)
                 if not self.tracked.head():
                     message = CommitMessage("new", f"Start keeping {self.path.name}", lines)
-                self.tracked.commit(signs, message)
+                self.commit_as_they_are(signs, message)
             return list(signs)
+
+    def commit_as_they_are(self, paths: Collection[str], message: CommitMessage) -> None:
+        make_folder(self.records.folder)  # by which `trust` knows a journal for one of our own
+        Saver(self.tracked).commit_as_they_are(paths, message)
 
     def is_kept(self, path: str) -> bool:
         """Whether a file that a person put here is committed for them."""

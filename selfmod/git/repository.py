@@ -235,22 +235,29 @@ def require_unborn(root: Path, ask: Callable[..., str], ref: str) -> None:
 
 def _last_commit(git_folder: Path, branch: str) -> str:
     """The last commit that the branch had, by its reflog, or nothing."""
-    logged = _logged_commits(git_folder / "logs" / branch)
-    return logged[-1] if logged and not _is_half_made(git_folder, branch) else ""
+    entries = _reflog(git_folder, branch)
+    if not entries or _is_half_made(git_folder, branch):
+        return ""
+    return "".join(entries[-1].split()[1:2])
 
 
 def _is_half_made(git_folder: Path, ref: str) -> bool:
     """Whether git has logged the ref's first commit, and not yet renamed its lock to the ref."""
     try:
-        locked = (git_folder / f"{ref}.lock").read_text(errors="replace").strip()
+        locked = (git_folder / f"{ref}.lock").read_text(errors="replace").split()
     except FileNotFoundError:
         return False
-    return _logged_commits(git_folder / "logs" / ref) == [locked]
+    match _reflog(git_folder, ref):
+        case [only]:
+            return only.split()[1:2] == locked and "\tcommit (initial): " in only
+    return False
 
 
-def _logged_commits(reflog: Path) -> list[str]:
-    entries = reflog.read_bytes().splitlines() if reflog.is_file() else []
-    return [b"".join(entry.split()[1:2]).decode(errors="replace") for entry in entries]
+def _reflog(git_folder: Path, ref: str) -> list[str]:
+    """The ref's updates, each as its old hash, its new hash, who made it, a tab and why."""
+    file = git_folder / "logs" / ref
+    lines = file.read_bytes().splitlines() if file.is_file() else []
+    return [line.decode(errors="replace") for line in lines]
 
 
 def is_root(folder: Path) -> bool:

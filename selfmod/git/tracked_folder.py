@@ -24,16 +24,12 @@ class TrackedFolder:
         self.prefix = "" if path == repository.root else f"{repository.relative(path)}/"
         self.held: tuple[int, ...] = ()
         self._identity: tuple[str, ...] | None = None
-        self._message_file = repository.git_folder / "selfmod-message"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         with exclusive(self.repository.git_folder / "selfmod-lock") as descriptor:
             self.held = (descriptor,)
             try:
-                # Only a commit that was killed leaves its message behind.
-                self.repository.clear_locks(since=self._message_file)
-                self._message_file.unlink(missing_ok=True)
                 yield
             finally:
                 self.held = ()
@@ -107,7 +103,7 @@ class TrackedFolder:
         """Commit these files as they are on disk. Whatever else is staged stays staged."""
         if self._identity is None:
             self._identity = stand_in_identity(self.repository)
-        file = self._message_file
+        file = self.repository.git_folder / "selfmod-message"
         write_private(file, message.text().encode())
         options = "--quiet", "--only", "--allow-empty", "--cleanup=verbatim", f"--file={file}"
         settings = "-c", "i18n.commitEncoding=UTF-8", *self._identity
@@ -136,8 +132,13 @@ class TrackedFolder:
 
     def reset_index(self, paths: Collection[str]) -> None:
         """Match the index to HEAD. git moves the branch first, and may be stopped after that."""
-        if paths:
-            with suppress(GitError):
+        files = ((path, self.path / path) for path in paths)
+        empty = [path for path, file in files if os.path.isfile(file) and not file.stat().st_size]
+        with suppress(GitError):
+            if empty:  # `reset` leaves these intent-to-add, and the next commit would drop them
+                options = "--cached", "--force", "--quiet", "--ignore-unmatch"
+                self._git("rm", *options, *_FROM_INPUT, feed=self._specs(empty))
+            if paths:
                 self._git("reset", "--quiet", *_FROM_INPUT, feed=self._specs(paths))
 
     def _specs(self, paths: Iterable[str]) -> bytes:

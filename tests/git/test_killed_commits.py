@@ -3,10 +3,12 @@
 import os
 import signal
 import subprocess
+from itertools import count
 
 import pytest
 from harness import ADD_EGGS, BASE, SELFMOD, git, says
 from history_checks import assert_goes_on, hook
+from in_process import cli
 from workspaces import WorkspaceChat
 
 from selfmod.git.command import GitError
@@ -31,6 +33,10 @@ def kill_at(moment, folder, *command, victim="0"):
     return ran.returncode
 
 
+def subjects(folder):
+    return git(folder, "log", "--format=%s").splitlines()
+
+
 @pytest.fixture
 def unborn(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
@@ -46,7 +52,7 @@ def test_a_programs_first_commit(unborn, moment, victim):
     kill_at(moment, unborn, "ask", path, "add eggs", "--model", says(ADD_EGGS), victim=victim)
     assert bool(Repository.find(path).commit_named("HEAD")) == (moment == "branch moved")
     assert_goes_on(path)
-    assert git(unborn, "log", "--format=%s").splitlines() == ["go on", "Start keeping program.py"]
+    assert subjects(unborn) == ["go on", "Start keeping program.py"]
 
 
 def assert_workspace_goes_on(workspace):
@@ -61,6 +67,8 @@ def test_a_workspaces_first_commit(unborn, moment):
     assert kill_at(moment, unborn, "new", unborn, "--seed", "workspace") == -signal.SIGKILL
     assert_workspace_goes_on(WorkspaceChat(unborn))
     assert git(unborn, "show", "HEAD:AGENTS.md") == (unborn / "AGENTS.md").read_text()
+    assert git(unborn, "status", "--porcelain", "-uno") == ""
+    assert "Edited by hand" not in subjects(unborn)
 
 
 @pytest.mark.parametrize("moment", ["index locked", "branch locked", "branch moved"])
@@ -71,6 +79,23 @@ def test_a_workspaces_hand_edit(unborn, moment):
     assert_workspace_goes_on(workspace)
     assert git(unborn, "show", "HEAD:docs/todo.md") == "- milk\n"
     assert workspace.is_clean()
+    assert subjects(unborn).count("Edited by hand") == 1
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_an_agents_trust(unborn, moment):
+    (unborn / "AGENT.md").write_text("Sort what arrives.\n")
+    assert kill_at(moment, unborn, "folder", "trust", unborn) == -signal.SIGKILL
+    assert cli("folder", "trust", unborn).status == 0
+    assert subjects(unborn) == ["Trust this agent"]
+    assert git(unborn, "status", "--porcelain") == ""
+
+
+def test_a_commit_that_ends_leaves_later_locks_alone(unborn):
+    workspace = WorkspaceChat(unborn)
+    (lock := unborn / ".git/index.lock").touch()
+    workspace.session.catch_up()
+    assert lock.exists()
 
 
 def test_a_lock_from_before_the_killed_commit_is_left(unborn):
@@ -81,28 +106,45 @@ def test_a_lock_from_before_the_killed_commit_is_left(unborn):
     assert list((unborn / ".git").rglob("*.lock")) == [older]
 
 
-@pytest.mark.parametrize("locked", ["", "HEAD~", "HEAD"])
-def test_a_lock_does_not_hide_a_lost_branch(chat, locked):
-    chat.say(ADD_EGGS)
-    repository = Repository.find(chat.path)
+def assert_lost_despite_a_lock(repository, locked):
     branch = repository.git_folder / "refs/heads/main"
     branch.with_suffix(".lock").write_text(locked and git(repository.root, "rev-parse", locked))
-    os.utime(chat.path, (0, 0))
     branch.unlink()
     with pytest.raises(GitError, match="is lost"):
         repository.commit_named("HEAD")
-    repository.clear_locks(since=chat.path)
+    os.utime(repository.root, (0, 0))
+    repository.clear_locks(since=repository.root)
     assert not repository.git_locks()
     with pytest.raises(GitError, match="is lost"):
         repository.commit_named("HEAD")
 
 
-def test_a_first_commit_made_while_a_reader_looks_is_no_damage(unborn):
-    repository = Repository.find(unborn)
+@pytest.mark.parametrize("locked", ["", "HEAD~", "HEAD"])
+def test_a_lock_does_not_hide_a_lost_branch(chat, locked):
+    chat.say(ADD_EGGS)
+    assert_lost_despite_a_lock(Repository.find(chat.path), locked)
 
-    def ask_after_a_commit(*arguments):
-        git(unborn, "-c", "user.name=a", "-c", "user.email=a@b", "commit", "--allow-empty", "-m.")
+
+def test_a_lock_does_not_hide_a_lost_branch_of_one_commit(chat):
+    chat.program.current()
+    assert_lost_despite_a_lock(Repository.find(chat.path), "")
+
+
+def test_a_lock_does_not_hide_the_lost_branch_of_a_fresh_clone(chat, tmp_path):
+    chat.say(ADD_EGGS)
+    git(tmp_path, "clone", chat.path.parent, "clone")
+    assert_lost_despite_a_lock(Repository.find(tmp_path / "clone"), "HEAD")
+
+
+@pytest.mark.parametrize("question", range(3))
+def test_a_first_commit_made_while_a_reader_looks_is_no_damage(unborn, question):
+    repository, asked = Repository.find(unborn), count()
+
+    def ask(*arguments):
+        if next(asked) == question:
+            identity = "-c", "user.name=a", "-c", "user.email=a@b"
+            git(unborn, *identity, "commit", "--allow-empty", "-m", "First")
         return repository.ask(*arguments)
 
-    require_unborn(unborn, ask_after_a_commit, "HEAD")
+    require_unborn(unborn, ask, "HEAD")
     assert repository.commit_named("HEAD")

@@ -83,7 +83,7 @@ class Agent(Folder):
         if len(known) < len(names) or self.tracked.unsaved(names):
             kind = "hand-edit" if self.tracked.head() else "new"
             lines = tuple(f"{'~' if name in known else '+'} {name}" for name in names)
-            self.tracked.commit(names, CommitMessage(kind, "Trust this agent", lines))
+            self.commit_as_they_are(names, CommitMessage(kind, "Trust this agent", lines))
 
     def _known_to_git(self, paths: list[str]) -> set[str]:
         return set(self.tracked.repository.git("ls-files", "-z").split("\0")).intersection(paths)
