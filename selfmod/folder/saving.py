@@ -9,8 +9,8 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -88,31 +88,29 @@ class Saver:
             )
             self._require_as_seen(draft, changes)
             renamed = self._renamed_folders(changes)
-            save_record(self._journal_file, _JOURNAL_FORMAT, journal)
-            try:
+            with self._journalled(journal):
                 for number, step in enumerate(steps):
                     self._take(step)
                     self._done(number).touch(0o600)
                 for folder, mode in renamed.items():
                     folder.chmod(mode)
-                commit = self._tracked.commit(in_git, message)
-            except BaseException:
-                self._end_interrupted(journal)
-                raise
-            self._end(journal, is_saved=True)
-        return commit
+                return self._tracked.commit(in_git, message)
 
     def commit_as_they_are(self, paths: Collection[str], message: CommitMessage) -> None:
         """Commits files without changing them. The journal is for git's locks and its index."""
         journal = _Journal(str(self._root), message.id, self._tracked.head(), sorted(paths), [])
-        with uninterrupted():
-            save_record(self._journal_file, _JOURNAL_FORMAT, journal)
-            try:
-                self._tracked.commit(paths, message)
-            except BaseException:
-                self._end_interrupted(journal)
-                raise
-            self._end(journal, is_saved=True)
+        with uninterrupted(), self._journalled(journal):
+            self._tracked.commit(paths, message)
+
+    @contextmanager
+    def _journalled(self, journal: _Journal) -> Iterator[None]:
+        save_record(self._journal_file, _JOURNAL_FORMAT, journal)
+        try:
+            yield
+        except BaseException:
+            self._end_interrupted(journal)
+            raise
+        self._end(journal, is_saved=True)
 
     def _staged(self, changes: list[DraftChange], version: str) -> list[_FileOperation]:
         """Stages new content. Returns the steps: what leaves a name, takes one, then replaces."""

@@ -6,7 +6,7 @@ import subprocess
 from itertools import count
 
 import pytest
-from harness import ADD_EGGS, BASE, SELFMOD, git, says
+from harness import ADD_EGGS, BASE, SELFMOD, git, says, subjects
 from history_checks import assert_goes_on, hook
 from in_process import cli
 from workspaces import WorkspaceChat
@@ -31,10 +31,6 @@ def kill_at(moment, folder, *command, victim="0"):
     ran = subprocess.run([*SELFMOD, *command], stdin=subprocess.DEVNULL, start_new_session=True)
     assert not script.exists()
     return ran.returncode
-
-
-def subjects(folder):
-    return git(folder, "log", "--format=%s").splitlines()
 
 
 @pytest.fixture

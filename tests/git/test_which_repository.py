@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import ADD_EGGS, BASE, WITH_EGGS, Chat, ask, git, selfmod
+from harness import ADD_EGGS, BASE, WITH_EGGS, Chat, ask, git, selfmod, subjects
 from history_checks import assert_agrees
 
 
@@ -13,10 +13,6 @@ def start(folder, *tracked):
     for path in tracked:
         git(folder, "add", path)
     git(folder, "commit", "--allow-empty", "-m", "Mine")
-
-
-def subjects(folder):
-    return git(folder, "log", "--format=%s").splitlines()
 
 
 def test_one_that_tracks_it_is_used(chat, tmp_path):

@@ -130,7 +130,7 @@ class Chat:
         return load(self.path.read_bytes())[name]
 
     def subjects(self):
-        return git(self.path.resolve().parent, "log", "--format=%s").splitlines()
+        return subjects(self.path.resolve().parent)
 
 
 def load(source):
@@ -143,6 +143,10 @@ def load(source):
 def git(folder, *arguments):
     command = ["git", "-C", folder, "-c", "user.name=T", "-c", "user.email=t@example.com"]
     return subprocess.run([*command, *arguments], capture_output=True, text=True, check=True).stdout
+
+
+def subjects(folder):
+    return git(folder, "log", "--format=%s").splitlines()
 
 
 def selfmod(*arguments, **options):

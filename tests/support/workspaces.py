@@ -3,7 +3,7 @@
 from collections import deque
 from datetime import date
 
-from harness import YES, ScriptedModel, answering, git
+from harness import YES, ScriptedModel, answering, git, subjects
 from in_process import cli
 
 from selfmod.folder.workspace.assistant import WorkspaceAssistant
@@ -82,7 +82,7 @@ class WorkspaceChat:
         return "\n".join(message.full_text for message in prompt.messages[prompt.fixed :])
 
     def subjects(self):
-        return git(self.path, "log", "--format=%s").splitlines()
+        return subjects(self.path)
 
     def is_clean(self):
         return git(self.path, "status", "--porcelain") == ""
